@@ -1,0 +1,32 @@
+"""How many changes does it take to slip past a detector?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stockade.attacks.evade import evade
+    from stockade.errors import InputError
+    from stockade.evaluation.audit import audit
+    from stockade.threat.model import ThreatModel
+
+__all__ = ["InputError", "ThreatModel", "audit", "evade"]
+
+# Exports load on first use, so that `stockade --help` does not wait for scikit-learn.
+_HOMES = {
+    "InputError": "stockade.errors",
+    "ThreatModel": "stockade.threat.model",
+    "audit": "stockade.evaluation.audit",
+    "evade": "stockade.attacks.evade",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("stockade")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'stockade' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The cheapest evasion: methods that propose, and the verifier that decides."""

@@ -1,0 +1,78 @@
+"""Labelled samples, and the options that say how to read them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from stockade.arrays import Bools, Ints
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user settled about the files. The rest is worked out from them."""
+
+    label: str | None = None
+    malicious: str | None = None
+    text: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    # A model's own inputs. They stay columns of a table, whatever they look like.
+    keep: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Samples of two classes.
+
+    Attributes
+    ----------
+    samples
+        A list of texts, a data frame or a sparse matrix.
+    is_malicious, names
+        For each sample: its class, and what a person would find it by (file, row or identifier).
+    malicious_label, benign_label
+        The classes as the files call them.
+    text_columns
+        The columns of a data frame that hold free text.
+    notes
+        Sentences on what was taken as label, text and identifier, and on all that was left out.
+    warnings
+        Sentences on what may make results misleading, such as a column that gives the label away.
+    unlabelled
+        How many samples were read but have no label, and so are not among `samples`.
+    is_test
+        For each sample, whether it came from the user's own test files. None if there were none.
+    """
+
+    samples: Any
+    is_malicious: Bools
+    names: list[str]
+    malicious_label: str
+    benign_label: str
+    text_columns: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    unlabelled: int = 0
+    is_test: Bools | None = None
+
+    def __len__(self) -> int:
+        return len(self.is_malicious)
+
+    def take(self, rows: Ints) -> "Dataset":
+        """The samples at these positions."""
+        return replace(
+            self,
+            samples=take_rows(self.samples, rows),
+            is_malicious=self.is_malicious[rows],
+            names=take_rows(self.names, rows),
+            is_test=None if self.is_test is None else self.is_test[rows],
+        )
+
+
+def take_rows(samples: Any, rows: Ints) -> Any:
+    """Rows by position, from a list, array, sparse matrix, series or data frame."""
+    if isinstance(samples, list):
+        return [samples[row] for row in rows.tolist()]
+    if isinstance(samples, pd.DataFrame | pd.Series):
+        return samples.iloc[rows]
+    return samples[rows]

@@ -1,0 +1,1 @@
+"""The user's model as a score and a verdict, and views of its inside."""

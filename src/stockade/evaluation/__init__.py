@@ -1,0 +1,1 @@
+"""Audits, security curves and metrics."""

@@ -1,0 +1,1 @@
+"""Each command's job, from files to outputs."""
