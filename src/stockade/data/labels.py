@@ -1,5 +1,6 @@
 """Which of two labels is the malicious one."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,7 +20,7 @@ _LISTED = 10
 
 def spelling(label: Any) -> str:
     """One spelling for every way to write a label: `SPAM ` and `spam`, `1.0` and `1`."""
-    text = str(label).strip().casefold()
+    text = unicodedata.normalize("NFKC", str(label)).strip().casefold()
     try:
         number = float(text)
     except ValueError:

@@ -1,0 +1,178 @@
+"""Parses the files under some paths and settles which of them are the data. No labels yet."""
+
+import csv
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stockade import progress
+from stockade.data.decoding import to_text
+from stockade.data.files import File, Source, find_files
+from stockade.data.formats.arff import read_arff
+from stockade.data.formats.delimited import read_delimited
+from stockade.data.formats.parquet import read_parquet
+from stockade.data.formats.records import read_json
+from stockade.data.formats.workbook import read_workbook
+from stockade.data.from_mail import Mail, read_mail
+from stockade.data.from_svmlight import SparseRows, read_svmlight
+from stockade.data.kinds import Kind, kind_of
+from stockade.data.naming import labels_by_name
+from stockade.data.table import Table
+from stockade.data.wording import counted, listed, printable
+from stockade.errors import InputError
+
+_TABLE_READERS: dict[Kind, Callable[[File], list[Table]]] = {
+    Kind.DELIMITED: read_delimited,
+    Kind.TEXT: read_delimited,
+    Kind.WORKBOOK: read_workbook,
+    Kind.JSON: read_json,
+    Kind.PARQUET: read_parquet,
+    Kind.ARFF: read_arff,
+}
+# How the parsers that we call report a file that is not what it claims to be.
+_PARSE_ERRORS = (ValueError, TypeError, OverflowError, RecursionError, OSError, EOFError)
+_FORMAT_ERRORS = (csv.Error, zipfile.BadZipFile, zlib.error)
+_NO_DATA = (Kind.EMPTY, Kind.OTHER)
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What the files hold. Exactly one of `mails`, `tables` and `sparse` is not empty."""
+
+    notes: tuple[str, ...]
+    mails: list[Mail] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    sparse: list[SparseRows] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Found:
+    """A file. Mail is parsed at once, so that only its text is held; the rest waits as bytes."""
+
+    file: File
+    kind: Kind
+    mails: list[Mail]
+
+    @property
+    def source(self) -> Source:
+        return self.file.source
+
+
+def read_contents(paths: Sequence[Path], test: Sequence[Path] = ()) -> Contents:
+    """Read everything under `paths` and then `test`, in an order that depends only on names."""
+    seen: set[Path] = set()
+    with progress.task("Reading files") as advance:
+        # Test files go first, so that one which lies in a training folder counts as test data.
+        tested = [it for path in test for it in _survey(path, seen, True, advance)]
+        found = [it for path in paths for it in _survey(path, seen, False, advance)] + tested
+        repeats = [it.source.name for it in found if it.file.is_repeat]
+        found = [it for it in found if not it.file.is_repeat]
+        chosen, others = _choose(found)
+        _require_data(chosen, others, paths, is_test=False)
+        _require_data(chosen, others, test, is_test=True)
+        return _parse(chosen, tuple(_notes(others, repeats)))
+
+
+def _survey(path: Path, seen: set[Path], is_test: bool, advance: progress.Advance) -> list[_Found]:
+    found = []
+    for file in find_files(path, seen, is_test):
+        kind = kind_of(file)
+        mails = read_mail(file) if kind is Kind.MAIL else []
+        if kind in (Kind.MAIL, Kind.OTHER):
+            file = File(file.source)
+        found.append(_Found(file, kind, mails))
+        advance(1)
+    return sorted(found, key=lambda it: it.source.path)
+
+
+def _choose(found: list[_Found]) -> tuple[list[_Found], list[_Found]]:
+    """The files that are the data, and those that merely lie beside it."""
+    mail = sum(it.kind is Kind.MAIL for it in found)
+    tables = sum(it.kind not in (Kind.MAIL, Kind.TEXT, *_NO_DATA) for it in found)
+    if _texts_are_samples(found, mail + tables):
+        wanted = {Kind.MAIL, Kind.TEXT}
+    elif mail > tables:
+        wanted = {Kind.MAIL}
+    else:
+        wanted = set(Kind) - {Kind.MAIL, *_NO_DATA}
+
+    def is_data(it: _Found) -> bool:
+        is_stray_text = it.kind is Kind.TEXT and tables and not it.source.is_given
+        return it.kind in wanted and (Kind.MAIL in wanted or not is_stray_text)
+
+    chosen = [it for it in found if is_data(it)]
+    others = [it for it in found if not is_data(it)]
+    is_mail = Kind.MAIL in wanted
+    for it in others:
+        # A shell pattern such as spam/* also names the clutter that lies among mail.
+        if it.source.is_given and not (is_mail and it.kind in (Kind.TEXT, *_NO_DATA)):
+            raise InputError(f"{it.source.name} {_fault(it, chosen)}")
+    return [_as_mail(it) for it in chosen] if is_mail else chosen, others
+
+
+def _texts_are_samples(found: list[_Found], rivals: int) -> bool:
+    """Whether these are folders such as ham/ and spam/ with one bare text in each file."""
+    folders = [(*it.source.path[:-1], "") for it in found if it.kind is Kind.TEXT]
+    return sum(map(bool, labels_by_name(folders))) > max(rivals, 2)
+
+
+def _as_mail(it: _Found) -> _Found:
+    if it.kind is Kind.MAIL:
+        return it
+    text = "\n\n" + to_text(it.file.data).strip()
+    return _Found(it.file, Kind.MAIL, [Mail(it.source, it.source.name, text)])
+
+
+def _fault(it: _Found, chosen: list[_Found]) -> str:
+    if it.kind is Kind.EMPTY:
+        return "is empty"
+    if it.kind is Kind.OTHER:
+        return "is neither mail nor a table (CSV, xlsx, JSON Lines, Parquet, ARFF or svmlight)"
+    return f"and {chosen[0].source.name} are mail and a table, which cannot be read together"
+
+
+def _require_data(
+    chosen: list[_Found], others: list[_Found], paths: Sequence[Path], is_test: bool
+) -> None:
+    if paths and not any(it.source.is_test == is_test for it in chosen):
+        where = printable(listed([str(path) for path in paths], 3))
+        names = [it.source.name for it in others if it.source.is_test == is_test]
+        detail = f", only {listed(names, 3)}" if names else ""
+        besides = " besides the --test data" if chosen and not is_test else ""
+        raise InputError(f"{where}: found no mail or table to read{besides}{detail}")
+
+
+def _notes(others: list[_Found], repeats: list[str]) -> Iterator[str]:
+    if names := [it.source.name for it in others]:
+        yield f"Passed over {counted(len(names), 'file')} not part of the data: {listed(names)}."
+    if repeats:
+        yield f"Read only once what was given twice: {listed(repeats)}."
+
+
+def _parse(chosen: list[_Found], notes: tuple[str, ...]) -> Contents:
+    if chosen[0].kind is Kind.MAIL:
+        return Contents(notes, mails=[mail for it in chosen for mail in it.mails])
+    sparse = [it for it in chosen if it.kind is Kind.SVMLIGHT]
+    dense = [it for it in chosen if it.kind is not Kind.SVMLIGHT]
+    if sparse and dense:
+        raise InputError(
+            f"{sparse[0].source.name} is svmlight and {dense[0].source.name} is not, "
+            "so they cannot be read together"
+        )
+    return Contents(
+        notes,
+        tables=[table for it in dense for table in _tables(it)],
+        sparse=[read_svmlight(it.file) for it in sparse],
+    )
+
+
+def _tables(it: _Found) -> list[Table]:
+    try:
+        return _TABLE_READERS[it.kind](it.file)
+    except InputError:
+        raise
+    except _PARSE_ERRORS + _FORMAT_ERRORS as error:
+        cause = printable(str(error).strip())[:150]
+        raise InputError(f"{it.source.name} is truncated or damaged ({cause})") from error

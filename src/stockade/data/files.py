@@ -1,0 +1,240 @@
+"""Finds the files under a path: in folders, and in archives, which are read in place."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any, cast
+
+from stockade.data import limits
+from stockade.data.limits import Allowance
+from stockade.data.wording import printable
+from stockade.errors import InputError
+
+_DECOMPRESSORS: dict[bytes, Any] = {
+    b"\x1f\x8b\x08": gzip.open,
+    b"\xfd7zXZ\x00": lzma.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
+}
+_COMPRESSED = tuple(_DECOMPRESSORS)
+_COMPRESSION_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+# Office documents are zip archives too, but each is one file to us.
+_DOCUMENT_MEMBERS = frozenset({"[Content_Types].xml", "META-INF/manifest.xml"})
+_TOOL_FOLDERS = frozenset({".git", ".svn", ".ipynb_checkpoints", "__MACOSX"})
+# zipfile raises RuntimeError for a password or for a method that it lacks.
+_DAMAGE = (EOFError, RuntimeError, ValueError, OSError)
+_FORMAT_ERRORS = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a file is.
+
+    Attributes
+    ----------
+    name
+        As a person would find it, starting from the path that they gave.
+    path
+        The name of every folder and archive that leads to it, and then its own.
+    is_test
+        Whether it was given as test data.
+    is_given
+        Whether the user named this very file, and not a folder or archive that holds it.
+    """
+
+    name: str
+    path: tuple[str, ...]
+    is_test: bool = False
+    is_given: bool = True
+
+    @property
+    def suffix(self) -> str:
+        _, dot, suffix = self.path[-1].rpartition(".")
+        return suffix.casefold() if dot else ""
+
+    def inside(self, member: str) -> "Source":
+        """The source of something that this folder, archive or workbook holds."""
+        parts = [part for part in member.replace("\\", "/").split("/") if part not in ("", ".")]
+        name = printable("/".join((self.name, *parts)))
+        return Source(name, (*self.path, *parts), self.is_test, is_given=False)
+
+
+@dataclass(frozen=True)
+class File:
+    """A file's bytes, decompressed. What is not worth opening, such as a link, has none."""
+
+    source: Source
+    data: bytes = b""
+    is_repeat: bool = False
+
+
+def find_files(path: Path, seen: set[Path], is_test: bool = False) -> Iterator[File]:
+    """Every file at or under `path`. One that is in `seen` comes marked as a repeat, unread."""
+    absolute = Path(os.path.normpath(path.absolute()))
+    return _visit(path, Source(printable(str(path)), absolute.parts, is_test), seen)
+
+
+def _visit(path: Path, source: Source, seen: set[Path]) -> Iterator[File]:
+    with _explained(source):
+        if not source.is_given and (_is_clutter(source) or not (path.is_file() or path.is_dir())):
+            yield File(source)
+        elif (real := path.resolve()) in seen:
+            yield File(source, is_repeat=True)
+        else:
+            seen.add(real)
+            yield from _folder(path, source, seen) if path.is_dir() else _opened(path, source)
+
+
+def _folder(path: Path, source: Source, seen: set[Path]) -> Iterator[File]:
+    for child in sorted(path.iterdir()):
+        yield from _visit(child, source.inside(child.name), seen)
+
+
+def _is_clutter(source: Source) -> bool:
+    return source.path[-1] in _TOOL_FOLDERS or source.path[-1].startswith("._")
+
+
+def _opened(path: Path, source: Source) -> Iterator[File]:
+    with path.open("rb") as file:
+        stream = file if file.seekable() else io.BytesIO(_read_all(file, source))
+        size = stream.seek(0, io.SEEK_END)
+        stream.seek(0)
+        yield from _unpack(stream, source, Allowance(source.name, size), depth=0, size=size)
+
+
+def _unpack(
+    stream: IO[bytes], source: Source, allowance: Allowance, depth: int, size: int = 0
+) -> Iterator[File]:
+    if depth > limits.ARCHIVE_DEPTH:
+        raise InputError(f"{source.name} is packed more than {limits.ARCHIVE_DEPTH} levels deep")
+    head = stream.read(tarfile.BLOCKSIZE)
+    stream.seek(0)
+    if _is_tar(head):
+        yield from _tar_members(stream, source, allowance, depth)
+    elif head.startswith(_COMPRESSED):
+        decompress = next(it for magic, it in _DECOMPRESSORS.items() if head.startswith(magic))
+        *folders, name = source.path
+        inner = replace(source, path=(*folders, _COMPRESSION_SUFFIX.sub("", name)))
+        with decompress(stream) as plain:
+            metered = cast(IO[bytes], _Metered(plain, allowance))
+            yield from _unpack(metered, inner, allowance, depth + 1)
+    elif head.startswith(_ZIP):
+        yield from _zip_members(stream, source, allowance, depth)
+    else:
+        limits.check_file_size(source.name, size)
+        yield File(source, _read_all(stream, source))
+
+
+def _member(data: bytes, source: Source, allowance: Allowance, depth: int) -> Iterator[File]:
+    if data.startswith(_COMPRESSED + _ZIP) or _is_tar(data):
+        with _explained(source):
+            yield from _unpack(io.BytesIO(data), source, allowance, depth + 1)
+    else:
+        yield File(source, data)
+
+
+def _tar_members(
+    stream: IO[bytes], source: Source, allowance: Allowance, depth: int
+) -> Iterator[File]:
+    with tarfile.open(fileobj=stream, mode="r:") as archive:
+        for member in archive:
+            inner = source.inside(member.name)
+            if member.isfile() and not member.issparse() and not _is_clutter(inner):
+                limits.check_file_size(inner.name, member.size)
+                # Straight from the stream: tarfile's own file objects take longer than the read.
+                stream.seek(member.offset_data)
+                yield from _member(stream.read(member.size), inner, allowance, depth)
+            elif not member.isdir():
+                yield File(inner)
+        # tarfile takes a cut or garbled header for the end. A true end is followed by zeros only.
+        is_cut = stream.tell() < archive.offset + tarfile.BLOCKSIZE
+        if is_cut or stream.read(limits.MIB).strip(b"\0"):
+            raise EOFError("the archive breaks off")
+
+
+def _zip_members(
+    stream: IO[bytes], source: Source, allowance: Allowance, depth: int
+) -> Iterator[File]:
+    with zipfile.ZipFile(stream) as archive:
+        members = [member for member in archive.infolist() if not member.is_dir()]
+        allowance.spend(sum(member.file_size for member in members))
+        if _DOCUMENT_MEMBERS.intersection(archive.namelist()):
+            stream.seek(0)
+            yield File(source, _read_all(stream, source))
+            return
+        for member in members:
+            inner = source.inside(member.filename)
+            limits.check_file_size(inner.name, member.file_size)
+            if _is_clutter(inner):
+                yield File(inner)
+                continue
+            with archive.open(member) as file:
+                yield from _member(file.read(member.file_size), inner, allowance, depth)
+
+
+def _is_tar(head: bytes) -> bool:
+    return head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]
+
+
+def _read_all(stream: IO[bytes], source: Source) -> bytes:
+    whole = io.BytesIO()
+    while chunk := stream.read(limits.MIB // 4):
+        whole.write(chunk)
+        limits.check_file_size(source.name, whole.tell())
+    return whole.getvalue()
+
+
+@dataclass
+class _Metered:
+    """A decompressing stream that pays for each byte before it is unpacked."""
+
+    stream: IO[bytes]
+    allowance: Allowance
+    paid: int = 0
+
+    def read(self, size: int = -1) -> bytes:
+        if size < 0:  # zipfile asks for the rest, but only from near the end.
+            size = limits.MIB
+        self._pay_up_to(self.stream.tell() + size)
+        return self.stream.read(size)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence == io.SEEK_SET:
+            self._pay_up_to(offset)
+        while whence == io.SEEK_END and self.read():
+            pass
+        return self.stream.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self.stream.tell()
+
+    def seekable(self) -> bool:
+        return True
+
+    def _pay_up_to(self, position: int) -> None:
+        if position > self.paid:
+            self.allowance.spend(position - self.paid)
+            self.paid = position
+
+
+@contextmanager
+def _explained(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except _DAMAGE + _FORMAT_ERRORS as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"cannot read {source.name}: {error.strerror.lower()}") from error
+        cause = printable(str(error))
+        raise InputError(f"cannot unpack {source.name}; is it truncated? ({cause})") from error

@@ -1,0 +1,211 @@
+"""CSV and its kin. We find the dialect and check the shape of every row; pandas does the rest."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import pandas as pd
+
+from stockade.data import limits
+from stockade.data.decoding import to_text
+from stockade.data.files import File
+from stockade.data.formats.layout import HEAD_ROWS, Layout, Row, find_layout
+from stockade.data.numbers import decimal_mark, is_ambiguous
+from stockade.data.table import Table
+from stockade.data.wording import counted, quoted
+from stockade.errors import InputError
+
+# The rarer a character is in values, the more it means that every row has as many of it.
+_SEPARATORS = "\t;|,"
+_NO_SEPARATOR = "\x1f"
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[^\w\n]*\n', re.IGNORECASE)
+_PLAIN_NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+\s*")
+_USUAL_GAPS = ["", "NA", "NaN", "nan", "N/A", "NULL", "null", "?"]
+_QUOTING: tuple[dict[str, Any], ...] = (
+    {},
+    {"escapechar": "\\"},
+    {"quoting": csv.QUOTE_NONE},  # For files whose quotation marks are just part of the text.
+)
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    separator: str
+    quoting: dict[str, Any]
+    is_padded: bool = True
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"delimiter": self.separator, "skipinitialspace": self.is_padded, **self.quoting}
+
+    def rows(self, data: bytes) -> Any:
+        lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="\n")
+        return csv.reader(lines, strict=True, **self.options)
+
+
+def read_delimited(file: File) -> list[Table]:
+    """The table in a text file with one of the usual separators."""
+    csv.field_size_limit(limits.FILE_BYTES - 1)
+    name = file.source.name
+    text = to_text(file.data).replace("\0", "")
+    declared = _SEPARATOR_LINE.match(text)
+    data = (text[declared.end() - 1 :] if declared else text).rstrip("\n").encode() + b"\n"
+    dialect = _find_dialect(data, declared[1] if declared else _SEPARATORS)
+    head = _head(data, dialect)
+    if not any(cell.strip() for row in head for cell in row):
+        raise InputError(f"{name} holds no rows")
+    layout = find_layout(head, _usual_width(head)[0], name)
+    body, first_line = _from_row(data, dialect, layout.start)
+    body, footer = _without_footer(body, dialect, layout, is_whole=text.endswith("\n"))
+    dialect = _checked(body, dialect, len(layout.names), name, first_line)
+    sample = head[layout.start :]
+    mark = decimal_mark(cell for row in sample for cell in row)
+    cells = _parse(body, dialect, layout.names, sample, mark)
+    notes = (f"{name}: passed over the closing line {quoted(footer)}.",) if footer else ()
+    return [
+        Table(
+            file.source,
+            cells,
+            has_header=layout.has_header,
+            separator=dialect.separator,
+            decimal_mark=mark,
+            notes=layout.notes + notes,
+        )
+    ]
+
+
+def _head(data: bytes, dialect: _Dialect) -> list[Row]:
+    try:
+        return list(islice(dialect.rows(data), HEAD_ROWS))
+    except csv.Error:
+        return []
+
+
+def _usual_width(rows: list[Row]) -> tuple[int, float]:
+    """The commonest number of cells, and the share of rows that have it."""
+    widths = [len(row) for row in rows if not _is_blank(row)]
+    if not widths:
+        return 0, 0
+    width, count = max(Counter(widths).items(), key=lambda item: item[::-1])
+    return width, count / len(widths)
+
+
+def _is_blank(row: Row) -> bool:
+    return not "".join(row).strip()
+
+
+def _find_dialect(data: bytes, separators: str) -> _Dialect:
+    """The dialect that gives the most rows the same number of cells."""
+    best, best_share = _Dialect(_NO_SEPARATOR, {}), 0.5
+    for dialect in (_Dialect(it, quoting) for it in separators for quoting in _QUOTING):
+        width, share = _usual_width(_head(data, dialect))
+        if width > 1 and share > best_share:
+            best, best_share = dialect, share
+    if best.separator == _NO_SEPARATOR:
+        spaced = _Dialect(" ", {})
+        cells = [cell for row in _head(data, spaced) for cell in row]
+        if sum(bool(_PLAIN_NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 2:
+            return spaced
+        best = best if _head(data, best) else replace(best, quoting=_QUOTING[-1])
+    # Spaces after separators are padding if most have them, and otherwise belong to the values.
+    start, separator = data[:65536], best.separator.encode()
+    is_padded = start.count(separator + b" ") > start.count(separator) * 0.9
+    return replace(best, is_padded=is_padded or separator + b' "' in start)
+
+
+def _from_row(data: bytes, dialect: _Dialect, start: int) -> tuple[bytes, int]:
+    """The bytes from this row on, and the number of their first line."""
+    rows = dialect.rows(data)
+    for _ in islice(rows, start):
+        pass
+    stream = io.BytesIO(data)
+    for _ in range(rows.line_num):
+        stream.readline()
+    return stream.read(), rows.line_num + 1
+
+
+def _without_footer(
+    body: bytes, dialect: _Dialect, layout: Layout, is_whole: bool
+) -> tuple[bytes, str]:
+    """Split off a last line such as `(40 rows)`. If that line never ended, the file was cut."""
+    start = body.rfind(b"\n", 0, -1) + 1
+    last = body[start:].decode().strip()
+    if is_whole and len(layout.names) > 1 and not {dialect.separator, '"'} & set(last):
+        return body[:start], last
+    return body, ""
+
+
+def _checked(body: bytes, dialect: _Dialect, width: int, name: str, first_line: int) -> _Dialect:
+    """The dialect, with the first way of quoting under which every row is whole.
+
+    pandas would pad short rows and join lines at a stray quote, both without a word.
+    """
+    lines = body.count(b"\n")
+    has_a_row_a_line = body.count(dialect.separator.encode()) == (width - 1) * lines
+    quotes = body.count(b'"')
+    if has_a_row_a_line and not quotes:
+        return dialect
+    faults = []
+    for quoting in _QUOTING:
+        candidate = replace(dialect, quoting=quoting)
+        rows, fault = _count_rows(body, candidate, width, first_line)
+        joins_rows = has_a_row_a_line and width > 1 and rows < lines
+        if fault is None and not joins_rows:
+            return candidate
+        faults.append(fault)
+    raise InputError(f"{name}: {next(filter(None, faults))}; is the file truncated or damaged?")
+
+
+def _count_rows(
+    body: bytes, dialect: _Dialect, width: int, first_line: int
+) -> tuple[int, str | None]:
+    """How many rows are whole, and what is wrong with the next one."""
+    rows = dialect.rows(body)
+    count = done = 0
+    try:
+        for row in rows:
+            if len(row) != width and not _is_blank(row) and not _ends_in_gaps(row, width):
+                cells = counted(len(row), "cell")
+                return count, f"line {first_line + done} has {cells} where {width} are expected"
+            count, done = count + 1, rows.line_num
+    except csv.Error:
+        return count, f"line {first_line + done} has a quoted cell that does not end properly"
+    return count, None
+
+
+def _ends_in_gaps(row: Row, width: int) -> bool:
+    return len(row) > width and _is_blank(row[width:])
+
+
+def _parse(
+    body: bytes, dialect: _Dialect, names: list[str], sample: list[Row], mark: str | None
+) -> Any:
+    if not body.strip():
+        return pd.DataFrame(columns=names)
+    # pandas would take 1.234 for a fraction, where the rest of the file must decide.
+    is_unsure = dialect.separator == ";" and mark is None
+    is_unsure = is_unsure and any(is_ambiguous(cell) for row in sample for cell in row)
+    gaps = {name: [""] for name in names}
+    columns = zip(*(row for row in sample if len(row) == len(names)), strict=True)
+    for name, cells in zip(names, columns, strict=False):
+        if sum(bool(_PLAIN_NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 2:
+            gaps[name] = _USUAL_GAPS
+    # A first row of the right width keeps pandas from judging the width by an odd one.
+    header = dialect.separator.join(map(str, range(len(names)))).encode() + b"\n"
+    return pd.read_csv(
+        io.BytesIO(header + body),
+        header=0,
+        names=names,
+        usecols=range(len(names)),
+        index_col=False,
+        dtype=str if is_unsure else None,
+        decimal="," if mark == "," and dialect.separator != "," else ".",
+        keep_default_na=False,
+        na_values=gaps,
+        low_memory=False,
+        **dialect.options,
+    )

@@ -1,0 +1,46 @@
+"""Parquet, through the optional pyarrow."""
+
+import io
+from typing import Any
+
+import pandas as pd
+
+from stockade.data import limits
+from stockade.data.files import File
+from stockade.data.table import Table, column_names
+from stockade.errors import InputError
+
+
+def read_parquet(file: File) -> list[Table]:
+    """The table in a Parquet file, with the types that the same data has in a CSV file."""
+    name = file.source.name
+    try:
+        import pyarrow
+        from pyarrow.parquet import ParquetFile
+    except ImportError:
+        raise InputError(
+            f'{name} is Parquet, which needs pyarrow: pip install ".[parquet]"'
+        ) from None
+    try:
+        parquet = ParquetFile(io.BytesIO(file.data))
+        _check_size(parquet.metadata, file)
+        frame = parquet.read().to_pandas(ignore_metadata=True)
+    except pyarrow.ArrowException as error:
+        raise ValueError(error) from error
+    columns = (_plain(column) for _, column in frame.items())
+    cells = pd.DataFrame(dict(zip(column_names(frame.columns), columns, strict=True)))
+    return [Table(file.source, cells)]
+
+
+def _check_size(metadata: Any, file: File) -> None:
+    name = file.source.name
+    limits.check_cells(name, metadata.num_rows, metadata.num_columns, limits.TABLE_CELLS)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    limits.Allowance(name, len(file.data)).spend(sum(group.total_byte_size for group in groups))
+
+
+def _plain(column: Any) -> Any:
+    """Categories, decimals, days and lists become text, to be typed as in any other file."""
+    if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype):
+        return column.astype(object).map(str, na_action="ignore")
+    return column.dt.total_seconds() if column.dtype.kind == "m" else column

@@ -1,0 +1,70 @@
+"""JSON Lines, and JSON that holds a list of records or one list for each column."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from stockade.data.decoding import to_text
+from stockade.data.files import File
+from stockade.data.table import Table, column_names
+from stockade.errors import InputError
+
+
+def read_json(file: File) -> list[Table]:
+    """The table in a JSON file. A nested field becomes a column such as `sender.domain`."""
+    name = file.source.name
+    records = _records(_documents(to_text(file.data), name))
+    if not all(isinstance(record, dict) for record in records):
+        raise InputError(f'{name}: each sample must be a JSON object, such as {{"label": "spam"}}')
+    cells = pd.DataFrame([dict(_flat(record)) for record in records])
+    cells.columns = column_names(cells.columns)
+    return [Table(file.source, cells)]
+
+
+def _documents(text: str, name: str) -> list[Any]:
+    try:
+        return [json.loads(text)]
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data":
+            raise _invalid(name, error.lineno, error) from None
+    documents = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            documents += [json.loads(line)] if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise _invalid(name, number, error) from None
+    return documents
+
+
+def _invalid(name: str, line: int, error: json.JSONDecodeError) -> InputError:
+    return InputError(f"{name}: line {line} is not valid JSON ({error.msg}, column {error.colno})")
+
+
+def _records(documents: list[Any]) -> list[Any]:
+    match documents:
+        case [list(records)]:
+            return records
+        case [{"columns": list(names), "data": list(rows)}]:
+            return [dict(zip(names, row, strict=True)) for row in rows]
+        case [dict(fields)]:
+            lists = [it for it in fields.values() if isinstance(it, list) and it]
+            if len(lists) == 1 and isinstance(lists[0][0], dict):
+                return lists[0]
+            if all(isinstance(column, list | dict) for column in fields.values()):
+                return list(pd.DataFrame(fields).to_dict("records"))
+    return documents
+
+
+def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        elif isinstance(value, list | bool):
+            yield f"{prefix}{key}", json.dumps(value, ensure_ascii=False)
+        elif isinstance(value, str) and not value.isascii():
+            # An export that cuts texts short can leave half of an emoji, which nothing can write.
+            yield f"{prefix}{key}", value.encode(errors="replace").decode()
+        else:
+            yield f"{prefix}{key}", value

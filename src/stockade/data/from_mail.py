@@ -1,0 +1,80 @@
+"""From mail files to a data set of texts, labelled by the names of their folders and files."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from stockade.data.classes import classes_by_name
+from stockade.data.dataset import Dataset, ReadOptions
+from stockade.data.files import File, Source
+from stockade.data.mail import mail_text, split_messages
+from stockade.data.naming import is_inbox, is_malicious_name, labels_by_name
+from stockade.data.wording import counted, listed
+from stockade.errors import InputError
+
+
+@dataclass(frozen=True)
+class Mail:
+    """One message's text, the file that it came from, and what to call it."""
+
+    source: Source
+    name: str
+    text: str
+
+
+def read_mail(file: File) -> list[Mail]:
+    """Parse one file: a message or an mbox."""
+    messages = split_messages(file.data)
+    mails = []
+    for number, raw in enumerate(messages, 1):
+        name = file.source.name + (f", message {number}" if len(messages) > 1 else "")
+        mails.append(Mail(file.source, name, mail_text(raw, name)))
+    return mails
+
+
+def dataset_from_mail(mails: Sequence[Mail], options: ReadOptions, where: str) -> Dataset:
+    """Label the mails. Those that no name labels are counted and left out."""
+    if options.label or options.text or options.drop:
+        raise InputError(f"{where}: mail has no columns for --label, --text or --drop to choose")
+    labels, warnings = _labels(mails, options.malicious)
+    classes = classes_by_name(labels, options.malicious, where)
+    kept = list(compress(mails, classes.is_labelled))
+    counts = [f"{label} ({count:,})" for label, count in Counter(filter(None, labels)).items()]
+    notes = [
+        "Took each mail's subject and decoded body as its text, and no other header.",
+        f"Took the labels from the names of folders and files: {listed(counts)}.",
+    ]
+    if others := [mail.name for mail in compress(mails, ~classes.is_labelled)]:
+        notes.append(
+            f"Left out {counted(len(others), 'mail')} under no name that says ham or spam: "
+            f"{listed(others, 3)}."
+        )
+    has_test = any(mail.source.is_test for mail in mails)
+    return Dataset(
+        samples=[mail.text for mail in kept],
+        is_malicious=classes.is_malicious,
+        names=[mail.name for mail in kept],
+        malicious_label=classes.malicious_label,
+        benign_label=classes.benign_label,
+        notes=tuple(notes),
+        warnings=warnings,
+        unlabelled=classes.unlabelled,
+        is_test=np.array([mail.source.is_test for mail in kept]) if has_test else None,
+    )
+
+
+def _labels(
+    mails: Sequence[Mail], malicious: str | None
+) -> tuple[list[str | None], tuple[str, ...]]:
+    paths = [mail.source.path for mail in mails]
+    labels = labels_by_name(paths, malicious)
+    if {is_malicious_name(label) for label in set(labels) if label} != {True}:
+        return labels, ()
+    # A real mailbox has a junk folder but none called ham.
+    labels = [
+        it or ("ham" if is_inbox(path) else None) for it, path in zip(labels, paths, strict=True)
+    ]
+    return labels, ("No name says ham, so the inbox was taken as ham. Check that it has no spam.",)

@@ -1,0 +1,158 @@
+"""From the tables of one or more files to a data set."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stockade.arrays import Ints
+from stockade.data import roles
+from stockade.data.classes import Classes, classes_by_name, classes_of
+from stockade.data.columns import without_rows
+from stockade.data.dataset import Dataset, ReadOptions
+from stockade.data.features import Features, choose_features
+from stockade.data.formats.layout import is_total_row
+from stockade.data.giveaways import giveaway_warnings
+from stockade.data.naming import is_malicious_name, labels_by_name
+from stockade.data.numbers import respell_numbers
+from stockade.data.table import UNNAMED, Table, find_column, folded, holds_text
+from stockade.data.wording import listed, quoted, quoted_list
+from stockade.errors import InputError
+
+
+def dataset_from_tables(tables: Sequence[Table], options: ReadOptions) -> Dataset:
+    """Join the tables, and work out their label, features and identifiers together."""
+    where = listed([table.source.name for table in tables], 3)
+    tables = _aligned([_trimmed(table) for table in tables], options.drop)
+    wanted_names = options.keep
+    options = _resolved(options, tables, where)
+    cells, notes = _joined(tables, options)
+    file_of_row = np.repeat(np.arange(len(tables)), [len(table.cells) for table in tables])
+    label, classes = _find_classes(cells, tables, file_of_row, options, where)
+    notes += classes.row_notes(f"column {quoted(label)}" if label else "the files' names")
+    cells = without_rows(cells.drop(columns=[label] if label else []), ~classes.is_labelled)
+    file_of_row = file_of_row[classes.is_labelled]
+    features = choose_features(cells.reset_index(drop=True), file_of_row, options, where)
+    frame = features.frame.rename(columns=dict(zip(options.keep, wanted_names, strict=True)))
+    text_columns = tuple(frame.columns[features.frame.columns.isin(features.text_columns)])
+    is_one_text = len(frame.columns) == len(text_columns) == 1 and not options.keep
+    is_test = np.array([table.source.is_test for table in tables])
+    return Dataset(
+        samples=frame[text_columns[0]].tolist() if is_one_text else frame,
+        is_malicious=classes.is_malicious,
+        names=_row_names(tables, classes, features),
+        malicious_label=classes.malicious_label,
+        benign_label=classes.benign_label,
+        text_columns=() if is_one_text else text_columns,
+        notes=tuple(dict.fromkeys([*notes, *features.notes])),
+        warnings=giveaway_warnings(frame, classes.is_malicious),
+        unlabelled=classes.unlabelled,
+        is_test=is_test[file_of_row] if is_test.any() else None,
+    )
+
+
+def _trimmed(table: Table) -> Table:
+    """Without empty rows, a closing row of totals, and columns with neither name nor values."""
+    cells, notes = table.cells, table.notes
+    is_empty = np.ones(len(cells), dtype=bool)
+    for _, column in cells.items():
+        if is_empty.any():
+            is_empty[is_empty] = _is_blank(column[is_empty])
+    cells = without_rows(cells, is_empty)
+    if len(cells) > 1 and is_total_row(cells.iloc[-1].tolist()):
+        cells = without_rows(cells, np.arange(len(cells)) == len(cells) - 1)
+        notes = (*notes, f"{table.source.name}: passed over the closing row of totals.")
+    if cells.empty:
+        raise InputError(f"{table.source.name} holds no rows of data")
+    nameless = (name for name in cells if not table.has_header or name.startswith(UNNAMED))
+    padding = [name for name in nameless if cells[name].isna().all()]
+    return replace(table, cells=cells.drop(columns=padding), notes=notes)
+
+
+def _is_blank(column: Any) -> Any:
+    is_blank = column.isna()
+    return (is_blank | (column.astype(str).str.strip() == "")) if holds_text(column) else is_blank
+
+
+def _aligned(tables: list[Table], dropped: Sequence[str]) -> list[Table]:
+    """The tables, each calling its columns what the first one calls them."""
+    first, *others = tables
+    names = list(first.cells.columns)
+    by_folded = {folded(name): name for name in names}
+    aligned = [first]
+    for table in others:
+        own = [it if it in names else by_folded.get(folded(it), it) for it in table.cells.columns]
+        if not table.has_header and len(own) == len(names):
+            own = names
+        odd = [it for it in sorted({*own} ^ {*names}) if folded(it) not in map(folded, dropped)]
+        if odd or len(set(own)) < len(own):
+            raise InputError(
+                f"{first.source.name} and {table.source.name} differ in the columns "
+                f"{quoted_list(odd or own)}; give matching files, or leave these out with --drop"
+            )
+        aligned.append(replace(table, cells=table.cells.set_axis(own, axis="columns")))
+    return aligned
+
+
+def _resolved(options: ReadOptions, tables: Sequence[Table], where: str) -> ReadOptions:
+    """The options, with each column spelled as the tables spell it."""
+    columns = list(dict.fromkeys(name for table in tables for name in table.cells.columns))
+
+    def find(names: Sequence[str], asked_by: str) -> tuple[str, ...]:
+        return tuple(find_column(name, columns, asked_by, where) for name in names)
+
+    label = find([] if options.label is None else [options.label], "--label")
+    text, drop = find(options.text, "--text"), find(options.drop, "--drop")
+    keep = find(options.keep, "the model's input")
+    if clash := {*drop} & {*label, *text, *keep}:
+        raise InputError(f"{where}: cannot --drop {quoted_list(sorted(clash))}, which is needed")
+    if clash := {*label} & {*text, *keep}:
+        raise InputError(f"{where}: --label {quoted_list(clash)} cannot also be a feature")
+    return replace(options, label=label[0] if label else None, text=text, drop=drop, keep=keep)
+
+
+def _joined(tables: Sequence[Table], options: ReadOptions) -> tuple[Any, list[str]]:
+    frames, notes = [], []
+    for table in tables:
+        wanted = [name for name in table.cells if name not in options.drop]
+        numeric = [name for name in wanted if name not in options.text]
+        cells, unit_notes = respell_numbers(table, numeric, keep_units=options.keep)
+        frames.append(cells[wanted])
+        notes += [*table.notes, *unit_notes]
+    if not tables[0].has_header:
+        notes.append("There is no header, so the columns are named by position, from 0.")
+    if options.drop:
+        notes.append(f"Left out {quoted_list(options.drop)}, as asked.")
+    return pd.concat(frames, ignore_index=True), notes
+
+
+def _find_classes(
+    cells: Any, tables: Sequence[Table], file_of_row: Ints, options: ReadOptions, where: str
+) -> tuple[str | None, Classes]:
+    """The label column, or None if the files' names are the labels, and each row's class."""
+    candidates = [name for name in cells if name not in (*options.text, *options.keep)]
+    label = options.label or roles.named_label(cells, candidates, where)
+    if label is None:
+        by_name = labels_by_name([table.source.path for table in tables], options.malicious)
+        if len({is_malicious_name(name) for name in by_name if name}) == 2:
+            labels = [by_name[file] for file in file_of_row.tolist()]
+            return None, classes_by_name(labels, options.malicious, where)
+        if not candidates:
+            raise InputError(f"{where}: no column is left to be the label; add one")
+        label = roles.likely_label(cells, candidates, tables[0], options, where)
+    advice = "" if options.label else "; if another column is the label, name it with --label"
+    where = f"{where}, column {quoted(label)}"
+    return label, classes_of(cells[label], options.malicious, where, advice)
+
+
+def _row_names(tables: Sequence[Table], classes: Classes, features: Features) -> list[str]:
+    if features.identifiers is not None:
+        return features.identifiers
+    names = []
+    for table in tables:
+        start = f"{table.source.name}, row "
+        names += [f"{start}{row}" for row in range(1, len(table.cells) + 1)]
+    return list(compress(names, classes.is_labelled.tolist()))

@@ -1,0 +1,73 @@
+"""Tells what kind of file this is, from its first bytes and its name."""
+
+import re
+from enum import Enum, auto
+
+from stockade.data.decoding import BYTE_ORDER_MARKS, to_text
+from stockade.data.files import File
+from stockade.data.mail import looks_like_mail
+
+
+class Kind(Enum):
+    MAIL = auto()
+    DELIMITED = auto()
+    WORKBOOK = auto()
+    JSON = auto()
+    PARQUET = auto()
+    ARFF = auto()
+    SVMLIGHT = auto()
+    # Text of no known form. The files around it decide whether it is a table, a sample or clutter.
+    TEXT = auto()
+    EMPTY = auto()
+    OTHER = auto()
+
+
+_SUFFIXES = {
+    suffix: kind
+    for kind, suffixes in {
+        Kind.MAIL: "eml",
+        Kind.DELIMITED: "csv tsv tab psv data",
+        Kind.WORKBOOK: "xlsx xlsm xlsb xls ods",
+        Kind.JSON: "json jsonl ndjson",
+        Kind.PARQUET: "parquet pq",
+        Kind.ARFF: "arff",
+        Kind.SVMLIGHT: "svm svmlight libsvm",
+    }.items()
+    for suffix in suffixes.split()
+}
+_COMPANION = re.compile(
+    r"(readme|licen[cs]e|copying|changelog|summary|cmds|dovecot|maildirfolder|subscriptions)\b"
+    r"|.*\.(md|rst|names|py|ipynb|toml|ya?ml|ini|msf)$|[.~]",
+    re.IGNORECASE,
+)
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_SVMLIGHT = re.compile(
+    r"(\s*+#.*+|\s*+[-+.\d]++ *+$)*+\s*[-+.\d]+[ \t]+(qid|\d+):[-+.\de]+\s", re.M
+)
+_ARFF = re.compile(r"(\s*+%.*+)*+\s*@relation\b", re.IGNORECASE)
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_HEAD = 16384
+
+
+def kind_of(file: File) -> Kind:
+    """The kind of a file. A suffix that we know is believed unless the bytes say otherwise."""
+    if not file.data or file.data.isspace() or file.data in BYTE_ORDER_MARKS:
+        return Kind.EMPTY
+    named = _SUFFIXES.get(file.source.suffix)
+    if named in (None, Kind.MAIL) and looks_like_mail(file.data):
+        return Kind.MAIL
+    if file.data.startswith(b"PAR1") and file.data.endswith(b"PAR1"):
+        return Kind.PARQUET
+    if not file.source.is_given and _COMPANION.match(file.source.path[-1]):
+        return Kind.OTHER
+    if named in (Kind.MAIL, Kind.PARQUET):
+        return named
+    head = to_text(file.data[:_HEAD])
+    if head.startswith("%PDF-") or len(_CONTROL.findall(head)) > max(len(head) // 50, 2):
+        return Kind.WORKBOOK if named is Kind.WORKBOOK else Kind.OTHER
+    return _kind_of_text(head) or named or Kind.TEXT
+
+
+def _kind_of_text(head: str) -> Kind | None:
+    patterns = {Kind.ARFF: _ARFF, Kind.SVMLIGHT: _SVMLIGHT, Kind.JSON: _JSON}
+    return next((kind for kind, pattern in patterns.items() if pattern.match(head)), None)

@@ -1,0 +1,155 @@
+"""What a table's columns are for: the label, free text, identifiers and the name of a split."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from stockade.data.classes import distinct_labels
+from stockade.data.dataset import ReadOptions
+from stockade.data.dates import holds_dates
+from stockade.data.labels import meaning, spelling
+from stockade.data.table import UNNAMED, Table, holds_text, is_missing, name_words, spread_sample
+from stockade.data.wording import quoted_list
+from stockade.errors import InputError
+
+_LABEL_NAMES = frozenset("label labels class classlabel target groundtruth".split())
+_CLASS_NAMES = frozenset(
+    "spam junk fraud fraudulent scam phishing phish malicious malware attack abuse".split()
+)
+# Features go by these names too, so they count only on a column with two values.
+_POSSIBLE_LABEL_NAMES = frozenset("y result verdict outcome category type status".split())
+_TEXT_NAMES = frozenset("text message body subject content sms comment review description".split())
+_IDENTIFIER_NAMES = frozenset(
+    "id uuid guid hash md5 sha sha1 sha256 file filename filepath path index idx row rowid "
+    "rownumber no nr indexlevel0".split()
+)
+_SPLITS = frozenset("train training test testing val valid validation dev eval holdout".split())
+_HASH = re.compile(r"[0-9a-f]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_FEWEST_TO_JUDGE = 10
+_MOST_LABEL_SPELLINGS = 50
+
+
+def named_label(cells: Any, candidates: Sequence[str], where: str) -> str | None:
+    """The column whose name or values say that it is the label, if any does."""
+    named = [name for name in candidates if _is_label_name(name)]
+    if len(named) > 1:
+        called_label = [name for name in named if name_words(name) == ["label"]]
+        named = called_label or _two_valued(cells, named) or named
+    found = named or [name for name in candidates if _holds_class_words(cells[name])]
+    if len(found) > 1:
+        raise InputError(
+            f"{where}: the label could be any of {quoted_list(found)}; name it with --label"
+        )
+    return found[0] if found else None
+
+
+def likely_label(
+    cells: Any, candidates: Sequence[str], table: Table, options: ReadOptions, where: str
+) -> str:
+    """The label column by weaker signs: a usual name, a usual place, or the malicious value."""
+    two_valued = _two_valued(cells, candidates)
+    ends = list(dict.fromkeys([candidates[-1], candidates[0]]))
+    is_by_place = not table.has_header or len(candidates) == 2
+    wanted = None if options.malicious is None else spelling(options.malicious)
+    for found in (
+        [name for name in two_valued if "".join(name_words(name)) in _POSSIBLE_LABEL_NAMES],
+        ends[:1] if table.label_is_last else [],
+        [name for name in ends if name in two_valued and is_by_place],
+        [name for name in two_valued if wanted in distinct_labels(cells[name])],
+        ends[:1] if not table.has_header and not two_valued and _is_few(cells[ends[0]]) else [],
+    ):
+        if len(found) == 1:
+            return found[0]
+    hint = (
+        f"columns with two values: {quoted_list(two_valued)}"
+        if two_valued
+        else f"no column has exactly two values; the columns: {quoted_list(cells.columns)}"
+    )
+    raise InputError(
+        f"{where}: cannot tell which column is the label; name it with --label ({hint})"
+    )
+
+
+def is_free_text(name: str, column: Any) -> bool:
+    """Whether a column, not yet typed, holds sentences and not a few recurring categories."""
+    if not holds_text(column):
+        return False
+    sample = [str(cell) for cell in spread_sample(column) if not is_missing(cell)]
+    if not sample or holds_dates(sample):
+        return False
+    words = np.mean([_word_count(text) for text in sample])
+    if _TEXT_NAMES.intersection(name_words(name)[-1:]):
+        return bool(words >= 1.5)
+    return bool(words >= 3 and len(set(sample)) > min(len(sample) / 4, 50))
+
+
+def is_identifier(name: str, column: Any, file_of_row: Any) -> bool:
+    """Whether a typed column only tells rows apart: a hash, a file name, a key or a counter."""
+    is_string = holds_text(column)
+    if not is_string and not _holds_integers(column):
+        return False
+    # Each file may number its rows from the start.
+    parts = [part.dropna() for _, part in column.groupby(file_of_row)]
+    if is_identifier_name(name):
+        return _distinct_share(parts) >= 0.5
+    if not is_string:
+        return len(column) >= _FEWEST_TO_JUDGE and all(map(_is_counter, parts))
+    if all(_HASH.fullmatch(cell) for cell in spread_sample(column)):
+        return True
+    return column.count() >= 2 * _FEWEST_TO_JUDGE and _distinct_share([column.dropna()]) >= 0.9
+
+
+def is_identifier_name(name: str) -> bool:
+    """Whether a name is one that identifiers go by. pandas saves its index without a name."""
+    words = name_words(name)
+    return "".join(words) in _IDENTIFIER_NAMES or words[-1:] == ["id"] or name == f"{UNNAMED}0"
+
+
+def names_a_split(column: Any) -> bool:
+    """Whether a typed column holds only words such as train and test."""
+    return holds_text(column) and all(spelling(it) in _SPLITS for it in column.dropna().unique())
+
+
+def _is_label_name(name: str) -> bool:
+    core = "".join(name_words(name)).removeprefix("is").removesuffix("flag")
+    return core in _LABEL_NAMES or core.removesuffix("label") in _CLASS_NAMES
+
+
+def _is_few(column: Any) -> bool:
+    return all(part.nunique() <= _MOST_LABEL_SPELLINGS for part in (column.iloc[:1000], column))
+
+
+def _two_valued(cells: Any, names: Sequence[str]) -> list[str]:
+    return [it for it in names if _is_few(cells[it]) and len(distinct_labels(cells[it])) == 2]
+
+
+def _holds_class_words(column: Any) -> bool:
+    """Whether the values are words such as spam and ham. Yes and no could answer anything."""
+    if not holds_text(column) or not _is_few(column):
+        return False
+    labels = distinct_labels(column)
+    known = [label for label in labels if meaning(label) is not None]
+    is_telling = any(label in _CLASS_NAMES or label == "ham" for label in known)
+    return is_telling and 2 * len(known) >= len(labels)
+
+
+def _word_count(text: str) -> float:
+    """Scripts that leave no spaces between words get one word for every two characters."""
+    words = sum(any(map(str.isalpha, word)) for word in text[:500].split())
+    return max(words, sum(character >= "\u2e80" for character in text[:500]) / 2)
+
+
+def _holds_integers(column: Any) -> bool:
+    kind = column.dtype.kind
+    return kind == "i" or (kind == "f" and column.hasnans and not (column.dropna() % 1).any())
+
+
+def _distinct_share(parts: list[Any]) -> float:
+    return float(sum(part.nunique() for part in parts) / max(sum(map(len, parts)), 1))
+
+
+def _is_counter(numbers: Any) -> bool:
+    """Distinct, and with hardly a gap. Rows without a label may have left a few."""
+    return bool(numbers.max() - numbers.min() < 1.05 * len(numbers) and numbers.is_unique)
