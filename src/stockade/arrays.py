@@ -17,3 +17,9 @@ def spread(lengths: Ints) -> tuple[Ints, Ints]:
 def places(sorted_keys: Ints) -> Ints:
     """Each item's place among the items with the same key."""
     return np.arange(len(sorted_keys)) - np.searchsorted(sorted_keys, sorted_keys)
+
+
+def batches(sizes: Ints, limit: int) -> list[slice]:
+    """Cut items of these sizes into runs that each hold about `limit` at most."""
+    starts = np.flatnonzero(np.diff(np.cumsum(sizes) // limit, prepend=-1)).tolist()
+    return [slice(start, end) for start, end in zip(starts, [*starts[1:], len(sizes)], strict=True)]

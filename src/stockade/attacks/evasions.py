@@ -1,0 +1,91 @@
+"""The outcome of attacking some samples."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stockade.arrays import Bools, Floats
+from stockade.threat.edits import DISGUISE, Edits
+from stockade.threat.limits import exceeds
+from stockade.threat.space import Space
+
+# Stepping just past the boundary in single precision costs about this much more than reaching it.
+_NEARLY = 1e-5
+
+
+@dataclass(frozen=True)
+class Alteration:
+    """One change, as a person would read it. `name` is a word or a column; None means missing."""
+
+    action: Literal["add", "disguise", "set"]
+    name: str
+    times: int = 1
+    old: Any = None
+    new: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Evasions:
+    """For each sample, an interval that holds the cost of its cheapest evasion.
+
+    Attributes
+    ----------
+    cost : ndarray
+        Of the cheapest evasion found: 0 if the sample is missed as it is, `inf` if none was found
+        within the budget.
+    lower_bound : ndarray
+        No cheaper evasion exists. 0 where nothing is proven.
+    method : ndarray
+        The attack that found each evasion; empty where none did.
+    queries : int
+        How many samples the model was asked to score.
+    """
+
+    cost: Floats
+    lower_bound: Floats
+    budget: float
+    method: NDArray[Any] = field(repr=False)
+    queries: int = field(repr=False)
+    space: Space = field(repr=False)
+    edits: Edits = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.cost)
+
+    @cached_property
+    def status(self) -> NDArray[np.str_]:
+        """`missed`, `evaded`, `safe` (proven for the whole budget) or `unknown`."""
+        safe = exceeds(self.lower_bound, self.budget)
+        cases = [self.cost == 0, np.isfinite(self.cost), safe]
+        return np.select(cases, ["missed", "evaded", "safe"], "unknown")
+
+    @property
+    def exact(self) -> Bools:
+        """Whether the proof meets the evasion, or covers the whole budget."""
+        met = self.cost <= self.lower_bound * (1 + _NEARLY)
+        return np.asarray(met | (self.status == "safe"))
+
+    @cached_property
+    def samples(self) -> Any:
+        """The evading samples, in the container given; unchanged where none was found."""
+        return self.space.samples(self.edits)
+
+    def changes(self, sample: int) -> list[Alteration]:
+        """What was changed in one sample."""
+        table, row = self.space.table, self.edits.rows[[sample]]
+        times: dict[tuple[Literal["add", "disguise"], str], int] = {}
+        cells = []
+        for column, value in self.edits.changes(range(len(self))[sample]):
+            if column < table.width:
+                old = table.value(column, table.at(row, np.array([column]))[0])
+                new = table.value(column, value)
+                cells.append(Alteration("set", str(table.name(column)), old=old, new=new))
+            elif value == DISGUISE:
+                times["disguise", self.space.word(column)[1]] = 1
+            else:
+                word = self.space.word(column)[1]
+                times["add", word] = times.get(("add", word), 0) + int(value)
+        return cells + [Alteration(action, word, count) for (action, word), count in times.items()]

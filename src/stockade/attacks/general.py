@@ -1,0 +1,41 @@
+"""A search that needs only answers from the model. What it finds is an upper bound, no more.
+
+Each sample's search is a generator that yields the candidates it wants scored. Many run side by
+side, so the model sees large batches.
+"""
+
+import numpy as np
+
+from stockade.arrays import Ints, batches
+from stockade.attacks.climbing import Climber
+from stockade.attacks.options import Neighbourhood
+from stockade.attacks.problem import Problem
+from stockade.attacks.verifier import Verifier
+from stockade.progress import Advance
+from stockade.threat.edits import Edits
+
+NAME = "search"
+QUERIES_PER_SAMPLE = 4000
+_SAMPLES_AT_ONCE = 64
+
+
+def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
+    allowance = int(QUERIES_PER_SAMPLE * problem.effort)
+    if not allowance:
+        return rows
+    neighbourhood = Neighbourhood(problem, rows, lambda edits: verifier.submit(edits, NAME)[0])
+    for batch in batches(np.ones(len(rows), np.int64), _SAMPLES_AT_ONCE):
+        climbers = [Climber(problem, neighbourhood.of(row), allowance) for row in rows[batch]]
+        searches = [climber.search() for climber in climbers]
+        asked = {search: edits for search in searches if (edits := next(search, None)) is not None}
+        while asked:
+            scores, passes = verifier.submit(Edits.joined(asked.values()), NAME)
+            ends = np.cumsum([len(edits) for edits in asked.values()])[:-1]
+            answers = zip(list(asked), np.split(scores, ends), np.split(passes, ends), strict=True)
+            for search, *answer in answers:
+                try:
+                    asked[search] = search.send((answer[0], answer[1]))
+                except StopIteration:
+                    del asked[search]
+        advance(len(climbers))
+    return rows[:0]

@@ -1,0 +1,212 @@
+"""The moves that can lower an additive model's margin."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from stockade.arrays import Bools, Floats, Ints, spread
+from stockade.detectors.additive import AdditiveView
+from stockade.detectors.wiring import Shape
+from stockade.threat.edits import DISGUISE
+from stockade.threat.space import Space
+
+_MOST_GRID_POINTS = 1000
+# Relative distances from a step at which to look: the nearest that crosses depends on rounding.
+_ACROSS_A_CUT = np.array([0, 1e-13, -1e-13, 1e-10, -1e-10, 2e-7, -2e-7])
+
+
+@dataclass(frozen=True)
+class Moves:
+    """At most one move may be taken in each column of each row.
+
+    Taking an amount t of a move, from `least` to `most`, lowers the margin by `gain * t` at the
+    price `price * t`. A jump (`sign` 0) sets its column to `value`, and t is 1. Any other move
+    goes t units up or down from `value`.
+    """
+
+    row: Ints
+    column: Ints
+    gain: Floats
+    price: Floats
+    least: Floats
+    most: Floats
+    whole: Bools
+    value: Floats
+    sign: Floats
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Moves"]) -> "Moves":
+        parts = list(parts)
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    def take(self, which: Any) -> "Moves":
+        return Moves(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    def written(self, amounts: Floats, space: Space) -> Floats:
+        """The values that an edit holds for these amounts of each move."""
+        values = np.where(self.sign == 0, self.value, amounts)
+        sliding = (self.sign != 0) & ~space.is_word(self.column)
+        values[sliding] = space.limits.moved(
+            self.column[sliding], self.value[sliding], (self.sign * amounts)[sliding]
+        )
+        return values
+
+
+@dataclass(frozen=True)
+class _Cells:
+    row: Ints
+    column: Ints
+    value: Floats
+
+    def take(self, which: Any) -> "_Cells":
+        return _Cells(self.row[which], self.column[which], self.value[which])
+
+
+def can_list_moves(view: AdditiveView, space: Space) -> bool:
+    """A curved effect has a known best only at the ends of its range, or on a small grid."""
+    limits, columns = space.limits, space.plain_columns
+    curved = columns[view.shape[columns] > Shape.STEP]
+    curved = curved[~np.isin(curved, list(limits.choices))]
+    extent, step = (limits.high - limits.low)[curved], limits.step[curved]
+    ends_suffice = (view.shape[curved] == Shape.MONOTONE) & (limits.norm == "l0")
+    listable = np.isfinite(extent) & (ends_suffice | (extent <= step * _MOST_GRID_POINTS))
+    return bool(listable.all() and (view.shape[space.table.width :] <= Shape.STEP).all())
+
+
+@dataclass(frozen=True)
+class MoveFinder:
+    """`plenty` is a gain that no sample needs; an unbounded move stops there."""
+
+    view: AdditiveView
+    space: Space
+    plenty: float
+
+    def __call__(self, row: Ints, column: Ints, value: Floats) -> Moves:
+        """Every useful move of the cells with these rows, columns and values."""
+        cells, word = _Cells(row, column, value), self.space.is_word(column)
+        plain = cells.take(np.isin(column, self.space.plain_columns))
+        moves = Moves.joined([*self._of_words(cells.take(word)), *self._of_columns(plain)])
+        return _without_worse_jumps(moves.take(np.isfinite(moves.price) & (moves.gain > 0)))
+
+    def _of_words(self, cells: _Cells) -> Iterator[Moves]:
+        slope, is_step = self.view.slope[cells.column], self.view.shape[cells.column] == Shape.STEP
+        present = cells.take((slope > 0) & (cells.value > 0))
+        yield self._jumps(present, np.zeros(len(present.row)), np.full(len(present.row), DISGUISE))
+
+        stepped = cells.take((slope < 0) & is_step)
+        for past in (0, 1):
+            counts = np.round(self.view.cut[stepped.column]) + past
+            more = counts > stepped.value
+            yield self._jumps(stepped.take(more), counts[more], (counts - stepped.value)[more])
+
+        linear = cells.take((slope < 0) & ~is_step)
+        gain, ones = -self.view.slope[linear.column], np.ones(len(linear.row))
+        price = self.space.word_prices[0][linear.column]
+        most = np.ceil(self.plenty / gain)
+        yield Moves(
+            linear.row, linear.column, gain, price, ones, most, ones > 0, linear.value, ones
+        )
+
+    def _of_columns(self, cells: _Cells) -> Iterator[Moves]:
+        limits = self.space.limits
+        blankable = cells.take(limits.blankable[cells.column])
+        yield self._jumps(blankable, np.full(len(blankable.row), np.nan))
+
+        listed = np.isin(cells.column, list(limits.choices))
+        for column in np.unique(cells.column[listed]).tolist():
+            yield self._to_choices(cells.take(cells.column == column), column)
+
+        shape = self.view.shape[cells.column]
+        ends_suffice = (shape == Shape.MONOTONE) & (limits.norm == "l0")
+        yield from self._downhill(cells.take(~listed & (shape <= Shape.AFFINE)))
+        yield from self._across_cut(cells.take(~listed & (shape == Shape.STEP)))
+        for end in (limits.low, limits.high):
+            monotone = cells.take(~listed & ends_suffice)
+            yield self._towards(monotone, end[monotone.column])
+        yield from self._over_grid(cells.take(~listed & (shape > Shape.STEP) & ~ends_suffice))
+
+    def _to_choices(self, cells: _Cells, column: int) -> Moves:
+        limits = self.space.limits
+        choices = limits.choices[column]
+        if (
+            len(choices)
+            and limits.is_category[column]
+            and limits.up[column]
+            and limits.down[column]
+        ):
+            choices = choices[[self.view.effect(np.full(len(choices), column), choices).argmin()]]
+        cell, choice = spread(np.full(len(cells.row), len(choices)))
+        return self._jumps(cells.take(cell), choices[choice])
+
+    def _downhill(self, cells: _Cells) -> Iterator[Moves]:
+        view, limits = self.view, self.space.limits
+        column, value = cells.column, cells.value
+        sign = np.where(view.slope[column] < 0, 1.0, -1.0)
+        gain = np.abs(view.slope[column]) * limits.unit(column)
+        least, most = limits.span(column, value, sign)
+        head_start = view.effect(column, value) - view.effect(column, limits.origin(column, value))
+        ample = np.ceil((self.plenty + np.abs(head_start)) / np.where(gain > 0, gain, np.inf))
+        most = np.minimum(most, np.maximum(ample, least))
+
+        jump = np.isnan(value) | (limits.norm == "l0")
+        far = jump & (least <= most)
+        yield self._jumps(
+            cells.take(far), limits.moved(column[far], value[far], (sign * most)[far])
+        )
+        price = limits.rate[column] * limits.unit(column)
+        slides = Moves(
+            cells.row, column, gain, price, least, most, limits.step[column] > 0, value, sign
+        )
+        yield slides.take(~jump & (least <= most))
+
+    def _across_cut(self, cells: _Cells) -> Iterator[Moves]:
+        cut, step = self.view.cut[cells.column], self.space.limits.step[cells.column]
+        for offset in _ACROSS_A_CUT:
+            nudge = np.where(step > 0, np.sign(offset) * step, offset * np.maximum(np.abs(cut), 1))
+            yield self._towards(cells, cut + nudge)
+
+    def _over_grid(self, cells: _Cells) -> Iterator[Moves]:
+        limits = self.space.limits
+        for sign in (1, -1):
+            least, most = limits.span(cells.column, cells.value, sign)
+            cell, further = spread(np.maximum(most - least + 1, 0).astype(np.int64))
+            many = cells.take(cell)
+            units = sign * (least[cell] + further)
+            yield self._jumps(many, limits.moved(many.column, many.value, units))
+
+    def _towards(self, cells: _Cells, wanted: Floats) -> Moves:
+        return self._jumps(cells, self.space.limits.nearest(cells.column, cells.value, wanted))
+
+    def _jumps(self, cells: _Cells, targets: Floats, written: Floats | None = None) -> Moves:
+        """A word's edit is `written` as the number to add, not as the count that results."""
+        written = targets if written is None else written
+        price = self.space.prices(cells.column, cells.value, written)
+        # The model may refuse to transform a value that is not allowed.
+        legal = np.isfinite(price) & (price > 0)
+        cells, ones = cells.take(legal), np.ones(legal.sum())
+        effect = self.view.effect
+        gain = effect(cells.column, cells.value) - effect(cells.column, targets[legal])
+        return Moves(
+            cells.row,
+            cells.column,
+            gain,
+            price[legal],
+            ones,
+            ones,
+            ones > 0,
+            written[legal],
+            0 * ones,
+        )
+
+
+def _without_worse_jumps(moves: Moves) -> Moves:
+    """Of one cell's jumps that cost the same, keep the best. The result is sorted by cell."""
+    moves = moves.take(np.lexsort((-moves.gain, moves.price, moves.sign, moves.column, moves.row)))
+    keys = (moves.row, moves.column, moves.sign, moves.price)
+    repeats = np.logical_and.reduce([key[1:] == key[:-1] for key in keys])
+    return moves.take(np.flatnonzero(np.append(True, ~repeats)[: len(moves)]))

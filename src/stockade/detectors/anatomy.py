@@ -1,0 +1,103 @@
+"""A fitted model taken apart: its transformers, its classifier and any threshold around it."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    RandomizedSearchCV,
+    TunedThresholdClassifierCV,
+)
+from sklearn.pipeline import Pipeline
+
+_SHAPES_OUTPUT = re.compile(r"predict|decision|likelihood|build_|^_?transform")
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    """Predict `positive` where `method` gives that class at least `value`."""
+
+    method: str
+    value: float
+    positive: Any
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    steps: tuple[Any, ...]
+    head: Any
+    cutoff: Cutoff | None = None
+
+
+def behaves_as(thing: Any, *kinds: type) -> bool:
+    """Whether `thing` is one of `kinds`, with nothing overridden that shapes its output."""
+    lineage = type(thing).__mro__
+    kind = next((ancestor for ancestor in lineage if ancestor in kinds), None)
+    if kind is None:
+        return False
+    layers = [thing, *(ancestor for ancestor in lineage if not issubclass(kind, ancestor))]
+    return not any(
+        _SHAPES_OUTPUT.search(name) and not _is_inherited(value, name, kind)
+        for layer in layers
+        for name, value in vars(layer).items()
+        if hasattr(kind, name)
+    )
+
+
+def _is_inherited(value: Any, name: str, kind: type) -> bool:
+    # scikit-learn gives every subclass its own copy of each `set_<method>_request`.
+    return name.startswith("set_") or value is getattr(kind, name)
+
+
+def peel(model: Any) -> Anatomy:
+    """Open the pipelines, searches and freezers, none of which changes an answer."""
+    if behaves_as(model, FrozenEstimator):
+        return peel(model.estimator)
+    if behaves_as(model, GridSearchCV, RandomizedSearchCV) and hasattr(model, "best_estimator_"):
+        return peel(model.best_estimator_)
+    if behaves_as(model, Pipeline):
+        inner = peel(model[-1])
+        return replace(inner, steps=(*flattened(model.steps[:-1]), *inner.steps))
+    return Anatomy((), model)
+
+
+def dissect(model: Any) -> Anatomy:
+    """As `peel`, and go on through a classifier that only moves the threshold."""
+    outer = peel(model)
+    wrapper = outer.head
+    if behaves_as(wrapper, FixedThresholdClassifier):
+        value, positive = wrapper.threshold, wrapper.pos_label
+    elif behaves_as(wrapper, TunedThresholdClassifierCV):
+        # The class that the threshold was tuned for is stored nowhere public.
+        value, positive = wrapper.best_threshold_, wrapper._curve_scorer._get_pos_label()
+    else:
+        return outer
+
+    inner = peel(getattr(wrapper, "estimator_", wrapper.estimator))
+    method = wrapper.response_method
+    if method == "auto":
+        method = "predict_proba" if hasattr(inner.head, "predict_proba") else "decision_function"
+    if value == "auto":
+        value = 0.5 if method == "predict_proba" else 0.0
+    cutoff = Cutoff(method, float(value), wrapper.classes_[1] if positive is None else positive)
+    return Anatomy((*outer.steps, *inner.steps), inner.head, cutoff)
+
+
+def flattened(named_steps: Any) -> list[Any]:
+    """A pipeline's transformers in order, with nested pipelines opened and idle steps left out."""
+    steps = []
+    for _, step in named_steps:
+        if behaves_as(step, Pipeline):
+            steps += flattened(step.steps)
+        elif step is not None and not isinstance(step, str):
+            steps.append(step)
+    return steps
+
+
+def transformed(steps: tuple[Any, ...], samples: Any) -> Any:
+    for step in steps:
+        samples = step.transform(samples)
+    return samples

@@ -1,0 +1,122 @@
+"""A model, its threshold and its malicious label."""
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_outlier_detector
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from stockade.arrays import Bools, Floats
+from stockade.data.dataset import take_rows
+from stockade.data.labels import malicious_label
+from stockade.detectors.anatomy import dissect
+from stockade.detectors.estimators import EstimatorScorer
+from stockade.detectors.functions import FunctionScorer, booster_function
+from stockade.errors import InputError
+
+_ASKED_TWICE = 256
+
+
+class Detector:
+    """The only door to the user's model. It counts every sample that goes through.
+
+    Without a `threshold` the verdicts are the model's own. With one, a score above it is
+    malicious and a score on it is benign.
+    """
+
+    def __init__(self, model: Any, malicious: Any = None, threshold: float | None = None) -> None:
+        if threshold is not None and math.isnan(threshold):
+            raise InputError("the threshold is NaN")
+        self._scorer = _scorer(model, malicious, own_threshold=threshold is None)
+        self.anatomy = dissect(model)
+        self.given_threshold = threshold
+        self.queries = 0
+
+    @property
+    def threshold(self) -> float:
+        return self._scorer.threshold if self.given_threshold is None else self.given_threshold
+
+    @property
+    def sign(self) -> float:
+        """1 if the malicious class is the model's second, -1 if it is the first."""
+        return self._scorer.sign
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return self._scorer.gives_probabilities
+
+    def judge(self, samples: Any, what: str = "the samples") -> tuple[Floats, Bools]:
+        """Each sample's score, and whether it is flagged."""
+        count = len(samples) if isinstance(samples, list) else samples.shape[0]
+        self.queries += count
+        try:
+            scores, flagged = self._scorer(samples)
+        except InputError:
+            raise
+        except Exception as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise InputError(
+                f"the model cannot score {what}: {type(error).__name__}: {reason}"
+            ) from error
+        if len(scores) != count:
+            raise InputError(f"the model returns {len(scores)} scores for {count} samples")
+        if np.isnan(scores).any():
+            raise InputError(f"the model returns NaN scores for {np.isnan(scores).sum()} of {what}")
+        if flagged is None or self.given_threshold is not None:
+            flagged = scores > self.threshold
+        return scores, flagged
+
+    def check_steady(self, samples: Any, scores: Floats, flagged: Bools) -> None:
+        """Refuse a model whose answers change when it is asked again."""
+        # Chance shows most near the threshold, but one drawn at random may lie anywhere.
+        nearest = np.argsort(np.abs(scores - self.threshold), kind="stable")[: _ASKED_TWICE // 2]
+        spaced = np.linspace(0, len(scores) - 1, _ASKED_TWICE // 2).astype(np.int64)
+        rows = np.union1d(nearest, spaced)
+        again, flagged_again = self.judge(take_rows(samples, rows))
+        rounding = 1e-4 * max(float(np.median(np.abs(scores))), 1e-12)
+        on_threshold = np.isclose(again, self.threshold, rtol=0, atol=rounding)
+        same_verdicts = (flagged_again == flagged[rows]) | (on_threshold & (again != scores[rows]))
+        if not (np.allclose(again, scores[rows], rtol=1e-4, atol=rounding) and same_verdicts.all()):
+            raise InputError(
+                "the model answers at random: the same samples got different answers, so no "
+                "evasion of it can be verified; such a model has to be probed, not audited"
+            )
+
+
+def classes_of(model: Any) -> list[Any] | None:
+    """The model's labels; None for a function, which shows them only by answering."""
+    if booster_function(model):
+        return [0, 1]
+    owner = getattr(model, "__self__", model)
+    classes = getattr(owner, "classes_", None)
+    if classes is not None:
+        return list(np.asarray(classes).tolist())
+    if isinstance(model, BaseEstimator):
+        try:
+            check_is_fitted(model)
+        except (NotFittedError, TypeError):
+            raise InputError(f"the model ({type(model).__name__}) is not fitted") from None
+        if is_outlier_detector(model):
+            return [-1, 1]
+    return None
+
+
+def _scorer(model: Any, malicious: Any, own_threshold: bool) -> EstimatorScorer | FunctionScorer:
+    classes = classes_of(model)
+    function = booster_function(model)
+    if function is None and classes is not None and hasattr(model, "predict"):
+        return EstimatorScorer(model, classes, malicious, own_threshold)
+    if function is None:
+        function = getattr(model, "predict_proba", None) or getattr(model, "predict", model)
+    if not callable(function):
+        raise InputError(
+            f"the model must be a fitted estimator, a booster or a function, "
+            f"not {type(model).__name__}"
+        )
+    if classes is not None:
+        malicious = malicious_label(classes, malicious)
+        if getattr(function, "__name__", "") != "predict":
+            malicious = classes.index(malicious)
+    return FunctionScorer(function, malicious, own_threshold)

@@ -1,0 +1,112 @@
+"""Scores and verdicts from a function, or from a booster's own `predict`."""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from stockade.arrays import Bools, Floats
+from stockade.data.labels import malicious_label, meaning, spelling
+from stockade.errors import InputError
+
+_NEEDS_THRESHOLD = (
+    "the model returns scores, so it needs a threshold or a false-positive rate "
+    "(--threshold or --fpr; in Python, threshold= or fpr=)"
+)
+
+
+class FunctionScorer:
+    """A function that returns labels, one score, or a column for each class."""
+
+    def __init__(self, function: Callable[[Any], Any], malicious: Any, own_threshold: bool) -> None:
+        self._function = function
+        self._malicious = malicious
+        self._own_threshold = own_threshold
+        self._labels_seen: dict[Any, None] = {}
+        self._sums_to_one: bool | None = None
+        first = malicious is not None and spelling(malicious) in ("0", "-1", "false")
+        self._column = 0 if first else 1
+        self.sign = -1.0 if first else 1.0
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return bool(self._sums_to_one)
+
+    @property
+    def threshold(self) -> float:
+        return 0.0 if self._sums_to_one is False else 0.5
+
+    def __call__(self, samples: Any) -> tuple[Floats, Bools | None]:
+        output = np.atleast_1d(np.asarray(self._function(samples)))
+        output = output.reshape(len(output), -1)
+        if output.shape[1] > 2:
+            raise InputError(f"the model scores {output.shape[1]} classes; two are needed")
+        if output.shape[1] == 2:
+            return self._from_columns(output.astype(float))
+        if self._own_threshold:
+            flagged = self._from_labels(output[:, 0])
+            return flagged.astype(float), flagged
+        if output.dtype.kind in "US":
+            raise InputError("the model gives only labels, so a threshold cannot be set for it")
+        return output[:, 0].astype(float), None
+
+    def _from_columns(self, output: Floats) -> tuple[Floats, Bools]:
+        if self._sums_to_one is None:
+            self._sums_to_one = np.allclose(output.sum(axis=1), 1) and bool((output >= 0).all())
+        mine, other = output[:, self._column], output[:, 1 - self._column]
+        scores = mine if self._sums_to_one or not self._own_threshold else mine - other
+        return scores, output.argmax(axis=1) == self._column
+
+    def _from_labels(self, output: Any) -> Bools:
+        labels = output.tolist()
+        self._labels_seen.update(dict.fromkeys(labels))
+        seen = list(self._labels_seen)
+        numbers = [label for label in seen if not isinstance(label, str)]
+        if any(number != number for number in numbers):
+            raise InputError("the model returns NaN scores")
+        if any(number not in (-1, 0, 1) for number in numbers) and self._malicious not in seen:
+            raise InputError(_NEEDS_THRESHOLD)
+        if len(numbers) > 2:
+            raise InputError(_NEEDS_THRESHOLD)
+        flagging = self._flagging_label(seen)
+        return np.array([label == flagging for label in labels], dtype=bool)
+
+    def _flagging_label(self, seen: list[Any]) -> Any:
+        """The function may say 1 or True where the data says spam."""
+        named = self._malicious
+        if isinstance(named, str) != isinstance(seen[0], str):
+            named = None
+        if len(seen) > 1:
+            return malicious_label(seen, named)
+        if named is None and meaning(seen[0]) is None:
+            raise InputError(
+                f"cannot tell whether the label {seen[0]} is malicious; pass malicious="
+            )
+        is_malicious = meaning(seen[0]) if named is None else seen[0] == named
+        return seen[0] if is_malicious else None
+
+
+def booster_function(model: Any) -> Callable[[Any], Any] | None:
+    """A native booster as a function, which returns two columns if it predicts probabilities."""
+    # Whoever holds a booster has imported its library, so we need not.
+    lightgbm, xgboost = sys.modules.get("lightgbm"), sys.modules.get("xgboost")
+    if lightgbm and isinstance(model, lightgbm.Booster):
+        objective = model.dump_model(num_iteration=1).get("objective", "")
+        is_probability = objective.split(" ")[0] in ("binary", "cross_entropy")
+        predict = model.predict
+    elif xgboost and isinstance(model, xgboost.Booster):
+        objective = json.loads(model.save_config())["learner"]["objective"]["name"]
+        is_probability = objective in ("binary:logistic", "reg:logistic")
+
+        def predict(samples: Any) -> Any:
+            return model.predict(xgboost.DMatrix(samples, enable_categorical=True))
+    else:
+        return None
+
+    def two_columns(samples: Any) -> Floats:
+        probability = predict(samples).astype(float)
+        return np.column_stack([1 - probability, probability])
+
+    return two_columns if is_probability else predict

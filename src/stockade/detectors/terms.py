@@ -1,0 +1,85 @@
+"""A linear classifier on n-grams or TF-IDF, whose words do not act independently."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
+from sklearn.preprocessing import Normalizer
+
+from stockade.arrays import Floats, Ints
+from stockade.detectors.anatomy import behaves_as
+from stockade.detectors.linear import LinearHead
+from stockade.detectors.tracing import Trace, selects
+from stockade.detectors.wiring import Shape
+
+
+@dataclass(frozen=True)
+class TermView:
+    """The margin is `bias + weights @ v / norm(v)`, where `v = idf * frequency(term counts)`."""
+
+    vectorizer: Any
+    weights: Floats
+    bias: float
+    idf: Floats
+    norm: str | None
+    binary: bool
+    sublinear: bool
+
+    def frequency(self, counts: Any) -> Any:
+        if self.binary:
+            return np.minimum(counts, 1.0)
+        if self.sublinear:
+            return np.where(counts > 0, 1 + np.log(np.maximum(counts, 1)), 0.0)
+        return counts
+
+    def mass(self, v: Any) -> Any:
+        """What each term adds to the sum from which the norm is taken."""
+        return v * v if self.norm == "l2" else v
+
+    def length(self, mass: Any) -> Any:
+        if self.norm is None:
+            return np.ones_like(mass)
+        mass = np.maximum(mass, 0)
+        return np.sqrt(mass) if self.norm == "l2" else mass
+
+    def margin(self, terms: Ints, counts: Floats) -> tuple[float, float]:
+        """The margin of a message with these distinct terms, and the magnitude of its parts."""
+        v = self.idf[terms] * self.frequency(counts)
+        parts = self.weights[terms] * v / (self.length(self.mass(v).sum()) or 1.0)
+        return self.bias + parts.sum(), abs(self.bias) + np.abs(parts).sum()
+
+
+def term_view(head: LinearHead, steps: tuple[Any, ...]) -> TermView | None:
+    """For a vectoriser, then any selectors, one weighting and affine steps, in that order."""
+    vectorizer, *rest = steps
+    width = len(vectorizer.vocabulary_)
+    terms = np.arange(width)
+    weighting = vectorizer if isinstance(vectorizer, TfidfVectorizer) else None
+    while weighting is None and rest and selects(rest[0]):
+        terms = terms[rest.pop(0).get_support()]
+    if weighting is None and rest and behaves_as(rest[0], TfidfTransformer, Normalizer):
+        weighting = rest.pop(0)
+    binary = vectorizer.binary
+    norm = getattr(weighting, "norm", None)
+
+    wiring = Trace(rest, len(terms)).wiring
+    if wiring is None or len(wiring) != len(head.weights) or norm == "max":
+        return None
+    if (wiring.shape > Shape.AFFINE).any():
+        # Bernoulli naive Bayes asks only whether a term occurs, whatever its weighting.
+        if not ((wiring.shape == Shape.STEP) & (wiring.cut == 0)).all():
+            return None
+        weighting, binary, norm = None, True, None
+
+    idf = np.zeros(width)
+    idf[terms] = getattr(weighting, "idf_", 1.0)
+    return TermView(
+        vectorizer=vectorizer,
+        weights=np.bincount(terms[wiring.source], head.weights * wiring.scale, width),
+        bias=head.bias + float(head.weights @ wiring.offset),
+        idf=idf,
+        norm=norm,
+        binary=binary,
+        sublinear=getattr(weighting, "sublinear_tf", False),
+    )

@@ -1,0 +1,194 @@
+"""Follows the raw columns through a model's transformers."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import compose, feature_selection, impute, pipeline
+from sklearn import preprocessing as pre
+from sklearn.feature_extraction.text import (
+    CountVectorizer,
+    HashingVectorizer,
+    TfidfTransformer,
+    TfidfVectorizer,
+)
+
+from stockade.detectors.anatomy import behaves_as, flattened
+from stockade.detectors.vectorizers import lexicon_of
+from stockade.detectors.wiring import Shape, Wiring
+from stockade.threat.inference import Encoded
+from stockade.threat.words import Lexicon
+
+_RISING_FUNCTIONS = (np.log1p, np.log, np.log10, np.log2, np.sqrt, np.cbrt, np.tanh, np.arcsinh)
+
+
+class Trace:
+    """What a model's transformers do with the columns of a table that is `width` wide.
+
+    Attributes
+    ----------
+    wiring
+        None unless every feature is known to depend on one column alone. The words of `lexicons`
+        count as further columns, in order.
+    lexicons
+        The words of each text column that goes straight into one ordinary word vectoriser.
+    vectorizers
+        For each column that is read as text, what reads it. The key is None where the column
+        cannot be told.
+    encoded
+        The columns that are read as categories.
+    """
+
+    def __init__(self, steps: Iterable[Any], width: int) -> None:
+        self._width = width
+        self.lexicons: dict[int, Lexicon] = {}
+        self.vectorizers: dict[int | None, list[Any]] = defaultdict(list)
+        self.encoded: dict[int, Encoded] = {}
+        self.wiring = self._through_all(steps, Wiring.raw(np.arange(width)))
+
+    def _through_all(self, steps: Iterable[Any], wiring: Wiring | None) -> Wiring | None:
+        for step in steps:
+            wiring = self._through(step, wiring)
+        return wiring
+
+    def _through(self, step: Any, wiring: Wiring | None) -> Wiring | None:
+        # Steps past an opaque one are still visited, for the words that they know.
+        if behaves_as(step, compose.ColumnTransformer, pipeline.FeatureUnion):
+            return self._through_branches(step, wiring)
+        if isinstance(step, CountVectorizer | HashingVectorizer):
+            return self._through_vectorizer(step, wiring)
+        if wiring is None or len(wiring) != getattr(step, "n_features_in_", len(wiring)):
+            return None
+        if behaves_as(step, pre.OneHotEncoder, pre.OrdinalEncoder, pre.TargetEncoder):
+            return self._through_encoder(step, wiring)
+        if behaves_as(step, impute.SimpleImputer):
+            return _imputed(step, wiring)
+        if selects(step):
+            return wiring.take(step.get_support())
+        return _rescaled(step, wiring)
+
+    def _through_branches(self, step: Any, wiring: Wiring | None) -> Wiring | None:
+        if isinstance(step, pipeline.FeatureUnion):
+            branches = [(name, branch, slice(None)) for name, branch in step.transformer_list]
+        else:
+            branches = step.transformers_
+        outputs = []
+        for name, branch, selection in branches:
+            inputs = wiring.take(_selected(step, selection, len(wiring))) if wiring else None
+            if branch == "drop" or (inputs is not None and not len(inputs)):
+                continue
+            output = self._through_all(flattened([(name, branch)]), inputs)
+            weight = (step.transformer_weights or {}).get(name)
+            if output is not None and weight is not None:
+                output = output.scaled(weight) if weight >= 0 else output.at_least(Shape.OTHER)
+            outputs.append(output)
+        known = [output for output in outputs if output is not None]
+        return Wiring.joined(known) if known and len(known) == len(outputs) else None
+
+    def _through_vectorizer(self, step: Any, wiring: Wiring | None) -> Wiring | None:
+        direct = wiring is not None and len(wiring) == 1 and wiring.shape[0] == Shape.RAW
+        column = int(wiring.source[0]) if wiring and direct else None
+        self.vectorizers[column].append(step)
+        if column is None:
+            return None
+        if len(self.vectorizers[column]) > 1:
+            self.lexicons.pop(column, None)
+            return None
+        lexicon = lexicon_of(step)
+        if lexicon is None:
+            return None
+        first_word = self._width + sum(map(len, self.lexicons.values()))
+        self.lexicons[column] = lexicon
+        if tuple(step.ngram_range) != (1, 1):
+            return None
+
+        source = np.empty(len(step.vocabulary_), np.int64)
+        for word, feature in step.vocabulary_.items():
+            source[feature] = first_word + lexicon.index[word]
+        counts = Wiring.raw(source).at_least(Shape.AFFINE)
+        counts = counts.binarised(0.5) if step.binary else counts
+        return _idf_weighted(step, counts) if isinstance(step, TfidfVectorizer) else counts
+
+    def _through_encoder(self, step: Any, wiring: Wiring) -> Wiring:
+        refuses_others = getattr(step, "handle_unknown", None) == "error"
+        for feature in np.flatnonzero(wiring.shape == Shape.RAW):
+            known = [value for value in step.categories_[feature].tolist() if not pd.isna(value)]
+            self.encoded[int(wiring.source[feature])] = Encoded(known, refuses_others)
+        widths = _one_hot_widths(step) if isinstance(step, pre.OneHotEncoder) else 1
+        return wiring.take(np.repeat(np.arange(len(wiring)), widths)).at_least(Shape.OTHER)
+
+
+def selects(step: Any) -> bool:
+    """Each selector defines its own mask, so only `transform` must be the usual one."""
+    usual = feature_selection.SelectorMixin
+    return isinstance(step, usual) and all(
+        name not in vars(ancestor)
+        for name in ("transform", "_transform")
+        for ancestor in type(step).__mro__
+        if not issubclass(usual, ancestor)
+    )
+
+
+def _selected(step: Any, selection: Any, width: int) -> Any:
+    """The positions that a branch selects by name, position, slice or mask."""
+    positions = pd.Series(np.arange(width), index=getattr(step, "feature_names_in_", None))
+    if isinstance(selection, slice):
+        by_name = isinstance(selection.start, str) or isinstance(selection.stop, str)
+    else:
+        selection = np.atleast_1d(np.asarray(selection)).tolist()
+        by_name = any(isinstance(key, str) for key in selection)
+    return (positions.loc if by_name else positions.iloc)[selection].to_numpy()
+
+
+def _one_hot_widths(encoder: Any) -> list[int]:
+    count = len(encoder.categories_)
+    infrequent = getattr(encoder, "infrequent_categories_", [None] * count)
+    dropped = [None] * count if encoder.drop_idx_ is None else encoder.drop_idx_
+    return [
+        len(known) - (0 if rare is None else len(rare) - 1) - (drop is not None)
+        for known, rare, drop in zip(encoder.categories_, infrequent, dropped, strict=True)
+    ]
+
+
+def _imputed(imputer: Any, wiring: Wiring) -> Wiring:
+    if not pd.isna(imputer.missing_values):
+        wiring = wiring.at_least(Shape.OTHER)
+    filled = wiring.take(imputer.keep_empty_features | ~pd.isna(imputer.statistics_))
+    if imputer.indicator_ is None:
+        return filled
+    return Wiring.joined([filled, wiring.take(imputer.indicator_.features_).scaled(0.0)])
+
+
+def _idf_weighted(step: Any, wiring: Wiring) -> Wiring | None:
+    if step.norm is not None or step.sublinear_tf:
+        return None
+    return wiring.scaled(step.idf_ if step.use_idf else 1.0)
+
+
+def _rescaled(step: Any, wiring: Wiring) -> Wiring | None:
+    """Through a step that maps each feature on its own; None for any other step."""
+    if behaves_as(step, pre.StandardScaler):
+        scale = step.scale_ if step.with_std else 1.0
+        wiring = wiring.scaled(1 / scale, -step.mean_ / scale if step.with_mean else 0.0)
+    elif behaves_as(step, pre.RobustScaler):
+        scale = step.scale_ if step.with_scaling else 1.0
+        wiring = wiring.scaled(1 / scale, -step.center_ / scale if step.with_centering else 0.0)
+    elif behaves_as(step, pre.MinMaxScaler):
+        wiring = wiring.scaled(step.scale_, step.min_)
+    elif behaves_as(step, pre.MaxAbsScaler):
+        wiring = wiring.scaled(1 / step.scale_)
+    elif behaves_as(step, pre.Binarizer):
+        return wiring.binarised(step.threshold)
+    elif behaves_as(step, TfidfTransformer):
+        return _idf_weighted(step, wiring)
+    elif behaves_as(step, pre.PowerTransformer, pre.QuantileTransformer):
+        return wiring.at_least(Shape.MONOTONE)
+    elif behaves_as(step, pre.FunctionTransformer):
+        if step.func is None:
+            return wiring
+        return wiring.at_least(Shape.MONOTONE) if step.func in _RISING_FUNCTIONS else None
+    else:
+        return None
+    return wiring.at_least(Shape.MONOTONE) if getattr(step, "clip", False) else wiring

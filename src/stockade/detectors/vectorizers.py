@@ -1,0 +1,51 @@
+"""The words that a text model knows, or may know."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer, TfidfVectorizer
+
+from stockade.detectors.anatomy import behaves_as
+from stockade.threat.words import Lexicon, Tokenizer
+
+# Something to add when we see neither a vocabulary nor a benign message.
+_EVERYDAY_WORDS = """
+    agenda attached budget call cheers colleague comments conference contract date deadline dear
+    dinner discuss draft evening family file friday hello hi home invoice issue later list love
+    lunch manager meeting minutes monday morning note notes office ok patch plan project question
+    questions regards reminder report review schedule sorry status team thank thanks think thursday
+    today tomorrow tonight tuesday update version wednesday week weekend work wrote yesterday
+"""
+
+
+def lexicon_of(vectorizer: Any) -> Lexicon | None:
+    """A vectoriser's words, if it cuts text into words by a pattern and by nothing else."""
+    ordinary = (
+        behaves_as(vectorizer, CountVectorizer, TfidfVectorizer)
+        and (vectorizer.analyzer, vectorizer.input) == ("word", "content")
+        and vectorizer.tokenizer is None
+        and vectorizer.preprocessor is None
+        and not callable(vectorizer.strip_accents)
+        and hasattr(vectorizer, "vocabulary_")
+    )
+    if not ordinary:
+        return None
+    pattern = re.compile(vectorizer.token_pattern)
+    if pattern.groups or any(" " in token for token in pattern.findall("one two 33 44")):
+        return None
+    words = list(vectorizer.vocabulary_)
+    if vectorizer.ngram_range[1] > 1:
+        # A disguised stop word is no longer skipped, so it breaks the n-grams around it.
+        words = [*" ".join(words).split(" "), *(vectorizer.get_stop_words() or ())]
+    return Lexicon(words, Tokenizer(pattern, vectorizer.build_preprocessor()))
+
+
+def guessed_lexicon(texts: Sequence[str], vectorizers: Iterable[Any]) -> Lexicon:
+    """For a model that we cannot read: the words of the texts and of any vocabulary in sight."""
+    tokenizer = Tokenizer()
+    words = {word for text in texts for word in tokenizer(text)}
+    for vectorizer in vectorizers:
+        if vectorizer.analyzer not in ("char", "char_wb"):
+            words.update(tokenizer(" ".join(map(str, getattr(vectorizer, "vocabulary_", ())))))
+    return Lexicon([*words, *ENGLISH_STOP_WORDS, *_EVERYDAY_WORDS.split()], tokenizer)

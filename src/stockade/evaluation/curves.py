@@ -1,0 +1,44 @@
+"""Security curves: the share of malicious samples still detected at each budget."""
+
+from typing import Any
+
+import numpy as np
+
+from stockade.arrays import Floats
+from stockade.attacks.evasions import Evasions
+from stockade.threat.limits import TOLERANCE
+
+_EVEN_POINTS = 101
+_MOST_WHOLE_POINTS = 10_000
+
+
+def budgets_of(evasions: Evasions) -> Any:
+    budget = evasions.budget
+    countable = evasions.space.whole_prices and budget == int(budget) <= _MOST_WHOLE_POINTS
+    return np.arange(int(budget) + 1) if countable else np.linspace(0, budget, _EVEN_POINTS)
+
+
+def detection_rate(evasions: Evasions, budgets: Any) -> Floats:
+    """The truth is at most this."""
+    return _share_above(evasions.cost, budgets)
+
+
+def certified_rate(evasions: Evasions, budgets: Any) -> Floats:
+    """The truth is at least this."""
+    detected = (evasions.cost > 0).mean()
+    return np.where(np.equal(budgets, 0), detected, _share_above(evasions.lower_bound, budgets))
+
+
+def cautious_rate(evasions: Evasions, budgets: Any) -> Floats:
+    """The detection rate if each `unknown` sample falls as early as its lower bound allows."""
+    costs = np.where(evasions.status == "unknown", evasions.lower_bound, evasions.cost)
+    return np.where(np.equal(budgets, 0), (evasions.cost > 0).mean(), _share_above(costs, budgets))
+
+
+def hardness(costs: Floats, budget: float) -> float:
+    return float(np.minimum(costs, budget).mean())
+
+
+def _share_above(costs: Floats, budgets: Any) -> Floats:
+    within = np.searchsorted(np.sort(costs), np.multiply(budgets, 1 + TOLERANCE), side="right")
+    return np.asarray((len(costs) - within) / len(costs))

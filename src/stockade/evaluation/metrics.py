@@ -1,0 +1,75 @@
+"""How well a detector does before any attack. Scores rise with malice."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaincinv
+
+from stockade.arrays import Floats
+
+USUAL_FPR = 0.01
+_CONFIDENCE = 0.95
+_DRAWS = 4000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A measured rate and its 95% confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def proportion(hits: int, total: int) -> Estimate:
+    """With the exact (Clopper-Pearson) interval."""
+    tail = (1 - _CONFIDENCE) / 2
+    low = betaincinv(hits, total - hits + 1, tail) if hits else 0.0
+    high = betaincinv(hits + 1, total - hits, 1 - tail) if hits < total else 1.0
+    return Estimate(hits / total, float(low), float(high))
+
+
+def threshold_at(benign: Floats, fpr: float) -> float:
+    """The lowest threshold that at most a share `fpr` of the benign scores exceed."""
+    allowed = min(math.floor(fpr * len(benign) + 1e-9), len(benign) - 1)
+    return float(np.sort(benign)[-1 - allowed])
+
+
+def detection_at(malicious: Floats, benign: Floats, fpr: float, seed: int = 0) -> Estimate:
+    """The share detected at a false-positive rate.
+
+    The threshold is itself an estimate, and usually the larger source of error. So the interval
+    draws how many of our benign scores lie above the true threshold, and then the detection rate.
+    """
+    random, count = np.random.default_rng(seed), len(malicious)
+    falling = np.concatenate([[np.inf], np.sort(benign)[::-1], [-np.inf]])
+    above = random.binomial(len(benign), fpr, _DRAWS)
+    ranked = np.sort(malicious)
+    fewest, most = (count - np.searchsorted(ranked, falling[above + k], "right") for k in (0, 1))
+    lows = np.where(fewest > 0, random.beta(np.maximum(fewest, 1), count - fewest + 1), 0.0)
+    highs = np.where(most < count, random.beta(most + 1, np.maximum(count - most, 1)), 1.0)
+    tail = (1 - _CONFIDENCE) / 2
+    value = float((malicious > threshold_at(benign, fpr)).mean())
+    low, high = np.quantile(lows, tail), np.quantile(highs, 1 - tail)
+    return Estimate(value, min(float(low), value), max(float(high), value))
+
+
+def partial_auc(malicious: Floats, benign: Floats, up_to: float = 0.1) -> float:
+    """The raw area under the ROC curve up to a false-positive rate: at most `up_to`."""
+    levels = np.unique(np.concatenate([malicious, benign]))[::-1]
+    false, true = (
+        np.append(0, 1 - np.searchsorted(np.sort(scores), levels) / len(scores))
+        for scores in (benign, malicious)
+    )
+    widths = np.diff(np.minimum(false, up_to))
+    share = np.divide(widths, np.diff(false), out=np.zeros_like(widths), where=widths > 0)
+    return float(widths @ (true[:-1] + np.diff(true) * share / 2))
+
+
+def weight_evenness(weights: Floats) -> float | None:
+    """1 if all weights are equally large, 0 if one holds everything; None if that is undefined."""
+    sizes = np.sort(np.abs(weights))[::-1]
+    if len(sizes) < 2 or not sizes.any():
+        return None
+    return float(2 * (len(sizes) - (np.cumsum(sizes) / sizes.sum()).sum()) / (len(sizes) - 1))

@@ -1,0 +1,168 @@
+"""What an audit found."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from typing import Any, Literal
+
+import numpy as np
+
+from stockade.arrays import Floats
+from stockade.attacks.evasions import Evasions
+from stockade.evaluation import curves
+from stockade.evaluation.findings import Lever, levers
+from stockade.evaluation.gate import Verdict
+from stockade.evaluation.metrics import Estimate
+from stockade.threat.describe import ThreatSummary, summarise
+
+ThresholdOrigin = Literal["model", "given", "training", "evaluation"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AuditResult:
+    """One detector's security curve, and how it does without attack.
+
+    Attributes
+    ----------
+    evasions : Evasions
+        For the malicious samples, in order.
+    threshold_origin : {"model", "given", "training", "evaluation"}
+        The model's own decision; a threshold that the user gave; one chosen on training data; or
+        one chosen on the very samples examined, to meet `fpr`.
+    false_positives, clean_detection : Estimate
+        At that threshold.
+    fpr, detection_at_fpr
+        A false-positive rate (1% unless one was asked for), and detection at the threshold that
+        would give it on these samples.
+    auc10 : float
+        The raw area under the ROC curve up to 10% false positives; at most 0.1.
+    weight_evenness : float or None
+        For a linear classifier.
+    notes : tuple of str
+        What to know before relying on the figures.
+    """
+
+    name: str
+    evasions: Evasions
+    malicious_label: str
+    benign_label: str
+    benign_count: int
+    threshold: float
+    threshold_origin: ThresholdOrigin
+    false_positives: Estimate
+    clean_detection: Estimate
+    fpr: float
+    detection_at_fpr: Estimate
+    auc10: float
+    weight_evenness: float | None
+    notes: tuple[str, ...]
+
+    @cached_property
+    def budgets(self) -> Any:
+        return curves.budgets_of(self.evasions)
+
+    @property
+    def detection_rate(self) -> Floats:
+        """At each budget, the share of malicious samples for which we found no evasion."""
+        return curves.detection_rate(self.evasions, self.budgets)
+
+    @property
+    def certified_rate(self) -> Floats:
+        """At each budget, the share of malicious samples that provably have no evasion."""
+        return curves.certified_rate(self.evasions, self.budgets)
+
+    @property
+    def hardness(self) -> float:
+        """The mean cost of evasion, capped at the budget: the area under the curve."""
+        return curves.hardness(self.evasions.cost, self.evasions.budget)
+
+    @property
+    def certified_hardness(self) -> float:
+        return curves.hardness(self.evasions.lower_bound, self.evasions.budget)
+
+    @property
+    def median_cost(self) -> float:
+        """The least cost at which half the malicious samples get through; `inf` if none does."""
+        return float(np.sort(self.evasions.cost)[(len(self.evasions) - 1) // 2])
+
+    @property
+    def false_positive_rate(self) -> float:
+        return self.false_positives.value
+
+    @property
+    def unknown(self) -> int:
+        """How many samples were neither evaded nor proven safe."""
+        return int((self.evasions.status == "unknown").sum())
+
+    @cached_property
+    def levers(self) -> list[Lever]:
+        """The words or columns that evasions lean on most."""
+        return levers(self.evasions)
+
+    @cached_property
+    def threat(self) -> ThreatSummary:
+        """The threat model that was used, with what was inferred."""
+        return summarise(self.evasions.space)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the security curve on matplotlib axes, and return them."""
+        from stockade.report.plots import plot_curves
+
+        return plot_curves([self], ax)
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Write a self-contained report."""
+        from stockade.report.files import write_html
+
+        write_html(Study.of(self), path)
+
+    def to_json(self, path: str | PathLike[str]) -> None:
+        from stockade.report.files import write_json
+
+        write_json(Study.of(self), path)
+
+    def __repr__(self) -> str:
+        from stockade.report.text import one_model
+
+        return one_model(self)
+
+    def _repr_html_(self) -> str:
+        from stockade.report.html import notebook_html
+
+        return notebook_html(self)
+
+
+@dataclass(frozen=True)
+class DataSummary:
+    """Counts of all that was read, before any split or removal of copies.
+
+    `samples` includes the unlabelled. `trained_on` is 0 where the user brought the model.
+    """
+
+    samples: int
+    malicious: int
+    benign: int
+    unlabelled: int = 0
+    trained_on: int = 0
+    sources: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Study:
+    """Audits of one or more models on the same samples: all that a report shows.
+
+    `names` says where each malicious sample came from, where that is known.
+    """
+
+    data: DataSummary
+    results: tuple[AuditResult, ...]
+    names: list[str] | None = field(default=None, repr=False)
+    verdicts: tuple[Verdict, ...] = ()
+    seed: int | None = None
+
+    @classmethod
+    def of(cls, result: AuditResult) -> "Study":
+        malicious, benign = len(result.evasions), result.benign_count
+        return cls(DataSummary(malicious + benign, malicious, benign), (result,))

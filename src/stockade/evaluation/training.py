@@ -1,0 +1,58 @@
+"""Trains plain models, with thresholds that the test data had no part in."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from stockade import progress
+from stockade.arrays import Bools, Floats, Ints
+from stockade.data.dataset import Dataset
+from stockade.data.splits import folds
+from stockade.errors import InputError
+from stockade.evaluation.metrics import USUAL_FPR, threshold_at
+from stockade.models.recipes import RECIPES, featuriser
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A pipeline from raw samples to True for malicious, and its threshold for 1% false positives."""
+
+    name: str
+    model: Pipeline
+    threshold: float
+
+
+def train(data: Dataset, names: list[str], seed: int, jobs: int = 1) -> list[Trained]:
+    """The models share one featuriser. It never sees a label, so the folds can share it too."""
+    transformer = featuriser(data.samples, data.text_columns)
+    with progress.task("Making features"):
+        try:
+            features = transformer.fit_transform(data.samples)
+        except ValueError as error:
+            raise InputError(f"cannot make features from the data: {error}") from error
+    labels, splits = data.is_malicious, folds(data.samples, data.is_malicious, seed)
+    trained = []
+    with progress.task("Training", len(names) * (len(splits) + 1)) as advance:
+        for name in names:
+            classifier, scores = RECIPES[name](seed), np.empty(len(labels))
+            tasks = (
+                delayed(_held_out)(clone(classifier), features, labels, *fold) for fold in splits
+            )
+            for held, held_scores in Parallel(jobs, return_as="generator")(tasks):
+                scores[held] = held_scores
+                advance(1)
+            model = Pipeline([("features", transformer), (name, classifier.fit(features, labels))])
+            trained.append(Trained(name, model, threshold_at(scores[~labels], USUAL_FPR)))
+            advance(1)
+    return trained
+
+
+def _held_out(
+    classifier: Any, features: Any, labels: Bools, seen: Ints, held: Ints
+) -> tuple[Ints, Floats]:
+    classifier.fit(features[seen], labels[seen])
+    return held, classifier.decision_function(features[held])

@@ -1,0 +1,66 @@
+"""The plain models that `--train` builds."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVC
+
+from stockade.errors import InputError
+
+_VOCABULARY = 30_000
+_CATEGORIES = 200
+
+RECIPES: dict[str, Callable[[int], Any]] = {
+    "svm": lambda seed: LinearSVC(C=0.1, random_state=seed),
+    "lr": lambda seed: LogisticRegression(solver="liblinear", random_state=seed),
+}
+
+
+def recipe_names(listed: str) -> list[str]:
+    names = list(dict.fromkeys(name.strip().lower() for name in listed.split(",")))
+    for name in names:
+        if name not in RECIPES:
+            raise InputError(f"--train knows {', '.join(RECIPES)}, not {name!r}")
+    return names
+
+
+def featuriser(samples: Any, text_columns: Collection[str]) -> Any:
+    """An unfitted transformer that turns such samples into numbers of similar size."""
+    if isinstance(samples, list):
+        return _words()
+    if sparse.issparse(samples):
+        return MaxAbsScaler()
+    kinds = {name: _kind(samples[name], name in text_columns) for name in samples.columns}
+    numbers, categories, texts = (
+        [name for name in kinds if kinds[name] == kind] for kind in ("number", "category", "text")
+    )
+    if not (numbers or categories or texts):
+        raise InputError("the data holds only dates, which the trained models do not use")
+    impute = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    one_hot = OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=_CATEGORIES)
+    return ColumnTransformer(
+        [
+            ("numbers", make_pipeline(impute, StandardScaler()), numbers),
+            ("categories", one_hot, categories),
+            *((f"words{at}", _words(), name) for at, name in enumerate(texts)),
+        ]
+    )
+
+
+def _kind(column: pd.Series, is_text: bool) -> str:
+    # A date says when a sample was collected, which is no use on the samples to come.
+    kinds = {"i": "number", "u": "number", "f": "number", "M": "date"}
+    return "text" if is_text else kinds.get(column.dtype.kind, "category")
+
+
+def _words() -> CountVectorizer:
+    return CountVectorizer(binary=True, max_features=_VOCABULARY, dtype=np.float64)

@@ -1,0 +1,145 @@
+"""Everything an attacker can do to a set of samples, and what it costs."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from stockade.arrays import Bools, Floats, Ints
+from stockade.errors import InputError
+from stockade.threat.edits import DISGUISE, Change, Edits
+from stockade.threat.limits import Limits
+from stockade.threat.model import ThreatModel
+from stockade.threat.tables import Table
+from stockade.threat.words import Lexicon, Piece
+
+
+@dataclass(frozen=True)
+class Space:
+    """The table's columns, followed by one column for each word of each text column's lexicon."""
+
+    table: Table
+    threat: ThreatModel
+    limits: Limits
+    lexicons: Mapping[int, Lexicon]
+
+    def __post_init__(self) -> None:
+        if self.lexicons and self.power == 2:
+            raise InputError("changed words have no Euclidean length; use the norm l0 or l1")
+
+    @cached_property
+    def first_word(self) -> dict[int, int]:
+        """For each text column, the column of its first word."""
+        starts = np.cumsum([self.table.width, *map(len, self.lexicons.values())])
+        return dict(zip(self.lexicons, starts.tolist(), strict=False))
+
+    @property
+    def width(self) -> int:
+        return self.table.width + sum(map(len, self.lexicons.values()))
+
+    @cached_property
+    def plain_columns(self) -> Ints:
+        """The columns, texts and words aside, that may change."""
+        return np.setdiff1d(np.flatnonzero(self.limits.movable), list(self.lexicons))
+
+    @property
+    def power(self) -> int:
+        return self.limits.power if len(self.plain_columns) else 1
+
+    @cached_property
+    def word_prices(self) -> tuple[Floats, Floats]:
+        """The price to add and to disguise each column's word; infinite where it is not allowed."""
+        add, disguise = np.full((2, self.width), np.inf)
+        for column, lexicon in self.lexicons.items():
+            if self.limits.movable[column]:
+                words = slice(self.first_word[column], self.first_word[column] + len(lexicon))
+                add[words] = np.where(lexicon.addable, self.threat.word_price("add"), np.inf)
+                disguise[words] = self.threat.word_price("disguise")
+        return add, disguise
+
+    @property
+    def whole_prices(self) -> bool:
+        prices = np.concatenate(self.word_prices)
+        columns_whole = self.limits.whole_prices or not len(self.plain_columns)
+        return columns_whole and bool((prices == np.round(prices)).all())
+
+    def is_word(self, columns: Ints) -> Bools:
+        return columns >= self.table.width
+
+    def word(self, column: int) -> tuple[int, str]:
+        """The text column and the word that a word's column stands for."""
+        text_column = max(text for text, first in self.first_word.items() if first <= column)
+        return text_column, self.lexicons[text_column].words[column - self.first_word[text_column]]
+
+    def values(self, rows: Ints) -> Any:
+        """These samples as a sparse matrix: their numbers, then their word counts."""
+        counts = [
+            lexicon.counts([self.table.texts[column][row] for row in rows])
+            for column, lexicon in self.lexicons.items()
+        ]
+        values = sparse.hstack([self.table.numbers[rows], *counts], format="csr")
+        values.eliminate_zeros()
+        return values
+
+    def prices(self, columns: Ints, old: Floats, new: Floats) -> Floats:
+        """The price of each single change; infinite where it is not allowed."""
+        prices = np.empty(len(columns))
+        word = self.is_word(columns)
+        add, disguise = (table[columns[word]] for table in self.word_prices)
+        count = new[word]
+        countable = (count >= 1) & (count == np.round(count))
+        adding = np.where(countable, add * np.maximum(count, 1), np.inf)
+        prices[word] = np.where(count == DISGUISE, disguise, adding)
+
+        columns, old, new = columns[~word], old[~word], new[~word]
+        plain = self.limits.prices(columns, old, new)
+        if self.limits.norm != "l0":
+            # Single precision can lengthen a continuous move, and the attacker pays for that.
+            sized = np.isfinite(plain) & (self.limits.step[columns] == 0) & np.isfinite(new - old)
+            sized &= ~self.limits.is_category[columns]
+            length = np.abs(self.table.stored(columns, new) - old)
+            plain = np.where(sized, self.limits.rate[columns] * length, plain)
+        prices[~word] = np.where(np.isin(columns, list(self.lexicons)), np.inf, plain)
+        return prices
+
+    def costs(self, edits: Edits) -> Floats:
+        """What each candidate costs; infinite if it breaks the threat model."""
+        plain = ~self.is_word(edits.columns)
+        old = np.zeros(len(plain))
+        old[plain] = self.table.at(edits.rows[edits.owners[plain]], edits.columns[plain])
+        prices = self.prices(edits.columns, old, edits.values)
+        totals = np.bincount(edits.owners, prices**self.power, len(edits)).astype(float)
+        cells = np.sort(edits.owners[plain] * self.table.width + edits.columns[plain])
+        totals[cells[1:][cells[1:] == cells[:-1]] // self.table.width] = np.inf
+        return np.sqrt(totals) if self.power == 2 else totals
+
+    def samples(self, edits: Edits) -> Any:
+        """The candidates as raw samples, in the container that the originals came in."""
+        word = self.is_word(edits.columns)
+        texts = {
+            column: [originals[row] for row in edits.rows.tolist()]
+            for column, originals in self.table.texts.items()
+        }
+        for candidate in np.unique(edits.owners[word]).tolist():
+            for column, pieces in self.pieces(edits.rows[candidate], edits.changes(candidate)):
+                texts[column][candidate] = "".join(text for _, text in pieces)
+        return self.table.rebuild(edits.where(~word), texts)
+
+    def pieces(self, row: int | None, changes: list[Change]) -> Iterator[tuple[int, list[Piece]]]:
+        """Each text that these changes edit, with its edits marked. No `row` means empty texts."""
+        by_text: dict[int, tuple[set[str], list[str]]] = defaultdict(lambda: (set(), []))
+        for column, value in changes:
+            if column >= self.table.width:
+                text_column, word = self.word(column)
+                disguised, added = by_text[text_column]
+                if value == DISGUISE:
+                    disguised.add(word)
+                else:
+                    added += [word] * int(value)
+        for column, (disguised, added) in by_text.items():
+            original = "" if row is None else self.table.texts[column][row]
+            yield column, self.lexicons[column].pieces(original, disguised, added)

@@ -1,0 +1,223 @@
+"""One view of every container of samples: numbers to read, and a way to write changes back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from stockade.arrays import Bools, Floats, Ints
+from stockade.data.dataset import take_rows
+from stockade.errors import InputError
+from stockade.threat.cells import Cells, cells_of, holding
+from stockade.threat.edits import Edits
+from stockade.threat.model import suggestion
+
+Texts = Mapping[int, list[str]]
+
+
+class Table(ABC):
+    """Samples as a sparse matrix of `numbers`, and `texts` for the columns that hold free text.
+
+    A category's number is its place in `labels`, a date's is days since 1970, and NaN is missing.
+    """
+
+    names: Sequence[Any] | None = None
+
+    def __init__(self, raw: Any, numbers: Any, single: Bools, texts: Texts | None = None) -> None:
+        self.raw = raw
+        self.numbers = sparse.csr_array(numbers, dtype=np.float64)
+        self.texts = texts or {}
+        self.labels: dict[int, list[Any]] = {}
+        self.width: int = self.numbers.shape[1]
+        self._single = single
+        if not self.numbers.has_canonical_format:
+            self.numbers = self.numbers.copy()
+            self.numbers.sum_duplicates()
+        if np.isinf(self.numbers.data).any():
+            column = self.numbers.indices[np.isinf(self.numbers.data)][0]
+            raise InputError(f"column {self.name(column)!r} holds an infinite value")
+
+    def __len__(self) -> int:
+        return int(self.numbers.shape[0])
+
+    @abstractmethod
+    def rebuild(self, edits: Edits, texts: Texts) -> Any:
+        """The edits' rows in the original container, with these changes and these texts."""
+
+    def alike(self, X: Any) -> "Table":
+        """Other samples with the same columns, read in the same way."""
+        other = table_of(X, dict.fromkeys(self.labels, False) | dict.fromkeys(self.texts, True))
+        if (other.width, other.names) != (self.width, self.names):
+            raise InputError("the reference samples have other columns than the samples examined")
+        return other
+
+    def at(self, rows: Ints, columns: Ints) -> Floats:
+        return np.asarray(self.numbers[rows, columns]) if len(rows) else np.empty(0)
+
+    def stored(self, columns: Ints, values: Floats) -> Floats:
+        """The values as their columns would hold them: some have single precision."""
+        rounded = values.copy()
+        single = self._single[columns]
+        rounded[single] = values[single].astype(np.float32)
+        return rounded
+
+    def name(self, column: int) -> Any:
+        return int(column) if self.names is None else self.names[column]
+
+    def position(self, key: Any) -> int:
+        """Find a column by name or, failing that, by position."""
+        names = self.names or []
+        if key in names:
+            return names.index(key)
+        spelled = [str(name) for name in names]
+        if str(key) in spelled:
+            return spelled.index(str(key))
+        if str(key).isdecimal() and int(key) < self.width:
+            return int(key)
+        cure = suggestion(key, names) if names else f"; columns are numbered 0 to {self.width - 1}"
+        raise InputError(f"the threat model names a column {key!r} that the data lacks{cure}")
+
+    def codes(self, column: int, values: Collection[Any]) -> Floats:
+        """The numbers that stand for these values of a column."""
+        try:
+            return np.array(list(values), dtype=float)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"column {self.name(column)!r} holds numbers, but its values are {list(values)}"
+            ) from None
+
+    def value(self, column: int, code: float) -> Any:
+        """What a number stands for, as a plain Python value; None if it is missing."""
+        return None if np.isnan(code) else plain(code)
+
+
+class TextList(Table):
+    """Texts in a list, array or series: one text column."""
+
+    def __init__(self, raw: Any) -> None:
+        texts = list(raw)
+        for row, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise InputError(f"sample {row} is {text!r:.40}, where a text is expected")
+        super().__init__(raw, sparse.csr_array((len(texts), 1)), np.zeros(1, bool), {0: texts})
+
+    def rebuild(self, edits: Edits, texts: Texts) -> Any:
+        if isinstance(self.raw, pd.Series):
+            dtype = self.raw.dtype if self.raw.dtype != "category" else object
+            return pd.Series(texts[0], self.raw.index[edits.rows], dtype, self.raw.name)
+        if isinstance(self.raw, np.ndarray):
+            return np.array(texts[0], dtype=self.raw.dtype.kind)
+        return texts[0]
+
+
+class DenseMatrix(Table):
+    def __init__(self, raw: Any) -> None:
+        super().__init__(raw, raw.astype(float), np.full(raw.shape[1], raw.dtype == np.float32))
+
+    def rebuild(self, edits: Edits, texts: Texts) -> Any:
+        samples = self.raw[edits.rows].astype(holding(self.raw.dtype, edits.values), copy=False)
+        samples[edits.owners, edits.columns] = edits.values
+        return samples
+
+
+class SparseMatrix(Table):
+    def __init__(self, raw: Any) -> None:
+        self._format = raw.format
+        raw = raw.tocsr()
+        super().__init__(raw, raw, np.full(raw.shape[1], raw.dtype == np.float32))
+
+    def rebuild(self, edits: Edits, texts: Texts) -> Any:
+        old = self.raw[edits.rows].tocoo()
+        changed = edits.owners * self.width + edits.columns
+        kept = ~np.isin(old.row.astype(np.int64) * self.width + old.col, changed)
+        # A removed value must be absent, not a stored zero: XGBoost tells the two apart.
+        new = edits.values != 0
+        dtype = holding(self.raw.dtype, edits.values)
+        data = np.concatenate([old.data[kept], edits.values[new].astype(dtype)], dtype=dtype)
+        rows = np.concatenate([old.row[kept], edits.owners[new]], dtype=old.row.dtype)
+        columns = np.concatenate([old.col[kept], edits.columns[new]], dtype=old.col.dtype)
+        return type(self.raw)((data, (rows, columns)), shape=old.shape).asformat(self._format)
+
+
+class Frame(Table):
+    """A data frame, or an array of mixed types."""
+
+    def __init__(self, raw: Any, is_text: Mapping[int, bool]) -> None:
+        self._frame = frame = pd.DataFrame(raw)
+        if isinstance(raw, pd.DataFrame):
+            self.names = list(raw.columns)
+        self._cells: list[Cells] = [
+            cells_of(frame.iloc[:, column], is_text.get(column)) for column in range(frame.shape[1])
+        ]
+        super().__init__(
+            raw,
+            np.column_stack([cells.numbers for cells in self._cells]),
+            np.array([cells.series.dtype in ("float32", "Float32") for cells in self._cells]),
+            {j: cells.texts for j, cells in enumerate(self._cells) if cells.texts is not None},
+        )
+        self.labels = {j: c.labels for j, c in enumerate(self._cells) if c.labels is not None}
+
+    def rebuild(self, edits: Edits, texts: Texts) -> Any:
+        samples = take_rows(self._frame, edits.rows).copy()
+        for column in np.unique(edits.columns).tolist():
+            mine = edits.columns == column
+            changed = self._cells[column].written(
+                edits.rows, edits.owners[mine], edits.values[mine]
+            )
+            samples.isetitem(column, changed)
+        for column, edited in texts.items():
+            samples.isetitem(column, self._cells[column].rewritten(edits.rows, edited))
+        return samples if self.names is not None else samples.to_numpy(dtype=object)
+
+    def codes(self, column: int, values: Collection[Any]) -> Floats:
+        if column not in self.labels:
+            return super().codes(column, values)
+        return self._cells[column].codes(values)
+
+    def value(self, column: int, code: float) -> Any:
+        return None if np.isnan(code) else plain(self._cells[column].decoded(np.array([code]))[0])
+
+
+def table_of(X: Any, is_text: Mapping[int, bool] | None = None) -> Table:
+    """Wrap samples. `is_text` settles, by position, which columns of strings are free text."""
+    X = as_container(X)
+    if sparse.issparse(X):
+        return SparseMatrix(X)
+    if isinstance(X, list) or X.ndim == 1:
+        return TextList(X)
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        return DenseMatrix(X)
+    return Frame(X, is_text or {})
+
+
+def as_container(X: Any) -> Any:
+    """The samples in a container that we can index; nested lists become an array."""
+    if isinstance(X, list | tuple):
+        if X and isinstance(X[0], list | tuple | np.ndarray):
+            numeric = np.asarray(X).dtype.kind in "biuf"
+            X = np.array(X, dtype=None if numeric else object)
+        else:
+            X = list(X)
+    elif isinstance(X, np.matrix):
+        X = np.asarray(X)
+    elif not (sparse.issparse(X) or isinstance(X, np.ndarray | pd.Series | pd.DataFrame)):
+        raise InputError(
+            "samples must be an array, a sparse matrix, a pandas data frame or a list of texts, "
+            f"not {type(X).__name__}"
+        )
+    shape = (len(X),) if isinstance(X, list) else X.shape
+    if 0 in shape or len(shape) not in (1, 2):
+        raise InputError(f"samples must be rows and columns, or texts; these have shape {shape}")
+    return X
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON, TOML and people write it."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return value if isinstance(value, str | int | float) else str(value)

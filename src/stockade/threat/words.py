@@ -1,0 +1,104 @@
+"""Words in a message: finding, disguising and adding them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import chain
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+from stockade.arrays import Bools, spread
+
+_LOOKALIKES = {"a": "4", "e": "3", "i": "1", "o": "0", "s": "5"}
+
+Piece = tuple[Literal["kept", "disguised", "added"], str]
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """What counts as a word: a match of `pattern` in the normalised text."""
+
+    pattern: re.Pattern[str] = re.compile(r"\w+")  # noqa: RUF009
+    normalise: Callable[[str], str] = str.lower
+
+    def __call__(self, text: str) -> list[str]:
+        return self.pattern.findall(self.normalise(text))
+
+
+class Lexicon:
+    """The words that an attacker may add to, or disguise in, one text column."""
+
+    def __init__(self, words: Iterable[str], tokenizer: Tokenizer) -> None:
+        self.words = sorted(set(words))
+        self.tokenizer = tokenizer
+        self.index = {word: position for position, word in enumerate(self.words)}
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    @cached_property
+    def addable(self) -> Bools:
+        """A given vocabulary may list words that its own tokenizer never emits."""
+        return np.array([self.tokenizer(word) == [word] for word in self.words], dtype=bool)
+
+    def counts(self, texts: Sequence[str]) -> Any:
+        """A sparse matrix of how often each word occurs in each text."""
+        index = self.index
+        found = [[index[w] for w in self.tokenizer(text) if w in index] for text in texts]
+        rows, _ = spread(np.array([len(words) for words in found], dtype=np.int64))
+        columns = np.fromiter(chain.from_iterable(found), np.int64, len(rows))
+        return sparse.csr_array((np.ones(len(rows)), (rows, columns)), (len(texts), len(self)))
+
+    def pieces(self, text: str, disguised: Collection[str], added: Sequence[str]) -> list[Piece]:
+        """The edited message, cut where the edits begin and end."""
+        spans = _word_spans(self.tokenizer, text) if disguised else {}
+        pieces: list[Piece] = []
+        done = 0
+        for start, end in sorted(span for word in disguised for span in spans.get(word, ())):
+            pieces += [("kept", text[done:start]), ("disguised", self._disguise(text[start:end]))]
+            done = end
+        pieces.append(("kept", text[done:]))
+        if added:
+            gap = " " if text and not text[-1].isspace() else ""
+            pieces += [("kept", gap), ("added", " ".join(added))]
+        return pieces
+
+    def _disguise(self, word: str) -> str:
+        for spelling in _misspellings(word):
+            tokens = self.tokenizer(spelling)
+            # Were no token left, the neighbours would join into a new n-gram.
+            if tokens and not any(token in self.index for token in tokens):
+                break
+        return spelling
+
+
+def _misspellings(word: str) -> Iterator[str]:
+    for letter, digit in _LOOKALIKES.items():
+        for position in range(1, len(word)):
+            if word[position].lower() == letter:
+                yield word[:position] + digit + word[position + 1 :]
+    middle = (len(word) + 1) // 2
+    for repeats in range(1, 6):
+        for filler in ("x", word[-1:]):
+            yield word[:middle] + filler * repeats + word[middle:]
+
+
+# A search edits the same few messages thousands of times.
+@lru_cache(maxsize=256)
+def _word_spans(tokenizer: Tokenizer, text: str) -> dict[str, list[tuple[int, int]]]:
+    """Where each word stands in the text as it was written."""
+    normalised = tokenizer.normalise(text)
+    origin: Sequence[int] = range(len(text) + 1)
+    if not text.isascii():
+        # Lowering case and stripping accents can change a character's length.
+        lengths = {character: len(tokenizer.normalise(character)) for character in set(text)}
+        owners, _ = spread(np.array([lengths[character] for character in text]))
+        origin = [*owners.tolist(), len(text)]
+    spans = defaultdict(list)
+    for match in tokenizer.pattern.finditer(normalised):
+        spans[match[0]].append((origin[match.start()], origin[match.end()]))
+    return spans
