@@ -1,12 +1,12 @@
 """Gives each column one type: numbers, truth values, dates or strings."""
 
-import unicodedata
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stockade.data.dates import holds_dates, parse_dates, without_zone
+from stockade.data.decoding import normalized
 from stockade.data.table import holds_text, is_missing, mostly, spread_sample
 
 _TRUTH = {"true": True, "false": False}
@@ -29,7 +29,7 @@ def typed(column: Any, where: str, is_kept: bool = False) -> tuple[Any, Any]:
     unfit = np.flatnonzero(converted.isna())
     strays = column[np.isin(codes, [code for code in unfit if not is_missing(values[code])])]
     # An empty cell has the code -1, which is in no index and so comes out as missing.
-    result = converted.reindex(codes).set_axis(column.index)
+    result = converted.reindex(codes).set_axis(column.index).rename(column.name)
     if result.dtype == "boolean":
         result = result.astype(np.float64 if result.hasnans else bool)
     return result, strays
@@ -39,7 +39,7 @@ def as_texts(column: Any, is_kept: bool = False) -> Any:
     """The column as free text, where an empty cell is the empty text."""
     texts = ["" if pd.isna(cell) else _written(cell) for cell in column.tolist()]
     if not is_kept:
-        texts = [unicodedata.normalize("NFC", text) for text in texts]
+        texts = [normalized(text) for text in texts]
     return pd.Series(texts, index=column.index)
 
 
@@ -62,7 +62,7 @@ def _converted(values: list[str], sample: list[str], where: str, is_kept: bool) 
         return _numbers(texts)
     if not is_kept and holds_dates(sample):
         return parse_dates(texts, where)
-    strings = values if is_kept else [unicodedata.normalize("NFC", text) for text in texts]
+    strings = values if is_kept else [normalized(text) for text in texts]
     return pd.Series(strings).mask([text in _NO_STRING for text in texts])
 
 

@@ -3,12 +3,13 @@
 import csv
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from stockade import progress
-from stockade.data.decoding import to_text
+from stockade.data.decoding import decode, normalized
 from stockade.data.files import File, Source, find_files
 from stockade.data.formats.arff import read_arff
 from stockade.data.formats.delimited import read_delimited
@@ -89,7 +90,7 @@ def _survey(path: Path, seen: set[Path], is_test: bool, advance: progress.Advanc
 
 def _choose(found: list[_Found]) -> tuple[list[_Found], list[_Found]]:
     """The files that are the data, and those that merely lie beside it."""
-    mail = sum(it.kind is Kind.MAIL for it in found)
+    mail = sum(len(it.mails) for it in found)
     tables = sum(it.kind not in (Kind.MAIL, Kind.TEXT, *_NO_DATA) for it in found)
     if _texts_are_samples(found, mail + tables):
         wanted = {Kind.MAIL, Kind.TEXT}
@@ -106,10 +107,14 @@ def _choose(found: list[_Found]) -> tuple[list[_Found], list[_Found]]:
     others = [it for it in found if not is_data(it)]
     is_mail = Kind.MAIL in wanted
     for it in others:
-        # A shell pattern such as spam/* also names the clutter that lies among mail.
-        if it.source.is_given and not (is_mail and it.kind in (Kind.TEXT, *_NO_DATA)):
+        if it.source.is_given and not (is_mail and _is_clutter_among_mail(it)):
             raise InputError(f"{it.source.name} {_fault(it, chosen)}")
     return [_as_mail(it) for it in chosen] if is_mail else chosen, others
+
+
+def _is_clutter_among_mail(it: _Found) -> bool:
+    """A shell pattern such as `spam/*` names stray files too. An empty `spam.mbox` is no stray."""
+    return it.kind in (Kind.TEXT, *_NO_DATA) and labels_by_name([it.source.path[-1:]]) == [None]
 
 
 def _texts_are_samples(found: list[_Found], rivals: int) -> bool:
@@ -121,7 +126,7 @@ def _texts_are_samples(found: list[_Found], rivals: int) -> bool:
 def _as_mail(it: _Found) -> _Found:
     if it.kind is Kind.MAIL:
         return it
-    text = "\n\n" + to_text(it.file.data).strip()
+    text = "\n\n" + normalized(decode(it.file.data)).strip()
     return _Found(it.file, Kind.MAIL, [Mail(it.source, it.source.name, text)])
 
 
@@ -130,7 +135,7 @@ def _fault(it: _Found, chosen: list[_Found]) -> str:
         return "is empty"
     if it.kind is Kind.OTHER:
         return "is neither mail nor a table (CSV, xlsx, JSON Lines, Parquet, ARFF or svmlight)"
-    return f"and {chosen[0].source.name} are mail and a table, which cannot be read together"
+    return f"and {chosen[0].source.name} are not both mail or both tables, so cannot be mixed"
 
 
 def _require_data(
@@ -145,8 +150,11 @@ def _require_data(
 
 
 def _notes(others: list[_Found], repeats: list[str]) -> Iterator[str]:
-    if names := [it.source.name for it in others]:
-        yield f"Passed over {counted(len(names), 'file')} not part of the data: {listed(names)}."
+    if others:
+        counts = Counter(printable(it.source.path[-1]) for it in others)
+        names = [name if count == 1 else f"{name} ({count:,})" for name, count in counts.items()]
+        files = counted(len(others), "file that is", "files that are")
+        yield f"Passed over {files} not part of the data: {listed(names, 10)}."
     if repeats:
         yield f"Read only once what was given twice: {listed(repeats)}."
 

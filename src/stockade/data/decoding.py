@@ -1,13 +1,14 @@
 """Bytes to text."""
 
 import codecs
+import unicodedata
 
 from bs4 import UnicodeDammit
 
 BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
-def to_text(data: bytes, charset: str | None = None) -> str:
+def decode(data: bytes, charset: str | None = None) -> str:
     """Decode as declared, by the byte-order mark, or as UTF-8 or cp1252. Lines end in `\\n`."""
     if not data or data in BYTE_ORDER_MARKS:  # The library would log these as failures.
         return ""
@@ -17,3 +18,12 @@ def to_text(data: bytes, charset: str | None = None) -> str:
         user_encodings=["utf-8", "cp1252", "latin-1"],
     )
     return (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def normalized(text: str) -> str:
+    """One form for texts that look the same: accents composed, and no-break spaces plain."""
+    if text.isascii():
+        return text
+    # A text cut short, or one in UTF-7, can hold half a character, which nothing can write.
+    whole = text.encode(errors="replace").decode()
+    return unicodedata.normalize("NFC", whole).replace("\xa0", " ")

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from stockade.data import limits
 from stockade.data.limits import Allowance
@@ -27,12 +27,13 @@ _DECOMPRESSORS: dict[bytes, Any] = {
 }
 _COMPRESSED = tuple(_DECOMPRESSORS)
 _COMPRESSION_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
+_CHUNK = 2**18
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 # Office documents are zip archives too, but each is one file to us.
 _DOCUMENT_MEMBERS = frozenset({"[Content_Types].xml", "META-INF/manifest.xml"})
 _TOOL_FOLDERS = frozenset({".git", ".svn", ".ipynb_checkpoints", "__MACOSX"})
 # zipfile raises RuntimeError for a password or for a method that it lacks.
-_DAMAGE = (EOFError, RuntimeError, ValueError, OSError)
+_DAMAGE = (EOFError, MemoryError, OverflowError, RuntimeError, ValueError, OSError)
 _FORMAT_ERRORS = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
 
 
@@ -126,7 +127,7 @@ def _unpack(
         *folders, name = source.path
         inner = replace(source, path=(*folders, _COMPRESSION_SUFFIX.sub("", name)))
         with decompress(stream) as plain:
-            metered = cast(IO[bytes], _Metered(plain, allowance))
+            metered = io.BufferedReader(_Metered(plain, allowance), _CHUNK)
             yield from _unpack(metered, inner, allowance, depth + 1)
     elif head.startswith(_ZIP):
         yield from _zip_members(stream, source, allowance, depth)
@@ -188,43 +189,42 @@ def _is_tar(head: bytes) -> bool:
 
 def _read_all(stream: IO[bytes], source: Source) -> bytes:
     whole = io.BytesIO()
-    while chunk := stream.read(limits.MIB // 4):
+    while chunk := stream.read(_CHUNK):
         whole.write(chunk)
         limits.check_file_size(source.name, whole.tell())
     return whole.getvalue()
 
 
-@dataclass
-class _Metered:
-    """A decompressing stream that pays for each byte before it is unpacked."""
+class _Metered(io.RawIOBase):
+    """A decompressing stream that pays for each byte that it unpacks."""
 
-    stream: IO[bytes]
-    allowance: Allowance
-    paid: int = 0
+    def __init__(self, stream: IO[bytes], allowance: Allowance) -> None:
+        self._stream, self._allowance, self._paid = stream, allowance, 0
 
-    def read(self, size: int = -1) -> bytes:
-        if size < 0:  # zipfile asks for the rest, but only from near the end.
-            size = limits.MIB
-        self._pay_up_to(self.stream.tell() + size)
-        return self.stream.read(size)
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        if whence == io.SEEK_SET:
-            self._pay_up_to(offset)
-        while whence == io.SEEK_END and self.read():
-            pass
-        return self.stream.seek(offset, whence)
-
-    def tell(self) -> int:
-        return self.stream.tell()
+    def readable(self) -> bool:
+        return True
 
     def seekable(self) -> bool:
         return True
 
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._stream.read(min(len(buffer), _CHUNK))
+        self._pay_up_to(self._stream.tell())
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        # Seeking forward unpacks all that it passes.
+        if whence == io.SEEK_SET:
+            self._pay_up_to(offset)
+        while whence == io.SEEK_END and self.read(_CHUNK):
+            pass
+        return self._stream.seek(offset, whence)
+
     def _pay_up_to(self, position: int) -> None:
-        if position > self.paid:
-            self.allowance.spend(position - self.paid)
-            self.paid = position
+        if position > self._paid:
+            self._allowance.spend(position - self._paid)
+            self._paid = position
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from stockade.data.decoding import BYTE_ORDER_MARKS, to_text
+from stockade.data.decoding import BYTE_ORDER_MARKS, decode
 from stockade.data.files import File
 from stockade.data.mail import looks_like_mail
 
@@ -36,8 +36,8 @@ _SUFFIXES = {
     for suffix in suffixes.split()
 }
 _COMPANION = re.compile(
-    r"(readme|licen[cs]e|copying|changelog|summary|cmds|dovecot|maildirfolder|subscriptions)\b"
-    r"|.*\.(md|rst|names|py|ipynb|toml|ya?ml|ini|msf)$|[.~]",
+    r"(readme|licen[cs]e|copying|changelog|summary|cmds|maildirfolder|subscriptions)(\.txt)?$"
+    r"|.*\.(md|rst|names|py|ipynb|toml|ya?ml|ini|msf)$|[.~]|dovecot",
     re.IGNORECASE,
 )
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
@@ -62,7 +62,7 @@ def kind_of(file: File) -> Kind:
         return Kind.OTHER
     if named in (Kind.MAIL, Kind.PARQUET):
         return named
-    head = to_text(file.data[:_HEAD])
+    head = decode(file.data[:_HEAD])
     if head.startswith("%PDF-") or len(_CONTROL.findall(head)) > max(len(head) // 50, 2):
         return Kind.WORKBOOK if named is Kind.WORKBOOK else Kind.OTHER
     return _kind_of_text(head) or named or Kind.TEXT

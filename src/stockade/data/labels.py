@@ -4,15 +4,16 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
+from stockade.data.wording import word_set
 from stockade.errors import InputError
 
-_MALICIOUS = frozenset(
+_MALICIOUS = word_set(
     "1 true yes y t spam junk fraud fraudulent scam phishing phish malicious malware mal attack "
-    "abuse bad positive".split()
+    "abuse bad positive"
 )
-_BENIGN = frozenset(
+_BENIGN = word_set(
     "0 false no n f ham legit legitimate genuine benign ben goodware clean normal safe good ok "
-    "negative".split()
+    "negative"
 )
 _NEGATIONS = ("not ", "not_", "not-", "non ", "non_", "non-", "no ", "no_", "not", "non")
 _LISTED = 10

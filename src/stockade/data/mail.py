@@ -1,15 +1,15 @@
 """A mail's text: its subject and decoded body. Other headers would give the label away."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from email import message_from_bytes
 from email.errors import HeaderParseError, MissingHeaderBodySeparatorDefect
 from email.header import decode_header
 from email.message import Message
+from typing import Any
 
 from stockade.data import limits
-from stockade.data.decoding import BYTE_ORDER_MARKS, to_text
+from stockade.data.decoding import BYTE_ORDER_MARKS, decode, normalized
 from stockade.data.markup import visible_text
 from stockade.errors import InputError
 
@@ -50,7 +50,7 @@ def split_messages(data: bytes) -> list[bytes]:
 def mail_text(raw: bytes, name: str) -> str:
     """The subject, an empty line and the body. Whatever decodes badly is kept as best we can."""
     if _has_only_a_subject(raw):
-        subject, _, body = to_text(raw)[len("Subject:") :].partition("\n")
+        subject, _, body = decode(raw)[len("Subject:") :].partition("\n")
     else:
         try:
             message = _parse(raw)
@@ -59,14 +59,13 @@ def mail_text(raw: bytes, name: str) -> str:
             raise InputError(
                 f"{name} nests its MIME parts more than {limits.MIME_DEPTH} deep; remove it"
             ) from None
-    text = f"{' '.join(_ENCODED_WORDS.sub(_decoded, subject).split())}\n\n{body.strip()}"
-    # A few charsets, UTF-7 among them, can decode to half a character, which nothing can write.
-    return unicodedata.normalize("NFC", text).encode(errors="replace").decode()
+    subject = " ".join(_ENCODED_WORDS.sub(_decoded, subject).split())
+    return normalized(f"{subject}\n\n{body.strip()}")
 
 
 def _unmarked(data: bytes) -> bytes:
     """Mail saved by an editor may start with a byte-order mark, which hides its first header."""
-    return to_text(data).encode() if data.startswith(BYTE_ORDER_MARKS) else data
+    return decode(data).encode() if data.startswith(BYTE_ORDER_MARKS) else data
 
 
 def _has_only_a_subject(raw: bytes) -> bool:
@@ -78,9 +77,19 @@ def _has_only_a_subject(raw: bytes) -> bool:
 
 
 class _Part(Message):
-    """Stops the parser at the nesting limit. Its work grows with the square of the depth."""
+    """A part that survives malformed parameters, and stops the parser at the nesting limit."""
 
     depth = 0
+
+    def get_param(
+        self, param: str, failobj: Any = None, header: str = "content-type", unquote: bool = True
+    ) -> Any:
+        try:
+            value = super().get_param(param, failobj, header, unquote)
+        except (TypeError, ValueError):
+            return failobj
+        # Boundaries and charsets are ASCII, so the charset that RFC 2231 puts first is of no use.
+        return value[2] if isinstance(value, tuple) else value
 
     def attach(self, payload: "Message | str") -> None:
         if self.depth >= limits.MIME_DEPTH:
@@ -104,7 +113,11 @@ def _parse(raw: bytes) -> Message:
 def _subject(message: Message) -> str:
     raw = next((value for key, value in message.raw_items() if key.lower() == "subject"), "")
     data = raw.encode("ascii", "surrogateescape")
-    return raw if data.isascii() and b"\x1b" not in data else to_text(data, _charset(message))
+    return (
+        raw
+        if data.isascii() and b"\x1b" not in data
+        else decode(data, message.get_content_charset())
+    )
 
 
 def _decoded(words: re.Match[str]) -> str:
@@ -112,14 +125,7 @@ def _decoded(words: re.Match[str]) -> str:
         chunks = decode_header(words[0])
     except (HeaderParseError, ValueError):
         return words[0]
-    return "".join(it if isinstance(it, str) else to_text(it, charset) for it, charset in chunks)
-
-
-def _charset(part: Message) -> str | None:
-    try:
-        return part.get_content_charset()
-    except (TypeError, ValueError):  # Malformed RFC 2231 parameters.
-        return None
+    return "".join(it if isinstance(it, str) else decode(it, charset) for it, charset in chunks)
 
 
 def _texts(part: Message) -> Iterator[str]:
@@ -133,6 +139,6 @@ def _texts(part: Message) -> Iterator[str]:
         yield from {" ".join(text.split()): text for text in texts}.values()
     elif part.get_content_maintype() in ("text", "multipart"):  # A multipart with no boundary.
         payload = part.get_payload(decode=True)
-        text = to_text(payload, _charset(part)) if isinstance(payload, bytes) else ""
+        text = decode(payload, part.get_content_charset()) if isinstance(payload, bytes) else ""
         if text := (visible_text(text) if subtype == "html" else text).strip():
             yield text

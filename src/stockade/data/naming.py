@@ -7,21 +7,22 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from stockade.data.labels import meaning
+from stockade.data.wording import word_set
 
 Names = tuple[str, ...]
 
-_CLASSES = frozenset(
-    "spam junk phishing phish scam fraud malicious malware ham legit legitimate benign "
-    "goodware".split()
+_CLASSES = word_set(
+    "spam junk phishing phish scam fraud malicious malware ham legit legitimate benign goodware"
 )
 # Everyday words, which name a class only when they stand alone: `clean/`, not `sales_clean.csv`.
-_LONE_CLASSES = frozenset("good bad clean normal genuine".split())
-_FILLER = frozenset(
+_LONE_CLASSES = word_set("good bad clean normal genuine")
+_FILLER = word_set(
     "easy hard train training test testing old new all my inbox e mail mails email emails msg "
     "message messages folder files samples set part mbox mbx sbd eml txt csv tsv xlsx json jsonl "
-    "parquet arff zip tar tgz gz bz xz".split()
+    "parquet arff zip tar tgz gz bz xz"
 )
 _NEGATED = re.compile(rf"(?<![a-z])no[nt]?[\W_]*({'|'.join(sorted(_CLASSES))})(?![a-z])")
+_DIGITS = re.compile(r"\d+")
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -90,8 +91,13 @@ def _shared_names(folders: set[Names]) -> Names:
     return first[: next(differs, len(first))]
 
 
-@lru_cache(maxsize=1024)
 def _hint(name: str) -> _Hint | None:
+    # Numbers say nothing, and without them the thousands of names in a corpus are a few.
+    return _hint_in(_DIGITS.sub(" ", name))
+
+
+@lru_cache(maxsize=1024)
+def _hint_in(name: str) -> _Hint | None:
     words = _WORD.findall(_NEGATED.sub(r" non\1 ", name.casefold()))
     words = [word for word in words if word not in _FILLER]
     if len(words) == 1 and words[0] in _LONE_CLASSES:

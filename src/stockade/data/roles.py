@@ -4,28 +4,24 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from stockade.data.classes import distinct_labels
 from stockade.data.dataset import ReadOptions
-from stockade.data.dates import holds_dates
 from stockade.data.labels import meaning, spelling
-from stockade.data.table import UNNAMED, Table, holds_text, is_missing, name_words, spread_sample
-from stockade.data.wording import quoted_list
+from stockade.data.table import UNNAMED, Table, holds_text, name_words, spread_sample
+from stockade.data.wording import quoted_list, word_set
 from stockade.errors import InputError
 
-_LABEL_NAMES = frozenset("label labels class classlabel target groundtruth".split())
-_CLASS_NAMES = frozenset(
-    "spam junk fraud fraudulent scam phishing phish malicious malware attack abuse".split()
+_LABEL_NAMES = word_set("label labels class classlabel target groundtruth")
+_CLASS_NAMES = word_set(
+    "spam junk fraud fraudulent scam phishing phish malicious malware attack abuse"
 )
 # Features go by these names too, so they count only on a column with two values.
-_POSSIBLE_LABEL_NAMES = frozenset("y result verdict outcome category type status".split())
-_TEXT_NAMES = frozenset("text message body subject content sms comment review description".split())
-_IDENTIFIER_NAMES = frozenset(
+_POSSIBLE_LABEL_NAMES = word_set("y result verdict outcome category type status")
+_IDENTIFIER_NAMES = word_set(
     "id uuid guid hash md5 sha sha1 sha256 file filename filepath path index idx row rowid "
-    "rownumber no nr indexlevel0".split()
+    "rownumber no nr indexlevel0"
 )
-_SPLITS = frozenset("train training test testing val valid validation dev eval holdout".split())
+_SPLITS = word_set("train training test testing val valid validation dev eval holdout")
 _HASH = re.compile(r"[0-9a-f]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _FEWEST_TO_JUDGE = 10
 _MOST_LABEL_SPELLINGS = 50
@@ -70,19 +66,6 @@ def likely_label(
     raise InputError(
         f"{where}: cannot tell which column is the label; name it with --label ({hint})"
     )
-
-
-def is_free_text(name: str, column: Any) -> bool:
-    """Whether a column, not yet typed, holds sentences and not a few recurring categories."""
-    if not holds_text(column):
-        return False
-    sample = [str(cell) for cell in spread_sample(column) if not is_missing(cell)]
-    if not sample or holds_dates(sample):
-        return False
-    words = np.mean([_word_count(text) for text in sample])
-    if _TEXT_NAMES.intersection(name_words(name)[-1:]):
-        return bool(words >= 1.5)
-    return bool(words >= 3 and len(set(sample)) > min(len(sample) / 4, 50))
 
 
 def is_identifier(name: str, column: Any, file_of_row: Any) -> bool:
@@ -135,15 +118,9 @@ def _holds_class_words(column: Any) -> bool:
     return is_telling and 2 * len(known) >= len(labels)
 
 
-def _word_count(text: str) -> float:
-    """Scripts that leave no spaces between words get one word for every two characters."""
-    words = sum(any(map(str.isalpha, word)) for word in text[:500].split())
-    return max(words, sum(character >= "\u2e80" for character in text[:500]) / 2)
-
-
 def _holds_integers(column: Any) -> bool:
     kind = column.dtype.kind
-    return kind == "i" or (kind == "f" and column.hasnans and not (column.dropna() % 1).any())
+    return kind == "i" or (kind == "f" and not (column.dropna() % 1).any())
 
 
 def _distinct_share(parts: list[Any]) -> float:

@@ -1,8 +1,13 @@
-"""Small helpers for notes and errors, which must stay one readable line whatever a file holds."""
+"""Small helpers for words. Notes and errors stay one readable line, whatever a file holds."""
 
 from collections.abc import Iterable, Sequence
 
 _LONGEST_QUOTE = 60
+
+
+def word_set(words: str) -> frozenset[str]:
+    """The words of a text. A vocabulary reads better as one string than as a list."""
+    return frozenset(words.split())
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from stockade.data import limits
-from stockade.data.decoding import to_text
+from stockade.data.decoding import decode
 from stockade.data.files import File
 from stockade.data.formats.layout import HEAD_ROWS, Layout, Row, find_layout
 from stockade.data.numbers import decimal_mark, is_ambiguous
@@ -51,7 +51,7 @@ def read_delimited(file: File) -> list[Table]:
     """The table in a text file with one of the usual separators."""
     csv.field_size_limit(limits.FILE_BYTES - 1)
     name = file.source.name
-    text = to_text(file.data).replace("\0", "")
+    text = decode(file.data).replace("\0", "")
     declared = _SEPARATOR_LINE.match(text)
     data = (text[declared.end() - 1 :] if declared else text).rstrip("\n").encode() + b"\n"
     dialect = _find_dialect(data, declared[1] if declared else _SEPARATORS)
@@ -133,9 +133,9 @@ def _without_footer(
 ) -> tuple[bytes, str]:
     """Split off a last line such as `(40 rows)`. If that line never ended, the file was cut."""
     start = body.rfind(b"\n", 0, -1) + 1
-    last = body[start:].decode().strip()
+    last = body[start:].decode()
     if is_whole and len(layout.names) > 1 and not {dialect.separator, '"'} & set(last):
-        return body[:start], last
+        return body[:start], last.strip()
     return body, ""
 
 

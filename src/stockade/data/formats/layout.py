@@ -8,7 +8,7 @@ from statistics import median
 
 from stockade.data.labels import meaning
 from stockade.data.table import MISSING, column_names
-from stockade.data.wording import counted, quoted
+from stockade.data.wording import counted, quoted, word_set
 
 Row = Sequence[str]
 
@@ -16,7 +16,7 @@ HEAD_ROWS = 200
 _MOST_TITLE_ROWS = 50
 _FEW_VALUES = 5
 _FIGURE = re.compile(r"[-+($€£]*[.,]?\d[-+\d\s.,:/'e%)$€£]*|-?inf|true|false")
-_USUAL_NAMES = frozenset("label class target category text message body subject id url".split())
+_USUAL_NAMES = word_set("label class target category text message body subject id url")
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 
 

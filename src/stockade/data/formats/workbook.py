@@ -26,7 +26,10 @@ def read_workbook(file: File) -> list[Table]:
     _check_dimensions(file)
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(file.data)) as book:
-            grids = {title: book.get_sheet_by_name(title).to_python() for title in book.sheet_names}
+            grids = {
+                title: book.get_sheet_by_name(title, load_merged_cells=False).to_python()
+                for title in book.sheet_names
+            }
     except CalamineError as error:
         raise ValueError(error) from error
     tables = {
