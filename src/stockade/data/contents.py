@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from stockade import progress
-from stockade.data.decoding import decode, normalized
+from stockade.data.decoding import normalized, to_text
 from stockade.data.files import File, Source, find_files
 from stockade.data.formats.arff import read_arff
 from stockade.data.formats.delimited import read_delimited
@@ -126,7 +126,7 @@ def _texts_are_samples(found: list[_Found], rivals: int) -> bool:
 def _as_mail(it: _Found) -> _Found:
     if it.kind is Kind.MAIL:
         return it
-    text = "\n\n" + normalized(decode(it.file.data)).strip()
+    text = "\n\n" + normalized(to_text(it.file.data)).strip()
     return _Found(it.file, Kind.MAIL, [Mail(it.source, it.source.name, text)])
 
 

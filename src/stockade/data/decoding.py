@@ -8,7 +8,7 @@ from bs4 import UnicodeDammit
 BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
-def decode(data: bytes, charset: str | None = None) -> str:
+def to_text(data: bytes, charset: str | None = None) -> str:
     """Decode as declared, by the byte-order mark, or as UTF-8 or cp1252. Lines end in `\\n`."""
     if not data or data in BYTE_ORDER_MARKS:  # The library would log these as failures.
         return ""

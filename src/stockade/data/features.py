@@ -12,7 +12,6 @@ from stockade.data import roles
 from stockade.data.columns import as_texts, typed
 from stockade.data.dataset import ReadOptions
 from stockade.data.table import UNNAMED, holds_text
-from stockade.data.text_columns import is_free_text
 from stockade.data.wording import counted, printable, quoted, quoted_list
 from stockade.errors import InputError
 
@@ -47,7 +46,7 @@ def choose_features(cells: Any, file_of_row: Ints, options: ReadOptions, where: 
     columns, strays, role = {}, {}, {}
     for name, column in cells.items():
         is_kept = name in options.keep
-        if name in options.text or (is_free_text(column) and not _is_spill(column)):
+        if name in options.text or (roles.is_free_text(name, column) and not _is_spill(column)):
             columns[name], role[name] = as_texts(column, is_kept), _Role.TEXT
             continue
         columns[name], strays[name] = typed(column, f"{where}, column {quoted(name)}", is_kept)

@@ -14,7 +14,7 @@ from stockade.arrays import Floats
 from stockade.data import limits
 from stockade.data.classes import classes_of
 from stockade.data.dataset import Dataset, ReadOptions
-from stockade.data.decoding import decode
+from stockade.data.decoding import to_text
 from stockade.data.files import File, Source
 from stockade.data.giveaways import giveaway_warnings
 from stockade.data.wording import listed, printable, quoted
@@ -36,7 +36,9 @@ def read_svmlight(file: File) -> SparseRows:
 
     name = file.source.name
     try:
-        matrix, labels = load_svmlight_file(io.BytesIO(decode(file.data).encode()), zero_based=True)
+        matrix, labels = load_svmlight_file(
+            io.BytesIO(to_text(file.data).encode()), zero_based=True
+        )
     except (ValueError, OverflowError) as error:
         cause = printable(str(error))[:100]
         raise InputError(f"{name} is truncated, or is not in svmlight format ({cause})") from error

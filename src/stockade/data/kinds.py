@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from stockade.data.decoding import BYTE_ORDER_MARKS, decode
+from stockade.data.decoding import BYTE_ORDER_MARKS, to_text
 from stockade.data.files import File
 from stockade.data.mail import looks_like_mail
 
@@ -62,7 +62,7 @@ def kind_of(file: File) -> Kind:
         return Kind.OTHER
     if named in (Kind.MAIL, Kind.PARQUET):
         return named
-    head = decode(file.data[:_HEAD])
+    head = to_text(file.data[:_HEAD])
     if head.startswith("%PDF-") or len(_CONTROL.findall(head)) > max(len(head) // 50, 2):
         return Kind.WORKBOOK if named is Kind.WORKBOOK else Kind.OTHER
     return _kind_of_text(head) or named or Kind.TEXT

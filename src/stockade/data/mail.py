@@ -9,7 +9,7 @@ from email.message import Message
 from typing import Any
 
 from stockade.data import limits
-from stockade.data.decoding import BYTE_ORDER_MARKS, decode, normalized
+from stockade.data.decoding import BYTE_ORDER_MARKS, normalized, to_text
 from stockade.data.markup import visible_text
 from stockade.errors import InputError
 
@@ -50,7 +50,7 @@ def split_messages(data: bytes) -> list[bytes]:
 def mail_text(raw: bytes, name: str) -> str:
     """The subject, an empty line and the body. Whatever decodes badly is kept as best we can."""
     if _has_only_a_subject(raw):
-        subject, _, body = decode(raw)[len("Subject:") :].partition("\n")
+        subject, _, body = to_text(raw)[len("Subject:") :].partition("\n")
     else:
         try:
             message = _parse(raw)
@@ -65,7 +65,7 @@ def mail_text(raw: bytes, name: str) -> str:
 
 def _unmarked(data: bytes) -> bytes:
     """Mail saved by an editor may start with a byte-order mark, which hides its first header."""
-    return decode(data).encode() if data.startswith(BYTE_ORDER_MARKS) else data
+    return to_text(data).encode() if data.startswith(BYTE_ORDER_MARKS) else data
 
 
 def _has_only_a_subject(raw: bytes) -> bool:
@@ -116,7 +116,7 @@ def _subject(message: Message) -> str:
     return (
         raw
         if data.isascii() and b"\x1b" not in data
-        else decode(data, message.get_content_charset())
+        else to_text(data, message.get_content_charset())
     )
 
 
@@ -125,7 +125,7 @@ def _decoded(words: re.Match[str]) -> str:
         chunks = decode_header(words[0])
     except (HeaderParseError, ValueError):
         return words[0]
-    return "".join(it if isinstance(it, str) else decode(it, charset) for it, charset in chunks)
+    return "".join(it if isinstance(it, str) else to_text(it, charset) for it, charset in chunks)
 
 
 def _texts(part: Message) -> Iterator[str]:
@@ -139,6 +139,6 @@ def _texts(part: Message) -> Iterator[str]:
         yield from {" ".join(text.split()): text for text in texts}.values()
     elif part.get_content_maintype() in ("text", "multipart"):  # A multipart with no boundary.
         payload = part.get_payload(decode=True)
-        text = decode(payload, part.get_content_charset()) if isinstance(payload, bytes) else ""
+        text = to_text(payload, part.get_content_charset()) if isinstance(payload, bytes) else ""
         if text := (visible_text(text) if subtype == "html" else text).strip():
             yield text

@@ -4,10 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from stockade.data.classes import distinct_labels
 from stockade.data.dataset import ReadOptions
+from stockade.data.dates import holds_dates
 from stockade.data.labels import meaning, spelling
-from stockade.data.table import UNNAMED, Table, holds_text, name_words, spread_sample
+from stockade.data.table import UNNAMED, Table, holds_text, is_missing, name_words, spread_sample
 from stockade.data.wording import quoted_list, word_set
 from stockade.errors import InputError
 
@@ -17,6 +20,7 @@ _CLASS_NAMES = word_set(
 )
 # Features go by these names too, so they count only on a column with two values.
 _POSSIBLE_LABEL_NAMES = word_set("y result verdict outcome category type status")
+_TEXT_NAMES = word_set("text message body subject content sms comment review description")
 _IDENTIFIER_NAMES = word_set(
     "id uuid guid hash md5 sha sha1 sha256 file filename filepath path index idx row rowid "
     "rownumber no nr indexlevel0"
@@ -24,6 +28,8 @@ _IDENTIFIER_NAMES = word_set(
 _SPLITS = word_set("train training test testing val valid validation dev eval holdout")
 _HASH = re.compile(r"[0-9a-f]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _FEWEST_TO_JUDGE = 10
+_MOST_CATEGORIES = 50
+_FIRST_UNSPACED_SCRIPT = "\u2e80"
 _MOST_LABEL_SPELLINGS = 50
 
 
@@ -66,6 +72,19 @@ def likely_label(
     raise InputError(
         f"{where}: cannot tell which column is the label; name it with --label ({hint})"
     )
+
+
+def is_free_text(name: str, column: Any) -> bool:
+    """Whether a column holds sentences, and not a few recurring categories."""
+    if not holds_text(column):
+        return False
+    sample = [str(cell) for cell in spread_sample(column) if not is_missing(cell)]
+    if not sample or holds_dates(sample):
+        return False
+    words = np.mean([_word_count(text[:500]) for text in sample])
+    if _TEXT_NAMES.intersection(name_words(name)[-1:]):
+        return bool(words >= 1.5)
+    return bool(words >= 3 and len(set(sample)) > min(len(sample) / 4, _MOST_CATEGORIES))
 
 
 def is_identifier(name: str, column: Any, file_of_row: Any) -> bool:
@@ -116,6 +135,12 @@ def _holds_class_words(column: Any) -> bool:
     known = [label for label in labels if meaning(label) is not None]
     is_telling = any(label in _CLASS_NAMES or label == "ham" for label in known)
     return is_telling and 2 * len(known) >= len(labels)
+
+
+def _word_count(text: str) -> float:
+    """Scripts that leave no spaces between words get one word for every two characters."""
+    words = sum(any(map(str.isalpha, word)) for word in text.split())
+    return max(words, sum(character >= _FIRST_UNSPACED_SCRIPT for character in text) / 2)
 
 
 def _holds_integers(column: Any) -> bool:

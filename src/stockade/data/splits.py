@@ -117,7 +117,7 @@ def _deal(groups: Ints, is_malicious: Bools, count: int, seed: int) -> Ints:
     sizes = np.bincount(groups)
     malicious = np.bincount(groups, weights=is_malicious)
     order = np.random.default_rng(seed).permutation(np.flatnonzero(sizes))
-    order = order[np.argsort(-sizes[order], kind="stable")]
+    order = order[np.lexsort((-sizes[order], -malicious[order]))]
     share = malicious[order] / sizes[order]
     mixed = order[(share > 0) & (share < 1)]
     fold = np.zeros(len(sizes), dtype=np.int64)

@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from stockade.data import limits
-from stockade.data.decoding import decode
+from stockade.data.decoding import to_text
 from stockade.data.files import File
 from stockade.data.table import Table, column_names
 from stockade.data.wording import counted
@@ -23,7 +23,7 @@ Cell = str | None
 def read_arff(file: File) -> list[Table]:
     """The table in an ARFF file. Values decide the types, so nominal numbers stay numbers."""
     name = file.source.name
-    numbered = enumerate(map(str.strip, decode(file.data).split("\n")), 1)
+    numbered = enumerate(map(str.strip, to_text(file.data).split("\n")), 1)
     lines = ((number, line) for number, line in numbered if line and not line.startswith("%"))
     names, defaults = [], []
     for _, line in lines:

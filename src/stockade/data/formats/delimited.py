@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from stockade.data import limits
-from stockade.data.decoding import decode
+from stockade.data.decoding import to_text
 from stockade.data.files import File
 from stockade.data.formats.layout import HEAD_ROWS, Layout, Row, find_layout
 from stockade.data.numbers import decimal_mark, is_ambiguous
@@ -51,12 +51,12 @@ def read_delimited(file: File) -> list[Table]:
     """The table in a text file with one of the usual separators."""
     csv.field_size_limit(limits.FILE_BYTES - 1)
     name = file.source.name
-    text = decode(file.data).replace("\0", "")
+    text = to_text(file.data).replace("\0", "")
     declared = _SEPARATOR_LINE.match(text)
     data = (text[declared.end() - 1 :] if declared else text).rstrip("\n").encode() + b"\n"
     dialect = _find_dialect(data, declared[1] if declared else _SEPARATORS)
     head = _head(data, dialect)
-    if not any(cell.strip() for row in head for cell in row):
+    if not any(cell.strip().strip(_SEPARATORS) for row in head for cell in row):
         raise InputError(f"{name} holds no rows")
     layout = find_layout(head, _usual_width(head)[0], name)
     body, first_line = _from_row(data, dialect, layout.start)
@@ -145,9 +145,9 @@ def _checked(body: bytes, dialect: _Dialect, width: int, name: str, first_line: 
     pandas would pad short rows and join lines at a stray quote, both without a word.
     """
     lines = body.count(b"\n")
-    has_a_row_a_line = body.count(dialect.separator.encode()) == (width - 1) * lines
-    quotes = body.count(b'"')
-    if has_a_row_a_line and not quotes:
+    skeleton = dialect.separator.encode() * (width - 1) + b"\n"
+    has_a_row_a_line = body.translate(None, bytes({*range(256)} - {*skeleton})) == skeleton * lines
+    if has_a_row_a_line and b'"' not in body:
         return dialect
     faults = []
     for quoting in _QUOTING:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from stockade.data.decoding import decode
+from stockade.data.decoding import to_text
 from stockade.data.files import File
 from stockade.data.table import Table, column_names
 from stockade.errors import InputError
@@ -15,7 +15,7 @@ from stockade.errors import InputError
 def read_json(file: File) -> list[Table]:
     """The table in a JSON file. A nested field becomes a column such as `sender.domain`."""
     name = file.source.name
-    records = _records(_documents(decode(file.data), name))
+    records = _records(_documents(to_text(file.data), name))
     if not all(isinstance(record, dict) for record in records):
         raise InputError(f'{name}: each sample must be a JSON object, such as {{"label": "spam"}}')
     cells = pd.DataFrame([dict(_flat(record)) for record in records])

@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from stockade.data.dataset import Dataset
+from stockade.data.splits import copy_groups, draw, folds, split
+from stockade.errors import InputError
+
+
+def dataset(ham, spam):
+    samples = [*map(str, ham), *map(str, spam)]
+    return Dataset(samples, np.arange(len(samples)) >= len(ham), samples, "spam", "ham")
+
+
+def test_a_draw_is_seeded_stratified_and_not_the_first_rows():
+    data = dataset(range(900), range(900, 1000))
+    drawn = draw(data, 100, seed=0)
+    assert (len(drawn), drawn.is_malicious.sum()) == (100, 10)
+    assert drawn.samples[:90] != data.samples[:90]
+    assert drawn.samples == draw(data, 100, seed=0).samples != draw(data, 100, seed=1).samples
+    assert draw(dataset(range(999), [999]), 10, seed=0).is_malicious.sum() == 1
+
+
+ARRAY = np.array([[1, 0], [0, 1], [1, -0.0], [np.nan, 1], [np.nan, 1]])
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        ["a", "a\0b", "a", "", ""],
+        ARRAY,
+        pd.DataFrame(ARRAY, index=[7, 7, 3, 2, 1]).assign(kind=["x", "x", "x", None, None]),
+        sparse.csc_array(ARRAY),
+        sparse.csr_matrix(([1, 1, 0, 1], [0, 1, 1, 0], [0, 1, 2, 4, 4, 4])),
+    ],
+)
+def test_equal_samples_share_a_number(samples):
+    assert copy_groups(samples).tolist() == [0, 1, 0, 2, 2]
+
+
+def test_a_quarter_of_each_class_is_held_out_after_removing_copies():
+    train, test = split(dataset([*range(80), 0, 0], range(80, 120)), seed=0)
+    assert np.bincount(train.is_malicious).tolist() == [60, 30]
+    assert np.bincount(test.is_malicious).tolist() == [20, 10]
+    assert train.notes == test.notes == ("Removed 2 copies of other samples.",)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_sample_with_both_labels_stays_on_one_side(seed):
+    train, test = split(dataset(range(30), range(20, 40)), seed)
+    assert len(train) + len(test) == 50
+    assert not set(train.samples) & set(test.samples)
+
+
+def test_the_users_test_side_stays_whole():
+    data = dataset("abbctt", "xyztz")
+    train, test = split(replace(data, is_test=np.isin(np.arange(11), [4, 5, 10])), seed=0)
+    assert (train.samples, test.samples) == (list("abcxy"), list("ttz"))
+    assert "Removed 2 training samples also found in the test data." in train.notes
+
+
+def test_too_few_distinct_samples():
+    with pytest.raises(InputError, match="2 distinct samples labelled spam"):
+        split(dataset(range(20), "xyxyxy"), seed=0)
+    with pytest.raises(InputError, match="at least 2"):
+        folds(list("abcxx"), np.array([0, 0, 0, 1, 1], dtype=bool), seed=0)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_folds_cover_every_row_once_and_keep_copies_together(seed):
+    random = np.random.default_rng(seed)
+    samples, is_malicious = random.integers(60, size=(200, 1)), random.random(200) < 0.2
+    found = folds(samples, is_malicious, seed)
+    assert sorted(np.concatenate([held for _, held in found])) == list(range(200))
+    for train, held in found:
+        assert len(train) + len(held) == 200
+        assert not np.isin(samples[train], samples[held]).any()
+        assert 0.1 < is_malicious[held].mean() < 0.3
+
+
+def test_a_small_class_gets_fewer_folds():
+    data = dataset(range(30), "xyz")
+    found = folds(data.samples, data.is_malicious, seed=0)
+    assert [np.bincount(data.is_malicious[held]).tolist() for _, held in found] == [[10, 1]] * 3
