@@ -1,3 +1,4 @@
+import importlib
 import os
 from pathlib import Path
 
@@ -20,3 +21,20 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"nothing may be skipped in CI: {report.longrepr}"
     return report
+
+
+def booster_library(name):
+    try:
+        return importlib.import_module(name)
+    except (ImportError, OSError, ValueError) as error:
+        pytest.skip(f"{name} cannot be loaded; it needs the OpenMP runtime: {error}")
+
+
+@pytest.fixture(scope="session")
+def lightgbm():
+    return booster_library("lightgbm")
+
+
+@pytest.fixture(scope="session")
+def xgboost():
+    return booster_library("xgboost")

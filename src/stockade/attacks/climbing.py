@@ -2,11 +2,12 @@
 
 from collections.abc import Generator, Iterable, Sequence
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import logit
 
-from stockade.arrays import Bools, Floats, spread
+from stockade.arrays import Bools, Floats, Ints, spread
 from stockade.attacks.options import Options
 from stockade.attacks.problem import Problem
 from stockade.threat.edits import DISGUISE, Edits
@@ -20,6 +21,7 @@ _SHORTENING_ROUNDS = 8
 
 # A candidate is a tuple of positions among the sample's options.
 Candidate = tuple[int, ...]
+Item = TypeVar("Item")
 Answer = tuple[Floats, Bools]
 Steps = Generator[Edits, Answer, None]
 
@@ -42,7 +44,7 @@ class Climber:
         self._limit = problem.budget**self._space.power * (1 + TOLERANCE)
         self._best: Candidate = ()
         self._best_cost = np.inf
-        self._scores: dict[Candidate, float] = {(): self._spaced(problem.scores[options.row])}
+        self._scores: dict[Candidate, float] = {(): self._spaced(problem.scores[[options.row]])[0]}
         self._passing: set[Candidate] = set()
 
     def search(self) -> Steps:
@@ -60,7 +62,7 @@ class Climber:
             return
 
     def _climb(self, ranked: list[int]) -> Steps:
-        """Pile up the best changes as if their gains added up; commit to a few, and look again."""
+        """Pile up the best changes as if their gains added up, commit to a few, look again."""
         base: Candidate = ()
         promising = ranked
         while self._helps(base, promising[:1]):
@@ -81,7 +83,7 @@ class Climber:
                 promising = self._ranked(base, pool)
 
     def _piles(self, base: Candidate, ranked: list[int]) -> list[Candidate]:
-        """`base` with the best change, with the best two, and so on, while that could be a record."""
+        """`base` with the best change, the best two and so on, while that could be a record."""
         piles, pile = [], base
         gains = {self._slots[option]: 0.0 for option in base}
         for option in ranked:
@@ -147,7 +149,8 @@ class Climber:
 
     def _combine(self, ranked: list[int]) -> Generator[Edits, Answer, bool]:
         """Try every cheaper combination of the most promising changes. True if one passes."""
-        before, combinations = self._best_cost, [()]
+        before = self._best_cost
+        combinations: list[Candidate] = [()]
         repeatable = [o for o in ranked[:3] if self._slots[o] < 0]
         for option in ranked + repeatable * 3:
             combinations += [
@@ -216,7 +219,7 @@ class Climber:
     def _cheapest(self, candidates: Iterable[Candidate]) -> Candidate:
         return min((c for c in candidates if c in self._passing), key=self._cost)
 
-    def _add_options(self, columns: np.ndarray, old: Floats, values: Floats) -> np.ndarray:
+    def _add_options(self, columns: Ints, old: Floats, values: Floats) -> Ints:
         first = len(self._columns)
         self._columns = np.append(self._columns, columns)
         self._old, self._values = np.append(self._old, old), np.append(self._values, values)
@@ -233,7 +236,7 @@ class Climber:
         self._slots += np.where(adds, -1 - columns, columns).tolist()
 
 
-def _thinned(items: Sequence) -> list:
+def _thinned(items: Sequence[Item]) -> list[Item]:
     """All of the first few, and then ever fewer, up to the last."""
     spaced = np.geomspace(1, max(len(items), 1), 24).round().astype(int) - 1
     return [items[at] for at in sorted({*range(8), *spaced.tolist()}) if at < len(items)]

@@ -32,9 +32,9 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
             scores, passes = verifier.submit(Edits.joined(asked.values()), NAME)
             ends = np.cumsum([len(edits) for edits in asked.values()])[:-1]
             answers = zip(list(asked), np.split(scores, ends), np.split(passes, ends), strict=True)
-            for search, *answer in answers:
+            for search, its_scores, its_passes in answers:
                 try:
-                    asked[search] = search.send((answer[0], answer[1]))
+                    asked[search] = search.send((its_scores, its_passes))
                 except StopIteration:
                     del asked[search]
         advance(len(climbers))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from stockade.arrays import Floats, Ints, spread
+from stockade.arrays import Bools, Floats, Ints, spread
 from stockade.detectors.terms import TermView
 from stockade.threat.words import Lexicon
 
@@ -59,7 +59,7 @@ class Message:
         reach = terms.longest - 1
         self._ending = tokens[kept[-min(reach, len(kept))] :] if reach and len(kept) else []
 
-    def surviving(self, disguised: Collection[int]) -> np.ndarray:
+    def surviving(self, disguised: Collection[int]) -> Bools:
         """Which occurrences remain when the words at these places in `words` are disguised."""
         hidden = np.zeros(len(self.words), bool)
         hidden[list(disguised)] = True

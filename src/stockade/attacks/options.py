@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Neighbourhood:
             filled = np.nan_to_num(self._benign[:, columns].toarray())
             self._typical[columns] = np.median(filled, axis=0)
 
-        self._movable = np.isfinite(space.word_prices).any(axis=0)
+        self._movable = np.isfinite(np.minimum(*space.word_prices))
         self._movable[space.plain_columns] = True
         enterable = np.union1d(
             space.plain_columns, np.flatnonzero(np.isfinite(space.word_prices[0]))
@@ -74,7 +75,7 @@ class Neighbourhood:
         order = np.argsort(-np.abs(self._strength[columns]), kind="stable")
         parts = [(columns[order], old[order], values[order]), *self._imitations(sample)]
         ends = np.cumsum([len(part[0]) for part in parts])
-        imitations = [list(range(start, end)) for start, end in zip(ends, ends[1:], strict=False)]
+        imitations = [list(range(start, end)) for start, end in pairwise(ends)]
         columns, old, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         return Options(row, columns, old, values, imitations)
 

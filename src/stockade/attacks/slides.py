@@ -54,7 +54,7 @@ class Slides:
             wanted = self._speed * np.interp(need, self._gains, self._times)
         # The end of a range can be an exact tie, which stopping a rounding error short would miss.
         wanted = np.where(wanted > moves.most * (1 - 1e-10), moves.most, wanted)
-        return np.clip(wanted, moves.least, moves.most)
+        return np.asarray(np.clip(wanted, moves.least, moves.most))
 
     def _gained_by(self, ends: Floats) -> Floats:
         """The gain at each corner, were every move to start at 0 and stop at its end."""
@@ -62,7 +62,7 @@ class Slides:
         gain, speed = self._moves.gain[order], self._speed[order]
         stopped = np.searchsorted(ends[order] / speed, self._times, side="right")
         moving = _running((gain * speed)[::-1])[::-1]
-        return _running(gain * ends[order])[stopped] + self._times * moving[stopped]
+        return np.asarray(_running(gain * ends[order])[stopped] + self._times * moving[stopped])
 
 
 def _running(terms: Floats) -> Floats:

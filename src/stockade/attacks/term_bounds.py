@@ -133,7 +133,7 @@ class TermBounds:
         pull = np.array([min(view.weights[first] * view.idf[first] - max(shift, 0) * rarest, 0)])
         idf = np.array([rarest if curves.min() < 0 else 0.0])
         unlisted = _increments(view, pull, idf, np.zeros(1), curves, most).max(axis=1)
-        return np.maximum(_largest(gains, most), unlisted[:, None])
+        return np.asarray(np.maximum(_largest(gains, most), unlisted[:, None]))
 
 
 def _increments(

@@ -69,5 +69,5 @@ class EstimatorScorer:
         output = output.astype(float).reshape(len(output), -1)
         if output.shape[1] == 2:
             mine, other = output[:, self._column], output[:, 1 - self._column]
-            return mine if method == "predict_proba" else mine - other
+            return np.asarray(mine if method == "predict_proba" else mine - other)
         return self.sign * output[:, 0]

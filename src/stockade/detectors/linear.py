@@ -37,7 +37,10 @@ def feature_steps(detector: Detector) -> tuple[Any, ...]:
     """The transformers that make the features, including any that the classifier applies itself."""
     steps, head = detector.anatomy.steps, detector.anatomy.head
     if isinstance(head, naive_bayes.BernoulliNB) and head.binarize is not None:
-        return (*steps, Binarizer(threshold=head.binarize))
+        binarizer = Binarizer(threshold=head.binarize)
+        if hasattr(head, "feature_names_in_"):
+            binarizer.feature_names_in_ = head.feature_names_in_
+        return (*steps, binarizer)
     return steps
 
 

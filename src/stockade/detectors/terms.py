@@ -76,7 +76,7 @@ def term_view(head: LinearHead, steps: tuple[Any, ...]) -> TermView | None:
     idf[terms] = getattr(weighting, "idf_", 1.0)
     return TermView(
         vectorizer=vectorizer,
-        weights=np.bincount(terms[wiring.source], head.weights * wiring.scale, width),
+        weights=np.bincount(terms[wiring.source], head.weights * wiring.scale, width).astype(float),
         bias=head.bias + float(head.weights @ wiring.offset),
         idf=idf,
         norm=norm,

@@ -19,7 +19,7 @@ from stockade.models.recipes import RECIPES, featuriser
 
 @dataclass(frozen=True)
 class Trained:
-    """A pipeline from raw samples to True for malicious, and its threshold for 1% false positives."""
+    """A pipeline that takes raw samples, and its threshold for 1% false positives."""
 
     name: str
     model: Pipeline

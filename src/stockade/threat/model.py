@@ -1,7 +1,7 @@
 """The threat model as the user declares it."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from numbers import Real
@@ -130,7 +130,7 @@ def suggestion(misspelt: Any, names: Collection[Any]) -> str:
 
 
 def _check_rule(rule: Rule, where: str) -> None:
-    demands = {
+    demands: dict[str, tuple[str, Callable[[Any], bool]]] = {
         "low": ("a number", lambda value: _is_number(value) and value < math.inf),
         "high": ("a number", lambda value: _is_number(value) and value > -math.inf),
         "step": ("0 or more", lambda value: _is_positive(value) or value == 0),

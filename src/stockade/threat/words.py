@@ -22,7 +22,7 @@ Piece = tuple[Literal["kept", "disguised", "added"], str]
 class Tokenizer:
     """What counts as a word: a match of `pattern` in the normalised text."""
 
-    pattern: re.Pattern[str] = re.compile(r"\w+")  # noqa: RUF009
+    pattern: re.Pattern[str] = re.compile(r"\w+")
     normalise: Callable[[str], str] = str.lower
 
     def __call__(self, text: str) -> list[str]:

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from stockade import ThreatModel, audit, evade
+from stockade.attacks.general import QUERIES_PER_SAMPLE
+from tests import oracles
+
+
+@pytest.mark.parametrize("verdicts_only", [False, True])
+@pytest.mark.parametrize("norm", ["l0", "l1", "l2"])
+def test_small_problems_are_bracketed_and_nearly_all_optimal(norm, verdicts_only):
+    optimal = []
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        frame, labels = oracles.random_table(random, numbers=4)
+        model = KNeighborsClassifier(7, weights="distance").fit(frame, labels)
+        frame, threat = frame[:12], oracles.random_threat(random, frame, norm)
+
+        def flags(samples, model=model):
+            return model.predict(samples) == 1
+
+        found = evade(flags if verdicts_only else model, frame, threat)
+        truth = oracles.true_costs(flags, frame, threat)
+        oracles.assert_brackets(found, truth)
+        oracles.assert_real(found, flags, frame, threat)
+        assert "safe" not in found.status
+        optimal += np.isclose(found.cost, truth).tolist()
+    assert np.mean(optimal) >= 0.95
+
+
+@pytest.mark.parametrize(("norm", "slack"), [("l0", 1.02), ("l1", 1.1), ("l2", 1.15)])
+def test_a_hidden_linear_model_falls_for_little_more_than_its_exact_cost(norm, slack):
+    random = np.random.default_rng(0)
+    X, model = random.random((12, 25)), oracles.linear(random.normal(size=25), 3)
+    threat = ThreatModel(norm, low=0, high=1, cost=1)
+    searched = evade(lambda rows: model.decision_function(rows), X, threat, threshold=0)
+    exact = evade(model, X, threat)
+    oracles.assert_brackets(searched, exact.cost)
+    assert 0 < searched.cost.mean() <= slack * exact.cost.mean()
+
+
+def test_a_few_useful_columns_are_found_among_thousands():
+    weights = np.zeros(5000)
+    weights[[17, 2500, 4999]] = -1
+    X = sparse.csr_array(np.eye(3, 5000, dtype=bool))
+    found = evade(lambda rows: rows @ weights + 2.5, X, ThreatModel(direction="up"), threshold=0)
+    assert found.cost.tolist() == [3, 3, 3]
+
+
+def test_verdicts_alone_lead_nowhere_without_a_benign_sample_to_copy():
+    secret = np.random.default_rng(0).integers(0, 2, 40)
+
+    def flags(rows):
+        return (rows[:, :30] != secret[:30]).any(axis=1)
+
+    sample = np.concatenate([1 - secret[:9], secret[9:30], 1 - secret[30:]])
+    assert evade(flags, [sample]).status.tolist() == ["unknown"]
+    assert audit(flags, [sample, secret], [1, 0]).evasions.cost.tolist() == [9]
+
+
+@pytest.mark.parametrize(
+    "vectorizer",
+    [
+        HashingVectorizer(n_features=2**12),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4)),
+        TfidfVectorizer(preprocessor=lambda text: text.lower().replace("s ", " ")),
+    ],
+)
+def test_any_text_pipeline_gets_edited_messages(vectorizer):
+    texts, labels = oracles.random_texts(np.random.default_rng(0))
+    model = make_pipeline(vectorizer, LinearSVC()).fit(texts, labels)
+    found = audit(model, texts, labels).evasions
+    assert np.isfinite(found.cost).all()
+    assert not model.predict(found.samples).any()
+    assert not found.lower_bound.any()
+
+
+def test_queries_keep_to_the_stated_number():
+    X = np.random.default_rng(0).random((5, 200))
+    found = evade(lambda rows: rows.sum(axis=1) + 1, X, ThreatModel("l2"), threshold=0, effort=0.1)
+    assert set(found.status) == {"unknown"}
+    assert found.queries <= len(X) * (QUERIES_PER_SAMPLE * 0.1 + 2)
