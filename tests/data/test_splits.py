@@ -78,7 +78,8 @@ def test_folds_cover_every_row_once_and_keep_copies_together(seed):
     for train, held in found:
         assert len(train) + len(held) == 200
         assert not np.isin(samples[train], samples[held]).any()
-        assert 0.1 < is_malicious[held].mean() < 0.3
+    malicious = [is_malicious[held].sum() for _, held in found]
+    assert np.ptp(malicious) <= np.bincount(samples[is_malicious, 0]).max()
 
 
 def test_a_small_class_gets_fewer_folds():

@@ -45,7 +45,7 @@ def distinct_labels(column: Any) -> dict[str, str]:
     written: dict[str, str] = {}
     for value in column.value_counts().index:
         label = spelling(value)
-        written.setdefault(label, printable(str(value).strip()) if _is_word(label) else label)
+        written.setdefault(label, str(value).strip() if _is_word(label) else label)
     # "none" beside one other label is a class, as in none/fraud. Beside two, it is a gap.
     labels = {label: text for label, text in written.items() if label not in MISSING}
     if len(labels) == 1 and "none" in written:
@@ -62,14 +62,15 @@ def classes_of(column: Any, malicious: str | None, where: str, advice: str = "")
         bad = spelling(malicious_label(labels.values(), malicious))
     except InputError as error:
         raise InputError(f"{where}: {error}{advice if len(labels) != 2 else ''}") from None
-    [good] = (label for label in labels if spelling(labels[label]) != bad)
-    [bad] = labels.keys() - {good}
+    [good] = labels.keys() - {bad}
     codes, values = pd.factorize(column)
     # A missing value has the code -1, and so picks the extra entry at the end.
     spellings = np.array([*map(spelling, values), ""], dtype=object)
     is_malicious = (spellings == bad)[codes]
     is_labelled = is_malicious | (spellings == good)[codes]
-    return Classes(is_labelled, is_malicious[is_labelled], labels[bad], labels[good])
+    return Classes(
+        is_labelled, is_malicious[is_labelled], printable(labels[bad]), printable(labels[good])
+    )
 
 
 def classes_by_name(labels: Sequence[str | None], malicious: str | None, where: str) -> Classes:

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-from stockade.data.wording import word_set
+from stockade.data.wording import shortened, word_set
 from stockade.errors import InputError
 
 _MALICIOUS = word_set(
@@ -41,7 +41,7 @@ def meaning(label: Any) -> bool | None:
 def malicious_label(labels: Iterable[Any], malicious: Any = None) -> Any:
     """Pick the malicious one of exactly two distinct labels, as it is written among them."""
     distinct = list(dict.fromkeys(labels))
-    listed = ", ".join(sorted(map(str, distinct))[:_LISTED])
+    listed = ", ".join(map(shortened, sorted(map(str, distinct))[:_LISTED]))
     if len(distinct) != 2:
         more = ", ..." if len(distinct) > _LISTED else ""
         found = "only one class" if len(distinct) == 1 else f"{len(distinct)} classes"

@@ -17,8 +17,12 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 def quoted(value: object) -> str:
     """A value from a file: shortened, and with its control characters spelled out."""
-    text = str(value)
-    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
+    return repr(_cut(str(value)))
+
+
+def shortened(text: str) -> str:
+    """A value from a file, fit to stand in a message without quotes."""
+    return printable(_cut(text))
 
 
 def printable(text: str) -> str:
@@ -35,3 +39,7 @@ def listed(items: Sequence[str], most: int = 6) -> str:
 def quoted_list(values: Iterable[object], most: int = 6) -> str:
     """`'a', 'b' and 4 more`."""
     return listed([quoted(value) for value in values], most)
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."

@@ -23,7 +23,7 @@ from stockade.errors import InputError
 _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[^\w\n]*\n', re.IGNORECASE)
-_PLAIN_NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+\s*")
+_PLAIN_NUMBER = re.compile(r"\s*+[-+]?(?:\d*+[.,])?\d++\s*+")
 _USUAL_GAPS = ["", "NA", "NaN", "nan", "N/A", "NULL", "null", "?"]
 _QUOTING: tuple[dict[str, Any], ...] = (
     {},
