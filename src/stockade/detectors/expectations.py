@@ -1,66 +1,131 @@
 """The input that a fitted model expects."""
 
+import json
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
+from stockade.data.labels import spelling
 from stockade.detectors.anatomy import dissect
+from stockade.detectors.tracing import Trace
 
 # What LightGBM calls columns that came without names.
 _NAMELESS = re.compile(r"Column_\d+")
 
+Categories = Mapping[int, Sequence[Any]]
+
 
 @dataclass(frozen=True)
 class Expectations:
-    """`names` and `width` are None where the model does not say."""
+    """What a model says of its input.
+
+    Attributes
+    ----------
+    names, width
+        None where the model does not say.
+    joins_words
+        Whether an underscore in `names` may stand for a space, as in LightGBM.
+    categories
+        By position, the columns that are read as categories, and the values known for each.
+    needs_category_type
+        Whether those columns must have pandas' category type, as boosters demand.
+    """
 
     names: tuple[str, ...] | None
     width: int | None
     reads_text: bool
-    category_types: dict[int, str] | None
+    joins_words: bool
+    categories: Categories
+    needs_category_type: bool
 
     def typed(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Boosters take categories only in columns of that type, which text files lack."""
-        if self.category_types is None:
-            return frame
-        labelled = [name for name in frame if frame[name].dtype.kind == "O"]
-        declared = {frame.columns[at]: kind for at, kind in self.category_types.items()}
-        return frame.astype(dict.fromkeys(labelled, "category") | declared)
+        """Restore the types that a text file loses."""
+        frame = frame.copy(deep=False)
+        for position, known in self.categories.items():
+            column = _respelled(frame.iloc[:, position], known)
+            frame.isetitem(position, _category(column) if self.needs_category_type else column)
+        return frame
 
 
 def expectations_of(model: Any) -> Expectations:
     anatomy = dissect(model)
     first = (*anatomy.steps, anatomy.head)[0]
-    if hasattr(first, "feature_name"):
-        names, width = first.feature_name(), first.num_feature()
-    elif hasattr(first, "num_features"):
-        names, width = first.feature_names, first.num_features()
-    else:
-        names = getattr(first, "feature_names_in_", None)
-        width = getattr(first, "n_features_in_", None)
-    if names is None or all(_NAMELESS.fullmatch(name) for name in names):
-        names = ()
-    reads_text = isinstance(first, CountVectorizer | HashingVectorizer)
-    return Expectations(tuple(names) or None, width, reads_text, _category_types(first))
+    booster = first.get_booster() if hasattr(first, "get_booster") else first
+    booster = getattr(booster, "booster_", booster)
+    if hasattr(booster, "pandas_categorical"):
+        return _of_lightgbm(booster)
+    if hasattr(booster, "num_boosted_rounds"):
+        return _of_xgboost(booster)
+
+    names, width = (getattr(first, it, None) for it in ("feature_names_in_", "n_features_in_"))
+    encoded = Trace(anatomy.steps, width).encoded if width else {}
+    return Expectations(
+        names=None if names is None else tuple(names),
+        width=width,
+        reads_text=isinstance(first, CountVectorizer | HashingVectorizer),
+        joins_words=False,
+        categories={position: reading.known for position, reading in encoded.items()},
+        needs_category_type=False,
+    )
 
 
-def _category_types(model: Any) -> dict[int, str] | None:
-    """For a booster, the positions of the columns that it was given as categories."""
-    booster = (
-        model.get_booster() if hasattr(model, "get_booster") else getattr(model, "booster_", model)
+def _of_lightgbm(booster: Any) -> Expectations:
+    names = tuple(booster.feature_name())
+    text = booster.model_to_string(num_iteration=1)
+    listed = re.search(r"^\[categorical_feature: ([\d,]+)\]", text, re.MULTILINE)
+    positions = sorted(map(int, listed[1].split(","))) if listed else []
+    return Expectations(
+        names=None if all(map(_NAMELESS.fullmatch, names)) else names,
+        width=len(names),
+        reads_text=False,
+        joins_words=True,
+        categories=dict(zip(positions, booster.pandas_categorical or (), strict=False)),
+        needs_category_type=True,
     )
-    if hasattr(booster, "feature_types"):
-        return {
-            at: "category" for at, kind in enumerate(booster.feature_types or ()) if kind == "c"
-        }
-    if not hasattr(booster, "pandas_categorical"):
-        return None
-    listed = re.search(
-        r"^\[categorical_feature: ([\d,]+)\]", booster.model_to_string(1), re.MULTILINE
+
+
+def _of_xgboost(booster: Any) -> Expectations:
+    positions = [at for at, kind in enumerate(booster.feature_types or ()) if kind == "c"]
+    stored = _xgboost_categories(booster) if positions else {}
+    return Expectations(
+        names=tuple(booster.feature_names or ()) or None,
+        width=booster.num_features(),
+        reads_text=False,
+        joins_words=False,
+        categories={position: stored.get(position, ()) for position in positions},
+        needs_category_type=True,
     )
-    if not (listed and booster.pandas_categorical):
-        return {}
-    return dict.fromkeys(map(int, listed[1].split(",")), "category")
+
+
+def _xgboost_categories(booster: Any) -> Categories:
+    """Files hold these since XGBoost 3.1. Its own way to list them needs pyarrow."""
+    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"].get("model", {})
+    categories = {}
+    for position, stored in enumerate(model.get("cats", {}).get("enc", ())):
+        values = stored["values"]
+        if "offsets" in stored:
+            packed = bytes(byte % 256 for byte in values)
+            values = [packed[a:b].decode(errors="replace") for a, b in pairwise(stored["offsets"])]
+        categories[position] = values
+    return categories
+
+
+def _respelled(column: pd.Series, known: Sequence[Any]) -> pd.Series:
+    """A code such as "007" is read as a number, but the model knows it as a string."""
+    strings = {spelling(value): value for value in known if isinstance(value, str)}
+    if not strings or column.dtype.kind not in "biuf":
+        return column
+    return column.map(lambda it: strings.get(spelling(it), spelling(it)), na_action="ignore")
+
+
+def _category(column: pd.Series) -> pd.Series:
+    categories = pd.Index(column.dropna().unique()).sort_values()
+    # A gap turns whole numbers into floats, which XGBoost refuses as categories.
+    if categories.dtype.kind == "f" and (categories % 1 == 0).all():
+        categories = categories.astype("int64")
+    return column.astype(pd.CategoricalDtype(categories))

@@ -1,1 +1,1 @@
-"""Results as text, plots and HTML."""
+"""Results as people and programs read them: terminal, plots, HTML and JSON."""

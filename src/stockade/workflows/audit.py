@@ -1,5 +1,6 @@
 """`stockade audit`: from files to a study."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,6 @@ import numpy as np
 
 from stockade.data.dataset import Dataset, take_rows
 from stockade.data.splits import draw, split
-from stockade.detectors.detector import classes_of
 from stockade.detectors.expectations import expectations_of
 from stockade.errors import InputError
 from stockade.evaluation.audit import audit
@@ -19,11 +19,14 @@ from stockade.evaluation.training import train
 from stockade.models.files import read_model
 from stockade.models.recipes import recipe_names
 from stockade.threat.model import ThreatModel
-from stockade.workflows.inputs import Source, fitted_to
+from stockade.workflows.inputs import Source, check_seed, threat_on
+from stockade.workflows.matching import check_usable, matched, read_for, without_unread_columns
 
 
 @dataclass(frozen=True)
 class AuditJob:
+    """The options of `stockade audit`. Those that no data could mend fail at once."""
+
     source: Source
     model: Path | None = None
     trust_pickle: bool = False
@@ -38,12 +41,25 @@ class AuditJob:
     seed: int = 0
     jobs: int = 1
 
+    def __post_init__(self) -> None:
+        check_seed(self.seed)
+        if self.model and self.train is not None:
+            raise InputError("give --model or --train, not both")
+        if self.fpr is not None and self.threshold is not None:
+            raise InputError("give --fpr or --threshold, not both")
+        for option, value, wanted, is_met in (
+            ("--fpr", self.fpr, "at least 0 and under 1", lambda rate: 0 <= rate < 1),
+            ("--threshold", self.threshold, "a finite number", math.isfinite),
+            ("--budget", self.budget, "finite, and 0 or more", lambda it: 0 <= it < math.inf),
+            ("--effort", self.effort, "finite, and 0 or more", lambda it: 0 <= it < math.inf),
+            ("--limit", self.limit, "2 or more", lambda count: count >= 2),
+            ("--jobs", self.jobs, "1 or more, or -1", lambda count: count >= 1 or count == -1),
+        ):
+            if value is not None and not is_met(value):
+                raise InputError(f"{option} must be {wanted}, not {value:g}")
+
 
 def run_audit(job: AuditJob) -> Study:
-    if job.model and job.train:
-        raise InputError("give --model or --train, not both")
-    if job.fpr is not None and job.threshold is not None:
-        raise InputError("give --fpr or --threshold, not both")
     gate = None if job.fail_under is None else Gate.parse(job.fail_under, job.budget)
     threat = ThreatModel.from_toml(job.threat) if job.threat else ThreatModel()
     study = _of_model_file(job, job.model, threat) if job.model else _of_trained_models(job, threat)
@@ -53,38 +69,39 @@ def run_audit(job: AuditJob) -> Study:
 
 def _of_model_file(job: AuditJob, path: Path, threat: ThreatModel) -> Study:
     model = read_model(path, job.trust_pickle)
-    classes_of(model)  # An unfitted model should fail before the data is read.
+    check_usable(model)
     expected = expectations_of(model)
-    read = job.source.read(job.seed, keep=expected.names or ())
-    data = fitted_to(expected, read)
-    if data.is_test is not None:
-        data = data.take(np.flatnonzero(data.is_test))
+    read = read_for(expected, job.source, job.seed)
+    whole = matched(model, expected, read)
+    threat = without_unread_columns(threat_on(read, threat), whole)
+    data = whole if whole.is_test is None else whole.take(np.flatnonzero(whole.is_test))
     data = _limited(data, job)
-    scope = "Every test sample" if read.is_test is not None else "Every sample"
-    note = f"{scope} was examined; they must be unseen by the model, or the figures flatter it."
-    result = _examine(job, path.stem, model, data, threat, job.threshold)
+    result = _examine(job, path.stem, model, data, threat, job.threshold, whole.samples)
+    note = "The samples examined must be unseen by the model, or the figures flatter it."
     return _study(job, read, replace(data, notes=(*data.notes, note)), [result], trained_on=0)
 
 
 def _of_trained_models(job: AuditJob, threat: ThreatModel) -> Study:
-    names = recipe_names(job.train or "svm,lr")
+    names = recipe_names("svm,lr" if job.train is None else job.train)
     read = job.source.read(job.seed)
+    threat = threat_on(read, threat)
     seen, held_out = split(_limited(read, job), job.seed)
-    # Limits come from every row, so that they do not depend on the split.
-    benign = int((~seen.is_malicious).sum())
+    keeps_threshold = job.fpr is None and job.threshold is None
     results = []
     for trained in train(seen, names, job.seed, job.jobs):
-        own = job.fpr is None and job.threshold is None
-        threshold = trained.threshold if own else job.threshold
+        threshold = trained.threshold if keeps_threshold else job.threshold
         result = _examine(
             job, trained.name, trained.model, held_out, threat, threshold, read.samples
         )
-        if own:
-            note = f"Too few benign training samples ({benign}) to set a threshold for 1% false positives."
-            notes = [note] * (benign * USUAL_FPR < 1)
-            result = replace(result, threshold_origin="training", notes=(*notes, *result.notes))
-        results.append(result)
+        results.append(_with_threshold_from(seen, result) if keeps_threshold else result)
     return _study(job, read, held_out, results, trained_on=len(seen))
+
+
+def _with_threshold_from(training: Dataset, result: AuditResult) -> AuditResult:
+    benign = int((~training.is_malicious).sum())
+    note = f"Too few benign training samples ({benign}) to set a threshold for 1% false positives."
+    notes = (note, *result.notes) if benign * USUAL_FPR < 1 else result.notes
+    return replace(result, threshold_origin="training", notes=notes)
 
 
 def _limited(data: Dataset, job: AuditJob) -> Dataset:
@@ -98,8 +115,9 @@ def _examine(
     data: Dataset,
     threat: ThreatModel,
     threshold: float | None,
-    reference: Any = None,
+    reference: Any,
 ) -> AuditResult:
+    """Limits come from `reference`, all that was read, and so depend on no split or draw."""
     return audit(
         model,
         data.samples,
@@ -112,7 +130,7 @@ def _examine(
         random_state=job.seed,
         effort=job.effort,
         name=name,
-        reference=reference,
+        reference=None if reference is data.samples else reference,
     )
 
 

@@ -1,12 +1,29 @@
 """`stockade threat`: a threat file to edit."""
 
-from stockade.data.dataset import Dataset
+from dataclasses import dataclass
+
 from stockade.threat.describe import spelled_out
 from stockade.threat.model import ThreatModel
-from stockade.threat.tables import table_of
+from stockade.workflows.inputs import Source, check_seed, table_in
 
 
-def suggest_threat(data: Dataset, norm: str) -> ThreatModel:
-    names = getattr(data.samples, "columns", ())
-    is_text = {column: name in data.text_columns for column, name in enumerate(names)}
-    return spelled_out(table_of(data.samples, is_text), ThreatModel(norm))
+@dataclass(frozen=True)
+class Suggestion:
+    """The text of a threat file, and notes on how the data was read."""
+
+    toml: str
+    notes: tuple[str, ...]
+
+
+def suggest_threat(source: Source, norm: str = "l0", seed: int = 0) -> Suggestion:
+    check_seed(seed)
+    undeclared = ThreatModel(norm)
+    data = source.read(seed)
+    toml = spelled_out(table_in(data), undeclared).to_toml()
+    warnings = (f"Warning: {warning}" for warning in data.warnings)
+    return Suggestion("".join(map(_escaped, toml)), (*data.notes, *warnings))
+
+
+def _escaped(character: str) -> str:
+    """TOML allows direction marks and some controls in its strings; a terminal obeys them."""
+    return character if character.isprintable() or character == "\n" else f"\\U{ord(character):08X}"

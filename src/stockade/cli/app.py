@@ -1,0 +1,65 @@
+"""The `stockade` command: its subcommands, and how a run ends."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import stockade
+from stockade.cli.audit import audit
+from stockade.cli.streams import complain, is_debugging, show
+from stockade.cli.threat import threat
+from stockade.errors import InputError
+
+_COMMANDS = (audit, threat)
+_BAD_INPUT = 2
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    try:
+        return int(_app()(arguments, prog_name="stockade", standalone_mode=False) or 0)
+    except (KeyboardInterrupt, typer.Abort):
+        return _INTERRUPTED
+    except Exception as error:
+        if is_debugging():
+            raise
+        # Python's own status for a crash is 1, which would pass for a failed gate.
+        complain(f"stockade: {_explained(error)}")
+        return _BAD_INPUT
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, typer.TyperException):
+        return error.format_message()
+    if isinstance(error, MemoryError):
+        return "out of memory; try fewer samples, with --limit"
+    return f"unexpected {type(error).__name__}: {error} (STOCKADE_DEBUG=1 shows where)"
+
+
+def _app() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
+    )
+    app.callback(invoke_without_command=True)(_root)
+    for command in _COMMANDS:
+        app.command()(command)
+    return app
+
+
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """How many changes does it take to slip past your spam, phishing, fraud or malware detector?
+
+    To see it work: stockade audit --example mail --out out
+    """
+    if version:
+        show(f"stockade {stockade.__version__}\n")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        raise InputError("name a command, as in: stockade audit --example mail (or see --help)")

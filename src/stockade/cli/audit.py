@@ -1,0 +1,97 @@
+"""`stockade audit`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stockade.cli import options
+from stockade.cli.streams import complain, one_line, show, working
+
+if TYPE_CHECKING:
+    from stockade.evaluation.result import Study
+
+_GATE_FAILED = 1
+
+Train = Annotated[
+    str | None,
+    options.modelling(metavar="NAMES", help="Models to train instead; svm,lr unless given."),
+]
+Fpr = Annotated[
+    float | None,
+    options.modelling(
+        metavar="RATE", help="Set the threshold for this false-positive rate, such as 0.01."
+    ),
+]
+Threshold = Annotated[
+    float | None, options.modelling(metavar="SCORE", help="Flag the scores above this.")
+]
+FailUnder = Annotated[
+    str | None,
+    options.running(
+        metavar="RATE@COST", help="Exit with 1 if less is detected at that cost, as in 0.8@5."
+    ),
+]
+
+
+def audit(
+    data: options.Data = None,
+    label: options.Label = None,
+    malicious: options.Malicious = None,
+    text: options.Text = None,
+    drop: options.Drop = None,
+    test: options.Test = None,
+    example: options.Example = None,
+    limit: options.Limit = None,
+    model: options.Model = None,
+    trust_pickle: options.TrustPickle = False,
+    train: Train = None,
+    fpr: Fpr = None,
+    threshold: Threshold = None,
+    threat: options.Threat = None,
+    budget: options.Budget = 50,
+    effort: options.Effort = 1,
+    fail_under: FailUnder = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = 1,
+    out: options.Out = None,
+    json: options.Json = False,
+) -> None:
+    """Find how many changes it takes to get each malicious sample past a detector."""
+    with working():
+        from stockade.workflows.audit import AuditJob, run_audit
+        from stockade.workflows.outputs import produce
+
+        job = AuditJob(
+            options.source_of(data, test, example, label, malicious, text, drop),
+            model=model,
+            trust_pickle=trust_pickle,
+            train=train,
+            threat=threat,
+            fpr=fpr,
+            threshold=threshold,
+            budget=budget,
+            effort=effort,
+            fail_under=fail_under,
+            limit=limit,
+            seed=seed,
+            jobs=jobs,
+        )
+        study, written = produce(lambda: run_audit(job), out)
+    _print(study, written, json)
+    if not all(verdict.passed for verdict in study.verdicts):
+        raise typer.Exit(_GATE_FAILED)
+
+
+def _print(study: "Study", written: list[Path], as_json: bool) -> None:
+    from stockade.report.record import study_json
+    from stockade.report.text import summary, verdict_line
+
+    if as_json:
+        show(study_json(study))
+        for verdict in study.verdicts:
+            complain(verdict_line(verdict))
+        return
+    wrote = f"Wrote {' and '.join(map(str, written))}."
+    closing = one_line(wrote) if written else "For the full report, add --out DIR."
+    show(f"{summary(study)}\n\n{closing}\n")

@@ -1,0 +1,105 @@
+"""Standard output and standard error: results on one; progress and complaints on the other."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from functools import partial
+from pathlib import Path
+from typing import TextIO
+
+import typer
+
+from stockade import progress
+from stockade.data.wording import printable
+from stockade.errors import InputError
+
+_STDOUT, _STDERR = 1, 2
+
+
+def is_debugging() -> bool:
+    return bool(os.environ.get("STOCKADE_DEBUG"))
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.splitlines()))
+
+
+def show(result: str | bytes) -> None:
+    """Print a result. A reader who has left, as `head` does, is no error."""
+    if isinstance(result, str):
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        result = result.encode(encoding, "backslashreplace").decode(encoding)
+    try:
+        typer.echo(result, nl=False)
+    except OSError as error:
+        # Python flushes again on exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"cannot write to standard output: {error.strerror}") from error
+
+
+def complain(message: str) -> None:
+    with suppress(OSError):
+        typer.echo(one_line(message), err=True)
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Silence the libraries, and show progress if standard error is a terminal."""
+    if is_debugging():
+        yield
+        return
+    with _diverted(_STDOUT), _diverted(_STDERR) as stderr, ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        if stderr.isatty():
+            stack.enter_context(progress.shown_by(stack.enter_context(_bars(stderr))))
+        yield
+
+
+@contextmanager
+def _diverted(descriptor: int) -> Iterator[TextIO]:
+    """Discard what is written to a stream, and yield the only way to the real one.
+
+    Native code and worker processes write to the descriptor, past anything set in Python.
+    """
+    redirect = redirect_stdout if descriptor == _STDOUT else redirect_stderr
+    with (
+        Path(os.devnull).open("w", errors="replace") as nowhere,
+        os.fdopen(os.dup(descriptor), "w", errors="replace") as real,
+        redirect(nowhere),
+    ):
+        os.dup2(nowhere.fileno(), descriptor)
+        try:
+            yield real
+        finally:
+            os.dup2(real.fileno(), descriptor)
+
+
+@contextmanager
+def _bars(terminal: TextIO) -> Iterator[progress.Display]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    bars = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        console=Console(file=terminal),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+
+    @contextmanager
+    def bar(description: str, total: int | None) -> Iterator[progress.Advance]:
+        task = bars.add_task(one_line(description), total=total)
+        try:
+            yield partial(bars.advance, task)
+        finally:
+            bars.remove_task(task)
+
+    with bars:
+        yield bar

@@ -1,0 +1,36 @@
+"""`stockade threat`."""
+
+from typing import Annotated
+
+from stockade.cli import options
+from stockade.cli.streams import complain, show, working
+
+Norm = Annotated[
+    str,
+    options.attacking(
+        metavar="l0|l1|l2", help="Charge for each changed column, each step, or Euclidean length."
+    ),
+]
+
+
+def threat(
+    data: options.Data = None,
+    label: options.Label = None,
+    malicious: options.Malicious = None,
+    text: options.Text = None,
+    drop: options.Drop = None,
+    test: options.Test = None,
+    example: options.Example = None,
+    norm: Norm = "l0",
+    seed: options.Seed = 0,
+) -> None:
+    """Print a threat file to edit, with the limits that the data suggests."""
+    with working():
+        from stockade.workflows.threat import suggest_threat
+
+        source = options.source_of(data, test, example, label, malicious, text, drop)
+        suggestion = suggest_threat(source, norm, seed)
+    # TOML is UTF-8, whatever the locale.
+    show(suggestion.toml.encode())
+    for note in suggestion.notes:
+        complain(note)

@@ -1,0 +1,88 @@
+"""The finding in one plain sentence, which never words a failed attack as safety."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stockade.data.wording import counted
+from stockade.evaluation import curves
+from stockade.evaluation.result import AuditResult
+from stockade.report.wording import counted_change, percent, priced, within_budget
+
+# Labels that read well in "half the ... gets through".
+_MASS_NOUNS = frozenset("abuse fraud junk malware phishing spam".split())
+_MOST = 0.75
+# A proof that stops this little short of an evasion is as good as exact.
+_NEARLY = 1e-4
+
+
+@dataclass(frozen=True)
+class Headline:
+    """`sentence` is the finding, `basis` says how sure it is, and `others` are other models'."""
+
+    sentence: str
+    basis: str
+    others: tuple[str, ...] = ()
+
+
+def headline(results: Sequence[AuditResult]) -> Headline:
+    """Where models differ, the weakest leads."""
+    ranked = sorted(results, key=lambda result: (result.median_cost, result.hardness))
+    claims = [_claim(result) for result in ranked]
+    if len(set(claims)) == 1:
+        bases = dict.fromkeys(map(_basis, ranked))
+        each = [f"{result.name}: {_basis(result)}" for result in ranked]
+        basis = " ".join(bases if len(bases) == 1 else each)
+        return Headline(claims[0][0].upper() + claims[0][1:] + ".", basis)
+    first, *others = (f"Against {r.name}, {c}." for r, c in zip(ranked, claims, strict=True))
+    return Headline(first, _basis(ranked[0]), tuple(others))
+
+
+def _claim(result: AuditResult) -> str:
+    evasions, cost = result.evasions, result.median_cost
+    if cost == float("inf"):
+        return _claim_under_half(result)
+    through = 1 - float(curves.detection_rate(evasions, cost))
+    amount = "all" if through == 1 else "most of" if through >= _MOST else "half"
+    label = result.malicious_label.casefold()
+    subject = f"the {label} gets" if label in _MASS_NOUNS else "the malicious samples get"
+    if cost == 0:
+        return f"{amount} {subject} through unchanged"
+    hedge = " or fewer" if counted_change(evasions.space) else " or less"
+    hedge = "" if _is_median_proven(result) else hedge
+    return f"{amount} {subject} through with {priced(cost, evasions.space)}{hedge}"
+
+
+def _claim_under_half(result: AuditResult) -> str:
+    evasions, unknown = result.evasions, result.unknown
+    through = int((evasions.cost < float("inf")).sum())
+    label = result.malicious_label.casefold()
+    samples = counted(len(evasions), f"{label if label in _MASS_NOUNS else 'malicious'} sample")
+    means = within_budget(evasions.budget, evasions.space)
+    if unknown and not through:
+        return f"the outcome is unknown for {unknown:,} of {samples}: no evasion, but no proof"
+    claim = f"{through:,} of {samples} {'gets' if through == 1 else 'get'} through with {means}"
+    return f"at least {claim}, and {unknown:,} more might" if unknown else claim
+
+
+def _basis(result: AuditResult) -> str:
+    evasions = result.evasions
+    if result.median_cost == 0:
+        return f"Only {percent(result.clean_detection.value)} is detected before any attack."
+    if result.median_cost < float("inf"):
+        if _is_median_proven(result):
+            return "That is exact: it is proven that less will not get half through."
+        return "That is an upper bound: an attacker may find cheaper evasions than we did."
+    if result.unknown:
+        means = within_budget(evasions.budget, evasions.space)
+        return f"We tried {means}. A failed search does not show that a model is safe."
+    inferred = evasions.space.limits.inferred.any()
+    limits = ", whose limits were inferred from the data" if inferred else ""
+    safe = counted(int((evasions.status == "safe").sum()), "sample is", "samples are")
+    return f"{safe} proven safe within that budget and the threat model{limits}."
+
+
+def _is_median_proven(result: AuditResult) -> bool:
+    """Whether more than half are certified at every cost under the median."""
+    cost = result.median_cost
+    just_under = cost - 1 if result.evasions.space.whole_prices else cost * (1 - _NEARLY)
+    return bool(curves.certified_rate(result.evasions, max(just_under, 0)) > 0.5)

@@ -1,0 +1,88 @@
+"""The HTML report: one file that runs nothing and loads nothing."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from stockade.evaluation import curves
+from stockade.evaluation.result import AuditResult, Study
+from stockade.report import figures, plots, rules, samples, wording
+from stockade.report.headline import headline
+from stockade.report.versions import versions
+from stockade.threat.describe import ThreatSummary
+
+# In inches. Text would shrink with a scaled plot, so a phone gets one of its own.
+_WIDE, _NARROW = (8.4, 3.9), (3.7, 3.1)
+
+
+def report_html(study: Study) -> str:
+    results = study.results
+    return _render(
+        "report.html",
+        results,
+        study=study,
+        scope=figures.scope(study),
+        narrow_plot=Markup(plots.curves_svg(results, *_NARROW)),
+        samples=[samples.telling_samples(result.evasions, study.names) for result in results],
+        threats=_distinct_threats(results),
+        versions=versions(),
+    )
+
+
+def notebook_html(result: AuditResult) -> str:
+    """A fragment: the finding, the curve and the main figures."""
+    return _render("notebook.html", [result])
+
+
+def _render(template: str, results: Sequence[AuditResult], **context: Any) -> str:
+    end = plots.shown_up_to(results)
+    page = _environment().get_template(template)
+    return page.render(
+        results=results,
+        headline=headline(results),
+        plot=Markup(plots.curves_svg(results, *_WIDE)),
+        plot_end=end,
+        has_band=any((r.detection_rate > r.certified_rate).any() for r in results),
+        detected_at_end=[float(curves.detection_rate(r.evasions, end)) for r in results],
+        without_attack=figures.rows_without_attack(results),
+        under_attack=figures.rows_under_attack(results),
+        outcomes=figures.rows_of_outcomes(results),
+        caveats=figures.caveats(results),
+        **context,
+    )
+
+
+def _distinct_threats(results: Sequence[AuditResult]) -> list[tuple[list[str], ThreatSummary]]:
+    """Each threat model once, with the names of the models that faced it."""
+    threats = [result.threat for result in results]
+    return [
+        ([result.name for result in results if result.threat == threat], threat)
+        for position, threat in enumerate(threats)
+        if threats.index(threat) == position
+    ]
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("stockade.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Every value passes through here, so no template can forget to disarm one.
+        finalize=lambda value: value if isinstance(value, Markup) else wording.inert(value),
+    )
+    environment.filters.update(
+        allowed_moves=rules.allowed_moves,
+        cell=samples.cell_text,
+        colour=plots.colour,
+        number=wording.number,
+        percent=wording.percent,
+        price_of_moves=rules.price_of_moves,
+        shortened=wording.shortened,
+    )
+    return environment

@@ -1,0 +1,85 @@
+"""A study as strict JSON."""
+
+import json
+import math
+from dataclasses import asdict
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from stockade.evaluation.result import AuditResult, Study
+from stockade.report.figures import STATUSES
+from stockade.report.headline import headline
+from stockade.report.versions import versions
+
+FORMAT = 1
+
+
+def study_json(study: Study) -> str:
+    """In ASCII, so that no text from the data can steer a terminal or fail to encode."""
+    first = study.results[0]
+    labels = {"malicious_label": first.malicious_label, "benign_label": first.benign_label}
+    record = {
+        "format": FORMAT,
+        "headline": headline(study.results).sentence,
+        "data": asdict(study.data) | labels,
+        "gates": [asdict(verdict) for verdict in study.verdicts],
+        "seed": study.seed,
+        "versions": versions(),
+        "models": [_model(result, study.names) for result in study.results],
+    }
+    return json.dumps(_strict(record), indent=2, allow_nan=False) + "\n"
+
+
+def _model(result: AuditResult, names: list[str] | None) -> dict[str, Any]:
+    evasions = result.evasions
+    return {
+        "name": result.name,
+        "threshold": result.threshold,
+        "threshold_origin": result.threshold_origin,
+        "examined": {"malicious": len(evasions), "benign": result.benign_count},
+        "false_positive_rate": result.false_positive_rate,
+        "false_positives": asdict(result.false_positives),
+        "clean_detection": asdict(result.clean_detection),
+        "detection_at_fpr": {"fpr": result.fpr, **asdict(result.detection_at_fpr)},
+        "auc10": result.auc10,
+        "weight_evenness": result.weight_evenness,
+        "budget": float(evasions.budget),
+        "hardness": result.hardness,
+        "certified_hardness": result.certified_hardness,
+        "median_cost": result.median_cost,
+        "unknown": result.unknown,
+        "status_counts": {status: (evasions.status == status).sum() for status in STATUSES},
+        "notes": result.notes,
+        "budgets": result.budgets,
+        "detection_rate": result.detection_rate,
+        "certified_rate": result.certified_rate,
+        "levers": [asdict(lever) for lever in result.levers],
+        "threat": asdict(result.threat),
+        "samples": _samples(result, names),
+    }
+
+
+def _samples(result: AuditResult, names: list[str] | None) -> list[dict[str, Any]]:
+    evasions = result.evasions
+    outcomes = zip(
+        names or repeat(None),
+        evasions.cost.tolist(),
+        evasions.lower_bound.tolist(),
+        evasions.status.tolist(),
+        strict=False,
+    )
+    keys = ("name", "cost", "lower_bound", "status")
+    return [dict(zip(keys, outcome, strict=True)) for outcome in outcomes]
+
+
+def _strict(value: Any) -> Any:
+    """Plain Python values, with None for the numbers that JSON lacks."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

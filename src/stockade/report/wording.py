@@ -1,0 +1,64 @@
+"""Numbers and users' text as every output writes them."""
+
+import re
+from decimal import ROUND_CEILING, Context, Decimal
+
+from stockade.data.wording import counted, printable
+from stockade.threat.limits import TOLERANCE
+from stockade.threat.space import Space
+
+
+def inert(text: object) -> str:
+    """One line without control characters, direction marks or lone surrogates."""
+    return printable(re.sub(r"\s+", " ", str(text)))
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 3] + "..."
+
+
+def percent(share: float) -> str:
+    """Says 0% or 100% only of a share that is exactly that."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    if 0.9995 <= share < 1:
+        return ">99.9%"
+    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
+
+
+def number(value: float) -> str:
+    """Three significant digits, or all that stand before the point."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def cost_at_most(cost: float) -> str:
+    """A cost rounded up, so that the figure shown is enough to pay for the evasion."""
+    digits = max(3, len(f"{cost:.0f}"))
+    rounded = Context(digits, ROUND_CEILING).create_decimal(Decimal(cost * (1 - TOLERANCE / 2)))
+    return f"{float(rounded):,.15g}"
+
+
+def counted_change(space: Space) -> str | None:
+    """What a cost counts, where every change costs 1; None where it is not a count."""
+    word_prices = {price for prices in space.word_prices for price in set(prices.tolist())}
+    word_prices -= {float("inf")}
+    column_prices = set(space.limits.cost[space.plain_columns].tolist())
+    if (word_prices | column_prices) - {1} or (column_prices and space.limits.norm != "l0"):
+        return None
+    if bool(word_prices) == bool(column_prices):
+        return "change"
+    return "changed word" if word_prices else "changed column"
+
+
+def priced(cost: float, space: Space) -> str:
+    """`3 changed words`, or `changes that cost 2.5`."""
+    if change := counted_change(space):
+        return counted(int(cost), change)
+    return f"changes that cost {cost_at_most(cost)}"
+
+
+def within_budget(budget: float, space: Space) -> str:
+    """`up to 50 changed words`, or `changes that cost up to 50`."""
+    if counted_change(space):
+        return f"up to {priced(budget, space)}"
+    return f"changes that cost up to {budget:,.15g}"

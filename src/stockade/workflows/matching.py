@@ -1,0 +1,114 @@
+"""Gives a user's model its samples in the form that it was trained on."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from scipy import sparse
+
+from stockade.data.dataset import Dataset
+from stockade.data.wording import counted, quoted_list
+from stockade.detectors.detector import Detector, classes_of
+from stockade.detectors.expectations import Expectations
+from stockade.errors import InputError
+from stockade.evaluation.metrics import partial_auc
+from stockade.threat.model import ThreatModel
+from stockade.workflows.inputs import Source
+
+
+def check_usable(model: Any) -> None:
+    """Refuse an unfitted or many-class model, or something else altogether, before any data."""
+    classes = classes_of(model)
+    Detector(model, classes[0] if classes else None)
+
+
+def read_for(expected: Expectations, source: Source, seed: int) -> Dataset:
+    names = expected.names or ()
+    try:
+        return source.read(seed, keep=names)
+    except InputError:
+        certain = tuple(name for name in names if "_" not in name)
+        if not expected.joins_words or certain == names:
+            raise
+        return source.read(seed, keep=certain)
+
+
+def matched(model: Any, expected: Expectations, data: Dataset) -> Dataset:
+    """The samples in the model's columns, order and types."""
+    if isinstance(data.samples, pd.DataFrame):
+        return _one_text(data) if expected.reads_text else _columns(expected, data)
+    if sparse.issparse(data.samples):
+        return _widened(model, expected.width, data)
+    if expected.width and not expected.reads_text:
+        raise InputError(
+            f"the model takes {counted(expected.width, 'column')}, but the samples are texts; "
+            "save it in one pipeline with its vectoriser"
+        )
+    return data
+
+
+def without_unread_columns(threat: ThreatModel, data: Dataset) -> ThreatModel:
+    """One threat file serves models that read different columns of the same table."""
+    if sparse.issparse(data.samples) or not threat.columns:
+        return threat
+    if isinstance(data.samples, list):
+        return replace(threat, columns=None)
+    return replace(threat, columns={k: v for k, v in threat.columns.items() if k in data.samples})
+
+
+def _one_text(data: Dataset) -> Dataset:
+    if len(data.text_columns) != 1:
+        raise InputError(
+            f"the model reads one text, but the data has the columns {quoted_list(data.samples)}; "
+            "choose one with --text, and leave out other texts with --drop"
+        )
+    texts = data.samples[data.text_columns[0]].tolist()
+    return replace(_using(data, list(data.text_columns)), samples=texts, text_columns=())
+
+
+def _columns(expected: Expectations, data: Dataset) -> Dataset:
+    present = list(data.samples.columns)
+    if expected.names is not None:
+        by_name = {name.replace(" ", "_"): name for name in present if expected.joins_words}
+        by_name |= {name: name for name in present}
+        if missing := [name for name in expected.names if name not in by_name]:
+            raise InputError(f"the model needs columns that the data lacks: {quoted_list(missing)}")
+        data = _using(data, [by_name[name] for name in expected.names])
+    elif expected.width not in (None, len(present)):
+        raise InputError(
+            f"the model takes {expected.width} unnamed columns, but the data has {len(present)} "
+            f"({quoted_list(present)}); --drop leaves one out"
+        )
+    return replace(data, samples=expected.typed(data.samples))
+
+
+def _using(data: Dataset, columns: list[str]) -> Dataset:
+    unused = data.samples.columns.difference(columns, sort=False).tolist()
+    notes = [f"Left out, since the model does not read them: {quoted_list(unused)}."] * bool(unused)
+    return replace(data, samples=data.samples[columns], notes=(*data.notes, *notes))
+
+
+def _widened(model: Any, width: int | None, data: Dataset) -> Dataset:
+    """An svmlight file shows neither its empty columns nor whether it counts from 0 or 1."""
+    rows = data.samples
+    if width is None or width == rows.shape[1]:
+        return data
+    if width < rows.shape[1]:
+        raise InputError(f"the model takes {width} columns, but the data has {rows.shape[1]}")
+
+    def placed(first: int) -> Any:
+        return type(rows)((rows.data, rows.indices + first, rows.indptr), (len(data), width))
+
+    # LightGBM and XGBoost, reading such a file themselves, keep an empty column 0.
+    if _separation(model, placed(1), data) > _separation(model, placed(0), data):
+        note = "Gave the model an empty column 0, since its scores fit the labels better that way."
+        return replace(data, samples=placed(1), notes=(*data.notes, note))
+    return replace(data, samples=placed(0))
+
+
+def _separation(model: Any, samples: Any, data: Dataset) -> float:
+    classes = classes_of(model)
+    threshold = None if hasattr(model, "classes_") else math.inf
+    scores, _ = Detector(model, classes[-1] if classes else None, threshold).judge(samples)
+    return abs(partial_auc(scores[data.is_malicious], scores[~data.is_malicious], 1.0) - 0.5)
