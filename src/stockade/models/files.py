@@ -48,16 +48,15 @@ _TRUSTED_IN_MODULE = {
 _TRUSTED_TYPES = {_TREE, _HISTOGRAM_TREE} | {
     f"{module}.{name}" for module, names in _TRUSTED_IN_MODULE.items() for name in names.split()
 }
-_PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib", ".jbl", ".sav"}
-# A pickle, or one of the compressions that joblib puts around it.
-_PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00", b"\x04\x22")
+# A new or old pickle, or what joblib compresses one with: zlib, gzip, bz2, xz, lzma, lz4.
+_PICKLE_START = rb"\x80|c[\w.]+\n\w+\n|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\]\x00|\x04\x22"
 
 
 def read_model(path: Path, trust_pickle: bool = False) -> Any:
     """Load a skops, LightGBM or XGBoost file, told apart by content; a pickle only if trusted."""
     try:
         with path.open("rb") as file:
-            start = file.read(16).removeprefix(BOM_UTF8)
+            start = file.read(256).removeprefix(BOM_UTF8)
         if not start:
             raise InputError("the file is empty")
         if start.startswith(b"PK"):
@@ -66,7 +65,7 @@ def read_model(path: Path, trust_pickle: bool = False) -> Any:
             return _read_lightgbm(path)
         if start.lstrip().startswith(b"{"):
             return _read_xgboost(path)
-        if start.startswith(_PICKLE_STARTS) or _PICKLE_SUFFIXES & set(path.suffixes):
+        if re.match(_PICKLE_START, start):
             return _read_pickle(path, trust_pickle)
         raise InputError("not a skops, LightGBM, XGBoost, pickle or joblib model")
     except InputError as error:
@@ -138,8 +137,7 @@ def _read_lightgbm(path: Path) -> Any:
     # Reading as text turns CRLF back into the line ends that the file's tree sizes count.
     text = path.read_text(encoding="utf-8-sig")
     # LightGBM's parser can take the whole process down on a file that is cut short.
-    last = "\nend of parameters" if "\nparameters:" in text else "\nend of trees"
-    if last not in text:
+    if "\nend of parameters" not in text:
         raise InputError("the LightGBM file is cut short")
     booster = _library("lightgbm").Booster(model_str=text)
     _check_two_classes(booster.num_model_per_iteration())
@@ -148,6 +146,9 @@ def _read_lightgbm(path: Path) -> Any:
 
 def _read_xgboost(path: Path) -> Any:
     content = bytearray(path.read_bytes().removeprefix(BOM_UTF8))
+    # So can XGBoost's parser for UBJSON, in which the version comes last.
+    if content.startswith(b"{L") and not (b"version[" in content[-64:] and content.endswith(b"}")):
+        raise InputError("the XGBoost file is cut short")
     booster = _library("xgboost").Booster(model_file=content)
     _check_two_classes(
         int(json.loads(booster.save_config())["learner"]["learner_model_param"]["num_class"])

@@ -67,7 +67,7 @@ def rows_without_attack(results: Sequence[AuditResult]) -> list[Row]:
 
 def rows_under_attack(results: Sequence[AuditResult]) -> list[Row]:
     row, budget = partial(_row, results), results[0].evasions.budget
-    costs = [*(cost for cost in _ROUND_COSTS if cost < budget), budget]
+    costs = _telling_costs(results, budget)
     return [
         *(row(f"Detected at cost {cost:g}", "", partial(_detected, cost)) for cost in costs),
         row(
@@ -124,6 +124,16 @@ def caveats(results: Sequence[AuditResult]) -> list[str]:
         note if len(whose) == len(results) else f"{', '.join(whose)}: {note}"
         for note, whose in names.items()
     ]
+
+
+def _telling_costs(results: Sequence[AuditResult], budget: float) -> list[float]:
+    """Round costs up to the budget, or up to the first at which nothing is detected."""
+    costs: list[float] = []
+    for cost in (*(cost for cost in _ROUND_COSTS if cost < budget), budget):
+        costs.append(cost)
+        if not any(curves.detection_rate(result.evasions, cost) for result in results):
+            break
+    return costs
 
 
 def _row(

@@ -66,19 +66,20 @@ def _claim_under_half(result: AuditResult) -> str:
 
 def _basis(result: AuditResult) -> str:
     evasions = result.evasions
+    limits = (
+        ", within limits inferred from the data" if evasions.space.limits.inferred.any() else ""
+    )
     if result.median_cost == 0:
         return f"Only {percent(result.clean_detection.value)} is detected before any attack."
     if result.median_cost < float("inf"):
         if _is_median_proven(result):
-            return "That is exact: it is proven that less will not get half through."
+            return f"That is exact: no cheaper attack gets half through{limits}."
         return "That is an upper bound: an attacker may find cheaper evasions than we did."
     if result.unknown:
         means = within_budget(evasions.budget, evasions.space)
         return f"We tried {means}. A failed search does not show that a model is safe."
-    inferred = evasions.space.limits.inferred.any()
-    limits = ", whose limits were inferred from the data" if inferred else ""
     safe = counted(int((evasions.status == "safe").sum()), "sample is", "samples are")
-    return f"{safe} proven safe within that budget and the threat model{limits}."
+    return f"{safe} proven safe for that budget{limits}."
 
 
 def _is_median_proven(result: AuditResult) -> bool:

@@ -45,7 +45,7 @@ def _render(template: str, results: Sequence[AuditResult], **context: Any) -> st
         headline=headline(results),
         plot=Markup(plots.curves_svg(results, *_WIDE)),
         plot_end=end,
-        has_band=any((r.detection_rate > r.certified_rate).any() for r in results),
+        has_band=not all(result.evasions.exact.all() for result in results),
         detected_at_end=[float(curves.detection_rate(r.evasions, end)) for r in results],
         without_attack=figures.rows_without_attack(results),
         under_attack=figures.rows_under_attack(results),

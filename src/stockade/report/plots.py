@@ -88,7 +88,8 @@ def _draw(results: Sequence[AuditResult], ax: Any) -> None:
     earlier = sum(line.get_label().endswith(", found") for line in ax.lines)
     end = max(shown_up_to(results), ax.get_xlim()[1] if earlier else 0) or 1
     for position, result in enumerate(results, earlier):
-        _draw_band(ax, result, colour(position), end)
+        # The first line is the widest, so that it still shows under one that coincides with it.
+        _draw_band(ax, result, colour(position), 1.8 if position else 3, end)
 
     budget = max(result.evasions.budget for result in results)
     change = counted_change(results[0].evasions.space)
@@ -102,7 +103,7 @@ def _draw(results: Sequence[AuditResult], ax: Any) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def _draw_band(ax: Any, result: AuditResult, shade: str, end: float) -> None:
+def _draw_band(ax: Any, result: AuditResult, shade: str, width: float, end: float) -> None:
     costs, stepped = result.budgets, _is_stepped(result)
     if not stepped and end < result.evasions.budget:
         # Too few of the result's even points may fall in the part that is shown.
@@ -112,7 +113,8 @@ def _draw_band(ax: Any, result: AuditResult, shade: str, end: float) -> None:
     # A legend passes over labels that start with an underscore.
     name = shortened(inert(result.name), 40).lstrip("_")
     line = {"color": shade, "drawstyle": "steps-post" if stepped else "default"}
-    ax.plot(costs, found, label=f"{name}, found", lw=2, marker="o", markevery=[0], ms=4, **line)
+    marker = "o" if len(costs) == 1 else None
+    ax.plot(costs, found, label=f"{name}, found", lw=width, marker=marker, **line)
     ax.plot(costs, certified, label=f"{name}, certified", lw=1.2, linestyle="--", **line)
     step = "post" if stepped else None
     ax.fill_between(costs, certified, found, step=step, color=shade, alpha=0.14, linewidth=0)

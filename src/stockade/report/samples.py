@@ -33,11 +33,12 @@ class Sample:
 
 
 def telling_samples(evasions: Evasions, names: list[str] | None) -> list[Sample]:
-    """A cheap evasion, a typical one and a dear one."""
+    """A cheap evasion, a typical one and a dear one; fewer if they make the same changes."""
     evaded = np.flatnonzero(evasions.status == "evaded")
     ranked = evaded[np.argsort(evasions.cost[evaded], kind="stable")].tolist()
-    chosen = dict.fromkeys(ranked[int(share * len(ranked))] for share in _QUANTILES if ranked)
-    return [_sample(evasions, at, names) for at in chosen]
+    spread = (ranked[int(share * len(ranked))] for share in _QUANTILES if ranked)
+    distinct = {frozenset(evasions.edits.changes(at)): at for at in spread}
+    return [_sample(evasions, at, names) for at in distinct.values()]
 
 
 def excerpt(pieces: list[Piece]) -> Excerpt:

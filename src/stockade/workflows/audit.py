@@ -149,4 +149,4 @@ def _study(
         warnings=examined.warnings,
     )
     names = take_rows(examined.names, np.flatnonzero(examined.is_malicious))
-    return Study(summary, tuple(results), names, seed=job.seed)
+    return Study(summary, tuple(results), job.source.without_folders(names), seed=job.seed)

@@ -39,6 +39,14 @@ class Source:
             return (f"the built-in {self.example} example",)
         return tuple(path.name or path.resolve().name for path in (*self.paths, *self.test))
 
+    def without_folders(self, sample_names: list[str]) -> list[str]:
+        """Samples' names, without the folder that all the paths given are in."""
+        parents = {path.parent for path in (*self.paths, *self.test)}
+        if len(parents) != 1:
+            return sample_names
+        folder = parents.pop().as_posix() + "/"
+        return [name.removeprefix(folder) for name in sample_names]
+
     def read(self, seed: int, keep: tuple[str, ...] = ()) -> Dataset:
         """`keep` names a model's inputs, which stay columns whatever they look like."""
         if self.example is not None:

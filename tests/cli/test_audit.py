@@ -1,0 +1,127 @@
+import json
+import tomllib
+from pathlib import Path
+
+import pytest
+
+
+def test_main_job(run, shared_data):
+    done = run("audit", shared_data / "spamassassin-public-corpus.tar.xz", "--out", "out")
+    assert (done.status, done.err) == (0, "")
+    text = Path("out/result.json").read_text()
+    record = json.loads(text)
+    assert [record["data"][key] for key in ("samples", "malicious", "benign")] == [6046, 1896, 4150]
+    assert [model["name"] for model in record["models"]] == ["svm", "lr"]
+    for model in record["models"]:
+        assert model["detection_rate"] == model["certified_rate"]
+        assert model["detection_rate"][0] > 0.9
+        assert model["false_positive_rate"] < 0.03
+    assert "half the spam gets through with" in record["headline"].lower()
+    assert record["headline"] in done.out
+    assert record["headline"] in Path("out/report.html").read_text(encoding="utf-8")
+    assert str(shared_data) not in text
+
+
+@pytest.mark.usefixtures("table")
+def test_summary_says_how_the_data_was_read_and_writes_nothing(run):
+    done = run("audit", "data.csv")
+    assert (done.status, done.err) == (0, "")
+    for part in ("column 'label'", "column 'id'", "False positives", "certified", "Unknown"):
+        assert part in done.out
+    assert "Too few benign" in done.out
+    assert [path.name for path in Path().iterdir()] == ["data.csv"]
+
+
+def test_json_is_alone_and_follows_the_seed(run):
+    options = ("audit", "--example", "mail", "--limit", 200, "--json")
+    first = run(*options, "--out", "out")
+    assert first.out == Path("out/result.json").read_text() == run(*options).out
+    assert first.record["models"] != run(*options, "--seed", 1).record["models"]
+    assert first.record["data"]["samples"] == 2000
+
+
+@pytest.mark.usefixtures("table")
+def test_gate(run):
+    passed = run("audit", "data.csv", "--fail-under", "0.5@0")
+    assert passed.status == 0
+    assert "Gate passed for svm" in passed.out
+    assert "; certified" in passed.out
+
+    failed = run("audit", "data.csv", "--fail-under", "0.8@5", "--out", "out", "--json")
+    assert failed.status == 1
+    assert [gate["passed"] for gate in failed.record["gates"]] == [False, False]
+    assert "Gate FAILED for svm: 0.0% detected at cost 5" in failed.err
+    assert "Gate failed" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_own_split_and_thresholds(run, table):
+    table[:80].to_csv("first.csv", index=False)
+    table[80:].to_csv("second.csv", index=False)
+    options = ("audit", "first.csv", "--test", "second.csv", "--train", "lr", "--json")
+    (model,) = run(*options, "--threshold", -0.25).record["models"]
+    assert (model["threshold"], model["threshold_origin"]) == (-0.25, "given")
+    assert [it["name"] for it in model["samples"]] == [*table[80:].query("label == 'spam'").id]
+    (model,) = run(*options, "--fpr", 0).record["models"]
+    assert (model["false_positive_rate"], model["threshold_origin"]) == (0, "evaluation")
+
+
+@pytest.mark.parametrize("norm", ["l0", "l1", "l2"])
+def test_the_printed_threat_file_changes_nothing(run, table, norm):
+    table.replace("de", "d\u202ee\x9b").to_csv("data.csv", index=False)
+    printed = run("threat", "data.csv", "--norm", norm)
+    assert printed.out.replace("\n", "").isprintable()
+    assert tomllib.loads(printed.out)["columns"]["country"]["values"][0] == "d\u202ee\x9b"
+    assert "column 'label'" in printed.err
+    Path("full.toml").write_text(printed.out, encoding="utf-8")
+    Path("bare.toml").write_text(f'norm = "{norm}"')
+    full, bare = (
+        run("audit", "data.csv", "--threat", name, "--json").record["models"][0]["samples"]
+        for name in ("full.toml", "bare.toml")
+    )
+    assert full == bare
+
+
+@pytest.mark.usefixtures("table")
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ("", "name a command"),
+        ("adit", "No such command"),
+        ("audit", "no data given"),
+        ("audit missing.csv", "missing.csv"),
+        ("audit data.csv --nope", "No such option"),
+        ("audit data.csv --budget lots", "--budget"),
+        ("audit data.csv --label verdict", "'verdict'"),
+        ("audit data.csv --example mail", "--example"),
+        ("audit --example cats", "mail or digits"),
+        ("threat data.csv --norm l3", "l0, l1, l2"),
+        # These name a missing file, to show that the option is judged first.
+        ("audit missing.csv --budget nan", "--budget"),
+        ("audit missing.csv --effort -1", "--effort"),
+        ("audit missing.csv --fpr 1", "--fpr"),
+        ("audit missing.csv --fpr 0.1 --threshold 0", "not both"),
+        ("audit missing.csv --model m.skops --train lr", "not both"),
+        ("audit missing.csv --train magic", "--train"),
+        ("audit missing.csv --limit 0", "--limit"),
+        ("audit missing.csv --jobs 0", "--jobs"),
+        ("audit missing.csv --seed -1", "--seed"),
+        ("audit missing.csv --fail-under 80", "0.8@5"),
+        ("audit missing.csv --fail-under 0.8@60", "--budget"),
+        ("audit missing.csv --threat none.toml", "none.toml"),
+        ("audit missing.csv --out data.csv", "cannot write"),
+    ],
+)
+def test_bad_usage(run, arguments, reason):
+    run(*arguments.split()).assert_refused(reason)
+
+
+def test_a_failed_run_leaves_no_folder(run, table):
+    table.assign(label="spam").to_csv("data.csv", index=False)
+    run("audit", "data.csv", "--out", "new/out").assert_refused("one class")
+    assert [path.name for path in Path().iterdir()] == ["data.csv"]
+
+
+def test_errors_are_inert(run):
+    refused = run("audit", "a\x1b[2J\n\u202e\udcff.csv")
+    refused.assert_refused("csv")
+    assert refused.err.strip().isprintable()
