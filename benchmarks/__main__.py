@@ -1,0 +1,11 @@
+"""Run every benchmark, or those named: `python -m benchmarks linear enron`."""
+
+import sys
+from importlib import import_module
+
+BENCHMARKS = ("linear", "enron")
+
+for name in sys.argv[1:] or BENCHMARKS:
+    benchmark = import_module(f"benchmarks.{name}")
+    print(f"\n## {name}\n\n{benchmark.__doc__}\n", flush=True)
+    benchmark.main()

@@ -1,0 +1,54 @@
+"""Data, clocks and tables for the benchmarks."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from stockade.data.dataset import ReadOptions
+from stockade.data.read import read_dataset
+from stockade.data.splits import split
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("STOCKADE_DATA", ROOT.parent / "shared" / "data"))
+PEERS = Path(__file__).parent / "peers"
+SECML_PYTHON = os.environ.get("SECML_PYTHON", ROOT / ".venv" / "secml" / "bin" / "python")
+
+
+def halves(*files, seed=0, **options):
+    """The training and held-out parts of a public data set."""
+    return split(read_dataset([DATA / file for file in files], ReadOptions(**options)), seed)
+
+
+def timed(work, repeats=1):
+    """The result of `work`, and its median time in seconds."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return result, statistics.median(times)
+
+
+def in_secml(script, **arrays):
+    """Run a script in secml's environment; arrays go in and come back through a file."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "arrays.npz"
+        np.savez(file, **arrays)
+        subprocess.run(
+            [SECML_PYTHON, "-W", "ignore", PEERS / script, file],
+            env=os.environ | {"SECML_HOME_DIR": folder},
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+        with np.load(file) as answer:
+            return dict(answer)
+
+
+def print_table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|", flush=True)
