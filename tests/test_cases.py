@@ -34,7 +34,7 @@ def test_fixing_columns_raises_the_cost_and_then_makes_it_safe():
 
 def test_a_misspelt_column_is_an_error():
     frame = pd.DataFrame(ROW, columns=["amount", "links", "age"])
-    with pytest.raises(InputError, match="'amuont'.*did you mean 'amount'"):
+    with pytest.raises(InputError, match=r"'amuont'.*did you mean 'amount'"):
         evade(lambda X: X.amount > 0, frame, ThreatModel(columns={"amuont": {"cost": 2}}))
 
 

@@ -190,6 +190,34 @@ def test_a_value_out_of_range_is_kept_or_moved_all_the_way_in(bias, cost):
     assert evade(model, [[10, 5]], threat).cost[0] == pytest.approx(cost)
 
 
+@pytest.mark.parametrize("cut", [0, 0.5, 1, 1.9, 2, 3])
+@pytest.mark.parametrize("step", [0, 1, 2])
+def test_a_binarised_column_moves_just_past_its_cut(cut, step):
+    model = make_pipeline(pre.Binarizer(threshold=cut), oracles.linear([-2], 1))
+    found = evade(model, [[0]], ThreatModel("l2", high=9, step=step, cost=1))
+    nearest = (cut // step + 1) * step if step else cut
+    assert found.cost[0] == found.lower_bound[0] == pytest.approx(nearest)
+
+
+def test_a_margin_of_nothing_at_all_is_still_a_tie():
+    threat = ThreatModel("l2", low=0, high=3, step=1, columns={1: {"cost": 0.7}})
+    found = evade(oracles.linear([1, 1], 0), [[0, 0]], threat, malicious=0)
+    oracles.assert_exact(found, np.array([0.7]))
+
+
+@pytest.mark.parametrize("norm", ["l1", "l2"])
+@pytest.mark.parametrize("seed", range(6))
+def test_columns_with_many_steps_equal_enumeration(seed, norm):
+    random = np.random.default_rng(seed)
+    weights, costs = random.uniform(0.5, 2, 3), random.uniform(0.05, 0.5, 3) * [1, 1, 6]
+    model = oracles.linear(-weights, random.uniform(20, 70))
+    rules = {j: {"cost": cost} for j, cost in enumerate(costs)}
+    found = evade(model, [[0, 0, 0]], ThreatModel(norm, 0, 39, 1, columns=rules), budget=99)
+    grid = np.indices((40, 40, 40)).reshape(3, -1).T
+    prices = np.linalg.norm(grid * costs, int(norm[1]), axis=1)
+    oracles.assert_exact(found, prices[model.predict(grid) == 0].min(keepdims=True))
+
+
 def test_a_tie_at_the_end_of_a_continuous_range_evades():
     found = evade(oracles.linear([2], 0), [[0.75]], ThreatModel("l1", low=0, high=1, cost=1))
     assert (found.status[0], found.cost[0]) == ("evaded", 0.75)

@@ -7,7 +7,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from stockade import ThreatModel, audit, evade
-from stockade.attacks.general import QUERIES_PER_SAMPLE
+from stockade.attacks.general.attack import QUERIES_PER_SAMPLE
+from stockade.attacks.general.options import SCREENING_QUERIES
 from tests import oracles
 
 
@@ -81,7 +82,7 @@ def test_any_text_pipeline_gets_edited_messages(vectorizer):
 
 
 def test_queries_keep_to_the_stated_number():
-    X = np.random.default_rng(0).random((5, 200))
+    X = np.random.default_rng(0).random((15, 400))
     found = evade(lambda rows: rows.sum(axis=1) + 1, X, ThreatModel("l2"), threshold=0, effort=0.1)
     assert set(found.status) == {"unknown"}
-    assert found.queries <= len(X) * (QUERIES_PER_SAMPLE * 0.1 + 2)
+    assert found.queries <= 0.1 * (len(X) * QUERIES_PER_SAMPLE + SCREENING_QUERIES) + 2 * len(X)

@@ -10,7 +10,7 @@ from sklearn.preprocessing import Normalizer
 from sklearn.svm import LinearSVC
 
 from stockade import ThreatModel, evade
-from stockade.attacks import term_bounds
+from stockade.attacks.terms import bounds
 from tests import oracles
 
 MODELS = [
@@ -34,7 +34,7 @@ MODELS = [
 @pytest.mark.parametrize(("seed", "model"), list(enumerate(MODELS)))
 def test_bounds_hold_wherever_words_are_added(seed, model, prices, monkeypatch):
     # A short list leaves terms for the bound on unlisted ones to cover.
-    monkeypatch.setattr(term_bounds, "_LISTED_TERMS", [2, 200][seed % 2])
+    monkeypatch.setattr(bounds, "_LISTED_TERMS", [2, 200][seed % 2])
     add, disguise = prices
     texts, labels = oracles.random_texts(np.random.default_rng([seed, int(add * 2), disguise]))
     model, spam = clone(model).fit(texts, labels), texts[1:12:2]

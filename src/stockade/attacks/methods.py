@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 from stockade import progress
 from stockade.arrays import Ints
-from stockade.attacks import additive, general, terms
+from stockade.attacks.additive import attack as additive
 from stockade.attacks.evasions import Evasions
+from stockade.attacks.general import attack as general
 from stockade.attacks.problem import Problem
+from stockade.attacks.terms import attack as terms
 from stockade.attacks.verifier import Verifier
 
 # A method attacks the rows that it is given, and returns those that it leaves to the next.

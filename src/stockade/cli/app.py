@@ -1,5 +1,6 @@
 """The `stockade` command: its subcommands, and how a run ends."""
 
+import gc
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -18,6 +19,8 @@ _INTERRUPTED = 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    # Reading and tokenising make millions of objects, and hardly any cycles.
+    gc.set_threshold(100_000)
     try:
         return int(_app()(arguments, prog_name="stockade", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):

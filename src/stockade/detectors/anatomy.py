@@ -13,6 +13,9 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import Pipeline
 
+# By the identity of some steps: those steps, kept alive so that it stays theirs, and their output.
+Features = dict[tuple[int, ...], tuple[Any, Any]]
+
 _SHAPES_OUTPUT = re.compile(r"predict|decision|likelihood|build_|^_?transform")
 
 
@@ -97,7 +100,11 @@ def flattened(named_steps: Any) -> list[Any]:
     return steps
 
 
-def transformed(steps: tuple[Any, ...], samples: Any) -> Any:
-    for step in steps:
-        samples = step.transform(samples)
-    return samples
+def transformed(steps: tuple[Any, ...], samples: Any, remembered: Features | None = None) -> Any:
+    """`remembered` holds what other steps made of these same samples, and gains what these do."""
+    remembered = {} if remembered is None else remembered
+    if (key := tuple(map(id, steps))) not in remembered:
+        for step in steps:
+            samples = step.transform(samples)
+        remembered[key] = steps, samples
+    return remembered[key][1]

@@ -50,7 +50,7 @@ def boundary_of(
         sizes, drift = np.maximum(sizes, 1), 0.0
     else:
         lowest = highest = threshold
-        sizes = np.maximum(sizes + abs(threshold), np.finfo(float).tiny)
+        sizes = np.maximum(sizes + abs(threshold), 1e-30)
         drift = float((np.abs(margins - scores) / sizes).max())
         if not drift <= _FAITHFUL:
             return None

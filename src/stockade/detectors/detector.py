@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from stockade.arrays import Bools, Floats
 from stockade.data.dataset import take_rows
 from stockade.data.labels import malicious_label
-from stockade.detectors.anatomy import dissect
+from stockade.detectors.anatomy import Features, dissect
 from stockade.detectors.estimators import EstimatorScorer
 from stockade.detectors.functions import FunctionScorer, booster_function
 from stockade.errors import InputError
@@ -47,12 +47,14 @@ class Detector:
     def gives_probabilities(self) -> bool:
         return self._scorer.gives_probabilities
 
-    def judge(self, samples: Any, what: str = "the samples") -> tuple[Floats, Bools]:
+    def judge(
+        self, samples: Any, what: str = "the samples", remembered: Features | None = None
+    ) -> tuple[Floats, Bools]:
         """Each sample's score, and whether it is flagged."""
         count = len(samples) if isinstance(samples, list) else samples.shape[0]
         self.queries += count
         try:
-            scores, flagged = self._scorer(samples)
+            scores, flagged = self._scorer(samples, remembered)
         except InputError:
             raise
         except Exception as error:

@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from stockade.arrays import Bools, Floats
 from stockade.data.labels import malicious_label
-from stockade.detectors.anatomy import dissect, peel, transformed
+from stockade.detectors.anatomy import Features, dissect, peel, transformed
 from stockade.errors import InputError
 
 
@@ -46,8 +46,8 @@ class EstimatorScorer:
         probability = cutoff.value if ours else 1 - cutoff.value
         return probability if self.gives_probabilities else float(logit(probability))
 
-    def __call__(self, samples: Any) -> tuple[Floats, Bools | None]:
-        features = transformed(self._outer.steps, samples)
+    def __call__(self, samples: Any, remembered: Features | None) -> tuple[Floats, Bools | None]:
+        features = transformed(self._outer.steps, samples, remembered)
         if not self._units_settled:
             self._settle_units(features)
         scores = self._scores(self._method, features)
@@ -70,4 +70,4 @@ class EstimatorScorer:
         if output.shape[1] == 2:
             mine, other = output[:, self._column], output[:, 1 - self._column]
             return np.asarray(mine if method == "predict_proba" else mine - other)
-        return self.sign * output[:, 0]
+        return np.asarray(self.sign * output[:, 0])

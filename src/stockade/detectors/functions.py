@@ -38,7 +38,7 @@ class FunctionScorer:
     def threshold(self) -> float:
         return 0.0 if self._sums_to_one is False else 0.5
 
-    def __call__(self, samples: Any) -> tuple[Floats, Bools | None]:
+    def __call__(self, samples: Any, _: object) -> tuple[Floats, Bools | None]:
         output = np.atleast_1d(np.asarray(self._function(samples)))
         output = output.reshape(len(output), -1)
         if output.shape[1] > 2:

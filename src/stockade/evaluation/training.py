@@ -38,7 +38,7 @@ def train(data: Dataset, names: list[str], seed: int, jobs: int = 1) -> list[Tra
     trained = []
     with progress.task("Training", len(names) * (len(splits) + 1)) as advance:
         for name in names:
-            classifier, scores = RECIPES[name](seed), np.empty(len(labels))
+            classifier, scores = RECIPES[name](features.shape[1], seed), np.empty(len(labels))
             tasks = (
                 delayed(_held_out)(clone(classifier), features, labels, *fold) for fold in splits
             )

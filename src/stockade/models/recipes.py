@@ -18,11 +18,21 @@ from stockade.errors import InputError
 
 _VOCABULARY = 30_000
 _CATEGORIES = 200
+_WIDE = 1000
 
-RECIPES: dict[str, Callable[[int], Any]] = {
-    "svm": lambda seed: LinearSVC(C=0.1, random_state=seed),
-    "lr": lambda seed: LogisticRegression(solver="liblinear", random_state=seed),
-}
+
+def _svm(width: int, seed: int) -> Any:
+    return LinearSVC(C=0.1, tol=0.01 if width > _WIDE else 1e-4, random_state=seed)
+
+
+def _logistic(width: int, seed: int) -> Any:
+    # On words the dual solver is four times faster; 0.1 is liblinear's own tolerance for it.
+    dual = {"dual": True, "tol": 0.1} if width > _WIDE else {}
+    return LogisticRegression(solver="liblinear", random_state=seed, **dual)
+
+
+# Each makes a classifier for so many features, from a seed.
+RECIPES: dict[str, Callable[[int, int], Any]] = {"svm": _svm, "lr": _logistic}
 
 
 def recipe_names(listed: str) -> list[str]:
@@ -63,4 +73,7 @@ def _kind(column: pd.Series, is_text: bool) -> str:
 
 
 def _words() -> CountVectorizer:
-    return CountVectorizer(binary=True, max_features=_VOCABULARY, dtype=np.float64)
+    # The pattern finds the same words as scikit-learn's default, faster.
+    return CountVectorizer(
+        binary=True, max_features=_VOCABULARY, token_pattern=r"\w\w+", dtype=np.float64
+    )

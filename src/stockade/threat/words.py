@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import repeat
 from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
-from stockade.arrays import Bools, spread
+from stockade.arrays import Bools, Ints, spread
 
 _LOOKALIKES = {"a": "4", "e": "3", "i": "1", "o": "0", "s": "5"}
 
@@ -35,6 +35,7 @@ class Lexicon:
     def __init__(self, words: Iterable[str], tokenizer: Tokenizer) -> None:
         self.words = sorted(set(words))
         self.tokenizer = tokenizer
+        self._counted: dict[str, Ints] = {}
         self.index = {word: position for position, word in enumerate(self.words)}
 
     def __len__(self) -> int:
@@ -45,13 +46,20 @@ class Lexicon:
         """A given vocabulary may list words that its own tokenizer never emits."""
         return np.array([self.tokenizer(word) == [word] for word in self.words], dtype=bool)
 
+    def positions(self, text: str) -> Ints:
+        """Each word of the text as its position in `words`, or -1."""
+        if text not in self._counted:
+            found = map(self.index.get, self.tokenizer(text), repeat(-1))
+            self._counted[text] = np.fromiter(found, np.int64)
+        return self._counted[text]
+
     def counts(self, texts: Sequence[str]) -> Any:
         """A sparse matrix of how often each word occurs in each text."""
-        index = self.index
-        found = [[index[w] for w in self.tokenizer(text) if w in index] for text in texts]
-        rows, _ = spread(np.array([len(words) for words in found], dtype=np.int64))
-        columns = np.fromiter(chain.from_iterable(found), np.int64, len(rows))
-        return sparse.csr_array((np.ones(len(rows)), (rows, columns)), (len(texts), len(self)))
+        found = [self.positions(text) for text in texts]
+        rows, _ = spread(np.fromiter(map(len, found), np.int64))
+        columns = np.concatenate([rows[:0], *found])
+        cells = rows[columns >= 0], columns[columns >= 0]
+        return sparse.csr_array((np.ones(len(cells[0])), cells), (len(texts), len(self)))
 
     def pieces(self, text: str, disguised: Collection[str], added: Sequence[str]) -> list[Piece]:
         """The edited message, cut where the edits begin and end."""

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from stockade.data.dataset import Dataset, take_rows
 from stockade.data.splits import draw, split
 from stockade.detectors.expectations import expectations_of
 from stockade.errors import InputError
-from stockade.evaluation.audit import audit
+from stockade.evaluation.examination import Examination
 from stockade.evaluation.gate import Gate
 from stockade.evaluation.metrics import USUAL_FPR
 from stockade.evaluation.result import AuditResult, DataSummary, Study
@@ -76,7 +75,7 @@ def _of_model_file(job: AuditJob, path: Path, threat: ThreatModel) -> Study:
     threat = without_unread_columns(threat_on(read, threat), whole)
     data = whole if whole.is_test is None else whole.take(np.flatnonzero(whole.is_test))
     data = _limited(data, job)
-    result = _examine(job, path.stem, model, data, threat, job.threshold, whole.samples)
+    result = _examination(job, data, threat, whole).of(model, path.stem, job.threshold, job.fpr)
     note = "The samples examined must be unseen by the model, or the figures flatter it."
     return _study(job, read, replace(data, notes=(*data.notes, note)), [result], trained_on=0)
 
@@ -87,12 +86,10 @@ def _of_trained_models(job: AuditJob, threat: ThreatModel) -> Study:
     threat = threat_on(read, threat)
     seen, held_out = split(_limited(read, job), job.seed)
     keeps_threshold = job.fpr is None and job.threshold is None
-    results = []
+    examination, results = _examination(job, held_out, threat, read), []
     for trained in train(seen, names, job.seed, job.jobs):
         threshold = trained.threshold if keeps_threshold else job.threshold
-        result = _examine(
-            job, trained.name, trained.model, held_out, threat, threshold, read.samples
-        )
+        result = examination.of(trained.model, trained.name, threshold, job.fpr)
         results.append(_with_threshold_from(seen, result) if keeps_threshold else result)
     return _study(job, read, held_out, results, trained_on=len(seen))
 
@@ -108,30 +105,11 @@ def _limited(data: Dataset, job: AuditJob) -> Dataset:
     return data if job.limit is None else draw(data, job.limit, job.seed)
 
 
-def _examine(
-    job: AuditJob,
-    name: str,
-    model: Any,
-    data: Dataset,
-    threat: ThreatModel,
-    threshold: float | None,
-    reference: Any,
-) -> AuditResult:
-    """Limits come from `reference`, all that was read, and so depend on no split or draw."""
-    return audit(
-        model,
-        data.samples,
-        np.where(data.is_malicious, data.malicious_label, data.benign_label),
-        threat,
-        malicious=data.malicious_label,
-        fpr=job.fpr,
-        threshold=threshold,
-        budget=job.budget,
-        random_state=job.seed,
-        effort=job.effort,
-        name=name,
-        reference=None if reference is data.samples else reference,
-    )
+def _examination(job: AuditJob, data: Dataset, threat: ThreatModel, whole: Dataset) -> Examination:
+    """Limits come from all that was read, and so depend on no split or draw."""
+    labels = np.where(data.is_malicious, data.malicious_label, data.benign_label)
+    settings = threat, job.budget, job.effort, job.seed
+    return Examination(data.samples, labels, data.malicious_label, *settings, whole.samples)
 
 
 def _study(

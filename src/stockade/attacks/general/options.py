@@ -13,10 +13,10 @@ from stockade.threat.edits import DISGUISE, Edits
 from stockade.threat.limits import exceeds
 
 # In wide data, a sample tries this many of the columns that it has and of those that it lacks.
-_OWN_COLUMNS = 300
-_NEW_COLUMNS = 200
+_OWN_COLUMNS = 150
+_NEW_COLUMNS = 150
 _SCREENED_WITH_HINTS = 3000
-_SCREENED_BLIND = 20_000
+SCREENING_QUERIES = 20_000
 _REFERENCE_SAMPLES = 1000
 _MODELS_COPIED = 3
 _SHARES_OF_BUDGET = 2.5 ** -np.arange(7)
@@ -53,7 +53,7 @@ class Neighbourhood:
 
         columns = space.plain_columns
         self._typical = np.zeros(space.table.width)
-        if len(passing) and len(columns) <= _OWN_COLUMNS:
+        if len(passing) and len(columns) <= _SCREENED_WITH_HINTS:
             filled = np.nan_to_num(self._benign[:, columns].toarray())
             self._typical[columns] = np.median(filled, axis=0)
 
@@ -82,7 +82,7 @@ class Neighbourhood:
     def _screened(self, rows: Ints, score: Callable[[Edits], Floats]) -> Ints:
         """Try many columns on the sample nearest the threshold, and keep those that help most."""
         problem = self._problem
-        count = _SCREENED_WITH_HINTS if self._benign.shape[0] else _SCREENED_BLIND
+        count = _SCREENED_WITH_HINTS if self._benign.shape[0] else SCREENING_QUERIES
         columns = self._new[: int(count * problem.effort)]
         lengths = sum(
             np.array([len(t[row]) for row in rows]) for t in self._space.table.texts.values()
@@ -92,6 +92,8 @@ class Neighbourhood:
         columns, _, values = self._singles(
             columns, _cells(self._space.values(np.array([row])), columns)
         )
+        queries = int(SCREENING_QUERIES * problem.effort)
+        columns, values = columns[:queries], values[:queries]
         scores = score(Edits(np.full(len(columns), row), np.arange(len(columns)), columns, values))
         helping = columns[np.argsort(scores, kind="stable")][: (scores < problem.scores[row]).sum()]
         best = list(dict.fromkeys(helping.tolist()))[: _NEW_COLUMNS * 3 // 4]

@@ -12,7 +12,7 @@ from bisect import bisect_left
 import numpy as np
 
 from stockade.arrays import Floats, Ints
-from stockade.attacks.messages import Message, Terms
+from stockade.attacks.terms.messages import Message, Terms
 from stockade.detectors.terms import TermView
 from stockade.threat.limits import TOLERANCE
 

@@ -7,8 +7,8 @@ side, so the model sees large batches.
 import numpy as np
 
 from stockade.arrays import Ints, batches
-from stockade.attacks.climbing import Climber
-from stockade.attacks.options import Neighbourhood
+from stockade.attacks.general.climbing import Climber
+from stockade.attacks.general.options import Neighbourhood
 from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import Verifier
 from stockade.progress import Advance

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import logit
 
 from stockade.arrays import Bools, Floats, Ints, spread
-from stockade.attacks.options import Options
+from stockade.attacks.general.options import Options
 from stockade.attacks.problem import Problem
 from stockade.threat.edits import DISGUISE, Edits
 from stockade.threat.limits import TOLERANCE
 
-_RESCORED = 60
+_RESCORED = 40
 _COMBINATIONS = 600
 _RANDOM_TRIES = 300
 _SHORTENINGS = np.array([0.25, 0.5, 0.75, 0.88, 0.95, 0.99, 0.999])
@@ -56,7 +56,7 @@ class Climber:
                 yield from self._shrink(self._best)
             if self._best_cost > 2 * min(self._prices, default=np.inf):
                 yield from self._start_from_afar(ranked)
-            while (yield from self._combine(ranked)):
+            while self._few_combinations(ranked) and (yield from self._combine(ranked)):
                 yield from self._shrink(self._best)
         except _OutOfQueries:
             return
@@ -94,7 +94,7 @@ class Climber:
         return piles
 
     def _start_from_afar(self, ranked: list[int]) -> Steps:
-        """Where scores give no lead, take anything that passes, whatever it costs, and shrink it."""
+        """Where scores give no lead, take anything that passes, however dear, and shrink it."""
         everything = tuple({self._slots[option]: option for option in ranked[::-1]}.values())[::-1]
         starts = [*map(tuple, self._imitations), everything]
         yield from self._try(starts)
@@ -146,6 +146,10 @@ class Climber:
             previous, candidate = candidate, self._cheapest([candidate, *variants])
             if candidate == previous:
                 return
+
+    def _few_combinations(self, ranked: list[int]) -> bool:
+        """Whether a few hundred tries cover a useful share of what could still be cheaper."""
+        return len(self._best) <= 4 or len(ranked) <= _RESCORED
 
     def _combine(self, ranked: list[int]) -> Generator[Edits, Answer, bool]:
         """Try every cheaper combination of the most promising changes. True if one passes."""

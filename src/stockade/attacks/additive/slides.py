@@ -3,7 +3,7 @@
 import numpy as np
 
 from stockade.arrays import Floats
-from stockade.attacks.moves import Moves
+from stockade.attacks.additive.moves import Moves
 
 
 class Slides:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stockade.arrays import Floats, Ints, batches, spread
-from stockade.attacks.messages import Message, Terms
 from stockade.attacks.problem import Problem
-from stockade.attacks.term_bounds import TermBounds
+from stockade.attacks.terms.bounds import TermBounds
+from stockade.attacks.terms.messages import Message, Terms
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.boundary import boundary_of
 from stockade.detectors.linear import feature_steps, linear_head

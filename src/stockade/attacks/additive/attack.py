@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from stockade.arrays import Floats, Ints, batches, places, spread
-from stockade.attacks.moves import MoveFinder, Moves, can_list_moves
+from stockade.attacks.additive.moves import MoveFinder, Moves, can_list_moves
+from stockade.attacks.additive.selection import select_moves
 from stockade.attacks.problem import Problem
-from stockade.attacks.selection import select_moves
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.additive import AdditiveView
 from stockade.detectors.boundary import Boundary, boundary_of
@@ -100,6 +100,10 @@ def _menus(find: MoveFinder, values: Any, budget: float) -> Iterator[tuple[slice
     own_counts = np.diff(values.indptr)
     per_column = np.bincount(shared.column).max(initial=1)
     takes = np.searchsorted(ranks, per_column * (spare + own_counts))
+    # A row needs further moves only to make up for those of the columns that it already has.
+    in_reach = np.isin(values.indices, shared.column[: takes.max()], kind="table")
+    clashes = np.diff(np.append(0, np.cumsum(in_reach))[values.indptr])
+    takes = np.searchsorted(ranks, per_column * (spare + clashes))
     ceiling = (spare * cheapest) ** (1 / space.power) if cheapest else math.inf
 
     for batch in batches(takes + 4 * own_counts, _MOVES_AT_ONCE):

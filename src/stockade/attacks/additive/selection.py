@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from stockade.arrays import Bools, Floats
-from stockade.attacks import knapsack
-from stockade.attacks.moves import Moves
+from stockade.attacks.additive import knapsack
+from stockade.attacks.additive.moves import Moves
 
 
 def select_moves(

@@ -13,8 +13,9 @@ from stockade.threat.edits import DISGUISE
 from stockade.threat.space import Space
 
 _MOST_GRID_POINTS = 1000
-# Relative distances from a step at which to look: the nearest that crosses depends on rounding.
-_ACROSS_A_CUT = np.array([0, 1e-13, -1e-13, 1e-10, -1e-10, 2e-7, -2e-7])
+# Where to look on each side of a cut, in steps or else relative to the cut. Which is the nearest
+# value to cross it depends on rounding.
+_ACROSS_A_CUT = ((0, 0), (0.45, 1e-13), (0.9, 1e-10), (0.9, 2e-7))
 
 
 @dataclass(frozen=True)
@@ -166,9 +167,10 @@ class MoveFinder:
 
     def _across_cut(self, cells: _Cells) -> Iterator[Moves]:
         cut, step = self.view.cut[cells.column], self.space.limits.step[cells.column]
-        for offset in _ACROSS_A_CUT:
-            nudge = np.where(step > 0, np.sign(offset) * step, offset * np.maximum(np.abs(cut), 1))
+        for steps, relative in _ACROSS_A_CUT:
+            nudge = np.where(step > 0, steps * step, relative * np.maximum(np.abs(cut), 1))
             yield self._towards(cells, cut + nudge)
+            yield self._towards(cells, cut - nudge)
 
     def _over_grid(self, cells: _Cells) -> Iterator[Moves]:
         limits = self.space.limits

@@ -1,0 +1,1 @@
+"""Evasion of any model, from its answers alone."""

@@ -1,0 +1,1 @@
+"""Evasion of linear models on TF-IDF or n-grams."""

@@ -1,0 +1,176 @@
+"""Audits of any number of models on the same samples."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stockade.arrays import Bools, Floats
+from stockade.attacks.evasions import Evasions
+from stockade.attacks.methods import cheapest_evasions
+from stockade.attacks.problem import Problem, survey
+from stockade.data.labels import malicious_label, spelling
+from stockade.data.wording import counted
+from stockade.detectors.anatomy import Features
+from stockade.detectors.detector import Detector, classes_of
+from stockade.detectors.linear import feature_steps, linear_head
+from stockade.detectors.tracing import Trace
+from stockade.errors import InputError
+from stockade.evaluation import metrics
+from stockade.evaluation.result import AuditResult, ThresholdOrigin
+from stockade.threat.model import ThreatModel
+from stockade.threat.space import Space
+from stockade.threat.tables import as_container
+
+
+class Examination:
+    """The arguments are `audit`'s. Models with the very same transformers share their work."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        malicious: Any,
+        threat: ThreatModel | None,
+        budget: float,
+        effort: float,
+        seed: int | None,
+        reference: Any = None,
+    ) -> None:
+        self._X = X = as_container(X)
+        self._labels = _Labels.of(y, len(X) if isinstance(X, list) else X.shape[0], malicious)
+        self._threat, self._reference = threat, None if reference is X else reference
+        self._budget, self._effort = budget, effort
+        self._seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
+        self._features: Features = {}
+        self._surveys: dict[tuple[int, ...], tuple[Any, Trace, Space]] = {}
+
+    def of(
+        self, model: Any, name: str | None, threshold: float | None, fpr: float | None = None
+    ) -> AuditResult:
+        if fpr is not None and threshold is not None:
+            raise InputError("give a false-positive rate or a threshold, not both")
+        if fpr is not None and not 0 <= fpr < 1:
+            raise InputError(f"the false-positive rate must be at least 0 and under 1, not {fpr}")
+        labels, is_malicious = self._labels, self._labels.is_malicious
+        detector, scores, flagged, notes = self._ask(model, threshold if fpr is None else math.inf)
+        bad, good = scores[is_malicious], scores[~is_malicious]
+        if fpr is not None:
+            detector.given_threshold = metrics.threshold_at(good, fpr)
+            flagged = scores > detector.threshold
+        evasions = cheapest_evasions(self._problem(detector, scores, flagged))
+
+        origin: ThresholdOrigin = "model" if threshold is None else "given"
+        rate = metrics.USUAL_FPR if fpr is None else fpr
+        head = linear_head(detector)
+        return AuditResult(
+            name=name or str(getattr(model, "__name__", type(detector.anatomy.head).__name__)),
+            evasions=evasions,
+            malicious_label=str(labels.malicious),
+            benign_label=str(labels.benign),
+            benign_count=len(good),
+            threshold=detector.threshold,
+            threshold_origin=origin if fpr is None else "evaluation",
+            false_positives=metrics.proportion(int(flagged[~is_malicious].sum()), len(good)),
+            clean_detection=metrics.proportion(int(flagged[is_malicious].sum()), len(bad)),
+            fpr=rate,
+            detection_at_fpr=metrics.detection_at(bad, good, rate, self._seed),
+            auc10=metrics.partial_auc(bad, good),
+            weight_evenness=None if head is None else metrics.weight_evenness(head.weights),
+            notes=(*notes, *_caveats(evasions, len(good), rate, fpr is not None)),
+        )
+
+    def _problem(self, detector: Detector, scores: Floats, flagged: Bools) -> Problem:
+        detector.check_steady(self._X, scores, flagged)
+        steps = feature_steps(detector)
+        if (key := tuple(map(id, steps))) not in self._surveys:
+            self._surveys[key] = steps, *survey(detector, self._X, self._threat, self._reference)
+        _, trace, space = self._surveys[key]
+        targets = np.flatnonzero(self._labels.is_malicious)
+        return Problem(
+            detector, trace, space, scores, flagged, targets, self._budget, self._effort, self._seed
+        )
+
+    def _ask(
+        self, model: Any, threshold: float | None
+    ) -> tuple[Detector, Floats, Bools, list[str]]:
+        """Score the samples, matching the model's classes to the labels if their names differ."""
+        labels, classes = self._labels, classes_of(model)
+        named = {spelling(labels.malicious), spelling(labels.benign)}
+        same_names = classes is None or set(map(spelling, classes)) == named
+        detector = Detector(model, labels.malicious if same_names else None, threshold)
+        scores, flagged = detector.judge(self._X, remembered=self._features)
+        if labels.agreement(scores) >= 0.5:
+            return detector, scores, flagged, []
+
+        # A label encoder gives "fraud" the number 0, since it sorts before "legit".
+        numbered = classes is None or (not same_names and classes == [0, 1])
+        if numbered and str(labels.malicious) < str(labels.benign) and detector.sign > 0:
+            with suppress(InputError):  # A function that answers in words has no class 0.
+                other = Detector(model, 0, threshold)
+                answers = other.judge(self._X, remembered=self._features)
+                if labels.agreement(answers[0]) > 0.5:
+                    return (
+                        other,
+                        *answers,
+                        [f"The model's class 0 was taken as {labels.malicious}."],
+                    )
+        note = (
+            f"The model scores {labels.benign} above {labels.malicious}: are the labels reversed?"
+        )
+        return detector, scores, flagged, [note]
+
+
+@dataclass(frozen=True)
+class _Labels:
+    malicious: Any
+    benign: Any
+    is_malicious: Bools
+
+    @classmethod
+    def of(cls, y: Any, count: int, malicious: Any) -> "_Labels":
+        labels = pd.Series(np.asarray(y, dtype=object).ravel())
+        if len(labels) != count:
+            raise InputError(f"there are {count} samples but {len(labels)} labels")
+        if labels.isna().any():
+            raise InputError(f"sample {labels.isna().argmax()} has no label")
+        distinct = labels.unique().tolist()
+        bad = malicious_label(distinct, malicious)
+        return cls(bad, distinct[1 - distinct.index(bad)], (labels == bad).to_numpy())
+
+    def agreement(self, scores: Floats) -> float:
+        return metrics.partial_auc(scores[self.is_malicious], scores[~self.is_malicious], 1.0)
+
+
+def _caveats(evasions: Evasions, benign: int, fpr: float, fitted_threshold: bool) -> Iterator[str]:
+    if fitted_threshold:
+        yield (
+            f"The threshold was set on the evaluation data itself, for at most {fpr * 100:g}% "
+            "false positives; on new data the rate may be higher."
+        )
+    if benign * fpr < 1:
+        needed = f"; that takes at least {math.ceil(1 / fpr - 1e-9):,}" if fpr else ""
+        yield (
+            f"Too few benign samples ({benign:,}) to resolve a false-positive rate of "
+            f"{fpr * 100:g}%{needed}."
+        )
+    unknown, safe = ((evasions.status == status).sum() for status in ("unknown", "safe"))
+    if unproven := ((evasions.status == "evaded") & ~evasions.exact).sum():
+        yield (
+            f"For {counted(unproven, 'sample')} the cost is an upper bound: a cheaper evasion "
+            "may exist."
+        )
+    if unknown:
+        yield (
+            f"Unknown: for {counted(unknown, 'sample')} we found no evasion and no proof. "
+            "The detection rate counts them as detected; the certified rate does not."
+        )
+    if safe and evasions.space.limits.inferred.any():
+        yield (
+            f"The safety of {counted(safe, 'sample')} rests on limits inferred from the data; "
+            "an attacker who can go beyond them may get through."
+        )
