@@ -65,8 +65,19 @@ def test_columns_go_by_name_and_numbers_stand_for_labels(run, table, model):
     assert_same_verdicts(result, model.predict(table[NUMBERS]), is_spam)
 
 
-def test_codes_that_look_like_numbers_stay_the_models_strings(run, table):
-    table["country"] = table.country.map({"de": "049", "fr": "033", "ös": "043"})
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ("049", "033", "043"),
+        ("DE", "NA", "AT"),
+        ("Low", "None", "High"),
+        ("1", "4+", "2"),
+        ("true", "N/A", "false"),
+        ("1,000", "2,000", "3,000"),
+    ],
+)
+def test_codes_that_look_like_numbers_or_gaps_stay_the_models_strings(run, table, codes):
+    table["country"] = table.country.map(dict(zip(("de", "fr", "ös"), codes, strict=True)))
     table.to_csv("data.csv", index=False)
     encoder = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), ["country"]), remainder="passthrough"

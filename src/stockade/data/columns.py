@@ -1,5 +1,6 @@
 """Gives each column one type: numbers, truth values, dates or strings."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,13 @@ def typed(column: Any, where: str, is_kept: bool = False) -> tuple[Any, Any]:
     if result.dtype == "boolean":
         result = result.astype(np.float64 if result.hasnans else bool)
     return result, strays
+
+
+def as_categories(column: Any, known: Collection[str]) -> Any:
+    """The column as written. A `known` string is never a gap, nor a stray among numbers."""
+    strings = column.map(_written, na_action="ignore")
+    is_gap = strings.str.strip().isin(_NO_STRING) & ~strings.isin(known)
+    return strings.mask(is_gap)
 
 
 def as_texts(column: Any, is_kept: bool = False) -> Any:

@@ -1,6 +1,7 @@
 """Labelled samples, and the options that say how to read them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -18,6 +19,8 @@ class ReadOptions:
     drop: tuple[str, ...] = ()
     # A model's own inputs. They stay columns of a table, whatever they look like.
     keep: tuple[str, ...] = ()
+    # For some of those, the strings that the model knows as categories, such as "NA" or "4+".
+    known: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from stockade.arrays import Ints
 from stockade.data import roles
-from stockade.data.columns import as_texts, typed
+from stockade.data.columns import as_categories, as_texts, typed
 from stockade.data.dataset import ReadOptions
 from stockade.data.table import UNNAMED, holds_text
 from stockade.data.wording import counted, printable, quoted, quoted_list
@@ -48,6 +48,9 @@ def choose_features(cells: Any, file_of_row: Ints, options: ReadOptions, where: 
         is_kept = name in options.keep
         if name in options.text or (roles.is_free_text(name, column) and not _is_spill(column)):
             columns[name], role[name] = as_texts(column, is_kept), _Role.TEXT
+            continue
+        if (known := options.known.get(name)) and column.isin(known).any():
+            columns[name], role[name] = as_categories(column, known), _Role.FEATURE
             continue
         columns[name], strays[name] = typed(column, f"{where}, column {quoted(name)}", is_kept)
         role[name] = _Role.FEATURE if is_kept else _role(columns[name], name, file_of_row)

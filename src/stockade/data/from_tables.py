@@ -111,14 +111,16 @@ def _resolved(options: ReadOptions, tables: Sequence[Table], where: str) -> Read
         raise InputError(f"{where}: cannot --drop {quoted_list(sorted(clash))}, which is needed")
     if clash := {*label} & {*text, *keep}:
         raise InputError(f"{where}: --label {quoted_list(clash)} cannot also be a feature")
-    return replace(options, label=label[0] if label else None, text=text, drop=drop, keep=keep)
+    known = dict(zip(find([*options.known], "the model"), options.known.values(), strict=True))
+    label_name = label[0] if label else None
+    return replace(options, label=label_name, text=text, drop=drop, keep=keep, known=known)
 
 
 def _joined(tables: Sequence[Table], options: ReadOptions) -> tuple[Any, list[str]]:
     frames, notes = [], []
     for table in tables:
         wanted = [name for name in table.cells if name not in options.drop]
-        numeric = [name for name in wanted if name not in options.text]
+        numeric = [name for name in wanted if name not in (*options.text, *options.known)]
         cells, unit_notes = respell_numbers(table, numeric, keep_units=options.keep)
         frames.append(cells[wanted])
         notes += [*table.notes, *unit_notes]

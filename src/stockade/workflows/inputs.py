@@ -1,5 +1,6 @@
 """The data that a command works on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -47,11 +48,14 @@ class Source:
         folder = parents.pop().as_posix() + "/"
         return [name.removeprefix(folder) for name in sample_names]
 
-    def read(self, seed: int, keep: tuple[str, ...] = ()) -> Dataset:
-        """`keep` names a model's inputs, which stay columns whatever they look like."""
+    def read(self, seed: int, inputs: Mapping[str, frozenset[str]] | None = None) -> Dataset:
+        """`inputs` are a model's columns, each with the strings that it knows as categories."""
         if self.example is not None:
             return example(self.example, seed)
-        return read_dataset(self.paths, replace(self.options, keep=keep), self.test)
+        inputs = inputs or {}
+        known = {name: strings for name, strings in inputs.items() if strings}
+        options = replace(self.options, keep=tuple(inputs), known=known)
+        return read_dataset(self.paths, options, self.test)
 
 
 def check_seed(seed: int) -> None:

@@ -24,14 +24,17 @@ def check_usable(model: Any) -> None:
 
 
 def read_for(expected: Expectations, source: Source, seed: int) -> Dataset:
-    names = expected.names or ()
+    inputs = {
+        name: frozenset(it for it in expected.categories.get(at, ()) if isinstance(it, str))
+        for at, name in enumerate(expected.names or ())
+    }
     try:
-        return source.read(seed, keep=names)
+        return source.read(seed, inputs)
     except InputError:
-        certain = tuple(name for name in names if "_" not in name)
-        if not expected.joins_words or certain == names:
+        certain = {name: known for name, known in inputs.items() if "_" not in name}
+        if not expected.joins_words or certain == inputs:
             raise
-        return source.read(seed, keep=certain)
+        return source.read(seed, certain)
 
 
 def matched(model: Any, expected: Expectations, data: Dataset) -> Dataset:
