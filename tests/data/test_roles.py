@@ -158,3 +158,12 @@ def test_a_text_for_each_line(write):
     ham = ["see you at noon", "fine, thanks", "on my way home"]
     paths = [write("ham.txt", "\n".join(ham)), write("spam.txt", "win a prize\nfree cash now\n")]
     assert read_dataset(paths).samples == [*ham, "win a prize", "free cash now"]
+
+
+@pytest.mark.parametrize("name", ["is_legit", "legitimate", "is ham", "NotSpam"])
+def test_yes_is_not_taken_as_malicious_in_a_column_named_for_the_benign(read, name):
+    content = table(**{name: labels(0, 1)})
+    with pytest.raises(InputError, match="--malicious 0"):
+        read(content, label=name)
+    assert read(content, label=name, malicious="0").is_malicious.tolist() == IS_BAD
+    assert read(table(**{name: labels("spam", "ham")}), label=name).is_malicious.tolist() == IS_BAD

@@ -16,6 +16,7 @@ from stockade.data.dataset import Dataset, ReadOptions
 from stockade.data.features import Features, choose_features
 from stockade.data.formats.layout import is_total_row
 from stockade.data.giveaways import giveaway_warnings
+from stockade.data.labels import YES, spelling
 from stockade.data.naming import is_malicious_name, labels_by_name
 from stockade.data.numbers import respell_numbers
 from stockade.data.table import UNNAMED, Table, find_column, folded, holds_text
@@ -147,7 +148,14 @@ def _find_classes(
         label = roles.likely_label(cells, candidates, tables[0], options, where)
     advice = "" if options.label else "; if another column is the label, name it with --label"
     where = f"{where}, column {quoted(label)}"
-    return label, classes_of(cells[label], options.malicious, where, advice)
+    classes = classes_of(cells[label], options.malicious, where, advice)
+    takes_yes = options.malicious is None and spelling(classes.malicious_label) in YES
+    if takes_yes and roles.names_the_benign_class(label):
+        raise InputError(
+            f"{where}: by its name, {classes.malicious_label} may mean benign here; "
+            f"name the malicious label, as in --malicious {classes.benign_label}"
+        )
+    return label, classes
 
 
 def _row_names(tables: Sequence[Table], classes: Classes, features: Features) -> list[str]:

@@ -7,9 +7,9 @@ from typing import Any
 from stockade.data.wording import shortened, word_set
 from stockade.errors import InputError
 
-_MALICIOUS = word_set(
-    "1 true yes y t spam junk fraud fraudulent scam phishing phish malicious malware mal attack "
-    "abuse bad positive"
+YES = word_set("1 true yes y t")
+_MALICIOUS = YES | word_set(
+    "spam junk fraud fraudulent scam phishing phish malicious malware mal attack abuse bad positive"
 )
 _BENIGN = word_set(
     "0 false no n f ham legit legitimate genuine benign ben goodware clean normal safe good ok "

@@ -74,6 +74,12 @@ def likely_label(
     )
 
 
+def names_the_benign_class(name: str) -> bool:
+    """Whether a yes in a column of this name means benign, as in `is_legit` or `not_spam`."""
+    core = _core(name)
+    return len(core) > 1 and meaning(core) is False
+
+
 def is_free_text(name: str, column: Any) -> bool:
     """Whether a column holds sentences, and not a few recurring categories."""
     if not holds_text(column):
@@ -114,8 +120,12 @@ def names_a_split(column: Any) -> bool:
     return holds_text(column) and all(spelling(it) in _SPLITS for it in column.dropna().unique())
 
 
+def _core(name: str) -> str:
+    return "".join(name_words(name)).removeprefix("is").removesuffix("flag")
+
+
 def _is_label_name(name: str) -> bool:
-    core = "".join(name_words(name)).removeprefix("is").removesuffix("flag")
+    core = _core(name)
     return core in _LABEL_NAMES or core.removesuffix("label") in _CLASS_NAMES
 
 
