@@ -127,11 +127,12 @@ def test_a_maildirs_inbox_is_ham_if_nothing_else_is(read):
     assert "inbox" in dataset.warnings[0]
 
 
-def test_any_folder_can_be_named_as_malicious(write):
-    paths = [write("caught/1", mail("a")), write("kept/1", mail("b"))]
+@pytest.mark.parametrize(("bad", "good"), [("caught", "kept"), ("spam", "personal"), ("1", "0")])
+def test_any_folder_can_be_named_as_malicious(write, bad, good):
+    paths = [write(f"{bad}/a", mail("a")), write(f"{good}/b", mail("b"))]
     with pytest.raises(InputError, match="--malicious"):
         read_dataset(paths)
-    named = read_dataset(paths, ReadOptions(malicious="caught"))
+    named = read_dataset(paths, ReadOptions(malicious=bad))
     assert named.is_malicious.tolist() == [True, False]
 
 

@@ -11,7 +11,7 @@ from stockade.data.classes import classes_by_name
 from stockade.data.dataset import Dataset, ReadOptions
 from stockade.data.files import File, Source
 from stockade.data.mail import mail_text, split_messages
-from stockade.data.naming import is_inbox, is_malicious_name, labels_by_name
+from stockade.data.naming import is_inbox, is_malicious_name, labels_by_given_name, labels_by_name
 from stockade.data.wording import counted, listed
 from stockade.errors import InputError
 
@@ -71,8 +71,12 @@ def _labels(
 ) -> tuple[list[str | None], tuple[str, ...]]:
     paths = [mail.source.path for mail in mails]
     labels = labels_by_name(paths, malicious)
-    if {is_malicious_name(label) for label in set(labels) if label} != {True}:
+    classes = {is_malicious_name(label) for label in set(labels) if label}
+    if False in classes:
         return labels, ()
+    has_inbox = any(is_inbox(path) for it, path in zip(labels, paths, strict=True) if not it)
+    if not (classes and has_inbox):
+        return labels if malicious is None else labels_by_given_name(paths, malicious), ()
     # A real mailbox has a junk folder but none called ham.
     labels = [
         it or ("ham" if is_inbox(path) else None) for it, path in zip(labels, paths, strict=True)

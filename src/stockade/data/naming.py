@@ -39,14 +39,19 @@ def labels_by_name(paths: Sequence[Names], malicious: str | None = None) -> list
     If `malicious` is no word that we know, it is the name of the malicious folder or file.
     """
     if malicious is not None and meaning(malicious) is None:
-        wanted = malicious.strip("/ ").casefold()
-        return [malicious if _is_named(path, wanted) else "other" for path in paths]
+        return labels_by_given_name(paths, malicious)
     folders = _folder_labels({path[:-1] for path in paths})
     labels = []
     for path in paths:
         hint, outer = _hint(path[-1]), folders[path[:-1]]
         labels.append(hint.label if hint and (hint.is_plain or outer is None) else outer)
     return labels
+
+
+def labels_by_given_name(paths: Sequence[Names], malicious: str) -> list[str | None]:
+    """What is in the folder or file called `malicious` has that label, and all else is "other"."""
+    wanted = malicious.strip("/ ").casefold()
+    return [malicious if _is_named(path, wanted) else "other" for path in paths]
 
 
 def is_inbox(path: Names) -> bool:
