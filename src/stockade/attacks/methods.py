@@ -9,12 +9,13 @@ from stockade.attacks.evasions import Evasions
 from stockade.attacks.general import attack as general
 from stockade.attacks.problem import Problem
 from stockade.attacks.terms import attack as terms
+from stockade.attacks.trees import attack as trees
 from stockade.attacks.verifier import Verifier
 
 # A method attacks the rows that it is given, and returns those that it leaves to the next.
 Method = Callable[[Problem, Verifier, Ints, progress.Advance], Ints]
 
-METHODS: tuple[Method, ...] = (additive.attack, terms.attack, general.attack)
+METHODS: tuple[Method, ...] = (additive.attack, terms.attack, trees.attack, general.attack)
 
 
 def cheapest_evasions(problem: Problem) -> Evasions:

@@ -1,6 +1,7 @@
 """What every attack is given."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,10 +12,14 @@ from stockade.detectors.linear import feature_steps
 from stockade.detectors.tracing import Trace
 from stockade.detectors.vectorizers import guessed_lexicon
 from stockade.errors import InputError
+from stockade.threat.edits import Edits
 from stockade.threat.inference import resolve
 from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space
 from stockade.threat.tables import as_container, table_of
+
+# Told the candidates that a budget bought, it says which of them got through.
+Judge = Callable[[Edits, float], Bools]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -33,6 +34,7 @@ class Anatomy:
     steps: tuple[Any, ...]
     head: Any
     cutoff: Cutoff | None = None
+    calibrator: Any = None
 
 
 def behaves_as(thing: Any, *kinds: type) -> bool:
@@ -68,8 +70,10 @@ def peel(model: Any) -> Anatomy:
 
 
 def dissect(model: Any) -> Anatomy:
-    """As `peel`, and go on through a classifier that only moves the threshold."""
-    outer = peel(model)
+    """As `peel`, and go on through wrappers that only move the threshold or bend the score."""
+    outer = _uncalibrated(peel(model))
+    if outer.calibrator is not None:
+        return outer
     wrapper = outer.head
     if behaves_as(wrapper, FixedThresholdClassifier):
         value, positive = wrapper.threshold, wrapper.pos_label
@@ -79,14 +83,25 @@ def dissect(model: Any) -> Anatomy:
     else:
         return outer
 
-    inner = peel(getattr(wrapper, "estimator_", wrapper.estimator))
+    estimator = getattr(wrapper, "estimator_", wrapper.estimator)
+    inner = _uncalibrated(peel(estimator))
     method = wrapper.response_method
     if method == "auto":
-        method = "predict_proba" if hasattr(inner.head, "predict_proba") else "decision_function"
+        method = "predict_proba" if hasattr(estimator, "predict_proba") else "decision_function"
     if value == "auto":
         value = 0.5 if method == "predict_proba" else 0.0
     cutoff = Cutoff(method, float(value), wrapper.classes_[1] if positive is None else positive)
-    return Anatomy((*outer.steps, *inner.steps), inner.head, cutoff)
+    return replace(inner, steps=(*outer.steps, *inner.steps), cutoff=cutoff)
+
+
+def _uncalibrated(outer: Anatomy) -> Anatomy:
+    """Several calibrated folds are a committee, and stay closed."""
+    if behaves_as(outer.head, CalibratedClassifierCV):
+        folds = getattr(outer.head, "calibrated_classifiers_", ())
+        if len(folds) == 1:
+            inner = peel(folds[0].estimator)
+            return Anatomy((*outer.steps, *inner.steps), inner.head, None, folds[0].calibrators[0])
+    return outer
 
 
 def flattened(named_steps: Any) -> list[Any]:

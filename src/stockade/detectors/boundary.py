@@ -1,9 +1,11 @@
 """Checks a view of a model's inside against its answers, and finds the threshold in its terms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from stockade.arrays import Bools, Floats
 from stockade.detectors.detector import Detector
@@ -13,6 +15,9 @@ _EPSILON = float(np.finfo(float).eps)
 _FAITHFUL = 1e-5
 _FAITHFUL_PROBABILITY = 1e-4
 _SHARP = 1e-9
+_FARTHEST = 1e6
+
+Link = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Boundary:
     enough: Floats
     size: Floats
 
-    def take(self, which: slice) -> "Boundary":
+    def take(self, which: Any) -> "Boundary":
         return Boundary(self.least[which], self.enough[which], self.size[which])
 
     @property
@@ -37,23 +42,51 @@ class Boundary:
 
 
 def boundary_of(
-    detector: Detector, margins: Floats, sizes: Floats, scores: Floats
+    detector: Detector, margins: Floats, sizes: Floats, scores: Floats, is_log_odds: bool = True
 ) -> Boundary | None:
     """None unless the margins of these flagged samples reproduce their scores."""
-    threshold = detector.threshold
-    if detector.gives_probabilities:
-        error = float(np.abs(expit(margins) - scores).max())
-        if not error <= _FAITHFUL_PROBABILITY:
-            return None
-        blur = 4 * error + 4 * _EPSILON
-        lowest, highest = logit(np.clip([threshold - blur, threshold + blur], 0, 1))
-        sizes, drift = np.maximum(sizes, 1), 0.0
-    else:
+    threshold, link = detector.threshold, _link(detector, is_log_odds)
+    if link is None:
         lowest = highest = threshold
         sizes = np.maximum(sizes + abs(threshold), 1e-30)
         drift = float((np.abs(margins - scores) / sizes).max())
         if not drift <= _FAITHFUL:
             return None
+    else:
+        error = float(np.abs(link(margins) - scores).max())
+        if not error <= _FAITHFUL_PROBABILITY:
+            return None
+        blur = 4 * error + 4 * _EPSILON
+        lowest, highest = _inverse(link, np.array([threshold - blur, threshold + blur]))
+        sizes, drift = np.maximum(sizes, 1), 0.0
     rounding = sizes * (4 * drift + 64 * _EPSILON)
     boundary = Boundary(margins - highest - rounding, margins - lowest + rounding, sizes)
     return boundary if (boundary.enough > 0).all() and np.isfinite(lowest) else None
+
+
+def _link(detector: Detector, is_log_odds: bool) -> Link | None:
+    """What turns a margin into the score; None where the two are the same."""
+    calibrator = detector.anatomy.calibrator
+    if calibrator is None:
+        return expit if is_log_odds and detector.gives_probabilities else None
+    takes_margins = hasattr(detector.anatomy.head, "decision_function")
+
+    def calibrated(margins: Floats) -> Floats:
+        scores = expit(margins) if is_log_odds and not takes_margins else margins
+        if detector.sign < 0:
+            scores = -scores if takes_margins else 1 - scores
+        second = calibrator.predict(scores).reshape(len(scores), -1)[:, -1]
+        return np.asarray(second if detector.sign > 0 else 1 - second)
+
+    return calibrated
+
+
+def _inverse(link: Link, scores: Floats) -> Floats:
+    """The margins at which a rising link reaches these scores; infinite if it never crosses them."""
+    low, high = np.full(len(scores), -_FARTHEST), np.full(len(scores), _FARTHEST)
+    under, over = link(low) >= scores, link(high) <= scores
+    for _ in range(75):
+        middle = (low + high) / 2
+        above = link(middle) > scores
+        low, high = np.where(above, low, middle), np.where(above, middle, high)
+    return np.select([under, over], [-np.inf, np.inf], high)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stockade.arrays import Floats, Ints
+from stockade.threat.space import Space
 
 
 class Shape(IntEnum):
@@ -44,6 +45,18 @@ class Wiring:
 
     def take(self, features: Any) -> "Wiring":
         return Wiring(*(getattr(self, field.name)[features] for field in fields(self)))
+
+    def by_column(self, space: Space) -> tuple[Ints, Floats]:
+        """The shape that any weighted sum of each column's features has, and where it steps."""
+        varying = self.take((self.shape > Shape.STEP) | (self.scale != 0))
+        shape, cut = np.full(space.width, Shape.AFFINE), np.zeros(space.width)
+        np.maximum.at(shape, varying.source, varying.shape)
+        several = np.bincount(varying.source, minlength=space.width) > 1
+        shape[several & (shape > Shape.AFFINE)] = Shape.OTHER
+        # A label's number means nothing to the model.
+        shape[list(space.table.labels)] = Shape.OTHER
+        cut[varying.source] = varying.cut
+        return shape, cut
 
     def at_least(self, shape: Shape) -> "Wiring":
         return replace(self, shape=np.maximum(self.shape, shape))

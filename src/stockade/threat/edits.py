@@ -41,12 +41,6 @@ class Edits:
         return cls(rows, np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
     @classmethod
-    def between(cls, rows: Ints, before: Floats, after: Floats) -> "Edits":
-        """The changes that turn each row of `before` into that of `after`."""
-        owners, columns = np.nonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
-        return cls(rows, owners, columns, after[owners, columns])
-
-    @classmethod
     def joined(cls, parts: Iterable["Edits"]) -> "Edits":
         batches = list(parts)
         starts = np.cumsum([0, *map(len, batches)])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stockade.arrays import Bools, Floats, Ints
+from stockade.arrays import Bools, Floats, Ints, spread
 
 # Costs and bounds are compared to this relative error, so that 3 x 0.1 fits a budget of 0.3.
 TOLERANCE = 1e-9
@@ -92,6 +92,17 @@ class Limits:
         """The values after moving so many units, kept from rounding out of range."""
         target = self.origin(columns, values) + units * self.unit(columns)
         return np.clip(target, self.low[columns], self.high[columns])
+
+    def grid(self, columns: Ints, values: Floats, most_steps: Any = np.inf) -> tuple[Ints, Floats]:
+        """Every value that cells of stepped columns may move to, each with the cell it is for."""
+        cells, targets = [], []
+        for sign in (1, -1):
+            least, most = self.span(columns, values, sign)
+            counts = np.maximum(np.minimum(most, most_steps) - least + 1, 0)
+            cell, further = spread(counts.astype(np.int64))
+            cells.append(cell)
+            targets.append(self.moved(columns[cell], values[cell], sign * (least[cell] + further)))
+        return np.concatenate(cells), np.concatenate(targets)
 
     def nearest(self, columns: Ints, values: Floats, wanted: Floats) -> Floats:
         """The allowed value nearest to `wanted`, or the value itself where none lies that way."""

@@ -106,6 +106,47 @@ class Space:
         prices[~word] = np.where(np.isin(columns, list(self.lexicons)), np.inf, plain)
         return prices
 
+    def prices_to(self, columns: Ints, old: Floats, new: Floats) -> Floats:
+        """As `prices`, but a word's value is its count. It falls by a disguise and additions."""
+        word = self.is_word(columns)
+        prices = np.zeros(len(columns))
+        prices[~word] = self.prices(columns[~word], old[~word], new[~word])
+        for wanted, written in _word_changes(word, old, new):
+            prices[wanted] += self.prices(columns[wanted], old[wanted], written[wanted])
+        return prices
+
+    def edits_to(self, rows: Ints, columns: Ints, before: Floats, after: Floats) -> Edits:
+        """The edits that turn each row of `before` into that of `after`, in these columns."""
+        owners, at = np.nonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
+        word, new = self.is_word(columns[at]), after[owners, at]
+        kinds = [(~word, new), *_word_changes(word, before[owners, at], new)]
+        entries = np.concatenate([np.flatnonzero(wanted) for wanted, _ in kinds])
+        values = np.concatenate([written[wanted] for wanted, written in kinds])
+        order = np.argsort(entries, kind="stable")
+        return Edits(rows, owners[entries[order]], columns[at[entries[order]]], values[order])
+
+    @cached_property
+    def grain(self) -> float:
+        """A price of which every sum of prices, raised to the power, is a multiple; else 0."""
+        limits, columns = self.limits, self.plain_columns
+        sized = columns[~limits.is_category[columns] & (limits.norm != "l0")]
+        sizeless = np.union1d(np.setdiff1d(columns, sized), columns[self.has_gaps[columns]])
+        prices = np.concatenate(
+            [limits.cost[sizeless], (limits.rate * limits.step)[sized], *self.word_prices]
+        )
+        prices = np.unique(prices[np.isfinite(prices)]) ** self.power
+        for grain in (prices[:1] / divisor for divisor in range(1, 11)):
+            if grain.any() and np.allclose(prices / grain, np.round(prices / grain), 1e-12, 0):
+                return float(grain[0])
+        return 0.0
+
+    @cached_property
+    def has_gaps(self) -> Bools:
+        """The table's columns in which a value is, or may become, missing."""
+        numbers, gaps = self.table.numbers, self.limits.blankable.copy()
+        gaps[numbers.indices[np.isnan(numbers.data)]] = True
+        return gaps
+
     def costs(self, edits: Edits) -> Floats:
         """What each candidate costs; infinite if it breaks the threat model."""
         plain = ~self.is_word(edits.columns)
@@ -143,3 +184,10 @@ class Space:
         for column, (disguised, added) in by_text.items():
             original = "" if row is None else self.table.texts[column][row]
             yield column, self.lexicons[column].pieces(original, disguised, added)
+
+
+def _word_changes(word: Bools, old: Floats, new: Floats) -> list[tuple[Bools, Floats]]:
+    """Where counts call for a disguise and for additions, with the value that an edit holds."""
+    falls = word & (new < old)
+    added = np.where(falls, new, new - old)
+    return [(falls, np.full(len(word), DISGUISE)), (word & (added > 0), added)]

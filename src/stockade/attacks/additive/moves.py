@@ -129,7 +129,7 @@ class MoveFinder:
         for end in (limits.low, limits.high):
             monotone = cells.take(~listed & ends_suffice)
             yield self._towards(monotone, end[monotone.column])
-        yield from self._over_grid(cells.take(~listed & (shape > Shape.STEP) & ~ends_suffice))
+        yield self._over_grid(cells.take(~listed & (shape > Shape.STEP) & ~ends_suffice))
 
     def _to_choices(self, cells: _Cells, column: int) -> Moves:
         limits = self.space.limits
@@ -172,14 +172,9 @@ class MoveFinder:
             yield self._towards(cells, cut + nudge)
             yield self._towards(cells, cut - nudge)
 
-    def _over_grid(self, cells: _Cells) -> Iterator[Moves]:
-        limits = self.space.limits
-        for sign in (1, -1):
-            least, most = limits.span(cells.column, cells.value, sign)
-            cell, further = spread(np.maximum(most - least + 1, 0).astype(np.int64))
-            many = cells.take(cell)
-            units = sign * (least[cell] + further)
-            yield self._jumps(many, limits.moved(many.column, many.value, units))
+    def _over_grid(self, cells: _Cells) -> Moves:
+        cell, targets = self.space.limits.grid(cells.column, cells.value)
+        return self._jumps(cells.take(cell), targets)
 
     def _towards(self, cells: _Cells, wanted: Floats) -> Moves:
         return self._jumps(cells, self.space.limits.nearest(cells.column, cells.value, wanted))

@@ -1,0 +1,1 @@
+"""Exact evasion of decision trees and their ensembles."""

@@ -1,0 +1,140 @@
+"""Exact evasion of trees: greedy search, then branch and bound, then an integer program."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stockade.arrays import Floats, Ints, batches
+from stockade.attacks.problem import Judge, Problem
+from stockade.attacks.trees.layout import Layout
+from stockade.attacks.trees.partition import layout_of
+from stockade.attacks.verifier import Verifier
+from stockade.detectors.boundary import boundary_of
+from stockade.detectors.forests import Forest
+from stockade.detectors.tree_models import forest_of
+from stockade.progress import Advance
+
+if TYPE_CHECKING:
+    from stockade.attacks.trees.solver import Search, Solver
+
+NAME = "trees"
+# Work is counted in nodes visited. Every open sample gets each round before any gets the next.
+ROUNDS = (1_000_000, 10_000_000)
+SHARED_WORK = 3_000_000_000
+# Integer programs are paid for in tree nodes, and stop after so many branchings.
+PROGRAM_NODES = 30_000
+_BRANCHINGS = 50
+_CELLS_AT_ONCE = 20_000_000
+
+
+def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
+    if (prepared := _prepare(problem, rows)) is None:
+        return rows
+    forest, layout, solver, values = prepared
+    margins = np.array([solver.margin(it) for _, batch in _dense(values) for it in batch])
+    sizes, scores = np.full(len(rows), layout.size), problem.scores[rows]
+    boundary = boundary_of(
+        problem.detector, layout.bias + margins, sizes, scores, forest.is_log_odds
+    )
+    if boundary is None:
+        return rows
+
+    # Aim at the boundary itself, where a tie may pass; then past it, if the model said no.
+    pending = np.arange(len(rows))
+    for needs, proves in (
+        (boundary.least, np.ones(len(rows), bool)),
+        (boundary.enough, boundary.sharp),
+    ):
+        rejected = []
+        for batch, samples in _dense(values[pending]):
+            mine = pending[batch]
+            searches = _solve(
+                problem,
+                layout,
+                solver,
+                samples,
+                (margins - needs)[mine],
+                len(mine) / len(rows),
+                advance,
+            )
+            bounds = np.array([search.bound for search in searches]) ** (1 / layout.rules.power)
+            verifier.prove(rows[mine[proves[mine]]], bounds[proves[mine]])
+            found = [at for at, search in enumerate(searches) if search.evasion is not None]
+            evasions = np.array([searches[at].evasion for at in found]).reshape(
+                samples[found].shape
+            )
+            edits = problem.space.edits_to(
+                rows[mine[found]], layout.columns, samples[found], evasions
+            )
+            rejected.append(mine[found][~verifier.submit(edits, NAME)[1]])
+        if not len(pending := np.concatenate(rejected)):
+            break
+        advance(-len(pending))
+    left = rows[np.isinf(verifier.cost[rows]) & ~verifier.is_settled(rows)]
+    advance(len(pending) - len(left))
+    return left
+
+
+def descend(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool:
+    if (prepared := _prepare(problem, rows)) is None:
+        return False
+    _, layout, solver, values = prepared
+    for batch, samples in _dense(values, len(budgets)):
+        paths = np.array([solver.lowest_within(sample, budgets) for sample in samples])
+        active = np.arange(len(samples))
+        for level, budget in enumerate(budgets):
+            before, after = samples[active], paths[active, level]
+            edits = problem.space.edits_to(rows[batch][active], layout.columns, before, after)
+            active = active[~judge(edits, budget)]
+    return True
+
+
+def _prepare(problem: Problem, rows: Ints) -> "tuple[Forest, Layout, Solver, Any] | None":
+    forest, wiring = forest_of(problem.detector), problem.trace.wiring
+    if forest is None or wiring is None:
+        return None
+    values = problem.space.values(rows)
+    if (layout := layout_of(problem, forest, wiring, values)) is None:
+        return None
+    from stockade.attacks.trees.solver import Solver  # Loads numba.
+
+    solver = Solver(layout, problem.budget, problem.space.grain, problem.seed)
+    return forest, layout, solver, values[:, layout.columns]
+
+
+def _dense(values: Any, copies: int = 1) -> Iterator[tuple[slice, Floats]]:
+    """Only the columns that the trees use, and a batch of rows at a time."""
+    sizes = np.full(values.shape[0], max(values.shape[1], 1) * copies)
+    for batch in batches(sizes, _CELLS_AT_ONCE):
+        yield batch, values[batch].toarray()
+
+
+def _solve(
+    problem: Problem,
+    layout: Layout,
+    solver: "Solver",
+    samples: Floats,
+    aims: Floats,
+    share: float,
+    advance: Advance,
+) -> "list[Search]":
+    """`share` is these samples' part of the work that all samples share."""
+    from stockade.attacks.trees.solver import Search
+
+    searches = [Search(sample, aim) for sample, aim in zip(samples, aims, strict=True)]
+    unsettled = searches
+    for work in (*ROUNDS, None):
+        allowed = int(problem.effort * (work or SHARED_WORK * share / max(len(unsettled), 1)))
+        for search in unsettled if allowed else ():
+            solver.advance(search, allowed)
+            advance(solver.is_settled(search))
+        unsettled = [search for search in unsettled if not solver.is_settled(search)]
+
+    programs = int(PROGRAM_NODES * problem.effort * share // len(layout.trees.left))
+    for search in sorted(unsettled, key=lambda it: (it.point is not None, it.bound - it.cost))[
+        :programs
+    ]:
+        solver.solve_exactly(search, _BRANCHINGS)
+    advance(len(unsettled))
+    return searches

@@ -1,0 +1,139 @@
+"""The trees inside LightGBM and XGBoost models, from the formats that they save."""
+
+import json
+import math
+import sys
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from stockade.detectors.anatomy import behaves_as
+from stockade.detectors.forests import LEAF, Forest, Reading, Tree, set_bits
+
+_LIGHTGBM_ZERO = float(np.float32(1e-35))
+# A LightGBM node's `decision_type`: two flags, and above them what counts as missing.
+_IS_CATEGORICAL, _DEFAULTS_LEFT = 1, 2
+_NOTHING_MISSING, _ZERO_MISSING = 0, 1
+
+
+def booster_forest(model: Any) -> Forest | None:
+    # Whoever holds a booster has imported its library, so we need not.
+    lightgbm, xgboost = sys.modules.get("lightgbm"), sys.modules.get("xgboost")
+    if lightgbm and behaves_as(model, lightgbm.Booster, lightgbm.LGBMClassifier):
+        return _lightgbm(getattr(model, "booster_", model))
+    if xgboost and behaves_as(model, xgboost.Booster):
+        return _xgboost(model, math.nan)
+    if xgboost and behaves_as(model, xgboost.XGBClassifier):
+        booster = model.get_booster()
+        # This wrapper ignores the trees past an early stop; a bare booster uses them.
+        if booster.attr("best_iteration") is not None and model.booster != "gblinear":
+            booster = booster[: booster.best_iteration + 1]
+        return _xgboost(booster, model.missing)
+    return None
+
+
+def _lightgbm(booster: Any) -> Forest | None:
+    header, *blocks = booster.model_to_string().partition("\nend of trees")[0].split("\nTree=")
+    records = [
+        dict(line.split("=") for line in block.splitlines() if "=" in line) for block in blocks
+    ]
+    if not records or any(record.get("is_linear") == "1" for record in records):
+        return None
+    share = 1 / len(records) if "\naverage_output" in header else 1.0
+    kinds = {int(kind) >> 2 for record in records for kind in record["decision_type"].split()}
+    reading = Reading(
+        tiny=_LIGHTGBM_ZERO,
+        blank=0.0 if _ZERO_MISSING in kinds else None,
+        frame_codes=booster.pandas_categorical or (),
+    )
+    return Forest([_lightgbm_tree(record).scaled(share) for record in records], 0.0, True, reading)
+
+
+def _lightgbm_tree(record: dict[str, str]) -> Tree:
+    def numbers(name: str, kind: type = int) -> Any:
+        return np.array(record.get(name, "").split(), dtype=kind)
+
+    leaves, threshold = numbers("leaf_value", float), numbers("threshold", float)
+    kind, splits = numbers("decision_type"), len(threshold)
+    is_categorical = kind & _IS_CATEGORICAL > 0
+    # Where nothing was missing in training, NaN is read as 0.
+    missing_left = np.where(
+        kind >> 2 == _NOTHING_MISSING, threshold >= 0, kind & _DEFAULTS_LEFT > 0
+    )
+    sets = np.split(numbers("cat_threshold"), numbers("cat_boundaries")[1:-1])
+    # Leaves are numbered apart from splits, as -1, -2 and so on.
+    left, right = (
+        np.where(it < 0, splits + ~it, it) for it in map(numbers, ("left_child", "right_child"))
+    )
+
+    def padded(of_splits: Any) -> Any:
+        return np.append(of_splits, np.full(len(leaves), LEAF))
+
+    return Tree(
+        *map(
+            padded,
+            (left, right, numbers("split_feature"), threshold, missing_left & ~is_categorical),
+        ),
+        value=np.append(np.zeros(splits), leaves),
+        categories={
+            at: set_bits(sets[int(threshold[at])]) for at in np.flatnonzero(is_categorical).tolist()
+        },
+    )
+
+
+def _xgboost(booster: Any, blank: float | None) -> Forest | None:
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    described = learner["gradient_booster"]
+    model = described.get("gbtree", described)["model"]
+    if not model.get("trees"):
+        return None
+    weights = described.get("weight_drop", [1.0] * len(model["trees"]))
+    bias = float(learner["learner_model_param"]["base_score"].strip("[]"))
+    reading = Reading(
+        single=True,
+        blank=None if blank is None or math.isnan(blank) else float(np.float32(blank)),
+        absent_is_missing=True,
+        frame_codes=[known for known in xgboost_categories(model).values() if known],
+    )
+    return Forest(
+        [
+            _xgboost_tree(it).scaled(weight)
+            for it, weight in zip(model["trees"], weights, strict=True)
+        ],
+        float(logit(bias)) if learner["objective"]["name"].endswith(":logistic") else bias,
+        True,
+        reading,
+    )
+
+
+def _xgboost_tree(record: dict[str, Any]) -> Tree:
+    """XGBoost goes left below its threshold, and right for the categories that it lists."""
+    conditions = np.array(record["split_conditions"], dtype=np.float32)
+    left, right = np.array(record["left_children"]), np.array(record["right_children"])
+    is_categorical = np.array(record["split_type"]) > 0
+    sets = np.split(
+        np.array(record["categories"], dtype=np.int64), record["categories_segments"][1:]
+    )
+    return Tree(
+        left=np.where(is_categorical, right, left),
+        right=np.where(is_categorical, left, right),
+        feature=np.array(record["split_indices"]),
+        threshold=np.nextafter(conditions, np.float32(-np.inf)).astype(float),
+        missing_left=np.array(record["default_left"], dtype=bool) ^ is_categorical,
+        value=conditions.astype(float),
+        categories=dict(zip(record["categories_nodes"], sets, strict=False)),
+    )
+
+
+def xgboost_categories(model: dict[str, Any]) -> dict[int, list[Any]]:
+    """By feature. Models hold these since XGBoost 3.1, whose own way to list them needs pyarrow."""
+    categories = {}
+    for position, stored in enumerate(model.get("cats", {}).get("enc", ())):
+        values = stored["values"]
+        if "offsets" in stored:
+            packed = bytes(byte % 256 for byte in values)
+            values = [packed[a:b].decode(errors="replace") for a, b in pairwise(stored["offsets"])]
+        categories[position] = values
+    return categories

@@ -1,0 +1,188 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn import ensemble
+from sklearn import preprocessing as pre
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
+
+from stockade import ThreatModel, evade
+from stockade.attacks.trees import attack
+from tests import oracles
+
+NORMS = ["l0", "l1", "l2"]
+FAMILIES = ["tree", "forest", "extra", "gradient", "ada", "bagging", "hist", "lightgbm", "xgboost"]
+BOOSTERS = FAMILIES[-3:]
+
+
+@pytest.fixture
+def make(request):
+    def make(family, **options):
+        if family == "lightgbm":
+            small = {"min_child_samples": 3, "min_data_per_group": 2, "min_data_in_bin": 1}
+            library = request.getfixturevalue(family)
+            return library.LGBMClassifier(n_estimators=9, verbose=-1, n_jobs=1, **small, **options)
+        if family == "xgboost":
+            library = request.getfixturevalue(family)
+            return library.XGBClassifier(
+                n_estimators=7, n_jobs=1, enable_categorical=True, **options
+            )
+        return {
+            "tree": DecisionTreeClassifier(max_depth=5),
+            "forest": ensemble.RandomForestClassifier(8),
+            "extra": ensemble.ExtraTreesClassifier(7, min_samples_leaf=2),
+            "gradient": ensemble.GradientBoostingClassifier(n_estimators=12),
+            "ada": ensemble.AdaBoostClassifier(n_estimators=9),
+            "bagging": ensemble.BaggingClassifier(n_estimators=5, max_features=0.8),
+            "hist": ensemble.HistGradientBoostingClassifier(max_iter=9, min_samples_leaf=3),
+        }[family].set_params(random_state=0)
+
+    return make
+
+
+def check_against_enumeration(model, frame, labels, threat, malicious=1, convert=lambda X: X):
+    model = clone(model).fit(convert(frame), labels)
+    frame = frame[:14]
+
+    def flags(samples):
+        return model.predict(convert(samples)) == malicious
+
+    found = evade(model, convert(frame), threat, malicious, budget=5)
+    assert set(found.method) <= {"", "trees"}
+    oracles.assert_exact(found, oracles.true_costs(flags, frame, threat))
+    return found, flags, frame
+
+
+@pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.parametrize(("seed", "family"), list(enumerate(FAMILIES)))
+def test_bare_trees_equal_enumeration(make, seed, family, norm):
+    random = np.random.default_rng([seed, NORMS.index(norm)])
+    frame, labels = oracles.random_table(random, 90, 4, missing=family not in ("gradient", "ada"))
+    threat = oracles.random_threat(random, frame, norm, uneven=seed % 3)
+    found, flags, frame = check_against_enumeration(make(family), frame, labels, threat, seed % 2)
+    oracles.assert_real(found, flags, frame, threat)
+
+
+@pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.parametrize(("seed", "family"), list(enumerate(FAMILIES)))
+def test_trees_behind_encoders_and_scalers_equal_enumeration(make, seed, family, norm):
+    random = np.random.default_rng([seed, NORMS.index(norm), 1])
+    frame, labels = oracles.random_table(random, 90, missing=True, category=True)
+    scaler = [pre.StandardScaler(), pre.PowerTransformer(), pre.MaxAbsScaler()][seed % 3]
+    columns = make_column_transformer(
+        ([pre.OneHotEncoder(), pre.OrdinalEncoder()][seed % 4 == 1], ["colour"]),
+        (make_pipeline(SimpleImputer(add_indicator=True), scaler), ["n0", "n1"]),
+        remainder="passthrough",
+        sparse_threshold=family == "xgboost",
+    )
+    model, threat = make_pipeline(columns, make(family)), oracles.random_threat(random, frame, norm)
+    found, flags, frame = check_against_enumeration(model, frame, labels, threat, seed % 2)
+    oracles.assert_real(found, flags, frame, threat)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("family", BOOSTERS)
+def test_native_categories_equal_enumeration(make, family, seed):
+    random = np.random.default_rng(seed)
+    frame, labels = oracles.random_table(random, 150, missing=True, category=True)
+    frame["colour"] = pd.Categorical(frame.colour.mask(random.random(150) < 0.1), oracles.COLOURS)
+    threat = oracles.random_threat(random, frame, NORMS[seed])
+    check_against_enumeration(make(family), frame, labels, threat)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("family", "options", "convert"),
+    [
+        ("xgboost", {}, sparse.csr_matrix),
+        ("xgboost", {"missing": 2}, np.asarray),
+        ("xgboost", {"booster": "dart", "rate_drop": 0.3}, np.asarray),
+        ("lightgbm", {"zero_as_missing": True}, np.asarray),
+        ("lightgbm", {}, sparse.csr_matrix),
+    ],
+)
+def test_values_read_as_missing_equal_enumeration(make, family, options, convert, seed):
+    random = np.random.default_rng(seed)
+    frame, labels = oracles.random_table(random, 90)
+    frame.columns = range(3)
+    threat = oracles.random_threat(random, frame, NORMS[seed])
+    check_against_enumeration(make(family, **options), frame, labels, threat, convert=convert)
+
+
+@pytest.mark.parametrize("prices", [(1, 1), (1, 2), (1, False), (False, 1)])
+@pytest.mark.parametrize(("seed", "family"), list(enumerate(["forest", "gradient", *BOOSTERS[1:]])))
+def test_trees_on_words_equal_enumeration(make, seed, family, prices):
+    texts, labels = oracles.random_texts(np.random.default_rng(seed), 80)
+    words = CountVectorizer(binary=prices[1] == 2, dtype=float)
+    model, (add, disguise) = make_pipeline(words, make(family)).fit(texts, labels), prices
+    spam = texts[1:16:2]
+
+    def flags(messages):
+        return model.predict(messages) == 1
+
+    found = evade(model, spam, ThreatModel(words={"add": add, "disguise": disguise}), budget=3)
+    assert found.cost.tolist() == [oracles.true_word_cost(flags, t, add, disguise, 3) for t in spam]
+    assert found.exact.all()
+    assert (flags(found.samples) == np.isinf(found.cost)).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("family", ["forest", *BOOSTERS])
+def test_rows_at_a_split_and_beside_it_are_scored_as_the_model_does(make, family, dtype):
+    X = np.tile([0.1, 0.3, 0.7, 1.1, np.nan], 30)[:, None].astype(dtype)
+    model = make(family).fit(X, np.tile([0, 1, 0, 1, 1], 30))
+    splits = np.array([0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1.1])
+    rows = [
+        splits,
+        *(
+            np.nextafter(splits.astype(kind), kind(to))
+            for to in (0, 2)
+            for kind in (np.float32, float)
+        ),
+    ]
+    rows = np.append(np.concatenate(rows), np.nan)[:, None].astype(dtype)
+    found = evade(model, rows, ThreatModel("l1", low=0, high=2, cost=1))
+    assert set(found.method) == {"", "trees"}
+    assert (found.cost - found.lower_bound < 1e-6).all()
+    assert not model.predict(found.samples).any()
+
+
+def test_an_early_stop_hides_later_trees_from_the_wrapper_only(xgboost):
+    frame, labels = oracles.random_table(np.random.default_rng(0), 200)
+    model = xgboost.XGBClassifier(early_stopping_rounds=9, learning_rate=1, n_jobs=1)
+    model.fit(frame[:100], labels[:100], eval_set=[(frame[100:], labels[100:])], verbose=False)
+    for either in (model, model.get_booster()):
+        found = evade(either, frame)
+        assert found.exact.all()
+        assert set(found.method) == {"", "trees"}
+
+
+@pytest.fixture(scope="module")
+def hard():
+    random = np.random.default_rng(0)
+    frame, labels = oracles.random_table(random, 300, 5)
+    model = ensemble.GradientBoostingClassifier(n_estimators=25, random_state=0).fit(frame, labels)
+    frame, threat = frame[:24], ThreatModel("l1", columns=oracles.random_rules(random, frame))
+    return model, frame, threat, oracles.true_costs(lambda X: model.predict(X) == 1, frame, threat)
+
+
+def test_the_integer_program_alone_equals_enumeration(hard, monkeypatch):
+    model, frame, threat, truth = hard
+    monkeypatch.setattr(attack, "ROUNDS", ())
+    monkeypatch.setattr(attack, "SHARED_WORK", 0)
+    found = evade(model, frame, threat)
+    oracles.assert_exact(found, truth)
+
+
+@pytest.mark.parametrize("effort", [0, 1e-7, 1e-6, 3e-6])
+def test_running_out_of_work_leaves_true_bounds(hard, effort):
+    model, frame, threat, truth = hard
+    found = evade(model, frame, threat, effort=effort)
+    oracles.assert_brackets(found, truth)
+    assert not found.exact.all()
+    assert effort or set(found.status) == {"missed", "unknown"}
