@@ -8,6 +8,9 @@ import pandas as pd
 
 from stockade.arrays import Bools, Ints
 
+# How often one PDF has each name, such as /JavaScript.
+Keywords = Mapping[str, int]
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -45,6 +48,11 @@ class Dataset:
         How many samples were read but have no label, and so are not among `samples`.
     is_test
         For each sample, whether it came from the user's own test files. None if there were none.
+    unreadable
+        How many PDFs could not be read in full, and so are not among `samples`.
+    keywords, dropped
+        For PDFs: all the keywords of each, so that the columns can be chosen again after a split,
+        and those that the user wants in no column.
     """
 
     samples: Any
@@ -57,6 +65,9 @@ class Dataset:
     warnings: tuple[str, ...] = ()
     unlabelled: int = 0
     is_test: Bools | None = None
+    unreadable: int = 0
+    keywords: list[Keywords] | None = None
+    dropped: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.is_malicious)
@@ -69,6 +80,7 @@ class Dataset:
             is_malicious=self.is_malicious[rows],
             names=take_rows(self.names, rows),
             is_test=None if self.is_test is None else self.is_test[rows],
+            keywords=None if self.keywords is None else take_rows(self.keywords, rows),
         )
 
 
@@ -78,4 +90,4 @@ def take_rows(samples: Any, rows: Ints) -> Any:
         return [samples[row] for row in rows.tolist()]
     if isinstance(samples, pd.DataFrame | pd.Series):
         return samples.iloc[rows]
-    return samples[rows]
+    return (samples.tocsr() if hasattr(samples, "tocsr") else samples)[rows]

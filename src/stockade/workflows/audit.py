@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from stockade.data.dataset import Dataset, take_rows
+from stockade.data.keywords import with_training_columns
 from stockade.data.splits import draw, split
 from stockade.detectors.expectations import expectations_of
 from stockade.errors import InputError
@@ -60,13 +61,13 @@ class AuditJob:
 
 def run_audit(job: AuditJob) -> Study:
     gate = None if job.fail_under is None else Gate.parse(job.fail_under, job.budget)
-    threat = ThreatModel.from_toml(job.threat) if job.threat else ThreatModel()
+    threat = ThreatModel.from_toml(job.threat) if job.threat else None
     study = _of_model_file(job, job.model, threat) if job.model else _of_trained_models(job, threat)
     verdicts = [gate.check(result.name, result.evasions) for result in study.results if gate]
     return replace(study, verdicts=tuple(verdicts))
 
 
-def _of_model_file(job: AuditJob, path: Path, threat: ThreatModel) -> Study:
+def _of_model_file(job: AuditJob, path: Path, threat: ThreatModel | None) -> Study:
     model = read_model(path, job.trust_pickle)
     check_usable(model)
     expected = expectations_of(model)
@@ -80,11 +81,12 @@ def _of_model_file(job: AuditJob, path: Path, threat: ThreatModel) -> Study:
     return _study(job, read, replace(data, notes=(*data.notes, note)), [result], trained_on=0)
 
 
-def _of_trained_models(job: AuditJob, threat: ThreatModel) -> Study:
+def _of_trained_models(job: AuditJob, threat: ThreatModel | None) -> Study:
     names = recipe_names("svm,lr" if job.train is None else job.train)
     read = job.source.read(job.seed)
     threat = threat_on(read, threat)
-    seen, held_out = split(_limited(read, job), job.seed)
+    seen, held_out, read = with_training_columns(*split(_limited(read, job), job.seed), read)
+    threat = without_unread_columns(threat, read)
     keeps_threshold = job.fpr is None and job.threshold is None
     examination, results = _examination(job, held_out, threat, read), []
     for trained in train(seen, names, job.seed, job.jobs):
@@ -117,7 +119,7 @@ def _study(
 ) -> Study:
     malicious = int(read.is_malicious.sum())
     summary = DataSummary(
-        samples=len(read) + read.unlabelled,
+        samples=len(read) + read.unlabelled + read.unreadable,
         malicious=malicious,
         benign=len(read) - malicious,
         unlabelled=read.unlabelled,

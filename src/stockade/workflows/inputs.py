@@ -8,6 +8,7 @@ import numpy as np
 
 from stockade.data.dataset import Dataset, ReadOptions
 from stockade.data.examples import example
+from stockade.data.keywords import COUNT_CAP
 from stockade.data.read import read_dataset
 from stockade.errors import InputError
 from stockade.threat.inference import resolve
@@ -16,6 +17,8 @@ from stockade.threat.tables import Table, table_of
 
 # The most that scikit-learn accepts.
 _LARGEST_SEED = 2**32 - 1
+# Taking an object out of a PDF may break it, but a new revision can add any.
+ADD_KEYWORDS = ThreatModel("l1", low=0, high=COUNT_CAP, step=1, direction="up")
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,13 @@ def table_in(data: Dataset) -> Table:
     return table_of(data.samples, is_text)
 
 
-def threat_on(data: Dataset, threat: ThreatModel) -> ThreatModel:
-    """The threat model with its columns named as the data names them; a misspelt one fails here."""
+def threat_on(data: Dataset, threat: ThreatModel | None) -> ThreatModel:
+    """The threat model with its columns named as the data names them; a misspelt one fails here.
+
+    Without one, it is the default for such data.
+    """
+    if threat is None:
+        return ThreatModel() if data.keywords is None else ADD_KEYWORDS
     if not threat.columns:
         return threat
     table = table_in(data.take(np.arange(1)))
