@@ -167,3 +167,38 @@ def test_yes_is_not_taken_as_malicious_in_a_column_named_for_the_benign(read, na
         read(content, label=name)
     assert read(content, label=name, malicious="0").is_malicious.tolist() == IS_BAD
     assert read(table(**{name: labels("spam", "ham")}), label=name).is_malicious.tolist() == IS_BAD
+
+
+def test_a_flag_named_like_a_class_does_not_win_over_class_words(read):
+    table = "amount,phishing,decision\n5,true,fraud\n7,false,fraud\n9,true,legit\n"
+    with pytest.raises(InputError, match="any of 'phishing', 'decision'; name it with --label"):
+        read(table)
+    assert read(table, label="decision").is_malicious.tolist() == [True, True, False]
+    assert read(table.replace("decision", "label")).is_malicious.tolist() == [True, True, False]
+
+
+def amounts(cells):
+    rows = (f"{cell};{at % 3};{at % 2}\n" for at, cell in enumerate(cells))
+    return "amount;links;label\n" + "".join(rows)
+
+
+@pytest.mark.parametrize(
+    ("credit", "debit"),
+    [
+        ("{}.30", "({}.30)"),
+        ("${}.30", "(${}.30)"),
+        ("$ {}.30", "$ ({}.30)"),
+        ("{},30 €", "({},30 €)"),
+        ("{},30 EUR", "({},30) EUR"),
+    ],
+)
+def test_amounts_in_brackets_are_negative(read, credit, debit):
+    dataset = read(amounts((debit if at % 2 else credit).format(at) for at in range(30)))
+    assert dataset.samples.amount.tolist() == [(at + 0.3) * (-1) ** at for at in range(30)]
+
+
+@pytest.mark.parametrize(("distinct", "fate"), [(30, "Set aside"), (4, "Took")])
+def test_a_column_of_mixed_units_gets_a_true_note(read, distinct, fate):
+    dataset = read(amounts(f"{'$€'[at % 2]}{at % distinct}.50" for at in range(30)))
+    assert dataset.notes[-1].startswith(f"{fate} column 'amount'")
+    assert "different units" in dataset.notes[-1]

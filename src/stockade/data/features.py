@@ -11,6 +11,7 @@ from stockade.arrays import Ints
 from stockade.data import roles
 from stockade.data.columns import as_categories, as_texts, typed
 from stockade.data.dataset import ReadOptions
+from stockade.data.numbers import mixes_units
 from stockade.data.table import UNNAMED, holds_text
 from stockade.data.wording import counted, printable, quoted, quoted_list
 from stockade.errors import InputError
@@ -23,12 +24,14 @@ class _Role(Enum):
     TEXT = "Took {} as free text."
     DATE = "Took {} as dates."
     IDENTIFIER = "Set aside {} as identifying rows; --text reads a column as text instead."
+    AMOUNTS_AS_CATEGORIES = "Took {} as categories, since the numbers are in different units."
+    AMOUNTS_ASIDE = "Set aside {}, since the numbers are in different units; convert them to one."
     SPLIT = "Set aside {}, which only names a split; to use a split, give its files with --test."
     EMPTY = "Set aside {} as empty."
     SPILL = "Set aside {} as nameless and nearly empty."
 
 
-_USED = (_Role.FEATURE, _Role.TEXT, _Role.DATE)
+_USED = (_Role.FEATURE, _Role.TEXT, _Role.DATE, _Role.AMOUNTS_AS_CATEGORIES)
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,9 @@ def _role(column: Any, name: str, file_of_row: Ints) -> _Role:
     if roles.names_a_split(column):
         return _Role.SPLIT
     if roles.is_identifier(name, column, file_of_row):
-        return _Role.IDENTIFIER
+        return _Role.AMOUNTS_ASIDE if mixes_units(column) else _Role.IDENTIFIER
+    if mixes_units(column):
+        return _Role.AMOUNTS_AS_CATEGORIES
     return _Role.DATE if column.dtype.kind == "M" else _Role.FEATURE
 
 

@@ -1,4 +1,4 @@
-"""Numbers as people write them: `1.234,5`, `1,234.5`, `1 234,5`, `$12`, `12 kg`."""
+"""Numbers as people write them: `1.234,5`, `1,234.5`, `1 234,5`, `$12`, `12 kg`, `(12.30)`."""
 
 import re
 import unicodedata
@@ -23,6 +23,8 @@ _PLAIN = {
 }
 _AMBIGUOUS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _UNIT = re.compile(r"^([-+]?)([$€£¥]) ?|(?<=\d)( ?[%$€£¥]| [^\W\d]{1,7})$")
+# Accountants bracket a negative amount, with its unit inside or outside.
+_BRACKETED = re.compile(r"([$€£¥]?) ?\( ?([^()]*\d[^()]*?) ?\)( ?[^\d()]*)")
 
 
 def is_ambiguous(cell: str) -> bool:
@@ -35,6 +37,14 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     texts = {_bare(cell)[0] for cell in cells if "," in cell or "." in cell}
     points, commas = (sum(bool(it.fullmatch(text)) for text in texts) for it in _SPELLINGS.values())
     return None if points == commas else "." if points > commas else ","
+
+
+def mixes_units(column: Any) -> bool:
+    """Whether a column was left as strings because its numbers are in different units."""
+    if not holds_text(column):
+        return False
+    sample = [cell for cell in spread_sample(column) if not is_missing(cell)]
+    return _holds_numbers(sample) and _usual_unit(sample) is None
 
 
 def respell_numbers(
@@ -70,6 +80,8 @@ def respell_numbers(
 def _bare(cell: str) -> tuple[str, str]:
     """The cell without its unit, and the unit."""
     text = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-")
+    if bracketed := _BRACKETED.fullmatch(text):
+        text = "-" + "".join(bracketed.groups())
     unit = _UNIT.search(text)
     if unit is None:
         return text, ""

@@ -39,12 +39,14 @@ def named_label(cells: Any, candidates: Sequence[str], where: str) -> str | None
     if len(named) > 1:
         called_label = [name for name in named if name_words(name) == ["label"]]
         named = called_label or _two_valued(cells, named) or named
-    found = named or [name for name in candidates if _holds_class_words(cells[name])]
-    if len(found) > 1:
+    # A column called `phishing` may be one detector's flag, beside a label that says fraud.
+    if not any(_core(name) in _LABEL_NAMES or _core(name).endswith("label") for name in named):
+        named += [it for it in candidates if it not in named and _holds_class_words(cells[it])]
+    if len(named) > 1:
         raise InputError(
-            f"{where}: the label could be any of {quoted_list(found)}; name it with --label"
+            f"{where}: the label could be any of {quoted_list(named)}; name it with --label"
         )
-    return found[0] if found else None
+    return named[0] if named else None
 
 
 def likely_label(
