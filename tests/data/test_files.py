@@ -159,7 +159,7 @@ def test_a_link_that_loops_is_followed_once(write):
 def test_mistaken_paths(write):
     with pytest.raises(InputError, match=r"cannot read gone\.csv: no such file"):
         read_dataset([Path("gone.csv")])
-    with pytest.raises(InputError, match="found no mail or table"):
+    with pytest.raises(InputError, match="found no mail, PDF or table"):
         read_dataset([write("docs/readme.md", "hello").parent])
     with pytest.raises(InputError, match="cannot be mixed"):
         read_dataset([write("spam.eml", mail("a")), write("a.csv", "n,label\n4,0\n")])

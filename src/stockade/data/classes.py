@@ -82,7 +82,8 @@ def classes_by_name(labels: Sequence[str | None], malicious: str | None, where: 
     if malicious is None or is_malicious_name(malicious):
         malicious = commonest.get(True)
     advice = (
-        "; give folders or files named ham and spam, or name the malicious one with --malicious"
+        "; give folders or files named ham and spam, or benign and malicious, "
+        "or name the malicious one with --malicious"
     )
     return classes_of(pd.Series(labels, dtype=object).map(merged), malicious, where, advice)
 

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,7 +20,8 @@ from stockade.data.formats.workbook import read_workbook
 from stockade.data.from_mail import Mail, read_mail
 from stockade.data.from_svmlight import SparseRows, read_svmlight
 from stockade.data.kinds import Kind, kind_of
-from stockade.data.naming import labels_by_name
+from stockade.data.naming import is_malicious_name, labels_by_name
+from stockade.data.pdf.parser import Parser, Pdf
 from stockade.data.table import Table
 from stockade.data.wording import counted, listed, printable
 from stockade.errors import InputError
@@ -36,68 +38,82 @@ _TABLE_READERS: dict[Kind, Callable[[File], list[Table]]] = {
 _PARSE_ERRORS = (ValueError, TypeError, OverflowError, RecursionError, OSError, EOFError)
 _FORMAT_ERRORS = (csv.Error, zipfile.BadZipFile, zlib.error)
 _NO_DATA = (Kind.EMPTY, Kind.OTHER)
+_PDFS_PER_STRAY = 10
 
 
 @dataclass(frozen=True)
 class Contents:
-    """What the files hold. Exactly one of `mails`, `tables` and `sparse` is not empty."""
+    """What the files hold. Exactly one of `mails`, `pdfs`, `tables` and `sparse` is not empty."""
 
     notes: tuple[str, ...]
     mails: list[Mail] = field(default_factory=list)
+    pdfs: list[Pdf] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     sparse: list[SparseRows] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class _Found:
-    """A file. Mail is parsed at once, so that only its text is held; the rest waits as bytes."""
+    """A file. Mail and PDFs are parsed at once, to save memory; the rest waits as bytes."""
 
     file: File
     kind: Kind
     mails: list[Mail]
+    pdf: Pdf | None = None
 
     @property
     def source(self) -> Source:
         return self.file.source
 
 
-def read_contents(paths: Sequence[Path], test: Sequence[Path] = ()) -> Contents:
+def read_contents(
+    paths: Sequence[Path], test: Sequence[Path] = (), malicious: str | None = None
+) -> Contents:
     """Read everything under `paths` and then `test`, in an order that depends only on names."""
     seen: set[Path] = set()
-    with progress.task("Reading files") as advance:
+    with progress.task("Reading files") as advance, closing(Parser()) as parser:
         # Test files go first, so that one which lies in a training folder counts as test data.
-        tested = [it for path in test for it in _survey(path, seen, True, advance)]
-        found = [it for path in paths for it in _survey(path, seen, False, advance)] + tested
+        tested = [it for path in test for it in _survey(path, seen, True, parser, advance)]
+        found = [
+            it for path in paths for it in _survey(path, seen, False, parser, advance)
+        ] + tested
         repeats = [it.source.name for it in found if it.file.is_repeat]
         found = [it for it in found if not it.file.is_repeat]
-        chosen, others = _choose(found)
+        chosen, others = _choose(found, malicious)
         _require_data(chosen, others, paths, is_test=False)
         _require_data(chosen, others, test, is_test=True)
+        if chosen[0].kind is Kind.PDF:
+            parser.check()
         return _parse(chosen, tuple(_notes(others, repeats)))
 
 
-def _survey(path: Path, seen: set[Path], is_test: bool, advance: progress.Advance) -> list[_Found]:
+def _survey(
+    path: Path, seen: set[Path], is_test: bool, parser: Parser, advance: progress.Advance
+) -> list[_Found]:
     found = []
     for file in find_files(path, seen, is_test):
         kind = kind_of(file)
         mails = read_mail(file) if kind is Kind.MAIL else []
-        if kind in (Kind.MAIL, Kind.OTHER):
+        pdf = parser.read(file) if kind is Kind.PDF else None
+        if kind in (Kind.MAIL, Kind.PDF, Kind.OTHER):
             file = File(file.source)
-        found.append(_Found(file, kind, mails))
+        found.append(_Found(file, kind, mails, pdf))
         advance(1)
     return sorted(found, key=lambda it: it.source.path)
 
 
-def _choose(found: list[_Found]) -> tuple[list[_Found], list[_Found]]:
+def _choose(found: list[_Found], malicious: str | None) -> tuple[list[_Found], list[_Found]]:
     """The files that are the data, and those that merely lie beside it."""
     mail = sum(len(it.mails) for it in found)
-    tables = sum(it.kind not in (Kind.MAIL, Kind.TEXT, *_NO_DATA) for it in found)
-    if _texts_are_samples(found, mail + tables):
+    tables = sum(it.kind not in (Kind.MAIL, Kind.PDF, Kind.TEXT, *_NO_DATA) for it in found)
+    if _pdfs_are_samples(found, malicious):
+        wanted = {Kind.PDF}
+    elif _texts_are_samples(found, mail + tables):
         wanted = {Kind.MAIL, Kind.TEXT}
     elif mail > tables:
         wanted = {Kind.MAIL}
     else:
-        wanted = set(Kind) - {Kind.MAIL, *_NO_DATA}
+        wanted = set(Kind) - {Kind.MAIL, Kind.PDF, *_NO_DATA}
 
     def is_data(it: _Found) -> bool:
         is_stray_text = it.kind is Kind.TEXT and tables and not it.source.is_given
@@ -106,15 +122,29 @@ def _choose(found: list[_Found]) -> tuple[list[_Found], list[_Found]]:
     chosen = [it for it in found if is_data(it)]
     others = [it for it in found if not is_data(it)]
     is_mail = Kind.MAIL in wanted
+    is_file_a_sample = is_mail or Kind.PDF in wanted
     for it in others:
-        if it.source.is_given and not (is_mail and _is_clutter_among_mail(it)):
+        if it.source.is_given and not (is_file_a_sample and _is_stray(it)):
             raise InputError(f"{it.source.name} {_fault(it, chosen)}")
     return [_as_mail(it) for it in chosen] if is_mail else chosen, others
 
 
-def _is_clutter_among_mail(it: _Found) -> bool:
+def _is_stray(it: _Found) -> bool:
     """A shell pattern such as `spam/*` names stray files too. An empty `spam.mbox` is no stray."""
-    return it.kind in (Kind.TEXT, *_NO_DATA) and labels_by_name([it.source.path[-1:]]) == [None]
+    is_unnamed = labels_by_name([it.source.path[-1:]]) == [None]
+    return it.kind in (Kind.TEXT, Kind.PDF, *_NO_DATA) and is_unnamed
+
+
+def _pdfs_are_samples(found: list[_Found], malicious: str | None) -> bool:
+    """Whether there is nothing else, or the folders of both classes hold hardly anything else."""
+    found = [it for it in found if it.kind not in _NO_DATA]
+    if len(kinds := {it.kind for it in found}) < 2 or Kind.PDF not in kinds:
+        return Kind.PDF in kinds
+    labels = labels_by_name([it.source.path for it in found], malicious)
+    labelled = [(it, label) for it, label in zip(found, labels, strict=True) if label]
+    classes = [is_malicious_name(label) for it, label in labelled if it.pdf]
+    strays = sum(len(it.mails) or 1 for it, label in labelled if not it.pdf and label != "other")
+    return len(set(classes)) == 2 and len(classes) >= _PDFS_PER_STRAY * strays
 
 
 def _texts_are_samples(found: list[_Found], rivals: int) -> bool:
@@ -134,8 +164,8 @@ def _fault(it: _Found, chosen: list[_Found]) -> str:
     if it.kind is Kind.EMPTY:
         return "is empty"
     if it.kind is Kind.OTHER:
-        return "is neither mail nor a table (CSV, xlsx, JSON Lines, Parquet, ARFF or svmlight)"
-    return f"and {chosen[0].source.name} are not both mail or both tables, so cannot be mixed"
+        return "is not mail, a PDF or a table (CSV, xlsx, JSON Lines, Parquet, ARFF or svmlight)"
+    return f"and {chosen[0].source.name} are not both mail, PDFs or tables, so cannot be mixed"
 
 
 def _require_data(
@@ -146,7 +176,7 @@ def _require_data(
         names = [it.source.name for it in others if it.source.is_test == is_test]
         detail = f", only {listed(names, 3)}" if names else ""
         besides = " besides the --test data" if chosen and not is_test else ""
-        raise InputError(f"{where}: found no mail or table to read{besides}{detail}")
+        raise InputError(f"{where}: found no mail, PDF or table to read{besides}{detail}")
 
 
 def _notes(others: list[_Found], repeats: list[str]) -> Iterator[str]:
@@ -162,6 +192,8 @@ def _notes(others: list[_Found], repeats: list[str]) -> Iterator[str]:
 def _parse(chosen: list[_Found], notes: tuple[str, ...]) -> Contents:
     if chosen[0].kind is Kind.MAIL:
         return Contents(notes, mails=[mail for it in chosen for mail in it.mails])
+    if chosen[0].kind is Kind.PDF:
+        return Contents(notes, pdfs=[it.pdf for it in chosen if it.pdf])
     sparse = [it for it in chosen if it.kind is Kind.SVMLIGHT]
     dense = [it for it in chosen if it.kind is not Kind.SVMLIGHT]
     if sparse and dense:

@@ -10,6 +10,7 @@ from stockade.data.mail import looks_like_mail
 
 class Kind(Enum):
     MAIL = auto()
+    PDF = auto()
     DELIMITED = auto()
     WORKBOOK = auto()
     JSON = auto()
@@ -47,10 +48,15 @@ _SVMLIGHT = re.compile(
 _ARFF = re.compile(r"(\s*+%.*+)*+\s*@relation\b", re.IGNORECASE)
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _HEAD = 16384
+# Readers accept a header anywhere in the first 1,024 bytes. There it counts only if an object
+# follows, since a table of PDFs' features may well quote their headers.
+_PDF = re.compile(rb"%PDF-|.{1,1024}?%PDF-(?=.*?\d\s+obj\s*[<\[(/\d])", re.DOTALL)
 
 
 def kind_of(file: File) -> Kind:
     """The kind of a file. A suffix that we know is believed unless the bytes say otherwise."""
+    if _is_pdf(file):
+        return Kind.PDF
     if not file.data or file.data.isspace() or file.data in BYTE_ORDER_MARKS:
         return Kind.EMPTY
     named = _SUFFIXES.get(file.source.suffix)
@@ -63,9 +69,15 @@ def kind_of(file: File) -> Kind:
     if named in (Kind.MAIL, Kind.PARQUET):
         return named
     head = to_text(file.data[:_HEAD])
-    if head.startswith("%PDF-") or len(_CONTROL.findall(head)) > max(len(head) // 50, 2):
+    if len(_CONTROL.findall(head)) > max(len(head) // 50, 2):
         return Kind.WORKBOOK if named is Kind.WORKBOOK else Kind.OTHER
     return _kind_of_text(head) or named or Kind.TEXT
+
+
+def _is_pdf(file: File) -> bool:
+    """What only has the name of a PDF is a damaged one, and must be counted as lost."""
+    is_named = file.source.suffix == "pdf" and not file.source.path[-1].startswith("._")
+    return bool(is_named or _PDF.match(file.data, endpos=_HEAD)) and not looks_like_mail(file.data)
 
 
 def _kind_of_text(head: str) -> Kind | None:

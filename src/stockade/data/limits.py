@@ -14,6 +14,9 @@ MIME_DEPTH = 50
 SHEET_CELLS = 100_000_000
 TABLE_CELLS = 1_000_000_000
 SPARSE_COLUMNS = 2**26
+PDF_SECONDS = 60.0
+PDF_MEMORY = 2048 * MIB
+PDF_NAMES = 100_000
 
 
 def check_file_size(name: str, size: int) -> None:

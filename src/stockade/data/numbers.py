@@ -24,7 +24,7 @@ _PLAIN = {
 _AMBIGUOUS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _UNIT = re.compile(r"^([-+]?)([$€£¥]) ?|(?<=\d)( ?[%$€£¥]| [^\W\d]{1,7})$")
 # Accountants bracket a negative amount, with its unit inside or outside.
-_BRACKETED = re.compile(r"([$€£¥]?) ?\( ?([^()]*\d[^()]*?) ?\)( ?[^\d()]*)")
+_BRACKETED = re.compile(r"([$€£¥]?) ?\( ?([^()]{1,40}?) ?\)( ?[^\d()]*)")
 
 
 def is_ambiguous(cell: str) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from stockade.data.contents import read_contents
 from stockade.data.dataset import Dataset, ReadOptions
 from stockade.data.from_mail import dataset_from_mail
+from stockade.data.from_pdfs import dataset_from_pdfs
 from stockade.data.from_svmlight import dataset_from_svmlight
 from stockade.data.from_tables import dataset_from_tables
 from stockade.data.wording import listed, printable
@@ -23,7 +24,7 @@ def read_dataset(
     Parameters
     ----------
     paths
-        Mail, tables or svmlight files, or folders and archives of one of those.
+        Mail, PDFs, tables or svmlight files, or folders and archives of one of those.
     options
         What the user settled about labels and columns.
     test
@@ -37,10 +38,12 @@ def read_dataset(
     """
     if not paths:
         raise InputError("no data was given; name a file or folder, or try --example mail")
-    contents = read_contents(paths, test)
+    contents = read_contents(paths, test, options.malicious)
+    where = printable(listed([str(path) for path in (*paths, *test)], 3))
     if contents.mails:
-        where = printable(listed([str(path) for path in (*paths, *test)], 3))
         dataset = dataset_from_mail(contents.mails, options, where)
+    elif contents.pdfs:
+        dataset = dataset_from_pdfs(contents.pdfs, options, where)
     elif contents.tables:
         dataset = dataset_from_tables(contents.tables, options)
     else:

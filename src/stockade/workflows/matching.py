@@ -39,6 +39,11 @@ def read_for(expected: Expectations, source: Source, seed: int) -> Dataset:
 
 def matched(model: Any, expected: Expectations, data: Dataset) -> Dataset:
     """The samples in the model's columns, order and types."""
+    if data.keywords is not None and expected.names is None:
+        raise InputError(
+            "the model does not name its columns, so there is no telling which keywords it counts; "
+            "fit it on a data frame with columns such as '/JavaScript'"
+        )
     if isinstance(data.samples, pd.DataFrame):
         return _one_text(data) if expected.reads_text else _columns(expected, data)
     if sparse.issparse(data.samples):

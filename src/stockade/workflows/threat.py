@@ -1,10 +1,10 @@
 """`stockade threat`: a threat file to edit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stockade.threat.describe import spelled_out
 from stockade.threat.model import ThreatModel
-from stockade.workflows.inputs import Source, check_seed, table_in
+from stockade.workflows.inputs import ADD_KEYWORDS, Source, check_seed, table_in
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,13 @@ def suggest_threat(source: Source, norm: str = "l0", seed: int = 0) -> Suggestio
     check_seed(seed)
     undeclared = ThreatModel(norm)
     data = source.read(seed)
-    toml = spelled_out(table_in(data), undeclared).to_toml()
+    if data.keywords is None:
+        threat = spelled_out(table_in(data), undeclared)
+    else:
+        # l0 is what the command passes when no norm was asked for.
+        threat = ADD_KEYWORDS if norm == "l0" else replace(ADD_KEYWORDS, norm=norm)
     warnings = (f"Warning: {warning}" for warning in data.warnings)
-    return Suggestion("".join(map(_escaped, toml)), (*data.notes, *warnings))
+    return Suggestion("".join(map(_escaped, threat.to_toml())), (*data.notes, *warnings))
 
 
 def _escaped(character: str) -> str:

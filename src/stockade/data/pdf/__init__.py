@@ -1,0 +1,1 @@
+"""Counts the keywords in PDFs, in a process of its own."""
