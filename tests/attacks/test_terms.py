@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.linear_model import LogisticRegression
@@ -64,3 +66,13 @@ def test_the_search_is_nearly_always_optimal_and_often_proves_it():
         proven += found.exact.tolist()
     assert np.mean(optimal) >= 0.95
     assert np.mean(proven) >= 0.5
+
+
+def test_one_text_column_of_a_frame_gets_the_same_search():
+    texts, labels = oracles.random_texts(np.random.default_rng(0))
+    frame = pd.DataFrame({"number": range(len(texts)), "body": texts})
+    model = make_pipeline(make_column_transformer((TfidfVectorizer(), "body")), LinearSVC())
+    found = evade(model.fit(frame, labels), frame)
+    expected = evade(clone(MODELS[0]).fit(texts, labels), texts)
+    assert found.samples.body.tolist() == expected.samples
+    np.testing.assert_array_equal(found.lower_bound, expected.lower_bound)

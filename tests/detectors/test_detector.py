@@ -1,15 +1,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, PowerTransformer, StandardScaler
 
-from stockade import InputError, audit, evade
+from stockade import InputError, ThreatModel, audit, evade
 from stockade.detectors.detector import Detector
 from tests.oracles import linear
 
@@ -88,3 +89,62 @@ def test_an_outlier_detector_flags_its_outliers():
     scores, flagged = Detector(model, malicious=-1).judge(X)
     assert (flagged == (model.predict(X) == -1)).all()
     assert scores[flagged].min() > scores[~flagged].max()
+
+
+LINE, NAMED = np.array([[0.0], [1], [8], [9]]), ["legit", "legit", "fraud", "fraud"]
+
+
+def test_a_classifiers_own_margin_is_turned_towards_the_malicious_class():
+    model = LogisticRegression().fit(LINE, NAMED)
+    assert evade(model.decision_function, LINE, threshold=0).cost.tolist() == [0, 0, 1, 1]
+    with pytest.raises(InputError, match="which of the function's two columns"):
+        evade(lambda rows: model.predict_proba(rows), LINE, malicious="fraud")
+
+
+@pytest.mark.parametrize("fraud", [-1, 1])
+def test_a_model_of_minus_one_and_one_is_matched_to_named_labels(fraud):
+    model = LogisticRegression().fit(LINE, [-fraud, -fraud, fraud, fraud])
+    assert audit(model, LINE, NAMED).evasions.cost.tolist() == [1, 1]
+
+
+@pytest.mark.filterwarnings("ignore:.* encountered in log1p")
+def test_a_value_that_the_model_fails_on_is_no_evasion():
+    model = make_pipeline(FunctionTransformer(np.log1p), LogisticRegression()).fit(LINE, NAMED)
+    found = evade(model, [[8]])
+    assert (found.cost[0], model.predict(found.samples)[0]) == (1, "legit")
+    assert "failed on" in found.notes[-1]
+
+
+def test_a_transformer_that_refuses_an_allowed_value_gets_the_search():
+    model = make_pipeline(PowerTransformer("box-cox"), LogisticRegression()).fit(LINE + 1, NAMED)
+    assert evade(model, LINE + 1, ThreatModel(low=0)).cost.tolist() == [0, 0, 1, 1]
+
+
+def test_limits_from_flagged_samples_alone_draw_a_warning():
+    model = LogisticRegression().fit(LINE, NAMED)
+    with pytest.warns(UserWarning, match="reference="):
+        assert "inferred" in evade(model, LINE[2:]).notes[0]
+    assert evade(model, LINE[2:], reference=LINE).cost.tolist() == [1, 1]
+
+
+def test_a_declared_end_beyond_the_data_leaves_the_other_open():
+    assert evade(linear([-1], 200), LINE, ThreatModel(low=100)).cost.tolist() == [1] * 4
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        sparse.coo_matrix,
+        sparse.bsr_array,
+        lambda X: pd.DataFrame(X).astype(pd.SparseDtype(float, 0)),
+    ],
+)
+def test_every_sparse_container_comes_back(convert):
+    found = evade(linear([1], -5), convert(LINE))
+    assert type(found.samples) is type(convert(LINE))
+    assert found.cost.tolist() == [0, 0, 1, 1]
+
+
+def test_scores_that_tie_at_the_top_are_pointed_out():
+    result = audit(lambda rows: np.minimum(rows, 1), LINE, NAMED, fpr=0.1)
+    assert any("shared by 1 benign sample" in note for note in result.notes)

@@ -1,5 +1,6 @@
 """The cheapest evasion of each sample."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,14 @@ from stockade.attacks.evasions import Evasions
 from stockade.attacks.methods import cheapest_evasions
 from stockade.attacks.problem import Problem, survey
 from stockade.detectors.detector import Detector
+from stockade.errors import InputError
 from stockade.threat.model import ThreatModel
 from stockade.threat.tables import as_container
+
+_NARROW_LIMITS = (
+    "'safe' rests on limits inferred from flagged samples alone, which an attacker can exceed; "
+    "declare them in the threat model, or pass samples of both classes as reference="
+)
 
 
 def evade(
@@ -22,6 +29,7 @@ def evade(
     *,
     effort: float = 1.0,
     random_state: int = 0,
+    reference: Any = None,
 ) -> Evasions:
     """Find the cheapest changes that make a model take each sample for benign.
 
@@ -30,7 +38,7 @@ def evade(
     model : fitted estimator, pipeline, search object or booster, or a function
         A function maps a batch of samples to labels, scores, or a column for each class.
     X : array, sparse matrix, data frame or list of texts
-        Malicious samples. Limits that `threat` leaves out are inferred from them.
+        The samples to attack.
     threat : ThreatModel, optional
     malicious : label, optional
         Needed unless the model's labels make it plain.
@@ -41,6 +49,9 @@ def evade(
     effort : float
         Multiplies the work that a search may spend on each sample.
     random_state : int
+    reference : like X, optional
+        Samples of both classes, from which to infer the limits that `threat` leaves out. By
+        default they come from `X`, and malicious samples alone span too little.
 
     Returns
     -------
@@ -57,9 +68,24 @@ def evade(
     X = as_container(X)
     detector = Detector(model, malicious, threshold)
     scores, flagged = detector.judge(X)
+    if detector.guesses_column and str(malicious).casefold() < "ham":
+        raise InputError(
+            f"cannot tell which of the function's two columns is {malicious}; "
+            "pass its position, malicious=0 or malicious=1"
+        )
     detector.check_steady(X, scores, flagged)
-    trace, space = survey(detector, X, threat)
+    trace, space = survey(detector, X, threat, reference)
     targets = np.arange(len(scores))
-    return cheapest_evasions(
+    found = cheapest_evasions(
         Problem(detector, trace, space, scores, flagged, targets, budget, effort, random_state)
     )
+    limits = space.limits
+    spans_data = limits.is_category | ((limits.high - limits.low < np.inf) & ~limits.is_binary)
+    if (
+        "safe" in found.status
+        and flagged.all()
+        and reference is None
+        and (limits.inferred & spans_data).any()
+    ):
+        warnings.warn(_NARROW_LIMITS, stacklevel=2)
+    return found

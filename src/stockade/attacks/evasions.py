@@ -8,6 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stockade.arrays import Bools, Floats
+from stockade.attacks.problem import Problem
+from stockade.attacks.verifier import Verifier
+from stockade.data.wording import counted
 from stockade.threat.edits import DISGUISE, Edits
 from stockade.threat.limits import exceeds
 from stockade.threat.space import Space
@@ -42,6 +45,8 @@ class Evasions:
         The attack that found each evasion; empty where none did.
     queries : int
         How many samples the model was asked to score.
+    refused : int
+        How many edited samples it failed on. They do not count as evasions.
     """
 
     cost: Floats
@@ -49,8 +54,22 @@ class Evasions:
     budget: float
     method: NDArray[Any] = field(repr=False)
     queries: int = field(repr=False)
+    refused: int = field(repr=False)
     space: Space = field(repr=False)
     edits: Edits = field(repr=False)
+
+    @classmethod
+    def of(cls, problem: Problem, verifier: Verifier) -> "Evasions":
+        return cls(
+            cost=verifier.cost[problem.targets],
+            lower_bound=verifier.lower_bound(problem.targets),
+            budget=problem.budget,
+            method=verifier.method[problem.targets],
+            queries=problem.detector.queries,
+            refused=verifier.refused,
+            space=problem.space,
+            edits=verifier.best(),
+        )
 
     def __len__(self) -> int:
         return len(self.cost)
@@ -67,6 +86,24 @@ class Evasions:
         """Whether the proof meets the evasion, or covers the whole budget."""
         met = self.cost <= self.lower_bound * (1 + _NEARLY)
         return np.asarray(met | (self.status == "safe"))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What to know before relying on the costs."""
+        unknown, safe = ((self.status == status).sum() for status in ("unknown", "safe"))
+        unproven = ((self.status == "evaded") & ~self.exact).sum()
+        notes = {
+            f"For {counted(unproven, 'sample')} the cost is an upper bound: a cheaper evasion "
+            "may exist.": unproven,
+            f"Unknown: for {counted(unknown, 'sample')} we found no evasion and no proof. "
+            "The detection rate counts them as detected; the certified rate does not.": unknown,
+            f"The safety of {counted(safe, 'sample')} rests on limits inferred from the data; "
+            "an attacker who can go beyond them may get through.": safe
+            and self.space.limits.inferred.any(),
+            f"The model failed on {counted(self.refused, 'edited sample')}, which were not "
+            "counted as evasions.": self.refused,
+        }
+        return tuple(note for note, applies in notes.items() if applies)
 
     @cached_property
     def samples(self) -> Any:

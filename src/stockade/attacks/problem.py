@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 from stockade.arrays import Bools, Floats, Ints
+from stockade.detectors.committees import committee_of
 from stockade.detectors.detector import Detector
 from stockade.detectors.linear import feature_steps
 from stockade.detectors.tracing import Trace
@@ -17,6 +18,7 @@ from stockade.threat.inference import resolve
 from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space
 from stockade.threat.tables import as_container, table_of
+from stockade.threat.words import Lexicon
 
 # Told the candidates that a budget bought, it says which of them got through.
 Judge = Callable[[Edits, float], Bools]
@@ -51,6 +53,22 @@ class Problem:
             if not (isinstance(value, Real) and 0 <= value < math.inf):
                 raise InputError(f"the {name} must be a finite number, 0 or more, not {value!r}")
 
+    @property
+    def budgets(self) -> Any:
+        return self.space.budgets(self.budget)
+
+    def against(self, detector: Detector, targets: Ints | None = None) -> "Problem":
+        """The same samples and threat, for another model. It scores them only given `targets`."""
+        trace = Trace(feature_steps(detector), self.space.table.width, self.space.lexicons)
+        other = replace(self, detector=detector, trace=trace)
+        if targets is None:
+            return other
+        scores, flagged = detector.judge(self.space.table.raw)
+        return replace(other, scores=scores, flagged=flagged, targets=targets)
+
+
+Descend = Callable[[Problem, Ints, Floats, Judge], bool]
+
 
 def survey(
     detector: Detector, X: Any, threat: ThreatModel | None, reference: Any = None
@@ -60,15 +78,31 @@ def survey(
     if not isinstance(threat, ThreatModel):
         raise InputError(f"threat must be a ThreatModel, not {type(threat).__name__}")
     width = X.shape[1] if len(getattr(X, "shape", ())) == 2 else 1
-    trace = Trace(feature_steps(detector), width)
+    trace, committee = Trace(feature_steps(detector), width), committee_of(detector)
+    members = committee.members if committee else ()
+    traces = [trace, *(Trace(feature_steps(member), width) for member in members)]
 
-    is_text = dict.fromkeys(trace.encoded, False)
-    is_text |= {column: True for column in trace.vectorizers if column is not None}
-    table = table_of(X, is_text)
-
+    read_as_text = {column for it in traces for column in it.vectorizers if column is not None}
+    encoded = {
+        column: reading
+        for it in traces
+        for column, reading in it.encoded.items()
+        if column not in read_as_text
+    }
+    table = table_of(X, dict.fromkeys(encoded, False) | dict.fromkeys(read_as_text, True))
     lexicons = dict(trace.lexicons)
-    for column in table.texts.keys() - lexicons.keys():
-        readers = [*trace.vectorizers.get(column, ()), *trace.vectorizers.get(None, ())]
-        lexicons[column] = guessed_lexicon(table.texts[column], readers)
+    for column in sorted(table.texts.keys() - lexicons.keys()):
+        lexicons[column] = _lexicon(traces, column, table.texts[column])
     seen = table if reference is None else table.alike(as_container(reference))
-    return trace, Space(table, threat, resolve(threat, table, trace.encoded, seen), lexicons)
+    return trace, Space(table, threat, resolve(threat, table, encoded, seen), lexicons)
+
+
+def _lexicon(traces: list[Trace], column: int, texts: list[str]) -> Lexicon:
+    """The words of a committee's members, if they agree on what a word is; else a guess."""
+    readers = [
+        it for trace in traces for at in (column, None) for it in trace.vectorizers.get(at, ())
+    ]
+    known = [trace.lexicons[column] for trace in traces if column in trace.lexicons]
+    if len(known) == len(readers) and len({it.tokenizer for it in known}) == 1:
+        return Lexicon((word for it in known for word in it.words), known[0].tokenizer)
+    return guessed_lexicon(texts, readers)

@@ -5,10 +5,13 @@ from scipy import sparse
 
 from stockade.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
+from stockade.detectors.detector import ScoringError
+from stockade.errors import InputError
 from stockade.threat.edits import Edits
 from stockade.threat.limits import exceeds
 
 _MOST_IN_A_BATCH = 10_000
+_MOST_FAILED_CALLS = 3000
 _CELLS_IN_A_BATCH = 10_000_000
 # An evasion this much cheaper than a bound shows that the proof is wrong, not merely rounded.
 _REFUTING = 1e-6
@@ -27,6 +30,9 @@ class Verifier:
         self.method = np.full(len(self.cost), "", dtype=object)
         self._bound = np.zeros(len(self.cost))
         self._accepted = [Edits.none(problem.targets)]
+        self.refused = self._failed_calls = 0
+        # Each is a column and a value, as one complex number.
+        self._refused_changes: list[complex] = []
         table = problem.space.table
         fitting = (
             _MOST_IN_A_BATCH if sparse.issparse(table.raw) else _CELLS_IN_A_BATCH // table.width
@@ -36,19 +42,26 @@ class Verifier:
     def submit(self, edits: Edits, method: str) -> tuple[Floats, Bools]:
         """Each candidate's score, and whether it passes as benign, within the budget or not.
 
-        A candidate that breaks the threat model never reaches the model: its score is infinite.
+        One that breaks the threat model, or that the model fails on, has an infinite score.
         """
         space, detector = self._problem.space, self._problem.detector
         costs = space.costs(edits)
         scores, passes = np.full(len(edits), np.inf), np.zeros(len(edits), bool)
         legal = np.flatnonzero(np.isfinite(costs))
-        for start in range(0, len(legal), self._batch):
-            batch = legal[start : start + self._batch]
-            samples = space.samples(edits.take(batch))
-            scores[batch], flagged = detector.judge(
-                samples, "the changes that the threat model allows"
-            )
-            passes[batch] = ~flagged
+        waiting = [
+            legal[start : start + self._batch] for start in range(0, len(legal), self._batch)
+        ]
+        while waiting:
+            batch = waiting.pop()
+            batch = batch[~self._holds_refused_change(edits.take(batch))]
+            try:
+                if len(batch):
+                    samples = space.samples(edits.take(batch))
+                    scores[batch], flagged = detector.judge(samples, "some edited samples")
+                    passes[batch] = ~flagged
+            except ScoringError as error:
+                self._note_failure(edits.take(batch), error)
+                waiting += np.array_split(batch, 2) if len(batch) > 1 else []
 
         better = passes & (costs < self.cost[edits.rows]) & ~exceeds(costs, self._problem.budget)
         cheapest_first = np.flatnonzero(better)[np.argsort(costs[better], kind="stable")]
@@ -78,3 +91,21 @@ class Verifier:
         latest = np.zeros(len(self.cost), np.int64)
         np.maximum.at(latest, accepted.rows, np.arange(len(accepted)))
         return accepted.take(latest[self._problem.targets])
+
+    def _note_failure(self, edits: Edits, error: ScoringError) -> None:
+        """A logarithm may be handed a negative number. Such a candidate is no evasion."""
+        self._failed_calls += 1
+        if self._failed_calls > _MOST_FAILED_CALLS:
+            raise InputError(
+                f"{error}; declare the values that it takes in the threat model, such as low = 0"
+            ) from error
+        if len(edits) == 1:
+            self.refused += 1
+            if len(edits.columns) == 1:
+                self._refused_changes.append(edits.columns[0] + 1j * edits.values[0])
+
+    def _holds_refused_change(self, edits: Edits) -> Bools:
+        if not self._refused_changes:
+            return np.zeros(len(edits), bool)
+        refused = np.isin(edits.columns + 1j * edits.values, self._refused_changes)
+        return np.bincount(edits.owners[refused], minlength=len(edits)) > 0

@@ -97,7 +97,7 @@ def dissect(model: Any) -> Anatomy:
 def _uncalibrated(outer: Anatomy) -> Anatomy:
     """Several calibrated folds are a committee, and stay closed."""
     if behaves_as(outer.head, CalibratedClassifierCV):
-        folds = getattr(outer.head, "calibrated_classifiers_", ())
+        folds = getattr(outer.head, "calibrated_classifiers_", [])
         if len(folds) == 1:
             inner = peel(folds[0].estimator)
             return Anatomy((*outer.steps, *inner.steps), inner.head, None, folds[0].calibrators[0])

@@ -72,10 +72,11 @@ def _lightgbm_tree(record: dict[str, str]) -> Tree:
         return np.append(of_splits, np.full(len(leaves), LEAF))
 
     return Tree(
-        *map(
-            padded,
-            (left, right, numbers("split_feature"), threshold, missing_left & ~is_categorical),
-        ),
+        left=padded(left),
+        right=padded(right),
+        feature=padded(numbers("split_feature")),
+        threshold=padded(threshold),
+        missing_left=padded(missing_left & ~is_categorical),
         value=np.append(np.zeros(splits), leaves),
         categories={
             at: set_bits(sets[int(threshold[at])]) for at in np.flatnonzero(is_categorical).tolist()
@@ -84,7 +85,7 @@ def _lightgbm_tree(record: dict[str, str]) -> Tree:
 
 
 def _xgboost(booster: Any, blank: float | None) -> Forest | None:
-    learner = json.loads(booster.save_raw("json"))["learner"]
+    learner = xgboost_learner(booster)
     described = learner["gradient_booster"]
     model = described.get("gbtree", described)["model"]
     if not model.get("trees"):
@@ -95,7 +96,7 @@ def _xgboost(booster: Any, blank: float | None) -> Forest | None:
         single=True,
         blank=None if blank is None or math.isnan(blank) else float(np.float32(blank)),
         absent_is_missing=True,
-        frame_codes=[known for known in xgboost_categories(model).values() if known],
+        frame_codes=[known for known in xgboost_categories(learner).values() if known],
     )
     return Forest(
         [
@@ -127,9 +128,14 @@ def _xgboost_tree(record: dict[str, Any]) -> Tree:
     )
 
 
-def xgboost_categories(model: dict[str, Any]) -> dict[int, list[Any]]:
+def xgboost_learner(booster: Any) -> dict[str, Any]:
+    return dict(json.loads(booster.save_raw("json"))["learner"])
+
+
+def xgboost_categories(learner: dict[str, Any]) -> dict[int, list[Any]]:
     """By feature. Models hold these since XGBoost 3.1, whose own way to list them needs pyarrow."""
-    categories = {}
+    described, categories = learner["gradient_booster"], {}
+    model = described.get("gbtree", described)["model"]
     for position, stored in enumerate(model.get("cats", {}).get("enc", ())):
         values = stored["values"]
         if "offsets" in stored:

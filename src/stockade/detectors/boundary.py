@@ -82,7 +82,7 @@ def _link(detector: Detector, is_log_odds: bool) -> Link | None:
 
 
 def _inverse(link: Link, scores: Floats) -> Floats:
-    """The margins at which a rising link reaches these scores; infinite if it never crosses them."""
+    """The margins at which a rising link reaches these scores; infinite if it never does."""
     low, high = np.full(len(scores), -_FARTHEST), np.full(len(scores), _FARTHEST)
     under, over = link(low) >= scores, link(high) <= scores
     for _ in range(75):

@@ -19,6 +19,10 @@ from stockade.errors import InputError
 _ASKED_TWICE = 256
 
 
+class ScoringError(InputError):
+    """The model raised an error, or gave NaN, for some sample of a batch."""
+
+
 class Detector:
     """The only door to the user's model. It counts every sample that goes through.
 
@@ -47,6 +51,10 @@ class Detector:
     def gives_probabilities(self) -> bool:
         return self._scorer.gives_probabilities
 
+    @property
+    def guesses_column(self) -> bool:
+        return self._scorer.guesses_column
+
     def judge(
         self, samples: Any, what: str = "the samples", remembered: Features | None = None
     ) -> tuple[Floats, Bools]:
@@ -59,13 +67,13 @@ class Detector:
             raise
         except Exception as error:
             reason = str(error).strip().partition("\n")[0]
-            raise InputError(
+            raise ScoringError(
                 f"the model cannot score {what}: {type(error).__name__}: {reason}"
             ) from error
         if len(scores) != count:
             raise InputError(f"the model returns {len(scores)} scores for {count} samples")
         if np.isnan(scores).any():
-            raise InputError(f"the model returns NaN scores for {np.isnan(scores).sum()} of {what}")
+            raise ScoringError(f"the model returns NaN scores for {what}")
         if flagged is None or self.given_threshold is not None:
             flagged = scores > self.threshold
         return scores, flagged

@@ -14,6 +14,8 @@ from stockade.errors import InputError
 class EstimatorScorer:
     """`decision_function` if there is one, else the probability, turned to rise with malice."""
 
+    guesses_column = False
+
     def __init__(self, model: Any, classes: list[Any], malicious: Any, own_threshold: bool) -> None:
         try:
             self.malicious = malicious_label(classes, malicious)

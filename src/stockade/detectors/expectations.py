@@ -1,10 +1,8 @@
 """The input that a fitted model expects."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import pandas as pd
@@ -12,6 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 
 from stockade.data.labels import spelling
 from stockade.detectors.anatomy import dissect
+from stockade.detectors.boosters import xgboost_categories, xgboost_learner
 from stockade.detectors.tracing import Trace
 
 # What LightGBM calls columns that came without names.
@@ -91,7 +90,7 @@ def _of_lightgbm(booster: Any) -> Expectations:
 
 def _of_xgboost(booster: Any) -> Expectations:
     positions = [at for at, kind in enumerate(booster.feature_types or ()) if kind == "c"]
-    stored = _xgboost_categories(booster) if positions else {}
+    stored = xgboost_categories(xgboost_learner(booster)) if positions else {}
     return Expectations(
         names=tuple(booster.feature_names or ()) or None,
         width=booster.num_features(),
@@ -100,19 +99,6 @@ def _of_xgboost(booster: Any) -> Expectations:
         categories={position: stored.get(position, ()) for position in positions},
         needs_category_type=True,
     )
-
-
-def _xgboost_categories(booster: Any) -> Categories:
-    """Files hold these since XGBoost 3.1. Its own way to list them needs pyarrow."""
-    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"].get("model", {})
-    categories = {}
-    for position, stored in enumerate(model.get("cats", {}).get("enc", ())):
-        values = stored["values"]
-        if "offsets" in stored:
-            packed = bytes(byte % 256 for byte in values)
-            values = [packed[a:b].decode(errors="replace") for a, b in pairwise(stored["offsets"])]
-        categories[position] = values
-    return categories
 
 
 def _respelled(column: pd.Series, known: Sequence[Any]) -> pd.Series:

@@ -77,7 +77,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Forest:
-    """The margin is `bias` plus one leaf's value from each tree: log-odds, or else a probability."""
+    """The margin is `bias` plus a leaf from each tree: log-odds, or else a probability."""
 
     trees: Sequence[Tree]
     bias: float

@@ -35,6 +35,11 @@ class FunctionScorer:
         return bool(self._sums_to_one)
 
     @property
+    def guesses_column(self) -> bool:
+        """Whether it took the second of two columns for a label that has only a name."""
+        return self._sums_to_one is not None and isinstance(self._malicious, str) and self.sign > 0
+
+    @property
     def threshold(self) -> float:
         return 0.0 if self._sums_to_one is False else 0.5
 
@@ -50,7 +55,9 @@ class FunctionScorer:
             return flagged.astype(float), flagged
         if output.dtype.kind in "US":
             raise InputError("the model gives only labels, so a threshold cannot be set for it")
-        return output[:, 0].astype(float), None
+        # A classifier's margin rises with its second class; any other score rises with malice.
+        is_margin = getattr(self._function, "__name__", "") == "decision_function"
+        return (self.sign if is_margin else 1) * output[:, 0].astype(float), None
 
     def _from_columns(self, output: Floats) -> tuple[Floats, Bools]:
         if self._sums_to_one is None:

@@ -14,6 +14,10 @@ from stockade.threat.space import Space
 _PROBES_AT_ONCE = 2048
 
 
+class ProbeRefusedError(Exception):
+    """A transformer will not take a value that the threat model allows, so it cannot be mapped."""
+
+
 @dataclass(frozen=True)
 class Prober:
     """Columns do not interact, so one made-up sample can ask about a value of each."""
@@ -33,7 +37,11 @@ class Prober:
             rows = np.zeros(probes[mine].max() + 1, np.int64)
             samples = self._samples(Edits(rows, probes[mine], columns[mine], values[mine]))
             queries = np.flatnonzero(blocks[inverse] == block)
-            yield queries, probes[inverse[queries]], transformed(self.steps, samples)
+            try:
+                features = transformed(self.steps, samples)
+            except ValueError as error:
+                raise ProbeRefusedError from error
+            yield queries, probes[inverse[queries]], features
 
     def _samples(self, edits: Edits) -> Any:
         """The first sample with these cells set, and with texts of just these words."""

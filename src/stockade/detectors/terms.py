@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.preprocessing import Normalizer
 
 from stockade.arrays import Floats, Ints
-from stockade.detectors.anatomy import behaves_as
+from stockade.detectors.anatomy import behaves_as, flattened
 from stockade.detectors.linear import LinearHead
 from stockade.detectors.tracing import Trace, selects
 from stockade.detectors.wiring import Shape
@@ -18,6 +19,7 @@ from stockade.detectors.wiring import Shape
 class TermView:
     """The margin is `bias + weights @ v / norm(v)`, where `v = idf * frequency(term counts)`."""
 
+    column: int
     vectorizer: Any
     weights: Floats
     bias: float
@@ -50,9 +52,14 @@ class TermView:
         return self.bias + parts.sum(), abs(self.bias) + np.abs(parts).sum()
 
 
-def term_view(head: LinearHead, steps: tuple[Any, ...]) -> TermView | None:
+def term_view(head: LinearHead, steps: tuple[Any, ...], trace: Trace) -> TermView | None:
     """For a vectoriser, then any selectors, one weighting and affine steps, in that order."""
-    vectorizer, *rest = steps
+    if len(trace.lexicons) != 1:
+        return None
+    (column,) = trace.lexicons
+    vectorizer, *rest = *_only_branch(steps[0]), *steps[1:]
+    if vectorizer is not trace.vectorizers[column][0]:
+        return None
     width = len(vectorizer.vocabulary_)
     terms = np.arange(width)
     weighting = vectorizer if isinstance(vectorizer, TfidfVectorizer) else None
@@ -75,6 +82,7 @@ def term_view(head: LinearHead, steps: tuple[Any, ...]) -> TermView | None:
     idf = np.zeros(width)
     idf[terms] = getattr(weighting, "idf_", 1.0)
     return TermView(
+        column=column,
         vectorizer=vectorizer,
         weights=np.bincount(terms[wiring.source], head.weights * wiring.scale, width).astype(float),
         bias=head.bias + float(head.weights @ wiring.offset),
@@ -83,3 +91,13 @@ def term_view(head: LinearHead, steps: tuple[Any, ...]) -> TermView | None:
         binary=binary,
         sublinear=getattr(weighting, "sublinear_tf", False),
     )
+
+
+def _only_branch(step: Any) -> list[Any]:
+    """A column transformer that keeps one column's features is just that branch's steps."""
+    if behaves_as(step, ColumnTransformer) and not step.transformer_weights:
+        spans = step.output_indices_
+        live = [it[:2] for it in step.transformers_ if spans[it[0]].stop > spans[it[0]].start]
+        if len(live) == 1:
+            return flattened(live)
+    return [step]

@@ -1,7 +1,8 @@
 """Follows the raw columns through a model's transformers."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.feature_extraction.text import (
     TfidfVectorizer,
 )
 
+from stockade.arrays import Ints
 from stockade.detectors.anatomy import behaves_as, flattened
 from stockade.detectors.vectorizers import lexicon_of
 from stockade.detectors.wiring import Shape, Wiring
@@ -24,8 +26,21 @@ from stockade.threat.words import Lexicon
 _RISING_FUNCTIONS = (np.log1p, np.log, np.log10, np.log2, np.sqrt, np.cbrt, np.tanh, np.arcsinh)
 
 
+@dataclass(frozen=True)
+class ChosenFeatures:
+    """The step that a bagging classifier takes before each member."""
+
+    features: Ints
+
+    def transform(self, X: Any) -> Any:
+        return (X.tocsr() if hasattr(X, "tocsr") else np.asarray(X))[:, self.features]
+
+
 class Trace:
     """What a model's transformers do with the columns of a table that is `width` wide.
+
+    Given `shared` lexicons, it numbers words as they do, so that several models can be attacked in
+    one space.
 
     Attributes
     ----------
@@ -41,12 +56,18 @@ class Trace:
         The columns that are read as categories.
     """
 
-    def __init__(self, steps: Iterable[Any], width: int) -> None:
-        self._width = width
+    def __init__(
+        self, steps: Iterable[Any], width: int, shared: Mapping[int, Lexicon] | None = None
+    ) -> None:
+        self._width, self._shared = width, shared
         self.lexicons: dict[int, Lexicon] = {}
         self.vectorizers: dict[int | None, list[Any]] = defaultdict(list)
         self.encoded: dict[int, Encoded] = {}
         self.wiring = self._through_all(steps, Wiring.raw(np.arange(width)))
+        for column in self.encoded.keys() & self.vectorizers.keys():
+            # A text that is also a category is more than the sum of its words.
+            self.wiring = None
+            del self.encoded[column]
 
     def _through_all(self, steps: Iterable[Any], wiring: Wiring | None) -> Wiring | None:
         for step in steps:
@@ -65,6 +86,8 @@ class Trace:
             return self._through_encoder(step, wiring)
         if behaves_as(step, impute.SimpleImputer):
             return _imputed(step, wiring)
+        if isinstance(step, ChosenFeatures):
+            return wiring.take(step.features)
         if selects(step):
             return wiring.take(step.get_support())
         return _rescaled(step, wiring)
@@ -99,7 +122,13 @@ class Trace:
         lexicon = lexicon_of(step)
         if lexicon is None:
             return None
-        first_word = self._width + sum(map(len, self.lexicons.values()))
+        earlier = list(self.lexicons.values())
+        if self._shared is not None:
+            if column not in self._shared or not self._shared[column].covers(lexicon):
+                return None
+            lexicon = self._shared[column]
+            earlier = list(self._shared.values())[: list(self._shared).index(column)]
+        first_word = self._width + sum(map(len, earlier))
         self.lexicons[column] = lexicon
         if tuple(step.ngram_range) != (1, 1):
             return None

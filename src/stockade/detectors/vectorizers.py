@@ -38,7 +38,7 @@ def lexicon_of(vectorizer: Any) -> Lexicon | None:
     if vectorizer.ngram_range[1] > 1:
         # A disguised stop word is no longer skipped, so it breaks the n-grams around it.
         words = [*" ".join(words).split(" "), *(vectorizer.get_stop_words() or ())]
-    return Lexicon(words, Tokenizer(pattern, vectorizer.build_preprocessor()))
+    return Lexicon(words, Tokenizer(pattern, vectorizer.lowercase, vectorizer.strip_accents))
 
 
 def guessed_lexicon(texts: Sequence[str], vectorizers: Iterable[Any]) -> Lexicon:

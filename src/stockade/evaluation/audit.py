@@ -4,6 +4,7 @@ from typing import Any
 
 from stockade.errors import InputError
 from stockade.evaluation.examination import Examination
+from stockade.evaluation.limited import Attacker
 from stockade.evaluation.result import AuditResult
 from stockade.threat.model import ThreatModel
 
@@ -23,6 +24,8 @@ def audit(
     effort: float = 1.0,
     name: str | None = None,
     reference: Any = None,
+    surrogate_samples: int = 500,
+    surrogate_draws: int = 5,
 ) -> AuditResult:
     """Measure how detection falls as an attacker may change more.
 
@@ -43,8 +46,8 @@ def audit(
         Scores above it are malicious. With neither, the model's own verdict counts.
     budget : float
         The largest cost examined.
-    knowledge : {"perfect"}
-        What the attacker knows of the model.
+    knowledge : {"perfect", "limited"}
+        A limited attacker sees only verdicts on a sample of its own, and attacks a surrogate.
     random_state : int
     effort : float
         Multiplies the work that a search may spend on each sample.
@@ -52,6 +55,8 @@ def audit(
         What reports call the model.
     reference : like X, optional
         Infer limits from these samples, such as the whole data set, in place of `X`.
+    surrogate_samples, surrogate_draws : int
+        How many rows of `X` a limited attacker trains on, and how often that is repeated.
 
     Returns
     -------
@@ -65,7 +70,10 @@ def audit(
     >>> result.budgets, result.detection_rate
     (array([0, 1, 2]), array([1., 0., 0.]))
     """
-    if knowledge != "perfect":
-        raise InputError(f"knowledge must be 'perfect', not {knowledge!r}")
-    examination = Examination(X, y, malicious, threat, budget, effort, random_state, reference)
+    if knowledge not in ("perfect", "limited"):
+        raise InputError(f"knowledge must be 'perfect' or 'limited', not {knowledge!r}")
+    attacker = Attacker(surrogate_samples, surrogate_draws) if knowledge == "limited" else None
+    examination = Examination(
+        X, y, malicious, threat, budget, effort, random_state, reference, attacker
+    )
     return examination.of(model, name, threshold, fpr)

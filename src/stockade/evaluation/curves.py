@@ -8,15 +8,6 @@ from stockade.arrays import Floats
 from stockade.attacks.evasions import Evasions
 from stockade.threat.limits import TOLERANCE
 
-_EVEN_POINTS = 101
-_MOST_WHOLE_POINTS = 10_000
-
-
-def budgets_of(evasions: Evasions) -> Any:
-    budget = evasions.budget
-    countable = evasions.space.whole_prices and budget == int(budget) <= _MOST_WHOLE_POINTS
-    return np.arange(int(budget) + 1) if countable else np.linspace(0, budget, _EVEN_POINTS)
-
 
 def detection_rate(evasions: Evasions, budgets: Any) -> Floats:
     """The truth is at most this."""

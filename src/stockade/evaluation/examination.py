@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,18 @@ import pandas as pd
 
 from stockade.arrays import Bools, Floats
 from stockade.attacks.evasions import Evasions
-from stockade.attacks.methods import cheapest_evasions
+from stockade.attacks.methods import solved
 from stockade.attacks.problem import Problem, survey
 from stockade.data.labels import malicious_label, spelling
 from stockade.data.wording import counted
 from stockade.detectors.anatomy import Features
+from stockade.detectors.committees import committee_of
 from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.linear import feature_steps, linear_head
 from stockade.detectors.tracing import Trace
 from stockade.errors import InputError
 from stockade.evaluation import metrics
+from stockade.evaluation.limited import Attacker, with_limited_knowledge
 from stockade.evaluation.result import AuditResult, ThresholdOrigin
 from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space
@@ -28,7 +30,9 @@ from stockade.threat.tables import as_container
 
 
 class Examination:
-    """The arguments are `audit`'s. Models with the very same transformers share their work."""
+    """As `audit`, where an `attacker` means limited knowledge.
+
+    Models with the very same transformers share their work."""
 
     def __init__(
         self,
@@ -40,11 +44,12 @@ class Examination:
         effort: float,
         seed: int | None,
         reference: Any = None,
+        attacker: Attacker | None = None,
     ) -> None:
         self._X = X = as_container(X)
         self._labels = _Labels.of(y, len(X) if isinstance(X, list) else X.shape[0], malicious)
         self._threat, self._reference = threat, None if reference is X else reference
-        self._budget, self._effort = budget, effort
+        self._budget, self._effort, self._attacker = budget, effort, attacker
         self._seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
         self._features: Features = {}
         self._surveys: dict[tuple[int, ...], tuple[Any, Trace, Space]] = {}
@@ -62,12 +67,19 @@ class Examination:
         if fpr is not None:
             detector.given_threshold = metrics.threshold_at(good, fpr)
             flagged = scores > detector.threshold
-        evasions = cheapest_evasions(self._problem(detector, scores, flagged))
+        problem = self._problem(detector, scores, flagged)
+        verifier = solved(problem)
+        limited = (
+            None
+            if self._attacker is None
+            else with_limited_knowledge(problem, verifier, self._attacker)
+        )
+        evasions = Evasions.of(problem, verifier)
 
         origin: ThresholdOrigin = "model" if threshold is None else "given"
         rate = metrics.USUAL_FPR if fpr is None else fpr
         head = linear_head(detector)
-        return AuditResult(
+        perfect = AuditResult(
             name=name or str(getattr(model, "__name__", type(detector.anatomy.head).__name__)),
             evasions=evasions,
             malicious_label=str(labels.malicious),
@@ -81,12 +93,18 @@ class Examination:
             detection_at_fpr=metrics.detection_at(bad, good, rate, self._seed),
             auc10=metrics.partial_auc(bad, good),
             weight_evenness=None if head is None else metrics.weight_evenness(head.weights),
-            notes=(*notes, *_caveats(evasions, len(good), rate, fpr is not None)),
+            notes=(*notes, *_caveats(bad, good, rate, fpr is not None), *evasions.notes),
+        )
+        return (
+            perfect
+            if limited is None
+            else replace(perfect, evasions=limited.typical, limited=limited, perfect=perfect)
         )
 
     def _problem(self, detector: Detector, scores: Floats, flagged: Bools) -> Problem:
         detector.check_steady(self._X, scores, flagged)
-        steps = feature_steps(detector)
+        # A committee's members may have transformers of their own.
+        steps = (detector.anatomy.head,) if committee_of(detector) else feature_steps(detector)
         if (key := tuple(map(id, steps))) not in self._surveys:
             self._surveys[key] = steps, *survey(detector, self._X, self._threat, self._reference)
         _, trace, space = self._surveys[key]
@@ -102,23 +120,23 @@ class Examination:
         labels, classes = self._labels, classes_of(model)
         named = {spelling(labels.malicious), spelling(labels.benign)}
         same_names = classes is None or set(map(spelling, classes)) == named
-        detector = Detector(model, labels.malicious if same_names else None, threshold)
+        numbers = [0, 1] if classes is None else classes
+        numbered = (classes is None or not same_names) and numbers in ([0, 1], [-1, 1])
+        first_guess = labels.malicious if same_names else 1 if numbered else None
+        detector = Detector(model, first_guess, threshold)
         scores, flagged = detector.judge(self._X, remembered=self._features)
         if labels.agreement(scores) >= 0.5:
             return detector, scores, flagged, []
 
         # A label encoder gives "fraud" the number 0, since it sorts before "legit".
-        numbered = classes is None or (not same_names and classes == [0, 1])
-        if numbered and str(labels.malicious) < str(labels.benign) and detector.sign > 0:
+        may_be_first = numbers[0] == -1 or str(labels.malicious) < str(labels.benign)
+        if numbered and may_be_first and detector.sign > 0:
             with suppress(InputError):  # A function that answers in words has no class 0.
-                other = Detector(model, 0, threshold)
+                other = Detector(model, numbers[0], threshold)
                 answers = other.judge(self._X, remembered=self._features)
                 if labels.agreement(answers[0]) > 0.5:
-                    return (
-                        other,
-                        *answers,
-                        [f"The model's class 0 was taken as {labels.malicious}."],
-                    )
+                    note = f"The model's class {numbers[0]} was taken as {labels.malicious}."
+                    return other, *answers, [note]
         note = (
             f"The model scores {labels.benign} above {labels.malicious}: are the labels reversed?"
         )
@@ -146,31 +164,22 @@ class _Labels:
         return metrics.partial_auc(scores[self.is_malicious], scores[~self.is_malicious], 1.0)
 
 
-def _caveats(evasions: Evasions, benign: int, fpr: float, fitted_threshold: bool) -> Iterator[str]:
+def _caveats(bad: Floats, good: Floats, fpr: float, fitted_threshold: bool) -> Iterator[str]:
+    rate = f"{fpr * 100:g}%"
     if fitted_threshold:
         yield (
-            f"The threshold was set on the evaluation data itself, for at most {fpr * 100:g}% "
-            "false positives; on new data the rate may be higher."
+            f"The threshold was set on the evaluation data itself, for at most {rate} false "
+            "positives; on new data the rate may be higher."
         )
-    if benign * fpr < 1:
+    if len(good) * fpr < 1:
         needed = f"; that takes at least {math.ceil(1 / fpr - 1e-9):,}" if fpr else ""
         yield (
-            f"Too few benign samples ({benign:,}) to resolve a false-positive rate of "
-            f"{fpr * 100:g}%{needed}."
+            f"Too few benign samples ({len(good):,}) to resolve a false-positive rate "
+            f"of {rate}{needed}."
         )
-    unknown, safe = ((evasions.status == status).sum() for status in ("unknown", "safe"))
-    if unproven := ((evasions.status == "evaded") & ~evasions.exact).sum():
+    if metrics.threshold_at(good, fpr) == bad.max():
+        tied = counted((good == bad.max()).sum(), "benign sample")
         yield (
-            f"For {counted(unproven, 'sample')} the cost is an upper bound: a cheaper evasion "
-            "may exist."
-        )
-    if unknown:
-        yield (
-            f"Unknown: for {counted(unknown, 'sample')} we found no evasion and no proof. "
-            "The detection rate counts them as detected; the certified rate does not."
-        )
-    if safe and evasions.space.limits.inferred.any():
-        yield (
-            f"The safety of {counted(safe, 'sample')} rests on limits inferred from the data; "
-            "an attacker who can go beyond them may get through."
+            f"The highest malicious score is shared by {tied}, so no threshold detects anything "
+            f"at {rate} false positives. Probabilities that round to 1 do this."
         )

@@ -12,6 +12,7 @@ from stockade.attacks.evasions import Evasions
 from stockade.evaluation import curves
 from stockade.evaluation.findings import Lever, levers
 from stockade.evaluation.gate import Verdict
+from stockade.evaluation.limited import LimitedKnowledge
 from stockade.evaluation.metrics import Estimate
 from stockade.threat.describe import ThreatSummary, summarise
 
@@ -40,6 +41,9 @@ class AuditResult:
         For a linear classifier.
     notes : tuple of str
         What to know before relying on the figures.
+    limited, perfect
+        Under limited knowledge: every draw, of which `evasions` is the one of median hardness, and
+        the audit with perfect knowledge. Otherwise None.
     """
 
     name: str
@@ -56,10 +60,12 @@ class AuditResult:
     auc10: float
     weight_evenness: float | None
     notes: tuple[str, ...]
+    limited: LimitedKnowledge | None = None
+    perfect: "AuditResult | None" = None
 
     @cached_property
     def budgets(self) -> Any:
-        return curves.budgets_of(self.evasions)
+        return self.evasions.space.budgets(self.evasions.budget)
 
     @property
     def detection_rate(self) -> Floats:
@@ -70,6 +76,12 @@ class AuditResult:
     def certified_rate(self) -> Floats:
         """At each budget, the share of malicious samples that provably have no evasion."""
         return curves.certified_rate(self.evasions, self.budgets)
+
+    @property
+    def detection_rates(self) -> Floats:
+        """The detection rate of each draw under limited knowledge, as rows; else the only one."""
+        draws = self.limited.draws if self.limited else [self.evasions]
+        return np.array([curves.detection_rate(draw, self.budgets) for draw in draws])
 
     @property
     def hardness(self) -> float:

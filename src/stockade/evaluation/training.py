@@ -12,6 +12,7 @@ from stockade import progress
 from stockade.arrays import Bools, Floats, Ints
 from stockade.data.dataset import Dataset
 from stockade.data.splits import folds
+from stockade.detectors.detector import Detector
 from stockade.errors import InputError
 from stockade.evaluation.metrics import USUAL_FPR, threshold_at
 from stockade.models.recipes import RECIPES, featuriser
@@ -38,7 +39,7 @@ def train(data: Dataset, names: list[str], seed: int, jobs: int = 1) -> list[Tra
     trained = []
     with progress.task("Training", len(names) * (len(splits) + 1)) as advance:
         for name in names:
-            classifier, scores = RECIPES[name](features.shape[1], seed), np.empty(len(labels))
+            classifier, scores = RECIPES[name](features, seed), np.empty(len(labels))
             tasks = (
                 delayed(_held_out)(clone(classifier), features, labels, *fold) for fold in splits
             )
@@ -55,4 +56,4 @@ def _held_out(
     classifier: Any, features: Any, labels: Bools, seen: Ints, held: Ints
 ) -> tuple[Ints, Floats]:
     classifier.fit(features[seen], labels[seen])
-    return held, classifier.decision_function(features[held])
+    return held, Detector(classifier).judge(features[held])[0]

@@ -7,12 +7,19 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 from stockade.errors import InputError
 
@@ -21,18 +28,54 @@ _CATEGORIES = 200
 _WIDE = 1000
 
 
-def _svm(width: int, seed: int) -> Any:
-    return LinearSVC(C=0.1, tol=0.01 if width > _WIDE else 1e-4, random_state=seed)
+def _svm(features: Any, seed: int) -> Any:
+    return LinearSVC(C=0.1, tol=0.01 if features.shape[1] > _WIDE else 1e-4, random_state=seed)
 
 
-def _logistic(width: int, seed: int) -> Any:
+def _logistic(features: Any, seed: int) -> Any:
     # On words the dual solver is four times faster; 0.1 is liblinear's own tolerance for it.
-    dual = {"dual": True, "tol": 0.1} if width > _WIDE else {}
+    dual = {"dual": True, "tol": 0.1} if features.shape[1] > _WIDE else {}
     return LogisticRegression(solver="liblinear", random_state=seed, **dual)
 
 
-# Each makes a classifier for so many features, from a seed.
-RECIPES: dict[str, Callable[[int, int], Any]] = {"svm": _svm, "lr": _logistic}
+def _rbf(features: Any, seed: int) -> Any:
+    return _narrowed(features, SVC(C=10, cache_size=500))
+
+
+def _network(features: Any, seed: int) -> Any:
+    # Stopping early takes a validation set, which small data cannot spare.
+    stops_early = features.shape[0] >= 2000
+    return _narrowed(features, MLPClassifier((64,), early_stopping=stops_early, random_state=seed))
+
+
+def _forest(features: Any, seed: int) -> Any:
+    return _narrowed(features, RandomForestClassifier(random_state=seed))
+
+
+def _boosting(features: Any, seed: int) -> Any:
+    if sparse.issparse(features):
+        return _narrowed(
+            features, GradientBoostingClassifier(max_depth=5, max_features=0.2, random_state=seed)
+        )
+    return _narrowed(features, HistGradientBoostingClassifier(random_state=seed))
+
+
+def _narrowed(features: Any, classifier: Any) -> Any:
+    """Selection looks at labels, so it belongs with the classifier, inside each fold."""
+    return (
+        make_pipeline(SelectKBest(k=_WIDE), classifier) if features.shape[1] > _WIDE else classifier
+    )
+
+
+# Each makes a classifier that suits a matrix of features, from a seed.
+RECIPES: dict[str, Callable[[Any, int], Any]] = {
+    "svm": _svm,
+    "lr": _logistic,
+    "rbf": _rbf,
+    "mlp": _network,
+    "forest": _forest,
+    "boosting": _boosting,
+}
 
 
 def recipe_names(listed: str) -> list[str]:

@@ -85,5 +85,5 @@ def _basis(result: AuditResult) -> str:
 def _is_median_proven(result: AuditResult) -> bool:
     """Whether more than half are certified at every cost under the median."""
     cost = result.median_cost
-    just_under = cost - 1 if result.evasions.space.whole_prices else cost * (1 - _NEARLY)
+    just_under = cost - 1 if result.budgets.dtype.kind == "i" else cost * (1 - _NEARLY)
     return bool(curves.certified_rate(result.evasions, max(just_under, 0)) > 0.5)

@@ -1,7 +1,7 @@
 """One column of a data frame as numbers or texts, and back in its own type."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from stockade.arrays import Floats, Ints
 from stockade.data.roles import is_free_text
+from stockade.errors import InputError
 
 _DAY = pd.Timedelta(days=1)
 _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "empty")
@@ -42,6 +43,11 @@ class Cells:
     def written(self, rows: Ints, positions: Ints, codes: Floats) -> pd.Series:
         """The cells of these rows, with new values at some positions among them."""
         cells, new = self.series.iloc[rows], pd.Series(self.decoded(codes))
+        if isinstance(cells.dtype, pd.SparseDtype):
+            dense = replace(self, series=self.series.sparse.to_dense()).written(
+                rows, positions, codes
+            )
+            return dense.astype(pd.SparseDtype(dense.dtype, cells.dtype.fill_value))
         if isinstance(cells.dtype, pd.CategoricalDtype):
             unseen = pd.Index(new.dropna().unique()).difference(cells.cat.categories)
             cells = cells.cat.add_categories(unseen) if len(unseen) else cells
@@ -72,7 +78,10 @@ def cells_of(series: pd.Series, is_text: bool | None) -> Cells:
     if is_free_text(str(series.name), series) if is_text is None else is_text:
         texts = [text if isinstance(text, str) else "" for text in series]
         return Cells(series, np.zeros(len(series)), texts=texts)
-    codes, labels = pd.factorize(series, sort=True)
+    try:
+        codes, labels = pd.factorize(series, sort=True)
+    except TypeError:
+        raise InputError(f"column {series.name!r} holds lists or the like; leave it out") from None
     return Cells(series, np.where(codes < 0, np.nan, codes), labels=labels.tolist())
 
 

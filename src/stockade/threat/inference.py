@@ -118,8 +118,8 @@ def _range(low: Floats, high: Floats, whole: Bools, seen: _Observed) -> tuple[Fl
     seen_low = np.where(seen.binary, 0.0, np.where(varies, seen.low, -np.inf))
     seen_high = np.where(seen.binary, 1.0, np.where(varies, seen.high, np.inf))
     low, high = (
-        np.where(np.isnan(low), np.fmin(seen_low, high), low),
-        np.where(np.isnan(high), np.fmax(seen_high, low), high),
+        np.where(np.isnan(low), np.where(seen_low > high, -np.inf, seen_low), low),
+        np.where(np.isnan(high), np.where(seen_high < low, np.inf, seen_high), high),
     )
     return np.where(whole, np.ceil(low), low), np.where(whole, np.floor(high), high)
 

@@ -62,6 +62,10 @@ class Limits:
     def movable(self) -> Bools:
         return self.up | self.down
 
+    @property
+    def is_binary(self) -> Bools:
+        return np.asarray((self.low == 0) & (self.high == 1) & (self.step == 1))
+
     def origin(self, columns: Ints, values: Floats) -> Floats:
         """Where steps are counted from: the value or, if it is missing, an end of the range."""
         low, high = self.low[columns], self.high[columns]
@@ -139,16 +143,3 @@ class Limits:
         price = np.where(sizeless, self.cost[columns], self.rate[columns] * distance)
         unchanged = (new == old) | (filled & blanked)
         return np.where(unchanged, 0.0, np.where(allowed, price, np.inf))
-
-    @property
-    def whole_prices(self) -> bool:
-        """Whether every allowed set of changes costs a whole number."""
-        movable = self.movable
-        if not movable.any():
-            return True
-        sized = movable & ~self.is_category & (self.norm != "l0")
-        if self.norm == "l2" or (self.step[sized] == 0).any():
-            return False
-        sizeless = movable & (~sized | self.blankable)
-        prices = np.concatenate([self.cost[sizeless], (self.rate * self.step)[sized]])
-        return bool(np.allclose(prices, np.round(prices), rtol=TOLERANCE, atol=0))

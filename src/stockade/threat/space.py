@@ -17,6 +17,9 @@ from stockade.threat.model import ThreatModel
 from stockade.threat.tables import Table
 from stockade.threat.words import Lexicon, Piece
 
+_EVEN_POINTS = 101
+_MOST_WHOLE_POINTS = 10_000
+
 
 @dataclass(frozen=True)
 class Space:
@@ -61,11 +64,13 @@ class Space:
                 disguise[words] = self.threat.word_price("disguise")
         return add, disguise
 
-    @property
-    def whole_prices(self) -> bool:
-        prices = np.concatenate(self.word_prices)
-        columns_whole = self.limits.whole_prices or not len(self.plain_columns)
-        return columns_whole and bool((prices == np.round(prices)).all())
+    def budgets(self, budget: float) -> Any:
+        """Each whole number up to the budget where all costs are whole; else even points."""
+        is_whole = self.power == 1 and self.grain >= 1 and round(self.grain, 9) % 1 == 0
+        is_frozen = not len(self.plain_columns) and np.isinf(self.word_prices).all()
+        if (is_whole or is_frozen) and budget == int(budget) <= _MOST_WHOLE_POINTS:
+            return np.arange(int(budget) + 1)
+        return np.linspace(0, budget, _EVEN_POINTS)
 
     def is_word(self, columns: Ints) -> Bools:
         return columns >= self.table.width
@@ -135,9 +140,11 @@ class Space:
             [limits.cost[sizeless], (limits.rate * limits.step)[sized], *self.word_prices]
         )
         prices = np.unique(prices[np.isfinite(prices)]) ** self.power
-        for grain in (prices[:1] / divisor for divisor in range(1, 11)):
-            if grain.any() and np.allclose(prices / grain, np.round(prices / grain), 1e-12, 0):
-                return float(grain[0])
+        for grain in (
+            (*(prices[0] / divisor for divisor in range(1, 11)), 1) if prices[:1].any() else ()
+        ):
+            if np.allclose(prices / grain, np.round(prices / grain), 1e-12, 0):
+                return float(grain)
         return 0.0
 
     @cached_property

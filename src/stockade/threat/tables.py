@@ -64,6 +64,10 @@ class Table(ABC):
         rounded[single] = values[single].astype(np.float32)
         return rounded
 
+    @property
+    def has_single_precision(self) -> bool:
+        return bool(self._single.any())
+
     def name(self, column: int) -> Any:
         return int(column) if self.names is None else self.names[column]
 

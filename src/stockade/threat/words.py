@@ -6,10 +6,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import repeat
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
 
 from stockade.arrays import Bools, Ints, spread
 
@@ -23,7 +24,13 @@ class Tokenizer:
     """What counts as a word: a match of `pattern` in the normalised text."""
 
     pattern: re.Pattern[str] = re.compile(r"\w+")
-    normalise: Callable[[str], str] = str.lower
+    lowercase: bool = True
+    strip_accents: str | None = None
+
+    @cached_property
+    def normalise(self) -> Callable[[str], str]:
+        options = CountVectorizer(lowercase=self.lowercase, strip_accents=self.strip_accents)
+        return cast(Callable[[str], str], options.build_preprocessor())
 
     def __call__(self, text: str) -> list[str]:
         return self.pattern.findall(self.normalise(text))
@@ -40,6 +47,9 @@ class Lexicon:
 
     def __len__(self) -> int:
         return len(self.words)
+
+    def covers(self, other: "Lexicon") -> bool:
+        return self.tokenizer == other.tokenizer and other.index.keys() <= self.index.keys()
 
     @cached_property
     def addable(self) -> Bools:

@@ -10,13 +10,13 @@ import numpy as np
 from stockade.arrays import Floats, Ints, batches, places, spread
 from stockade.attacks.additive.moves import MoveFinder, Moves, can_list_moves
 from stockade.attacks.additive.selection import select_moves
-from stockade.attacks.problem import Problem
+from stockade.attacks.additive.spending import amounts_within, by_value
+from stockade.attacks.problem import Judge, Problem
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.additive import AdditiveView
 from stockade.detectors.boundary import Boundary, boundary_of
 from stockade.detectors.linear import feature_steps, linear_head
 from stockade.progress import Advance
-from stockade.threat.edits import Edits
 from stockade.threat.limits import TOLERANCE, exceeds
 from stockade.threat.space import Space
 
@@ -28,12 +28,9 @@ _PUSHES = (1e-7, 1e-5, 1e-3)
 
 
 def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
-    space, wiring, head = problem.space, problem.trace.wiring, linear_head(problem.detector)
-    if head is None or wiring is None or len(wiring) != len(head.weights):
+    if (view := _view_of(problem)) is None:
         return rows
-    view = AdditiveView(head, wiring, feature_steps(problem.detector), space)
-    if not can_list_moves(view, space):
-        return rows
+    space = problem.space
     values = space.values(rows)
     parts = [
         view.margins(values[batch]) for batch in batches(np.diff(values.indptr), _MOVES_AT_ONCE)
@@ -48,6 +45,29 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
         _settle(problem, verifier, rows[batch], moves, boundary.take(batch), ceilings)
         advance(int(verifier.is_settled(rows[batch]).sum()))
     return rows[np.isinf(verifier.cost[rows]) & ~verifier.is_settled(rows)]
+
+
+def descend(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool:
+    if (view := _view_of(problem)) is None:
+        return False
+    space, values = problem.space, problem.space.values(rows)
+    plenty = 1e3 * (1 + np.abs(view.slope).max())
+    for batch, moves, _ in _menus(MoveFinder(view, space, plenty), values, problem.budget):
+        moves, active = by_value(moves), np.arange(len(rows[batch]))
+        for budget in budgets:
+            amounts = amounts_within(moves, budget * (1 + TOLERANCE / 2), space.power)
+            edits = moves.as_edits(amounts, rows[batch], space)
+            active = active[~judge(edits.take(active), budget)]
+            moves = moves.take(np.isin(moves.row, active))
+    return True
+
+
+def _view_of(problem: Problem) -> AdditiveView | None:
+    wiring, head = problem.trace.wiring, linear_head(problem.detector)
+    if head is None or wiring is None or len(wiring) != len(head.weights):
+        return None
+    view = AdditiveView(head, wiring, feature_steps(problem.detector), problem.space)
+    return view if can_list_moves(view, problem.space) else None
 
 
 def _settle(
@@ -73,8 +93,7 @@ def _settle(
         proves = pending & (attempt == 0 or (attempt == 1) & boundary.sharp)
         verifier.prove(rows[proves], np.minimum(bounds, ceilings)[proves])
 
-        taken = moves.take(amounts > 0)
-        edits = Edits(rows, taken.row, taken.column, taken.written(amounts[amounts > 0], space))
+        edits = moves.as_edits(amounts, rows, space)
         tried = np.flatnonzero(pending & solved & ~exceeds(bounds, problem.budget))
         _, passes = verifier.submit(edits.take(tried), NAME)
         pending = np.isin(np.arange(len(rows)), tried[~passes])

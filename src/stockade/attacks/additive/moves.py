@@ -9,7 +9,7 @@ import numpy as np
 from stockade.arrays import Bools, Floats, Ints, spread
 from stockade.detectors.additive import AdditiveView
 from stockade.detectors.wiring import Shape
-from stockade.threat.edits import DISGUISE
+from stockade.threat.edits import DISGUISE, Edits
 from stockade.threat.space import Space
 
 _MOST_GRID_POINTS = 1000
@@ -48,14 +48,15 @@ class Moves:
     def take(self, which: Any) -> "Moves":
         return Moves(*(getattr(self, field.name)[which] for field in fields(self)))
 
-    def written(self, amounts: Floats, space: Space) -> Floats:
-        """The values that an edit holds for these amounts of each move."""
-        values = np.where(self.sign == 0, self.value, amounts)
-        sliding = (self.sign != 0) & ~space.is_word(self.column)
+    def as_edits(self, amounts: Floats, rows: Ints, space: Space) -> Edits:
+        """One candidate for each of the samples `rows`, which `row` counts through."""
+        taken, amounts = self.take(amounts > 0), amounts[amounts > 0]
+        values = np.where(taken.sign == 0, taken.value, amounts)
+        sliding = (taken.sign != 0) & ~space.is_word(taken.column)
         values[sliding] = space.limits.moved(
-            self.column[sliding], self.value[sliding], (self.sign * amounts)[sliding]
+            taken.column[sliding], taken.value[sliding], (taken.sign * amounts)[sliding]
         )
-        return values
+        return Edits(rows, taken.row, taken.column, values)
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,15 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
     if not allowance:
         return rows
     neighbourhood = Neighbourhood(problem, rows, lambda edits: verifier.submit(edits, NAME)[0])
+    best = verifier.best()
+    known = {
+        row: best.changes(at) for at, row in enumerate(best.rows) if 0 < verifier.cost[row] < np.inf
+    }
     for batch in batches(np.ones(len(rows), np.int64), _SAMPLES_AT_ONCE):
-        climbers = [Climber(problem, neighbourhood.of(row), allowance) for row in rows[batch]]
+        climbers = [
+            Climber(problem, neighbourhood.of(row, known.get(row, [])), allowance)
+            for row in rows[batch]
+        ]
         searches = [climber.search() for climber in climbers]
         asked = {search: edits for search in searches if (edits := next(search, None)) is not None}
         while asked:

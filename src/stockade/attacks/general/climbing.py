@@ -40,7 +40,8 @@ class Climber:
         self._prices: list[float] = []
         self._slots: list[int] = []
         self._describe_new_options()
-        self._singles = range(len(self._columns) - sum(map(len, options.imitations)))
+        self._singles = range(options.singles)
+        self._known = options.known
         self._limit = problem.budget**self._space.power * (1 + TOLERANCE)
         self._best: Candidate = ()
         self._best_cost = np.inf
@@ -49,7 +50,7 @@ class Climber:
 
     def search(self) -> Steps:
         try:
-            yield from self._try((option,) for option in self._singles)
+            yield from self._try([self._known, *((option,) for option in self._singles)])
             ranked = self._ranked((), self._singles)
             yield from self._climb(ranked)
             if self._best:
@@ -96,7 +97,7 @@ class Climber:
     def _start_from_afar(self, ranked: list[int]) -> Steps:
         """Where scores give no lead, take anything that passes, however dear, and shrink it."""
         everything = tuple({self._slots[option]: option for option in ranked[::-1]}.values())[::-1]
-        starts = [*map(tuple, self._imitations), everything]
+        starts = [*self._imitations, everything]
         yield from self._try(starts)
         if not self._passing and ranked:
             random = np.random.default_rng([self._problem.seed, self._row])

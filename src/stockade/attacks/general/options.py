@@ -9,7 +9,7 @@ import numpy as np
 
 from stockade.arrays import Floats, Ints, spread
 from stockade.attacks.problem import Problem
-from stockade.threat.edits import DISGUISE, Edits
+from stockade.threat.edits import DISGUISE, Change, Edits
 from stockade.threat.limits import exceeds
 
 # In wide data, a sample tries this many of the columns that it has and of those that it lacks.
@@ -27,15 +27,17 @@ _SHARES_OF_RANGE = np.array([0, 1, 0.5])
 class Options:
     """Changes to one sample, the likeliest to help first.
 
-    The single changes come first. `imitations` list the positions of the rest, which together
-    copy a benign sample.
+    The first `singles` are for trying alone. The rest make up whole candidates, as positions in the
+    arrays: the evasion already `known`, if any, and `imitations` of benign samples.
     """
 
     row: int
     columns: Ints
     old: Floats
     values: Floats
-    imitations: list[list[int]]
+    singles: int
+    known: tuple[int, ...]
+    imitations: list[tuple[int, ...]]
 
 
 class Neighbourhood:
@@ -66,18 +68,23 @@ class Neighbourhood:
         if len(self._new) > _NEW_COLUMNS:
             self._new = self._screened(rows, score)
 
-    def of(self, row: int) -> Options:
+    def of(self, row: int, known: list[Change]) -> Options:
         sample = self._space.values(np.array([row]))
         own = sample.indices[self._movable[sample.indices]]
         own = own[np.argsort(self._strength[own], kind="stable")][:_OWN_COLUMNS]
         columns = np.concatenate([own, np.setdiff1d(self._new, own, assume_unique=True)])
         columns, old, values = self._singles(columns, _cells(sample, columns))
         order = np.argsort(-np.abs(self._strength[columns]), kind="stable")
-        parts = [(columns[order], old[order], values[order]), *self._imitations(sample)]
+        held = Edits.of([row], [known])
+        parts = [
+            (columns[order], old[order], values[order]),
+            (held.columns, _cells(sample, held.columns), held.values),
+            *self._imitations(sample),
+        ]
         ends = np.cumsum([len(part[0]) for part in parts])
-        imitations = [list(range(start, end)) for start, end in pairwise(ends)]
+        held_at, *imitations = [tuple(range(start, end)) for start, end in pairwise(ends)]
         columns, old, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-        return Options(row, columns, old, values, imitations)
+        return Options(row, columns, old, values, ends[0], held_at, imitations)
 
     def _screened(self, rows: Ints, score: Callable[[Edits], Floats]) -> Ints:
         """Try many columns on the sample nearest the threshold, and keep those that help most."""

@@ -24,12 +24,10 @@ _CHORDS = np.array([0, 0.55, 0.75, 0.9, 1.03, 1.2, 1.5, 2.2, np.inf])
 
 
 class TermBounds:
-    def __init__(
-        self, view: TermView, terms: Terms, add: float, disguise: float, budget: float
-    ) -> None:
+    def __init__(self, view: TermView, terms: Terms, budget: float) -> None:
         self._view, self._budget = view, budget
-        self._may_add, self._may_disguise = math.isfinite(add), math.isfinite(disguise)
-        self._price = min(add, disguise)
+        self._may_add, self._may_disguise = map(math.isfinite, (terms.add, terms.disguise))
+        self._price = min(terms.add, terms.disguise)
         self._is_phrase = np.array([" " in spelling for spelling in terms.spellings])
         # A word put between others makes n new n-grams, and breaks n - 1.
         self._made = sum(n for n in terms.lengths if n > 1)

@@ -6,14 +6,21 @@ import numpy as np
 
 from stockade.arrays import Bools, Floats, Ints, spread
 from stockade.detectors.terms import TermView
-from stockade.threat.words import Lexicon
+from stockade.threat.space import Space
 
 
 class Terms:
-    """A vectoriser's n-grams. It skips stop words before it joins the rest."""
+    """A vectoriser's n-grams. It skips stop words before it joins the rest.
 
-    def __init__(self, view: TermView, lexicon: Lexicon) -> None:
-        self.lexicon = lexicon
+    `add` and `disguise` are the prices of changing a word.
+    """
+
+    def __init__(self, view: TermView, space: Space) -> None:
+        self.lexicon = space.lexicons[view.column]
+        self.add, self.disguise = (
+            space.threat.word_price(action) if space.limits.movable[view.column] else np.inf
+            for action in ("add", "disguise")
+        )
         self.index: dict[str, int] = view.vectorizer.vocabulary_
         self.stop_words = view.vectorizer.get_stop_words() or frozenset()
         shortest, self.longest = view.vectorizer.ngram_range

@@ -47,12 +47,20 @@ class Outlook(NamedTuple):
 def scratch_for(trees: Trees, columns: int, levels: int) -> Scratch:
     size = int(np.diff(trees.roots, append=len(trees.left)).max()) + 1
     return Scratch(
-        *(np.empty((size, 3), np.int64), np.empty(size)),
-        *(np.empty((size, 2), np.int64), np.empty(size)),
-        *(np.empty((size, 2), np.int64), np.empty(size)),
-        *np.zeros((3, columns, levels)),
-        *(np.zeros((columns, 2)), np.zeros((columns, 2), np.int64), np.zeros(columns)),
-        *(np.zeros((columns, 2), np.int64), np.empty(columns, np.int64)),
+        detours=np.empty((size, 3), np.int64),
+        detour_price=np.empty(size),
+        stack=np.empty((size, 2), np.int64),
+        stack_price=np.empty(size),
+        leaves=np.empty((size, 2), np.int64),
+        leaf_price=np.empty(size),
+        tree_gain=np.zeros((columns, levels)),
+        gain=np.zeros((columns, levels)),
+        level_price=np.zeros((columns, levels)),
+        pull=np.zeros((columns, 2)),
+        wanted=np.zeros((columns, 2), np.int64),
+        free_gain=np.zeros(columns),
+        stamp=np.zeros((columns, 2), np.int64),
+        touched=np.empty(columns, np.int64),
     )
 
 
@@ -169,7 +177,7 @@ def _credit_trees(
 
 @compiled
 def _best_for(gain: Floats, level_price: Floats, room: float) -> float:
-    """The most gain that `room` buys, were each column's gain concave in its price and divisible."""
+    """The most gain that `room` buys, were each column's gain concave and divisible."""
     rates, widths, count = np.empty(gain.size), np.empty(gain.size), 0
     for j in range(len(gain)):
         price, got = 0.0, 0.0

@@ -36,7 +36,7 @@ def branch_and_bound(
     for j in range(len(point)):
         _narrow(j, low[j], high[j], first, price, point, extra)
 
-    # Boxes to visit, as a depth and one column's new range; and the ranges that each depth replaced.
+    # Boxes to visit, as a depth and a column's new range; and the range that each depth replaced.
     pending = np.empty((len(price) + 2, 4), np.int64)
     replaced = np.empty((len(price) + 2, 3), np.int64)
     pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = 0, 0, low[0], high[0]

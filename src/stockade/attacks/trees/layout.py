@@ -14,7 +14,8 @@ from stockade.arrays import Bools, Floats, Ints
 
 class Trees(NamedTuple):
     """A node sends its column's first state left if `starts_left`, and changes its mind at each of
-    the states `flips[first_flip[node] : first_flip[node + 1]]`. `lowest` is the least leaf below."""
+    the states `flips[first_flip[node] : first_flip[node + 1]]`. `lowest` is the least leaf
+    below it."""
 
     roots: Ints
     left: Ints

@@ -35,7 +35,9 @@ def layout_of(problem: Problem, forest: Forest, wiring: Wiring, values: Any) -> 
     listed = (shape == Shape.OTHER) | np.isin(columns, list(space.limits.choices))
     if ((shape == Shape.MONOTONE) & ~listed & (high - low >= _FAR)).any():
         return None
-    points = {at: _points(space, columns[at], values[:, [at]]) for at in np.flatnonzero(listed)}
+    points = {
+        at: _points(space, columns[at], values[:, [at]]) for at in np.flatnonzero(listed).tolist()
+    }
     if any(found is None for found in points.values()):
         return None
 
@@ -116,7 +118,7 @@ def _points(space: Space, column: int, cells: Any) -> Floats | None:
             return None
         reached = [limits.grid(np.full(len(held), column), held)[1]]
     points = np.unique(np.concatenate([held, *reached]))
-    return points[~np.isnan(points)]
+    return np.asarray(points[~np.isnan(points)])
 
 
 def _states(
@@ -154,7 +156,7 @@ def _states(
 def _flips(
     splits: Splits, slot: Ints, states: States, examples: Floats, cut: Ints, rising: Bools
 ) -> tuple[Bools, tuple[Ints, Ints]]:
-    """Whether each split sends its first state left, and pairs of a split and a state that flips it.
+    """Whether each split sends its first state left, and the states at which each flips.
 
     A `rising` split changes only at its `cut` and at the missing state. Any other is put to an
     example of every state.

@@ -19,7 +19,7 @@ _SLACK = 1e-6
 def solve_program(
     layout: Layout, price: Floats, aim: float, limit: float, nodes: int
 ) -> tuple[Ints | None, float]:
-    """The best point within `limit` that so many branching `nodes` find, and a bound on the cost."""
+    """The best point within `limit` found in so many branching `nodes`, and a cost bound."""
     trees, first = layout.trees, layout.states.first
     states, width = len(price), len(price) + len(trees.left)
     inner, leaves = np.flatnonzero(trees.left >= 0), np.flatnonzero(trees.left < 0)

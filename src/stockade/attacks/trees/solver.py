@@ -82,7 +82,13 @@ class Solver:
         menu = menu_of(self._layout.states, self._layout.rules, sample, limits[-1])
         point, samples = menu.home.copy(), []
         for limit in limits:
-            greedy.descend(self._trees, self._first, menu.price, point, -math.inf, limit, 1.0)
+            # Small earlier budgets may have bought the wrong things, so also start afresh.
+            starts = point, menu.home.copy()
+            for start, thrift in zip(starts, (1.0, 0.5), strict=True):
+                greedy.descend(
+                    self._trees, self._first, menu.price, start, -math.inf, limit, thrift
+                )
+            point = min(starts, key=lambda start: margin_at(self._trees, start))
             samples.append(menu.value[point])
         return np.array(samples)
 

@@ -1,0 +1,1 @@
+"""Evasion of kernel machines and neural networks."""

@@ -1,0 +1,118 @@
+"""An attacker who cannot see the model, and attacks a surrogate trained on its verdicts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stockade import progress
+from stockade.arrays import Bools, Ints
+from stockade.attacks.evasions import Evasions
+from stockade.attacks.methods import lower_scores
+from stockade.attacks.problem import Problem
+from stockade.attacks.verifier import Verifier
+from stockade.data.splits import copy_groups
+from stockade.errors import InputError
+from stockade.evaluation.surrogates import surrogates
+from stockade.threat.edits import Edits
+
+NAME = "surrogate"
+
+
+@dataclass(frozen=True)
+class Attacker:
+    """How many samples the attacker trains on, and how often the experiment is repeated."""
+
+    samples: int = 500
+    draws: int = 5
+
+    def __post_init__(self) -> None:
+        if self.samples < 4 or self.draws < 1:
+            raise InputError("a surrogate needs at least 4 samples and 1 draw")
+
+
+@dataclass(frozen=True)
+class LimitedKnowledge:
+    """One result for each draw, from the attacker's best to worst, and what it trained.
+
+    A cost is the first budget that evades. Lower bounds are those of perfect knowledge.
+    """
+
+    draws: tuple[Evasions, ...]
+    surrogate: str
+    samples: int
+
+    @property
+    def typical(self) -> Evasions:
+        return self.draws[(len(self.draws) - 1) // 2]
+
+
+def with_limited_knowledge(
+    problem: Problem, perfect: Verifier, attacker: Attacker
+) -> LimitedKnowledge:
+    """One with perfect knowledge could find all that this one does, so `perfect` is told."""
+    groups, random = copy_groups(problem.space.table.raw), np.random.default_rng(problem.seed)
+    attacked = problem.targets[problem.flagged[problem.targets]]
+    draws, families, sizes = [], set(), [attacker.samples]
+    with progress.task("Attacking through surrogates", attacker.draws) as advance:
+        for _ in range(attacker.draws):
+            draw = _Draw(problem)
+            for rows, pool in _halves(attacked, groups, random):
+                own = _balanced(pool, problem.flagged, attacker.samples, random)
+                families.add(draw.attack(rows, own, int(random.integers(2**31))))
+                sizes.append(len(own))
+            draws.append(draw)
+            perfect.submit(draw.verifier.best(), NAME)
+            advance(1)
+    bounds = perfect.lower_bound(problem.targets)
+    found = [
+        replace(
+            Evasions.of(problem, it.verifier), cost=it.costs[problem.targets], lower_bound=bounds
+        )
+        for it in draws
+    ]
+    found.sort(key=lambda it: np.minimum(it.cost, it.budget).sum())
+    return LimitedKnowledge(tuple(found), " or ".join(sorted(families)) or "none", min(sizes))
+
+
+class _Draw:
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self.verifier = problem, Verifier(problem)
+        self.costs = self.verifier.cost.copy()
+
+    def attack(self, rows: Ints, own: Ints, seed: int) -> str:
+        """Returns the kind of surrogate that was used."""
+        problem = self._problem
+        for family, surrogate in surrogates(problem, own, seed):
+            if lower_scores(problem.against(surrogate), rows, problem.budgets[1:], self._judge):
+                return family
+        raise InputError("no surrogate can be attacked under this threat model")
+
+    def _judge(self, edits: Edits, budget: float) -> Bools:
+        changed = np.unique(edits.owners)
+        self.verifier.submit(edits.take(changed), NAME)
+        passes = np.isfinite(self.verifier.cost[edits.rows])
+        self.costs[edits.rows[passes]] = np.minimum(self.costs[edits.rows[passes]], budget)
+        return passes
+
+
+def _halves(
+    attacked: Ints, groups: Ints, random: np.random.Generator
+) -> Iterator[tuple[Ints, Ints]]:
+    """Each half of the attacked rows, with the rows that hold no copy of them."""
+    for half in np.array_split(random.permutation(np.unique(groups[attacked])), 2):
+        inside = np.isin(groups, half)
+        if len(half):
+            yield attacked[inside[attacked]], np.flatnonzero(~inside)
+
+
+def _balanced(pool: Ints, flagged: Bools, size: int, random: np.random.Generator) -> Ints:
+    """Half flagged and half not, as far as there are enough: attackers have spam to spare."""
+    bad, good = (random.permutation(pool[flagged[pool] == verdict]) for verdict in (True, False))
+    if not (len(bad) and len(good)):
+        raise InputError(
+            "limited knowledge needs more samples: apart from those attacked, the model must flag "
+            "some and pass some"
+        )
+    count = min(len(bad), max(size // 2, size - len(good)))
+    return np.sort(np.concatenate([bad[:count], good[: size - count]]))

@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, LinearSVC
+
+from stockade import InputError, ThreatModel, audit
+from stockade.evaluation import limited
+from tests import oracles
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.integers(0, 6, (240, 6))
+Y = (X @ [3, -2, 2, 1, -1, 0] + RANDOM.normal(size=240) > 7).astype(int)
+FEW = {"knowledge": "limited", "surrogate_samples": 100, "surrogate_draws": 3}
+
+
+def check(result, model):
+    found, perfect = result.evasions, result.perfect
+    assert (result.detection_rates >= perfect.detection_rate).all()
+    np.testing.assert_array_equal(found.lower_bound, perfect.evasions.lower_bound)
+    assert np.isin(found.cost, [*result.budgets, np.inf]).all()
+    assert (model.predict(found.samples) == np.isinf(found.cost)).all()
+    # With labels from the model itself, a surrogate of so simple a rule transfers well.
+    assert perfect.hardness <= result.hardness <= 2 * perfect.hardness
+
+
+@pytest.mark.parametrize(
+    "threat",
+    [
+        ThreatModel(),
+        ThreatModel("l1", step=1),
+        ThreatModel("l2", step=0, cost=1),
+        ThreatModel("l2", step=1),
+    ],
+)
+@pytest.mark.parametrize(
+    ("model", "surrogate"),
+    [
+        (LinearSVC(), "LinearSVC"),
+        (SVC(), "SVC"),
+        (RandomForestClassifier(15, random_state=0), "RandomForestClassifier"),
+        (KNeighborsClassifier(), "RBF SVM"),
+    ],
+)
+def test_a_limited_attacker_does_no_better_than_a_perfect_one(model, surrogate, threat):
+    model = clone(model).fit(X, Y)
+    result = audit(model, X[:120], Y[:120], threat, budget=10, effort=0.3, **FEW)
+    assert (result.limited.surrogate, len(result.limited.draws)) == (surrogate, 3)
+    check(result, model)
+
+
+@pytest.mark.parametrize(
+    ("vectorizer", "head"),
+    [
+        (CountVectorizer(), LogisticRegression()),
+        (TfidfVectorizer(ngram_range=(1, 2)), LinearSVC()),
+        (CountVectorizer(binary=True), KNeighborsClassifier()),
+    ],
+)
+def test_text_is_attacked_through_a_surrogate(vectorizer, head):
+    texts, labels = oracles.random_texts(np.random.default_rng(0), 120)
+    model = make_pipeline(vectorizer, head).fit(texts, labels)
+    check(audit(model, texts, labels, budget=10, effort=0.1, **FEW), model)
+
+
+def test_a_native_booster_is_copied_by_its_own_library(lightgbm):
+    frame = pd.DataFrame(X).add_prefix("n").astype({"n0": "category"})
+    booster = lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(frame, Y), 20)
+    assert audit(booster, frame, Y, **FEW).limited.surrogate == "LGBMClassifier"
+
+
+def test_the_attacker_pushes_past_the_surrogates_boundary_within_each_budget():
+    model = LogisticRegression().fit(X, Y)
+    result = audit(model, X, Y, ThreatModel("l1", step=1), **FEW | {"surrogate_samples": 12})
+    found = result.evasions
+    evaded = found.status == "evaded"
+    assert result.detection_rate[-1] == 0
+    assert (np.abs(found.samples - X[Y == 1]).sum(axis=1) == found.cost)[evaded].all()
+    assert np.ptp(result.detection_rates, axis=0).any()
+
+
+def test_no_surrogate_sees_a_copy_of_a_sample_that_it_attacks(monkeypatch):
+    doubled, seen = np.vstack([X, X]), []
+
+    def attack(self, rows, own, seed):
+        seen.append((rows, own))
+        return "none"
+
+    monkeypatch.setattr(limited._Draw, "attack", attack)
+    audit(LogisticRegression().fit(X, Y), doubled, np.tile(Y, 2), **FEW)
+    assert len(seen) == 6
+    for rows, own in seen:
+        assert len(own) == 100
+        assert not set(map(tuple, doubled[rows])) & set(map(tuple, doubled[own]))
+
+
+def test_too_few_samples_for_a_surrogate_are_refused():
+    with pytest.raises(InputError, match="needs more samples"):
+        audit(oracles.linear([1], -0.5), [[1], [0]], [1, 0], knowledge="limited")
