@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-BENCHMARKS = ("linear", "enron")
+BENCHMARKS = ("linear", "enron", "trees", "hard_trees", "kernel")
 
 for name in sys.argv[1:] or BENCHMARKS:
     benchmark = import_module(f"benchmarks.{name}")

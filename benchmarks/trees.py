@@ -1,0 +1,87 @@
+"""Fewest changed columns for default tree models, beside Veritas in a loop over column subsets."""
+
+import contextlib
+import io
+from itertools import combinations
+
+import numpy as np
+import veritas
+from lightgbm import LGBMClassifier
+from sklearn.ensemble import RandomForestClassifier
+from xgboost import XGBClassifier
+
+from benchmarks.common import halves, print_table, timed
+from stockade import ThreatModel, evade
+
+MODELS = {
+    "LightGBM": lambda: LGBMClassifier(verbose=-1, n_jobs=1),
+    "XGBoost": lambda: XGBClassifier(n_jobs=1),
+    "Random forest": lambda: RandomForestClassifier(random_state=0),
+}
+# What the registry, the certificate and the rest of the web say of a site.
+BEYOND_CONTROL = """Abnormal_URL DNSRecord Domain_registeration_length Google_Index
+Links_pointing_to_page Page_Rank SSLfinal_State Statistical_report age_of_domain web_traffic"""
+
+
+def main():
+    tables = {
+        "Phishing, ten fixed": (halves("phishing-websites.arff", malicious="-1"), BEYOND_CONTROL),
+        "Spambase": (halves("spambase.data"), ""),
+    }
+    rows = [
+        [table, name, *compare(make(), *parts, fixed.split())]
+        for table, (parts, fixed) in tables.items()
+        for name, make in MODELS.items()
+    ]
+    header = ["Samples", "Exact", "Mean cost", "Seconds", "Veritas", "Times ours", "Same cost"]
+    print_table(["Data", "Model", *header], rows)
+
+
+def compare(model, seen, held_out, fixed):
+    X = seen.samples.to_numpy(float)
+    model.fit(X, seen.is_malicious)
+    samples = held_out.samples[held_out.is_malicious].to_numpy(float)
+    samples = samples[model.predict(samples) == 1]
+    free = np.flatnonzero(~seen.samples.columns.isin(fixed))
+    threat = ThreatModel(direction="fixed", columns={j: {"direction": "any"} for j in free})
+
+    evade(model, samples[:1], threat, reference=X)  # Loads the compiled code.
+    found, seconds = timed(lambda: evade(model, samples, threat, reference=X), 3)
+    costs, peer = timed(lambda: veritas_costs(model, samples, free, X.min(axis=0), X.max(axis=0)))
+    return [
+        len(samples),
+        f"{found.exact.mean():.1%}",
+        f"{found.cost[np.isfinite(found.cost)].mean():.2f}",
+        *(f"{time:.3g}" for time in (seconds, peer)),
+        f"{peer / seconds:.0f}",
+        f"{(costs == found.cost).mean():.1%}",
+    ]
+
+
+def veritas_costs(model, samples, free, low, high):
+    with contextlib.redirect_stdout(io.StringIO()):
+        trees = veritas.get_addtree(model, silent=True)
+    cut = 0.5 * len(trees) if isinstance(model, RandomForestClassifier) else 0.0
+    if trees.num_leaf_values() == 2:
+        trees = trees.make_singleclass(1)
+    trees = trees.negate_leaf_values()
+    ranges = [veritas.Interval(a, np.nextafter(b, np.inf)) for a, b in zip(low, high, strict=True)]
+    config = veritas.Config(veritas.HeuristicType.MAX_OUTPUT)
+    config.ignore_state_when_worse_than = -cut - 1e-9
+    config.stop_when_num_solutions_exceeds = 1
+
+    def evades(fixed, columns):
+        box = fixed.copy()
+        for column in columns:
+            box[column] = ranges[column]
+        search = config.get_search(trees, box)
+        while search.steps(100) == veritas.StopReason.NONE:
+            pass
+        return search.num_solutions() > 0
+
+    def cost(sample):
+        fixed = [veritas.Interval.constant(value) for value in sample]
+        subsets = (it for size in range(1, len(free) + 1) for it in combinations(free, size))
+        return next((len(it) for it in subsets if evades(fixed, it)), np.inf)
+
+    return np.array([cost(sample) for sample in samples])
