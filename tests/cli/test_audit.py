@@ -54,6 +54,48 @@ def test_gate(run):
     assert "Gate failed" in Path("out/report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.usefixtures("table")
+def test_every_recipe(run):
+    names = ["svm", "lr", "rbf", "mlp", "forest", "boosting"]
+    done = run("audit", "data.csv", "--train", ",".join(names), "--budget", 3, "--out", "out")
+    models = json.loads(Path("out/result.json").read_text())["models"]
+    assert [model["name"] for model in models] == names
+    for model in models:
+        # The label depends on two columns alone.
+        assert model["detection_rate"][0] > 0.7
+        assert model["detection_rate"][2] == 0
+    assert all(model["detection_rate"] == model["certified_rate"] for model in models[-2:])
+    headings = [line.split() for line in done.out.splitlines()]
+    assert names[:3] in headings
+    assert names[3:] in headings
+    assert all(name in run("audit", "--help").out for name in names)
+
+
+def test_limited_knowledge_and_its_gate(run):
+    options = ("audit", "--example", "mail", "--limit", 400, "--train", "svm", "--json")
+    limited = ("--knowledge", "limited", "--surrogate-samples", 40, "--surrogate-draws", 3)
+    known, guessed = (run(*options, *more, "--fail-under", "0.55@5") for more in ((), limited))
+    (plain,), (model,) = known.record["models"], guessed.record["models"]
+    assert (model["surrogate"], len(model["draws"])) == ({"model": "LinearSVC", "samples": 40}, 3)
+    assert model["perfect"]["detection_rate"] == plain["detection_rate"]
+    assert model["hardness"] > plain["hardness"]
+
+    assert (known.status, guessed.status) == (1, 0)
+    (gate,) = guessed.record["gates"]
+    assert not gate["certified"]
+    assert gate["reason"].startswith(f"with limited knowledge, {model['detection_rate'][5]:.1%}")
+    assert f"with perfect knowledge, {plain['detection_rate'][5]:.1%}" in gate["reason"]
+
+
+@pytest.mark.usefixtures("table")
+def test_a_failed_surrogate_earns_no_pass(run, monkeypatch):
+    monkeypatch.setattr("stockade.evaluation.limited.lower_scores", lambda *_: True)
+    done = run("audit", "data.csv", "--knowledge", "limited", "--fail-under", "0.5@5", "--json")
+    assert done.status == 1
+    assert done.record["models"][0]["detection_rate"][5] > 0.5
+    assert "as evaded leaves 0.0%" in done.err
+
+
 def test_own_split_and_thresholds(run, table):
     table[:80].to_csv("first.csv", index=False)
     table[80:].to_csv("second.csv", index=False)
@@ -102,6 +144,10 @@ def test_the_printed_threat_file_changes_nothing(run, table, norm):
         ("audit missing.csv --fpr 0.1 --threshold 0", "not both"),
         ("audit missing.csv --model m.skops --train lr", "not both"),
         ("audit missing.csv --train magic", "--train"),
+        ("audit missing.csv --knowledge some", "perfect or limited"),
+        ("audit missing.csv --surrogate-draws 3", "need --knowledge limited"),
+        ("audit missing.csv --knowledge limited --surrogate-draws 0", "--surrogate-draws"),
+        ("audit missing.csv --knowledge limited --surrogate-samples 3", "--surrogate-samples"),
         ("audit missing.csv --limit 0", "--limit"),
         ("audit missing.csv --jobs 0", "--jobs"),
         ("audit missing.csv --seed -1", "--seed"),

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from stockade import ThreatModel, audit
+from stockade.evaluation.limited import LimitedKnowledge
 
 
 def linear(weights, bias):
@@ -43,3 +44,10 @@ def loosened(result, cost=None, lower_bound=None):
     given = {"cost": cost, "lower_bound": lower_bound}
     changes = {key: np.array(value, float) for key, value in given.items() if value is not None}
     return replace(result, evasions=replace(result.evasions, **changes))
+
+
+def with_draws(perfect, *costs):
+    """The result as a limited attacker would have left it, with these costs from best to worst."""
+    draws = tuple(loosened(perfect, cost).evasions for cost in costs)
+    limited = LimitedKnowledge(draws, "LinearSVC", 500)
+    return replace(perfect, evasions=limited.typical, limited=limited, perfect=perfect)

@@ -15,7 +15,10 @@ _GATE_FAILED = 1
 
 Train = Annotated[
     str | None,
-    options.modelling(metavar="NAMES", help="Models to train instead; svm,lr unless given."),
+    options.modelling(
+        metavar="NAMES",
+        help="Models to train instead: svm, lr, rbf, mlp, forest, boosting. By default svm,lr.",
+    ),
 ]
 Fpr = Annotated[
     float | None,
@@ -25,6 +28,21 @@ Fpr = Annotated[
 ]
 Threshold = Annotated[
     float | None, options.modelling(metavar="SCORE", help="Flag the scores above this.")
+]
+Knowledge = Annotated[
+    str,
+    options.attacking(
+        metavar="perfect|limited",
+        help="A limited attacker cannot see the model, and attacks a surrogate of it.",
+    ),
+]
+SurrogateSamples = Annotated[
+    int | None,
+    options.attacking(metavar="N", help="How many a limited attacker trains on; 500 unless given."),
+]
+SurrogateDraws = Annotated[
+    int | None,
+    options.attacking(metavar="N", help="How often it starts afresh; 5 unless given."),
 ]
 FailUnder = Annotated[
     str | None,
@@ -51,6 +69,9 @@ def audit(
     threat: options.Threat = None,
     budget: options.Budget = 50,
     effort: options.Effort = 1,
+    knowledge: Knowledge = "perfect",
+    surrogate_samples: SurrogateSamples = None,
+    surrogate_draws: SurrogateDraws = None,
     fail_under: FailUnder = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = 1,
@@ -72,6 +93,9 @@ def audit(
             threshold=threshold,
             budget=budget,
             effort=effort,
+            knowledge=knowledge,
+            surrogate_samples=surrogate_samples,
+            surrogate_draws=surrogate_draws,
             fail_under=fail_under,
             limit=limit,
             seed=seed,

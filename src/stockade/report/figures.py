@@ -4,10 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
+from stockade.attacks.evasions import Evasions
 from stockade.data.wording import counted, listed
 from stockade.evaluation import curves
 from stockade.evaluation.metrics import Estimate
 from stockade.evaluation.result import AuditResult, Study
+from stockade.report.knowledge import draws_of, notes_of, with_perfect_knowledge
 from stockade.report.wording import number, percent
 
 STATUSES = ("missed", "evaded", "safe", "unknown")
@@ -39,7 +43,23 @@ class Row:
     essential: bool
 
 
-def rows_without_attack(results: Sequence[AuditResult]) -> list[Row]:
+def sections(results: Sequence[AuditResult]) -> dict[str, list[Row]]:
+    """The table of figures, under its headings."""
+    perfect, costs = with_perfect_knowledge(results), _telling_costs(results)
+    if not results[0].limited:
+        return {
+            "Without attack": _rows_without_attack(results),
+            "Under attack": _rows_under_attack(results, costs),
+            "Malicious samples": _rows_of_outcomes(results),
+        }
+    return {
+        "Without attack": _rows_without_attack(results),
+        "With limited knowledge": _rows_of_draws(results, costs),
+        "With perfect knowledge": _rows_under_attack(perfect, costs) + _rows_of_outcomes(perfect),
+    }
+
+
+def _rows_without_attack(results: Sequence[AuditResult]) -> list[Row]:
     row = partial(_row, results)
     return [
         row("False positives", "Benign samples flagged", lambda r: _estimate(r.false_positives)),
@@ -65,9 +85,25 @@ def rows_without_attack(results: Sequence[AuditResult]) -> list[Row]:
     ]
 
 
-def rows_under_attack(results: Sequence[AuditResult]) -> list[Row]:
+def _rows_of_draws(results: Sequence[AuditResult], costs: list[float]) -> list[Row]:
+    row = partial(_row, results)
+
+    def detected(cost: float) -> Callable[[AuditResult], Cell]:
+        return partial(_over_draws, lambda it: float(curves.detection_rate(it, cost)), percent)
+
+    return [
+        *(row(f"Detected at cost {cost:g}", "", detected(cost)) for cost in costs),
+        row(
+            "Hardness",
+            "Mean of the first budget that got through, or else of the whole budget",
+            partial(_over_draws, lambda it: curves.hardness(it.cost, it.budget), number),
+        ),
+        row("Unknown", "Stopped this attacker, but not proven safe", _withstood),
+    ]
+
+
+def _rows_under_attack(results: Sequence[AuditResult], costs: list[float]) -> list[Row]:
     row, budget = partial(_row, results), results[0].evasions.budget
-    costs = _telling_costs(results, budget)
     return [
         *(row(f"Detected at cost {cost:g}", "", partial(_detected, cost)) for cost in costs),
         row(
@@ -84,7 +120,7 @@ def rows_under_attack(results: Sequence[AuditResult]) -> list[Row]:
     ]
 
 
-def rows_of_outcomes(results: Sequence[AuditResult]) -> list[Row]:
+def _rows_of_outcomes(results: Sequence[AuditResult]) -> list[Row]:
     meanings = (
         "Got through unchanged",
         "Got through with changes",
@@ -118,7 +154,7 @@ def caveats(results: Sequence[AuditResult]) -> list[str]:
     """The models' notes. One that holds for all of them is given once."""
     names: dict[str, list[str]] = {}
     for result in results:
-        for note in result.notes:
+        for note in notes_of(result):
             names.setdefault(note, []).append(result.name)
     return [
         note if len(whose) == len(results) else f"{', '.join(whose)}: {note}"
@@ -126,8 +162,9 @@ def caveats(results: Sequence[AuditResult]) -> list[str]:
     ]
 
 
-def _telling_costs(results: Sequence[AuditResult], budget: float) -> list[float]:
+def _telling_costs(results: Sequence[AuditResult]) -> list[float]:
     """Round costs up to the budget, or up to the first at which nothing is detected."""
+    budget = results[0].evasions.budget
     costs: list[float] = []
     for cost in (*(cost for cost in _ROUND_COSTS if cost < budget), budget):
         costs.append(cost)
@@ -154,6 +191,21 @@ def _detected(cost: float, result: AuditResult) -> Cell:
     found = float(curves.detection_rate(result.evasions, cost))
     certified = float(curves.certified_rate(result.evasions, cost))
     return Cell(percent(found), f"certified {percent(certified)}")
+
+
+def _over_draws(
+    measure: Callable[[Evasions], float], worded: Callable[[float], str], result: AuditResult
+) -> Cell:
+    values = [measure(draw) for draw in draws_of(result)]
+    least, most = worded(min(values)), worded(max(values))
+    spread = "in every draw" if least == most else f"draws {least} to {most}"
+    return Cell(worded(measure(result.evasions)), spread if values[1:] else "")
+
+
+def _withstood(result: AuditResult) -> Cell:
+    perfect = (result.perfect or result).evasions
+    evadable = (np.isinf(result.evasions.cost) & np.isfinite(perfect.cost)).sum()
+    return Cell(f"{result.unknown:,}", f"{evadable:,} can be evaded" if evadable else "")
 
 
 def _count(status: str, result: AuditResult) -> Cell:

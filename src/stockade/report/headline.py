@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from stockade.data.wording import counted
 from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult
+from stockade.report.knowledge import what_it_achieved, with_perfect_knowledge
 from stockade.report.wording import counted_change, percent, priced, within_budget
 
 # Labels that read well in "half the ... gets through".
@@ -17,7 +18,7 @@ _NEARLY = 1e-4
 
 @dataclass(frozen=True)
 class Headline:
-    """`sentence` is the finding, `basis` says how sure it is, and `others` are other models'."""
+    """`sentence` is the finding, `basis` says how sure it is, and `others` are other findings."""
 
     sentence: str
     basis: str
@@ -26,7 +27,29 @@ class Headline:
 
 def headline(results: Sequence[AuditResult]) -> Headline:
     """Where models differ, the weakest leads."""
-    ranked = sorted(results, key=lambda result: (result.median_cost, result.hardness))
+    ranked = sorted(results, key=_strength)
+    return _of_both_attackers(ranked) if ranked[0].limited else _of_perfect_knowledge(ranked)
+
+
+def _strength(result: AuditResult) -> tuple[float, float]:
+    perfect = result.perfect or result
+    return perfect.median_cost, perfect.hardness
+
+
+def _of_both_attackers(ranked: Sequence[AuditResult]) -> Headline:
+    """Perfect knowledge leads, since a surrogate's failure would be read as the model's merit."""
+    perfect, findings = with_perfect_knowledge(ranked), []
+    for result, known in zip(ranked, perfect, strict=True):
+        model = result.name if ranked[1:] else "the model"
+        findings.append(
+            (f"If the attacker knows {model}, {_claim(known)}.", what_it_achieved(result))
+        )
+    (sentence, achieved), *others = findings
+    basis = f"{_basis(perfect[0])} {achieved}".strip()
+    return Headline(sentence, basis, tuple(" ".join(other).strip() for other in others))
+
+
+def _of_perfect_knowledge(ranked: Sequence[AuditResult]) -> Headline:
     claims = [_claim(result) for result in ranked]
     if len(set(claims)) == 1:
         bases = dict.fromkeys(map(_basis, ranked))

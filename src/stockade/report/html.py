@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult, Study
-from stockade.report import figures, plots, rules, samples, wording
+from stockade.report import figures, knowledge, plots, rules, samples, wording
 from stockade.report.headline import headline
 from stockade.report.versions import versions
 from stockade.threat.describe import ThreatSummary
@@ -39,17 +39,19 @@ def notebook_html(result: AuditResult) -> str:
 
 def _render(template: str, results: Sequence[AuditResult], **context: Any) -> str:
     end = plots.shown_up_to(results)
+    perfect = knowledge.with_perfect_knowledge(results)
     page = _environment().get_template(template)
     return page.render(
         results=results,
         headline=headline(results),
         plot=Markup(plots.curves_svg(results, *_WIDE)),
         plot_end=end,
-        has_band=not all(result.evasions.exact.all() for result in results),
-        detected_at_end=[float(curves.detection_rate(r.evasions, end)) for r in results],
-        without_attack=figures.rows_without_attack(results),
-        under_attack=figures.rows_under_attack(results),
-        outcomes=figures.rows_of_outcomes(results),
+        has_band=not all(result.evasions.exact.all() for result in perfect),
+        has_panels=plots.has_panels(results),
+        perfect=perfect,
+        is_limited=results[0].limited is not None,
+        what_is_known=knowledge.what_is_known(results),
+        sections=figures.sections(results),
         caveats=figures.caveats(results),
         **context,
     )
@@ -80,6 +82,7 @@ def _environment() -> Environment:
         allowed_moves=rules.allowed_moves,
         cell=samples.cell_text,
         colour=plots.colour,
+        detected_at=lambda result, cost: float(curves.detection_rate(result.evasions, cost)),
         number=wording.number,
         percent=wording.percent,
         price_of_moves=rules.price_of_moves,

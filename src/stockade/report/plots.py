@@ -4,12 +4,16 @@ import io
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from stockade.arrays import Floats
+from stockade.attacks.evasions import Evasions
 from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult
+from stockade.report.knowledge import draws_of
 from stockade.report.wording import counted_change, inert, shortened
 
 # From Okabe and Ito's palette, which readers with a colour deficiency can tell apart.
@@ -17,6 +21,10 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 # A plot may leave out the last of a curve's fall: this share of the samples.
 _TAIL = 0.02
 _FEWEST_STEPS = 5
+_OPACITY = 0.14
+# With more models than this, the two attackers get a panel each.
+_MOST_OVERLAID = 2
+_BOTH = ("limited", "perfect")
 _SVG_STYLE = {
     "svg.fonttype": "none",
     "font.size": 10,
@@ -37,7 +45,7 @@ def plot_curves(results: Sequence[AuditResult], ax: Any = None) -> Any:
         from matplotlib import pyplot
 
         ax = pyplot.subplots(figsize=(7, 4), layout="constrained")[1]
-    _draw(results, ax)
+    _draw(results, ax, _BOTH)
     lines = [line for line in ax.lines if not line.get_label().startswith("_child")]
     for label in ax.legend(handles=lines, frameon=False).get_texts():
         label.set(parse_math=False, usetex=False)
@@ -53,13 +61,19 @@ def curves_svg(results: Sequence[AuditResult], width: float, height: float) -> s
     salt = f"{width} {height} {shown_up_to(results)}"
     with style.context(["default", _SVG_STYLE | {"svg.hashsalt": salt}]):
         figure, drawing = Figure((width, height)), io.StringIO()
-        # Fixed margins spare a layout engine's extra pass.
-        figure.subplots_adjust(0.68 / width, 0.52 / height, 1 - 0.16 / width, 1 - 0.08 / height)
-        _draw(results, figure.subplots())
+        if has_panels(results):
+            _draw_apart(results, figure)
+        else:
+            _set_margins(figure, top=0.08)
+            _draw(results, figure.subplots(), _BOTH)
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(drawing, format="svg", transparent=True, metadata=blank)
     svg = drawing.getvalue()
     return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+
+
+def has_panels(results: Sequence[AuditResult]) -> bool:
+    return bool(results[0].limited) and len(results) > _MOST_OVERLAID
 
 
 def shown_up_to(results: Sequence[AuditResult]) -> float:
@@ -72,25 +86,60 @@ def shown_up_to(results: Sequence[AuditResult]) -> float:
 
 
 def _settles_at(result: AuditResult) -> float:
-    evasions = result.evasions
+    perfect = result.perfect or result
+    last = _last_fall(perfect.evasions)
+    if perfect.unknown > _TAIL * len(perfect.evasions) or not last:
+        return perfect.evasions.budget
+    return max(last, *map(_last_fall, draws_of(result)))
+
+
+def _last_fall(evasions: Evasions) -> float:
     costs = np.sort(evasions.cost[evasions.status == "evaded"])
     left_out = int(_TAIL * len(evasions))
-    if result.unknown > left_out or len(costs) <= left_out:
-        return evasions.budget
-    return float(costs[-1 - left_out])
+    return float(costs[-1 - left_out]) if len(costs) > left_out else 0.0
 
 
 def _is_stepped(result: AuditResult) -> bool:
     return bool(result.budgets.dtype.kind == "i")
 
 
-def _draw(results: Sequence[AuditResult], ax: Any) -> None:
+def _set_margins(figure: Any, top: float) -> None:
+    """Fixed margins, in inches, spare a layout engine's extra pass."""
+    width, height = figure.get_size_inches()
+    figure.subplots_adjust(
+        0.68 / width, 0.52 / height, 1 - 0.16 / width, 1 - top / height, wspace=0.08, hspace=0.2
+    )
+
+
+def _draw_apart(results: Sequence[AuditResult], figure: Any) -> None:
+    """Side by side, or one above the other where there is no room for that."""
+    width, height = figure.get_size_inches()
+    abreast = width > 2 * height
+    figure.set_figheight(height if abreast else 2 * height)
+    _set_margins(figure, top=0.3)
+    panels = figure.subplots(*((1, 2) if abreast else (2, 1)))
+    for ax, knowledge in zip(panels, _BOTH, strict=True):
+        _draw(results, ax, [knowledge])
+        ax.set_title(f"With {knowledge} knowledge", loc="left", fontsize=10, fontweight="bold")
+        ax.label_outer()
+
+
+def _draw(results: Sequence[AuditResult], ax: Any, knowledge: Sequence[str]) -> None:
     earlier = sum(line.get_label().endswith(", found") for line in ax.lines)
     end = max(shown_up_to(results), ax.get_xlim()[1] if earlier else 0) or 1
+    # Bands of doubt are wide and add up where they overlap, yet must not bury the lines.
+    opacity = min(_OPACITY, 0.4 / len(results))
     for position, result in enumerate(results, earlier):
         # The first line is the widest, so that it still shows under one that coincides with it.
-        _draw_band(ax, result, colour(position), 1.8 if position else 3, end)
+        pen = _Pen(ax, result, end, colour(position), 1.8 if position else 3, opacity)
+        if result.limited and "limited" in knowledge:
+            pen.draw_limited(":" if "perfect" in knowledge else "-")
+        if "perfect" in knowledge:
+            pen.draw_perfect()
+    _label_axes(results, ax, end)
 
+
+def _label_axes(results: Sequence[AuditResult], ax: Any, end: float) -> None:
     budget = max(result.evasions.budget for result in results)
     change = counted_change(results[0].evasions.space)
     unit = f"{change.capitalize()}s" if change else f"Cost of changes, {results[0].threat.norm}"
@@ -103,18 +152,56 @@ def _draw(results: Sequence[AuditResult], ax: Any) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def _draw_band(ax: Any, result: AuditResult, shade: str, width: float, end: float) -> None:
-    costs, stepped = result.budgets, _is_stepped(result)
-    if not stepped and end < result.evasions.budget:
+@dataclass(frozen=True)
+class _Pen:
+    """Draws one model's curves, up to the cost `end`."""
+
+    ax: Any
+    result: AuditResult
+    end: float
+    shade: str
+    width: float
+    opacity: float
+
+    def draw_limited(self, style: str) -> None:
+        costs = self._costs()
+        rates = [curves.detection_rate(draw, costs) for draw in draws_of(self.result)]
+        typical = curves.detection_rate(self.result.evasions, costs)
+        self._line(typical, "limited knowledge", self.width, style)
+        self._band(np.min(rates, axis=0), np.max(rates, axis=0), _OPACITY)
+
+    def draw_perfect(self) -> None:
+        evasions, costs = (self.result.perfect or self.result).evasions, self._costs()
+        found = curves.detection_rate(evasions, costs)
+        certified = curves.certified_rate(evasions, costs)
+        whose = "perfect knowledge, " if self.result.limited else ""
+        self._line(found, f"{whose}found", self.width, "-")
+        self._line(certified, "certified", 1.2, "--")
+        self._band(certified, found, self.opacity)
+
+    def _costs(self) -> Any:
+        result = self.result
+        if _is_stepped(result) or self.end >= result.evasions.budget:
+            return result.budgets
         # Too few of the result's even points may fall in the part that is shown.
-        costs = np.union1d(costs, np.linspace(0, end, 201))
-    found = curves.detection_rate(result.evasions, costs)
-    certified = curves.certified_rate(result.evasions, costs)
-    # A legend passes over labels that start with an underscore.
-    name = shortened(inert(result.name), 40).lstrip("_")
-    line = {"color": shade, "drawstyle": "steps-post" if stepped else "default"}
-    marker = "o" if len(costs) == 1 else None
-    ax.plot(costs, found, label=f"{name}, found", lw=width, marker=marker, **line)
-    ax.plot(costs, certified, label=f"{name}, certified", lw=1.2, linestyle="--", **line)
-    step = "post" if stepped else None
-    ax.fill_between(costs, certified, found, step=step, color=shade, alpha=0.14, linewidth=0)
+        return np.union1d(result.budgets, np.linspace(0, self.end, 201))
+
+    def _line(self, rates: Floats, label: str, width: float, style: str) -> None:
+        # A legend passes over labels that start with an underscore.
+        name = shortened(inert(self.result.name), 40).lstrip("_")
+        self.ax.plot(
+            self._costs(),
+            rates,
+            label=f"{name}, {label}",
+            color=self.shade,
+            linewidth=width,
+            linestyle=style,
+            marker="o" if len(rates) == 1 else None,
+            drawstyle="steps-post" if _is_stepped(self.result) else "default",
+        )
+
+    def _band(self, low: Floats, high: Floats, opacity: float) -> None:
+        step = "post" if _is_stepped(self.result) else None
+        self.ax.fill_between(
+            self._costs(), low, high, step=step, color=self.shade, alpha=opacity, linewidth=0
+        )

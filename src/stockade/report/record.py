@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult, Study
 from stockade.report.figures import STATUSES
 from stockade.report.headline import headline
+from stockade.report.knowledge import notes_of
 from stockade.report.versions import versions
 
 FORMAT = 1
@@ -46,17 +48,38 @@ def _model(result: AuditResult, names: list[str] | None) -> dict[str, Any]:
         "auc10": result.auc10,
         "weight_evenness": result.weight_evenness,
         "budget": float(evasions.budget),
+        "threat": asdict(result.threat),
+        **_knowledge(result, names),
+        **_under_attack(result, names),
+    }
+
+
+def _knowledge(result: AuditResult, names: list[str] | None) -> dict[str, Any]:
+    if result.limited is None or result.perfect is None:
+        return {"knowledge": "perfect"}
+    return {
+        "knowledge": "limited",
+        "surrogate": {"model": result.limited.surrogate, "samples": result.limited.samples},
+        "draws": [
+            {"hardness": curves.hardness(draw.cost, draw.budget), "detection_rate": rates}
+            for draw, rates in zip(result.limited.draws, result.detection_rates, strict=True)
+        ],
+        "perfect": _under_attack(result.perfect, names),
+    }
+
+
+def _under_attack(result: AuditResult, names: list[str] | None) -> dict[str, Any]:
+    return {
         "hardness": result.hardness,
         "certified_hardness": result.certified_hardness,
         "median_cost": result.median_cost,
         "unknown": result.unknown,
-        "status_counts": {status: (evasions.status == status).sum() for status in STATUSES},
-        "notes": result.notes,
+        "status_counts": {status: (result.evasions.status == status).sum() for status in STATUSES},
+        "notes": notes_of(result),
         "budgets": result.budgets,
         "detection_rate": result.detection_rate,
         "certified_rate": result.certified_rate,
         "levers": [asdict(lever) for lever in result.levers],
-        "threat": asdict(result.threat),
         "samples": _samples(result, names),
     }
 

@@ -1,16 +1,16 @@
 """Summaries in plain text."""
 
-from collections.abc import Iterable, Sequence
-
-import pandas as pd
+from collections.abc import Iterable, Iterator, Sequence
 
 from stockade.evaluation.gate import Verdict
 from stockade.evaluation.result import AuditResult, Study
 from stockade.report import figures
 from stockade.report.headline import headline
+from stockade.report.knowledge import what_is_known
 from stockade.report.wording import inert, shortened
 
 _LONGEST_NAME = 30
+_MODELS_ABREAST = 3
 
 
 def summary(study: Study) -> str:
@@ -18,7 +18,8 @@ def summary(study: Study) -> str:
     return _paragraphs(
         _finding(study.results),
         _lines([figures.scope(study), *study.data.notes]),
-        _table(study.results),
+        inert(what_is_known(study.results)),
+        _tables(study.results),
         _lines(
             [
                 *(f"Warning: {warning}" for warning in study.data.warnings),
@@ -30,8 +31,8 @@ def summary(study: Study) -> str:
 
 
 def one_model(result: AuditResult) -> str:
-    notes = _lines(f"Note: {note}" for note in result.notes)
-    return _paragraphs(_finding([result]), _table([result]), notes)
+    notes = _lines(f"Note: {note}" for note in figures.caveats([result]))
+    return _paragraphs(_finding([result]), inert(what_is_known([result])), _tables([result]), notes)
 
 
 def verdict_line(verdict: Verdict) -> str:
@@ -44,19 +45,32 @@ def _finding(results: Sequence[AuditResult]) -> str:
     return _lines([found.sentence, found.basis, *found.others])
 
 
-def _table(results: Sequence[AuditResult]) -> str:
-    rows = [
-        *figures.rows_without_attack(results),
-        *figures.rows_under_attack(results),
-        *figures.rows_of_outcomes(results),
+def _tables(results: Sequence[AuditResult]) -> str:
+    """A few models to a table, so that a terminal need not wrap its lines."""
+    labels, *columns = zip(*_grid(results), strict=True)
+    firsts = range(0, len(columns), _MODELS_ABREAST)
+    return _paragraphs(*(_aligned(labels, columns[at : at + _MODELS_ABREAST]) for at in firsts))
+
+
+def _grid(results: Sequence[AuditResult]) -> Iterator[list[str]]:
+    yield ["", *(shortened(inert(result.name), _LONGEST_NAME) for result in results)]
+    # Only two attackers need headings, to tell their rows apart.
+    indent = "  " if results[0].limited else ""
+    for heading, rows in figures.sections(results).items():
+        if indent:
+            yield [heading, *[""] * len(results)]
+        for row in rows:
+            if row.essential:
+                cells = (f"{it.value} ({it.aside})" if it.aside else it.value for it in row.cells)
+                yield [indent + row.label, *cells]
+
+
+def _aligned(labels: Sequence[str], columns: Sequence[Sequence[str]]) -> str:
+    padded = [
+        [label.ljust(max(map(len, labels))) for label in labels],
+        *([cell.rjust(max(map(len, column))) for cell in column] for column in columns),
     ]
-    cells = {
-        row.label: [f"  {it.value} ({it.aside})" if it.aside else it.value for it in row.cells]
-        for row in rows
-        if row.essential
-    }
-    names = [shortened(inert(result.name), _LONGEST_NAME) for result in results]
-    return str(pd.DataFrame.from_dict(cells, orient="index", columns=names).to_string())
+    return "\n".join("   ".join(line).rstrip() for line in zip(*padded, strict=True))
 
 
 def _lines(lines: Iterable[str]) -> str:

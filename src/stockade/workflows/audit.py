@@ -11,8 +11,10 @@ from stockade.data.keywords import with_training_columns
 from stockade.data.splits import draw, split
 from stockade.detectors.expectations import expectations_of
 from stockade.errors import InputError
+from stockade.evaluation.curves import detection_rate
 from stockade.evaluation.examination import Examination
-from stockade.evaluation.gate import Gate
+from stockade.evaluation.gate import Gate, Verdict
+from stockade.evaluation.limited import Attacker
 from stockade.evaluation.metrics import USUAL_FPR
 from stockade.evaluation.result import AuditResult, DataSummary, Study
 from stockade.evaluation.training import train
@@ -36,6 +38,9 @@ class AuditJob:
     threshold: float | None = None
     budget: float = 50
     effort: float = 1.0
+    knowledge: str = "perfect"
+    surrogate_samples: int | None = None
+    surrogate_draws: int | None = None
     fail_under: str | None = None
     limit: int | None = None
     seed: int = 0
@@ -47,24 +52,49 @@ class AuditJob:
             raise InputError("give --model or --train, not both")
         if self.fpr is not None and self.threshold is not None:
             raise InputError("give --fpr or --threshold, not both")
+        if self.knowledge not in ("perfect", "limited"):
+            raise InputError(f"--knowledge must be perfect or limited, not {self.knowledge!r}")
+        if self.knowledge == "perfect" and {self.surrogate_samples, self.surrogate_draws} != {None}:
+            raise InputError("--surrogate-samples and --surrogate-draws need --knowledge limited")
         for option, value, wanted, is_met in (
             ("--fpr", self.fpr, "at least 0 and under 1", lambda rate: 0 <= rate < 1),
             ("--threshold", self.threshold, "a finite number", math.isfinite),
             ("--budget", self.budget, "finite, and 0 or more", lambda it: 0 <= it < math.inf),
             ("--effort", self.effort, "finite, and 0 or more", lambda it: 0 <= it < math.inf),
+            ("--surrogate-samples", self.surrogate_samples, "4 or more", lambda count: count >= 4),
+            ("--surrogate-draws", self.surrogate_draws, "1 or more", lambda count: count >= 1),
             ("--limit", self.limit, "2 or more", lambda count: count >= 2),
             ("--jobs", self.jobs, "1 or more, or -1", lambda count: count >= 1 or count == -1),
         ):
             if value is not None and not is_met(value):
                 raise InputError(f"{option} must be {wanted}, not {value:g}")
 
+    @property
+    def attacker(self) -> Attacker | None:
+        """None stands for perfect knowledge."""
+        if self.knowledge == "perfect":
+            return None
+        return Attacker(
+            self.surrogate_samples or Attacker.samples, self.surrogate_draws or Attacker.draws
+        )
+
 
 def run_audit(job: AuditJob) -> Study:
     gate = None if job.fail_under is None else Gate.parse(job.fail_under, job.budget)
     threat = ThreatModel.from_toml(job.threat) if job.threat else None
     study = _of_model_file(job, job.model, threat) if job.model else _of_trained_models(job, threat)
-    verdicts = [gate.check(result.name, result.evasions) for result in study.results if gate]
+    verdicts = [_verdict(gate, result) for result in study.results if gate]
     return replace(study, verdicts=tuple(verdicts))
+
+
+def _verdict(gate: Gate, result: AuditResult) -> Verdict:
+    """A pass against a limited attacker must not hide what perfect knowledge does."""
+    verdict = gate.check(result.name, result.evasions)
+    if result.perfect is None:
+        return verdict
+    detected = float(detection_rate(result.perfect.evasions, gate.cost))
+    reason = f"with limited knowledge, {verdict.reason}; with perfect knowledge, {detected:.1%}"
+    return replace(verdict, reason=f"{reason} is detected")
 
 
 def _of_model_file(job: AuditJob, path: Path, threat: ThreatModel | None) -> Study:
@@ -110,8 +140,8 @@ def _limited(data: Dataset, job: AuditJob) -> Dataset:
 def _examination(job: AuditJob, data: Dataset, threat: ThreatModel, whole: Dataset) -> Examination:
     """Limits come from all that was read, and so depend on no split or draw."""
     labels = np.where(data.is_malicious, data.malicious_label, data.benign_label)
-    settings = threat, job.budget, job.effort, job.seed
-    return Examination(data.samples, labels, data.malicious_label, *settings, whole.samples)
+    settings = threat, job.budget, job.effort, job.seed, whole.samples, job.attacker
+    return Examination(data.samples, labels, data.malicious_label, *settings)
 
 
 def _study(
