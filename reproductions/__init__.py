@@ -1,0 +1,1 @@
+"""Published experiments, repeated with Stockade's own code."""
