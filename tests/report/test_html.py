@@ -81,7 +81,7 @@ def test_users_text_is_inert(kind, tmp_path):
     else:
         # Arrow's strings, which pandas keeps names in, cannot hold a lone surrogate.
         result = of_costs([1], label=HOSTILE[:-1], names=[HOSTILE[:-1]], name=HOSTILE)
-    data = DataSummary(2, 1, 1, 0, 0, (HOSTILE,), (HOSTILE,), (HOSTILE,))
+    data = DataSummary(2, 1, 1, sources=(HOSTILE,), notes=(HOSTILE,), warnings=(HOSTILE,))
     study = Study(data, (result,), [HOSTILE], (Verdict(HOSTILE, True, True, HOSTILE),))
     for html in (report_html(study), result._repr_html_()):
         assert not BeautifulSoup(html, "html.parser").select("script, img")

@@ -16,7 +16,9 @@ running = partial(typer.Option, rich_help_panel="Run and output")
 
 Data = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="DATA", help="Labelled tables or mail: files, folders or archives."),
+    typer.Argument(
+        metavar="DATA", help="Labelled tables, mail or PDFs: files, folders or archives."
+    ),
 ]
 Label = Annotated[str | None, reading(metavar="COL", help="The column that holds the label.")]
 Malicious = Annotated[

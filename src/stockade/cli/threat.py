@@ -6,7 +6,7 @@ from stockade.cli import options
 from stockade.cli.streams import complain, show, working
 
 Norm = Annotated[
-    str,
+    str | None,
     options.attacking(
         metavar="l0|l1|l2", help="Charge for each changed column, each step, or Euclidean length."
     ),
@@ -21,7 +21,7 @@ def threat(
     drop: options.Drop = None,
     test: options.Test = None,
     example: options.Example = None,
-    norm: Norm = "l0",
+    norm: Norm = None,
     seed: options.Seed = 0,
 ) -> None:
     """Print a threat file to edit, with the limits that the data suggests."""

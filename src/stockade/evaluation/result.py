@@ -148,13 +148,14 @@ class AuditResult:
 class DataSummary:
     """Counts of all that was read, before any split or removal of copies.
 
-    `samples` includes the unlabelled. `trained_on` is 0 where the user brought the model.
+    `samples` includes the unlabelled and unreadable. `trained_on` is 0 for the user's own model.
     """
 
     samples: int
     malicious: int
     benign: int
     unlabelled: int = 0
+    unreadable: int = 0
     trained_on: int = 0
     sources: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

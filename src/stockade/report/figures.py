@@ -141,11 +141,12 @@ def scope(study: Study) -> str:
         return f"{malicious:,} malicious and {benign:,} benign"
 
     source = f" from {listed(data.sources, 3)}" if data.sources else ""
-    unlabelled = f", {data.unlabelled:,} without a label" if data.unlabelled else ""
+    lost = {"without a label": data.unlabelled, "unreadable": data.unreadable}
+    others = "".join(f", {count:,} {why}" for why, count in lost.items() if count)
     trained = f"Trained on {data.trained_on:,}; examined" if data.trained_on else "Examined"
     return (
         f"Read {counted(data.samples, 'sample')}{source}: {data.malicious:,} malicious "
-        f"({first.malicious_label}), {data.benign:,} benign ({first.benign_label}){unlabelled}. "
+        f"({first.malicious_label}), {data.benign:,} benign ({first.benign_label}){others}. "
         f"{trained} {both(len(first.evasions), first.benign_count)}."
     )
 

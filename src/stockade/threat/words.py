@@ -43,6 +43,7 @@ class Lexicon:
         self.words = sorted(set(words))
         self.tokenizer = tokenizer
         self._counted: dict[str, Ints] = {}
+        self._disguises: dict[str, str] = {}
         self.index = {word: position for position, word in enumerate(self.words)}
 
     def __len__(self) -> int:
@@ -86,12 +87,14 @@ class Lexicon:
         return pieces
 
     def _disguise(self, word: str) -> str:
+        if word in self._disguises:
+            return self._disguises[word]
         for spelling in _misspellings(word):
             tokens = self.tokenizer(spelling)
             # Were no token left, the neighbours would join into a new n-gram.
             if tokens and not any(token in self.index for token in tokens):
                 break
-        return spelling
+        return self._disguises.setdefault(word, spelling)
 
 
 def _misspellings(word: str) -> Iterator[str]:

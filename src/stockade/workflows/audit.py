@@ -153,6 +153,7 @@ def _study(
         malicious=malicious,
         benign=len(read) - malicious,
         unlabelled=read.unlabelled,
+        unreadable=read.unreadable,
         trained_on=trained_on,
         sources=job.source.names,
         notes=examined.notes,

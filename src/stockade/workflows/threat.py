@@ -15,15 +15,14 @@ class Suggestion:
     notes: tuple[str, ...]
 
 
-def suggest_threat(source: Source, norm: str = "l0", seed: int = 0) -> Suggestion:
+def suggest_threat(source: Source, norm: str | None = None, seed: int = 0) -> Suggestion:
     check_seed(seed)
-    undeclared = ThreatModel(norm)
+    undeclared = ThreatModel(norm or "l0")
     data = source.read(seed)
     if data.keywords is None:
         threat = spelled_out(table_in(data), undeclared)
     else:
-        # l0 is what the command passes when no norm was asked for.
-        threat = ADD_KEYWORDS if norm == "l0" else replace(ADD_KEYWORDS, norm=norm)
+        threat = replace(ADD_KEYWORDS, norm=norm or ADD_KEYWORDS.norm)
     warnings = (f"Warning: {warning}" for warning in data.warnings)
     return Suggestion("".join(map(_escaped, threat.to_toml())), (*data.notes, *warnings))
 

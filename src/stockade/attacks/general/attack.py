@@ -4,6 +4,8 @@ Each sample's search is a generator that yields the candidates it wants scored. 
 side, so the model sees large batches.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from stockade.arrays import Ints, batches
@@ -20,6 +22,9 @@ _SAMPLES_AT_ONCE = 64
 
 
 def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
+    if problem.space.lexicons and verifier.lower_bound(rows).all():
+        # Texts are slow to score, and a method that saw inside the model has already failed.
+        problem = replace(problem, effort=problem.effort / 10)
     allowance = int(QUERIES_PER_SAMPLE * problem.effort)
     if not allowance:
         return rows

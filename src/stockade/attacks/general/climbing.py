@@ -65,7 +65,7 @@ class Climber:
     def _climb(self, ranked: list[int]) -> Steps:
         """Pile up the best changes as if their gains added up, commit to a few, look again."""
         base: Candidate = ()
-        promising = ranked
+        promising, visited = ranked, set()
         while self._helps(base, promising[:1]):
             piles = self._piles(base, promising)
             if not piles:
@@ -73,8 +73,10 @@ class Climber:
             yield from self._try(_thinned(piles))
             needed = next((n for n, pile in enumerate(piles) if pile in self._passing), len(piles))
             base = piles[needed // 5]
-            if base in self._passing:
+            # Gains measured elsewhere can lead in a circle, and known scores cost no queries.
+            if base in self._passing or frozenset(base) in visited:
                 return
+            visited.add(frozenset(base))
             pool = [option for option in promising[:_RESCORED] if self._affords(base, option)]
             yield from self._try([base, *(self._with(base, option) for option in pool)])
             promising = self._ranked(base, pool) + promising[_RESCORED:]

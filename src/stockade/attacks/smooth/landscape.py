@@ -127,7 +127,7 @@ class Points:
         shifts = self.landscape.shifts(at, self.values[point, at], values[point, at])
         features = self.features.copy()
         np.add.at(features, (point[spread(np.diff(shifts.indptr))[0]], shifts.indices), shifts.data)
-        return Points(self.landscape, values, features)
+        return Points(self.landscape, values.copy(), features)
 
     def margins_after(self, point: Ints, shifts: Any) -> Floats:
         """The margin of each of these points, were its features shifted by a row of `shifts`."""

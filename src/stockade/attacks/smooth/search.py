@@ -36,8 +36,12 @@ class Search:
         glides = has_fine_steps(self._region) or (land.space.power == 2 and land.is_sliding.any())
         is_continuous = (land.is_sliding & (land.limit("step", 1.0) == 0)).all()
         models = self._nearest(benign) if len(benign) else None
+        leaps = Walk(self._region, everyone)
+        leaps.leap(self._aims, np.full(len(everyone), self._limit))
         if glides:
-            self._glide(models)
+            self._glide(leaps.points.values, models)
+        if land.is_sliding.any():
+            self._finish(leaps)
         if not is_continuous or land.space.has_gaps.any() or land.space.power == 1:
             self._finish(Walk(self._region, everyone))
         if models is not None and not (glides and is_continuous):
@@ -65,16 +69,16 @@ class Search:
             costs[better],
         )
 
-    def _glide(self, models: Floats | None) -> None:
+    def _glide(self, leapt: Floats, models: Floats | None) -> None:
         everyone = np.arange(len(self._aims))
         descent = Descent(self._region, everyone)
-        starts = [np.zeros(self.values.shape)]
+        starts = [np.zeros(self.values.shape), descent.moves(leapt)]
         first_step = np.full(len(everyone), self._land.problem.budget / 4)
         if models is not None:
             starts.append(
                 descent.moves(np.where(np.isnan(models), self._region.origin.values, models))
             )
-            distance = np.linalg.norm(starts[1], axis=1)
+            distance = np.linalg.norm(starts[-1], axis=1)
             first_step = np.where(distance > 0, distance / 4, first_step)
         for start in starts:
             steps = int(_DESCENT_STEPS * self._land.problem.effort)

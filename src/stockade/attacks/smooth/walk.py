@@ -10,6 +10,8 @@ _SHORTLIST = {"l0": 64, "l1": 12, "l2": 12}
 _STRIDES = np.array([1, 2, 4, 10, -1])
 _STRIDES_IN_A_BUDGET = 50
 _SHARES_OF_RANGE = np.array([0, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 1])
+_LEAPS = np.array([-1, -0.5, -0.25, -0.1, 0.1, 0.25, 0.5, 1])
+_MOST_LEAPING = 300
 _SHARES_KEPT = np.array([0.5, 0.8])
 _MOST_CHOICES = 200
 
@@ -45,13 +47,27 @@ class Walk:
         for _ in range(steps):
             if not len(active):
                 return
-            (point, at, values), prices, margins = self._tried(active, self._ahead(active), limits)
-            extra, gain = prices - self.prices[point, at], self.margins[point] - margins
-            ends = margins < aims[point]
-            merit = np.where(ends, -extra, gain / np.maximum(extra, 1e-3 * prices + 1e-100))
-            best = _best_of_each(point, (gain > 1e-14 * np.abs(margins)), gain, merit, ends)
-            active = self._take((point[best], at[best], values[best]), prices[best], margins[best])
+            active = self._step_ahead(active, self._ahead(active), aims, limits)
             active = active[self.margins[active] >= aims[active]]
+
+    def leap(self, aims: Floats, limits: Floats) -> None:
+        """Take the cheapest long move that passes at once, or else the best for its price.
+
+        A gradient cannot see that far: a Gaussian kernel forgets a point that strays in any column.
+        """
+        active = np.arange(len(self.samples))
+        sliding = np.flatnonzero(self._land.is_sliding)[:_MOST_LEAPING]
+        point, at, leap = (it.ravel() for it in np.meshgrid(active, sliding, _LEAPS, indexing="ij"))
+        wanted = self.points.values[point, at] + leap * self._land.problem.budget / self._rate[at]
+        self._step_ahead(active, (point, at, wanted), aims, limits)
+
+    def _step_ahead(self, active: Ints, wanted: Changes, aims: Floats, limits: Floats) -> Ints:
+        (point, at, values), prices, margins = self._tried(active, wanted, limits)
+        extra, gain = prices - self.prices[point, at], self.margins[point] - margins
+        ends = margins < aims[point]
+        merit = np.where(ends, -extra, gain / np.maximum(extra, 1e-3 * prices + 1e-100))
+        best = _best_of_each(point, (gain > 1e-14 * np.abs(margins)), gain, merit, ends)
+        return self._take((point[best], at[best], values[best]), prices[best], margins[best])
 
     def prune(self, aims: Floats, steps: int) -> None:
         """Take back what passing points can do without, least useful first."""
