@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import time
 from itertools import combinations
 
 import numpy as np
@@ -18,6 +19,8 @@ MODELS = {
     "XGBoost": lambda: XGBClassifier(n_jobs=1),
     "Random forest": lambda: RandomForestClassifier(random_state=0),
 }
+# Seconds after which Veritas is stopped, whatever samples are left.
+PATIENCE = 60
 # What the registry, the certificate and the rest of the web say of a site.
 BEYOND_CONTROL = """Abnormal_URL DNSRecord Domain_registeration_length Google_Index
 Links_pointing_to_page Page_Rank SSLfinal_State Statistical_report age_of_domain web_traffic"""
@@ -38,9 +41,10 @@ def main():
 
 
 def compare(model, seen, held_out, fixed):
-    X = seen.samples.to_numpy(float)
+    # Veritas compares in double precision, so it needs values that single precision keeps.
+    X, fresh = (part.samples.to_numpy(np.float32).astype(float) for part in (seen, held_out))
     model.fit(X, seen.is_malicious)
-    samples = held_out.samples[held_out.is_malicious].to_numpy(float)
+    samples = fresh[held_out.is_malicious]
     samples = samples[model.predict(samples) == 1]
     free = np.flatnonzero(~seen.samples.columns.isin(fixed))
     threat = ThreatModel(direction="fixed", columns={j: {"direction": "any"} for j in free})
@@ -52,25 +56,26 @@ def compare(model, seen, held_out, fixed):
         len(samples),
         f"{found.exact.mean():.1%}",
         f"{found.cost[np.isfinite(found.cost)].mean():.2f}",
-        *(f"{time:.3g}" for time in (seconds, peer)),
-        f"{peer / seconds:.0f}",
-        f"{(costs == found.cost).mean():.1%}",
+        *(f"{it:.3g}" for it in (seconds, peer)),
+        f"{'over ' * (len(costs) < len(samples))}{peer / seconds:.0f}",
+        f"{(costs == found.cost[: len(costs)]).sum()} of {len(costs)}",
     ]
 
 
 def veritas_costs(model, samples, free, low, high):
     with contextlib.redirect_stdout(io.StringIO()):
         trees = veritas.get_addtree(model, silent=True)
-    cut = 0.5 * len(trees) if isinstance(model, RandomForestClassifier) else 0.0
-    if trees.num_leaf_values() == 2:
-        trees = trees.make_singleclass(1)
     trees = trees.negate_leaf_values()
     ranges = [veritas.Interval(a, np.nextafter(b, np.inf)) for a, b in zip(low, high, strict=True)]
     config = veritas.Config(veritas.HeuristicType.MAX_OUTPUT)
-    config.ignore_state_when_worse_than = -cut - 1e-9
+    config.ignore_state_when_worse_than = -1e-9
     config.stop_when_num_solutions_exceeds = 1
 
+    deadline = time.perf_counter() + PATIENCE
+
     def evades(fixed, columns):
+        if time.perf_counter() > deadline:
+            raise TimeoutError
         box = fixed.copy()
         for column in columns:
             box[column] = ranges[column]
@@ -84,4 +89,8 @@ def veritas_costs(model, samples, free, low, high):
         subsets = (it for size in range(1, len(free) + 1) for it in combinations(free, size))
         return next((len(it) for it in subsets if evades(fixed, it)), np.inf)
 
-    return np.array([cost(sample) for sample in samples])
+    costs = []
+    with contextlib.suppress(TimeoutError):
+        for sample in samples:
+            costs.append(cost(sample))
+    return np.array(costs)

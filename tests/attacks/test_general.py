@@ -86,3 +86,10 @@ def test_queries_keep_to_the_stated_number():
     found = evade(lambda rows: rows.sum(axis=1) + 1, X, ThreatModel("l2"), threshold=0, effort=0.1)
     assert set(found.status) == {"unknown"}
     assert found.queries <= 0.1 * (len(X) * QUERIES_PER_SAMPLE + SCREENING_QUERIES) + 2 * len(X)
+
+
+def test_verdicts_alone_find_a_pair_of_changes_among_many_decoys():
+    def flags(X):
+        return ~(((X[:, 3] == 0) & (X[:, 17] == 0)) | (X[:, 4:14].sum(axis=1) <= 4))
+
+    assert evade(flags, np.ones((3, 24), int)).cost.tolist() == [2, 2, 2]

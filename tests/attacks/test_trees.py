@@ -186,3 +186,15 @@ def test_running_out_of_work_leaves_true_bounds(hard, effort):
     oracles.assert_brackets(found, truth)
     assert not found.exact.all()
     assert effort or set(found.status) == {"missed", "unknown"}
+
+
+def test_lightgbm_as_a_random_forest(lightgbm):
+    random = np.random.default_rng(0)
+    frame, labels = oracles.random_table(random, rows=200)
+    model = lightgbm.LGBMClassifier(
+        boosting_type="rf", n_estimators=5, subsample=0.7, subsample_freq=1, verbose=-1
+    )
+    model.fit(frame, labels)
+    threat, frame = oracles.random_threat(random, frame, "l0"), frame[:15]
+    truth = oracles.true_costs(lambda samples: model.predict(samples) == 1, frame, threat)
+    oracles.assert_exact(evade(model, frame, threat), truth)

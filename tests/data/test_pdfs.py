@@ -207,3 +207,8 @@ def test_public_pdfs(shared_data):
     )
     assert (pages["pdflatex-4-pages.pdf"], pages["PDF 2.0 with offset start.pdf"]) == (4, 1)
     assert min(pages.values()) == 1
+
+
+def test_a_damaged_file_named_by_its_hash_is_counted(read_files, two_classes):
+    many = {f"benign/{number}.pdf": PLAIN for number in range(10)}
+    assert read_files(two_classes | many | {"malicious/ffee12": b"\0\1\2" * 50}).unreadable == 1

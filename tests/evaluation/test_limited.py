@@ -105,3 +105,17 @@ def test_no_surrogate_sees_a_copy_of_a_sample_that_it_attacks(monkeypatch):
 def test_too_few_samples_for_a_surrogate_are_refused():
     with pytest.raises(InputError, match="needs more samples"):
         audit(oracles.linear([1], -0.5), [[1], [0]], [1, 0], knowledge="limited")
+
+
+def test_descent_on_a_kernel_does_not_end_in_a_hollow():
+    counts = np.random.default_rng(0).integers(0, 9, (400, 3))
+    labels = counts[:, 0] - counts[:, 1] + np.random.default_rng(1).normal(size=400) > 0
+    model, threat = SVC().fit(counts, labels), ThreatModel("l1", step=1)
+    result = audit(model, counts, labels, threat, budget=12, **FEW)
+    assert result.detection_rate[-1] == result.perfect.detection_rate[-1] == 0
+
+
+def test_an_attacker_short_of_samples_is_pointed_out():
+    model = LinearSVC().fit(X, Y)
+    assert "not 500" in audit(model, X, Y, knowledge="limited", surrogate_draws=1).notes[0]
+    assert not any("weaker than intended" in note for note in audit(model, X, Y, **FEW).notes)

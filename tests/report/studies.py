@@ -49,5 +49,5 @@ def loosened(result, cost=None, lower_bound=None):
 def with_draws(perfect, *costs):
     """The result as a limited attacker would have left it, with these costs from best to worst."""
     draws = tuple(loosened(perfect, cost).evasions for cost in costs)
-    limited = LimitedKnowledge(draws, "LinearSVC", 500)
+    limited = LimitedKnowledge(draws, "LinearSVC", 500, 500)
     return replace(perfect, evasions=limited.typical, limited=limited, perfect=perfect)

@@ -1,6 +1,7 @@
 """Parses the files under some paths and settles which of them are the data. No labels yet."""
 
 import csv
+import re
 import zipfile
 import zlib
 from collections import Counter
@@ -39,6 +40,7 @@ _PARSE_ERRORS = (ValueError, TypeError, OverflowError, RecursionError, OSError, 
 _FORMAT_ERRORS = (csv.Error, zipfile.BadZipFile, zlib.error)
 _NO_DATA = (Kind.EMPTY, Kind.OTHER)
 _PDFS_PER_STRAY = 10
+_HASH = re.compile(r"[0-9a-fA-F]{6,}")
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ def _choose(found: list[_Found], malicious: str | None) -> tuple[list[_Found], l
     mail = sum(len(it.mails) for it in found)
     tables = sum(it.kind not in (Kind.MAIL, Kind.PDF, Kind.TEXT, *_NO_DATA) for it in found)
     if _pdfs_are_samples(found, malicious):
-        wanted = {Kind.PDF}
+        wanted, found = {Kind.PDF}, _with_unnamed_as_lost(found)
     elif _texts_are_samples(found, mail + tables):
         wanted = {Kind.MAIL, Kind.TEXT}
     elif mail > tables:
@@ -145,6 +147,16 @@ def _pdfs_are_samples(found: list[_Found], malicious: str | None) -> bool:
     classes = [is_malicious_name(label) for it, label in labelled if it.pdf]
     strays = sum(len(it.mails) or 1 for it, label in labelled if not it.pdf and label != "other")
     return len(set(classes)) == 2 and len(classes) >= _PDFS_PER_STRAY * strays
+
+
+def _with_unnamed_as_lost(found: list[_Found]) -> list[_Found]:
+    """Malware is often filed under its hash, so such a name among PDFs is a damaged one."""
+    return [
+        _Found(it.file, Kind.PDF, [], Pdf(it.source, {}, "not a PDF"))
+        if it.kind in (Kind.TEXT, *_NO_DATA) and _HASH.fullmatch(it.source.path[-1])
+        else it
+        for it in found
+    ]
 
 
 def _texts_are_samples(found: list[_Found], rivals: int) -> bool:

@@ -22,7 +22,7 @@ def booster_forest(model: Any) -> Forest | None:
     # Whoever holds a booster has imported its library, so we need not.
     lightgbm, xgboost = sys.modules.get("lightgbm"), sys.modules.get("xgboost")
     if lightgbm and behaves_as(model, lightgbm.Booster, lightgbm.LGBMClassifier):
-        return _lightgbm(getattr(model, "booster_", model))
+        return _lightgbm(getattr(model, "booster_", model), hasattr(model, "decision_function"))
     if xgboost and behaves_as(model, xgboost.Booster):
         return _xgboost(model, math.nan)
     if xgboost and behaves_as(model, xgboost.XGBClassifier):
@@ -34,14 +34,15 @@ def booster_forest(model: Any) -> Forest | None:
     return None
 
 
-def _lightgbm(booster: Any) -> Forest | None:
+def _lightgbm(booster: Any, gives_raw_scores: bool) -> Forest | None:
     header, *blocks = booster.model_to_string().partition("\nend of trees")[0].split("\nTree=")
     records = [
         dict(line.split("=") for line in block.splitlines() if "=" in line) for block in blocks
     ]
     if not records or any(record.get("is_linear") == "1" for record in records):
         return None
-    share = 1 / len(records) if "\naverage_output" in header else 1.0
+    # A random forest's probability comes from the mean of its trees, but its raw score is the sum.
+    share = 1 / len(records) if "\naverage_output" in header and not gives_raw_scores else 1.0
     kinds = {int(kind) >> 2 for record in records for kind in record["decision_type"].split()}
     reading = Reading(
         tiny=_LIGHTGBM_ZERO,

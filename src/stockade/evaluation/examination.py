@@ -98,7 +98,13 @@ class Examination:
         return (
             perfect
             if limited is None
-            else replace(perfect, evasions=limited.typical, limited=limited, perfect=perfect)
+            else replace(
+                perfect,
+                evasions=limited.typical,
+                notes=(*limited.notes, *perfect.notes),
+                limited=limited,
+                perfect=perfect,
+            )
         )
 
     def _problem(self, detector: Detector, scores: Floats, flagged: Bools) -> Problem:

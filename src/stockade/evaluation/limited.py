@@ -35,12 +35,22 @@ class Attacker:
 class LimitedKnowledge:
     """One result for each draw, from the attacker's best to worst, and what it trained.
 
-    A cost is the first budget that evades. Lower bounds are those of perfect knowledge.
+    `surrogate` is empty if nothing was left to attack. A cost is the first budget that evades.
+    Lower bounds are those of perfect knowledge.
     """
 
     draws: tuple[Evasions, ...]
     surrogate: str
     samples: int
+    wanted: int
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        note = (
+            f"The data left the attacker only {self.samples:,} samples to learn from, not "
+            f"{self.wanted:,}, so this attacker is weaker than intended."
+        )
+        return (note,) if self.samples < self.wanted else ()
 
     @property
     def typical(self) -> Evasions:
@@ -72,7 +82,9 @@ def with_limited_knowledge(
         for it in draws
     ]
     found.sort(key=lambda it: np.minimum(it.cost, it.budget).sum())
-    return LimitedKnowledge(tuple(found), " or ".join(sorted(families)) or "none", min(sizes))
+    return LimitedKnowledge(
+        tuple(found), " or ".join(sorted(families)), min(sizes), attacker.samples
+    )
 
 
 class _Draw:

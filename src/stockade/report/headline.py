@@ -11,7 +11,7 @@ from stockade.report.wording import counted_change, percent, priced, within_budg
 
 # Labels that read well in "half the ... gets through".
 _MASS_NOUNS = frozenset("abuse fraud junk malware phishing spam".split())
-_MOST = 0.75
+_AMOUNTS = ((1, "all"), (0.75, "most of"), (0.6, "over half"), (0, "half"))
 # A proof that stops this little short of an evasion is as good as exact.
 _NEARLY = 1e-4
 
@@ -65,7 +65,7 @@ def _claim(result: AuditResult) -> str:
     if cost == float("inf"):
         return _claim_under_half(result)
     through = 1 - float(curves.detection_rate(evasions, cost))
-    amount = "all" if through == 1 else "most of" if through >= _MOST else "half"
+    amount = next(words for least, words in _AMOUNTS if through >= least)
     label = result.malicious_label.casefold()
     subject = f"the {label} gets" if label in _MASS_NOUNS else "the malicious samples get"
     if cost == 0:
@@ -92,6 +92,8 @@ def _basis(result: AuditResult) -> str:
     limits = (
         ", within limits inferred from the data" if evasions.space.limits.inferred.any() else ""
     )
+    if result.clean_detection.value == 0:
+        return "Nothing is detected, even before any attack."
     if result.median_cost == 0:
         return f"Only {percent(result.clean_detection.value)} is detected before any attack."
     if result.median_cost < float("inf"):

@@ -20,7 +20,9 @@ def draws_of(result: AuditResult) -> tuple[Evasions, ...]:
 
 def what_is_known(results: Sequence[AuditResult]) -> str:
     """What the limited attacker was given, and what its failures do not show."""
-    attackers = [result.limited for result in results if result.limited]
+    attackers = [
+        result.limited for result in results if result.limited and result.limited.surrogate
+    ]
     if not attackers:
         return ""
     size = min(attacker.samples for attacker in attackers)

@@ -16,6 +16,8 @@ from stockade.threat.limits import TOLERANCE
 _RESCORED = 40
 _COMBINATIONS = 600
 _RANDOM_TRIES = 300
+_WANDERINGS = 24
+_PATIENCE = 20
 _SHORTENINGS = np.array([0.25, 0.5, 0.75, 0.88, 0.95, 0.99, 0.999])
 _SHORTENING_ROUNDS = 8
 
@@ -59,6 +61,8 @@ class Climber:
                 yield from self._start_from_afar(ranked)
             while self._few_combinations(ranked) and (yield from self._combine(ranked)):
                 yield from self._shrink(self._best)
+            if self._best and len(set(self._scores.values())) <= 2:
+                yield from self._wander(ranked)
         except _OutOfQueries:
             return
 
@@ -110,6 +114,23 @@ class Climber:
         passing = sorted((start for start in starts if start in self._passing), key=self._cost)
         for start in passing[:2]:
             yield from self._shrink(start)
+
+    def _wander(self, options: list[int]) -> Steps:
+        """Verdicts alone give no lead, so shrink random candidates for as long as that pays."""
+        random = np.random.default_rng([self._problem.seed, self._row, 1])
+        least, idle = min(self._prices[option] for option in options or self._best), 0
+        # Every single change has been tried, so under l0 two changes are as good as it gets.
+        enough = 2 * least if self._space.limits.norm == "l0" else 0
+        while self._best_cost > enough and idle < _PATIENCE * self._problem.effort:
+            before, starts = self._best_cost, []
+            for size in np.geomspace(2, len(options) + 2, _WANDERINGS).astype(int):
+                kept = [option for option in self._best if random.random() < 0.6]
+                drawn = [*random.permutation(options)[:size].tolist(), *kept]
+                starts.append(tuple({self._slots[option]: option for option in drawn}.values()))
+            yield from self._try(starts)
+            if self._passing.intersection(starts):
+                yield from self._shrink(self._cheapest(starts))
+            idle = 0 if self._best_cost < before else idle + 1
 
     def _shrink(self, candidate: Candidate) -> Steps:
         """Drop the changes that a passing candidate can do without, then shorten the rest."""

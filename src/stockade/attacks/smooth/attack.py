@@ -43,8 +43,7 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
         advance(len(rows))
         return rows[:0]
 
-    passing = np.random.default_rng(problem.seed).permutation(np.flatnonzero(~problem.flagged))
-    benign = land.values(passing[: min(_BENIGN_CELLS // len(land.columns), _MOST_BENIGN)])
+    benign = _benign_values(land)
     # Single precision in the pipeline blurs a continuous move by more than the boundary shows.
     blur = 1e-7 if land.space.table.has_single_precision else 1e-12
     may_pass, passes = margins - boundary.least, margins - boundary.enough - blur * sizes
@@ -93,8 +92,17 @@ def descend(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool
         region = Region(land.start(rows[batch]))
         origin, active = region.origin.values, np.arange(len(region.origin))
         values, moves = origin.copy(), np.zeros(origin.shape)
+        # Descent may end in a hollow, so it goes on from the cheapest evasion once that fits.
+        cheapest = Search(region, np.zeros(len(origin)), float(budgets[-1]) ** land.space.power)
+        cheapest.run(_benign_values(land))
         for budget in budgets:
             limit = (budget * (1 + TOLERANCE / 2)) ** land.space.power
+            stuck = active[cheapest.costs[active] <= limit]
+            if len(
+                stuck := stuck[region.origin.take(stuck).moved_to(values[stuck]).margins() >= 0]
+            ):
+                values[stuck] = cheapest.values[stuck]
+                moves[stuck] = Descent(region, stuck).moves(values[stuck])
             if has_fine_steps(region):
                 descent = Descent(region, active)
                 moves[active] = descent.lowest_within(moves[active], budget)
@@ -119,6 +127,12 @@ def landscape_of(problem: Problem) -> Landscape | None:
         return None
     land = Landscape(problem, surface, wiring)
     return None if (land.is_word & ~land.is_smooth).any() else land
+
+
+def _benign_values(land: Landscape) -> Floats:
+    problem = land.problem
+    passing = np.random.default_rng(problem.seed).permutation(np.flatnonzero(~problem.flagged))
+    return land.values(passing[: min(_BENIGN_CELLS // len(land.columns), _MOST_BENIGN)])
 
 
 def _batches(land: Landscape, rows: Ints) -> Iterator[slice]:

@@ -84,10 +84,39 @@ def descend(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool
         paths = np.array([solver.lowest_within(sample, budgets) for sample in samples])
         active = np.arange(len(samples))
         for level, budget in enumerate(budgets):
-            before, after = samples[active], paths[active, level]
+            before = samples[active]
+            after = _deepened(problem, layout, before, paths[active, level], budget)
             edits = problem.space.edits_to(rows[batch][active], layout.columns, before, after)
             active = active[~judge(edits, budget)]
     return True
+
+
+def _deepened(
+    problem: Problem, layout: Layout, before: Floats, after: Floats, budget: float
+) -> Floats:
+    """Spend what is left on going further into the same states: other trees split elsewhere."""
+    from stockade.attacks.trees.pricing import home_states  # Loads numba.
+
+    limits, rules, deeper = problem.space.limits, layout.rules, after.copy()
+    slides = rules.is_sized & ~rules.is_word & ~rules.is_category
+    row, at = np.nonzero(slides & (np.abs(after - before) > 0))
+    if not len(row):
+        return after
+    edits = problem.space.edits_to(np.arange(len(before)), layout.columns, before, after)
+    old = before[edits.owners, np.searchsorted(layout.columns, edits.columns)]
+    prices = problem.space.prices(edits.columns, old, edits.values) ** rules.power
+    spent = np.bincount(edits.owners, prices, len(before)) ** (1 / rules.power)
+    spare = np.maximum(budget * (1 - 1e-6) - spent, 0)
+    lengths = spare[row] / np.bincount(row)[row] ** (1 / rules.power) / rules.rate[at]
+
+    state = np.array([home_states(layout.states, it) for it in after])[row, at]
+    value, is_up = after[row, at], after[row, at] > before[row, at]
+    room = np.where(is_up, layout.states.most[state] - value, value - layout.states.least[state])
+    lengths, step = np.minimum(lengths, room), rules.step[at]
+    lengths = np.where(step > 0, lengths // np.where(step > 0, step, 1) * step, lengths)
+    wanted = value + np.where(is_up, lengths, -lengths)
+    deeper[row, at] = limits.nearest(layout.columns[at], before[row, at], wanted)
+    return deeper
 
 
 def _prepare(problem: Problem, rows: Ints) -> "tuple[Forest, Layout, Solver, Any] | None":
