@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stockade.attacks.evade import evade
+    from stockade.defenses.hardening import harden
     from stockade.errors import InputError
     from stockade.evaluation.audit import audit
+    from stockade.models.saving import load, save
     from stockade.threat.model import ThreatModel
 
-__all__ = ["InputError", "ThreatModel", "audit", "evade"]
+__all__ = ["InputError", "ThreatModel", "audit", "evade", "harden", "load", "save"]
 
 # Exports load on first use, so that `stockade --help` does not wait for scikit-learn.
 _HOMES = {
@@ -17,6 +19,9 @@ _HOMES = {
     "ThreatModel": "stockade.threat.model",
     "audit": "stockade.evaluation.audit",
     "evade": "stockade.attacks.evade",
+    "harden": "stockade.defenses.hardening",
+    "load": "stockade.models.saving",
+    "save": "stockade.models.saving",
 }
 
 

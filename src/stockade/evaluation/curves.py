@@ -22,8 +22,16 @@ def certified_rate(evasions: Evasions, budgets: Any) -> Floats:
 
 def cautious_rate(evasions: Evasions, budgets: Any) -> Floats:
     """The detection rate if each `unknown` sample falls as early as its lower bound allows."""
-    costs = np.where(evasions.status == "unknown", evasions.lower_bound, evasions.cost)
+    costs = cautious_costs(evasions)
     return np.where(np.equal(budgets, 0), (evasions.cost > 0).mean(), _share_above(costs, budgets))
+
+
+def cautious_costs(evasions: Evasions) -> Floats:
+    return np.where(evasions.status == "unknown", evasions.lower_bound, evasions.cost)
+
+
+def cautious_hardness(evasions: Evasions) -> float:
+    return hardness(cautious_costs(evasions), evasions.budget)
 
 
 def hardness(costs: Floats, budget: float) -> float:

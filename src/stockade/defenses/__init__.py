@@ -1,0 +1,1 @@
+"""Models that are harder to evade, as scikit-learn estimators."""
