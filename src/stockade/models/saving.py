@@ -1,0 +1,208 @@
+"""Stockade's model file: a skops file, with one more member that gives the format's version."""
+
+import io
+import json
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile, is_zipfile
+
+import stockade
+from stockade.atomic import write_one
+from stockade.data.wording import listed, printable
+from stockade.errors import InputError
+from stockade.models.trust import TRUSTED_TYPES, check_trees, parts_of
+
+FORMAT = 1
+_MANIFEST = "stockade.json"
+
+# The full names of further types and functions, or True for any.
+Trust = Collection[str] | bool
+
+
+def save(model: Any, path: str | os.PathLike[str], *, trust: Trust = False) -> None:
+    """Write a fitted model to a file, whole or not at all.
+
+    Parameters
+    ----------
+    model
+        A fitted scikit-learn estimator or pipeline, such as the `model` that `harden` returns.
+    path
+        The file to write or replace, by convention with the suffix `.skops`.
+    trust
+        As for `load`, which will need the same.
+
+    Raises
+    ------
+    InputError
+        If `load` would refuse the file or could not restore the model. Nothing is written then.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> model = LogisticRegression().fit([[0], [9]], ["ham", "spam"])
+    >>> with TemporaryDirectory() as folder:
+    ...     save(model, f"{folder}/model.skops")
+    ...     [file.name for file in Path(folder).iterdir()]
+    ['model.skops']
+    """
+    write_one(path, model_bytes(model, trust=trust))
+
+
+def load(path: str | os.PathLike[str], *, trust: Trust = False) -> Any:
+    """Read a model that `save`, `stockade harden` or skops wrote. It runs no code from the file.
+
+    Parameters
+    ----------
+    path
+        The file.
+    trust
+        The full names of your own classes and functions in the model, such as
+        `["features.count_links"]`, or True for any. They are imported, and so may run code.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, has a newer format, or holds a type that is not trusted.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> model = LogisticRegression().fit([[0], [9]], ["ham", "spam"])
+    >>> with TemporaryDirectory() as folder:
+    ...     save(model, f"{folder}/model.skops")
+    ...     load(f"{folder}/model.skops").predict([[8]]).tolist()
+    ['spam']
+    """
+    with loading(path):
+        return restore(Path(path).read_bytes(), trust, "name that in load's trust=[...]")
+
+
+def model_bytes(model: Any, *, trust: Trust = False) -> bytes:
+    """The content of the file that `save` writes. It has been loaded once, as a check."""
+    try:
+        _check_savable(model)
+        content = _packed(_with_plain_vocabularies(model))
+        restore(content, trust, "name that in trust=[...], both to save and to load")
+    except Exception as error:
+        reason = str(error) if isinstance(error, InputError) else reason_for(error)
+        raise InputError(f"cannot save the model: {reason}") from error
+    return content
+
+
+def restore(content: bytes, trust: Trust, how_to_trust: str) -> Any:
+    """The model in a skops file, with or without our manifest."""
+    import skops.io
+    from skops.io.exceptions import UntrustedTypesFoundException
+
+    _check_format(content)
+    named = [] if isinstance(trust, bool) else [trust] if isinstance(trust, str) else trust
+    trusted = {*TRUSTED_TYPES, *named}
+    try:
+        model = skops.io.loads(content, trusted=sorted(trusted))
+    except UntrustedTypesFoundException:
+        # Listing the types takes as long as loading, so it waits until one is in the way.
+        unusual = skops.io.get_untrusted_types(data=content)
+        if trust is not True:
+            refused = printable(listed([name for name in unusual if name not in trusted]))
+            raise InputError(
+                f"the model holds {refused}, which could run code; "
+                f"if you trust the file, {how_to_trust}"
+            ) from None
+        model = skops.io.loads(content, trusted=unusual)
+    check_trees(model)
+    return model
+
+
+@contextmanager
+def loading(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Whatever goes wrong with this file becomes an `InputError` that names it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except Exception as error:
+        raise InputError(f"{path}: cannot load the model: {reason_for(error)}") from error
+
+
+def reason_for(error: Exception) -> str:
+    """One line from a library's error."""
+    line = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+    # XGBoost opens with the time and a place in its source.
+    return re.sub(r"^\[[\d:]+\] \S+ ", "", line)[:200] or "the file is damaged or cut short"
+
+
+def _check_savable(model: Any) -> None:
+    from sklearn.base import BaseEstimator
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    if not isinstance(model, BaseEstimator):
+        raise InputError(
+            f"{type(model).__name__} is not a scikit-learn estimator; "
+            "pass a fitted one, such as the .model of what harden returns"
+        )
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        raise InputError(f"the {type(model).__name__} is not fitted; call fit first") from None
+    for part in parts_of(model):
+        name = getattr(part, "__qualname__", type(part).__qualname__)
+        if "<lambda>" in name or "<locals>" in name:
+            raise InputError(
+                f"it holds {name}, which cannot be imported again; "
+                "define that by name at the top level of a module"
+            )
+
+
+def _with_plain_vocabularies(model: Any) -> Any:
+    """A copy. skops would give each numpy integer in a vocabulary a zip member of its own."""
+    found = (getattr(part, "__dict__", {}).get("vocabulary_") for part in parts_of(model))
+    plain = {
+        id(vocabulary): {word: int(column) for word, column in vocabulary.items()}
+        for vocabulary in found
+        if isinstance(vocabulary, dict) and any(hasattr(it, "dtype") for it in vocabulary.values())
+    }
+    return deepcopy(model, memo=plain) if plain else model
+
+
+def _packed(model: Any) -> bytes:
+    import skops.io
+
+    file = io.BytesIO(skops.io.dumps(model, compression=ZIP_DEFLATED))
+    with ZipFile(file, "a") as archive:
+        manifest = {"format": FORMAT, "stockade": stockade.__version__}
+        archive.writestr(_MANIFEST, json.dumps(manifest))
+    return file.getvalue()
+
+
+def _check_format(content: bytes) -> None:
+    if not content.startswith(b"PK"):
+        raise InputError("not a skops file; write the model with stockade.save")
+    if not is_zipfile(io.BytesIO(content)):
+        raise InputError("the skops file is damaged or cut short")
+    with ZipFile(io.BytesIO(content)) as archive:
+        members = archive.namelist()
+        if _MANIFEST in members and (version := _version_in(archive)) > FORMAT:
+            raise InputError(
+                f"the file has format {version}, but this Stockade reads up to format {FORMAT}; "
+                "upgrade Stockade"
+            )
+    if "schema.json" not in members:
+        raise InputError("this zip archive is not a skops model")
+
+
+def _version_in(archive: ZipFile) -> int:
+    try:
+        version = json.loads(archive.read(_MANIFEST))["format"]
+    except (ValueError, KeyError, TypeError):
+        version = None
+    if type(version) is not int or version < 1:
+        raise InputError(f"the file is damaged: its {_MANIFEST} gives no format")
+    return version
