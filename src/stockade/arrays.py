@@ -1,7 +1,12 @@
-"""Names for array types, and index arithmetic on ragged rows."""
+"""Names for array types, and helpers for work on arrays."""
+
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -23,3 +28,11 @@ def batches(sizes: Ints, limit: int) -> list[slice]:
     """Cut items of these sizes into runs that each hold about `limit` at most."""
     starts = np.flatnonzero(np.diff(np.cumsum(sizes) // limit, prepend=-1)).tolist()
     return [slice(start, end) for start, end in zip(starts, [*starts[1:], len(sizes)], strict=True)]
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """On small matrices threads gain little, and on a busy machine they lose a lot."""
+    return cast(AbstractContextManager[Any], _thread_pools().limit(limits=1, user_api="blas"))
+
+
+_thread_pools = cache(ThreadpoolController)

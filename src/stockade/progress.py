@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import partial
+from typing import TextIO
 
 Advance = Callable[[int], None]
 Display = Callable[[str, int | None], AbstractContextManager[Advance]]
@@ -17,10 +19,39 @@ def task(description: str, total: int | None = None) -> AbstractContextManager[A
 
 
 @contextmanager
-def shown_by(display: Display) -> Iterator[None]:
-    """Send the tasks opened inside this block to `display`."""
+def shown_by(display: Display | None) -> Iterator[None]:
+    """Send the tasks opened inside this block to `display`, or nowhere."""
     token = _display.set(display)
     try:
         yield
     finally:
         _display.reset(token)
+
+
+@contextmanager
+def bars(terminal: TextIO | None = None) -> Iterator[None]:
+    """Show the tasks opened inside this block, by default on standard error."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    shown = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        console=Console(file=terminal, stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+
+    @contextmanager
+    def bar(description: str, total: int | None) -> Iterator[Advance]:
+        task = shown.add_task(description, total=total)
+        try:
+            yield partial(shown.advance, task)
+        finally:
+            shown.remove_task(task)
+
+    with shown, shown_by(bar):
+        yield

@@ -1,7 +1,7 @@
 """What every attack is given."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -74,13 +74,25 @@ def survey(
     detector: Detector, X: Any, threat: ThreatModel | None, reference: Any = None
 ) -> tuple[Trace, Space]:
     """Look at how the model reads `X`, and lay out what an attacker may do to it."""
+    committee = committee_of(detector)
+    members = [feature_steps(member) for member in committee.members] if committee else []
+    return survey_steps(feature_steps(detector), X, threat, reference, members)
+
+
+def survey_steps(
+    steps: Sequence[Any],
+    X: Any,
+    threat: ThreatModel | None,
+    reference: Any = None,
+    members: Sequence[Sequence[Any]] = (),
+) -> tuple[Trace, Space]:
+    """As `survey`, from a model's transformers and those of any members."""
     threat = ThreatModel() if threat is None else threat
     if not isinstance(threat, ThreatModel):
         raise InputError(f"threat must be a ThreatModel, not {type(threat).__name__}")
+    X = as_container(X)
     width = X.shape[1] if len(getattr(X, "shape", ())) == 2 else 1
-    trace, committee = Trace(feature_steps(detector), width), committee_of(detector)
-    members = committee.members if committee else ()
-    traces = [trace, *(Trace(feature_steps(member), width) for member in members)]
+    trace, *_ = traces = [Trace(it, width) for it in (steps, *members)]
 
     read_as_text = {column for it in traces for column in it.vectorizers if column is not None}
     encoded = {

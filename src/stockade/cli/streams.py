@@ -5,7 +5,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
-from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -54,7 +53,7 @@ def working() -> Iterator[None]:
     with _diverted(_STDOUT), _diverted(_STDERR) as stderr, ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         if stderr.isatty():
-            stack.enter_context(progress.shown_by(stack.enter_context(_bars(stderr))))
+            stack.enter_context(progress.bars(stderr))
         yield
 
 
@@ -75,31 +74,3 @@ def _diverted(descriptor: int) -> Iterator[TextIO]:
             yield real
         finally:
             os.dup2(real.fileno(), descriptor)
-
-
-@contextmanager
-def _bars(terminal: TextIO) -> Iterator[progress.Display]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
-    bars = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-        console=Console(file=terminal),
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    )
-
-    @contextmanager
-    def bar(description: str, total: int | None) -> Iterator[progress.Advance]:
-        task = bars.add_task(one_line(description), total=total)
-        try:
-            yield partial(bars.advance, task)
-        finally:
-            bars.remove_task(task)
-
-    with bars:
-        yield bar

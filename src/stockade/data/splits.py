@@ -66,6 +66,13 @@ def folds(samples: Any, is_malicious: Bools, seed: int, count: int = 5) -> list[
     count = min(count, _distinct(groups, is_malicious), _distinct(groups, ~is_malicious))
     if count < _FEWEST_FOLDS:
         raise InputError("cross-validation needs at least 2 distinct samples of each class")
+    return folds_of_groups(groups, is_malicious, count, seed)
+
+
+def folds_of_groups(
+    groups: Ints, is_malicious: Bools, count: int, seed: int
+) -> list[tuple[Ints, Ints]]:
+    """Groups are numbered from 0."""
     fold = _deal(groups, is_malicious, count, seed)
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
 

@@ -1,1 +1,17 @@
 """Models that are harder to evade, as scikit-learn estimators."""
+
+from stockade.defenses.filters import information_gain, security_score
+from stockade.defenses.monotone import MonotoneClassifier, monotone_constraints
+from stockade.defenses.retraining import EvasionRetrainer
+from stockade.defenses.selection.selector import AdversarialFeatureSelector
+from stockade.models.bounded import BoundedLinearSVC
+
+__all__ = [
+    "AdversarialFeatureSelector",
+    "BoundedLinearSVC",
+    "EvasionRetrainer",
+    "MonotoneClassifier",
+    "information_gain",
+    "monotone_constraints",
+    "security_score",
+]

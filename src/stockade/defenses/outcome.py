@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 from stockade.evaluation import curves
-from stockade.evaluation.result import AuditResult
+from stockade.evaluation.result import AuditResult, DataSummary, Study
 from stockade.threat.limits import exceeds
 
 
@@ -49,6 +50,8 @@ class Hardened:
         a cap on size that the baseline breaks can make it one that loses more than `max_loss`.
     notes : tuple of str
         Defences that could not be tried, and why.
+    data : DataSummary or None
+        Counts of all samples, for the report. Without it, the held-out ones are counted.
     """
 
     model: Any
@@ -59,6 +62,7 @@ class Hardened:
     max_loss: float
     max_features: int | None = None
     notes: tuple[str, ...] = ()
+    data: DataSummary | None = None
 
     @property
     def kept_baseline(self) -> bool:
@@ -76,6 +80,12 @@ class Hardened:
         return before, after
 
     @property
+    def gain(self) -> float | None:
+        """How many times as great `hardness` became; None if it was 0."""
+        before, after = self.hardness
+        return after / before if before else None
+
+    @property
     def loss(self) -> float:
         """The held-out clean detection that was lost, with both models at 1% false positives."""
         return self.before.detection_at_fpr.value - self.after.detection_at_fpr.value
@@ -83,3 +93,35 @@ class Hardened:
     @property
     def within_limit(self) -> bool:
         return not exceeds(self.loss, self.max_loss)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw both security curves on matplotlib axes, and return them."""
+        from stockade.report.plots import plot_curves
+
+        return plot_curves([self.before, self.after], ax)
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Write a self-contained report, with both curves and every candidate."""
+        from stockade.report.files import write_html
+
+        write_html(self._study, path)
+
+    def to_json(self, path: str | PathLike[str]) -> None:
+        from stockade.report.files import write_json
+
+        write_json(self._study, path)
+
+    def __repr__(self) -> str:
+        from stockade.report.text import brief
+
+        return brief(self._study)
+
+    def _repr_html_(self) -> str:
+        from stockade.report.html import notebook_html
+
+        return notebook_html(self._study)
+
+    @property
+    def _study(self) -> Study:
+        data = self.data or Study.of(self.after).data
+        return Study(data, (self.before, self.after), hardening=self)

@@ -14,6 +14,8 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import Pipeline
 
+from stockade.models.delegating import Delegating
+
 # By the identity of some steps: those steps, kept alive so that it stays theirs, and their output.
 Features = dict[tuple[int, ...], tuple[Any, Any]]
 
@@ -61,6 +63,8 @@ def peel(model: Any) -> Anatomy:
     """Open the pipelines, searches and freezers, none of which changes an answer."""
     if behaves_as(model, FrozenEstimator):
         return peel(model.estimator)
+    if behaves_as(model, Delegating):
+        return peel(model.estimator_)
     if behaves_as(model, GridSearchCV, RandomizedSearchCV) and hasattr(model, "best_estimator_"):
         return peel(model.best_estimator_)
     if behaves_as(model, Pipeline):

@@ -12,8 +12,10 @@ from sklearn.preprocessing import Binarizer
 from stockade.arrays import Floats
 from stockade.detectors.anatomy import behaves_as
 from stockade.detectors.detector import Detector
+from stockade.models.bounded import BoundedLinearSVC
 
 _LINEAR = (
+    BoundedLinearSVC,
     linear_model.LogisticRegression,
     linear_model.LogisticRegressionCV,
     linear_model.Perceptron,

@@ -32,8 +32,11 @@ def proportion(hits: int, total: int) -> Estimate:
 
 def threshold_at(benign: Floats, fpr: float) -> float:
     """The lowest threshold that at most a share `fpr` of the benign scores exceed."""
-    allowed = min(math.floor(fpr * len(benign) + 1e-9), len(benign) - 1)
-    return float(np.sort(benign)[-1 - allowed])
+    return float(np.sort(benign)[-1 - allowed_false_positives(len(benign), fpr)])
+
+
+def allowed_false_positives(benign: int, fpr: float) -> int:
+    return min(math.floor(fpr * benign + 1e-9), benign - 1)
 
 
 def detection_at(malicious: Floats, benign: Floats, fpr: float, seed: int = 0) -> Estimate:

@@ -92,7 +92,13 @@ def featuriser(samples: Any, text_columns: Collection[str]) -> Any:
         return _words()
     if sparse.issparse(samples):
         return MaxAbsScaler()
-    kinds = {name: _kind(samples[name], name in text_columns) for name in samples.columns}
+    frame = pd.DataFrame(samples).infer_objects()
+    # scikit-learn takes only strings for names, and any number for a position.
+    keys = frame.columns if all(isinstance(it, str) for it in frame) else range(frame.shape[1])
+    kinds = {
+        key: _kind(column, name in text_columns)
+        for key, (name, column) in zip(keys, frame.items(), strict=True)
+    }
     numbers, categories, texts = (
         [name for name in kinds if kinds[name] == kind] for kind in ("number", "category", "text")
     )

@@ -1,13 +1,11 @@
 """Evasion of kernel machines and networks by their gradients, with what bounds come cheaply."""
 
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 from sklearn.utils import gen_batches
-from threadpoolctl import ThreadpoolController
 
-from stockade.arrays import Floats, Ints
+from stockade.arrays import Floats, Ints, one_thread
 from stockade.attacks.problem import Judge, Problem
 from stockade.attacks.smooth.bounds import by_enumeration, distance_bounds
 from stockade.attacks.smooth.descent import Descent
@@ -137,12 +135,8 @@ def _benign_values(land: Landscape) -> Floats:
 
 def _batches(land: Landscape, rows: Ints) -> Iterator[slice]:
     size = _CELLS_AT_ONCE // max(land.surface.weights.shape)
-    # The matrices are small, so threads gain little, and on a busy machine they lose a lot.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with one_thread():
         yield from gen_batches(len(rows), int(np.clip(size, 1, _MOST_AT_ONCE)))
-
-
-_thread_pools = cache(ThreadpoolController)
 
 
 def _rounded_up(costs: Floats, grain: float) -> Floats:

@@ -1,0 +1,56 @@
+"""How far an attacker can move the features that a model's transformers make."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from stockade.arrays import Floats
+from stockade.attacks.problem import survey_steps
+from stockade.detectors.wiring import Shape
+from stockade.threat.model import ThreatModel
+from stockade.threat.reach import Reach
+
+
+def reach_through(
+    steps: Sequence[Any],
+    samples: Any,
+    features: Any,
+    threat: ThreatModel | None,
+    reference: Any = None,
+) -> Reach | None:
+    """None unless each feature is known to depend on one column alone.
+
+    A feature that is not proportional to its column is taken to cross its range in one change.
+    """
+    trace, space = survey_steps(steps, samples, threat, reference)
+    if (wiring := trace.wiring) is None:
+        return None
+    limits, spans = space.limits, spans_of(features)
+    is_word = space.is_word(wiring.source)
+    column = np.where(is_word, 0, wiring.source)
+    add, disguise = (prices[wiring.source] for prices in space.word_prices)
+    up, down = (np.where(is_word, price, np.where(way[column], limits.cost[column], np.inf))
+                for price, way in ((add, limits.up), (disguise, limits.down)))  # fmt: skip
+
+    is_unordered = (wiring.shape > Shape.MONOTONE) | (wiring.scale == 0)
+    is_unordered |= ~is_word & limits.is_category[column]
+    up, down = (np.where(is_unordered, np.minimum(up, down), price) for price in (up, down))
+    is_proportional = ~is_word & ~is_unordered & (wiring.shape <= Shape.AFFINE)
+    raw, scale = Reach.within(limits).take(column), np.where(is_proportional, wiring.scale, 1)
+    return Reach(
+        np.where(is_proportional, raw.rise * scale, spans / up),
+        np.where(is_proportional, raw.fall * scale, spans / down),
+    )
+
+
+def spans_of(features: Any) -> Floats:
+    """A feature that never varied may still do so."""
+    if sparse.issparse(features):
+        spans = (features.max(axis=0) - features.min(axis=0)).toarray().ravel()
+    else:
+        numbers = pd.DataFrame(features).apply(pd.to_numeric, errors="coerce").astype(float)
+        spans = (numbers.max() - numbers.min()).to_numpy()
+    return np.where(spans > 0, spans, 1.0)

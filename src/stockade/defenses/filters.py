@@ -1,0 +1,91 @@
+"""Scores for `SelectKBest`, to cut wide data down before anything is trained."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import entr
+
+from stockade.arrays import Bools, Floats
+from stockade.models.labels import two_classes
+from stockade.threat.model import ThreatModel
+from stockade.threat.reach import Reach, limits_on
+
+_QUANTILES = np.arange(16) / 16
+_SHARES_OF_LARGEST = (0, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75)
+
+
+def information_gain(X: Any, y: Any) -> Floats:
+    """What each column tells of the class, in bits.
+
+    For a binary column that is the mutual information. Any other is first cut in two, at the best
+    of several places.
+
+    Examples
+    --------
+    >>> information_gain([[1, 1], [1, 0], [0, 1], [0, 0]], ["spam", "spam", "ham", "ham"])
+    array([1., 0.])
+    """
+    y = np.asarray(y)
+    in_class = y == two_classes(y, None)[1]
+    gains = [_gain(above, in_class) for above in _cuts(_matrix(X))]
+    return np.asarray(np.max(gains, axis=0))
+
+
+def security_score(
+    X: Any, y: Any, threat: ThreatModel | None = None, malicious: Any = None, budget: float = 50
+) -> Floats:
+    """Information gain, times what it costs to look benign in that column. No attack is run.
+
+    The cost is that of moving from the malicious mean to the benign one. It is the whole budget
+    where the threat model forbids that direction.
+
+    Examples
+    --------
+    >>> X, y = [[1, 0], [1, 0], [0, 1], [0, 1]], [1, 1, 0, 0]
+    >>> security_score(X, y, ThreatModel(direction="up"), budget=10)
+    array([10.,  1.])
+    """
+    y = np.asarray(y)
+    is_malicious = y == two_classes(y, malicious)[1]
+    reach = Reach.within(limits_on(X, threat))
+    return information_gain(X, y) * cost_to_imitate(X, is_malicious, reach, budget)
+
+
+def cost_to_imitate(X: Any, is_malicious: Bools, reach: Reach, budget: float) -> Floats:
+    X = _matrix(X)
+    benign, malicious = (_means(X[rows]) for rows in (~is_malicious, is_malicious))
+    per_cost = np.where(benign > malicious, reach.rise, reach.fall)
+    costs = np.full(X.shape[1], float(budget))
+    np.divide(np.abs(benign - malicious), per_cost, out=costs, where=per_cost > 0)
+    return np.minimum(costs, budget)
+
+
+def _matrix(X: Any) -> Any:
+    return sparse.csr_array(X, dtype=float) if sparse.issparse(X) else np.asarray(X, dtype=float)
+
+
+def _means(X: Any) -> Floats:
+    means: Floats = X.mean(axis=0) if sparse.issparse(X) else np.nanmean(X, axis=0)
+    return np.nan_to_num(means)
+
+
+def _cuts(X: Any) -> Iterator[Any]:
+    """For each place to cut, which cells lie on one side."""
+    if not sparse.issparse(X):
+        yield from (cut < X for cut in np.nanquantile(X, _QUANTILES, axis=0, method="lower"))
+        return
+    largest = abs(X).max(axis=0).toarray().ravel()[X.indices]
+    is_binary = (X.data == largest).all()
+    cuts = [X.data > share * largest for share in _SHARES_OF_LARGEST[: 1 if is_binary else None]]
+    for side in [*cuts, X.data < 0]:
+        yield sparse.csr_array((side, X.indices, X.indptr), X.shape)
+
+
+def _gain(above: Any, in_class: Bools) -> Floats:
+    counts = np.array([in_class, ~in_class], dtype=float)
+    one_side, totals = np.asarray(counts @ above), counts.sum(axis=1, keepdims=True)
+    joint = np.array([one_side, totals - one_side]) / len(in_class)
+    entropies = entr(totals / len(in_class)).sum() + entr(joint.sum(axis=1)).sum(axis=0)
+    return np.asarray(np.maximum(entropies - entr(joint).sum(axis=(0, 1)), 0) / np.log(2))

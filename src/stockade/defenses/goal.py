@@ -1,0 +1,34 @@
+"""What hardening is asked for."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from stockade.errors import InputError
+from stockade.threat.model import ThreatModel
+
+
+@dataclass(frozen=True)
+class Goal:
+    """As `harden` takes them."""
+
+    threat: ThreatModel
+    max_loss: float = 0.01
+    max_features: int | None = None
+    budget: float = 50
+    effort: float = 1.0
+    seed: int = 0
+    jobs: int = 1
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.max_loss, Real) and 0 <= self.max_loss <= 1):
+            raise InputError(
+                "the largest loss (--max-loss, max_loss) must be from 0 to 1, such as 0.01 for "
+                f"one point of detection, not {self.max_loss!r}"
+            )
+        size = self.max_features
+        if size is not None and not (isinstance(size, Integral) and size >= 1):
+            raise InputError(
+                f"the size (--max-features, max_features) must be 1 or more, not {size!r}"
+            )
+        if not (isinstance(self.budget, Real) and 0 < self.budget < float("inf")):
+            raise InputError(f"to harden, the budget must be above 0, not {self.budget!r}")

@@ -1,0 +1,104 @@
+"""Trees that an attacker cannot evade by a move that is allowed in one direction only."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.pipeline import Pipeline
+
+from stockade.arrays import Ints
+from stockade.defenses.exposure import reach_through
+from stockade.detectors.anatomy import flattened
+from stockade.errors import InputError
+from stockade.models.delegating import Delegating
+from stockade.models.labels import two_classes
+from stockade.threat.model import ThreatModel
+from stockade.threat.reach import Reach, limits_on, on_columns
+
+
+def monotone_constraints(X: Any, threat: ThreatModel) -> Ints:
+    """For each column: 1 if it may only rise, -1 if it may only fall, else 0.
+
+    That is what scikit-learn, LightGBM and XGBoost take where the second class is malicious.
+
+    Examples
+    --------
+    >>> threat = ThreatModel(columns={0: {"direction": "up"}, 1: {"direction": "down"}})
+    >>> monotone_constraints([[0, 1, 2], [3, 4, 5]], threat)
+    array([ 1, -1,  0])
+    """
+    return np.asarray(Reach.within(limits_on(X, threat)).safe_directions)
+
+
+class MonotoneClassifier(Delegating):
+    """Trains trees whose score never falls under a move that `threat` allows in one direction only.
+
+    Parameters
+    ----------
+    estimator : classifier or pipeline, optional
+        A scikit-learn tree or forest, `HistGradientBoostingClassifier` (the default), LightGBM or
+        XGBoost.
+    threat : ThreatModel, optional
+    malicious : label, optional
+        By default the label that is plainly malicious, or else the second class.
+
+    Examples
+    --------
+    >>> from stockade import evade
+    >>> X = np.random.default_rng(0).integers(0, 5, (200, 2))
+    >>> threat = ThreatModel(direction="up", low=0, high=4, step=1)
+    >>> model = MonotoneClassifier(threat=threat).fit(X, X[:, 0] > X[:, 1])
+    >>> evade(model, [[4, 0]], threat).status
+    array(['safe'], dtype='<U7')
+    """
+
+    def __init__(
+        self, estimator: Any = None, threat: ThreatModel | None = None, malicious: Any = None
+    ) -> None:
+        self.estimator = estimator
+        self.threat = threat
+        self.malicious = malicious
+
+    def fit(self, X: Any, y: Any) -> "MonotoneClassifier":
+        # A first, plain fit checks the data and fits any transformers.
+        model = clone(self._template()).fit(X, y)
+        classes, malicious = two_classes(model.classes_, self.malicious)
+        is_pipeline = isinstance(model, Pipeline) and len(model) > 1
+        head, steps = (model[-1], flattened(model.steps[:-1])) if is_pipeline else (model, [])
+        if not can_be_monotone(head):
+            raise InputError(f"{type(head).__name__} takes no monotone constraints")
+        features = model[:-1].transform(X) if is_pipeline else X
+        if self.threat is not None:
+            reach = reach_through(
+                steps, X, features, self.threat if steps else on_columns(self.threat)
+            )
+            if reach is None:
+                raise InputError(
+                    "cannot tell which column each of the pipeline's features comes from"
+                )
+            constrain(head, reach, malicious == classes[1]).fit(features, y)
+        self.estimator_ = model
+        return self
+
+    def _template(self) -> Any:
+        default = HistGradientBoostingClassifier(random_state=0)
+        return default if self.estimator is None else self.estimator
+
+
+def can_be_monotone(head: Any) -> bool:
+    return hasattr(head, "monotonic_cst") or _library(head) in ("lightgbm", "xgboost")
+
+
+def constrain(head: Any, reach: Reach, malicious_is_second: bool) -> Any:
+    """Set the constraints on the classifier itself."""
+    signs = (reach.safe_directions * (1 if malicious_is_second else -1)).tolist()
+    if hasattr(head, "monotonic_cst"):
+        return head.set_params(monotonic_cst=signs)
+    return head.set_params(
+        monotone_constraints=tuple(signs) if _library(head) == "xgboost" else signs
+    )
+
+
+def _library(head: Any) -> str:
+    return type(head).__module__.partition(".")[0]

@@ -1,0 +1,147 @@
+"""Training again with the evasions that were found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state
+
+from stockade import progress
+from stockade.attacks.methods import cheapest_evasions
+from stockade.attacks.problem import Problem, survey
+from stockade.data.dataset import take_rows
+from stockade.detectors.anatomy import flattened, transformed
+from stockade.detectors.detector import Detector
+from stockade.models.delegating import Delegating
+from stockade.models.labels import two_classes
+from stockade.threat.model import ThreatModel
+from stockade.threat.tables import as_container
+
+# Any evasion will do for training, so the search for the very cheapest is cut short.
+_EFFORT = 0.05
+_BENIGN = 100
+
+
+class EvasionRetrainer(Delegating):
+    """Attacks its own training samples, adds the evasions as malicious samples, and trains again.
+
+    It closes the gaps that it finds, and proves nothing about others: audit the result. A
+    pipeline's transformers are fitted once, on the clean data.
+
+    Parameters
+    ----------
+    estimator : classifier or pipeline, optional
+        `LinearSVC` by default.
+    threat : ThreatModel, optional
+    rounds : int
+    samples : int
+        How many malicious samples each round attacks.
+    budget : float
+        The dearest evasion to learn from.
+    malicious : label, optional
+        By default the label that is plainly malicious, or else the second class.
+    random_state : int, optional
+
+    Attributes
+    ----------
+    estimator_
+        The model after the last round.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = [[1, 1], [1, 1], [0, 0], [0, 0]], [1, 1, 0, 0]
+    >>> model = EvasionRetrainer(DecisionTreeClassifier(), budget=1).fit(X, y)
+    >>> model.predict([[0, 1], [1, 0], [0, 0]])
+    array([1, 1, 0])
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        threat: ThreatModel | None = None,
+        *,
+        rounds: int = 3,
+        samples: int = 300,
+        budget: float = 50,
+        malicious: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.threat = threat
+        self.rounds = rounds
+        self.samples = samples
+        self.budget = budget
+        self.malicious = malicious
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> "EvasionRetrainer":
+        model = clone(self._template()).fit(X, y)
+        _, malicious = two_classes(model.classes_, self.malicious)
+        is_pipeline = isinstance(model, Pipeline)
+        head, steps = (model[-1], flattened(model.steps[:-1])) if is_pipeline else (model, [])
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        drill = Drill(malicious, self.threat, self.budget, self.rounds, self.samples, seed)
+        X = as_container(X)
+        drill.retrain(steps, head, X, transformed(tuple(steps), X), np.asarray(y).ravel())
+        self.estimator_ = model
+        return self
+
+
+@dataclass(frozen=True)
+class Drill:
+    """As `EvasionRetrainer` takes them."""
+
+    malicious: Any
+    threat: ThreatModel | None
+    budget: float
+    rounds: int
+    samples: int
+    seed: int
+
+    def retrain(self, steps: Sequence[Any], head: Any, X: Any, features: Any, y: Any) -> Any:
+        """Refit `head`, which has been fitted on these features of `X`, in place."""
+        random = np.random.default_rng(self.seed)
+        bad, good = np.flatnonzero(y == self.malicious), np.flatnonzero(y != self.malicious)
+        for _ in range(self.rounds):
+            attacked = random.permutation(bad)[: self.samples]
+            rows = np.append(attacked, random.permutation(good)[:_BENIGN])
+            evasions = self._evasions(
+                pipeline_of(steps, head), take_rows(X, rows), len(attacked), X
+            )
+            if evasions is None:
+                break
+            features = _stacked(features, transformed(tuple(steps), evasions))
+            y = np.append(y, np.full(features.shape[0] - len(y), self.malicious, y.dtype))
+            head.fit(features, y)
+        return head
+
+    def _evasions(self, model: Any, samples: Any, count: int, reference: Any) -> Any:
+        detector = Detector(model, self.malicious)
+        scores, flagged = detector.judge(samples)
+        trace, space = survey(detector, samples, self.threat, reference)
+        limits = self.budget, _EFFORT, self.seed
+        with progress.shown_by(None):
+            found = cheapest_evasions(
+                Problem(detector, trace, space, scores, flagged, np.arange(count), *limits)
+            )
+        evaded = np.flatnonzero(found.status == "evaded")
+        return space.samples(found.edits.take(evaded)) if len(evaded) else None
+
+
+def pipeline_of(steps: Sequence[Any], head: Any) -> Pipeline:
+    names = (f"features{at + 1 if at else ''}" for at in range(len(steps)))
+    return Pipeline([*zip(names, steps, strict=True), ("classifier", head)])
+
+
+def _stacked(first: Any, second: Any) -> Any:
+    if sparse.issparse(first):
+        return sparse.vstack([first, second], format="csr")
+    if isinstance(first, pd.DataFrame):
+        return pd.concat([first, second], ignore_index=True)
+    return np.concatenate([first, second])

@@ -1,0 +1,1 @@
+"""Adversarial feature selection: the selector, and the ways to judge one step's candidates."""

@@ -1,0 +1,92 @@
+"""Judges a candidate by training the estimator and attacking it. Slow, but it serves any."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.base import clone
+
+from stockade import progress
+from stockade.arrays import Floats, Ints
+from stockade.attacks.evasions import Evasions
+from stockade.attacks.methods import cheapest_evasions
+from stockade.attacks.problem import Problem, survey
+from stockade.data.dataset import take_rows
+from stockade.defenses.selection.setting import Setting, Step
+from stockade.detectors.detector import Detector
+from stockade.evaluation.metrics import threshold_at
+from stockade.threat.model import ThreatModel
+
+
+@dataclass(frozen=True)
+class Exhaustive:
+    estimator: Any
+    setting: Setting
+    jobs: int | None = None
+
+    def __call__(self, step: Step, with_security: bool) -> Floats:
+        subsets = map(step.subset, step.candidates)
+        tasks = (delayed(self._measure)(columns, with_security) for columns in subsets)
+        return np.array(Parallel(self.jobs)(tasks)).T
+
+    def _measure(self, columns: Ints, with_security: bool) -> tuple[float, float]:
+        setting, scores, securities = self.setting, [], []
+        X, y = take_columns(setting.X, columns), setting.y
+        for seen, held in setting.folds:
+            model, samples = (
+                clone(self.estimator).fit(take_rows(X, seen), y[seen]),
+                take_rows(X, held),
+            )
+            scores.append(
+                setting.scorer(model, samples, y[held])
+                if setting.scorer
+                else np.mean(model.predict(samples) == y[held])
+            )
+            if with_security and setting.is_malicious[held].any():
+                securities.append(self._security(model, columns, X, held))
+        return float(np.mean(scores)), float(np.mean(securities or 0))
+
+    def _security(self, model: Any, columns: Ints, X: Any, held: Ints) -> float:
+        setting, samples = self.setting, take_rows(X, held)
+        is_malicious = setting.is_malicious[held]
+        detector = Detector(model, setting.malicious)
+        scores, flagged = detector.judge(samples)
+        gives_scores = hasattr(model, "decision_function") or detector.gives_probabilities
+        if setting.fpr is not None and gives_scores and not is_malicious.all():
+            threshold = threshold_at(scores[~is_malicious], setting.fpr)
+            detector, flagged = Detector(model, setting.malicious, threshold), scores > threshold
+        if flagged.all():
+            return 0.0
+        trace, space = survey(detector, samples, _narrowed(setting.threat, columns), X)
+        targets, limits = np.flatnonzero(is_malicious), (setting.budget, 1.0, setting.seed)
+        with progress.shown_by(None):
+            found = cheapest_evasions(
+                Problem(detector, trace, space, scores, flagged, targets, *limits)
+            )
+        return _hardness(found)
+
+
+def _hardness(found: Evasions) -> float:
+    return security_of(found.cost, found.status == "unknown", found.lower_bound, found.budget)
+
+
+def security_of(costs: Floats, is_unknown: Any, bounds: Any, budget: float) -> float:
+    """Hardness, in which an unknown sample counts as the mean of the others, or as its bound.
+
+    A failed attack thus earns nothing. Counting it as 0 would favour models that are easy to evade.
+    """
+    costs = np.minimum(costs, budget)
+    usual = 0.0 if is_unknown.all() else costs[~is_unknown].mean()
+    return float(np.where(is_unknown, np.maximum(bounds, usual), costs).mean())
+
+
+def take_columns(X: Any, columns: Ints) -> Any:
+    return X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
+
+
+def _narrowed(threat: ThreatModel, columns: Ints) -> ThreatModel:
+    rules = threat.columns or {}
+    kept = {at: rules[column] for at, column in enumerate(columns.tolist()) if column in rules}
+    return replace(threat, columns=kept)

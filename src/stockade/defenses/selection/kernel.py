@@ -1,0 +1,89 @@
+"""Judges candidates for an RBF SVM, whose squared distances gain or lose one column's term."""
+
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from scipy.spatial.distance import cdist
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.svm import SVC
+
+from stockade.arrays import Floats, Ints
+from stockade.defenses.selection.costs import kernel_costs, rules_of
+from stockade.defenses.selection.exhaustive import security_of
+from stockade.defenses.selection.setting import Setting, Step, dense
+
+# Past this, a matrix of all distances costs more than the solver's own cache.
+MOST_ROWS = 3000
+_ATTACKED = 40
+
+
+def is_gaussian(estimator: Any) -> bool:
+    return type(estimator) is SVC and estimator.kernel == "rbf"
+
+
+class Gaussian:
+    """Every candidate is trained exactly, and gets a quick attack."""
+
+    def __init__(self, estimator: Any, setting: Setting, jobs: int | None) -> None:
+        self._setting, self._jobs, self._gamma = setting, jobs, estimator.gamma
+        self._model = clone(estimator).set_params(kernel="precomputed", gamma=1.0)
+        self._X, self._rules = dense(setting.X), rules_of(setting.limits)
+        self._sign = 1 if np.unique(setting.y)[1] == setting.malicious else -1
+
+    def __call__(self, step: Step, with_security: bool) -> Floats:
+        shares = np.array_split(np.arange(len(step.candidates)), effective_n_jobs(self._jobs))
+        tasks = (delayed(self._measured)(step.among(it), with_security) for it in shares if len(it))
+        return np.hstack(Parallel(self._jobs)(tasks))
+
+    def _measured(self, step: Step, with_security: bool) -> Floats:
+        results = np.empty((len(self._setting.folds), len(step.candidates), 2))
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            for fold, (seen, held) in zip(results, self._setting.folds, strict=True):
+                X = self._X[np.append(seen, held)]
+                shared = cdist(X[:, step.selected], X[: len(seen), step.selected], "sqeuclidean")
+                distances = np.empty_like(shared)
+                for result, candidate in zip(fold, step.candidates, strict=True):
+                    np.subtract.outer(X[:, candidate], X[: len(seen), candidate], out=distances)
+                    np.square(distances, out=distances)
+                    (np.add if step.is_forward else np.subtract)(shared, distances, out=distances)
+                    result[:] = self._of(
+                        step.subset(candidate), distances, seen, held, with_security
+                    )
+        return np.asarray(results.mean(axis=0).T)
+
+    def _of(
+        self, columns: Ints, distances: Floats, seen: Ints, held: Ints, with_security: bool
+    ) -> tuple[float, float]:
+        setting, model, gamma = self._setting, self._model, self._gamma_for(seen, columns)
+        distances *= -gamma
+        own, kernels = np.split(np.exp(distances, out=distances), [len(seen)])
+        model.fit(own, setting.y[seen])
+        terms = self._sign * kernels[:, model.support_] * model.dual_coef_[0]
+        bias, is_malicious = self._sign * model.intercept_[0], setting.is_malicious[held]
+        margins = bias + terms.sum(axis=1)
+        if setting.scorer:
+            score = setting.scorer(model, kernels, setting.y[held])
+        else:
+            score = np.mean((margins > 0) == is_malicious)
+
+        threshold = setting.thresholds(margins[None, ~is_malicious])[0]
+        bad = np.flatnonzero(is_malicious)
+        if not (with_security and len(bad) and margins.min() <= threshold):
+            return score, 0.0
+        bad = bad[:: -(-len(bad) // _ATTACKED)]
+        samples, vectors = (
+            self._X[np.ix_(it, columns)] for it in (held[bad], seen[model.support_])
+        )
+        rules = self._rules.take(columns)
+        costs = kernel_costs(
+            samples, terms[bad], bias - threshold, vectors, gamma, rules, setting.budget
+        )
+        return score, security_of(costs, np.isinf(costs), 0.0, setting.budget)
+
+    def _gamma_for(self, rows: Ints, columns: Ints) -> float:
+        if self._gamma == "scale":
+            variance = self._X[np.ix_(rows, columns)].var()
+            return float(1 / (len(columns) * variance)) if variance else 1.0
+        return 1 / len(columns) if self._gamma == "auto" else float(self._gamma)

@@ -1,0 +1,93 @@
+"""What every way of judging candidates is given."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from stockade.arrays import Bools, Floats, Ints
+from stockade.evaluation.metrics import allowed_false_positives
+from stockade.threat.limits import Limits
+from stockade.threat.model import ThreatModel
+from stockade.threat.reach import limits_on
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The data and the attacker.
+
+    Attributes
+    ----------
+    threat
+        With its columns given by position.
+    scorer
+        None stands for accuracy.
+    fpr
+        Security is measured at the threshold for this rate; if None, at the model's own.
+    """
+
+    X: Any
+    y: Any
+    malicious: Any
+    folds: list[tuple[Ints, Ints]]
+    threat: ThreatModel
+    budget: float
+    scorer: Any
+    fpr: float | None
+    seed: int
+
+    @cached_property
+    def is_malicious(self) -> Bools:
+        return np.asarray(self.y == self.malicious)
+
+    @cached_property
+    def limits(self) -> Limits:
+        return limits_on(self.X, self.threat)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every column is a number that slides, with no gaps and no list of values."""
+        is_matrix = sparse.issparse(self.X) or isinstance(self.X, np.ndarray)
+        return is_matrix and not (self.limits.choices or np.isnan(self.X.sum()))
+
+    def thresholds(self, benign_margins: Floats) -> Floats:
+        """One for each row of margins."""
+        count = benign_margins.shape[1]
+        if self.fpr is None or not count:
+            return np.zeros(len(benign_margins))
+        place = count - 1 - allowed_false_positives(count, self.fpr)
+        return np.partition(benign_margins, place, axis=1)[:, place]
+
+
+@dataclass(frozen=True)
+class Step:
+    """Each of the `candidates` in turn is added to the `selected` columns, or taken out."""
+
+    selected: Ints
+    candidates: Ints
+    is_forward: bool
+
+    def subset(self, candidate: int) -> Ints:
+        if self.is_forward:
+            return np.sort(np.append(self.selected, candidate))
+        return np.asarray(self.selected[self.selected != candidate])
+
+    def among(self, positions: Any) -> "Step":
+        return Step(self.selected, self.candidates[positions], self.is_forward)
+
+
+class Judge(Protocol):
+    def __call__(self, step: Step, with_security: bool) -> Floats:
+        """Two rows, G and S, with a column for each candidate. S is 0 unless it is asked for."""
+
+
+def merits(measures: Floats, security_weight: float) -> Floats:
+    """G + λ S / max S."""
+    generalisation, security = measures
+    return np.asarray(generalisation + security_weight * security / (security.max() or 1.0))
+
+
+def dense(X: Any) -> Floats:
+    return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=float)

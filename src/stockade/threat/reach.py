@@ -1,0 +1,77 @@
+"""A threat model as a defender reads it: how far one unit of cost can move each feature."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stockade.arrays import Bools, Floats
+from stockade.errors import InputError
+from stockade.threat.inference import resolve
+from stockade.threat.limits import Limits
+from stockade.threat.model import ThreatModel
+from stockade.threat.tables import table_of
+
+
+@dataclass(frozen=True)
+class Reach:
+    """One entry for each feature in both arrays; 0 where that move is not allowed."""
+
+    rise: Floats
+    fall: Floats
+
+    @classmethod
+    def within(cls, limits: Limits) -> "Reach":
+        """For features that are the columns themselves."""
+        by_change = (limits.high - limits.low) / limits.cost
+        most = np.where(limits.is_category | (limits.norm == "l0"), by_change, 1 / limits.rate)
+        return cls(np.where(limits.up, most, 0.0), np.where(limits.down, most, 0.0))
+
+    def take(self, features: Any) -> "Reach":
+        return Reach(self.rise[features], self.fall[features])
+
+    @property
+    def is_one_way(self) -> Bools:
+        return np.asarray((self.rise > 0) != (self.fall > 0))
+
+    @property
+    def safe_directions(self) -> Any:
+        """1 where a score that rises with the feature is safe, -1 where one that falls, else 0."""
+        return (self.rise > 0).astype(int) - (self.fall > 0)
+
+    def weight_bounds(self, bound: float, one_way: float | None = None) -> tuple[Floats, Floats]:
+        """Within these weights, a unit of cost lowers a linear score by at most `bound`."""
+        most = np.where(self.is_one_way, bound if one_way is None else one_way, bound)
+        low, high = (
+            np.divide(most, reach, out=np.full(len(most), np.inf), where=reach > 0)
+            for reach in (self.rise, self.fall)
+        )
+        return -low, high
+
+
+def on_columns(threat: ThreatModel | None) -> ThreatModel:
+    """For a matrix of words, the prices under `words` become a rule for every column."""
+    if threat is None:
+        return ThreatModel()
+    if not isinstance(threat, ThreatModel):
+        raise InputError(f"threat must be a ThreatModel, not {type(threat).__name__}")
+    if not threat.words or threat.default or threat.columns:
+        return threat
+    prices = threat.word_price("add"), threat.word_price("disguise")
+    return replace(threat, words=None, **rule_for(*prices))
+
+
+def rule_for(price_up: float, price_down: float) -> dict[str, Any]:
+    """A column has one price, so where the two moves differ it gets the lower."""
+    up, down = math.isfinite(price_up), math.isfinite(price_down)
+    if not (up or down):
+        return {"direction": "fixed"}
+    direction = "any" if up and down else "up" if up else "down"
+    return {"direction": direction, "cost": min(price_up, price_down)}
+
+
+def limits_on(X: Any, threat: ThreatModel | None) -> Limits:
+    """The limits on a matrix or frame of features, inferred from it where need be."""
+    table = table_of(X)
+    return resolve(on_columns(threat), table, {}, table)
