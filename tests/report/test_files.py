@@ -55,7 +55,7 @@ def test_other_files_in_the_folder_stay(study, tmp_path):
 
 
 @pytest.mark.parametrize("earlier", [{}, {"report.html": "old", "result.json": "older"}])
-@pytest.mark.parametrize("step", ["write_text", "replace"])
+@pytest.mark.parametrize("step", ["write_bytes", "replace"])
 def test_a_failure_on_the_second_file_changes_nothing(study, tmp_path, monkeypatch, step, earlier):
     for name, text in earlier.items():
         (tmp_path / name).write_text(text)

@@ -1,15 +1,12 @@
 """`stockade audit`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from stockade.cli import options
-from stockade.cli.streams import complain, one_line, show, working
-
-if TYPE_CHECKING:
-    from stockade.evaluation.result import Study
+from stockade.cli.streams import working
+from stockade.cli.studies import show_study
 
 _GATE_FAILED = 1
 
@@ -102,20 +99,6 @@ def audit(
             jobs=jobs,
         )
         study, written = produce(lambda: run_audit(job), out)
-    _print(study, written, json)
+    show_study(study, written, json, "For the full report, add --out DIR.")
     if not all(verdict.passed for verdict in study.verdicts):
         raise typer.Exit(_GATE_FAILED)
-
-
-def _print(study: "Study", written: list[Path], as_json: bool) -> None:
-    from stockade.report.record import study_json
-    from stockade.report.text import summary, verdict_line
-
-    if as_json:
-        show(study_json(study))
-        for verdict in study.verdicts:
-            complain(verdict_line(verdict))
-        return
-    wrote = f"Wrote {' and '.join(map(str, written))}."
-    closing = one_line(wrote) if written else "For the full report, add --out DIR."
-    show(f"{summary(study)}\n\n{closing}\n")

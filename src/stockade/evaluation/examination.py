@@ -2,26 +2,24 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from stockade.arrays import Bools, Floats
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.methods import solved
 from stockade.attacks.problem import Problem, survey
-from stockade.data.labels import malicious_label, spelling
 from stockade.data.wording import counted
 from stockade.detectors.anatomy import Features
 from stockade.detectors.committees import committee_of
-from stockade.detectors.detector import Detector, classes_of
+from stockade.detectors.detector import Detector
 from stockade.detectors.linear import feature_steps, linear_head
 from stockade.detectors.tracing import Trace
 from stockade.errors import InputError
 from stockade.evaluation import metrics
+from stockade.evaluation.labelling import Labels, ask
 from stockade.evaluation.limited import Attacker, with_limited_knowledge
 from stockade.evaluation.result import AuditResult, ThresholdOrigin
 from stockade.threat.model import ThreatModel
@@ -47,7 +45,7 @@ class Examination:
         attacker: Attacker | None = None,
     ) -> None:
         self._X = X = as_container(X)
-        self._labels = _Labels.of(y, len(X) if isinstance(X, list) else X.shape[0], malicious)
+        self._labels = Labels.of(y, len(X) if isinstance(X, list) else X.shape[0], malicious)
         self._threat, self._reference = threat, None if reference is X else reference
         self._budget, self._effort, self._attacker = budget, effort, attacker
         self._seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
@@ -62,7 +60,8 @@ class Examination:
         if fpr is not None and not 0 <= fpr < 1:
             raise InputError(f"the false-positive rate must be at least 0 and under 1, not {fpr}")
         labels, is_malicious = self._labels, self._labels.is_malicious
-        detector, scores, flagged, notes = self._ask(model, threshold if fpr is None else math.inf)
+        asked_at = threshold if fpr is None else math.inf
+        detector, scores, flagged, notes = ask(model, self._X, labels, asked_at, self._features)
         bad, good = scores[is_malicious], scores[~is_malicious]
         if fpr is not None:
             detector.given_threshold = metrics.threshold_at(good, fpr)
@@ -118,56 +117,6 @@ class Examination:
         return Problem(
             detector, trace, space, scores, flagged, targets, self._budget, self._effort, self._seed
         )
-
-    def _ask(
-        self, model: Any, threshold: float | None
-    ) -> tuple[Detector, Floats, Bools, list[str]]:
-        """Score the samples, matching the model's classes to the labels if their names differ."""
-        labels, classes = self._labels, classes_of(model)
-        named = {spelling(labels.malicious), spelling(labels.benign)}
-        same_names = classes is None or set(map(spelling, classes)) == named
-        numbers = [0, 1] if classes is None else classes
-        numbered = (classes is None or not same_names) and numbers in ([0, 1], [-1, 1])
-        first_guess = labels.malicious if same_names else 1 if numbered else None
-        detector = Detector(model, first_guess, threshold)
-        scores, flagged = detector.judge(self._X, remembered=self._features)
-        if labels.agreement(scores) >= 0.5:
-            return detector, scores, flagged, []
-
-        # A label encoder gives "fraud" the number 0, since it sorts before "legit".
-        may_be_first = numbers[0] == -1 or str(labels.malicious) < str(labels.benign)
-        if numbered and may_be_first and detector.sign > 0:
-            with suppress(InputError):  # A function that answers in words has no class 0.
-                other = Detector(model, numbers[0], threshold)
-                answers = other.judge(self._X, remembered=self._features)
-                if labels.agreement(answers[0]) > 0.5:
-                    note = f"The model's class {numbers[0]} was taken as {labels.malicious}."
-                    return other, *answers, [note]
-        note = (
-            f"The model scores {labels.benign} above {labels.malicious}: are the labels reversed?"
-        )
-        return detector, scores, flagged, [note]
-
-
-@dataclass(frozen=True)
-class _Labels:
-    malicious: Any
-    benign: Any
-    is_malicious: Bools
-
-    @classmethod
-    def of(cls, y: Any, count: int, malicious: Any) -> "_Labels":
-        labels = pd.Series(np.asarray(y, dtype=object).ravel())
-        if len(labels) != count:
-            raise InputError(f"there are {count} samples but {len(labels)} labels")
-        if labels.isna().any():
-            raise InputError(f"sample {labels.isna().argmax()} has no label")
-        distinct = labels.unique().tolist()
-        bad = malicious_label(distinct, malicious)
-        return cls(bad, distinct[1 - distinct.index(bad)], (labels == bad).to_numpy())
-
-    def agreement(self, scores: Floats) -> float:
-        return metrics.partial_auc(scores[self.is_malicious], scores[~self.is_malicious], 1.0)
 
 
 def _caveats(bad: Floats, good: Floats, fpr: float, fitted_threshold: bool) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from stockade.evaluation.gate import Verdict
 from stockade.evaluation.limited import LimitedKnowledge
 from stockade.evaluation.metrics import Estimate
 from stockade.threat.describe import ThreatSummary, summarise
+
+if TYPE_CHECKING:
+    from stockade.defenses.outcome import Hardened
 
 ThresholdOrigin = Literal["model", "given", "training", "evaluation"]
 
@@ -134,14 +137,14 @@ class AuditResult:
         write_json(Study.of(self), path)
 
     def __repr__(self) -> str:
-        from stockade.report.text import one_model
+        from stockade.report.text import brief
 
-        return one_model(self)
+        return brief(Study.of(self))
 
     def _repr_html_(self) -> str:
         from stockade.report.html import notebook_html
 
-        return notebook_html(self)
+        return notebook_html(Study.of(self))
 
 
 @dataclass(frozen=True)
@@ -166,7 +169,8 @@ class DataSummary:
 class Study:
     """Audits of one or more models on the same samples: all that a report shows.
 
-    `names` says where each malicious sample came from, where that is known.
+    `names` says where each malicious sample came from, where that is known. With
+    `hardening`, the results are its audits before and after.
     """
 
     data: DataSummary
@@ -174,6 +178,7 @@ class Study:
     names: list[str] | None = field(default=None, repr=False)
     verdicts: tuple[Verdict, ...] = ()
     seed: int | None = None
+    hardening: "Hardened | None" = None
 
     @classmethod
     def of(cls, result: AuditResult) -> "Study":

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from stockade import atomic
 from stockade.evaluation.result import Study
+from stockade.models.saving import model_bytes
 from stockade.report.html import report_html
 from stockade.report.record import study_json
 
 _RENDERERS = {"report.html": report_html, "result.json": study_json}
+_MODEL = "model.skops"
 
 
 def write_html(study: Study, path: str | os.PathLike[str]) -> None:
@@ -20,10 +22,14 @@ def write_json(study: Study, path: str | os.PathLike[str]) -> None:
 
 
 def write_outputs(study: Study, folder: Path) -> list[Path]:
-    """Write the report and the JSON, and return their paths."""
-    atomic.write_together(folder, {name: render(study) for name, render in _RENDERERS.items()})
-    return [folder / name for name in _RENDERERS]
+    """Write the report, the JSON and any hardened model, and return their paths."""
+    contents: dict[str, atomic.Content] = {name: it(study) for name, it in _RENDERERS.items()}
+    if study.hardening:
+        # The model is already in memory, so its types have been trusted once.
+        contents[_MODEL] = model_bytes(study.hardening.model, trust=True)
+    atomic.write_together(folder, contents)
+    return [folder / name for name in contents]
 
 
-def check_writable(folder: Path) -> None:
-    atomic.check_writable(folder, _RENDERERS)
+def check_writable(folder: Path, with_model: bool = False) -> None:
+    atomic.check_writable(folder, [*_RENDERERS, _MODEL] if with_model else _RENDERERS)

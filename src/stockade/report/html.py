@@ -10,41 +10,40 @@ from markupsafe import Markup
 from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult, Study
 from stockade.report import figures, knowledge, plots, rules, samples, wording
-from stockade.report.headline import headline
+from stockade.report.parts import finding_of, parts_of
 from stockade.report.versions import versions
 from stockade.threat.describe import ThreatSummary
-
-# In inches. Text would shrink with a scaled plot, so a phone gets one of its own.
-_WIDE, _NARROW = (8.4, 3.9), (3.7, 3.1)
 
 
 def report_html(study: Study) -> str:
     results = study.results
     return _render(
         "report.html",
-        results,
-        study=study,
+        study,
+        parts=parts_of(study),
         scope=figures.scope(study),
-        narrow_plot=Markup(plots.curves_svg(results, *_NARROW)),
+        narrow_plot=Markup(plots.curves_svg(results, *plots.NARROW)),
         samples=[samples.telling_samples(result.evasions, study.names) for result in results],
         threats=_distinct_threats(results),
         versions=versions(),
     )
 
 
-def notebook_html(result: AuditResult) -> str:
+def notebook_html(study: Study) -> str:
     """A fragment: the finding, the curve and the main figures."""
-    return _render("notebook.html", [result])
+    return _render("notebook.html", study)
 
 
-def _render(template: str, results: Sequence[AuditResult], **context: Any) -> str:
+def _render(template: str, study: Study, **context: Any) -> str:
+    results = study.results
     end = plots.shown_up_to(results)
     perfect = knowledge.with_perfect_knowledge(results)
     page = _environment().get_template(template)
     return page.render(
+        study=study,
         results=results,
-        headline=headline(results),
-        plot=Markup(plots.curves_svg(results, *_WIDE)),
+        headline=finding_of(study),
+        plot=Markup(plots.curves_svg(results, *plots.WIDE)),
         plot_end=end,
         has_band=not all(result.evasions.exact.all() for result in perfect),
         has_panels=plots.has_panels(results),
@@ -85,6 +84,7 @@ def _environment() -> Environment:
         detected_at=lambda result, cost: float(curves.detection_rate(result.evasions, cost)),
         number=wording.number,
         percent=wording.percent,
+        points=wording.points,
         price_of_moves=rules.price_of_moves,
         shortened=wording.shortened,
     )

@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,8 @@ from stockade.evaluation.result import AuditResult
 from stockade.report.knowledge import draws_of
 from stockade.report.wording import counted_change, inert, shortened
 
+# In inches. Text would shrink with a scaled plot, so a phone gets one of its own.
+WIDE, NARROW = (8.4, 3.9), (3.7, 3.1)
 # From Okabe and Ito's palette, which readers with a colour deficiency can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 # A plot may leave out the last of a curve's fall: this share of the samples.
@@ -53,19 +55,26 @@ def plot_curves(results: Sequence[AuditResult], ax: Any = None) -> Any:
 
 
 def curves_svg(results: Sequence[AuditResult], width: float, height: float) -> str:
+    def draw(figure: Any) -> None:
+        if has_panels(results):
+            _draw_apart(results, figure)
+        else:
+            _draw(results, figure.subplots(), _BOTH)
+
+    return svg_of(draw, width, height, str(shown_up_to(results)))
+
+
+def svg_of(draw: Callable[[Any], None], width: float, height: float, subject: str) -> str:
     """An `<svg>` element, sized in inches. It has no legend, and so none of the user's text."""
     from matplotlib import style
     from matplotlib.figure import Figure
 
     # The salt makes identifiers repeatable, and distinct between the plots of one page.
-    salt = f"{width} {height} {shown_up_to(results)}"
+    salt = f"{width} {height} {subject}"
     with style.context(["default", _SVG_STYLE | {"svg.hashsalt": salt}]):
         figure, drawing = Figure((width, height)), io.StringIO()
-        if has_panels(results):
-            _draw_apart(results, figure)
-        else:
-            _set_margins(figure, top=0.08)
-            _draw(results, figure.subplots(), _BOTH)
+        _set_margins(figure, top=0.08)
+        draw(figure)
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(drawing, format="svg", transparent=True, metadata=blank)
     svg = drawing.getvalue()
@@ -147,6 +156,10 @@ def _label_axes(results: Sequence[AuditResult], ax: Any, end: float) -> None:
     ax.set(xlim=(0, end), ylim=(-0.02, 1.02), ylabel="Malicious samples detected")
     ax.set_yticks(np.linspace(0, 1, 5), ["0%", "25%", "50%", "75%", "100%"])
     ax.locator_params("x", integer=all(map(_is_stepped, results)), steps=[1, 2, 5, 10])
+    lighten_frame(ax)
+
+
+def lighten_frame(ax: Any) -> None:
     ax.grid(axis="y", color="#9aa3ad", alpha=0.3, linewidth=0.8)
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)

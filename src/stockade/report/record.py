@@ -11,8 +11,8 @@ import numpy as np
 from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult, Study
 from stockade.report.figures import STATUSES
-from stockade.report.headline import headline
 from stockade.report.knowledge import notes_of
+from stockade.report.parts import finding_of, parts_of
 from stockade.report.versions import versions
 
 FORMAT = 1
@@ -24,11 +24,12 @@ def study_json(study: Study) -> str:
     labels = {"malicious_label": first.malicious_label, "benign_label": first.benign_label}
     record = {
         "format": FORMAT,
-        "headline": headline(study.results).sentence,
+        "headline": finding_of(study).sentence,
         "data": asdict(study.data) | labels,
         "gates": [asdict(verdict) for verdict in study.verdicts],
         "seed": study.seed,
         "versions": versions(),
+        **{part.key: part.record() for part in parts_of(study)},
         "models": [_model(result, study.names) for result in study.results],
     }
     return json.dumps(_strict(record), indent=2, allow_nan=False) + "\n"

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from stockade.evaluation.gate import Verdict
 from stockade.evaluation.result import AuditResult, Study
 from stockade.report import figures
-from stockade.report.headline import headline
 from stockade.report.knowledge import what_is_known
+from stockade.report.parts import finding_of, parts_of
 from stockade.report.wording import inert, shortened
 
 _LONGEST_NAME = 30
@@ -16,10 +16,11 @@ _MODELS_ABREAST = 3
 def summary(study: Study) -> str:
     """What the command prints."""
     return _paragraphs(
-        _finding(study.results),
+        _finding(study),
         _lines([figures.scope(study), *study.data.notes]),
         inert(what_is_known(study.results)),
         _tables(study.results),
+        *_parts(study),
         _lines(
             [
                 *(f"Warning: {warning}" for warning in study.data.warnings),
@@ -30,9 +31,12 @@ def summary(study: Study) -> str:
     )
 
 
-def one_model(result: AuditResult) -> str:
-    notes = _lines(f"Note: {note}" for note in figures.caveats([result]))
-    return _paragraphs(_finding([result]), inert(what_is_known([result])), _tables([result]), notes)
+def brief(study: Study) -> str:
+    """What a result prints in Python, where the caller knows the data."""
+    results = study.results
+    notes = _lines(f"Note: {note}" for note in figures.caveats(results))
+    known = inert(what_is_known(results))
+    return _paragraphs(_finding(study), known, _tables(results), *_parts(study), notes)
 
 
 def verdict_line(verdict: Verdict) -> str:
@@ -40,8 +44,12 @@ def verdict_line(verdict: Verdict) -> str:
     return inert(f"Gate {outcome} for {verdict.model}: {verdict.reason}.")
 
 
-def _finding(results: Sequence[AuditResult]) -> str:
-    found = headline(results)
+def _parts(study: Study) -> list[str]:
+    return [_lines(part.lines()) for part in parts_of(study)]
+
+
+def _finding(study: Study) -> str:
+    found = finding_of(study)
     return _lines([found.sentence, found.basis, *found.others])
 
 

@@ -26,6 +26,12 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
 
 
+def points(share: float) -> str:
+    """A difference between two rates, in percentage points."""
+    figure = f"{share * 100:.{2 if abs(share) < 0.01 else 3}g}"
+    return f"{figure} {'point' if figure in ('1', '-1') else 'points'}"
+
+
 def number(value: float) -> str:
     """Three significant digits, or all that stand before the point."""
     return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"

@@ -1,0 +1,76 @@
+"""`stockade harden`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from stockade.cli import options
+from stockade.cli.streams import complain, working
+from stockade.cli.studies import show_study
+
+_NOT_SAVED = "The model was not saved. To save it, and the full report, run again with --out DIR."
+
+Model = Annotated[
+    Path | None,
+    options.modelling(
+        metavar="FILE", help="Your fitted estimator, as the baseline. A copy is trained again."
+    ),
+]
+MaxLoss = Annotated[
+    float,
+    options.modelling(
+        metavar="SHARE", help="The most clean detection to give up, at 1% false positives."
+    ),
+]
+MaxFeatures = Annotated[
+    int | None, options.modelling(metavar="N", help="The most features that the model may use.")
+]
+Out = Annotated[
+    Path | None,
+    options.running(metavar="DIR", help="Write model.skops, report.html and result.json here."),
+]
+
+
+def harden(
+    data: options.Data = None,
+    label: options.Label = None,
+    malicious: options.Malicious = None,
+    text: options.Text = None,
+    drop: options.Drop = None,
+    test: options.Test = None,
+    example: options.Example = None,
+    limit: options.Limit = None,
+    model: Model = None,
+    trust_pickle: options.TrustPickle = False,
+    max_loss: MaxLoss = 0.01,
+    max_features: MaxFeatures = None,
+    threat: options.Threat = None,
+    budget: options.Budget = 50,
+    effort: options.Effort = 1,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = 1,
+    out: Out = None,
+    json: options.Json = False,
+) -> None:
+    """Train a detector that is harder to evade, at nearly the same clean detection."""
+    with working():
+        from stockade.workflows.harden import HardenJob, run_harden
+        from stockade.workflows.outputs import produce
+
+        job = HardenJob(
+            options.source_of(data, test, example, label, malicious, text, drop),
+            model=model,
+            trust_pickle=trust_pickle,
+            max_loss=max_loss,
+            max_features=max_features,
+            saves=out is not None,
+            threat=threat,
+            budget=budget,
+            effort=effort,
+            limit=limit,
+            seed=seed,
+            jobs=jobs,
+        )
+        study, written = produce(lambda: run_harden(job), out, with_model=True)
+    show_study(study, written, json, _NOT_SAVED)
+    if json and not written:
+        complain(_NOT_SAVED)

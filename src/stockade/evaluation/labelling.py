@@ -1,0 +1,68 @@
+"""Matches a model's classes to the data's labels, whose names may differ."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stockade.arrays import Bools, Floats
+from stockade.data.labels import malicious_label, spelling
+from stockade.detectors.anatomy import Features
+from stockade.detectors.detector import Detector, classes_of
+from stockade.errors import InputError
+from stockade.evaluation import metrics
+
+
+@dataclass(frozen=True)
+class Labels:
+    malicious: Any
+    benign: Any
+    is_malicious: Bools
+
+    @classmethod
+    def of(cls, y: Any, count: int, malicious: Any) -> "Labels":
+        labels = pd.Series(np.asarray(y, dtype=object).ravel())
+        if len(labels) != count:
+            raise InputError(f"there are {count} samples but {len(labels)} labels")
+        if labels.isna().any():
+            raise InputError(f"sample {labels.isna().argmax()} has no label")
+        distinct = labels.unique().tolist()
+        bad = malicious_label(distinct, malicious)
+        return cls(bad, distinct[1 - distinct.index(bad)], (labels == bad).to_numpy())
+
+    def agreement(self, scores: Floats) -> float:
+        return metrics.partial_auc(scores[self.is_malicious], scores[~self.is_malicious], 1.0)
+
+
+def ask(
+    model: Any,
+    X: Any,
+    labels: Labels,
+    threshold: float | None = None,
+    remembered: Features | None = None,
+) -> tuple[Detector, Floats, Bools, list[str]]:
+    """The model as a detector of the malicious label, its scores and verdicts, and any doubts."""
+    classes = classes_of(model)
+    named = {spelling(labels.malicious), spelling(labels.benign)}
+    same_names = classes is None or set(map(spelling, classes)) == named
+    numbers = [0, 1] if classes is None else classes
+    numbered = (classes is None or not same_names) and numbers in ([0, 1], [-1, 1])
+    first_guess = labels.malicious if same_names else 1 if numbered else None
+    detector = Detector(model, first_guess, threshold)
+    scores, flagged = detector.judge(X, remembered=remembered)
+    if labels.agreement(scores) >= 0.5:
+        return detector, scores, flagged, []
+
+    # A label encoder gives "fraud" the number 0, since it sorts before "legit".
+    may_be_first = numbers[0] == -1 or str(labels.malicious) < str(labels.benign)
+    if numbered and may_be_first and detector.sign > 0:
+        with suppress(InputError):  # A function that answers in words has no class 0.
+            other = Detector(model, numbers[0], threshold)
+            answers = other.judge(X, remembered=remembered)
+            if labels.agreement(answers[0]) > 0.5:
+                note = f"The model's class {numbers[0]} was taken as {labels.malicious}."
+                return other, *answers, [note]
+    note = f"The model scores {labels.benign} above {labels.malicious}: are the labels reversed?"
+    return detector, scores, flagged, [note]

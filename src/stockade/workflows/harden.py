@@ -1,0 +1,77 @@
+"""`stockade harden`: from files to a hardened model, and the study of it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from stockade.data.dataset import Dataset
+from stockade.defenses.goal import Goal
+from stockade.defenses.hardening import harden_split
+from stockade.detectors.detector import classes_of
+from stockade.errors import InputError
+from stockade.evaluation.labelling import Labels, ask
+from stockade.evaluation.result import Study
+from stockade.models.files import read_model
+from stockade.models.saving import model_bytes
+from stockade.threat.model import ThreatModel
+from stockade.workflows.job import Job
+
+
+@dataclass(frozen=True)
+class HardenJob(Job):
+    """The options of `stockade harden`. With `saves`, the model must fit in a skops file."""
+
+    max_loss: float = 0.01
+    max_features: int | None = None
+    saves: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # A goal checks itself, and this one does so before any data is read.
+        self.goal(ThreatModel())
+
+    def goal(self, threat: ThreatModel) -> Goal:
+        limits = self.max_loss, self.max_features
+        return Goal(threat, *limits, self.budget, self.effort, self.seed, self.jobs)
+
+
+def run_harden(job: HardenJob) -> Study:
+    threat = job.read_threat()
+    if job.model:
+        model = _read_trainable(job, job.model)
+        material = job.read_for(model, threat)
+        seen, held_out = job.split(material.whole)
+        labels, notes = _classes_for(model, seen)
+    else:
+        material, seen, held_out = job.read_split(threat)
+        model, labels, notes = None, (seen.benign_label, seen.malicious_label), []
+    goal = job.goal(material.threat)
+    hardened = harden_split(seen, held_out, material.whole.samples, labels, model, goal)
+    examined = replace(held_out, notes=(*held_out.notes, *notes))
+    study = job.study(material.whole, examined, [hardened.before, hardened.after], len(seen))
+    return replace(study, hardening=hardened)
+
+
+def _read_trainable(job: HardenJob, path: Path) -> Any:
+    """The user's model, refused now if the run could only end in failure."""
+    model = read_model(path, job.trust_pickle)
+    if not (hasattr(model, "fit") and hasattr(model, "get_params")):
+        raise InputError(
+            f"{path.name} holds a {type(model).__name__}, which cannot be trained again; save a "
+            "scikit-learn estimator (such as LGBMClassifier) with skops, or leave out --model"
+        )
+    if job.saves:
+        model_bytes(model, trust=True)
+    return model
+
+
+def _classes_for(model: Any, seen: Dataset) -> tuple[tuple[Any, Any], list[str]]:
+    """The model's own benign and malicious class, so that the hardened one can take its place."""
+    classes = classes_of(model)
+    if classes is None:
+        raise InputError(f"the model ({type(model).__name__}) has no classes; give a classifier")
+    labels = Labels(seen.malicious_label, seen.benign_label, seen.is_malicious)
+    detector, _, _, doubts = ask(model, seen.samples, labels)
+    first, second = classes
+    note = "The baseline is a copy of your model, trained again on the training samples."
+    return (first, second) if detector.sign > 0 else (second, first), [note, *doubts]

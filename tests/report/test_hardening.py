@@ -1,0 +1,140 @@
+import json
+from dataclasses import replace
+
+import pytest
+from matplotlib.figure import Figure
+
+from stockade import load
+from stockade.defenses.outcome import Hardened, Trial
+from stockade.evaluation.metrics import Estimate
+from stockade.evaluation.result import Study
+from stockade.report.files import write_outputs
+from stockade.report.gain import hardening_headline
+from stockade.report.hardening import HardeningPart
+from stockade.report.trade_off import draw_trade_off
+from tests.report.studies import linear, loosened, of_costs
+
+TRIALS = (
+    Trial("logistic regression", {"C": 1.0}, 0.98, 0.0, 2.0),
+    Trial("bounded weights", {"bound": 0.1}, 0.98, 0.0, 4.0),
+    Trial("retraining", {"rounds": 2}, 0.95, 0.03, 3.0),
+    Trial("bounded weights", {"bound": 0.03}, 0.975, 0.005, 7.0),
+    Trial("retraining", {"rounds": 4}, 0.9, 0.08, 5.0),
+    Trial("bounded weights", {"bound": 0.01}, 0.68, 0.3, 9.0),
+)
+
+
+def audited(name, costs, detection):
+    result = of_costs(costs, budget=10)
+    return replace(result, name=name, detection_at_fpr=Estimate(detection, 0, 1))
+
+
+def hardened(before=(1, 3), after=(5, 7), loss=0.004, chosen=3, **changes):
+    audits = audited("baseline", before, 0.9), audited("hardened", after, 0.9 - loss)
+    return replace(Hardened(linear([1], 0), *audits, TRIALS, TRIALS[chosen], 0.01), **changes)
+
+
+@pytest.mark.parametrize(
+    ("case", "sentence"),
+    [
+        ({}, "Hardness rose 3-fold, from 2 to 6, for 0.4 points of clean detection."),
+        ({"loss": 0.01}, "Hardness rose 3-fold, from 2 to 6, for 1 point of clean detection."),
+        ({"loss": -0.1}, "Hardness rose 3-fold, from 2 to 6, with no loss of clean detection."),
+        ({"before": (0, 0)}, "Hardness rose from 0 to 6, for 0.4 points"),
+        ({"loss": 0.025}, "Hardening lost 2.5 points of clean detection, over the limit of 1 "),
+        ({"after": (1, 2)}, "Hardening did not help: on held-out samples, hardness went from 2 "),
+        ({"after": (1, 3), "chosen": 0}, "No defence helped"),
+    ],
+)
+def test_the_finding_comes_first(case, sentence):
+    assert repr(hardened(**case)).startswith(sentence)
+
+
+def test_both_kinds_of_bad_news_are_told():
+    sentence = hardening_headline(hardened(after=(1, 2), loss=0.05)).sentence
+    assert "did not help" in sentence
+    assert "lost 5 points" in sentence
+
+
+def test_unknown_samples_earn_nothing():
+    outcome = hardened()
+    outcome = replace(outcome, after=loosened(outcome.after, [float("inf")] * 2, [1, 1]))
+    assert outcome.after.hardness == 10
+    assert "did not help: on held-out samples, hardness went from 2 to 1." in repr(outcome)
+    assert "(0 before, 2 after)" in repr(outcome)
+
+
+def test_a_gain_over_an_unproven_baseline_is_doubted():
+    outcome = hardened()
+    outcome = replace(outcome, before=loosened(outcome.before, [1, float("inf")], [1, 1]))
+    assert "may be up to 5.5, and the gain less" in repr(outcome)
+
+
+def test_the_summary_names_the_choice_and_both_detection_rates():
+    text = repr(hardened(notes=("Selection was left out.",)))
+    assert "Chosen from 5 candidates: bounded weights (bound 0.03)." in text
+    assert "detects 90.0% before any attack, and the hardened model 89.6%" in text
+    assert "the baseline detects 100% with 0% false positives" in text
+    assert "Note: Selection was left out." in text
+
+
+def test_the_best_of_a_defence_respects_the_limit():
+    def leading(outcome):
+        return [(TRIALS.index(it.trial), it.remark) for it in HardeningPart(outcome).leading]
+
+    assert leading(hardened()) == [(0, ""), (3, "chosen"), (2, "over the limit")]
+    assert leading(hardened(chosen=4)) == [(0, ""), (3, ""), (4, "chosen, over the limit")]
+
+
+def test_json(tmp_path):
+    hardened(before=(0, 0), loss=0.02).to_json(tmp_path / "r.json")
+    record = json.loads((tmp_path / "r.json").read_text(), parse_constant=pytest.fail)
+    found = record["hardening"]
+    assert [model["name"] for model in record["models"]] == ["baseline", "hardened"]
+    assert record["headline"].startswith("Hardening lost 2 points")
+    assert found["hardness"] == {"before": 0, "after": 6, "ratio": None}
+    assert (found["helped"], found["within_limit"]) == (True, False)
+    assert found["chosen"] == found["trials"][3]
+    assert found["chosen"]["settings"] == {"bound": 0.03}
+    assert [it["within_limit"] for it in found["trials"]] == [True, True, False, True, False, False]
+
+
+def test_the_page_lists_every_candidate_and_keeps_text_as_text(tmp_path):
+    odd = Trial("<script>x", {"<img": "\x1b[2J$"}, 0.5, 0.48, 1.0)
+    outcome = hardened(trials=(*TRIALS, odd), notes=("<script>y",))
+    outcome.to_html(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert page.count("<svg") == 4
+    assert all(f"bound {bound}" in page for bound in (0.1, 0.03, 0.01))
+    assert "&lt;script&gt;x" in page
+    assert not any(raw in page for raw in ("<script", "<img", "\x1b"))
+    assert "\x1b" not in repr(outcome)
+
+
+def test_a_baseline_alone_still_makes_a_page(tmp_path):
+    hardened(chosen=0, trials=TRIALS[:1]).to_html(tmp_path / "r.html")
+    assert "There was no defence to try." in (tmp_path / "r.html").read_text()
+
+
+def test_the_trade_off_shows_every_candidate_and_the_limit():
+    ax = Figure().subplots()
+    draw_trade_off(hardened(), ax)
+    drawn = {tuple(point) for line in ax.lines for point in line.get_xydata().tolist()}
+    assert drawn >= {(100 * trial.loss, trial.hardness) for trial in TRIALS}
+    assert [1, 1] in [list(line.get_xdata()) for line in ax.lines]
+    assert {it.get_text(): it.xy for it in ax.texts} == {"baseline": (0, 2), "chosen": (0.5, 7)}
+    assert ax.get_xlim()[1] > 30
+
+
+def test_plot_and_notebook_show_both_models():
+    outcome = hardened()
+    labels = {line.get_label() for line in outcome.plot(Figure().subplots()).lines}
+    assert labels >= {"baseline, found", "hardened, found"}
+    assert "<td>2</td><td>certified 2</td><td>6</td>" in outcome._repr_html_()
+
+
+def test_the_model_is_written_with_the_report(tmp_path):
+    outcome = hardened()
+    written = write_outputs(replace(Study.of(outcome.after), hardening=outcome), tmp_path)
+    assert sorted(written) == sorted(tmp_path.iterdir())
+    assert load(tmp_path / "model.skops").predict([[-1], [1]]).tolist() == [0, 1]
