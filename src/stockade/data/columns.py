@@ -26,7 +26,21 @@ def typed(column: Any, where: str, is_kept: bool = False) -> tuple[Any, Any]:
         return _widened(column, is_kept)
     sample = [_written(cell).strip() for cell in spread_sample(column) if not is_missing(cell)]
     codes, values = _distinct(column)
-    converted = _converted(values, sample, where, is_kept)
+    return _spread(column, codes, values, _converted(values, sample, where, is_kept))
+
+
+def as_numbers(column: Any) -> tuple[Any, Any]:
+    """As `typed`, for a column that is known to hold numbers, however few of its cells do."""
+    if not holds_text(column):
+        return _widened(column, is_kept=True)
+    codes, values = _distinct(column)
+    texts = [value.strip() for value in values]
+    truths = {word: str(int(truth)) for word, truth in _TRUTH.items()}
+    return _spread(column, codes, values, _numbers([truths.get(it.casefold(), it) for it in texts]))
+
+
+def _spread(column: Any, codes: Any, values: list[str], converted: Any) -> tuple[Any, Any]:
+    """Put each distinct value's conversion in the cells that hold it, and find the strays."""
     unfit = np.flatnonzero(converted.isna())
     strays = column[np.isin(codes, [code for code in unfit if not is_missing(values[code])])]
     # An empty cell has the code -1, which is in no index and so comes out as missing.
@@ -39,6 +53,8 @@ def typed(column: Any, where: str, is_kept: bool = False) -> tuple[Any, Any]:
 def as_categories(column: Any, known: Collection[str]) -> Any:
     """The column as written. A `known` string is never a gap, nor a stray among numbers."""
     strings = column.map(_written, na_action="ignore")
+    if not strings.count():
+        return strings.astype(object)
     is_gap = strings.str.strip().isin(_NO_STRING) & ~strings.isin(known)
     return strings.mask(is_gap)
 

@@ -7,11 +7,10 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from stockade import progress
-from stockade.data.decoding import normalized, to_text
 from stockade.data.files import File, Source, find_files
 from stockade.data.formats.arff import read_arff
 from stockade.data.formats.delimited import read_delimited
@@ -20,17 +19,22 @@ from stockade.data.formats.records import read_json
 from stockade.data.formats.workbook import read_workbook
 from stockade.data.from_mail import Mail, read_mail
 from stockade.data.from_svmlight import SparseRows, read_svmlight
-from stockade.data.kinds import Kind, kind_of
+from stockade.data.kinds import Kind, is_bare_svmlight, kind_of
 from stockade.data.naming import is_malicious_name, labels_by_name
 from stockade.data.pdf.parser import Parser, Pdf
+from stockade.data.plain_text import is_table_of_texts, line_messages, whole_message
+from stockade.data.schema import Each, Schema
 from stockade.data.table import Table
 from stockade.data.wording import counted, listed, printable
 from stockade.errors import InputError
 
-_TABLE_READERS: dict[Kind, Callable[[File], list[Table]]] = {
+# These formats leave it open where the table starts, and whether it has a header.
+_GRID_READERS: dict[Kind, Callable[[File, Schema | None], list[Table]]] = {
     Kind.DELIMITED: read_delimited,
     Kind.TEXT: read_delimited,
     Kind.WORKBOOK: read_workbook,
+}
+_TABLE_READERS: dict[Kind, Callable[[File], list[Table]]] = {
     Kind.JSON: read_json,
     Kind.PARQUET: read_parquet,
     Kind.ARFF: read_arff,
@@ -39,6 +43,7 @@ _TABLE_READERS: dict[Kind, Callable[[File], list[Table]]] = {
 _PARSE_ERRORS = (ValueError, TypeError, OverflowError, RecursionError, OSError, EOFError)
 _FORMAT_ERRORS = (csv.Error, zipfile.BadZipFile, zlib.error)
 _NO_DATA = (Kind.EMPTY, Kind.OTHER)
+_TABLE_KINDS = set(Kind) - {Kind.MAIL, Kind.PDF, *_NO_DATA}
 _PDFS_PER_STRAY = 10
 _HASH = re.compile(r"[0-9a-fA-F]{6,}")
 
@@ -69,9 +74,16 @@ class _Found:
 
 
 def read_contents(
-    paths: Sequence[Path], test: Sequence[Path] = (), malicious: str | None = None
+    paths: Sequence[Path],
+    test: Sequence[Path] = (),
+    malicious: str | None = None,
+    schema: Schema | None = None,
+    each: Each | None = None,
 ) -> Contents:
-    """Read everything under `paths` and then `test`, in an order that depends only on names."""
+    """Read everything under `paths` and then `test`, in an order that depends only on names.
+
+    With a `schema`, that says what the samples are, and not the labels in the names of folders.
+    """
     seen: set[Path] = set()
     with progress.task("Reading files") as advance, closing(Parser()) as parser:
         # Test files go first, so that one which lies in a training folder counts as test data.
@@ -81,12 +93,20 @@ def read_contents(
         ] + tested
         repeats = [it.source.name for it in found if it.file.is_repeat]
         found = [it for it in found if not it.file.is_repeat]
-        chosen, others = _choose(found, malicious)
+        if schema is None:
+            wanted = _labelled_kinds(found, malicious)
+        else:
+            found = _reconsidered(found, schema, each)
+            wanted = _kinds_for(schema, found)
+        chosen, others = _choose(found, wanted)
         _require_data(chosen, others, paths, is_test=False)
         _require_data(chosen, others, test, is_test=True)
         if chosen[0].kind is Kind.PDF:
             parser.check()
-        return _parse(chosen, tuple(_notes(others, repeats)))
+        notes = tuple(_notes(others, repeats))
+        if Kind.MAIL in wanted:
+            return _messages(chosen, each if schema else Each.FILE, notes)
+        return _parse(chosen, notes, schema)
 
 
 def _survey(
@@ -104,18 +124,47 @@ def _survey(
     return sorted(found, key=lambda it: it.source.path)
 
 
-def _choose(found: list[_Found], malicious: str | None) -> tuple[list[_Found], list[_Found]]:
-    """The files that are the data, and those that merely lie beside it."""
-    mail = sum(len(it.mails) for it in found)
-    tables = sum(it.kind not in (Kind.MAIL, Kind.PDF, Kind.TEXT, *_NO_DATA) for it in found)
+def _labelled_kinds(found: list[_Found], malicious: str | None) -> set[Kind]:
+    mail, tables = sum(len(it.mails) for it in found), _table_count(found)
     if _pdfs_are_samples(found, malicious):
-        wanted, found = {Kind.PDF}, _with_unnamed_as_lost(found)
-    elif _texts_are_samples(found, mail + tables):
-        wanted = {Kind.MAIL, Kind.TEXT}
-    elif mail > tables:
-        wanted = {Kind.MAIL}
+        return {Kind.PDF}
+    if _texts_are_samples(found, mail + tables):
+        return {Kind.MAIL, Kind.TEXT}
+    return {Kind.MAIL} if mail > tables else _TABLE_KINDS
+
+
+def _kinds_for(schema: Schema, found: list[_Found]) -> set[Kind]:
+    kinds = {it.kind for it in found} - {*_NO_DATA}
+    if Kind.PDF in kinds and (schema.counts_keywords or len(kinds) == 1):
+        return {Kind.PDF}
+    if schema.columns:
+        return {Kind.MAIL} if kinds == {Kind.MAIL} else _TABLE_KINDS
+    messages = sum(len(it.mails) or it.kind is Kind.TEXT for it in found)
+    return {Kind.MAIL, Kind.TEXT} if messages > _table_count(found) else _TABLE_KINDS
+
+
+def _reconsidered(found: list[_Found], schema: Schema, each: Each | None) -> list[_Found]:
+    """The files, with those texts of no known form that the schema shows to be tables."""
+    texts = [it.file for it in found if it.kind is Kind.TEXT]
+    if schema.columns:
+        kind = Kind.SVMLIGHT if all(map(is_bare_svmlight, texts)) else Kind.TEXT
+    elif each or any(it.mails for it in found):
+        return found
     else:
-        wanted = set(Kind) - {Kind.MAIL, Kind.PDF, *_NO_DATA}
+        are_tables = all(is_table_of_texts(file.data, schema) for file in texts)
+        kind = Kind.DELIMITED if are_tables else Kind.TEXT
+    return [replace(it, kind=kind) if it.kind is Kind.TEXT else it for it in found]
+
+
+def _table_count(found: list[_Found]) -> int:
+    return sum(it.kind in _TABLE_KINDS and it.kind is not Kind.TEXT for it in found)
+
+
+def _choose(found: list[_Found], wanted: set[Kind]) -> tuple[list[_Found], list[_Found]]:
+    """The files that are the data, and those that merely lie beside it."""
+    tables = _table_count(found)
+    if Kind.PDF in wanted:
+        found = _with_unnamed_as_lost(found)
 
     def is_data(it: _Found) -> bool:
         is_stray_text = it.kind is Kind.TEXT and tables and not it.source.is_given
@@ -123,12 +172,11 @@ def _choose(found: list[_Found], malicious: str | None) -> tuple[list[_Found], l
 
     chosen = [it for it in found if is_data(it)]
     others = [it for it in found if not is_data(it)]
-    is_mail = Kind.MAIL in wanted
-    is_file_a_sample = is_mail or Kind.PDF in wanted
+    is_file_a_sample = Kind.MAIL in wanted or Kind.PDF in wanted
     for it in others:
         if it.source.is_given and not (is_file_a_sample and _is_stray(it)):
             raise InputError(f"{it.source.name} {_fault(it, chosen)}")
-    return [_as_mail(it) for it in chosen] if is_mail else chosen, others
+    return chosen, others
 
 
 def _is_stray(it: _Found) -> bool:
@@ -165,11 +213,22 @@ def _texts_are_samples(found: list[_Found], rivals: int) -> bool:
     return sum(map(bool, labels_by_name(folders))) > max(rivals, 2)
 
 
-def _as_mail(it: _Found) -> _Found:
-    if it.kind is Kind.MAIL:
-        return it
-    text = "\n\n" + normalized(to_text(it.file.data)).strip()
-    return _Found(it.file, Kind.MAIL, [Mail(it.source, it.source.name, text)])
+def _messages(chosen: list[_Found], each: Each | None, notes: tuple[str, ...]) -> Contents:
+    is_lone_file = len(chosen) == 1 and chosen[0].source.is_given
+    is_by_line = is_lone_file if each is None else each is Each.LINE
+    mails = []
+    for it in chosen:
+        if it.kind is Kind.MAIL:
+            mails += it.mails
+        else:
+            mails += line_messages(it.file) if is_by_line else [whole_message(it.file)]
+    if not mails:
+        raise InputError(f"{chosen[0].source.name} is empty")
+    texts = (it.file.data for it in chosen if it.kind is Kind.TEXT)
+    if each is None and any(b"\n" in text.strip() for text in texts):
+        taken, other = ("line", "file") if is_by_line else ("text file", "line")
+        notes = (*notes, f"Took each {taken} as one message; --each {other} changes that.")
+    return Contents(notes, mails=mails)
 
 
 def _fault(it: _Found, chosen: list[_Found]) -> str:
@@ -201,9 +260,7 @@ def _notes(others: list[_Found], repeats: list[str]) -> Iterator[str]:
         yield f"Read only once what was given twice: {listed(repeats)}."
 
 
-def _parse(chosen: list[_Found], notes: tuple[str, ...]) -> Contents:
-    if chosen[0].kind is Kind.MAIL:
-        return Contents(notes, mails=[mail for it in chosen for mail in it.mails])
+def _parse(chosen: list[_Found], notes: tuple[str, ...], schema: Schema | None) -> Contents:
     if chosen[0].kind is Kind.PDF:
         return Contents(notes, pdfs=[it.pdf for it in chosen if it.pdf])
     sparse = [it for it in chosen if it.kind is Kind.SVMLIGHT]
@@ -215,13 +272,15 @@ def _parse(chosen: list[_Found], notes: tuple[str, ...]) -> Contents:
         )
     return Contents(
         notes,
-        tables=[table for it in dense for table in _tables(it)],
-        sparse=[read_svmlight(it.file) for it in sparse],
+        tables=[table for it in dense for table in _tables(it, schema)],
+        sparse=[read_svmlight(it.file, needs_labels=schema is None) for it in sparse],
     )
 
 
-def _tables(it: _Found) -> list[Table]:
+def _tables(it: _Found, schema: Schema | None) -> list[Table]:
     try:
+        if it.kind in _GRID_READERS:
+            return _GRID_READERS[it.kind](it.file, schema)
         return _TABLE_READERS[it.kind](it.file)
     except InputError:
         raise

@@ -24,6 +24,8 @@ class ReadOptions:
     keep: tuple[str, ...] = ()
     # For some of those, the strings that the model knows as categories, such as "NA" or "4+".
     known: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    # Those of them that the model reads as numbers, so that "$12" is 12.
+    numbers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

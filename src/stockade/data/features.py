@@ -60,7 +60,7 @@ def choose_features(cells: Any, file_of_row: Ints, options: ReadOptions, where: 
     if (name := _lone_string(columns, role)) and not options.keep:
         columns[name], role[name] = as_texts(cells[name]), _Role.TEXT
     used = [name for name in columns if role[name] in _USED]
-    notes = (*_role_notes(role), *_stray_notes({it: strays[it] for it in used if it in strays}))
+    notes = (*_role_notes(role), *stray_notes({it: strays[it] for it in used if it in strays}))
     if not used:
         raise InputError(f"{where}: no column is left to learn from. {' '.join(notes)}".strip())
     return Features(
@@ -120,7 +120,7 @@ def _role_notes(role: dict[str, _Role]) -> list[str]:
     ]
 
 
-def _stray_notes(strays: dict[str, Any]) -> list[str]:
+def stray_notes(strays: dict[str, Any]) -> list[str]:
     strays = {name: cells for name, cells in strays.items() if len(cells)}
     if not strays:
         return []

@@ -6,12 +6,14 @@ import io
 import lzma
 import os
 import re
+import sys
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -80,9 +82,32 @@ class File:
 
 
 def find_files(path: Path, seen: set[Path], is_test: bool = False) -> Iterator[File]:
-    """Every file at or under `path`. One that is in `seen` comes marked as a repeat, unread."""
+    """Every file at or under `path`. One that is in `seen` comes marked as a repeat, unread.
+
+    The path `-` is standard input.
+    """
+    if str(path) == "-":
+        return _standard_input(Source("standard input", ("-",), is_test), seen)
     absolute = Path(os.path.normpath(path.absolute()))
     return _visit(path, Source(printable(str(path)), absolute.parts, is_test), seen)
+
+
+def _standard_input(source: Source, seen: set[Path]) -> Iterator[File]:
+    if Path("-") in seen:
+        yield File(source, is_repeat=True)
+        return
+    seen.add(Path("-"))
+    if sys.stdin is None:
+        raise InputError("standard input is closed")
+    with _explained(source):
+        data = _read_once(sys.stdin.buffer, source)
+        yield from _unpack(io.BytesIO(data), source, Allowance(source.name, len(data)), depth=0)
+
+
+@lru_cache(maxsize=1)
+def _read_once(stream: IO[bytes], source: Source) -> bytes:
+    """A command may read its data again with other options, and a pipe cannot be rewound."""
+    return _read_all(stream, source)
 
 
 def _visit(path: Path, source: Source, seen: set[Path]) -> Iterator[File]:

@@ -37,8 +37,7 @@ def read_mail(file: File) -> list[Mail]:
 
 def dataset_from_mail(mails: Sequence[Mail], options: ReadOptions, where: str) -> Dataset:
     """Label the mails. Those that no name labels are counted and left out."""
-    if options.label or options.text or options.drop:
-        raise InputError(f"{where}: mail has no columns for --label, --text or --drop to choose")
+    check_mail_options(options, where)
     labels, warnings = _labels(mails, options.malicious)
     classes = classes_by_name(labels, options.malicious, where)
     kept = list(compress(mails, classes.is_labelled))
@@ -64,6 +63,11 @@ def dataset_from_mail(mails: Sequence[Mail], options: ReadOptions, where: str) -
         unlabelled=classes.unlabelled,
         is_test=np.array([mail.source.is_test for mail in kept]) if has_test else None,
     )
+
+
+def check_mail_options(options: ReadOptions, where: str) -> None:
+    if options.label or options.text or options.drop:
+        raise InputError(f"{where}: mail has no columns for --label, --text or --drop to choose")
 
 
 def _labels(

@@ -1,6 +1,5 @@
 """From PDFs to a table of keyword counts, labelled by the names of their folders and files."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import compress
@@ -11,19 +10,18 @@ from stockade.arrays import Bools
 from stockade.data.classes import Classes, classes_by_name
 from stockade.data.dataset import Dataset, ReadOptions
 from stockade.data.giveaways import giveaway_warnings
-from stockade.data.keywords import COUNT_CAP, common_keywords, count_table
+from stockade.data.keywords import COUNT_CAP, common_keywords, count_table, is_keyword
 from stockade.data.naming import is_malicious_name, labels_by_given_name, labels_by_name
 from stockade.data.pdf.parser import Pdf
 from stockade.data.wording import counted, listed, quoted, quoted_list
 from stockade.errors import InputError
 
-_KEYWORD = re.compile(r"/[^\s/]*")
 _NAMED_LOSSES = 100
 
 
 def dataset_from_pdfs(pdfs: Sequence[Pdf], options: ReadOptions, where: str) -> Dataset:
     """Those that no name labels, and those that were not read in full, are counted and left out."""
-    _check_options(pdfs, options, where)
+    check_pdf_options(pdfs, options, where)
     labels = _labels(pdfs, options.malicious)
     classes = classes_by_name(labels, options.malicious, where)
     labelled = list(compress(pdfs, classes.is_labelled))
@@ -51,10 +49,10 @@ def dataset_from_pdfs(pdfs: Sequence[Pdf], options: ReadOptions, where: str) -> 
     )
 
 
-def _check_options(pdfs: Sequence[Pdf], options: ReadOptions, where: str) -> None:
+def check_pdf_options(pdfs: Sequence[Pdf], options: ReadOptions, where: str) -> None:
     if options.label or options.text:
         raise InputError(f"{where}: PDFs have no columns for --label or --text to choose")
-    if others := [name for name in options.keep if not _KEYWORD.fullmatch(name)]:
+    if others := [name for name in options.keep if not is_keyword(name)]:
         raise InputError(
             f"{where}: PDFs give counts of keywords such as '/JavaScript', but the model reads "
             f"{quoted_list(others)}; give the table that its own feature extractor makes"

@@ -1,6 +1,7 @@
 """From svmlight (LIBSVM) files to a sparse data set."""
 
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -20,6 +21,8 @@ from stockade.data.giveaways import giveaway_warnings
 from stockade.data.wording import listed, printable, quoted
 from stockade.errors import InputError
 
+_NO_LABEL = re.compile(r"^(?=[ \t]*(?:qid|\d+):)", re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class SparseRows:
@@ -30,19 +33,18 @@ class SparseRows:
     labels: Floats
 
 
-def read_svmlight(file: File) -> SparseRows:
+def read_svmlight(file: File, needs_labels: bool = True) -> SparseRows:
     """Parse one file."""
     from sklearn.datasets import load_svmlight_file
 
     name = file.source.name
+    text = to_text(file.data) if needs_labels else _NO_LABEL.sub("0 ", to_text(file.data))
     try:
-        matrix, labels = load_svmlight_file(
-            io.BytesIO(to_text(file.data).encode()), zero_based=True
-        )
+        matrix, labels = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
     except (ValueError, OverflowError) as error:
         cause = printable(str(error))[:100]
         raise InputError(f"{name} is truncated, or is not in svmlight format ({cause})") from error
-    if not matrix.nnz:
+    if not (matrix.nnz if needs_labels else len(labels)):
         raise InputError(f"{name} holds no rows with features")
     if matrix.shape[1] > limits.SPARSE_COLUMNS:
         raise InputError(f"{name} has more than the limit of {limits.SPARSE_COLUMNS:,} columns")
@@ -55,12 +57,12 @@ def read_svmlight(file: File) -> SparseRows:
 def dataset_from_svmlight(parts: Sequence[SparseRows], options: ReadOptions) -> Dataset:
     """Stack the files' rows at one width."""
     where = listed([part.source.name for part in parts], 3)
-    if options.label or options.text:
-        raise InputError(f"{where}: svmlight has no named columns for --label or --text to choose")
+    _check_options(options, where)
     labels = pd.Series(np.concatenate([part.labels for part in parts]))
     classes = classes_of(labels, options.malicious, where)
-    matrix = _without_columns(_stacked(parts), options.drop, where)[classes.is_labelled]
-    names = (f"{it.source.name}, row {row + 1}" for it in parts for row in range(len(it.labels)))
+    # As in scikit-learn, files count their columns from 1 unless one of them has a column 0.
+    matrix = _stacked(parts, first=0 if _has_column_zero(parts) else 1)
+    matrix = _without_columns(matrix, options.drop, where)[classes.is_labelled]
     is_test = np.repeat([it.source.is_test for it in parts], [len(it.labels) for it in parts])
     notes = classes.row_notes("the start of each line")
     if options.drop:
@@ -68,7 +70,7 @@ def dataset_from_svmlight(parts: Sequence[SparseRows], options: ReadOptions) -> 
     return Dataset(
         samples=matrix,
         is_malicious=classes.is_malicious,
-        names=list(compress(names, classes.is_labelled.tolist())),
+        names=list(compress(_row_names(parts), classes.is_labelled.tolist())),
         malicious_label=classes.malicious_label,
         benign_label=classes.benign_label,
         notes=tuple(notes),
@@ -78,10 +80,45 @@ def dataset_from_svmlight(parts: Sequence[SparseRows], options: ReadOptions) -> 
     )
 
 
-def _stacked(parts: Sequence[SparseRows]) -> Any:
-    # As in scikit-learn, files count their columns from 1 unless one of them has a column 0.
-    first = min(1, *(int(part.matrix.indices.min()) for part in parts))
-    width = max(part.matrix.shape[1] for part in parts) - first
+def rows_at_width(
+    parts: Sequence[SparseRows], width: int, first: int | None, options: ReadOptions
+) -> tuple[Any, list[str], tuple[str, ...]]:
+    """The rows for a model of this many columns, 0 if unknown; their names; and notes."""
+    where, notes = listed([part.source.name for part in parts], 3), []
+    _check_options(options, where)
+    if _has_column_zero(parts):
+        if first == 1:
+            raise InputError(f"{where} has a column 0, so --first-column cannot be 1")
+        first = 0
+    elif first is None:
+        first = 1
+        if max(part.matrix.shape[1] for part in parts) - 1 != width:
+            notes.append(
+                f"{where} does not show whether its columns count from 0 or 1; took 1. "
+                "If the model's training data has a column 0, pass --first-column 0."
+            )
+    matrix = _stacked(parts, first, width)
+    if width and matrix.shape[1] > width:
+        notes.append(f"Left out the columns past the model's {width:,}, which it has never seen.")
+        matrix = matrix[:, :width]
+    return _without_columns(matrix, options.drop, where), _row_names(parts), tuple(notes)
+
+
+def _check_options(options: ReadOptions, where: str) -> None:
+    if options.label or options.text:
+        raise InputError(f"{where}: svmlight has no named columns for --label or --text to choose")
+
+
+def _has_column_zero(parts: Sequence[SparseRows]) -> bool:
+    return any((part.matrix.indices == 0).any() for part in parts)
+
+
+def _row_names(parts: Sequence[SparseRows]) -> list[str]:
+    return [f"{it.source.name}, row {row + 1}" for it in parts for row in range(len(it.labels))]
+
+
+def _stacked(parts: Sequence[SparseRows], first: int, least_width: int = 0) -> Any:
+    width = max(least_width, *(part.matrix.shape[1] - first for part in parts))
     blocks = [
         sparse.csr_matrix(
             (rows.data, (rows.indices - first).astype(np.int32), rows.indptr.astype(np.int32)),

@@ -29,7 +29,7 @@ def dataset_from_tables(tables: Sequence[Table], options: ReadOptions) -> Datase
     where = listed([table.source.name for table in tables], 3)
     tables = _aligned([_trimmed(table) for table in tables], options.drop)
     wanted_names = options.keep
-    options = _resolved(options, tables, where)
+    options = resolved(options, tables, where)
     cells, notes = _joined(tables, options)
     file_of_row = np.repeat(np.arange(len(tables)), [len(table.cells) for table in tables])
     label, classes = _find_classes(cells, tables, file_of_row, options, where)
@@ -56,7 +56,15 @@ def dataset_from_tables(tables: Sequence[Table], options: ReadOptions) -> Datase
 
 
 def _trimmed(table: Table) -> Table:
-    """Without empty rows, a closing row of totals, and columns with neither name nor values."""
+    """Without filler rows, and without columns that have neither name nor values."""
+    table = without_filler_rows(table)
+    nameless = (name for name in table.cells if not table.has_header or name.startswith(UNNAMED))
+    padding = [name for name in nameless if table.cells[name].isna().all()]
+    return replace(table, cells=table.cells.drop(columns=padding))
+
+
+def without_filler_rows(table: Table) -> Table:
+    """Without empty rows and a closing row of totals."""
     cells, notes = table.cells, table.notes
     is_empty = np.ones(len(cells), dtype=bool)
     for _, column in cells.items():
@@ -68,9 +76,7 @@ def _trimmed(table: Table) -> Table:
         notes = (*notes, f"{table.source.name}: passed over the closing row of totals.")
     if cells.empty:
         raise InputError(f"{table.source.name} holds no rows of data")
-    nameless = (name for name in cells if not table.has_header or name.startswith(UNNAMED))
-    padding = [name for name in nameless if cells[name].isna().all()]
-    return replace(table, cells=cells.drop(columns=padding), notes=notes)
+    return replace(table, cells=cells, notes=notes)
 
 
 def _is_blank(column: Any) -> Any:
@@ -98,7 +104,7 @@ def _aligned(tables: list[Table], dropped: Sequence[str]) -> list[Table]:
     return aligned
 
 
-def _resolved(options: ReadOptions, tables: Sequence[Table], where: str) -> ReadOptions:
+def resolved(options: ReadOptions, tables: Sequence[Table], where: str) -> ReadOptions:
     """The options, with each column spelled as the tables spell it."""
     columns = list(dict.fromkeys(name for table in tables for name in table.cells.columns))
 
@@ -114,7 +120,8 @@ def _resolved(options: ReadOptions, tables: Sequence[Table], where: str) -> Read
         raise InputError(f"{where}: --label {quoted_list(clash)} cannot also be a feature")
     known = dict(zip(find([*options.known], "the model"), options.known.values(), strict=True))
     label_name = label[0] if label else None
-    return replace(options, label=label_name, text=text, drop=drop, keep=keep, known=known)
+    options = replace(options, known=known, numbers=find(options.numbers, "the model"))
+    return replace(options, label=label_name, text=text, drop=drop, keep=keep)
 
 
 def _joined(tables: Sequence[Table], options: ReadOptions) -> tuple[Any, list[str]]:
@@ -122,7 +129,7 @@ def _joined(tables: Sequence[Table], options: ReadOptions) -> tuple[Any, list[st
     for table in tables:
         wanted = [name for name in table.cells if name not in options.drop]
         numeric = [name for name in wanted if name not in (*options.text, *options.known)]
-        cells, unit_notes = respell_numbers(table, numeric, keep_units=options.keep)
+        cells, unit_notes = respell_numbers(table, numeric, {*options.keep} - {*options.numbers})
         frames.append(cells[wanted])
         notes += [*table.notes, *unit_notes]
     if not tables[0].has_header:
@@ -161,8 +168,9 @@ def _find_classes(
 def _row_names(tables: Sequence[Table], classes: Classes, features: Features) -> list[str]:
     if features.identifiers is not None:
         return features.identifiers
-    names = []
-    for table in tables:
-        start = f"{table.source.name}, row "
-        names += [f"{start}{row}" for row in range(1, len(table.cells) + 1)]
+    names = (name for table in tables for name in numbered_rows(table))
     return list(compress(names, classes.is_labelled.tolist()))
+
+
+def numbered_rows(table: Table) -> list[str]:
+    return [f"{table.source.name}, row {row}" for row in range(1, len(table.cells) + 1)]

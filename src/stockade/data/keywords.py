@@ -17,8 +17,13 @@ COUNT_CAP = 100
 _FEWEST_FILES = 2
 _LEAST_PERCENT = 1
 _MOST_COLUMNS = 1000
+_KEYWORD = re.compile(r"/[^\s/]*")
 # A random tag marks the subset of a font, as in /EOODIA+Poetica.
 _SUBSET_FONT = re.compile(r"/[A-Z]{6}\+")
+
+
+def is_keyword(name: str) -> bool:
+    return _KEYWORD.fullmatch(name) is not None
 
 
 def common_keywords(files: Sequence[Keywords]) -> list[str]:

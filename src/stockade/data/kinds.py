@@ -45,6 +45,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _SVMLIGHT = re.compile(
     r"(\s*+#.*+|\s*+[-+.\d]++ *+$)*+\s*[-+.\d]+[ \t]+(qid|\d+):[-+.\de]+\s", re.M
 )
+_BARE_SVMLIGHT = re.compile(r"(\s*+#.*+)*+\s*+([-+.\d]++[ \t]++)?\d++:[-+.\de]++(\s|$)", re.M)
 _ARFF = re.compile(r"(\s*+%.*+)*+\s*@relation\b", re.IGNORECASE)
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _HEAD = 16384
@@ -72,6 +73,11 @@ def kind_of(file: File) -> Kind:
     if len(_CONTROL.findall(head)) > max(len(head) // 50, 2):
         return Kind.WORKBOOK if named is Kind.WORKBOOK else Kind.OTHER
     return _kind_of_text(head) or named or Kind.TEXT
+
+
+def is_bare_svmlight(file: File) -> bool:
+    """Whether a text starts with a row of svmlight, which may lack its label and its line end."""
+    return _BARE_SVMLIGHT.match(to_text(file.data[:_HEAD])) is not None
 
 
 def _is_pdf(file: File) -> bool:

@@ -21,6 +21,7 @@ _PLAIN = {
     ".": str.maketrans("", "", ", '\u2019"),
     ",": str.maketrans(",", ".", ". '\u2019"),
 }
+_FEWEST_TO_JUDGE = 10
 _AMBIGUOUS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _UNIT = re.compile(r"^([-+]?)([$€£¥]) ?|(?<=\d)( ?[%$€£¥]| [^\W\d]{1,7})$")
 # Accountants bracket a negative amount, with its unit inside or outside.
@@ -48,17 +49,20 @@ def mixes_units(column: Any) -> bool:
 
 
 def respell_numbers(
-    table: Table, columns: Iterable[str], keep_units: Collection[str]
+    table: Table, columns: Iterable[str], keep_units: Collection[str], certain: Collection[str] = ()
 ) -> tuple[Any, list[str]]:
     """The table's cells, with the numbers in these columns written plainly, and notes on it.
 
-    This happens file by file, because each file has its own habits.
+    This happens file by file, because each file has its own habits. The `certain` columns
+    are known to hold numbers, however few of their cells do.
     """
     samples = {
         name: [cell for cell in spread_sample(table.cells[name]) if not is_missing(cell)]
         for name in columns
         if holds_text(table.cells[name])
     }
+    for name in samples.keys() & certain:
+        samples[name] = [cell for cell in samples[name] if _holds_numbers([cell])]
     samples = {name: sample for name, sample in samples.items() if _holds_numbers(sample)}
     usual_mark = table.decimal_mark or decimal_mark(
         cell for sample in samples.values() for cell in sample if isinstance(cell, str)
@@ -69,7 +73,9 @@ def respell_numbers(
         unit = _usual_unit(samples[name])
         if unit is None or (unit and name in keep_units):
             continue
-        mark = decimal_mark(texts) or usual_mark or _assumed_mark(texts, table, name)
+        mark = (
+            decimal_mark(texts) or usual_mark or _assumed_mark(texts, table, name, name in certain)
+        )
         plain = {text: _plain(text, mark, unit) for text in texts}
         cells[name] = [plain.get(cell, cell) for cell in cells[name].tolist()]
         if unit:
@@ -101,12 +107,15 @@ def _usual_unit(sample: list[Any]) -> str | None:
     return unit if mostly(count, len(sample)) else None
 
 
-def _assumed_mark(texts: list[str], table: Table, column: str) -> str:
+def _assumed_mark(texts: list[str], table: Table, column: str, may_be_excerpt: bool) -> str:
     """The decimal mark where no number shows it. Only the separator is left to go by."""
     doubtful = [text for text in texts if is_ambiguous(_bare(text)[0])]
     if not doubtful or table.separator == ",":
         return "."
-    if "." in doubtful[0] and (table.separator != ";" or len(doubtful) == len(texts)):
+    # Thousands would leave some numbers without a point, but a few rows need not show any.
+    is_excerpt = may_be_excerpt and len(texts) < _FEWEST_TO_JUDGE
+    has_three_decimals = len(doubtful) == len(texts) and not is_excerpt
+    if "." in doubtful[0] and (table.separator != ";" or has_three_decimals):
         return "."
     raise InputError(
         f"{table.source.name}: {quoted(doubtful[0])} in column {quoted(column)} could be a "

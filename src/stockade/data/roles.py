@@ -35,7 +35,7 @@ _MOST_LABEL_SPELLINGS = 50
 
 def named_label(cells: Any, candidates: Sequence[str], where: str) -> str | None:
     """The column whose name or values say that it is the label, if any does."""
-    named = [name for name in candidates if _is_label_name(name)]
+    named = [name for name in candidates if is_label_name(name)]
     if len(named) > 1:
         called_label = [name for name in named if name_words(name) == ["label"]]
         named = called_label or _two_valued(cells, named) or named
@@ -90,7 +90,7 @@ def is_free_text(name: str, column: Any) -> bool:
     if not sample or holds_dates(sample):
         return False
     words = np.mean([_word_count(text[:500]) for text in sample])
-    if _TEXT_NAMES.intersection(name_words(name)[-1:]):
+    if is_text_name(name):
         return bool(words >= 1.5)
     return bool(words >= 3 and len(set(sample)) > min(len(sample) / 4, _MOST_CATEGORIES))
 
@@ -117,6 +117,18 @@ def is_identifier_name(name: str) -> bool:
     return "".join(words) in _IDENTIFIER_NAMES or words[-1:] == ["id"] or name == f"{UNNAMED}0"
 
 
+def is_text_name(name: str) -> bool:
+    return bool(_TEXT_NAMES.intersection(name_words(name)[-1:]))
+
+
+def is_column_name(cell: str) -> bool:
+    """Whether a cell is a usual name for a text, a label or an identifier, and no sentence."""
+    word = cell.strip().casefold()
+    # "no" and "spam" name columns too, but are more often values.
+    is_usual = is_text_name(cell) or word in _LABEL_NAMES or is_identifier_name(cell)
+    return is_usual and " " not in word and meaning(word) is None
+
+
 def names_a_split(column: Any) -> bool:
     """Whether a typed column holds only words such as train and test."""
     return holds_text(column) and all(spelling(it) in _SPLITS for it in column.dropna().unique())
@@ -126,7 +138,7 @@ def _core(name: str) -> str:
     return "".join(name_words(name)).removeprefix("is").removesuffix("flag")
 
 
-def _is_label_name(name: str) -> bool:
+def is_label_name(name: str) -> bool:
     core = _core(name)
     return core in _LABEL_NAMES or core.removesuffix("label") in _CLASS_NAMES
 

@@ -1,6 +1,6 @@
 """The data that a command works on."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -51,13 +51,22 @@ class Source:
         folder = parents.pop().as_posix() + "/"
         return [name.removeprefix(folder) for name in sample_names]
 
-    def read(self, seed: int, inputs: Mapping[str, frozenset[str]] | None = None) -> Dataset:
-        """`inputs` are a model's columns, each with the strings that it knows as categories."""
+    def read(
+        self,
+        seed: int,
+        inputs: Mapping[str, frozenset[str]] | None = None,
+        numbers: Collection[object] = (),
+    ) -> Dataset:
+        """`inputs` are a model's columns, each with the strings that it knows as categories.
+
+        It reads those in `numbers` as numbers.
+        """
         if self.example is not None:
             return example(self.example, seed)
         inputs = inputs or {}
         known = {name: strings for name, strings in inputs.items() if strings}
-        options = replace(self.options, keep=tuple(inputs), known=known)
+        numeric = tuple(name for name in inputs if name in numbers)
+        options = replace(self.options, keep=tuple(inputs), known=known, numbers=numeric)
         return read_dataset(self.paths, options, self.test)
 
 

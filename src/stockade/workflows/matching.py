@@ -1,6 +1,7 @@
 """Gives a user's model its samples in the form that it was trained on."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -24,17 +25,24 @@ def check_usable(model: Any) -> None:
 
 
 def read_for(expected: Expectations, source: Source, seed: int) -> Dataset:
-    inputs = {
-        name: frozenset(it for it in expected.categories.get(at, ()) if isinstance(it, str))
-        for at, name in enumerate(expected.names or ())
-    }
+    """Labelled data. The model's malicious label stands in for --malicious if the data has it."""
+    if expected.malicious is not None and source.paths and source.options.malicious is None:
+        options = replace(source.options, malicious=str(expected.malicious))
+        with suppress(InputError):
+            return _read_inputs(expected, replace(source, options=options), seed)
+    return _read_inputs(expected, source, seed)
+
+
+def _read_inputs(expected: Expectations, source: Source, seed: int) -> Dataset:
+    schema = expected.schema()
+    inputs = {name: schema.categories.get(name, frozenset()) for name in schema.names}
     try:
-        return source.read(seed, inputs)
+        return source.read(seed, inputs, schema.numbers)
     except InputError:
         certain = {name: known for name, known in inputs.items() if "_" not in name}
         if not expected.joins_words or certain == inputs:
             raise
-        return source.read(seed, certain)
+        return source.read(seed, certain, schema.numbers)
 
 
 def matched(model: Any, expected: Expectations, data: Dataset) -> Dataset:

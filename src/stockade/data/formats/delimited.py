@@ -14,7 +14,10 @@ from stockade.data import limits
 from stockade.data.decoding import to_text
 from stockade.data.files import File
 from stockade.data.formats.layout import HEAD_ROWS, Layout, Row, find_layout
+from stockade.data.labels import meaning
 from stockade.data.numbers import decimal_mark, is_ambiguous
+from stockade.data.roles import is_column_name
+from stockade.data.schema import Schema
 from stockade.data.table import Table
 from stockade.data.wording import counted, quoted
 from stockade.errors import InputError
@@ -24,6 +27,8 @@ _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[^\w\n]*\n', re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"\s*+[-+]?(?:\d*+[.,])?\d++\s*+")
+# In a sentence, a separator comes before a space or a line's end, or between thousands.
+_UNLIKE_PROSE = re.compile(rb'[,;|](?:[^\s\d]| "|(?!\d{3}\b)\d)')
 _USUAL_GAPS = ["", "NA", "NaN", "nan", "N/A", "NULL", "null", "?"]
 _QUOTING: tuple[dict[str, Any], ...] = (
     {},
@@ -47,7 +52,7 @@ class _Dialect:
         return csv.reader(lines, strict=True, **self.options)
 
 
-def read_delimited(file: File) -> list[Table]:
+def read_delimited(file: File, schema: Schema | None = None) -> list[Table]:
     """The table in a text file with one of the usual separators."""
     csv.field_size_limit(limits.FILE_BYTES - 1)
     name = file.source.name
@@ -55,16 +60,19 @@ def read_delimited(file: File) -> list[Table]:
     declared = _SEPARATOR_LINE.match(text)
     data = (text[declared.end() - 1 :] if declared else text).rstrip("\n").encode() + b"\n"
     dialect = _find_dialect(data, declared[1] if declared else _SEPARATORS)
+    if schema and schema.is_text and _splits_sentences(data, dialect):
+        dialect = _find_dialect(data, _NO_SEPARATOR)
     head = _head(data, dialect)
     if not any(cell.strip().strip(_SEPARATORS) for row in head for cell in row):
         raise InputError(f"{name} holds no rows")
-    layout = find_layout(head, _usual_width(head)[0], name)
+    layout = find_layout(head, _usual_width(head)[0], name, schema)
     body, first_line = _from_row(data, dialect, layout.start)
     body, footer = _without_footer(body, dialect, layout, is_whole=text.endswith("\n"))
     dialect = _checked(body, dialect, len(layout.names), name, first_line)
     sample = head[layout.start :]
     mark = decimal_mark(cell for row in sample for cell in row)
-    cells = _parse(body, dialect, layout.names, sample, mark)
+    verbatim = schema.verbatim(layout.names) if schema else []
+    cells = _parse(body, dialect, layout.names, sample, mark, verbatim)
     notes = (f"{name}: passed over the closing line {quoted(footer)}.",) if footer else ()
     return [
         Table(
@@ -115,6 +123,22 @@ def _find_dialect(data: bytes, separators: str) -> _Dialect:
     start, separator = data[:65536], best.separator.encode()
     is_padded = start.count(separator + b" ") > start.count(separator) * 0.9
     return replace(best, is_padded=is_padded or separator + b' "' in start)
+
+
+def _splits_sentences(data: bytes, dialect: _Dialect) -> bool:
+    """Whether the separators are only the punctuation in one column of texts."""
+    rows = [row for row in _head(data, dialect) if not _is_blank(row)]
+    if not rows or dialect.separator == "\t":
+        return False
+    if _usual_width(_head(data, replace(dialect, quoting={})))[0] == 1:
+        return True
+    if any(map(is_column_name, rows[0])):
+        return len(rows[0]) == 1
+    is_labelled = any(
+        all(len(row) > 1 and meaning(row[end]) is not None for row in rows[1:]) for end in (0, -1)
+    )
+    is_prose = not _UNLIKE_PROSE.search(data[:65536])
+    return dialect.separator == " " or (is_prose and not (is_labelled and len(rows) > 1))
 
 
 def _from_row(data: bytes, dialect: _Dialect, start: int) -> tuple[bytes, int]:
@@ -182,7 +206,12 @@ def _ends_in_gaps(row: Row, width: int) -> bool:
 
 
 def _parse(
-    body: bytes, dialect: _Dialect, names: list[str], sample: list[Row], mark: str | None
+    body: bytes,
+    dialect: _Dialect,
+    names: list[str],
+    sample: list[Row],
+    mark: str | None,
+    verbatim: list[str],
 ) -> Any:
     if not body.strip():
         return pd.DataFrame(columns=names)
@@ -193,7 +222,7 @@ def _parse(
     columns = zip(*(row for row in sample if len(row) == len(names)), strict=True)
     for name, cells in zip(names, columns, strict=False):
         if sum(bool(_PLAIN_NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 2:
-            gaps[name] = _USUAL_GAPS
+            gaps[name] = [""] if name in verbatim else _USUAL_GAPS
     # A first row of the right width keeps pandas from judging the width by an odd one.
     header = dialect.separator.join(map(str, range(len(names)))).encode() + b"\n"
     return pd.read_csv(
@@ -202,7 +231,7 @@ def _parse(
         names=names,
         usecols=range(len(names)),
         index_col=False,
-        dtype=str if is_unsure else None,
+        dtype=str if is_unsure else dict.fromkeys(verbatim, str),
         decimal="," if mark == "," and dialect.separator != "," else ".",
         keep_default_na=False,
         na_values=gaps,

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from statistics import median
 
 from stockade.data.labels import meaning
+from stockade.data.roles import is_column_name
+from stockade.data.schema import Schema
 from stockade.data.table import MISSING, column_names
 from stockade.data.wording import counted, quoted, word_set
 
@@ -15,6 +17,7 @@ Row = Sequence[str]
 HEAD_ROWS = 200
 _MOST_TITLE_ROWS = 50
 _FEW_VALUES = 5
+_FEW_ROWS = 10
 _FIGURE = re.compile(r"[-+($€£]*[.,]?\d[-+\d\s.,:/'e%)$€£]*|-?inf|true|false")
 _USUAL_NAMES = word_set("label class target category text message body subject id url")
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
@@ -30,8 +33,11 @@ class Layout:
     notes: tuple[str, ...]
 
 
-def find_layout(head: Sequence[Row], width: int, name: str) -> Layout:
-    """Lay out a table of `width` columns from its first rows, at least one of them not empty."""
+def find_layout(head: Sequence[Row], width: int, name: str, schema: Schema | None = None) -> Layout:
+    """Lay out a table of `width` columns from its first rows, at least one of them not empty.
+
+    With a `schema` the file may be a single row, so a header needs firmer evidence.
+    """
     rows = {at: [cell.strip().casefold() for cell in row] for at, row in enumerate(head)}
     rows = {at: row for at, row in rows.items() if any(row)}
     full = [row for row in rows.values() if len(row) == width] or list(rows.values())
@@ -42,6 +48,16 @@ def find_layout(head: Sequence[Row], width: int, name: str) -> Layout:
     first_data = next(data, wide[0] + 1)
     above = [at for at in wide if at < first_data and len(rows[at]) >= width - 1]
     header = max(above, key=lambda at: _header_rank(rows[at], at + 1 in rows), default=None)
+    if schema is not None:
+        first_data = next(at for at, row in rows.items() if len(row) >= len(full[0]))
+        likely = first_data if header is None else header
+        is_long = len(rows) > _FEW_ROWS
+        is_usual = header is not None and is_long and not any(map(_FIGURE.fullmatch, rows[header]))
+        is_header = is_usual or (
+            len(rows) > 1 and _is_plainly_header(rows[likely], columns, schema)
+        )
+        is_header |= all(map(is_column_name, rows[likely]))
+        header = _named_header(head, width, schema, likely if is_header else None)
     top = first_data if header is None else header
     notes = _title_notes([head[at] for at in rows if at < top], name)
     if header is None:
@@ -79,6 +95,15 @@ class _Column:
             holds_sentences=sum(" " in cell for cell in lower) > len(lower) / 2,
         )
 
+    def is_named(self, cell: str, schema: Schema) -> bool:
+        """Whether the cell is a usual name, or the only one among labels that is no label."""
+        if self.counts[cell] > 1 or cell in MISSING:
+            return False
+        others = self.counts.keys() - {cell, *MISSING}
+        heads_labels = bool(others) and all(map(schema.is_label, others))
+        is_word = not (schema.is_label(cell) or self.holds_figures)
+        return is_column_name(cell) or cell in _USUAL_NAMES or (heads_labels and is_word)
+
     def vote(self, cell: str) -> float:
         """Above zero if the cell is like the others, below if it is more like their name."""
         if cell in MISSING or self.is_empty:
@@ -106,6 +131,25 @@ def _is_data(row: Row, columns: list[_Column]) -> bool:
     votes = [column.vote(cell) for cell, column in zip(row, columns, strict=True)]
     names_a_column = any(c in _USUAL_NAMES and v < 0 for c, v in zip(row, votes, strict=True))
     return sum(votes) >= 0 and not _counts_columns(row) and not (names_a_column and len(row) > 2)
+
+
+def _named_header(
+    head: Sequence[Row], width: int, schema: Schema, likely: int | None
+) -> int | None:
+    """The first row with the most of the schema's names, if any has one, or else the likely one."""
+    if not schema.has_header:
+        return likely
+    hits = [len(schema.found_in(column_names(row))) for row in head[:_MOST_TITLE_ROWS]]
+    return hits.index(max(hits)) if 2 * max(hits) >= min(width, len(schema.names)) else likely
+
+
+def _is_plainly_header(row: Row, columns: list[_Column], schema: Schema) -> bool:
+    """Whether a row is too unlike the others to be one of a few samples."""
+    pairs = list(zip(row, columns, strict=False))
+    over_figures = [cell for cell, column in pairs if column.holds_figures]
+    if over_figures and not any(it in MISSING or _FIGURE.fullmatch(it) for it in over_figures):
+        return True
+    return _counts_columns(row) or any(column.is_named(cell, schema) for cell, column in pairs)
 
 
 def _counts_columns(row: Row) -> bool:

@@ -11,6 +11,7 @@ import pandas as pd
 from stockade.data import limits
 from stockade.data.files import File, Source
 from stockade.data.formats.layout import HEAD_ROWS, find_layout
+from stockade.data.schema import Schema
 from stockade.data.table import Table, folded
 from stockade.data.wording import quoted_list
 from stockade.errors import InputError
@@ -18,7 +19,7 @@ from stockade.errors import InputError
 _DIMENSION = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 
 
-def read_workbook(file: File) -> list[Table]:
+def read_workbook(file: File, schema: Schema | None = None) -> list[Table]:
     """The tables in an xlsx, xls or ods file."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -33,7 +34,7 @@ def read_workbook(file: File) -> list[Table]:
     except CalamineError as error:
         raise ValueError(error) from error
     tables = {
-        title: _table(grid, file.source.inside(title) if len(grids) > 1 else file.source)
+        title: _table(grid, file.source.inside(title) if len(grids) > 1 else file.source, schema)
         for title, grid in grids.items()
         if any(str(cell).strip() for row in grid[:HEAD_ROWS] for cell in row)
     }
@@ -65,10 +66,10 @@ def _columns(table: Table) -> set[str]:
     return set(map(folded, table.cells.columns))
 
 
-def _table(grid: list[list[Any]], source: Source) -> Table:
+def _table(grid: list[list[Any]], source: Source, schema: Schema | None) -> Table:
     rows = [[_value(cell) for cell in row] for row in grid]
     head = [["" if cell is None else str(cell) for cell in row] for row in rows[:HEAD_ROWS]]
-    layout = find_layout(head, len(rows[0]), source.name)
+    layout = find_layout(head, len(rows[0]), source.name, schema)
     cells = pd.DataFrame(rows[layout.start :], columns=layout.names)
     return Table(source, cells, has_header=layout.has_header, notes=layout.notes)
 

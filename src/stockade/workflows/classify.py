@@ -1,0 +1,127 @@
+"""`stockade classify`: from a model and unlabelled files to a score and a label for each sample."""
+
+import csv
+import io
+import json
+import math
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stockade.data.dataset import ReadOptions
+from stockade.data.labels import malicious_label
+from stockade.data.schema import Each
+from stockade.data.unlabelled import Unlabelled, read_unlabelled
+from stockade.data.wording import printable
+from stockade.detectors.detector import Detector, classes_of
+from stockade.detectors.expectations import Expectations, expectations_of
+from stockade.errors import InputError
+from stockade.models.files import read_model
+from stockade.workflows.matching import check_usable
+
+_FORMAT = 1
+_FORMULA = re.compile(r"\s*[-+=@]")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+
+
+@dataclass(frozen=True)
+class ClassifyJob:
+    """The options of `stockade classify`."""
+
+    model: Path
+    paths: tuple[Path, ...]
+    options: ReadOptions = field(default_factory=ReadOptions)
+    trust_pickle: bool = False
+    threshold: float | None = None
+    each: str | None = None
+    first_column: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not math.isfinite(self.threshold):
+            raise InputError(f"--threshold must be a finite number, not {self.threshold:g}")
+        if self.each not in (None, *Each):
+            raise InputError(f"--each must be line or file, not {self.each!r}")
+        if self.first_column not in (None, 0, 1):
+            raise InputError(f"--first-column must be 0 or 1, not {self.first_column}")
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One sample. If it could not be read, it has a `fault` in place of a score and a label."""
+
+    name: str
+    score: float | None = None
+    label: Any = None
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Classification:
+    """Every sample, in the order of the input."""
+
+    threshold: float
+    malicious_label: Any
+    samples: list[Scored]
+    notes: tuple[str, ...]
+
+    def as_csv(self) -> str:
+        table = io.StringIO()
+        writer = csv.writer(table, lineterminator="\n")
+        writer.writerow(("name", "score", "label"))
+        writer.writerows((_inert(it.name), it.score, _inert(it.label)) for it in self.samples)
+        return table.getvalue()
+
+    def as_json(self) -> str:
+        return json.dumps({"format": _FORMAT, **asdict(self)}, allow_nan=False) + "\n"
+
+
+def run_classify(job: ClassifyJob) -> Classification:
+    model = read_model(job.model, job.trust_pickle)
+    check_usable(model)
+    classes = classes_of(model) or [0, 1]
+    expected = expectations_of(model)
+    named = expected.malicious if job.options.malicious is None else job.options.malicious
+    try:
+        malicious = malicious_label(classes, named)
+    except InputError as error:
+        raise InputError(f"the model's classes: {error}") from None
+    [benign] = [label for label in classes if label != malicious]
+    each = Each(job.each) if job.each else None
+    read = read_unlabelled(job.paths, expected.schema(classes), job.options, each, job.first_column)
+    detector = Detector(model, malicious, job.threshold)
+    verdicts = iter(_verdicts(detector, expected, read))
+    samples = []
+    for position, name in enumerate(read.names):
+        if position in read.faults:
+            samples.append(Scored(name, fault=read.faults[position]))
+        else:
+            score, is_flagged = next(verdicts)
+            samples.append(Scored(name, score, malicious if is_flagged else benign))
+    return Classification(float(detector.threshold), malicious, samples, read.notes)
+
+
+def _verdicts(
+    detector: Detector, expected: Expectations, read: Unlabelled
+) -> list[tuple[float, bool]]:
+    if len(read.faults) == len(read.names):
+        return []
+    is_table = isinstance(read.samples, pd.DataFrame)
+    scores, flagged = detector.judge(expected.typed(read.samples) if is_table else read.samples)
+    # Neither JSON nor a spreadsheet has an infinite number.
+    return list(zip(np.nan_to_num(scores).tolist(), flagged.tolist(), strict=True))
+
+
+def _inert(value: object) -> str:
+    """A cell that no spreadsheet will run as a formula."""
+    text = "" if value is None else printable(str(value))
+    # Where the list separator is a semicolon, a spreadsheet starts a new cell after each.
+    parts = text.split(";")
+    return ";".join(f"'{it}" if _is_formula(it) else it for it in parts)
+
+
+def _is_formula(text: str) -> bool:
+    return bool(_FORMULA.match(text.lstrip('"'))) and not _NUMBER.fullmatch(text)
