@@ -24,13 +24,13 @@ def halves(*files, seed=0, **options):
     return split(read_dataset([DATA / file for file in files], ReadOptions(**options)), seed)
 
 
-def timed(work, repeats=1):
+def timed(work, repeats=1, clock=time.perf_counter):
     """The result of `work`, and its median time in seconds."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         result = work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return result, statistics.median(times)
 
 

@@ -8,11 +8,13 @@ import typer
 
 import stockade
 from stockade.cli.audit import audit
+from stockade.cli.classify import classify
+from stockade.cli.harden import harden
 from stockade.cli.streams import complain, is_debugging, show
 from stockade.cli.threat import threat
 from stockade.errors import InputError
 
-_COMMANDS = (audit, threat)
+_COMMANDS = (audit, harden, classify, threat)
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 

@@ -31,7 +31,7 @@ def enter_logistic(bench: Bench, front: Front) -> None:
 def enter_users(bench: Bench, model: Any) -> tuple[Front, Any]:
     """A clone of the user's model. Returns its features and its classifier, already tuned."""
     try:
-        anatomy = peel(clone(_trainable(model)).fit(bench.seen.samples, bench.labels))
+        anatomy = peel(clone(trainable(model)).fit(bench.seen.samples, bench.labels))
     except InputError:
         raise
     except Exception as error:
@@ -56,7 +56,8 @@ def _fitted(template: Any, stage: Stage) -> Any:
     return clone(template).fit(stage.features, stage.labels)
 
 
-def _trainable(model: Any) -> Any:
+def trainable(model: Any) -> Any:
+    """The model as an estimator whose clone can be trained."""
     lightgbm = sys.modules.get("lightgbm")
     if lightgbm and isinstance(model, lightgbm.Booster):
         return _from_lightgbm(lightgbm, model)

@@ -20,6 +20,7 @@ from stockade.defenses.goal import Goal
 from stockade.defenses.outcome import Hardened
 from stockade.evaluation.examination import Examination
 from stockade.evaluation.labelling import Labels
+from stockade.evaluation.result import DataSummary
 from stockade.threat.model import ThreatModel
 from stockade.threat.tables import as_container, table_of
 
@@ -71,11 +72,13 @@ def harden(
 
     Examples
     --------
-    >>> from stockade.data.examples import example
-    >>> mail = example("mail", seed=0)
-    >>> hardened = harden(mail.samples[:600], mail.is_malicious[:600])
-    >>> hardened.after.hardness > hardened.before.hardness
-    True
+    One column gives the class away, and sixty others each tell a little.
+
+    >>> y = np.arange(400) % 2
+    >>> noise = np.random.default_rng(0).random((400, 61)) < [0, *[0.25] * 60]
+    >>> hardened = harden(sparse.csr_array(y[:, None] ^ noise), y)
+    >>> hardened.chosen.defence, hardened.after.hardness > hardened.before.hardness
+    ('bounded weights', True)
     """
     seed = int(np.random.default_rng().integers(2**31)) if random_state is None else random_state
     goal = Goal(threat or ThreatModel(), max_loss, max_features, budget, effort, seed, n_jobs)
@@ -92,9 +95,13 @@ def harden(
         benign_label=str(labels.benign),
         text_columns=tuple(names[column] for column in table.texts),
     )
-    return harden_split(
-        *split(data, seed), data.samples, (labels.benign, labels.malicious), model, goal
+    seen, held_out = split(data, seed)
+    classes, count = (labels.benign, labels.malicious), int(labels.is_malicious.sum())
+    hardened = harden_split(seen, held_out, data.samples, classes, model, goal)
+    summary = DataSummary(
+        len(data), count, len(data) - count, trained_on=len(seen), notes=seen.notes
     )
+    return replace(hardened, data=summary)
 
 
 def harden_split(

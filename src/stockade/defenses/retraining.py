@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
@@ -25,13 +26,16 @@ from stockade.threat.tables import as_container
 # Any evasion will do for training, so the search for the very cheapest is cut short.
 _EFFORT = 0.05
 _BENIGN = 100
+# Evasions that look just like benign samples can only be learnt at their expense.
+_MOST_LOSS = 0.05
 
 
 class EvasionRetrainer(Delegating):
     """Attacks its own training samples, adds the evasions as malicious samples, and trains again.
 
-    It closes the gaps that it finds, and proves nothing about others: audit the result. A
-    pipeline's transformers are fitted once, on the clean data.
+    It closes the gaps that it finds, and proves nothing about others: audit the result. A round
+    that costs over five points of balanced accuracy on the clean data is undone, and is the last.
+    A pipeline's transformers are fitted once, on the clean data.
 
     Parameters
     ----------
@@ -108,17 +112,19 @@ class Drill:
         """Refit `head`, which has been fitted on these features of `X`, in place."""
         random = np.random.default_rng(self.seed)
         bad, good = np.flatnonzero(y == self.malicious), np.flatnonzero(y != self.malicious)
+        clean, truth = features, y
+        least = balanced_accuracy_score(truth, head.predict(clean)) - _MOST_LOSS
         for _ in range(self.rounds):
             attacked = random.permutation(bad)[: self.samples]
-            rows = np.append(attacked, random.permutation(good)[:_BENIGN])
-            evasions = self._evasions(
-                pipeline_of(steps, head), take_rows(X, rows), len(attacked), X
-            )
+            samples = take_rows(X, np.append(attacked, random.permutation(good)[:_BENIGN]))
+            evasions = self._evasions(pipeline_of(steps, head), samples, len(attacked), X)
             if evasions is None:
                 break
-            features = _stacked(features, transformed(tuple(steps), evasions))
-            y = np.append(y, np.full(features.shape[0] - len(y), self.malicious, y.dtype))
-            head.fit(features, y)
+            more = _stacked(features, transformed(tuple(steps), evasions))
+            labels = np.append(y, np.full(more.shape[0] - len(y), self.malicious, y.dtype))
+            if balanced_accuracy_score(truth, head.fit(more, labels).predict(clean)) < least:
+                return head.fit(features, y)
+            features, y = more, labels
         return head
 
     def _evasions(self, model: Any, samples: Any, count: int, reference: Any) -> Any:

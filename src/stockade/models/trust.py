@@ -36,6 +36,8 @@ _TRUSTED_IN_MODULE = {
     "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
     "sklearn.utils.validation": "check_array",
     "stockade.defenses.filters": "information_gain security_score",
+    "stockade.defenses.monotone": "MonotoneClassifier",
+    "stockade.defenses.retraining": "EvasionRetrainer",
     "stockade.defenses.selection.selector": "AdversarialFeatureSelector",
     "stockade.models.bounded": "BoundedLinearSVC",
     "stockade.threat.model": "ThreatModel",

@@ -205,7 +205,7 @@ def as_container(X: Any) -> Any:
             X = np.array(X, dtype=None if numeric else object)
         else:
             X = list(X)
-    elif isinstance(X, np.matrix):
+    elif isinstance(X, np.matrix) or (hasattr(X, "__array__") and not hasattr(X, "shape")):
         X = np.asarray(X)
     elif not (sparse.issparse(X) or isinstance(X, np.ndarray | pd.Series | pd.DataFrame)):
         raise InputError(

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from stockade.data.dataset import Dataset
+from stockade.defenses.baseline import trainable
 from stockade.defenses.goal import Goal
 from stockade.defenses.hardening import harden_split
 from stockade.detectors.detector import classes_of
@@ -55,11 +56,7 @@ def run_harden(job: HardenJob) -> Study:
 def _read_trainable(job: HardenJob, path: Path) -> Any:
     """The user's model, refused now if the run could only end in failure."""
     model = read_model(path, job.trust_pickle)
-    if not (hasattr(model, "fit") and hasattr(model, "get_params")):
-        raise InputError(
-            f"{path.name} holds a {type(model).__name__}, which cannot be trained again; save a "
-            "scikit-learn estimator (such as LGBMClassifier) with skops, or leave out --model"
-        )
+    trainable(model)
     if job.saves:
         model_bytes(model, trust=True)
     return model

@@ -155,7 +155,8 @@ def _kernel_costs(
     costs, width = np.zeros(len(samples)), samples.shape[1]
     for i, origin in enumerate(samples):
         point, own = origin.copy(), terms[i].copy()
-        while (margin := kernel.bias + own.sum()) > 0 and costs[i] < limit:
+        margin = kernel.bias + own.sum()
+        while margin > 0 and costs[i] < limit:
             sums, best, column, stride = own @ kernel.table, 0.0, -1, 0.0
             for move in range(2 * width):
                 j, way = move % width, 1.0 if move < width else -1.0
@@ -178,7 +179,7 @@ def _kernel_costs(
                 break
             own = _moved(own, kernel, column, point[column], stride)
             costs[i] += _price(rules, column, point[column] - origin[column], stride)
-            point[column] += stride
+            point[column], margin = point[column] + stride, kernel.bias + own.sum()
         if margin > 0:
             costs[i] = np.inf
     return costs

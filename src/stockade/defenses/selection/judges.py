@@ -10,7 +10,7 @@ from stockade.defenses.selection.exhaustive import Exhaustive
 from stockade.defenses.selection.setting import Judge, Setting, Step, merits
 from stockade.errors import InputError
 
-_LINEAR_SHORTLIST, _KERNEL_SHORTLIST = 8, 3
+_SHORTLIST = 8
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ def jury_for(
     if newton.is_linear(estimator):
         quick = linear.Linear(estimator, setting)
         judge = quick.refitted if newton.is_solved_exactly(estimator) else exhaustive
-        return Jury(judge, quick.estimated, shortlist or _LINEAR_SHORTLIST)
+        return Jury(judge, quick.estimated, shortlist or _SHORTLIST)
     if kernel.is_gaussian(estimator) and len(setting.y) <= kernel.MOST_ROWS:
-        screen = kernel.Gaussian(estimator, setting, jobs)
-        return Jury(exhaustive, screen, shortlist or _KERNEL_SHORTLIST)
+        trained = kernel.Gaussian(estimator, setting, jobs)
+        return Jury(exhaustive, trained, shortlist) if shortlist else Jury(trained)
     return Jury(exhaustive)
 
 

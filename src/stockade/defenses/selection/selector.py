@@ -63,10 +63,10 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
     param_grid : dict, optional
         Tune these parameters before each step, on the columns selected so far.
     method : {"auto", "exhaustive"}
-        "auto" screens candidates quickly for linear SVMs, logistic regression and RBF SVMs, and
-        judges a shortlist exactly.
+        "auto" takes a quicker path for linear SVMs, logistic regression and RBF SVMs.
     shortlist : int, optional
-        Its length: 8 for linear models and 3 for RBF SVMs, unless given.
+        How many of the best candidates that path looks at again. For a linear model they are
+        refitted exactly, 8 by default. For an RBF SVM they get the full attack, none by default.
     checkpoint : path, optional
         Finished steps are written here, and a later `fit` on the same data resumes from them.
     malicious : label, optional
