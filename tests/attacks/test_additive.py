@@ -12,6 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC, LinearSVC
 
 from stockade import ThreatModel, evade
@@ -267,3 +268,13 @@ def test_words_and_columns_of_one_frame_are_priced_together():
     assert found.cost[rows].tolist() == [min(cost(row, n) for n in range(5)) for row in rows]
     assert found.exact.all()
     assert (model.predict(found.samples) == np.isinf(found.cost)).all()
+
+
+def test_a_curved_count_with_a_long_range_is_listed_only_within_the_budget():
+    head = oracles.linear([-1], 2)
+    model = make_pipeline(FunctionTransformer(np.log1p), head)
+    threat = ThreatModel("l1", low=0, high=10**6, step=1, direction="up")
+    near, short = (evade(model, np.array([[0]]), threat, budget=budget) for budget in (10, 3))
+    assert (near.cost[0], near.lower_bound[0]) == (7, 7)
+    assert short.status[0] == "safe"
+    assert 3 < short.lower_bound[0] <= 7

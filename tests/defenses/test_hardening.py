@@ -80,6 +80,7 @@ def test_add_only_tables_get_constraints_and_retraining():
     assert tried == {
         "baseline",
         "bounded weights",
+        "bounds and presence",
         "monotone constraints",
         "retraining on evasions",
     }
@@ -128,3 +129,14 @@ def test_clear_errors(options, message):
 def test_too_few_samples():
     with pytest.raises(InputError, match="needs at least"):
         harden(BITS[:5], Y[:5])
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_presence_keeps_what_a_long_tailed_count_tells(container):
+    marker = Y * np.random.default_rng(1).choice([1, 1, 1, 200], len(Y))
+    X = container(np.column_stack([marker, COUNTS[:, 2]]))
+    hardened = harden(X, Y, LogisticRegression(), ADD_ONLY, budget=10)
+    assert "bounds and presence" in {
+        trial.defence for trial in hardened.trials if trial.hardness == 10
+    }
+    assert hardened.after.certified_hardness > 9

@@ -13,12 +13,13 @@ from sklearn.pipeline import Pipeline
 from stockade import progress
 from stockade.arrays import Floats, Ints
 from stockade.attacks.methods import cheapest_evasions
-from stockade.attacks.problem import Problem, survey
+from stockade.attacks.problem import Problem, survey, survey_steps
 from stockade.data.dataset import Dataset, take_rows
 from stockade.data.splits import folds
 from stockade.defenses.exposure import reach_through
 from stockade.defenses.goal import Goal
 from stockade.defenses.outcome import Trial
+from stockade.defenses.presence import rising_counts
 from stockade.defenses.retraining import pipeline_of
 from stockade.defenses.stages import Front, Stage
 from stockade.detectors.anatomy import transformed
@@ -151,6 +152,11 @@ class Bench:
         )
         wrapper.estimator_ = head
         return pipeline_of(stage.steps, wrapper)
+
+    def rising_counts(self, front: Front) -> Ints:
+        steps, goal = front.folds[0].steps, self.goal
+        trace, space = survey_steps(steps, self._probes, goal.threat, self._reference)
+        return rising_counts(trace, space, goal.budget)
 
     def _stage(self, steps: tuple[Any, ...], rows: Ints, features: Any) -> Stage:
         reach = reach_through(steps, self._probes, features, self.goal.threat, self._reference)

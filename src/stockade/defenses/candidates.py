@@ -21,6 +21,7 @@ Settings = Mapping[str, Any]
 # A bound of b gives a hardness of about 1 / b, until the features run out.
 _BOUND_RATIO = 1.6
 _MOST_BOUNDS = 9
+_WIDE = 1000
 _HOPELESS_LOSS = 0.02
 _ROUNDS, _RETRAINED_ON = 3, 200
 
@@ -32,7 +33,7 @@ def try_bounds(bench: Bench, front: Front, defence: str = "bounded weights", **s
         return
     # A low false-positive rate is set by the hardest benign samples, so class weights matter.
     variants: list[Settings] = [{"C": 0.3}, {"C": 0.3, "malicious weight": 3}]
-    if reach.is_one_way.any() and (reach.rise * reach.fall).any():
+    if reach.is_one_way.any() and reach.is_two_way.any():
         variants.append({"C": 0.3, "one-way bound": 0})
     if sparse.issparse(features) and reach.fall.any() and features.min() >= 0:
         variants.append({"C": 0.03, "training": "worst case"})
@@ -81,7 +82,7 @@ def _bounded(
         worst_case="training" in settings,
         class_weight={bench.malicious: weight} if weight else None,
         malicious=bench.malicious,
-        tol=1e-5,
+        tol=1e-5 if front.width > _WIDE else 1e-7,
         max_iter=200,
     )
     fit = partial(_fit_bounded, template, bound, settings.get("one-way bound"))
@@ -103,7 +104,7 @@ def try_on_model(bench: Bench, front: Front, head: Any) -> None:
     if reach is not None and reach.is_one_way.any() and can_be_monotone(head):
         name = "monotone constraints"
         bench.enter(Candidate(name, shown, front, partial(fit, True, None)))
-        if (reach.rise * reach.fall).any():
+        if reach.is_two_way.any():
             both = shown | {"training": "on evasions too"}
             bench.enter(Candidate(name, both, front, partial(fit, True, drill)))
 

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from stockade.defenses.candidates import try_bounds, try_on_model
 from stockade.defenses.capping import most_informative, try_selection
 from stockade.defenses.goal import Goal
 from stockade.defenses.outcome import Hardened
+from stockade.defenses.presence import with_presence
 from stockade.evaluation.examination import Examination
 from stockade.evaluation.labelling import Labels
 from stockade.evaluation.result import DataSummary
@@ -149,6 +151,8 @@ def _try_everything(bench: Bench, model: Any) -> None:
     try_bounds(bench, front)
     if size and is_capped:
         try_selection(bench, wide, size)
+    elif len(counts := bench.rising_counts(front)):
+        try_bounds(bench, front.mapped(partial(with_presence, counts)), "bounds and presence")
     if model is None and not sparse.issparse(front.folds[0].all_features):
         try_on_model(bench, front, HistGradientBoostingClassifier(random_state=bench.goal.seed))
 

@@ -36,6 +36,10 @@ class Reach:
         return np.asarray((self.rise > 0) != (self.fall > 0))
 
     @property
+    def is_two_way(self) -> Bools:
+        return np.asarray((self.rise > 0) & (self.fall > 0))
+
+    @property
     def safe_directions(self) -> Any:
         """1 where a score that rises with the feature is safe, -1 where one that falls, else 0."""
         return (self.rise > 0).astype(int) - (self.fall > 0)

@@ -41,7 +41,7 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
         return rows
 
     plenty = 2 * float((boundary.enough + _PUSHES[-1] * boundary.size).max())
-    for batch, moves, ceilings in _menus(MoveFinder(view, space, plenty), values, problem.budget):
+    for batch, moves, ceilings in _menus(MoveFinder(view, space, plenty, problem.budget), values):
         _settle(problem, verifier, rows[batch], moves, boundary.take(batch), ceilings)
         advance(int(verifier.is_settled(rows[batch]).sum()))
     return rows[np.isinf(verifier.cost[rows]) & ~verifier.is_settled(rows)]
@@ -52,7 +52,7 @@ def descend(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool
         return False
     space, values = problem.space, problem.space.values(rows)
     plenty = 1e3 * (1 + np.abs(view.slope).max())
-    for batch, moves, _ in _menus(MoveFinder(view, space, plenty), values, problem.budget):
+    for batch, moves, _ in _menus(MoveFinder(view, space, plenty, problem.budget), values):
         moves, active = by_value(moves), np.arange(len(rows[batch]))
         for budget in budgets:
             amounts = amounts_within(moves, budget * (1 + TOLERANCE / 2), space.power)
@@ -67,7 +67,7 @@ def _view_of(problem: Problem) -> AdditiveView | None:
     if head is None or wiring is None or len(wiring) != len(head.weights):
         return None
     view = AdditiveView(head, wiring, feature_steps(problem.detector), problem.space)
-    return view if can_list_moves(view, problem.space) else None
+    return view if can_list_moves(view, problem.space, problem.budget) else None
 
 
 def _settle(
@@ -101,13 +101,13 @@ def _settle(
             break
 
 
-def _menus(find: MoveFinder, values: Any, budget: float) -> Iterator[tuple[slice, Moves, Floats]]:
+def _menus(find: MoveFinder, values: Any) -> Iterator[tuple[slice, Moves, Floats]]:
     """Batches of rows with their moves, and the cost up to which those moves are all that matter.
 
     A column's moves from 0 are the same in every row. They are found once, and each row takes only
     the best few, which keeps wide sparse data cheap.
     """
-    space, (count, width) = find.space, values.shape
+    space, budget, (count, width) = find.space, find.budget, values.shape
     zeros = np.flatnonzero(np.bincount(values.indices, minlength=width) < count)
     shared = find(np.zeros(len(zeros), np.int64), zeros, np.zeros(len(zeros)))
     shared, ranks = _ranked(shared, space.power)
@@ -133,7 +133,11 @@ def _menus(find: MoveFinder, values: Any, budget: float) -> Iterator[tuple[slice
         from_zero = replace(shared.take(rank[absent]), row=row[absent])
         moves = Moves.joined([find(own_rows, own_columns, cells.data), from_zero])
         moves = moves.take(np.argsort(moves.row * width + moves.column, kind="stable"))
-        yield batch, moves, np.where(takes[batch] < len(shared), ceiling, np.inf)
+        yield (
+            batch,
+            moves,
+            np.where(takes[batch] < len(shared), min(ceiling, find.ceiling), find.ceiling),
+        )
 
 
 def _ranked(moves: Moves, power: int) -> tuple[Moves, Ints]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from stockade.arrays import Bools, Floats, Ints, spread
 from stockade.detectors.additive import AdditiveView
 from stockade.detectors.wiring import Shape
 from stockade.threat.edits import DISGUISE, Edits
+from stockade.threat.limits import TOLERANCE
 from stockade.threat.space import Space
 
 _MOST_GRID_POINTS = 1000
@@ -69,14 +71,29 @@ class _Cells:
         return _Cells(self.row[which], self.column[which], self.value[which])
 
 
-def can_list_moves(view: AdditiveView, space: Space) -> bool:
+def steps_that_matter(space: Space, budget: float) -> Floats:
+    """For each column: where moves are priced by size, a step more than the budget pays for."""
+    limits = space.limits
+    is_sized = (limits.norm != "l0") & (limits.step > 0) & ~space.has_gaps
+    affordable = np.full(len(is_sized), np.inf)
+    np.divide(budget * (1 + 3 * TOLERANCE), limits.rate * limits.step, affordable, where=is_sized)
+    return np.asarray(np.floor(affordable) + 1)
+
+
+def has_small_grid(space: Space, budget: float) -> Bools:
+    limits = space.limits
+    is_short = limits.high - limits.low <= limits.step * _MOST_GRID_POINTS
+    return np.asarray(is_short | (steps_that_matter(space, budget) <= _MOST_GRID_POINTS))
+
+
+def can_list_moves(view: AdditiveView, space: Space, budget: float) -> bool:
     """A curved effect has a known best only at the ends of its range, or on a small grid."""
     limits, columns = space.limits, space.plain_columns
     curved = columns[view.shape[columns] > Shape.STEP]
     curved = curved[~np.isin(curved, list(limits.choices))]
-    extent, step = (limits.high - limits.low)[curved], limits.step[curved]
+    is_bounded = np.isfinite(limits.high - limits.low)[curved]
     ends_suffice = (view.shape[curved] == Shape.MONOTONE) & (limits.norm == "l0")
-    listable = np.isfinite(extent) & (ends_suffice | (extent <= step * _MOST_GRID_POINTS))
+    listable = (is_bounded & ends_suffice) | has_small_grid(space, budget)[curved]
     return bool(listable.all() and (view.shape[space.table.width :] <= Shape.STEP).all())
 
 
@@ -87,6 +104,23 @@ class MoveFinder:
     view: AdditiveView
     space: Space
     plenty: float
+    budget: float
+
+    @cached_property
+    def ceiling(self) -> float:
+        """The cost up to which no move is left out. It is above the budget."""
+        limits, columns = self.space.limits, self.space.plain_columns
+        curved = columns[self.view.shape[columns] > Shape.STEP]
+        steps, step = self._most_steps[curved], limits.step[curved]
+        is_cut = np.isfinite(steps)
+        return float((steps[is_cut] * (limits.rate[curved] * step)[is_cut]).min(initial=np.inf))
+
+    @cached_property
+    def _most_steps(self) -> Floats:
+        """Infinite where the whole grid is about as short."""
+        limits, steps = self.space.limits, steps_that_matter(self.space, self.budget)
+        is_short = limits.high - limits.low <= limits.step * np.minimum(steps, _MOST_GRID_POINTS)
+        return np.where(is_short, np.inf, steps)
 
     def __call__(self, row: Ints, column: Ints, value: Floats) -> Moves:
         """Every useful move of the cells with these rows, columns and values."""
@@ -174,7 +208,9 @@ class MoveFinder:
             yield self._towards(cells, cut - nudge)
 
     def _over_grid(self, cells: _Cells) -> Moves:
-        cell, targets = self.space.limits.grid(cells.column, cells.value)
+        cell, targets = self.space.limits.grid(
+            cells.column, cells.value, self._most_steps[cells.column]
+        )
         return self._jumps(cells.take(cell), targets)
 
     def _towards(self, cells: _Cells, wanted: Floats) -> Moves:
