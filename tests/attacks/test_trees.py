@@ -6,6 +6,7 @@ from sklearn import ensemble
 from sklearn import preprocessing as pre
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -198,3 +199,9 @@ def test_lightgbm_as_a_random_forest(lightgbm):
     threat, frame = oracles.random_threat(random, frame, "l0"), frame[:15]
     truth = oracles.true_costs(lambda samples: model.predict(samples) == 1, frame, threat)
     oracles.assert_exact(evade(model, frame, threat), truth)
+
+
+def test_trees_without_a_split_cannot_be_evaded():
+    for model in (DecisionTreeClassifier(), HistGradientBoostingClassifier()):
+        model.fit(np.zeros((3, 2)), [0, 1, 1])
+        assert evade(model, [[1, 0]]).status.tolist() == ["safe"]

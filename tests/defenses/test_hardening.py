@@ -140,3 +140,8 @@ def test_presence_keeps_what_a_long_tailed_count_tells(container):
         trial.defence for trial in hardened.trials if trial.hardness == 10
     }
     assert hardened.after.certified_hardness > 9
+
+
+def test_labels_that_are_digits_in_a_small_table():
+    hardened = harden(BITS[:120, :6].toarray(), Y[:120].astype(str), budget=3)
+    assert set(hardened.model.predict(BITS[:, :6].toarray())) == {"0", "1"}

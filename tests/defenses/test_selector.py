@@ -161,6 +161,9 @@ def test_a_stopped_run_resumes_to_the_same_result(tmp_path, monkeypatch):
     for other, X in ((Selector(SVM, 6), WORDS[::-1]), (Selector(LR, 6), WORDS)):
         with pytest.raises(InputError, match="other data or settings"):
             other.set_params(checkpoint=file).fit(X, Y)
+    scored = Selector(SVM, 1, scoring=lambda it, X, y: it.score(X, y), checkpoint=tmp_path / "b")
+    with pytest.raises(InputError, match="other data or settings"):
+        scored.fit(WORDS, Y).set_params(scoring=lambda it, X, y: -it.score(X, y)).fit(WORDS, Y)
     file.write_text("notes")
     with pytest.raises(InputError, match="damaged"):
         Selector(SVM, 6, checkpoint=file).fit(WORDS, Y)
@@ -201,6 +204,7 @@ def test_a_progress_bar_is_shown_on_request(capsys, monkeypatch):
     [
         ({"n_features_to_select": 11}, 160, "11 features from 10 columns"),
         ({"n_features_to_select": 0}, 160, "1 or more"),
+        ({"checkpoint": "unused.json", "random_state": None}, 160, "whole number"),
         ({}, 6, "too few samples for 5 folds"),
         ({"direction": "up"}, 160, "forward or backward"),
         ({"threat": ThreatModel(columns={12: {}})}, 160, "data lacks"),

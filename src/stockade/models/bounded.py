@@ -92,7 +92,7 @@ class BoundedLinearSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         self.classes_, malicious = two_classes(y, self.malicious)
         low, high = self._bounds(X if named is None else named)
-        prices = self.C * compute_sample_weight(self.class_weight, y)
+        prices = self.C * self._sample_weights(y)
         stretched = np.flatnonzero(np.isfinite(high) & bool(self.worst_case))
         objective = _Objective(X, y == malicious, prices, stretched)
         weights, bias, self.n_iter_ = objective.minimum(low, high, self.tol, self.max_iter)
@@ -110,6 +110,14 @@ class BoundedLinearSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Any:
         is_second = self.decision_function(X) > 0
         return self.classes_[is_second.astype(int)]
+
+    def _sample_weights(self, y: Any) -> Floats:
+        if not isinstance(self.class_weight, dict):
+            return np.asarray(compute_sample_weight(self.class_weight, y))
+        # scikit-learn would look the label "1" up as the number 1.
+        if strangers := self.class_weight.keys() - set(self.classes_.tolist()):
+            raise InputError(f"class_weight names {strangers.pop()!r}, which is not a class")
+        return np.array([self.class_weight.get(label, 1.0) for label in y.tolist()])
 
     def _bounds(self, X: Any) -> tuple[Floats, Floats]:
         if isinstance(self.bound, tuple | list):

@@ -6,6 +6,7 @@ from stockade.data.wording import counted
 from stockade.defenses.outcome import Hardened, Trial
 from stockade.report.headline import Headline
 from stockade.report.wording import counted_change, number, percent, points
+from stockade.threat.limits import exceeds
 
 
 def hardening_headline(hardened: Hardened) -> Headline:
@@ -30,15 +31,26 @@ def _verdict(hardened: Hardened) -> str:
         return "No defence helped, so the model is the baseline."
     before, after = map(number, hardened.hardness)
     span, loss = f"from {before} to {after}", hardened.loss
+    went = f"stayed at {before}" if before == after else f"went {span}"
     excess = f"{points(loss)} of clean detection, over the limit of {points(hardened.max_loss)}"
     if not hardened.helped:
         also = "" if hardened.within_limit else f" It also lost {excess}."
-        return f"Hardening did not help: on held-out samples, hardness went {span}.{also}"
+        return (
+            f"Hardening did not help: on held-out samples, hardness {went}.{also} "
+            "The hardened model is returned all the same, since those samples decide nothing."
+        )
     times = f"{number(hardened.gain)}-fold, " if hardened.gain else ""
     if not hardened.within_limit:
         return f"Hardening lost {excess}. Hardness rose {times}{span}."
     cost = f"for {points(loss)}" if loss > 0 else "with no loss"
-    return f"Hardness rose {times}{span}, {cost} of clean detection."
+    stored = hardened.before.clean_detection.value - hardened.after.clean_detection.value
+    # The saved model will run at its stored threshold, so a loss there must not be hidden.
+    at_stored = (
+        f" At its stored threshold it detects {points(stored)} less."
+        if exceeds(stored, hardened.max_loss)
+        else ""
+    )
+    return f"Hardness rose {times}{span}, {cost} of clean detection.{at_stored}"
 
 
 def _basis(hardened: Hardened) -> str:
@@ -72,6 +84,8 @@ def _choice(hardened: Hardened) -> str:
 
 
 def _detection(hardened: Hardened) -> Iterator[str]:
+    if hardened.kept_baseline:
+        return
     results = hardened.before, hardened.after
     matched = [percent(it.detection_at_fpr.value) for it in results]
     stored = [
@@ -79,8 +93,8 @@ def _detection(hardened: Hardened) -> Iterator[str]:
         for it in results
     ]
     yield (
-        f"With both models set to {hardened.after.fpr * 100:g}% false positives, the baseline "
-        f"detects {matched[0]} before any attack, and the hardened model {matched[1]}."
+        f"With both models set to at most {hardened.after.fpr * 100:g}% false positives, the "
+        f"baseline detects {matched[0]} before any attack, and the hardened model {matched[1]}."
     )
     yield (
         f"At their stored thresholds, the baseline detects {stored[0]} false positives, and the "

@@ -56,8 +56,8 @@ def run_harden(job: HardenJob) -> Study:
 def _read_trainable(job: HardenJob, path: Path) -> Any:
     """The user's model, refused now if the run could only end in failure."""
     model = read_model(path, job.trust_pickle)
-    trainable(model)
-    if job.saves:
+    # A booster is trained again as an estimator of its library, which can always be saved.
+    if trainable(model) is model and job.saves:
         model_bytes(model, trust=True)
     return model
 

@@ -40,6 +40,11 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
     if boundary is None:
         return rows
 
+    if not len(layout.columns):
+        verifier.prove(rows, np.full(len(rows), np.inf))
+        advance(len(rows))
+        return rows[:0]
+
     # Aim at the boundary itself, where a tie may pass; then past it, if the model said no.
     pending = np.arange(len(rows))
     for needs, proves in (

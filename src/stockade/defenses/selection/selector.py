@@ -263,13 +263,16 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         ):
             if not is_met(value := getattr(self, name)):
                 raise InputError(f"{name} must be {wanted}, not {value!r}")
+        if self.checkpoint and not isinstance(self.random_state, Integral):
+            raise InputError("a checkpoint can be resumed only if random_state is a whole number")
 
     def _fingerprint(self, setting: Setting) -> str:
         """All that decides the path. The size does not, so a run can also be extended."""
         X = setting.X
         cells = (X.shape, *sparse.find(X)) if sparse.issparse(X) else X
         estimator = sorted((k, repr(v)) for k, v in self._template().get_params().items())
-        scorer = getattr(self.scoring, "__qualname__", repr(self.scoring))
+        code = getattr(self.scoring, "__code__", None)
+        scorer = (code.co_code, code.co_names, _plain(code.co_consts)) if code else self.scoring
         names = "direction security_weight budget fpr param_grid method shortlist".split()
         words = [type(self._template()), estimator, scorer, setting.threat, setting.malicious]
         words += [getattr(self, name) for name in names]
@@ -292,6 +295,11 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         tags.classifier_tags = ClassifierTags(multi_class=False)
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _plain(constants: Sequence[Any]) -> list[Any]:
+    """The others may print with their address, which differs from run to run."""
+    return [it for it in constants if isinstance(it, Real | str)]
 
 
 def _is_numeric(frame: pd.DataFrame) -> bool:
