@@ -14,7 +14,14 @@ Train = Annotated[
     str | None,
     options.modelling(
         metavar="NAMES",
-        help="Models to train instead: svm, lr, rbf, mlp, forest, boosting. By default svm,lr.",
+        help="Models to train instead: svm, lr, rbf, mlp, forest, boosting, milr. By default svm,lr.",
+    ),
+]
+Filter = Annotated[
+    str | None,
+    options.modelling(
+        metavar="NAME",
+        help="A mail filter that you run: bogofilter, spamassassin, rspamd, or a command line.",
     ),
 ]
 Fpr = Annotated[
@@ -61,6 +68,7 @@ def audit(
     model: options.Model = None,
     trust_pickle: options.TrustPickle = False,
     train: Train = None,
+    filter: Filter = None,
     fpr: Fpr = None,
     threshold: Threshold = None,
     threat: options.Threat = None,
@@ -85,6 +93,7 @@ def audit(
             model=model,
             trust_pickle=trust_pickle,
             train=train,
+            filter=filter,
             threat=threat,
             fpr=fpr,
             threshold=threshold,

@@ -26,6 +26,7 @@ class AuditJob(Job):
     """The options of `stockade audit`."""
 
     train: str | None = None
+    filter: str | None = None
     fpr: float | None = None
     threshold: float | None = None
     knowledge: str = "perfect"
@@ -37,6 +38,8 @@ class AuditJob(Job):
         super().__post_init__()
         if self.model and self.train is not None:
             raise InputError("give --model or --train, not both")
+        if self.filter is not None and (self.model or self.train is not None):
+            raise InputError("--filter takes the place of --model and --train")
         if self.fpr is not None and self.threshold is not None:
             raise InputError("give --fpr or --threshold, not both")
         if self.knowledge not in ("perfect", "limited"):
@@ -63,7 +66,12 @@ class AuditJob(Job):
 def run_audit(job: AuditJob) -> Study:
     gate = None if job.fail_under is None else Gate.parse(job.fail_under, job.budget)
     threat = job.read_threat()
-    study = _of_model_file(job, job.model, threat) if job.model else _of_trained_models(job, threat)
+    if job.filter is not None:
+        study = _of_filter(job, job.filter, threat)
+    elif job.model:
+        study = _of_model_file(job, job.model, threat)
+    else:
+        study = _of_trained_models(job, threat)
     verdicts = [_verdict(gate, result) for result in study.results if gate]
     return replace(study, verdicts=tuple(verdicts))
 
@@ -88,6 +96,14 @@ def _of_model_file(job: AuditJob, path: Path, threat: ThreatModel | None) -> Stu
     result = _examination(job, data, material).of(model, path.stem, job.threshold, job.fpr)
     note = "The samples examined must be unseen by the model, or the figures flatter it."
     return job.study(whole, replace(data, notes=(*data.notes, note)), [result], trained_on=0)
+
+
+def _of_filter(job: AuditJob, name: str, threat: ThreatModel | None) -> Study:
+    from stockade.workflows.filtering import filter_session
+
+    with filter_session(job, name, threat) as (mail_filter, material, data):
+        result = _examination(job, data, material).of(mail_filter, None, job.threshold, job.fpr)
+    return job.study(material.whole, data, [result], trained_on=0)
 
 
 def _of_trained_models(job: AuditJob, threat: ThreatModel | None) -> Study:
