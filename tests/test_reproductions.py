@@ -1,11 +1,20 @@
+from dataclasses import replace
+from functools import partial
 from math import inf
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from reproductions.descent_paths.__main__ import main
 from reproductions.descent_paths.panels import BOX, panels, training_data
 from reproductions.descent_paths.paths import outcome_of
+from reproductions.pdf_selection import study as pdf
+from reproductions.selection_study.command import run
+from reproductions.selection_study.comparison import compare, significant_budgets
+from reproductions.selection_study.design import Samples
+from reproductions.spam_selection import study as spam
+from reproductions.spam_selection.evenness import correlation, measure_models
 
 
 @pytest.fixture(scope="module")
@@ -48,3 +57,77 @@ def test_the_command_draws_and_prints(tmp_path, capsys):
     main(["--out", str(tmp_path / "new")])
     assert (tmp_path / "new" / "descent-paths.png").read_bytes().startswith(b"\x89PNG")
     assert "fails" in capsys.readouterr().out
+
+
+@pytest.fixture
+def counts():
+    """Benign files have more of keys 0 and 1, which can be added. Keys 2 and 3 mark malware."""
+    is_malicious = np.arange(600) % 2 == 1
+    means = np.where(is_malicious[:, None], [1, 1, 20, 20], [60, 60, 9, 9])
+    return Samples(np.random.default_rng(0).poisson(means).astype(float), is_malicious)
+
+
+@pytest.fixture
+def mails(tmp_path):
+    """Spam favours six words and ham six others. Every mail also has a word of its own."""
+    random = np.random.default_rng(0)
+    words = np.array([f"word{letter}" for letter in "abcdefghijkl"])
+    rows = [
+        (label, " ".join([f"own{label}{number}", *words[random.random(12) < np.repeat(odds, 6)]]))
+        for label, odds in (("spam", [0.7, 0.2]), ("ham", [0.2, 0.7]))
+        for number in range(200)
+    ]
+    pd.DataFrame(rows * 2, columns=["label", "text"]).to_csv(tmp_path / "mails.csv", index=False)
+    return spam.read_mails(tmp_path / "mails.csv", words=12, set_apart=100)
+
+
+def test_the_pdf_study_finds_the_keys_that_adding_cannot_hide(counts, tmp_path):
+    design = replace(pdf.DESIGN, sizes=(1,), curve_sizes=(1,), budget=3)
+    run(design, partial(pdf.draw, counts, size=80), tmp_path, repeats=2)
+    results = pd.read_csv(tmp_path / "pdf-selection-comparison.csv")
+    hardness = results.set_index(["measure", "knowledge"]).sort_index().loc["hardness", "perfect"]
+    assert hardness.adversarial.item() > hardness.ordinary.item()
+
+
+def test_pdf_draws_are_balanced_and_share_no_copy(counts):
+    train, test = pdf.draw(counts.rows(np.arange(3000) % 600), seed=0, size=400)
+    assert train.is_malicious.sum() == test.is_malicious.sum() == 200
+    assert not set(map(tuple, train.X)) & set(map(tuple, test.X))
+
+
+def test_the_spam_study_draws_curves_and_resumes(mails, tmp_path):
+    assert mails.X.shape == (300, 12)
+    design = replace(spam.DESIGN, sizes=(3, 6), curve_sizes=(6,), budget=6)
+    run(design, partial(spam.draw, mails, train=100, test=100), tmp_path, repeats=2)
+    results = pd.read_csv(tmp_path / "spam-selection-comparison.csv")
+    curves = results[results.measure == "detection"].pivot(index="budget", columns="knowledge")
+    perfect, limited = curves.adversarial.perfect, curves.adversarial.limited
+    assert perfect[0] > 0.2
+    assert perfect[6] == 0
+    assert (perfect <= limited).all()
+    assert (tmp_path / "spam-selection-curves.png").read_bytes().startswith(b"\x89PNG")
+
+    table = tmp_path / "spam-selection-results.md"
+    before = table.read_text()
+    run(design, pytest.fail, tmp_path, repeats=2, resume=True)
+    assert table.read_text() == before
+
+
+def test_evenness_is_measured_for_each_model(mails):
+    models = measure_models(mails, models=5, train=40, test=40)
+    assert models.evenness.between(0, 1, inclusive="neither").all()
+    assert f"r = {models.evenness.corr(models.hardness):.2f}" in correlation(models)
+
+
+def test_only_clear_differences_are_significant():
+    adversarial = {0: [1, 2, 3], 1: [7, 8, 9], 2: [-9, -8, -7], 3: [0, 4, 8]}
+    rows = [
+        ("detection", "perfect", 1, budget, selection, value)
+        for budget, values in adversarial.items()
+        for selection, them in (("adversarial", values), ("ordinary", [1, 2, 3]))
+        for value in them
+    ]
+    columns = ["measure", "knowledge", "size", "budget", "selection", "value"]
+    curve = compare(pd.DataFrame(rows, columns=columns))
+    assert significant_budgets(curve, "adversarial") == [1]
+    assert significant_budgets(curve, "ordinary") == [2]

@@ -1,0 +1,17 @@
+"""python -m reproductions.pdf_selection [--data FILE] [--out DIR] [--repeats N] [--resume]"""
+
+from collections.abc import Sequence
+from functools import partial
+
+from reproductions.pdf_selection.study import DATA_FILE, DESIGN, draw, read_counts
+from reproductions.selection_study.command import parse, run
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = parse(DESIGN, DATA_FILE, arguments)
+    files = read_counts(options.data)
+    run(DESIGN, partial(draw, files), options.out, options.repeats, options.resume)
+
+
+if __name__ == "__main__":
+    main()

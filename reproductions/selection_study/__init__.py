@@ -1,0 +1,1 @@
+"""What the spam and PDF studies of adversarial feature selection have in common."""
