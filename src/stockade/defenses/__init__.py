@@ -5,12 +5,14 @@ from stockade.defenses.monotone import MonotoneClassifier, monotone_constraints
 from stockade.defenses.retraining import EvasionRetrainer
 from stockade.defenses.selection.selector import AdversarialFeatureSelector
 from stockade.models.bounded import BoundedLinearSVC
+from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 
 __all__ = [
     "AdversarialFeatureSelector",
     "BoundedLinearSVC",
     "EvasionRetrainer",
     "MonotoneClassifier",
+    "MultipleInstanceLR",
     "information_gain",
     "monotone_constraints",
     "security_score",

@@ -9,12 +9,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
+from stockade.defenses.baseline import trainer
 from stockade.defenses.bench import Bench, Candidate
 from stockade.defenses.monotone import can_be_monotone, constrain
 from stockade.defenses.outcome import Trial
 from stockade.defenses.retraining import Drill
 from stockade.defenses.stages import Front, Stage
 from stockade.models.bounded import BoundedLinearSVC
+from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 
 Settings = Mapping[str, Any]
 
@@ -23,6 +25,7 @@ _BOUND_RATIO = 1.6
 _MOST_BOUNDS = 9
 _WIDE = 1000
 _HOPELESS_LOSS = 0.02
+_MILR_STRENGTHS = (0.1, 1.0)
 _ROUNDS, _RETRAINED_ON = 3, 200
 
 
@@ -93,6 +96,12 @@ def _fit_bounded(template: Any, bound: float, one_way: float | None, stage: Stag
     assert stage.reach is not None
     bounds = stage.reach.weight_bounds(bound, one_way)
     return clone(template).set_params(bound=bounds).fit(stage.features, stage.labels)
+
+
+def try_multiple_instances(bench: Bench, front: Front) -> None:
+    for C in _MILR_STRENGTHS:
+        model = MultipleInstanceLR(C=C, malicious=bench.malicious, tol=1e-5)
+        bench.enter(Candidate("multiple instances", {"split": "T", "C": C}, front, trainer(model)))
 
 
 def try_on_model(bench: Bench, front: Front, head: Any) -> None:

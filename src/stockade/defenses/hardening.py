@@ -15,7 +15,7 @@ from stockade.data.dataset import Dataset
 from stockade.data.splits import split
 from stockade.defenses import baseline
 from stockade.defenses.bench import Bench, Entry
-from stockade.defenses.candidates import try_bounds, try_on_model
+from stockade.defenses.candidates import try_bounds, try_multiple_instances, try_on_model
 from stockade.defenses.capping import most_informative, try_selection
 from stockade.defenses.goal import Goal
 from stockade.defenses.outcome import Hardened
@@ -153,6 +153,8 @@ def _try_everything(bench: Bench, model: Any) -> None:
         try_selection(bench, wide, size)
     elif len(counts := bench.rising_counts(front)):
         try_bounds(bench, front.mapped(partial(with_presence, counts)), "bounds and presence")
+    if isinstance(bench.seen.samples, list):
+        try_multiple_instances(bench, front)
     if model is None and not sparse.issparse(front.folds[0].all_features):
         try_on_model(bench, front, HistGradientBoostingClassifier(random_state=bench.goal.seed))
 

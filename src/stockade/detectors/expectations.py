@@ -95,6 +95,7 @@ def expectations_of(model: Any) -> Expectations:
 def _of_input(model: Any) -> Expectations:
     anatomy = dissect(model)
     first = (*anatomy.steps, anatomy.head)[0]
+    first = getattr(first, "vectorizer_", first)
     booster = first.get_booster() if hasattr(first, "get_booster") else first
     booster = getattr(booster, "booster_", booster)
     if hasattr(booster, "pandas_categorical"):

@@ -13,6 +13,7 @@ from stockade.arrays import Floats
 from stockade.detectors.anatomy import behaves_as
 from stockade.detectors.detector import Detector
 from stockade.models.bounded import BoundedLinearSVC
+from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 
 _LINEAR = (
     BoundedLinearSVC,
@@ -43,6 +44,8 @@ def feature_steps(detector: Detector) -> tuple[Any, ...]:
         if hasattr(head, "feature_names_in_"):
             binarizer.feature_names_in_ = head.feature_names_in_
         return (*steps, binarizer)
+    if isinstance(head, MultipleInstanceLR) and hasattr(head, "vectorizer_"):
+        return (*steps, head.vectorizer_)
     return steps
 
 

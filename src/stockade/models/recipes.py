@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
@@ -12,7 +11,6 @@ from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
 )
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -22,8 +20,9 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from stockade.errors import InputError
+from stockade.models.multiple_instance.estimator import MultipleInstanceLR
+from stockade.models.words import word_vectorizer
 
-_VOCABULARY = 30_000
 _CATEGORIES = 200
 _WIDE = 1000
 
@@ -60,6 +59,12 @@ def _boosting(features: Any, seed: int) -> Any:
     return _narrowed(features, HistGradientBoostingClassifier(random_state=seed))
 
 
+def _multiple_instance(features: Any, seed: int) -> Any:
+    if not sparse.issparse(features):
+        raise InputError("milr splits a message by its words, so it needs texts or a sparse matrix")
+    return MultipleInstanceLR()
+
+
 def _narrowed(features: Any, classifier: Any) -> Any:
     """Selection looks at labels, so it belongs with the classifier, inside each fold."""
     return (
@@ -75,6 +80,7 @@ RECIPES: dict[str, Callable[[Any, int], Any]] = {
     "mlp": _network,
     "forest": _forest,
     "boosting": _boosting,
+    "milr": _multiple_instance,
 }
 
 
@@ -89,7 +95,7 @@ def recipe_names(listed: str) -> list[str]:
 def featuriser(samples: Any, text_columns: Collection[str]) -> Any:
     """An unfitted transformer that turns such samples into numbers of similar size."""
     if isinstance(samples, list):
-        return _words()
+        return word_vectorizer()
     if sparse.issparse(samples):
         return MaxAbsScaler()
     frame = pd.DataFrame(samples).infer_objects()
@@ -110,7 +116,7 @@ def featuriser(samples: Any, text_columns: Collection[str]) -> Any:
         [
             ("numbers", make_pipeline(impute, StandardScaler()), numbers),
             ("categories", one_hot, categories),
-            *((f"words{at}", _words(), name) for at, name in enumerate(texts)),
+            *((f"words{at}", word_vectorizer(), name) for at, name in enumerate(texts)),
         ]
     )
 
@@ -119,10 +125,3 @@ def _kind(column: pd.Series, is_text: bool) -> str:
     # A date says when a sample was collected, which is no use on the samples to come.
     kinds = {"i": "number", "u": "number", "f": "number", "M": "date"}
     return "text" if is_text else kinds.get(column.dtype.kind, "category")
-
-
-def _words() -> CountVectorizer:
-    # The pattern finds the same words as scikit-learn's default, faster.
-    return CountVectorizer(
-        binary=True, max_features=_VOCABULARY, token_pattern=r"\w\w+", dtype=np.float64
-    )

@@ -40,6 +40,7 @@ _TRUSTED_IN_MODULE = {
     "stockade.defenses.retraining": "EvasionRetrainer",
     "stockade.defenses.selection.selector": "AdversarialFeatureSelector",
     "stockade.models.bounded": "BoundedLinearSVC",
+    "stockade.models.multiple_instance.estimator": "MultipleInstanceLR",
     "stockade.threat.model": "ThreatModel",
     "xgboost.core": "Booster",
     "xgboost.sklearn": "XGBClassifier XGBRFClassifier",

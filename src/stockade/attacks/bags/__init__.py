@@ -1,0 +1,1 @@
+"""Evasion of multiple-instance logistic regression, by an attacker who knows its split."""

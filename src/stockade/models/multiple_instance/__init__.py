@@ -1,0 +1,1 @@
+"""Multiple-instance logistic regression: the estimator, its bags and their likelihood."""

@@ -1,0 +1,260 @@
+"""The estimator."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from stockade.arrays import Bools, Floats, Ints, one_thread, spread
+from stockade.errors import InputError
+from stockade.models.labels import two_classes
+from stockade.models.multiple_instance.bags import (
+    INSTANCE_NAMES,
+    Bags,
+    Listed,
+    Pairs,
+    Sorted,
+    Split,
+    halves,
+)
+from stockade.models.multiple_instance.likelihood import Objective, log_odds, suspicion
+from stockade.models.words import VOCABULARY, word_vectorizer
+
+# About how much one sample curves the objective, once most are fitted well.
+_CURVATURE = 0.002
+
+
+class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Logistic regression on the parts of a message, which is spam if any part is.
+
+    Added good words land in one part, and leave the other as spammy as it was. An attacker who
+    knows the split is not stopped, so audit the model.
+
+    `X` is a list of texts, a matrix of words (for any split but H), or a list of ready-made bags,
+    each a matrix with a row for each instance.
+
+    Parameters
+    ----------
+    split : {"T", "H", "P", "S"}
+        T makes one instance of the spammy and neutral words, and one of the hammy and neutral. H
+        takes the two halves of the text. P projects the message on the mean spam and the mean ham,
+        and S subtracts each from it.
+    C : float
+        The inverse of the ridge, as in `LogisticRegression`.
+    neutral : (low, high)
+        For split T, the range of p(word | spam) / (p(word | spam) + p(word | ham)) that is neutral.
+    max_features : int, optional
+        For texts, how many of the commonest words to know. A word is present or not.
+    malicious : label, optional
+        By default the label that is plainly malicious, or else the second class.
+    tol : float
+        Stop once a step improves the objective by less than this share.
+    max_iter : int
+
+    Attributes
+    ----------
+    coef_, intercept_
+        Of the instances' model. A positive weight speaks for the malicious class.
+    vectorizer_
+        If it was fitted on texts.
+
+    Examples
+    --------
+    >>> texts = ["cheap pills", "cheap watches", "meeting notes", "meeting agenda"] * 5
+    >>> model = MultipleInstanceLR().fit(texts, ["spam", "spam", "ham", "ham"] * 5)
+    >>> padded = "cheap pills meeting notes agenda"
+    >>> model.predict([padded]).tolist(), model.instance_names_[model.culprits([padded])[0]]
+    (['spam'], 'spammy and neutral words')
+    >>> model.instance_words(padded)
+    (['cheap', 'pills'], ['meeting', 'notes', 'agenda'])
+    """
+
+    def __init__(
+        self,
+        split: str = "T",
+        C: float = 1.0,
+        *,
+        neutral: tuple[float, float] = (0.35, 0.65),
+        max_features: int | None = VOCABULARY,
+        malicious: Any = None,
+        tol: float = 1e-6,
+        max_iter: int = 1000,
+    ) -> None:
+        self.split = split
+        self.C = C
+        self.neutral = neutral
+        self.max_features = max_features
+        self.malicious = malicious
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def fit(self, X: Any, y: Any) -> "MultipleInstanceLR":
+        self._check_parameters()
+        for learnt in ("vectorizer_", "prototypes_", "masks_"):
+            self.__dict__.pop(learnt, None)
+        y = validate_data(self, y=y)
+        if _are_bags(X):
+            bags = self._listed(X, reset=True)
+            features, count = bags.features, len(X)
+        else:
+            if _are_texts(X):
+                self.vectorizer_ = word_vectorizer(self.max_features)
+                words = self.vectorizer_.fit_transform(X)
+            features = self._checked(words if _are_texts(X) else X, reset=True)
+            count = features.shape[0]
+        if count != len(y):
+            raise InputError(f"there are {count} samples but {len(y)} labels")
+        self.classes_, self.malicious_ = two_classes(y, self.malicious)
+        is_malicious = y == self.malicious_
+        if not _are_bags(X):
+            self._learn_split(features, is_malicious)
+        is_sorted = self.split == "T" and not _are_bags(X)
+        training = Sorted(features, self.masks_) if is_sorted else self._bags(X, features)
+        self._maximise(training, features, is_malicious)
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log-odds of the second class."""
+        odds = log_odds(suspicion(*self._margins(X)))
+        return odds if self.malicious_ == self.classes_[1] else -odds
+
+    def predict_proba(self, X: Any) -> Floats:
+        return np.asarray(expit(self.decision_function(X)[:, None] * [-1, 1]))
+
+    def predict(self, X: Any) -> Any:
+        is_second = self.decision_function(X) > 0
+        return self.classes_[is_second.astype(int)]
+
+    def instance_probabilities(self, X: Any) -> list[Floats]:
+        """For each sample, the chance that each of its instances is malicious."""
+        margins, owners = self._margins(X)
+        return np.split(expit(margins), np.flatnonzero(np.diff(owners)) + 1)
+
+    def culprits(self, X: Any) -> Ints:
+        """For each sample, the position of its most malicious instance."""
+        margins, owners = self._margins(X)
+        return np.array(
+            [it.argmax() for it in np.split(margins, np.flatnonzero(np.diff(owners)) + 1)]
+        )
+
+    def instance_words(self, text: str) -> tuple[list[str], list[str]]:
+        """The known words in each instance of a text. Under splits P and S both have them all."""
+        check_is_fitted(self, "vectorizer_", msg="only a model fitted on texts knows words")
+        known, words = self.vectorizer_.vocabulary_, self.vectorizer_.build_analyzer()(text)
+        parts = halves(words) if self.split == "H" else (words, words)
+        first, second = (
+            [word for word in dict.fromkeys(part) if word in known and mask[known[word]]]
+            for part, mask in zip(parts, self.masks_, strict=True)
+        )
+        return first, second
+
+    @property
+    def instance_names_(self) -> tuple[str, str]:
+        check_is_fitted(self, "masks_", msg="only the instances of a split have names")
+        return INSTANCE_NAMES[self.split]
+
+    def _margins(self, X: Any) -> tuple[Floats, Ints]:
+        check_is_fitted(self)
+        bags = self._bags(X)
+        return bags.margins(self.coef_[0]) + self.intercept_[0], bags.owners
+
+    def _bags(self, X: Any, features: Any = None) -> Bags:
+        if _are_bags(X):
+            return self._listed(X, reset=False)
+        if not hasattr(self, "masks_"):
+            raise InputError("the model was fitted on ready-made bags, and takes only such bags")
+        if _are_texts(X) and not hasattr(self, "vectorizer_"):
+            raise InputError("the model was fitted on a matrix, and knows no words")
+        if self.split == "H":
+            return self._halved(X)
+        if features is None:
+            features = self._checked(self.vectorizer_.transform(X) if _are_texts(X) else X, False)
+        return Pairs(features, Split(self.split, self.prototypes_, self.masks_))
+
+    def _halved(self, X: Any) -> Listed:
+        if not _are_texts(X):
+            raise InputError("split H needs the order of the words; pass texts, or use split T")
+        known, words_of = self.vectorizer_.vocabulary_, self.vectorizer_.build_analyzer()
+        parts = [
+            sorted({known[word] for word in half if word in known})
+            for text in X
+            for half in halves(words_of(text))
+        ]
+        rows, _ = spread(np.array([len(part) for part in parts]))
+        cells = rows, np.array([column for part in parts for column in part], dtype=np.int64)
+        features = sparse.csr_array((np.ones(len(rows)), cells), (len(parts), len(known)))
+        return Listed(features, np.arange(len(parts)) // 2)
+
+    def _listed(self, bags: Any, reset: bool) -> Listed:
+        if any(np.ndim(bag) != 2 or not np.shape(bag)[0] for bag in bags):
+            raise InputError("each bag must be a matrix with at least one row")
+        listed = Listed.of(bags)
+        return Listed(self._checked(listed.features, reset), listed.owners)
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=reset)
+        return sparse.csr_array(X) if sparse.issparse(X) else X
+
+    def _learn_split(self, features: Any, is_malicious: Bools) -> None:
+        sides = np.array([is_malicious, ~is_malicious], dtype=float)
+        sizes = sides.sum(axis=1, keepdims=True)
+        self.prototypes_ = sides @ features / sizes
+        # Smoothing by one message, shared out by size, makes an unseen word neutral.
+        spam, ham = (sides @ (features != 0)) / sizes + 1 / sizes.sum()
+        leaning, (low, high) = spam / (spam + ham), self.neutral
+        self.masks_ = np.array([leaning >= low, leaning <= high]) | (self.split != "T")
+
+    def _maximise(self, bags: Bags, features: Any, is_malicious: Bools) -> None:
+        objective = Objective(bags, is_malicious, self.C)
+        # Common words curve the objective far more than rare ones, so each gets its own unit.
+        squares = np.append((features**2).sum(axis=0), features.shape[0])
+        units = (1 + self.C * _CURVATURE * squares) ** -0.5
+
+        def scaled(variables: Floats) -> tuple[float, Floats]:
+            value, gradient = objective(variables * units)
+            return value, gradient * units
+
+        options = {"ftol": self.tol, "gtol": 0, "maxiter": self.max_iter, "maxcor": 6}
+        with one_thread():
+            found = minimize(scaled, 0 * units, jac=True, method="L-BFGS-B", options=options)
+        if found.nit >= self.max_iter:
+            warnings.warn("raise max_iter, or lower C", ConvergenceWarning, stacklevel=3)
+        best = found.x * units
+        self.coef_, self.intercept_, self.n_iter_ = best[None, :-1], best[-1:], max(found.nit, 1)
+
+    def _check_parameters(self) -> None:
+        if self.split not in INSTANCE_NAMES:
+            raise InputError(
+                f"split must be one of {', '.join(INSTANCE_NAMES)}, not {self.split!r}"
+            )
+        if not 0 < self.C < np.inf:
+            raise InputError(f"C must be a finite number above 0, not {self.C!r}")
+        if not 0 <= self.neutral[0] <= self.neutral[1] <= 1:
+            raise InputError(f"neutral must be a range within 0 and 1, not {self.neutral!r}")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def _first(X: Any) -> Any:
+    is_sequence = isinstance(X, list | tuple) or (
+        getattr(X, "ndim", 2) != 2 and not sparse.issparse(X)
+    )
+    return next(iter(X), None) if is_sequence else None
+
+
+def _are_texts(X: Any) -> bool:
+    return isinstance(_first(X), str)
+
+
+def _are_bags(X: Any) -> bool:
+    return np.ndim(_first(X)) == 2
