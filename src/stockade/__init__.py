@@ -7,20 +7,34 @@ if TYPE_CHECKING:
     from stockade.attacks.evade import evade
     from stockade.defenses.hardening import harden
     from stockade.errors import InputError
+    from stockade.evaluation.attacked_data import draw_under_attack
     from stockade.evaluation.audit import audit
+    from stockade.evaluation.poisoning import poison
     from stockade.models.saving import load, save
     from stockade.threat.model import ThreatModel
 
-__all__ = ["InputError", "ThreatModel", "audit", "evade", "harden", "load", "save"]
+__all__ = [
+    "InputError",
+    "ThreatModel",
+    "audit",
+    "draw_under_attack",
+    "evade",
+    "harden",
+    "load",
+    "poison",
+    "save",
+]
 
 # Exports load on first use, so that `stockade --help` does not wait for scikit-learn.
 _HOMES = {
     "InputError": "stockade.errors",
     "ThreatModel": "stockade.threat.model",
     "audit": "stockade.evaluation.audit",
+    "draw_under_attack": "stockade.evaluation.attacked_data",
     "evade": "stockade.attacks.evade",
     "harden": "stockade.defenses.hardening",
     "load": "stockade.models.saving",
+    "poison": "stockade.evaluation.poisoning",
     "save": "stockade.models.saving",
 }
 

@@ -14,7 +14,7 @@ Train = Annotated[
     str | None,
     options.modelling(
         metavar="NAMES",
-        help="Models to train instead: svm, lr, rbf, mlp, forest, boosting, milr. By default svm,lr.",
+        help="Train these instead: svm, lr, rbf, mlp, forest, boosting, milr. By default svm,lr.",
     ),
 ]
 Filter = Annotated[
@@ -48,6 +48,17 @@ SurrogateDraws = Annotated[
     int | None,
     options.attacking(metavar="N", help="How often it starts afresh; 5 unless given."),
 ]
+GoodWords = Annotated[
+    list[str] | None,
+    options.attacking(
+        metavar="NAMES",
+        help="Also only add words: frequent, indicative, random, first, best, or a file of words.",
+    ),
+]
+Poison = Annotated[
+    bool,
+    options.attacking("--poison", help="Also train on data that the attacker partly supplies."),
+]
 FailUnder = Annotated[
     str | None,
     options.running(
@@ -77,6 +88,8 @@ def audit(
     knowledge: Knowledge = "perfect",
     surrogate_samples: SurrogateSamples = None,
     surrogate_draws: SurrogateDraws = None,
+    good_words: GoodWords = None,
+    poison: Poison = False,
     fail_under: FailUnder = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = 1,
@@ -102,6 +115,8 @@ def audit(
             knowledge=knowledge,
             surrogate_samples=surrogate_samples,
             surrogate_draws=surrogate_draws,
+            good_words=tuple(good_words or ()),
+            poison=poison,
             fail_under=fail_under,
             limit=limit,
             seed=seed,

@@ -4,6 +4,7 @@ from typing import Any
 
 from stockade.errors import InputError
 from stockade.evaluation.examination import Examination
+from stockade.evaluation.good_words.choice import default_scenarios, scenarios_of
 from stockade.evaluation.limited import Attacker
 from stockade.evaluation.result import AuditResult
 from stockade.threat.model import ThreatModel
@@ -26,6 +27,7 @@ def audit(
     reference: Any = None,
     surrogate_samples: int = 500,
     surrogate_draws: int = 5,
+    good_words: Any = None,
 ) -> AuditResult:
     """Measure how detection falls as an attacker may change more.
 
@@ -57,6 +59,10 @@ def audit(
         Infer limits from these samples, such as the whole data set, in place of `X`.
     surrogate_samples, surrogate_draws : int
         How many rows of `X` a limited attacker trains on, and how often that is repeated.
+    good_words : str, path or list, optional
+        Also measure attackers who only add words to texts: any of "frequent", "indicative",
+        "random", "first" and "best", files of words, and lists of words. By default none, but
+        "random" and "indicative" for a `MultipleInstanceLR`.
 
     Returns
     -------
@@ -73,7 +79,8 @@ def audit(
     if knowledge not in ("perfect", "limited"):
         raise InputError(f"knowledge must be 'perfect' or 'limited', not {knowledge!r}")
     attacker = Attacker(surrogate_samples, surrogate_draws) if knowledge == "limited" else None
+    scenarios = default_scenarios([model]) if good_words is None else scenarios_of(good_words)
     examination = Examination(
-        X, y, malicious, threat, budget, effort, random_state, reference, attacker
+        X, y, malicious, threat, budget, effort, random_state, reference, attacker, scenarios
     )
     return examination.of(model, name, threshold, fpr)

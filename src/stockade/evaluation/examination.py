@@ -1,7 +1,7 @@
 """Audits of any number of models on the same samples."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,9 @@ from stockade.detectors.linear import feature_steps, linear_head
 from stockade.detectors.tracing import Trace
 from stockade.errors import InputError
 from stockade.evaluation import metrics
+from stockade.evaluation.good_words.choice import Scenario
+from stockade.evaluation.good_words.curves import Mail, good_word_curves
+from stockade.evaluation.good_words.handover import with_good_words
 from stockade.evaluation.labelling import Labels, ask
 from stockade.evaluation.limited import Attacker, with_limited_knowledge
 from stockade.evaluation.result import AuditResult, ThresholdOrigin
@@ -30,6 +33,7 @@ from stockade.threat.tables import as_container
 class Examination:
     """As `audit`, where an `attacker` means limited knowledge.
 
+    Good words come from the `training` mail, or else from `X`.
     Models with the very same transformers share their work."""
 
     def __init__(
@@ -43,7 +47,10 @@ class Examination:
         seed: int | None,
         reference: Any = None,
         attacker: Attacker | None = None,
+        good_words: Sequence[Scenario] = (),
+        training: Mail | None = None,
     ) -> None:
+        self._good_words, self._training = good_words, training
         self._X = X = as_container(X)
         self._labels = Labels.of(y, len(X) if isinstance(X, list) else X.shape[0], malicious)
         self._threat, self._reference = threat, None if reference is X else reference
@@ -67,13 +74,14 @@ class Examination:
             detector.given_threshold = metrics.threshold_at(good, fpr)
             flagged = scores > detector.threshold
         problem = self._problem(detector, scores, flagged)
+        good_words = good_word_curves(problem, self._good_words, self._training, model)
         verifier = solved(problem)
         limited = (
             None
             if self._attacker is None
             else with_limited_knowledge(problem, verifier, self._attacker)
         )
-        evasions = Evasions.of(problem, verifier)
+        evasions = Evasions.of(*with_good_words(problem, verifier, good_words))
 
         origin: ThresholdOrigin = "model" if threshold is None else "given"
         rate = metrics.USUAL_FPR if fpr is None else fpr
@@ -93,6 +101,7 @@ class Examination:
             auc10=metrics.partial_auc(bad, good),
             weight_evenness=None if head is None else metrics.weight_evenness(head.weights),
             notes=(*notes, *_caveats(bad, good, rate, fpr is not None), *evasions.notes),
+            good_words=good_words,
         )
         return (
             perfect

@@ -12,12 +12,15 @@ from stockade.attacks.evasions import Evasions
 from stockade.evaluation import curves
 from stockade.evaluation.findings import Lever, levers
 from stockade.evaluation.gate import Verdict
+from stockade.evaluation.good_words.curves import GoodWordCurve
 from stockade.evaluation.limited import LimitedKnowledge
 from stockade.evaluation.metrics import Estimate
 from stockade.threat.describe import ThreatSummary, summarise
 
 if TYPE_CHECKING:
     from stockade.defenses.outcome import Hardened
+    from stockade.evaluation.performance import Performance
+    from stockade.evaluation.poisoning import PoisoningCurve
 
 ThresholdOrigin = Literal["model", "given", "training", "evaluation"]
 
@@ -47,6 +50,8 @@ class AuditResult:
     limited, perfect
         Under limited knowledge: every draw, of which `evasions` is the one of median hardness, and
         the audit with perfect knowledge. Otherwise None.
+    good_words : tuple of GoodWordCurve
+        One for each good-word attack that was run.
     """
 
     name: str
@@ -65,6 +70,7 @@ class AuditResult:
     notes: tuple[str, ...]
     limited: LimitedKnowledge | None = None
     perfect: "AuditResult | None" = None
+    good_words: tuple[GoodWordCurve, ...] = ()
 
     @cached_property
     def budgets(self) -> Any:
@@ -170,7 +176,8 @@ class Study:
     """Audits of one or more models on the same samples: all that a report shows.
 
     `names` says where each malicious sample came from, where that is known. With
-    `hardening`, the results are its audits before and after.
+    `hardening`, the results are its audits before and after. `compares` says that the user
+    named the models to train, and so wants their `performance` in the summary too.
     """
 
     data: DataSummary
@@ -179,6 +186,9 @@ class Study:
     verdicts: tuple[Verdict, ...] = ()
     seed: int | None = None
     hardening: "Hardened | None" = None
+    poisoning: "tuple[PoisoningCurve, ...]" = ()
+    performance: "tuple[Performance, ...]" = ()
+    compares: bool = False
 
     @classmethod
     def of(cls, result: AuditResult) -> "Study":

@@ -1,6 +1,7 @@
 """Trains plain models, with thresholds that the test data had no part in."""
 
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,15 @@ from stockade.models.recipes import RECIPES, featuriser
 
 @dataclass(frozen=True)
 class Trained:
-    """A pipeline that takes raw samples, and its threshold for 1% false positives."""
+    """A pipeline that takes raw samples, and its threshold for 1% false positives.
+
+    `seconds` is how long the last fit took, on ready features.
+    """
 
     name: str
     model: Pipeline
     threshold: float
+    seconds: float
 
 
 def train(data: Dataset, names: list[str], seed: int, jobs: int = 1) -> list[Trained]:
@@ -46,8 +51,10 @@ def train(data: Dataset, names: list[str], seed: int, jobs: int = 1) -> list[Tra
             for held, held_scores in Parallel(jobs, return_as="generator")(tasks):
                 scores[held] = held_scores
                 advance(1)
+            start = perf_counter()
             model = Pipeline([("features", transformer), (name, classifier.fit(features, labels))])
-            trained.append(Trained(name, model, threshold_at(scores[~labels], USUAL_FPR)))
+            seconds = perf_counter() - start
+            trained.append(Trained(name, model, threshold_at(scores[~labels], USUAL_FPR), seconds))
             advance(1)
     return trained
 

@@ -1,4 +1,4 @@
-"""The parts that only some studies have.
+"""The parts that follow the figures. Most belong to only some studies.
 
 To add one, give `Study` a field, write a `Part` and its template, and list it in `parts_of`.
 """
@@ -6,9 +6,13 @@ To add one, give `Study` a field, write a `Part` and its template, and list it i
 from typing import Any, Protocol
 
 from stockade.evaluation.result import Study
+from stockade.report.adversary import AdversaryPart
 from stockade.report.gain import hardening_headline
+from stockade.report.good_words import GoodWordsPart
 from stockade.report.hardening import HardeningPart
 from stockade.report.headline import Headline, headline
+from stockade.report.performance import PerformancePart
+from stockade.report.poisoning import PoisoningPart
 
 
 class Part(Protocol):
@@ -27,7 +31,13 @@ def parts_of(study: Study) -> list[Part]:
     parts: list[Part] = []
     if study.hardening:
         parts.append(HardeningPart(study.hardening))
-    return parts
+    if study.performance:
+        parts.append(PerformancePart(study.performance, study.compares))
+    if study.results[0].good_words:
+        parts.append(GoodWordsPart(study.results))
+    if study.poisoning:
+        parts.append(PoisoningPart(study.poisoning))
+    return [*parts, AdversaryPart(study)]
 
 
 def finding_of(study: Study) -> Headline:

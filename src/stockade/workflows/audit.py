@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +13,17 @@ from stockade.errors import InputError
 from stockade.evaluation.curves import detection_rate
 from stockade.evaluation.examination import Examination
 from stockade.evaluation.gate import Gate, Verdict
+from stockade.evaluation.good_words.choice import Scenario, default_scenarios, scenarios_of
 from stockade.evaluation.limited import Attacker
 from stockade.evaluation.metrics import USUAL_FPR
+from stockade.evaluation.performance import performance_of
 from stockade.evaluation.result import AuditResult, Study
 from stockade.evaluation.training import train
 from stockade.models.files import read_model
 from stockade.models.recipes import recipe_names
 from stockade.threat.model import ThreatModel
 from stockade.workflows.job import Job, Material, check_ranges
+from stockade.workflows.poisoning import mail_of, poison_copies, poison_recipes
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class AuditJob(Job):
     surrogate_samples: int | None = None
     surrogate_draws: int | None = None
     fail_under: str | None = None
+    good_words: tuple[str, ...] = ()
+    poison: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -40,6 +47,13 @@ class AuditJob(Job):
             raise InputError("give --model or --train, not both")
         if self.filter is not None and (self.model or self.train is not None):
             raise InputError("--filter takes the place of --model and --train")
+        if self.filter is not None and self.poison:
+            raise InputError(
+                "--poison has to train the model, and an audit never teaches your filter; "
+                "use --train or --model with it"
+            )
+        # A misspelt name fails before any data is read.
+        self.scenarios_for([])
         if self.fpr is not None and self.threshold is not None:
             raise InputError("give --fpr or --threshold, not both")
         if self.knowledge not in ("perfect", "limited"):
@@ -52,6 +66,13 @@ class AuditJob(Job):
             ("--surrogate-samples", self.surrogate_samples, "4 or more", lambda count: count >= 4),
             ("--surrogate-draws", self.surrogate_draws, "1 or more", lambda count: count >= 1),
         )
+
+    def scenarios_for(self, models: list[Any]) -> tuple[Scenario, ...]:
+        return self._named_scenarios if self.good_words else default_scenarios(models)
+
+    @cached_property
+    def _named_scenarios(self) -> tuple[Scenario, ...]:
+        return tuple(dict.fromkeys(it for text in self.good_words for it in scenarios_of(text)))
 
     @property
     def attacker(self) -> Attacker | None:
@@ -93,16 +114,20 @@ def _of_model_file(job: AuditJob, path: Path, threat: ThreatModel | None) -> Stu
     data = job.limited(
         whole if whole.is_test is None else whole.take(np.flatnonzero(whole.is_test))
     )
-    result = _examination(job, data, material).of(model, path.stem, job.threshold, job.fpr)
-    note = "The samples examined must be unseen by the model, or the figures flatter it."
-    return job.study(whole, replace(data, notes=(*data.notes, note)), [result], trained_on=0)
+    poisoning = poison_copies(job, model, path.stem, whole) if job.poison else ()
+    result = _examination(job, data, material, [model]).of(model, path.stem, job.threshold, job.fpr)
+    notes = ["The samples examined must be unseen by the model, or the figures flatter it."]
+    if poisoning:
+        notes.append("Poisoning is measured on copies of your model, trained on part of this data.")
+    study = job.study(whole, replace(data, notes=(*data.notes, *notes)), [result], trained_on=0)
+    return replace(study, poisoning=poisoning)
 
 
 def _of_filter(job: AuditJob, name: str, threat: ThreatModel | None) -> Study:
     from stockade.workflows.filtering import filter_session
 
     with filter_session(job, name, threat) as (mail_filter, material, data):
-        result = _examination(job, data, material).of(mail_filter, None, job.threshold, job.fpr)
+        result = _examination(job, data, material, []).of(mail_filter, None, job.threshold, job.fpr)
     return job.study(material.whole, data, [result], trained_on=0)
 
 
@@ -110,12 +135,21 @@ def _of_trained_models(job: AuditJob, threat: ThreatModel | None) -> Study:
     names = recipe_names("svm,lr" if job.train is None else job.train)
     material, seen, held_out = job.read_split(threat)
     keeps_threshold = job.fpr is None and job.threshold is None
-    examination, results = _examination(job, held_out, material), []
-    for trained in train(seen, names, job.seed, job.jobs):
+    models, results = train(seen, names, job.seed, job.jobs), []
+    examination = _examination(job, held_out, material, [it.model for it in models], seen)
+    for trained in models:
         threshold = trained.threshold if keeps_threshold else job.threshold
         result = examination.of(trained.model, trained.name, threshold, job.fpr)
         results.append(_with_threshold_from(seen, result) if keeps_threshold else result)
-    return job.study(material.whole, held_out, results, trained_on=len(seen))
+    return replace(
+        job.study(material.whole, held_out, results, trained_on=len(seen)),
+        poisoning=poison_recipes(job, models, seen, held_out) if job.poison else (),
+        performance=tuple(
+            performance_of(trained, result.threshold, held_out)
+            for trained, result in zip(models, results, strict=True)
+        ),
+        compares=job.train is not None,
+    )
 
 
 def _with_threshold_from(training: Dataset, result: AuditResult) -> AuditResult:
@@ -125,7 +159,10 @@ def _with_threshold_from(training: Dataset, result: AuditResult) -> AuditResult:
     return replace(result, threshold_origin="training", notes=notes)
 
 
-def _examination(job: AuditJob, data: Dataset, material: Material) -> Examination:
+def _examination(
+    job: AuditJob, data: Dataset, material: Material, models: list[Any], seen: Dataset | None = None
+) -> Examination:
     labels = np.where(data.is_malicious, data.malicious_label, data.benign_label)
     settings = material.threat, job.budget, job.effort, job.seed, material.whole.samples
-    return Examination(data.samples, labels, data.malicious_label, *settings, job.attacker)
+    attackers = job.attacker, job.scenarios_for(models), None if seen is None else mail_of(seen)
+    return Examination(data.samples, labels, data.malicious_label, *settings, *attackers)

@@ -1,0 +1,1 @@
+"""Attackers who only add words that look like ham."""

@@ -1,0 +1,185 @@
+"""Detection against the number of good words added."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stockade import progress
+from stockade.arrays import Bools, Floats, Ints
+from stockade.attacks.problem import Problem
+from stockade.data.wording import quoted
+from stockade.errors import InputError
+from stockade.evaluation.good_words.active import Prober, Walk
+from stockade.evaluation.good_words.choice import ACTIVE, OWN, Scenario
+from stockade.evaluation.good_words.statistics import POOL, WordStatistics, drawn_for_each
+from stockade.evaluation.good_words.writing import Draft, Writer
+
+MOST_WORDS = 500
+_COUNTS = (0, 1, 2, 5, 10, 20, 50, 100, 200)
+_MOST_SAMPLES = 500
+_QUERIES_FOR_A_SAMPLE = 20
+_FEWEST_QUERIES = 100
+_QUERIES_FOR_A_WALK = 500
+_MOST_WALKS = 8
+_BATCH = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class GoodWordCurve:
+    """What one attacker who only adds words did to one model.
+
+    Attributes
+    ----------
+    name, kind : str
+        `kind` is `frequent`, `indicative`, `random`, `own`, `first` or `best`.
+    words_added, detection_rate : ndarray
+        The share still flagged with exactly that many words added. They end early if the words do.
+    rows : ndarray
+        The malicious samples that were drawn, as positions in `X`.
+    words : tuple of str
+        In the order added. For `random`, those that each message draws from.
+    queries, measuring_queries : int
+        The verdicts that the attacker spent to choose its words, and ours to measure the curve.
+    evasions : tuple
+        For each detected sample that got through, the fewest of those words that did it.
+    """
+
+    name: str
+    kind: str
+    words_added: Ints
+    detection_rate: Floats
+    rows: Ints = field(repr=False)
+    words: tuple[str, ...] = field(repr=False)
+    queries: int
+    measuring_queries: int
+    evasions: tuple[Draft, ...] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Mail:
+    """Labelled samples that word statistics come from."""
+
+    samples: Any
+    is_malicious: Bools
+
+
+def good_word_curves(
+    problem: Problem, scenarios: Sequence[Scenario], training: Mail | None, model: Any
+) -> tuple[GoodWordCurve, ...]:
+    writer = Writer.of(problem.space)
+    if writer is None or writer.price == np.inf:
+        scenarios = [scenario for scenario in scenarios if not scenario.is_default]
+    if not scenarios:
+        return ()
+    if writer is None:
+        raise InputError("good words need mail or a text column, and these samples have no text")
+    most = min(getattr(model, "samples_per_scenario", _MOST_SAMPLES), _MOST_SAMPLES)
+    experiment, found = _Experiment(problem, writer, training, most), []
+    with progress.task("Adding good words", len(scenarios)) as advance:
+        for scenario in scenarios:
+            found.append(experiment.curve(scenario))
+            advance(1)
+    return tuple(found)
+
+
+class _Experiment:
+    """Every scenario, and every model with the same seed, gets the same samples."""
+
+    def __init__(self, problem: Problem, writer: Writer, training: Mail | None, most: int) -> None:
+        self._problem, self._writer, self._training = problem, writer, training
+        count = max(math.ceil(most * min(problem.effort, 1)), 1)
+        self._rows = np.sort(self._random().permutation(problem.targets)[:count])
+        self._allowance = max(int(most * _QUERIES_FOR_A_SAMPLE * problem.effort), _FEWEST_QUERIES)
+        self._is_malicious = np.isin(np.arange(len(problem.flagged)), problem.targets)
+
+    def curve(self, scenario: Scenario) -> GoodWordCurve:
+        detector, rows = self._problem.detector, self._rows
+        start = detector.queries
+        words = self._words(scenario)
+        chosen = detector.queries
+        lists = [words] * len(rows)
+        if scenario.kind == "random":
+            lists = drawn_for_each(words, MOST_WORDS, len(rows), self._random())
+        most = min(len(words), MOST_WORDS)
+        counts = [*(count for count in _COUNTS if count < most), most]
+        writer, flagged = self._writer.knowing(words), self._problem.flagged[rows]
+        rates, evasions, uncracked = [flagged.mean()], [], flagged.copy()
+        for count in counts[1:]:
+            drafts = [Draft(row, it[:count]) for row, it in zip(rows.tolist(), lists, strict=True)]
+            passed = self._passes(writer, drafts)
+            rates.append((~passed).mean())
+            evasions += [drafts[at] for at in np.flatnonzero(passed & uncracked)]
+            uncracked &= ~passed
+        return GoodWordCurve(
+            name=scenario.name,
+            kind=scenario.kind,
+            words_added=np.array(counts),
+            detection_rate=np.array(rates),
+            rows=rows,
+            words=tuple(words),
+            queries=chosen - start,
+            measuring_queries=detector.queries - chosen,
+            evasions=tuple(evasions),
+        )
+
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng(self._problem.seed)
+
+    @cached_property
+    def _statistics(self) -> WordStatistics:
+        writer, training = self._writer, self._training
+        if training is None:
+            return WordStatistics.of(writer.texts, self._is_malicious, writer.tokenizer)
+        texts = writer.space.table.alike(training.samples).texts[writer.column]
+        return WordStatistics.of(texts, training.is_malicious, writer.tokenizer)
+
+    def _words(self, scenario: Scenario) -> list[str]:
+        if scenario.kind in ACTIVE:
+            return self._probed(scenario.kind)
+        if scenario.kind == OWN:
+            if words := self._writer.words_of(scenario.text)[:MOST_WORDS]:
+                return words
+            raise InputError(f"{quoted(scenario.name)} holds no words; list the good words to add")
+        if scenario.kind == "frequent":
+            return self._statistics.frequent[:MOST_WORDS]
+        return self._statistics.indicative[: POOL if scenario.kind == "random" else MOST_WORDS]
+
+    def _probed(self, kind: str) -> list[str]:
+        walks, candidates = self._walks(), self._statistics.frequent[: self._allowance]
+        spammy = self._statistics.spammy[:POOL]
+        walked = (word for walk in walks for word in (*walk.spam_words, *walk.ham_words))
+        writer = self._writer.knowing([*candidates, *spammy, *walked])
+        prober = Prober(lambda drafts: self._passes(writer, drafts), self._allowance)
+        if kind == "first":
+            return prober.first(walks, candidates, MOST_WORDS)
+        return prober.best(walks, candidates, MOST_WORDS, spammy, self._random())
+
+    def _walks(self) -> list[Walk]:
+        writer, flagged, random = self._writer, self._problem.flagged, self._random()
+        spam, ham = (
+            random.permutation(np.flatnonzero((self._is_malicious == it) & (flagged == it)))
+            for it in (True, False)
+        )
+        count = min(1 + self._allowance // _QUERIES_FOR_A_WALK, _MOST_WALKS)
+        # A filter may hold the spam's headers against it, so that one ham's words are too few.
+        further = self._statistics.indicative[:MOST_WORDS]
+        return [
+            Walk(
+                bad,
+                writer.words_of(writer.texts[bad]),
+                writer.words_of(writer.texts[good]) + further,
+            )
+            for bad, good in zip(spam[:count].tolist(), ham.tolist(), strict=False)
+        ]
+
+    def _passes(self, writer: Writer, drafts: Sequence[Draft]) -> Bools:
+        passed = np.zeros(len(drafts), bool)
+        for start in range(0, len(drafts), _BATCH):
+            samples = writer.samples(drafts[start : start + _BATCH])
+            _, flagged = self._problem.detector.judge(samples, "messages with good words")
+            passed[start : start + _BATCH] = ~flagged
+        return passed

@@ -1,0 +1,90 @@
+"""Edits that add any word, whether or not the model knows it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stockade.arrays import Ints
+from stockade.threat.edits import DISGUISE, Edits
+from stockade.threat.space import Space
+from stockade.threat.words import Lexicon, Tokenizer
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A sample, with words to add to it and words to disguise in it."""
+
+    row: int
+    added: Sequence[str] = ()
+    disguised: Sequence[str] = ()
+
+    def plus(self, *words: str) -> "Draft":
+        return Draft(self.row, [*self.added, *words], self.disguised)
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Writes in one text column of a space."""
+
+    space: Space
+    column: int
+
+    @classmethod
+    def of(cls, space: Space) -> "Writer | None":
+        """For the column with the most text, best one that may change. None if there is no text."""
+
+        def merit(column: int) -> tuple[bool, int]:
+            return bool(space.limits.movable[column]), sum(map(len, space.table.texts[column]))
+
+        return cls(space, max(space.lexicons, key=merit)) if space.lexicons else None
+
+    @property
+    def texts(self) -> list[str]:
+        return self.space.table.texts[self.column]
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.space.lexicons[self.column].tokenizer
+
+    @property
+    def price(self) -> float:
+        """Of adding a word; infinite if the threat model forbids it."""
+        may_change = self.space.limits.movable[self.column]
+        return self.space.threat.word_price("add") if may_change else np.inf
+
+    def words_of(self, text: str) -> list[str]:
+        """Each word once, in order."""
+        return list(dict.fromkeys(self.tokenizer(text)))
+
+    def knowing(self, words: Iterable[str]) -> "Writer":
+        lexicon = Lexicon([*self.space.lexicons[self.column].words, *words], self.tokenizer)
+        lexicons = {**self.space.lexicons, self.column: lexicon}
+        return Writer(replace(self.space, lexicons=lexicons), self.column)
+
+    def edits(self, drafts: Sequence[Draft]) -> Edits:
+        """Words that the lexicon lacks are left out."""
+        index, first = self.space.lexicons[self.column].index, self.space.first_word[self.column]
+        changes = [
+            [
+                (first + index[word], value)
+                for words, value in ((draft.disguised, DISGUISE), (draft.added, 1.0))
+                for word in words
+                if word in index
+            ]
+            for draft in drafts
+        ]
+        return Edits.of([draft.row for draft in drafts], changes)
+
+    def samples(self, drafts: Sequence[Draft]) -> Any:
+        return self.space.samples(self.edits(drafts))
+
+    def adopted(self, edits: Edits, narrower: Space) -> Edits:
+        """The same edits, from a space with fewer words."""
+        space = self.space
+        moved: list[Ints] = [np.arange(space.table.width)]
+        for column, lexicon in narrower.lexicons.items():
+            places = [space.lexicons[column].index[word] for word in lexicon.words]
+            moved.append(space.first_word[column] + np.array(places, dtype=np.int64))
+        return replace(edits, columns=np.concatenate(moved)[edits.columns])

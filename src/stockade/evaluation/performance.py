@@ -1,0 +1,38 @@
+"""Accuracy, error and time of the models that we train."""
+
+from dataclasses import dataclass
+from time import perf_counter
+
+import numpy as np
+
+from stockade.data.dataset import Dataset
+from stockade.detectors.detector import Detector
+from stockade.evaluation.training import Trained
+
+
+@dataclass(frozen=True)
+class Performance:
+    """On clean held-out samples. Without a probability, the error is that of the 0/1 verdicts."""
+
+    model: str
+    accuracy: float
+    mean_absolute_error: float
+    has_probability: bool
+    training_seconds: float
+    scoring_seconds: float
+
+
+def performance_of(trained: Trained, threshold: float, test: Dataset) -> Performance:
+    start = perf_counter()
+    _, flagged = Detector(trained.model, True, threshold).judge(test.samples)
+    seconds = perf_counter() - start
+    has_probability = hasattr(trained.model, "predict_proba")
+    belief = trained.model.predict_proba(test.samples)[:, 1] if has_probability else flagged
+    return Performance(
+        trained.name,
+        float((flagged == test.is_malicious).mean()),
+        float(np.abs(belief - test.is_malicious.astype(float)).mean()),
+        has_probability,
+        trained.seconds,
+        seconds,
+    )

@@ -1,0 +1,55 @@
+"""The adversary's goal, knowledge and capability, as a part of each output."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from stockade.data.wording import counted
+from stockade.evaluation.result import Study
+from stockade.report.wording import within_budget
+
+
+@dataclass(frozen=True)
+class AdversaryPart:
+    study: Study
+    key: str = "adversary"
+
+    def lines(self) -> list[str]:
+        return [f"Attacker's {aspect}: {text}." for aspect, text in self.record().items()]
+
+    def record(self) -> dict[str, Any]:
+        return {"goal": self._goal, "knowledge": self._knowledge, "capability": self._capability}
+
+    @property
+    def _goal(self) -> str:
+        first = self.study.results[0]
+        goal = f"to get {first.malicious_label} samples taken for {first.benign_label}"
+        return f"{goal}; by poisoning, also the reverse" if self._stuffs else goal
+
+    @property
+    def _stuffs(self) -> bool:
+        return any(curve.attack == "stuffed" for curve in self.study.poisoning)
+
+    @property
+    def _knowledge(self) -> str:
+        first = self.study.results[0]
+        known = "the model, its scores and its threshold"
+        if first.limited:
+            known = f"verdicts and samples of its own (limited), or {known} (perfect)"
+        if self.study.hardening:
+            known += ", and so the defence"
+        if first.good_words:
+            known += "; for good words, only word lists and verdicts"
+        return known
+
+    @property
+    def _capability(self) -> str:
+        first = self.study.results[0]
+        evasions = first.evasions
+        able = f"{within_budget(evasions.budget, evasions.space)} in each malicious sample"
+        if first.good_words:
+            most = max(it.words_added[-1] for of in self.study.results for it in of.good_words)
+            able += f", or up to {counted(int(most), 'good word')}"
+        if not self.study.poisoning:
+            return f"{able}; no hold on the training data"
+        share = f"{self.study.poisoning[0].shares[-1]:.0%}"
+        return f"{able}; by poisoning, up to {share} of the training data"
