@@ -9,6 +9,7 @@ import pytest
 from reproductions.descent_paths.__main__ import main
 from reproductions.descent_paths.panels import BOX, panels, training_data
 from reproductions.descent_paths.paths import outcome_of
+from reproductions.good_words import __main__ as good_words
 from reproductions.pdf_selection import study as pdf
 from reproductions.selection_study.command import run
 from reproductions.selection_study.comparison import compare, significant_budgets
@@ -131,3 +132,13 @@ def test_only_clear_differences_are_significant():
     curve = compare(pd.DataFrame(rows, columns=columns))
     assert significant_budgets(curve, "adversarial") == [1]
     assert significant_budgets(curve, "ordinary") == [2]
+
+
+def test_split_t_withstands_good_words_where_logistic_regression_does_not(shared_data, tmp_path):
+    corpus = str(shared_data / "smsspamcollection.zip")
+    means = good_words.main(
+        ["--data", corpus, "--out", str(tmp_path), "--repeats=1", "--mails=1200"]
+    )
+    assert means.loc[("clean", "MILR-T"), 200] > means.loc[("clean", "LR"), 200] + 0.3
+    assert (means["certified"] <= means["hardness"]).all()
+    assert (tmp_path / "good-words.png").exists()

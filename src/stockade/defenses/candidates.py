@@ -100,7 +100,7 @@ def _fit_bounded(template: Any, bound: float, one_way: float | None, stage: Stag
 
 def try_multiple_instances(bench: Bench, front: Front) -> None:
     for C in _MILR_STRENGTHS:
-        model = MultipleInstanceLR(C=C, malicious=bench.malicious, tol=1e-5)
+        model = MultipleInstanceLR(C=C, malicious=bench.malicious)
         bench.enter(Candidate("multiple instances", {"split": "T", "C": C}, front, trainer(model)))
 
 

@@ -10,7 +10,10 @@ from stockade.defenses.selection.exhaustive import Exhaustive
 from stockade.defenses.selection.setting import Judge, Setting, Step, merits
 from stockade.errors import InputError
 
-_SHORTLIST = 8
+# With fewer, selections were measurably less accurate than the exhaustive path's.
+_SHORTLIST = 24
+# While few columns are selected, estimates are at their worst and exact fits at their cheapest.
+_EARLY_SHORTLIST = 400
 
 
 @dataclass(frozen=True)
@@ -19,18 +22,25 @@ class Jury:
 
     judge: Judge
     screen: Judge | None = None
-    shortlist: int = 0
+    shortlist: int | None = None
 
     def pick(self, step: Step, security_weight: float) -> tuple[int, Floats]:
         """The best candidate, with its G and S. A tie goes to the lowest column."""
         weighs_security = security_weight > 0
-        if self.screen and len(step.candidates) > self.shortlist:
-            rough = merits(self.screen(step, weighs_security), security_weight)
-            step = step.among(np.sort(_ranked(rough)[: self.shortlist]))
+        count = self.shortlist or max(_SHORTLIST, _EARLY_SHORTLIST // (1 + len(step.selected)))
+        if self.screen and len(step.candidates) > count:
+            rough = self.screen(step, weighs_security)
+            best = _ranked(merits(rough, security_weight))[:count]
+            # The most secure candidate sets the scale of S, whatever its accuracy.
+            step = step.among(
+                np.union1d(best, rough[1].argmax()) if weighs_security else np.sort(best)
+            )
         measures = self.judge(step, weighs_security)
-        best = _ranked(merits(measures, security_weight))[0]
-        own = measures[:, best] if weighs_security else self.judge(step.among([best]), True)[:, 0]
-        return int(step.candidates[best]), own
+        winner = _ranked(merits(measures, security_weight))[0]
+        own = (
+            measures[:, winner] if weighs_security else self.judge(step.among([winner]), True)[:, 0]
+        )
+        return int(step.candidates[winner]), own
 
 
 def jury_for(
@@ -44,7 +54,7 @@ def jury_for(
     if newton.is_linear(estimator):
         quick = linear.Linear(estimator, setting)
         judge = quick.refitted if newton.is_solved_exactly(estimator) else exhaustive
-        return Jury(judge, quick.estimated, shortlist or _SHORTLIST)
+        return Jury(judge, quick.estimated, shortlist)
     if kernel.is_gaussian(estimator) and len(setting.y) <= kernel.MOST_ROWS:
         trained = kernel.Gaussian(estimator, setting, jobs)
         return Jury(exhaustive, trained, shortlist) if shortlist else Jury(trained)

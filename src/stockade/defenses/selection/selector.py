@@ -66,7 +66,7 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         "auto" takes a quicker path for linear SVMs, logistic regression and RBF SVMs.
     shortlist : int, optional
         How many of the best candidates that path looks at again. For a linear model they are
-        refitted exactly, 8 by default. For an RBF SVM they get the full attack, none by default.
+        refitted exactly: 24, or more in early steps. For an RBF SVM they get the full attack: none.
     checkpoint : path, optional
         Finished steps are written here, and a later `fit` on the same data resumes from them.
     malicious : label, optional

@@ -54,7 +54,7 @@ class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     malicious : label, optional
         By default the label that is plainly malicious, or else the second class.
     tol : float
-        Stop once a step improves the objective by less than this share.
+        Stop once no slope of the mean loss is steeper, as `LogisticRegression` does.
     max_iter : int
 
     Attributes
@@ -83,7 +83,7 @@ class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         neutral: tuple[float, float] = (0.35, 0.65),
         max_features: int | None = VOCABULARY,
         malicious: Any = None,
-        tol: float = 1e-6,
+        tol: float = 1e-4,
         max_iter: int = 1000,
     ) -> None:
         self.split = split
@@ -216,11 +216,14 @@ class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         squares = np.append((features**2).sum(axis=0), features.shape[0])
         units = (1 + self.C * _CURVATURE * squares) ** -0.5
 
+        flat = self.tol * self.C * len(is_malicious)
+
         def scaled(variables: Floats) -> tuple[float, Floats]:
             value, gradient = objective(variables * units)
-            return value, gradient * units
+            # The solver would judge the gradient in the changed units, and stops at none.
+            return value, gradient * units * (np.abs(gradient).max() > flat)
 
-        options = {"ftol": self.tol, "gtol": 0, "maxiter": self.max_iter, "maxcor": 6}
+        options = {"ftol": 1e-14, "gtol": 0, "maxiter": self.max_iter, "maxcor": 6}
         with one_thread():
             found = minimize(scaled, 0 * units, jac=True, method="L-BFGS-B", options=options)
         if found.nit >= self.max_iter:
