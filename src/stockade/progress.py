@@ -1,5 +1,6 @@
 """Lets long jobs report progress without knowing who shows it, if anyone."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -10,6 +11,21 @@ Advance = Callable[[int], None]
 Display = Callable[[str, int | None], AbstractContextManager[Advance]]
 
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+
+
+def announce(news: str) -> None:
+    """Say what the user should know before a long wait, by default on standard error."""
+    (_listener.get() or partial(print, file=sys.stderr))(news)
+
+
+@contextmanager
+def announced_to(listener: Callable[[str], None]) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 def task(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
@@ -53,5 +69,6 @@ def bars(terminal: TextIO | None = None) -> Iterator[None]:
         finally:
             shown.remove_task(task)
 
-    with shown, shown_by(bar):
+    above_bars = partial(shown.console.print, markup=False, highlight=False)
+    with shown, shown_by(bar), announced_to(above_bars):
         yield

@@ -10,6 +10,7 @@ from stockade.attacks import committee
 from stockade.attacks.additive import attack as additive
 from stockade.attacks.bags import attack as bags
 from stockade.attacks.evasions import Evasions
+from stockade.attacks.filters import attack as filters
 from stockade.attacks.general import attack as general
 from stockade.attacks.problem import Judge, Problem
 from stockade.attacks.smooth import attack as smooth
@@ -22,7 +23,7 @@ from stockade.detectors.probes import ProbeRefusedError
 Method = Callable[[Problem, Verifier, Ints, progress.Advance], Ints]
 
 # Each has an `attack` and a `descend`, and passes on a model that is not of its family.
-FAMILIES = (additive, terms, bags, trees, smooth)
+FAMILIES = (filters, additive, terms, bags, trees, smooth)
 
 
 def cheapest_evasions(problem: Problem) -> Evasions:

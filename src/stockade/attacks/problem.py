@@ -17,7 +17,7 @@ from stockade.threat.edits import Edits
 from stockade.threat.inference import resolve
 from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space
-from stockade.threat.tables import as_container, table_of
+from stockade.threat.tables import MailList, as_container, table_of
 from stockade.threat.words import Lexicon
 
 # Told the candidates that a budget bought, it says which of them got through.
@@ -56,6 +56,13 @@ class Problem:
     @property
     def budgets(self) -> Any:
         return self.space.budgets(self.budget)
+
+    def decoded(self) -> "Problem":
+        """With raw messages as their texts, for a surrogate to read. Edits mean the same."""
+        table = self.space.table
+        if not isinstance(table, MailList):
+            return self
+        return replace(self, space=replace(self.space, table=table_of(table.texts[0])))
 
     def against(self, detector: Detector, targets: Ints | None = None) -> "Problem":
         """The same samples and threat, for another model. It scores them only given `targets`."""
@@ -105,7 +112,7 @@ def survey_steps(
     lexicons = dict(trace.lexicons)
     for column in sorted(table.texts.keys() - lexicons.keys()):
         lexicons[column] = _lexicon(traces, column, table.texts[column])
-    seen = table if reference is None else table.alike(as_container(reference))
+    seen = table if reference is None else table.alike(reference)
     return trace, Space(table, threat, resolve(threat, table, encoded, seen), lexicons)
 
 

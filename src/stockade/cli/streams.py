@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -46,7 +47,10 @@ def complain(message: str) -> None:
 
 @contextmanager
 def working() -> Iterator[None]:
-    """Silence the libraries, and show progress if standard error is a terminal."""
+    """Silence the libraries, and show progress if standard error is a terminal.
+
+    Announcements go there even if it is not.
+    """
     if is_debugging():
         yield
         return
@@ -54,7 +58,14 @@ def working() -> Iterator[None]:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         if stderr.isatty():
             stack.enter_context(progress.bars(stderr))
+        else:
+            stack.enter_context(progress.announced_to(partial(_tell, stderr)))
         yield
+
+
+def _tell(stream: TextIO, news: str) -> None:
+    with suppress(OSError):
+        typer.echo(one_line(news), stream)
 
 
 @contextmanager

@@ -79,6 +79,7 @@ def read_contents(
     malicious: str | None = None,
     schema: Schema | None = None,
     each: Each | None = None,
+    raw_mail: bool = False,
 ) -> Contents:
     """Read everything under `paths` and then `test`, in an order that depends only on names.
 
@@ -87,9 +88,11 @@ def read_contents(
     seen: set[Path] = set()
     with progress.task("Reading files") as advance, closing(Parser()) as parser:
         # Test files go first, so that one which lies in a training folder counts as test data.
-        tested = [it for path in test for it in _survey(path, seen, True, parser, advance)]
+        tested = [
+            it for path in test for it in _survey(path, seen, True, parser, advance, raw_mail)
+        ]
         found = [
-            it for path in paths for it in _survey(path, seen, False, parser, advance)
+            it for path in paths for it in _survey(path, seen, False, parser, advance, raw_mail)
         ] + tested
         repeats = [it.source.name for it in found if it.file.is_repeat]
         found = [it for it in found if not it.file.is_repeat]
@@ -110,12 +113,17 @@ def read_contents(
 
 
 def _survey(
-    path: Path, seen: set[Path], is_test: bool, parser: Parser, advance: progress.Advance
+    path: Path,
+    seen: set[Path],
+    is_test: bool,
+    parser: Parser,
+    advance: progress.Advance,
+    raw_mail: bool,
 ) -> list[_Found]:
     found = []
     for file in find_files(path, seen, is_test):
         kind = kind_of(file)
-        mails = read_mail(file) if kind is Kind.MAIL else []
+        mails = read_mail(file, raw_mail) if kind is Kind.MAIL else []
         pdf = parser.read(file) if kind is Kind.PDF else None
         if kind in (Kind.MAIL, Kind.PDF, Kind.OTHER):
             file = File(file.source)

@@ -26,6 +26,8 @@ class ReadOptions:
     known: Mapping[str, frozenset[str]] = field(default_factory=dict)
     # Those of them that the model reads as numbers, so that "$12" is 12.
     numbers: tuple[str, ...] = ()
+    # Mail stays as its bytes, for a filter that reads whole messages.
+    raw_mail: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Dataset:
     Attributes
     ----------
     samples
-        A list of texts, a data frame or a sparse matrix.
+        A list of texts or of raw messages, a data frame or a sparse matrix.
     is_malicious, names
         For each sample: its class, and what a person would find it by (file, row or identifier).
     malicious_label, benign_label

@@ -11,6 +11,7 @@ from stockade.data.classes import classes_by_name
 from stockade.data.dataset import Dataset, ReadOptions
 from stockade.data.files import File, Source
 from stockade.data.mail import mail_text, split_messages
+from stockade.data.mime.message import message_around
 from stockade.data.naming import is_inbox, is_malicious_name, labels_by_given_name, labels_by_name
 from stockade.data.wording import counted, listed
 from stockade.errors import InputError
@@ -23,15 +24,16 @@ class Mail:
     source: Source
     name: str
     text: str
+    raw: bytes | None = None
 
 
-def read_mail(file: File) -> list[Mail]:
+def read_mail(file: File, keeps_raw: bool = False) -> list[Mail]:
     """Parse one file: a message or an mbox."""
     messages = split_messages(file.data)
     mails = []
     for number, raw in enumerate(messages, 1):
         name = file.source.name + (f", message {number}" if len(messages) > 1 else "")
-        mails.append(Mail(file.source, name, mail_text(raw, name)))
+        mails.append(Mail(file.source, name, mail_text(raw, name), raw if keeps_raw else None))
     return mails
 
 
@@ -43,7 +45,9 @@ def dataset_from_mail(mails: Sequence[Mail], options: ReadOptions, where: str) -
     kept = list(compress(mails, classes.is_labelled))
     counts = [f"{label} ({count:,})" for label, count in Counter(filter(None, labels)).items()]
     notes = [
-        "Took each mail's subject and decoded body as its text, and no other header.",
+        "Took each mail whole, with its headers and attachments."
+        if options.raw_mail
+        else "Took each mail's subject and decoded body as its text, and no other header.",
         f"Took the labels from the names of folders and files: {listed(counts)}.",
     ]
     if others := [mail.name for mail in compress(mails, ~classes.is_labelled)]:
@@ -53,7 +57,7 @@ def dataset_from_mail(mails: Sequence[Mail], options: ReadOptions, where: str) -
         )
     has_test = any(mail.source.is_test for mail in mails)
     return Dataset(
-        samples=[mail.text for mail in kept],
+        samples=[_raw(mail) if options.raw_mail else mail.text for mail in kept],
         is_malicious=classes.is_malicious,
         names=[mail.name for mail in kept],
         malicious_label=classes.malicious_label,
@@ -68,6 +72,10 @@ def dataset_from_mail(mails: Sequence[Mail], options: ReadOptions, where: str) -
 def check_mail_options(options: ReadOptions, where: str) -> None:
     if options.label or options.text or options.drop:
         raise InputError(f"{where}: mail has no columns for --label, --text or --drop to choose")
+
+
+def _raw(mail: Mail) -> bytes:
+    return mail.raw or message_around(mail.text)
 
 
 def _labels(

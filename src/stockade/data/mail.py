@@ -6,6 +6,7 @@ from email import message_from_bytes
 from email.errors import HeaderParseError, MissingHeaderBodySeparatorDefect
 from email.header import decode_header
 from email.message import Message
+from email.parser import BytesHeaderParser
 from typing import Any
 
 from stockade.data import limits
@@ -24,6 +25,7 @@ _SEPARATOR = re.compile(
 _ESCAPED_FROM = re.compile(rb"\n>(>*From )")
 _HEADER_BLOCK = re.compile(rb"(%s)((?:%s)*+)(?:[\r\n]|\Z)" % (_FIELD, _FIELD))
 _TRUE_FIELD = re.compile(rb"^(?:From:|To:|Date:|Received:|X-|(?i:message-id|mime-|content-))", re.M)
+_HEADER_LINES = re.compile(rb"(?:(?:From |[!-9;-~]*+:|[ \t])[^\r\n]*+(?:\r\n?|\n|\Z))*+")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _STRAY_LINE = re.compile(rb"\n(?![!-9;-~]+:|[ \t])")
 _ENCODED_WORD = r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?="
@@ -36,12 +38,12 @@ _HEADERS_ONLY = frozenset(
 
 def looks_like_mail(data: bytes) -> bool:
     """Whether these bytes start as a message or an mbox does."""
-    return _MAIL_START.match(_unmarked(data[:65536])) is not None
+    return _MAIL_START.match(unmarked(data[:65536])) is not None
 
 
 def split_messages(data: bytes) -> list[bytes]:
     """The bytes of each message: several for an mbox, else one."""
-    data = _unmarked(data).lstrip()
+    data = unmarked(data).lstrip()
     if not data.startswith(b"From "):
         return [data]
     return [_ESCAPED_FROM.sub(rb"\n\1", message) for message in _SEPARATOR.split(data) if message]
@@ -63,7 +65,20 @@ def mail_text(raw: bytes, name: str) -> str:
     return normalized(f"{subject}\n\n{body.strip()}")
 
 
-def _unmarked(data: bytes) -> bytes:
+def header_length(raw: bytes) -> int:
+    """How many bytes of a message or part are headers, with any broken line among them."""
+    length = lines.end() if (lines := _HEADER_LINES.match(raw)) else 0
+    blank = _BLANK_LINE.search(raw, max(length - 1, 0))
+    if length and blank and _TRUE_FIELD.search(raw, length, blank.start()):
+        return blank.start() + 1
+    return length
+
+
+def parse_headers(head: bytes) -> Message:
+    return BytesHeaderParser(_Part).parsebytes(_STRAY_LINE.sub(b"\n ", head.rstrip()))
+
+
+def unmarked(data: bytes) -> bytes:
     """Mail saved by an editor may start with a byte-order mark, which hides its first header."""
     return to_text(data).encode() if data.startswith(BYTE_ORDER_MARKS) else data
 

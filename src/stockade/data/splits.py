@@ -39,7 +39,7 @@ def copy_groups(samples: Any) -> Ints:
     """A number for each sample, shared by equal samples. They count up from 0 as they appear."""
     if sparse.issparse(samples):
         return _numbered(_sparse_rows(samples))
-    if isinstance(samples, list) and all(isinstance(sample, str) for sample in samples):
+    if isinstance(samples, list) and all(isinstance(sample, str | bytes) for sample in samples):
         return _numbered(samples)
     groups = np.zeros(len(samples), dtype=np.int64)
     for _, column in pd.DataFrame(samples).items():

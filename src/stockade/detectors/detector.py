@@ -13,6 +13,7 @@ from stockade.data.dataset import take_rows
 from stockade.data.labels import malicious_label
 from stockade.detectors.anatomy import Features, dissect
 from stockade.detectors.estimators import EstimatorScorer
+from stockade.detectors.filters.base import FilterScorer, MailFilter
 from stockade.detectors.functions import FunctionScorer, booster_function
 from stockade.errors import InputError
 
@@ -113,7 +114,11 @@ def classes_of(model: Any) -> list[Any] | None:
     return None
 
 
-def _scorer(model: Any, malicious: Any, own_threshold: bool) -> EstimatorScorer | FunctionScorer:
+def _scorer(
+    model: Any, malicious: Any, own_threshold: bool
+) -> EstimatorScorer | FunctionScorer | FilterScorer:
+    if isinstance(model, MailFilter):
+        return FilterScorer(model, own_threshold)
     classes = classes_of(model)
     function = booster_function(model)
     if function is None and classes is not None and hasattr(model, "predict"):

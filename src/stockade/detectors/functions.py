@@ -11,7 +11,7 @@ from stockade.arrays import Bools, Floats
 from stockade.data.labels import malicious_label, meaning, spelling
 from stockade.errors import InputError
 
-_NEEDS_THRESHOLD = (
+NEEDS_THRESHOLD = (
     "the model returns scores, so it needs a threshold or a false-positive rate "
     "(--threshold or --fpr; in Python, threshold= or fpr=)"
 )
@@ -74,9 +74,9 @@ class FunctionScorer:
         if any(number != number for number in numbers):
             raise InputError("the model returns NaN scores")
         if any(number not in (-1, 0, 1) for number in numbers) and self._malicious not in seen:
-            raise InputError(_NEEDS_THRESHOLD)
+            raise InputError(NEEDS_THRESHOLD)
         if len(numbers) > 2:
-            raise InputError(_NEEDS_THRESHOLD)
+            raise InputError(NEEDS_THRESHOLD)
         flagging = self._flagging_label(seen)
         return np.array([label == flagging for label in labels], dtype=bool)
 

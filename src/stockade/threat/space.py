@@ -1,6 +1,5 @@
 """Everything an attacker can do to a set of samples, and what it costs."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,7 @@ from stockade.threat.edits import DISGUISE, Change, Edits
 from stockade.threat.limits import Limits
 from stockade.threat.model import ThreatModel
 from stockade.threat.tables import Table
-from stockade.threat.words import Lexicon, Piece
+from stockade.threat.words import Lexicon, Piece, Rewording
 
 _EVEN_POINTS = 101
 _MOST_WHOLE_POINTS = 10_000
@@ -168,29 +167,29 @@ class Space:
     def samples(self, edits: Edits) -> Any:
         """The candidates as raw samples, in the container that the originals came in."""
         word = self.is_word(edits.columns)
-        texts = {
-            column: [originals[row] for row in edits.rows.tolist()]
-            for column, originals in self.table.texts.items()
+        rewordings = {
+            candidate: self._rewordings(edits.changes(candidate))
+            for candidate in np.unique(edits.owners[word]).tolist()
         }
-        for candidate in np.unique(edits.owners[word]).tolist():
-            for column, pieces in self.pieces(edits.rows[candidate], edits.changes(candidate)):
-                texts[column][candidate] = "".join(text for _, text in pieces)
-        return self.table.rebuild(edits.where(~word), texts)
+        return self.table.reworded(edits.where(~word), rewordings)
 
     def pieces(self, row: int | None, changes: list[Change]) -> Iterator[tuple[int, list[Piece]]]:
         """Each text that these changes edit, with its edits marked. No `row` means empty texts."""
-        by_text: dict[int, tuple[set[str], list[str]]] = defaultdict(lambda: (set(), []))
+        for column, it in self._rewordings(changes).items():
+            yield column, it.pieces("") if row is None else self.table.pieces(row, column, it)
+
+    def _rewordings(self, changes: list[Change]) -> dict[int, Rewording]:
+        by_text: dict[int, Rewording] = {}
         for column, value in changes:
             if column >= self.table.width:
                 text_column, word = self.word(column)
-                disguised, added = by_text[text_column]
+                if text_column not in by_text:
+                    by_text[text_column] = Rewording(self.lexicons[text_column], set(), [])
                 if value == DISGUISE:
-                    disguised.add(word)
+                    by_text[text_column].disguised.add(word)
                 else:
-                    added += [word] * int(value)
-        for column, (disguised, added) in by_text.items():
-            original = "" if row is None else self.table.texts[column][row]
-            yield column, self.lexicons[column].pieces(original, disguised, added)
+                    by_text[text_column].added.extend([word] * int(value))
+        return by_text
 
 
 def _word_changes(word: Bools, old: Floats, new: Floats) -> list[tuple[Bools, Floats]]:

@@ -10,12 +10,16 @@ from scipy import sparse
 
 from stockade.arrays import Bools, Floats, Ints
 from stockade.data.dataset import take_rows
+from stockade.data.mime.message import RawMail
 from stockade.errors import InputError
 from stockade.threat.cells import Cells, cells_of, holding
 from stockade.threat.edits import Edits
 from stockade.threat.model import suggestion
+from stockade.threat.words import Piece, Rewording
 
 Texts = Mapping[int, list[str]]
+# By candidate, and then by text column.
+Rewordings = Mapping[int, Mapping[int, Rewording]]
 
 
 class Table(ABC):
@@ -46,6 +50,20 @@ class Table(ABC):
     @abstractmethod
     def rebuild(self, edits: Edits, texts: Texts) -> Any:
         """The edits' rows in the original container, with these changes and these texts."""
+
+    def reworded(self, edits: Edits, rewordings: Rewordings) -> Any:
+        """As `rebuild`, with words disguised in the rows' own texts and added to them."""
+        rows = edits.rows.tolist()
+        texts = {column: [its[row] for row in rows] for column, its in self.texts.items()}
+        for candidate, by_column in rewordings.items():
+            for column, rewording in by_column.items():
+                pieces = self.pieces(rows[candidate], column, rewording)
+                texts[column][candidate] = "".join(text for _, text in pieces)
+        return self.rebuild(edits, texts)
+
+    def pieces(self, row: int, column: int, rewording: Rewording) -> list[Piece]:
+        """One text, with its edits marked."""
+        return rewording.pieces(self.texts[column][row])
 
     def alike(self, X: Any) -> "Table":
         """Other samples with the same columns, read in the same way."""
@@ -115,6 +133,37 @@ class TextList(Table):
         if isinstance(self.raw, np.ndarray):
             return np.array(texts[0], dtype=self.raw.dtype.kind)
         return texts[0]
+
+
+class MailList(Table):
+    """Raw messages. The one text column is what they decode to; edits go into their MIME parts."""
+
+    def __init__(self, raw: list[RawMail]) -> None:
+        texts = [mail.text for mail in raw]
+        super().__init__(raw, sparse.csr_array((len(raw), 1)), np.zeros(1, bool), {0: texts})
+
+    def rebuild(self, edits: Edits, texts: Texts) -> Any:
+        """A text that is not the row's own has no place in its parts, and stands alone."""
+        mails = take_rows(self.raw, edits.rows)
+        pairs = zip(mails, texts[0], strict=True)
+        return [mail if text == mail.text else text.encode() for mail, text in pairs]
+
+    def reworded(self, edits: Edits, rewordings: Rewordings) -> Any:
+        mails = take_rows(self.raw, edits.rows)
+        for candidate, by_column in rewordings.items():
+            respell = by_column[0].respellings if by_column[0].disguised else None
+            mails[candidate] = mails[candidate].template.written(respell, by_column[0].added)
+        return mails
+
+    def pieces(self, row: int, column: int, rewording: Rewording) -> list[Piece]:
+        # The subject is a header, and so is never edited.
+        subject, gap, body = self.texts[column][row].partition("\n\n")
+        (_, opening), *rest = rewording.pieces(body)
+        return [("kept", subject + gap + opening), *rest]
+
+    def alike(self, X: Any) -> Table:
+        """Mail has no limits to infer, so other messages need not be parsed."""
+        return self
 
 
 class DenseMatrix(Table):
@@ -190,6 +239,8 @@ def table_of(X: Any, is_text: Mapping[int, bool] | None = None) -> Table:
     X = as_container(X)
     if sparse.issparse(X):
         return SparseMatrix(X)
+    if isinstance(X, list) and isinstance(X[0], RawMail):
+        return MailList(X)
     if isinstance(X, list) or X.ndim == 1:
         return TextList(X)
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
@@ -198,7 +249,10 @@ def table_of(X: Any, is_text: Mapping[int, bool] | None = None) -> Table:
 
 
 def as_container(X: Any) -> Any:
-    """The samples in a container that we can index; nested lists become an array."""
+    """The samples in a container that we can index; nested lists become an array.
+
+    Raw messages become a list of their written-back copies.
+    """
     if isinstance(X, list | tuple):
         if X and isinstance(X[0], list | tuple | np.ndarray):
             numeric = np.asarray(X).dtype.kind in "biuf"
@@ -215,7 +269,15 @@ def as_container(X: Any) -> Any:
     shape = (len(X),) if isinstance(X, list) else X.shape
     if 0 in shape or len(shape) not in (1, 2):
         raise InputError(f"samples must be rows and columns, or texts; these have shape {shape}")
+    if len(shape) == 1 and not sparse.issparse(X) and isinstance(next(iter(X)), bytes):
+        return [_raw_mail(row, message) for row, message in enumerate(X)]
     return X
+
+
+def _raw_mail(row: int, message: Any) -> RawMail:
+    if not isinstance(message, bytes):
+        raise InputError(f"sample {row} is {message!r:.40}, where a message's bytes are expected")
+    return RawMail.of(message)
 
 
 def plain(value: Any) -> Any:

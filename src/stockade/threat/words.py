@@ -74,17 +74,22 @@ class Lexicon:
 
     def pieces(self, text: str, disguised: Collection[str], added: Sequence[str]) -> list[Piece]:
         """The edited message, cut where the edits begin and end."""
-        spans = _word_spans(self.tokenizer, text) if disguised else {}
         pieces: list[Piece] = []
         done = 0
-        for start, end in sorted(span for word in disguised for span in spans.get(word, ())):
-            pieces += [("kept", text[done:start]), ("disguised", self._disguise(text[start:end]))]
+        for start, end, spelling in self.respellings(text, disguised):
+            pieces += [("kept", text[done:start]), ("disguised", spelling)]
             done = end
         pieces.append(("kept", text[done:]))
         if added:
             gap = " " if text and not text[-1].isspace() else ""
             pieces += [("kept", gap), ("added", " ".join(added))]
         return pieces
+
+    def respellings(self, text: str, disguised: Collection[str]) -> list[tuple[int, int, str]]:
+        """Where these words start and end in the text, in order, and their disguises."""
+        spans = _word_spans(self.tokenizer, text) if disguised else {}
+        found = sorted(span for word in disguised for span in spans.get(word, ()))
+        return [(start, end, self._disguise(text[start:end])) for start, end in found]
 
     def _disguise(self, word: str) -> str:
         if word in self._disguises:
@@ -95,6 +100,21 @@ class Lexicon:
             if tokens and not any(token in self.index for token in tokens):
                 break
         return self._disguises.setdefault(word, spelling)
+
+
+@dataclass(frozen=True)
+class Rewording:
+    """What one candidate does to one text."""
+
+    lexicon: Lexicon
+    disguised: set[str]
+    added: list[str]
+
+    def pieces(self, text: str) -> list[Piece]:
+        return self.lexicon.pieces(text, self.disguised, self.added)
+
+    def respellings(self, text: str) -> list[tuple[int, int, str]]:
+        return self.lexicon.respellings(text, self.disguised)
 
 
 def _misspellings(word: str) -> Iterator[str]:

@@ -69,6 +69,12 @@ class Source:
         options = replace(self.options, keep=tuple(inputs), known=known, numbers=numeric)
         return read_dataset(self.paths, options, self.test)
 
+    def read_raw_mail(self, seed: int) -> Dataset:
+        """As `read`, but files of mail stay as the bytes of their messages."""
+        if self.example is not None:
+            return example(self.example, seed)
+        return read_dataset(self.paths, replace(self.options, raw_mail=True), self.test)
+
 
 def check_seed(seed: int) -> None:
     if not 0 <= seed <= _LARGEST_SEED:

@@ -1,0 +1,1 @@
+"""Evasion of real mail filters, with few queries."""

@@ -1,0 +1,1 @@
+"""Raw messages, edited in their text parts and left byte for byte as they are elsewhere."""

@@ -1,0 +1,1 @@
+"""Real mail filters as detectors: one file for each."""

@@ -1,0 +1,78 @@
+import os
+import subprocess
+
+import numpy as np
+import pytest
+
+from stockade import ThreatModel, audit, evade
+from stockade.attacks.filters.ranking import Ranking
+from stockade.attacks.problem import Problem, survey
+from stockade.detectors.detector import Detector
+from stockade.errors import InputError
+from stockade.filters import Bogofilter
+from stockade.threat.edits import Edits
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_the_command_audits_it_and_leaves_the_database_alone(run, mail, wordlist, monkeypatch):
+    monkeypatch.setenv("BOGOFILTER_DIR", str(wordlist))
+    before = contents(wordlist)
+    folders = mail / "test/ham", mail / "test/spam"
+    record = run("audit", *folders, "--filter", "bogofilter", "--json", "--out", "out").record
+    (model,) = record["models"]
+    assert model["name"] == "bogofilter"
+    assert model["detection_rate"][0] > 0.3 > 0.1 > model["detection_rate"][-1]
+    assert contents(wordlist) == before
+
+
+def test_the_curve_is_no_higher_than_with_the_most_indicative_words(unseen, wordlist):
+    messages, labels = unseen
+    bogofilter = Bogofilter(wordlist, os.devnull)
+    result = audit(bogofilter, messages, labels, budget=30)
+
+    detector, spam = Detector(bogofilter), np.flatnonzero(np.array(labels) == "spam")
+    trace, space = survey(detector, messages, None)
+    problem = Problem(detector, trace, space, *detector.judge(space.table.raw), spam, 30, 1, 0)
+    words = Ranking(problem).indicative
+    plain = [
+        detector.judge(space.samples(Edits.of(spam, [words[:count]] * len(spam))))[1].mean()
+        for count in range(31)
+    ]
+    assert plain[30] < plain[0]
+    assert (result.detection_rate <= plain).all()
+    assert result.detection_rate.sum() < 0.8 * sum(plain)
+
+
+def test_evasions_pass_bogofilter_itself_and_keep_to_the_threat(unseen, wordlist):
+    threat = ThreatModel(words={"disguise": False})
+    found = evade(Bogofilter(wordlist, os.devnull), unseen[0], threat, effort=0.2)
+    evaded = np.flatnonzero(found.status == "evaded")
+    assert len(evaded) > 10
+    assert found.queries <= 2 * len(found) + 50 * (found.cost > 0).sum() + 600
+    for at in evaded:
+        assert {change.action for change in found.changes(at)} == {"add"}
+        command = ["bogofilter", "-C", "-d", wordlist]
+        assert subprocess.run(command, input=found.samples[at]).returncode in (1, 2)
+
+
+@pytest.mark.parametrize("setting", ["update_as_scored=yes", " Register-Spam = yes"])
+def test_settings_count_but_cannot_make_it_learn(unseen, wordlist, tmp_path, setting):
+    (tmp_path / "settings").write_text(f"{setting}\npassthrough=yes\nspam_cutoff=0.6\n")
+    before = contents(wordlist)
+    scores, flagged = Bogofilter(wordlist, tmp_path / "settings").judge(unseen[0])
+    assert flagged.tolist() == (scores >= 0.6).tolist() != (scores >= 0.99).tolist()
+    assert contents(wordlist) == before
+
+
+def test_a_missing_database_is_an_error(run, mail, wordlist, tmp_path, monkeypatch):
+    monkeypatch.setenv("BOGOFILTER_DIR", str(tmp_path))
+    run("audit", mail / "test", "--filter", "bogofilter").assert_refused("BOGOFILTER_DIR")
+    assert not contents(tmp_path)
+
+
+def test_decoded_texts_are_refused(wordlist):
+    with pytest.raises(InputError, match="list of bytes"):
+        audit(Bogofilter(wordlist), ["cheap pills", "agenda"], ["spam", "ham"])
