@@ -76,3 +76,10 @@ def test_a_missing_database_is_an_error(run, mail, wordlist, tmp_path, monkeypat
 def test_decoded_texts_are_refused(wordlist):
     with pytest.raises(InputError, match="list of bytes"):
         audit(Bogofilter(wordlist), ["cheap pills", "agenda"], ["spam", "ham"])
+
+
+def test_a_limited_attacker_and_good_words(unseen, wordlist):
+    options = {"knowledge": "limited", "surrogate_draws": 1, "good_words": "indicative,first"}
+    result = audit(Bogofilter(wordlist, os.devnull), *unseen, budget=10, effort=0.1, **options)
+    assert result.detection_rate[-1] < result.detection_rate[0]
+    assert result.good_words[0].detection_rate[-1] < 0.1

@@ -94,7 +94,7 @@ class _Draw:
 
     def attack(self, rows: Ints, own: Ints, seed: int) -> str:
         """Returns the kind of surrogate that was used."""
-        problem = self._problem
+        problem = self._problem.decoded()
         for family, surrogate in surrogates(problem, own, seed):
             if lower_scores(problem.against(surrogate), rows, problem.budgets[1:], self._judge):
                 return family

@@ -12,6 +12,7 @@ from stockade import progress
 from stockade.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.data.wording import quoted
+from stockade.detectors.filters.base import MailFilter
 from stockade.errors import InputError
 from stockade.evaluation.good_words.active import Prober, Walk
 from stockade.evaluation.good_words.choice import ACTIVE, OWN, Scenario
@@ -79,6 +80,8 @@ def good_word_curves(
         raise InputError("good words need mail or a text column, and these samples have no text")
     most = min(getattr(model, "samples_per_scenario", _MOST_SAMPLES), _MOST_SAMPLES)
     experiment, found = _Experiment(problem, writer, training, most), []
+    if isinstance(model, MailFilter):
+        model.forecast("Adding good words", experiment.most_queries(scenarios))
     with progress.task("Adding good words", len(scenarios)) as advance:
         for scenario in scenarios:
             found.append(experiment.curve(scenario))
@@ -95,6 +98,10 @@ class _Experiment:
         self._rows = np.sort(self._random().permutation(problem.targets)[:count])
         self._allowance = max(int(most * _QUERIES_FOR_A_SAMPLE * problem.effort), _FEWEST_QUERIES)
         self._is_malicious = np.isin(np.arange(len(problem.flagged)), problem.targets)
+
+    def most_queries(self, scenarios: Sequence[Scenario]) -> int:
+        active = sum(scenario.kind in ACTIVE for scenario in scenarios)
+        return len(scenarios) * len(self._rows) * len(_COUNTS) + active * self._allowance
 
     def curve(self, scenario: Scenario) -> GoodWordCurve:
         detector, rows = self._problem.detector, self._rows
