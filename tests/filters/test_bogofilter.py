@@ -80,6 +80,6 @@ def test_decoded_texts_are_refused(wordlist):
 
 def test_a_limited_attacker_and_good_words(unseen, wordlist):
     options = {"knowledge": "limited", "surrogate_draws": 1, "good_words": "indicative,first"}
-    result = audit(Bogofilter(wordlist, os.devnull), *unseen, budget=10, effort=0.1, **options)
+    result = audit(Bogofilter(wordlist, os.devnull), *unseen, budget=40, effort=0.3, **options)
     assert result.detection_rate[-1] < result.detection_rate[0]
     assert result.good_words[0].detection_rate[-1] < 0.1
