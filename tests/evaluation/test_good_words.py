@@ -101,7 +101,7 @@ def test_a_slow_filter_gets_few_queries(mail):
 
 def test_finding_no_words_is_not_safety(mail):
     result = audit(lambda texts: ["spam"] * len(texts), *mail, budget=0, good_words="first,best")
-    assert repr(result).count("found no words to add") == 2
+    assert repr(result).count("for lack of words to add") == 2
     assert "do not show that a model is safe" in repr(result)
 
 
@@ -114,7 +114,7 @@ def test_a_file_of_words_stays_text(mail, tmp_path):
     assert "<img>" not in (tmp_path / "r.html").read_text()
     assert "\x1b" not in repr(result)
     (curve,) = json.loads((tmp_path / "r.json").read_text())["good_words"]["curves"]
-    assert (curve["words"], curve["words_added"]) == (["w00", "w01"], [0, 1, 2])
+    assert (curve["words"], curve["words_added"]) == (["W00", "w01", "w00"], [0, 1, 2, 3])
 
 
 @pytest.mark.parametrize("wanted", ["frequnt", ["best", "wishes"], 3, [3]])

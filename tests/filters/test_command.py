@@ -57,3 +57,18 @@ def test_a_failure_on_an_edited_message_ends_the_audit():
 def test_a_slow_command_is_an_error():
     with pytest.raises(InputError, match="no answer"):
         evade(Command(["sleep", "5"], timeout=0.1), [SPAM], threshold=0)
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"), [("echo 0", "every message"), ("sh -c 'echo 0; exit 2'", "did not score")]
+)
+def test_a_command_that_fails_quietly_gives_no_verdict(run, folders, line, reason):
+    run("audit", *folders, "--filter", line, "--threshold", 0.5).assert_refused(reason)
+
+
+def test_words_reach_a_filter_as_they_are_written(tmp_path):
+    picky = Command(["sh", "-c", "grep -q -E 'Aug lists[.]org|agenda' && echo 0 || echo 1"])
+    (tmp_path / "words.txt").write_text("Aug,\r\nlists.org\r\n", encoding="utf-16")
+    options = {"threshold": 0.5, "effort": 0.01, "good_words": tmp_path / "words.txt"}
+    result = audit(picky, [SPAM, HAM], ["spam", "ham"], **options)
+    assert result.good_words[0].detection_rate.tolist() == [1, 1, 0]

@@ -106,3 +106,14 @@ def test_the_report_shows_the_subject_unedited():
     space, changes = prepared([b"Subject: cheap\n\nso cheap\n"], [], ["cheap"])
     ((_, pieces),) = space.pieces(0, changes)
     assert pieces == [("kept", "cheap\n\nso "), ("disguised", "che4p"), ("kept", "")]
+
+
+def test_decoding_a_part_uncovers_no_boundary():
+    message = (
+        b"Content-Type: multipart/mixed; boundary=b\n\n--b\n"
+        b"Content-Transfer-Encoding: quoted-printable\n\nhello\n=2D-b--\n=46rom me\n--b\n"
+        b"Content-Type: application/pdf\n\n%PDF-1.4\n--b--\n"
+    )
+    (written,) = edited([message], ["agenda"])
+    assert len(message_from_bytes(written).get_payload()) == 2
+    assert b"\nFrom " not in written

@@ -9,6 +9,7 @@ from typing import Any
 from stockade.arrays import Bools, Floats, Ints
 from stockade.detectors.committees import committee_of
 from stockade.detectors.detector import Detector
+from stockade.detectors.filters.base import MailFilter
 from stockade.detectors.linear import feature_steps
 from stockade.detectors.tracing import Trace
 from stockade.detectors.vectorizers import guessed_lexicon
@@ -83,7 +84,11 @@ def survey(
     """Look at how the model reads `X`, and lay out what an attacker may do to it."""
     committee = committee_of(detector)
     members = [feature_steps(member) for member in committee.members] if committee else []
-    return survey_steps(feature_steps(detector), X, threat, reference, members)
+    trace, space = survey_steps(feature_steps(detector), X, threat, reference, members)
+    if isinstance(head := detector.anatomy.head, MailFilter) and not head.ignores_case:
+        as_written = guessed_lexicon(space.table.texts[0], (), lowercase=False)
+        space = replace(space, lexicons={0: as_written})
+    return trace, space
 
 
 def survey_steps(

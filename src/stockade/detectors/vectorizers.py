@@ -41,9 +41,11 @@ def lexicon_of(vectorizer: Any) -> Lexicon | None:
     return Lexicon(words, Tokenizer(pattern, vectorizer.lowercase, vectorizer.strip_accents))
 
 
-def guessed_lexicon(texts: Sequence[str], vectorizers: Iterable[Any]) -> Lexicon:
+def guessed_lexicon(
+    texts: Sequence[str], vectorizers: Iterable[Any], lowercase: bool = True
+) -> Lexicon:
     """For a model that we cannot read: the words of the texts and of any vocabulary in sight."""
-    tokenizer = Tokenizer()
+    tokenizer = Tokenizer(lowercase=lowercase)
     words = {word for text in texts for word in tokenizer(text)}
     for vectorizer in vectorizers:
         if vectorizer.analyzer not in ("char", "char_wb"):

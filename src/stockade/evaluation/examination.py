@@ -15,6 +15,7 @@ from stockade.data.wording import counted
 from stockade.detectors.anatomy import Features
 from stockade.detectors.committees import committee_of
 from stockade.detectors.detector import Detector
+from stockade.detectors.filters.base import MailFilter
 from stockade.detectors.linear import feature_steps, linear_head
 from stockade.detectors.tracing import Trace
 from stockade.errors import InputError
@@ -69,6 +70,11 @@ class Examination:
         labels, is_malicious = self._labels, self._labels.is_malicious
         asked_at = threshold if fpr is None else math.inf
         detector, scores, flagged, notes = ask(model, self._X, labels, asked_at, self._features)
+        if isinstance(model, MailFilter) and not np.ptp(scores):
+            raise InputError(
+                f"{model.__name__} gave every message, ham and spam, the score {scores[0]:g}; "
+                "check that it works, and that it was trained on both"
+            )
         bad, good = scores[is_malicious], scores[~is_malicious]
         if fpr is not None:
             detector.given_threshold = metrics.threshold_at(good, fpr)

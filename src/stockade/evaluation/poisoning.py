@@ -45,6 +45,8 @@ class PoisoningCurve:
         If the defender retrains but keeps the threshold from before the attack.
     attacked_detection_rate : ndarray or None
         For `retrained`: of malicious test samples that have good words added too.
+    examined : (int, int)
+        How many malicious and benign test samples there were.
     """
 
     model: str
@@ -54,7 +56,8 @@ class PoisoningCurve:
     false_positive_rate: Floats
     auc10: Floats
     false_positive_rate_at_old_threshold: Floats
-    attacked_detection_rate: Floats | None = None
+    attacked_detection_rate: Floats | None
+    examined: tuple[int, int]
 
 
 def poison(
@@ -198,4 +201,5 @@ def _curve(
         np.array(list(map(partial_auc, bad, good))),
         rates(good > thresholds[0]),
         None if attacked is None else rates(np.array([it.judge(attacked)[1] for it in detectors])),
+        (bad.shape[1], good.shape[1]),
     )

@@ -22,6 +22,7 @@ _MEANINGS = {
     "first": "The first words that let a barely-spam message through",
     "best": "The words that offset the most added spam",
 }
+_MANY = 50
 _TABLED = (0, 5, 20, 100, MOST_WORDS)
 
 
@@ -109,13 +110,13 @@ class GoodWordsPart:
 def _course(curve: GoodWordCurve) -> str:
     rates = dict(zip(curve.words_added.tolist(), curve.detection_rate.tolist(), strict=True))
     if len(rates) == 1:
-        return "found no words to add"
+        return "not tried, for lack of words to add or of spam to start from"
     shown = sorted({0, 20, 100, max(rates)} & rates.keys())
     return ", ".join(f"{percent(rates[count])} with {count or 'none'}" for count in shown)
 
 
 def _contrast(result: AuditResult) -> Iterator[str]:
-    tried = [curve for curve in result.good_words if curve.words]
+    tried = [curve for curve in result.good_words if curve.words_added[-1] >= _MANY]
     held = [curve for curve in tried if curve.detection_rate[-1] > curve.detection_rate[0] / 2]
     informed = result.perfect or result
     if held and 0 < informed.median_cost < np.inf:

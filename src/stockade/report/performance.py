@@ -23,7 +23,11 @@ class PerformancePart:
             f"training {it.training_seconds:.3f} s, scoring {it.scoring_seconds:.3f} s"
             for it in self.models
         ]
-        return ["Without attack:", *lines] if self.in_summary else []
+        return (
+            ["Without attack (accuracy is at the threshold examined):", *lines]
+            if self.in_summary
+            else []
+        )
 
     def record(self) -> dict[str, Any]:
         models = [

@@ -25,7 +25,12 @@ class PoisoningPart:
     key: str = "poisoning"
 
     def lines(self) -> list[str]:
-        lines = [f"As the attacker's share of the training data goes from 0 to {self.largest}:"]
+        malicious, benign = self.curves[0].examined
+        lines = [
+            f"Poisoning is measured on {malicious:,} malicious and {benign:,} benign held-out "
+            f"samples, at thresholds for {USUAL_FPR:.0%} false positives on the training data.",
+            f"As the attacker's share of the training data goes from 0 to {self.largest}:",
+        ]
         for title, curves in self.attacks.items():
             lines += [f"{title}:", *map(_line, curves)]
         return lines

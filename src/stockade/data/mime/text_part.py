@@ -3,6 +3,7 @@
 import base64
 import binascii
 import html
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import copy
@@ -106,5 +107,7 @@ def _encoded(data: bytes, transfer: str, newline: bytes) -> bytes:
         is_text = b"\0" not in data  # In UTF-16, the byte of a line break may be half a letter.
         lines = data.replace(newline, b"\n") if is_text else data
         quoted = binascii.b2a_qp(lines, istext=is_text)
+        # At the start of a line these would end the part, or in an mbox the message.
+        quoted = re.sub(rb"(?m)^(?:-(?=-)|F(?=rom ))", lambda it: b"=%02X" % it[0][0], quoted)
         return quoted.replace(b"\r\n", b"\n").replace(b"\n", newline)
     return data

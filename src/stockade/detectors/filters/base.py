@@ -39,6 +39,7 @@ class MailFilter(ABC):
     allowance: ClassVar[Allowance]
     batch: ClassVar[int] = 32
     has_verdict: ClassVar[bool] = True
+    ignores_case: ClassVar[bool] = True
 
     def __init__(self, name: str, timeout: float) -> None:
         if not 0 < timeout < math.inf:

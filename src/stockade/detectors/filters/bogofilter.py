@@ -44,6 +44,7 @@ class Bogofilter(MailFilter):
 
     allowance = Allowance(per_sample=250, on_words=3000)
     batch = 500
+    ignores_case = False
 
     def __init__(
         self,
@@ -73,7 +74,8 @@ class Bogofilter(MailFilter):
         if finished.returncode not in (0, 1, 2) or len(scores) != len(messages):
             raise InputError(
                 f"bogofilter scored {len(scores)} of {len(messages)} messages "
-                f"({complaint(finished)}); set BOGOFILTER_DIR to the folder of a trained word list"
+                f"({complaint(finished)}); name a trained word list's folder, in BOGOFILTER_DIR "
+                "or as bogofilter:DIR"
             )
         return [(score, score >= self.threshold) for _, score in sorted(scores.items())]
 

@@ -8,8 +8,8 @@ from stockade.detectors.filters.base import Allowance, Answer, MailFilter, descr
 from stockade.detectors.filters.programs import complaint, run
 from stockade.errors import InputError
 
-# Filters tell their verdict by exit status: bogofilter uses all of these.
-_VERDICT_STATUSES = (0, 1, 2)
+# Many filters tell their verdict by exit status. Any other is a failure.
+_VERDICT_STATUSES = (0, 1)
 
 
 class Command(MailFilter):
@@ -32,7 +32,7 @@ class Command(MailFilter):
     """
 
     allowance = Allowance(per_sample=80, on_words=300)
-    has_verdict = False
+    has_verdict = ignores_case = False
 
     def __init__(self, arguments: Sequence[str | os.PathLike[str]], timeout: float = 60) -> None:
         if isinstance(arguments, str) or not arguments:

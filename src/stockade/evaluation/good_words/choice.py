@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from stockade.data.decoding import to_text
 from stockade.data.wording import quoted
 from stockade.detectors.anatomy import dissect
 from stockade.errors import InputError
@@ -74,13 +75,11 @@ def _from_file(path: Path) -> Scenario:
     if not _is_file(path):
         raise InputError(
             f"good words come from {', '.join(_NAMES[:-1])} or a file of words, and "
-            f"{quoted(path)} is none of these"
+            f"{quoted(path)} is none of these; in Python, own words go in a nested list"
         )
     try:
         if path.stat().st_size > _LARGEST_FILE:
             raise InputError(f"{quoted(path)} is over 10 MB; keep only the words to add first")
-        return Scenario(OWN, path.name, path.read_text(encoding="utf-8-sig"))
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(
-            f"cannot read good words from {quoted(path)}: {error}; give a UTF-8 text file"
-        ) from error
+        return Scenario(OWN, path.name, to_text(path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"cannot read good words from {quoted(path)}: {error.strerror}") from error

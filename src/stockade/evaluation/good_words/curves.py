@@ -1,6 +1,7 @@
 """Detection against the number of good words added."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -148,7 +149,8 @@ class _Experiment:
         if scenario.kind in ACTIVE:
             return self._probed(scenario.kind)
         if scenario.kind == OWN:
-            if words := self._writer.words_of(scenario.text)[:MOST_WORDS]:
+            # As written: a filter may tell Aug from aug, and take a host name for one word.
+            if words := list(dict.fromkeys(re.findall(r"[^\s,;]+", scenario.text)))[:MOST_WORDS]:
                 return words
             raise InputError(f"{quoted(scenario.name)} holds no words; list the good words to add")
         if scenario.kind == "frequent":
