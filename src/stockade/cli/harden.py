@@ -24,6 +24,12 @@ MaxLoss = Annotated[
 MaxFeatures = Annotated[
     int | None, options.modelling(metavar="N", help="The most features that the model may use.")
 ]
+Hide = Annotated[
+    float | None,
+    options.modelling(
+        metavar="SHARE", help="Keep this share of the columns out of the answers, for monitor."
+    ),
+]
 Out = Annotated[
     Path | None,
     options.running(metavar="DIR", help="Write model.skops, report.html and result.json here."),
@@ -43,6 +49,7 @@ def harden(
     trust_pickle: options.TrustPickle = False,
     max_loss: MaxLoss = 0.01,
     max_features: MaxFeatures = None,
+    hide: Hide = None,
     threat: options.Threat = None,
     budget: options.Budget = 50,
     effort: options.Effort = 1,
@@ -62,6 +69,7 @@ def harden(
             trust_pickle=trust_pickle,
             max_loss=max_loss,
             max_features=max_features,
+            hide=hide,
             saves=out is not None,
             threat=threat,
             budget=budget,

@@ -5,14 +5,18 @@ from stockade.defenses.monotone import MonotoneClassifier, monotone_constraints
 from stockade.defenses.retraining import EvasionRetrainer
 from stockade.defenses.selection.selector import AdversarialFeatureSelector
 from stockade.models.bounded import BoundedLinearSVC
+from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
+from stockade.models.subspaces import SubspaceEnsemble
 
 __all__ = [
     "AdversarialFeatureSelector",
     "BoundedLinearSVC",
     "EvasionRetrainer",
+    "HiddenFeatureClassifier",
     "MonotoneClassifier",
     "MultipleInstanceLR",
+    "SubspaceEnsemble",
     "information_gain",
     "monotone_constraints",
     "security_score",

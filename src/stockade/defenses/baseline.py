@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
-from stockade.defenses.bench import Bench, Candidate
+from stockade.defenses.bench import Bench, Candidate, Validated
 from stockade.defenses.stages import Front, Stage
 from stockade.detectors.anatomy import peel
 from stockade.errors import InputError
@@ -18,14 +18,14 @@ NAME = "baseline"
 _STRENGTHS = (0.01, 0.1, 1.0, 10.0, 100.0)
 
 
-def enter_logistic(bench: Bench, front: Front) -> None:
+def best_logistic(bench: Bench, front: Front) -> Validated:
     """Logistic regression, with the C that detects most."""
     template = RECIPES["lr"](front.folds[0].all_features, bench.goal.seed)
     candidates = (
         Candidate(NAME, {"model": "logistic regression", "C": C}, front, trainer(template, C=C))
         for C in _STRENGTHS
     )
-    bench.enter(max(map(bench.validate, candidates), key=lambda it: (it.detection, it.auc10)))
+    return max(map(bench.validate, candidates), key=lambda it: (it.detection, it.auc10))
 
 
 def enter_users(bench: Bench, model: Any) -> tuple[Front, Any]:

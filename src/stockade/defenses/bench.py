@@ -154,9 +154,15 @@ class Bench:
         return pipeline_of(stage.steps, wrapper)
 
     def rising_counts(self, front: Front) -> Ints:
-        steps, goal = front.folds[0].steps, self.goal
-        trace, space = survey_steps(steps, self._probes, goal.threat, self._reference)
-        return rising_counts(trace, space, goal.budget)
+        return rising_counts(*self._surveyed(front.folds[0].steps), self.goal.budget)
+
+    def sources(self, front: Front) -> Ints:
+        """The column or word that each of our own features comes from."""
+        wiring = self._surveyed(front.folds[0].steps)[0].wiring
+        return np.arange(front.width) if wiring is None else wiring.source
+
+    def _surveyed(self, steps: tuple[Any, ...]) -> tuple[Trace, Space]:
+        return survey_steps(steps, self._probes, self.goal.threat, self._reference)
 
     def _stage(self, steps: tuple[Any, ...], rows: Ints, features: Any) -> Stage:
         reach = reach_through(steps, self._probes, features, self.goal.threat, self._reference)

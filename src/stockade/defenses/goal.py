@@ -18,6 +18,7 @@ class Goal:
     effort: float = 1.0
     seed: int = 0
     jobs: int = 1
+    hide: float | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.max_loss, Real) and 0 <= self.max_loss <= 1):
@@ -25,6 +26,8 @@ class Goal:
                 "the largest loss (--max-loss, max_loss) must be from 0 to 1, such as 0.01 for "
                 f"one point of detection, not {self.max_loss!r}"
             )
+        if self.hide is not None and not 0 < self.hide < 1:
+            raise InputError(f"the share to hide must be above 0 and under 1, not {self.hide!r}")
         size = self.max_features
         if size is not None and not (isinstance(size, Integral) and size >= 1):
             raise InputError(

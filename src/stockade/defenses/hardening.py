@@ -18,8 +18,11 @@ from stockade.defenses.bench import Bench, Entry
 from stockade.defenses.candidates import try_bounds, try_multiple_instances, try_on_model
 from stockade.defenses.capping import most_informative, try_selection
 from stockade.defenses.goal import Goal
+from stockade.defenses.hiding import Hiding
 from stockade.defenses.outcome import Hardened
 from stockade.defenses.presence import with_presence
+from stockade.defenses.stages import Front
+from stockade.errors import InputError
 from stockade.evaluation.examination import Examination
 from stockade.evaluation.labelling import Labels
 from stockade.evaluation.result import DataSummary
@@ -38,6 +41,7 @@ def harden(
     budget: float = 50,
     random_state: int | None = 0,
     *,
+    hide: float | None = None,
     effort: float = 1.0,
     n_jobs: int = 1,
 ) -> Hardened:
@@ -64,6 +68,8 @@ def harden(
     budget : float
         The largest cost examined.
     random_state : int
+    hide : float, optional
+        Keep this share of the columns or words out of the model's answers, for `Monitor`.
     effort : float
         Multiplies the work that a search may spend on each sample.
     n_jobs : int
@@ -83,7 +89,7 @@ def harden(
     ('bounded weights', True)
     """
     seed = int(np.random.default_rng().integers(2**31)) if random_state is None else random_state
-    goal = Goal(threat or ThreatModel(), max_loss, max_features, budget, effort, seed, n_jobs)
+    goal = Goal(threat or ThreatModel(), max_loss, max_features, budget, effort, seed, n_jobs, hide)
     X = as_container(X)
     X = list(X) if getattr(X, "ndim", 1) == 1 else X
     table = table_of(X)
@@ -115,14 +121,22 @@ def harden_split(
     goal: Goal,
 ) -> Hardened:
     """`labels` are the benign and the malicious class. Limits are inferred from `reference`."""
+    if model is not None and goal.hide is not None:
+        raise InputError(
+            "features can be hidden only in a model of our own; leave out the model, or wrap it "
+            "in HiddenFeatureClassifier"
+        )
     with progress.task("Trying defences") as advance, warnings.catch_warnings():
         # A candidate that stops short is judged like any other.
         warnings.simplefilter("ignore", ConvergenceWarning)
         bench = Bench(seen, reference, labels, goal, advance)
-        _try_everything(bench, model)
+        front = bench.plain_front()
+        hiding = None if goal.hide is None else Hiding(bench, front, goal.hide)
+        _try_everything(bench, hiding.public if hiding else front, model)
         first, chosen = bench.entries[0], _chosen(bench)
         ordinary = bench.finished(first)
         hardened = ordinary if chosen is first else bench.finished(chosen)
+        hardened = hiding.around(hardened) if hiding else hardened
 
     truth = np.array(labels)[held_out.is_malicious.astype(int)]
     settings = goal.threat, goal.budget, goal.effort, goal.seed, reference
@@ -137,12 +151,12 @@ def harden_split(
     return Hardened(hardened, before, after, trials, chosen.trial, *limits, tuple(bench.notes))
 
 
-def _try_everything(bench: Bench, model: Any) -> None:
-    size, wide = bench.goal.max_features, bench.plain_front()
+def _try_everything(bench: Bench, wide: Front, model: Any) -> None:
+    size = bench.goal.max_features
     is_capped = size is not None and size < wide.width
     front = most_informative(wide, size) if size and is_capped else wide
     if model is None:
-        baseline.enter_logistic(bench, front)
+        bench.enter(baseline.best_logistic(bench, front))
     else:
         theirs, head = baseline.enter_users(bench, model)
         if size is None or theirs.width <= size:

@@ -120,7 +120,7 @@ class Drill:
             evasions = self._evasions(pipeline_of(steps, head), samples, len(attacked), X)
             if evasions is None:
                 break
-            more = _stacked(features, transformed(tuple(steps), evasions))
+            more = stacked(features, transformed(tuple(steps), evasions))
             labels = np.append(y, np.full(more.shape[0] - len(y), self.malicious, y.dtype))
             if balanced_accuracy_score(truth, head.fit(more, labels).predict(clean)) < least:
                 return head.fit(features, y)
@@ -145,7 +145,7 @@ def pipeline_of(steps: Sequence[Any], head: Any) -> Pipeline:
     return Pipeline([*zip(names, steps, strict=True), ("classifier", head)])
 
 
-def _stacked(first: Any, second: Any) -> Any:
+def stacked(first: Any, second: Any) -> Any:
     if sparse.issparse(first):
         return sparse.vstack([first, second], format="csr")
     if isinstance(first, pd.DataFrame):

@@ -59,16 +59,18 @@ def _is_inherited(value: Any, name: str, kind: type) -> bool:
     return name.startswith("set_") or value is getattr(kind, name)
 
 
-def peel(model: Any) -> Anatomy:
+def peel(model: Any, *closed: type) -> Anatomy:
     """Open the pipelines, searches and freezers, none of which changes an answer."""
+    if isinstance(model, closed):
+        return Anatomy((), model)
     if behaves_as(model, FrozenEstimator):
-        return peel(model.estimator)
+        return peel(model.estimator, *closed)
     if behaves_as(model, Delegating):
-        return peel(model.estimator_)
+        return peel(model.estimator_, *closed)
     if behaves_as(model, GridSearchCV, RandomizedSearchCV) and hasattr(model, "best_estimator_"):
-        return peel(model.best_estimator_)
+        return peel(model.best_estimator_, *closed)
     if behaves_as(model, Pipeline):
-        inner = peel(model[-1])
+        inner = peel(model[-1], *closed)
         return replace(inner, steps=(*flattened(model.steps[:-1]), *inner.steps))
     return Anatomy((), model)
 

@@ -15,6 +15,7 @@ from stockade.detectors.anatomy import behaves_as
 from stockade.detectors.detector import Detector
 from stockade.detectors.tracing import ChosenFeatures
 from stockade.detectors.tree_models import voting_weights
+from stockade.models.subspaces import SubspaceEnsemble
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ def committee_of(detector: Detector) -> Committee | None:
             [(ChosenFeatures(it),) for it in head.estimators_features_],
         )
         counts_votes = not hasattr(head.estimator_, "predict_proba")
+    elif behaves_as(head, SubspaceEnsemble) and not head.randomize:
+        members, counts_votes = head.estimators_, True
+        fronts = [(ChosenFeatures(it),) for it in head.estimators_features_]
     else:
         return None
     if any(len(getattr(member, "classes_", ())) != 2 for member in members):

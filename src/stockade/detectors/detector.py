@@ -1,6 +1,8 @@
 """A model, its threshold and its malicious label."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -62,15 +64,8 @@ class Detector:
         """Each sample's score, and whether it is flagged."""
         count = len(samples) if isinstance(samples, list) else samples.shape[0]
         self.queries += count
-        try:
+        with _as_scoring_error(what):
             scores, flagged = self._scorer(samples, remembered)
-        except InputError:
-            raise
-        except Exception as error:
-            reason = str(error).strip().partition("\n")[0]
-            raise ScoringError(
-                f"the model cannot score {what}: {type(error).__name__}: {reason}"
-            ) from error
         if len(scores) != count:
             raise InputError(f"the model returns {len(scores)} scores for {count} samples")
         if np.isnan(scores).any():
@@ -78,6 +73,15 @@ class Detector:
         if flagged is None or self.given_threshold is not None:
             flagged = scores > self.threshold
         return scores, flagged
+
+    def verdicts(self, samples: Any) -> Bools:
+        """Whether each sample is flagged. An estimator is spared working out its scores too."""
+        if not isinstance(self._scorer, EstimatorScorer) or self.given_threshold is not None:
+            return self.judge(samples)[1]
+        with _as_scoring_error("the samples"):
+            flagged = self._scorer.verdicts(samples)
+        self.queries += len(flagged)
+        return flagged
 
     def check_steady(self, samples: Any, scores: Floats, flagged: Bools) -> None:
         """Refuse a model whose answers change when it is asked again."""
@@ -94,6 +98,19 @@ class Detector:
                 "the model answers at random: the same samples got different answers, so no "
                 "evasion of it can be verified; such a model has to be probed, not audited"
             )
+
+
+@contextmanager
+def _as_scoring_error(what: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise ScoringError(
+            f"the model cannot score {what}: {type(error).__name__}: {reason}"
+        ) from error
 
 
 def classes_of(model: Any) -> list[Any] | None:

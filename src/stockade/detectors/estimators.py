@@ -57,6 +57,9 @@ class EstimatorScorer:
             return scores, scores > 0
         return scores, self._scores("predict", features) > 0 if self._asks_verdicts else None
 
+    def verdicts(self, samples: Any) -> Bools:
+        return self._scores("predict", transformed(self._outer.steps, samples)) > 0
+
     def _settle_units(self, features: Any) -> None:
         """A cutoff on probabilities converts to margins only if they are the log-odds."""
         margins = self._scores("decision_function", features)

@@ -20,6 +20,7 @@ from stockade.arrays import Ints
 from stockade.detectors.anatomy import behaves_as, flattened
 from stockade.detectors.vectorizers import lexicon_of
 from stockade.detectors.wiring import Shape, Wiring
+from stockade.models.hidden import Columns
 from stockade.threat.inference import Encoded
 from stockade.threat.words import Lexicon
 
@@ -86,7 +87,7 @@ class Trace:
             return self._through_encoder(step, wiring)
         if behaves_as(step, impute.SimpleImputer):
             return _imputed(step, wiring)
-        if isinstance(step, ChosenFeatures):
+        if isinstance(step, ChosenFeatures | Columns):
             return wiring.take(step.features)
         if selects(step):
             return wiring.take(step.get_support())

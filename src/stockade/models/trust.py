@@ -41,6 +41,8 @@ _TRUSTED_IN_MODULE = {
     "stockade.defenses.selection.selector": "AdversarialFeatureSelector",
     "stockade.models.bounded": "BoundedLinearSVC",
     "stockade.models.multiple_instance.estimator": "MultipleInstanceLR",
+    "stockade.models.hidden": "Columns HiddenFeatureClassifier",
+    "stockade.models.subspaces": "SubspaceEnsemble",
     "stockade.threat.model": "ThreatModel",
     "xgboost.core": "Booster",
     "xgboost.sklearn": "XGBClassifier XGBRFClassifier",

@@ -14,6 +14,7 @@ from stockade.evaluation.labelling import Labels, ask
 from stockade.evaluation.result import Study
 from stockade.models.files import read_model
 from stockade.models.saving import model_bytes
+from stockade.monitoring.monitor import carry_reference
 from stockade.threat.model import ThreatModel
 from stockade.workflows.job import Job
 
@@ -24,6 +25,7 @@ class HardenJob(Job):
 
     max_loss: float = 0.01
     max_features: int | None = None
+    hide: float | None = None
     saves: bool = False
 
     def __post_init__(self) -> None:
@@ -33,7 +35,7 @@ class HardenJob(Job):
 
     def goal(self, threat: ThreatModel) -> Goal:
         limits = self.max_loss, self.max_features
-        return Goal(threat, *limits, self.budget, self.effort, self.seed, self.jobs)
+        return Goal(threat, *limits, self.budget, self.effort, self.seed, self.jobs, self.hide)
 
 
 def run_harden(job: HardenJob) -> Study:
@@ -48,9 +50,19 @@ def run_harden(job: HardenJob) -> Study:
         model, labels, notes = None, (seen.benign_label, seen.malicious_label), []
     goal = job.goal(material.threat)
     hardened = harden_split(seen, held_out, material.whole.samples, labels, model, goal)
+    if job.hide is not None:
+        notes.append(_made_watchable(hardened.model, held_out))
     examined = replace(held_out, notes=(*held_out.notes, *notes))
     study = job.study(material.whole, examined, [hardened.before, hardened.after], len(seen))
     return replace(study, hardening=hardened)
+
+
+def _made_watchable(model: Any, held_out: Dataset) -> str:
+    try:
+        carry_reference(model, held_out.samples)
+    except InputError as error:
+        return f"To watch this model, give monitor a --reference: {error}."
+    return "The model carries a summary of the held-out samples, as the reference for monitor."
 
 
 def _read_trainable(job: HardenJob, path: Path) -> Any:

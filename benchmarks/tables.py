@@ -1,0 +1,26 @@
+"""The small tables of the probing paper, scaled to the unit cube. True is malicious."""
+
+import numpy as np
+from sklearn.preprocessing import minmax_scale
+
+from benchmarks.common import DATA
+from stockade.data.dataset import ReadOptions
+from stockade.data.read import read_dataset
+
+
+def digits(benign, malicious):
+    rows = np.vstack([np.loadtxt(DATA / f"pendigits.{it}", delimiter=",") for it in ("tra", "tes")])
+    rows = rows[np.isin(rows[:, -1], (benign, malicious))]
+    return minmax_scale(rows[:, :-1]), rows[:, -1] == malicious
+
+
+def phishing():
+    data = read_dataset([DATA / "phishing-websites.arff"], ReadOptions(malicious="-1"))
+    return minmax_scale(data.samples.to_numpy(float)), data.is_malicious
+
+
+TABLES = {
+    "Digits 0/8": lambda: digits(0, 8),
+    "Digits 7/1": lambda: digits(7, 1),
+    "Phishing": phishing,
+}

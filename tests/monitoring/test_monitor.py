@@ -1,0 +1,167 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from stockade import InputError, evade, harden, load, save
+from stockade.data.examples import example
+from stockade.defenses import HiddenFeatureClassifier
+from stockade.monitoring import Monitor
+from stockade.monitoring.cusum import Cusum
+from stockade.monitoring.monitor import carry_reference
+
+RANDOM = np.random.default_rng(0)
+Y = np.arange(3000) % 2
+# Rounding makes many tied values.
+X = RANDOM.normal(Y[:, None], 0.55, (3000, 6)).round(1)
+HIDING = HiddenFeatureClassifier(hide=[3, 4, 5]).fit(X[:600], Y[:600])
+PLAIN = LinearSVC().fit(X[:600], Y[:600])
+REFERENCE, CLEAN = X[600:1500], X[1500:]
+
+
+def attacked(count):
+    stream = CLEAN[RANDOM.integers(len(CLEAN), size=count)]
+    stream[::4] = RANDOM.normal([-0.4, -0.4, -0.4, 1.1, 1.1, 1.1], 0.1, (len(stream[::4]), 6))
+    return stream
+
+
+def fed(monitor, stream, size):
+    for start in range(0, len(stream), size):
+        monitor.update(stream[start : start + size])
+    return monitor
+
+
+def saved(monitor, path):
+    monitor.save(path)
+    return path.read_text()
+
+
+@pytest.mark.parametrize(("rate", "trials"), [(0.002, 300), (0.04, 300), (0.3, 50), (0.1, 20_000)])
+def test_false_alarms_stay_within_the_rate(rate, trials):
+    random, alarms = np.random.default_rng(0), 0
+    for signals in random.binomial(trials, rate, 400):
+        test = Cusum.calibrated(signals, trials, 0.05, 5000)
+        alarms += test.levels(0, random.random(5000) < rate).max() >= test.limit
+    assert alarms <= 0.05 * 400
+
+
+@pytest.mark.parametrize("model", [HIDING, PLAIN], ids=["hidden", "margin"])
+def test_an_attack_raises_an_alarm_that_stays(model):
+    monitor = Monitor(model, REFERENCE)
+    assert monitor.update(CLEAN) is False
+    assert monitor.update(attacked(1000)) is True
+    assert len(CLEAN) < monitor.state.alarm_at < len(CLEAN) + 1000
+    attacks = [(it.position - len(CLEAN)) % 4 == 0 for it in monitor.suspects]
+    assert np.mean(attacks) > 0.75
+    shifts = {it.column: it.deviations for it in monitor.moved}
+    assert shifts["3"] > 0 > shifts["0"]
+    assert fed(monitor, np.tile(CLEAN, (10, 1)), 5000).alarm
+
+
+@pytest.mark.parametrize("model", [HIDING, PLAIN], ids=["hidden", "margin"])
+def test_batch_sizes_and_restarts_change_nothing(model, tmp_path):
+    stream, file = np.vstack([CLEAN[:400], attacked(600)]), tmp_path / "state.json"
+    states = {
+        saved(fed(Monitor(model, REFERENCE), stream, size), file) for size in (1, 100, 20_000)
+    }
+    fed(Monitor(model, REFERENCE), stream[:450], 100).save(file)
+    resumed = fed(Monitor(model, REFERENCE).resume(file), stream[450:], 100)
+    assert states == {saved(resumed, file)}
+    assert resumed.alarm
+
+
+def test_the_state_does_not_grow(tmp_path):
+    short, long = (fed(Monitor(HIDING, REFERENCE), attacked(size), 1000) for size in (1000, 30_000))
+    assert len(saved(long, tmp_path / "a")) < 1.2 * len(saved(short, tmp_path / "b"))
+
+
+def test_a_state_of_format_1_resumes():
+    monitor = Monitor(HIDING, REFERENCE).resume(Path(__file__).parent / "state-1.json")
+    assert (monitor.alarm, monitor.state.samples, len(monitor.suspects)) == (True, 40, 40)
+
+
+def test_a_foreign_state_is_refused(tmp_path):
+    file = tmp_path / "state.json"
+    record = json.loads(saved(Monitor(HIDING, REFERENCE), file))
+    for monitor in (
+        Monitor(HIDING, CLEAN),
+        Monitor(PLAIN, REFERENCE),
+        Monitor(HIDING, REFERENCE, 0.1),
+    ):
+        with pytest.raises(InputError, match="another model"):
+            monitor.resume(file)
+    for text, message in ((json.dumps(record | {"format": 2}), "newer"), ("[1", "damaged")):
+        file.write_text(text)
+        with pytest.raises(InputError, match=message):
+            Monitor(HIDING, REFERENCE).resume(file)
+
+
+def test_columns_are_found_by_name_and_a_bad_batch_changes_nothing(tmp_path):
+    frame, file = pd.DataFrame(X, columns=[*"abcdef"]), tmp_path / "state.json"
+    model = HiddenFeatureClassifier(hide=["d", "e", "f"]).fit(frame[:600], Y[:600])
+    ordered, shuffled = (Monitor(model, frame[600:1500]) for _ in range(2))
+    stream = pd.DataFrame(attacked(400), columns=frame.columns)
+    ordered.update(stream)
+    shuffled.update(stream[[*"fedcba"]])
+    with pytest.raises(InputError, match="lack the columns 'b'"):
+        shuffled.update(stream.drop(columns="b"))
+    with pytest.raises(InputError, match="cannot score"):
+        shuffled.update(stream.assign(a="oops"))
+    assert saved(ordered, file) == saved(shuffled, file)
+    assert {it.column for it in ordered.moved} >= {"d", "e", "f"}
+
+
+@pytest.mark.parametrize("hides", [True, False])
+def test_padded_spam_is_noticed_and_its_words_named(hides):
+    mail = example("mail", 0)
+    texts, labels = mail.samples, mail.is_malicious
+    head = HiddenFeatureClassifier(random_state=0) if hides else LinearSVC()
+    model = make_pipeline(CountVectorizer(binary=True), head).fit(texts[:600], labels[:600])
+    spam = [text for text, bad in zip(texts[:600], labels, strict=False) if bad]
+    ham = [text for text, bad in zip(texts[:600], labels, strict=False) if not bad]
+    evasions = [" ".join([text, *ham[at : at + 2]]) for at, text in enumerate(spam)]
+    # Whole hams would fool the hidden half of the words too.
+    evasions = evade(model, spam).samples if hides else evasions
+    monitor = Monitor(model, texts[600:])
+    assert monitor.update(evasions, names=[f"mail {at}" for at in range(len(spam))])
+    assert monitor.suspects[0].name.startswith("mail ")
+    assert monitor.moved[0].column in model[0].vocabulary_
+
+
+def test_a_hardened_model_with_hidden_columns_can_carry_its_reference(tmp_path):
+    frame = pd.DataFrame(X).add_prefix("n").assign(kind=RANDOM.choice([*"abc"], len(X)))
+    hardened = harden(frame[:300], Y[:300], hide=0.5, budget=2, effort=0.1)
+    with pytest.raises(InputError, match="clean traffic"):
+        Monitor(hardened.model)
+    carry_reference(hardened.model, frame[600:1500])
+    save(hardened.model, tmp_path / "model.skops")
+    model = load(tmp_path / "model.skops")
+    hidden = model[0].get_feature_names_out()[model[-1].estimator_.hidden_features_]
+    assert sum("kind" in name for name in hidden) in (0, 3)
+    columns = [name for name in frame if f"numbers__{name}" in hidden]
+    benign = frame[1500::2]
+    np.testing.assert_array_equal(
+        model.predict(benign), model.predict(benign.assign(**dict.fromkeys(columns, 3)))
+    )
+    monitor = Monitor(model)
+    assert not monitor.update(frame[1500:])
+    assert monitor.update(benign.assign(**dict.fromkeys(columns, 3)))
+    assert hardened.after.evasions.lower_bound.any()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((PLAIN, X[Y == 0][:20] - 5), "samples that it flags"),
+        ((HIDING, X[:2]), "more clean"),
+        ((HIDING, X, 2), "between 0 and 1"),
+    ],
+)
+def test_clear_errors(arguments, message):
+    with pytest.raises(InputError, match=message):
+        Monitor(*arguments)
