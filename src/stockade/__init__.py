@@ -11,10 +11,12 @@ if TYPE_CHECKING:
     from stockade.evaluation.audit import audit
     from stockade.evaluation.poisoning import poison
     from stockade.models.saving import load, save
+    from stockade.monitoring.monitor import Monitor
     from stockade.threat.model import ThreatModel
 
 __all__ = [
     "InputError",
+    "Monitor",
     "ThreatModel",
     "audit",
     "draw_under_attack",
@@ -28,6 +30,7 @@ __all__ = [
 # Exports load on first use, so that `stockade --help` does not wait for scikit-learn.
 _HOMES = {
     "InputError": "stockade.errors",
+    "Monitor": "stockade.monitoring.monitor",
     "ThreatModel": "stockade.threat.model",
     "audit": "stockade.evaluation.audit",
     "draw_under_attack": "stockade.evaluation.attacked_data",

@@ -5,6 +5,7 @@ from stockade.defenses.monotone import MonotoneClassifier, monotone_constraints
 from stockade.defenses.retraining import EvasionRetrainer
 from stockade.defenses.selection.selector import AdversarialFeatureSelector
 from stockade.models.bounded import BoundedLinearSVC
+from stockade.models.designs import OneClassDetector
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 from stockade.models.subspaces import SubspaceEnsemble
@@ -16,6 +17,7 @@ __all__ = [
     "HiddenFeatureClassifier",
     "MonotoneClassifier",
     "MultipleInstanceLR",
+    "OneClassDetector",
     "SubspaceEnsemble",
     "information_gain",
     "monotone_constraints",

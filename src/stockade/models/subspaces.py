@@ -8,7 +8,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stockade.arrays import Floats
+from stockade.arrays import Bools, Floats
 from stockade.errors import InputError
 from stockade.models.labels import two_classes
 
@@ -122,6 +122,11 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.poor_score = True
         tags.non_deterministic = self.randomize
         return tags
+
+
+def in_margin(votes: Floats) -> Bools:
+    """Whether the members are split: from a quarter to three quarters vote each way."""
+    return np.asarray((votes >= 0.25) & (votes <= 0.75))
 
 
 def _is_linear(member: Any) -> bool:

@@ -41,6 +41,7 @@ _TRUSTED_IN_MODULE = {
     "stockade.defenses.selection.selector": "AdversarialFeatureSelector",
     "stockade.models.bounded": "BoundedLinearSVC",
     "stockade.models.multiple_instance.estimator": "MultipleInstanceLR",
+    "stockade.models.designs": "OneClassDetector",
     "stockade.models.hidden": "Columns HiddenFeatureClassifier",
     "stockade.models.subspaces": "SubspaceEnsemble",
     "stockade.threat.model": "ThreatModel",

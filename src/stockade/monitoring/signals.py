@@ -16,10 +16,8 @@ from stockade.detectors.detector import Detector
 from stockade.errors import InputError
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.models.recipes import featuriser
-from stockade.models.subspaces import SubspaceEnsemble
+from stockade.models.subspaces import SubspaceEnsemble, in_margin
 from stockade.threat.tables import table_of
-
-_MARGIN = 0.25
 
 
 @dataclass(frozen=True)
@@ -131,10 +129,6 @@ class MarginDensity:
 
     def names(self) -> list[str] | None:
         return _names((self._encoder,), None)
-
-
-def in_margin(votes: Floats) -> Bools:
-    return np.asarray((votes >= _MARGIN) & (votes <= 1 - _MARGIN))
 
 
 def halves_of(samples: Any, seed: int) -> tuple[Any, Any]:

@@ -1,0 +1,1 @@
+"""Attackers who see only whether a sample is accepted, and what their attacks leave behind."""
