@@ -6,6 +6,8 @@ from sklearn.preprocessing import minmax_scale
 from benchmarks.common import DATA
 from stockade.data.dataset import ReadOptions
 from stockade.data.read import read_dataset
+from stockade.evaluation.probing.cubes import UnitCube
+from stockade.monitoring.rounds import Arena, Samples
 
 
 def digits(benign, malicious):
@@ -24,3 +26,10 @@ TABLES = {
     "Digits 7/1": lambda: digits(7, 1),
     "Phishing": phishing,
 }
+
+
+def arena_of(X, y, seed):
+    """1,200 rows are held out, and the reference is a draw of 600 from them."""
+    random = np.random.default_rng(seed)
+    held_out, training = map(Samples(X, y).take, np.split(random.permutation(len(y)), [1200]))
+    return Arena(training, random.choice(held_out.X, 600), held_out, UnitCube(X.shape[1]))

@@ -123,10 +123,8 @@ def test_padded_spam_is_noticed_and_its_words_named(hides):
     head = HiddenFeatureClassifier(random_state=0) if hides else LinearSVC()
     model = make_pipeline(CountVectorizer(binary=True), head).fit(texts[:600], labels[:600])
     spam = [text for text, bad in zip(texts[:600], labels, strict=False) if bad]
-    ham = [text for text, bad in zip(texts[:600], labels, strict=False) if not bad]
-    evasions = [" ".join([text, *ham[at : at + 2]]) for at, text in enumerate(spam)]
-    # Whole hams would fool the hidden half of the words too.
-    evasions = evade(model, spam).samples if hides else evasions
+    # An ensemble's members are split only by more changes than the cheapest evasion makes.
+    evasions = evade(model, spam, threshold=None if hides else -1).samples
     monitor = Monitor(model, texts[600:])
     assert monitor.update(evasions, names=[f"mail {at}" for at in range(len(spam))])
     assert monitor.suspects[0].name.startswith("mail ")

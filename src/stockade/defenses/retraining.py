@@ -146,6 +146,8 @@ def pipeline_of(steps: Sequence[Any], head: Any) -> Pipeline:
 
 
 def stacked(first: Any, second: Any) -> Any:
+    if isinstance(first, list):
+        return [*first, *second]
     if sparse.issparse(first):
         return sparse.vstack([first, second], format="csr")
     if isinstance(first, pd.DataFrame):

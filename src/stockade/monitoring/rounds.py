@@ -16,7 +16,6 @@ from stockade.evaluation.probing.attackers import Attacker, Exploration, explore
 from stockade.evaluation.probing.cubes import Cube
 from stockade.monitoring.monitor import Monitor
 from stockade.monitoring.recovery import recover, worth_labelling
-from stockade.threat.tables import count_of
 
 DEFENDERS = ("static", "watched", "fully labelled")
 _BATCH = 250
@@ -36,8 +35,7 @@ class Samples:
         return Samples(take_rows(self.X, rows), self.y[rows])
 
     def plus(self, other: "Samples") -> "Samples":
-        joined = self.X + other.X if isinstance(self.X, list) else stacked(self.X, other.X)
-        return Samples(joined, np.append(self.y, other.y))
+        return Samples(stacked(self.X, other.X), np.append(self.y, other.y))
 
 
 @dataclass(frozen=True)
@@ -145,6 +143,8 @@ class _Watched(_Defender):
     name = DEFENDERS[1]
     # After an alarm it gathers this much traffic to choose its labels from.
     _GATHERED = 1000
+    _recent: Samples | None
+    _monitor: Monitor | None
 
     def __init__(self, model: Any, arena: Arena) -> None:
         super().__init__(model, arena)
@@ -157,7 +157,7 @@ class _Watched(_Defender):
         elif self._monitor and self._monitor.update(batch.X):
             self.timeline.alarms.append(now)
             self._recent = batch
-        if self._recent is not None and count_of(self._recent.X) >= self._GATHERED:
+        if self._recent is not None and len(self._recent.y) >= self._GATHERED:
             self._respond(self._recent, now)
 
     def _respond(self, recent: Samples, now: int) -> None:
@@ -171,9 +171,9 @@ class _Watched(_Defender):
         self._watch()
 
     def _watch(self) -> None:
-        self._recent: Samples | None = None
+        self._recent = None
         try:
-            self._monitor: Monitor | None = Monitor(self.model, self.arena.reference)
+            self._monitor = Monitor(self.model, self.arena.reference)
         except InputError:  # Its signal is always on, so it can raise no alarm.
             self._monitor = None
 
