@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from functools import partial
 from pathlib import Path
@@ -46,13 +46,13 @@ def complain(message: str) -> None:
 
 
 @contextmanager
-def working() -> Iterator[None]:
+def working() -> Iterator[Callable[[str], None]]:
     """Silence the libraries, and show progress if standard error is a terminal.
 
-    Announcements go there even if it is not.
+    Announcements go there even if it is not, and so does all that is told to the function yielded.
     """
     if is_debugging():
-        yield
+        yield complain
         return
     with _diverted(_STDOUT), _diverted(_STDERR) as stderr, ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
@@ -60,7 +60,7 @@ def working() -> Iterator[None]:
             stack.enter_context(progress.bars(stderr))
         else:
             stack.enter_context(progress.announced_to(partial(_tell, stderr)))
-        yield
+        yield partial(_tell, stderr)
 
 
 def _tell(stream: TextIO, news: str) -> None:

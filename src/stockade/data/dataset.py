@@ -28,6 +28,8 @@ class ReadOptions:
     numbers: tuple[str, ...] = ()
     # Mail stays as its bytes, for a filter that reads whole messages.
     raw_mail: bool = False
+    # The options serve several inputs, so one of them may lack the columns that are to be ignored.
+    is_shared: bool = False
 
 
 @dataclass(frozen=True)

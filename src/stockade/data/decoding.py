@@ -12,12 +12,20 @@ def to_text(data: bytes, charset: str | None = None) -> str:
     """Decode as declared, by the byte-order mark, or as UTF-8 or cp1252. Lines end in `\\n`."""
     if not data or data in BYTE_ORDER_MARKS:  # The library would log these as failures.
         return ""
-    decoded = UnicodeDammit(
+    return (_decoded(data, charset).unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def charset_of(data: bytes) -> str:
+    """The one that `to_text` would take."""
+    return (data and _decoded(data, None).original_encoding) or "utf-8"
+
+
+def _decoded(data: bytes, charset: str | None) -> UnicodeDammit:
+    return UnicodeDammit(
         data,
         known_definite_encodings=[charset] if charset else [],
         user_encodings=["utf-8", "cp1252", "latin-1"],
     )
-    return (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def normalized(text: str) -> str:

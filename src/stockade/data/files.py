@@ -87,9 +87,28 @@ def find_files(path: Path, seen: set[Path], is_test: bool = False) -> Iterator[F
     The path `-` is standard input.
     """
     if str(path) == "-":
-        return _standard_input(Source("standard input", ("-",), is_test), seen)
-    absolute = Path(os.path.normpath(path.absolute()))
-    return _visit(path, Source(printable(str(path)), absolute.parts, is_test), seen)
+        return _standard_input(source_at(path, is_test), seen)
+    return _visit(path, source_at(path, is_test), seen)
+
+
+def source_at(path: Path, is_test: bool = False) -> Source:
+    if str(path) == "-":
+        return Source("standard input", ("-",), is_test)
+    return Source(printable(str(path)), Path(os.path.normpath(path.absolute())).parts, is_test)
+
+
+def decompressor_for(head: bytes) -> Any:
+    """What opens a stream that starts with these bytes, or None if it is not compressed."""
+    return next((it for magic, it in _DECOMPRESSORS.items() if head.startswith(magic)), None)
+
+
+def decompressed(source: Source) -> Source:
+    *folders, name = source.path
+    return replace(source, path=(*folders, _COMPRESSION_SUFFIX.sub("", name)))
+
+
+def is_packed(head: bytes) -> bool:
+    return head.startswith(_COMPRESSED + _ZIP) or _is_tar(head)
 
 
 def _standard_input(source: Source, seen: set[Path]) -> Iterator[File]:
@@ -99,7 +118,7 @@ def _standard_input(source: Source, seen: set[Path]) -> Iterator[File]:
     seen.add(Path("-"))
     if sys.stdin is None:
         raise InputError("standard input is closed")
-    with _explained(source):
+    with explained(source):
         data = _read_once(sys.stdin.buffer, source)
         yield from _unpack(io.BytesIO(data), source, Allowance(source.name, len(data)), depth=0)
 
@@ -111,8 +130,8 @@ def _read_once(stream: IO[bytes], source: Source) -> bytes:
 
 
 def _visit(path: Path, source: Source, seen: set[Path]) -> Iterator[File]:
-    with _explained(source):
-        if not source.is_given and (_is_clutter(source) or not (path.is_file() or path.is_dir())):
+    with explained(source):
+        if not source.is_given and (is_clutter(source) or not (path.is_file() or path.is_dir())):
             yield File(source)
         elif (real := path.resolve()) in seen:
             yield File(source, is_repeat=True)
@@ -126,7 +145,7 @@ def _folder(path: Path, source: Source, seen: set[Path]) -> Iterator[File]:
         yield from _visit(child, source.inside(child.name), seen)
 
 
-def _is_clutter(source: Source) -> bool:
+def is_clutter(source: Source) -> bool:
     return source.path[-1] in _TOOL_FOLDERS or source.path[-1].startswith("._")
 
 
@@ -147,13 +166,10 @@ def _unpack(
     stream.seek(0)
     if _is_tar(head):
         yield from _tar_members(stream, source, allowance, depth)
-    elif head.startswith(_COMPRESSED):
-        decompress = next(it for magic, it in _DECOMPRESSORS.items() if head.startswith(magic))
-        *folders, name = source.path
-        inner = replace(source, path=(*folders, _COMPRESSION_SUFFIX.sub("", name)))
+    elif decompress := decompressor_for(head):
         with decompress(stream) as plain:
             metered = io.BufferedReader(_Metered(plain, allowance), _CHUNK)
-            yield from _unpack(metered, inner, allowance, depth + 1)
+            yield from _unpack(metered, decompressed(source), allowance, depth + 1)
     elif head.startswith(_ZIP):
         yield from _zip_members(stream, source, allowance, depth)
     else:
@@ -162,8 +178,8 @@ def _unpack(
 
 
 def _member(data: bytes, source: Source, allowance: Allowance, depth: int) -> Iterator[File]:
-    if data.startswith(_COMPRESSED + _ZIP) or _is_tar(data):
-        with _explained(source):
+    if is_packed(data):
+        with explained(source):
             yield from _unpack(io.BytesIO(data), source, allowance, depth + 1)
     else:
         yield File(source, data)
@@ -175,7 +191,7 @@ def _tar_members(
     with tarfile.open(fileobj=stream, mode="r:") as archive:
         for member in archive:
             inner = source.inside(member.name)
-            if member.isfile() and not member.issparse() and not _is_clutter(inner):
+            if member.isfile() and not member.issparse() and not is_clutter(inner):
                 limits.check_file_size(inner.name, member.size)
                 # Straight from the stream: tarfile's own file objects take longer than the read.
                 stream.seek(member.offset_data)
@@ -201,7 +217,7 @@ def _zip_members(
         for member in members:
             inner = source.inside(member.filename)
             limits.check_file_size(inner.name, member.file_size)
-            if _is_clutter(inner):
+            if is_clutter(inner):
                 yield File(inner)
                 continue
             with archive.open(member) as file:
@@ -253,7 +269,7 @@ class _Metered(io.RawIOBase):
 
 
 @contextmanager
-def _explained(source: Source) -> Iterator[None]:
+def explained(source: Source) -> Iterator[None]:
     try:
         yield
     except InputError:

@@ -70,7 +70,7 @@ def dataset_from_mail(mails: Sequence[Mail], options: ReadOptions, where: str) -
 
 
 def check_mail_options(options: ReadOptions, where: str) -> None:
-    if options.label or options.text or options.drop:
+    if (options.label or options.text or options.drop) and not options.is_shared:
         raise InputError(f"{where}: mail has no columns for --label, --text or --drop to choose")
 
 

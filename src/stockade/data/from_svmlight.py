@@ -88,7 +88,7 @@ def rows_at_width(
     _check_options(options, where)
     if _has_column_zero(parts):
         if first == 1:
-            raise InputError(f"{where} has a column 0, so --first-column cannot be 1")
+            raise InputError(f"{where} has a column 0, so --first-column cannot be 1; pass 0")
         first = 0
     elif first is None:
         first = 1
@@ -105,7 +105,7 @@ def rows_at_width(
 
 
 def _check_options(options: ReadOptions, where: str) -> None:
-    if options.label or options.text:
+    if (options.label or options.text) and not options.is_shared:
         raise InputError(f"{where}: svmlight has no named columns for --label or --text to choose")
 
 

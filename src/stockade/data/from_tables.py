@@ -111,8 +111,11 @@ def resolved(options: ReadOptions, tables: Sequence[Table], where: str) -> ReadO
     def find(names: Sequence[str], asked_by: str) -> tuple[str, ...]:
         return tuple(find_column(name, columns, asked_by, where) for name in names)
 
-    label = find([] if options.label is None else [options.label], "--label")
-    text, drop = find(options.text, "--text"), find(options.drop, "--drop")
+    def ignored(names: Sequence[str]) -> list[str]:
+        return [it for it in names if not options.is_shared or folded(it) in map(folded, columns)]
+
+    label = find(ignored([] if options.label is None else [options.label]), "--label")
+    text, drop = find(options.text, "--text"), find(ignored(options.drop), "--drop")
     keep = find(options.keep, "the model's input")
     if clash := {*drop} & {*label, *text, *keep}:
         raise InputError(f"{where}: cannot --drop {quoted_list(sorted(clash))}, which is needed")

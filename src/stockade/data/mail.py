@@ -49,6 +49,11 @@ def split_messages(data: bytes) -> list[bytes]:
     return [_ESCAPED_FROM.sub(rb"\n\1", message) for message in _SEPARATOR.split(data) if message]
 
 
+def last_message_start(mbox: bytes) -> int:
+    """All messages before this offset are whole, however the mbox goes on."""
+    return max((separator.start() for separator in _SEPARATOR.finditer(mbox)), default=0)
+
+
 def mail_text(raw: bytes, name: str) -> str:
     """The subject, an empty line and the body. Whatever decodes badly is kept as best we can."""
     if _has_only_a_subject(raw):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from stockade.data.table import Table, holds_text, is_missing, mostly, spread_sample
@@ -81,6 +82,35 @@ def respell_numbers(
         if unit:
             notes.append(f"Read column {quoted(name)} as numbers of the unit {quoted(unit)}.")
     return cells, notes
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column's first cells write numbers, by which each later cell is read on its own."""
+
+    start: Table
+    column: str
+    mark: str | None
+    unit: str
+
+    @classmethod
+    def of(cls, start: Table, column: str) -> "Notation":
+        cells = start.cells[column].dropna().unique().tolist()
+        texts = [it for it in cells if isinstance(it, str) and _holds_numbers([it])]
+        mark = decimal_mark(texts) or start.decimal_mark
+        if mark is None and any(is_ambiguous(_bare(text)[0]) for text in texts):
+            mark = _assumed_mark(texts, start, column, may_be_excerpt=True)
+        return cls(start, column, mark, (texts and _usual_unit(texts)) or "")
+
+    def respelled(self, cells: Any) -> Any:
+        if not holds_text(cells):
+            return cells
+        plain = {it: self._plain(it) for it in cells.unique().tolist() if isinstance(it, str)}
+        return cells.map(lambda cell: plain.get(cell, cell))
+
+    def _plain(self, cell: str) -> str:
+        mark = self.mark or decimal_mark([cell])
+        return _plain(cell, mark or _assumed_mark([cell], self.start, self.column, True), self.unit)
 
 
 def _bare(cell: str) -> tuple[str, str]:

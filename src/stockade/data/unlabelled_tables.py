@@ -32,11 +32,11 @@ def rows_for(
         table = without_filler_rows(whole)
         if skipped := len(whole.cells) - len(table.cells):
             notes.append(f"{table.source.name}: {counted(skipped, 'row')} held no sample.")
-        chosen = _chosen(schema, table, options)
+        chosen = chosen_columns(schema, table, options)
         cells, unit_notes = _respelled(schema, table, chosen)
         frames.append(pd.DataFrame({ours: cells[theirs] for ours, theirs in chosen.items()}))
         names += _row_names(table, options)
-        notes += [*table.notes, *_choice_notes(schema, table, chosen), *unit_notes]
+        notes += [*table.notes, *choice_notes(schema, table, chosen), *unit_notes]
     cells = pd.concat(frames, ignore_index=True)
     if schema.is_text:
         return as_texts(cells[_TEXT]).tolist(), names, tuple(dict.fromkeys(notes))
@@ -44,7 +44,7 @@ def rows_for(
     return frame, names, tuple(dict.fromkeys([*notes, *stray_notes(strays)]))
 
 
-def _chosen(schema: Schema, table: Table, options: ReadOptions) -> dict[Column, str]:
+def chosen_columns(schema: Schema, table: Table, options: ReadOptions) -> dict[Column, str]:
     """For each column of the schema, the table's column that fills it."""
     present = [name for name in table.cells if name not in (*options.drop, options.label)]
     if schema.is_text:
@@ -117,7 +117,7 @@ def _holds_labels(schema: Schema, column: Any) -> bool:
     return bool(sample) and all(map(schema.is_label, sample))
 
 
-def _choice_notes(schema: Schema, table: Table, chosen: dict[Column, str]) -> list[str]:
+def choice_notes(schema: Schema, table: Table, chosen: dict[Column, str]) -> list[str]:
     name, used = table.source.name, list(chosen.values())
     if schema.is_text:
         is_plain = roles.is_text_name(used[0]) or (table.cells.shape[1], table.has_header) == (1, 0)
@@ -159,9 +159,18 @@ def _typed(schema: Schema, cells: Any, where: str) -> tuple[Any, dict[str, Any]]
     return pd.DataFrame(columns), strays
 
 
-def _row_names(table: Table, options: ReadOptions) -> list[str]:
+def identifier_column(table: Table, options: ReadOptions) -> str | None:
     for name, column in table.cells.items():
         is_key = roles.is_identifier_name(name) and not _is_nameless(table, name)
         if is_key and name not in options.drop and column.is_unique and not column.hasnans:
-            return [printable(cell.strip()) for cell in as_texts(column)]
-    return numbered_rows(table)
+            return str(name)
+    return None
+
+
+def identifiers(column: Any) -> list[str]:
+    return [printable(cell.strip()) for cell in as_texts(column)]
+
+
+def _row_names(table: Table, options: ReadOptions) -> list[str]:
+    key = identifier_column(table, options)
+    return numbered_rows(table) if key is None else identifiers(table.cells[key])

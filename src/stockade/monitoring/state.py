@@ -68,6 +68,8 @@ class State:
     signals: int = 0
     level: int = 0
     alarm_at: int | None = None
+    # For the command: by file, how many samples were counted, and a checksum of the first ones.
+    progress: dict[str, list[int]] = field(default_factory=dict)
 
     def write(self, path: str | PathLike[str]) -> None:
         write_one(path, json.dumps({"format": FORMAT, **asdict(self)}, default=np.ndarray.tolist))

@@ -79,16 +79,21 @@ class Classification:
         return json.dumps({"format": _FORMAT, **asdict(self)}, allow_nan=False) + "\n"
 
 
-def run_classify(job: ClassifyJob) -> Classification:
+def open_model(job: ClassifyJob) -> tuple[Any, Expectations, list[Any], Any]:
+    """The model, what it expects, its classes, and the malicious one."""
     model = read_model(job.model, job.trust_pickle)
     check_usable(model)
     classes = classes_of(model) or [0, 1]
     expected = expectations_of(model)
     named = expected.malicious if job.options.malicious is None else job.options.malicious
     try:
-        malicious = malicious_label(classes, named)
+        return model, expected, classes, malicious_label(classes, named)
     except InputError as error:
         raise InputError(f"the model's classes: {error}") from None
+
+
+def run_classify(job: ClassifyJob) -> Classification:
+    model, expected, classes, malicious = open_model(job)
     [benign] = [label for label in classes if label != malicious]
     each = Each(job.each) if job.each else None
     read = read_unlabelled(job.paths, expected.schema(classes), job.options, each, job.first_column)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from stockade.data import limits
 from stockade.data.decoding import to_text
-from stockade.data.files import File
+from stockade.data.files import File, Source
 from stockade.data.formats.layout import HEAD_ROWS, Layout, Row, find_layout
 from stockade.data.labels import meaning
 from stockade.data.numbers import decimal_mark, is_ambiguous
@@ -30,7 +30,8 @@ _PLAIN_NUMBER = re.compile(r"\s*+[-+]?(?:\d*+[.,])?\d++\s*+")
 # In a sentence, a separator comes before a space or a line's end, or between thousands.
 _UNLIKE_PROSE = re.compile(rb'[,;|](?:[^\s\d]| "|(?!\d{3}\b)\d)')
 _USUAL_GAPS = ["", "NA", "NaN", "nan", "N/A", "NULL", "null", "?"]
-_QUOTING: tuple[dict[str, Any], ...] = (
+OPEN_QUOTE = "has a quoted cell that does not end properly"
+QUOTING: tuple[dict[str, Any], ...] = (
     {},
     {"escapechar": "\\"},
     {"quoting": csv.QUOTE_NONE},  # For files whose quotation marks are just part of the text.
@@ -38,7 +39,7 @@ _QUOTING: tuple[dict[str, Any], ...] = (
 
 
 @dataclass(frozen=True)
-class _Dialect:
+class Dialect:
     separator: str
     quoting: dict[str, Any]
     is_padded: bool = True
@@ -52,11 +53,46 @@ class _Dialect:
         return csv.reader(lines, strict=True, **self.options)
 
 
+@dataclass(frozen=True)
+class Grid:
+    """What the first rows show of a file. Its rows of data start on `first_line`."""
+
+    source: Source
+    dialect: Dialect
+    layout: Layout
+    sample: list[Row]
+    mark: str | None
+    first_line: int
+
+    def checked(self, body: bytes) -> "Grid":
+        """The same, with a way of quoting under which all of these rows are whole."""
+        width, name = len(self.layout.names), self.source.name
+        return replace(self, dialect=_checked(body, self.dialect, width, name, self.first_line))
+
+    def table(self, body: bytes, verbatim: list[str]) -> Table:
+        return Table(
+            self.source,
+            _parse(body, self.dialect, self.layout.names, self.sample, self.mark, verbatim),
+            has_header=self.layout.has_header,
+            separator=self.dialect.separator,
+            decimal_mark=self.mark,
+            notes=self.layout.notes,
+        )
+
+
 def read_delimited(file: File, schema: Schema | None = None) -> list[Table]:
     """The table in a text file with one of the usual separators."""
-    csv.field_size_limit(limits.FILE_BYTES - 1)
-    name = file.source.name
     text = to_text(file.data).replace("\0", "")
+    grid, body = find_grid(text, file.source, schema)
+    body, footer = _without_footer(body, grid.dialect, grid.layout, is_whole=text.endswith("\n"))
+    table = grid.checked(body).table(body, schema.verbatim(grid.layout.names) if schema else [])
+    note = f"{file.source.name}: passed over the closing line {quoted(footer)}."
+    return [replace(table, notes=(*table.notes, note)) if footer else table]
+
+
+def find_grid(text: str, source: Source, schema: Schema | None) -> tuple[Grid, bytes]:
+    """How a file that starts with this text is written, and the text's rows of data."""
+    csv.field_size_limit(limits.FILE_BYTES - 1)
     declared = _SEPARATOR_LINE.match(text)
     data = (text[declared.end() - 1 :] if declared else text).rstrip("\n").encode() + b"\n"
     dialect = _find_dialect(data, declared[1] if declared else _SEPARATORS)
@@ -64,29 +100,22 @@ def read_delimited(file: File, schema: Schema | None = None) -> list[Table]:
         dialect = _find_dialect(data, _NO_SEPARATOR)
     head = _head(data, dialect)
     if not any(cell.strip().strip(_SEPARATORS) for row in head for cell in row):
-        raise InputError(f"{name} holds no rows")
-    layout = find_layout(head, _usual_width(head)[0], name, schema)
+        raise InputError(f"{source.name} holds no rows")
+    layout = find_layout(head, _usual_width(head)[0], source.name, schema)
     body, first_line = _from_row(data, dialect, layout.start)
-    body, footer = _without_footer(body, dialect, layout, is_whole=text.endswith("\n"))
-    dialect = _checked(body, dialect, len(layout.names), name, first_line)
     sample = head[layout.start :]
     mark = decimal_mark(cell for row in sample for cell in row)
-    verbatim = schema.verbatim(layout.names) if schema else []
-    cells = _parse(body, dialect, layout.names, sample, mark, verbatim)
-    notes = (f"{name}: passed over the closing line {quoted(footer)}.",) if footer else ()
-    return [
-        Table(
-            file.source,
-            cells,
-            has_header=layout.has_header,
-            separator=dialect.separator,
-            decimal_mark=mark,
-            notes=layout.notes + notes,
-        )
-    ]
+    return Grid(source, dialect, layout, sample, mark, first_line), body
 
 
-def _head(data: bytes, dialect: _Dialect) -> list[Row]:
+def misfit(row: Row, width: int) -> str | None:
+    """What is wrong with a row's number of cells, if anything."""
+    if len(row) == width or is_blank(row) or _ends_in_gaps(row, width):
+        return None
+    return f"has {counted(len(row), 'cell')} where {width} are expected"
+
+
+def _head(data: bytes, dialect: Dialect) -> list[Row]:
     try:
         return list(islice(dialect.rows(data), HEAD_ROWS))
     except csv.Error:
@@ -95,39 +124,39 @@ def _head(data: bytes, dialect: _Dialect) -> list[Row]:
 
 def _usual_width(rows: list[Row]) -> tuple[int, float]:
     """The commonest number of cells, and the share of rows that have it."""
-    widths = [len(row) for row in rows if not _is_blank(row)]
+    widths = [len(row) for row in rows if not is_blank(row)]
     if not widths:
         return 0, 0
     width, count = max(Counter(widths).items(), key=lambda item: item[::-1])
     return width, count / len(widths)
 
 
-def _is_blank(row: Row) -> bool:
+def is_blank(row: Row) -> bool:
     return not "".join(row).strip()
 
 
-def _find_dialect(data: bytes, separators: str) -> _Dialect:
+def _find_dialect(data: bytes, separators: str) -> Dialect:
     """The dialect that gives the most rows the same number of cells."""
-    best, best_share = _Dialect(_NO_SEPARATOR, {}), 0.5
-    for dialect in (_Dialect(it, quoting) for it in separators for quoting in _QUOTING):
+    best, best_share = Dialect(_NO_SEPARATOR, {}), 0.5
+    for dialect in (Dialect(it, quoting) for it in separators for quoting in QUOTING):
         width, share = _usual_width(_head(data, dialect))
         if width > 1 and share > best_share:
             best, best_share = dialect, share
     if best.separator == _NO_SEPARATOR:
-        spaced = _Dialect(" ", {})
+        spaced = Dialect(" ", {})
         cells = [cell for row in _head(data, spaced) for cell in row]
         if sum(bool(_PLAIN_NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 2:
             return spaced
-        best = best if _head(data, best) else replace(best, quoting=_QUOTING[-1])
+        best = best if _head(data, best) else replace(best, quoting=QUOTING[-1])
     # Spaces after separators are padding if most have them, and otherwise belong to the values.
     start, separator = data[:65536], best.separator.encode()
     is_padded = start.count(separator + b" ") > start.count(separator) * 0.9
     return replace(best, is_padded=is_padded or separator + b' "' in start)
 
 
-def _splits_sentences(data: bytes, dialect: _Dialect) -> bool:
+def _splits_sentences(data: bytes, dialect: Dialect) -> bool:
     """Whether the separators are only the punctuation in one column of texts."""
-    rows = [row for row in _head(data, dialect) if not _is_blank(row)]
+    rows = [row for row in _head(data, dialect) if not is_blank(row)]
     if not rows or dialect.separator == "\t":
         return False
     if _usual_width(_head(data, replace(dialect, quoting={})))[0] == 1:
@@ -141,7 +170,7 @@ def _splits_sentences(data: bytes, dialect: _Dialect) -> bool:
     return dialect.separator == " " or (is_prose and not (is_labelled and len(rows) > 1))
 
 
-def _from_row(data: bytes, dialect: _Dialect, start: int) -> tuple[bytes, int]:
+def _from_row(data: bytes, dialect: Dialect, start: int) -> tuple[bytes, int]:
     """The bytes from this row on, and the number of their first line."""
     rows = dialect.rows(data)
     for _ in islice(rows, start):
@@ -153,7 +182,7 @@ def _from_row(data: bytes, dialect: _Dialect, start: int) -> tuple[bytes, int]:
 
 
 def _without_footer(
-    body: bytes, dialect: _Dialect, layout: Layout, is_whole: bool
+    body: bytes, dialect: Dialect, layout: Layout, is_whole: bool
 ) -> tuple[bytes, str]:
     """Split off a last line such as `(40 rows)`. If that line never ended, the file was cut."""
     start = body.rfind(b"\n", 0, -1) + 1
@@ -163,7 +192,7 @@ def _without_footer(
     return body, ""
 
 
-def _checked(body: bytes, dialect: _Dialect, width: int, name: str, first_line: int) -> _Dialect:
+def _checked(body: bytes, dialect: Dialect, width: int, name: str, first_line: int) -> Dialect:
     """The dialect, with the first way of quoting under which every row is whole.
 
     pandas would pad short rows and join lines at a stray quote, both without a word.
@@ -174,7 +203,7 @@ def _checked(body: bytes, dialect: _Dialect, width: int, name: str, first_line: 
     if has_a_row_a_line and b'"' not in body:
         return dialect
     faults = []
-    for quoting in _QUOTING:
+    for quoting in QUOTING:
         candidate = replace(dialect, quoting=quoting)
         rows, fault = _count_rows(body, candidate, width, first_line)
         joins_rows = has_a_row_a_line and width > 1 and rows < lines
@@ -185,29 +214,28 @@ def _checked(body: bytes, dialect: _Dialect, width: int, name: str, first_line: 
 
 
 def _count_rows(
-    body: bytes, dialect: _Dialect, width: int, first_line: int
+    body: bytes, dialect: Dialect, width: int, first_line: int
 ) -> tuple[int, str | None]:
     """How many rows are whole, and what is wrong with the next one."""
     rows = dialect.rows(body)
     count = done = 0
     try:
         for row in rows:
-            if len(row) != width and not _is_blank(row) and not _ends_in_gaps(row, width):
-                cells = counted(len(row), "cell")
-                return count, f"line {first_line + done} has {cells} where {width} are expected"
+            if len(row) != width and (fault := misfit(row, width)):
+                return count, f"line {first_line + done} {fault}"
             count, done = count + 1, rows.line_num
     except csv.Error:
-        return count, f"line {first_line + done} has a quoted cell that does not end properly"
+        return count, f"line {first_line + done} {OPEN_QUOTE}"
     return count, None
 
 
 def _ends_in_gaps(row: Row, width: int) -> bool:
-    return len(row) > width and _is_blank(row[width:])
+    return len(row) > width and is_blank(row[width:])
 
 
 def _parse(
     body: bytes,
-    dialect: _Dialect,
+    dialect: Dialect,
     names: list[str],
     sample: list[Row],
     mark: str | None,

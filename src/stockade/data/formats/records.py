@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from stockade.data.decoding import to_text
-from stockade.data.files import File
+from stockade.data.files import File, Source
 from stockade.data.table import Table, column_names
 from stockade.errors import InputError
 
@@ -15,12 +15,32 @@ from stockade.errors import InputError
 def read_json(file: File) -> list[Table]:
     """The table in a JSON file. A nested field becomes a column such as `sender.domain`."""
     name = file.source.name
-    records = _records(_documents(to_text(file.data), name))
+    return [table_of_records(file.source, _records(_documents(to_text(file.data), name)))]
+
+
+def is_one_sample(line: str) -> bool:
+    """Whether a line is a whole record, and neither a whole table nor the start of one."""
+    try:
+        document = json.loads(line)
+        return isinstance(document, dict) and _records([document]) == [document]
+    except (ValueError, RecursionError):
+        return False
+
+
+def document_on(line: str, number: int, name: str) -> Any:
+    try:
+        return json.loads(line)
+    except json.JSONDecodeError as error:
+        raise _invalid(name, number, error) from None
+
+
+def table_of_records(source: Source, records: list[Any]) -> Table:
+    name = source.name
     if not all(isinstance(record, dict) for record in records):
         raise InputError(f'{name}: each sample must be a JSON object, such as {{"label": "spam"}}')
     cells = pd.DataFrame([dict(_flat(record)) for record in records])
     cells.columns = column_names(cells.columns)
-    return [Table(file.source, cells)]
+    return Table(source, cells)
 
 
 def _documents(text: str, name: str) -> list[Any]:
@@ -29,13 +49,8 @@ def _documents(text: str, name: str) -> list[Any]:
     except json.JSONDecodeError as error:
         if error.msg != "Extra data":
             raise _invalid(name, error.lineno, error) from None
-    documents = []
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            documents += [json.loads(line)] if line.strip() else []
-        except json.JSONDecodeError as error:
-            raise _invalid(name, number, error) from None
-    return documents
+    lines = enumerate(text.split("\n"), 1)
+    return [document_on(line, number, name) for number, line in lines if line.strip()]
 
 
 def _invalid(name: str, line: int, error: json.JSONDecodeError) -> InputError:
