@@ -1,16 +1,23 @@
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from math import inf
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
 
 from reproductions.descent_paths.__main__ import main
 from reproductions.descent_paths.panels import BOX, panels, training_data
 from reproductions.descent_paths.paths import outcome_of
 from reproductions.good_words import __main__ as good_words
 from reproductions.pdf_selection import study as pdf
+from reproductions.probing import __main__ as probing
+from reproductions.probing.binary import checked_table
+from reproductions.probing.data import synthetic
+from reproductions.probing.study import attacks
+from reproductions.probing.tables import effects, table
 from reproductions.selection_study.command import run
 from reproductions.selection_study.comparison import compare, significant_budgets
 from reproductions.selection_study.design import Samples
@@ -142,3 +149,33 @@ def test_split_t_withstands_good_words_where_logistic_regression_does_not(shared
     assert means.loc[("clean", "MILR-T"), 200] > means.loc[("clean", "LR"), 200] + 0.3
     assert (means["certified"] <= means["hardness"]).all()
     assert (tmp_path / "good-words.png").exists()
+
+
+def test_enumeration_meets_the_closed_forms_unless_a_majority_can_tie():
+    assert checked_table(3)["One class, around malicious"] == (Fraction(7, 8), Fraction(1, 7))
+    with pytest.raises(ValueError, match="4 features"):
+        checked_table(4)
+
+
+def test_hiding_exposes_a_prober_but_not_one_who_holds_benign_samples(tmp_path, monkeypatch):
+    monkeypatch.setattr(probing, "read_tables", dict)
+    runs = probing.main(["--out", str(tmp_path), "--repeats=2"])
+    ours = effects(runs).Ours
+    assert ours["Table 3: EAR, one-class less EAR, two-class"] == pytest.approx(-0.46, abs=0.15)
+    assert ours["Figure 15: Randomised less Majority"] < -0.1
+    assert ours["Figure 15: Randomised, retrying less Randomised"] > 0.1
+    assert ours["Table 5: AMD, hiding less AMD, all"] > 0.1
+    assert table(runs, "From benign samples")["EAR, hidden"].item() > 0.95
+    assert (tmp_path / "probing-randomisation.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_attack_with_no_seed_is_counted_and_left_out_of_the_mean():
+    X, y = synthetic(2, np.random.default_rng(0))
+    rows = [
+        row
+        for flags in (False, True)
+        for model in [DummyClassifier(strategy="constant", constant=[flags]).fit(X, y)]
+        for row in attacks({"two-class": model, "around-benign": model}, X, y, seed=0)
+    ]
+    means = table(pd.DataFrame(rows).assign(data="plane"), "Table 3").loc["plane"]
+    assert (means["No seed"], means["EAR, one-class"]) == (2, 1)

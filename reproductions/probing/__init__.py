@@ -1,0 +1,1 @@
+"""Detector designs under probing attacks, after Sethi and Kantardzic."""

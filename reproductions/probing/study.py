@@ -1,0 +1,63 @@
+"""Fits each design once in a repeat, and makes every attack on it that some table needs."""
+
+from copy import copy
+
+import numpy as np
+import pandas as pd
+from sklearn.svm import LinearSVC
+
+from reproductions.probing.data import PLANE, SYNTHETIC, training_sets
+from stockade.evaluation.probing.attackers import ATTACKERS, explore
+from stockade.evaluation.probing.cubes import UnitCube
+from stockade.evaluation.probing.measures import Yardstick
+from stockade.models.designs import DESIGNS
+
+RATES = ["attack_rate", "margin_density", "data_leak", "hidden_attack_rate"]
+_ATTACKERS_OF = {"ensemble": ("anchor", "confident"), "randomised": ("anchor", "retrying"),
+                 "hidden": ("confident", "benign")}  # fmt: skip
+_UNIFORM_POINTS = 2000
+
+
+def run(tables, repeats):
+    """One row for each attack. A rate that is undefined is NaN, so means leave it out."""
+    rows = [
+        {"data": name, "repeat": seed, **row}
+        for seed in range(repeats)
+        for name, (X, y) in training_sets(tables, seed).items()
+        for row in attacks(fitted_designs(name, X, y, seed), X, y, seed)
+    ]
+    return pd.DataFrame(rows).astype(dict.fromkeys(RATES, float))
+
+
+def fitted_designs(data, X, y, seed):
+    models = {}
+    if data != SYNTHETIC:
+        models["two-class"] = LinearSVC(random_state=seed).fit(X, y)
+        models["around-benign"] = DESIGNS["around-benign"](seed).fit(X, y)
+    if data != PLANE:
+        models["simple"] = DESIGNS["simple"](seed).fit(X, y)
+        models["ensemble"] = DESIGNS["ensemble"](seed).fit(X, y)
+        models["randomised"] = copy(models["ensemble"]).set_params(randomize=True)
+        models["hidden"] = DESIGNS["hidden"](seed).set_params(split="random").fit(X, y)
+    return models
+
+
+def attacks(models, X, y, seed):
+    cube = UnitCube(X.shape[1])
+    yardstick = Yardstick(cube, X, y, seed)
+    uniform = np.random.default_rng([seed, 1]).random((_UNIFORM_POINTS, cube.dimensions))
+    for design, model in models.items():
+        hidden = model.hidden_estimator_.predict if design == "hidden" else None
+        unattacked = {"accuracy": model.score(X, y), "open": 1 - model.predict(uniform).mean()}
+        for attacker in _ATTACKERS_OF.get(design, ("anchor",)):
+            # With the same numbers, AP-HC filters the very probes that Anchor Points made.
+            random = np.random.default_rng([seed, 2])
+            exploration = explore(model.predict, cube, ATTACKERS[attacker], random, X[~y])
+            measures = yardstick.measure(exploration, model.predict, random, hidden)
+            yield {
+                "design": design,
+                "attacker": attacker,
+                "no_seed": not exploration.found_seed,
+                **unattacked,
+                **{name: getattr(measures, name) for name in ("queries", *RATES)},
+            }
