@@ -12,7 +12,7 @@ from stockade.arrays import Bools, Floats, Ints
 from stockade.data.dataset import take_rows
 from stockade.data.splits import copy_groups
 from stockade.detectors.anatomy import dissect, peel, transformed
-from stockade.detectors.detector import Detector
+from stockade.detectors.detector import Detector, ScoringError
 from stockade.errors import InputError
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.models.recipes import featuriser
@@ -89,8 +89,23 @@ class Disagreement:
         if not len(rows):
             return Sighting(rows, np.empty(0, bool), np.empty(0), features)
         features = take_rows(features, rows)
-        scores, flagged = self._hidden.judge(features)
+        scores, flagged = self._hidden_answers(features)
         return Sighting(rows, flagged, scores, features)
+
+    def _hidden_answers(self, features: Any) -> tuple[Floats, Bools]:
+        """A gap that the hidden model cannot take is a signal, and must not stop the watch."""
+        try:
+            return self._hidden.judge(features)
+        except ScoringError:
+            if (
+                sparse.issparse(features)
+                or not (has_gap := np.asarray(pd.isna(features)).any(axis=1)).any()
+            ):
+                raise
+        scores = np.full(len(has_gap), self._hidden.threshold + 1)
+        if not has_gap.all():
+            scores[~has_gap] = self._hidden.judge(take_rows(features, np.flatnonzero(~has_gap)))[0]
+        return scores, scores > self._hidden.threshold
 
     def numbers(self, features: Any) -> Any:
         return _matrix(self._encoder.transform(features) if self._encoder else features)
