@@ -97,11 +97,9 @@ class Disagreement:
         try:
             return self._hidden.judge(features)
         except ScoringError:
-            if (
-                sparse.issparse(features)
-                or not (has_gap := np.asarray(pd.isna(features)).any(axis=1)).any()
-            ):
+            if sparse.issparse(features):
                 raise
+        has_gap = pd.DataFrame(features).isna().any(axis=1).to_numpy()
         scores = np.full(len(has_gap), self._hidden.threshold + 1)
         if not has_gap.all():
             scores[~has_gap] = self._hidden.judge(take_rows(features, np.flatnonzero(~has_gap)))[0]
