@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from stockade.evaluation.audit import audit
     from stockade.evaluation.poisoning import poison
     from stockade.models.saving import load, save
+    from stockade.monitoring.comparison import probe
     from stockade.monitoring.monitor import Monitor
     from stockade.threat.model import ThreatModel
 
@@ -24,6 +25,7 @@ __all__ = [
     "harden",
     "load",
     "poison",
+    "probe",
     "save",
 ]
 
@@ -38,6 +40,7 @@ _HOMES = {
     "harden": "stockade.defenses.hardening",
     "load": "stockade.models.saving",
     "poison": "stockade.evaluation.poisoning",
+    "probe": "stockade.monitoring.comparison",
     "save": "stockade.models.saving",
 }
 

@@ -38,7 +38,7 @@ def _render(template: str, study: Study, **context: Any) -> str:
     results = study.results
     end = plots.shown_up_to(results)
     perfect = knowledge.with_perfect_knowledge(results)
-    page = _environment().get_template(template)
+    page = environment().get_template(template)
     return page.render(
         study=study,
         results=results,
@@ -67,8 +67,8 @@ def _distinct_threats(results: Sequence[AuditResult]) -> list[tuple[list[str], T
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    jinja = Environment(
         loader=PackageLoader("stockade.report"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -77,7 +77,7 @@ def _environment() -> Environment:
         # Every value passes through here, so no template can forget to disarm one.
         finalize=lambda value: value if isinstance(value, Markup) else wording.inert(value),
     )
-    environment.filters.update(
+    jinja.filters.update(
         allowed_moves=rules.allowed_moves,
         cell=samples.cell_text,
         colour=plots.colour,
@@ -88,4 +88,4 @@ def _environment() -> Environment:
         price_of_moves=rules.price_of_moves,
         shortened=wording.shortened,
     )
-    return environment
+    return jinja

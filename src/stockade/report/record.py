@@ -19,7 +19,6 @@ FORMAT = 1
 
 
 def study_json(study: Study) -> str:
-    """In ASCII, so that no text from the data can steer a terminal or fail to encode."""
     first = study.results[0]
     labels = {"malicious_label": first.malicious_label, "benign_label": first.benign_label}
     record = {
@@ -32,6 +31,11 @@ def study_json(study: Study) -> str:
         **{part.key: part.record() for part in parts_of(study)},
         "models": [_model(result, study.names) for result in study.results],
     }
+    return strict_json(record)
+
+
+def strict_json(record: dict[str, Any]) -> str:
+    """In ASCII, so that no text from the data can steer a terminal or fail to encode."""
     return json.dumps(_strict(record), indent=2, allow_nan=False) + "\n"
 
 

@@ -15,28 +15,28 @@ _MODELS_ABREAST = 3
 
 def summary(study: Study) -> str:
     """What the command prints."""
-    return _paragraphs(
+    return paragraphs(
         _finding(study),
-        _lines([figures.scope(study), *study.data.notes]),
+        inert_lines([figures.scope(study), *study.data.notes]),
         inert(what_is_known(study.results)),
         _tables(study.results),
         *_parts(study),
-        _lines(
+        inert_lines(
             [
                 *(f"Warning: {warning}" for warning in study.data.warnings),
                 *(f"Note: {note}" for note in figures.caveats(study.results)),
             ]
         ),
-        _lines(map(verdict_line, study.verdicts)),
+        inert_lines(map(verdict_line, study.verdicts)),
     )
 
 
 def brief(study: Study) -> str:
     """What a result prints in Python, where the caller knows the data."""
     results = study.results
-    notes = _lines(f"Note: {note}" for note in figures.caveats(results))
+    notes = inert_lines(f"Note: {note}" for note in figures.caveats(results))
     known = inert(what_is_known(results))
-    return _paragraphs(_finding(study), known, _tables(results), *_parts(study), notes)
+    return paragraphs(_finding(study), known, _tables(results), *_parts(study), notes)
 
 
 def verdict_line(verdict: Verdict) -> str:
@@ -45,19 +45,19 @@ def verdict_line(verdict: Verdict) -> str:
 
 
 def _parts(study: Study) -> list[str]:
-    return [_lines(part.lines()) for part in parts_of(study)]
+    return [inert_lines(part.lines()) for part in parts_of(study)]
 
 
 def _finding(study: Study) -> str:
     found = finding_of(study)
-    return _lines([found.sentence, found.basis, *found.others])
+    return inert_lines([found.sentence, found.basis, *found.others])
 
 
 def _tables(results: Sequence[AuditResult]) -> str:
     """A few models to a table, so that a terminal need not wrap its lines."""
     labels, *columns = zip(*_grid(results), strict=True)
     firsts = range(0, len(columns), _MODELS_ABREAST)
-    return _paragraphs(*(_aligned(labels, columns[at : at + _MODELS_ABREAST]) for at in firsts))
+    return paragraphs(*(aligned(labels, columns[at : at + _MODELS_ABREAST]) for at in firsts))
 
 
 def _grid(results: Sequence[AuditResult]) -> Iterator[list[str]]:
@@ -73,7 +73,7 @@ def _grid(results: Sequence[AuditResult]) -> Iterator[list[str]]:
                 yield [indent + row.label, *cells]
 
 
-def _aligned(labels: Sequence[str], columns: Sequence[Sequence[str]]) -> str:
+def aligned(labels: Sequence[str], columns: Sequence[Sequence[str]]) -> str:
     padded = [
         [label.ljust(max(map(len, labels))) for label in labels],
         *([cell.rjust(max(map(len, column))) for cell in column] for column in columns),
@@ -81,9 +81,9 @@ def _aligned(labels: Sequence[str], columns: Sequence[Sequence[str]]) -> str:
     return "\n".join("   ".join(line).rstrip() for line in zip(*padded, strict=True))
 
 
-def _lines(lines: Iterable[str]) -> str:
+def inert_lines(lines: Iterable[str]) -> str:
     return "\n".join(map(inert, lines))
 
 
-def _paragraphs(*paragraphs: str) -> str:
-    return "\n\n".join(filter(None, paragraphs))
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))

@@ -1,0 +1,72 @@
+"""`stockade probe`."""
+
+from typing import Annotated
+
+from stockade.cli import options
+from stockade.cli.audit import Threshold
+from stockade.cli.streams import one_line, show, working
+
+Designs = Annotated[
+    str | None,
+    options.modelling(
+        metavar="NAMES",
+        help="Only these: simple, around-benign, around-malicious, ensemble, randomised, hidden.",
+    ),
+]
+Attackers = Annotated[
+    str | None,
+    options.attacking(metavar="NAMES", help="Only these: anchor, confident, retrying, benign."),
+]
+Repeats = Annotated[
+    int, options.attacking(metavar="N", help="How often each attacker starts afresh.")
+]
+
+
+def probe(
+    data: options.Data = None,
+    label: options.Label = None,
+    malicious: options.Malicious = None,
+    text: options.Text = None,
+    drop: options.Drop = None,
+    test: options.Test = None,
+    example: options.Example = None,
+    limit: options.Limit = None,
+    model: options.Model = None,
+    trust_pickle: options.TrustPickle = False,
+    designs: Designs = None,
+    threshold: Threshold = None,
+    threat: options.Threat = None,
+    attackers: Attackers = None,
+    repeats: Repeats = 1,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = 1,
+    out: options.Out = None,
+    json: options.Json = False,
+) -> None:
+    """Attack by trial and error: is a detector evaded, would you notice, could you recover?"""
+    with working():
+        from stockade.report.probing.record import probing_json
+        from stockade.report.probing.text import probing_summary
+        from stockade.workflows.outputs import produce_probing
+        from stockade.workflows.probe import ProbeJob, run_probe
+
+        job = ProbeJob(
+            options.source_of(data, test, example, label, malicious, text, drop),
+            designs=designs,
+            attackers=attackers,
+            repeats=repeats,
+            model=model,
+            trust_pickle=trust_pickle,
+            threshold=threshold,
+            threat=threat,
+            limit=limit,
+            seed=seed,
+            jobs=jobs,
+        )
+        probing, written = produce_probing(lambda: run_probe(job), out)
+    if json:
+        show(probing_json(probing))
+        return
+    wrote = one_line(f"Wrote {' and '.join(map(str, written))}.")
+    closing = wrote if written else "For the full report, add --out DIR."
+    show(f"{probing_summary(probing)}\n\n{closing}\n")

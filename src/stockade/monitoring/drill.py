@@ -1,0 +1,162 @@
+"""One model under each attacker: the attack, the watch for it, and the recovery."""
+
+from collections.abc import Sequence
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stockade.arrays import Bools, Floats
+from stockade.data.dataset import take_rows
+from stockade.errors import InputError
+from stockade.evaluation.probing.attackers import ATTACKERS, Attacker, Exploration, explore
+from stockade.evaluation.probing.measures import Yardstick
+from stockade.evaluation.probing.plane import Plane
+from stockade.monitoring.findings import Dots, Outcome, Probed, Run
+from stockade.monitoring.monitor import Monitor
+from stockade.monitoring.recovery import recover, worth_labelling
+from stockade.monitoring.rounds import Arena, Samples
+from stockade.monitoring.subjects import Subject
+
+STREAM = 5000
+LABELS = 300
+_ATTACKS = 2000
+_DOTS = 200
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What the drills of all models share."""
+
+    arena: Arena
+    yardstick: Yardstick
+    plane: Plane
+    seed: int
+
+
+class Drill:
+    def __init__(self, subject: Subject, ground: Ground) -> None:
+        self._subject, self._ground, self._arena = subject, ground, ground.arena
+        self._flagged = subject.detector.verdicts(self._arena.traffic.X)
+        self._not_retrained = subject.why_not_trainable
+        self._monitor, self._not_watched = None, None
+        try:
+            self._monitor = Monitor(
+                subject.model,
+                self._arena.reference,
+                malicious=subject.malicious,
+                threshold=subject.threshold,
+                random_state=ground.seed,
+            )
+        except InputError as error:
+            self._not_watched = str(error)
+
+    def against(self, attackers: Sequence[str], repeats: int) -> Probed:
+        clean, _ = self._arena.mixed(None, STREAM, np.random.default_rng(self._ground.seed))
+        false_alarm_after, truth = self._alarm_after(clean), self._arena.traffic.y
+        outcomes = tuple(self._outcome(name, repeats) for name in attackers)
+        return Probed(
+            self._subject.name,
+            clean_accuracy=self._accuracy(self._flagged),
+            clean_detection=float(self._flagged[truth].mean()),
+            false_positive_rate=float(self._flagged[~truth].mean()),
+            signal=self._monitor.state.signal if self._monitor else None,
+            false_alarm_after=false_alarm_after,
+            not_watched=self._not_watched,
+            not_retrained=self._not_retrained,
+            outcomes=outcomes,
+        )
+
+    def _outcome(self, name: str, repeats: int) -> Outcome:
+        subject, attacker = self._subject, ATTACKERS[name]
+        runs, dots = [], list[Dots]()
+        for repeat in range(repeats):
+            random = np.random.default_rng([self._ground.seed, list(ATTACKERS).index(name), repeat])
+            found = self._explored(subject, attacker, random)
+            if not found.found_seed:
+                runs.append(Run(False, found.queries))
+                continue
+            measures = self._ground.yardstick.measure(
+                found, subject.detector.verdicts, random, subject.hidden_verdicts, _ATTACKS
+            )
+            stream, _ = self._arena.mixed(found, STREAM, random)
+            run = Run(
+                True,
+                found.queries,
+                measures.attack_rate,
+                measures.margin_density,
+                measures.data_leak,
+                measures.hidden_attack_rate,
+                self._alarm_after(stream),
+            )
+            runs.append(self._with_recovery(run, stream, found, attacker, random))
+            dots = dots or [
+                dots_of(self._ground.plane, found.probes, found.accepted),
+                dots_of(self._ground.plane, measures.points, measures.accepted),
+            ]
+        return Outcome(name, tuple(runs), *dots)
+
+    def _explored(
+        self, subject: Subject, attacker: Attacker, random: np.random.Generator
+    ) -> Exploration:
+        traffic = self._arena.traffic
+        benign = take_rows(traffic.X, np.flatnonzero(~traffic.y))
+        return explore(subject.detector.verdicts, self._arena.cube, attacker, random, benign)
+
+    def _alarm_after(self, stream: Samples) -> int | None:
+        if self._monitor is None:
+            return None
+        monitor = copy(self._monitor)
+        monitor.state = deepcopy(monitor.state)
+        monitor.update(stream.X)
+        return None if monitor.state.alarm_at is None else monitor.state.alarm_at + 1
+
+    def _with_recovery(
+        self,
+        run: Run,
+        stream: Samples,
+        found: Exploration,
+        attacker: Attacker,
+        random: np.random.Generator,
+    ) -> Run:
+        """The defender labels samples whether or not the alarm rose."""
+        if self._not_retrained:
+            return run
+        old, training = self._subject, self._arena.training
+        rows = worth_labelling(old.model, stream.X, LABELS, malicious=old.malicious)
+        if not len(rows):
+            return replace(run, labels=0, confirmed=False)
+        labels = dict(zip(rows.tolist(), self._labels(stream.y[rows]).tolist(), strict=True))
+        y = self._labels(training.y)
+        try:
+            recovery = recover(old.model, training.X, y, stream.X, labels, malicious=old.malicious)
+        except (InputError, ValueError, TypeError) as error:
+            self._not_retrained = f"training a copy failed: {str(error).strip().splitlines()[0]}"
+            return run
+        run = replace(run, labels=len(rows), confirmed=recovery.confirmed)
+        if not recovery.confirmed:
+            return run
+        new = replace(old, model=recovery.model)
+        verdicts, fresh = new.detector.verdicts, self._explored(new, attacker, random)
+        accuracy = self._accuracy(verdicts(self._arena.traffic.X))
+        return replace(
+            run,
+            rejected=float(verdicts(found.exploit(_ATTACKS, random)).mean()),
+            accuracy_change=accuracy - self._accuracy(self._flagged),
+            fresh_queries=fresh.queries,
+            fresh_attack_rate=float(1 - verdicts(fresh.exploit(_ATTACKS, random)).mean())
+            if fresh.found_seed
+            else None,
+        )
+
+    def _labels(self, is_malicious: Bools) -> Any:
+        return np.where(is_malicious, self._subject.malicious, self._subject.benign)
+
+    def _accuracy(self, flagged: Bools) -> float:
+        return float((flagged == self._arena.traffic.y).mean())
+
+
+def dots_of(plane: Plane, points: Floats, is_benign: Bools, most: int = _DOTS) -> Dots:
+    spaced = slice(None, None, -(-len(points) // most))
+    return Dots(plane.places(points[spaced]), is_benign[spaced])
