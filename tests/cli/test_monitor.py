@@ -79,7 +79,7 @@ def test_an_alarm_names_samples_and_columns_as_plain_text(run):
         ("1,2,3\n0,0\n", "line 302 has 3 cells"),
         ("0.1", "line 302 has 1 cell where 2 are expected; it may be half-written"),
         ('0,"0.1\n', "line 302 has a quoted cell"),
-        ("0,oops\n0,0\n", "line 302 has no value for 'age'"),
+        ("oops,0\n0,0\n", "line 302 has no value for 'links'"),
     ],
 )
 def test_rows_before_a_bad_one_count_once(run, bad, message):
@@ -240,3 +240,13 @@ def test_bad_usage(run, arguments, reason):
     write(CLEAN)
     write("", "empty.csv")
     run(*WATCH, *arguments).assert_refused(reason)
+
+
+def test_a_model_without_names_takes_the_order_of_the_reference(run):
+    rows, labels = labelled(100)
+    save(HiddenFeatureClassifier(hide=[1]).fit(rows.to_numpy(), labels), "model.skops")
+    write(CLEAN, "reference.csv")
+    write(ATTACKED[["age", "links"]])
+    assert run(*WATCH, "log.csv", "--reference", "reference.csv", "--json").record["alarm"]
+    write(ATTACKED.rename(columns={"age": "size"}))
+    assert "lacks columns" in run(*WATCH, "log.csv", "--reference", "reference.csv").err

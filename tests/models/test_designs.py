@@ -96,5 +96,11 @@ def test_the_audit_sees_the_public_model():
 
 
 def test_texts_are_refused():
-    with pytest.raises(InputError, match="vectoriser"):
+    with pytest.raises(InputError, match="CountVectorizer"):
         HiddenFeatureClassifier().fit(["a b", "c d"], [0, 1])
+
+
+def test_members_may_read_categories():
+    frame = pd.DataFrame({name: pd.Categorical(np.where(Y, "a", "b")) for name in "pq"})
+    member = HistGradientBoostingClassifier(max_iter=3)
+    assert SubspaceEnsemble(3, estimator=member).fit(frame, Y).score(frame, Y) == 1

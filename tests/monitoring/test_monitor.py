@@ -114,7 +114,8 @@ def test_columns_are_found_by_name_and_a_bad_batch_changes_nothing(tmp_path):
         shuffled.update(stream.assign(a="oops"))
     assert saved(ordered, file) == saved(shuffled, file)
     assert {it.column for it in ordered.moved} >= {"d", "e", "f"}
-    assert Monitor(model, frame[600:1500]).update(frame[1500:].assign(e=np.nan))
+    for gap in (np.nan, np.inf):
+        assert Monitor(model, frame[600:1500]).update(frame[1500:].assign(e=gap))
 
 
 @pytest.mark.parametrize("hides", [True, False])

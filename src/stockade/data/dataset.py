@@ -97,3 +97,11 @@ def take_rows(samples: Any, rows: Ints) -> Any:
     if isinstance(samples, pd.DataFrame | pd.Series):
         return samples.iloc[rows]
     return (samples.tocsr() if hasattr(samples, "tocsr") else samples)[rows]
+
+
+def take_columns(X: Any, columns: Ints) -> Any:
+    return X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
+
+
+def is_numeric(frame: pd.DataFrame) -> bool:
+    return all(dtype.kind in "biuf" for dtype in frame.dtypes)

@@ -37,6 +37,9 @@ class Schema:
         The classes, by which a label column can be told from the others.
     joins_words
         Whether an underscore in a name may stand for a space.
+    first_header
+        Where the model has no names, the first file that has a header fills this in. Later files
+        are matched to it.
     """
 
     is_text: bool = False
@@ -47,6 +50,7 @@ class Schema:
     optional: frozenset[Column] = frozenset()
     labels: tuple[object, ...] = ()
     joins_words: bool = False
+    first_header: list[str] = field(default_factory=list, compare=False)
 
     @property
     def names(self) -> list[str]:

@@ -12,7 +12,7 @@ from stockade.data.features import stray_notes
 from stockade.data.from_tables import numbered_rows, resolved, without_filler_rows
 from stockade.data.numbers import respell_numbers
 from stockade.data.schema import Column, Schema
-from stockade.data.table import UNNAMED, Table, is_missing, spread_sample
+from stockade.data.table import UNNAMED, Table, folded, is_missing, spread_sample
 from stockade.data.wording import counted, listed, printable, quoted, quoted_list
 from stockade.errors import InputError
 
@@ -60,7 +60,20 @@ def chosen_columns(schema: Schema, table: Table, options: ReadOptions) -> dict[C
                 f"{quoted_list(missing)}"
             )
     features = _features(schema, table, present)
+    if table.has_header and not schema.names:
+        features = _as_in_first_header(schema, table, features)
     return dict(zip(schema.columns or features, features, strict=True))
+
+
+def _as_in_first_header(schema: Schema, table: Table, features: list[str]) -> list[str]:
+    first, own = schema.first_header, {folded(name): name for name in features}
+    if not first:
+        first += features
+    if missing := [name for name in first if folded(name) not in own]:
+        raise InputError(
+            f"{table.source.name} lacks columns that the file before it has: {quoted_list(missing)}"
+        )
+    return features if first == features else [own[folded(name)] for name in first]
 
 
 def _features(schema: Schema, table: Table, present: list[str]) -> list[str]:

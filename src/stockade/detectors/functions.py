@@ -12,8 +12,8 @@ from stockade.data.labels import malicious_label, meaning, spelling
 from stockade.errors import InputError
 
 NEEDS_THRESHOLD = (
-    "the model returns scores, so it needs a threshold or a false-positive rate "
-    "(--threshold or --fpr; in Python, threshold= or fpr=)"
+    "the model returns scores, so it needs a threshold (--threshold, or threshold=) or, in an "
+    "audit, a false-positive rate (--fpr, or fpr=)"
 )
 
 

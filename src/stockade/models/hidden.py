@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from stockade.arrays import Floats, Ints
+from stockade.data.dataset import take_columns
 from stockade.errors import InputError
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
@@ -23,7 +24,8 @@ class HiddenFeatureClassifier(Delegating):
     """Trains one model on the public columns and another on the hidden ones.
 
     Only the first answers, so probing teaches an attacker nothing of the hidden columns. `Monitor`
-    watches how often the second disagrees.
+    watches how often the second disagrees. No step before this one may mix columns, as the
+    normalisation of TF-IDF does.
 
     Parameters
     ----------
@@ -151,13 +153,13 @@ class Columns(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         X = self._checked(X, reset=False)
-        if self.features is None:
-            return X
-        return X.iloc[:, self.features] if isinstance(X, pd.DataFrame) else X[:, self.features]
+        return X if self.features is None else take_columns(X, self.features)
 
     def _checked(self, X: Any, reset: bool) -> Any:
         if isinstance(X, list | pd.Series) and isinstance(next(iter(X), None), str):
-            raise InputError("texts have no columns to hide; put a vectoriser before this model")
+            raise InputError(
+                "texts have no columns to hide; put a CountVectorizer before this model"
+            )
         return validate_data(
             self,
             X,

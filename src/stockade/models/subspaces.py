@@ -1,14 +1,17 @@
 """An ensemble whose members each see a random part of the columns."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.svm import LinearSVC
-from sklearn.utils import check_random_state, get_tags
+from sklearn.utils import check_consistent_length, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stockade.arrays import Bools, Floats
+from stockade.data.dataset import is_numeric, take_columns
 from stockade.errors import InputError
 from stockade.models.labels import two_classes
 
@@ -41,6 +44,12 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     array([0. , 0.4, 1. ])
     """
 
+    classes_: Any
+    malicious_: Any
+    estimators_: list[Any]
+    estimators_features_: list[Any]
+    _coin: np.random.RandomState
+
     def __init__(
         self,
         n_estimators: int = 50,
@@ -59,9 +68,13 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.malicious = malicious
 
     def fit(self, X: Any, y: Any) -> "SubspaceEnsemble":
+        if not isinstance(self.n_estimators, Integral):
+            raise InputError("n_estimators must be a whole number; pass a model as estimator=")
         if self.n_estimators < 1 or not 0 < self.max_features <= 1:
             raise InputError("n_estimators must be 1 or more, and max_features a share above 0")
-        X, y = validate_data(self, X, y, accept_sparse="csc", ensure_all_finite=self._needs_finite)
+        y = validate_data(self, y=y)
+        X = self._checked(X, reset=True)
+        check_consistent_length(X, y)
         self.classes_, self.malicious_ = two_classes(y, self.malicious)
         random, width = check_random_state(self.random_state), X.shape[1]
         size = max(round(self.max_features * width), 1)
@@ -70,7 +83,7 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             columns, member = np.sort(random.permutation(width)[:size]), clone(self._template())
             if "random_state" in member.get_params():
                 member.set_params(random_state=random.randint(2**31))
-            self.estimators_.append(member.fit(X[:, columns], y))
+            self.estimators_.append(member.fit(take_columns(X, columns), y))
             self.estimators_features_.append(columns)
         self._coin = np.random.RandomState(random.randint(2**31))
         self._stack_weights()
@@ -83,14 +96,14 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         """Each class's share of the votes."""
         check_is_fitted(self)
-        X = validate_data(
-            self, X, accept_sparse="csr", ensure_all_finite=self._needs_finite, reset=False
-        )
+        X = self._checked(X, reset=False)
         if self._weights is not None:
             votes = (-self._biases[:, None] < self._weights.T @ X.T).sum(axis=0, dtype=np.int32)
         else:
             members = zip(self.estimators_, self.estimators_features_, strict=True)
-            votes = sum(it.predict(X[:, columns]) == self.classes_[1] for it, columns in members)
+            votes = sum(
+                it.predict(take_columns(X, columns)) == self.classes_[1] for it, columns in members
+            )
         shares: Floats = np.array([len(self.estimators_) - votes, votes]).T / len(self.estimators_)
         return shares
 
@@ -107,9 +120,16 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 self._weights[self.estimators_features_[at], at] = np.ravel(member.coef_)
             self._biases = np.array([np.ravel(it.intercept_)[0] for it in self.estimators_])
 
-    @property
-    def _needs_finite(self) -> bool:
-        return not get_tags(self._template()).input_tags.allow_nan
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """A frame with categories is left for the members to read."""
+        return validate_data(
+            self,
+            X,
+            reset=reset,
+            skip_check_array=isinstance(X, pd.DataFrame) and not is_numeric(X),
+            accept_sparse="csr",
+            ensure_all_finite=not get_tags(self._template()).input_tags.allow_nan,
+        )
 
     def _template(self) -> Any:
         return LinearSVC() if self.estimator is None else self.estimator

@@ -7,11 +7,9 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from stockade.data.dataset import take_rows
-from stockade.data.wording import quoted_list
 from stockade.errors import InputError
 from stockade.monitoring.cusum import Cusum
 from stockade.monitoring.signals import (
@@ -19,6 +17,7 @@ from stockade.monitoring.signals import (
     MarginDensity,
     Sighting,
     Watcher,
+    aligned,
     detector_for,
     halves_of,
     hidden_part,
@@ -160,7 +159,7 @@ class Monitor:
             return self.alarm
         if names is not None and len(names) != count:
             raise InputError(f"there are {count} samples but {len(names)} names")
-        seen, state = self._watcher.look(self._aligned(_container(X))), self.state
+        seen, state = self._watcher.look(aligned(_container(X), self._columns)), self.state
         if len(seen.rows):
             levels = self._test.levels(state.level, seen.signals)
             fired = np.flatnonzero(levels >= self._test.limit)
@@ -203,16 +202,6 @@ class Monitor:
         if not len(seen.rows):
             raise InputError("the model accepts none of the reference samples; give clean traffic")
         return Reference.of(seen.signals, self._watcher.numbers(seen.features))
-
-    def _aligned(self, X: Any) -> Any:
-        """Named columns are found by name, in whatever order they come."""
-        if self._columns is None or not isinstance(X, pd.DataFrame):
-            return X
-        if len(X.columns) == len(self._columns) and (X.columns == self._columns).all():
-            return X
-        if missing := [name for name in self._columns if name not in X.columns]:
-            raise InputError(f"the samples lack the columns {quoted_list(missing)}")
-        return X[list(self._columns)]
 
     def _extended(
         self, climb: Climb, seen: Sighting, start: int, names: Sequence[str] | None

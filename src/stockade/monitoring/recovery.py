@@ -16,7 +16,7 @@ from stockade.detectors.anatomy import peel, transformed
 from stockade.errors import InputError
 from stockade.evaluation.metrics import USUAL_FPR, proportion, threshold_at
 from stockade.models.hidden import HiddenFeatureClassifier
-from stockade.monitoring.signals import Disagreement, detector_for, hidden_part
+from stockade.monitoring.signals import Disagreement, aligned, detector_for, hidden_part
 from stockade.threat.tables import as_container
 
 _FOLDS = 3
@@ -45,7 +45,7 @@ def worth_labelling(
 
     Those fill up to half. The rest are drawn at random, since part of an attack fools both models.
     """
-    accepted, disputed = _kinds(model, as_container(X), malicious)
+    accepted, disputed = _kinds(model, _for(model, X), malicious)
     rows = np.random.default_rng(random_state).permutation(np.flatnonzero(accepted))
     first = rows[disputed[rows]][: count // 2]
     return np.append(first, rows[~np.isin(rows, first)])[:count]
@@ -80,12 +80,15 @@ def recover(
     >>> recovery.confirmed, recovery.model.hidden_features_, recovery.model.predict([[0, 1]])
     (True, array([0]), array([1]))
     """
+    if not hasattr(model, "fit"):
+        raise InputError("recovery trains a copy of the model, so it must be an estimator")
+    labels = dict(labels)
     y, rows, new_y = np.asarray(y), np.array(list(labels), int), np.array(list(labels.values()))
     if strangers := set(new_y.tolist()) - set(y.tolist()):
         raise InputError(f"the new label {strangers.pop()!r} is not one of the model's classes")
     label = model.classes_[int(detector_for(model, malicious, None).sign > 0)]
     anatomy = peel(model, HiddenFeatureClassifier)
-    old, new = (transformed(anatomy.steps, as_container(it)) for it in (X, traffic))
+    old, new = (transformed(anatomy.steps, _for(model, it)) for it in (X, traffic))
     accepted, disputed = _kinds(anatomy.head, new, label)
     if not ((rows >= 0) & (rows < len(accepted))).all():
         raise InputError(f"labels must be by position, from 0 to {len(accepted) - 1}")
@@ -111,6 +114,10 @@ def recover(
     features = stacked(old, take_rows(new, np.repeat(rows, times)))
     head = _retrained(anatomy.head, features, np.append(y, np.repeat(new_y, times)), label)
     return Recovery(True, *counts, pipeline_of(anatomy.steps, head) if anatomy.steps else head)
+
+
+def _for(model: Any, X: Any) -> Any:
+    return aligned(as_container(X), getattr(model, "feature_names_in_", None))
 
 
 def _kinds(model: Any, X: Any, malicious: Any) -> Bools:

@@ -9,8 +9,9 @@ from scipy import sparse
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 from stockade.arrays import Bools, Floats, Ints
-from stockade.data.dataset import take_rows
+from stockade.data.dataset import is_numeric, take_rows
 from stockade.data.splits import copy_groups
+from stockade.data.wording import quoted_list
 from stockade.detectors.anatomy import dissect, peel, transformed
 from stockade.detectors.detector import Detector, ScoringError
 from stockade.errors import InputError
@@ -55,13 +56,26 @@ def hidden_part(model: Any) -> tuple[tuple[Any, ...], Any, HiddenFeatureClassifi
 
 
 def detector_for(model: Any, malicious: Any, threshold: float | None) -> Detector:
-    """A threshold wrapper records which class is malicious, where the labels do not."""
+    """A model may record which class is malicious, where the labels do not say."""
     try:
         return Detector(model, malicious, threshold)
     except InputError:
-        if malicious is not None or (cutoff := dissect(model).cutoff) is None:
+        anatomy = dissect(model)
+        cutoff, named = anatomy.cutoff, getattr(anatomy.head, "malicious", None)
+        if malicious is not None or (recorded := cutoff.positive if cutoff else named) is None:
             raise
-        return Detector(model, cutoff.positive, threshold)
+        return Detector(model, recorded, threshold)
+
+
+def aligned(X: Any, columns: Any) -> Any:
+    """Named columns are found by name, in whatever order they come."""
+    if columns is None or not isinstance(X, pd.DataFrame):
+        return X
+    if len(X.columns) == len(columns) and (X.columns == columns).all():
+        return X
+    if missing := [name for name in columns if name not in X.columns]:
+        raise InputError(f"the samples lack the columns {quoted_list(missing)}")
+    return X[list(columns)]
 
 
 class Disagreement:
@@ -80,7 +94,7 @@ class Disagreement:
         self._hidden = Detector(hidden, label, usual)
         self._encoder = None
         features = None if reference is None else transformed(self._steps, reference)
-        if isinstance(features, pd.DataFrame) and not _is_numeric(features):
+        if isinstance(features, pd.DataFrame) and not is_numeric(features):
             self._encoder = _fitted_featuriser(features)
 
     def look(self, samples: Any) -> Sighting:
@@ -99,7 +113,9 @@ class Disagreement:
         except ScoringError:
             if sparse.issparse(features):
                 raise
-        has_gap = pd.DataFrame(features).isna().any(axis=1).to_numpy()
+        has_gap = (
+            pd.DataFrame(features).replace([np.inf, -np.inf], np.nan).isna().any(axis=1).to_numpy()
+        )
         scores = np.full(len(has_gap), self._hidden.threshold + 1)
         if not has_gap.all():
             scores[~has_gap] = self._hidden.judge(take_rows(features, np.flatnonzero(~has_gap)))[0]
@@ -177,19 +193,19 @@ class _Standardiser:
 def _fitted_featuriser(samples: Any) -> Any:
     if isinstance(samples, np.ndarray) and samples.dtype.kind in "biuf":
         return _Standardiser(samples)
-    if isinstance(samples, pd.DataFrame) and _is_numeric(samples):
+    if isinstance(samples, pd.DataFrame) and is_numeric(samples):
         return _Standardiser(samples)
     table = table_of(samples)
     texts = [table.name(column) for column in table.texts]
     return featuriser(samples, texts).fit(samples)
 
 
-def _is_numeric(frame: pd.DataFrame) -> bool:
-    return all(dtype.kind in "biuf" for dtype in frame.dtypes)
-
-
 def _matrix(features: Any) -> Any:
-    return features if sparse.issparse(features) else np.nan_to_num(np.asarray(features, float))
+    return (
+        features
+        if sparse.issparse(features)
+        else np.nan_to_num(np.asarray(features, float), posinf=0, neginf=0)
+    )
 
 
 def _names(steps: tuple[Any, ...], names: Any) -> list[str] | None:

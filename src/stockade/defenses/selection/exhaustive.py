@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.base import clone
 
@@ -13,7 +12,7 @@ from stockade.arrays import Floats, Ints
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.methods import cheapest_evasions
 from stockade.attacks.problem import Problem, survey
-from stockade.data.dataset import take_rows
+from stockade.data.dataset import take_columns, take_rows
 from stockade.defenses.selection.setting import Setting, Step
 from stockade.detectors.detector import Detector
 from stockade.evaluation.metrics import threshold_at
@@ -80,10 +79,6 @@ def security_of(costs: Floats, is_unknown: Any, bounds: Any, budget: float) -> f
     costs = np.minimum(costs, budget)
     usual = 0.0 if is_unknown.all() else costs[~is_unknown].mean()
     return float(np.where(is_unknown, np.maximum(bounds, usual), costs).mean())
-
-
-def take_columns(X: Any, columns: Ints) -> Any:
-    return X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
 
 
 def _narrowed(threat: ThreatModel, columns: Ints) -> ThreatModel:

@@ -21,8 +21,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from stockade import progress
 from stockade.arrays import Bools, one_thread
+from stockade.data.dataset import is_numeric, take_columns
 from stockade.defenses.selection.checkpoint import Checkpoint, Taken
-from stockade.defenses.selection.exhaustive import take_columns
 from stockade.defenses.selection.folding import folds_for
 from stockade.defenses.selection.judges import jury_for
 from stockade.defenses.selection.setting import Setting, Step, merits
@@ -211,7 +211,7 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
 
     def _setting(self, X: Any, y: Any, groups: Any) -> Setting:
         raw = X
-        if isinstance(X, pd.DataFrame) and (self._needs_frames() or not _is_numeric(X)):
+        if isinstance(X, pd.DataFrame) and (self._needs_frames() or not is_numeric(X)):
             validate_data(self, X, skip_check_array=True)
             y = column_or_1d(y)
         else:
@@ -300,7 +300,3 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
 def _plain(constants: Sequence[Any]) -> list[Any]:
     """The others may print with their address, which differs from run to run."""
     return [it for it in constants if isinstance(it, Real | str)]
-
-
-def _is_numeric(frame: pd.DataFrame) -> bool:
-    return all(dtype.kind in "biuf" for dtype in frame.dtypes)
