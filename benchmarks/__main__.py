@@ -4,7 +4,8 @@ import sys
 from importlib import import_module
 
 BENCHMARKS = """linear enron trees hard_trees kernel selection selection_oracle selection_kernel
-hardening hardening_counts multiple_instances alarms recovery watching""".split()
+hardening hardening_counts multiple_instances alarms recovery watching
+workbench""".split()
 
 for name in sys.argv[1:] or BENCHMARKS:
     benchmark = import_module(f"benchmarks.{name}")

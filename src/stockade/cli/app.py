@@ -12,11 +12,12 @@ from stockade.cli.classify import classify
 from stockade.cli.harden import harden
 from stockade.cli.monitor import monitor
 from stockade.cli.probe import probe
+from stockade.cli.serve import serve
 from stockade.cli.streams import complain, is_debugging, show
 from stockade.cli.threat import threat
 from stockade.errors import InputError
 
-_COMMANDS = (audit, harden, probe, classify, monitor, threat)
+_COMMANDS = (audit, harden, probe, classify, monitor, serve, threat)
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 

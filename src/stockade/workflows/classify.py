@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import math
-import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,16 +15,14 @@ from stockade.data.dataset import ReadOptions
 from stockade.data.labels import malicious_label
 from stockade.data.schema import Each
 from stockade.data.unlabelled import Unlabelled, read_unlabelled
-from stockade.data.wording import printable
 from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.expectations import Expectations, expectations_of
 from stockade.errors import InputError
 from stockade.models.files import read_model
+from stockade.report.spreadsheets import inert_cell
 from stockade.workflows.matching import check_usable
 
 _FORMAT = 1
-_FORMULA = re.compile(r"\s*[-+=@]")
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,9 @@ class Classification:
         table = io.StringIO()
         writer = csv.writer(table, lineterminator="\n")
         writer.writerow(("name", "score", "label"))
-        writer.writerows((_inert(it.name), it.score, _inert(it.label)) for it in self.samples)
+        writer.writerows(
+            (inert_cell(it.name), it.score, inert_cell(it.label)) for it in self.samples
+        )
         return table.getvalue()
 
     def as_json(self) -> str:
@@ -118,15 +117,3 @@ def _verdicts(
     scores, flagged = detector.judge(expected.typed(read.samples) if is_table else read.samples)
     # Neither JSON nor a spreadsheet has an infinite number.
     return list(zip(np.nan_to_num(scores).tolist(), flagged.tolist(), strict=True))
-
-
-def _inert(value: object) -> str:
-    """A cell that no spreadsheet will run as a formula."""
-    text = "" if value is None else printable(str(value))
-    # Where the list separator is a semicolon, a spreadsheet starts a new cell after each.
-    parts = text.split(";")
-    return ";".join(f"'{it}" if _is_formula(it) else it for it in parts)
-
-
-def _is_formula(text: str) -> bool:
-    return bool(_FORMULA.match(text.lstrip('"'))) and not _NUMBER.fullmatch(text)

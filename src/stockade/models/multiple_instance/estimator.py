@@ -143,10 +143,15 @@ class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             [it.argmax() for it in np.split(margins, np.flatnonzero(np.diff(owners)) + 1)]
         )
 
-    def instance_words(self, text: str) -> tuple[list[str], list[str]]:
-        """The known words in each instance of a text. Under splits P and S both have them all."""
-        check_is_fitted(self, "vectorizer_", msg="only a model fitted on texts knows words")
-        known, words = self.vectorizer_.vocabulary_, self.vectorizer_.build_analyzer()(text)
+    def instance_words(self, text: str, vectorizer: Any = None) -> tuple[list[str], list[str]]:
+        """The known words in each instance of a text. Under splits P and S both have them all.
+
+        A model that was fitted on a matrix needs the `vectorizer` that made it.
+        """
+        if vectorizer is None:
+            check_is_fitted(self, "vectorizer_", msg="only a model fitted on texts knows words")
+            vectorizer = self.vectorizer_
+        known, words = vectorizer.vocabulary_, vectorizer.build_analyzer()(text)
         parts = halves(words) if self.split == "H" else (words, words)
         first, second = (
             [word for word in dict.fromkeys(part) if word in known and mask[known[word]]]

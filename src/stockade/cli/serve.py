@@ -1,0 +1,84 @@
+"""`stockade serve`."""
+
+import socket
+from contextlib import suppress
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stockade.cli import options
+from stockade.cli.streams import complain, show, working
+from stockade.errors import InputError
+
+serving = partial(typer.Option, rich_help_panel="Server")
+
+Model = Annotated[
+    Path | None,
+    options.modelling(metavar="FILE", help="A saved text model, alone or beside the others."),
+]
+Host = Annotated[
+    str, serving(metavar="ADDRESS", help="Where to listen. By default, this machine only.")
+]
+Port = Annotated[int, serving(metavar="N", help="0 takes any that is free.")]
+AllowHost = Annotated[
+    list[str] | None,
+    serving(metavar="NAME", help="A further name that browsers may use. Repeatable."),
+]
+Database = Annotated[Path, serving(metavar="FILE", help="Where submitted messages are kept.")]
+
+
+def serve(
+    data: options.Data = None,
+    label: options.Label = None,
+    malicious: options.Malicious = None,
+    text: options.Text = None,
+    drop: options.Drop = None,
+    test: options.Test = None,
+    example: options.Example = None,
+    limit: options.Limit = None,
+    model: Model = None,
+    trust_pickle: options.TrustPickle = False,
+    threat: options.Threat = None,
+    budget: options.Budget = 50,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    allow_host: AllowHost = None,
+    database: Database = Path("workbench.db"),
+    seed: options.Seed = 0,
+    jobs: options.Jobs = 1,
+) -> None:
+    """Compose mail in the browser, see each filter's verdict, and teach the filters."""
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise InputError("the workbench needs the web extra; in a clone: pip install '.[web]'")
+    with working():
+        from stockade.defenses.goal import Goal
+        from stockade.threat.model import ThreatModel
+        from stockade.workbench.preparing import bench_for, saved_member
+        from stockade.workbench.server import Listener, application, new_tokens
+        from stockade.workbench.store import Store
+        from stockade.workflows.job import Job
+
+        job = None
+        if data or example or not model:
+            source = options.source_of(data, test, example, label, malicious, text, drop)
+            job = Job(source, budget=budget, limit=limit, seed=seed, jobs=jobs)
+        attacker = ThreatModel.from_toml(threat) if threat else ThreatModel()
+        goal = Goal(attacker, budget=budget, seed=seed, jobs=jobs)
+        saved = saved_member(model, trust_pickle, malicious) if model else {}
+        listener, tokens = Listener.at(host, port), new_tokens()
+        bench = bench_for(job, saved, goal, Store(database))
+
+    names = [host, *(allow_host or ())]
+    if not listener.is_private:
+        names.append(socket.gethostname())
+        complain("Other machines can reach this server, and the tokens travel unencrypted.")
+    # A browser sends no fragment to the server, so no log can hold the token.
+    links = "".join(
+        f"  {role + ':':<15}{listener.url}#token={token}\n" for role, token in tokens.items()
+    )
+    show(f"The workbench is ready. Open the link for your role; Ctrl-C stops it.\n\n{links}\n")
+    with suppress(KeyboardInterrupt):
+        listener.server(application(bench, tokens, names)).run([listener.socket])

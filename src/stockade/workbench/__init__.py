@@ -1,0 +1,1 @@
+"""The web page of `stockade serve`: compose a mail, see each verdict, teach the filters."""

@@ -1,0 +1,226 @@
+"""The JSON API. A tester's routes answer with verdicts alone."""
+
+import csv
+import io
+import threading
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, Field
+
+from stockade.data.decoding import to_text
+from stockade.data.mail import looks_like_mail, mail_text, split_messages
+from stockade.defenses.goal import Goal
+from stockade.errors import InputError
+from stockade.models.saving import model_bytes
+from stockade.report.spreadsheets import inert_cell
+from stockade.workbench.explaining import Explanation, explain
+from stockade.workbench.guard import Role
+from stockade.workbench.panel import HARDENED, Judgement
+from stockade.workbench.store import Label, Store, Submission
+from stockade.workbench.teaching import Progress, Teacher
+
+LONGEST_TEXT = 100_000
+_LARGEST_ID = 2**63 - 1
+
+
+@dataclass
+class Bench:
+    """What the routes share."""
+
+    teacher: Teacher
+    store: Store
+    goal: Goal
+    queries: Counter[Role] = field(default_factory=Counter)
+    _counting: threading.Lock = field(default_factory=threading.Lock)
+
+    def asked(self, role: Role, text: str) -> tuple[list[Judgement], int]:
+        """The judgements, and how many queries that role has now made."""
+        judgements = self.teacher.panel.judge(text)
+        with self._counting:
+            self.queries[role] += 1
+            return judgements, self.queries[role]
+
+
+async def _bench(request: Request) -> Bench:
+    bench: Bench = request.app.state.bench
+    return bench
+
+
+async def _role(request: Request) -> Role:
+    role: Role = request.state.role
+    return role
+
+
+Shared = Annotated[Bench, Depends(_bench)]
+Caller = Annotated[Role, Depends(_role)]
+
+
+async def _administrator(role: Caller) -> None:
+    if role != "administrator":
+        raise HTTPException(403, "this takes the administrator's token")
+
+
+class Draft(BaseModel):
+    text: Annotated[str, Field(max_length=LONGEST_TEXT)]
+
+
+class Question(Draft):
+    model: str
+
+
+class Labelling(BaseModel):
+    label: Label | None
+
+
+class Session(BaseModel):
+    role: Role
+    models: list[str]
+    queries: int
+
+
+class Verdict(BaseModel):
+    model: str
+    flagged: bool
+
+
+class Verdicts(BaseModel):
+    verdicts: list[Verdict]
+    queries: int
+
+
+class Receipt(Verdicts):
+    id: int
+
+
+class Scores(BaseModel):
+    verdicts: list[Judgement]
+    queries: int
+    tester_queries: int
+
+
+# The guard has checked the token; this only names the scheme in the description.
+everyone = APIRouter(prefix="/api", tags=["everyone"], dependencies=[Depends(HTTPBearer())])
+administrators = APIRouter(
+    prefix="/api",
+    tags=["administrator"],
+    dependencies=[Depends(HTTPBearer()), Depends(_administrator)],
+)
+
+
+@everyone.get("/session")
+def session(bench: Shared, role: Caller) -> Session:
+    """Who the token is for."""
+    return Session(role=role, models=[*bench.teacher.panel.members], queries=bench.queries[role])
+
+
+@everyone.post("/verdicts")
+def verdicts(draft: Draft, bench: Shared, role: Caller) -> Verdicts:
+    """Each model's verdict. It counts as one query, and the text is not kept."""
+    judgements, queries = bench.asked(role, draft.text)
+    return Verdicts(
+        verdicts=[Verdict(model=it.model, flagged=it.flagged) for it in judgements], queries=queries
+    )
+
+
+@everyone.post("/messages", status_code=201)
+def submit(draft: Draft, bench: Shared, role: Caller) -> Receipt:
+    """Keep a message for the administrator to review."""
+    if not draft.text.strip():
+        raise InputError("the message is empty")
+    answer = verdicts(draft, bench, role)
+    number = bench.store.add(role, draft.text, {it.model: it.flagged for it in answer.verdicts})
+    return Receipt(id=number, verdicts=answer.verdicts, queries=answer.queries)
+
+
+@everyone.post("/mail", openapi_extra={"requestBody": {"content": {"message/rfc822": {}}}})
+async def read_mail(request: Request) -> Draft:
+    """The subject and decoded body of an `.eml` file, as the models read it."""
+    return await run_in_threadpool(_text_of, await request.body())
+
+
+@administrators.post("/scores")
+def scores(draft: Draft, bench: Shared, role: Caller) -> Scores:
+    """Each model's verdict, with its score and threshold."""
+    judgements, queries = bench.asked(role, draft.text)
+    return Scores(verdicts=judgements, queries=queries, tester_queries=bench.queries["tester"])
+
+
+@administrators.post("/explanation")
+def explanation(question: Question, bench: Shared) -> Explanation:
+    """For one model: the words that drive its score, its instances and the cheapest evasion."""
+    if (member := bench.teacher.panel.members.get(question.model)) is None:
+        raise HTTPException(404, "there is no such model")
+    return explain(member, question.text, bench.goal)
+
+
+@administrators.get("/messages")
+def messages(
+    bench: Shared,
+    count: Annotated[int, Query(ge=1, le=200)] = 50,
+    before: Annotated[int | None, Query(ge=0, le=_LARGEST_ID)] = None,
+) -> list[Submission]:
+    """The newest submitted messages, or those before an id."""
+    return bench.store.newest(count, before)
+
+
+@administrators.put("/messages/{number}/label")
+def label(
+    number: Annotated[int, Path(ge=0, le=_LARGEST_ID)], given: Labelling, bench: Shared
+) -> Labelling:
+    """Label a message, or with null take its label away."""
+    if not bench.store.label(number, given.label):
+        raise HTTPException(404, "there is no such message")
+    return given
+
+
+@administrators.get("/training")
+def training(bench: Shared) -> Progress:
+    """Whether retraining is under way, and the security curves before and after the last one."""
+    return bench.teacher.progress
+
+
+@administrators.post("/training", status_code=202)
+def retrain(bench: Shared) -> Progress:
+    """Retrain in the background, on the data and every labelled message."""
+    bench.teacher.start()
+    return bench.teacher.progress
+
+
+@administrators.get("/labelled.csv", response_class=Response)
+def labelled(bench: Shared) -> Response:
+    """The labelled messages, as a file that `stockade audit` reads."""
+    rows = [(label, inert_cell(" ".join(text.split()))) for text, label in bench.store.labelled()]
+    csv.writer(file := io.StringIO(), quoting=csv.QUOTE_ALL).writerows([("label", "text"), *rows])
+    return _download(file.getvalue().encode("utf-8-sig"), "labelled.csv", "text/csv")
+
+
+@administrators.get("/model.skops", response_class=Response)
+def hardened_model(bench: Shared) -> Response:
+    """The hardened model in use."""
+    if (member := bench.teacher.panel.members.get(HARDENED)) is None:
+        raise HTTPException(404, "there is no hardened model; start the workbench with DATA")
+    return _download(model_bytes(member.model), "model.skops", "application/octet-stream")
+
+
+def _text_of(data: bytes) -> Draft:
+    if looks_like_mail(data):
+        first, *others = split_messages(data)
+        if others:
+            raise InputError("that file holds several messages; give one")
+        text = mail_text(first, "the file")
+    elif "\0" in (text := to_text(data)):
+        raise InputError("that file is neither a mail nor a text")
+    if len(text) > LONGEST_TEXT:
+        raise HTTPException(413, f"the text is too long; the limit is {LONGEST_TEXT:,} characters")
+    return Draft(text=text)
+
+
+def _download(content: bytes, name: str, kind: str) -> Response:
+    return Response(
+        content, media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'}
+    )

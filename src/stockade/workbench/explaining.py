@@ -1,0 +1,102 @@
+"""Why one model judges a message as it does, and how to get the message past it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from stockade.attacks.evade import evade
+from stockade.attacks.evasions import Evasions
+from stockade.defenses.goal import Goal
+from stockade.detectors.anatomy import dissect, transformed
+from stockade.detectors.linear import feature_steps
+from stockade.models.multiple_instance.estimator import MultipleInstanceLR
+from stockade.threat.edits import DISGUISE, Edits
+from stockade.workbench.panel import Member
+
+_MOST_MARKED = 15
+# Each word costs a scoring of the whole message, so a long one has only its first words weighed.
+_CHARACTERS_SCORED = 2_000_000
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A piece of the message. For a word, `effect` is how far the score would fall without it."""
+
+    text: str
+    effect: float = 0.0
+
+
+@dataclass(frozen=True)
+class Instance:
+    name: str
+    probability: float
+    words: list[str]
+
+
+@dataclass(frozen=True)
+class Evasion:
+    """`text` is the edited message. `cost` and `lower_bound` are None where they are infinite."""
+
+    status: str
+    cost: float | None
+    lower_bound: float | None
+    budget: float
+    text: str
+    disguised: list[str]
+    added: list[str]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    stretches: list[Stretch]
+    instances: list[Instance]
+    evasion: Evasion
+
+
+def explain(member: Member, text: str, goal: Goal) -> Explanation:
+    settings = goal.threat, member.malicious, member.threshold, goal.budget
+    found = evade(member.model, [text], *settings, effort=goal.effort)
+    return Explanation(
+        list(_stretches(member, text, found)), _instances(member, text), _evasion(found)
+    )
+
+
+def _stretches(member: Member, text: str, found: Evasions) -> Iterator[Stretch]:
+    space = found.space
+    lexicon, first = space.lexicons[0], space.first_word[0]
+    known = [word for word in dict.fromkeys(lexicon.tokenizer(text)) if word in lexicon.index]
+    known = known[: _CHARACTERS_SCORED // max(len(text), 1)]
+    changes = [[], *([(first + lexicon.index[word], DISGUISE)] for word in known)]
+    scores, _ = member.detector().judge(space.samples(Edits.of([0] * len(changes), changes)))
+    falls = scores[0] - scores[1:]
+    effects = {known[at]: float(falls[at]) for at in np.argsort(-np.abs(falls))[:_MOST_MARKED]}
+    done = 0
+    for match in lexicon.tokenizer.pattern.finditer(text):
+        if effect := effects.get(lexicon.tokenizer.normalise(match[0])):
+            yield from (Stretch(text[done : match.start()]), Stretch(match[0], effect))
+            done = match.end()
+    yield Stretch(text[done:])
+
+
+def _instances(member: Member, text: str) -> list[Instance]:
+    anatomy = dissect(member.model)
+    head, steps = anatomy.head, feature_steps(member.detector())
+    if not (isinstance(head, MultipleInstanceLR) and steps and hasattr(steps[-1], "vocabulary_")):
+        return []
+    (chances,) = head.instance_probabilities(transformed(anatomy.steps, [text]))
+    parts = head.instance_words(text, steps[-1])
+    return list(map(Instance, head.instance_names_, chances.tolist(), parts))
+
+
+def _evasion(found: Evasions) -> Evasion:
+    cost, bound = (
+        float(it[0]) if np.isfinite(it[0]) else None for it in (found.cost, found.lower_bound)
+    )
+    disguised, added = (
+        [it.name for it in found.changes(0) if it.action == action for _ in range(it.times)]
+        for action in ("disguise", "add")
+    )
+    return Evasion(
+        str(found.status[0]), cost, bound, found.budget, found.samples[0], disguised, added
+    )

@@ -1,0 +1,42 @@
+"""From the options of `stockade serve` to trained models and an open database."""
+
+from pathlib import Path
+
+from stockade.defenses.goal import Goal
+from stockade.detectors.detector import classes_of
+from stockade.detectors.expectations import expectations_of
+from stockade.errors import InputError
+from stockade.models.files import read_model
+from stockade.threat.model import ThreatModel
+from stockade.workbench.api import Bench
+from stockade.workbench.panel import Course, Member, Panel
+from stockade.workbench.store import Store
+from stockade.workbench.teaching import Teacher
+from stockade.workflows.job import Job
+
+
+def saved_member(path: Path, trust_pickle: bool, malicious: str | None) -> dict[str, Member]:
+    model = read_model(path, trust_pickle)
+    expected = expectations_of(model)
+    if not expected.reads_text or classes_of(model) is None:
+        raise InputError(f"the workbench is for mail, and {path.name} is no classifier of texts")
+    member = Member(model, expected.malicious if expected.malicious is not None else malicious)
+    member.detector()
+    return {path.name: member}
+
+
+def bench_for(job: Job | None, saved: dict[str, Member], goal: Goal, store: Store) -> Bench:
+    """Messages that were labelled in an earlier run are learnt from at once."""
+    if job is None:
+        return Bench(Teacher(Panel(saved), None), store, goal)
+    _, seen, held_out = job.read_split(ThreatModel())
+    if not isinstance(seen.samples, list):
+        raise InputError(
+            "the workbench is for mail; give messages, or a table of one text and a label"
+        )
+    course = Course(seen, held_out, goal)
+
+    def retrain() -> Panel:
+        return course.panel(store.labelled(), saved)
+
+    return Bench(Teacher(retrain(), retrain), store, goal)

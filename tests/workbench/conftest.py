@@ -1,0 +1,77 @@
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import httpx
+import pytest
+
+from stockade import ThreatModel
+from stockade.data.examples import example
+from stockade.data.splits import draw, split
+from stockade.defenses.goal import Goal
+from stockade.workbench.api import Bench
+from stockade.workbench.panel import Course
+from stockade.workbench.server import Listener, application, new_tokens
+from stockade.workbench.store import Store
+from stockade.workbench.teaching import Teacher
+
+
+@dataclass
+class Served:
+    url: str
+    tokens: dict
+    bench: Bench
+    tester: httpx.Client
+    administrator: httpx.Client
+    stranger: httpx.Client
+
+
+@pytest.fixture(scope="session")
+def course():
+    return Course(*split(draw(example("mail", 0), 400, 0), 0), Goal(ThreatModel(), budget=20))
+
+
+@pytest.fixture(scope="session")
+def panel(course):
+    return course.panel([], {})
+
+
+@pytest.fixture(scope="session")
+def spam(course, panel):
+    """A message that every model flags."""
+    texts = course.held_out.samples
+    return next(text for text in texts if all(it.flagged for it in panel.judge(text)))
+
+
+@pytest.fixture
+def serve(course, panel, tmp_path):
+    """Runs a real server on loopback, with a database of its own."""
+
+    @contextmanager
+    def serve(retrain=None):
+        store, tokens = Store(tmp_path / "workbench.db"), new_tokens()
+        teacher = Teacher(panel, retrain or (lambda: course.panel(store.labelled(), {})))
+        bench, listener = Bench(teacher, store, course.goal), Listener.at("127.0.0.1", 0)
+        server = listener.server(application(bench, tokens))
+        thread = threading.Thread(target=server.run, args=[[listener.socket]])
+        thread.start()
+        headers = [{"Authorization": f"Bearer {token}"} for token in tokens.values()]
+        clients = [
+            httpx.Client(base_url=listener.url, headers=it, timeout=60, trust_env=False)
+            for it in (*headers, {})
+        ]
+        try:
+            yield Served(listener.url, tokens, bench, *clients)
+        finally:
+            for client in clients:
+                client.close()
+            server.should_exit = True
+            thread.join()
+
+    return serve
+
+
+@pytest.fixture
+def served(serve):
+    with serve() as served:
+        yield served
