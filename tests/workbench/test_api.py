@@ -110,6 +110,7 @@ def test_a_mail_file_becomes_its_text(served):
     mail = b"From: a@example.org\nSubject: Hi\nContent-Type: text/html\n\ncaf&eacute;<img src=x>"
     assert served.tester.post("/api/mail", content=mail).json() == {"text": "Hi\n\ncafé"}
     assert served.tester.post("/api/mail", content=b"\0\1\2").status_code == 400
+    assert "no text" in served.tester.post("/api/mail").text
 
 
 def test_the_export_is_inert_and_audit_reads_it(served, tmp_path):
@@ -136,7 +137,7 @@ def test_retraining_learns_the_labels_but_not_the_held_out_mail(served, spam, tm
     trick = "zebra quokka narwhal axolotl pangolin okapi"
     for number in range(8):
         teach(served, f"{trick} {number}", "spam")
-    teach(served, spam, "ham")
+    teach(served, f"{spam}\r\n", "ham")
     old = served.bench.teacher.panel.judge(trick)
     assert served.administrator.post("/api/training").status_code == 202
     progress = finished(served.administrator)

@@ -53,6 +53,10 @@ def test_a_tester_signs_in_composes_and_reaches_nothing_else(page, served, spam)
     tab_to(page, "Submit for review")
     expect(page.locator("#receipt")).to_contain_text("message 1")
 
+    page.route("**/api/verdicts", lambda route: route.abort())
+    page.get_by_label("Message", exact=True).fill("lunch")
+    expect(page.locator("#verdicts .waiting")).to_have_count(4)
+
     assert "Score" not in page.inner_text("body")
     expect(page.get_by_role("button", name="Teach")).to_be_hidden()
     page.evaluate("document.querySelector('[data-page=teach]').click()")
@@ -79,6 +83,8 @@ def test_an_administrator_evades_labels_and_retrains(page, served, spam):
     expect(page.locator("#instances p")).to_have_count(2)
     tab_to(page, "Apply this edit")
     expect(page.locator("[data-model=MILR] strong")).to_have_text("Delivered")
+    page.keyboard.press("Control+z")
+    expect(page.locator("[data-model=MILR] strong")).to_have_text("Spam")
 
     tab_to(page, "Teach")
     expect(page.locator("#messages .text")).to_have_text(HOSTILE)
@@ -91,3 +97,8 @@ def test_an_administrator_evades_labels_and_retrains(page, served, spam):
         tab_to(page, "Export")
     assert "bold" in download.value.path().read_text()
     assert (page.locator("main img, .text b").count(), page.title()) == (0, "Stockade workbench")
+
+    page.evaluate("sessionStorage.token = 'expired'")
+    tab_to(page, "Refresh")
+    expect(page.get_by_label("Token")).to_be_visible()
+    expect(page.locator("#messages li, #marked mark")).to_have_count(0)

@@ -1,5 +1,6 @@
 """`stockade serve`."""
 
+import os
 import socket
 from contextlib import suppress
 from functools import partial
@@ -82,3 +83,6 @@ def serve(
     show(f"The workbench is ready. Open the link for your role; Ctrl-C stops it.\n\n{links}\n")
     with suppress(KeyboardInterrupt):
         listener.server(application(bench, tokens, names)).run([listener.socket])
+    if bench.teacher.progress.is_running:
+        # Native code that is still training may abort an orderly exit. Nothing is left to save.
+        os._exit(0)

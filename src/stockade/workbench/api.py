@@ -215,6 +215,8 @@ def _text_of(data: bytes) -> Draft:
         text = mail_text(first, "the file")
     elif "\0" in (text := to_text(data)):
         raise InputError("that file is neither a mail nor a text")
+    if not text.strip():
+        raise InputError("that file holds no text")
     if len(text) > LONGEST_TEXT:
         raise HTTPException(413, f"the text is too long; the limit is {LONGEST_TEXT:,} characters")
     return Draft(text=text)

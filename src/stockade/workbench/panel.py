@@ -92,8 +92,8 @@ class Course:
 
     def panel(self, lessons: Sequence[tuple[str, Label]], others: Mapping[str, Member]) -> Panel:
         """Trained on the labelled messages too, except for copies of the held-out mail."""
-        goal, held_out, barred = self.goal, self.held_out, set(self.held_out.samples)
-        taught = {text: label == "spam" for text, label in lessons if text not in barred}
+        goal, held_out, barred = self.goal, self.held_out, set(map(_words, self.held_out.samples))
+        taught = {text: label == "spam" for text, label in lessons if _words(text) not in barred}
         # A label given here overrules the one that the same text came with.
         kept = self.seen.take(np.flatnonzero([text not in taught for text in self.seen.samples]))
         seen = replace(
@@ -120,3 +120,8 @@ class Course:
         return Panel(
             {**members, **others}, [*curves, Curve.of(HARDENED, hardened.after)], len(taught)
         )
+
+
+def _words(text: str) -> str:
+    """A browser changes line ends, so copies are told by their words."""
+    return " ".join(text.split())

@@ -89,4 +89,7 @@ async def _refused(_: Request, error: InputError) -> JSONResponse:
 async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
     """FastAPI's own answer would send the whole input back."""
     first = error.errors()[0]
-    return JSONResponse({"detail": f"{first['loc'][-1]}: {first['msg']}"}, 422)
+    is_unparsed = first["type"] == "json_invalid" or first["loc"] == ("body",)
+    cure = "the body must be a JSON object, sent with Content-Type: application/json"
+    detail = cure if is_unparsed else f"{first['loc'][-1]}: {first['msg']}"
+    return JSONResponse({"detail": detail}, 422)

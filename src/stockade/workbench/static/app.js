@@ -11,7 +11,11 @@ function show(page) {
 
 function signedOut() {
   sessionStorage.removeItem("token");
-  byId("pages").hidden = byId("who").hidden = true;
+  if (!byId("who").hidden) {
+    // Nothing that this role saw may stay in the document.
+    byId("message").value = "";
+    return location.reload();
+  }
   show("sign-in");
   byId("token").focus();
 }
@@ -44,12 +48,7 @@ byId("sign-in").onsubmit = reporting(async (event) => {
   await signIn(byId("token").value);
   event.target.reset();
 });
-byId("sign-out").onclick = () => {
-  sessionStorage.removeItem("token");
-  // Nothing that this role saw may stay in the document.
-  byId("message").value = "";
-  location.reload();
-};
+byId("sign-out").onclick = signedOut;
 addEventListener("signed-out", signedOut);
 addEventListener("hashchange", () => location.reload());
 start();

@@ -8,7 +8,7 @@ let session, chosen, timer;
 let latest = 0;
 
 const isAdministrator = () => session.role === "administrator";
-const number = (value) => value.toFixed(2).replace("-", "−");
+const number = (value, digits = 2) => value.toFixed(digits).replace("-", "−");
 
 export async function openCompose(current) {
   session = current;
@@ -22,10 +22,22 @@ export async function refreshVerdicts() {
   const turn = ++latest;
   const text = message.value;
   byId("evasion").replaceChildren(element("p", { class: "muted" }, "Searching…"));
-  if (!text.trim()) {
-    byId("inside").hidden = true;
-    return showVerdicts(session.models.map((model) => ({ model })));
+  if (!text.trim()) return showNothing();
+  try {
+    await judge(text, turn);
+  } catch (error) {
+    // An old verdict must not pass for that of the new text.
+    if (turn === latest) showNothing();
+    throw error;
   }
+}
+
+function showNothing() {
+  byId("inside").hidden = true;
+  showVerdicts(session.models.map((model) => ({ model })));
+}
+
+async function judge(text, turn) {
   const answer = await ask("POST", isAdministrator() ? "scores" : "verdicts", { text });
   if (turn !== latest) return;
   showVerdicts(answer.verdicts);
@@ -55,7 +67,9 @@ function card({ model, flagged, score, threshold }) {
     element("strong", {}, { waiting: "–", spam: "Spam", ham: "Delivered" }[verdict]),
   ];
   if (!isAdministrator()) return element("div", attributes, ...parts);
-  const figures = score === undefined ? "" : `Score ${number(score)}, threshold ${number(threshold)}`;
+  const digits = Math.abs(score - threshold) < 0.01 ? 4 : 2;
+  const figures =
+    score === undefined ? "" : `Score ${number(score, digits)}, threshold ${number(threshold, digits)}`;
   const choose = () => {
     chosen = model;
     return refreshVerdicts();
@@ -97,26 +111,25 @@ function evasionParts({ status, cost, lower_bound: bound, budget, text, disguise
   };
   if (status !== "evaded") return [element("p", {}, outcomes[status])];
   const proof = bound >= cost ? "Nothing cheaper exists." : "A cheaper one may exist.";
-  const apply = () => {
-    message.focus();
-    return replaceText(text);
-  };
+  const changes = disguised.length + added.length;
+  const price = cost === changes ? "" : `, at a cost of ${number(cost)}`;
   return [
-    element("p", {}, `${counted(disguised.length + added.length, "change")}. ${proof}`),
+    element("p", {}, `${counted(changes, "change")}${price}. ${proof}`),
     ...(disguised.length ? [listing("Disguise", disguised)] : []),
     ...(added.length ? [listing("Add", added)] : []),
-    button({ class: "main" }, apply, "Apply this edit"),
+    button({ class: "main" }, () => replaceText(text), "Apply this edit"),
   ];
 }
 
+// Unlike setting the value, this counts as typing, and so can be undone.
 function replaceText(text) {
-  message.value = text;
-  byId("receipt").textContent = "";
-  return refreshVerdicts();
+  message.focus();
+  message.select();
+  document.execCommand("insertText", false, text);
 }
 
 async function openFile(file) {
-  if (file) await replaceText((await ask("POST", "mail", file)).text);
+  if (file) replaceText((await ask("POST", "mail", file)).text);
 }
 
 message.oninput = () => {
@@ -127,7 +140,8 @@ message.oninput = () => {
   clearTimeout(timer);
   timer = setTimeout(reporting(refreshVerdicts), PAUSE);
 };
-byId("submit").onclick = reporting(async () => {
+byId("submit").onclick = reporting(async ({ detail: clicks }) => {
+  if (clicks > 1) return;
   const receipt = await ask("POST", "messages", { text: message.value });
   byId("receipt").textContent = `Submitted as message ${receipt.id}.`;
   showQueries(receipt);
