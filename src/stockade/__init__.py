@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from stockade.models.saving import load, save
     from stockade.monitoring.comparison import probe
     from stockade.monitoring.monitor import Monitor
+    from stockade.parallel import workers
     from stockade.threat.model import ThreatModel
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "poison",
     "probe",
     "save",
+    "workers",
 ]
 
 # Exports load on first use, so that `stockade --help` does not wait for scikit-learn.
@@ -42,6 +44,7 @@ _HOMES = {
     "poison": "stockade.evaluation.poisoning",
     "probe": "stockade.monitoring.comparison",
     "save": "stockade.models.saving",
+    "workers": "stockade.parallel",
 }
 
 

@@ -36,7 +36,7 @@ THREATS = {
 
 def both_judges(estimator, X, y, **options):
     setting = Selector(estimator, cv=FOLDS, budget=10, **options)._setting(X, y, None)
-    return judges.jury_for(estimator, setting, True, None, None), Exhaustive(estimator, setting)
+    return judges.jury_for(estimator, setting, True, None), Exhaustive(estimator, setting)
 
 
 def step_of(direction):

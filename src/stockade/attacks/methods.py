@@ -1,6 +1,6 @@
 """The choice of method."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -9,21 +9,24 @@ from stockade.arrays import Floats, Ints
 from stockade.attacks import committee
 from stockade.attacks.additive import attack as additive
 from stockade.attacks.bags import attack as bags
+from stockade.attacks.chunks import Chunking, Method, in_chunks
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.filters import attack as filters
 from stockade.attacks.general import attack as general
+from stockade.attacks.general.options import NEW_COLUMNS
 from stockade.attacks.problem import Judge, Problem
 from stockade.attacks.smooth import attack as smooth
 from stockade.attacks.terms import attack as terms
 from stockade.attacks.trees import attack as trees
 from stockade.attacks.verifier import Verifier
+from stockade.detectors.linear import linear_head
 from stockade.detectors.probes import ProbeRefusedError
-
-# A method attacks the rows that it is given, and returns those that it leaves to the next.
-Method = Callable[[Problem, Verifier, Ints, progress.Advance], Ints]
 
 # Each has an `attack` and a `descend`, and passes on a model that is not of its family.
 FAMILIES = (filters, additive, terms, bags, trees, smooth)
+_BY_FAMILY = tuple(family.attack for family in FAMILIES)
+_LONG_CHUNKS = Chunking(fewest=5000, usual=8, longest=50_000)
+_SHORT_CHUNKS = Chunking(fewest=25, usual=4, longest=250)
 
 
 def cheapest_evasions(problem: Problem) -> Evasions:
@@ -32,9 +35,19 @@ def cheapest_evasions(problem: Problem) -> Evasions:
 
 def solved(problem: Problem) -> Verifier:
     """The verifier, once every method has had its turn."""
-    through_members = partial(committee.attack, _by_family, lower_scores)
+    detector = problem.detector
+    inside: Method = partial(
+        _in_turn, (*_BY_FAMILY, partial(committee.attack, _by_family, lower_scores))
+    )
+    outside: Method = general.attack
+    if detector.can_be_sent:
+        is_quick = hasattr(detector.anatomy.head, "coef_") or linear_head(detector) is not None
+        inside = partial(in_chunks, inside, _LONG_CHUNKS if is_quick else _SHORT_CHUNKS)
+        # Wide data is screened once for all samples.
+        if problem.space.width <= NEW_COLUMNS:
+            outside = partial(in_chunks, outside, _SHORT_CHUNKS)
     with progress.task("Finding evasions", int(problem.flagged[problem.targets].sum())) as advance:
-        return _by_family(problem, through_members, general.attack, advance=advance)
+        return _verified(problem, (inside, outside), advance)
 
 
 def lower_scores(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool:
@@ -47,12 +60,25 @@ def lower_scores(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) ->
     return False
 
 
-def _by_family(
-    problem: Problem, *then: Method, advance: progress.Advance = lambda _: None
-) -> Verifier:
-    verifier, rows = Verifier(problem), problem.targets[problem.flagged[problem.targets]]
-    for method in (*(family.attack for family in FAMILIES), *then):
+def _by_family(problem: Problem) -> Verifier:
+    return _verified(problem, _BY_FAMILY, lambda _: None)
+
+
+def _verified(problem: Problem, methods: Sequence[Method], advance: progress.Advance) -> Verifier:
+    verifier = Verifier(problem)
+    _in_turn(methods, problem, verifier, problem.targets[problem.flagged[problem.targets]], advance)
+    return verifier
+
+
+def _in_turn(
+    methods: Sequence[Method],
+    problem: Problem,
+    verifier: Verifier,
+    rows: Ints,
+    advance: progress.Advance,
+) -> Ints:
+    for method in methods:
         if len(rows):
             with suppress(ProbeRefusedError):
                 rows = method(problem, verifier, rows, advance)
-    return verifier
+    return rows

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -37,6 +38,8 @@ class Problem:
         The malicious samples. The others show what limits to infer and what benign looks like.
     effort
         Multiplies every limit on counted work.
+    share
+        The part that these targets get of any work that all samples share.
     """
 
     detector: Detector
@@ -48,6 +51,7 @@ class Problem:
     budget: float
     effort: float
     seed: int
+    share: float = 1.0
 
     def __post_init__(self) -> None:
         for name, value in (("budget", self.budget), ("effort", self.effort)):
@@ -57,6 +61,12 @@ class Problem:
     @property
     def budgets(self) -> Any:
         return self.space.budgets(self.budget)
+
+    def counting_afresh(self) -> "Problem":
+        """For a task that reports its own queries."""
+        detector = copy(self.detector)
+        detector.queries = 0
+        return replace(self, detector=detector)
 
     def decoded(self) -> "Problem":
         """With raw messages as their texts, for a surrogate to read. Edits mean the same."""

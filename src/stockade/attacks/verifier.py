@@ -1,5 +1,8 @@
 """Attacks propose; the verifier decides."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -15,6 +18,18 @@ _MOST_FAILED_CALLS = 3000
 _CELLS_IN_A_BATCH = 10_000_000
 # An evasion this much cheaper than a bound shows that the proof is wrong, not merely rounded.
 _REFUTING = 1e-6
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What one verifier knows of some rows, for another to take over."""
+
+    rows: Ints
+    edits: Edits
+    cost: Floats
+    method: Any
+    bound: Floats
+    refused: int
 
 
 class Verifier:
@@ -85,12 +100,24 @@ class Verifier:
         bound = self.lower_bound(rows)
         return np.asarray((bound == self.cost[rows]) | exceeds(bound, self._problem.budget))
 
-    def best(self) -> Edits:
-        """One candidate for each target, in order; with no changes where no evasion was found."""
+    def findings(self, rows: Ints, with_refusals: bool = False) -> Findings:
+        arrays = self.cost[rows], self.method[rows], self._bound[rows]
+        return Findings(rows, self.best(rows), *arrays, self.refused * with_refusals)
+
+    def adopt(self, findings: Findings) -> None:
+        """They come from a verifier of the same problem, which knew all that this one does."""
+        rows = findings.rows
+        self.cost[rows], self.method[rows] = findings.cost, findings.method
+        self._bound[rows] = findings.bound
+        self._accepted.append(findings.edits)
+        self.refused += findings.refused
+
+    def best(self, rows: Ints | None = None) -> Edits:
+        """One candidate for each of these targets, or all; with no changes where none was found."""
         accepted = Edits.joined(self._accepted)
         latest = np.zeros(len(self.cost), np.int64)
         np.maximum.at(latest, accepted.rows, np.arange(len(accepted)))
-        return accepted.take(latest[self._problem.targets])
+        return accepted.take(latest[self._problem.targets if rows is None else rows])
 
     def _note_failure(self, edits: Edits, error: ScoringError) -> None:
         """A logarithm may be handed a negative number. Such a candidate is no evasion."""

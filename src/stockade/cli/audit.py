@@ -93,11 +93,12 @@ def audit(
     fail_under: FailUnder = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
     out: options.Out = None,
     json: options.Json = False,
 ) -> None:
     """Find how many changes it takes to get each malicious sample past a detector."""
-    with working():
+    with working(jobs, scheduler):
         from stockade.workflows.audit import AuditJob, run_audit
         from stockade.workflows.outputs import produce
 
@@ -120,7 +121,6 @@ def audit(
             fail_under=fail_under,
             limit=limit,
             seed=seed,
-            jobs=jobs,
         )
         study, written = produce(lambda: run_audit(job), out)
     show_study(study, written, json, "For the full report, add --out DIR.")

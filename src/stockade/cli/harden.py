@@ -55,11 +55,12 @@ def harden(
     effort: options.Effort = 1,
     seed: options.Seed = 0,
     jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
     out: Out = None,
     json: options.Json = False,
 ) -> None:
     """Train a detector that is harder to evade, at nearly the same clean detection."""
-    with working():
+    with working(jobs, scheduler):
         from stockade.workflows.harden import HardenJob, run_harden
         from stockade.workflows.outputs import produce
 
@@ -76,7 +77,6 @@ def harden(
             effort=effort,
             limit=limit,
             seed=seed,
-            jobs=jobs,
         )
         study, written = produce(lambda: run_harden(job), out, with_model=True)
     show_study(study, written, json, _NOT_SAVED)

@@ -55,7 +55,10 @@ Effort = Annotated[
 ]
 
 Seed = Annotated[int, running(metavar="N", help="Fixes every random choice.")]
-Jobs = Annotated[int, running(metavar="N", help="Processes for training; -1 uses every core.")]
+Jobs = Annotated[int, running(metavar="N", help="Processes to work in; -1 uses every core.")]
+Scheduler = Annotated[
+    str | None, running(metavar="ADDRESS", help="Work on this Dask cluster instead.")
+]
 Out = Annotated[Path | None, running(metavar="DIR", help="Write report.html and result.json here.")]
 Json = Annotated[bool, running("--json", help="Print the result as JSON, and nothing else.")]
 

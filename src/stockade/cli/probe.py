@@ -40,11 +40,12 @@ def probe(
     repeats: Repeats = 1,
     seed: options.Seed = 0,
     jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
     out: options.Out = None,
     json: options.Json = False,
 ) -> None:
     """Attack by trial and error: is a detector evaded, would you notice, could you recover?"""
-    with working():
+    with working(jobs, scheduler):
         from stockade.report.probing.record import probing_json
         from stockade.report.probing.text import probing_summary
         from stockade.workflows.outputs import produce_probing
@@ -61,7 +62,6 @@ def probe(
             threat=threat,
             limit=limit,
             seed=seed,
-            jobs=jobs,
         )
         probing, written = produce_probing(lambda: run_probe(job), out)
     if json:

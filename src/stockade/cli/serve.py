@@ -54,7 +54,7 @@ def serve(
     """Compose mail in the browser, see each filter's verdict, and teach the filters."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise InputError("the workbench needs the web extra; in a clone: pip install '.[web]'")
-    with working():
+    with working(jobs):
         from stockade.defenses.goal import Goal
         from stockade.threat.model import ThreatModel
         from stockade.workbench.preparing import bench_for, saved_member
@@ -65,9 +65,9 @@ def serve(
         job = None
         if data or example or not model:
             source = options.source_of(data, test, example, label, malicious, text, drop)
-            job = Job(source, budget=budget, limit=limit, seed=seed, jobs=jobs)
+            job = Job(source, budget=budget, limit=limit, seed=seed)
         attacker = ThreatModel.from_toml(threat) if threat else ThreatModel()
-        goal = Goal(attacker, budget=budget, seed=seed, jobs=jobs)
+        goal = Goal(attacker, budget=budget, seed=seed)
         saved = saved_member(model, trust_pickle, malicious) if model else {}
         listener, tokens = Listener.at(host, port), new_tokens()
         bench = bench_for(job, saved, goal, Store(database))

@@ -4,7 +4,14 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import (
+    ExitStack,
+    contextmanager,
+    nullcontext,
+    redirect_stderr,
+    redirect_stdout,
+    suppress,
+)
 from functools import partial
 from pathlib import Path
 from typing import TextIO
@@ -46,14 +53,19 @@ def complain(message: str) -> None:
 
 
 @contextmanager
-def working() -> Iterator[Callable[[str], None]]:
+def working(jobs: int = 1, scheduler: str | None = None) -> Iterator[Callable[[str], None]]:
     """Silence the libraries, and show progress if standard error is a terminal.
 
     Announcements go there even if it is not, and so does all that is told to the function yielded.
     """
-    if is_debugging():
-        yield complain
-        return
+    from stockade.parallel import workers
+
+    with nullcontext(complain) if is_debugging() else _quietly() as tell, workers(jobs, scheduler):
+        yield tell
+
+
+@contextmanager
+def _quietly() -> Iterator[Callable[[str], None]]:
     with _diverted(_STDOUT), _diverted(_STDERR) as stderr, ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         if stderr.isatty():

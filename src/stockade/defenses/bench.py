@@ -1,16 +1,15 @@
 """Cross-validates candidates for both clean detection and hardness, on the training data alone."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 
-from stockade import progress
+from stockade import parallel, progress
 from stockade.arrays import Floats, Ints
 from stockade.attacks.methods import cheapest_evasions
 from stockade.attacks.problem import Problem, survey, survey_steps
@@ -116,7 +115,8 @@ class Bench:
 
     def validate(self, candidate: Candidate) -> Validated:
         stages, scores = candidate.front.folds, np.empty(len(self.seen))
-        heads = Parallel(self.goal.jobs)(delayed(candidate.fit)(stage) for stage in stages)
+        tasks = [(candidate.fit, fold) for fold in range(len(stages))]
+        heads = list(parallel.each(_fitted, candidate.front.shared, tasks))
         for head, stage, (_, held) in zip(heads, stages, self._folds, strict=True):
             scores[held] = self._scores(head, stage, held)
         bad, good = scores[self.seen.is_malicious], scores[~self.seen.is_malicious]
@@ -183,3 +183,8 @@ class Bench:
         problem = Problem(detector, trace, space, scores, scores > threshold, targets, *limits)
         with progress.shown_by(None):
             return cautious_costs(cheapest_evasions(problem))
+
+
+def _fitted(stages: Sequence[Stage], task: tuple[Callable[[Stage], Any], int]) -> Any:
+    fit, fold = task
+    return fit(stages[fold])

@@ -17,7 +17,6 @@ class Goal:
     budget: float = 50
     effort: float = 1.0
     seed: int = 0
-    jobs: int = 1
     hide: float | None = None
 
     def __post_init__(self) -> None:

@@ -43,7 +43,6 @@ def harden(
     *,
     hide: float | None = None,
     effort: float = 1.0,
-    n_jobs: int = 1,
 ) -> Hardened:
     """Train the model that is hardest to evade among those that detect nearly as much.
 
@@ -72,7 +71,6 @@ def harden(
         Keep this share of the columns or words out of the model's answers, for `Monitor`.
     effort : float
         Multiplies the work that a search may spend on each sample.
-    n_jobs : int
 
     Returns
     -------
@@ -89,7 +87,7 @@ def harden(
     ('bounded weights', True)
     """
     seed = int(np.random.default_rng().integers(2**31)) if random_state is None else random_state
-    goal = Goal(threat or ThreatModel(), max_loss, max_features, budget, effort, seed, n_jobs, hide)
+    goal = Goal(threat or ThreatModel(), max_loss, max_features, budget, effort, seed, hide)
     X = as_container(X)
     X = list(X) if getattr(X, "ndim", 1) == 1 else X
     table = table_of(X)

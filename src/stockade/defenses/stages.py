@@ -13,6 +13,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from stockade.arrays import Ints
 from stockade.data.dataset import take_rows
 from stockade.detectors.anatomy import transformed
+from stockade.parallel import Shared
 from stockade.threat.reach import Reach
 
 
@@ -63,7 +64,7 @@ class Front:
     """One way to make features: a stage for each fold, and on demand one for all training data."""
 
     def __init__(self, folds: Sequence[Stage], whole: Callable[[], Stage]) -> None:
-        self.folds, self._whole = folds, whole
+        self.folds, self.shared, self._whole = folds, Shared(folds), whole
 
     @cached_property
     def whole(self) -> Stage:

@@ -58,6 +58,11 @@ class Detector:
     def guesses_column(self) -> bool:
         return self._scorer.guesses_column
 
+    @property
+    def can_be_sent(self) -> bool:
+        """Whether other processes may ask a copy. A function or filter may be tied to this one."""
+        return hasattr(self.anatomy.head, "predict")
+
     def judge(
         self, samples: Any, what: str = "the samples", remembered: Features | None = None
     ) -> tuple[Floats, Bools]:

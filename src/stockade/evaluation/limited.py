@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stockade import progress
-from stockade.arrays import Bools, Ints
+from stockade import parallel, progress
+from stockade.arrays import Bools, Floats, Ints
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.methods import lower_scores
 from stockade.attacks.problem import Problem
-from stockade.attacks.verifier import Verifier
+from stockade.attacks.verifier import Findings, Verifier
 from stockade.data.splits import copy_groups
 from stockade.errors import InputError
 from stockade.evaluation.surrogates import surrogates
@@ -63,28 +63,46 @@ def with_limited_knowledge(
     """One with perfect knowledge could find all that this one does, so `perfect` is told."""
     groups, random = copy_groups(problem.space.table.raw), np.random.default_rng(problem.seed)
     attacked = problem.targets[problem.flagged[problem.targets]]
-    draws, families, sizes = [], set(), [attacker.samples]
-    with progress.task("Attacking through surrogates", attacker.draws) as advance:
-        for _ in range(attacker.draws):
-            draw = _Draw(problem)
-            for rows, pool in _halves(attacked, groups, random):
-                own = _balanced(pool, problem.flagged, attacker.samples, random)
-                families.add(draw.attack(rows, own, int(random.integers(2**31))))
-                sizes.append(len(own))
-            draws.append(draw)
-            perfect.submit(draw.verifier.best(), NAME)
+    plans = [
+        [
+            (
+                rows,
+                _balanced(pool, problem.flagged, attacker.samples, random),
+                int(random.integers(2**31)),
+            )
+            for rows, pool in _halves(attacked, groups, random)
+        ]
+        for _ in range(attacker.draws)
+    ]
+    draws, families = [], set()
+    with (
+        progress.task("Attacking through surrogates", attacker.draws) as advance,
+        parallel.workers(None if problem.detector.can_be_sent else 1),
+    ):
+        for findings, costs, used, queries in parallel.each(_drawn, problem, plans):
+            (verifier := Verifier(problem)).adopt(findings)
+            problem.detector.queries += queries
+            perfect.submit(findings.edits, NAME)
+            draws.append((verifier, costs))
+            families.update(used)
             advance(1)
     bounds = perfect.lower_bound(problem.targets)
     found = [
-        replace(
-            Evasions.of(problem, it.verifier), cost=it.costs[problem.targets], lower_bound=bounds
-        )
-        for it in draws
+        replace(Evasions.of(problem, it), cost=costs, lower_bound=bounds) for it, costs in draws
     ]
     found.sort(key=lambda it: np.minimum(it.cost, it.budget).sum())
-    return LimitedKnowledge(
-        tuple(found), " or ".join(sorted(families)), min(sizes), attacker.samples
-    )
+    fewest = min((len(own) for plan in plans for _, own, _ in plan), default=attacker.samples)
+    return LimitedKnowledge(tuple(found), " or ".join(sorted(families)), fewest, attacker.samples)
+
+
+def _drawn(
+    whole: Problem, plan: list[tuple[Ints, Ints, int]]
+) -> tuple[Findings, Floats, list[str], int]:
+    """For each half: the rows to attack, the attacker's own samples and a seed."""
+    draw = _Draw(problem := whole.counting_afresh())
+    families = [draw.attack(*half) for half in plan]
+    findings = draw.verifier.findings(problem.targets, with_refusals=True)
+    return findings, draw.costs[problem.targets], families, problem.detector.queries
 
 
 class _Draw:

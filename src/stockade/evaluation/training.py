@@ -5,11 +5,10 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from stockade import progress
+from stockade import parallel, progress
 from stockade.arrays import Bools, Floats, Ints
 from stockade.data.dataset import Dataset
 from stockade.data.splits import folds
@@ -32,7 +31,7 @@ class Trained:
     seconds: float
 
 
-def train(data: Dataset, names: list[str], seed: int, jobs: int = 1) -> list[Trained]:
+def train(data: Dataset, names: list[str], seed: int) -> list[Trained]:
     """The models share one featuriser. It never sees a label, so the folds can share it too."""
     transformer = featuriser(data.samples, data.text_columns)
     with progress.task("Making features"):
@@ -41,14 +40,12 @@ def train(data: Dataset, names: list[str], seed: int, jobs: int = 1) -> list[Tra
         except ValueError as error:
             raise InputError(f"cannot make features from the data: {error}") from error
     labels, splits = data.is_malicious, folds(data.samples, data.is_malicious, seed)
-    trained = []
+    trained, shared = [], parallel.Shared((features, labels))
     with progress.task("Training", len(names) * (len(splits) + 1)) as advance:
         for name in names:
             classifier, scores = RECIPES[name](features, seed), np.empty(len(labels))
-            tasks = (
-                delayed(_held_out)(clone(classifier), features, labels, *fold) for fold in splits
-            )
-            for held, held_scores in Parallel(jobs, return_as="generator")(tasks):
+            tasks = [(classifier, *fold) for fold in splits]
+            for held, held_scores in parallel.each(_held_out, shared, tasks):
                 scores[held] = held_scores
                 advance(1)
             start = perf_counter()
@@ -59,8 +56,7 @@ def train(data: Dataset, names: list[str], seed: int, jobs: int = 1) -> list[Tra
     return trained
 
 
-def _held_out(
-    classifier: Any, features: Any, labels: Bools, seen: Ints, held: Ints
-) -> tuple[Ints, Floats]:
-    classifier.fit(features[seen], labels[seen])
+def _held_out(data: tuple[Any, Bools], task: tuple[Any, Ints, Ints]) -> tuple[Ints, Floats]:
+    (features, labels), (template, seen, held) = data, task
+    classifier = clone(template).fit(features[seen], labels[seen])
     return held, Detector(classifier).judge(features[held])[0]

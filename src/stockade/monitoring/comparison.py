@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
-from joblib import Parallel, delayed
-
-from stockade import progress
+from stockade import parallel, progress
 from stockade.attacks.problem import survey_steps
 from stockade.data.dataset import Dataset, take_rows
 from stockade.data.splits import folds, split
@@ -51,7 +49,6 @@ class Plan:
     repeats: int = 1
     threshold: float | None = None
     seed: int = 0
-    jobs: int = 1
 
     def check(self, has_model: bool) -> None:
         _chosen(self.designs, DESIGNS, "--designs")
@@ -135,11 +132,9 @@ def compare(
     ground = Ground(Arena(training, reference, traffic, cube), yardstick, Plane(points), plan.seed)
     attackers = _chosen(plan.attackers, ATTACKERS, "--attackers")
     models, timelines = [], list[Timeline]()
+    shared = ground, attackers, plan.repeats, model is None
     with progress.task("Probing", len(subjects)) as advance:
-        for probed, rounds in Parallel(min(plan.jobs, len(subjects)), return_as="generator")(
-            delayed(_examined)(it, ground, attackers, plan.repeats, model is None)
-            for it in subjects
-        ):
+        for probed, rounds in parallel.each(_examined_with, shared, subjects):
             models.append(probed)
             timelines += rounds
             advance(1)
@@ -188,6 +183,10 @@ def _designs(plan: Plan, scaler: Any, training: Samples) -> tuple[list[Subject],
                     raise InputError(f"the design {name} does not suit the data: {error}") from None
                 notes.append(f"Left out the design {name}: {error}.")
     return subjects, notes
+
+
+def _examined_with(shared: tuple[Any, ...], subject: Any) -> Any:
+    return _examined(subject, *shared)
 
 
 def _examined(

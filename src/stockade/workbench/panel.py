@@ -102,7 +102,7 @@ class Course:
             is_malicious=np.append(kept.is_malicious, np.array([*taught.values()], bool)),
             names=[*kept.names, *["submitted"] * len(taught)],
         )
-        trained = train(seen, list(_RECIPES.values()), goal.seed, goal.jobs)
+        trained = train(seen, list(_RECIPES.values()), goal.seed)
         members = {
             name: Member(it.model, True, it.threshold)
             for name, it in zip(_RECIPES, trained, strict=True)

@@ -135,7 +135,7 @@ def _of_trained_models(job: AuditJob, threat: ThreatModel | None) -> Study:
     names = recipe_names("svm,lr" if job.train is None else job.train)
     material, seen, held_out = job.read_split(threat)
     keeps_threshold = job.fpr is None and job.threshold is None
-    models, results = train(seen, names, job.seed, job.jobs), []
+    models, results = train(seen, names, job.seed), []
     examination = _examination(job, held_out, material, [it.model for it in models], seen)
     for trained in models:
         threshold = trained.threshold if keeps_threshold else job.threshold

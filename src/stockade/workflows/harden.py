@@ -35,7 +35,7 @@ class HardenJob(Job):
 
     def goal(self, threat: ThreatModel) -> Goal:
         limits = self.max_loss, self.max_features
-        return Goal(threat, *limits, self.budget, self.effort, self.seed, self.jobs, self.hide)
+        return Goal(threat, *limits, self.budget, self.effort, self.seed, self.hide)
 
 
 def run_harden(job: HardenJob) -> Study:

@@ -45,7 +45,6 @@ class Job:
     effort: float = 1.0
     limit: int | None = None
     seed: int = 0
-    jobs: int = 1
 
     def __post_init__(self) -> None:
         check_seed(self.seed)
@@ -53,7 +52,6 @@ class Job:
             ("--budget", self.budget, "finite, and 0 or more", lambda it: 0 <= it < math.inf),
             ("--effort", self.effort, "finite, and 0 or more", lambda it: 0 <= it < math.inf),
             ("--limit", self.limit, "2 or more", lambda count: count >= 2),
-            ("--jobs", self.jobs, "1 or more, or -1", lambda count: count >= 1 or count == -1),
         )
 
     def read_threat(self) -> ThreatModel | None:

@@ -26,7 +26,7 @@ def poison_recipes(
 
     def defender(mail: Mail) -> dict[str, Detector]:
         data = replace(seen, samples=mail.samples, is_malicious=mail.is_malicious)
-        return detectors(train(data, [it.name for it in models], job.seed, job.jobs))
+        return detectors(train(data, [it.name for it in models], job.seed))
 
     clean = detectors(models)
     return poisoning_curves(defender, mail_of(seen), mail_of(held_out), job.seed, clean=clean)

@@ -25,9 +25,7 @@ class ProbeJob(Job):
 
     @property
     def plan(self) -> Plan:
-        return Plan(
-            self.designs, self.attackers, self.repeats, self.threshold, self.seed, self.jobs
-        )
+        return Plan(self.designs, self.attackers, self.repeats, self.threshold, self.seed)
 
 
 def run_probe(job: ProbeJob) -> Probing:

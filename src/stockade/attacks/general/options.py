@@ -14,7 +14,7 @@ from stockade.threat.limits import exceeds
 
 # In wide data, a sample tries this many of the columns that it has and of those that it lacks.
 _OWN_COLUMNS = 150
-_NEW_COLUMNS = 150
+NEW_COLUMNS = 150
 _SCREENED_WITH_HINTS = 3000
 SCREENING_QUERIES = 20_000
 _REFERENCE_SAMPLES = 1000
@@ -65,7 +65,7 @@ class Neighbourhood:
             space.plain_columns, np.flatnonzero(np.isfinite(space.word_prices[0]))
         )
         self._new = enterable[np.argsort(-self._strength[enterable], kind="stable")]
-        if len(self._new) > _NEW_COLUMNS:
+        if len(self._new) > NEW_COLUMNS:
             self._new = self._screened(rows, score)
 
     def of(self, row: int, known: list[Change]) -> Options:
@@ -103,9 +103,9 @@ class Neighbourhood:
         columns, values = columns[:queries], values[:queries]
         scores = score(Edits(np.full(len(columns), row), np.arange(len(columns)), columns, values))
         helping = columns[np.argsort(scores, kind="stable")][: (scores < problem.scores[row]).sum()]
-        best = list(dict.fromkeys(helping.tolist()))[: _NEW_COLUMNS * 3 // 4]
+        best = list(dict.fromkeys(helping.tolist()))[: NEW_COLUMNS * 3 // 4]
         # Verdicts alone, or a column that this sample already has, show no gain.
-        return np.array(list(dict.fromkeys([*best, *self._new[:_NEW_COLUMNS]]))[:_NEW_COLUMNS])
+        return np.array(list(dict.fromkeys([*best, *self._new[:NEW_COLUMNS]]))[:NEW_COLUMNS])
 
     def _singles(self, columns: Ints, old: Floats) -> tuple[Ints, Floats, Floats]:
         """Every allowed and affordable change worth trying in these cells, once each."""
@@ -116,7 +116,7 @@ class Neighbourhood:
         cell = np.concatenate([plain[cell], word])
         values = np.concatenate([values, np.where(old[word] > 0, DISGUISE, 1.0)])
         # A word that is there may also be worth repeating.
-        repeated = word[(old[word] > 0) & np.isin(columns[word], self._new[:_NEW_COLUMNS])]
+        repeated = word[(old[word] > 0) & np.isin(columns[word], self._new[:NEW_COLUMNS])]
         cell, values = np.append(cell, repeated), np.append(values, np.ones(len(repeated)))
 
         distinct = np.unique(np.column_stack([cell, np.nan_to_num(values, nan=np.inf)]), axis=0)
@@ -146,7 +146,7 @@ class Neighbourhood:
         cell, _ = spread(np.full(len(columns), wanted.shape[1]))
         cells, values = [cell], [limits.nearest(columns[cell], old[cell], wanted.ravel())]
         for at in np.flatnonzero(np.isin(columns, list(limits.choices))):
-            choices = limits.choices[columns[at]][:_NEW_COLUMNS]
+            choices = limits.choices[columns[at]][:NEW_COLUMNS]
             cells.append(np.full(len(choices), at))
             values.append(choices)
         return np.concatenate(cells), np.concatenate(values)

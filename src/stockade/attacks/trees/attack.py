@@ -60,7 +60,7 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
                 solver,
                 samples,
                 (margins - needs)[mine],
-                len(mine) / len(rows),
+                problem.share * len(mine) / len(rows),
                 advance,
             )
             bounds = np.array([search.bound for search in searches]) ** (1 / layout.rules.power)

@@ -1,13 +1,13 @@
 """Judges a candidate by training the estimator and attacking it. Slow, but it serves any."""
 
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from sklearn.base import clone
 
-from stockade import progress
+from stockade import parallel, progress
 from stockade.arrays import Floats, Ints
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.methods import cheapest_evasions
@@ -19,18 +19,17 @@ from stockade.evaluation.metrics import threshold_at
 from stockade.threat.model import ThreatModel
 
 
-@dataclass(frozen=True)
 class Exhaustive:
-    estimator: Any
-    setting: Setting
-    jobs: int | None = None
+    def __init__(self, estimator: Any, setting: Setting) -> None:
+        self.estimator, self.setting = estimator, setting
+        self._shared = parallel.Shared(copy(self))
 
     def __call__(self, step: Step, with_security: bool) -> Floats:
-        subsets = map(step.subset, step.candidates)
-        tasks = (delayed(self._measure)(columns, with_security) for columns in subsets)
-        return np.array(Parallel(self.jobs)(tasks)).T
+        tasks = [(step.subset(candidate), with_security) for candidate in step.candidates]
+        return np.array(list(parallel.each(Exhaustive._measure, self._shared, tasks))).T
 
-    def _measure(self, columns: Ints, with_security: bool) -> tuple[float, float]:
+    def _measure(self, task: tuple[Ints, bool]) -> tuple[float, float]:
+        columns, with_security = task
         setting, scores, securities = self.setting, [], []
         X, y = take_columns(setting.X, columns), setting.y
         for seen, held in setting.folds:

@@ -43,10 +43,8 @@ class Jury:
         return int(step.candidates[winner]), own
 
 
-def jury_for(
-    estimator: Any, setting: Setting, may_screen: bool, shortlist: int | None, jobs: int | None
-) -> Jury:
-    exhaustive = Exhaustive(estimator, setting, jobs)
+def jury_for(estimator: Any, setting: Setting, may_screen: bool, shortlist: int | None) -> Jury:
+    exhaustive = Exhaustive(estimator, setting)
     if not (may_screen and setting.is_plain):
         return Jury(exhaustive)
     from stockade.defenses.selection import kernel, linear, newton  # These load numba.
@@ -56,7 +54,7 @@ def jury_for(
         judge = quick.refitted if newton.is_solved_exactly(estimator) else exhaustive
         return Jury(judge, quick.estimated, shortlist)
     if kernel.is_gaussian(estimator) and len(setting.y) <= kernel.MOST_ROWS:
-        trained = kernel.Gaussian(estimator, setting, jobs)
+        trained = kernel.Gaussian(estimator, setting)
         return Jury(exhaustive, trained, shortlist) if shortlist else Jury(trained)
     return Jury(exhaustive)
 

@@ -1,14 +1,16 @@
 """Judges candidates for an RBF SVM, whose squared distances gain or lose one column's term."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
 from scipy.spatial.distance import cdist
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.svm import SVC
+from sklearn.utils import gen_batches
 
+from stockade import parallel
 from stockade.arrays import Floats, Ints
 from stockade.defenses.selection.costs import kernel_costs, rules_of
 from stockade.defenses.selection.exhaustive import security_of
@@ -17,6 +19,7 @@ from stockade.defenses.selection.setting import Setting, Step, dense
 # Past this, a matrix of all distances costs more than the solver's own cache.
 MOST_ROWS = 3000
 _ATTACKED = 40
+_CANDIDATES_IN_A_TASK = 16
 
 
 def is_gaussian(estimator: Any) -> bool:
@@ -26,18 +29,20 @@ def is_gaussian(estimator: Any) -> bool:
 class Gaussian:
     """Every candidate is trained exactly, and gets a quick attack."""
 
-    def __init__(self, estimator: Any, setting: Setting, jobs: int | None) -> None:
-        self._setting, self._jobs, self._gamma = setting, jobs, estimator.gamma
+    def __init__(self, estimator: Any, setting: Setting) -> None:
+        self._setting, self._gamma = setting, estimator.gamma
         self._model = clone(estimator).set_params(kernel="precomputed", gamma=1.0)
         self._X, self._rules = dense(setting.X), rules_of(setting.limits)
         self._sign = 1 if np.unique(setting.y)[1] == setting.malicious else -1
+        self._shared = parallel.Shared(copy(self))
 
     def __call__(self, step: Step, with_security: bool) -> Floats:
-        shares = np.array_split(np.arange(len(step.candidates)), effective_n_jobs(self._jobs))
-        tasks = (delayed(self._measured)(step.among(it), with_security) for it in shares if len(it))
-        return np.hstack(Parallel(self._jobs)(tasks))
+        batches = gen_batches(len(step.candidates), _CANDIDATES_IN_A_TASK)
+        tasks = [(step.among(batch), with_security) for batch in batches]
+        return np.hstack(list(parallel.each(Gaussian._measured, self._shared, tasks)))
 
-    def _measured(self, step: Step, with_security: bool) -> Floats:
+    def _measured(self, task: tuple[Step, bool]) -> Floats:
+        step, with_security = task
         results = np.empty((len(self._setting.folds), len(step.candidates), 2))
         with config_context(assume_finite=True, skip_parameter_validation=True):
             for fold, (seen, held) in zip(results, self._setting.folds, strict=True):

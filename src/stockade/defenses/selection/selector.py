@@ -19,7 +19,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import ClassifierTags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from stockade import progress
+from stockade import parallel, progress
 from stockade.arrays import Bools, one_thread
 from stockade.data.dataset import is_numeric, take_columns
 from stockade.defenses.selection.checkpoint import Checkpoint, Taken
@@ -52,6 +52,7 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         On the columns of `X`. One that gives only `words` takes every column for a word.
     cv : int, splitter or iterable of folds
     n_jobs : int, optional
+        Processes for the exhaustive and RBF paths. By default, those of `stockade.workers`.
     at_most : bool
         Keep the best subset of at most that size, in place of the one of exactly that size.
     scoring : str or callable, optional
@@ -143,7 +144,7 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         size = self._size(width)
         count = size if is_forward else width - (1 if self.at_most else size)
         record = Checkpoint(self.checkpoint, self._fingerprint(setting) if self.checkpoint else "")
-        with progress.bars() if self.verbose else nullcontext():
+        with progress.bars() if self.verbose else nullcontext(), parallel.workers(self.n_jobs):
             self._walk(setting, record, count)
 
         steps = record.steps[:count]
@@ -190,7 +191,7 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
                 if jury is None or parameters != tuned:
                     estimator, tuned = clone(self._template()).set_params(**parameters), parameters
                     may_screen = self.method == "auto"
-                    jury = jury_for(estimator, setting, may_screen, self.shortlist, self.n_jobs)
+                    jury = jury_for(estimator, setting, may_screen, self.shortlist)
                 column, measures = jury.pick(step, self.security_weight)
                 record.add(Taken(column, *measures.tolist()))
                 advance(1)
