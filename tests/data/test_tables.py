@@ -206,7 +206,7 @@ def test_parquet_without_pyarrow_names_the_install_command(read, monkeypatch):
         (b"\xef\xbb\xbf", "data.csv is empty"),
         (",,\n,,\n", "holds no rows"),
         (HEADER, "holds no rows"),
-        (bytes(range(256)) * 9, "not mail, a PDF or a table"),
+        (bytes(range(256)) * 9, "is not text"),
         (CSV[:-14], "line 7 has 3 cells where 5 are expected"),
         (CSV.replace("DE", "D,E", 1).replace("45,", ""), "line 3 has 6 cells"),
         ('text,label\n"a b",0\n"c d",1\n"e f",1\n"cut sh', "line 5 has a quoted cell"),

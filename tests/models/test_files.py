@@ -138,3 +138,15 @@ def test_xgboost_stops_where_its_wrapper_did(tmp_path, suffix):
     assert model.get_booster().num_boosted_rounds() > model.best_iteration + 1
     scores = read_model(path).predict(xgboost.DMatrix(X))
     assert scores.tolist() == model.predict_proba(X)[:, 1].tolist()
+
+
+def test_a_booster_that_powershell_redirected_loads(tmp_path):
+    booster = library("lightgbm").LGBMClassifier(n_estimators=2, verbose=-1).fit(X, Y).booster_
+    (tmp_path / "model.txt").write_text(booster.model_to_string(), "utf-16", newline="\r\n")
+    np.testing.assert_allclose(read_model(tmp_path / "model.txt").predict(X), booster.predict(X))
+
+
+def test_a_git_lfs_pointer_is_named(tmp_path):
+    (tmp_path / "model.skops").write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(InputError, match="git lfs pull"):
+        read_model(tmp_path / "model.skops")

@@ -40,6 +40,11 @@ def test_a_threat_file_reads_however_it_was_saved(tmp_path, encoding):
         ("[columns.a]\nprice = 1", "unknown key 'price' in column 'a'"),
         ("[words]\nremove = 1", "unknown key 'remove' in words"),
         ("[words]\nadd = 0", "above 0"),
+        ("[columns.a]\nvalues = [{}]", "list of texts or numbers"),
+        pytest.param("[default]\nlow = " + "9" * 400, "must be a number", id="huge"),
+        pytest.param("[default]\nlow = " + "9" * 5000, "digits", id="huger"),
+        pytest.param("norm = " + "[" * 2000, "nest too deeply", id="deep"),
+        ("norm = \u201cl1\u201d\n", "line 1.*curly quotes"),
         ("columns = 3", "must be a table"),
         ('norm = "linf"', "l0, l1, l2"),
         ('[default]\ndirection = "sideways"', "any, up, down, fixed"),
@@ -52,7 +57,7 @@ def test_a_threat_file_reads_however_it_was_saved(tmp_path, encoding):
 )
 def test_a_bad_threat_file_names_its_fault(tmp_path, text, complaint):
     path = tmp_path / "threat.toml"
-    path.write_text(text)
+    path.write_text(text, "utf-8")
     with pytest.raises(InputError, match=complaint):
         ThreatModel.from_toml(path)
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from stockade import progress
+from stockade.data.dataset import Categories
 from stockade.data.files import File, Source, find_files
 from stockade.data.formats.arff import read_arff
 from stockade.data.formats.delimited import read_delimited
@@ -19,7 +20,7 @@ from stockade.data.formats.records import read_json
 from stockade.data.formats.workbook import read_workbook
 from stockade.data.from_mail import Mail, read_mail
 from stockade.data.from_svmlight import SparseRows, read_svmlight
-from stockade.data.kinds import Kind, is_bare_svmlight, kind_of
+from stockade.data.kinds import Kind, is_bare_svmlight, kind_of, why_unreadable
 from stockade.data.naming import is_malicious_name, labels_by_name
 from stockade.data.pdf.parser import Parser, Pdf
 from stockade.data.plain_text import is_table_of_texts, line_messages, whole_message
@@ -28,12 +29,6 @@ from stockade.data.table import Table
 from stockade.data.wording import counted, listed, printable
 from stockade.errors import InputError
 
-# These formats leave it open where the table starts, and whether it has a header.
-_GRID_READERS: dict[Kind, Callable[[File, Schema | None], list[Table]]] = {
-    Kind.DELIMITED: read_delimited,
-    Kind.TEXT: read_delimited,
-    Kind.WORKBOOK: read_workbook,
-}
 _TABLE_READERS: dict[Kind, Callable[[File], list[Table]]] = {
     Kind.JSON: read_json,
     Kind.PARQUET: read_parquet,
@@ -80,6 +75,7 @@ def read_contents(
     schema: Schema | None = None,
     each: Each | None = None,
     raw_mail: bool = False,
+    known: Categories | None = None,
 ) -> Contents:
     """Read everything under `paths` and then `test`, in an order that depends only on names.
 
@@ -109,7 +105,7 @@ def read_contents(
         notes = tuple(_notes(others, repeats))
         if Kind.MAIL in wanted:
             return _messages(chosen, each if schema else Each.FILE, notes)
-        return _parse(chosen, notes, schema)
+        return _parse(chosen, notes, schema, known or {})
 
 
 def _survey(
@@ -243,7 +239,7 @@ def _fault(it: _Found, chosen: list[_Found]) -> str:
     if it.kind is Kind.EMPTY:
         return "is empty"
     if it.kind is Kind.OTHER:
-        return "is not mail, a PDF or a table (CSV, xlsx, JSON Lines, Parquet, ARFF or svmlight)"
+        return why_unreadable(it.source.suffix)
     return f"and {chosen[0].source.name} are not both mail, PDFs or tables, so cannot be mixed"
 
 
@@ -268,7 +264,9 @@ def _notes(others: list[_Found], repeats: list[str]) -> Iterator[str]:
         yield f"Read only once what was given twice: {listed(repeats)}."
 
 
-def _parse(chosen: list[_Found], notes: tuple[str, ...], schema: Schema | None) -> Contents:
+def _parse(
+    chosen: list[_Found], notes: tuple[str, ...], schema: Schema | None, known: Categories
+) -> Contents:
     if chosen[0].kind is Kind.PDF:
         return Contents(notes, pdfs=[it.pdf for it in chosen if it.pdf])
     sparse = [it for it in chosen if it.kind is Kind.SVMLIGHT]
@@ -280,15 +278,17 @@ def _parse(chosen: list[_Found], notes: tuple[str, ...], schema: Schema | None) 
         )
     return Contents(
         notes,
-        tables=[table for it in dense for table in _tables(it, schema)],
+        tables=[table for it in dense for table in _tables(it, schema, known)],
         sparse=[read_svmlight(it.file, needs_labels=schema is None) for it in sparse],
     )
 
 
-def _tables(it: _Found, schema: Schema | None) -> list[Table]:
+def _tables(it: _Found, schema: Schema | None, known: Categories) -> list[Table]:
     try:
-        if it.kind in _GRID_READERS:
-            return _GRID_READERS[it.kind](it.file, schema)
+        if it.kind in (Kind.DELIMITED, Kind.TEXT):
+            return read_delimited(it.file, schema, known)
+        if it.kind is Kind.WORKBOOK:
+            return read_workbook(it.file, schema)
         return _TABLE_READERS[it.kind](it.file)
     except InputError:
         raise

@@ -10,6 +10,8 @@ from stockade.arrays import Bools, Ints
 
 # How often one PDF has each name, such as /JavaScript.
 Keywords = Mapping[str, int]
+# By column, the strings that a model knows as categories.
+Categories = Mapping[str, frozenset[str]]
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class ReadOptions:
     # A model's own inputs. They stay columns of a table, whatever they look like.
     keep: tuple[str, ...] = ()
     # For some of those, the strings that the model knows as categories, such as "NA" or "4+".
-    known: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    known: Categories = field(default_factory=dict)
     # Those of them that the model reads as numbers, so that "$12" is 12.
     numbers: tuple[str, ...] = ()
     # Mail stays as its bytes, for a filter that reads whole messages.

@@ -146,7 +146,9 @@ def _folder(path: Path, source: Source, seen: set[Path]) -> Iterator[File]:
 
 
 def is_clutter(source: Source) -> bool:
-    return source.path[-1] in _TOOL_FOLDERS or source.path[-1].startswith("._")
+    name = source.path[-1]
+    # macOS and Windows keep a file's attributes in a twin when it is copied to another system.
+    return name in _TOOL_FOLDERS or name.startswith("._") or name.endswith("Zone.Identifier")
 
 
 def _opened(path: Path, source: Source) -> Iterator[File]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stockade.arrays import Ints
+from stockade.arrays import Bools, Ints
 from stockade.data import roles
 from stockade.data.classes import Classes, classes_by_name, classes_of
 from stockade.data.columns import without_rows
@@ -64,19 +64,32 @@ def _trimmed(table: Table) -> Table:
 
 
 def without_filler_rows(table: Table) -> Table:
-    """Without empty rows and a closing row of totals."""
+    """Without empty rows, repeats of the header and a closing row of totals."""
     cells, notes = table.cells, table.notes
     is_empty = np.ones(len(cells), dtype=bool)
     for _, column in cells.items():
         if is_empty.any():
             is_empty[is_empty] = _is_blank(column[is_empty])
     cells = without_rows(cells, is_empty)
+    if table.has_header and (is_header := _repeats_header(cells)).any():
+        cells = without_rows(cells, is_header)
+        notes = (*notes, f"{table.source.name}: passed over rows that repeat the header.")
     if len(cells) > 1 and is_total_row(cells.iloc[-1].tolist()):
         cells = without_rows(cells, np.arange(len(cells)) == len(cells) - 1)
         notes = (*notes, f"{table.source.name}: passed over the closing row of totals.")
     if cells.empty:
         raise InputError(f"{table.source.name} holds no rows of data")
     return replace(table, cells=cells, notes=notes)
+
+
+def _repeats_header(cells: Any) -> Bools:
+    """Files that were joined keep their headers, each perhaps behind a byte-order mark."""
+    named = [name for name in cells if not name.startswith(UNNAMED)]
+    repeats = np.full(len(cells), len(named) > 1 and all(holds_text(cells[it]) for it in named))
+    for name in named:
+        if repeats.any():
+            repeats[repeats] = cells[name][repeats].astype(str).str.strip('\ufeff" ') == name
+    return repeats
 
 
 def _is_blank(column: Any) -> Any:

@@ -69,10 +69,25 @@ def kind_of(file: File) -> Kind:
         return Kind.OTHER
     if named in (Kind.MAIL, Kind.PARQUET):
         return named
+    if named is Kind.WORKBOOK and file.data.startswith(b"PK\x03\x04"):
+        return named
     head = to_text(file.data[:_HEAD])
     if len(_CONTROL.findall(head)) > max(len(head) // 50, 2):
         return Kind.WORKBOOK if named is Kind.WORKBOOK else Kind.OTHER
+    if named is Kind.WORKBOOK:  # Many an "export to Excel" is text under a workbook's name.
+        named = Kind.OTHER if head.lstrip().startswith("<") else Kind.DELIMITED
     return _kind_of_text(head) or named or Kind.TEXT
+
+
+def why_unreadable(suffix: str) -> str:
+    """What to say after the name of a file that is of no kind that we read."""
+    if suffix in ("msg", "pst", "ost"):
+        return "is in Outlook's own format; export the mail as .eml or mbox"
+    if _SUFFIXES.get(suffix) is Kind.WORKBOOK:
+        return "is HTML or XML under a workbook's name; open it and save it as xlsx or CSV"
+    if _SUFFIXES.get(suffix) is Kind.DELIMITED:
+        return "is not text; save it as CSV in UTF-8, or give a workbook its own extension"
+    return "is not mail, a PDF or a table (CSV, xlsx, JSON Lines, Parquet, ARFF or svmlight)"
 
 
 def is_bare_svmlight(file: File) -> bool:

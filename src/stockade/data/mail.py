@@ -27,7 +27,7 @@ _HEADER_BLOCK = re.compile(rb"(%s)((?:%s)*+)(?:[\r\n]|\Z)" % (_FIELD, _FIELD))
 _TRUE_FIELD = re.compile(rb"^(?:From:|To:|Date:|Received:|X-|(?i:message-id|mime-|content-))", re.M)
 _HEADER_LINES = re.compile(rb"(?:(?:From |[!-9;-~]*+:|[ \t])[^\r\n]*+(?:\r\n?|\n|\Z))*+")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_STRAY_LINE = re.compile(rb"\n(?![!-9;-~]+:|[ \t])")
+_STRAY_LINE = re.compile(rb"(?:\n|\r(?!\n))(?![!-9;-~]+:|[ \t])")
 _ENCODED_WORD = r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?="
 _ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:\s*{_ENCODED_WORD})*")
 # These parts hold nothing but the headers of another message.
@@ -70,9 +70,14 @@ def mail_text(raw: bytes, name: str) -> str:
     return normalized(f"{subject}\n\n{body.strip()}")
 
 
+def strict_header_length(raw: bytes) -> int:
+    """How many bytes the standard parser takes for headers: it stops at a broken line."""
+    return lines.end() if (lines := _HEADER_LINES.match(raw)) else 0
+
+
 def header_length(raw: bytes) -> int:
     """How many bytes of a message or part are headers, with any broken line among them."""
-    length = lines.end() if (lines := _HEADER_LINES.match(raw)) else 0
+    length = strict_header_length(raw)
     blank = _BLANK_LINE.search(raw, max(length - 1, 0))
     if length and blank and _TRUE_FIELD.search(raw, length, blank.start()):
         return blank.start() + 1
@@ -80,7 +85,13 @@ def header_length(raw: bytes) -> int:
 
 
 def parse_headers(head: bytes) -> Message:
-    return BytesHeaderParser(_Part).parsebytes(_STRAY_LINE.sub(b"\n ", head.rstrip()))
+    return BytesHeaderParser(_Part).parsebytes(mended(head.rstrip()))
+
+
+def mended(head: bytes) -> bytes:
+    """Headers in which each broken line continues the one before it."""
+    lines = head.rstrip(b"\r\n")
+    return _STRAY_LINE.sub(rb"\g<0> ", lines) + head[len(lines) :]
 
 
 def unmarked(data: bytes) -> bytes:
@@ -126,7 +137,7 @@ def _parse(raw: bytes) -> Message:
         end = blank.start() if (blank := _BLANK_LINE.search(raw)) else 0
         stray = _STRAY_LINE.search(raw, 0, end)
         if stray and _TRUE_FIELD.search(raw, stray.end(), end):
-            return message_from_bytes(_STRAY_LINE.sub(b"\n ", raw[:end]) + raw[end:], _Part)
+            return message_from_bytes(mended(raw[:end]) + raw[end:], _Part)
     return message
 
 
@@ -160,5 +171,5 @@ def _texts(part: Message) -> Iterator[str]:
     elif part.get_content_maintype() in ("text", "multipart"):  # A multipart with no boundary.
         payload = part.get_payload(decode=True)
         text = to_text(payload, part.get_content_charset()) if isinstance(payload, bytes) else ""
-        if text := (visible_text(text) if subtype == "html" else text).strip():
+        if text := (visible_text(text) if subtype.startswith("html") else text).strip():
             yield text

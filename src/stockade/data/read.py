@@ -38,7 +38,9 @@ def read_dataset(
     """
     if not paths:
         raise InputError("no data was given; name a file or folder, or try --example mail")
-    contents = read_contents(paths, test, options.malicious, raw_mail=options.raw_mail)
+    contents = read_contents(
+        paths, test, options.malicious, raw_mail=options.raw_mail, known=options.known
+    )
     where = printable(listed([str(path) for path in (*paths, *test)], 3))
     if contents.mails:
         dataset = dataset_from_mail(contents.mails, options, where)

@@ -1,5 +1,6 @@
 """From tables to the columns of a schema. Each file is matched to it alone."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -155,7 +156,7 @@ def _typed(schema: Schema, cells: Any, where: str) -> tuple[Any, dict[str, Any]]
     for name, column in cells.reindex(columns=schema.columns or cells.columns).items():
         place = f"{where}, column {quoted(name)}"
         if name in schema.optional:
-            columns[name] = column
+            columns[name] = column.mask(column.isin([-math.inf, math.inf]))
         elif name in schema.texts:
             columns[name] = as_texts(column)
         elif name in schema.categories:

@@ -2,11 +2,11 @@
 
 import json
 import re
-from codecs import BOM_UTF8
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from stockade.data.decoding import BYTE_ORDER_MARKS, to_text
 from stockade.errors import InputError
 from stockade.models.saving import loading, reason_for, restore
 
@@ -17,24 +17,28 @@ _PICKLE_START = rb"\x80|c[\w.]+\n\w+\n|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7
 def read_model(path: Path, trust_pickle: bool = False) -> Any:
     """Load a skops, LightGBM or XGBoost file, told apart by content; a pickle only if trusted."""
     with loading(path):
-        with path.open("rb") as file:
-            start = file.read(256).removeprefix(BOM_UTF8)
+        content = path.read_bytes()
+        if content.startswith(BYTE_ORDER_MARKS):
+            content = to_text(content).encode()
+        start = content[:256]
         if not start:
             raise InputError("the file is empty")
         if start.startswith(b"PK"):
-            return restore(path.read_bytes(), trust_pickle, "pass --trust-pickle")
+            return restore(content, trust_pickle, "pass --trust-pickle")
         if re.match(rb"tree\r?\n", start):
-            return _read_lightgbm(path)
+            return _read_lightgbm(content)
         if start.lstrip().startswith(b"{"):
-            return _read_xgboost(path)
+            return _read_xgboost(content)
         if re.match(_PICKLE_START, start):
             return _read_pickle(path, trust_pickle)
+        if start.startswith(b"version https://git-lfs"):
+            raise InputError("this is a Git LFS pointer; fetch the model with git lfs pull")
         raise InputError("not a skops, LightGBM, XGBoost, pickle or joblib model")
 
 
-def _read_lightgbm(path: Path) -> Any:
+def _read_lightgbm(content: bytes) -> Any:
     # Reading as text turns CRLF back into the line ends that the file's tree sizes count.
-    text = path.read_text(encoding="utf-8-sig")
+    text = to_text(content)
     # LightGBM's parser can take the whole process down on a file that is cut short.
     if "\nend of parameters" not in text:
         raise InputError("the LightGBM file is cut short")
@@ -43,12 +47,11 @@ def _read_lightgbm(path: Path) -> Any:
     return booster
 
 
-def _read_xgboost(path: Path) -> Any:
-    content = bytearray(path.read_bytes().removeprefix(BOM_UTF8))
+def _read_xgboost(content: bytes) -> Any:
     # So can XGBoost's parser for UBJSON, in which the version comes last.
     if content.startswith(b"{L") and not (b"version[" in content[-64:] and content.endswith(b"}")):
         raise InputError("the XGBoost file is cut short")
-    booster = _library("xgboost").Booster(model_file=content)
+    booster = _library("xgboost").Booster(model_file=bytearray(content))
     _check_two_classes(
         int(json.loads(booster.save_config())["learner"]["learner_model_param"]["num_class"])
     )

@@ -1,7 +1,7 @@
 """The threat model as the user declares it."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from numbers import Real
@@ -133,10 +133,10 @@ def _check_rule(rule: Rule, where: str) -> None:
     demands: dict[str, tuple[str, Callable[[Any], bool]]] = {
         "low": ("a number", lambda value: _is_number(value) and value < math.inf),
         "high": ("a number", lambda value: _is_number(value) and value > -math.inf),
-        "step": ("0 or more", lambda value: _is_positive(value) or value == 0),
+        "step": ("a number, 0 or more", lambda value: _is_positive(value) or value == 0),
         "cost": ("a finite number above 0", _is_positive),
         "direction": (f"one of {', '.join(DIRECTIONS)}", lambda value: value in DIRECTIONS),
-        "values": ("a list", lambda v: isinstance(v, Collection) and not isinstance(v, str | dict)),
+        "values": ("a list of texts or numbers", _is_flat_list),
     }
     declared = {key: value for key, value in rule.items() if value is not None}
     for key, value in declared.items():
@@ -148,7 +148,16 @@ def _check_rule(rule: Rule, where: str) -> None:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value)
+    try:
+        return isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value)
+    except OverflowError:  # An integer too large for a float.
+        return False
+
+
+def _is_flat_list(values: Any) -> bool:
+    if not isinstance(values, Collection) or isinstance(values, str | dict):
+        return False
+    return all(_is_number(it) if type(it) is int else isinstance(it, Hashable) for it in values)
 
 
 def _is_positive(value: Any) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from stockade.data import limits
+from stockade.data.dataset import Categories
 from stockade.data.decoding import to_text
 from stockade.data.files import File, Source
 from stockade.data.formats.layout import HEAD_ROWS, Layout, Row, find_layout
@@ -18,7 +19,7 @@ from stockade.data.labels import meaning
 from stockade.data.numbers import decimal_mark, is_ambiguous
 from stockade.data.roles import is_column_name
 from stockade.data.schema import Schema
-from stockade.data.table import Table
+from stockade.data.table import Table, folded
 from stockade.data.wording import counted, quoted
 from stockade.errors import InputError
 
@@ -80,12 +81,19 @@ class Grid:
         )
 
 
-def read_delimited(file: File, schema: Schema | None = None) -> list[Table]:
-    """The table in a text file with one of the usual separators."""
-    text = to_text(file.data).replace("\0", "")
+def read_delimited(file: File, schema: Schema | None, known: Categories) -> list[Table]:
+    """The table in a text file with one of the usual separators.
+
+    A category that is `known` stays one, even if it looks like a gap, as `NA` does.
+    """
+    # Windows' `copy` ends the files that it joins with Ctrl-Z.
+    text = to_text(file.data).replace("\0", "").removesuffix("\x1a")
     grid, body = find_grid(text, file.source, schema)
     body, footer = _without_footer(body, grid.dialect, grid.layout, is_whole=text.endswith("\n"))
-    table = grid.checked(body).table(body, schema.verbatim(grid.layout.names) if schema else [])
+    names = grid.layout.names
+    gaplike = {folded(name) for name, strings in known.items() if strings & {*_USUAL_GAPS}}
+    verbatim = schema.verbatim(names) if schema else [it for it in names if folded(it) in gaplike]
+    table = grid.checked(body).table(body, verbatim)
     note = f"{file.source.name}: passed over the closing line {quoted(footer)}."
     return [replace(table, notes=(*table.notes, note)) if footer else table]
 

@@ -20,6 +20,10 @@ _FEW_VALUES = 5
 _FEW_ROWS = 10
 _FIGURE = re.compile(r"[-+($€£]*[.,]?\d[-+\d\s.,:/'e%)$€£]*|-?inf|true|false")
 _USUAL_NAMES = word_set("label class target category text message body subject id url")
+_UNIT = re.compile(
+    r"[\[(]\D{1,12}[\])]|[$€£¥%#]|°[cf]?|usd|eur|gbp|chf|jpy|[kmg]i?b|bytes|bits|[kcm]?m|[km]?g"
+    r"|[mμn]?s|sec(onds)?|min(utes)?|h|hours|d|days|months|years|count|pcs|chars"
+)
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 
 
@@ -62,6 +66,8 @@ def find_layout(head: Sequence[Row], width: int, name: str, schema: Schema | Non
     notes = _title_notes([head[at] for at in rows if at < top], name)
     if header is None:
         return Layout(top, [str(position) for position in range(width)], False, notes)
+    if len(rows) > 2 and _gives_units(rows.get(top + 1, []), columns):
+        top, notes = top + 1, (*notes, f"{name}: passed over the row of units under the header.")
     return Layout(top + 1, _names(head[header], width, columns[-1].is_empty), True, notes)
 
 
@@ -131,6 +137,13 @@ def _is_data(row: Row, columns: list[_Column]) -> bool:
     votes = [column.vote(cell) for cell, column in zip(row, columns, strict=True)]
     names_a_column = any(c in _USUAL_NAMES and v < 0 for c, v in zip(row, votes, strict=True))
     return sum(votes) >= 0 and not _counts_columns(row) and not (names_a_column and len(row) > 2)
+
+
+def _gives_units(row: Row, columns: list[_Column]) -> bool:
+    """Only known units count, so that a sample with words for numbers is still scored."""
+    filled = [pair for pair in zip(row, columns, strict=False) if pair[0] not in MISSING]
+    are_units = all(_UNIT.fullmatch(cell) for cell, _ in filled)
+    return len(row) > 1 and are_units and any(column.holds_figures for _, column in filled)
 
 
 def _named_header(

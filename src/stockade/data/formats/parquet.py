@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from stockade.data import limits
+from stockade.data.decoding import to_text
 from stockade.data.files import File
 from stockade.data.table import Table, column_names
 from stockade.errors import InputError
@@ -39,8 +40,13 @@ def _check_size(metadata: Any, file: File) -> None:
     limits.Allowance(name, len(file.data)).spend(sum(group.total_byte_size for group in groups))
 
 
+def _text(cell: object) -> str:
+    """Hive and Impala store strings as plain bytes."""
+    return to_text(cell) if isinstance(cell, bytes) else str(cell)
+
+
 def _plain(column: Any) -> Any:
     """Categories, decimals, days and lists become text, to be typed as in any other file."""
     if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype):
-        return column.astype(object).map(str, na_action="ignore")
+        return column.astype(object).map(_text, na_action="ignore")
     return column.dt.total_seconds() if column.dtype.kind == "m" else column

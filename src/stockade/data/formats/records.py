@@ -29,7 +29,7 @@ def is_one_sample(line: str) -> bool:
 
 def document_on(line: str, number: int, name: str) -> Any:
     try:
-        return json.loads(line)
+        return json.loads(line.removeprefix("\ufeff"))  # Files that were joined keep their marks.
     except json.JSONDecodeError as error:
         raise _invalid(name, number, error) from None
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from email.message import Message
 
 from stockade.data import limits
-from stockade.data.mail import header_length, parse_headers
+from stockade.data.mail import header_length, mended, parse_headers, strict_header_length
 
 # Only the start counts: spam often omits the semicolon after the type.
 _SHOWN = ("text/plain", "text/html")
 _LINE_END = re.compile(rb"\r\n?|\n")
-_CONTENT_FIELD = re.compile(rb"^content-[!-9;-~]*:.*\n?(?:[ \t].*\n?)*", re.I | re.M)
-_MIME_VERSION = re.compile(rb"^mime-version:", re.I | re.M)
+_REST = rb"[^\r\n]*\r?\n?"
+_CONTENT_FIELD = re.compile(rb"(?<![^\r\n])content-[!-9;-~]*:%s(?:[ \t]%s)*" % (_REST, _REST), re.I)
+_MIME_VERSION = re.compile(rb"(?<![^\r\n])mime-version:", re.I)
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class Entity:
     headers: Message
 
     @classmethod
-    def of(cls, data: bytes, start: int = 0) -> "Entity":
-        length = header_length(data)
+    def of(cls, data: bytes, start: int = 0, is_strict: bool = False) -> "Entity":
+        length = strict_header_length(data) if is_strict else header_length(data)
         gap = found[0] if (found := _LINE_END.match(data, length)) else b""
         head = data[:length]
         return cls(start, head, gap, data[length + len(gap) :], parse_headers(head))
@@ -42,14 +43,25 @@ class Entity:
 
     def delimiters(self) -> list[re.Match[bytes]]:
         """The lines that open each part and close the last, with the line break before them."""
+        found = self._boundary_lines()
+        closing = next((at for at, it in enumerate(found) if it[1]), len(found))
+        return found[: closing + 1] if closing else []
+
+    def as_text(self, is_nested: bool) -> "Entity":
+        """The stretch that the standard parser reads, so that no edit lands outside it.
+
+        It stops at a closing boundary, and ends a part's headers at the first broken line.
+        """
+        end = next((it.start() for it in self._boundary_lines()), len(self.body))
+        return Entity.of(self.head + self.gap + self.body[:end], self.start, is_strict=is_nested)
+
+    def _boundary_lines(self) -> list[re.Match[bytes]]:
         boundary = self.headers.get_boundary()
         if boundary is None or self.headers.get_content_maintype() != "multipart":
             return []
         name = re.escape(boundary.encode("utf-8", "surrogateescape"))
         line = rb"(?:\A|\r\n|[\r\n])--%s(--)?[ \t]*(?=(\r\n|[\r\n]|\Z))" % name
-        found = list(re.finditer(line, self.body))
-        closing = next((at for at, it in enumerate(found) if it[1]), len(found))
-        return found[: closing + 1] if closing else []
+        return list(re.finditer(line, self.body))
 
     def children(self) -> Iterator["Entity"]:
         delimiters = self.delimiters()
@@ -73,7 +85,7 @@ def shown_texts(entity: Entity, depth: int = 0) -> Iterator[Entity]:
     elif headers.get_content_maintype() == "multipart" or (
         headers.get_content_type().startswith(_SHOWN) and not headers.get_filename()
     ):  # A multipart with no boundary is shown as text.
-        yield entity
+        yield entity.as_text(is_nested=depth > 0)
 
 
 def line_break(raw: bytes) -> bytes:
@@ -83,6 +95,7 @@ def line_break(raw: bytes) -> bytes:
 def with_fields(head: bytes, fields: dict[str, str], newline: bytes) -> bytes:
     """The header block with these `Content-` fields in place of any of the same name."""
     names = tuple(f"{name.lower()}:".encode() for name in fields)
+    head = mended(head)  # A parser would stop at a broken line, short of the new fields.
     kept = _CONTENT_FIELD.sub(lambda it: b"" if it[0].lower().startswith(names) else it[0], head)
     if not _MIME_VERSION.search(head):
         fields = {"MIME-Version": "1.0", **fields}
@@ -91,7 +104,9 @@ def with_fields(head: bytes, fields: dict[str, str], newline: bytes) -> bytes:
 
 
 def ended(head: bytes, newline: bytes) -> bytes:
-    return head + newline if head and not head.endswith((b"\n", b"\r")) else head
+    # A last CR would fuse with the LF of the empty line that follows.
+    is_ended = head.endswith(b"\n" if newline == b"\n" else (b"\n", b"\r"))
+    return head if is_ended or not head else head + newline
 
 
 def with_first_part(message: Entity, part: bytes, newline: bytes) -> bytes:

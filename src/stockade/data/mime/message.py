@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from stockade.data.mail import mail_text, unmarked
-from stockade.data.mime.layout import Entity, line_break, shown_texts, with_first_part
+from stockade.data.mime.layout import Entity, ended, line_break, shown_texts, with_first_part
 from stockade.data.mime.text_part import Respell, TextPart
 
 _PLAIN_HEAD = b"Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: 8bit\n\n"
@@ -12,7 +12,15 @@ _PLAIN_HEAD = b"Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encodi
 
 class Template:
     def __init__(self, raw: bytes) -> None:
-        self._raw, self._newline = raw, line_break(raw)
+        message, self._newline = Entity.of(raw), line_break(raw)
+        if (
+            not message.gap
+            and message.body
+            and message.headers.get_content_maintype() == "multipart"
+        ):
+            # Headers that a part gains would pass for the message's own.
+            raw = ended(message.head, self._newline) + self._newline + message.body
+        self._raw = raw
         self._parts = [TextPart(it, self._newline) for it in shown_texts(Entity.of(raw))]
 
     def written(self, respell: Respell | None = None, added: Sequence[str] = ()) -> bytes:

@@ -56,7 +56,8 @@ class TextPart:
             }
             body = _encoded(text.encode(errors="replace"), "base64", newline)
             return with_fields(head, fields, newline) + newline + body
-        if not self.entity.body and not gap:
+        # Without the empty line, a body that is new or encoded anew could pass for headers.
+        if not gap and (self._transfer or not self.entity.body):
             head, gap = ended(head, newline), newline
         data = text.encode(self._codec, "surrogateescape")
         return head + gap + _encoded(data, self._transfer, newline)
@@ -90,7 +91,9 @@ class TextPart:
 
 def _decoded(data: bytes, charset: str) -> tuple[str, str]:
     """The text, and a codec that writes it back with any undecodable bytes as they were."""
-    lenient = "strict" if charset in ("us-ascii", "ascii") else "surrogateescape"
+    # Mail that wrongly claims these is read as cp1252, and so must be edited as that.
+    is_often_wrong = charset in ("us-ascii", "ascii", "utf-8", "utf8", "utf")
+    lenient = "strict" if is_often_wrong else "surrogateescape"
     attempts = (charset, "strict"), ("utf-8", "strict"), (charset, lenient), ("cp1252", "strict")
     for codec, errors in attempts:
         with suppress(ValueError, LookupError):

@@ -1,0 +1,32 @@
+"""A threat file that is read can be written again, and applied to a table."""
+
+import atheris
+import pandas as pd
+from runner import as_file, fuzz
+
+with atheris.instrument_imports(include=["stockade.threat"]):
+    from stockade.threat.inference import resolve
+    from stockade.threat.model import ThreatModel
+    from stockade.threat.tables import table_of
+
+FRAME = pd.DataFrame({"n": [1, 5], "c": ["de", "fr"], "d": pd.to_datetime(["2024", "2025"])})
+VALUES = ["1", "-0.5", "true", "false", "inf", "nan", "9" * 400, '"up"', "2024-01-31", "12:00:00"]
+VALUES += ["[]", "[[1]]", "[{}]", "{}", '[1, "a"]', "[2024-01-31]", "[inf]", "[" * 600]
+KEYS = ["low", "high", "step", "cost", "direction", "values"]
+SEEDS = [
+    ThreatModel.infer(FRAME).to_toml(),
+    'norm = "l1"\n[default]\ndirection = "up"\nstep = 1\n[words]\nadd = 2\ndisguise = false\n',
+    *(f"[columns.{name}]\n{key} = {it}\n" for name in FRAME for key in KEYS for it in VALUES),
+]
+
+
+def read_and_apply(content: bytes) -> None:
+    threat = ThreatModel.from_toml(as_file(content, "threat.toml"))
+    written = threat.to_toml()
+    assert ThreatModel.from_toml(as_file(written.encode(), "again.toml")).to_toml() == written
+    threat.word_price("add")
+    table = table_of(FRAME)
+    resolve(threat, table, {}, table)
+
+
+fuzz(read_and_apply, (seed.encode() for seed in SEEDS), [*KEYS, *VALUES[:6], "format", "\ufeff"])

@@ -1,0 +1,28 @@
+"""Malformed messages on which an edit once went astray."""
+
+import pytest
+
+from stockade.data.mail import mail_text
+from stockade.data.mime.message import RawMail
+
+MULTIPART = b"From: a\nContent-Type: multipart/mixed; boundary=b\n"
+MESSAGES = {
+    "broken header in a part": MULTIPART + b"\n--b\nContent-Transfer\n\ncheap\n--b--\n",
+    "broken header after a CR": b'From: a\nContent-\r"\n\ncheap',
+    "broken header after the subject": b"Subject: a\nContent-\n\ncheap",
+    "no semicolon after the type": b"From: a\nContent-Type: text/html charset=utf-8\n\ncheap",
+    "not the UTF-8 that it claims": b"From: a\nContent-Type: text/plain; charset=utf-8\n"
+    b"Content-Transfer-Encoding: 8bit\n\ncaf\xe9",
+    "no empty line": b"From: a\nContent-Transfer-Encoding: quoted-printable\n\0:",
+    "no empty line before the parts": MULTIPART + b"--b\ncheap\n\nmore\n--b--\n",
+    "only a closing boundary": MULTIPART + b"\ncheap\n--b--\n",
+    "CR line ends": b"From: a\rContent-Type: image/png\r\rPNG",
+    "mixed line ends": b"From: a\nContent-Type: image/png\r\rPNG",
+}
+
+
+@pytest.mark.parametrize("word", ["zebrafish", "会議"])
+@pytest.mark.parametrize("fault", MESSAGES)
+def test_an_added_word_is_read(fault, word):
+    edited = RawMail.of(MESSAGES[fault]).template.written(added=[word])
+    assert word in mail_text(edited, fault).split()
