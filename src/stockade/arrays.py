@@ -24,6 +24,13 @@ def places(sorted_keys: Ints) -> Ints:
     return np.arange(len(sorted_keys)) - np.searchsorted(sorted_keys, sorted_keys)
 
 
+def groups(keys: Ints) -> list[tuple[int, Ints]]:
+    """Each distinct key, in rising order, with the positions that hold it."""
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return list(zip(distinct.tolist(), np.split(order, starts)[1:], strict=True))
+
+
 def batches(sizes: Ints, limit: int) -> list[slice]:
     """Cut items of these sizes into runs that each hold about `limit` at most."""
     starts = np.flatnonzero(np.diff(np.cumsum(sizes) // limit, prepend=-1)).tolist()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stockade.arrays import Bools, Floats, Ints
+from stockade.arrays import Bools, Floats, Ints, groups
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import ScoringError
 from stockade.errors import InputError
@@ -44,7 +44,9 @@ class Verifier:
         self.cost = np.where(problem.flagged, np.inf, 0.0)
         self.method = np.full(len(self.cost), "", dtype=object)
         self._bound = np.zeros(len(self.cost))
-        self._accepted = [Edits.none(problem.targets)]
+        # A row's best edits are at a place in one accepted batch. Batch 0 stands for none.
+        self._accepted: dict[int, Edits] = {}
+        self._batch_of, self._place = np.zeros((2, len(self.cost)), np.int64)
         self.refused = self._failed_calls = 0
         # Each is a column and a value, as one complex number.
         self._refused_changes: list[complex] = []
@@ -83,7 +85,7 @@ class Verifier:
         rows, first = np.unique(edits.rows[cheapest_first], return_index=True)
         if len(rows):
             self.cost[rows], self.method[rows] = costs[cheapest_first[first]], method
-            self._accepted.append(edits.take(cheapest_first[first]))
+            self._accept(edits.take(cheapest_first[first]))
         return scores, passes
 
     def prove(self, rows: Ints, bounds: Floats) -> None:
@@ -109,15 +111,24 @@ class Verifier:
         rows = findings.rows
         self.cost[rows], self.method[rows] = findings.cost, findings.method
         self._bound[rows] = findings.bound
-        self._accepted.append(findings.edits)
+        self._accept(findings.edits)
         self.refused += findings.refused
 
     def best(self, rows: Ints | None = None) -> Edits:
         """One candidate for each of these targets, or all; with no changes where none was found."""
-        accepted = Edits.joined(self._accepted)
-        latest = np.zeros(len(self.cost), np.int64)
-        np.maximum.at(latest, accepted.rows, np.arange(len(accepted)))
-        return accepted.take(latest[self._problem.targets if rows is None else rows])
+        rows = self._problem.targets if rows is None else rows
+        if not (by_batch := groups(self._batch_of[rows])):
+            return Edits.none(rows)
+        found = Edits.joined(
+            self._accepted[number].take(self._place[rows[at]]) if number else Edits.none(rows[at])
+            for number, at in by_batch
+        )
+        return found.take(np.argsort(np.concatenate([at for _, at in by_batch])))
+
+    def _accept(self, edits: Edits) -> None:
+        number = len(self._accepted) + 1
+        self._accepted[number] = edits
+        self._batch_of[edits.rows], self._place[edits.rows] = number, np.arange(len(edits))
 
     def _note_failure(self, edits: Edits, error: ScoringError) -> None:
         """A logarithm may be handed a negative number. Such a candidate is no evasion."""

@@ -40,6 +40,17 @@ class Cells:
             return _epoch(self.series) + pd.to_timedelta(codes, unit="D").round("s")
         return codes
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the column holds numbers in one of NumPy's own types."""
+        return isinstance(self.series.dtype, np.dtype) and self.series.dtype.kind in "biuf"
+
+    def written_plainly(self, rows: Ints, positions: Ints, codes: Floats) -> Any:
+        """As `written`, as an array, for a column that `is_plain`."""
+        cells = self.series.to_numpy()[rows].astype(holding(self.series.dtype, codes), copy=False)
+        cells[positions] = codes
+        return cells
+
     def written(self, rows: Ints, positions: Ints, codes: Floats) -> pd.Series:
         """The cells of these rows, with new values at some positions among them."""
         cells, new = self.series.iloc[rows], pd.Series(self.decoded(codes))

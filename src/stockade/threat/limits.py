@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stockade.arrays import Bools, Floats, Ints, spread
+from stockade.arrays import Bools, Floats, Ints, groups, spread
 
 # Costs and bounds are compared to this relative error, so that 3 x 0.1 fits a budget of 0.3.
 TOLERANCE = 1e-9
@@ -133,9 +133,10 @@ class Limits:
         allowed = (category | numeric_ok) & np.where(
             filled, up | down, np.where(new > old, up, down)
         )
-        for column in self.choices.keys() & set(columns.tolist()) if self.choices else ():
-            mine = columns == column
-            allowed[mine] &= np.isin(new[mine], self.choices[column])
+        if self.choices:
+            listed = np.flatnonzero(np.isin(columns, list(self.choices)))
+            for column, at in groups(columns[listed]):
+                allowed[listed[at]] &= np.isin(new[listed[at]], self.choices[column])
         allowed = np.where(blanked, self.blankable[columns], allowed)
 
         distance = np.where(step > 0, np.round(units) * step, units)

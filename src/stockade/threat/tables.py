@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stockade.arrays import Bools, Floats, Ints
+from stockade.arrays import Bools, Floats, Ints, groups
 from stockade.data.dataset import take_rows
 from stockade.data.mime.message import RawMail
 from stockade.errors import InputError
@@ -215,12 +215,20 @@ class Frame(Table):
 
     def rebuild(self, edits: Edits, texts: Texts) -> Any:
         samples = take_rows(self._frame, edits.rows).copy()
-        for column in np.unique(edits.columns).tolist():
-            mine = edits.columns == column
-            changed = self._cells[column].written(
-                edits.rows, edits.owners[mine], edits.values[mine]
+        # pandas is slow to set a column, so plain numbers of one type are set as one block.
+        blocks: dict[Any, dict[int, Any]] = {}
+        for column, mine in groups(edits.columns):
+            cells, change = (
+                self._cells[column],
+                (edits.rows, edits.owners[mine], edits.values[mine]),
             )
-            samples.isetitem(column, changed)
+            if cells.is_plain:
+                numbers = cells.written_plainly(*change)
+                blocks.setdefault(numbers.dtype, {})[column] = numbers
+            else:
+                samples.isetitem(column, cells.written(*change))
+        for block in blocks.values():
+            samples.isetitem(list(block), np.array(list(block.values())).T)
         for column, edited in texts.items():
             samples.isetitem(column, self._cells[column].rewritten(edits.rows, edited))
         return samples if self.names is not None else samples.to_numpy(dtype=object)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stockade.arrays import Bools, Floats, Ints, spread
+from stockade.arrays import Bools, Floats, Ints, groups, spread
 from stockade.detectors.additive import AdditiveView
 from stockade.detectors.wiring import Shape
 from stockade.threat.edits import DISGUISE, Edits
@@ -154,8 +154,8 @@ class MoveFinder:
         yield self._jumps(blankable, np.full(len(blankable.row), np.nan))
 
         listed = np.isin(cells.column, list(limits.choices))
-        for column in np.unique(cells.column[listed]).tolist():
-            yield self._to_choices(cells.take(cells.column == column), column)
+        if listed.any():
+            yield self._to_choices(cells.take(listed))
 
         shape = self.view.shape[cells.column]
         ends_suffice = (shape == Shape.MONOTONE) & (limits.norm == "l0")
@@ -166,18 +166,25 @@ class MoveFinder:
             yield self._towards(monotone, end[monotone.column])
         yield self._over_grid(cells.take(~listed & (shape > Shape.STEP) & ~ends_suffice))
 
-    def _to_choices(self, cells: _Cells, column: int) -> Moves:
+    def _to_choices(self, cells: _Cells) -> Moves:
+        """All columns at once, since each question to the transformers costs a whole row."""
         limits = self.space.limits
-        choices = limits.choices[column]
-        if (
-            len(choices)
-            and limits.is_category[column]
-            and limits.up[column]
-            and limits.down[column]
-        ):
-            choices = choices[[self.view.effect(np.full(len(choices), column), choices).argmin()]]
-        cell, choice = spread(np.full(len(cells.row), len(choices)))
-        return self._jumps(cells.take(cell), choices[choice])
+        columns, which = np.unique(cells.column, return_inverse=True)
+        lists = [limits.choices[column] for column in columns.tolist()]
+        owner, _ = spread(np.array([len(choices) for choices in lists]))
+        choices = np.concatenate(lists)
+
+        # Where any choice can be reached at one price, only the best matters.
+        is_free = (limits.is_category & limits.up & limits.down)[columns[owner]]
+        free, kept = np.flatnonzero(is_free), ~is_free
+        effects = self.view.effect(columns[owner[free]], choices[free])
+        for _, at in groups(owner[free]):
+            kept[free[at[effects[at].argmin()]]] = True
+
+        counts = np.bincount(owner[kept], minlength=len(columns))
+        cell, choice = spread(counts[which])
+        firsts = np.cumsum(counts) - counts
+        return self._jumps(cells.take(cell), choices[kept][firsts[which[cell]] + choice])
 
     def _downhill(self, cells: _Cells) -> Iterator[Moves]:
         view, limits = self.view, self.space.limits

@@ -1,0 +1,33 @@
+"""Writing changes back into data frames."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from stockade.threat.cells import cells_of
+from stockade.threat.edits import Edits
+from stockade.threat.tables import table_of
+
+TYPES = ["float64", "int64", "float32", "bool", "Int64", "uint8", "float64", "object", "int64"]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_columns_set_together_are_as_if_set_one_by_one(seed):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.integers(2, size=(4, len(TYPES))), index=[7, 7, 2, 0])
+    frame = frame.astype(dict(enumerate(TYPES)))
+    before, rows = frame.copy(), random.integers(4, size=1 + seed % 3)
+    changes = [
+        [
+            (column, random.choice([0, 1, 1, 300, -2, 0.1, np.nan]))
+            for column in random.permutation(len(TYPES))[: 1 + seed % len(TYPES)]
+        ]
+        for _ in rows
+    ]
+    edits, expected = Edits.of(rows, changes), frame.iloc[rows].copy()
+    for column in set(edits.columns.tolist()):
+        mine, cells = edits.columns == column, cells_of(frame[column], None)
+        expected.isetitem(column, cells.written(rows, edits.owners[mine], edits.values[mine]))
+
+    pd.testing.assert_frame_equal(table_of(frame).rebuild(edits, {}), expected, check_exact=True)
+    pd.testing.assert_frame_equal(frame, before)
