@@ -16,6 +16,10 @@ MESSAGES = {
     "no empty line": b"From: a\nContent-Transfer-Encoding: quoted-printable\n\0:",
     "no empty line before the parts": MULTIPART + b"--b\ncheap\n\nmore\n--b--\n",
     "only a closing boundary": MULTIPART + b"\ncheap\n--b--\n",
+    "a closing boundary and no empty line": MULTIPART + b"-\n\n--b--",
+    "a body that ends like headers": b"From: a\ncheap\nContent-Type: image/png\n",
+    "broken header in a picture": MULTIPART + b"\n--b\nContent-Type: image/png\nContent-/\n\nPNG",
+    "a header without a name": MULTIPART + b":\n--b--",
     "CR line ends": b"From: a\rContent-Type: image/png\r\rPNG",
     "mixed line ends": b"From: a\nContent-Type: image/png\r\rPNG",
 }

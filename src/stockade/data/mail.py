@@ -27,7 +27,7 @@ _HEADER_BLOCK = re.compile(rb"(%s)((?:%s)*+)(?:[\r\n]|\Z)" % (_FIELD, _FIELD))
 _TRUE_FIELD = re.compile(rb"^(?:From:|To:|Date:|Received:|X-|(?i:message-id|mime-|content-))", re.M)
 _HEADER_LINES = re.compile(rb"(?:(?:From |[!-9;-~]*+:|[ \t])[^\r\n]*+(?:\r\n?|\n|\Z))*+")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_STRAY_LINE = re.compile(rb"(?:\n|\r(?!\n))(?![!-9;-~]+:|[ \t])")
+_STRAY_LINE = re.compile(rb"(?:\n|\r(?!\n))(?![!-9;-~]*:|[ \t])")
 _ENCODED_WORD = r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?="
 _ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:\s*{_ENCODED_WORD})*")
 # These parts hold nothing but the headers of another message.

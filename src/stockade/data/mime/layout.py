@@ -82,10 +82,15 @@ def shown_texts(entity: Entity, depth: int = 0) -> Iterator[Entity]:
     if entity.delimiters():
         for child in entity.children():
             yield from shown_texts(child, depth + 1)
-    elif headers.get_content_maintype() == "multipart" or (
+    elif _is_text(headers) and _is_text((text := entity.as_text(is_nested=depth > 0)).headers):
+        yield text
+
+
+def _is_text(headers: Message) -> bool:
+    """A multipart with no boundary is shown as text too."""
+    return headers.get_content_maintype() == "multipart" or (
         headers.get_content_type().startswith(_SHOWN) and not headers.get_filename()
-    ):  # A multipart with no boundary is shown as text.
-        yield entity.as_text(is_nested=depth > 0)
+    )
 
 
 def line_break(raw: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import codecs
 import html
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -10,6 +11,7 @@ from copy import copy
 from functools import cached_property
 from typing import cast
 
+from stockade.data.mail import header_length
 from stockade.data.mime.html import top_of_page, without_markup
 from stockade.data.mime.layout import Entity, ended, with_fields
 
@@ -50,14 +52,18 @@ class TextPart:
 
         head, gap, newline = self.entity.head, self.entity.gap, self._newline
         if self._transfer in _UUENCODED or (added and not self._can_hold(changes[-1][2])):
+            # A stray closing boundary may follow a multipart's text, and would spoil base64.
+            is_multipart = self.entity.headers.get_content_maintype() == "multipart"
+            transfer = "quoted-printable" if is_multipart else "base64"
             fields = {
                 "Content-Type": f"text/{'html' if self._is_html else 'plain'}; charset=utf-8",
-                "Content-Transfer-Encoding": "base64",
+                "Content-Transfer-Encoding": transfer,
             }
-            body = _encoded(text.encode(errors="replace"), "base64", newline)
+            body = _encoded(text.encode(errors="replace"), transfer, newline)
             return with_fields(head, fields, newline) + newline + body
         # Without the empty line, a body that is new or encoded anew could pass for headers.
-        if not gap and (self._transfer or not self.entity.body):
+        body = self.entity.body
+        if not gap and (self._transfer or not body or _would_join(head, body)):
             head, gap = ended(head, newline), newline
         data = text.encode(self._codec, "surrogateescape")
         return head + gap + _encoded(data, self._transfer, newline)
@@ -89,11 +95,17 @@ class TextPart:
         return self._codec == self._charset and (is_seven_bit or takes_any_byte)
 
 
+def _would_join(head: bytes, body: bytes) -> bool:
+    """Whether an empty line after the body would make it more of the headers."""
+    return bool(head) and header_length(head + body + b"\n\n") > len(head)
+
+
 def _decoded(data: bytes, charset: str) -> tuple[str, str]:
     """The text, and a codec that writes it back with any undecodable bytes as they were."""
     # Mail that wrongly claims these is read as cp1252, and so must be edited as that.
-    is_often_wrong = charset in ("us-ascii", "ascii", "utf-8", "utf8", "utf")
-    lenient = "strict" if is_often_wrong else "surrogateescape"
+    lenient = "surrogateescape"
+    with suppress(ValueError, LookupError):
+        lenient = "strict" if codecs.lookup(charset).name in ("ascii", "utf-8") else lenient
     attempts = (charset, "strict"), ("utf-8", "strict"), (charset, lenient), ("cp1252", "strict")
     for codec, errors in attempts:
         with suppress(ValueError, LookupError):
