@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint wheel benchmarks
 
 demo: .venv/.installed
 	$(BIN)/stockade audit --example mail --out out
@@ -14,6 +14,14 @@ lint: .venv/.dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Installs the wheel as a user would: away from the checkout, and without any extra.
+wheel:
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(PYTHON) -m venv "$$scratch/venv"; cd "$$scratch"; \
+	venv/bin/pip wheel --quiet --no-deps "$(CURDIR)"; \
+	venv/bin/pip install --quiet --no-compile stockade-*.whl; \
+	venv/bin/python -I "$(CURDIR)/.ci/check_wheel.py"
 
 benchmarks: .venv/.dev-installed .venv/secml
 	$(BIN)/python -m benchmarks $(ONLY)

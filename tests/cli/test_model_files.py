@@ -1,4 +1,5 @@
 import pickle
+import tomllib
 from pathlib import Path
 
 import joblib
@@ -168,3 +169,25 @@ def test_unusable_models(run, table):
     refuses(model, "NaN scores")
     run("audit", "data.csv", "--model", "data.csv").assert_refused("not a skops")
     run("audit", "data.csv", "--model", "none").assert_refused("No such file")
+
+
+def test_dates_that_a_booster_knows_as_numbers_are_refused_with_the_cure(run, table):
+    save(booster("lightgbm").fit(table[NUMBERS], table.label == "spam"), "m.txt")
+    table.assign(links="2026-01-31").to_csv("data.csv", index=False)
+    run("audit", "data.csv", "--model", "m.txt").assert_refused("'links' as numbers")
+
+
+def test_a_threat_file_for_a_model_has_its_columns_and_spellings(run, table):
+    table = table.replace("de", "NA")
+    table.to_csv("data.csv", index=False)
+    inputs = table[["links", "country"]].astype({"country": "category"})
+    save(booster("lightgbm").fit(inputs, table.label == "spam"), "m.txt")
+    columns = tomllib.loads(run("threat", "data.csv", "--model", "m.txt").out)["columns"]
+    assert list(columns) == ["links", "country"]
+    assert "NA" in columns["country"]["values"]
+
+
+def test_bare_labels_do_not_read_as_counts(run, table):
+    table.assign(label=(table.label == "spam").astype(int)).to_csv("data.csv", index=False)
+    record = run("audit", "data.csv", "--train", "lr", "--budget", 1, "--json").record
+    assert record["adversary"]["goal"] == "to get malicious samples taken for benign"

@@ -9,6 +9,7 @@ from stockade import InputError
 from stockade.data.dataset import ReadOptions
 from stockade.workflows.audit import AuditJob, run_audit
 from stockade.workflows.inputs import Source
+from stockade.workflows.job import Job
 from stockade.workflows.threat import suggest_threat
 from tests.data.pdfs import pdf_with
 
@@ -83,7 +84,7 @@ def test_keywords_of_test_files_and_dropped_ones_are_no_columns(folder, tmp_path
 
 
 def test_the_suggested_threat_is_the_default(folder):
-    suggestion = suggest_threat(Source((folder,)))
+    suggestion = suggest_threat(Job(Source((folder,))))
     rule = {"low": 0, "high": 100, "step": 1, "direction": "up"}
     assert tomllib.loads(suggestion.toml) == {"format": 1, "norm": "l1", "default": rule}
     assert any("can only add keywords" in note for note in suggestion.notes)

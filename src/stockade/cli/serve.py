@@ -12,10 +12,14 @@ import typer
 
 from stockade.cli import options
 from stockade.cli.streams import complain, show, working
-from stockade.errors import InputError
+from stockade.errors import missing_extra
 
 serving = partial(typer.Option, rich_help_panel="Server")
 
+Data = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="DATA", help="Labelled mail or texts: files, folders or archives."),
+]
 Model = Annotated[
     Path | None,
     options.modelling(metavar="FILE", help="A saved text model, alone or beside the others."),
@@ -32,7 +36,7 @@ Database = Annotated[Path, serving(metavar="FILE", help="Where submitted message
 
 
 def serve(
-    data: options.Data = None,
+    data: Data = None,
     label: options.Label = None,
     malicious: options.Malicious = None,
     text: options.Text = None,
@@ -44,6 +48,7 @@ def serve(
     trust_pickle: options.TrustPickle = False,
     threat: options.Threat = None,
     budget: options.Budget = 50,
+    effort: options.Effort = 1,
     host: Host = "127.0.0.1",
     port: Port = 8000,
     allow_host: AllowHost = None,
@@ -53,21 +58,22 @@ def serve(
 ) -> None:
     """Compose mail in the browser, see each filter's verdict, and teach the filters."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError("the workbench needs the web extra; in a clone: pip install '.[web]'")
+        raise missing_extra("the workbench", "web")
     with working(jobs):
         from stockade.defenses.goal import Goal
         from stockade.threat.model import ThreatModel
         from stockade.workbench.preparing import bench_for, saved_member
         from stockade.workbench.server import Listener, application, new_tokens
         from stockade.workbench.store import Store
-        from stockade.workflows.job import Job
+        from stockade.workflows.job import Job, check_search
 
+        check_search(budget, effort)
         job = None
         if data or example or not model:
             source = options.source_of(data, test, example, label, malicious, text, drop)
-            job = Job(source, budget=budget, limit=limit, seed=seed)
+            job = Job(source, limit=limit, seed=seed)
         attacker = ThreatModel.from_toml(threat) if threat else ThreatModel()
-        goal = Goal(attacker, budget=budget, seed=seed)
+        goal = Goal(attacker, budget=budget, effort=effort, seed=seed)
         saved = saved_member(model, trust_pickle, malicious) if model else {}
         listener, tokens = Listener.at(host, port), new_tokens()
         bench = bench_for(job, saved, goal, Store(database))

@@ -1,10 +1,15 @@
 """`stockade threat`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from stockade.cli import options
 from stockade.cli.streams import complain, show, working
 
+Model = Annotated[
+    Path | None,
+    options.modelling(metavar="FILE", help="List only this model's columns, as it reads them."),
+]
 Norm = Annotated[
     str | None,
     options.attacking(
@@ -21,15 +26,18 @@ def threat(
     drop: options.Drop = None,
     test: options.Test = None,
     example: options.Example = None,
+    model: Model = None,
+    trust_pickle: options.TrustPickle = False,
     norm: Norm = None,
     seed: options.Seed = 0,
 ) -> None:
     """Print a threat file to edit, with the limits that the data suggests."""
     with working():
+        from stockade.workflows.job import Job
         from stockade.workflows.threat import suggest_threat
 
         source = options.source_of(data, test, example, label, malicious, text, drop)
-        suggestion = suggest_threat(source, norm, seed)
+        suggestion = suggest_threat(Job(source, model, trust_pickle, seed=seed), norm)
     # TOML is UTF-8, whatever the locale.
     show(suggestion.toml.encode())
     for note in suggestion.notes:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from stockade.data.labels import YES, spelling
 from stockade.data.wording import counted
 from stockade.evaluation.result import Study
 from stockade.report.wording import within_budget
@@ -22,7 +23,11 @@ class AdversaryPart:
     @property
     def _goal(self) -> str:
         first = self.study.results[0]
-        goal = f"to get {first.malicious_label} samples taken for {first.benign_label}"
+        malicious, benign = first.malicious_label, first.benign_label
+        # "To get 1 samples taken for 0" would read as a count.
+        if spelling(malicious) in YES or spelling(benign) in YES:
+            malicious, benign = "malicious", "benign"
+        goal = f"to get {malicious} samples taken for {benign}"
         return f"{goal}; by poisoning, also the reverse" if self._stuffs else goal
 
     @property

@@ -48,11 +48,8 @@ class Job:
 
     def __post_init__(self) -> None:
         check_seed(self.seed)
-        check_ranges(
-            ("--budget", self.budget, "finite, and 0 or more", lambda it: 0 <= it < math.inf),
-            ("--effort", self.effort, "finite, and 0 or more", lambda it: 0 <= it < math.inf),
-            ("--limit", self.limit, "2 or more", lambda count: count >= 2),
-        )
+        check_search(self.budget, self.effort)
+        check_ranges(("--limit", self.limit, "2 or more", lambda count: count >= 2))
 
     def read_threat(self) -> ThreatModel | None:
         return ThreatModel.from_toml(self.threat) if self.threat else None
@@ -95,6 +92,13 @@ class Job:
         )
         names = take_rows(examined.names, np.flatnonzero(examined.is_malicious))
         return Study(summary, tuple(results), self.source.without_folders(names), seed=self.seed)
+
+
+def check_search(budget: float, effort: float) -> None:
+    check_ranges(
+        ("--budget", budget, "finite, and 0 or more", lambda it: 0 <= it < math.inf),
+        ("--effort", effort, "finite, and 0 or more", lambda it: 0 <= it < math.inf),
+    )
 
 
 def check_ranges(*ranges: Range) -> None:

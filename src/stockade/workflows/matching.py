@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from stockade.data.dataset import Dataset
-from stockade.data.wording import counted, quoted_list
+from stockade.data.wording import counted, quoted, quoted_list
 from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.expectations import Expectations
 from stockade.errors import InputError
@@ -96,7 +96,22 @@ def _columns(expected: Expectations, data: Dataset) -> Dataset:
             f"the model takes {expected.width} unnamed columns, but the data has {len(present)} "
             f"({quoted_list(present)}); --drop leaves one out"
         )
-    return replace(data, samples=expected.typed(data.samples))
+    samples = expected.typed(data.samples)
+    if expected.needs_category_type:
+        _check_numbers(samples)
+    return replace(data, samples=samples)
+
+
+def _check_numbers(samples: pd.DataFrame) -> None:
+    """A booster takes only numbers and categories, and does not say how dates became numbers."""
+    for name, column in samples.items():
+        if column.dtype.kind in "biuf" or column.dtype == "category" or not column.count():
+            continue
+        raise InputError(
+            f"the model reads column {quoted(name)} as numbers, but it holds "
+            f"{quoted(str(column.dropna().iloc[0]))}; save the table as the model was trained on "
+            "it, with dates and other derived columns already converted"
+        )
 
 
 def _using(data: Dataset, columns: list[str]) -> Dataset:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+from stockade.models.files import read_model
 from stockade.threat.describe import spelled_out
 from stockade.threat.model import ThreatModel
-from stockade.workflows.inputs import ADD_KEYWORDS, Source, check_seed, table_in
+from stockade.workflows.inputs import ADD_KEYWORDS, table_in
+from stockade.workflows.job import Job
 
 
 @dataclass(frozen=True)
@@ -15,10 +17,12 @@ class Suggestion:
     notes: tuple[str, ...]
 
 
-def suggest_threat(source: Source, norm: str | None = None, seed: int = 0) -> Suggestion:
-    check_seed(seed)
+def suggest_threat(job: Job, norm: str | None = None) -> Suggestion:
     undeclared = ThreatModel(norm or "l0")
-    data = source.read(seed)
+    if job.model:
+        data = job.read_for(read_model(job.model, job.trust_pickle), None).whole
+    else:
+        data = job.source.read(job.seed)
     if data.keywords is None:
         threat = spelled_out(table_in(data), undeclared)
     else:
