@@ -20,7 +20,7 @@ from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
 from stockade import progress
 from stockade.arrays import one_thread
-from stockade.errors import InputError
+from stockade.errors import InputError, missing_extra
 
 Data = TypeVar("Data")
 Result = TypeVar("Result")
@@ -122,9 +122,7 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError(
-            "a cluster needs the dask extra; in a clone: pip install '.[dask]'"
-        ) from None
+        raise missing_extra("a cluster", "dask") from None
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:

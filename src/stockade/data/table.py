@@ -74,7 +74,8 @@ def find_column(wanted: str, columns: Sequence[str], asked_by: str, where: str) 
         return matches[0]
     problem = "could mean any of" if matches else "is not among the columns:"
     raise InputError(
-        f"{where}: {asked_by} {quoted(wanted)} {problem} {quoted_list(matches or columns, 12)}"
+        f"{where}: {asked_by} {quoted(wanted)} {problem} {quoted_list(matches or columns, 12)}; "
+        "check the spelling, or add the column"
     )
 
 

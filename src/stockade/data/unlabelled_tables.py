@@ -163,7 +163,9 @@ def _typed(schema: Schema, cells: Any, where: str) -> tuple[Any, dict[str, Any]]
             columns[name] = as_categories(column, schema.categories[name])
         elif name in schema.numbers:
             columns[name], strays[name] = as_numbers(column)
-            if len(strays[name]) >= max(_FEWEST_TO_REFUSE, columns[name].count()):
+            # A lone row may have a stray, but a column of nothing else is the wrong column.
+            is_all_strays = len(strays[name]) == len(column) > 1
+            if is_all_strays or len(strays[name]) >= max(_FEWEST_TO_REFUSE, columns[name].count()):
                 raise InputError(
                     f"{place}: the model needs numbers, not {quoted(strays[name].iloc[0])}; "
                     "correct the cells, or empty them"

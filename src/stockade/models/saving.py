@@ -128,7 +128,9 @@ def loading(path: str | os.PathLike[str]) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except Exception as error:
-        raise InputError(f"{path}: cannot load the model: {reason_for(error)}") from error
+        is_booster = isinstance(error, ImportError) and error.name in ("lightgbm", "xgboost")
+        cure = f"; pip install {getattr(error, 'name', '')}" if is_booster else ""
+        raise InputError(f"{path}: cannot load the model: {reason_for(error)}{cure}") from error
 
 
 def reason_for(error: Exception) -> str:

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 
 from stockade.data.wording import counted
 from stockade.defenses.outcome import Hardened, Trial
+from stockade.evaluation.metrics import allowed_false_positives
 from stockade.report.headline import Headline
 from stockade.report.wording import counted_change, number, percent, points
 from stockade.threat.limits import exceeds
+
+_FEW = 10
 
 
 def hardening_headline(hardened: Hardened) -> Headline:
@@ -111,6 +114,14 @@ def _doubts(hardened: Hardened) -> Iterator[str]:
             f"Cross-validation showed {expected}. "
             f"Each of the {len(after.evasions):,} held-out malicious samples is worth "
             f"{points(1 / len(after.evasions))}."
+        )
+    if (
+        not hardened.within_limit
+        and (allowed := allowed_false_positives(after.benign_count, after.fpr)) < _FEW
+    ):
+        yield (
+            f"That loss is uncertain: only {counted(allowed, 'benign sample')} may lie above each "
+            "threshold, so a single one can move it far."
         )
     if before.unknown or after.unknown:
         yield (

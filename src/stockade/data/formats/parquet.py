@@ -9,7 +9,7 @@ from stockade.data import limits
 from stockade.data.decoding import to_text
 from stockade.data.files import File
 from stockade.data.table import Table, column_names
-from stockade.errors import InputError
+from stockade.errors import missing_extra
 
 
 def read_parquet(file: File) -> list[Table]:
@@ -19,9 +19,7 @@ def read_parquet(file: File) -> list[Table]:
         import pyarrow
         from pyarrow.parquet import ParquetFile
     except ImportError:
-        raise InputError(
-            f'{name} is Parquet, which needs pyarrow: pip install ".[parquet]"'
-        ) from None
+        raise missing_extra(f"reading {name}", "parquet") from None
     try:
         parquet = ParquetFile(io.BytesIO(file.data))
         _check_size(parquet.metadata, file)

@@ -14,7 +14,7 @@ from typing import IO, Any, cast
 from stockade.data import limits
 from stockade.data.dataset import Keywords
 from stockade.data.files import File, Source
-from stockade.errors import InputError
+from stockade.errors import missing_extra
 
 # Not multiprocessing, which on macOS and Windows runs the user's script again.
 _WORKER = Path(__file__).with_name("worker.py")
@@ -54,7 +54,7 @@ class Parser:
     def check(self) -> None:
         """Raise if PDFs went unread through no fault of their own."""
         if self._obstacle:
-            raise InputError(f'{self._obstacle}; install them with pip install ".[pdf]"')
+            raise missing_extra(self._obstacle, "pdf")
 
     def close(self) -> None:
         if self._worker:
@@ -69,15 +69,15 @@ class Parser:
         return self._worker
 
     def _start(self) -> str | None:
-        """What kept a worker from starting, if anything did."""
+        """If no worker can start, the words that lead up to the missing extra."""
         if not (find_spec("pikepdf") and find_spec("psutil")):
-            return "reading PDFs needs pikepdf and psutil"
+            return "reading PDFs"
         try:
             self._worker = _Worker()
             self._worker.await_greeting()
         except (_Lost, OSError):
             self.close()
-            return f"reading PDFs needs pikepdf and psutil, which {sys.executable} failed to load"
+            return f"{sys.executable} failed to load pikepdf or psutil; reading PDFs"
         return None
 
 
