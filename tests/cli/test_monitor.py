@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -201,7 +202,9 @@ def test_memory_does_not_grow_with_the_stream(run, monkeypatch):
 def test_an_open_pipe_raises_the_alarm_and_ctrl_c_keeps_the_state(tmp_path):
     command = [sys.executable, "-m", "stockade", *WATCH, "-", "--state", "state.json"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=tmp_path, text=True, **pipes) as process:
+    # A shell makes its background jobs ignore Ctrl-C, and their children inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, cwd=tmp_path, text=True, preexec_fn=heed, **pipes) as process:
         watchdog = threading.Timer(90, process.kill)
         watchdog.start()
         process.stdin.write(ATTACKED.tail(60).to_csv(index=False))

@@ -10,7 +10,6 @@ from stockade import ThreatModel, probe
 from stockade.report.probing.answers import answers, headline
 from stockade.report.probing.page import probing_html
 from stockade.report.probing.text import probing_summary
-from stockade.report.timeline import timeline_figure
 
 Y = np.arange(600) % 2
 X = np.random.default_rng(0).normal(Y[:, None], 0.15, (600, 2))
@@ -27,7 +26,6 @@ def test_hiding_notices_an_attack_but_not_one_from_benign_samples():
     assert anchor.mean("hidden_attack_rate") < benign.mean("hidden_attack_rate")
     assert sum(found.parts.values()) == len(Y)
     assert found.timelines[1].alarms
-    assert len(timeline_figure(found.timelines).axes) == 2
     page = probing_html(found)
     assert "&lt;b&gt;x" in page
     assert "<b>x" not in page

@@ -44,7 +44,7 @@ def test_bad_commands_are_refused(run, folders, tmp_path, line, reason):
 
 
 def test_a_command_needs_a_threshold(run, folders):
-    run("audit", *folders, "--filter", COUNTER).assert_refused("--threshold or --fpr")
+    run("audit", *folders, "--filter", COUNTER).assert_refused("needs a threshold (--threshold")
 
 
 def test_a_failure_on_an_edited_message_ends_the_audit():

@@ -68,5 +68,5 @@ def test_a_model_that_cannot_be_saved_fails_before_the_run(handed, tmp_path, mon
 def test_a_model_that_cannot_be_trained_is_refused(handed, tmp_path):
     scorer = LogisticRegression().fit(LINKS, IS_FRAUD).predict
     (tmp_path / "m.pkl").write_bytes(pickle.dumps(scorer))
-    with pytest.raises(InputError, match="cannot be trained again"):
+    with pytest.raises(InputError, match="does not say how it was trained"):
         handed(model=tmp_path / "m.pkl", trust_pickle=True)

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from stockade.arrays import Bools, Ints
 
@@ -90,6 +92,23 @@ class Dataset:
             is_test=None if self.is_test is None else self.is_test[rows],
             keywords=None if self.keywords is None else take_rows(self.keywords, rows),
         )
+
+
+def count_of(samples: Any) -> int:
+    return int(samples.shape[0]) if hasattr(samples, "shape") else len(samples)
+
+
+def stacked(*parts: Any) -> Any:
+    """The rows of all parts, in the container of the first."""
+    first = parts[0]
+    if isinstance(first, list):
+        return [sample for part in parts for sample in part]
+    if isinstance(first, pd.DataFrame):
+        frames = (pd.DataFrame(part, columns=first.columns) for part in parts)
+        return pd.concat(frames, ignore_index=True)
+    if isinstance(first, pd.Series):
+        return pd.concat((pd.Series(it, name=first.name) for it in parts), ignore_index=True)
+    return sparse.vstack(parts, format="csr") if sparse.issparse(first) else np.concatenate(parts)
 
 
 def take_rows(samples: Any, rows: Ints) -> Any:

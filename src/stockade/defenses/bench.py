@@ -19,9 +19,8 @@ from stockade.defenses.exposure import reach_through
 from stockade.defenses.goal import Goal
 from stockade.defenses.outcome import Trial
 from stockade.defenses.presence import rising_counts
-from stockade.defenses.retraining import pipeline_of
 from stockade.defenses.stages import Front, Stage
-from stockade.detectors.anatomy import transformed
+from stockade.detectors.anatomy import pipeline_of, transformed
 from stockade.detectors.detector import Detector
 from stockade.detectors.tracing import Trace
 from stockade.errors import InputError

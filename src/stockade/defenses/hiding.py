@@ -11,8 +11,8 @@ from sklearn.pipeline import Pipeline
 from stockade.arrays import Ints
 from stockade.defenses import baseline
 from stockade.defenses.bench import Bench
-from stockade.defenses.retraining import pipeline_of
 from stockade.defenses.stages import Front, Stage
+from stockade.detectors.anatomy import pipeline_of
 from stockade.errors import InputError
 from stockade.models.hidden import Columns, HiddenFeatureClassifier, dealt, importance
 

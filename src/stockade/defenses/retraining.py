@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import Pipeline
@@ -15,8 +13,8 @@ from sklearn.utils import check_random_state
 from stockade import progress
 from stockade.attacks.methods import cheapest_evasions
 from stockade.attacks.problem import Problem, survey
-from stockade.data.dataset import take_rows
-from stockade.detectors.anatomy import flattened, transformed
+from stockade.data.dataset import stacked, take_rows
+from stockade.detectors.anatomy import flattened, pipeline_of, transformed
 from stockade.detectors.detector import Detector
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
@@ -138,18 +136,3 @@ class Drill:
             )
         evaded = np.flatnonzero(found.status == "evaded")
         return space.samples(found.edits.take(evaded)) if len(evaded) else None
-
-
-def pipeline_of(steps: Sequence[Any], head: Any) -> Pipeline:
-    names = (f"features{at + 1 if at else ''}" for at in range(len(steps)))
-    return Pipeline([*zip(names, steps, strict=True), ("classifier", head)])
-
-
-def stacked(first: Any, second: Any) -> Any:
-    if isinstance(first, list):
-        return [*first, *second]
-    if sparse.issparse(first):
-        return sparse.vstack([first, second], format="csr")
-    if isinstance(first, pd.DataFrame):
-        return pd.concat([first, second], ignore_index=True)
-    return np.concatenate([first, second])

@@ -1,6 +1,7 @@
 """A fitted model taken apart: its transformers, its classifier and any threshold around it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -108,6 +109,11 @@ def _uncalibrated(outer: Anatomy) -> Anatomy:
             inner = peel(folds[0].estimator)
             return Anatomy((*outer.steps, *inner.steps), inner.head, None, folds[0].calibrators[0])
     return outer
+
+
+def pipeline_of(steps: Sequence[Any], head: Any) -> Pipeline:
+    names = (f"features{at + 1 if at else ''}" for at in range(len(steps)))
+    return Pipeline([*zip(names, steps, strict=True), ("classifier", head)])
 
 
 def flattened(named_steps: Any) -> list[Any]:

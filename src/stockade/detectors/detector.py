@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from stockade.arrays import Bools, Floats
-from stockade.data.dataset import take_rows
+from stockade.data.dataset import count_of, take_rows
 from stockade.data.labels import malicious_label
 from stockade.detectors.anatomy import Features, dissect
 from stockade.detectors.estimators import EstimatorScorer
@@ -67,7 +67,7 @@ class Detector:
         self, samples: Any, what: str = "the samples", remembered: Features | None = None
     ) -> tuple[Floats, Bools]:
         """Each sample's score, and whether it is flagged."""
-        count = len(samples) if isinstance(samples, list) else samples.shape[0]
+        count = count_of(samples)
         self.queries += count
         with _as_scoring_error(what):
             scores, flagged = self._scorer(samples, remembered)

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
 from stockade.arrays import Bools, Ints
-from stockade.data.dataset import take_rows
+from stockade.data.dataset import count_of, stacked, take_rows
 from stockade.data.splits import folds
 from stockade.data.wording import quoted, quoted_list
 from stockade.errors import InputError
@@ -121,22 +119,5 @@ def mixed(
     labels = np.concatenate([y[clean], *(np.full(len(it.rows), it.label) for it in forgeries)])
     order = random.permutation(len(rows))
     return AttackedSet(
-        take_rows(_stacked(parts), order), labels[order], order >= len(clean), rows[order]
+        take_rows(stacked(*parts), order), labels[order], order >= len(clean), rows[order]
     )
-
-
-def count_of(samples: Any) -> int:
-    return len(samples) if isinstance(samples, list) else int(samples.shape[0])
-
-
-def _stacked(parts: list[Any]) -> Any:
-    """In the container of the first."""
-    first = parts[0]
-    if isinstance(first, list):
-        return [sample for part in parts for sample in part]
-    if isinstance(first, pd.DataFrame):
-        frames = (pd.DataFrame(part, columns=first.columns) for part in parts)
-        return pd.concat(frames, ignore_index=True)
-    if isinstance(first, pd.Series):
-        return pd.concat((pd.Series(it, name=first.name) for it in parts), ignore_index=True)
-    return sparse.vstack(parts, format="csr") if sparse.issparse(first) else np.concatenate(parts)

@@ -11,6 +11,7 @@ from stockade.arrays import Bools, Floats
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.methods import solved
 from stockade.attacks.problem import Problem, survey
+from stockade.data.dataset import count_of
 from stockade.data.wording import counted
 from stockade.detectors.anatomy import Features
 from stockade.detectors.committees import committee_of
@@ -53,7 +54,7 @@ class Examination:
     ) -> None:
         self._good_words, self._training = good_words, training
         self._X = X = as_container(X)
-        self._labels = Labels.of(y, len(X) if isinstance(X, list) else X.shape[0], malicious)
+        self._labels = Labels.of(y, count_of(X), malicious)
         self._threat, self._reference = threat, None if reference is X else reference
         self._budget, self._effort, self._attacker = budget, effort, attacker
         self._seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed

@@ -9,11 +9,11 @@ from sklearn.base import clone
 
 from stockade import progress
 from stockade.arrays import Bools, Floats, Ints
-from stockade.data.dataset import take_rows
+from stockade.data.dataset import count_of, take_rows
 from stockade.data.splits import folds
 from stockade.detectors.detector import Detector
 from stockade.errors import InputError
-from stockade.evaluation.attacked_data import count_of, quartered
+from stockade.evaluation.attacked_data import quartered
 from stockade.evaluation.good_words.curves import Mail
 from stockade.evaluation.labelling import Labels
 from stockade.evaluation.metrics import USUAL_FPR, partial_auc, threshold_at

@@ -7,11 +7,10 @@ from typing import Any
 
 from stockade import parallel, progress
 from stockade.attacks.problem import survey_steps
-from stockade.data.dataset import Dataset, take_rows
+from stockade.data.dataset import Dataset, count_of, take_rows
 from stockade.data.splits import folds, split
 from stockade.detectors.anatomy import flattened
 from stockade.errors import InputError
-from stockade.evaluation.attacked_data import count_of
 from stockade.evaluation.labelling import Labels
 from stockade.evaluation.probing.attackers import ATTACKERS
 from stockade.evaluation.probing.cubes import cube_for

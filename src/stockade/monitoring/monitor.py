@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stockade.data.dataset import take_rows
+from stockade.data.dataset import count_of, take_rows
 from stockade.errors import InputError
 from stockade.monitoring.cusum import Cusum
 from stockade.monitoring.signals import (
@@ -155,7 +155,7 @@ class Monitor:
 
     def update(self, X: Any, names: Sequence[str] | None = None) -> bool:
         """Take the next samples, and return `alarm`. A batch that fails changes nothing."""
-        if not (count := X.shape[0] if hasattr(X, "shape") else len(X)):
+        if not (count := count_of(X)):
             return self.alarm
         if names is not None and len(names) != count:
             raise InputError(f"there are {count} samples but {len(names)} names")

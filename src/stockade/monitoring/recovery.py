@@ -9,10 +9,9 @@ from sklearn.base import clone
 from sklearn.model_selection import FixedThresholdClassifier
 
 from stockade.arrays import Bools, Floats, Ints
-from stockade.data.dataset import take_rows
+from stockade.data.dataset import count_of, stacked, take_rows
 from stockade.data.splits import folds
-from stockade.defenses.retraining import pipeline_of, stacked
-from stockade.detectors.anatomy import peel, transformed
+from stockade.detectors.anatomy import peel, pipeline_of, transformed
 from stockade.errors import InputError
 from stockade.evaluation.metrics import USUAL_FPR, proportion, threshold_at
 from stockade.models.hidden import HiddenFeatureClassifier
@@ -126,7 +125,7 @@ def _kinds(model: Any, X: Any, malicious: Any) -> Bools:
         accepted = ~detector_for(model, malicious, None).verdicts(X)
         return np.array([accepted, np.zeros_like(accepted)])
     seen = Disagreement(model, None, malicious, None).look(X)
-    kinds = np.zeros((2, len(X) if isinstance(X, list) else X.shape[0]), bool)
+    kinds = np.zeros((2, count_of(X)), bool)
     kinds[0, seen.rows], kinds[1, seen.rows] = True, seen.signals
     return kinds
 

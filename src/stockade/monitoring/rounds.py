@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from stockade.arrays import Bools, Floats
-from stockade.data.dataset import take_rows
-from stockade.defenses.retraining import stacked
+from stockade.data.dataset import stacked, take_rows
 from stockade.detectors.detector import Detector
 from stockade.errors import InputError
 from stockade.evaluation.probing.attackers import Attacker, Exploration, explore

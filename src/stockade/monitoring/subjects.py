@@ -15,8 +15,7 @@ from sklearn.preprocessing import MinMaxScaler
 from stockade.arrays import Floats
 from stockade.data.dataset import Dataset
 from stockade.defenses.baseline import trainable
-from stockade.defenses.retraining import pipeline_of
-from stockade.detectors.anatomy import transformed
+from stockade.detectors.anatomy import pipeline_of, transformed
 from stockade.detectors.detector import Detector, classes_of
 from stockade.errors import InputError
 from stockade.evaluation.labelling import Labels, ask

@@ -1,7 +1,7 @@
 """Rounds of attack, alarm and recovery, drawn with matplotlib."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,20 +9,8 @@ from stockade.monitoring.rounds import Timeline
 from stockade.report import plots
 from stockade.report.panels import in_percent
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 WIDE, NARROW = (8.4, 4.6), (3.7, 4.2)
 _GREY = "#59636e"
-
-
-def timeline_figure(timelines: Sequence[Timeline]) -> "Figure":
-    """Accepted attacks above clean accuracy, with a line for each defender."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(WIDE)
-    _draw(list(timelines), figure)
-    return figure
 
 
 def timeline_svg(timelines: Sequence[Timeline], width: float, height: float) -> str:

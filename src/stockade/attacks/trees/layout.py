@@ -7,8 +7,6 @@ state last. An attack then only has to choose one state for each column.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from stockade.arrays import Bools, Floats, Ints
 
 
@@ -64,6 +62,3 @@ class Layout(NamedTuple):
     rules: Rules
     bias: float
     size: float
-
-    def state_columns(self) -> Ints:
-        return np.repeat(np.arange(len(self.columns)), np.diff(self.states.first))
