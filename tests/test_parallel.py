@@ -9,9 +9,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from stockade import InputError, ThreatModel, audit, harden, parallel, workers
+from stockade import InputError, ThreatModel, audit, harden, parallel, probe, workers
 from stockade.cli import main
 from stockade.defenses import AdversarialFeatureSelector
+from stockade.models.subspaces import SubspaceEnsemble
 
 RANDOM = np.random.default_rng(0)
 Y = np.arange(240) % 2
@@ -60,6 +61,27 @@ def test_one_core_many_and_a_cluster_agree(job, scheduler):
     for where in ({"jobs": 2}, {"scheduler": scheduler}):
         with workers(**where):
             np.testing.assert_equal(job(), alone)
+
+
+def test_the_repeats_of_a_model_that_answers_at_random_agree(monkeypatch):
+    sent, real = [], parallel._tasks
+    monkeypatch.setattr(parallel, "_tasks", lambda *it: sent.append(len(it[2])) or real(*it))
+    runs = []
+    for jobs in (1, 2):
+        model = SubspaceEnsemble(5, randomize=True, random_state=0).fit(X, Y)
+        with workers(jobs):
+            found = probe(X, Y, model, attackers="anchor", repeats=3)
+        runs.append(found.models[0].outcomes[0].runs)
+    assert runs[0] == runs[1]
+    assert sent == [3]
+
+
+def test_a_cluster_of_one_thread_does_the_work():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=1, **options) as one, workers(scheduler=one.scheduler_address):
+        done = list(parallel.each(lambda base, it: (base + it, os.getpid()), 10, range(3)))
+    assert [total for total, _ in done] == [10, 11, 12]
+    assert os.getpid() not in {pid for _, pid in done}
 
 
 def test_data_goes_to_each_worker_once(scheduler, tmp_path):

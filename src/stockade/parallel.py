@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
@@ -91,11 +91,21 @@ def each(
     if len(items) < 2 or (not chosen.client and effective_n_jobs(chosen.jobs) == 1):
         yield from (_alone(work, shared.data, item) for item in items)
     elif chosen.client:
-        with parallel_config(backend="dask", client=chosen.client):
-            results = Parallel(-1, batch_size=1)(_tasks(work, shared, items))
-        yield from results
+        yield from _on_cluster(chosen.client, _tasks(work, shared, items))
     else:
         yield from Parallel(chosen.jobs, return_as="generator")(_tasks(work, shared, items))
+
+
+def _on_cluster(client: Any, tasks: list[Any]) -> Any:
+    if sum(client.nthreads().values()) > 1:
+        with parallel_config(backend="dask", client=client):
+            return Parallel(-1, batch_size=1)(tasks)
+    # For a cluster of one thread, joblib would run the tasks here, away from their data.
+    futures = [
+        client.submit(partial(run, work, name, item=item), packed, pure=False)
+        for run, (work, name, packed, item), _ in tasks
+    ]
+    return client.gather(futures)
 
 
 def _tasks(work: Callable[[Any, Any], Any], shared: Shared[Any], items: list[Any]) -> list[Any]:

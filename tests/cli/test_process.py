@@ -71,3 +71,11 @@ def test_a_noisy_run_that_is_cut_off(run, tmp_path, monkeypatch, ending, status,
     done = run(*QUICK, "--out", "out")
     assert (done.status, done.out, done.err) == (status, "", complaint)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_traceback_does_not_pass_for_a_failed_gate(run, monkeypatch):
+    monkeypatch.setenv("STOCKADE_DEBUG", "1")
+    monkeypatch.setattr("stockade.workflows.audit.run_audit", lambda job: {}[7])
+    done = run(*QUICK)
+    assert done.status == 2
+    assert "Traceback" in done.err

@@ -1,6 +1,7 @@
 """The `stockade` command: its subcommands, and how a run ends."""
 
 import gc
+import traceback
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -32,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
     except Exception as error:
         if is_debugging():
-            raise
+            traceback.print_exc()
         # Python's own status for a crash is 1, which would pass for a failed gate.
         complain(f"stockade: {_explained(error)}")
         return _BAD_INPUT

@@ -132,8 +132,14 @@ def compare(
     attackers = _chosen(plan.attackers, ATTACKERS, "--attackers")
     models, timelines = [], list[Timeline]()
     shared = ground, attackers, plan.repeats, model is None
+    # A lone model leaves the workers to its repeats.
+    examined = (
+        parallel.each(_examined_with, shared, subjects)
+        if len(subjects) > 1
+        else (_examined(subject, *shared) for subject in subjects)
+    )
     with progress.task("Probing", len(subjects)) as advance:
-        for probed, rounds in parallel.each(_examined_with, shared, subjects):
+        for probed, rounds in examined:
             models.append(probed)
             timelines += rounds
             advance(1)

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from stockade import parallel
 from stockade.arrays import Bools, Floats
 from stockade.data.dataset import take_rows
 from stockade.errors import InputError
@@ -39,6 +41,7 @@ class Drill:
     def __init__(self, subject: Subject, ground: Ground) -> None:
         self._subject, self._ground, self._arena = subject, ground, ground.arena
         self._flagged = subject.detector.verdicts(self._arena.traffic.X)
+        self._is_random = (self._flagged != subject.detector.verdicts(self._arena.traffic.X)).any()
         self._not_retrained = subject.why_not_trainable
         self._monitor, self._not_watched = None, None
         try:
@@ -55,7 +58,13 @@ class Drill:
     def against(self, attackers: Sequence[str], repeats: int) -> Probed:
         clean, _ = self._arena.mixed(None, STREAM, np.random.default_rng(self._ground.seed))
         false_alarm_after, truth = self._alarm_after(clean), self._arena.traffic.y
-        outcomes = tuple(self._outcome(name, repeats) for name in attackers)
+        with parallel.workers(None if self._subject.detector.can_be_sent else 1):
+            done = list(parallel.each(Drill._repeated, self, product(attackers, range(repeats))))
+        outcomes = []
+        for at, name in enumerate(attackers):
+            runs, dots, failures = zip(*done[at * repeats : (at + 1) * repeats], strict=True)
+            outcomes.append(Outcome(name, runs, *next(filter(None, dots), [])))
+            self._not_retrained = next(filter(None, failures), self._not_retrained)
         return Probed(
             self._subject.name,
             clean_accuracy=self._accuracy(self._flagged),
@@ -65,37 +74,40 @@ class Drill:
             false_alarm_after=false_alarm_after,
             not_watched=self._not_watched,
             not_retrained=self._not_retrained,
-            outcomes=outcomes,
+            outcomes=tuple(outcomes),
         )
 
-    def _outcome(self, name: str, repeats: int) -> Outcome:
+    def _repeated(self, task: tuple[str, int]) -> tuple[Run, list[Dots], str | None]:
+        drill = copy(self)
+        # Each repeat finds the model's coin as it was, whichever worker ran the others.
+        if self._is_random and self._subject.detector.can_be_sent:
+            drill._subject, drill._monitor = deepcopy((self._subject, self._monitor))
+        return *drill._run(*task), drill._not_retrained
+
+    def _run(self, name: str, repeat: int) -> tuple[Run, list[Dots]]:
         subject, attacker = self._subject, ATTACKERS[name]
-        runs, dots = [], list[Dots]()
-        for repeat in range(repeats):
-            random = np.random.default_rng([self._ground.seed, list(ATTACKERS).index(name), repeat])
-            found = self._explored(subject, attacker, random)
-            if not found.found_seed:
-                runs.append(Run(False, found.queries))
-                continue
-            measures = self._ground.yardstick.measure(
-                found, subject.detector.verdicts, random, subject.hidden_verdicts, _ATTACKS
-            )
-            stream, _ = self._arena.mixed(found, STREAM, random)
-            run = Run(
-                True,
-                found.queries,
-                measures.attack_rate,
-                measures.margin_density,
-                measures.data_leak,
-                measures.hidden_attack_rate,
-                self._alarm_after(stream),
-            )
-            runs.append(self._with_recovery(run, stream, found, attacker, random))
-            dots = dots or [
-                dots_of(self._ground.plane, found.probes, found.accepted),
-                dots_of(self._ground.plane, measures.points, measures.accepted),
-            ]
-        return Outcome(name, tuple(runs), *dots)
+        random = np.random.default_rng([self._ground.seed, list(ATTACKERS).index(name), repeat])
+        found = self._explored(subject, attacker, random)
+        if not found.found_seed:
+            return Run(False, found.queries), []
+        measures = self._ground.yardstick.measure(
+            found, subject.detector.verdicts, random, subject.hidden_verdicts, _ATTACKS
+        )
+        stream, _ = self._arena.mixed(found, STREAM, random)
+        run = Run(
+            True,
+            found.queries,
+            measures.attack_rate,
+            measures.margin_density,
+            measures.data_leak,
+            measures.hidden_attack_rate,
+            self._alarm_after(stream),
+        )
+        dots = [
+            dots_of(self._ground.plane, found.probes, found.accepted),
+            dots_of(self._ground.plane, measures.points, measures.accepted),
+        ]
+        return self._with_recovery(run, stream, found, attacker, random), dots
 
     def _explored(
         self, subject: Subject, attacker: Attacker, random: np.random.Generator
