@@ -58,7 +58,7 @@ class Examination:
         self._threat, self._reference = threat, None if reference is X else reference
         self._budget, self._effort, self._attacker = budget, effort, attacker
         self._seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
-        self._features: Features = {}
+        self.features: Features = {}
         self._surveys: dict[tuple[int, ...], tuple[Any, Trace, Space]] = {}
 
     def of(
@@ -70,7 +70,7 @@ class Examination:
             raise InputError(f"the false-positive rate must be at least 0 and under 1, not {fpr}")
         labels, is_malicious = self._labels, self._labels.is_malicious
         asked_at = threshold if fpr is None else math.inf
-        detector, scores, flagged, notes = ask(model, self._X, labels, asked_at, self._features)
+        detector, scores, flagged, notes = ask(model, self._X, labels, asked_at, self.features)
         if isinstance(model, MailFilter) and not np.ptp(scores):
             raise InputError(
                 f"{model.__name__} gave every message, ham and spam, the score {scores[0]:g}; "

@@ -82,6 +82,7 @@ def environment() -> Environment:
         cell=samples.cell_text,
         colour=plots.colour,
         detected_at=lambda result, cost: float(curves.detection_rate(result.evasions, cost)),
+        duration=wording.duration,
         number=wording.number,
         percent=wording.percent,
         points=wording.points,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stockade.evaluation.performance import Performance
-from stockade.report.wording import percent
+from stockade.report.wording import duration, percent
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class PerformancePart:
         lines = [
             f"- {it.model}: accuracy {percent(it.accuracy)}, mean absolute error "
             f"{it.mean_absolute_error:.3f}{'' if it.has_probability else ' (of its verdicts)'}, "
-            f"training {it.training_seconds:.3f} s, scoring {it.scoring_seconds:.3f} s"
+            f"training {duration(it.training_seconds)}, scoring {duration(it.scoring_seconds)}"
             for it in self.models
         ]
         return (

@@ -17,6 +17,10 @@ def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 3] + "..."
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.1f} ms"
+
+
 def percent(share: float) -> str:
     """Says 0% or 100% only of a share that is exactly that."""
     if 0 < share < 0.0005:

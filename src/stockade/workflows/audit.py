@@ -145,7 +145,7 @@ def _of_trained_models(job: AuditJob, threat: ThreatModel | None) -> Study:
         job.study(material.whole, held_out, results, trained_on=len(seen)),
         poisoning=poison_recipes(job, models, seen, held_out) if job.poison else (),
         performance=tuple(
-            performance_of(trained, result.threshold, held_out)
+            performance_of(trained, result.threshold, held_out, examination.features)
             for trained, result in zip(models, results, strict=True)
         ),
         compares=job.train is not None,

@@ -120,8 +120,8 @@ def _menus(find: MoveFinder, values: Any) -> Iterator[tuple[slice, Moves, Floats
     per_column = np.bincount(shared.column).max(initial=1)
     takes = np.searchsorted(ranks, per_column * (spare + own_counts))
     # A row needs further moves only to make up for those of the columns that it already has.
-    in_reach = np.isin(values.indices, shared.column[: takes.max()], kind="table")
-    clashes = np.diff(np.append(0, np.cumsum(in_reach))[values.indptr])
+    in_reach = np.bincount(shared.column[: takes.max()], minlength=width) > 0
+    clashes = np.diff(np.append(0, np.cumsum(in_reach[values.indices]))[values.indptr])
     takes = np.searchsorted(ranks, per_column * (spare + clashes))
     ceiling = (spare * cheapest) ** (1 / space.power) if cheapest else math.inf
 
