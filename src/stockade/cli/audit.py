@@ -57,7 +57,9 @@ GoodWords = Annotated[
 ]
 Poison = Annotated[
     bool,
-    options.attacking("--poison", help="Also train on data that the attacker partly supplies."),
+    options.attacking(
+        "--poison", metavar="", help="Also train on data that the attacker partly supplies."
+    ),
 ]
 FailUnder = Annotated[
     str | None,

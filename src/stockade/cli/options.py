@@ -42,7 +42,9 @@ Model = Annotated[
 ]
 TrustPickle = Annotated[
     bool,
-    modelling("--trust-pickle", help="Load a model file that can run code: pickle or joblib."),
+    modelling(
+        "--trust-pickle", metavar="", help="Load a model file that can run code: pickle or joblib."
+    ),
 ]
 
 Threat = Annotated[
@@ -60,7 +62,9 @@ Scheduler = Annotated[
     str | None, running(metavar="ADDRESS", help="Work on this Dask cluster instead.")
 ]
 Out = Annotated[Path | None, running(metavar="DIR", help="Write report.html and result.json here.")]
-Json = Annotated[bool, running("--json", help="Print the result as JSON, and nothing else.")]
+Json = Annotated[
+    bool, running("--json", metavar="", help="Print the result as JSON, and nothing else.")
+]
 
 
 def source_of(

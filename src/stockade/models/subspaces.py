@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import check_consistent_length, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stockade.arrays import Bools, Floats
+from stockade.arrays import Bools, Floats, one_thread
 from stockade.data.dataset import is_numeric, take_columns
 from stockade.errors import InputError
 from stockade.models.labels import two_classes
@@ -98,7 +98,9 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         X = self._checked(X, reset=False)
         if self._weights is not None:
-            votes = (-self._biases[:, None] < self._weights.T @ X.T).sum(axis=0, dtype=np.int32)
+            with one_thread():
+                is_second = -self._biases[:, None] < self._weights.T @ X.T
+            votes = is_second.sum(axis=0, dtype=np.min_scalar_type(len(is_second)))
         else:
             members = zip(self.estimators_, self.estimators_features_, strict=True)
             votes = sum(
