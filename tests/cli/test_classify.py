@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 
-from stockade import save
+from stockade import load, save
 from stockade.data.read import read_dataset
 from stockade.models.recipes import featuriser
 from tests.data.pdfs import pdf_with
@@ -200,7 +201,20 @@ def test_svmlight_rows_keep_their_columns(run, scores, first):
     assert expected == scores("all.svm")
     write("new", f"{1 + first}:2 99:1")
     assert expected[1:2] == scores("new", "--first-column", first)
-    assert "--first-column 0" in run("classify", "model.skops", "new").err
+    run("classify", "model.skops", "new").assert_refused("count from 0 or 1")
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_hardened_model_knows_where_svmlight_counts_from(run, scores, first):
+    random = np.random.default_rng(0)
+    rows = random.integers(4, size=(200, 5))
+    labels = np.where(rows[:, 2] + random.random(200) > 2, 1, 0)
+    dump_svmlight_file(rows, labels, "all.svm", zero_based=not first)
+    assert run("harden", "all.svm", "--budget", 3, "--out", ".").status == 0
+    rows[:, [0, -1]] = 0
+    dump_svmlight_file(rows, labels, "middle.svm", zero_based=not first)
+    expected = load("model.skops").decision_function(sparse.csr_matrix(rows.astype(float)))
+    assert expected.tolist() == scores("middle.svm")
 
 
 def test_an_unreadable_pdf_keeps_its_row(run, classify):

@@ -63,6 +63,8 @@ class Dataset:
     keywords, dropped
         For PDFs: all the keywords of each, so that the columns can be chosen again after a split,
         and those that the user wants in no column.
+    first_column
+        For svmlight: the number that the files give to the matrix's first column.
     """
 
     samples: Any
@@ -78,6 +80,7 @@ class Dataset:
     unreadable: int = 0
     keywords: list[Keywords] | None = None
     dropped: frozenset[str] = frozenset()
+    first_column: int | None = None
 
     def __len__(self) -> int:
         return len(self.is_malicious)

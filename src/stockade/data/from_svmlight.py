@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stockade.arrays import Floats
+from stockade.arrays import Floats, Ints
 from stockade.data import limits
 from stockade.data.classes import classes_of
 from stockade.data.dataset import Dataset, ReadOptions
@@ -61,8 +61,8 @@ def dataset_from_svmlight(parts: Sequence[SparseRows], options: ReadOptions) -> 
     labels = pd.Series(np.concatenate([part.labels for part in parts]))
     classes = classes_of(labels, options.malicious, where)
     # As in scikit-learn, files count their columns from 1 unless one of them has a column 0.
-    matrix = _stacked(parts, first=0 if _has_column_zero(parts) else 1)
-    matrix = _without_columns(matrix, options.drop, where)[classes.is_labelled]
+    first = 0 if 0 in _columns_in(parts) else 1
+    matrix = _without_columns(_stacked(parts, first), options.drop, where)[classes.is_labelled]
     is_test = np.repeat([it.source.is_test for it in parts], [len(it.labels) for it in parts])
     notes = classes.row_notes("the start of each line")
     if options.drop:
@@ -77,6 +77,7 @@ def dataset_from_svmlight(parts: Sequence[SparseRows], options: ReadOptions) -> 
         warnings=giveaway_warnings(matrix, classes.is_malicious),
         unlabelled=classes.unlabelled,
         is_test=is_test[classes.is_labelled] if is_test.any() else None,
+        first_column=first,
     )
 
 
@@ -86,17 +87,14 @@ def rows_at_width(
     """The rows for a model of this many columns, 0 if unknown; their names; and notes."""
     where, notes = listed([part.source.name for part in parts], 3), []
     _check_options(options, where)
-    if _has_column_zero(parts):
-        if first == 1:
-            raise InputError(f"{where} has a column 0, so --first-column cannot be 1; pass 0")
-        first = 0
-    elif first is None:
-        first = 1
-        if max(part.matrix.shape[1] for part in parts) - 1 != width:
-            notes.append(
-                f"{where} does not show whether its columns count from 0 or 1; took 1. "
-                "If the model's training data has a column 0, pass --first-column 0."
-            )
+    columns = _columns_in(parts)
+    if first is None:
+        first = first_column_shown(columns, width, where)
+    elif first == 1 and 0 in columns:
+        raise InputError(
+            f"{where} has a column 0, but columns were taken to count from 1; "
+            "pass --first-column 0 if that is the model's first column"
+        )
     matrix = _stacked(parts, first, width)
     if width and matrix.shape[1] > width:
         notes.append(f"Left out the columns past the model's {width:,}, which it has never seen.")
@@ -104,13 +102,25 @@ def rows_at_width(
     return _without_columns(matrix, options.drop, where), _row_names(parts), tuple(notes)
 
 
+def first_column_shown(columns: Collection[int], width: int, where: str) -> int:
+    """Whether rows with these columns count from 0 or 1. A wrong guess would shift them all."""
+    if 0 in columns:
+        return 0
+    if max(columns, default=width) == width:
+        return 1
+    raise InputError(
+        f"{where} does not show whether its columns count from 0 or 1, and the model does not "
+        "say; pass --first-column 0 if its training data has a column 0, else --first-column 1"
+    )
+
+
 def _check_options(options: ReadOptions, where: str) -> None:
     if (options.label or options.text) and not options.is_shared:
         raise InputError(f"{where}: svmlight has no named columns for --label or --text to choose")
 
 
-def _has_column_zero(parts: Sequence[SparseRows]) -> bool:
-    return any((part.matrix.indices == 0).any() for part in parts)
+def _columns_in(parts: Sequence[SparseRows]) -> Ints:
+    return np.concatenate([pd.unique(part.matrix.indices) for part in parts])
 
 
 def _row_names(parts: Sequence[SparseRows]) -> list[str]:

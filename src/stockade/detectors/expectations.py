@@ -45,6 +45,8 @@ class Expectations:
         Whether all the other columns are known to be read as numbers.
     malicious
         The label that its threshold was set for, as `harden` records it, unless that is plain.
+    first_column
+        Whether the svmlight files that `harden` trained it on count from 0 or 1.
     """
 
     names: tuple[str, ...] | None
@@ -57,6 +59,7 @@ class Expectations:
     unused: frozenset[int] = frozenset()
     is_transparent: bool = True
     malicious: Any = None
+    first_column: int | None = None
 
     def schema(self, labels: Sequence[Any] = ()) -> Schema:
         """The same, for those who read files."""
@@ -89,7 +92,8 @@ class Expectations:
 
 
 def expectations_of(model: Any) -> Expectations:
-    return replace(_of_input(model), malicious=_recorded_malicious(model))
+    first = getattr(model, "first_column_", None)
+    return replace(_of_input(model), malicious=_recorded_malicious(model), first_column=first)
 
 
 def _of_input(model: Any) -> Expectations:

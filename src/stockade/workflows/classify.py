@@ -45,6 +45,9 @@ class ClassifyJob:
         if self.first_column not in (None, 0, 1):
             raise InputError(f"--first-column must be 0 or 1, not {self.first_column}")
 
+    def first_column_for(self, expected: Expectations) -> int | None:
+        return expected.first_column if self.first_column is None else self.first_column
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -94,8 +97,8 @@ def open_model(job: ClassifyJob) -> tuple[Any, Expectations, list[Any], Any]:
 def run_classify(job: ClassifyJob) -> Classification:
     model, expected, classes, malicious = open_model(job)
     [benign] = [label for label in classes if label != malicious]
-    each = Each(job.each) if job.each else None
-    read = read_unlabelled(job.paths, expected.schema(classes), job.options, each, job.first_column)
+    each, first = Each(job.each) if job.each else None, job.first_column_for(expected)
+    read = read_unlabelled(job.paths, expected.schema(classes), job.options, each, first)
     detector = Detector(model, malicious, job.threshold)
     verdicts = iter(_verdicts(detector, expected, read))
     samples = []

@@ -50,6 +50,8 @@ def run_harden(job: HardenJob) -> Study:
         model, labels, notes = None, (seen.benign_label, seen.malicious_label), []
     goal = job.goal(material.threat)
     hardened = harden_split(seen, held_out, material.whole.samples, labels, model, goal)
+    if seen.first_column is not None:
+        hardened.model.first_column_ = seen.first_column
     if job.hide is not None:
         notes.append(_made_watchable(hardened.model, held_out))
     examined = replace(held_out, notes=(*held_out.notes, *notes))

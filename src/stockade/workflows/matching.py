@@ -55,7 +55,7 @@ def matched(model: Any, expected: Expectations, data: Dataset) -> Dataset:
     if isinstance(data.samples, pd.DataFrame):
         return _one_text(data) if expected.reads_text else _columns(expected, data)
     if sparse.issparse(data.samples):
-        return _widened(model, expected.width, data)
+        return _widened(model, expected, data)
     if expected.width and not expected.reads_text:
         raise InputError(
             f"the model takes {counted(expected.width, 'column')}, but the samples are texts; "
@@ -120,9 +120,9 @@ def _using(data: Dataset, columns: list[str]) -> Dataset:
     return replace(data, samples=data.samples[columns], notes=(*data.notes, *notes))
 
 
-def _widened(model: Any, width: int | None, data: Dataset) -> Dataset:
+def _widened(model: Any, expected: Expectations, data: Dataset) -> Dataset:
     """An svmlight file shows neither its empty columns nor whether it counts from 0 or 1."""
-    rows = data.samples
+    rows, width = data.samples, expected.width
     if width is None or width == rows.shape[1]:
         return data
     if width < rows.shape[1]:
@@ -131,10 +131,15 @@ def _widened(model: Any, width: int | None, data: Dataset) -> Dataset:
     def placed(first: int) -> Any:
         return type(rows)((rows.data, rows.indices + first, rows.indptr), (len(data), width))
 
+    if data.first_column == 0 or expected.first_column == 1:
+        return replace(data, samples=placed(0))
+    from_zero = replace(data, samples=placed(1), first_column=0)
+    if expected.first_column == 0:
+        return from_zero
     # LightGBM and XGBoost, reading such a file themselves, keep an empty column 0.
     if _separation(model, placed(1), data) > _separation(model, placed(0), data):
         note = "Gave the model an empty column 0, since its scores fit the labels better that way."
-        return replace(data, samples=placed(1), notes=(*data.notes, note))
+        return replace(from_zero, notes=(*data.notes, note))
     return replace(data, samples=placed(0))
 
 

@@ -65,7 +65,7 @@ class Watch:
             replace(scoring.options, is_shared=True),
             self._note,
             Each(scoring.each) if scoring.each else None,
-            scoring.first_column,
+            scoring.first_column_for(self._expected),
             resumes=job.state is not None,
         )
         self.monitor = Monitor(

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,13 +9,13 @@ from stockade.data.decoding import normalized
 from stockade.data.files import File, Source
 from stockade.data.formats.layout import HEAD_ROWS
 from stockade.data.formats.records import document_on, table_of_records
-from stockade.data.from_svmlight import read_svmlight, rows_at_width
+from stockade.data.from_svmlight import first_column_shown, read_svmlight, rows_at_width
 from stockade.data.streaming.batch import Batch, Reading, Record, places
 from stockade.data.streaming.columns import Columns
 from stockade.data.streaming.lines import Lines
 from stockade.errors import InputError
 
-_COLUMN_ZERO = re.compile(r"([^#]*\s)?0:")
+_COLUMN = re.compile(r"(?<!\S)(\d{1,10}):")
 
 
 def text_batches(blocks: Iterator[Lines], source: Source, reading: Reading) -> Iterator[Batch]:
@@ -47,9 +46,10 @@ def svmlight_batches(blocks: Iterator[Lines], source: Source, reading: Reading) 
         if not records or (block.is_last and not reading.takes_unended(records[0].place)):
             continue
         if first is None:
-            first = 0 if any(_COLUMN_ZERO.match(it.content) for it in records) else 1
-            with suppress(InputError):  # For its notes. A bad row is reported when its turn comes.
-                _sparse_rows(source, reading, None, records)
+            # The rows are not parsed yet, so that a bad one is reported when its turn comes.
+            cells = " ".join(it.content.partition("#")[0] for it in records)
+            if columns := set(map(int, _COLUMN.findall(cells))):
+                first = first_column_shown(columns, len(reading.schema.columns), source.name)
         yield Batch(records, partial(_sparse_rows, source, reading, first))
 
 
