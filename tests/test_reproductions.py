@@ -159,7 +159,7 @@ def test_enumeration_meets_the_closed_forms_unless_a_majority_can_tie():
 
 def test_hiding_exposes_a_prober_but_not_one_who_holds_benign_samples(tmp_path, monkeypatch):
     monkeypatch.setattr(probing, "read_tables", dict)
-    runs = probing.main(["--out", str(tmp_path), "--repeats=2"])
+    runs = probing.main(["--out", str(tmp_path), "--repeats=2", "--jobs=2"])
     ours = effects(runs).Ours
     assert ours["Table 3: EAR, one-class less EAR, two-class"] == pytest.approx(-0.46, abs=0.15)
     assert ours["Figure 15: Randomised less Majority"] < -0.1

@@ -1,6 +1,6 @@
-"""python -m reproductions.good_words [--data FILE] [--out DIR] [--repeats N] [--mails N]"""
+"""SVM, LR and MILR under good-word attacks."""
 
-import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,24 +8,21 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.common import DATA, print_table
-from reproductions.good_words.study import TRAININGS, WORDS_ADDED, measure
+from reproductions.good_words.study import TRAININGS, WORDS_ADDED, one_repeat
+from reproductions.options import parser_for
+from stockade import parallel
 from stockade.data.read import read_dataset
-from stockade.data.splits import draw, split
 
 
 def main(arguments=None):
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__, repeats=3)
     parser.add_argument("--data", type=Path, default=DATA / "enron-spam-preprocessed.tar.xz")
-    parser.add_argument("--out", type=Path, default=Path("out"))
-    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--mails", type=int, default=12_000, help="how many to draw for a repeat")
     options = parser.parse_args(arguments)
 
-    mails, repeats = read_dataset([options.data]), []
-    for seed in range(options.repeats):
-        ours, theirs = split(draw(mails, options.mails, seed), seed)
-        attackers_mail = theirs.samples, theirs.is_malicious
-        repeats.append(measure(ours.samples, ours.is_malicious, attackers_mail, seed))
+    mails, work = read_dataset([options.data]), partial(one_repeat, count=options.mails)
+    with parallel.workers(options.jobs, options.scheduler):
+        repeats = list(parallel.each(work, mails, range(options.repeats)))
     means = pd.concat(repeats).groupby(["training", "classifier"], sort=False).mean()
     options.out.mkdir(parents=True, exist_ok=True)
     means.to_csv(options.out / "good-words.csv")

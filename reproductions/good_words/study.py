@@ -7,6 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from stockade import audit, draw_under_attack
+from stockade.data.splits import draw, split
 from stockade.defenses import MultipleInstanceLR
 from stockade.evaluation.good_words.statistics import WordStatistics, drawn_for_each
 from stockade.evaluation.metrics import threshold_at
@@ -22,8 +23,13 @@ _ATTACKED, _INFORMED = 500, 200
 def classifiers():
     plain = {"SVM": LinearSVC(C=0.1), "LR": LogisticRegression(max_iter=1000)}
     return {name: make_pipeline(word_vectorizer(VOCABULARY), it) for name, it in plain.items()} | {
-        f"MILR-{split}": MultipleInstanceLR(split, max_features=VOCABULARY) for split in "HTPS"
+        f"MILR-{kind}": MultipleInstanceLR(kind, max_features=VOCABULARY) for kind in "HTPS"
     }
+
+
+def one_repeat(mails, seed, count):
+    ours, theirs = split(draw(mails, count, seed), seed)
+    return measure(ours.samples, ours.is_malicious, (theirs.samples, theirs.is_malicious), seed)
 
 
 def measure(texts, is_spam, attackers_mail, seed):

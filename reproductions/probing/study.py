@@ -1,12 +1,14 @@
 """Fits each design once in a repeat, and makes every attack on it that some table needs."""
 
 from copy import copy
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 from sklearn.svm import LinearSVC
 
 from reproductions.probing.data import PLANE, SYNTHETIC, training_sets
+from stockade import parallel
 from stockade.evaluation.probing.attackers import ATTACKERS, explore
 from stockade.evaluation.probing.cubes import UnitCube
 from stockade.evaluation.probing.measures import Yardstick
@@ -20,13 +22,16 @@ _UNIFORM_POINTS = 2000
 
 def run(tables, repeats):
     """One row for each attack. A rate that is undefined is NaN, so means leave it out."""
-    rows = [
+    rows = chain.from_iterable(parallel.each(one_repeat, tables, range(repeats)))
+    return pd.DataFrame(rows).astype(dict.fromkeys(RATES, float))
+
+
+def one_repeat(tables, seed):
+    return [
         {"data": name, "repeat": seed, **row}
-        for seed in range(repeats)
         for name, (X, y) in training_sets(tables, seed).items()
         for row in attacks(fitted_designs(name, X, y, seed), X, y, seed)
     ]
-    return pd.DataFrame(rows).astype(dict.fromkeys(RATES, float))
 
 
 def fitted_designs(data, X, y, seed):
