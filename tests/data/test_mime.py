@@ -21,6 +21,7 @@ MESSAGES = {
     "broken header in a picture": MULTIPART + b"\n--b\nContent-Type: image/png\nContent-/\n\nPNG",
     "a header without a name": MULTIPART + b":\n--b--",
     "CR line ends": b"From: a\rContent-Type: image/png\r\rPNG",
+    "a CR as the empty line": b"From: a\n\rContent-Type: text/html\n\n<body>cheap",
     "mixed line ends": b"From: a\nContent-Type: image/png\r\rPNG",
 }
 

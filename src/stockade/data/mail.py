@@ -78,8 +78,10 @@ def strict_header_length(raw: bytes) -> int:
 def header_length(raw: bytes) -> int:
     """How many bytes of a message or part are headers, with any broken line among them."""
     length = strict_header_length(raw)
-    blank = _BLANK_LINE.search(raw, max(length - 1, 0))
-    if length and blank and _TRUE_FIELD.search(raw, length, blank.start()):
+    if not length or raw.startswith((b"\r", b"\n"), length):
+        return length
+    blank = _BLANK_LINE.search(raw, length - 1)
+    if blank and _TRUE_FIELD.search(raw, length, blank.start()):
         return blank.start() + 1
     return length
 
