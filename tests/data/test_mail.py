@@ -19,6 +19,8 @@ def multipart(subtype, *parts):
         ("X-Spam-Flag: YES\r\nSubject: a\r\n b\r\n\r\nc\r\nd\r\n", "a b\n\nc\nd"),
         ("Subject: a\nX-Spam-Flag: YES\n\nb", "a\n\nb"),
         ("From: x\nbroken line\nX-Spam-Flag: YES\nSubject: a\n\nb", "a\n\nb"),
+        ("Subject: a\nwrapped\nX-Spam-Flag: YES\n\nb", "a wrapped\n\nb"),
+        ("Subject: a\nwrapped\nContent-Type: text/html\n\n<p>b", "a wrapped\n\nb"),
         ("From: x\n\nb", "\n\nb"),
         ("Subject: =?utf-8?b?Y2Fmw6k=?= =?latin-1?q?_ol=E9?= à\nTo: x\n\n", "café olé à\n\n"),
         ("Subject: =?utf-8?b?x?=\n\nb", "=?utf-8?b?x?=\n\nb"),
@@ -35,7 +37,16 @@ def test_the_text_is_the_subject_and_the_decoded_body(raw, expected):
 
 
 @pytest.mark.parametrize(
-    "body", ["plain", "from : x\nmore", "to: y\nmore", "to: y\n\nmore", "a\n indented", "To: y\nz"]
+    "body",
+    [
+        "plain",
+        "from : x\nmore",
+        "to: y\nmore",
+        "to: y\n\nmore",
+        "a\n indented",
+        "To: y\nz",
+        "forwarded\nFrom: x\nTo: y\n\nmore",
+    ],
 )
 def test_a_body_straight_after_the_subject_loses_nothing(body):
     assert text(f"Subject: s\n{body}\n") == f"s\n\n{body}"

@@ -24,7 +24,9 @@ _SEPARATOR = re.compile(
 )
 _ESCAPED_FROM = re.compile(rb"\n>(>*From )")
 _HEADER_BLOCK = re.compile(rb"(%s)((?:%s)*+)(?:[\r\n]|\Z)" % (_FIELD, _FIELD))
-_TRUE_FIELD = re.compile(rb"^(?:From:|To:|Date:|Received:|X-|(?i:message-id|mime-|content-))", re.M)
+# A forwarded mail shows its From, To and Date in the body, but not these.
+_UNSHOWN_FIELD = re.compile(rb"^(?:Received:|X-|(?i:message-id|mime-|content-))", re.M)
+_TRUE_FIELD = re.compile(rb"^(?:From|To|Date):|%s" % _UNSHOWN_FIELD.pattern, re.M)
 _HEADER_LINES = re.compile(rb"(?:(?:From |[!-9;-~]*+:|[ \t])[^\r\n]*+(?:\r\n?|\n|\Z))*+")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _STRAY_LINE = re.compile(rb"(?:\n|\r(?!\n))(?![!-9;-~]*:|[ \t])")
@@ -103,7 +105,7 @@ def unmarked(data: bytes) -> bytes:
 
 def _has_only_a_subject(raw: bytes) -> bool:
     """Whether all after the first line is body, even if some of it looks like headers."""
-    if raw[:8].lower() != b"subject:":
+    if raw[:8].lower() != b"subject:" or _UNSHOWN_FIELD.search(raw, 0, header_length(raw)):
         return False
     block = _HEADER_BLOCK.match(raw)
     return block is None or bool(block[2] and not _TRUE_FIELD.search(block[2]))
