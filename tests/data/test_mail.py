@@ -28,6 +28,7 @@ def multipart(subtype, *parts):
         ("To: x\nContent-Transfer-Encoding: quoted-printable\n\nof=\nfer", "\n\noffer"),
         (b"Content-Type: text/plain; charset=bogus\n\ncaf\xe9 \x80", "\n\ncafé €"),
         (b"Content-Type: text/plain; charset=koi8-r\n\n\xc4\xd6", "\n\nдж"),
+        (b"Content-Type: text/plain; charset=us-ascii\n\n" + "hi".encode("utf-16"), "\n\nhi"),
         ("Content-Type: text/plain; charset*=a; charset*0=b\n\nkept", "\n\nkept"),
         ("Content-Type: multipart/mixed; boundary=lost\n\nkept", "\n\nkept"),
     ],

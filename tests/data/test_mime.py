@@ -13,6 +13,8 @@ MESSAGES = {
     "no semicolon after the type": b"From: a\nContent-Type: text/html charset=utf-8\n\ncheap",
     "not the UTF-8 that it claims": b"From: a\nContent-Type: text/plain; charset=utf-8\n"
     b"Content-Transfer-Encoding: 8bit\n\ncaf\xe9",
+    "UTF-16 that does not say so": b"From: a\nContent-Transfer-Encoding: base64\n\n//5oAGkA",
+    "UTF-16 that is cut short": b"From: a\nContent-Transfer-Encoding: base64\n\n//5oAGk=",
     "no empty line": b"From: a\nContent-Transfer-Encoding: quoted-printable\n\0:",
     "no empty line before the parts": MULTIPART + b"--b\ncheap\n\nmore\n--b--\n",
     "only a closing boundary": MULTIPART + b"\ncheap\n--b--\n",

@@ -9,7 +9,7 @@ BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def to_text(data: bytes, charset: str | None = None) -> str:
-    """Decode as declared, by the byte-order mark, or as UTF-8 or cp1252. Lines end in `\\n`."""
+    """Decode by the byte-order mark, as declared, or as UTF-8 or cp1252. Lines end in `\\n`."""
     if not data or data in BYTE_ORDER_MARKS:  # The library would log these as failures.
         return ""
     return (_decoded(data, charset).unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")
@@ -21,9 +21,10 @@ def charset_of(data: bytes) -> str:
 
 
 def _decoded(data: bytes, charset: str | None) -> UnicodeDammit:
+    is_marked = data.startswith(BYTE_ORDER_MARKS)
     return UnicodeDammit(
         data,
-        known_definite_encodings=[charset] if charset else [],
+        known_definite_encodings=[charset] if charset and not is_marked else [],
         user_encodings=["utf-8", "cp1252", "latin-1"],
     )
 

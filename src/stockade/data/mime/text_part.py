@@ -102,6 +102,9 @@ def _would_join(head: bytes, body: bytes) -> bool:
 
 def _decoded(data: bytes, charset: str) -> tuple[str, str]:
     """The text, and a codec that writes it back with any undecodable bytes as they were."""
+    is_marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if is_marked and not charset.startswith(("utf-16", "utf-32")):
+        return data.decode("utf-16", "replace"), "utf-16"
     # Mail that wrongly claims these is read as cp1252, and so must be edited as that.
     lenient = "surrogateescape"
     with suppress(ValueError, LookupError):
