@@ -26,6 +26,7 @@ def multipart(subtype, *parts):
         ("Subject: =?utf-8?b?x?=\n\nb", "=?utf-8?b?x?=\n\nb"),
         ("To: x\nContent-Transfer-Encoding: base64\n\nY2Fmw6k=", "\n\ncafé"),
         ("To: x\nContent-Transfer-Encoding: quoted-printable\n\nof=\nfer", "\n\noffer"),
+        ("To: x\rContent-Transfer-Encoding: quoted-printable\r\rof=\rfer", "\n\noffer"),
         (b"Content-Type: text/plain; charset=bogus\n\ncaf\xe9 \x80", "\n\ncafé €"),
         (b"Content-Type: text/plain; charset=koi8-r\n\n\xc4\xd6", "\n\nдж"),
         (b"Content-Type: text/plain; charset=us-ascii\n\n" + "hi".encode("utf-16"), "\n\nhi"),

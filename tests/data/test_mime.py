@@ -24,6 +24,8 @@ MESSAGES = {
     "a header without a name": MULTIPART + b":\n--b--",
     "CR line ends": b"From: a\rContent-Type: image/png\r\rPNG",
     "a CR as the empty line": b"From: a\n\rContent-Type: text/html\n\n<body>cheap",
+    "a stray CR first": b"From: a\rb\nContent-Type: multipart/mixed\n\n" + b"cheap " * 20,
+    "CR line ends after a subject": b"Subject: a\rb: c",
     "mixed line ends": b"From: a\nContent-Type: image/png\r\rPNG",
 }
 

@@ -58,6 +58,8 @@ def last_message_start(mbox: bytes) -> int:
 
 def mail_text(raw: bytes, name: str) -> str:
     """The subject, an empty line and the body. Whatever decodes badly is kept as best we can."""
+    if b"\n" not in raw:  # The library drops all that follows a soft line break in a bare CR.
+        raw = raw.replace(b"\r", b"\n")
     if _has_only_a_subject(raw):
         subject, _, body = to_text(raw)[len("Subject:") :].partition("\n")
     else:

@@ -94,7 +94,9 @@ def _is_text(headers: Message) -> bool:
 
 
 def line_break(raw: bytes) -> bytes:
-    return found[0] if (found := _LINE_END.search(raw)) else b"\n"
+    """A bare CR counts only in a message without any LF. Elsewhere it is a stray."""
+    found = re.search(rb"\r?\n", raw) or _LINE_END.search(raw)
+    return found[0] if found else b"\n"
 
 
 def with_fields(head: bytes, fields: dict[str, str], newline: bytes) -> bytes:
