@@ -19,7 +19,8 @@ from stockade.defenses.selection.setting import Setting, Step, dense
 # Past this, a matrix of all distances costs more than the solver's own cache.
 MOST_ROWS = 3000
 _ATTACKED = 40
-_CANDIDATES_IN_A_TASK = 16
+# Each task computes its fold's distances anew, which costs as much as several candidates.
+_CANDIDATES_IN_A_TASK = 128
 
 
 def is_gaussian(estimator: Any) -> bool:
@@ -37,26 +38,25 @@ class Gaussian:
         self._shared = parallel.Shared(copy(self))
 
     def __call__(self, step: Step, with_security: bool) -> Floats:
-        batches = gen_batches(len(step.candidates), _CANDIDATES_IN_A_TASK)
-        tasks = [(step.among(batch), with_security) for batch in batches]
-        return np.hstack(list(parallel.each(Gaussian._measured, self._shared, tasks)))
+        batches = list(gen_batches(len(step.candidates), _CANDIDATES_IN_A_TASK))
+        folds = range(len(self._setting.folds))
+        tasks = [(fold, step.among(batch), with_security) for fold in folds for batch in batches]
+        results = np.vstack(list(parallel.each(Gaussian._measured, self._shared, tasks)))
+        return np.asarray(results.reshape(len(folds), -1, 2).mean(axis=0).T)
 
-    def _measured(self, task: tuple[Step, bool]) -> Floats:
-        step, with_security = task
-        results = np.empty((len(self._setting.folds), len(step.candidates), 2))
+    def _measured(self, task: tuple[int, Step, bool]) -> Floats:
+        fold, step, with_security = task
+        seen, held = self._setting.folds[fold]
+        X = self._X[np.append(seen, held)]
+        shared = cdist(X[:, step.selected], X[: len(seen), step.selected], "sqeuclidean")
+        distances, results = np.empty_like(shared), np.empty((len(step.candidates), 2))
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            for fold, (seen, held) in zip(results, self._setting.folds, strict=True):
-                X = self._X[np.append(seen, held)]
-                shared = cdist(X[:, step.selected], X[: len(seen), step.selected], "sqeuclidean")
-                distances = np.empty_like(shared)
-                for result, candidate in zip(fold, step.candidates, strict=True):
-                    np.subtract.outer(X[:, candidate], X[: len(seen), candidate], out=distances)
-                    np.square(distances, out=distances)
-                    (np.add if step.is_forward else np.subtract)(shared, distances, out=distances)
-                    result[:] = self._of(
-                        step.subset(candidate), distances, seen, held, with_security
-                    )
-        return np.asarray(results.mean(axis=0).T)
+            for result, candidate in zip(results, step.candidates, strict=True):
+                np.subtract.outer(X[:, candidate], X[: len(seen), candidate], out=distances)
+                np.square(distances, out=distances)
+                (np.add if step.is_forward else np.subtract)(shared, distances, out=distances)
+                result[:] = self._of(step.subset(candidate), distances, seen, held, with_security)
+        return results
 
     def _of(
         self, columns: Ints, distances: Floats, seen: Ints, held: Ints, with_security: bool
