@@ -5,7 +5,8 @@ import unicodedata
 
 from bs4 import UnicodeDammit
 
-BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+BYTE_ORDER_MARKS = (codecs.BOM_UTF8, *UTF16_MARKS)
 
 
 def to_text(data: bytes, charset: str | None = None) -> str:

@@ -11,6 +11,7 @@ from copy import copy
 from functools import cached_property
 from typing import cast
 
+from stockade.data.decoding import UTF16_MARKS
 from stockade.data.mail import header_length
 from stockade.data.mime.html import top_of_page, without_markup
 from stockade.data.mime.layout import Entity, ended, with_fields
@@ -102,8 +103,8 @@ def _would_join(head: bytes, body: bytes) -> bool:
 
 def _decoded(data: bytes, charset: str) -> tuple[str, str]:
     """The text, and a codec that writes it back with any undecodable bytes as they were."""
-    is_marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if is_marked and not charset.startswith(("utf-16", "utf-32")):
+    # A mark overrules the charset in reading. Here alone, bad bytes are replaced.
+    if data.startswith(UTF16_MARKS) and not charset.startswith(("utf-16", "utf-32")):
         return data.decode("utf-16", "replace"), "utf-16"
     # Mail that wrongly claims these is read as cp1252, and so must be edited as that.
     lenient = "surrogateescape"

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from itertools import chain
 
 from stockade.data import limits
-from stockade.data.decoding import charset_of, to_text
+from stockade.data.decoding import UTF16_MARKS, charset_of, to_text
 from stockade.data.streaming.feed import Feed
 from stockade.errors import InputError
-
-_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Lines:
 
 
 def lines_of(feed: Feed) -> Iterator[Lines]:
-    is_wide = feed.head.startswith(_UTF16)
+    is_wide = feed.head.startswith(UTF16_MARKS)
     # Latin-1 keeps the bytes, so that each line can be decoded whole.
     decoder = codecs.getincrementaldecoder("utf-16" if is_wide else "latin-1")("replace")
     newlines = io.IncrementalNewlineDecoder(decoder, translate=True)
