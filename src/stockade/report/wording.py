@@ -1,11 +1,16 @@
 """Numbers and users' text as every output writes them."""
 
+import math
 import re
-from decimal import ROUND_CEILING, Context, Decimal
+from collections.abc import Callable
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from stockade.data.wording import counted, printable
 from stockade.threat.limits import TOLERANCE
 from stockade.threat.space import Space
+
+# A continuous move steps just past the threshold, so its cost exceeds even an exact bound.
+_NEARLY = 1e-5
 
 
 def inert(text: object) -> str:
@@ -41,11 +46,39 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
+def interval(proven: float, found: float, worded: Callable[[float], str] = number) -> str:
+    """A figure that lies between what is proven and what was found; one number where they meet.
+
+    >>> interval(0, 49.5), interval(3.25, 3.25), interval(0.5, 1, percent)
+    ('0 to 49.5', '3.25', '50.0% to 100%')
+    """
+    low, high = worded(proven), worded(found)
+    return high if low == high or _meet(proven, found) else f"{low} to {high}"
+
+
 def cost_at_most(cost: float) -> str:
     """A cost rounded up, so that the figure shown is enough to pay for the evasion."""
+    return _rounded(cost * (1 - TOLERANCE / 2), ROUND_CEILING)
+
+
+def cost_between(lower_bound: float, cost: float) -> str:
+    """The interval that holds a cheapest cost, rounded outwards so that it still does.
+
+    >>> cost_between(1.239, 2.341), cost_between(3, 3)
+    ('1.23 to 2.35', '3')
+    """
+    if _meet(lower_bound, cost):
+        return cost_at_most(cost)
+    return f"{_rounded(lower_bound * (1 + TOLERANCE / 2), ROUND_FLOOR)} to {cost_at_most(cost)}"
+
+
+def _meet(proven: float, found: float) -> bool:
+    return math.isclose(proven, found, rel_tol=_NEARLY)
+
+
+def _rounded(cost: float, rounding: str) -> str:
     digits = max(3, len(f"{cost:.0f}"))
-    rounded = Context(digits, ROUND_CEILING).create_decimal(Decimal(cost * (1 - TOLERANCE / 2)))
-    return f"{float(rounded):,.15g}"
+    return f"{float(Context(digits, rounding).create_decimal(Decimal(cost))):,.15g}"
 
 
 def counted_change(space: Space) -> str | None:
@@ -65,6 +98,16 @@ def priced(cost: float, space: Space) -> str:
     if change := counted_change(space):
         return counted(int(cost), change)
     return f"changes that cost {cost_at_most(cost)}"
+
+
+def priced_between(lower_bound: float, cost: float, space: Space) -> str:
+    """As `priced`, for a cheapest cost that is bracketed: `1 to 3 changed words`."""
+    if _meet(lower_bound, cost):
+        return priced(cost, space)
+    if not counted_change(space):
+        return f"changes that cost {cost_between(lower_bound, cost)}"
+    fewest = math.ceil(lower_bound * (1 - TOLERANCE))
+    return priced(cost, space) if fewest == cost else f"{fewest:,} to {priced(cost, space)}"
 
 
 def within_budget(budget: float, space: Space) -> str:
