@@ -130,7 +130,7 @@ def test_plot_and_notebook_show_both_models():
     outcome = hardened()
     labels = {line.get_label() for line in outcome.plot(Figure().subplots()).lines}
     assert labels >= {"baseline, found", "hardened, found"}
-    assert "<td>2</td><td>certified 2</td><td>6</td>" in outcome._repr_html_()
+    assert "<td>2</td><td></td><td>6</td>" in outcome._repr_html_()
 
 
 def test_the_model_is_written_with_the_report(tmp_path):

@@ -52,10 +52,12 @@ def test_columns_show_their_changes_levers_and_limits():
 
 def test_caption_tells_of_the_band_and_of_what_the_plot_leaves_out():
     exact = of_costs([2] * 99 + [30], name="m")
-    assert "no band" in texts(page_of(exact), "figcaption")[0]
+    caption = texts(page_of(exact), "figcaption")[0]
+    assert "no band" in caption
+    assert "ends at cost 5. From there to the budget of 50, m falls from 1.0% to 0%." in caption
     caption = texts(page_of(loosened(exact, lower_bound=[0] * 100)), "figcaption")[0]
     assert "The truth lies in the band" in caption
-    assert "ends at cost 5. From there to the budget of 50, m falls from 1.0% to 0%." in caption
+    assert "m detects 0% to 1.0% at first, and 0% in the end." in caption
 
 
 @pytest.mark.parametrize(

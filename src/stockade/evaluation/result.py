@@ -104,7 +104,12 @@ class AuditResult:
     @property
     def median_cost(self) -> float:
         """The least cost at which half the malicious samples get through; `inf` if none does."""
-        return float(np.sort(self.evasions.cost)[(len(self.evasions) - 1) // 2])
+        return _median(self.evasions.cost)
+
+    @property
+    def certified_median_cost(self) -> float:
+        """It is proven that no lower cost gets half the malicious samples through."""
+        return _median(self.evasions.lower_bound)
 
     @property
     def false_positive_rate(self) -> float:
@@ -151,6 +156,10 @@ class AuditResult:
         from stockade.report.html import notebook_html
 
         return notebook_html(Study.of(self))
+
+
+def _median(costs: Floats) -> float:
+    return float(np.quantile(costs, 0.5, method="lower"))
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,12 @@ from stockade.evaluation import curves
 from stockade.evaluation.metrics import Estimate
 from stockade.evaluation.result import AuditResult, Study
 from stockade.report.knowledge import draws_of, notes_of, with_perfect_knowledge
-from stockade.report.wording import number, percent
+from stockade.report.wording import cost_between, interval, number, percent
 
 STATUSES = ("missed", "evaded", "safe", "unknown")
+
+# What is proven, and what was found.
+Bounds = tuple[float, float]
 
 _ROUND_COSTS = (1, 5, 20)
 _ORIGINS = {
@@ -27,7 +30,7 @@ _ORIGINS = {
 
 @dataclass(frozen=True)
 class Cell:
-    """A figure, and what qualifies it: its interval, or its certified counterpart."""
+    """A figure, and what qualifies it, such as its confidence interval."""
 
     value: str
     aside: str = ""
@@ -89,14 +92,14 @@ def _rows_of_draws(results: Sequence[AuditResult], costs: list[float]) -> list[R
     row = partial(_row, results)
 
     def detected(cost: float) -> Callable[[AuditResult], Cell]:
-        return partial(_over_draws, lambda it: float(curves.detection_rate(it, cost)), percent)
+        return partial(_over_draws, partial(_detection_bounds, cost), percent)
 
     return [
         *(row(f"Detected at cost {cost:g}", "", detected(cost)) for cost in costs),
         row(
             "Hardness",
-            "Mean of the first budget that got through, or else of the whole budget",
-            partial(_over_draws, lambda it: curves.hardness(it.cost, it.budget), number),
+            "Up to the mean of the first budget that got through, or else of the whole budget",
+            partial(_over_draws, _hardness_bounds, number),
         ),
         row("Unknown", "Stopped this attacker, but not proven safe", _withstood),
     ]
@@ -104,12 +107,21 @@ def _rows_of_draws(results: Sequence[AuditResult], costs: list[float]) -> list[R
 
 def _rows_under_attack(results: Sequence[AuditResult], costs: list[float]) -> list[Row]:
     row, budget = partial(_row, results), results[0].evasions.budget
+
+    def detected(cost: float) -> Callable[[AuditResult], Cell]:
+        return lambda result: Cell(detected_at(result, cost))
+
     return [
-        *(row(f"Detected at cost {cost:g}", "", partial(_detected, cost)) for cost in costs),
+        *(row(f"Detected at cost {cost:g}", "", detected(cost)) for cost in costs),
+        row(
+            "Median cost",
+            "The least that gets half through",
+            lambda r: Cell(cost_between(r.certified_median_cost, r.median_cost, budget)),
+        ),
         row(
             "Hardness",
             f"Mean cost of evasion, counting at most {budget:g} for a sample",
-            lambda r: Cell(number(r.hardness), f"certified {number(r.certified_hardness)}"),
+            lambda r: Cell(interval(*_hardness_bounds(r.evasions))),
         ),
         row(
             "Weight evenness",
@@ -131,6 +143,22 @@ def _rows_of_outcomes(results: Sequence[AuditResult]) -> list[Row]:
         _row(results, status.title(), meaning, partial(_count, status), status == "unknown")
         for status, meaning in zip(STATUSES, meanings, strict=True)
     ]
+
+
+def detected_at(result: AuditResult, cost: float) -> str:
+    """The share still detected at a cost, from what is proven to what was found."""
+    return interval(*_detection_bounds(cost, result.evasions), percent)
+
+
+def how_to_read(results: Sequence[AuditResult]) -> str:
+    """The key to the table's ranges."""
+    intervals = "Ranges without attack are 95% confidence intervals."
+    if all(result.evasions.exact.all() for result in results):
+        return f"{intervals} Under attack, every figure is certified (proven)."
+    return (
+        f"{intervals} Under attack, the truth lies in the range shown: "
+        "its low end is certified (proven), and its high end is what our attack left."
+    )
 
 
 def scope(study: Study) -> str:
@@ -188,19 +216,23 @@ def _estimate(rate: Estimate) -> Cell:
     return Cell(percent(rate.value), f"{percent(rate.low)} to {percent(rate.high)}")
 
 
-def _detected(cost: float, result: AuditResult) -> Cell:
-    found = float(curves.detection_rate(result.evasions, cost))
-    certified = float(curves.certified_rate(result.evasions, cost))
-    return Cell(percent(found), f"certified {percent(certified)}")
+def _detection_bounds(cost: float, evasions: Evasions) -> Bounds:
+    proven, found = curves.certified_rate(evasions, cost), curves.detection_rate(evasions, cost)
+    return float(proven), float(found)
+
+
+def _hardness_bounds(evasions: Evasions) -> Bounds:
+    budget = evasions.budget
+    return curves.hardness(evasions.lower_bound, budget), curves.hardness(evasions.cost, budget)
 
 
 def _over_draws(
-    measure: Callable[[Evasions], float], worded: Callable[[float], str], result: AuditResult
+    bounds: Callable[[Evasions], Bounds], worded: Callable[[float], str], result: AuditResult
 ) -> Cell:
-    values = [measure(draw) for draw in draws_of(result)]
-    least, most = worded(min(values)), worded(max(values))
-    spread = "in every draw" if least == most else f"draws {least} to {most}"
-    return Cell(worded(measure(result.evasions)), spread if values[1:] else "")
+    """A better attacker with the same knowledge might get anywhere down to what is proven."""
+    found = [bounds(draw)[1] for draw in draws_of(result)]
+    spread = f"draws {interval(min(found), max(found), worded)}"
+    return Cell(interval(*bounds(result.evasions), worded), spread if found[1:] else "")
 
 
 def _withstood(result: AuditResult) -> Cell:

@@ -7,7 +7,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult, Study
 from stockade.report import figures, knowledge, plots, rules, samples, wording
 from stockade.report.parts import finding_of, parts_of
@@ -51,6 +50,7 @@ def _render(template: str, study: Study, **context: Any) -> str:
         is_limited=results[0].limited is not None,
         what_is_known=knowledge.what_is_known(results),
         sections=figures.sections(results),
+        how_to_read=figures.how_to_read(results),
         caveats=figures.caveats(results),
         **context,
     )
@@ -81,7 +81,7 @@ def environment() -> Environment:
         allowed_moves=rules.allowed_moves,
         cell=samples.cell_text,
         colour=plots.colour,
-        detected_at=lambda result, cost: float(curves.detection_rate(result.evasions, cost)),
+        detected_at=figures.detected_at,
         duration=wording.duration,
         number=wording.number,
         percent=wording.percent,

@@ -24,6 +24,7 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _TAIL = 0.02
 _FEWEST_STEPS = 5
 _OPACITY = 0.14
+_EDGE = 1.6
 # With more models than this, the two attackers get a panel each.
 _MOST_OVERLAID = 2
 _BOTH = ("limited", "perfect")
@@ -188,8 +189,10 @@ class _Pen:
         found = curves.detection_rate(evasions, costs)
         certified = curves.certified_rate(evasions, costs)
         whose = "perfect knowledge, " if self.result.limited else ""
-        self._line(found, f"{whose}found", self.width, "-")
-        self._line(certified, "certified", 1.2, "--")
+        # Where the two part, neither is the truth, so neither edge of the band may outweigh it.
+        is_exact = np.array_equal(found, certified)
+        self._line(found, f"{whose}found", self.width if is_exact else _EDGE, "-")
+        self._line(certified, "certified", _EDGE, "--")
         self._band(certified, found, self.opacity)
 
     def _costs(self) -> Any:

@@ -78,6 +78,7 @@ def _under_attack(result: AuditResult, names: list[str] | None) -> dict[str, Any
         "hardness": result.hardness,
         "certified_hardness": result.certified_hardness,
         "median_cost": result.median_cost,
+        "certified_median_cost": result.certified_median_cost,
         "unknown": result.unknown,
         "status_counts": {status: (result.evasions.status == status).sum() for status in STATUSES},
         "notes": notes_of(result),

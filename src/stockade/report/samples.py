@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stockade.attacks.evasions import Alteration, Evasions
-from stockade.report.wording import priced, shortened
+from stockade.report.wording import priced_between, shortened
 from stockade.threat.words import Piece
 
 _QUANTILES = (0.1, 0.5, 0.9)
@@ -76,7 +76,7 @@ def _sample(evasions: Evasions, at: int, names: list[str] | None) -> Sample:
     row = int(edits.rows[at])
     return Sample(
         name=names[at] if names else f"Sample {row}",
-        price=priced(evasions.cost[at], space),
+        price=priced_between(evasions.lower_bound[at], evasions.cost[at], space),
         exact=bool(evasions.exact[at]),
         texts=[
             (str(space.table.name(column)) if space.table.names else None, excerpt(pieces))

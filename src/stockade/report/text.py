@@ -57,7 +57,8 @@ def _tables(results: Sequence[AuditResult]) -> str:
     """A few models to a table, so that a terminal need not wrap its lines."""
     labels, *columns = zip(*_grid(results), strict=True)
     firsts = range(0, len(columns), _MODELS_ABREAST)
-    return paragraphs(*(aligned(labels, columns[at : at + _MODELS_ABREAST]) for at in firsts))
+    tables = (aligned(labels, columns[at : at + _MODELS_ABREAST]) for at in firsts)
+    return paragraphs(*tables, figures.how_to_read(results))
 
 
 def _grid(results: Sequence[AuditResult]) -> Iterator[list[str]]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from stockade.data.wording import counted, printable
-from stockade.threat.limits import TOLERANCE
+from stockade.threat.limits import TOLERANCE, exceeds
 from stockade.threat.space import Space
 
 # A continuous move steps just past the threshold, so its cost exceeds even an exact bound.
@@ -61,15 +61,16 @@ def cost_at_most(cost: float) -> str:
     return _rounded(cost * (1 - TOLERANCE / 2), ROUND_CEILING)
 
 
-def cost_between(lower_bound: float, cost: float) -> str:
+def cost_between(lower_bound: float, cost: float, budget: float = math.inf) -> str:
     """The interval that holds a cheapest cost, rounded outwards so that it still does.
 
-    >>> cost_between(1.239, 2.341), cost_between(3, 3)
-    ('1.23 to 2.35', '3')
+    >>> cost_between(1.239, 2.341), cost_between(3, 3), cost_between(3, math.inf, budget=50)
+    ('1.23 to 2.35', '3', '3 to over 50')
     """
-    if _meet(lower_bound, cost):
-        return cost_at_most(cost)
-    return f"{_rounded(lower_bound * (1 + TOLERANCE / 2), ROUND_FLOOR)} to {cost_at_most(cost)}"
+    most = cost_at_most(cost) if math.isfinite(cost) else f"over {budget:,.15g}"
+    if _meet(lower_bound, cost) or exceeds(lower_bound, budget):
+        return most
+    return f"{_rounded(lower_bound * (1 + TOLERANCE / 2), ROUND_FLOOR)} to {most}"
 
 
 def _meet(proven: float, found: float) -> bool:

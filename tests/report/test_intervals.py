@@ -1,0 +1,75 @@
+import json
+import re
+from math import inf
+
+import pytest
+from bs4 import BeautifulSoup
+from matplotlib.figure import Figure
+
+from stockade.evaluation.result import Study
+from stockade.report.html import report_html
+from stockade.report.record import study_json
+from stockade.report.text import summary
+from stockade.report.wording import cost_between, interval
+from tests.report.studies import loosened, of_costs, with_draws
+
+
+def rows_in_each_output(result):
+    """For the terminal, repr, report and notebook: the first figure beside each label."""
+    study = Study.of(result)
+    for text in (summary(study), repr(result)):
+        lines = (re.split(r" {3,}", line.strip()) for line in text.splitlines())
+        yield {cells[0]: cells[1] for cells in lines if cells[1:]}
+    for html in (report_html(study), result._repr_html_()):
+        rows = (list(it.select("th, td")) for it in BeautifulSoup(html, "html.parser").select("tr"))
+        yield {
+            next(cells[0].stripped_strings): next(cells[1].stripped_strings, "")
+            for cells in rows
+            if cells[1:]
+        }
+
+
+@pytest.mark.parametrize(
+    ("cost", "lower_bound", "hardness", "median", "detected"),
+    [
+        ([20] + [inf] * 59, [0] * 60, "0 to 49.5", "0 to over 50", "0% to 100%"),
+        ([2, 8], [1, 6], "3.5 to 5", "1 to 2", "50.0%"),
+        ([2, 8], [2, 8], "5", "2", "50.0%"),
+        ([inf, inf], [51, inf], "50", "over 50", "100%"),
+    ],
+)
+def test_bracketed_figures_are_intervals(cost, lower_bound, hardness, median, detected):
+    for rows in rows_in_each_output(loosened(of_costs([1] * len(cost)), cost, lower_bound)):
+        assert rows["Hardness"] == hardness
+        assert rows["Median cost"] == median
+        assert rows["Detected at cost 5"] == detected
+
+
+def test_a_limited_attacker_that_fails_shows_no_bare_figure():
+    result = with_draws(of_costs([1, 2]), [inf, inf])
+    assert re.findall(r"Hardness +(.*)", repr(result)) == ["1.5 to 50", "1.5"]
+
+
+def test_json_has_both_ends():
+    (model,) = json.loads(study_json(Study.of(loosened(of_costs([2, 8]), None, [1, 6]))))["models"]
+    assert (model["certified_hardness"], model["hardness"]) == (3.5, 5)
+    assert (model["certified_median_cost"], model["median_cost"]) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("lower_bound", "price"),
+    [(0, "0 to 3 changed columns"), (1.5, "2 to 3 changed columns"), (3, "3 changed columns")],
+)
+def test_the_cost_of_a_sample_is_an_interval(lower_bound, price):
+    page = report_html(Study.of(loosened(of_costs([3]), None, [lower_bound])))
+    assert BeautifulSoup(page, "html.parser").select_one(".title b").text == price
+
+
+def test_a_step_past_the_threshold_opens_no_interval():
+    assert interval(2.344999, 2.345001) == "2.35"
+    assert cost_between(2, 2.000001) == "2.01"
+
+
+def test_neither_edge_of_a_band_outweighs_the_other():
+    found, certified = loosened(of_costs([2]), [inf], [0]).plot(Figure().subplots()).lines
+    assert found.get_linewidth() == certified.get_linewidth()
