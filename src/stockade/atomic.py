@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from stockade.errors import InputError
+from stockade.interrupts import stop_if_interrupted, uninterrupted
 
 Content = str | bytes
 
@@ -19,12 +20,14 @@ def write_one(path: str | os.PathLike[str], content: Content) -> None:
 
 def check_writable(folder: Path, names: Iterable[str]) -> None:
     """Fail now if writing these files would, and leave no trace."""
-    with _staged(folder, dict.fromkeys(names, "")):
+    with uninterrupted(), _staged(folder, dict.fromkeys(names, "")):
         pass
 
 
 def write_together(folder: Path, contents: Mapping[str, Content]) -> None:
-    with _staged(folder, contents) as (staged, home), ExitStack() as undo:
+    # What was computed after a swallowed Ctrl-C may be half done.
+    stop_if_interrupted()
+    with uninterrupted(), _staged(folder, contents) as (staged, home), ExitStack() as undo:
         for new in list(staged.iterdir()):
             target, earlier = home / new.name, staged.parent / f"earlier-{new.name}"
             if target.exists():

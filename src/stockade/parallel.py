@@ -21,6 +21,7 @@ from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from stockade import progress
 from stockade.arrays import one_thread
 from stockade.errors import InputError, missing_extra
+from stockade.interrupts import interruptible
 
 Data = TypeVar("Data")
 Result = TypeVar("Result")
@@ -123,7 +124,7 @@ def _remotely(work: Callable[[Any, Any], Result], name: str, packed: Any, item: 
 
 
 def _alone(work: Callable[[Any, Any], Result], data: Any, item: Any) -> Result:
-    with workers(jobs=1), progress.shown_by(None), one_thread():
+    with interruptible(), workers(jobs=1), progress.shown_by(None), one_thread():
         return work(data, item)
 
 

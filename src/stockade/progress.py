@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from functools import partial
 from typing import TextIO
 
+from stockade.interrupts import stop_if_interrupted
+
 Advance = Callable[[int], None]
 Display = Callable[[str, int | None], AbstractContextManager[Advance]]
 
@@ -28,10 +30,21 @@ def announced_to(listener: Callable[[str], None]) -> Iterator[None]:
         _listener.reset(token)
 
 
-def task(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
-    """Open a task. Call what it yields with each amount of work done."""
+@contextmanager
+def task(description: str, total: int | None = None) -> Iterator[Advance]:
+    """Open a task. Call what it yields with each amount of work done.
+
+    Every long loop comes by here, so this is also where a swallowed Ctrl-C is raised again.
+    """
+    stop_if_interrupted()
     display = _display.get()
-    return display(description, total) if display else nullcontext(lambda _: None)
+    with display(description, total) if display else nullcontext(lambda _: None) as show:
+
+        def advance(amount: int) -> None:
+            stop_if_interrupted()
+            show(amount)
+
+        yield advance
 
 
 @contextmanager

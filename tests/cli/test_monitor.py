@@ -16,9 +16,10 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from stockade import save
+from stockade import InputError, Monitor, load, save
 from stockade.data.streaming import feed
 from stockade.defenses import HiddenFeatureClassifier
+from stockade.monitoring import state_files
 from stockade.monitoring.monitor import carry_reference
 
 WATCH = ("monitor", "model.skops")
@@ -216,6 +217,24 @@ def test_an_open_pipe_raises_the_alarm_and_ctrl_c_keeps_the_state(tmp_path):
     assert first.startswith("ALARM")
     assert status == 130
     assert json.loads((tmp_path / "state.json").read_text())["samples"] == 60
+
+
+def test_a_state_in_use_is_refused_until_its_monitor_is_killed(run, monkeypatch):
+    monkeypatch.setattr(state_files, "_SECONDS_TO_WAIT", 0)
+    write(CLEAN)
+    command = [sys.executable, "-m", "stockade", *WATCH, "-", "--state", "state.json"]
+    with subprocess.Popen(command, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as it:
+        try:
+            it.stdin.write(ATTACKED.tail(60).to_csv(index=False))
+            it.stdin.flush()
+            assert it.stdout.readline().startswith("ALARM")
+            run(*RESUMED).assert_refused("another monitor is using state.json")
+            with pytest.raises(InputError, match="another monitor is using"):
+                Monitor(load("model.skops")).resume("state.json").save("state.json")
+        finally:
+            it.kill()
+    assert run(*RESUMED).status == 1
+    assert saved()["samples"] == 360
 
 
 def test_a_model_from_harden_needs_no_reference(run):

@@ -69,10 +69,36 @@ def test_batch_sizes_and_restarts_change_nothing(model, tmp_path):
     states = {
         saved(fed(Monitor(model, REFERENCE), stream, size), file) for size in (1, 100, 20_000)
     }
+    file.unlink()
     fed(Monitor(model, REFERENCE), stream[:450], 100).save(file)
     resumed = fed(Monitor(model, REFERENCE).resume(file), stream[450:], 100)
     assert states == {saved(resumed, file)}
     assert resumed.alarm
+
+
+@pytest.mark.parametrize("resumes", [True, False])
+def test_a_second_monitor_cannot_erase_an_alarm(tmp_path, resumes):
+    file, link = tmp_path / "state.json", tmp_path / "link.json"
+    link.symlink_to(file)
+    first, second = Monitor(HIDING, REFERENCE), Monitor(HIDING, REFERENCE)
+    first.save(file)
+    if resumes:
+        second.resume(link)
+    assert first.update(attacked(1000))
+    alarmed = saved(first, file)
+    assert not second.update(CLEAN[:100])
+    with pytest.raises(InputError, match="another monitor" if resumes else "holds an alarm"):
+        second.save(link)
+    assert file.read_text() == alarmed
+    second.resume(link).update(CLEAN[:100])
+    assert json.loads(saved(second, file))["samples"] == 1100
+
+
+def test_saving_spares_a_file_that_is_no_state(tmp_path):
+    (file := tmp_path / "notes.txt").write_text("keep")
+    with pytest.raises(InputError, match="not a monitor's state"):
+        Monitor(HIDING, REFERENCE).save(file)
+    assert file.read_text() == "keep"
 
 
 def test_the_state_does_not_grow(tmp_path):

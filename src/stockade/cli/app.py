@@ -16,11 +16,12 @@ from stockade.cli.probe import probe
 from stockade.cli.serve import serve
 from stockade.cli.streams import complain, is_debugging, show
 from stockade.cli.threat import threat
+from stockade.cli.watchdog import INTERRUPTED, ended_by_ctrl_c
 from stockade.errors import InputError
+from stockade.interrupts import interruptible
 
 _COMMANDS = (audit, harden, probe, classify, monitor, serve, threat)
 _BAD_INPUT = 2
-_INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,9 +29,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Reading and tokenising make millions of objects, and hardly any cycles.
     gc.set_threshold(100_000)
     try:
-        return int(_app()(arguments, prog_name="stockade", standalone_mode=False) or 0)
+        with ended_by_ctrl_c(), interruptible():
+            return int(_app()(arguments, prog_name="stockade", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):
-        return _INTERRUPTED
+        return INTERRUPTED
     except Exception as error:
         if is_debugging():
             traceback.print_exc()

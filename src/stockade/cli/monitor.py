@@ -1,5 +1,6 @@
 """`stockade monitor`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,19 +59,36 @@ def monitor(
     json: options.Json = False,
 ) -> None:
     """Watch unlabelled traffic for signs of evasion. Exits with 1 on an alarm."""
-    with working():
-        from stockade.data.dataset import ReadOptions
-        from stockade.report.monitor import as_text, headline
-        from stockade.workflows.classify import ClassifyJob
-        from stockade.workflows.monitor import MonitorJob, Watch
+    with ExitStack() as whole_run:
+        with working():
+            from stockade.data.dataset import ReadOptions
+            from stockade.monitoring.state_files import locked
+            from stockade.workflows.classify import ClassifyJob
+            from stockade.workflows.monitor import MonitorJob, Watch
 
-        reading = ReadOptions(label, malicious, tuple(text or ()), tuple(drop or ()))
-        paths = tuple(stream or ())
-        scoring = ClassifyJob(model, paths, reading, trust_pickle, threshold, each, first_column)
-        job = MonitorJob(scoring, tuple(reference or ()), false_alarm_rate, horizon, state, seed)
-        if out:
-            check_writable(out, [_RESULT])
-        watch = Watch(job)
+            reading = ReadOptions(label, malicious, tuple(text or ()), tuple(drop or ()))
+            scoring = ClassifyJob(
+                model, tuple(stream or ()), reading, trust_pickle, threshold, each, first_column
+            )
+            job = MonitorJob(
+                scoring, tuple(reference or ()), false_alarm_rate, horizon, state, seed
+            )
+            if out:
+                check_writable(out, [_RESULT])
+            if state:
+                check_writable(state.parent, [state.name])
+                whole_run.enter_context(locked(state))
+            watch = Watch(job)
+        _follow(watch, out, json)
+    if watch.fault:
+        raise watch.fault
+    raise typer.Exit(int(watch.monitor.alarm))
+
+
+def _follow(watch: "Watch", out: Path | None, json: bool) -> None:
+    """Read the stream to its end, and report at an alarm on a pipe and at the end."""
+    from stockade.report.monitor import as_text, headline
+
     try:
         while _pauses_at_alarm(watch):
             _write(watch, out)
@@ -83,9 +101,6 @@ def monitor(
         if not watch.fault or watch.new_samples or watch.monitor.alarm:
             show(watch.as_json() if json else as_text(watch.monitor))
             _write(watch, out)
-    if watch.fault:
-        raise watch.fault
-    raise typer.Exit(int(watch.monitor.alarm))
 
 
 def _pauses_at_alarm(watch: "Watch") -> bool:

@@ -1,8 +1,6 @@
 """`stockade serve`."""
 
-import os
 import socket
-from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +10,7 @@ import typer
 
 from stockade.cli import options
 from stockade.cli.streams import complain, show, working
+from stockade.cli.watchdog import exit_at_once
 from stockade.errors import missing_extra
 
 serving = partial(typer.Option, rich_help_panel="Server")
@@ -87,8 +86,9 @@ def serve(
         f"  {role + ':':<15}{listener.url}#token={token}\n" for role, token in tokens.items()
     )
     show(f"The workbench is ready. Open the link for your role; Ctrl-C stops it.\n\n{links}\n")
-    with suppress(KeyboardInterrupt):
+    try:
         listener.server(application(bench, tokens, names)).run([listener.socket])
-    if bench.teacher.progress.is_running:
-        # Native code that is still training may abort an orderly exit. Nothing is left to save.
-        os._exit(0)
+    finally:
+        if bench.teacher.progress.is_running:
+            # Native code that is still training may abort an orderly exit. Nothing is left to save.
+            exit_at_once()

@@ -21,6 +21,7 @@ import typer
 from stockade import progress
 from stockade.data.wording import printable
 from stockade.errors import InputError
+from stockade.interrupts import stop_if_interrupted
 
 _STDOUT, _STDERR = 1, 2
 
@@ -35,6 +36,7 @@ def one_line(text: str) -> str:
 
 def show(result: str | bytes) -> None:
     """Print a result. A reader who has left, as `head` does, is no error."""
+    stop_if_interrupted()
     if isinstance(result, str):
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
         result = result.encode(encoding, "backslashreplace").decode(encoding)

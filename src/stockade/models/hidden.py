@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from stockade.arrays import Floats, Ints
 from stockade.data.dataset import take_columns
 from stockade.errors import InputError
+from stockade.interrupts import interruptible
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
 
@@ -65,6 +66,7 @@ class HiddenFeatureClassifier(Delegating):
         self.random_state = random_state
         self.split = split
 
+    @interruptible()
     def fit(self, X: Any, y: Any) -> "HiddenFeatureClassifier":
         if self.split not in ("balanced", "random"):
             raise InputError(f"split must be balanced or random, not {self.split!r}")

@@ -17,6 +17,7 @@ from stockade.evaluation.probing.cubes import cube_for
 from stockade.evaluation.probing.measures import Yardstick
 from stockade.evaluation.probing.plane import Plane
 from stockade.evaluation.result import DataSummary
+from stockade.interrupts import interruptible
 from stockade.models.designs import DESIGNS
 from stockade.monitoring.drill import Drill, Ground, dots_of
 from stockade.monitoring.findings import Probed, Probing
@@ -60,6 +61,7 @@ class Plan:
             raise InputError("--threshold needs --model; each design makes its own decision")
 
 
+@interruptible()
 def probe(
     X: Any,
     y: Any,

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from stockade.data.dataset import count_of, take_rows
 from stockade.errors import InputError
+from stockade.interrupts import interruptible
 from stockade.monitoring.cusum import Cusum
 from stockade.monitoring.signals import (
     Disagreement,
@@ -23,6 +24,7 @@ from stockade.monitoring.signals import (
     hidden_part,
 )
 from stockade.monitoring.state import Climb, Reference, State, Suspect
+from stockade.monitoring.state_files import StateFiles, read_state
 from stockade.threat.tables import as_container
 
 _SUSPECTS = 100
@@ -76,8 +78,10 @@ class Monitor:
     state: State
     _test: Cusum
     _columns: Any
+    _files: StateFiles
     _watcher: Watcher
 
+    @interruptible()
     def __init__(
         self,
         model: Any,
@@ -116,6 +120,7 @@ class Monitor:
         self._test = Cusum.calibrated(clean.signals, clean.accepted, false_alarm_rate, horizon)
         climb = Climb(np.zeros(len(clean.means)))
         self.state = State(self._watcher.signal, false_alarm_rate, int(horizon), clean, climb)
+        self._files = StateFiles()
 
     @property
     def alarm(self) -> bool:
@@ -177,12 +182,16 @@ class Monitor:
         return self.alarm
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the state, whole or not at all. It holds no sample's content."""
-        self.state.write(path)
+        """Write the state, whole or not at all. It holds no sample's content.
+
+        A file that holds another monitor's alarm, or that another has written since this one
+        resumed or saved it, is refused with `InputError`.
+        """
+        self._files.write(path, self.state)
 
     def resume(self, path: str | PathLike[str]) -> "Monitor":
         """Go on from a saved state. The model, reference and settings must be the same."""
-        saved, own = State.read(path), self.state
+        saved, own = read_state(path), self.state
         settings = [(it.signal, it.false_alarm_rate, it.horizon) for it in (saved, own)]
         if settings[0] != settings[1] or not saved.reference.agrees_with(own.reference):
             raise InputError(
@@ -190,6 +199,7 @@ class Monitor:
                 "give those again, or start a new file"
             )
         self.state = saved
+        self._files.adopt(path, saved)
         return self
 
     def __repr__(self) -> str:

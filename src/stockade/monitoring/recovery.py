@@ -14,6 +14,7 @@ from stockade.data.splits import folds
 from stockade.detectors.anatomy import peel, pipeline_of, transformed
 from stockade.errors import InputError
 from stockade.evaluation.metrics import USUAL_FPR, proportion, threshold_at
+from stockade.interrupts import interruptible
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.monitoring.signals import Disagreement, aligned, detector_for, hidden_part
 from stockade.threat.tables import as_container
@@ -50,6 +51,7 @@ def worth_labelling(
     return np.append(first, rows[~np.isin(rows, first)])[:count]
 
 
+@interruptible()
 def recover(
     model: Any, X: Any, y: Any, traffic: Any, labels: Mapping[int, Any], *, malicious: Any = None
 ) -> Recovery:

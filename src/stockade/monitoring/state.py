@@ -2,15 +2,12 @@
 
 import json
 from dataclasses import asdict, dataclass, field
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from stockade.arrays import Floats
-from stockade.atomic import write_one
 from stockade.errors import InputError
 
 FORMAT = 1
@@ -71,13 +68,14 @@ class State:
     # For the command: by file, how many samples were counted, and a checksum of the first ones.
     progress: dict[str, list[int]] = field(default_factory=dict)
 
-    def write(self, path: str | PathLike[str]) -> None:
-        write_one(path, json.dumps({"format": FORMAT, **asdict(self)}, default=np.ndarray.tolist))
+    def to_json(self) -> bytes:
+        return json.dumps({"format": FORMAT, **asdict(self)}, default=np.ndarray.tolist).encode()
 
     @classmethod
-    def read(cls, path: str | PathLike[str]) -> "State":
+    def from_json(cls, content: bytes, path: object) -> "State":
+        """`path` is for messages."""
         try:
-            record = json.loads(Path(path).read_bytes())
+            record = json.loads(content)
             if record.pop("format") > FORMAT:
                 raise InputError(f"{path} was written by a newer Stockade; upgrade to resume it")
             reference, climb = record.pop("reference"), record.pop("climb")
@@ -87,7 +85,5 @@ class State:
             return cls(reference=Reference(**reference), climb=Climb(**climb), **record)
         except InputError:
             raise
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from error
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is not a monitor's state, or is damaged") from error

@@ -1,23 +1,20 @@
 """`stockade monitor`: from a model and a stream of unlabelled samples to an alarm."""
 
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from stockade.atomic import check_writable
 from stockade.data.schema import Each
 from stockade.data.streaming.batch import Batch, Reading
 from stockade.data.streaming.stream import read_stream
 from stockade.data.unlabelled import read_unlabelled
 from stockade.data.wording import listed, printable, quoted_list
 from stockade.errors import InputError
+from stockade.interrupts import stop_if_interrupted, uninterrupted
 from stockade.monitoring.monitor import Monitor
 from stockade.report.monitor import as_json
 from stockade.workflows.classify import ClassifyJob, open_model
@@ -55,8 +52,6 @@ class Watch:
 
     def __init__(self, job: MonitorJob) -> None:
         scoring, self._job = job.scoring, job
-        if job.state:
-            check_writable(job.state.parent, [job.state.name])
         model, self._expected, classes, malicious = open_model(scoring)
         self._notes: dict[str, None] = {}
         self._tell: Tell | None = None
@@ -91,6 +86,7 @@ class Watch:
         self._tell = tell
         try:
             for batch in self._batches:
+                stop_if_interrupted()
                 was_calm = not self.monitor.alarm
                 self._count(batch)
                 # A pipe may now be silent for hours.
@@ -136,7 +132,8 @@ class Watch:
         try:
             samples, names = batch.parse(batch.records)
             samples = self._for_model(samples)
-            with _uninterrupted():
+            # The counts and the marks in the files must agree, also after Ctrl-C.
+            with uninterrupted():
                 self.monitor.update(samples, names)
                 marks = {it.file: list(it.mark) for it in batch.records if it.file}
                 self.monitor.state.progress.update(marks)
@@ -150,7 +147,7 @@ class Watch:
 
     def _save(self) -> None:
         if self._job.state:
-            with _uninterrupted():
+            with uninterrupted():
                 self.monitor.save(self._job.state)
         self._saved_at = time.monotonic()
 
@@ -166,19 +163,3 @@ def _fault(place: str, sample: Any, error: Exception) -> str:
     if isinstance(sample, pd.DataFrame) and len(gaps := sample.columns[sample.isna().any()]):
         return f"{place} has no value for {quoted_list(gaps)}; fill it in or remove it ({cause})"
     return f"{place}: {cause}"
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C, so that the counts and the marks in the files always agree."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    caught: list[int] = []
-    usual = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, usual)
-        if caught:
-            signal.raise_signal(signal.SIGINT)
