@@ -100,7 +100,7 @@ def test_own_split_and_thresholds(run, table):
     table[:80].to_csv("first.csv", index=False)
     table[80:].to_csv("second.csv", index=False)
     options = ("audit", "first.csv", "--test", "second.csv", "--train", "lr", "--json")
-    (model,) = run(*options, "--threshold", -0.25).record["models"]
+    (model,) = run(*options, "--threshold", -0.25, "--show-samples").record["models"]
     assert (model["threshold"], model["threshold_origin"]) == (-0.25, "given")
     assert [it["name"] for it in model["samples"]] == [*table[80:].query("label == 'spam'").id]
     (model,) = run(*options, "--fpr", 0).record["models"]

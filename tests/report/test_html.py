@@ -15,8 +15,9 @@ from tests.report.studies import loosened, of_costs, of_mail
 HOSTILE = "<script>x</script><img src=x> $\\frac$ [bold] {{7*7}} \x1b[2J\x9b\u202e\ud800"
 
 
-def page_of(*results):
-    return BeautifulSoup(report_html(replace(Study.of(results[0]), results=results)), "html.parser")
+def page_of(*results, show_samples=True):
+    study = replace(Study.of(results[0]), results=results).showing(show_samples)
+    return BeautifulSoup(report_html(study), "html.parser")
 
 
 def texts(page, selector):
@@ -48,6 +49,13 @@ def test_columns_show_their_changes_levers_and_limits():
     assert texts(page, ".cells tr:not(.heading)") == ["links 1 0", "links 1 0", "age 1 0"]
     assert texts(page, ".levers tr") == ["lower links 100%", "lower age 50.0%"]
     assert texts(page, ".rules td") == ["0 to 1, in steps of 1, only downwards", "1"]
+
+
+def test_by_default_only_the_changes_are_shown():
+    page = page_of(of_mail(["Buy CHEAP stuff"], {"add": 3}), show_samples=False)
+    assert (texts(page, "blockquote"), texts(page, ".words")) == ([], ["Disguised cheap"])
+    page = page_of(of_costs([1], names=["links"]), show_samples=False)
+    assert texts(page, ".cells tr:not(.heading)") == ["links lowered to 0"]
 
 
 def test_caption_tells_of_the_band_and_of_what_the_plot_leaves_out():
@@ -85,7 +93,8 @@ def test_users_text_is_inert(kind, tmp_path):
         result = of_costs([1], label=HOSTILE[:-1], names=[HOSTILE[:-1]], name=HOSTILE)
     data = DataSummary(2, 1, 1, sources=(HOSTILE,), notes=(HOSTILE,), warnings=(HOSTILE,))
     study = Study(data, (result,), [HOSTILE], (Verdict(HOSTILE, True, True, HOSTILE),))
-    for html in (report_html(study), result._repr_html_()):
+    study = study.showing(True)
+    for html in (report_html(study), report_html(study.showing(False)), result._repr_html_()):
         assert not BeautifulSoup(html, "html.parser").select("script, img")
         assert "&lt;script&gt;" in html
     for output in (report_html(study), result._repr_html_(), summary(study), repr(result)):

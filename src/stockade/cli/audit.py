@@ -98,6 +98,7 @@ def audit(
     scheduler: options.Scheduler = None,
     out: options.Out = None,
     json: options.Json = False,
+    show_samples: options.ShowSamples = False,
 ) -> None:
     """Find how many changes it takes to get each malicious sample past a detector."""
     with working(jobs, scheduler):
@@ -123,6 +124,7 @@ def audit(
             fail_under=fail_under,
             limit=limit,
             seed=seed,
+            show_samples=show_samples,
         )
         study, written = produce(lambda: run_audit(job), out)
     show_study(study, written, json, "For the full report, add --out DIR.")

@@ -65,6 +65,14 @@ Out = Annotated[Path | None, running(metavar="DIR", help="Write report.html and 
 Json = Annotated[
     bool, running("--json", metavar="", help="Print the result as JSON, and nothing else.")
 ]
+ShowSamples = Annotated[
+    bool,
+    running(
+        "--show-samples",
+        metavar="",
+        help="Put the samples' identifiers and content in the outputs, unmasked.",
+    ),
+]
 
 
 def source_of(

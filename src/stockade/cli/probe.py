@@ -43,6 +43,7 @@ def probe(
     scheduler: options.Scheduler = None,
     out: options.Out = None,
     json: options.Json = False,
+    show_samples: options.ShowSamples = False,
 ) -> None:
     """Attack by trial and error: is a detector evaded, would you notice, could you recover?"""
     with working(jobs, scheduler):
@@ -62,6 +63,7 @@ def probe(
             threat=threat,
             limit=limit,
             seed=seed,
+            show_samples=show_samples,
         )
         probing, written = produce_probing(lambda: run_probe(job), out)
     if json:

@@ -1,6 +1,6 @@
 """What an audit found."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
@@ -136,16 +136,17 @@ class AuditResult:
 
         return plot_curves([self], ax)
 
-    def to_html(self, path: str | PathLike[str]) -> None:
-        """Write a self-contained report."""
+    def to_html(self, path: str | PathLike[str], show_samples: bool = False) -> None:
+        """Write a self-contained report. Only with `show_samples` does it quote the samples."""
         from stockade.report.files import write_html
 
-        write_html(Study.of(self), path)
+        write_html(Study.of(self).showing(show_samples), path)
 
-    def to_json(self, path: str | PathLike[str]) -> None:
+    def to_json(self, path: str | PathLike[str], show_samples: bool = False) -> None:
+        """Write every figure as JSON. `show_samples` is as for `to_html`."""
         from stockade.report.files import write_json
 
-        write_json(Study.of(self), path)
+        write_json(Study.of(self).showing(show_samples), path)
 
     def __repr__(self) -> str:
         from stockade.report.text import brief
@@ -167,6 +168,7 @@ class DataSummary:
     """Counts of all that was read, before any split or removal of copies.
 
     `samples` includes the unlabelled and unreadable. `trained_on` is 0 for the user's own model.
+    `shows_samples` says that the user asked for the samples' names and content in the outputs.
     """
 
     samples: int
@@ -178,15 +180,17 @@ class DataSummary:
     sources: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    shows_samples: bool = False
 
 
 @dataclass(frozen=True)
 class Study:
     """Audits of one or more models on the same samples: all that a report shows.
 
-    `names` says where each malicious sample came from, where that is known. With
-    `hardening`, the results are its audits before and after. `compares` says that the user
-    named the models to train, and so wants their `performance` in the summary too.
+    `names` says where each malicious sample came from, where that is known, and `positions` says
+    so without identifying it. With `hardening`, the results are its audits before and after.
+    `compares` says that the user named the models to train, and so wants their `performance` in
+    the summary too.
     """
 
     data: DataSummary
@@ -198,8 +202,13 @@ class Study:
     poisoning: "tuple[PoisoningCurve, ...]" = ()
     performance: "tuple[Performance, ...]" = ()
     compares: bool = False
+    positions: list[str] | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, result: AuditResult) -> "Study":
         malicious, benign = len(result.evasions), result.benign_count
         return cls(DataSummary(malicious + benign, malicious, benign), (result,))
+
+    def showing(self, samples: bool) -> "Study":
+        """The same study, whose outputs do or do not show the samples."""
+        return replace(self, data=replace(self.data, shows_samples=samples))

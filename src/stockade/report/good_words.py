@@ -11,6 +11,7 @@ from stockade.data.wording import counted
 from stockade.evaluation.good_words.curves import MOST_WORDS, GoodWordCurve
 from stockade.evaluation.good_words.writing import Writer
 from stockade.evaluation.result import AuditResult
+from stockade.report.disclosure import GOOD_WORDS_SHOWN
 from stockade.report.panels import Line, in_percent, panel
 from stockade.report.wording import percent, priced, shortened
 
@@ -63,7 +64,7 @@ class GoodWordsPart:
                 "detection_rate": curve.detection_rate,
                 "queries": curve.queries,
                 "measuring_queries": curve.measuring_queries,
-                "words": curve.words[:20],
+                "words": curve.words[:GOOD_WORDS_SHOWN],
             }
             for result in self.results
             for curve in result.good_words

@@ -9,12 +9,14 @@ from markupsafe import Markup
 
 from stockade.evaluation.result import AuditResult, Study
 from stockade.report import figures, knowledge, plots, rules, samples, wording
+from stockade.report.disclosure import disclosed
 from stockade.report.parts import finding_of, parts_of
 from stockade.report.versions import versions
 from stockade.threat.describe import ThreatSummary
 
 
 def report_html(study: Study) -> str:
+    study = disclosed(study)
     results = study.results
     return _render(
         "report.html",
@@ -22,7 +24,7 @@ def report_html(study: Study) -> str:
         parts=parts_of(study),
         scope=figures.scope(study),
         narrow_plot=Markup(plots.curves_svg(results, *plots.NARROW)),
-        samples=[samples.telling_samples(result.evasions, study.names) for result in results],
+        samples=[samples.telling_samples(result.evasions, study) for result in results],
         threats=_distinct_threats(results),
         versions=versions(),
     )
@@ -30,7 +32,7 @@ def report_html(study: Study) -> str:
 
 def notebook_html(study: Study) -> str:
     """A fragment: the finding, the curve and the main figures."""
-    return _render("notebook.html", study)
+    return _render("notebook.html", disclosed(study))
 
 
 def _render(template: str, study: Study, **context: Any) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult, Study
+from stockade.report.disclosure import disclosed
 from stockade.report.figures import STATUSES
 from stockade.report.knowledge import notes_of
 from stockade.report.parts import finding_of, parts_of
@@ -19,6 +20,7 @@ FORMAT = 1
 
 
 def study_json(study: Study) -> str:
+    study = disclosed(study)
     first = study.results[0]
     labels = {"malicious_label": first.malicious_label, "benign_label": first.benign_label}
     record = {

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from stockade.attacks.evasions import Alteration, Evasions
+from stockade.evaluation.result import Study
+from stockade.report.disclosure import masked_changes
 from stockade.report.wording import priced_between, shortened
 from stockade.threat.words import Piece
 
@@ -21,7 +23,11 @@ Excerpt = list[tuple[str, str]]
 
 @dataclass(frozen=True)
 class Sample:
-    """`texts` pairs a column's name, if it has one, with pieces: kept, elided, disguised, added."""
+    """One evasion.
+
+    `texts` pairs a column's name, if it has one, with pieces: kept, elided, disguised, added.
+    `cells` pairs each change with its direction, which stands in for an old value that is withheld.
+    """
 
     name: str
     price: str
@@ -29,16 +35,16 @@ class Sample:
     texts: list[tuple[str | None, Excerpt]]
     disguised: list[Alteration]
     added: list[Alteration]
-    cells: list[Alteration]
+    cells: list[tuple[Alteration, str]]
 
 
-def telling_samples(evasions: Evasions, names: list[str] | None) -> list[Sample]:
+def telling_samples(evasions: Evasions, study: Study) -> list[Sample]:
     """A cheap evasion, a typical one and a dear one; fewer if they make the same changes."""
     evaded = np.flatnonzero(evasions.status == "evaded")
     ranked = evaded[np.argsort(evasions.cost[evaded], kind="stable")].tolist()
     spread = (ranked[int(share * len(ranked))] for share in _QUANTILES if ranked)
     distinct = {frozenset(evasions.edits.changes(at)): at for at in spread}
-    return [_sample(evasions, at, names) for at in distinct.values()]
+    return [_sample(evasions, at, study) for at in distinct.values()]
 
 
 def excerpt(pieces: list[Piece]) -> Excerpt:
@@ -71,18 +77,30 @@ def _elided(text: str, opening: int) -> Excerpt:
     return [("kept", start), ("elided", ""), ("kept", end)]
 
 
-def _sample(evasions: Evasions, at: int, names: list[str] | None) -> Sample:
-    space, edits, changes = evasions.space, evasions.edits, evasions.changes(at)
-    row = int(edits.rows[at])
+def _sample(evasions: Evasions, at: int, study: Study) -> Sample:
+    space, edits, made = evasions.space, evasions.edits, evasions.changes(at)
+    row, in_full = int(edits.rows[at]), study.data.shows_samples
+    changes = made if in_full else masked_changes(made, space)
     return Sample(
-        name=names[at] if names else f"Sample {row}",
+        name=study.names[at] if study.names else f"Sample {row}",
         price=priced_between(evasions.lower_bound[at], evasions.cost[at], space),
         exact=bool(evasions.exact[at]),
         texts=[
             (str(space.table.name(column)) if space.table.names else None, excerpt(pieces))
             for column, pieces in space.pieces(row, edits.changes(at))
+            if in_full
         ],
         disguised=[change for change in changes if change.action == "disguise"],
         added=[change for change in changes if change.action == "add"],
-        cells=[change for change in changes if change.action == "set"],
+        cells=[
+            (change, _direction(real))
+            for change, real in zip(changes, made, strict=True)
+            if change.action == "set"
+        ],
     )
+
+
+def _direction(change: Alteration) -> str:
+    if not all(type(value) in (int, float) for value in (change.old, change.new)):
+        return "set to"
+    return "raised to" if change.new > change.old else "lowered to"

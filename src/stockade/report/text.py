@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from stockade.evaluation.gate import Verdict
 from stockade.evaluation.result import AuditResult, Study
 from stockade.report import figures
+from stockade.report.disclosure import disclosed
 from stockade.report.knowledge import what_is_known
 from stockade.report.parts import finding_of, parts_of
 from stockade.report.wording import inert, shortened
@@ -15,6 +16,7 @@ _MODELS_ABREAST = 3
 
 def summary(study: Study) -> str:
     """What the command prints."""
+    study = disclosed(study)
     return paragraphs(
         _finding(study),
         inert_lines([figures.scope(study), *study.data.notes]),
@@ -33,6 +35,7 @@ def summary(study: Study) -> str:
 
 def brief(study: Study) -> str:
     """What a result prints in Python, where the caller knows the data."""
+    study = disclosed(study)
     results = study.results
     notes = inert_lines(f"Note: {note}" for note in figures.caveats(results))
     known = inert(what_is_known(results))

@@ -11,9 +11,11 @@ import numpy as np
 from stockade.data.dataset import Dataset, take_rows
 from stockade.data.keywords import with_training_columns
 from stockade.data.splits import draw, split
+from stockade.data.wording import counted
 from stockade.detectors.expectations import expectations_of
 from stockade.errors import InputError
 from stockade.evaluation.result import AuditResult, DataSummary, Study
+from stockade.report.disclosure import position_of
 from stockade.threat.model import ThreatModel
 from stockade.workflows.inputs import Source, check_seed, threat_on
 from stockade.workflows.matching import check_usable, matched, read_for, without_unread_columns
@@ -45,6 +47,7 @@ class Job:
     effort: float = 1.0
     limit: int | None = None
     seed: int = 0
+    show_samples: bool = False
 
     def __post_init__(self) -> None:
         check_seed(self.seed)
@@ -86,12 +89,23 @@ class Job:
             unlabelled=whole.unlabelled,
             unreadable=whole.unreadable,
             trained_on=trained_on,
-            sources=self.source.names,
+            sources=self._sources(whole),
             notes=examined.notes,
             warnings=examined.warnings,
+            shows_samples=self.show_samples,
         )
         names = take_rows(examined.names, np.flatnonzero(examined.is_malicious))
-        return Study(summary, tuple(results), self.source.without_folders(names), seed=self.seed)
+        order = {name: index for index, name in enumerate(whole.names)}
+        short = self.source.without_folders(names)
+        positions = [position_of(it, order[name]) for it, name in zip(short, names, strict=True)]
+        return Study(summary, tuple(results), short, seed=self.seed, positions=positions)
+
+    def _sources(self, whole: Dataset) -> tuple[str, ...]:
+        """A shell turns `spam/*` into a list of files, each of which names one sample."""
+        given = {str(path) for path in (*self.source.paths, *self.source.test)}
+        if self.show_samples or given.isdisjoint(whole.names):
+            return self.source.names
+        return (counted(len(given), "file"),)
 
 
 def check_search(budget: float, effort: float) -> None:

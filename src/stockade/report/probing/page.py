@@ -7,6 +7,7 @@ from stockade.arrays import Floats
 from stockade.monitoring.drill import LABELS, STREAM
 from stockade.monitoring.findings import Dots, Probing
 from stockade.report import timeline
+from stockade.report.disclosure import disclosed_probing
 from stockade.report.html import environment
 from stockade.report.probing import answers, figures
 from stockade.report.versions import versions
@@ -23,6 +24,7 @@ _SHADES = {
 
 
 def probing_html(probing: Probing) -> str:
+    probing = disclosed_probing(probing)
     sizes = (timeline.WIDE, timeline.NARROW) if probing.timelines else ()
     page = environment().get_template("probing.html")
     return page.render(

@@ -4,6 +4,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from stockade.monitoring.findings import Outcome, Probed, Probing, Run
+from stockade.report.disclosure import disclosed_probing
 from stockade.report.probing import answers
 from stockade.report.record import strict_json
 from stockade.report.versions import versions
@@ -13,6 +14,7 @@ _COUNTED = {"found_seed": "seeds_found", "alarm_after": "alarms", "confirmed": "
 
 
 def probing_json(probing: Probing) -> str:
+    probing = disclosed_probing(probing)
     labels = {"malicious_label": probing.malicious_label, "benign_label": probing.benign_label}
     return strict_json(
         {

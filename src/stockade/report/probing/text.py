@@ -1,6 +1,7 @@
 """What `stockade probe` prints."""
 
 from stockade.monitoring.findings import Probed, Probing
+from stockade.report.disclosure import disclosed_probing
 from stockade.report.probing import answers
 from stockade.report.probing.figures import rows_of
 from stockade.report.text import aligned, inert_lines, paragraphs
@@ -8,6 +9,7 @@ from stockade.report.timeline import recovery_times
 
 
 def probing_summary(probing: Probing) -> str:
+    probing = disclosed_probing(probing)
     adversary = answers.adversary(probing)
     return paragraphs(
         inert_lines([answers.headline(probing)]),

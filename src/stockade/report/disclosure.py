@@ -1,0 +1,188 @@
+"""What an output may show of the samples.
+
+Every renderer draws from `disclosed(...)`. Unless the user asked to see samples, that holds
+positions in place of names, no value that was taken from the data, and masked words and notes.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from stockade.attacks.evasions import Alteration
+from stockade.data.private import ADDRESS, LONG_RUN, NUMBER, masked, stretches
+from stockade.data.wording import word_set
+from stockade.evaluation.findings import Lever, levers
+from stockade.evaluation.result import AuditResult, DataSummary, Study
+from stockade.threat.describe import ColumnGroup, ThreatSummary, summarise
+from stockade.threat.space import Space
+
+if TYPE_CHECKING:
+    from stockade.monitoring.findings import Probing
+
+GOOD_WORDS_SHOWN = 20
+_DIGITS_OF_A_POSITION = 8
+# `log.csv, row 3`, alone or in brackets after an identifier.
+_PLACE = r"((?:[^()]|\([^()]*\))*)(, (?:row|line|message) \d+)"
+_POSITION = re.compile(rf"{_PLACE}|.* \({_PLACE}\)")
+_HOST = re.compile(r"(?:[\w-]+\.)+[^\W\d_]{2,}")
+# Parts of addresses that tell nothing about whose they are.
+_IN_ANY_ADDRESS = word_set("http https ftp www com org net html htm php")
+
+
+def disclosed(study: Study) -> Study:
+    """The study as its outputs show it."""
+    if study.data.shows_samples:
+        return study
+    hardening = study.hardening
+    return replace(
+        study,
+        data=_data(study.data),
+        results=tuple(map(_MaskedResult.of, study.results)),
+        names=study.positions,
+        hardening=hardening and replace(hardening, notes=_each_masked(hardening.notes)),
+    )
+
+
+def disclosed_probing(probing: "Probing") -> "Probing":
+    """What probing found, as its outputs show it."""
+    if probing.data.shows_samples:
+        return probing
+    models = (
+        replace(
+            it,
+            not_watched=it.not_watched and masked(it.not_watched),
+            not_retrained=it.not_retrained and masked(it.not_retrained),
+        )
+        for it in probing.models
+    )
+    return replace(
+        probing,
+        data=_data(probing.data),
+        models=tuple(models),
+        threat=_threat(probing.threat),
+        axes=probing.axes and (masked_column(probing.axes[0]), masked_column(probing.axes[1])),
+    )
+
+
+def position_of(name: str | None, index: int) -> str:
+    """Where a sample is: in its file if its name says that, or else among all that were read.
+
+    >>> position_of("alice (log.csv, line 3)", 1), position_of("spam/alice.eml", 1)
+    ('log.csv, line 3', 'sample 2')
+    """
+    if match := _POSITION.fullmatch(name or ""):
+        file, place = match.group(1, 2) if match[2] else match.group(3, 4)
+        return masked(file) + place
+    return f"sample {index + 1}"
+
+
+def masked_column(name: str) -> str:
+    """A column may be named after a value. One named by its position stays as it is."""
+    return name if name.isdecimal() and len(name) <= _DIGITS_OF_A_POSITION else masked(name)
+
+
+def masked_changes(changes: Sequence[Alteration], space: Space) -> list[Alteration]:
+    """The changes without what they replace."""
+    words = _masked_words([it.name for it in changes if it.action != "set"], space)
+    return [
+        replace(it, name=masked_column(it.name), old=None, new=_value(it.new))
+        if it.action == "set"
+        else replace(it, name=words[it.name])
+        for it in changes
+    ]
+
+
+class _MaskedResult(AuditResult):
+    """An audit with the same figures, whose words, notes and limits give no sample away."""
+
+    @classmethod
+    def of(cls, result: AuditResult) -> AuditResult:
+        added = [word for curve in result.good_words for word in curve.words[:GOOD_WORDS_SHOWN]]
+        words = _masked_words(added, result.evasions.space)
+        good_words = (
+            replace(curve, words=tuple(words[word] for word in curve.words[:GOOD_WORDS_SHOWN]))
+            for curve in result.good_words
+        )
+        return replace(
+            cls(**{field.name: getattr(result, field.name) for field in fields(result)}),
+            notes=_each_masked(result.notes),
+            perfect=result.perfect and cls.of(result.perfect),
+            good_words=tuple(good_words),
+        )
+
+    @cached_property
+    def levers(self) -> list[Lever]:
+        found = levers(self.evasions)
+        on_words = [it for it in found if it.action in ("add", "disguise")]
+        words = _masked_words([it.name for it in on_words], self.evasions.space)
+        return [
+            replace(it, name=words[it.name] if it in on_words else masked_column(it.name))
+            for it in found
+        ]
+
+    @cached_property
+    def threat(self) -> ThreatSummary:
+        return _threat(summarise(self.evasions.space))
+
+
+def _each_masked(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(map(masked, texts))
+
+
+def _data(data: DataSummary) -> DataSummary:
+    return replace(
+        data,
+        sources=_each_masked(data.sources),
+        notes=_each_masked(data.notes),
+        warnings=_each_masked(data.warnings),
+    )
+
+
+def _threat(threat: ThreatSummary) -> ThreatSummary:
+    return replace(threat, columns=tuple(map(_group, threat.columns)))
+
+
+def _group(group: ColumnGroup) -> ColumnGroup:
+    """Inferred categories are samples' cells, and so are the ends of an inferred range."""
+    rule = dict(group.rule)
+    if "values" in rule:
+        rule["values"] = [] if group.inferred else list(map(_value, rule["values"]))
+    for end in ("low", "high"):
+        if group.inferred and isinstance(exact := rule.get(end), int | float):
+            rule[end] = type(exact)(float(f"{exact:.4g}"))
+    return replace(group, names=tuple(map(masked_column, group.names)), rule=rule)
+
+
+def _value(value: Any) -> Any:
+    if isinstance(value, str):
+        return ADDRESS if _HOST.fullmatch(value) else masked(value)
+    is_long = isinstance(value, int | float) and abs(value) >= 10 ** (LONG_RUN - 1)
+    return NUMBER if is_long else value
+
+
+def _masked_words(words: Iterable[str], space: Space) -> dict[str, str]:
+    """What to show for each word.
+
+    A tokenizer cuts `alice@example.org` and `4111 1111 ...` into pieces that look harmless, so a
+    word is also masked if the texts have it only inside addresses and long numbers.
+    """
+    shown = {word: _value(word) for word in words}
+    doubtful = {word for word in shown if shown[word] == word} - _IN_ANY_ADDRESS
+    for column, lexicon in space.lexicons.items():
+        tokens = lexicon.tokenizer
+        for text in space.table.texts[column]:
+            if not doubtful:
+                return shown
+            normal = tokens.normalise(text)
+            present = {word for word in doubtful if word in normal}
+            if not present or present.isdisjoint(tokens(text)):
+                continue
+            for stretch, mask in stretches(text):
+                for word in present.intersection(tokens(stretch), doubtful):
+                    shown[word] = mask or word
+                    if mask is None:
+                        doubtful.remove(word)
+    # Digits that only the training texts had may be part of a number too.
+    return shown | {word: NUMBER for word in doubtful if shown[word].isdecimal()}
