@@ -114,6 +114,13 @@ def test_mail_and_its_file_names_stay_out(run, mail, given):
     assert {"qzfile", UNCHANGED} <= {*found(mail, outputs(run, *command, "--show-samples"))}
 
 
+def test_mail_for_a_filter_stays_out(run, mail):
+    command = "audit", "ham", "spam", "--filter", "awk '/qzalice/ {n++} END {print n+0}'"
+    command += "--threshold", 0.5, "--limit", 4, "--budget", 1
+    assert found(mail, outputs(run, *command)) == []
+    assert "qzalice" in outputs(run, *command, "--show-samples")
+
+
 def test_cells_stay_out_unless_asked(run, payments):
     command = "audit", "payments.csv", "--train", "lr"
     assert found(payments, outputs(run, *command)) == []

@@ -35,7 +35,7 @@ def rows_in_each_output(result):
         ([20] + [inf] * 59, [0] * 60, "0 to 49.5", "0 to over 50", "0% to 100%"),
         ([2, 8], [1, 6], "3.5 to 5", "1 to 2", "50.0%"),
         ([2, 8], [2, 8], "5", "2", "50.0%"),
-        ([inf, inf], [51, inf], "50", "over 50", "100%"),
+        ([20, inf, inf], [20, 51, inf], "40", "over 50", "100%"),
     ],
 )
 def test_bracketed_figures_are_intervals(cost, lower_bound, hardness, median, detected):
