@@ -7,26 +7,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse import linalg
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.feature_selection import f_classif
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import Normalizer
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from stockade.arrays import Floats, Ints
-from stockade.data.dataset import take_columns
+from stockade.data.dataset import is_numeric, take_columns
 from stockade.errors import InputError
 from stockade.interrupts import interruptible
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
+
+# Of a row's length, in single precision.
+_ROUNDING = 1e-5
 
 
 class HiddenFeatureClassifier(Delegating):
     """Trains one model on the public columns and another on the hidden ones.
 
     Only the first answers, so probing teaches an attacker nothing of the hidden columns. `Monitor`
-    watches how often the second disagrees. No step before this one may mix columns, as the
-    normalisation of TF-IDF does.
+    watches how often the second disagrees. If the rows come scaled to a length, as from TF-IDF,
+    each part is scaled anew, so that hidden words cannot move public scores.
 
     Parameters
     ----------
@@ -81,9 +86,11 @@ class HiddenFeatureClassifier(Delegating):
             raise InputError(
                 f"of {checked.shape[1]} feature(s), at least one must be hidden and one public"
             )
+        rescales = _is_normalised(checked)
         self.estimator_, self.hidden_estimator_ = (
             Pipeline([
                 ("columns", clone(everything).set_params(features=columns)),
+                *([("length", Normalizer())] if rescales else []),
                 ("classifier", clone(self._template())),
             ]).fit(X, y)
             for columns in (public, hidden)
@@ -111,6 +118,22 @@ class HiddenFeatureClassifier(Delegating):
             return np.unique(np.array(keys, dtype=np.int64))
         importances = importance(X, y) if self.split == "balanced" else None
         return dealt(X.shape[1], float(self.hide), importances, self.random_state)
+
+
+def _is_normalised(X: Any) -> bool:
+    """Whether each row seems divided by its own length, which depends on the hidden columns too.
+
+    Words may have been selected since, so sparse rows may also be shorter than 1.
+    """
+    if isinstance(X, pd.DataFrame) and not is_numeric(X):
+        return False
+    rows = sparse.csr_array(X if sparse.issparse(X) else np.asarray(X, float), dtype=float)
+    if np.isin(rows.data, (-1, 0, 1)).all():
+        return False
+    lengths = [linalg.norm(rows, order, axis=1) for order in (2, 1)]
+    if sparse.issparse(X) and (lengths[0] <= 1 + _ROUNDING).all():
+        return True
+    return any(((it == 0) | (abs(it - 1) <= _ROUNDING)).all() for it in lengths)
 
 
 def importance(X: Any, y: Any) -> Floats:
