@@ -22,6 +22,7 @@ options {{
     url_tld = "{0}/tlds"; max_message = 1M;
     dns {{ nameserver = ["127.0.0.1:{1}"]; timeout = 0.01; retransmits = 1; }}
 }}
+lua = "{0}/rules.lua";
 lang_detection {{ languages = "{0}/languages"; }}
 logging {{ type = "console"; level = "error"; }}
 actions {{ reject = 15; add_header = 2; greylist = 1; }}
@@ -56,10 +57,12 @@ def private_folder():
 
 
 @contextmanager
-def spamd(training=None, settings="bayes_auto_learn 0", plugins=""):
+def spamd(training=None, settings="bayes_auto_learn 0", plugins="", files=None):
     with private_folder() as folder:
         site = folder / "site"
         site.mkdir()
+        for name, text in (files or {}).items():
+            (site / name).write_text(text)
         names = f"{SPAMD_PLUGINS} {plugins}".split()
         (site / "init.pre").write_text(
             "".join(f"loadplugin Mail::SpamAssassin::Plugin::{name}\n" for name in names)
@@ -77,17 +80,23 @@ def spamd(training=None, settings="bayes_auto_learn 0", plugins=""):
 
 
 @contextmanager
-def rspamd(training):
+def rspamd(training=None, edits=(), rules=""):
+    """`edits` are pairs of old and new text for its configuration, and `rules` are in Lua."""
     with private_folder() as folder, socket.socket(type=socket.SOCK_DGRAM) as resolver:
         resolver.bind(("127.0.0.1", 0))
         (folder / "languages").mkdir()
         (folder / "tlds").write_text("com\nnet\norg\n")
         config = folder / "rspamd.conf"
-        config.write_text(RSPAMD_CONFIG.format(folder, resolver.getsockname()[1]))
+        settings = RSPAMD_CONFIG.format(folder, resolver.getsockname()[1])
+        for old, new in edits:
+            assert old in settings
+            settings = settings.replace(old, new)
+        config.write_text(settings)
+        (folder / "rules.lua").write_text(rules)
         places = [f"--var={name}={folder}" for name in ("DBDIR", "RUNDIR", "CONFDIR", "LOGDIR")]
         command = ["rspamd", "-f", "-c", config, *places, f"--var=LOCAL_CONFDIR={folder}"]
         with _running(folder, command):
-            for label in ("ham", "spam"):
+            for label in ("ham", "spam") if training else ():
                 learn = [f"learn_{label}", training / label]
                 # It fails on the few messages that are too short to learn.
                 subprocess.run(

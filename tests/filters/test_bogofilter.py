@@ -58,7 +58,16 @@ def test_evasions_pass_bogofilter_itself_and_keep_to_the_threat(unseen, wordlist
         assert subprocess.run(command, input=found.samples[at]).returncode in (1, 2)
 
 
-@pytest.mark.parametrize("setting", ["update_as_scored=yes", " Register-Spam = yes"])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "update_as_scored=yes",
+        " Register-Spam = yes",
+        "db_transaction=yes",
+        "#" * 199 + "register-ham=yes",
+    ],
+    ids=lambda setting: setting.strip("# "),
+)
 def test_settings_count_but_cannot_make_it_learn(unseen, wordlist, tmp_path, setting):
     (tmp_path / "settings").write_text(f"{setting}\npassthrough=yes\nspam_cutoff=0.6\n")
     before = contents(wordlist)

@@ -36,6 +36,7 @@ def test_a_command_line_is_audited_and_a_long_run_announced(run, folders, monkey
         ("echo 1; touch made", "must print one number"),
         ("grep 'open", "not a command line"),
         (" ", "--filter needs"),
+        ("/usr/bin/bogofilter -u -TT", "use --filter bogofilter"),
     ],
 )
 def test_bad_commands_are_refused(run, folders, tmp_path, line, reason):
@@ -52,6 +53,16 @@ def test_a_failure_on_an_edited_message_ends_the_audit():
     with pytest.raises(InputError, match="exit status 70") as caught:
         audit(only_unedited, [SPAM, HAM], ["spam", "ham"], threshold=4)
     assert not isinstance(caught.value, ScoringError)
+
+
+@pytest.mark.parametrize(("learns", "most_seen"), [(".", 2), ("agenda", 32)])
+def test_a_command_that_learns_is_stopped(tmp_path, learns, most_seen):
+    """Its score is the number of messages learnt: all of them, or only ham."""
+    (memory := tmp_path / "memory").touch()
+    learner = Command(["sh", "-c", f'wc -l < "$0"; grep -m 1 {learns} >> "$0"', memory])
+    with pytest.raises(InputError, match="may be learning"):
+        learner.judge([SPAM, HAM] * 100)
+    assert 0 < len(memory.read_text().splitlines()) <= most_seen
 
 
 def test_a_slow_command_is_an_error():

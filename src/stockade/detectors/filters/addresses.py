@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,15 @@ class Port:
 
     def __str__(self) -> str:
         return f"{self.host}:{self.number}"
+
+
+def connect(address: Path | Port, timeout: float) -> socket.socket:
+    if isinstance(address, Port):
+        return socket.create_connection((address.host, address.number), timeout)
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(timeout)
+        connection.connect(str(address))
+        return connection.dup()
 
 
 def local_address(address: str | os.PathLike[str]) -> Path | Port:

@@ -9,16 +9,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from stockade.detectors.filters.base import Allowance, Answer, MailFilter
-from stockade.detectors.filters.programs import Finished, complaint, run
+from stockade.detectors.filters.programs import Finished, account_name, complaint, run
 from stockade.errors import InputError
 
-# A configuration file may hold any long option. These write to the database, change what is read
-# or printed, or name another such file.
+# A configuration file may hold any long option. These write to the database, convert it, change
+# what is read or printed, or name another such file.
 _UNSAFE = re.compile(
     rb"\s*(update|(un)?register|classify|passthrough|(in|out)put|verbos|debug|dataframe|query"
-    rb"|report|quiet|terse|fixed|use.syslog|((user|no).)?config)",
+    rb"|report|quiet|terse|fixed|use.syslog|db.(transaction|log)|((user|no).)?config)",
     re.I,
 )
+# bogofilter reads the rest of a longer line, even of a comment, as a setting of its own.
+_LONGEST_LINE = 198
 _USER_FILE = re.compile(rb"^\s*user.config.file[\s=]+([^\s#]+)", re.I | re.M)
 _CUTOFF = re.compile(rb"^spam_cutoff\s*=\s*([\d.]+)", re.M)
 _SCORE = re.compile(rb"^.*[/\\](\d+)\.eml ([\d.]+)$", re.M)
@@ -81,11 +83,21 @@ class Bogofilter(MailFilter):
 
     def _run(self, folder: Path, *options: str, given: bytes = b"") -> Finished:
         """With a copy of the settings that lacks the unsafe ones, and no other."""
-        lines = (_read(Path(self._config)) if self._config else _usual_settings()).splitlines()
+        settings = _read(Path(self._config)) if self._config else _usual_settings()
         config = folder / "bogofilter.cf"
-        config.write_bytes(b"".join(line + b"\n" for line in lines if not _UNSAFE.match(line)))
+        config.write_bytes(_safe_part(settings))
         where = ["-d", os.fspath(self._directory)] if self._directory else []
         return run(["bogofilter", "-C", "-c", str(config), *where, *options], given, self.timeout)
+
+
+def _safe_part(settings: bytes) -> bytes:
+    lines = [line.partition(b"#")[0].strip() for line in settings.splitlines()]
+    lines = [line for line in lines if line and not _UNSAFE.match(line)]
+    if any(len(line) > _LONGEST_LINE for line in lines):
+        raise InputError(
+            f"bogofilter would misread a setting of over {_LONGEST_LINE} characters; shorten it"
+        )
+    return b"".join(line + b"\n" for line in lines)
 
 
 def _usual_settings() -> bytes:
@@ -98,11 +110,7 @@ def _usual_settings() -> bytes:
 
 def _expanded(path: str) -> Path:
     """bogofilter takes `~` from the account, and not from HOME."""
-    import pwd
-
-    try:
-        account = pwd.getpwuid(os.geteuid()).pw_name
-    except KeyError:
+    if (account := account_name()) is None:
         return Path(path)
     return Path(f"~{account}{path[1:]}" if path.startswith("~/") else path).expanduser()
 

@@ -1,5 +1,6 @@
 """Runs a filter's program, with no shell."""
 
+import os
 import subprocess
 from collections.abc import Sequence
 
@@ -20,6 +21,16 @@ def run(arguments: Sequence[str], given: bytes, timeout: float) -> Finished:
         raise InputError(
             f"cannot run {arguments[0]}: {error.strerror}; install it, or put it on the PATH"
         ) from error
+
+
+def account_name() -> str | None:
+    """The account that filters run under, if it has a name. They do not go by USER or HOME."""
+    import pwd
+
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return None
 
 
 def complaint(finished: Finished) -> str:

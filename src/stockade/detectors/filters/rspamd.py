@@ -1,8 +1,8 @@
-"""rspamd, through its controller. Its other workers may learn from what they scan."""
+"""rspamd, through its controller. Its other workers cannot say whether they learn."""
 
 import json
 import os
-import socket
+import time
 from collections.abc import Sequence
 from contextlib import closing
 from hashlib import sha256
@@ -11,12 +11,14 @@ from http.client import HTTPConnection, HTTPException
 from typing import Any
 
 from stockade.data.wording import printable
-from stockade.detectors.filters.addresses import Port, local_address
+from stockade.detectors.filters.addresses import connect, local_address
 from stockade.detectors.filters.base import Allowance, Answer, MailFilter, described, side_by_side
+from stockade.detectors.filters.rspamd_settings import TimeLimit, checked_settings
 from stockade.errors import InputError
 
 _SPAM_ACTIONS = ("add header", "rewrite subject", "reject", "quarantine", "discard")
 _HAM_ACTIONS = ("no action", "greylist")
+_TRIES = 3
 # The neural, reputation, rate-limit and greylist modules keep no record of what rspamc sends.
 _HEADERS = {"User-Agent": "rspamc", "Flags": "pass_all,no_log", "Connection": "close"}
 
@@ -27,8 +29,8 @@ class Rspamd(MailFilter):
     Parameters
     ----------
     address : str or path
-        The unix socket of its controller, or `localhost:PORT`. The controller never learns from
-        a scan, whatever `autolearn` says; any other worker is refused.
+        The unix socket of its controller, or `localhost:PORT`. Any other worker is refused, and
+        so is an rspamd that may learn from scans: see docs/filters.md.
     timeout : float
         Seconds to wait for each message.
 
@@ -46,6 +48,7 @@ class Rspamd(MailFilter):
     ) -> None:
         super().__init__("rspamd", timeout)
         self._address = local_address(address)
+        self._limit = TimeLimit()
         self._settled: dict[bytes, Answer] = {}
 
     def check(self) -> None:
@@ -61,6 +64,9 @@ class Rspamd(MailFilter):
                 f"{self._address} is not rspamd's controller, and its other workers may learn "
                 "from what they scan; name the controller's socket or port (usually 11334)"
             )
+        self._limit = checked_settings(
+            self._ask("GET", "/stat")[1], self._ask("GET", "/symbols")[1]
+        )
         levels = [it.get("value") for it in actions if it.get("action") in _SPAM_ACTIONS]
         if not (levels := [level for level in levels if level is not None]):
             raise InputError("no score makes rspamd mark spam; set add_header in actions.conf")
@@ -79,22 +85,35 @@ class Rspamd(MailFilter):
         return self._settled[key]
 
     def _scan_one(self, message: bytes) -> Answer:
+        """A scan that may have timed out is repeated: its look-ups are often cached by then."""
+        for _ in range(_TRIES):
+            answer, seconds = self._timed_scan(message)
+            if self._limit.spared(seconds, len(message)):
+                return answer
+        raise InputError(
+            f"rspamd took {seconds:.2g} seconds over {described(message)}, and a scan that times "
+            f"out gives a partial score; {self._limit.cure}"
+        )
+
+    def _timed_scan(self, message: bytes) -> tuple[Answer, float]:
+        began = time.monotonic()
         _, reply = self._ask("POST", "/checkv2", message)
         reply = reply if isinstance(reply, dict) else {}
         action = "skipped" if reply.get("is_skipped") else reply.get("action")
-        # A scan that times out ends in "soft reject", which is no verdict.
+        # "soft reject" asks the sender to come back later, so it is no verdict.
         if action not in _SPAM_ACTIONS + _HAM_ACTIONS:
             reason = printable(str(reply.get("error") or action or "no reply"))
             raise InputError(
                 f"rspamd did not score {described(message)}: {reason}; "
                 "remove it, or see rspamd's log"
             )
-        return float(reply["score"]), action in _SPAM_ACTIONS
+        seconds = float(reply.get("time_real", time.monotonic() - began))
+        return (float(reply["score"]), action in _SPAM_ACTIONS), seconds
 
     def _ask(self, method: str, path: str, body: bytes | None = None) -> tuple[int, Any]:
         try:
             with closing(HTTPConnection("localhost")) as connection:
-                self._connect(connection)
+                connection.sock = connect(self._address, self.timeout)
                 connection.request(method, path, body, _HEADERS)
                 response = connection.getresponse()
                 status, reply = response.status, response.read()
@@ -107,11 +126,3 @@ class Rspamd(MailFilter):
             return status, json.loads(reply.decode(errors="replace"))
         except ValueError:
             return status, None
-
-    def _connect(self, connection: HTTPConnection) -> None:
-        if isinstance(at := self._address, Port):
-            connection.sock = socket.create_connection((at.host, at.number), self.timeout)
-        else:
-            connection.sock = socket.socket(socket.AF_UNIX)
-            connection.sock.settimeout(self.timeout)
-            connection.sock.connect(str(at))

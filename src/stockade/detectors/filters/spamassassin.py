@@ -1,26 +1,41 @@
-"""SpamAssassin's daemon, through spamc."""
+"""SpamAssassin's daemon, through its own protocol."""
 
-import math
 import os
 import re
+import socket
 from collections.abc import Sequence
-from email.utils import formatdate, make_msgid
+from dataclasses import dataclass
 
 from stockade.data.mail import parse_headers
-from stockade.detectors.filters.addresses import Port, local_address
+from stockade.data.wording import printable
+from stockade.detectors.filters.addresses import connect, local_address
 from stockade.detectors.filters.base import Allowance, Answer, MailFilter, described, side_by_side
-from stockade.detectors.filters.programs import Finished, complaint, run
+from stockade.detectors.filters.programs import account_name
 from stockade.errors import InputError
 
-# The most that spamc takes. By default it passes anything over 500 KB unscanned.
-_LARGEST_MESSAGE = 256 * 2**20
-_SUMMARY = re.compile(rb"(-?\d+\.\d+)/(-?\d+\.\d+)\s")
+_SUMMARY = re.compile(rb"^Spam: (True|False) ; (-?[\d.]+) / (-?[\d.]+)", re.M)
 # GTUBE, the standard test string, makes a message spam, so it is not learned as ham. Its points do
 # not count towards learning, so it is not learned as spam. With no sender, nobody earns a record.
 _UNLEARNABLE = (
     b"Subject: Test\n\nXJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X\n"
 )
-_REPUTATION = re.compile(rb"\b(AWL|TXREP)\b")
+# AWL and TxRep show only when a sender returns with another score. These never vary, and name no
+# relay or recipient, so that a spamd which tracks senders notes as little as it can.
+_SENDER = "probe@stockade.invalid"
+_FROM_ONE_SENDER = (
+    f"From: {_SENDER}\n\nTest\n".encode(),
+    f"From: {_SENDER}\nMessage-ID: <{_SENDER}>\nSubject: Test\n\nAnother test\n".encode(),
+)
+
+
+@dataclass(frozen=True)
+class _Reply:
+    """`body` has the message's new headers or the rules that it hit, whichever was asked for."""
+
+    score: float
+    threshold: float
+    is_spam: bool
+    body: bytes
 
 
 class SpamAssassin(MailFilter):
@@ -49,64 +64,82 @@ class SpamAssassin(MailFilter):
         self._address = local_address(address)
 
     def check(self) -> None:
-        finished = self._spamc("--headers", _UNLEARNABLE)
-        status = str(parse_headers(finished.stdout).get("X-Spam-Status", ""))
-        learning = re.search(r"autolearn=(\w+)", status)
-        # A rule that cuts a scan short turns learning off for that message alone.
-        if learning is None or "SHORTCIRCUIT" in status:
+        self._check_rules(_UNLEARNABLE)
+        self._scan_one(_UNLEARNABLE)
+        if len({self._check_rules(message).score for message in _FROM_ONE_SENDER}) == 1:
             raise InputError(
-                "cannot tell whether spamd learns from what it scores; put autolearn=_AUTOLEARN_ "
-                "in its X-Spam-Status header, short-circuit no rule on GTUBE, and restart it"
+                "cannot tell whether spamd keeps a record of senders, since it scores two test "
+                "messages alike; give the rule MISSING_SUBJECT a score, and restart it"
             )
-        if learning[1] != "disabled":
-            raise InputError(
-                "spamd learns from what it scores, so an audit would teach it; "
-                "set 'bayes_auto_learn 0' in its local.cf and restart it"
-            )
-        self._check_reputation()
 
-    def _check_reputation(self) -> None:
-        """These plugins show only once a sender returns, so the sender is one who cannot exist."""
-        head = (
-            "Received: from probe.invalid (probe.invalid [192.0.2.1]) by stockade.invalid; {0}\n"
-            "From: probe@stockade.invalid\nMessage-ID: {1}\n"
-        )
-        for rest in ("\nTest\n", "To: probe@stockade.invalid\nDate: {0}\nSubject: Test\n\nTest\n"):
-            message = (head + rest).format(formatdate(), make_msgid(domain="stockade.invalid"))
-            self._scan_one(message.encode())
+    def _check_rules(self, probe: bytes) -> _Reply:
+        """Scan a test message in full. The list of rules that it hit follows no template."""
+        reply = self._ask("SYMBOLS", probe)
+        rules = set(reply.body.strip().split(b","))
+        if rules & {b"AWL", b"TXREP"}:
+            raise InputError(
+                "spamd keeps a record of each sender's scores, so an audit would teach it; set "
+                "'use_auto_welcomelist 0' and 'use_txrep 0' in its local.cf and restart it "
+                f"(the test that showed this is on record as {_SENDER})"
+            )
+        if b"TIME_LIMIT_EXCEEDED" in rules:
+            raise _out_of_time(probe)
+        # A rule that cuts a scan short turns learning off for that message alone.
+        if b"SHORTCIRCUIT" in rules:
+            raise InputError(
+                "cannot tell whether spamd learns, since it cut the scan of a test message short "
+                f"(on one of {printable(reply.body.decode(errors='replace').strip())}); "
+                "remove that shortcircuit setting from its local.cf, and restart it"
+            )
+        return reply
 
     def _scan(self, messages: Sequence[bytes]) -> list[Answer]:
         return side_by_side(self._scan_one, messages)
 
     def _scan_one(self, message: bytes) -> Answer:
-        finished = self._spamc("--full", message)
-        summary = _SUMMARY.match(finished.stdout)
-        # Each rule that hit opens a line, after its points. The report also quotes the message.
-        rules = b" ".join(re.findall(rb"^ ?-?[\d.]+ (\w+)", finished.stdout, re.M))
-        if summary is None or b"TIME_LIMIT_EXCEEDED" in rules:
+        """Only a scan that finishes in time gets as far as noting that learning is disabled."""
+        reply = self._ask("HEADERS", message)
+        status = str(parse_headers(reply.body).get("X-Spam-Status", ""))
+        if (learning := re.search(r"autolearn=(\w+)", status)) is None:
             raise InputError(
-                f"spamd skipped {described(message)} or ran out of time; "
-                "remove it, or raise time_limit in local.cf"
+                "cannot tell whether spamd learns or times out; put autolearn=_AUTOLEARN_ in the "
+                "X-Spam-Status header of all mail ('add_header all Status'), and restart it"
             )
-        if _REPUTATION.search(rules):
+        if learning[1] == "unavailable" or "TIME_LIMIT_EXCEEDED" in status:
+            raise _out_of_time(message)
+        if learning[1] != "disabled":
             raise InputError(
-                "spamd keeps a record of each sender's scores, so an audit would teach it; "
-                "set 'use_auto_welcomelist 0' and 'use_txrep 0' in its local.cf and restart it"
+                "spamd learns from what it scores, so an audit would teach it; "
+                "set 'bayes_auto_learn 0' in its local.cf and restart it"
             )
-        self.threshold = float(summary[2])
-        return float(summary[1]), finished.returncode == 1
+        self.threshold = reply.threshold
+        return reply.score, reply.is_spam
 
-    def _spamc(self, mode: str, message: bytes) -> Finished:
-        at = self._address
-        where = ["-d", at.host, "-p", str(at.number)] if isinstance(at, Port) else ["-U", str(at)]
-        limits = ["-s", str(_LARGEST_MESSAGE), "-t", str(math.ceil(self.timeout) + 1)]
-        # spamc.conf may name another host, or ask for learning.
-        strict = ["-F", os.devnull, "--no-safe-fallback", "--exitcode", "--log-to-stderr"]
-        arguments = ["spamc", *strict, "--connect-retries", "1", *where, *limits, mode]
-        finished = run(arguments, message, self.timeout)
-        if finished.returncode not in (0, 1):
+    def _ask(self, command: str, message: bytes) -> _Reply:
+        """The user's name selects their own settings and Bayes database, as with spamc."""
+        user = f"User: {name}\r\n" if (name := account_name()) else ""
+        request = f"{command} SPAMC/1.5\r\n{user}Content-length: {len(message)}\r\n\r\n"
+        try:
+            with connect(self._address, self.timeout) as connection:
+                connection.sendall(os.fsencode(request) + message)
+                connection.shutdown(socket.SHUT_WR)
+                with connection.makefile("rb") as answer:
+                    head, _, body = answer.read().partition(b"\r\n\r\n")
+        except OSError as error:
             raise InputError(
-                f"spamd does not answer at {at} ({complaint(finished)}); "
+                f"spamd does not answer at {self._address} ({error}); "
                 "start it, or name its address, as in spamassassin:SOCKET"
+            ) from error
+        if (summary := _SUMMARY.search(head)) is None:
+            reason = printable(head[:200].decode(errors="replace").strip()) or "no reply"
+            raise InputError(
+                f"spamd did not score {described(message)}: {reason}; remove it, or see spamd's log"
             )
-        return finished
+        return _Reply(float(summary[2]), float(summary[3]), summary[1] == b"True", body)
+
+
+def _out_of_time(message: bytes) -> InputError:
+    return InputError(
+        f"spamd ran out of time over {described(message)}; "
+        "remove it, or raise time_limit in local.cf"
+    )
