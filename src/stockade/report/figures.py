@@ -155,9 +155,10 @@ def how_to_read(results: Sequence[AuditResult]) -> str:
     intervals = "Ranges without attack are 95% confidence intervals."
     if all(result.evasions.exact.all() for result in results):
         return f"{intervals} Under attack, every figure is certified (proven)."
+    draws = " Beside it stands how that varied over the draws." if draws_of(results[0])[1:] else ""
     return (
         f"{intervals} Under attack, the truth lies in the range shown: "
-        "its low end is certified (proven), and its high end is what our attack left."
+        f"its low end is certified (proven), and its high end is what our attack left.{draws}"
     )
 
 
@@ -231,7 +232,8 @@ def _over_draws(
 ) -> Cell:
     """A better attacker with the same knowledge might get anywhere down to what is proven."""
     found = [bounds(draw)[1] for draw in draws_of(result)]
-    spread = f"draws {interval(min(found), max(found), worded)}"
+    least, most = worded(min(found)), worded(max(found))
+    spread = "in every draw" if least == most else f"draws {least} to {most}"
     return Cell(interval(*bounds(result.evasions), worded), spread if found[1:] else "")
 
 

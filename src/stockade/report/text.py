@@ -59,8 +59,10 @@ def _finding(study: Study) -> str:
 def _tables(results: Sequence[AuditResult]) -> str:
     """A few models to a table, so that a terminal need not wrap its lines."""
     labels, *columns = zip(*_grid(results), strict=True)
-    firsts = range(0, len(columns), _MODELS_ABREAST)
-    tables = (aligned(labels, columns[at : at + _MODELS_ABREAST]) for at in firsts)
+    # The spread over a limited attacker's draws makes wide cells.
+    abreast = _MODELS_ABREAST - bool(results[0].limited)
+    firsts = range(0, len(columns), abreast)
+    tables = (aligned(labels, columns[at : at + abreast]) for at in firsts)
     return paragraphs(*tables, figures.how_to_read(results))
 
 
