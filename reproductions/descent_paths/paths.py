@@ -8,11 +8,12 @@ import numpy as np
 from reproductions.descent_paths.panels import BUDGET, SAMPLE, Panel
 from stockade import evade
 from stockade.arrays import Floats
-from stockade.attacks.problem import Problem, survey
+from stockade.attacks.problem import Problem
 from stockade.attacks.smooth.attack import landscape_of
 from stockade.attacks.smooth.descent import Descent
 from stockade.attacks.smooth.region import Region
 from stockade.attacks.smooth.walk import Walk
+from stockade.attacks.survey import survey
 from stockade.detectors.detector import Detector
 
 # The attack works on batches, and this batch holds the sample alone.

@@ -85,7 +85,9 @@ def test_queries_keep_to_the_stated_number():
     X = np.random.default_rng(0).random((15, 400))
     found = evade(lambda rows: rows.sum(axis=1) + 1, X, ThreatModel("l2"), threshold=0, effort=0.1)
     assert set(found.status) == {"unknown"}
-    assert found.queries <= 0.1 * (len(X) * QUERIES_PER_SAMPLE + SCREENING_QUERIES) + 2 * len(X)
+    before_the_search = 2 * len(X) + 1
+    allowed = 0.1 * (len(X) * QUERIES_PER_SAMPLE + SCREENING_QUERIES)
+    assert found.queries <= allowed + before_the_search
 
 
 def test_verdicts_alone_find_a_pair_of_changes_among_many_decoys():

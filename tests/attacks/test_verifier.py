@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from stockade import ThreatModel
-from stockade.attacks.problem import Problem, survey
+from stockade.attacks.problem import Problem
+from stockade.attacks.survey import survey
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.detector import Detector
 from stockade.threat.edits import Edits

@@ -112,7 +112,9 @@ def test_the_printed_threat_file_changes_nothing(run, table, norm):
     table.replace("de", "d\u202ee\x9b").to_csv("data.csv", index=False)
     printed = run("threat", "data.csv", "--norm", norm)
     assert printed.out.replace("\n", "").isprintable()
-    assert tomllib.loads(printed.out)["columns"]["country"]["values"][0] == "d\u202ee\x9b"
+    assert not any(tomllib.loads(printed.out)["columns"].values())
+    uncommented = printed.out[printed.out.index("[columns") :].replace("\n# ", "\n")
+    assert tomllib.loads(uncommented)["columns"]["country"]["values"][0] == "d\u202ee\x9b"
     assert "column 'label'" in printed.err
     Path("full.toml").write_text(printed.out, encoding="utf-8")
     Path("bare.toml").write_text(f'norm = "{norm}"')

@@ -6,7 +6,8 @@ import pytest
 
 from stockade import ThreatModel, audit, evade
 from stockade.attacks.filters.ranking import Ranking
-from stockade.attacks.problem import Problem, survey
+from stockade.attacks.problem import Problem
+from stockade.attacks.survey import survey
 from stockade.detectors.detector import Detector
 from stockade.errors import InputError
 from stockade.filters import Bogofilter

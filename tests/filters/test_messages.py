@@ -5,7 +5,7 @@ from email import message_from_bytes
 import numpy as np
 import pytest
 
-from stockade.attacks.problem import survey_steps
+from stockade.attacks.survey import survey_steps
 from stockade.data.contents import read_contents
 from stockade.data.mail import mail_text
 from stockade.data.splits import copy_groups

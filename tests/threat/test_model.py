@@ -145,6 +145,6 @@ def test_limits_may_come_from_other_samples():
 
 def test_a_date_moves_by_days_and_stays_a_date():
     frame = pd.DataFrame({"opened": pd.to_datetime(["2024-03-10", "2024-01-01"])})
-    found = evade(lambda X: X.opened > "2024-03-01", frame, ThreatModel("l1", step=1))
+    found = evade(lambda X: X.opened > "2024-03-01", frame, ThreatModel("l1", step=1, blank=False))
     assert found.cost.tolist() == [9, 0]
     assert found.samples.opened.tolist() == list(pd.to_datetime(["2024-03-01", "2024-01-01"]))

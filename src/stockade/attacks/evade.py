@@ -7,7 +7,8 @@ import numpy as np
 
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.methods import cheapest_evasions
-from stockade.attacks.problem import Problem, survey
+from stockade.attacks.problem import Problem
+from stockade.attacks.survey import survey
 from stockade.detectors.detector import Detector
 from stockade.errors import InputError
 from stockade.threat.model import ThreatModel
@@ -79,13 +80,7 @@ def evade(
     found = cheapest_evasions(
         Problem(detector, trace, space, scores, flagged, targets, budget, effort, random_state)
     )
-    limits = space.limits
-    spans_data = limits.is_category | ((limits.high - limits.low < np.inf) & ~limits.is_binary)
-    if (
-        "safe" in found.status
-        and flagged.all()
-        and reference is None
-        and (limits.inferred & spans_data).any()
-    ):
+    is_narrow = (space.limits.has_seen_range & ~space.limits.is_binary).any()
+    if "safe" in found.status and flagged.all() and reference is None and is_narrow:
         warnings.warn(_NARROW_LIMITS, stacklevel=2)
     return found

@@ -99,7 +99,7 @@ class Evasions:
             "The detection rate counts them as detected; the certified rate does not.": unknown,
             f"The safety of {counted(safe, 'sample')} rests on limits inferred from the data; "
             "an attacker who can go beyond them may get through.": safe
-            and self.space.limits.inferred.any(),
+            and self.space.limits.rests_on_data.any(),
             f"The model failed on {counted(self.refused, 'edited sample')}, which were not "
             "counted as evasions.": self.refused,
         }

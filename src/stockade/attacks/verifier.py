@@ -1,5 +1,6 @@
 """Attacks propose; the verifier decides."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,7 +75,8 @@ class Verifier:
             try:
                 if len(batch):
                     samples = space.samples(edits.take(batch))
-                    scores[batch], flagged = detector.judge(samples, "some edited samples")
+                    with warnings.catch_warnings(action="ignore"):
+                        scores[batch], flagged = detector.judge(samples, "some edited samples")
                     passes[batch] = ~flagged
             except ScoringError as error:
                 self._note_failure(edits.take(batch), error)

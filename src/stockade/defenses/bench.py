@@ -12,7 +12,8 @@ from sklearn.pipeline import Pipeline
 from stockade import parallel, progress
 from stockade.arrays import Floats, Ints
 from stockade.attacks.methods import cheapest_evasions
-from stockade.attacks.problem import Problem, survey, survey_steps
+from stockade.attacks.problem import Problem
+from stockade.attacks.survey import survey, survey_steps
 from stockade.data.dataset import Dataset, take_rows
 from stockade.data.splits import folds
 from stockade.defenses.exposure import reach_through

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from stockade.arrays import Floats
-from stockade.attacks.problem import survey_steps
+from stockade.attacks.survey import survey_steps
 from stockade.detectors.wiring import Shape
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach

@@ -12,7 +12,8 @@ from sklearn.utils import check_random_state
 
 from stockade import progress
 from stockade.attacks.methods import cheapest_evasions
-from stockade.attacks.problem import Problem, survey
+from stockade.attacks.problem import Problem
+from stockade.attacks.survey import survey
 from stockade.data.dataset import stacked, take_rows
 from stockade.detectors.anatomy import flattened, pipeline_of, transformed
 from stockade.detectors.detector import Detector

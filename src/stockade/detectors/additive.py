@@ -7,7 +7,7 @@ from scipy import sparse
 
 from stockade.arrays import Floats, Ints
 from stockade.detectors.linear import LinearHead
-from stockade.detectors.probes import Prober
+from stockade.detectors.probes import Prober, ProbeRefusedError
 from stockade.detectors.wiring import Shape, Wiring
 from stockade.threat.space import Space
 
@@ -19,7 +19,8 @@ class AdditiveView:
     """The margin as `bias` plus each column's `effect`.
 
     `shape` is that of a column's effect. Where it is affine, `slope` is its rise for each unit;
-    where it is a step, `slope` is its rise at `cut`.
+    where it is a step, `slope` is its rise at `cut`. Where it is a curve, that starts at `floor`
+    and has the sign of `weight`.
     """
 
     def __init__(self, head: LinearHead, wiring: Wiring, steps: tuple[Any, ...], space: Space):
@@ -32,6 +33,8 @@ class AdditiveView:
         self._offset: Floats = wiring.offset @ self._weights
 
         self.shape, self.cut = wiring.by_column(space)
+        self.floor = wiring.floors(space.width)
+        self.weight: Floats = wiring.varies.astype(float) @ self._weights
 
     def effect(self, columns: Ints, values: Floats) -> Floats:
         """What each column adds to the margin when it holds the value."""
@@ -64,4 +67,6 @@ class AdditiveView:
         for queries, rows, features in self._probe(columns, values):
             by_column = sparse.csr_array(features, dtype=float) @ self._weights
             effects[queries] = by_column[rows, columns[queries]]
+        if not np.isfinite(effects).all():
+            raise ProbeRefusedError
         return effects

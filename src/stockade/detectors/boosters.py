@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 from itertools import pairwise
 from typing import Any
@@ -26,11 +27,9 @@ def booster_forest(model: Any) -> Forest | None:
     if xgboost and behaves_as(model, xgboost.Booster):
         return _xgboost(model, math.nan)
     if xgboost and behaves_as(model, xgboost.XGBClassifier):
-        booster = model.get_booster()
         # This wrapper ignores the trees past an early stop; a bare booster uses them.
-        if booster.attr("best_iteration") is not None and model.booster != "gblinear":
-            booster = booster[: booster.best_iteration + 1]
-        return _xgboost(booster, model.missing)
+        best = model.get_booster().attr("best_iteration")
+        return _xgboost(model.get_booster(), model.missing, None if best is None else int(best) + 1)
     return None
 
 
@@ -43,13 +42,28 @@ def _lightgbm(booster: Any, gives_raw_scores: bool) -> Forest | None:
         return None
     # A random forest's probability comes from the mean of its trees, but its raw score is the sum.
     share = 1 / len(records) if "\naverage_output" in header and not gives_raw_scores else 1.0
+    if (
+        steepness := re.search(r"\nobjective=binary sigmoid:(\S+)", header)
+    ) and not gives_raw_scores:
+        share *= float(steepness[1])
     kinds = {int(kind) >> 2 for record in records for kind in record["decision_type"].split()}
     reading = Reading(
         tiny=_LIGHTGBM_ZERO,
         blank=0.0 if _ZERO_MISSING in kinds else None,
+        blanks_categories=False,
+        single_unless_double=True,
         frame_codes=booster.pandas_categorical or (),
     )
-    return Forest([_lightgbm_tree(record).scaled(share) for record in records], 0.0, True, reading)
+    signs = _signs(len(records), "\nnum_tree_per_iteration=2\n" in header)
+    trees = [
+        _lightgbm_tree(it).scaled(share * sign) for it, sign in zip(records, signs, strict=True)
+    ]
+    return Forest(trees, 0.0, True, reading)
+
+
+def _signs(count: int, has_tree_for_each_class: bool) -> list[float]:
+    """Under a softmax the log-odds are the second class's trees less the first's."""
+    return [-1.0 if has_tree_for_each_class and at % 2 == 0 else 1.0 for at in range(count)]
 
 
 def _lightgbm_tree(record: dict[str, str]) -> Tree:
@@ -85,29 +99,33 @@ def _lightgbm_tree(record: dict[str, str]) -> Tree:
     )
 
 
-def _xgboost(booster: Any, blank: float | None) -> Forest | None:
+def _xgboost(booster: Any, blank: float | None, rounds: int | None = None) -> Forest | None:
+    """The first `rounds` are cut from the list of trees: slicing a booster loses its categories."""
     learner = xgboost_learner(booster)
     described = learner["gradient_booster"]
     model = described.get("gbtree", described)["model"]
     if not model.get("trees"):
         return None
-    weights = described.get("weight_drop", [1.0] * len(model["trees"]))
-    bias = float(learner["learner_model_param"]["base_score"].strip("[]"))
+    count = len(model["trees"]) if rounds is None else model["iteration_indptr"][rounds]
+    weights = np.array(described.get("weight_drop", [1.0] * count)[:count])
+    biases = np.array(learner["learner_model_param"]["base_score"].strip("[]").split(","), float)
+    objective = learner["objective"]["name"]
+    bias = float(logit(biases[0]) if objective.endswith(":logistic") else biases[0])
+    if objective.startswith("multi:"):
+        bias = float(biases[-1] - biases[0])
+        weights = np.where(model["tree_info"][:count], weights, -weights)
+    stored = {at: known for at, known in xgboost_categories(learner).items() if known}
+    # XGBoost garbles other letters, so it cannot tell us which categories it knows.
+    if not all(str(it).isascii() for known in stored.values() for it in known):
+        return None
     reading = Reading(
         single=True,
         blank=None if blank is None or math.isnan(blank) else float(np.float32(blank)),
         absent_is_missing=True,
-        frame_codes=[known for known in xgboost_categories(learner).values() if known],
+        frame_codes=stored,
     )
-    return Forest(
-        [
-            _xgboost_tree(it).scaled(weight)
-            for it, weight in zip(model["trees"], weights, strict=True)
-        ],
-        float(logit(bias)) if learner["objective"]["name"].endswith(":logistic") else bias,
-        True,
-        reading,
-    )
+    trees = zip(model["trees"], weights, strict=False)
+    return Forest([_xgboost_tree(it).scaled(weight) for it, weight in trees], bias, True, reading)
 
 
 def _xgboost_tree(record: dict[str, Any]) -> Tree:

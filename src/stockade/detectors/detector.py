@@ -40,6 +40,8 @@ class Detector:
         self.anatomy = dissect(model)
         self.given_threshold = threshold
         self.queries = 0
+        # What is slow to read from the model's inside is kept here, by name.
+        self.views: dict[str, Any] = {}
 
     @property
     def threshold(self) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,18 +45,40 @@ class Reading:
         It takes anything this small for 0.
     blank, absent_is_missing
         It takes this value, or an absent sparse entry, as missing.
+    blanks_categories
+        The `blank` is missing also where a split lists categories.
+    single_unless_double
+        It rounds an array to single precision unless that has double.
     codes
         By position, features that it replaces with their place among these categories.
     frame_codes
-        The same, for a frame's columns of category type, in order.
+        The same, for a frame's columns of category type, by position or else in order. A column
+        that is not covered is read by its own codes.
     """
 
     single: bool = False
     tiny: float = 0.0
     blank: float | None = None
     absent_is_missing: bool = False
+    blanks_categories: bool = True
+    single_unless_double: bool = False
     codes: Mapping[int, Sequence[Any]] = field(default_factory=dict)
-    frame_codes: Sequence[Sequence[Any]] = ()
+    frame_codes: Mapping[int, Sequence[Any]] | Sequence[Sequence[Any]] = ()
+
+    def categories_in(self, features: Any) -> dict[int, Sequence[Any]]:
+        """By position, the categories whose places stand for these features' values."""
+        if not isinstance(features, pd.DataFrame):
+            return dict(self.codes)
+        typed = np.flatnonzero(features.dtypes == "category").tolist()
+        stored = self.frame_codes
+        stored = stored if isinstance(stored, Mapping) else dict(zip(typed, stored, strict=False))
+        own = {at: features.dtypes.iloc[at].categories.tolist() for at in typed}
+        return {at: stored.get(at, own[at]) for at in typed} | dict(self.codes)
+
+    def suited_to(self, features: Any) -> "Reading":
+        """With the precision that features of this type get."""
+        is_double = getattr(features, "dtype", np.float64) == np.float64
+        return replace(self, single=True) if self.single_unless_double and not is_double else self
 
     def numbers(self, features: Any) -> Any:
         if sparse.issparse(features):
@@ -63,8 +86,7 @@ class Reading:
         if not isinstance(features, pd.DataFrame) and not self.codes:
             return np.asarray(features, dtype=float)
         frame = pd.DataFrame(features).copy(deep=False)
-        typed = np.flatnonzero(frame.dtypes == "category").tolist()
-        for at, known in {**dict(zip(typed, self.frame_codes, strict=False)), **self.codes}.items():
+        for at, known in self.categories_in(frame).items():
             codes = pd.Index(known).get_indexer(frame.iloc[:, at].astype(object))
             frame.isetitem(at, np.where(codes < 0, np.nan, codes))
         return frame.to_numpy(float, na_value=np.nan)
@@ -89,6 +111,7 @@ class Forest:
         bias = -self.bias if self.is_log_odds else 1 - self.bias
         return replace(self, trees=[tree.scaled(-1) for tree in self.trees], bias=bias)
 
+    @cached_property
     def nodes(self) -> tuple[Tree, Ints]:
         """All trees in one set of arrays, and where each one's root is."""
         trees = self.trees

@@ -68,11 +68,11 @@ class FunctionScorer:
 
     def _from_labels(self, output: Any) -> Bools:
         labels = output.tolist()
+        if any(label != label for label in labels):
+            raise ValueError("the answer is NaN")
         self._labels_seen.update(dict.fromkeys(labels))
         seen = list(self._labels_seen)
         numbers = [label for label in seen if not isinstance(label, str)]
-        if any(number != number for number in numbers):
-            raise InputError("the model returns NaN scores")
         if any(number not in (-1, 0, 1) for number in numbers) and self._malicious not in seen:
             raise InputError(NEEDS_THRESHOLD)
         if len(numbers) > 2:

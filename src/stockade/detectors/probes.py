@@ -1,5 +1,6 @@
 """Asks a model's column-wise transformers what they make of single values."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -38,7 +39,8 @@ class Prober:
             samples = self._samples(Edits(rows, probes[mine], columns[mine], values[mine]))
             queries = np.flatnonzero(blocks[inverse] == block)
             try:
-                features = transformed(self.steps, samples)
+                with warnings.catch_warnings(action="ignore"):
+                    features = transformed(self.steps, samples)
             except ValueError as error:
                 raise ProbeRefusedError from error
             yield queries, probes[inverse[queries]], features

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,12 @@ from stockade.models.hidden import Columns
 from stockade.threat.inference import Encoded
 from stockade.threat.words import Lexicon
 
-_RISING_FUNCTIONS = (np.log1p, np.log, np.log10, np.log2, np.sqrt, np.cbrt, np.tanh, np.arcsinh)
+# Each with the number above which it is defined.
+_RISING_FUNCTIONS: dict[Any, float] = {
+    np.log1p: -1.0,
+    **dict.fromkeys((np.log, np.log10, np.log2, np.sqrt), 0.0),
+    **dict.fromkeys((np.cbrt, np.tanh, np.arcsinh), -np.inf),
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,10 @@ class Trace:
         cannot be told.
     encoded
         The columns that are read as categories.
+    routes
+        A number for each column, which is the same for those that pass through the same steps.
+    obstacle
+        The first step that could not be seen through, if any.
     """
 
     def __init__(
@@ -64,7 +73,14 @@ class Trace:
         self.lexicons: dict[int, Lexicon] = {}
         self.vectorizers: dict[int | None, list[Any]] = defaultdict(list)
         self.encoded: dict[int, Encoded] = {}
+        self.routes, self._forks = np.zeros(width, np.int64), 0
+        self.obstacle: Any = None
         self.wiring = self._through_all(steps, Wiring.raw(np.arange(width)))
+        self._fork(self.wiring)
+        if self.wiring and self.encoded:
+            numbers = self.wiring.source[self.wiring.varies & ~self.wiring.is_coded]
+            for column in self.encoded.keys() & set(numbers.tolist()):
+                self.encoded[column] = replace(self.encoded[column], is_also_number=True)
         for column in self.encoded.keys() & self.vectorizers.keys():
             # A text that is also a category is more than the sum of its words.
             self.wiring = None
@@ -72,8 +88,20 @@ class Trace:
 
     def _through_all(self, steps: Iterable[Any], wiring: Wiring | None) -> Wiring | None:
         for step in steps:
+            self._fork(wiring)
             wiring = self._through(step, wiring)
+            if wiring is None and self.obstacle is None:
+                self.obstacle = step
         return wiring
+
+    def _fork(self, wiring: Wiring | None) -> None:
+        """Give the columns that come this way other routes than those that do not."""
+        if wiring is not None:
+            comes = np.zeros(self._width, bool)
+            comes[wiring.source[wiring.source < self._width]] = True
+            routes, numbers = np.unique(self.routes[comes], return_inverse=True)
+            self.routes[comes] = self._forks + 1 + numbers
+            self._forks += len(routes)
 
     def _through(self, step: Any, wiring: Wiring | None) -> Wiring | None:
         # Steps past an opaque one are still visited, for the words that they know.
@@ -143,11 +171,17 @@ class Trace:
 
     def _through_encoder(self, step: Any, wiring: Wiring) -> Wiring:
         refuses_others = getattr(step, "handle_unknown", None) == "error"
-        for feature in np.flatnonzero(wiring.shape == Shape.RAW):
-            known = [value for value in step.categories_[feature].tolist() if not pd.isna(value)]
-            self.encoded[int(wiring.source[feature])] = Encoded(known, refuses_others)
+        for feature in np.flatnonzero(~wiring.is_coded):
+            categories = step.categories_[feature].tolist()
+            # No step that we see through makes strings, so those are the column's own.
+            if wiring.shape[feature] == Shape.RAW or isinstance(categories[0], str):
+                known = [value for value in categories if not pd.isna(value)]
+                new = Encoded(known, refuses_others, knows_none=None in categories)
+                column = int(wiring.source[feature])
+                self.encoded[column] = self.encoded.get(column, new) | new
         widths = _one_hot_widths(step) if isinstance(step, pre.OneHotEncoder) else 1
-        return wiring.take(np.repeat(np.arange(len(wiring)), widths)).at_least(Shape.OTHER)
+        coded = replace(wiring, is_coded=np.ones(len(wiring), bool)).at_least(Shape.OTHER)
+        return coded.take(np.repeat(np.arange(len(wiring)), widths))
 
 
 def selects(step: Any) -> bool:
@@ -214,11 +248,12 @@ def _rescaled(step: Any, wiring: Wiring) -> Wiring | None:
     elif behaves_as(step, TfidfTransformer):
         return _idf_weighted(step, wiring)
     elif behaves_as(step, pre.PowerTransformer, pre.QuantileTransformer):
-        return wiring.at_least(Shape.MONOTONE)
+        return wiring.curved(0.0 if getattr(step, "method", None) == "box-cox" else -np.inf)
     elif behaves_as(step, pre.FunctionTransformer):
         if step.func is None:
             return wiring
-        return wiring.at_least(Shape.MONOTONE) if step.func in _RISING_FUNCTIONS else None
+        is_known = isinstance(step.func, np.ufunc) and step.func in _RISING_FUNCTIONS
+        return wiring.curved(_RISING_FUNCTIONS[step.func]) if is_known else None
     else:
         return None
-    return wiring.at_least(Shape.MONOTONE) if getattr(step, "clip", False) else wiring
+    return wiring.curved() if getattr(step, "clip", False) else wiring

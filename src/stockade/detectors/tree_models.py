@@ -1,7 +1,7 @@
 """The trees inside scikit-learn's classifiers."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import logit
@@ -20,6 +20,12 @@ _SINGLE = Reading(single=True)
 
 def forest_of(detector: Detector) -> Forest | None:
     """The classifier's trees, with a margin that rises with malice."""
+    if "forest" not in detector.views:
+        detector.views["forest"] = _read_forest(detector)
+    return cast(Forest | None, detector.views["forest"])
+
+
+def _read_forest(detector: Detector) -> Forest | None:
     head = detector.anatomy.head
     forest: Forest | None
     if (trees := _averaged_trees(head)) is not None:

@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from stockade.arrays import Floats, Ints
+from stockade.arrays import Bools, Floats, Ints
 from stockade.threat.space import Space
+
+# What a few steps in single precision may lose, relative to the numbers in them.
+_ROUNDING = 1e-6
 
 
 class Shape(IntEnum):
@@ -23,13 +26,25 @@ class Shape(IntEnum):
 
 @dataclass(frozen=True)
 class Wiring:
-    """One entry for each feature in every array. The formulas do not cover a missing x."""
+    """One entry for each feature in every array. The formulas do not cover a missing x.
+
+    Attributes
+    ----------
+    floor, doubt
+        A logarithm or root rises only above x = `floor`, and all values below it are read alike.
+        Rounding in earlier steps may put that edge `doubt` away.
+    is_coded
+        Whether the feature comes from an encoder of categories.
+    """
 
     source: Ints
     shape: Ints
     scale: Floats
     offset: Floats
     cut: Floats
+    floor: Floats
+    doubt: Floats
+    is_coded: Bools
 
     def __len__(self) -> int:
         return len(self.source)
@@ -37,7 +52,16 @@ class Wiring:
     @classmethod
     def raw(cls, source: Ints) -> "Wiring":
         count = len(source)
-        return cls(source, np.full(count, Shape.RAW), np.ones(count), *np.zeros((2, count)))
+        return cls(
+            source,
+            shape=np.full(count, Shape.RAW),
+            scale=np.ones(count),
+            offset=np.zeros(count),
+            cut=np.zeros(count),
+            floor=np.full(count, -np.inf),
+            doubt=np.zeros(count),
+            is_coded=np.zeros(count, bool),
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Wiring"]) -> "Wiring":
@@ -46,9 +70,35 @@ class Wiring:
     def take(self, features: Any) -> "Wiring":
         return Wiring(*(getattr(self, field.name)[features] for field in fields(self)))
 
+    @property
+    def varies(self) -> Bools:
+        return np.asarray((self.shape > Shape.STEP) | (self.scale != 0))
+
+    def floors(self, width: int) -> Floats:
+        """For each column, the highest floor of its features that is known exactly."""
+        floors, exact = np.full(width, -np.inf), self.take(self.doubt == 0)
+        kept = np.flatnonzero((exact.source < width) & (exact.floor > -np.inf))
+        np.maximum.at(floors, exact.source[kept], exact.floor[kept])
+        return floors
+
+    def within(self, space: Space) -> "Wiring":
+        """A curve has no known shape where its column can reach a floor that is in doubt."""
+        if not self.doubt.any():
+            return self
+        limits, lowest = space.limits, np.zeros(space.width)
+        held = space.table.numbers.nanmin(axis=0).toarray().ravel()
+        lowest[: len(held)] = np.fmin(held, np.where(limits.movable, limits.low, np.inf))
+        is_unsure = (self.doubt > 0) & (lowest[self.source] <= self.floor + self.doubt)
+        return replace(
+            self,
+            shape=np.where(is_unsure, Shape.OTHER, self.shape),
+            floor=np.where(self.doubt > 0, -np.inf, self.floor),
+            doubt=np.zeros(len(self)),
+        )
+
     def by_column(self, space: Space) -> tuple[Ints, Floats]:
         """The shape that any weighted sum of each column's features has, and where it steps."""
-        varying = self.take((self.shape > Shape.STEP) | (self.scale != 0))
+        varying = self.take(self.varies)
         shape, cut = np.full(space.width, Shape.AFFINE), np.zeros(space.width)
         np.maximum.at(shape, varying.source, varying.shape)
         several = np.bincount(varying.source, minlength=space.width) > 1
@@ -65,6 +115,21 @@ class Wiring:
         """After `feature * factor + shift`, for a factor that is not negative."""
         scaled = replace(self, scale=self.scale * factor, offset=self.offset * factor + shift)
         return scaled.at_least(Shape.AFFINE)
+
+    def curved(self, edge: float = -np.inf) -> "Wiring":
+        """After a function that rises wherever its argument is above `edge`."""
+        if edge == -np.inf:
+            return self.at_least(Shape.MONOTONE)
+        sloped = (self.shape <= Shape.AFFINE) & (self.scale > 0)
+        floor, shift = (
+            np.divide(it, self.scale, out=np.zeros(len(self)), where=sloped)
+            for it in (edge - self.offset, self.offset)
+        )
+        is_exact = (self.offset == 0) & ((self.scale == 1) | (edge == 0))
+        doubt = np.where(is_exact, 0, _ROUNDING * (np.abs(floor) + np.abs(shift)))
+        # Behind another curve, the edge could be anywhere.
+        doubt = np.where(sloped, doubt, np.inf)
+        return replace(self, floor=floor, doubt=doubt).at_least(Shape.MONOTONE)
 
     def binarised(self, threshold: float) -> "Wiring":
         """After `feature > threshold`."""

@@ -10,15 +10,14 @@ import numpy as np
 from stockade.arrays import Bools, Floats
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.methods import solved
-from stockade.attacks.problem import Problem, survey
+from stockade.attacks.problem import Problem
+from stockade.attacks.survey import Surveys, survey
 from stockade.data.dataset import count_of
 from stockade.data.wording import counted
 from stockade.detectors.anatomy import Features
-from stockade.detectors.committees import committee_of
 from stockade.detectors.detector import Detector
 from stockade.detectors.filters.base import MailFilter
-from stockade.detectors.linear import feature_steps, linear_head
-from stockade.detectors.tracing import Trace
+from stockade.detectors.linear import linear_head
 from stockade.errors import InputError
 from stockade.evaluation import metrics
 from stockade.evaluation.good_words.choice import Scenario
@@ -28,7 +27,6 @@ from stockade.evaluation.labelling import Labels, ask
 from stockade.evaluation.limited import Attacker, with_limited_knowledge
 from stockade.evaluation.result import AuditResult, ThresholdOrigin
 from stockade.threat.model import ThreatModel
-from stockade.threat.space import Space
 from stockade.threat.tables import as_container
 
 
@@ -59,7 +57,7 @@ class Examination:
         self._budget, self._effort, self._attacker = budget, effort, attacker
         self._seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
         self.features: Features = {}
-        self._surveys: dict[tuple[int, ...], tuple[Any, Trace, Space]] = {}
+        self._surveys: Surveys = {}
 
     def of(
         self, model: Any, name: str | None, threshold: float | None, fpr: float | None = None
@@ -124,11 +122,7 @@ class Examination:
 
     def _problem(self, detector: Detector, scores: Floats, flagged: Bools) -> Problem:
         detector.check_steady(self._X, scores, flagged)
-        # A committee's members may have transformers of their own.
-        steps = (detector.anatomy.head,) if committee_of(detector) else feature_steps(detector)
-        if (key := tuple(map(id, steps))) not in self._surveys:
-            self._surveys[key] = steps, *survey(detector, self._X, self._threat, self._reference)
-        _, trace, space = self._surveys[key]
+        trace, space = survey(detector, self._X, self._threat, self._reference, self._surveys)
         targets = np.flatnonzero(self._labels.is_malicious)
         return Problem(
             detector, trace, space, scores, flagged, targets, self._budget, self._effort, self._seed

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stockade.arrays import Ints
-from stockade.attacks.problem import survey
+from stockade.attacks.survey import survey
 from stockade.data.dataset import take_rows
 from stockade.detectors.detector import Detector
 from stockade.evaluation.attacked_data import AttackedSet, Forgery, mixed

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from stockade import parallel, progress
-from stockade.attacks.problem import survey_steps
+from stockade.attacks.survey import survey_steps
 from stockade.data.dataset import Dataset, count_of, take_rows
 from stockade.data.splits import folds, split
 from stockade.detectors.anatomy import flattened

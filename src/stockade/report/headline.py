@@ -90,7 +90,9 @@ def _claim_under_half(result: AuditResult) -> str:
 def _basis(result: AuditResult) -> str:
     evasions = result.evasions
     limits = (
-        ", within limits inferred from the data" if evasions.space.limits.inferred.any() else ""
+        ", within limits inferred from the data"
+        if evasions.space.limits.rests_on_data.any()
+        else ""
     )
     if result.clean_detection.value == 0:
         return "Nothing is detected, even before any attack."

@@ -79,6 +79,9 @@ class Cells:
 
 def cells_of(series: pd.Series, is_text: bool | None) -> Cells:
     kind = series.dtype.kind
+    if is_text is False and kind in "fO" and series.dtype != "category" and not series.count():
+        # Nothing shows that it holds labels, but the model knows some that may fill it.
+        return Cells(series.astype(object), np.full(len(series), np.nan), labels=[])
     if kind == "M":
         return Cells(series, ((series - _epoch(series)) / _DAY).to_numpy(float))
     holds_numbers = kind in "biuf" or (
@@ -98,11 +101,11 @@ def cells_of(series: pd.Series, is_text: bool | None) -> Cells:
 
 def holding(dtype: Any, values: Floats) -> Any:
     """`dtype` if it can hold these values, else float64."""
-    if dtype.kind not in "biu":
+    if dtype.kind not in "biu" and dtype != np.float16:
         return dtype
     if not isinstance(dtype, np.dtype):
         values = values[~np.isnan(values)]
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         fits = (values.astype(getattr(dtype, "numpy_dtype", dtype)) == values).all()
     return dtype if fits else np.dtype(float)
 

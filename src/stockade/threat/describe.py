@@ -1,6 +1,6 @@
 """Resolved limits written out again, for a threat file or a report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stockade.arrays import Ints
-from stockade.threat.inference import resolve
+from stockade.threat.inference import Encoded, resolve
 from stockade.threat.limits import Limits
 from stockade.threat.model import WORD_KEYS, ThreatModel
 from stockade.threat.space import Space
@@ -65,9 +65,11 @@ def summarise(space: Space) -> ThreatSummary:
     )
 
 
-def spelled_out(table: Table, threat: ThreatModel) -> ThreatModel:
-    """An empty threat model, with the limits that it would be given on `table` declared."""
-    limits = resolve(threat, table, {}, table)
+def spelled_out(
+    table: Table, threat: ThreatModel, encoded: Mapping[int, Encoded] | None = None
+) -> ThreatModel:
+    """An empty threat model, with the limits that it would be given on `table` written in."""
+    limits = resolve(threat, table, encoded or {}, table)
     groups = list(_alike(table, limits))
     default: dict[str, Any] = {}
     if table.width > _READABLE and not limits.is_category[groups[0][0]]:
@@ -79,7 +81,9 @@ def spelled_out(table: Table, threat: ThreatModel) -> ThreatModel:
         for column in sorted(column for group in groups for column in group.tolist())
     }
     words = dict.fromkeys(WORD_KEYS, 1) if table.texts else None
-    return replace(threat, **default, columns=columns or None, words=words, inferred=True)
+    written = replace(threat, **default, columns=columns or None, words=words)
+    rules = filter(None, (written.default, *columns.values()))
+    return replace(written, inferred_rules=tuple(dict.fromkeys(map(repr, rules))))
 
 
 def _alike(table: Table, limits: Limits) -> Iterator[Ints]:

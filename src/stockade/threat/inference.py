@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from stockade.arrays import Bools, Floats
 from stockade.errors import InputError
-from stockade.threat.limits import Limits
+from stockade.threat.limits import Limits, Undeclared
 from stockade.threat.model import Rule, ThreatModel
 from stockade.threat.tables import Table, TextList
 
@@ -19,10 +20,28 @@ _RANGE_PRICE = 100
 
 @dataclass(frozen=True)
 class Encoded:
-    """A column that the model reads as a category."""
+    """A column that the model reads as a category, and perhaps as a number too.
+
+    `knows_none` says that None is one of its categories, which is then another blank than NaN.
+    """
 
     known: Sequence[Any]
     refuses_others: bool
+    is_also_number: bool = False
+    knows_none: bool = False
+
+    def __or__(self, other: "Encoded") -> "Encoded":
+        """For a column that is read in both ways."""
+        known = list(dict.fromkeys([*self.known, *other.known]))
+        for strict in (it for it in (self, other) if it.refuses_others):
+            accepted = set(strict.known)
+            known = [value for value in known if value in accepted]
+        return Encoded(
+            known,
+            self.refuses_others or other.refuses_others,
+            self.is_also_number or other.is_also_number,
+            self.knows_none or other.knows_none,
+        )
 
 
 @dataclass(frozen=True)
@@ -39,25 +58,39 @@ def resolve(
 ) -> Limits:
     """The limits on every column of `table`, inferred where need be from `reference`."""
     rules = _rules_by_position(threat, table)
-    low, high, step, cost = (
-        _declared(key, np.nan, threat, rules, table) for key in ("low", "high", "step", "cost")
+    low, high, step, cost, blank = (
+        _declared(key, np.nan, threat, rules, table)
+        for key in ("low", "high", "step", "cost", "blank")
     )
-    direction = _declared("direction", "any", threat, rules, table)
-    seen = _observe(reference)
+    direction = _declared("direction", "", threat, rules, table)
+    listed = {at: rule["values"] for at, rule in rules.items() if rule.get("values") is not None}
+    is_guess, seen = _guesses(threat, rules, table), _observe(reference)
 
-    listed = {column for column, rule in rules.items() if rule.get("values") is not None}
-    is_category = np.zeros(table.width, bool)
-    is_category[list(encoded)] = True
-    is_category &= np.isnan(low) & np.isnan(high) & np.isnan(step)
-    is_category[[*table.labels, *listed]] = True
+    def among(columns: Any) -> Bools:
+        return np.isin(np.arange(table.width), list(columns))
+
+    is_category = among(
+        at for at, it in encoded.items() if it.refuses_others or not it.is_also_number
+    )
+    is_category &= (np.isnan(low) & np.isnan(high) & np.isnan(step)) | is_guess
+    is_category |= among([*table.labels, *listed])
+    is_text, movable = among(table.texts), direction != "fixed"
+    is_number = movable & ~is_category & ~is_text
+    is_unlisted = movable & is_category & (~among(listed) | is_guess)
+
+    is_limited = ~is_guess & (~np.isnan(low) | ~np.isnan(high) | among(listed) | (direction != ""))
+    has_blank = seen.missing | among(at for at, it in listed.items() if any(map(_is_blank, it)))
     stays_whole = np.isnan(step) & seen.whole
-    inferred = is_category | np.isnan(low) | np.isnan(high) | stays_whole
-    inferred[list(listed)] = False
-    inferred[list(table.texts)] = False
+    undeclared = Undeclared(
+        low=is_number & (np.isnan(low) | is_guess),
+        high=is_number & (np.isnan(high) | is_guess),
+        step=is_number & (stays_whole | (is_guess & (step > 0))),
+        values=is_unlisted,
+        blank=movable & ~is_text & np.isnan(blank) & ~is_limited,
+    )
 
     # Labels have no order, so a direction other than `fixed` does not restrict them.
-    unordered = np.isin(np.arange(table.width), [*table.labels, *table.texts])
-    movable = direction != "fixed"
+    unordered = is_text | among(table.labels)
     stride = np.where(np.isnan(step), seen.whole, step)
     low, high = _range(low, high, stays_whole, seen)
     return Limits(
@@ -69,10 +102,10 @@ def resolve(
         rate=_rates(threat.norm, step, cost, stride, _widths(low, high, seen)),
         up=movable & (unordered | (direction != "down")),
         down=movable & (unordered | (direction != "up")),
-        blankable=movable & seen.missing,
+        blankable=movable & ~is_text & np.where(np.isnan(blank), has_blank, blank == 1),
         is_category=is_category,
-        inferred=movable & (inferred | threat.inferred),
-        choices=_choices(table, reference, rules, encoded, is_category),
+        undeclared=undeclared,
+        choices=_choices(table, reference, listed, encoded, is_category, is_unlisted),
     )
 
 
@@ -94,6 +127,18 @@ def _declared(
         if rule.get(key) is not None:
             values[column] = rule[key]
     return values
+
+
+def _guesses(threat: ThreatModel, rules: Mapping[int, Rule], table: Table) -> Bools:
+    """The columns whose rule `ThreatModel.infer` wrote, and the user left as it was."""
+    written = set(threat.inferred_rules)
+    is_guess = np.full(table.width, repr(threat.default) in written)
+    is_guess[list(rules)] = [repr(rule) in written for rule in rules.values()]
+    return is_guess
+
+
+def _is_blank(value: Any) -> bool:
+    return bool(pd.isna(value) is True or value == "")
 
 
 def _observe(table: Table) -> _Observed:
@@ -138,37 +183,41 @@ def _rates(norm: str, step: Floats, cost: Floats, stride: Floats, widths: Floats
 def _choices(
     table: Table,
     reference: Table,
-    rules: Mapping[int, Rule],
+    listed: Mapping[int, Sequence[Any]],
     encoded: Mapping[int, Encoded],
     is_category: Bools,
+    is_unlisted: Bools,
 ) -> dict[int, Floats]:
     choices = {}
     for column in np.flatnonzero(is_category).tolist():
-        listed = rules.get(column, {}).get("values")
-        if listed is not None:
-            choices[column] = np.unique(table.codes(column, listed))
-            continue
-        choices[column] = np.unique(table.codes(column, _values_seen(reference, column)))
-        if len(choices[column]) < 2:
-            others = _other_categories(table, column, encoded)
-            choices[column] = np.union1d(choices[column], table.codes(column, others))
+        # To an encoder, None and the empty text are categories of their own.
+        is_label = column in table.labels
+        values = [it for it in listed.get(column, ()) if not _is_blank(it) or is_label]
+        if is_unlisted[column]:
+            values += [*_values_seen(reference, column), *_values_of_type(table, column)]
+            values += _known(table, column, encoded)
+        choices[column] = np.unique(table.codes(column, [it for it in values if it == it]))
     for column, reading in encoded.items():
         if reading.refuses_others:
-            known = table.codes(column, reading.known)
+            known = table.codes(column, _known(table, column, encoded))
             choices[column] = np.intersect1d(choices.get(column, known), known)
     return choices
 
 
+def _known(table: Table, column: int, encoded: Mapping[int, Encoded]) -> Sequence[Any]:
+    """Those of the model's categories that the column can hold."""
+    known = encoded[column].known if column in encoded else ()
+    return [it for it in known if column in table.labels or isinstance(it, Real)]
+
+
 def _values_seen(table: Table, column: int) -> Sequence[Any]:
+    codes = np.unique(table.numbers[:, [column]].toarray())
+    codes = codes[~np.isnan(codes)]
     if column in table.labels:
-        return list(table.labels[column])
-    values = np.unique(table.numbers[:, [column]].toarray())
-    return list(values[~np.isnan(values)])
+        return [table.labels[column][int(code)] for code in codes]
+    return list(codes)
 
 
-def _other_categories(table: Table, column: int, encoded: Mapping[int, Encoded]) -> Sequence[Any]:
-    """For a constant category: the values that the model or the column's type knows."""
-    if column in encoded:
-        return encoded[column].known
+def _values_of_type(table: Table, column: int) -> Sequence[Any]:
     dtype = table.raw.dtypes.iloc[column] if isinstance(table.raw, pd.DataFrame) else None
     return dtype.categories.tolist() if isinstance(dtype, pd.CategoricalDtype) else []

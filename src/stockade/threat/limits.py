@@ -1,7 +1,7 @@
 """A threat model resolved against data: each column's limits and prices, as arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,25 @@ from stockade.arrays import Bools, Floats, Ints, groups, spread
 TOLERANCE = 1e-9
 # How far from a whole number of steps a move may be: single precision stores 0.1 that badly.
 STEP_TOLERANCE = 1e-6
+_LARGEST = float(np.finfo(float).max)
 
 
 def exceeds(cost: Any, limit: Any) -> Any:
     return cost > limit * (1 + TOLERANCE)
+
+
+@dataclass(frozen=True)
+class Undeclared:
+    """For each key of a rule, the columns that may change and for which the user left it out.
+
+    `step` holds only where the data then set one, and `blank` only where no other key rules it out.
+    """
+
+    low: Bools
+    high: Bools
+    step: Bools
+    values: Bools
+    blank: Bools
 
 
 @dataclass(frozen=True)
@@ -36,8 +51,8 @@ class Limits:
     is_category, choices
         A category takes any of its `choices`. Another column that has them must also keep to its
         range and steps.
-    inferred
-        Whether the data, rather than the user, limits a column that may change.
+    refused
+        For some columns, the ends of a stretch of values on which the model fails.
     """
 
     norm: str
@@ -50,8 +65,9 @@ class Limits:
     down: Bools
     blankable: Bools
     is_category: Bools
-    inferred: Bools
+    undeclared: Undeclared
     choices: Mapping[int, Floats] = field(default_factory=dict)
+    refused: Mapping[int, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def power(self) -> int:
@@ -65,6 +81,42 @@ class Limits:
     @property
     def is_binary(self) -> Bools:
         return np.asarray((self.low == 0) & (self.high == 1) & (self.step == 1))
+
+    @property
+    def has_seen_range(self) -> Bools:
+        """The columns that stop where the data did, and that an attacker may push further."""
+        return np.asarray(
+            (self.undeclared.low & np.isfinite(self.low))
+            | (self.undeclared.high & np.isfinite(self.high))
+        )
+
+    @property
+    def rests_on_data(self) -> Bools:
+        """Whether the data, and neither the user nor the model, limits a column."""
+        return self.has_seen_range | self.undeclared.step
+
+    @property
+    def inferred(self) -> Bools:
+        """Whether any of a column's limits was worked out, and not declared."""
+        return self.rests_on_data | self.undeclared.values
+
+    def opened(self, columns: Bools) -> "Limits":
+        """With no end to these columns' ranges but those declared. Prices stay as they are."""
+        return replace(
+            self,
+            low=np.where(columns & self.undeclared.low, -np.inf, self.low),
+            high=np.where(columns & self.undeclared.high, np.inf, self.high),
+        )
+
+    def is_refused(self, columns: Ints, values: Floats) -> Bools:
+        refused = np.zeros(len(columns), bool)
+        if self.refused:
+            at = np.flatnonzero(np.isin(columns, list(self.refused)))
+            ends = np.empty((len(self.low), 2))
+            ends[list(self.refused)] = list(self.refused.values())
+            low, high = ends[columns[at]].T
+            refused[at] = (low <= values[at]) & (values[at] <= high)
+        return refused
 
     def origin(self, columns: Ints, values: Floats) -> Floats:
         """Where steps are counted from: the value or, if it is missing, an end of the range."""
@@ -94,7 +146,9 @@ class Limits:
 
     def moved(self, columns: Ints, values: Floats, units: Floats) -> Floats:
         """The values after moving so many units, kept from rounding out of range."""
-        target = self.origin(columns, values) + units * self.unit(columns)
+        with np.errstate(over="ignore"):
+            target = self.origin(columns, values) + units * self.unit(columns)
+        target = np.clip(target, -_LARGEST, _LARGEST)
         return np.clip(target, self.low[columns], self.high[columns])
 
     def grid(self, columns: Ints, values: Floats, most_steps: Any = np.inf) -> tuple[Ints, Floats]:
@@ -110,12 +164,16 @@ class Limits:
 
     def nearest(self, columns: Ints, values: Floats, wanted: Floats) -> Floats:
         """The allowed value nearest to `wanted`, or the value itself where none lies that way."""
-        units = (wanted - self.origin(columns, values)) / self.unit(columns)
+        with np.errstate(over="ignore"):
+            units = (wanted - self.origin(columns, values)) / self.unit(columns)
         sign = np.where(units < 0, -1.0, 1.0)
         least, most = self.span(columns, values, sign)
         size = np.where(self.step[columns] > 0, np.round(np.abs(units)), np.abs(units))
         target = self.moved(columns, values, sign * np.clip(size, least, most))
-        target = np.where(self.is_category[columns] | np.isnan(wanted), wanted, target)
+        # Going there by a difference would lose a small number beside a large one.
+        is_free = (self.step[columns] == 0) & (least <= size) & (size <= most)
+        is_free &= (self.low[columns] <= wanted) & (wanted <= self.high[columns])
+        target = np.where(self.is_category[columns] | np.isnan(wanted) | is_free, wanted, target)
         target = np.where((wanted == values) | ((size == 0) & ~np.isnan(values)), values, target)
         return np.where(np.isfinite(self.prices(columns, values, target)), target, values)
 
@@ -125,11 +183,14 @@ class Limits:
         up, down = self.up[columns], self.down[columns]
         filled, blanked = np.isnan(old), np.isnan(new)
 
-        with np.errstate(invalid="ignore"):
-            units = np.abs(new - self.origin(columns, old)) / self.unit(columns)
-            off_step = np.abs(units - np.round(units)) > STEP_TOLERANCE + 1e-15 * units
+        with np.errstate(invalid="ignore", over="ignore"):
+            origin, unit = self.origin(columns, old), self.unit(columns)
+            units = np.abs(new - origin) / unit
+            # Far from 0, the steps fall between the numbers that can be written.
+            blur = 1e-15 * np.maximum(np.abs(new), np.abs(origin)) / unit
+            off_step = np.abs(units - np.round(units)) > STEP_TOLERANCE + blur
         numeric_ok = (self.low[columns] <= new) & (new <= self.high[columns]) & np.isfinite(new)
-        numeric_ok &= ~((step > 0) & off_step)
+        numeric_ok &= ~((step > 0) & off_step) & ~self.is_refused(columns, new)
         allowed = (category | numeric_ok) & np.where(
             filled, up | down, np.where(new > old, up, down)
         )
@@ -139,8 +200,9 @@ class Limits:
                 allowed[listed[at]] &= np.isin(new[listed[at]], self.choices[column])
         allowed = np.where(blanked, self.blankable[columns], allowed)
 
-        distance = np.where(step > 0, np.round(units) * step, units)
         sizeless = category | filled | blanked | (self.norm == "l0")
-        price = np.where(sizeless, self.cost[columns], self.rate[columns] * distance)
+        with np.errstate(invalid="ignore", over="ignore"):
+            distance = np.where(step > 0, np.round(units) * step, units)
+            price = np.where(sizeless, self.cost[columns], self.rate[columns] * distance)
         unchanged = (new == old) | (filled & blanked)
         return np.where(unchanged, 0.0, np.where(allowed, price, np.inf))

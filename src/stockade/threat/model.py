@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from numbers import Real
 from os import PathLike
@@ -12,7 +12,7 @@ from stockade.errors import InputError
 
 NORMS = ("l0", "l1", "l2")
 DIRECTIONS = ("any", "up", "down", "fixed")
-DEFAULT_KEYS = ("low", "high", "step", "direction", "cost")
+DEFAULT_KEYS = ("low", "high", "step", "direction", "cost", "blank")
 COLUMN_KEYS = (*DEFAULT_KEYS, "values")
 WORD_KEYS = ("add", "disguise")
 
@@ -23,7 +23,7 @@ Rule = Mapping[str, Any]
 class ThreatModel:
     """What an attacker may change, and what each change costs.
 
-    Whatever is left out is inferred from the data.
+    Whatever is left out is inferred from the data and the model.
 
     Parameters
     ----------
@@ -41,6 +41,9 @@ class ThreatModel:
     words : dict, optional
         Prices to `add` one occurrence of a word and to `disguise` a word throughout a message.
         Each is 1 unless given, and `False` forbids it.
+    blank : bool, optional
+        Whether a value may be left empty. By default it may, if the model accepts that, unless the
+        column was never seen missing and `low`, `high`, `values` or `direction` is declared.
 
     Examples
     --------
@@ -57,8 +60,9 @@ class ThreatModel:
     cost: float | None = None
     columns: Mapping[Any, Rule] | None = None
     words: Mapping[str, float | bool] | None = None
-    # Set by `infer`, so that a result still says that its limits came from data.
-    inferred: bool = field(default=False, compare=False, repr=False)
+    blank: bool | None = None
+    # The text of each rule that `infer` wrote. Until it is edited, a rule declares nothing.
+    inferred_rules: Collection[str] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.norm not in NORMS:
@@ -71,6 +75,12 @@ class ThreatModel:
         for action, price in (self.words or {}).items():
             if not isinstance(price, bool) and not _is_positive(price):
                 raise InputError(f"words: {action} must be a price above 0 or false, not {price!r}")
+
+    def __repr__(self) -> str:
+        # Selection checkpoints hold a digest of this text, so later keys show only when set.
+        names = [it.name for it in fields(self) if it.repr]
+        shown = (name for name in names if name != "blank" or self.blank is not None)
+        return f"ThreatModel({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
     @property
     def default(self) -> dict[str, Any]:
@@ -85,6 +95,8 @@ class ThreatModel:
     @classmethod
     def infer(cls, X: Any, norm: str = "l0") -> "ThreatModel":
         """Write out the limits that the samples `X`, of both classes, suggest.
+
+        A column's rule counts as declared once you edit it.
 
         Examples
         --------
@@ -136,6 +148,7 @@ def _check_rule(rule: Rule, where: str) -> None:
         "step": ("a number, 0 or more", lambda value: _is_positive(value) or value == 0),
         "cost": ("a finite number above 0", _is_positive),
         "direction": (f"one of {', '.join(DIRECTIONS)}", lambda value: value in DIRECTIONS),
+        "blank": ("true or false", lambda value: isinstance(value, bool)),
         "values": ("a list of texts or numbers", _is_flat_list),
     }
     declared = {key: value for key, value in rule.items() if value is not None}

@@ -11,7 +11,7 @@ from scipy import sparse
 from stockade.arrays import Bools, Floats, Ints
 from stockade.errors import InputError
 from stockade.threat.edits import DISGUISE, Change, Edits
-from stockade.threat.limits import Limits
+from stockade.threat.limits import TOLERANCE, Limits
 from stockade.threat.model import ThreatModel
 from stockade.threat.tables import Table
 from stockade.threat.words import Lexicon, Piece, Rewording
@@ -106,8 +106,10 @@ class Space:
             sized = np.isfinite(plain) & (self.limits.step[columns] == 0) & np.isfinite(new - old)
             sized &= ~self.limits.is_category[columns]
             length = np.abs(self.table.stored(columns, new) - old)
-            plain = np.where(sized, self.limits.rate[columns] * length, plain)
-        prices[~word] = np.where(np.isin(columns, list(self.lexicons)), np.inf, plain)
+            with np.errstate(over="ignore"):
+                plain = np.where(sized, self.limits.rate[columns] * length, plain)
+        overflows = np.abs(new) * (1 - TOLERANCE) > self.table.largest[columns]
+        prices[~word] = np.where(np.isin(columns, list(self.lexicons)) | overflows, np.inf, plain)
         return prices
 
     def prices_to(self, columns: Ints, old: Floats, new: Floats) -> Floats:
@@ -153,13 +155,22 @@ class Space:
         gaps[numbers.indices[np.isnan(numbers.data)]] = True
         return gaps
 
+    @cached_property
+    def cheapest(self) -> float:
+        """No change costs less. 0 where some column slides, and is priced by how far."""
+        limits, columns = self.limits, self.plain_columns
+        sized = columns[~limits.is_category[columns] & (limits.norm != "l0")]
+        prices = [limits.cost[columns], (limits.rate * limits.step)[sized], *self.word_prices]
+        return float(np.concatenate(prices).min())
+
     def costs(self, edits: Edits) -> Floats:
         """What each candidate costs; infinite if it breaks the threat model."""
         plain = ~self.is_word(edits.columns)
         old = np.zeros(len(plain))
         old[plain] = self.table.at(edits.rows[edits.owners[plain]], edits.columns[plain])
         prices = self.prices(edits.columns, old, edits.values)
-        totals = np.bincount(edits.owners, prices**self.power, len(edits)).astype(float)
+        with np.errstate(over="ignore"):
+            totals = np.bincount(edits.owners, prices**self.power, len(edits)).astype(float)
         cells = np.sort(edits.owners[plain] * self.table.width + edits.columns[plain])
         totals[cells[1:][cells[1:] == cells[:-1]] // self.table.width] = np.inf
         return np.sqrt(totals) if self.power == 2 else totals

@@ -17,6 +17,9 @@ from stockade.threat.edits import Edits
 from stockade.threat.model import suggestion
 from stockade.threat.words import Piece, Rewording
 
+# pandas counts nanoseconds in 64 bits, which last for some 290 years.
+_MOST_DAYS = 100_000
+
 Texts = Mapping[int, list[str]]
 # By candidate, and then by text column.
 Rewordings = Mapping[int, Mapping[int, Rewording]]
@@ -26,6 +29,7 @@ class Table(ABC):
     """Samples as a sparse matrix of `numbers`, and `texts` for the columns that hold free text.
 
     A category's number is its place in `labels`, a date's is days since 1970, and NaN is missing.
+    `largest` is the most that each column can hold.
     """
 
     names: Sequence[Any] | None = None
@@ -37,6 +41,7 @@ class Table(ABC):
         self.labels: dict[int, list[Any]] = {}
         self.width: int = self.numbers.shape[1]
         self._single = single
+        self.largest = np.where(single, float(np.finfo(np.float32).max), np.finfo(float).max)
         if not self.numbers.has_canonical_format:
             self.numbers = self.numbers.copy()
             self.numbers.sum_duplicates()
@@ -79,12 +84,24 @@ class Table(ABC):
         """The values as their columns would hold them: some have single precision."""
         rounded = values.copy()
         single = self._single[columns]
-        rounded[single] = values[single].astype(np.float32)
+        with np.errstate(over="ignore"):
+            rounded[single] = values[single].astype(np.float32)
         return rounded
+
+    def beside(self, columns: Ints, values: Floats, sign: float) -> Floats:
+        """The next numbers that these columns can hold, above (`sign` 1) or below (-1)."""
+        with np.errstate(over="ignore"):
+            single = np.nextafter(values.astype(np.float32), np.float32(sign * np.inf))
+            return np.where(self._single[columns], single, np.nextafter(values, sign * np.inf))
 
     @property
     def has_single_precision(self) -> bool:
         return bool(self._single.any())
+
+    def holds_flags(self, column: int) -> bool:
+        """Whether the column's type has room for true and false alone."""
+        is_frame = isinstance(self.raw, pd.DataFrame)
+        return bool((self.raw.dtypes.iloc[column] if is_frame else self.raw.dtype).kind == "b")
 
     def name(self, column: int) -> Any:
         return int(column) if self.names is None else self.names[column]
@@ -212,6 +229,7 @@ class Frame(Table):
             {j: cells.texts for j, cells in enumerate(self._cells) if cells.texts is not None},
         )
         self.labels = {j: c.labels for j, c in enumerate(self._cells) if c.labels is not None}
+        self.largest[[cells.series.dtype.kind == "M" for cells in self._cells]] = _MOST_DAYS
 
     def rebuild(self, edits: Edits, texts: Texts) -> Any:
         samples = take_rows(self._frame, edits.rows).copy()
@@ -294,4 +312,4 @@ def plain(value: Any) -> Any:
         value = value.item()
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
-    return value if isinstance(value, str | int | float) else str(value)
+    return value if isinstance(value, str | int | float | None) else str(value)

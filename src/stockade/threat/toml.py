@@ -1,5 +1,6 @@
 """Threat files."""
 
+import math
 import re
 import tomllib
 from os import PathLike
@@ -11,7 +12,7 @@ import tomli_w
 from stockade.data.decoding import to_text
 from stockade.data.wording import quoted
 from stockade.errors import InputError
-from stockade.threat.model import DEFAULT_KEYS, ThreatModel, check_keys
+from stockade.threat.model import DEFAULT_KEYS, Rule, ThreatModel, check_keys
 
 FORMAT = 1
 
@@ -19,11 +20,15 @@ FORMAT = 1
 _TYPOGRAPHY = re.compile("[\u2018-\u201e\u2013\u2212\xa0]")
 
 _GUIDE = """\
-# What an attacker may change, and at what price. Whatever you delete is inferred from the data.
+# What an attacker may change, and at what price. Whatever is left out is inferred.
 #   norm       "l0": cost for each changed column; "l1": for each step; "l2": Euclidean length
-#   a column   low, high, step, cost, direction ("any", "up", "down", "fixed"), or its values
+#   a column   low, high, step, cost, direction ("any", "up", "down", "fixed"), or its values;
+#              blank = true or false says whether it may be left empty
 #   [default]  holds for every column, unless it says otherwise
 #   [words]    prices to add a word and to disguise one; false forbids it
+"""
+_ON_COMMENTS = """\
+# The values behind a # are what the data shows. Remove the # where an attacker is held to them.
 """
 
 
@@ -58,11 +63,21 @@ def _parsed(text: str) -> dict[str, Any]:
         ) from error
 
 
-def threat_text(threat: ThreatModel) -> str:
-    columns = {
-        str(name): {key: value for key, value in rule.items() if value is not None}
-        for name, rule in (threat.columns or {}).items()
-    }
-    tables = {"default": threat.default, "columns": columns, "words": threat.words}
-    present = {name: table for name, table in tables.items() if table}
-    return _GUIDE + tomli_w.dumps({"format": FORMAT, "norm": threat.norm, **present})
+def threat_text(threat: ThreatModel, as_comments: bool = False) -> str:
+    """With `as_comments`, the columns keep their headings and their rules declare nothing."""
+    columns = {str(name): _written(rule) for name, rule in (threat.columns or {}).items()}
+    text = _GUIDE + _ON_COMMENTS * (as_comments and bool(columns or threat.default))
+    text += tomli_w.dumps({"format": FORMAT, "norm": threat.norm})
+    for name, table in {"default": threat.default, "columns": columns}.items():
+        if table:
+            rules = tomli_w.dumps({name: table})
+            text += "\n" + (re.sub(r"(?m)^(?=[^\[\n])", "# ", rules) if as_comments else rules)
+    return text + ("\n" + tomli_w.dumps({"words": threat.words}) if threat.words else "")
+
+
+def _written(rule: Rule) -> dict[str, Any]:
+    """TOML has no None, so a blank among the values is written as nan."""
+    written = {key: value for key, value in rule.items() if value is not None}
+    if "values" in written:
+        written["values"] = [math.nan if it is None else it for it in written["values"]]
+    return written

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from stockade.attacks.survey import categories_of
+from stockade.detectors.detector import Detector, classes_of
 from stockade.models.files import read_model
 from stockade.threat.describe import spelled_out
 from stockade.threat.model import ThreatModel
+from stockade.threat.toml import threat_text
 from stockade.workflows.inputs import ADD_KEYWORDS, table_in
 from stockade.workflows.job import Job
 
@@ -20,15 +23,19 @@ class Suggestion:
 def suggest_threat(job: Job, norm: str | None = None) -> Suggestion:
     undeclared = ThreatModel(norm or "l0")
     if job.model:
-        data = job.read_for(read_model(job.model, job.trust_pickle), None).whole
+        model = read_model(job.model, job.trust_pickle)
+        data = job.read_for(model, None).whole
+        # Which class is malicious makes no difference to the categories that it knows.
+        detector = Detector(model, (classes_of(model) or [None])[-1])
+        encoded = categories_of(detector, data.samples)
     else:
-        data = job.source.read(job.seed)
+        data, encoded = job.source.read(job.seed), {}
     if data.keywords is None:
-        threat = spelled_out(table_in(data), undeclared)
+        text = threat_text(spelled_out(table_in(data), undeclared, encoded), as_comments=True)
     else:
-        threat = replace(ADD_KEYWORDS, norm=norm or ADD_KEYWORDS.norm)
+        text = threat_text(replace(ADD_KEYWORDS, norm=norm or ADD_KEYWORDS.norm))
     warnings = (f"Warning: {warning}" for warning in data.warnings)
-    return Suggestion("".join(map(_escaped, threat.to_toml())), (*data.notes, *warnings))
+    return Suggestion("".join(map(_escaped, text)), (*data.notes, *warnings))
 
 
 def _escaped(character: str) -> str:

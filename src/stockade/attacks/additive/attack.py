@@ -18,7 +18,6 @@ from stockade.detectors.boundary import Boundary, boundary_of
 from stockade.detectors.linear import feature_steps, linear_head
 from stockade.progress import Advance
 from stockade.threat.limits import TOLERANCE, exceeds
-from stockade.threat.space import Space
 
 NAME = "additive"
 _MOVES_AT_ONCE = 1_000_000
@@ -63,7 +62,7 @@ def descend(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool
 
 
 def _view_of(problem: Problem) -> AdditiveView | None:
-    wiring, head = problem.trace.wiring, linear_head(problem.detector)
+    wiring, head = problem.wiring, linear_head(problem.detector)
     if head is None or wiring is None or len(wiring) != len(head.weights):
         return None
     view = AdditiveView(head, wiring, feature_steps(problem.detector), problem.space)
@@ -113,7 +112,7 @@ def _menus(find: MoveFinder, values: Any) -> Iterator[tuple[slice, Moves, Floats
     shared, ranks = _ranked(shared, space.power)
 
     # No more than `affordable` units of anything fit the budget, so lesser ones need never be used.
-    cheapest = _cheapest_unit(space) ** space.power
+    cheapest = space.cheapest**space.power if math.isfinite(space.cheapest) else 0.0
     affordable = budget**space.power * (1 + 3 * TOLERANCE) / cheapest if cheapest else math.inf
     spare = np.floor(affordable) + 1
     own_counts = np.diff(values.indptr)
@@ -148,11 +147,3 @@ def _ranked(moves: Moves, power: int) -> tuple[Moves, Ints]:
     ranks[replaceable] = places(np.unique(moves.price[replaceable], return_inverse=True)[1])
     order = np.argsort(ranks, kind="stable")
     return moves.take(order), ranks[order]
-
-
-def _cheapest_unit(space: Space) -> float:
-    limits, columns = space.limits, space.plain_columns
-    sized = columns[~limits.is_category[columns] & (limits.norm != "l0")]
-    prices = [limits.cost[columns], (limits.rate * limits.step)[sized], *space.word_prices]
-    cheapest = float(np.concatenate(prices).min())
-    return cheapest if math.isfinite(cheapest) else 0.0

@@ -91,9 +91,8 @@ def can_list_moves(view: AdditiveView, space: Space, budget: float) -> bool:
     limits, columns = space.limits, space.plain_columns
     curved = columns[view.shape[columns] > Shape.STEP]
     curved = curved[~np.isin(curved, list(limits.choices))]
-    is_bounded = np.isfinite(limits.high - limits.low)[curved]
     ends_suffice = (view.shape[curved] == Shape.MONOTONE) & (limits.norm == "l0")
-    listable = (is_bounded & ends_suffice) | has_small_grid(space, budget)[curved]
+    listable = ends_suffice | has_small_grid(space, budget)[curved]
     return bool(listable.all() and (view.shape[space.table.width :] <= Shape.STEP).all())
 
 
@@ -161,9 +160,7 @@ class MoveFinder:
         ends_suffice = (shape == Shape.MONOTONE) & (limits.norm == "l0")
         yield from self._downhill(cells.take(~listed & (shape <= Shape.AFFINE)))
         yield from self._across_cut(cells.take(~listed & (shape == Shape.STEP)))
-        for end in (limits.low, limits.high):
-            monotone = cells.take(~listed & ends_suffice)
-            yield self._towards(monotone, end[monotone.column])
+        yield from self._along_curve(cells.take(~listed & ends_suffice))
         yield self._over_grid(cells.take(~listed & (shape > Shape.STEP) & ~ends_suffice))
 
     def _to_choices(self, cells: _Cells) -> Moves:
@@ -213,6 +210,25 @@ class MoveFinder:
             nudge = np.where(step > 0, steps * step, relative * np.maximum(np.abs(cut), 1))
             yield self._towards(cells, cut + nudge)
             yield self._towards(cells, cut - nudge)
+
+    def _along_curve(self, cells: _Cells) -> Iterator[Moves]:
+        """Its lowest point is at the downhill end, or around the edge of its domain."""
+        limits, table = self.space.limits, self.space.table
+        if len(cells.row):
+            sign = np.where(self.view.weight[cells.column] < 0, 1.0, -1.0)
+            yield self._towards(cells, sign * table.largest[cells.column])
+        cells = cells.take(np.isfinite(self.view.floor[cells.column]))
+        if len(cells.row):
+            floor, step = self.view.floor[cells.column], limits.step[cells.column]
+            above = table.beside(cells.column, floor, 1)
+            for wanted in (
+                floor - step - 0.5,
+                floor,
+                above,
+                above + 0.45 * step,
+                above + 0.9 * step,
+            ):
+                yield self._towards(cells, wanted)
 
     def _over_grid(self, cells: _Cells) -> Moves:
         cell, targets = self.space.limits.grid(

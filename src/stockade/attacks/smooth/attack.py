@@ -120,7 +120,7 @@ def descend(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool
 
 
 def landscape_of(problem: Problem) -> Landscape | None:
-    surface, wiring = surface_of(problem.detector), problem.trace.wiring
+    surface, wiring = surface_of(problem.detector), problem.wiring
     if surface is None or wiring is None or len(wiring) != surface.weights.shape[0]:
         return None
     land = Landscape(problem, surface, wiring)

@@ -125,7 +125,7 @@ def _deepened(
 
 
 def _prepare(problem: Problem, rows: Ints) -> "tuple[Forest, Layout, Solver, Any] | None":
-    forest, wiring = forest_of(problem.detector), problem.trace.wiring
+    forest, wiring = forest_of(problem.detector), problem.wiring
     if forest is None or wiring is None:
         return None
     values = problem.space.values(rows)

@@ -14,27 +14,24 @@ from stockade.detectors.wiring import Shape, Wiring
 from stockade.threat.space import Space
 
 _MOST_GRID_POINTS = 5000
-# Far beyond any split, yet still finite in single precision.
-_FAR = 1e30
 
 
 def layout_of(problem: Problem, forest: Forest, wiring: Wiring, values: Any) -> Layout | None:
     """For the samples in the sparse matrix `values`. None if some column has too many states."""
-    space, (nodes, roots) = problem.space, forest.nodes()
+    space, (nodes, roots) = problem.space, forest.nodes
     if nodes.feature[nodes.left >= 0].max(initial=0) >= len(wiring):
         return None
     splits = Splits(nodes, forest.reading, wiring, Prober(problem.detector.anatomy.steps, space))
     columns, slot = np.unique(splits.column, return_inverse=True)
     rules, values = _rules(space, columns), values[:, columns].tocsc()
-    low, high, whole = _extents(rules, values, problem.budget)
+    largest = space.table.largest[np.where(rules.is_word, 0, columns)]
+    low, high, whole = _extents(rules, values, problem.budget, largest)
 
     shape = np.zeros(len(columns), np.int64)
     np.maximum.at(
         shape, slot, np.where(splits.is_categorical, Shape.OTHER, wiring.shape[splits.feature])
     )
     listed = (shape == Shape.OTHER) | np.isin(columns, list(space.limits.choices))
-    if ((shape == Shape.MONOTONE) & ~listed & (high - low >= _FAR)).any():
-        return None
     points = {
         at: _points(space, columns[at], values[:, [at]]) for at in np.flatnonzero(listed).tolist()
     }
@@ -49,16 +46,26 @@ def layout_of(problem: Problem, forest: Forest, wiring: Wiring, values: Any) -> 
     thresholds = np.concatenate([splits.threshold[ordered], np.repeat(edges, len(once))])
     at = slot[asked]
     cuts = splits.first_above(splits.feature[asked], thresholds, low[at], high[at], whole[at])
+    # So do the edge of a logarithm's domain and all that lies below it.
+    floors = wiring.floor[splits.feature]
+    edged = once[floors[once] >= low[slot[once]]]
+    above = space.table.beside((columns * ~rules.is_word)[slot[edged]], floors[edged], 1)
+    above = np.where(whole[slot[edged]], np.ceil(above), above)
+    at = np.concatenate([at, slot[edged], slot[edged]])
+    cuts = np.concatenate([cuts, floors[edged], above])
 
     states, state_of_cut = _states(space, columns, at, cuts, points, whole)
-    in_range = np.clip(
-        states.least, *(np.repeat(end, np.diff(states.first)) for end in (low, high))
-    )
-    examples = np.where(np.repeat(listed, np.diff(states.first)), states.least, in_range)
+    counts = np.diff(states.first)
+    mildest = np.clip(0, states.least, states.most)
+    in_range = np.clip(mildest, np.repeat(low, counts), np.repeat(high, counts))
+    examples = np.where(np.repeat(listed, counts), mildest, in_range)
+    is_refused = space.limits.is_refused(np.repeat(columns, counts), examples)
+    states.open[is_refused] = False
     plain = np.zeros(len(splits), np.int64)
     plain[ordered] = state_of_cut[: len(ordered)]
-    rising = ~listed[slot] & (not splits.blanks)
-    starts_left, flips = _flips(splits, slot, states, examples, plain, rising)
+    is_alone = np.bincount(slot[once], minlength=len(columns)) == 1
+    rising = ~listed[slot] & (not splits.blanks) & (is_alone[slot] | (floors < low[slot]))
+    starts_left, flips = _flips(splits, slot, states, examples, plain, rising, floors, is_refused)
     size = float(np.maximum.reduceat(np.abs(nodes.value) * (nodes.left < 0), roots).sum())
     trees = _trees(nodes, roots, splits.of_node, slot, starts_left, flips)
     return Layout(columns, trees, states, rules, forest.bias, size + abs(forest.bias))
@@ -88,7 +95,9 @@ def _rules(space: Space, columns: Ints) -> Rules:
     )
 
 
-def _extents(rules: Rules, values: Any, budget: float) -> tuple[Floats, Floats, Bools]:
+def _extents(
+    rules: Rules, values: Any, budget: float, largest: Floats
+) -> tuple[Floats, Floats, Bools]:
     """The range of values that each column can come to hold, and whether they are all whole."""
     column, _ = spread(np.diff(values.indptr))
     low = np.where(np.diff(values.indptr) < values.shape[0], 0.0, np.nan)
@@ -99,7 +108,7 @@ def _extents(rules: Rules, values: Any, budget: float) -> tuple[Floats, Floats, 
     reach = np.where(rules.is_word, high + np.floor(budget / rules.rate) + 2, rules.high)
     low = np.fmin(low, np.where(movable, rules.low, np.nan))
     high = np.fmax(high, np.where(movable, reach, np.nan))
-    low, high = (np.clip(np.nan_to_num(end), -_FAR, _FAR) for end in (low, high))
+    low, high = (np.clip(np.nan_to_num(end), -largest, largest) for end in (low, high))
     fractions = np.bincount(column[values.data % 1 > 0], minlength=len(low)) > 0
     anchor = np.where(
         np.isfinite(rules.low), rules.low, np.where(np.isfinite(rules.high), rules.high, 0)
@@ -139,7 +148,8 @@ def _states(
     slot, least = kept // len(distinct), distinct[kept % len(distinct)]
 
     following = np.where(np.diff(slot, append=-1) == 0, np.roll(least, -1), np.inf)
-    most = np.where(whole[slot], following - 1, np.nextafter(following, -np.inf))
+    most = np.nextafter(following, -np.inf)
+    most = np.where(whole[slot], np.floor(most), most)
     most = np.where(np.isin(slot, list(points)), least, np.where(following == np.inf, np.inf, most))
     missing = least == np.inf
     is_open = np.ones(len(slot), bool)
@@ -154,25 +164,35 @@ def _states(
 
 
 def _flips(
-    splits: Splits, slot: Ints, states: States, examples: Floats, cut: Ints, rising: Bools
+    splits: Splits,
+    slot: Ints,
+    states: States,
+    examples: Floats,
+    cut: Ints,
+    rising: Bools,
+    floors: Floats,
+    is_refused: Bools,
 ) -> tuple[Bools, tuple[Ints, Ints]]:
     """Whether each split sends its first state left, and the states at which each flips.
 
-    A `rising` split changes only at its `cut` and at the missing state. Any other is put to an
-    example of every state.
+    A `rising` split changes only at its `cut`, at the missing state and around its floor. Any other
+    is put to an example of every state that the model takes.
     """
     first, end = states.first[slot], states.first[slot + 1]
     tried = np.flatnonzero(~rising)
     owner, further = spread((end - first)[tried])
     simple = np.flatnonzero(rising)
-    corners = np.sort(np.column_stack([first, np.minimum(cut, end - 1), end - 1])[simple]).ravel()
-    split = np.concatenate([tried[owner], np.repeat(simple, 3)])
-    state = np.concatenate([first[tried][owner] + further, corners])
+    around_floor = [first + 1, first + 2] if np.isfinite(floors).any() else []
+    corners = np.column_stack([first, *around_floor, cut, end - 1])
+    corners = np.sort(np.minimum(corners, end[:, None] - 1)[simple])
+    split = np.concatenate([tried[owner], np.repeat(simple, corners.shape[1])])
+    state = np.concatenate([first[tried][owner] + further, corners.ravel()])
     order = np.argsort(split, kind="stable")
     split, state = split[order], state[order]
 
     left = state < cut[split]
-    asked = np.flatnonzero(~rising[split] | np.isnan(examples[state]))
+    is_unsure = ~rising[split] | ~(examples[state] > floors[split])
+    asked = np.flatnonzero(is_unsure & ~is_refused[state])
     left[asked] = splits.go_left(split[asked], examples[state[asked]])
     begins = np.diff(split, prepend=-1) > 0
     changes = ~begins & (left != np.roll(left, 1))

@@ -86,10 +86,13 @@ def _entry(
     if step == 0:
         # Where distance is free, stay clear of the edge, which rounding elsewhere could move.
         inside = min(end - start, max(abs(wanted), 1.0)) / 2
-        return wanted if nearest else wanted + (inside if wanted == start else -inside)
+        if nearest or start < wanted < end:
+            return wanted
+        return wanted + (inside if wanted == start else -inside)
     for extra in (0, 1, -1):
         target = origin + (np.rint((wanted - origin) / step) + extra) * step
         in_range = min(max(target, low), high)
         if abs(in_range - target) <= STEP_TOLERANCE * step and least <= in_range <= most:
             return float(in_range)
-    return np.nan
+    # Far from 0, the steps fall between the numbers that can be written.
+    return wanted if step < 2e-15 * max(abs(origin), abs(wanted)) else np.nan

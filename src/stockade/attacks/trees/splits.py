@@ -12,12 +12,17 @@ from stockade.detectors.probes import Prober
 from stockade.detectors.wiring import Shape, Wiring
 from stockade.threat.edits import Edits
 
+_RUNGS = (1e100, 1e30, 1e12, 1e6, 1e3, 1.0)
+# From here on every number is whole, and the next is more than 1 away.
+_ALL_WHOLE = 2.0**53
+
 
 class Splits:
     """`of_node` is the split of each node that has one. The other arrays are by split."""
 
     def __init__(self, nodes: Tree, reading: Reading, wiring: Wiring, probe: Prober) -> None:
-        self._reading, self._wiring, self._probe = reading, wiring, probe
+        first = transformed(probe.steps, probe.space.samples(Edits.none(np.zeros(1, np.int64))))
+        self._reading, self._wiring, self._probe = reading.suited_to(first), wiring, probe
         inner = np.flatnonzero(nodes.left >= 0)
         own = np.where(np.isin(inner, list(nodes.categories)), inner, -1)
         keys = (own, nodes.missing_left[inner], nodes.threshold[inner], nodes.feature[inner])
@@ -34,8 +39,7 @@ class Splits:
         self._missing_left = nodes.missing_left[chosen]
         self._members = {self.of_node[node]: members for node, members in nodes.categories.items()}
 
-        first = probe.space.samples(Edits.none(np.zeros(1, np.int64)))
-        drops_zeros = reading.absent_is_missing and sparse.issparse(transformed(probe.steps, first))
+        drops_zeros = reading.absent_is_missing and sparse.issparse(first)
         self.blanks = [it for it in (reading.blank, 0.0 if drops_zeros else None) if it is not None]
 
     def __len__(self) -> int:
@@ -49,7 +53,8 @@ class Splits:
         for mine in np.split(order, np.flatnonzero(np.diff(splits[order])) + 1):
             if len(mine):
                 left[mine] = np.isin(np.trunc(seen[mine]), self._members[splits[mine[0]]])
-        missing = np.isnan(seen) | np.isin(seen, self.blanks)
+        may_be_blank = self._reading.blanks_categories | ~self.is_categorical[splits]
+        missing = np.isnan(seen) | (np.isin(seen, self.blanks) & may_be_blank)
         return np.where(missing, self._missing_left[splits], left)
 
     def first_above(
@@ -60,25 +65,34 @@ class Splits:
         It is infinite if none does, and minus infinity if all do. The transformers' and the
         library's rounding both matter, so this bisects down to neighbouring numbers.
         """
-        wire = self._wiring.take(features)
-        with np.errstate(divide="ignore", invalid="ignore"):
+        wire, table = self._wiring.take(features), self._probe.space.table
+        columns = np.where(wire.source < table.width, wire.source, 0)
+        with np.errstate(all="ignore"):
             guess = np.where(
                 wire.shape == Shape.STEP, wire.cut, (thresholds - wire.offset) / wire.scale
             )
             doubt = (
                 3e-7 * (np.abs(guess) + np.abs(wire.offset / wire.scale)) + 2 * self._reading.tiny
             )
-        guess, doubt = np.nan_to_num(guess), np.nan_to_num(doubt, posinf=0)
+            guess, doubt = np.nan_to_num(guess), np.nan_to_num(doubt, posinf=0)
+            hints = [guess - doubt, guess + doubt]
+        if (is_curved := wire.shape == Shape.MONOTONE).any():
+            # A curve may overflow far beyond its last split, so feel the way outwards.
+            hints = [np.where(is_curved, 0, it) for it in hints]
+            hints[:0] = [np.where(is_curved, sign * it, guess) for it in _RUNGS for sign in (1, -1)]
+            floor = table.beside(columns, wire.floor, 1)
+            low = np.where(wire.floor >= low, np.where(whole, np.ceil(floor), floor), low)
         first, last = _keys(np.floor, low, whole), _keys(np.ceil, high, whole)
-        hints = [
-            _keys(rounding, np.clip(guess + sign * doubt, low, high), whole)
-            for rounding, sign in ((np.floor, -1), (np.ceil, 1))
+        keys = [
+            _keys(np.ceil if at % 2 else np.floor, np.clip(hint, low, high), whole)
+            for at, hint in enumerate(hints)
         ]
         constant = (wire.shape <= Shape.STEP) & (wire.scale == 0)
-        below = np.where(constant & (wire.offset <= thresholds), last, first - 1)
-        above = np.where(constant & (wire.offset > thresholds), first, last + 1)
+        never = (constant & (wire.offset <= thresholds)) | (thresholds == np.inf) | (low > high)
+        below = np.where(never, last, first - 1)
+        above = np.where(constant & (wire.offset > thresholds) & ~never, first, last + 1)
         while len(unsettled := np.flatnonzero(below + 1 < above)):
-            middle = hints.pop() if hints else (below >> 1) + (above >> 1) + (below & above & 1)
+            middle = keys.pop() if keys else (below >> 1) + (above >> 1) + (below & above & 1)
             middle = np.clip(middle, below + 1, above - 1)[unsettled]
             seen = self._seen(features[unsettled], _values(middle, whole[unsettled]))
             exceeds = seen > thresholds[unsettled]
@@ -101,10 +115,18 @@ class Splits:
 
 def _keys(rounding: Any, values: Floats, whole: Bools) -> Ints:
     """Integers in the order of the values, which are consecutive for neighbouring values."""
-    magnitude = np.abs(values).view(np.int64)
-    counted = rounding(np.clip(values, -(2**52), 2**52)).astype(np.int64)
-    return np.where(whole, counted, np.where(values < 0, -magnitude, magnitude))
+    sizes = np.abs(np.where(whole, rounding(values), values))
+    counted = np.minimum(sizes, _ALL_WHOLE).astype(np.int64)
+    counted += np.maximum(sizes, _ALL_WHOLE).view(np.int64) - _bits(_ALL_WHOLE)
+    return np.where(values < 0, -1, 1) * np.where(whole, counted, sizes.view(np.int64))
 
 
 def _values(keys: Ints, whole: Bools) -> Floats:
-    return np.where(whole, keys, np.copysign(np.abs(keys).view(float), keys))
+    sizes = np.abs(keys)
+    beyond = np.where(whole, np.maximum(sizes - int(_ALL_WHOLE), 0), 0)
+    counted = np.where(beyond > 0, (beyond + _bits(_ALL_WHOLE)).view(float), sizes)
+    return np.asarray(np.copysign(np.where(whole, counted, sizes.view(float)), keys))
+
+
+def _bits(number: float) -> int:
+    return int(np.float64(number).view(np.int64))

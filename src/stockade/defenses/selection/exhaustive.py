@@ -11,7 +11,8 @@ from stockade import parallel, progress
 from stockade.arrays import Floats, Ints
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.methods import cheapest_evasions
-from stockade.attacks.problem import Problem, survey
+from stockade.attacks.problem import Problem
+from stockade.attacks.survey import survey
 from stockade.data.dataset import take_columns, take_rows
 from stockade.defenses.selection.setting import Setting, Step
 from stockade.detectors.detector import Detector

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from stockade.arrays import Floats, Ints
-from stockade.attacks.problem import survey_steps
+from stockade.attacks.survey import survey_steps
 from stockade.errors import InputError
 from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space

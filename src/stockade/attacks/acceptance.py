@@ -1,0 +1,128 @@
+"""Asks a model which unusual values it takes: blanks, new categories, logarithms of negatives."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from stockade.arrays import Bools, Floats, Ints, groups
+from stockade.detectors.detector import Detector
+from stockade.detectors.tracing import Trace
+from stockade.errors import InputError
+from stockade.threat.edits import Edits
+from stockade.threat.inference import Encoded
+from stockade.threat.space import Space
+
+# Of a model that we cannot see into, so many columns are asked about one by one.
+_MOST_ASKED_ALONE = 200
+
+
+def with_accepted_values(
+    detector: Detector, space: Space, traces: Sequence[Trace], encoded: Mapping[int, Encoded]
+) -> Space:
+    """Add the undeclared values that the model takes, and leave out those that it fails on."""
+    if not len(space.plain_columns):
+        return space
+    table, limits = space.table, space.limits
+    asker = _Asker(detector, space, _routes(detector, traces, list(encoded), table.width))
+
+    blankable = limits.blankable | limits.undeclared.blank
+    in_doubt = blankable.copy()
+    in_doubt[table.numbers.indices[np.isnan(table.numbers.data)]] = False
+    columns = np.flatnonzero(in_doubt)
+    blankable[columns] = asker.accepts(columns, np.full(len(columns), np.nan))
+
+    extra = [
+        (column, table.codes(column, [value])[0])
+        for column in np.flatnonzero(limits.undeclared.values).tolist()
+        if (value := _new_category(space, column, encoded.get(column))) is not None
+    ]
+    nones = [
+        (column, table.codes(column, [None])[0])
+        for column, reading in encoded.items()
+        if reading.knows_none and blankable[column] and column in table.labels
+    ]
+    choices = dict(limits.choices)
+    for changes in (extra, nones):
+        edits = Edits.of([0], [changes])
+        for column, code in edits.where(asker.accepts(edits.columns, edits.values)).changes(0):
+            choices[column] = np.union1d(choices[column], [code])
+
+    refused = _refused(asker, traces)
+    return replace(
+        space, limits=replace(limits, blankable=blankable, choices=choices, refused=refused)
+    )
+
+
+@dataclass(frozen=True)
+class _Asker:
+    """Columns on one of the `routes` through the model are all taken, or all refused."""
+
+    detector: Detector
+    space: Space
+    routes: Ints
+
+    def accepts(self, columns: Ints, values: Floats) -> Bools:
+        """Whether the model scores a sample that holds each of these values."""
+        accepted = np.ones(len(columns), bool)
+        if len(columns) and not self._scores(columns, values):
+            by_route = groups(self.routes[columns])
+            for _, at in by_route:
+                accepted[at] = len(by_route) > 1 and self._scores(columns[at], values[at])
+        return accepted
+
+    def _scores(self, columns: Ints, values: Floats) -> bool:
+        first = np.zeros(1, np.int64)
+        sample = self.space.samples(Edits(first, np.zeros_like(columns), columns, values))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self.detector.judge(sample)
+        except InputError:
+            return False
+        return True
+
+
+def _routes(detector: Detector, traces: Sequence[Trace], encoded: list[int], width: int) -> Ints:
+    is_seen = detector.can_be_sent and all(trace.wiring is not None for trace in traces)
+    if not is_seen and width <= _MOST_ASKED_ALONE:
+        return np.arange(width)
+    routes = np.zeros(width, np.int64)
+    for trace in traces:
+        routes = np.unique(routes * (trace.routes.max() + 1) + trace.routes, return_inverse=True)[1]
+    # An encoder has a list of its own for each column.
+    routes[encoded] = width + np.arange(len(encoded))
+    return routes
+
+
+def _new_category(space: Space, column: int, reading: Encoded | None) -> Any:
+    """A value that neither the data nor the model has; None where the column can have no such."""
+    table = space.table
+    if (reading and reading.refuses_others) or table.holds_flags(column):
+        return None
+    taken = [table.value(column, code) for code in space.limits.choices[column]]
+    taken += reading.known if reading else []
+    if (taken or column not in table.labels) and all(isinstance(it, Real) for it in taken):
+        return int(max(taken, default=-1)) + 1
+    return next(name for n in count(1) if (name := f"unseen{n if n > 1 else ''}") not in taken)
+
+
+def _refused(asker: _Asker, traces: Sequence[Trace]) -> dict[int, tuple[float, float]]:
+    """Below its domain a logarithm is NaN, and on the edge infinite. A model may take either."""
+    table, limits = asker.space.table, asker.space.limits
+    floors = np.full(table.width, -np.inf)
+    for trace in traces:
+        floors = np.maximum(floors, trace.wiring.floors(table.width)) if trace.wiring else floors
+    columns = np.flatnonzero(np.isfinite(floors) & limits.movable & ~limits.is_category)
+    floors = floors[columns]
+    takes_below, takes_edge = (asker.accepts(columns, floors - gap) for gap in (0.5, 0))
+    lows = np.where(takes_below, floors, -np.inf)
+    highs = np.where(takes_edge, np.nextafter(floors, -np.inf), floors)
+    return {
+        column: (low, high)
+        for column, low, high in zip(columns.tolist(), lows, highs, strict=True)
+        if low <= high
+    }

@@ -1,0 +1,175 @@
+"""Looks at how a model reads its samples, and lays out what an attacker may do to them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stockade.arrays import Bools
+from stockade.attacks.acceptance import with_accepted_values
+from stockade.data.dataset import take_rows
+from stockade.detectors.anatomy import transformed
+from stockade.detectors.committees import committee_of
+from stockade.detectors.detector import Detector
+from stockade.detectors.filters.base import MailFilter
+from stockade.detectors.forests import Forest
+from stockade.detectors.linear import feature_steps
+from stockade.detectors.probes import Prober, ProbeRefusedError
+from stockade.detectors.tracing import Trace
+from stockade.detectors.tree_models import forest_of
+from stockade.detectors.vectorizers import guessed_lexicon
+from stockade.detectors.wiring import Shape, Wiring
+from stockade.errors import InputError
+from stockade.threat.inference import Encoded, resolve
+from stockade.threat.model import ThreatModel
+from stockade.threat.space import Space
+from stockade.threat.tables import as_container, table_of
+from stockade.threat.words import Lexicon
+
+# By what was surveyed: the steps, kept alive so that their identity stays theirs, and the space.
+Surveys = dict[Any, tuple[Any, Space]]
+
+
+def survey(
+    detector: Detector,
+    X: Any,
+    threat: ThreatModel | None,
+    reference: Any = None,
+    remembered: Surveys | None = None,
+) -> tuple[Trace, Space]:
+    """The model's trace, and the space with all that the model knows or accepts.
+
+    `remembered` holds surveys of these same samples, which models with the same steps share.
+    """
+    X, remembered = as_container(X), {} if remembered is None else remembered
+    models, traces, encoded = _readings(detector, X)
+    steps = [step for it in (detector, *models) for step in feature_steps(it)]
+    if (key := (*map(id, steps), repr(encoded))) not in remembered:
+        remembered[key] = steps, _space(traces, encoded, X, threat, reference)
+    space = remembered[key][1]
+    if isinstance(head := detector.anatomy.head, MailFilter) and not head.ignores_case:
+        as_written = guessed_lexicon(space.table.texts[0], (), lowercase=False)
+        space = replace(space, lexicons={0: as_written})
+
+    inner = traces[-len(models) :]
+    for model, trace in zip(models, inner, strict=True):
+        if trace.wiring and (forest := forest_of(model)):
+            opened = _past_splits(forest, trace.wiring, Prober(model.anatomy.steps, space))
+            space = replace(space, limits=space.limits.opened(opened))
+    return traces[0], with_accepted_values(detector, space, inner, encoded)
+
+
+def survey_steps(
+    steps: Sequence[Any], X: Any, threat: ThreatModel | None, reference: Any = None
+) -> tuple[Trace, Space]:
+    """As `survey`, as far as a model's transformers alone tell."""
+    X = as_container(X)
+    trace = Trace(steps, _width(X))
+    return trace, _space([trace], trace.encoded, X, threat, reference)
+
+
+def categories_of(detector: Detector, X: Any) -> dict[int, Encoded]:
+    """The columns of these samples that the model reads as categories."""
+    return _readings(detector, as_container(X))[2]
+
+
+def _width(X: Any) -> int:
+    return int(X.shape[1]) if len(getattr(X, "shape", ())) == 2 else 1
+
+
+def _readings(detector: Detector, X: Any) -> tuple[list[Detector], list[Trace], dict[int, Encoded]]:
+    """The model or else its members; its trace and then any members'; and all their categories."""
+    committee = None if forest_of(detector) else committee_of(detector)
+    members = committee.members if committee else []
+    traces = [Trace(feature_steps(it), _width(X)) for it in (detector, *members)]
+    texts = {column for trace in traces for column in trace.vectorizers}
+    encoded: dict[int, Encoded] = {}
+    for model, trace in zip((detector, *members), traces, strict=True):
+        for column, reading in (*trace.encoded.items(), *_split_categories(model, trace, X)):
+            if column not in texts:
+                encoded[column] = encoded.get(column, reading) | reading
+    return members or [detector], traces, encoded
+
+
+def _split_categories(detector: Detector, trace: Trace, X: Any) -> list[tuple[int, Encoded]]:
+    """The columns that reach trees as they are, to be split as categories."""
+    forest, wiring = forest_of(detector), trace.wiring
+    if forest is None or wiring is None:
+        return []
+    nodes, codes = forest.nodes[0], dict[int, set[int]]()
+    for node, members in nodes.categories.items():
+        codes.setdefault(int(nodes.feature[node]), set()).update(members.tolist())
+    known: dict[int, Sequence[Any]] = {feature: sorted(it) for feature, it in codes.items()}
+    if known or forest.reading.codes or forest.reading.frame_codes:
+        first = transformed(detector.anatomy.steps, take_rows(X, np.zeros(1, np.int64)))
+        known |= forest.reading.categories_in(first)
+    uses = np.bincount(wiring.source[wiring.varies & ~wiring.is_coded], minlength=_width(X))
+    return [
+        (column := int(wiring.source[feature]), Encoded(values, False, bool(uses[column] > 1)))
+        for feature, values in known.items()
+        if feature < len(wiring) and wiring.shape[feature] == Shape.RAW
+    ]
+
+
+def _space(
+    traces: list[Trace],
+    encoded: Mapping[int, Encoded],
+    X: Any,
+    threat: ThreatModel | None,
+    reference: Any,
+) -> Space:
+    threat = ThreatModel() if threat is None else threat
+    if not isinstance(threat, ThreatModel):
+        raise InputError(f"threat must be a ThreatModel, not {type(threat).__name__}")
+    read_as_text = {column for it in traces for column in it.vectorizers if column is not None}
+    table = table_of(X, dict.fromkeys(encoded, False) | dict.fromkeys(read_as_text, True))
+    lexicons = dict(traces[0].lexicons)
+    for column in sorted(table.texts.keys() - lexicons.keys()):
+        lexicons[column] = _lexicon(traces, column, table.texts[column])
+    seen = table if reference is None else table.alike(reference)
+    return Space(table, threat, resolve(threat, table, encoded, seen), lexicons)
+
+
+def _lexicon(traces: list[Trace], column: int, texts: list[str]) -> Lexicon:
+    """The words of a committee's members, if they agree on what a word is; else a guess."""
+    readers = [
+        it for trace in traces for at in (column, None) for it in trace.vectorizers.get(at, ())
+    ]
+    known = [trace.lexicons[column] for trace in traces if column in trace.lexicons]
+    if len(known) == len(readers) and len({it.tokenizer for it in known}) == 1:
+        return Lexicon((word for it in known for word in it.words), known[0].tokenizer)
+    return guessed_lexicon(texts, readers)
+
+
+def _past_splits(forest: Forest, wiring: Wiring, probe: Prober) -> Bools:
+    """The columns to open, so that an attacker can pass the outermost split on either side.
+
+    A column of 0 and 1 stays that unless it is split elsewhere. Nor is one opened whose features
+    are known only value by value.
+    """
+    limits, nodes = probe.space.limits, forest.nodes[0]
+    width = len(limits.low)
+    splits = np.flatnonzero((nodes.left >= 0) & (nodes.feature < len(wiring)))
+    splits = splits[wiring.source[nodes.feature[splits]] < width]
+    features, thresholds = nodes.feature[splits], nodes.threshold[splits]
+    opened = ~limits.is_binary
+
+    is_open_to_doubt = limits.is_binary & limits.has_seen_range
+    asked = np.unique(features[is_open_to_doubt[wiring.source[features]]])
+    ends = np.full((2, len(wiring)), np.nan)
+    try:
+        for value in (0, 1) if len(asked) else ():
+            for queries, rows, output in probe(
+                wiring.source[asked], np.full(len(asked), 1.0 * value)
+            ):
+                ends[value, asked[queries]] = forest.reading.numbers(output)[rows, asked[queries]]
+    except ProbeRefusedError:
+        ends[:] = [[np.inf], [-np.inf]]
+    low, high = forest.reading.rounded(ends)[:, features]
+    is_outside = (thresholds < low) | ((thresholds >= high) & (thresholds < np.inf))
+    opened[wiring.source[features[is_outside]]] = True
+
+    is_rough = (wiring.shape == Shape.OTHER) | (wiring.doubt > 0)
+    opened[wiring.source[features[is_rough[features]]]] = False
+    return opened
