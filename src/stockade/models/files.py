@@ -1,14 +1,20 @@
 """Models from files."""
 
+import bz2
 import json
+import lzma
 import re
+import zlib
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from stockade.data.decoding import BYTE_ORDER_MARKS, to_text
 from stockade.errors import InputError
+from stockade.models.booster_damage import check_lightgbm, check_xgboost, xgboost_trees
 from stockade.models.saving import loading, reason_for, restore
+from stockade.models.versions import carried_over, other_version_in
 
 # A new or old pickle, or what joblib compresses one with: zlib, gzip, bz2, xz, lzma, lz4.
 _PICKLE_START = rb"\x80|c[\w.]+\n\w+\n|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\]\x00|\x04\x22"
@@ -30,7 +36,7 @@ def read_model(path: Path, trust_pickle: bool = False) -> Any:
         if start.lstrip().startswith(b"{"):
             return _read_xgboost(content)
         if re.match(_PICKLE_START, start):
-            return _read_pickle(path, trust_pickle)
+            return _read_pickle(path, content, trust_pickle)
         if start.startswith(b"version https://git-lfs"):
             raise InputError("this is a Git LFS pointer; fetch the model with git lfs pull")
         raise InputError("not a skops, LightGBM, XGBoost, pickle or joblib model")
@@ -39,26 +45,35 @@ def read_model(path: Path, trust_pickle: bool = False) -> Any:
 def _read_lightgbm(content: bytes) -> Any:
     # Reading as text turns CRLF back into the line ends that the file's tree sizes count.
     text = to_text(content)
-    # LightGBM's parser can take the whole process down on a file that is cut short.
-    if "\nend of parameters" not in text:
-        raise InputError("the LightGBM file is cut short")
+    check_lightgbm(text)
     booster = _library("lightgbm").Booster(model_str=text)
     _check_two_classes(booster.num_model_per_iteration())
     return booster
 
 
 def _read_xgboost(content: bytes) -> Any:
-    # So can XGBoost's parser for UBJSON, in which the version comes last.
-    if content.startswith(b"{L") and not (b"version[" in content[-64:] and content.endswith(b"}")):
-        raise InputError("the XGBoost file is cut short")
+    check_xgboost(content)
     booster = _library("xgboost").Booster(model_file=bytearray(content))
-    _check_two_classes(
-        int(json.loads(booster.save_config())["learner"]["learner_model_param"]["num_class"])
-    )
+    learner = json.loads(booster.save_config())["learner"]
+    _check_two_classes(int(learner["learner_model_param"]["num_class"]))
     # The scikit-learn wrapper ignores the trees past an early stop; a bare booster uses them.
-    if booster.attr("scikit_learn") and booster.attr("best_iteration") is not None:
-        return booster[: booster.best_iteration + 1]
+    has_trees = learner["gradient_booster"]["name"] != "gblinear"
+    if has_trees and booster.attr("scikit_learn") and booster.attr("best_iteration") is not None:
+        return until_best_round(booster)
     return booster
+
+
+def until_best_round(booster: Any) -> Any:
+    """An XGBoost booster without the trees past its early stop. A plain slice loses categories."""
+    sliced = booster[: booster.best_iteration + 1]
+    if "c" in (booster.feature_types or ()):
+        whole, part = (json.loads(it.save_raw("json")) for it in (booster, sliced))
+        if categories := xgboost_trees(whole).get("cats"):
+            xgboost_trees(part)["cats"] = categories
+            return type(booster)(
+                model_file=bytearray(json.dumps(part, ensure_ascii=False).encode())
+            )
+    return sliced
 
 
 def _check_two_classes(classes: int) -> None:
@@ -66,13 +81,22 @@ def _check_two_classes(classes: int) -> None:
         raise InputError(f"the model has {classes} classes; two are needed, malicious and benign")
 
 
-def _read_pickle(path: Path, trusted: bool) -> Any:
+def _read_pickle(path: Path, content: bytes, trusted: bool) -> Any:
     if not trusted:
         raise InputError(
             "loading a pickle or joblib file runs the code in it; if you trust the file, "
             "pass --trust-pickle, or else save the model with skops"
         )
-    return import_module("joblib").load(path)
+    version = other_version_in(_decompressed(content))
+    return carried_over(partial(import_module("joblib").load, path), version)
+
+
+def _decompressed(content: bytes) -> bytes:
+    if content.startswith((b"\x78", b"\x1f")):
+        return zlib.decompress(content, wbits=zlib.MAX_WBITS | 32)  # With either header.
+    if content.startswith(b"BZh"):
+        return bz2.decompress(content)
+    return lzma.decompress(content) if content.startswith((b"\xfd", b"]")) else content
 
 
 def _library(name: str) -> Any:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, is_zipfile
@@ -15,10 +16,15 @@ import stockade
 from stockade.atomic import write_one
 from stockade.data.wording import listed, printable
 from stockade.errors import InputError
-from stockade.models.trust import TRUSTED_TYPES, check_trees, parts_of
+from stockade.models.booster_damage import check_lightgbm, check_xgboost
+from stockade.models.damage import check_indices
+from stockade.models.trust import TRUSTED_TYPES, parts_of
+from stockade.models.versions import carried_over, other_version_in
 
 FORMAT = 1
-_MANIFEST = "stockade.json"
+_MANIFEST, _SCHEMA = "stockade.json", "schema.json"
+# Before 1.9, scikit-learn gave its compiled losses a module name that cannot be imported.
+_OLD_LOSSES, _LOSSES = b'"__module__": "_loss"', b'"__module__": "sklearn._loss._loss"'
 
 # The full names of further types and functions, or True for any.
 Trust = Collection[str] | bool
@@ -98,14 +104,26 @@ def model_bytes(model: Any, *, trust: Trust = False) -> bytes:
 
 def restore(content: bytes, trust: Trust, how_to_trust: str) -> Any:
     """The model in a skops file, with or without our manifest."""
+    _check_format(content)
+    with ZipFile(io.BytesIO(content)) as archive:
+        schema = archive.read(_SCHEMA)
+        if b'"Booster"' in schema:
+            json.loads(schema, object_hook=partial(_checked_if_booster, archive))
+        if _OLD_LOSSES in schema:
+            content = _with_schema(archive, schema.replace(_OLD_LOSSES, _LOSSES))
+    model = carried_over(partial(_built, content, trust, how_to_trust), other_version_in(schema))
+    check_indices(model)
+    return model
+
+
+def _built(content: bytes, trust: Trust, how_to_trust: str) -> Any:
     import skops.io
     from skops.io.exceptions import UntrustedTypesFoundException
 
-    _check_format(content)
     named = [] if isinstance(trust, bool) else [trust] if isinstance(trust, str) else trust
     trusted = {*TRUSTED_TYPES, *named}
     try:
-        model = skops.io.loads(content, trusted=sorted(trusted))
+        return skops.io.loads(content, trusted=sorted(trusted))
     except UntrustedTypesFoundException:
         # Listing the types takes as long as loading, so it waits until one is in the way.
         unusual = skops.io.get_untrusted_types(data=content)
@@ -115,9 +133,26 @@ def restore(content: bytes, trust: Trust, how_to_trust: str) -> Any:
                 f"the model holds {refused}, which could run code; "
                 f"if you trust the file, {how_to_trust}"
             ) from None
-        model = skops.io.loads(content, trusted=unusual)
-    check_trees(model)
-    return model
+        return skops.io.loads(content, trusted=unusual)
+
+
+def _checked_if_booster(archive: ZipFile, node: dict[str, Any]) -> dict[str, Any]:
+    """A booster's library parses it as soon as it is built, so it is checked in the schema."""
+    match node:
+        case {"__module__": "xgboost.core", "__class__": "Booster"}:
+            check_xgboost(archive.read(node["content"]["content"]["handle"]["file"]))
+        case {"__module__": "lightgbm.basic", "__class__": "Booster"}:
+            state = node["content"]["content"]
+            check_lightgbm(json.loads((state.get("_handle") or state["handle"])["content"]))
+    return node
+
+
+def _with_schema(archive: ZipFile, schema: bytes) -> bytes:
+    file = io.BytesIO()
+    with ZipFile(file, "w") as copy:
+        for name in archive.namelist():
+            copy.writestr(name, schema if name == _SCHEMA else archive.read(name))
+    return file.getvalue()
 
 
 @contextmanager
@@ -196,7 +231,7 @@ def _check_format(content: bytes) -> None:
                 f"the file has format {version}, but this Stockade reads up to format {FORMAT}; "
                 "upgrade Stockade"
             )
-    if "schema.json" not in members:
+    if _SCHEMA not in members:
         raise InputError("this zip archive is not a skops model")
 
 

@@ -5,20 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from stockade.errors import InputError
-
-_TREE = "sklearn.tree._tree.Tree"
-_HISTOGRAM_TREE = "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor"
 # What fitted models hold beyond the types that skops trusts by itself, as exact names by module.
 # SciPy's distributions stay out: restoring one passes a string from the file to `exec`.
+# skops distrusts trees for their indices, which `damage.py` checks.
 _TRUSTED_IN_MODULE = {
     "collections": "OrderedDict",
     "functools": "partial",
     "lightgbm.basic": "Booster",
     "lightgbm.sklearn": "LGBMClassifier",
     "numpy": "dtype",
+    "scipy.sparse._csc": "csc_array csc_matrix",
+    "scipy.sparse._csr": "csr_array csr_matrix",
+    "sklearn._loss._loss": "CyExponentialLoss CyHalfBinomialLoss CyHalfMultinomialLoss",
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
     "sklearn.compose._column_transformer": "_RemainderColsList make_column_selector",
+    "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
     "sklearn.feature_selection._mutual_info": "mutual_info_classif",
     "sklearn.feature_selection._univariate_selection": "chi2 f_classif",
     "sklearn.metrics._classification": (
@@ -32,6 +33,7 @@ _TRUSTED_IN_MODULE = {
         "ShuffleSplit StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit TimeSeriesSplit"
     ),
     "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
+    "sklearn.tree._tree": "Tree",
     "sklearn.utils._bunch": "Bunch",
     "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
     "sklearn.utils.validation": "check_array",
@@ -48,46 +50,25 @@ _TRUSTED_IN_MODULE = {
     "xgboost.core": "Booster",
     "xgboost.sklearn": "XGBClassifier XGBRFClassifier",
 }
-TRUSTED_TYPES = {_TREE, _HISTOGRAM_TREE} | {
+TRUSTED_TYPES = {
     f"{module}.{name}" for module, names in _TRUSTED_IN_MODULE.items() for name in names.split()
 }
 
 
-def check_trees(model: Any) -> None:
-    """scikit-learn follows a tree's indices unchecked, which is why skops distrusts trees."""
-    for part, width in _parts(model, 0, set()):
-        kind = f"{type(part).__module__}.{type(part).__name__}"
-        if kind == _TREE:
-            left, right, column = part.children_left, part.children_right, part.feature
-            splits = np.flatnonzero(left != -1)
-        elif kind == _HISTOGRAM_TREE:
-            left, right, column = (part.nodes[it] for it in ("left", "right", "feature_idx"))
-            splits = np.flatnonzero(part.nodes["is_leaf"] == 0)
-        else:
-            continue
-        # Children follow their parents, so no path can loop.
-        children, columns = np.array([left[splits], right[splits]]), column[splits]
-        leads_on = ((splits < children) & (children < len(left))).all()
-        if not (len(left) and leads_on and ((columns >= 0) & (columns < width)).all()):
-            raise InputError("the model holds a damaged tree")
-
-
 def parts_of(model: Any) -> list[Any]:
     """Every object in a model, once."""
-    return [part for part, _ in _parts(model, 0, set())]
+    return list(_parts(model, set()))
 
 
-def _parts(thing: Any, width: int, seen: set[int]) -> Iterator[tuple[Any, int]]:
-    """Every object in a model, with how many columns the nearest estimator around it takes."""
+def _parts(thing: Any, seen: set[int]) -> Iterator[Any]:
     if id(thing) in seen or isinstance(thing, str | int | float | np.generic | type):
         return
     seen.add(id(thing))
-    yield thing, width
-    members = thing if isinstance(thing, dict) else getattr(thing, "__dict__", {})
-    inner = list(members.values())
+    yield thing
+    inner = list((thing if isinstance(thing, dict) else getattr(thing, "__dict__", {})).values())
     if isinstance(thing, list | tuple):
         inner += thing
     elif isinstance(thing, np.ndarray) and thing.dtype == object:
         inner += thing.flat
     for part in inner:
-        yield from _parts(part, members.get("n_features_in_", width), seen)
+        yield from _parts(part, seen)
