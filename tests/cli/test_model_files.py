@@ -182,9 +182,9 @@ def test_a_threat_file_for_a_model_has_its_columns_and_spellings(run, table):
     table.to_csv("data.csv", index=False)
     inputs = table[["links", "country"]].astype({"country": "category"})
     save(booster("lightgbm").fit(inputs, table.label == "spam"), "m.txt")
-    columns = tomllib.loads(run("threat", "data.csv", "--model", "m.txt").out)["columns"]
-    assert list(columns) == ["links", "country"]
-    assert "NA" in columns["country"]["values"]
+    printed = run("threat", "data.csv", "--model", "m.txt").out
+    assert list(tomllib.loads(printed)["columns"]) == ["links", "country"]
+    assert '"NA"' in printed
 
 
 def test_bare_labels_do_not_read_as_counts(run, table):

@@ -39,6 +39,12 @@ def as_numbers(column: Any) -> tuple[Any, Any]:
     return _spread(column, codes, values, _numbers([truths.get(it.casefold(), it) for it in texts]))
 
 
+def infinities(strays: Any) -> Any:
+    """The stray cells that are infinite numbers, as such."""
+    numbers = pd.to_numeric(strays.astype(str).str.strip(), errors="coerce").astype(np.float64)
+    return numbers[np.isinf(numbers)]
+
+
 def _spread(column: Any, codes: Any, values: list[str], converted: Any) -> tuple[Any, Any]:
     """Put each distinct value's conversion in the cells that hold it, and find the strays."""
     unfit = np.flatnonzero(converted.isna())

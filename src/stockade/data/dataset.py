@@ -65,6 +65,8 @@ class Dataset:
         and those that the user wants in no column.
     first_column
         For svmlight: the number that the files give to the matrix's first column.
+    had_infinity
+        The columns in which an infinite number was read as a gap.
     """
 
     samples: Any
@@ -81,6 +83,7 @@ class Dataset:
     keywords: list[Keywords] | None = None
     dropped: frozenset[str] = frozenset()
     first_column: int | None = None
+    had_infinity: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.is_malicious)

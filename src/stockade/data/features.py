@@ -9,7 +9,7 @@ import pandas as pd
 
 from stockade.arrays import Ints
 from stockade.data import roles
-from stockade.data.columns import as_categories, as_texts, typed
+from stockade.data.columns import as_categories, as_texts, infinities, typed
 from stockade.data.dataset import ReadOptions
 from stockade.data.numbers import mixes_units
 from stockade.data.table import UNNAMED, holds_text
@@ -42,6 +42,7 @@ class Features:
     text_columns: tuple[str, ...]
     identifiers: list[str] | None
     notes: tuple[str, ...]
+    had_infinity: tuple[str, ...]
 
 
 def choose_features(cells: Any, file_of_row: Ints, options: ReadOptions, where: str) -> Features:
@@ -68,6 +69,7 @@ def choose_features(cells: Any, file_of_row: Ints, options: ReadOptions, where: 
         text_columns=tuple(name for name in used if role[name] is _Role.TEXT),
         identifiers=_identifiers({it: columns[it] for it in role if role[it] is _Role.IDENTIFIER}),
         notes=notes,
+        had_infinity=tuple(it for it in used if it in strays and len(infinities(strays[it]))),
     )
 
 

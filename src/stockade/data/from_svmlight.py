@@ -147,6 +147,9 @@ def _without_columns(matrix: Any, dropped: Sequence[str], where: str) -> Any:
                 f"{where}: --drop {quoted(column)} is not a column number "
                 f"from 0 to {matrix.shape[1] - 1}"
             )
-        matrix.data[matrix.indices == int(column)] = 0
-    matrix.eliminate_zeros()
-    return matrix
+    if not dropped:
+        return matrix
+    # Stored zeros stay: XGBoost takes one for a value, and an absent entry for a gap.
+    kept = ~np.isin(matrix.indices, [int(column) for column in dropped])
+    starts = np.append(0, kept.cumsum())[matrix.indptr]
+    return sparse.csr_matrix((matrix.data[kept], matrix.indices[kept], starts), matrix.shape)

@@ -52,6 +52,7 @@ def dataset_from_tables(tables: Sequence[Table], options: ReadOptions) -> Datase
         warnings=giveaway_warnings(frame, classes.is_malicious),
         unlabelled=classes.unlabelled,
         is_test=is_test[file_of_row] if is_test.any() else None,
+        had_infinity=tuple(frame.columns[features.frame.columns.isin(features.had_infinity)]),
     )
 
 

@@ -35,7 +35,8 @@ def giveaway_warnings(samples: Any, is_malicious: Bools) -> tuple[str, ...]:
 
 
 def _presence(matrix: Any) -> Floats:
-    return np.bincount(matrix.indices, minlength=matrix.shape[1]) / float(matrix.shape[0])
+    present = matrix.indices[matrix.data != 0]
+    return np.bincount(present, minlength=matrix.shape[1]) / float(matrix.shape[0])
 
 
 def _separation(column: Any, bad: Ints, good: Ints) -> float:

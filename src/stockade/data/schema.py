@@ -37,6 +37,8 @@ class Schema:
         The classes, by which a label column can be told from the others.
     joins_words
         Whether an underscore in a name may stand for a space.
+    takes_infinity
+        Whether an infinite number goes to the model as it is, and not as a gap.
     first_header
         Where the model has no names, the first file that has a header fills this in. Later files
         are matched to it.
@@ -50,6 +52,7 @@ class Schema:
     optional: frozenset[Column] = frozenset()
     labels: tuple[object, ...] = ()
     joins_words: bool = False
+    takes_infinity: bool = False
     first_header: list[str] = field(default_factory=list, compare=False)
 
     @property

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from stockade.data import roles
-from stockade.data.columns import as_categories, as_numbers, as_texts, typed
+from stockade.data.columns import as_categories, as_numbers, as_texts, infinities, typed
 from stockade.data.dataset import ReadOptions
 from stockade.data.features import stray_notes
 from stockade.data.from_tables import numbered_rows, resolved, without_filler_rows
@@ -163,6 +163,9 @@ def _typed(schema: Schema, cells: Any, where: str) -> tuple[Any, dict[str, Any]]
             columns[name] = as_categories(column, schema.categories[name])
         elif name in schema.numbers:
             columns[name], strays[name] = as_numbers(column)
+            if schema.takes_infinity and len(infinite := infinities(strays[name])):
+                columns[name] = columns[name].fillna(infinite)
+                strays[name] = strays[name].drop(infinite.index)
             # A lone row may have a stray, but a column of nothing else is the wrong column.
             is_all_strays = len(strays[name]) == len(column) > 1
             if is_all_strays or len(strays[name]) >= max(_FEWEST_TO_REFUSE, columns[name].count()):

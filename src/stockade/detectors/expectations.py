@@ -7,22 +7,46 @@ from typing import Any
 
 import pandas as pd
 from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from stockade.data.decoding import normalized
 from stockade.data.labels import meaning, spelling
 from stockade.data.schema import Column, Schema
 from stockade.detectors.anatomy import dissect, flattened, peel
-from stockade.detectors.boosters import xgboost_categories, xgboost_learner
+from stockade.detectors.booster_categories import (
+    BoosterCategories,
+    LightGBMCategories,
+    XGBoostCategories,
+    respelled,
+)
 from stockade.detectors.tracing import Trace
 from stockade.models.trust import parts_of
+from stockade.models.versions import naming_versions
 
 # What LightGBM calls columns that came without names.
 _NAMELESS = re.compile(r"Column_\d+")
 _NO = ("0", "false", "no", "n", "f")
 
 Categories = Mapping[int, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class _Booster:
+    """A booster's categories, and for each of its features the input column that it is."""
+
+    categories: BoosterCategories
+    positions: Mapping[int, int]
+
+    def columns(self, samples: Any) -> dict[int, pd.Series]:
+        if not isinstance(samples, pd.DataFrame) or not self.categories.are_present:
+            return {}
+        places = self.positions.items()
+        return {feature: samples.iloc[:, at] for feature, at in places if at < samples.shape[1]}
+
+    def by_position(self, by_feature: Mapping[int, Any]) -> dict[int, Any]:
+        return {self.positions[at]: it for at, it in by_feature.items() if at in self.positions}
 
 
 @dataclass(frozen=True)
@@ -38,7 +62,7 @@ class Expectations:
     categories
         By position, the columns that are read as categories, and the values known for each.
     needs_category_type
-        Whether those columns must have pandas' category type, as boosters demand.
+        Whether it takes only numbers and columns of pandas' category type, as a booster does.
     texts, unused
         By position, the columns that are read as free text, and those that are not read at all.
     is_transparent
@@ -47,6 +71,10 @@ class Expectations:
         The label that its threshold was set for, as `harden` records it, unless that is plain.
     first_column
         Whether the svmlight files that `harden` trained it on count from 0 or 1.
+    takes_infinity
+        Whether it tells an infinite number from a gap, as boosted trees do.
+    boosters
+        Those that read some of the columns as they are.
     """
 
     names: tuple[str, ...] | None
@@ -60,15 +88,19 @@ class Expectations:
     is_transparent: bool = True
     malicious: Any = None
     first_column: int | None = None
+    takes_infinity: bool = False
+    boosters: tuple[_Booster, ...] = ()
 
     def schema(self, labels: Sequence[Any] = ()) -> Schema:
         """The same, for those who read files."""
         columns: Sequence[Column] = self.names or range(self.width or 0)
+        listed = {} if self.needs_category_type else dict(self.categories)
+        for booster in self.boosters:
+            listed |= booster.by_position(booster.categories.listed())
         strings = {
-            at: frozenset(it for it in known if isinstance(it, str))
-            for at, known in self.categories.items()
+            at: frozenset(it for it in known if isinstance(it, str)) for at, known in listed.items()
         }
-        others = {*range(len(columns))} - {*self.categories, *self.texts, *self.unused}
+        others = {*range(len(columns))} - {*listed, *self.texts, *self.unused}
         return Schema(
             is_text=self.reads_text,
             columns=tuple(columns),
@@ -84,16 +116,36 @@ class Expectations:
         """Restore the types that a text file loses."""
         frame = frame.copy(deep=False)
         for position, known in self.categories.items():
-            column = _respelled(frame.iloc[:, position], known)
-            frame.isetitem(
-                position, _category(column, known) if self.needs_category_type else column
-            )
+            if not self.needs_category_type and any(isinstance(value, str) for value in known):
+                frame.isetitem(position, respelled(frame.iloc[:, position], known))
+        for booster in self.boosters:
+            typed = booster.categories.typed(booster.columns(frame))
+            for position, column in booster.by_position(typed).items():
+                frame.isetitem(position, column)
         return frame
 
+    def check_named(self, typed: pd.DataFrame) -> None:
+        """Refuse a model with a category that neither it nor these samples can name."""
+        for booster in self.boosters:
+            booster.categories.check_named(booster.columns(typed))
 
-def expectations_of(model: Any) -> Expectations:
-    first = getattr(model, "first_column_", None)
-    return replace(_of_input(model), malicious=_recorded_malicious(model), first_column=first)
+
+def expectations_of(model: Any, samples: Any = None) -> Expectations:
+    """`samples`, as the model takes them, settle the categories that a booster leaves in doubt."""
+    with naming_versions(model):
+        expected = _of_input(model)
+    categories = dict(expected.categories)
+    for booster in expected.boosters:
+        known = booster.categories.known(booster.columns(samples))
+        # Behind other steps, codes need not be the values of the column with their name.
+        wanted = known if expected.needs_category_type else booster.categories.listed()
+        categories |= booster.by_position({at: known[at] for at in wanted if at in known})
+    return replace(
+        expected,
+        categories=categories,
+        malicious=_recorded_malicious(model),
+        first_column=getattr(model, "first_column_", None),
+    )
 
 
 def _of_input(model: Any) -> Expectations:
@@ -101,11 +153,8 @@ def _of_input(model: Any) -> Expectations:
     first = (*anatomy.steps, anatomy.head)[0]
     first = getattr(first, "vectorizer_", first)
     booster = first.get_booster() if hasattr(first, "get_booster") else first
-    booster = getattr(booster, "booster_", booster)
-    if hasattr(booster, "pandas_categorical"):
-        return _of_lightgbm(booster)
-    if hasattr(booster, "num_boosted_rounds"):
-        return _of_xgboost(booster)
+    if inputs := _inputs_of(getattr(booster, "booster_", booster)):
+        return _of_booster(*inputs)
 
     names, width = (getattr(first, it, None) for it in ("feature_names_in_", "n_features_in_"))
     trace = Trace(anatomy.steps if width else (), width or 0)
@@ -116,11 +165,13 @@ def _of_input(model: Any) -> Expectations:
         width=width,
         reads_text=_reads_text(first),
         joins_words=False,
-        categories={position: reading.known for position, reading in trace.encoded.items()},
+        categories={at: it.known for at, it in trace.encoded.items()} | _native_categories(first),
         needs_category_type=False,
         texts=frozenset(at for at in trace.vectorizers if at is not None),
         unused=_unused(first),
         is_transparent=trace.wiring is not None and not hides_steps,
+        takes_infinity=isinstance(first, HistGradientBoostingClassifier),
+        boosters=() if names is None else _inner_boosters(model, list(names)),
     )
 
 
@@ -153,52 +204,60 @@ def _unused(first: Any) -> frozenset[int]:
     return frozenset((positions.loc if by_name else positions.iloc)[columns].tolist())
 
 
-def _of_lightgbm(booster: Any) -> Expectations:
-    names = tuple(booster.feature_name())
-    text = booster.model_to_string(num_iteration=1)
-    listed = re.search(r"^\[categorical_feature: ([\d,]+)\]", text, re.MULTILINE)
-    positions = sorted(map(int, listed[1].split(","))) if listed else []
+def _native_categories(first: Any) -> dict[int, Sequence[Any]]:
+    """Histogram boosting encodes its own categories, with a private transformer."""
+    if not isinstance(first, HistGradientBoostingClassifier) or first.is_categorical_ is None:
+        return {}
+    known = first._preprocessor.named_transformers_["encoder"].categories_
+    positions = first.is_categorical_.nonzero()[0].tolist()
+    return {at: it[pd.notna(it)].tolist() for at, it in zip(positions, known, strict=True)}
+
+
+def _inputs_of(part: Any) -> tuple[BoosterCategories, tuple[str, ...] | None, int] | None:
+    """The categories, names and number of a booster's features. None for anything else."""
+    if hasattr(type(part), "model_to_string"):
+        names = tuple(part.feature_name())
+        is_nameless = all(map(_NAMELESS.fullmatch, names))
+        return LightGBMCategories(part), None if is_nameless else names, len(names)
+    if hasattr(type(part), "num_boosted_rounds"):
+        return XGBoostCategories(part), tuple(part.feature_names or ()) or None, part.num_features()
+    return None
+
+
+def _of_booster(
+    categories: BoosterCategories, names: tuple[str, ...] | None, width: int
+) -> Expectations:
     return Expectations(
-        names=None if all(map(_NAMELESS.fullmatch, names)) else names,
-        width=len(names),
+        names=names,
+        width=width,
         reads_text=False,
-        joins_words=True,
-        categories=dict(zip(positions, booster.pandas_categorical or (), strict=False)),
+        joins_words=isinstance(categories, LightGBMCategories),
+        categories={},
         needs_category_type=True,
+        takes_infinity=True,
+        boosters=(_Booster(categories, {at: at for at in range(width)}),),
     )
 
 
-def _of_xgboost(booster: Any) -> Expectations:
-    positions = [at for at, kind in enumerate(booster.feature_types or ()) if kind == "c"]
-    stored = xgboost_categories(xgboost_learner(booster)) if positions else {}
-    return Expectations(
-        names=tuple(booster.feature_names or ()) or None,
-        width=booster.num_features(),
-        reads_text=False,
-        joins_words=False,
-        categories={position: stored.get(position, ()) for position in positions},
-        needs_category_type=True,
-    )
+def _inner_boosters(model: Any, names: list[str]) -> tuple[_Booster, ...]:
+    """Boosters in a committee or behind steps, which pass columns of category type on by name."""
+    parts = parts_of(model)
+    if any(map(_may_make_categories, parts)):
+        return ()
+    places = {name.replace(" ", "_"): at for at, name in enumerate(names)}
+    boosters = []
+    for categories, features, _ in filter(None, map(_inputs_of, parts)):
+        if any(categories.listed().values()):
+            # A ColumnTransformer puts the name of its step in front.
+            bare = (name.replace(" ", "_") for name in features or ())
+            found = (places.get(it, places.get(it.partition("__")[2])) for it in bare)
+            positions = {feature: at for feature, at in enumerate(found) if at is not None}
+            boosters.append(_Booster(categories, positions))
+    return tuple(boosters)
 
 
-def _respelled(column: pd.Series, known: Sequence[Any]) -> pd.Series:
-    """A code such as "007" is read as a number, but the model knows it as a string."""
-    strings = {spelling(value): value for value in known if isinstance(value, str)}
-    if not strings:
-        return column
-    if not column.count():
-        return column.astype(object)
-    if column.dtype.kind in "biuf":
-        return column.map(lambda it: strings.get(spelling(it), spelling(it)), na_action="ignore")
-    # The models that we train know their categories without padding, and with accents composed.
-    exact = set(known)
-    tidied = {it: normalized(str(it).strip()) for it in column.dropna().unique() if it not in exact}
-    return column.replace({it: tidy for it, tidy in tidied.items() if tidy in exact})
-
-
-def _category(column: pd.Series, known: Sequence[Any]) -> pd.Series:
-    categories = pd.Index(column.dropna().unique() if column.count() else known).sort_values()
-    # A gap turns whole numbers into floats, which XGBoost refuses as categories.
-    if categories.dtype.kind == "f" and (categories % 1 == 0).all():
-        categories = categories.astype("int64")
-    return column.astype(pd.CategoricalDtype(categories))
+def _may_make_categories(part: Any) -> bool:
+    if isinstance(part, FunctionTransformer):
+        return part.func is not None
+    is_known = type(part).__module__.startswith(("sklearn.", "stockade."))
+    return hasattr(type(part), "transform") and not is_known

@@ -104,7 +104,10 @@ def booster_function(model: Any) -> Callable[[Any], Any] | None:
         is_probability = objective.split(" ")[0] in ("binary", "cross_entropy")
         predict = model.predict
     elif xgboost and isinstance(model, xgboost.Booster):
-        objective = json.loads(model.save_config())["learner"]["objective"]["name"]
+        learner = json.loads(model.save_config())["learner"]
+        if (targets := int(learner["learner_model_param"].get("num_target", 1))) > 1:
+            raise InputError(f"the model scores {targets} targets; one is needed")
+        objective = learner["objective"]["name"]
         is_probability = objective in ("binary:logistic", "reg:logistic")
 
         def predict(samples: Any) -> Any:

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.expectations import Expectations, expectations_of
 from stockade.errors import InputError
 from stockade.models.files import read_model
+from stockade.models.versions import naming_versions, version_notes
 from stockade.report.spreadsheets import inert_cell
 from stockade.workflows.matching import check_usable
 
@@ -98,9 +99,11 @@ def run_classify(job: ClassifyJob) -> Classification:
     model, expected, classes, malicious = open_model(job)
     [benign] = [label for label in classes if label != malicious]
     each, first = Each(job.each) if job.each else None, job.first_column_for(expected)
-    read = read_unlabelled(job.paths, expected.schema(classes), job.options, each, first)
+    schema = replace(expected.schema(classes), takes_infinity=expected.takes_infinity)
+    read = read_unlabelled(job.paths, schema, job.options, each, first)
     detector = Detector(model, malicious, job.threshold)
-    verdicts = iter(_verdicts(detector, expected, read))
+    with naming_versions(model):
+        verdicts = iter(_verdicts(detector, expected, read))
     samples = []
     for position, name in enumerate(read.names):
         if position in read.faults:
@@ -108,7 +111,8 @@ def run_classify(job: ClassifyJob) -> Classification:
         else:
             score, is_flagged = next(verdicts)
             samples.append(Scored(name, score, malicious if is_flagged else benign))
-    return Classification(float(detector.threshold), malicious, samples, read.notes)
+    notes = (*read.notes, *version_notes(model))
+    return Classification(float(detector.threshold), malicious, samples, notes)
 
 
 def _verdicts(

@@ -5,23 +5,27 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stockade.data.dataset import Dataset
+from stockade.arrays import Floats
+from stockade.data.dataset import Dataset, take_rows
 from stockade.data.wording import counted, quoted, quoted_list
 from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.expectations import Expectations
 from stockade.errors import InputError
 from stockade.evaluation.metrics import partial_auc
+from stockade.models.versions import naming_versions, other_version_of, version_notes
 from stockade.threat.model import ThreatModel
 from stockade.workflows.inputs import Source
 
 
 def check_usable(model: Any) -> None:
     """Refuse an unfitted or many-class model, or something else altogether, before any data."""
-    classes = classes_of(model)
-    Detector(model, classes[0] if classes else None)
+    with naming_versions(model):
+        classes = classes_of(model)
+        Detector(model, classes[0] if classes else None)
 
 
 def read_for(expected: Expectations, source: Source, seed: int) -> Dataset:
@@ -47,6 +51,14 @@ def _read_inputs(expected: Expectations, source: Source, seed: int) -> Dataset:
 
 def matched(model: Any, expected: Expectations, data: Dataset) -> Dataset:
     """The samples in the model's columns, order and types."""
+    data = _in_columns(model, expected, data)
+    if other_version_of(model):
+        # Here, and not deep in an attack, a failure can be put down to the versions.
+        _scores(model, take_rows(data.samples, np.arange(1)))
+    return replace(data, notes=(*data.notes, *version_notes(model)))
+
+
+def _in_columns(model: Any, expected: Expectations, data: Dataset) -> Dataset:
     if data.keywords is not None and expected.names is None:
         raise InputError(
             "the model does not name its columns, so there is no telling which keywords it counts; "
@@ -96,7 +108,16 @@ def _columns(expected: Expectations, data: Dataset) -> Dataset:
             f"the model takes {expected.width} unnamed columns, but the data has {len(present)} "
             f"({quoted_list(present)}); --drop leaves one out"
         )
+    if expected.takes_infinity and (
+        names := [it for it in data.had_infinity if it in data.samples]
+    ):
+        raise InputError(
+            f"column {quoted(names[0])} holds an infinite number, which the model does not take "
+            "for a gap and which no attack can measure from; put a large number in its place"
+        )
     samples = expected.typed(data.samples)
+    # An attacker may use every category, so a proof needs them all.
+    expected.check_named(samples)
     if expected.needs_category_type:
         _check_numbers(samples)
     return replace(data, samples=samples)
@@ -144,7 +165,12 @@ def _widened(model: Any, expected: Expectations, data: Dataset) -> Dataset:
 
 
 def _separation(model: Any, samples: Any, data: Dataset) -> float:
+    scores = _scores(model, samples)
+    return abs(partial_auc(scores[data.is_malicious], scores[~data.is_malicious], 1.0) - 0.5)
+
+
+def _scores(model: Any, samples: Any) -> Floats:
     classes = classes_of(model)
     threshold = None if hasattr(model, "classes_") else math.inf
-    scores, _ = Detector(model, classes[-1] if classes else None, threshold).judge(samples)
-    return abs(partial_auc(scores[data.is_malicious], scores[~data.is_malicious], 1.0) - 0.5)
+    with naming_versions(model):
+        return Detector(model, classes[-1] if classes else None, threshold).judge(samples)[0]
