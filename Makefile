@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel benchmarks
+.PHONY: demo test lint wheel versions benchmarks
 
 demo: .venv/.installed
 	$(BIN)/stockade audit --example mail --out out
@@ -22,6 +22,16 @@ wheel:
 	venv/bin/pip wheel --quiet --no-deps "$(CURDIR)"; \
 	venv/bin/pip install --quiet --no-compile stockade-*.whl; \
 	venv/bin/python -I "$(CURDIR)/.ci/check_wheel.py"
+
+# Saves our models under the oldest dependencies and under the newest. Each loads the other's.
+versions: .venv/.dev-installed
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; old="$$scratch/venv/bin/python"; \
+	$(BIN)/uv venv --quiet --python $(BIN)/python "$$scratch/venv"; \
+	$(BIN)/uv pip install --quiet --python "$$old" --resolution lowest-direct --editable .; \
+	"$$old" -m tests.released.models "$$scratch/oldest"; \
+	$(BIN)/python -m tests.released.models "$$scratch/newest"; \
+	"$$old" -m tests.released.models --check "$$scratch/newest" tests/released/*/scikit-learn-*; \
+	$(BIN)/python -m tests.released.models --check "$$scratch/oldest"
 
 benchmarks: .venv/.dev-installed .venv/secml
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -95,6 +95,8 @@ def test_a_sparse_matrix_that_points_outside_itself(refused):
         ("num_leaves", "9"),
         ("cat_boundaries", "9"),
         ("num_cat", "0"),
+        ("shrinkage", "x"),
+        ("leaf_count", "1 1"),
         ("tree_sizes", "1"),
         ("num_tree_per_iteration", "0"),
     ],

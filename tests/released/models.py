@@ -1,4 +1,8 @@
-"""Saves each kind of model that Stockade trains, with its answers: `python -m ... FOLDER`."""
+"""Each kind of model that Stockade trains, with its answers.
+
+`python -m tests.released.models FOLDER` saves them. With `--check`, it compares those in any number
+of folders with their answers instead.
+"""
 
 import json
 import sys
@@ -9,7 +13,9 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+import sklearn
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest
@@ -17,7 +23,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from stockade import ThreatModel, defenses, harden, save
+from stockade import ThreatModel, defenses, harden, load, save
 from stockade.defenses.bench import Bench
 from stockade.models.recipes import RECIPES, featuriser
 from tests.released import samples
@@ -53,6 +59,20 @@ def write(folder):
     (folder / "answers.json").write_text(json.dumps(record) + "\n")
 
 
+def check(path):
+    """Assert that a saved model loads without a warning, and answers as it did."""
+    record = json.loads(path.with_name("answers.json").read_text())
+    kind, stored = record["models"][path.stem].values()
+    with warnings.catch_warnings(action="error"):
+        model = load(path)
+        today = answers(model, as_input(kind, record["samples"][kind]))
+    assert today.pop("predict") == stored.pop("predict"), path
+    for method, scores in stored.items():
+        np.testing.assert_allclose(today[method], scores, 1e-9, 1e-12, err_msg=str(path))
+    # `harden` and `recover` train a copy, which takes every parameter.
+    assert repr(clone(model)) == repr(model), path
+
+
 def _stored(kind, count, seed):
     made = getattr(samples, "numbers" if kind == "sparse" else kind)(count, seed)
     return made if kind == "texts" else json.loads(made.to_json(orient="records"))
@@ -64,7 +84,8 @@ def _training(kind):
 
 def _recipes():
     pairs = [(name, "table") for name in RECIPES if name != "milr"]
-    for name, kind in (*pairs, ("milr", "texts"), ("boosting", "sparse"), ("lr", "mail")):
+    pairs += [(name, "sparse") for name in ("boosting", "rbf")]
+    for name, kind in (*pairs, ("milr", "texts"), ("lr", "mail")):
         X = _training(kind)
         features = featuriser(X, ["body"])
         head = RECIPES[name](features.fit_transform(X), 0)
@@ -89,6 +110,7 @@ def _defences():
         "subspaces": defenses.SubspaceEnsemble(n_estimators=3, random_state=0),
     }
     on_texts = {
+        "one-class-texts": make_pipeline(CountVectorizer(), defenses.OneClassDetector()),
         "milr": defenses.MultipleInstanceLR(),
         "information-gain": make_pipeline(
             CountVectorizer(), SelectKBest(defenses.information_gain, k=8), LogisticRegression()
@@ -124,5 +146,12 @@ def _winners():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    write(Path(sys.argv[1]))
+    if sys.argv[1] == "--check":
+        for folder in map(Path, sys.argv[2:]):
+            names = json.loads((folder / "answers.json").read_text())["models"]
+            for name in names:
+                check(folder / f"{name}.skops")
+            print(f"{folder.name}: {len(names)} models agree under {sklearn.__version__}")
+    else:
+        warnings.simplefilter("ignore")
+        write(Path(sys.argv[1]))

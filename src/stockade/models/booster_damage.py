@@ -17,7 +17,10 @@ from stockade.models.ubjson import parse_ubjson
 
 # Python adds the last line. Without it, categories would silently be taken for their codes.
 _LIGHTGBM_END = re.compile(r"\nend of parameters\s*(pandas_categorical:(null|\[.*\])\s*)?\Z")
-_LIGHTGBM_BY_SPLIT = "split_gain threshold decision_type internal_value internal_count".split()
+_LIGHTGBM_RANGE = re.compile(r"none|\[[^:]+:[^:]+\]|-?\d+(:-?\d+)*")
+_LIGHTGBM_BY_LEAF = "leaf_value leaf_weight leaf_count leaf_const num_features".split()
+_LIGHTGBM_BY_SPLIT = """left_child right_child split_feature split_gain threshold decision_type
+    internal_value internal_weight internal_count""".split()
 _XGBOOST_BY_NODE = "split_conditions default_left base_weights loss_changes sum_hessian".split()
 
 
@@ -32,7 +35,9 @@ def check_lightgbm(text: str) -> None:
         _require("tree_sizes" not in header or _integers(header["tree_sizes"]).tolist() == sizes)
         classes = int(header["num_class"])
         _require(classes == int(header["num_tree_per_iteration"]) > 0 == len(blocks) % classes)
+        _require(all(map(_LIGHTGBM_RANGE.fullmatch, header["feature_infos"].split())))
         for block in blocks:
+            _require(all("=" in line for line in block.split("\n") if line))
             _check_lightgbm_tree(lightgbm_fields(block), int(header["max_feature_idx"]) + 1)
 
 
@@ -64,7 +69,7 @@ def check_xgboost(content: bytes) -> None:
         _require(_rises_to(model.get("iteration_indptr", [len(trees)]), len(trees)))
         _check_xgboost_categories(model.get("cats", {}), width)
         for tree in trees:
-            _check_xgboost_tree(tree, width)
+            _check_xgboost_tree(tree, width, outputs)
 
 
 def xgboost_trees(document: dict[str, Any]) -> dict[str, Any]:
@@ -74,40 +79,40 @@ def xgboost_trees(document: dict[str, Any]) -> dict[str, Any]:
     return model
 
 
-def _check_lightgbm_tree(tree: dict[str, str], width: int) -> None:
-    leaves, sets = int(tree["num_leaves"]), int(tree["num_cat"])
-    _require(len(np.array(tree["leaf_value"].split(), float)) == leaves > 0)
-    if tree.get("is_linear") == "1":
-        counts, features = _integers(tree["num_features"]), _integers(tree["leaf_features"])
-        _require(len(counts) == len(tree["leaf_const"].split()) == leaves)
-        _require(counts.sum() == len(features) == len(tree["leaf_coeff"].split()))
-        _require(_within(features, width) and counts.min() >= 0)
+def _check_lightgbm_tree(fields: dict[str, str], width: int) -> None:
+    tree = {name: np.array(listed.split(), float) for name, listed in fields.items()}
+    leaves, sets = int(fields["num_leaves"]), int(fields["num_cat"])
+    _require(len(tree["leaf_value"]) == leaves > 0 and len(tree["shrinkage"]) == 1)
+    if int(fields.get("is_linear", 0)):
+        counts, features = _integers(fields["num_features"]), _integers(fields["leaf_features"])
+        _require(len(counts) == len(tree["leaf_const"]) == leaves and counts.min() >= 0)
+        _require(counts.sum() == len(features) == len(tree["leaf_coeff"]))
+        _require(_within(features, width))
     if leaves == 1:
         return
-    left, right, features = (
-        _integers(tree[name]) for name in ("left_child", "right_child", "split_feature")
-    )
-    numbers = {name: np.array(tree[name].split(), float) for name in _LIGHTGBM_BY_SPLIT}
-    _require({len(it) for it in (left, right, features, *numbers.values())} == {leaves - 1})
+    for names, count in ((_LIGHTGBM_BY_LEAF, leaves), (_LIGHTGBM_BY_SPLIT, leaves - 1)):
+        _require(all(len(tree[name]) == count for name in names if name in tree))
     # Leaves are numbered -1, -2 and so on. Each node but the root has one parent.
-    children = np.sort(np.append(left, right))
+    children = np.sort(_integers(f"{fields['left_child']} {fields['right_child']}"))
     _require(np.array_equal(children, np.delete(np.arange(-leaves, leaves - 1), leaves)))
-    _require(_within(features, width))
-    _require(_within(numbers["threshold"][numbers["decision_type"] % 2 == 1], sets))
+    _require(_within(_integers(fields["split_feature"]), width))
+    _require(_within(tree["threshold"][tree["decision_type"] % 2 == 1], sets))
     if sets:
-        bounds = _integers(tree["cat_boundaries"])
+        bounds = _integers(fields["cat_boundaries"])
         _require(len(bounds) == sets + 1)
-        _require(_rises_to(bounds, len(_integers(tree["cat_threshold"]))))
+        _require(_rises_to(bounds, len(_integers(fields["cat_threshold"]))))
 
 
-def _check_xgboost_tree(tree: dict[str, Any], width: int) -> None:
+def _check_xgboost_tree(tree: dict[str, Any], width: int, outputs: int) -> None:
     count = int(tree["tree_param"]["num_nodes"])
     left, right, parents, features = (
         np.asarray(tree[name], np.int64)
         for name in ("left_children", "right_children", "parents", "split_indices")
     )
     _require({len(it) for it in (left, right, parents, features)} == {count} != {0})
-    if int(tree["tree_param"]["size_leaf_vector"]) <= 1:
+    if (leaf_size := int(tree["tree_param"]["size_leaf_vector"])) > 1:
+        _require(leaf_size == outputs)
+    else:
         _require({len(tree[name]) for name in _XGBOOST_BY_NODE} == {count})
     splits = np.flatnonzero(left != -1)
     children = np.append(left[splits], right[splits])
