@@ -41,11 +41,43 @@ def test_equal_samples_share_a_number(samples):
     assert copy_groups(samples).tolist() == [0, 1, 0, 2, 2]
 
 
-def test_a_quarter_of_each_class_is_held_out_after_removing_copies():
-    train, test = split(dataset([*range(80), 0, 0], range(80, 120)), seed=0)
+def test_a_quarter_of_each_class_is_held_out_and_copies_count():
+    train, test = split(dataset([*range(76), 0, 0, 1, 2], range(80, 120)), seed=0)
     assert np.bincount(train.is_malicious).tolist() == [60, 30]
     assert np.bincount(test.is_malicious).tolist() == [20, 10]
-    assert train.notes == test.notes == ("Removed 2 copies of other samples.",)
+    assert not set(train.samples) & set(test.samples)
+    assert train.notes == test.notes
+    assert train.notes[0].startswith("Found 4 copies of other samples.")
+
+
+def test_a_table_of_flags_is_split_by_its_rows_and_by_the_seed():
+    random = np.random.default_rng(0)
+    y = random.random(8000) < 0.25
+    X = random.random((8000, 6)) < np.where(y[:, None], 0.7, 0.25)
+    data, patterns = Dataset(X, y, [""] * 8000, "1", "0"), set()
+    for seed in range(3):
+        train, test = split(data, seed)
+        assert len(train) + len(test) == 8000
+        assert np.bincount(test.is_malicious) / np.bincount(y) == pytest.approx(0.25, abs=0.02)
+        assert not set(map(bytes, train.samples)) & set(map(bytes, test.samples))
+        patterns.add(frozenset(map(bytes, test.samples)))
+    assert len(patterns) == 3
+
+
+def test_a_sample_that_outweighs_a_quarter_is_trained_on():
+    train, test = split(dataset(range(40), ["x"] * 50 + list(range(50, 80))), seed=0)
+    assert (train.samples.count("x"), test.is_malicious.sum()) == (50, 10)
+
+
+def test_every_fold_has_both_classes_however_the_copies_fall():
+    for seed in range(200):
+        random = np.random.default_rng(seed)
+        rows = random.choice([0, 1, 2, 30], size=(7, 2))
+        rows[:2, 0] = rows[-2:, 1] = 1
+        samples = np.repeat(np.repeat(np.arange(7), 2), rows.ravel())[:, None]
+        is_malicious = np.repeat(np.tile([False, True], 7), rows.ravel())
+        for _, held in folds(samples, is_malicious, seed):
+            assert 0 < is_malicious[held].mean() < 1
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -58,7 +90,7 @@ def test_a_sample_with_both_labels_stays_on_one_side(seed):
 def test_the_users_test_side_stays_whole():
     data = dataset("abbctt", "xyztz")
     train, test = split(replace(data, is_test=np.isin(np.arange(11), [4, 5, 10])), seed=0)
-    assert (train.samples, test.samples) == (list("abcxy"), list("ttz"))
+    assert (train.samples, test.samples) == (list("abbcxy"), list("ttz"))
     assert "Removed 2 training samples also found in the test data." in train.notes
 
 

@@ -1,4 +1,4 @@
-"""Seeded draws, splits and folds. Copies of one sample always stay on one side."""
+"""Seeded draws, splits and folds. Copies of one sample are all kept, and stay on one side."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stockade.arrays import Bools, Ints
+from stockade.arrays import Bools, Floats, Ints
 from stockade.data.dataset import Dataset
 from stockade.data.wording import counted
 from stockade.errors import InputError
@@ -78,16 +78,17 @@ def folds_of_groups(
 
 
 def _hold_out(dataset: Dataset, groups: Ints, seed: int) -> tuple[Ints, Ints, list[str]]:
-    rows, notes = _without_copies(np.arange(len(dataset)), groups, dataset.is_malicious)
+    rows = np.arange(len(dataset))
     _require(dataset, groups, rows, _QUARTERS, "the data")
-    held_out = _deal(groups[rows], dataset.is_malicious[rows], _QUARTERS, seed) == _QUARTERS - 1
-    return rows[~held_out], rows[held_out], notes
+    held_out = _deal(groups, dataset.is_malicious, _QUARTERS, seed) == _QUARTERS - 1
+    return rows[~held_out], rows[held_out], _on_copies(groups, dataset.is_malicious)
 
 
 def _own_split(dataset: Dataset, groups: Ints, is_test: Bools) -> tuple[Ints, Ints, list[str]]:
     test = np.flatnonzero(is_test)
     is_unseen = ~np.isin(groups, groups[test])
-    train, notes = _without_copies(np.flatnonzero(is_unseen), groups, dataset.is_malicious)
+    train = np.flatnonzero(is_unseen)
+    notes = _on_copies(groups[train], dataset.is_malicious[train])
     if leaked := int((~is_test & ~is_unseen).sum()):
         notes.append(f"Removed {counted(leaked, 'training sample')} also found in the test data.")
     _require(dataset, groups, train, _FEWEST_FOLDS, "the training data, less copies of test data,")
@@ -95,18 +96,16 @@ def _own_split(dataset: Dataset, groups: Ints, is_test: Bools) -> tuple[Ints, In
     return train, test, notes
 
 
-def _without_copies(rows: Ints, groups: Ints, is_malicious: Bools) -> tuple[Ints, list[str]]:
-    _, firsts = np.unique(2 * groups[rows] + is_malicious[rows], return_index=True)
-    kept = rows[np.sort(firsts)]
-    notes = []
-    if copies := len(rows) - len(kept):
-        notes.append(f"Removed {counted(copies, 'copy', 'copies')} of other samples.")
-    if conflicts := len(kept) - len(np.unique(groups[kept])):
+def _on_copies(groups: Ints, is_malicious: Bools) -> list[str]:
+    distinct, notes = len(pd.unique(groups)), []
+    if copies := len(groups) - distinct:
         notes.append(
-            f"Found {counted(conflicts, 'sample')} under both labels, "
-            "and kept each such pair on one side of the split."
+            f"Found {counted(copies, 'copy', 'copies')} of other samples. "
+            "Each counts, and equal samples stay on one side of every split."
         )
-    return kept, notes
+    if both := _distinct(groups, is_malicious) + _distinct(groups, ~is_malicious) - distinct:
+        notes.append(f"Found {counted(both, 'sample')} under both labels.")
+    return notes
 
 
 def _require(dataset: Dataset, groups: Ints, rows: Ints, fewest: int, where: str) -> None:
@@ -120,19 +119,36 @@ def _require(dataset: Dataset, groups: Ints, rows: Ints, fewest: int, where: str
 
 
 def _deal(groups: Ints, is_malicious: Bools, count: int, seed: int) -> Ints:
-    """Each row's fold. Groups are dealt round like cards, the largest first, class by class."""
+    """Each row's fold. Whole groups are dealt so that the folds share each class's rows evenly."""
     sizes = np.bincount(groups)
-    malicious = np.bincount(groups, weights=is_malicious)
-    order = np.random.default_rng(seed).permutation(np.flatnonzero(sizes))
-    order = order[np.lexsort((-sizes[order], -malicious[order]))]
-    share = malicious[order] / sizes[order]
-    mixed = order[(share > 0) & (share < 1)]
+    malicious = np.bincount(groups[is_malicious], minlength=len(sizes))
+    rows = np.column_stack([sizes - malicious, malicious])
+    random = np.random.default_rng(seed)
+    order = random.permutation(np.flatnonzero(sizes))
+    repeated, single = order[sizes[order] > 1], order[sizes[order] == 1]
     fold = np.zeros(len(sizes), dtype=np.int64)
-    for pure in (order[share == 0], order[share == 1]):
-        # Groups with both labels open each class's deal, so they land in the same fold in both.
-        hand = np.concatenate([mixed, pure])
-        fold[hand] = np.arange(len(hand)) % count
+    fold[repeated] = _deal_repeated(rows[repeated] / np.maximum(rows.sum(axis=0), 1), count, random)
+    for of_class in rows.T:
+        # Single samples level the folds: each takes the lowest place that is still free.
+        hand = single[of_class[single] == 1]
+        filled = np.bincount(fold[repeated], of_class[repeated], minlength=count)
+        places = filled + np.arange(len(hand))[:, None]
+        fold[hand] = np.argsort(places, axis=None, kind="stable")[: len(hand)] % count
     return fold[groups]
+
+
+def _deal_repeated(shares: Floats, count: int, random: np.random.Generator) -> Ints:
+    """Each group's fold, given its share of each class. It joins the fold that lacks it most."""
+    # The large ones go first, but only roughly, or every seed would split a table of flags alike.
+    order = np.argsort(-shares.sum(axis=1) * random.uniform(0.5, 1, len(shares)), kind="stable")
+    # Groups with both labels open the folds, so that none is left without one of the classes.
+    openers = order[shares[order].all(axis=1)][:count]
+    order = np.append(openers, order[~np.isin(order, openers)])
+    filled, fold = np.zeros((count, 2)), np.empty(len(shares), dtype=np.int64)
+    for group in order.tolist():
+        fold[group] = emptiest = (filled @ shares[group]).argmin()
+        filled[emptiest] += shares[group]
+    return fold
 
 
 def _distinct(groups: Ints, chosen: Bools) -> int:

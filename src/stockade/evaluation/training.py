@@ -51,9 +51,20 @@ def train(data: Dataset, names: list[str], seed: int) -> list[Trained]:
             start = perf_counter()
             model = Pipeline([("features", transformer), (name, classifier.fit(features, labels))])
             seconds = perf_counter() - start
-            trained.append(Trained(name, model, threshold_at(scores[~labels], USUAL_FPR), seconds))
+            fitted = Detector(classifier).judge(features[~labels])[0]
+            threshold = threshold_from_folds(scores[~labels], fitted, USUAL_FPR)
+            trained.append(Trained(name, model, threshold, seconds))
             advance(1)
     return trained
+
+
+def threshold_from_folds(out_of_fold: Floats, fitted: Floats, fpr: float) -> float:
+    """A threshold from the scores of benign training samples: the folds', and the final model's.
+
+    The folds set it. But a fold that lacks a much-copied sample scores on another scale than the
+    final model, which must keep to `fpr` at least on the samples that it was trained on.
+    """
+    return max(threshold_at(out_of_fold, fpr), threshold_at(fitted, fpr))
 
 
 def _held_out(data: tuple[Any, Bools], task: tuple[Any, Ints, Ints]) -> tuple[Ints, Floats]:
