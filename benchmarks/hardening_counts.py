@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from benchmarks.common import DATA, print_table
+from benchmarks.hardening import spread
 from stockade import ThreatModel, harden
 from stockade.data.read import read_dataset
 
@@ -27,7 +28,7 @@ def measure(X, y):
     figures = np.array([(*it.hardness, 100 * it.loss) for it in runs]).T
     chosen = Counter(it.chosen.defence for it in runs).most_common()
     return [
-        *(f"{it.mean():.1f} ({it.min():.1f} to {it.max():.1f})" for it in figures),
+        *map(spread, figures),
         f"{figures[1].mean() / figures[0].mean():.1f}",
         ", ".join(f"{name} {count}" for name, count in chosen),
     ]

@@ -1,8 +1,11 @@
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 
 from stockade import load
 
@@ -30,12 +33,12 @@ def test_without_out_it_says_that_nothing_was_saved(run, tmp_path):
 
 def test_the_hardened_model_can_take_the_place_of_the_users(run, table, tmp_path):
     columns, is_ham = table[["links", "account age"]], (table.label == "ham").astype(int)
-    skops.io.dump(LogisticRegression().fit(columns, 1 - is_ham), "m.skops")
+    skops.io.dump(mine := LogisticRegression().fit(columns, 1 - is_ham), "m.skops")
     done = run("harden", "data.csv", "--model", "m.skops", "--budget", 2, "--out", "out")
     assert done.status == 0, done.err
     predicted = load(tmp_path / "out" / "model.skops").predict(columns)
     assert set(predicted) <= {0, 1}
-    assert predicted[is_ham == 1].mean() < 0.2
+    assert predicted[is_ham == 1].mean() < mine.predict(columns)[is_ham == 1].mean() + 0.1
 
 
 @pytest.mark.parametrize(
@@ -44,6 +47,7 @@ def test_the_hardened_model_can_take_the_place_of_the_users(run, table, tmp_path
         (("--max-loss", 5), "must be from 0 to 1"),
         (("--max-loss", "nan"), "must be from 0 to 1"),
         (("--max-features", 0), "must be 1 or more"),
+        (("--fpr", 5), "must be at least 0 and under 1"),
         (("--budget", 0), "the budget must be above 0"),
         (("--out", "taken"), "model.skops: it exists, and is not a file"),
     ],
@@ -52,3 +56,29 @@ def test_bad_options_are_refused_before_the_run(run, tmp_path, monkeypatch, opti
     monkeypatch.setattr("stockade.workflows.harden.run_harden", lambda _: pytest.fail("ran"))
     (tmp_path / "taken" / "model.skops").mkdir(parents=True)
     run(*MAIL, *options).assert_refused(reason)
+
+
+def test_the_users_model_is_never_written_over(run, table, tmp_path):
+    (mine := tmp_path / "model.skops").write_bytes(b"mine")
+    done = run("harden", "data.csv", "--model", mine, "--out", ".")
+    assert (done.status, mine.read_bytes()) == (2, b"mine")
+    assert "read as input" in done.err
+    assert done.out.startswith("Nothing was trained or written")
+
+
+def test_a_held_out_loss_beyond_chance_fails(run, tmp_path):
+    def write(name, weak_noise, seed):
+        y = np.arange(400) % 2
+        noise = np.random.default_rng(seed).random((400, 41)) < [0, *[weak_noise] * 40]
+        frame = pd.DataFrame(y[:, None] ^ noise).add_prefix("c")
+        frame.assign(label=y).to_csv(name, index=False)
+        return frame, y
+
+    # The user's model reads the first column. The others stop telling anything in the test data.
+    frame, y = write("train.csv", 0.15, 0)
+    write("test.csv", 0.5, 1)
+    skops.io.dump(DecisionTreeClassifier().fit(frame, y), "m.skops")
+    done = run("harden", "train.csv", "--test", "test.csv", "--model", "m.skops", "--out", "out")
+    assert done.status == 1
+    assert "by more than chance. Do not use this model." in done.out.splitlines()[0]
+    assert json.loads((tmp_path / "out" / "result.json").read_text())["hardening"]["lost_too_much"]

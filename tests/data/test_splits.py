@@ -94,6 +94,17 @@ def test_the_users_test_side_stays_whole():
     assert "Removed 2 training samples also found in the test data." in train.notes
 
 
+def test_the_users_test_side_does_not_take_every_common_row_from_training():
+    random = np.random.default_rng(0)
+    y = random.random(8000) < 0.25
+    X = random.random((8000, 6)) < np.where(y[:, None], 0.7, 0.25)
+    train, test = split(Dataset(X, y, [""] * 8000, "1", "0", is_test=np.arange(8000) < 4000), 0)
+    assert not set(map(bytes, train.samples)) & set(map(bytes, test.samples))
+    assert (test.is_test.all(), train.is_test.any()) == (True, False)
+    assert len(train) == pytest.approx(3000, abs=100)
+    assert train.is_malicious.mean() == pytest.approx(0.25, abs=0.03)
+
+
 def test_too_few_distinct_samples():
     with pytest.raises(InputError, match="2 distinct samples labelled spam"):
         split(dataset(range(20), "xyxyxy"), seed=0)

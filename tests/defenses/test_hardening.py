@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -12,6 +11,8 @@ from sklearn.tree import DecisionTreeClassifier
 from stockade import InputError, ThreatModel, audit, harden, load, save
 from stockade.data.dataset import Dataset
 from stockade.data.examples import example
+from stockade.defenses.baseline import trainer
+from stockade.defenses.bench import Bench, Candidate
 from stockade.defenses.goal import Goal
 from stockade.defenses.hardening import harden_split
 
@@ -35,6 +36,24 @@ def test_the_hardest_candidate_within_the_limit_is_chosen(mail):
     assert mail.chosen.hardness == max(trial.hardness for trial in within)
     assert mail.after.certified_hardness > 1.2 * mail.before.hardness
     assert mail.data.samples == len(TEXTS)
+
+
+def test_the_margin_allows_for_a_baseline_that_learns_faster():
+    random = np.random.default_rng(0)
+    y = np.arange(1000) % 2
+    # Each malicious sample has one of 150 rare words, which are learnt one by one.
+    rare = np.eye(150)[random.integers(150, size=1000)] * y[:, None]
+    X = np.column_stack([rare, random.normal(size=1000)])
+    data = Dataset(sparse.csr_array(X), y == 1, [""] * 1000, "1", "0")
+    bench = Bench(data, data.samples, (0, 1), Goal(ThreatModel(), 1, budget=1), lambda _: None)
+    front = bench.plain_front()
+    learner = Candidate("learner", {}, front, trainer(LogisticRegression(C=100)))
+    bench.start_with_ours(bench.validate(learner))
+    known = LogisticRegression(C=100).fit(front.whole.features, y)
+    same, unlearning = map(bench.enter, (learner, Candidate("known", {}, front, lambda _: known)))
+    assert same.margin == 0
+    # A fold knows a word with chance 1 - exp(-400 / 150), and all the data 1 - exp(-500 / 150).
+    assert 0.02 < unlearning.margin < 0.06
 
 
 def test_the_saved_model_takes_raw_texts_and_keeps_its_threshold(mail, tmp_path):
@@ -100,7 +119,8 @@ def test_a_lightgbm_booster_is_trained_again(lightgbm):
     booster = lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(COUNTS, Y), 5)
     restored = lightgbm.Booster(model_str=booster.model_to_string())
     hardened = harden(COUNTS, Y, restored, ADD_ONLY, budget=5)
-    assert hardened.trials[0].settings == {"model": "LGBMClassifier"}
+    assert hardened.trials[0].settings == {"model": "Booster"}
+    assert hardened.trials[1].settings == {"model": "LGBMClassifier"}
     assert hardened.before.clean_detection.value > 0.8
 
 
@@ -115,7 +135,7 @@ def test_where_nothing_helps_the_baseline_stays():
     ("options", "message"),
     [
         ({"model": lambda X: X}, "does not say how"),
-        ({"model": FrozenEstimator(LogisticRegression().fit(BITS, Y))}, "frozen"),
+        ({"fpr": 1}, "under 1"),
         ({"model": TfidfVectorizer()}, "cannot train"),
         ({"max_loss": 2}, "from 0 to 1"),
         ({"max_features": 0}, "1 or more"),

@@ -60,8 +60,10 @@ def test_the_attacker_holds_its_share(texts, attack):
 
 
 def test_each_poison_has_its_effect(texts):
-    curves = poison(bayes(), texts, LABELS, shares=[0.2])
-    clean, poisoned = curves["mislabelled"].detection_rate
+    # One split holds out only twenty spam.
+    runs = [poison(bayes(), texts, LABELS, shares=[0.2], random_state=seed) for seed in range(3)]
+    curves = runs[0]
+    clean, poisoned = np.mean([it["mislabelled"].detection_rate for it in runs], axis=0)
     assert clean > 0.95 > 0.9 > poisoned
     clean, poisoned = curves["stuffed"].false_positive_rate_at_old_threshold
     assert clean < 0.05 < 0.5 < poisoned

@@ -6,7 +6,8 @@ import pytest
 
 from stockade import InputError
 from stockade.evaluation.result import Study
-from stockade.report.files import check_writable, write_outputs
+from stockade.report.files import output_names, write_outputs
+from stockade.workflows.outputs import check_outputs
 from tests.report.studies import of_costs
 
 
@@ -38,7 +39,7 @@ def test_json_is_strict_and_right(study, tmp_path):
 
 def test_new_folders_arrive_complete(study, tmp_path):
     folder = tmp_path / "a" / "b"
-    check_writable(folder)
+    check_outputs(folder, output_names(), None)
     assert not list(tmp_path.iterdir())
     write_outputs(study, folder)
     assert sorted(contents(folder)) == ["report.html", "result.json"]
@@ -78,4 +79,4 @@ def test_unwritable_places_are_refused(tmp_path, out):
     (tmp_path / "file").touch()
     (tmp_path / "taken" / "result.json").mkdir(parents=True)
     with pytest.raises(InputError, match="cannot write"):
-        check_writable(tmp_path / out)
+        check_outputs(tmp_path / out, output_names(), None)

@@ -5,6 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from stockade import load
+from stockade.defenses.chance import Loss
 from stockade.defenses.outcome import Hardened, Trial
 from stockade.evaluation.metrics import Estimate
 from stockade.evaluation.result import Study
@@ -15,12 +16,12 @@ from stockade.report.trade_off import draw_trade_off
 from tests.report.studies import linear, loosened, of_costs
 
 TRIALS = (
-    Trial("logistic regression", {"C": 1.0}, 0.98, 0.0, 2.0),
-    Trial("bounded weights", {"bound": 0.1}, 0.98, 0.0, 4.0),
-    Trial("retraining", {"rounds": 2}, 0.95, 0.03, 3.0),
-    Trial("bounded weights", {"bound": 0.03}, 0.975, 0.005, 7.0),
-    Trial("retraining", {"rounds": 4}, 0.9, 0.08, 5.0),
-    Trial("bounded weights", {"bound": 0.01}, 0.68, 0.3, 9.0),
+    Trial("logistic regression", {"C": 1.0}, 0.98, 0.0, 2.0, 2.0),
+    Trial("bounded weights", {"bound": 0.1}, 0.98, 0.0, 4.0, 4.0),
+    Trial("retraining", {"rounds": 2}, 0.95, 0.03, 3.0, 3.0),
+    Trial("bounded weights", {"bound": 0.03}, 0.975, 0.005, 7.0, 7.0),
+    Trial("retraining", {"rounds": 4}, 0.9, 0.08, 5.0, 5.0),
+    Trial("bounded weights", {"bound": 0.01}, 0.68, 0.3, 9.0, 9.0),
 )
 
 
@@ -31,7 +32,8 @@ def audited(name, costs, detection):
 
 def hardened(before=(1, 3), after=(5, 7), loss=0.004, chosen=3, **changes):
     audits = audited("baseline", before, 0.9), audited("hardened", after, 0.9 - loss)
-    return replace(Hardened(linear([1], 0), *audits, TRIALS, TRIALS[chosen], 0.01), **changes)
+    outcome = Hardened(linear([1], 0), *audits, TRIALS, TRIALS[chosen], 0.01, Loss(loss, 0.01))
+    return replace(outcome, **changes)
 
 
 @pytest.mark.parametrize(
@@ -41,9 +43,22 @@ def hardened(before=(1, 3), after=(5, 7), loss=0.004, chosen=3, **changes):
         ({"loss": 0.01}, "Hardness rose 3-fold, from 2 to 6, for 1 point of clean detection."),
         ({"loss": -0.1}, "Hardness rose 3-fold, from 2 to 6, with no loss of clean detection."),
         ({"before": (0, 0)}, "Hardness rose from 0 to 6, for 0.4 points"),
-        ({"loss": 0.025}, "Hardening lost 2.5 points of clean detection, over the limit of 1 "),
-        ({"after": (1, 2)}, "Hardening did not help: on held-out samples, hardness went from 2 "),
-        ({"after": (1, 3), "chosen": 0}, "No defence helped"),
+        (
+            {"loss": 0.025},
+            "Hardening lost 2.5 points of clean detection, over the limit of 1 point, though",
+        ),
+        (
+            {"loss": 0.03},
+            "Hardening lost 3 points of clean detection, over the limit of 1 point, and by",
+        ),
+        ({"own_loss": Loss(0.05, 0.01)}, "Hardening lost 5 points"),
+        ({"loss": 0.05, "own_loss": Loss(0, 0.01)}, "Hardening raised false positives"),
+        ({"after": (1, 2)}, "Hardening did not help: on held-out samples, hardness was 2, and "),
+        ({"after": (1, 3), "chosen": 0}, "No defence helped, so the model is the baseline."),
+        (
+            {"chosen": 0, "measured": "model"},
+            "No defence helped, so your model comes back unchanged.",
+        ),
     ],
 )
 def test_the_finding_comes_first(case, sentence):
@@ -60,14 +75,14 @@ def test_unknown_samples_earn_nothing():
     outcome = hardened()
     outcome = replace(outcome, after=loosened(outcome.after, [float("inf")] * 2, [1, 1]))
     assert outcome.after.hardness == 10
-    assert "did not help: on held-out samples, hardness went from 2 to 1." in repr(outcome)
-    assert "(0 before, 2 after)" in repr(outcome)
+    assert "did not help: on held-out samples, hardness was 2, and is 1 to 10." in repr(outcome)
 
 
-def test_a_gain_over_an_unproven_baseline_is_doubted():
+def test_a_gain_is_over_the_most_that_a_bracketed_baseline_may_be():
     outcome = hardened()
     outcome = replace(outcome, before=loosened(outcome.before, [1, float("inf")], [1, 1]))
-    assert "may be up to 5.5, and the gain less" in repr(outcome)
+    assert repr(outcome).startswith("Hardness rose at least 1.09-fold: it was 1 to 5.5, and is 6,")
+    assert not replace(outcome, after=audited("hardened", (4, 6), 0.9)).helped
 
 
 def test_the_summary_names_the_choice_and_both_detection_rates():
@@ -94,13 +109,14 @@ def test_json(tmp_path):
     assert record["headline"].startswith("Hardening lost 2 points")
     assert found["hardness"] == {"before": 0, "after": 6, "ratio": None}
     assert (found["helped"], found["within_limit"]) == (True, False)
+    assert (found["lost_too_much"], found["loss_error"], found["fpr"]) == (False, 0.01, 0.01)
     assert found["chosen"] == found["trials"][3]
     assert found["chosen"]["settings"] == {"bound": 0.03}
     assert [it["within_limit"] for it in found["trials"]] == [True, True, False, True, False, False]
 
 
 def test_the_page_lists_every_candidate_and_keeps_text_as_text(tmp_path):
-    odd = Trial("<script>x", {"<img": "\x1b[2J$"}, 0.5, 0.48, 1.0)
+    odd = Trial("<script>x", {"<img": "\x1b[2J$"}, 0.5, 0.48, 1.0, 1.0)
     outcome = hardened(trials=(*TRIALS, odd), notes=("<script>y",))
     outcome.to_html(tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()

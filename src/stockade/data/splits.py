@@ -56,7 +56,7 @@ def split(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:
     if dataset.is_test is None:
         train, test, notes = _hold_out(dataset, groups, seed)
     else:
-        train, test, notes = _own_split(dataset, groups, dataset.is_test)
+        train, test, notes = _own_split(dataset, groups, dataset.is_test, seed)
     return _noted(dataset.take(train), notes), _noted(dataset.take(test), notes)
 
 
@@ -84,16 +84,40 @@ def _hold_out(dataset: Dataset, groups: Ints, seed: int) -> tuple[Ints, Ints, li
     return rows[~held_out], rows[held_out], _on_copies(groups, dataset.is_malicious)
 
 
-def _own_split(dataset: Dataset, groups: Ints, is_test: Bools) -> tuple[Ints, Ints, list[str]]:
-    test = np.flatnonzero(is_test)
+def _own_split(
+    dataset: Dataset, groups: Ints, is_test: Bools, seed: int
+) -> tuple[Ints, Ints, list[str]]:
+    for_training = _common_for_training(groups, dataset.is_malicious, is_test, seed)
+    test = np.flatnonzero(is_test & ~for_training)
     is_unseen = ~np.isin(groups, groups[test])
-    train = np.flatnonzero(is_unseen)
+    train = np.flatnonzero(is_unseen & ~is_test)
     notes = _on_copies(groups[train], dataset.is_malicious[train])
     if leaked := int((~is_test & ~is_unseen).sum()):
         notes.append(f"Removed {counted(leaked, 'training sample')} also found in the test data.")
+    if ceded := int((is_test & for_training).sum()):
+        notes.append(
+            f"Removed {counted(ceded, 'test sample')} also found in the training data, "
+            "which would else have lost its commonest samples."
+        )
     _require(dataset, groups, train, _FEWEST_FOLDS, "the training data, less copies of test data,")
     _require(dataset, groups, test, 1, "the --test data")
     return train, test, notes
+
+
+def _common_for_training(groups: Ints, is_malicious: Bools, is_test: Bools, seed: int) -> Bools:
+    """The rows whose copies in the test data give way. Usually there are none.
+
+    In a table of a few flags, both sides hold every common sample, and removing those would leave
+    nothing to learn from. There, the test data keeps a quarter of them.
+    """
+    in_training = np.bincount(groups, ~is_test)[groups]
+    is_common = (in_training > 1) & np.isin(groups, groups[is_test])
+    classes = ~is_test & is_malicious, ~is_test & ~is_malicious
+    if all(2 * is_common[rows].sum() <= rows.sum() for rows in classes):
+        return np.zeros(len(groups), dtype=bool)
+    rows = np.flatnonzero(is_common & ~is_test)
+    fold = _deal(groups[rows], is_malicious[rows], _QUARTERS, seed)
+    return np.isin(groups, groups[rows[fold < _QUARTERS - 1]])
 
 
 def _on_copies(groups: Ints, is_malicious: Bools) -> list[str]:

@@ -35,14 +35,15 @@ def try_bounds(bench: Bench, front: Front, defence: str = "bounded weights", **s
     if reach is None:
         return
     # A low false-positive rate is set by the hardest benign samples, so class weights matter.
-    variants: list[Settings] = [{"C": 0.3}, {"C": 0.3, "malicious weight": 3}]
+    weightings: list[Settings] = [{}, {"malicious weight": 3}]
+    variants: list[Settings] = [{"C": 0.3, **it} for it in weightings]
     if reach.is_one_way.any() and reach.is_two_way.any():
         variants.append({"C": 0.3, "one-way bound": 0})
     if sparse.issparse(features) and reach.fall.any() and features.min() >= 0:
-        variants.append({"C": 0.03, "training": "worst case"})
+        variants += [{"C": 0.03, "training": "worst case", **it} for it in weightings]
 
     start, end = (
-        max(bench.entries[0].trial.hardness, bench.goal.budget / 500),
+        max(bench.trials[0].hardness, bench.goal.budget / 500),
         2 * bench.goal.budget,
     )
     count = int(np.clip(np.log(end / start) / np.log(_BOUND_RATIO), 2, _MOST_BOUNDS))

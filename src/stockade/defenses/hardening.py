@@ -12,20 +12,23 @@ from sklearn.exceptions import ConvergenceWarning
 
 from stockade import progress
 from stockade.data.dataset import Dataset
-from stockade.data.splits import split
+from stockade.data.splits import copy_groups, split
 from stockade.defenses import baseline
-from stockade.defenses.bench import Bench, Entry
+from stockade.defenses.bench import Bench
 from stockade.defenses.candidates import try_bounds, try_multiple_instances, try_on_model
 from stockade.defenses.capping import most_informative, try_selection
+from stockade.defenses.chance import Bootstrap
 from stockade.defenses.goal import Goal
+from stockade.defenses.held_out import HeldOutAudits
 from stockade.defenses.hiding import Hiding
-from stockade.defenses.outcome import Hardened
+from stockade.defenses.outcome import Hardened, Trial
 from stockade.defenses.presence import with_presence
 from stockade.defenses.stages import Front
+from stockade.defenses.users_model import UsersModel, classes_for, enter_users, is_fitted
 from stockade.errors import InputError
-from stockade.evaluation.examination import Examination
 from stockade.evaluation.labelling import Labels
 from stockade.evaluation.result import DataSummary
+from stockade.threat.limits import exceeds
 from stockade.threat.model import ThreatModel
 from stockade.threat.tables import as_container, table_of
 
@@ -41,32 +44,36 @@ def harden(
     budget: float = 50,
     random_state: int | None = 0,
     *,
+    fpr: float | None = None,
     hide: float | None = None,
     effort: float = 1.0,
 ) -> Hardened:
     """Train the model that is hardest to evade among those that detect nearly as much.
 
-    Copies are removed and a quarter of each class is held out. Defences are tuned and compared by
-    cross-validation on the rest. The winner and the baseline are then audited on that quarter.
+    A quarter of each class is held out. Defences are tuned and compared by cross-validation on the
+    rest. The winner and the baseline are then audited on that quarter. If no defence helps, the
+    baseline comes back. Check `lost_too_much` before you use the result.
 
     Parameters
     ----------
     X : array, sparse matrix, data frame or list of texts
     y : array-like
-    model : estimator, pipeline or search object, optional
-        A clone of it is the baseline, and is hardened too. By default the baseline is logistic
-        regression, tuned for clean detection.
+    model : estimator, pipeline, search object or booster, optional
+        The baseline, at its own threshold. It is never changed; an unfitted one is cloned and
+        trained. By default the baseline is logistic regression, tuned for clean detection.
     threat : ThreatModel, optional
         Limits that it leaves out are inferred from `X`.
     malicious : label, optional
         Needed unless the labels make it plain.
     max_loss : float
-        How much clean detection at 1% false positives may be given up; 0.01 is one point.
+        How much clean detection may be given up; 0.01 is one point.
     max_features : int, optional
         The most words or encoded columns that the model may use.
     budget : float
         The largest cost examined.
     random_state : int
+    fpr : float, optional
+        The false-positive rate to work at. By default that of `model`, or 1% without one.
     hide : float, optional
         Keep this share of the columns or words out of the model's answers, for `Monitor`.
     effort : float
@@ -87,7 +94,7 @@ def harden(
     ('bounded weights', True)
     """
     seed = int(np.random.default_rng().integers(2**31)) if random_state is None else random_state
-    goal = Goal(threat or ThreatModel(), max_loss, max_features, budget, effort, seed, hide)
+    goal = Goal(threat or ThreatModel(), max_loss, max_features, budget, effort, seed, hide, fpr)
     X = as_container(X)
     X = list(X) if getattr(X, "ndim", 1) == 1 else X
     table = table_of(X)
@@ -103,11 +110,16 @@ def harden(
     )
     seen, held_out = split(data, seed)
     classes, count = (labels.benign, labels.malicious), int(labels.is_malicious.sum())
+    doubts: list[str] = []
+    if model is not None and is_fitted(model):
+        classes, doubts = classes_for(
+            model, seen.samples, replace(labels, is_malicious=seen.is_malicious)
+        )
     hardened = harden_split(seen, held_out, data.samples, classes, model, goal)
     summary = DataSummary(
         len(data), count, len(data) - count, trained_on=len(seen), notes=seen.notes
     )
-    return replace(hardened, data=summary)
+    return replace(hardened, data=summary, notes=(*doubts, *hardened.notes))
 
 
 def harden_split(
@@ -130,50 +142,85 @@ def harden_split(
         bench = Bench(seen, reference, labels, goal, advance)
         front = bench.plain_front()
         hiding = None if goal.hide is None else Hiding(bench, front, goal.hide)
-        _try_everything(bench, hiding.public if hiding else front, model)
-        first, chosen = bench.entries[0], _chosen(bench)
-        ordinary = bench.finished(first)
-        hardened = ordinary if chosen is first else bench.finished(chosen)
+        front = hiding.public if hiding else front
+        capped = _capped(front, goal.max_features)
+        if model is None:
+            ours = bench.start_with_ours(baseline.best_logistic(bench, capped))
+            theirs, (ordinary, detection) = None, bench.finished(ours)
+        else:
+            # The user's own test files are new to the model; what we held out may not be.
+            theirs = enter_users(bench, model, len(held_out) if held_out.is_test is None else 0)
+            ordinary, detection = theirs.model, bench.trials[0].detection
+        _try_everything(bench, front, capped, theirs)
+        width = capped.width if theirs is None else (theirs.front or front).width
+        chosen, hardened = _chosen(bench, detection, width) or (bench.trials[0], ordinary)
         hardened = hiding.around(hardened) if hiding else hardened
 
-    truth = np.array(labels)[held_out.is_malicious.astype(int)]
-    settings = goal.threat, goal.budget, goal.effort, goal.seed, reference
-    examination = Examination(held_out.samples, truth, labels[1], *settings)
-    names = {"malicious_label": seen.malicious_label, "benign_label": seen.benign_label}
-    before, after = (
-        replace(examination.of(it, name, None), threshold_origin="training", **names)  # type: ignore[arg-type]
-        for name, it in (("baseline", ordinary), ("hardened", hardened))
+    if theirs and theirs.threshold is not None and hardened is ordinary:
+        bench.notes.append(
+            f"A booster stores no threshold. For this false-positive rate, flag the scores above "
+            f"{theirs.threshold!r}."
+        )
+    audits = HeldOutAudits(held_out, reference, labels, goal)
+    before, old = audits.of_users(theirs) if theirs else audits.of(ordinary, "baseline")
+    after, new = (
+        (replace(before, name="hardened"), old)
+        if hardened is ordinary
+        else audits.of(hardened, "hardened")
     )
-    trials = tuple(entry.trial for entry in bench.entries)
-    limits = goal.max_loss, goal.max_features
-    return Hardened(hardened, before, after, trials, chosen.trial, *limits, tuple(bench.notes))
+    bootstrap = Bootstrap(held_out.is_malicious, copy_groups(held_out.samples), goal.seed)
+    return Hardened(
+        hardened,
+        before,
+        after,
+        bench.trials,
+        chosen,
+        goal.max_loss,
+        matched_loss=bootstrap.matched(old, new, None if bench.is_own_rate else bench.fpr),
+        own_loss=bootstrap.as_run(old, new) if bench.is_own_rate else None,
+        fpr=bench.fpr,
+        measured=theirs.measured if theirs else "ours",
+        max_features=goal.max_features,
+        notes=tuple(bench.notes),
+    )
 
 
-def _try_everything(bench: Bench, wide: Front, model: Any) -> None:
+def _capped(front: Front, size: int | None) -> Front:
+    return most_informative(front, size) if size and size < front.width else front
+
+
+def _try_everything(bench: Bench, wide: Front, front: Front, theirs: UsersModel | None) -> None:
     size = bench.goal.max_features
-    is_capped = size is not None and size < wide.width
-    front = most_informative(wide, size) if size and is_capped else wide
-    if model is None:
-        bench.enter(baseline.best_logistic(bench, front))
-    else:
-        theirs, head = baseline.enter_users(bench, model)
-        if size is None or theirs.width <= size:
-            try_on_model(bench, theirs, head)
-
+    if theirs and theirs.front and (size is None or theirs.front.width <= size):
+        try_on_model(bench, theirs.front, theirs.head)
     try_bounds(bench, front)
-    if size and is_capped:
+    if size and front is not wide:
         try_selection(bench, wide, size)
     elif len(counts := bench.rising_counts(front)):
         try_bounds(bench, front.mapped(partial(with_presence, counts)), "bounds and presence")
     if isinstance(bench.seen.samples, list):
         try_multiple_instances(bench, front)
-    if model is None and not sparse.issparse(front.folds[0].all_features):
+    if not (theirs and theirs.front) and not sparse.issparse(front.folds[0].all_features):
         try_on_model(bench, front, HistGradientBoostingClassifier(random_state=bench.goal.seed))
 
 
-def _chosen(bench: Bench) -> Entry:
+def _chosen(bench: Bench, detection: float, width: int) -> tuple[Trial, Any] | None:
+    """The winner and its model, or None for the baseline, whose detection and width are given."""
     size = bench.goal.max_features or np.inf
+    must_change = width > size
     small = [entry for entry in bench.entries if entry.candidate.front.width <= size]
-    if good := [entry for entry in small if bench.qualifies(entry.trial)]:
-        return max(good, key=lambda entry: (entry.trial.hardness, -entry.trial.loss))
-    return min(small, key=lambda entry: entry.trial.loss)
+    good = [it for it in small if bench.qualifies(it.trial) and (it.is_harder or must_change)]
+    for entry in sorted(good, key=lambda it: (-it.trial.hardness, it.trial.loss)):
+        # Where scores tie, the last fit may fall on the other side of the threshold than the folds.
+        model, detected = bench.finished(entry)
+        if not exceeds(detection - detected, bench.goal.max_loss):
+            return entry.trial, model
+        bench.notes.append(
+            f"A candidate ({entry.trial.defence}, hardness {entry.trial.hardness:.3g}) was passed "
+            f"over: trained on all the training samples, it detected {detected:.1%} against the "
+            f"baseline's {detection:.1%}."
+        )
+    if not must_change:
+        return None
+    nearest = max(small, key=lambda entry: entry.trial.detection)
+    return nearest.trial, bench.finished(nearest)[0]

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
-from stockade.evaluation import curves
+from stockade.defenses.chance import Loss
+from stockade.evaluation.metrics import USUAL_FPR
 from stockade.evaluation.result import AuditResult, DataSummary, Study
 from stockade.threat.limits import exceeds
+
+Measured = Literal["ours", "model", "copy"]
 
 
 @dataclass(frozen=True)
@@ -19,11 +22,13 @@ class Trial:
     defence, settings
         Such as "bounded weights" and ``{"bound": 0.03}``.
     detection
-        Of clean samples, at 1% false positives.
+        Of clean samples, at the false-positive rate that hardening worked at.
     loss
-        How much less that is than the baseline's.
-    hardness
-        An `unknown` sample counts as its lower bound.
+        How much less than the baseline it is expected to detect: the difference, plus `margin`.
+    hardness, found_hardness
+        What is certified, and what the evasions that were found cost. The truth lies between.
+    margin
+        For the luck of being chosen, and for what the baseline gains from more training data.
     """
 
     defence: str
@@ -31,6 +36,8 @@ class Trial:
     detection: float
     loss: float
     hardness: float
+    found_hardness: float
+    margin: float = 0.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,8 +46,8 @@ class Hardened:
 
     Attributes
     ----------
-    model : fitted pipeline
-        It takes raw samples, and `predict` uses a threshold for 1% false positives.
+    model : fitted pipeline, or the model that was given
+        It takes raw samples, and `predict` uses a threshold for `fpr`.
     before, after : AuditResult
         The baseline and `model`, on held-out samples.
     trials : tuple of Trial
@@ -48,6 +55,14 @@ class Hardened:
     chosen : Trial
         The one that became `model`. It is the baseline if no other qualified and was harder. Only
         a cap on size that the baseline breaks can make it one that loses more than `max_loss`.
+    matched_loss, own_loss : Loss
+        The held-out clean detection lost at equal false positives, and with each model at its own
+        threshold. The second is None unless your model's own threshold set `fpr`.
+    fpr : float
+        The false-positive rate that hardening worked at.
+    measured : {"ours", "model", "copy"}
+        What `before` audits: our own baseline, your model, or a copy of it that was trained without
+        the held-out samples, since your model had learnt them.
     notes : tuple of str
         Defences that could not be tried, and why.
     data : DataSummary or None
@@ -60,6 +75,10 @@ class Hardened:
     trials: tuple[Trial, ...]
     chosen: Trial
     max_loss: float
+    matched_loss: Loss
+    own_loss: Loss | None = None
+    fpr: float = USUAL_FPR
+    measured: Measured = "ours"
     max_features: int | None = None
     notes: tuple[str, ...] = ()
     data: DataSummary | None = None
@@ -70,14 +89,17 @@ class Hardened:
 
     @property
     def helped(self) -> bool:
-        """Whether held-out hardness rose, with no credit for `unknown` samples."""
-        return not self.kept_baseline and self.hardness[1] > self.hardness[0]
+        """Whether held-out hardness is proven to have risen."""
+        return not self.kept_baseline and bool(exceeds(*self.hardness[::-1]))
 
     @property
     def hardness(self) -> tuple[float, float]:
-        """Held out, before and after. An `unknown` sample counts as its lower bound."""
-        before, after = (curves.cautious_hardness(it.evasions) for it in (self.before, self.after))
-        return before, after
+        """Held out: the most that it was before, and the least that it is after.
+
+        For a baseline that was kept, both are what is certified.
+        """
+        least = self.after.certified_hardness
+        return least if self.kept_baseline else self.before.hardness, least
 
     @property
     def gain(self) -> float | None:
@@ -87,12 +109,18 @@ class Hardened:
 
     @property
     def loss(self) -> float:
-        """The held-out clean detection that was lost, with both models at 1% false positives."""
-        return self.before.detection_at_fpr.value - self.after.detection_at_fpr.value
+        """The held-out clean detection lost: `own_loss` if there is one, else `matched_loss`."""
+        return (self.own_loss or self.matched_loss).value
 
     @property
     def within_limit(self) -> bool:
-        return not exceeds(self.loss, self.max_loss)
+        return not (exceeds(self.loss, self.max_loss) or self.lost_too_much)
+
+    @property
+    def lost_too_much(self) -> bool:
+        """Whether a held-out loss is over the limit by more than chance."""
+        losses = filter(None, (self.own_loss, self.matched_loss))
+        return any(exceeds(loss.least, self.max_loss) for loss in losses)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw both security curves on matplotlib axes, and return them."""

@@ -31,5 +31,5 @@ def write_outputs(study: Study, folder: Path) -> list[Path]:
     return [folder / name for name in contents]
 
 
-def check_writable(folder: Path, with_model: bool = False) -> None:
-    atomic.check_writable(folder, [*_RENDERERS, _MODEL] if with_model else _RENDERERS)
+def output_names(with_model: bool = False) -> list[str]:
+    return [*_RENDERERS, _MODEL] if with_model else [*_RENDERERS]

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from stockade.data.wording import counted
 from stockade.defenses.outcome import Hardened, Trial
 from stockade.evaluation.metrics import allowed_false_positives
+from stockade.evaluation.result import AuditResult
 from stockade.report.headline import Headline
-from stockade.report.wording import counted_change, number, percent, points
+from stockade.report.wording import counted_change, interval, number, percent, points
 from stockade.threat.limits import exceeds
 
 _FEW = 10
 
 
 def hardening_headline(hardened: Hardened) -> Headline:
-    others = (_choice(hardened), *_detection(hardened), *_doubts(hardened))
+    others = (_choice(hardened), *_detection(hardened), *_baseline(hardened), *_doubts(hardened))
     return Headline(_verdict(hardened), _basis(hardened), others)
 
 
@@ -29,23 +30,43 @@ def described(trial: Trial) -> str:
     return f"{trial.defence} ({settings_of(trial)})" if trial.settings else trial.defence
 
 
+def hardness_of(trial: Trial) -> str:
+    return interval(trial.hardness, trial.found_hardness)
+
+
+def rate_of(hardened: Hardened) -> str:
+    """`1%`, or `23.4%`."""
+    return f"{number(100 * hardened.fpr)}%"
+
+
+def _hardness(result: AuditResult) -> str:
+    return interval(result.certified_hardness, result.hardness)
+
+
 def _verdict(hardened: Hardened) -> str:
     if hardened.kept_baseline:
-        return "No defence helped, so the model is the baseline."
-    before, after = map(number, hardened.hardness)
-    span, loss = f"from {before} to {after}", hardened.loss
-    went = f"stayed at {before}" if before == after else f"went {span}"
-    excess = f"{points(loss)} of clean detection, over the limit of {points(hardened.max_loss)}"
+        return f"No defence helped, so {_what_is_kept(hardened)}."
+    before, after = map(_hardness, (hardened.before, hardened.after))
+    is_bracketed = " to " in before + after
+    span = f": it was {before}, and is {after}" if is_bracketed else f", from {before} to {after}"
     if not hardened.helped:
-        also = "" if hardened.within_limit else f" It also lost {excess}."
+        went = f"stayed at {before}" if before == after else f"was {before}, and is {after}"
+        gain = f"Hardening did not help: on held-out samples, hardness {went}."
+    elif hardened.gain:
+        gain = f"Hardness rose {'at least ' * is_bracketed}{number(hardened.gain)}-fold{span}."
+    else:
+        gain = f"Hardness rose{span.removeprefix(',')}."
+    if hardened.lost_too_much:
+        return f"{_excess(hardened)}, and by more than chance. Do not use this model. {gain}"
+    if not hardened.helped:
+        also = "" if hardened.within_limit else f" {_excess(hardened)}."
         return (
-            f"Hardening did not help: on held-out samples, hardness {went}.{also} "
-            "The hardened model is returned all the same, since those samples decide nothing."
+            f"{gain}{also} It did help in cross-validation, and held-out samples decide nothing, "
+            "so the hardened model is returned."
         )
-    times = f"{number(hardened.gain)}-fold, " if hardened.gain else ""
     if not hardened.within_limit:
-        return f"Hardening lost {excess}. Hardness rose {times}{span}."
-    cost = f"for {points(loss)}" if loss > 0 else "with no loss"
+        return f"{_excess(hardened)}, though by no more than chance. {gain}"
+    cost = f"for {points(hardened.loss)}" if hardened.loss > 0 else "with no loss"
     stored = hardened.before.clean_detection.value - hardened.after.clean_detection.value
     # The saved model will run at its stored threshold, so a loss there must not be hidden.
     at_stored = (
@@ -53,22 +74,45 @@ def _verdict(hardened: Hardened) -> str:
         if exceeds(stored, hardened.max_loss)
         else ""
     )
-    return f"Hardness rose {times}{span}, {cost} of clean detection.{at_stored}"
+    return f"{gain.removesuffix('.')}, {cost} of clean detection.{at_stored}"
+
+
+def _what_is_kept(hardened: Hardened) -> str:
+    if hardened.measured == "ours":
+        return "the model is the baseline"
+    if hardened.before.threshold_origin == "model":
+        return "your model comes back unchanged"
+    if not hasattr(hardened.model, "fit"):
+        return "your booster comes back unchanged; run it at the threshold in the note below"
+    return f"your model comes back, with a threshold for {rate_of(hardened)} false positives"
+
+
+def _excess(hardened: Hardened) -> str:
+    limit = f"over the limit of {points(hardened.max_loss)}"
+    own = hardened.own_loss
+    if own and hardened.lost_too_much and not exceeds(own.least, hardened.max_loss):
+        return (
+            f"Hardening raised false positives to {percent(hardened.after.false_positive_rate)}. "
+            f"At your model's {percent(hardened.before.false_positive_rate)} it lost "
+            f"{points(hardened.matched_loss.value)} of clean detection, {limit}"
+        )
+    return f"Hardening lost {points(hardened.loss)} of clean detection, {limit}"
 
 
 def _basis(hardened: Hardened) -> str:
     evasions = hardened.after.evasions
     change = counted_change(evasions.space)
     measure = f"number of {change}s that it takes" if change else "cost"
-    before, after = (number(it.certified_hardness) for it in (hardened.before, hardened.after))
-    figures = (
-        f"It is {number(hardened.hardness[1])}, of which {after} is certified (proven)."
-        if hardened.kept_baseline
-        else f"Certified (proven) hardness went from {before} to {after}."
+    before, after = map(_hardness, (hardened.before, hardened.after))
+    figure = f" It is {after}." if hardened.kept_baseline else ""
+    proof = (
+        "A range runs from what is certified (proven) to the evasions that were found."
+        if " to " in before + after
+        else "All of it is certified (proven)."
     )
     return (
         f"Hardness is the mean {measure} to get a held-out malicious sample through, for an "
-        f"attacker who knows the model, counting at most {evasions.budget:g}. {figures}"
+        f"attacker who knows the model, counting at most {evasions.budget:g}.{figure} {proof}"
     )
 
 
@@ -78,8 +122,9 @@ def _choice(hardened: Hardened) -> str:
         return "There was no defence to try."
     if hardened.kept_baseline:
         return (
-            f"Of {counted(others, 'candidate')}, none was harder to evade in cross-validation "
-            f"while losing at most {limit} of clean detection."
+            f"Of {counted(others, 'candidate')}, none was proven clearly harder to evade in "
+            f"cross-validation while losing at most {limit} of clean detection at "
+            f"{rate_of(hardened)} false positives."
         )
     cap = hardened.max_features
     size = f", with at most {counted(cap, 'feature')}" if cap else ""
@@ -95,8 +140,15 @@ def _detection(hardened: Hardened) -> Iterator[str]:
         f"{percent(it.clean_detection.value)} with {percent(it.false_positive_rate)}"
         for it in results
     ]
+    if hardened.own_loss:
+        yield (
+            f"The threshold is set for your model's own false-positive rate, {rate_of(hardened)} "
+            f"on the training samples. Held out, yours detects {stored[0]} false positives, and "
+            f"the hardened model {stored[1]}."
+        )
+        return
     yield (
-        f"With both models set to at most {hardened.after.fpr * 100:g}% false positives, the "
+        f"With both models set to at most {rate_of(hardened)} false positives, the "
         f"baseline detects {matched[0]} before any attack, and the hardened model {matched[1]}."
     )
     yield (
@@ -105,28 +157,30 @@ def _detection(hardened: Hardened) -> Iterator[str]:
     )
 
 
+def _baseline(hardened: Hardened) -> Iterator[str]:
+    if hardened.measured == "copy":
+        yield (
+            "Your model was fitted on these samples, and would look better on them than it is. So "
+            "its figures come from copies with the same settings and threshold, each measured on "
+            "samples that it had not seen. To measure the model itself, give samples new to it."
+        )
+
+
 def _doubts(hardened: Hardened) -> Iterator[str]:
-    before, after = hardened.before, hardened.after
+    after = hardened.after
     if not hardened.within_limit:
         loss = hardened.chosen.loss
         expected = f"a loss of {points(loss)}" if loss > 0 else "no loss"
         yield (
-            f"Cross-validation showed {expected}. "
+            f"Cross-validation led us to expect {expected}. "
             f"Each of the {len(after.evasions):,} held-out malicious samples is worth "
             f"{points(1 / len(after.evasions))}."
         )
     if (
         not hardened.within_limit
-        and (allowed := allowed_false_positives(after.benign_count, after.fpr)) < _FEW
+        and (allowed := allowed_false_positives(after.benign_count, hardened.fpr)) < _FEW
     ):
         yield (
             f"That loss is uncertain: only {counted(allowed, 'benign sample')} may lie above each "
             "threshold, so a single one can move it far."
         )
-    if before.unknown or after.unknown:
-        yield (
-            f"Unknown samples ({before.unknown:,} before, {after.unknown:,} after) count here as "
-            "their lower bound; the figures below count them as the whole budget."
-        )
-    if before.unknown and hardened.helped:
-        yield f"The baseline's hardness may be up to {number(before.hardness)}, and the gain less."

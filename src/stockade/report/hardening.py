@@ -7,8 +7,8 @@ from markupsafe import Markup
 
 from stockade.defenses.outcome import Hardened, Trial
 from stockade.report import plots, trade_off
-from stockade.report.gain import described, settings_of
-from stockade.report.wording import number, percent
+from stockade.report.gain import described, hardness_of, rate_of, settings_of
+from stockade.report.wording import percent
 from stockade.threat.limits import exceeds
 
 
@@ -18,6 +18,7 @@ class Candidate:
 
     trial: Trial
     settings: str
+    hardness: str
     remark: str
 
 
@@ -28,7 +29,7 @@ class HardeningPart:
 
     def lines(self) -> list[str]:
         leading = [
-            f"- {described(it.trial)}: hardness {number(it.trial.hardness)}, "
+            f"- {described(it.trial)}: hardness {it.hardness}, "
             f"{percent(it.trial.detection)} detected{f'; {it.remark}' if it.remark else ''}"
             for it in self.leading
         ]
@@ -42,14 +43,23 @@ class HardeningPart:
             "helped": hardened.helped,
             "kept_baseline": hardened.kept_baseline,
             "within_limit": hardened.within_limit,
+            "lost_too_much": hardened.lost_too_much,
+            "fpr": hardened.fpr,
+            "measured": hardened.measured,
             "hardness": {"before": before, "after": after, "ratio": hardened.gain},
             "loss": hardened.loss,
+            "loss_error": (hardened.own_loss or hardened.matched_loss).error,
+            "matched_loss": hardened.matched_loss.value,
             "max_loss": hardened.max_loss,
             "max_features": hardened.max_features,
             "chosen": self._record_of(hardened.chosen),
             "trials": [self._record_of(trial) for trial in hardened.trials],
             "notes": hardened.notes,
         }
+
+    @property
+    def rate(self) -> str:
+        return rate_of(self.hardened)
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -92,7 +102,7 @@ class HardeningPart:
             "over the limit": self._is_over(trial),
         }
         remark = ", ".join(text for text, holds in remarks.items() if holds)
-        return Candidate(trial, settings_of(trial), remark)
+        return Candidate(trial, settings_of(trial), hardness_of(trial), remark)
 
     def _record_of(self, trial: Trial) -> dict[str, Any]:
         return {
@@ -100,6 +110,8 @@ class HardeningPart:
             "settings": dict(trial.settings),
             "detection": trial.detection,
             "loss": trial.loss,
+            "margin": trial.margin,
             "hardness": trial.hardness,
+            "found_hardness": trial.found_hardness,
             "within_limit": not self._is_over(trial),
         }

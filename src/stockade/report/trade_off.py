@@ -84,5 +84,5 @@ def _label_axes(hardened: Hardened, ax: Any) -> None:
     # The margins leave room for the labels of the rings.
     top = max(trial.hardness for trial in hardened.trials) or 1
     ax.set_ylim(min(0, hardened.trials[0].hardness - 0.16 * top), 1.16 * top)
-    ax.set(xlabel="Clean detection lost, in points", ylabel="Hardness")
+    ax.set(xlabel="Expected loss of clean detection, in points", ylabel="Certified hardness")
     lighten_frame(ax)

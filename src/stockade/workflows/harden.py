@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from stockade.data.dataset import Dataset
-from stockade.defenses.baseline import trainable
 from stockade.defenses.goal import Goal
 from stockade.defenses.hardening import harden_split
-from stockade.detectors.detector import classes_of
+from stockade.defenses.training_copies import check_copyable, is_booster
+from stockade.defenses.users_model import classes_for
 from stockade.errors import InputError
-from stockade.evaluation.labelling import Labels, ask
+from stockade.evaluation.labelling import Labels
 from stockade.evaluation.result import Study
 from stockade.models.files import read_model
 from stockade.models.saving import model_bytes
@@ -26,6 +26,7 @@ class HardenJob(Job):
     max_loss: float = 0.01
     max_features: int | None = None
     hide: float | None = None
+    fpr: float | None = None
     saves: bool = False
 
     def __post_init__(self) -> None:
@@ -35,7 +36,7 @@ class HardenJob(Job):
 
     def goal(self, threat: ThreatModel) -> Goal:
         limits = self.max_loss, self.max_features
-        return Goal(threat, *limits, self.budget, self.effort, self.seed, self.hide)
+        return Goal(threat, *limits, self.budget, self.effort, self.seed, self.hide, self.fpr)
 
 
 def run_harden(job: HardenJob) -> Study:
@@ -44,13 +45,14 @@ def run_harden(job: HardenJob) -> Study:
         model = _read_trainable(job, job.model)
         material = job.read_for(model, threat)
         seen, held_out = job.split(material.whole)
-        labels, notes = _classes_for(model, seen)
+        named = Labels(seen.malicious_label, seen.benign_label, seen.is_malicious)
+        labels, notes = classes_for(model, seen.samples, named)
     else:
         material, seen, held_out = job.read_split(threat)
         model, labels, notes = None, (seen.benign_label, seen.malicious_label), []
     goal = job.goal(material.threat)
     hardened = harden_split(seen, held_out, material.whole.samples, labels, model, goal)
-    if seen.first_column is not None:
+    if seen.first_column is not None and hardened.model is not model:
         hardened.model.first_column_ = seen.first_column
     if job.hide is not None:
         notes.append(_made_watchable(hardened.model, held_out))
@@ -70,19 +72,8 @@ def _made_watchable(model: Any, held_out: Dataset) -> str:
 def _read_trainable(job: HardenJob, path: Path) -> Any:
     """The user's model, refused now if the run could only end in failure."""
     model = read_model(path, job.trust_pickle)
-    # A booster is trained again as an estimator of its library, which can always be saved.
-    if trainable(model) is model and job.saves:
+    if not is_booster(model, "xgboost"):
+        check_copyable(model)
+    if job.saves:
         model_bytes(model, trust=True)
     return model
-
-
-def _classes_for(model: Any, seen: Dataset) -> tuple[tuple[Any, Any], list[str]]:
-    """The model's own benign and malicious class, so that the hardened one can take its place."""
-    classes = classes_of(model)
-    if classes is None:
-        raise InputError(f"the model ({type(model).__name__}) has no classes; give a classifier")
-    labels = Labels(seen.malicious_label, seen.benign_label, seen.is_malicious)
-    detector, _, _, doubts = ask(model, seen.samples, labels)
-    first, second = classes
-    note = "The baseline is a copy of your model, trained again on the training samples."
-    return (first, second) if detector.sign > 0 else (second, first), [note, *doubts]

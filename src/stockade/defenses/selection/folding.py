@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from stockade.arrays import Bools, Ints
-from stockade.data.splits import copy_groups, folds_of_groups
+from stockade.data.splits import copy_groups
 from stockade.data.wording import counted
 from stockade.errors import InputError
 
@@ -27,7 +27,8 @@ def folds_for(
         if fewest < count:
             unit = counted(fewest, "distinct sample" if groups is None else "group")
             raise InputError(f"too few samples for {count} folds: one class has only {unit}")
-        return folds_of_groups(ids, is_malicious, count, seed)
+        fold = _dealt_round(ids, is_malicious, count, seed)
+        return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
 
     rows = np.arange(len(y))
     folds = [(rows[a], rows[b]) for a, b in check_cv(cv, y, classifier=True).split(X, y, groups)]
@@ -36,3 +37,22 @@ def folds_for(
     if any(len(np.unique(y[seen])) < 2 or not len(held) for seen, held in folds):
         raise InputError("too few samples for these folds: each must train on both classes")
     return folds
+
+
+def _dealt_round(groups: Ints, is_malicious: Bools, count: int, seed: int) -> Ints:
+    """Each row's fold. Groups are dealt round like cards, the largest first, class by class.
+
+    A checkpoint resumes only on the same folds, so this deal is part of its format.
+    """
+    sizes = np.bincount(groups)
+    malicious = np.bincount(groups, weights=is_malicious)
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(sizes))
+    order = order[np.lexsort((-sizes[order], -malicious[order]))]
+    share = malicious[order] / sizes[order]
+    mixed = order[(share > 0) & (share < 1)]
+    fold = np.zeros(len(sizes), dtype=np.int64)
+    for pure in (order[share == 0], order[share == 1]):
+        # Groups with both labels open each class's deal, so they land in the same fold in both.
+        hand = np.concatenate([mixed, pure])
+        fold[hand] = np.arange(len(hand)) % count
+    return fold[groups]

@@ -1,0 +1,53 @@
+"""No output takes the place of an input."""
+
+from pathlib import Path
+
+import pytest
+
+from stockade import InputError
+from stockade.workflows.audit import AuditJob
+from stockade.workflows.inputs import Source
+from stockade.workflows.outputs import check_outputs, produce, produce_probing
+
+DATA, TAKEN = Source((Path("data.csv"),)), Path("out/result.json")
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("out").mkdir()
+    Path("folder").mkdir()
+    Path("data.csv").write_text("a,label")
+    TAKEN.write_text("precious")
+    Path("soft").symlink_to(TAKEN)
+    Path("hard").hardlink_to(TAKEN)
+    Path("folder/linked").symlink_to(tmp_path / "out")
+    Path("folder/loop").symlink_to(tmp_path / "folder")
+
+
+@pytest.mark.parametrize("producer", [produce, produce_probing])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"model": TAKEN},
+        {"model": Path("soft")},
+        {"threat": Path("hard")},
+        {"good_words": ("random,out/result.json",)},
+        {"source": Source((TAKEN,))},
+        {"source": Source(DATA.paths, test=(Path("folder"),))},
+    ],
+)
+def test_an_input_is_refused_as_an_output_before_the_work(producer, options):
+    job = AuditJob(**{"source": DATA, **options})
+    for out in ("out", "folder/linked", "new/../out"):
+        with pytest.raises(InputError, match="read as input"):
+            producer(lambda: pytest.fail("ran"), Path(out), job)
+    assert TAKEN.read_text() == "precious"
+
+
+def test_earlier_outputs_beside_an_input_may_be_replaced():
+    Path("out/data.csv").touch()
+    job = AuditJob(Source((Path("out/data.csv"),)), model=Path("missing"))
+    check_outputs(Path("out"), ["result.json"], job)
+    with pytest.raises(InputError, match="read as input"):
+        check_outputs(Path("out"), ["data.csv"], job)
