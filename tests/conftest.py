@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from stockade.attacks.verifier import REFUTED, Verifier
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -21,6 +23,20 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"nothing may be skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def refutations(monkeypatch):
+    """A refuted bound is a false proof, and fails any test that does not clear this list."""
+    doubts, void = [], Verifier.void
+
+    def noting(verifier, doubt):
+        doubts.extend([doubt] if doubt == REFUTED else [])
+        void(verifier, doubt)
+
+    monkeypatch.setattr(Verifier, "void", noting)
+    yield doubts
+    assert not doubts, "a bound was refuted"
 
 
 def booster_library(name):

@@ -1,13 +1,16 @@
 """Evasion of voting, bagged and calibrated models, through their members."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from stockade.arrays import Bools, Floats, Ints
+from stockade.attacks.asking import answers
+from stockade.attacks.checking import MISMATCH, witnesses
 from stockade.attacks.problem import Descend, Problem
 from stockade.attacks.verifier import Verifier
-from stockade.detectors.committees import committee_of
+from stockade.detectors.committees import Committee, committee_of
 from stockade.progress import Advance
 from stockade.threat.edits import Edits
 
@@ -35,6 +38,10 @@ def attack(
         solved = [solve(each) for each in problems]
         verifier.submit(Edits.joined(each.best() for each in solved), NAME)
         bounds = np.column_stack([each.lower_bound(rows) for each in solved])
+        for member in solved:
+            verifier.void(member.doubt)
+        if not _follows_its_members(problem, committee, rows):
+            verifier.void(MISMATCH)
         verifier.prove(rows, _enough_members(bounds, committee.weights, committee.needed or 0.0))
 
     def judge(edits: Edits, budget: float) -> Bools:
@@ -52,6 +59,15 @@ def attack(
     )
     advance(int(done.sum()))
     return rows[~done]
+
+
+def _follows_its_members(problem: Problem, committee: Committee, rows: Ints) -> bool:
+    """Whether enough members pass whatever the committee passes, as far as we can find."""
+    seen = witnesses(problem, rows)
+    passed = seen.edits.take(np.flatnonzero(~seen.flagged))
+    votes = [answers(replace(problem, detector=it), passed)[1] for it in committee.members]
+    weights = committee.weights @ np.array(votes)
+    return bool((weights >= max((committee.needed or 0.0) - 1e-9, 1e-300)).all())
 
 
 def _enough_members(bounds: Floats, weights: Floats, needed: float) -> Floats:

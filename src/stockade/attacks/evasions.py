@@ -47,6 +47,8 @@ class Evasions:
         How many samples the model was asked to score.
     refused : int
         How many edited samples it failed on. They do not count as evasions.
+    doubt : str or None
+        Why every proof was dropped, if that happened.
     """
 
     cost: Floats
@@ -55,6 +57,7 @@ class Evasions:
     method: NDArray[Any] = field(repr=False)
     queries: int = field(repr=False)
     refused: int = field(repr=False)
+    doubt: str | None = field(repr=False)
     space: Space = field(repr=False)
     edits: Edits = field(repr=False)
 
@@ -66,7 +69,8 @@ class Evasions:
             budget=problem.budget,
             method=verifier.method[problem.targets],
             queries=problem.detector.queries,
-            refused=verifier.refused,
+            refused=verifier.refusals.count,
+            doubt=verifier.doubt,
             space=problem.space,
             edits=verifier.best(),
         )
@@ -93,6 +97,8 @@ class Evasions:
         unknown, safe = ((self.status == status).sum() for status in ("unknown", "safe"))
         unproven = ((self.status == "evaded") & ~self.exact).sum()
         notes = {
+            f"Every proof was dropped, because {self.doubt}. The costs come from a search "
+            "alone.": self.doubt,
             f"For {counted(unproven, 'sample')} the cost is an upper bound: a cheaper evasion "
             "may exist.": unproven,
             f"Unknown: for {counted(unknown, 'sample')} we found no evasion and no proof. "

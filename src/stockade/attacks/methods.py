@@ -9,6 +9,7 @@ from stockade.arrays import Floats, Ints
 from stockade.attacks import committee
 from stockade.attacks.additive import attack as additive
 from stockade.attacks.bags import attack as bags
+from stockade.attacks.challenge import challenge
 from stockade.attacks.chunks import Chunking, Method, in_chunks
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.filters import attack as filters
@@ -34,20 +35,28 @@ def cheapest_evasions(problem: Problem) -> Evasions:
 
 
 def solved(problem: Problem) -> Verifier:
-    """The verifier, once every method has had its turn."""
-    detector = problem.detector
+    """The verifier, once every method has had its turn and the proofs have been challenged."""
+    detector, verifier, rows = problem.detector, Verifier(problem), problem.flagged_targets
     inside: Method = partial(
         _in_turn, (*_BY_FAMILY, partial(committee.attack, _by_family, lower_scores))
     )
-    outside: Method = general.attack
     if detector.can_be_sent:
         is_quick = hasattr(detector.anatomy.head, "coef_") or linear_head(detector) is not None
         inside = partial(in_chunks, inside, _LONG_CHUNKS if is_quick else _SHORT_CHUNKS)
-        # Wide data is screened once for all samples.
-        if problem.space.width <= NEW_COLUMNS:
-            outside = partial(in_chunks, outside, _SHORT_CHUNKS)
-    with progress.task("Finding evasions", int(problem.flagged[problem.targets].sum())) as advance:
-        return _verified(problem, (inside, outside), advance)
+    with progress.task("Finding evasions", len(rows)) as advance:
+        left = _in_turn([inside], problem, verifier, rows, advance)
+        _search(problem, verifier, left, advance)
+        challenge(problem, verifier)
+    search_if_refuted(problem, verifier)
+    return verifier
+
+
+def search_if_refuted(problem: Problem, verifier: Verifier) -> None:
+    """Once the proofs are void, the search takes over the samples that they had settled."""
+    if verifier.doubt is not None:
+        rows = problem.flagged_targets[~verifier.was_searched[problem.flagged_targets]]
+        with progress.task("Searching without proofs", len(rows)) as advance:
+            _search(problem, verifier, rows, advance)
 
 
 def lower_scores(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool:
@@ -60,13 +69,18 @@ def lower_scores(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) ->
     return False
 
 
+def _search(problem: Problem, verifier: Verifier, rows: Ints, advance: progress.Advance) -> None:
+    search: Method = general.attack
+    # Wide data is screened once for all samples.
+    if problem.detector.can_be_sent and problem.space.width <= NEW_COLUMNS:
+        search = partial(in_chunks, search, _SHORT_CHUNKS)
+    _in_turn([search], problem, verifier, rows, advance)
+    verifier.was_searched[rows] = True
+
+
 def _by_family(problem: Problem) -> Verifier:
-    return _verified(problem, _BY_FAMILY, lambda _: None)
-
-
-def _verified(problem: Problem, methods: Sequence[Method], advance: progress.Advance) -> Verifier:
     verifier = Verifier(problem)
-    _in_turn(methods, problem, verifier, problem.targets[problem.flagged[problem.targets]], advance)
+    _in_turn(_BY_FAMILY, problem, verifier, problem.flagged_targets, lambda _: None)
     return verifier
 
 

@@ -58,6 +58,10 @@ class Problem:
     def budgets(self) -> Any:
         return self.space.budgets(self.budget)
 
+    @property
+    def flagged_targets(self) -> Ints:
+        return self.targets[self.flagged[self.targets]]
+
     @cached_property
     def wiring(self) -> Wiring | None:
         """The trace's wiring, as far as it holds for all that the attacker can reach."""

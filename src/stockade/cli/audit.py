@@ -64,7 +64,13 @@ Poison = Annotated[
 FailUnder = Annotated[
     str | None,
     options.running(
-        metavar="RATE@COST", help="Exit with 1 if less is detected at that cost, as in 0.8@5."
+        metavar="RATE@COST", help="Exit with 1 unless that is proven to be detected, as in 0.8@5."
+    ),
+]
+AcceptUncertified = Annotated[
+    bool,
+    options.running(
+        "--accept-uncertified", metavar="", help="Let the evasions found pass the gate, unproven."
     ),
 ]
 
@@ -93,6 +99,7 @@ def audit(
     good_words: GoodWords = None,
     poison: Poison = False,
     fail_under: FailUnder = None,
+    accept_uncertified: AcceptUncertified = False,
     seed: options.Seed = 0,
     jobs: options.Jobs = 1,
     scheduler: options.Scheduler = None,
@@ -122,6 +129,7 @@ def audit(
             good_words=tuple(good_words or ()),
             poison=poison,
             fail_under=fail_under,
+            accept_uncertified=accept_uncertified,
             limit=limit,
             seed=seed,
             show_samples=show_samples,

@@ -16,6 +16,8 @@ _FAITHFUL = 1e-5
 _FAITHFUL_PROBABILITY = 1e-4
 _SHARP = 1e-9
 _FARTHEST = 1e6
+_USUAL = 100
+_EXACT_BITS = 12
 
 Link = Callable[[Floats], Floats]
 
@@ -37,31 +39,47 @@ class Boundary:
 
     @property
     def sharp(self) -> Bools:
-        """Where nothing but an exact tie lies between the two."""
+        """Where nothing but a tie lies between the two."""
         return self.enough - self.least <= _SHARP * self.size
 
 
 def boundary_of(
-    detector: Detector, margins: Floats, sizes: Floats, scores: Floats, is_log_odds: bool = True
+    detector: Detector,
+    margins: Floats,
+    sizes: Floats,
+    scores: Floats,
+    flagged: Bools,
+    usual_size: float,
+    is_log_odds: bool = True,
 ) -> Boundary | None:
-    """None unless the margins of these flagged samples reproduce their scores."""
+    """None unless these samples' margins reproduce both their scores and their verdicts.
+
+    Samples with terms far above the `usual_size` must agree too, but do not set the rounding.
+    """
     threshold, link = detector.threshold, _link(detector, is_log_odds)
+    if not np.isfinite(margins).all():
+        return None
+    is_usual = sizes <= _USUAL * max(usual_size, 1)
     if link is None:
         lowest = highest = threshold
-        sizes = np.maximum(sizes + abs(threshold), 1e-30)
-        drift = float((np.abs(margins - scores) / sizes).max())
-        if not drift <= _FAITHFUL:
-            return None
+        sizes = np.maximum(sizes + abs(threshold), 1e-300)
+        drifts = np.abs(margins - scores) / sizes
+        is_faithful, drift = drifts <= _FAITHFUL, float(drifts[is_usual].max())
     else:
-        error = float(np.abs(link(margins) - scores).max())
-        if not error <= _FAITHFUL_PROBABILITY:
-            return None
-        blur = 4 * error + 4 * _EPSILON
-        lowest, highest = _inverse(link, np.array([threshold - blur, threshold + blur]))
         sizes, drift = np.maximum(sizes, 1), 0.0
-    rounding = sizes * (4 * drift + 64 * _EPSILON)
+        low, high = (link(margins + sign * _FAITHFUL * sizes) for sign in (-1, 1))
+        is_faithful = np.maximum(low - scores, scores - high) <= _FAITHFUL_PROBABILITY
+        blur = 4 * float(np.abs(link(margins) - scores)[is_usual].max()) + 4 * _EPSILON
+        lowest, highest = _inverse(link, np.array([threshold - blur, threshold + blur]))
+    rounding = sizes * np.where(is_usual, 4 * drift + 64 * _EPSILON, _FAITHFUL)
     boundary = Boundary(margins - highest - rounding, margins - lowest + rounding, sizes)
-    return boundary if (boundary.enough > 0).all() and np.isfinite(lowest) else None
+    agrees = np.where(flagged, boundary.enough > 0, ~(boundary.least > 0))
+    return boundary if (is_faithful & agrees).all() else None
+
+
+def is_exact(numbers: Any) -> bool:
+    """Whether sums of these numbers round to nothing, in whatever order they are taken."""
+    return bool((np.ldexp(numbers, _EXACT_BITS) % 1 == 0).all() and (np.abs(numbers) < 2**30).all())
 
 
 def _link(detector: Detector, is_log_odds: bool) -> Link | None:

@@ -99,12 +99,16 @@ class Reading:
 
 @dataclass(frozen=True)
 class Forest:
-    """The margin is `bias` plus a leaf from each tree: log-odds, or else a probability."""
+    """The margin is `bias` plus a leaf from each tree: log-odds, or else a probability.
+
+    It `has_true_ties` if the library's sums do not round, so that it treats all ties alike.
+    """
 
     trees: Sequence[Tree]
     bias: float
     is_log_odds: bool
     reading: Reading
+    has_true_ties: bool = False
 
     def turned(self) -> "Forest":
         """The same margin for the other class."""

@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from stockade.arrays import Floats
 from stockade.detectors.anatomy import behaves_as
 from stockade.detectors.boosters import booster_forest
+from stockade.detectors.boundary import is_exact
 from stockade.detectors.detector import Detector
 from stockade.detectors.forests import LEAF, Forest, Reading, Tree, set_bits
 
@@ -29,7 +30,10 @@ def _read_forest(detector: Detector) -> Forest | None:
     head = detector.anatomy.head
     forest: Forest | None
     if (trees := _averaged_trees(head)) is not None:
-        forest = Forest(trees, 0.0, False, _SINGLE)
+        shares = np.concatenate([tree.value[tree.left < 0] for tree in trees]) * len(trees)
+        is_plain_mean = not isinstance(head, ensemble.VotingClassifier)
+        has_true_ties = len(trees) == 1 or (is_plain_mean and is_exact(np.round(shares, 14)))
+        forest = Forest(trees, 0.0, False, _SINGLE, has_true_ties)
     elif behaves_as(head, ensemble.GradientBoostingClassifier):
         forest = _gradient_boosting(head)
     elif behaves_as(head, ensemble.HistGradientBoostingClassifier):

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer, TfidfVectorizer
 
 from stockade.detectors.anatomy import behaves_as
 from stockade.threat.words import Lexicon, Tokenizer
 
+_LOOKS_AROUND = re.compile(r"\(\?<?[=!]|\\B")
 # Something to add when we see neither a vocabulary nor a benign message.
 _EVERYDAY_WORDS = """
     agenda attached budget call cheers colleague comments conference contract date deadline dear
@@ -28,6 +30,8 @@ def lexicon_of(vectorizer: Any) -> Lexicon | None:
         and vectorizer.preprocessor is None
         and not callable(vectorizer.strip_accents)
         and hasattr(vectorizer, "vocabulary_")
+        # In a narrower type, the count of a word that is repeated starts again from 0.
+        and (vectorizer.binary or np.dtype(vectorizer.dtype).itemsize >= 4)
     )
     if not ordinary:
         return None
@@ -38,7 +42,13 @@ def lexicon_of(vectorizer: Any) -> Lexicon | None:
     if vectorizer.ngram_range[1] > 1:
         # A disguised stop word is no longer skipped, so it breaks the n-grams around it.
         words = [*" ".join(words).split(" "), *(vectorizer.get_stop_words() or ())]
-    return Lexicon(words, Tokenizer(pattern, vectorizer.lowercase, vectorizer.strip_accents))
+    lexicon = Lexicon(words, Tokenizer(pattern, vectorizer.lowercase, vectorizer.strip_accents))
+    # A word that was learnt can be written somehow, and so may one that the pattern finds only in
+    # some company. Where we cannot write it, a proof would leave it out.
+    if not getattr(vectorizer, "fixed_vocabulary_", True) or _LOOKS_AROUND.search(pattern.pattern):
+        unwritten = {lexicon.words[at] for at in np.flatnonzero(~lexicon.addable)}
+        return lexicon if unwritten <= set(vectorizer.get_stop_words() or ()) else None
+    return lexicon
 
 
 def guessed_lexicon(

@@ -9,7 +9,7 @@ import numpy as np
 
 from stockade.arrays import Bools, Floats
 from stockade.attacks.evasions import Evasions
-from stockade.attacks.methods import solved
+from stockade.attacks.methods import search_if_refuted, solved
 from stockade.attacks.problem import Problem
 from stockade.attacks.survey import Surveys, survey
 from stockade.data.dataset import count_of
@@ -20,6 +20,7 @@ from stockade.detectors.filters.base import MailFilter
 from stockade.detectors.linear import linear_head
 from stockade.errors import InputError
 from stockade.evaluation import metrics
+from stockade.evaluation.gate import Gate
 from stockade.evaluation.good_words.choice import Scenario
 from stockade.evaluation.good_words.curves import Mail, good_word_curves
 from stockade.evaluation.good_words.handover import with_good_words
@@ -49,8 +50,9 @@ class Examination:
         attacker: Attacker | None = None,
         good_words: Sequence[Scenario] = (),
         training: Mail | None = None,
+        gate: Gate | None = None,
     ) -> None:
-        self._good_words, self._training = good_words, training
+        self._good_words, self._training, self._gate = good_words, training, gate
         self._X = X = as_container(X)
         self._labels = Labels.of(y, count_of(X), malicious)
         self._threat, self._reference = threat, None if reference is X else reference
@@ -86,13 +88,19 @@ class Examination:
             if self._attacker is None
             else with_limited_knowledge(problem, verifier, self._attacker)
         )
-        evasions = Evasions.of(*with_good_words(problem, verifier, good_words))
+        problem, verifier = with_good_words(problem, verifier, good_words)
+        search_if_refuted(problem, verifier)
+        evasions = Evasions.of(problem, verifier)
+        limited = limited and limited.with_proofs_of(evasions)
 
         origin: ThresholdOrigin = "model" if threshold is None else "given"
         rate = metrics.USUAL_FPR if fpr is None else fpr
         head = linear_head(detector)
+        name = name or str(getattr(model, "__name__", type(detector.anatomy.head).__name__))
+        typical = limited.typical if limited else None
         perfect = AuditResult(
-            name=name or str(getattr(model, "__name__", type(detector.anatomy.head).__name__)),
+            name=name,
+            verdict=self._gate.check(name, problem, evasions, typical) if self._gate else None,
             evasions=evasions,
             malicious_label=str(labels.malicious),
             benign_label=str(labels.benign),

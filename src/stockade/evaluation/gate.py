@@ -1,23 +1,36 @@
 """A pass or fail for continuous integration."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from stockade.arrays import Bools
 from stockade.attacks.evasions import Evasions
+from stockade.attacks.methods import search_if_refuted, solved
+from stockade.attacks.obstacles import way_to_a_proof
+from stockade.attacks.problem import Problem
 from stockade.errors import InputError
 from stockade.evaluation.curves import cautious_rate, certified_rate, detection_rate
 from stockade.threat.limits import exceeds
 
+_COLUMNS_NAMED = 5
+
 
 @dataclass(frozen=True)
 class Gate:
-    """At least a share `rate` must still be detected after changes that cost `cost`."""
+    """At least a share `rate` must still be detected after changes that cost `cost`.
+
+    That must be proven, unless the gate `accepts_uncertified`. A range that was only seen in the
+    data holds no attacker back, so the gate takes it as open.
+    """
 
     rate: float
     cost: float
+    accepts_uncertified: bool = False
 
     @classmethod
-    def parse(cls, text: str, budget: float) -> "Gate":
+    def parse(cls, text: str, budget: float, accepts_uncertified: bool = False) -> "Gate":
         share, _, spent = text.partition("@")
         try:
             rate = float(share.strip().removesuffix("%")) / (100 if "%" in share else 1)
@@ -31,29 +44,75 @@ class Gate:
             )
         if exceeds(cost, budget):
             raise InputError(f"--fail-under asks about cost {cost:g}; raise --budget ({budget:g})")
-        return cls(rate, cost)
+        return cls(rate, cost, accepts_uncertified)
 
-    def check(self, name: str, evasions: Evasions) -> "Verdict":
-        found, cautious, proven = (
-            float(rate(evasions, self.cost))
-            for rate in (detection_rate, cautious_rate, certified_rate)
+    def check(
+        self, name: str, problem: Problem, evasions: Evasions, limited: Evasions | None = None
+    ) -> "Verdict":
+        """`evasions` are those of perfect knowledge, whose proofs hold for a `limited` one too."""
+        if limited is None or not self.accepts_uncertified:
+            verdict = self._of_perfect_knowledge(name, problem, evasions)
+            if limited is None:
+                return verdict
+            aside = f"our attack with limited knowledge left {self._found(limited):.1%} detected"
+            return replace(verdict, reason=f"with perfect knowledge, {verdict.reason}; {aside}")
+        passed, reason = self._by_evasions(limited)
+        certified = passed and self._of_perfect_knowledge(name, problem, evasions).certified
+        standing = "; certified" if certified else "; not certified" if passed else ""
+        aside = f"with perfect knowledge, {self._found(evasions):.1%} is detected"
+        return Verdict(
+            name, passed, certified, f"with limited knowledge, {reason}{standing}; {aside}"
         )
-        measured = f"{found:.1%} detected at cost {self.cost:g}"
-        required = f"the required {self.rate * 100:g}%"
-        if exceeds(self.rate, found):
-            return Verdict(name, False, False, f"{measured}, under {required}")
-        if exceeds(self.rate, cautious):
-            return Verdict(
-                name,
-                False,
-                False,
-                f"{measured}, but counting unknown samples (no evasion found, no safety proven) "
-                f"as evaded leaves {cautious:.1%}, under {required}",
+
+    def _of_perfect_knowledge(self, name: str, problem: Problem, seen: Evasions) -> "Verdict":
+        if exceeds(self.rate, self._found(seen)):
+            return Verdict(name, False, False, self._by_evasions(seen)[1])
+        undeclared = _ranges_to_open(problem)
+        evasions = _with_open_ranges(problem, seen, undeclared) if undeclared.any() else seen
+        if exceeds(self.rate, found := self._found(evasions)):
+            reason = (
+                f"{self._measured(seen)} within the ranges seen, but {found:.1%} beyond them, "
+                f"under {self._required}; if an attacker cannot go there, "
+                f"{_declaring(seen, _passed_ranges(seen, evasions))}"
             )
-        if exceeds(self.rate, proven):
-            reason = f"{measured}; not certified, since only {proven:.1%} is proven"
-            return Verdict(name, True, False, reason)
-        return Verdict(name, True, True, f"{measured}; certified, since {proven:.1%} is proven")
+            return Verdict(name, False, False, reason)
+
+        proven, measured = float(certified_rate(evasions, self.cost)), self._measured(evasions)
+        if not exceeds(self.rate, proven):
+            return Verdict(name, True, True, f"{measured}; certified, since {proven:.1%} is proven")
+        would_pass, reason = self._by_evasions(evasions)
+        if self.accepts_uncertified:
+            unproven = f"; not certified, since only {proven:.1%} is proven" if would_pass else ""
+            return Verdict(name, would_pass, False, reason + unproven)
+        if exceeds(self.rate, float(certified_rate(seen, self.cost))):
+            cure = way_to_a_proof(problem, evasions)
+        else:
+            cure = f"the proof holds within the ranges seen, so {_declaring(seen, undeclared)}"
+        cure += "; --accept-uncertified would pass on the evasions found" if would_pass else ""
+        reason = f"{measured}, but only {proven:.1%} is proven, under {self._required}; {cure}"
+        return Verdict(name, False, False, reason)
+
+    def _by_evasions(self, evasions: Evasions) -> tuple[bool, str]:
+        """Whether the evasions found leave enough detected, and the figures."""
+        measured, cautious = self._measured(evasions), float(cautious_rate(evasions, self.cost))
+        if exceeds(self.rate, self._found(evasions)):
+            return False, f"{measured}, under {self._required}"
+        if exceeds(self.rate, cautious):
+            return False, (
+                f"{measured}, but counting unknown samples (no evasion found, no safety proven) "
+                f"as evaded leaves {cautious:.1%}, under {self._required}"
+            )
+        return True, measured
+
+    def _found(self, evasions: Evasions) -> float:
+        return float(detection_rate(evasions, self.cost))
+
+    def _measured(self, evasions: Evasions) -> str:
+        return f"{self._found(evasions):.1%} detected at cost {self.cost:g}"
+
+    @property
+    def _required(self) -> str:
+        return f"the required {self.rate * 100:g}%"
 
 
 @dataclass(frozen=True)
@@ -62,3 +121,37 @@ class Verdict:
     passed: bool
     certified: bool
     reason: str
+
+
+def _ranges_to_open(problem: Problem) -> Bools:
+    """Columns of 0 and 1 stay as they are, and those that the model does not read cannot matter."""
+    limits, wiring = problem.space.limits, problem.wiring
+    is_read = True if wiring is None else np.isin(np.arange(len(limits.low)), wiring.source)
+    return np.asarray(limits.has_seen_range & ~limits.is_binary & is_read)
+
+
+def _with_open_ranges(problem: Problem, seen: Evasions, columns: Bools) -> Evasions:
+    space = replace(problem.space, limits=problem.space.limits.opened(columns))
+    verifier = solved(problem := replace(problem, space=space))
+    verifier.submit(seen.edits.take(np.unique(seen.edits.owners)), "within the ranges seen")
+    verifier.void(seen.doubt)
+    search_if_refuted(problem, verifier)
+    return Evasions.of(problem, verifier)
+
+
+def _passed_ranges(seen: Evasions, beyond: Evasions) -> Bools:
+    """The columns that these evasions take out of the ranges seen."""
+    limits, edits = seen.space.limits, beyond.edits
+    edits = edits.where(~seen.space.is_word(edits.columns))
+    is_outside = (edits.values < limits.low[edits.columns]) | (
+        edits.values > limits.high[edits.columns]
+    )
+    passed = np.isin(np.arange(len(limits.low)), edits.columns[is_outside])
+    return np.asarray(passed if passed.any() else limits.has_seen_range)
+
+
+def _declaring(evasions: Evasions, columns: Bools) -> str:
+    first = np.flatnonzero(columns)[:_COLUMNS_NAMED]
+    names = ", ".join(repr(evasions.space.table.name(column)) for column in first)
+    rest = f" and {more:,} more" if (more := columns.sum() - len(first)) else ""
+    return f"declare low and high for {names}{rest} in the threat file"

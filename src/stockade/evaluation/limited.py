@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -52,6 +53,10 @@ class LimitedKnowledge:
         )
         return (note,) if self.samples < self.wanted else ()
 
+    def with_proofs_of(self, perfect: Evasions) -> "LimitedKnowledge":
+        proofs = partial(replace, lower_bound=perfect.lower_bound, doubt=perfect.doubt)
+        return replace(self, draws=tuple(map(proofs, self.draws)))
+
     @property
     def typical(self) -> Evasions:
         return self.draws[(len(self.draws) - 1) // 2]
@@ -62,7 +67,7 @@ def with_limited_knowledge(
 ) -> LimitedKnowledge:
     """One with perfect knowledge could find all that this one does, so `perfect` is told."""
     groups, random = copy_groups(problem.space.table.raw), np.random.default_rng(problem.seed)
-    attacked = problem.targets[problem.flagged[problem.targets]]
+    attacked = problem.flagged_targets
     plans = [
         [
             (
@@ -86,10 +91,7 @@ def with_limited_knowledge(
             draws.append((verifier, costs))
             families.update(used)
             advance(1)
-    bounds = perfect.lower_bound(problem.targets)
-    found = [
-        replace(Evasions.of(problem, it), cost=costs, lower_bound=bounds) for it, costs in draws
-    ]
+    found = [replace(Evasions.of(problem, it), cost=costs) for it, costs in draws]
     found.sort(key=lambda it: np.minimum(it.cost, it.budget).sum())
     fewest = min((len(own) for plan in plans for _, own, _ in plan), default=attacker.samples)
     return LimitedKnowledge(tuple(found), " or ".join(sorted(families)), fewest, attacker.samples)

@@ -52,6 +52,8 @@ class AuditResult:
         the audit with perfect knowledge. Otherwise None.
     good_words : tuple of GoodWordCurve
         One for each good-word attack that was run.
+    verdict : Verdict or None
+        Of the command's gate, if it has one.
     """
 
     name: str
@@ -71,6 +73,7 @@ class AuditResult:
     limited: LimitedKnowledge | None = None
     perfect: "AuditResult | None" = None
     good_words: tuple[GoodWordCurve, ...] = ()
+    verdict: Verdict | None = None
 
     @cached_property
     def budgets(self) -> Any:
@@ -196,13 +199,16 @@ class Study:
     data: DataSummary
     results: tuple[AuditResult, ...]
     names: list[str] | None = field(default=None, repr=False)
-    verdicts: tuple[Verdict, ...] = ()
     seed: int | None = None
     hardening: "Hardened | None" = None
     poisoning: "tuple[PoisoningCurve, ...]" = ()
     performance: "tuple[Performance, ...]" = ()
     compares: bool = False
     positions: list[str] | None = field(default=None, repr=False)
+
+    @property
+    def verdicts(self) -> tuple[Verdict, ...]:
+        return tuple(result.verdict for result in self.results if result.verdict)
 
     @classmethod
     def of(cls, result: AuditResult) -> "Study":

@@ -62,8 +62,11 @@ def _of_perfect_knowledge(ranked: Sequence[AuditResult]) -> Headline:
 
 def _claim(result: AuditResult) -> str:
     evasions, cost = result.evasions, result.median_cost
+    limits = evasions.space.limits
+    is_seen = (limits.has_seen_range & ~limits.is_binary).any()
+    ranges = ", within the ranges seen in the data" if is_seen else ""
     if cost == float("inf"):
-        return _claim_under_half(result)
+        return _claim_under_half(result) + ranges
     through = 1 - float(curves.detection_rate(evasions, cost))
     amount = next(words for least, words in _AMOUNTS if through >= least)
     label = result.malicious_label.casefold()
@@ -72,7 +75,7 @@ def _claim(result: AuditResult) -> str:
         return f"{amount} {subject} through unchanged"
     hedge = " or fewer" if counted_change(evasions.space) else " or less"
     hedge = "" if _is_median_proven(result) else hedge
-    return f"{amount} {subject} through with {priced(cost, evasions.space)}{hedge}"
+    return f"{amount} {subject} through with {priced(cost, evasions.space)}{hedge}{ranges}"
 
 
 def _claim_under_half(result: AuditResult) -> str:
@@ -94,6 +97,8 @@ def _basis(result: AuditResult) -> str:
         if evasions.space.limits.rests_on_data.any()
         else ""
     )
+    if evasions.doubt:
+        return f"Nothing is proven: {evasions.doubt}. An attacker may do better than our search."
     if result.clean_detection.value == 0:
         return "Nothing is detected, even before any attack."
     if result.median_cost == 0:

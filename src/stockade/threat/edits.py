@@ -51,13 +51,23 @@ class Edits:
             np.concatenate([batch.values for batch in batches]),
         )
 
+    @classmethod
+    def merged(cls, parts: Sequence["Edits"]) -> "Edits":
+        """The same candidates as in each part, with the changes of all."""
+        owners, columns, values = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("owners", "columns", "values")
+        )
+        order = np.argsort(owners, kind="stable")
+        return cls(parts[0].rows, owners[order], columns[order], values[order])
+
     def take(self, candidates: Ints) -> "Edits":
         starts = np.searchsorted(self.owners, candidates)
         owners, offsets = spread(np.searchsorted(self.owners, candidates, side="right") - starts)
         entries = starts[owners] + offsets
         return Edits(self.rows[candidates], owners, self.columns[entries], self.values[entries])
 
-    def where(self, kept: Bools) -> "Edits":
+    def where(self, kept: Bools | Ints) -> "Edits":
         """The same candidates, with only some of their changes."""
         return Edits(self.rows, self.owners[kept], self.columns[kept], self.values[kept])
 

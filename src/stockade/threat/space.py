@@ -13,11 +13,23 @@ from stockade.errors import InputError
 from stockade.threat.edits import DISGUISE, Change, Edits
 from stockade.threat.limits import TOLERANCE, Limits
 from stockade.threat.model import ThreatModel
-from stockade.threat.tables import Table
+from stockade.threat.tables import Rewordings, Table, with_cells
 from stockade.threat.words import Lexicon, Piece, Rewording
 
 _EVEN_POINTS = 101
 _MOST_WHOLE_POINTS = 10_000
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What some candidates hold: `values` as `Space.values` has them, and the texts by column.
+
+    `rows` are the samples that they were made from.
+    """
+
+    rows: Ints
+    values: Any
+    texts: Mapping[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -81,13 +93,18 @@ class Space:
 
     def values(self, rows: Ints) -> Any:
         """These samples as a sparse matrix: their numbers, then their word counts."""
-        counts = [
-            lexicon.counts([self.table.texts[column][row] for row in rows])
-            for column, lexicon in self.lexicons.items()
-        ]
-        values = sparse.hstack([self.table.numbers[rows], *counts], format="csr")
+        return self.contents(Edits.none(rows)).values
+
+    def contents(self, edits: Edits) -> Contents:
+        """Words are counted in the edited texts, whatever the edits were meant to do."""
+        word, table = self.is_word(edits.columns), self.table
+        numbers, texts = table.numbers[edits.rows], table.texts_after(edits, self._reworded(edits))
+        if not word.all():
+            numbers = with_cells(numbers, edits.where(~word))
+        counts = [lexicon.counts(texts[column]) for column, lexicon in self.lexicons.items()]
+        values = sparse.hstack([numbers, *counts], format="csr") if counts else numbers
         values.eliminate_zeros()
-        return values
+        return Contents(edits.rows, values, texts)
 
     def prices(self, columns: Ints, old: Floats, new: Floats) -> Floats:
         """The price of each single change; infinite where it is not allowed."""
@@ -177,17 +194,18 @@ class Space:
 
     def samples(self, edits: Edits) -> Any:
         """The candidates as raw samples, in the container that the originals came in."""
-        word = self.is_word(edits.columns)
-        rewordings = {
-            candidate: self._rewordings(edits.changes(candidate))
-            for candidate in np.unique(edits.owners[word]).tolist()
-        }
-        return self.table.reworded(edits.where(~word), rewordings)
+        return self.table.reworded(edits.where(~self.is_word(edits.columns)), self._reworded(edits))
 
     def pieces(self, row: int | None, changes: list[Change]) -> Iterator[tuple[int, list[Piece]]]:
         """Each text that these changes edit, with its edits marked. No `row` means empty texts."""
         for column, it in self._rewordings(changes).items():
             yield column, it.pieces("") if row is None else self.table.pieces(row, column, it)
+
+    def _reworded(self, edits: Edits) -> Rewordings:
+        return {
+            candidate: self._rewordings(edits.changes(candidate))
+            for candidate in np.unique(edits.owners[self.is_word(edits.columns)]).tolist()
+        }
 
     def _rewordings(self, changes: list[Change]) -> dict[int, Rewording]:
         by_text: dict[int, Rewording] = {}

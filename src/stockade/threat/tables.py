@@ -58,13 +58,16 @@ class Table(ABC):
 
     def reworded(self, edits: Edits, rewordings: Rewordings) -> Any:
         """As `rebuild`, with words disguised in the rows' own texts and added to them."""
+        return self.rebuild(edits, self.texts_after(edits, rewordings))
+
+    def texts_after(self, edits: Edits, rewordings: Rewordings) -> Texts:
         rows = edits.rows.tolist()
         texts = {column: [its[row] for row in rows] for column, its in self.texts.items()}
         for candidate, by_column in rewordings.items():
             for column, rewording in by_column.items():
                 pieces = self.pieces(rows[candidate], column, rewording)
                 texts[column][candidate] = "".join(text for _, text in pieces)
-        return self.rebuild(edits, texts)
+        return texts
 
     def pieces(self, row: int, column: int, rewording: Rewording) -> list[Piece]:
         """One text, with its edits marked."""
@@ -169,7 +172,8 @@ class MailList(Table):
         mails = take_rows(self.raw, edits.rows)
         for candidate, by_column in rewordings.items():
             respell = by_column[0].respellings if by_column[0].disguised else None
-            mails[candidate] = mails[candidate].template.written(respell, by_column[0].added)
+            added = by_column[0].lexicon.spelled(by_column[0].added)
+            mails[candidate] = mails[candidate].template.written(respell, added)
         return mails
 
     def pieces(self, row: int, column: int, rewording: Rewording) -> list[Piece]:
@@ -200,16 +204,21 @@ class SparseMatrix(Table):
         super().__init__(raw, raw, np.full(raw.shape[1], raw.dtype == np.float32))
 
     def rebuild(self, edits: Edits, texts: Texts) -> Any:
-        old = self.raw[edits.rows].tocoo()
-        changed = edits.owners * self.width + edits.columns
-        kept = ~np.isin(old.row.astype(np.int64) * self.width + old.col, changed)
-        # A removed value must be absent, not a stored zero: XGBoost tells the two apart.
-        new = edits.values != 0
-        dtype = holding(self.raw.dtype, edits.values)
-        data = np.concatenate([old.data[kept], edits.values[new].astype(dtype)], dtype=dtype)
-        rows = np.concatenate([old.row[kept], edits.owners[new]], dtype=old.row.dtype)
-        columns = np.concatenate([old.col[kept], edits.columns[new]], dtype=old.col.dtype)
-        return type(self.raw)((data, (rows, columns)), shape=old.shape).asformat(self._format)
+        return with_cells(self.raw[edits.rows], edits).asformat(self._format)
+
+
+def with_cells(rows: Any, edits: Edits) -> Any:
+    """A sparse matrix with a row for each candidate, after their changes."""
+    old, width = rows.tocoo(), rows.shape[1]
+    changed = edits.owners * width + edits.columns
+    kept = ~np.isin(old.row.astype(np.int64) * width + old.col, changed)
+    # A removed value must be absent, not a stored zero: XGBoost tells the two apart.
+    new = edits.values != 0
+    dtype = holding(rows.dtype, edits.values)
+    data = np.concatenate([old.data[kept], edits.values[new].astype(dtype)], dtype=dtype)
+    at = np.concatenate([old.row[kept], edits.owners[new]], dtype=old.row.dtype)
+    columns = np.concatenate([old.col[kept], edits.columns[new]], dtype=old.col.dtype)
+    return type(rows)((data, (at, columns)), shape=old.shape)
 
 
 class Frame(Table):

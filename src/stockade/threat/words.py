@@ -1,11 +1,12 @@
 """Words in a message: finding, disguising and adding them."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import repeat
+from functools import cache, cached_property, lru_cache
+from itertools import chain, repeat
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -35,6 +36,16 @@ class Tokenizer:
     def __call__(self, text: str) -> list[str]:
         return self.pattern.findall(self.normalise(text))
 
+    def spelling(self, word: str) -> str | None:
+        """A text that is read as just this word; None if we know of none."""
+        if self(word) == [word]:
+            return word
+        # Accents are stripped after the case is lowered, so a trade mark sign gives a capital T.
+        if self.strip_accents:
+            written = word.translate(_capital_sources(self.strip_accents))
+            return written if self(written) == [word] else None
+        return None
+
 
 class Lexicon:
     """The words that an attacker may add to, or disguise in, one text column."""
@@ -44,6 +55,7 @@ class Lexicon:
         self.tokenizer = tokenizer
         self._counted: dict[str, Ints] = {}
         self._disguises: dict[str, str] = {}
+        self._vanishing: dict[str, bool] = {}
         self.index = {word: position for position, word in enumerate(self.words)}
 
     def __len__(self) -> int:
@@ -55,7 +67,14 @@ class Lexicon:
     @cached_property
     def addable(self) -> Bools:
         """A given vocabulary may list words that its own tokenizer never emits."""
-        return np.array([self.tokenizer(word) == [word] for word in self.words], dtype=bool)
+        return np.array([self.tokenizer.spelling(it) is not None for it in self.words], dtype=bool)
+
+    def can_vanish(self, word: str) -> bool:
+        """Whether some disguise leaves no token behind, so that the word's neighbours meet."""
+        if word not in self._vanishing:
+            spellings = (*_misspellings(word), self._disguise(word))
+            self._vanishing[word] = not all(map(self.tokenizer, spellings))
+        return self._vanishing[word]
 
     def positions(self, text: str) -> Ints:
         """Each word of the text as its position in `words`, or -1."""
@@ -82,8 +101,14 @@ class Lexicon:
         pieces.append(("kept", text[done:]))
         if added:
             gap = " " if text and not text[-1].isspace() else ""
-            pieces += [("kept", gap), ("added", " ".join(added))]
+            pieces += [("kept", gap), ("added", " ".join(self.spelled(added)))]
         return pieces
+
+    def spelled(self, words: Sequence[str]) -> list[str]:
+        """How to write these words so that they are read as they stand."""
+        if not self.tokenizer.strip_accents:
+            return list(words)
+        return [self.tokenizer.spelling(word) or word for word in words]
 
     def respellings(self, text: str, disguised: Collection[str]) -> list[tuple[int, int, str]]:
         """Where these words start and end in the text, in order, and their disguises."""
@@ -92,14 +117,13 @@ class Lexicon:
         return [(start, end, self._disguise(text[start:end])) for start, end in found]
 
     def _disguise(self, word: str) -> str:
-        if word in self._disguises:
-            return self._disguises[word]
-        for spelling in _misspellings(word):
-            tokens = self.tokenizer(spelling)
-            # Were no token left, the neighbours would join into a new n-gram.
-            if tokens and not any(token in self.index for token in tokens):
-                break
-        return self._disguises.setdefault(word, spelling)
+        if word not in self._disguises:
+            read = (
+                (it, self.tokenizer(it)) for it in chain(_misspellings(word), ["*" * len(word)])
+            )
+            unknown = ((it, tokens) for it, tokens in read if self.index.keys().isdisjoint(tokens))
+            self._disguises[word] = _leaving_a_token(unknown) or word
+        return self._disguises[word]
 
 
 @dataclass(frozen=True)
@@ -115,6 +139,25 @@ class Rewording:
 
     def respellings(self, text: str) -> list[tuple[int, int, str]]:
         return self.lexicon.respellings(text, self.disguised)
+
+
+def _leaving_a_token(spellings: Iterable[tuple[str, list[str]]]) -> str | None:
+    """The first that does, or else the first. With no token left, the neighbours would join."""
+    first = None
+    for spelling, tokens in spellings:
+        if tokens:
+            return spelling
+        first = first or spelling
+    return first
+
+
+@cache
+def _capital_sources(strip_accents: str) -> dict[int, str]:
+    """For each capital, a character that is not one itself but is stripped to it."""
+    normalise = Tokenizer(strip_accents=strip_accents).normalise
+    decomposable = (it for it in map(chr, range(0x20000)) if unicodedata.decomposition(it))
+    read = ((it, normalise(it)) for it in decomposable)
+    return {ord(text): it for it, text in read if len(text) == 1 and text != text.lower()}
 
 
 def _misspellings(word: str) -> Iterator[str]:

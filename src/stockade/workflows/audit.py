@@ -10,9 +10,8 @@ import numpy as np
 
 from stockade.data.dataset import Dataset
 from stockade.errors import InputError
-from stockade.evaluation.curves import detection_rate
 from stockade.evaluation.examination import Examination
-from stockade.evaluation.gate import Gate, Verdict
+from stockade.evaluation.gate import Gate
 from stockade.evaluation.good_words.choice import Scenario, default_scenarios, scenarios_of
 from stockade.evaluation.limited import Attacker
 from stockade.evaluation.metrics import USUAL_FPR
@@ -38,6 +37,7 @@ class AuditJob(Job):
     surrogate_samples: int | None = None
     surrogate_draws: int | None = None
     fail_under: str | None = None
+    accept_uncertified: bool = False
     good_words: tuple[str, ...] = ()
     poison: bool = False
 
@@ -66,6 +66,14 @@ class AuditJob(Job):
             ("--surrogate-samples", self.surrogate_samples, "4 or more", lambda count: count >= 4),
             ("--surrogate-draws", self.surrogate_draws, "1 or more", lambda count: count >= 1),
         )
+        if self.gate is None and self.accept_uncertified:
+            raise InputError("--accept-uncertified needs --fail-under")
+
+    @property
+    def gate(self) -> Gate | None:
+        if self.fail_under is None:
+            return None
+        return Gate.parse(self.fail_under, self.budget, self.accept_uncertified)
 
     def scenarios_for(self, models: list[Any]) -> tuple[Scenario, ...]:
         return self._named_scenarios if self.good_words else default_scenarios(models)
@@ -85,26 +93,10 @@ class AuditJob(Job):
 
 
 def run_audit(job: AuditJob) -> Study:
-    gate = None if job.fail_under is None else Gate.parse(job.fail_under, job.budget)
     threat = job.read_threat()
     if job.filter is not None:
-        study = _of_filter(job, job.filter, threat)
-    elif job.model:
-        study = _of_model_file(job, job.model, threat)
-    else:
-        study = _of_trained_models(job, threat)
-    verdicts = [_verdict(gate, result) for result in study.results if gate]
-    return replace(study, verdicts=tuple(verdicts))
-
-
-def _verdict(gate: Gate, result: AuditResult) -> Verdict:
-    """A pass against a limited attacker must not hide what perfect knowledge does."""
-    verdict = gate.check(result.name, result.evasions)
-    if result.perfect is None:
-        return verdict
-    detected = float(detection_rate(result.perfect.evasions, gate.cost))
-    reason = f"with limited knowledge, {verdict.reason}; with perfect knowledge, {detected:.1%}"
-    return replace(verdict, reason=f"{reason} is detected")
+        return _of_filter(job, job.filter, threat)
+    return _of_model_file(job, job.model, threat) if job.model else _of_trained_models(job, threat)
 
 
 def _of_model_file(job: AuditJob, path: Path, threat: ThreatModel | None) -> Study:
@@ -165,4 +157,4 @@ def _examination(
     labels = np.where(data.is_malicious, data.malicious_label, data.benign_label)
     settings = material.threat, job.budget, job.effort, job.seed, material.whole.samples
     attackers = job.attacker, job.scenarios_for(models), None if seen is None else mail_of(seen)
-    return Examination(data.samples, labels, data.malicious_label, *settings, *attackers)
+    return Examination(data.samples, labels, data.malicious_label, *settings, *attackers, job.gate)

@@ -11,10 +11,11 @@ from stockade.arrays import Floats, Ints, batches, places, spread
 from stockade.attacks.additive.moves import MoveFinder, Moves, can_list_moves
 from stockade.attacks.additive.selection import select_moves
 from stockade.attacks.additive.spending import amounts_within, by_value
+from stockade.attacks.checking import checked_boundary
 from stockade.attacks.problem import Judge, Problem
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.additive import AdditiveView
-from stockade.detectors.boundary import Boundary, boundary_of
+from stockade.detectors.boundary import Boundary, is_exact
 from stockade.detectors.linear import feature_steps, linear_head
 from stockade.progress import Advance
 from stockade.threat.limits import TOLERANCE, exceeds
@@ -35,13 +36,18 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
         view.margins(values[batch]) for batch in batches(np.diff(values.indptr), _MOVES_AT_ONCE)
     ]
     margins, sizes = np.hstack(parts)
-    boundary = boundary_of(problem.detector, margins, sizes, problem.scores[rows])
+    boundary = checked_boundary(
+        problem, verifier, rows, (margins, sizes), lambda it: view.margins(it.values)
+    )
     if boundary is None:
         return rows
 
     plenty = 2 * float((boundary.enough + _PUSHES[-1] * boundary.size).max())
     for batch, moves, ceilings in _menus(MoveFinder(view, space, plenty, problem.budget), values):
-        _settle(problem, verifier, rows[batch], moves, boundary.take(batch), ceilings)
+        has_true_ties = is_exact(margins[batch]) and is_exact(moves.gain)
+        _settle(
+            problem, verifier, rows[batch], moves, boundary.take(batch), ceilings, has_true_ties
+        )
         advance(int(verifier.is_settled(rows[batch]).sum()))
     return rows[np.isinf(verifier.cost[rows]) & ~verifier.is_settled(rows)]
 
@@ -76,6 +82,7 @@ def _settle(
     moves: Moves,
     boundary: Boundary,
     ceilings: Floats,
+    has_true_ties: bool,
 ) -> None:
     """Aim at the boundary itself, where a tie may pass, and then ever further past it."""
     space, work = problem.space, int(_STATES * problem.effort)
@@ -88,8 +95,9 @@ def _settle(
     for attempt, needs in enumerate(aims):
         moves = moves.take(pending[moves.row])
         amounts, bounds, solved = select_moves(moves, needs, space.power, problem.budget, work)
-        # Once the model has turned a tie down, the bound for passing it holds.
-        proves = pending & (attempt == 0 or (attempt == 1) & boundary.sharp)
+        # Once the model has turned a tie down, the bound for passing it holds, unless rounding
+        # could let another tie through.
+        proves = pending & (attempt == 0 or (attempt == 1 and has_true_ties) & boundary.sharp)
         verifier.prove(rows[proves], np.minimum(bounds, ceilings)[proves])
 
         edits = moves.as_edits(amounts, rows, space)

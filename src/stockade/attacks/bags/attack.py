@@ -1,6 +1,7 @@
 """An evasion and a lower bound for multiple-instance logistic regression."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from sklearn.utils import gen_batches
@@ -8,14 +9,16 @@ from sklearn.utils import gen_batches
 from stockade.arrays import Floats, Ints
 from stockade.attacks.bags.menus import Menus
 from stockade.attacks.bags.tangents import EVEN, Menu, Orders, Tangents
+from stockade.attacks.checking import Margins, checked_boundary
 from stockade.attacks.problem import Judge, Problem
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.bags import BagView, bag_view
-from stockade.detectors.boundary import boundary_of
+from stockade.models.multiple_instance.bags import halves
 from stockade.models.multiple_instance.likelihood import log_odds
 from stockade.progress import Advance
 from stockade.threat.edits import Change, Edits
 from stockade.threat.limits import TOLERANCE
+from stockade.threat.space import Contents, Space
 
 NAME = "bags"
 _MESSAGES_AT_ONCE = 200
@@ -27,9 +30,9 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
     space = problem.space
     if (view := bag_view(problem.detector, problem.trace.wiring, space)) is None:
         return rows
-    unchanged = _menus(view, Menus(view, space, Tangents.at(0), 0), problem, rows)
-    odds = log_odds(np.array([np.logaddexp(0, it.margins).sum() for it in unchanged]).clip(1e-300))
-    boundary = boundary_of(problem.detector, odds, 1 + np.abs(odds), problem.scores[rows])
+    margins_of = partial(_margins, view, space)
+    odds, _ = known = margins_of(space.contents(Edits.none(rows)))
+    boundary = checked_boundary(problem, verifier, rows, known, margins_of)
     if boundary is None:
         return rows
 
@@ -72,6 +75,19 @@ def descend(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool
             passes = judge(Edits.of([row for row, _, _ in active], changes), budget)
             active = [it for it, passed in zip(active, passes, strict=True) if not passed]
     return True
+
+
+def _margins(view: BagView, space: Space, contents: Contents) -> Margins:
+    """The log-odds that some instance is malicious."""
+    if view.is_halved:
+        ((column, lexicon),) = space.lexicons.items()
+        weights = view.weights[0, space.first_word[column] :]
+        parts = (halves(lexicon.positions(text)) for text in contents.texts[column])
+        sums = np.array([[weights[np.unique(it[it >= 0])].sum() for it in two] for two in parts])
+    else:
+        sums = (contents.values != 0) @ view.weights.T
+    odds = log_odds(np.logaddexp(0, view.biases + sums).sum(axis=1).clip(1e-300))
+    return odds, 1 + np.abs(odds)
 
 
 def _menus(view: BagView, menus: Menus, problem: Problem, rows: Ints) -> Iterator[Menu]:

@@ -1,11 +1,13 @@
 """Evasion of kernel machines and networks by their gradients, with what bounds come cheaply."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from sklearn.utils import gen_batches
 
 from stockade.arrays import Floats, Ints, one_thread
+from stockade.attacks.checking import Margins, checked_boundary
 from stockade.attacks.problem import Judge, Problem
 from stockade.attacks.smooth.bounds import by_enumeration, distance_bounds
 from stockade.attacks.smooth.descent import Descent
@@ -14,10 +16,10 @@ from stockade.attacks.smooth.region import Region
 from stockade.attacks.smooth.search import Search, has_fine_steps
 from stockade.attacks.smooth.walk import Walk
 from stockade.attacks.verifier import Verifier
-from stockade.detectors.boundary import boundary_of
 from stockade.detectors.surfaces import surface_of
 from stockade.progress import Advance
 from stockade.threat.limits import TOLERANCE
+from stockade.threat.space import Contents
 
 NAME = "gradient"
 ENUMERATED = 3000
@@ -33,7 +35,7 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
         return rows
     margins = np.concatenate([land.start(rows[batch]).margins() for batch in _batches(land, rows)])
     sizes = land.surface.size + np.abs(margins)
-    boundary = boundary_of(problem.detector, margins, sizes, problem.scores[rows])
+    boundary = checked_boundary(problem, verifier, rows, (margins, sizes), partial(_margins, land))
     if boundary is None:
         return rows
     if not len(land.columns):
@@ -58,6 +60,15 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
             int((np.isfinite(verifier.cost[rows[batch]]) | verifier.is_settled(rows[batch])).sum())
         )
     return rows[np.isinf(verifier.cost[rows]) & ~verifier.is_settled(rows)]
+
+
+def _margins(land: Landscape, contents: Contents) -> Margins:
+    values = contents.values[:, land.columns]
+    margins = np.concatenate([
+        land.start(contents.rows[batch]).moved_to(values[batch].toarray()).margins()
+        for batch in _batches(land, contents.rows)
+    ])  # fmt: skip
+    return margins, land.surface.size + np.abs(margins)
 
 
 def _attack_batch(

@@ -3,17 +3,18 @@
 import numpy as np
 
 from stockade.arrays import Floats, Ints, batches
+from stockade.attacks.checking import Margins, checked_boundary
 from stockade.attacks.problem import Judge, Problem
 from stockade.attacks.terms.bounds import TermBounds
 from stockade.attacks.terms.messages import Message, Terms
 from stockade.attacks.terms.search import Search
 from stockade.attacks.verifier import Verifier
-from stockade.detectors.boundary import boundary_of
 from stockade.detectors.linear import feature_steps, linear_head
 from stockade.detectors.terms import TermView, term_view
 from stockade.progress import Advance
 from stockade.threat.edits import Edits
 from stockade.threat.limits import exceeds
+from stockade.threat.space import Contents
 
 NAME = "terms"
 _MESSAGES_AT_ONCE = 100
@@ -24,8 +25,12 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
         return rows
     view, terms, messages = prepared
     search, bounds = Search(problem, view, terms), TermBounds(view, terms, problem.budget)
-    margins, sizes = np.array([view.margin(*message.counts((), ())) for message in messages]).T
-    boundary = boundary_of(problem.detector, margins, sizes, problem.scores[rows])
+    margins, _ = known = _margins(view, messages)
+
+    def margins_of(contents: Contents) -> Margins:
+        return _margins(view, [Message(text, terms) for text in contents.texts[view.column]])
+
+    boundary = checked_boundary(problem, verifier, rows, known, margins_of)
     if boundary is None:
         return rows
 
@@ -58,6 +63,11 @@ def descend(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool
         passes = judge(Edits.of(rows[list(paths)], changes), budget)
         paths = {at: paths[at] for at, passed in zip(paths, passes, strict=True) if not passed}
     return True
+
+
+def _margins(view: TermView, messages: list[Message]) -> Margins:
+    margins, sizes = np.array([view.margin(*message.counts((), ())) for message in messages]).T
+    return margins, sizes
 
 
 def _prepare(problem: Problem, rows: Ints) -> tuple[TermView, Terms, list[Message]] | None:

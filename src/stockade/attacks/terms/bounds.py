@@ -3,7 +3,8 @@
 A message evades when `weights @ v - slack * norm(v)` is at most 0, where the slack is the
 threshold less the bias. Replacing the Euclidean norm by a line in `v @ v` that errs in the
 attacker's favour makes this a sum over terms. No k changes can then lower it by more than the k
-best would on their own. The bound holds wherever in the message words are added.
+best would on their own. The bound holds wherever in the message words are added, and also where a
+disguise leaves no token, so that the words around it form new n-grams.
 """
 
 import math
@@ -66,15 +67,26 @@ class TermBounds:
             vertex = np.where(curves > 0, np.clip(-weights / (2 * curves), 0, v), 0.0)
         losses = np.maximum(parts - weights * vertex - curves * vertex * vertex, 0)
 
-        gains = [np.zeros((len(curves), changes))]
+        is_phrase = self._is_phrase[terms]
+
+        def of_new(kind: bool, most: int) -> Floats:
+            mine = is_phrase == kind
+            return self._of_new(kind, terms[mine], counts[mine], shift, curves, most)
+
+        joins = np.zeros(len(message.words), np.int64)
+        if self._may_disguise and self._broken:
+            joins = message.vanishing * self._broken
+        made = changes * self._made * self._may_add
+        of_phrases = of_new(True, made + int(joins.sum()))
+
+        gains: list[Floats] = [np.zeros((len(curves), changes))]
         if self._may_disguise:
-            place = np.searchsorted(terms, message.occurrences[message.touched])
-            word, place = np.divmod(
-                np.unique(message.by_word * len(terms) + place), max(len(terms), 1)
-            )
-            gains.append(np.array([np.bincount(word, loss[place]) for loss in losses]))
+            of_joins = np.cumsum(np.hstack([np.zeros((len(curves), 1)), of_phrases]), axis=1)
+            gains.append(_of_disguises(message, terms, losses) + of_joins[:, joins])
         if self._may_add:
-            gains.append(self._of_additions(terms, counts, shift, curves, losses, changes))
+            of_broken = _largest(losses[:, is_phrase], changes * self._broken)
+            each = (of_new(False, changes), of_phrases[:, :made], of_broken)
+            gains.append(np.sum([_dealt(it, changes) for it in each], axis=0))
         left = parts.sum(axis=1) + constants - _largest(np.hstack(gains), changes).sum(axis=1)
         holds = left > TOLERANCE * (np.abs(parts).sum(axis=1) + np.abs(constants))
         # Each tangent is a bound everywhere; each chord only over its own stretch of norms.
@@ -90,33 +102,12 @@ class TermBounds:
         low, high = norm * _CHORDS[:-1], norm * _CHORDS[1:]
         return (-slack / (low + high))[:, None], -slack * low / (1 + low / high)
 
-    def _of_additions(
-        self,
-        terms: Ints,
-        counts: Floats,
-        shift: float,
-        curves: Floats,
-        losses: Floats,
-        changes: int,
-    ) -> Floats:
-        """The most that the first, second, ... added word can gain, under each line."""
-        gains = np.zeros((len(curves), changes))
-        for is_phrase, each in ((False, 1), (True, self._made)):
-            mine = self._is_phrase[terms] == is_phrase
-            if each:
-                best = self._of_new(
-                    is_phrase, terms[mine], counts[mine], shift, curves, changes * each
-                )
-                gains += best.reshape(len(curves), changes, each).sum(axis=2)
-        if self._broken:
-            best = _largest(losses[:, self._is_phrase[terms]], changes * self._broken)
-            gains += best.reshape(len(curves), changes, self._broken).sum(axis=2)
-        return gains
-
     def _of_new(
         self, is_phrase: bool, own: Ints, counts: Floats, shift: float, curves: Floats, most: int
     ) -> Floats:
         """The `most` best gains from further occurrences of words, or of longer terms."""
+        if not most:
+            return np.zeros((len(curves), 0))
         view, ranked = self._view, self._by_kind[is_phrase]
         listed = np.setdiff1d(ranked[:_LISTED_TERMS], own, assume_unique=True)
         terms, counts = np.concatenate([own, listed]), np.append(counts, np.zeros(len(listed)))
@@ -132,6 +123,18 @@ class TermBounds:
         idf = np.array([rarest if curves.min() < 0 else 0.0])
         unlisted = _increments(view, pull, idf, np.zeros(1), curves, most).max(axis=1)
         return np.asarray(np.maximum(_largest(gains, most), unlisted[:, None]))
+
+
+def _of_disguises(message: Message, terms: Ints, losses: Floats) -> Floats:
+    """The most that each word's disguise can gain from the terms that it ends, under each line."""
+    place = np.searchsorted(terms, message.occurrences[message.touched])
+    word, place = np.divmod(np.unique(message.by_word * len(terms) + place), max(len(terms), 1))
+    return np.array([np.bincount(word, loss[place], len(message.words)) for loss in losses], float)
+
+
+def _dealt(gains: Floats, changes: int) -> Floats:
+    """Falling gains, shared out among so many changes: the first takes the best."""
+    return np.asarray(gains.reshape(len(gains), changes, gains.shape[1] // changes).sum(axis=2))
 
 
 def _increments(
@@ -151,5 +154,5 @@ def _increments(
 
 def _largest(gains: Floats, count: int) -> Floats:
     """The `count` largest of each row in falling order, with 0 in place of any that would lose."""
-    padded = np.hstack([gains, np.zeros((len(gains), count))])
-    return -np.sort(np.partition(-padded, count - 1, axis=1)[:, :count], axis=1)
+    padded = np.hstack([gains, np.zeros((len(gains), count + 1))])
+    return -np.sort(np.partition(-padded, count, axis=1)[:, :count], axis=1)

@@ -1,6 +1,7 @@
 """One message as the terms that a word vectoriser counts in it, before and after edits."""
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -61,10 +62,22 @@ class Message:
         size = len(terms.lexicon)
         pairs = np.unique(occurrence * size + word_at[kept[first][occurrence] + offset])
         self.touched = pairs // size
-        self.words, self.by_word = np.unique(pairs % size, return_inverse=True)
+        # A word in no known n-gram can still stand between two that would form one.
+        others = word_at[word_at >= 0] if terms.longest > 1 else word_at[:0]
+        self.words = np.union1d(pairs % size, others)
+        self.by_word = np.searchsorted(self.words, pairs % size)
+        self._times = np.bincount(np.searchsorted(self.words, others), minlength=len(self.words))
 
         reach = terms.longest - 1
         self._ending = tokens[kept[-min(reach, len(kept))] :] if reach and len(kept) else []
+
+    @cached_property
+    def vanishing(self) -> Ints:
+        """For each of `words`, the places where disguising it may leave no token behind."""
+        lexicon = self._terms.lexicon
+        return np.where(
+            [lexicon.can_vanish(lexicon.words[at]) for at in self.words], self._times, 0
+        )
 
     def surviving(self, disguised: Collection[int]) -> Bools:
         """Which occurrences remain when the words at these places in `words` are disguised."""

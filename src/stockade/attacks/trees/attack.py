@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stockade.arrays import Floats, Ints, batches
+from stockade.attacks.checking import Margins, checked_boundary, passing_rows
 from stockade.attacks.problem import Judge, Problem
 from stockade.attacks.trees.layout import Layout
 from stockade.attacks.trees.partition import layout_of
 from stockade.attacks.verifier import Verifier
-from stockade.detectors.boundary import boundary_of
 from stockade.detectors.forests import Forest
 from stockade.detectors.tree_models import forest_of
 from stockade.progress import Advance
@@ -29,13 +29,24 @@ _CELLS_AT_ONCE = 20_000_000
 
 
 def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
-    if (prepared := _prepare(problem, rows)) is None:
+    if (prepared := _prepare(problem, np.append(rows, passing_rows(problem)))) is None:
         return rows
     forest, layout, solver, values = prepared
-    margins = np.array([solver.margin(it) for _, batch in _dense(values) for it in batch])
-    sizes, scores = np.full(len(rows), layout.size), problem.scores[rows]
-    boundary = boundary_of(
-        problem.detector, layout.bias + margins, sizes, scores, forest.is_log_odds
+    values = values[: len(rows)]
+
+    def margins_of(values: Any) -> Margins:
+        leaves = np.concatenate([solver.margins(batch) for _, batch in _dense(values)])
+        return layout.bias + leaves, np.full(len(leaves), layout.size)
+
+    known = margins_of(values)
+    margins = known[0] - layout.bias
+    boundary = checked_boundary(
+        problem,
+        verifier,
+        rows,
+        known,
+        lambda it: margins_of(it.values[:, layout.columns]),
+        forest.is_log_odds,
     )
     if boundary is None:
         return rows
@@ -49,7 +60,7 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
     pending = np.arange(len(rows))
     for needs, proves in (
         (boundary.least, np.ones(len(rows), bool)),
-        (boundary.enough, boundary.sharp),
+        (boundary.enough, boundary.sharp & forest.has_true_ties),
     ):
         rejected = []
         for batch, samples in _dense(values[pending]):

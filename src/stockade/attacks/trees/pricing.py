@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stockade.arrays import Floats, Ints
-from stockade.attacks.trees.layout import Rules, States
+from stockade.attacks.trees.layout import Rules, States, Trees
+from stockade.attacks.trees.walking import margin_at
 from stockade.compiled import compiled
 from stockade.threat.limits import STEP_TOLERANCE
 
@@ -33,6 +34,14 @@ def home_states(states: States, sample: Floats) -> Ints:
                 )
         home[j] = high
     return home
+
+
+@compiled
+def margins_of(trees: Trees, states: States, samples: Floats) -> Floats:
+    margins = np.empty(len(samples))
+    for at in range(len(samples)):
+        margins[at] = margin_at(trees, home_states(states, samples[at]))
+    return margins
 
 
 @compiled

@@ -10,7 +10,7 @@ from stockade.attacks.trees import greedy
 from stockade.attacks.trees.bounding import scratch_for
 from stockade.attacks.trees.branching import branch_and_bound, just_under
 from stockade.attacks.trees.layout import Layout
-from stockade.attacks.trees.pricing import Menu, home_states, menu_of
+from stockade.attacks.trees.pricing import Menu, margins_of, menu_of
 from stockade.attacks.trees.program import solve_program
 from stockade.attacks.trees.walking import margin_at
 from stockade.threat.limits import TOLERANCE, exceeds
@@ -40,8 +40,9 @@ class Solver:
         levels = _LEVELS if layout.rules.is_sized.any() else 1
         self._scratch = scratch_for(layout.trees, len(layout.columns), levels)
 
-    def margin(self, sample: Floats) -> float:
-        return margin_at(self._trees, home_states(self._layout.states, sample))
+    def margins(self, samples: Floats) -> Floats:
+        """The sum of each sample's leaves."""
+        return margins_of(self._trees, self._layout.states, samples)
 
     def is_settled(self, search: Search) -> bool:
         return search.bound >= self._limit or not exceeds(search.cost, search.bound)

@@ -43,5 +43,6 @@ def with_good_words(
         successor.submit(best.take(np.flatnonzero(methods == method)), method)
     successor.submit(wider.edits(drafts), NAME)
     successor.prove(targets, verifier.lower_bound(targets))
-    successor.refused += verifier.refused
+    successor.void(verifier.doubt)
+    successor.refusals = verifier.refusals
     return widened, successor

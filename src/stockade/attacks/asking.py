@@ -1,0 +1,68 @@
+"""Puts candidates to the user's model, in batches, and gets round those that it fails on."""
+
+import warnings
+
+import numpy as np
+from scipy import sparse
+
+from stockade.arrays import Bools, Floats
+from stockade.attacks.problem import Problem
+from stockade.detectors.detector import ScoringError
+from stockade.errors import InputError
+from stockade.threat.edits import Edits
+
+_MOST_IN_A_BATCH = 10_000
+_MOST_FAILED_CALLS = 3000
+_CELLS_IN_A_BATCH = 10_000_000
+
+
+class Refusals:
+    """The edited samples that a model fails on, as a logarithm may on a negative number."""
+
+    def __init__(self) -> None:
+        self.count = self._failed_calls = 0
+        # Each is a column and a value, as one complex number.
+        self._changes: list[complex] = []
+
+    def note(self, edits: Edits, error: ScoringError) -> None:
+        self._failed_calls += 1
+        if self._failed_calls > _MOST_FAILED_CALLS:
+            raise InputError(
+                f"{error}; declare the values that it takes in the threat model, such as low = 0"
+            ) from error
+        if len(edits) == 1:
+            self.count += 1
+            if len(edits.columns) == 1:
+                self._changes.append(edits.columns[0] + 1j * edits.values[0])
+
+    def foresee(self, edits: Edits) -> Bools:
+        """Whether each candidate holds a change that the model has failed on alone."""
+        if not self._changes:
+            return np.zeros(len(edits), bool)
+        refused = np.isin(edits.columns + 1j * edits.values, self._changes)
+        return np.bincount(edits.owners[refused], minlength=len(edits)) > 0
+
+
+def answers(
+    problem: Problem, edits: Edits, refusals: Refusals | None = None
+) -> tuple[Floats, Bools]:
+    """The model's score for each candidate, and whether it passes. Infinite if the model fails."""
+    space, detector, refusals = problem.space, problem.detector, refusals or Refusals()
+    fitting = _MOST_IN_A_BATCH
+    if not sparse.issparse(space.table.raw):
+        fitting = int(np.clip(_CELLS_IN_A_BATCH // space.table.width, 1, fitting))
+    scores, passes = np.full(len(edits), np.inf), np.zeros(len(edits), bool)
+    waiting = np.split(np.arange(len(edits)), range(fitting, len(edits), fitting))
+    while waiting:
+        batch = waiting.pop()
+        if not len(batch := batch[~refusals.foresee(edits.take(batch))]):
+            continue
+        samples = space.samples(edits.take(batch))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                scores[batch], flagged = detector.judge(samples, "some edited samples")
+            passes[batch] = ~flagged
+        except ScoringError as error:
+            refusals.note(edits.take(batch), error)
+            waiting += np.array_split(batch, 2) if len(batch) > 1 else []
+    return scores, passes

@@ -1,0 +1,28 @@
+"""Says what stands between a model and a proof."""
+
+from stockade.attacks.evasions import Evasions
+from stockade.attacks.problem import Problem
+from stockade.detectors.linear import linear_head
+from stockade.detectors.tree_models import forest_of
+
+_EXACT = "linear models, naive Bayes and trees get exact proofs"
+
+
+def way_to_a_proof(problem: Problem, evasions: Evasions) -> str:
+    """Why the bounds fall short of the evasions found, and what would raise them."""
+    detector, step = problem.detector, problem.trace.obstacle
+    if evasions.doubt is not None:
+        return f"every proof was dropped, because {evasions.doubt}"
+    if not detector.can_be_sent and forest_of(detector) is None:
+        return f"nothing can be proven of a filter or a function, but {_EXACT}"
+    is_exact_family = linear_head(detector) is not None or forest_of(detector) is not None
+    if evasions.lower_bound.any():
+        if is_exact_family and step is None:
+            return "a larger --effort may settle the rest"
+        return f"this model's bounds are loose, but {_EXACT} where each feature reads one column"
+    if step is not None:
+        name = type(step).__name__
+        return f"no proof sees through the step {name}, so replace it or apply it to the data first"
+    if is_exact_family:
+        return "a column that the model bends needs low, high and step in the threat file"
+    return f"there is no proof for {type(detector.anatomy.head).__name__}, but {_EXACT}"
