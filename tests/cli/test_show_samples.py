@@ -123,7 +123,8 @@ def test_mail_for_a_filter_stays_out(run, mail):
 
 def test_cells_stay_out_unless_asked(run, payments):
     command = "audit", "payments.csv", "--train", "lr"
-    assert found(payments, outputs(run, *command)) == []
+    assert found(payments, shown := outputs(run, *command)) == []
+    assert "one of 2 values" in shown
     assert found(payments, outputs(run, *command, "--show-samples")) == payments
 
 

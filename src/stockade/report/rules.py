@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from stockade.data.wording import counted
 from stockade.report.samples import cell_text
 from stockade.report.wording import number
 
@@ -31,6 +32,8 @@ def price_of_moves(rule: dict[str, Any]) -> str:
 
 def _values(rule: dict[str, Any]) -> str:
     shown = [cell_text(value) for value in rule["values"][:_VALUES_SHOWN]]
+    if not shown:
+        return f"one of {counted(rule['value_count'], 'value')}"
     rest = rule["value_count"] - len(shown)
     return f"one of {', '.join(shown)}" + (f" and {rest:,} more" if rest else "")
 
