@@ -128,6 +128,27 @@ def test_cells_stay_out_unless_asked(run, payments):
     assert found(payments, outputs(run, *command, "--show-samples")) == payments
 
 
+def test_notes_quote_no_cell_or_line(run, payments):
+    header, first, *rows = Path("payments.csv").read_text().splitlines()
+    cells = first.split(",")
+    cells[header.split(",").index("age")] = "qzstray"
+    lines = ["Statement for qztitle", "", header, ",".join(cells), *rows, "Printed by qzfooter", ""]
+    Path("payments.csv").write_text("\n".join(lines))
+    command, quotations = ("audit", "payments.csv"), ["qztitle", "qzstray", "qzfooter"]
+    assert found(quotations, shown := outputs(run, *command)) == []
+    assert "Took 1 cell in 1 row as missing for not fitting the column's type, in 'age'." in shown
+    assert found(quotations, outputs(run, *command, "--show-samples")) == quotations
+
+
+def test_notes_name_no_file_that_was_left_out(run, mail):
+    Path("drafts").mkdir()
+    Path("drafts/qzdraft.eml").write_text("From: a@example.org\nSubject: hi\n\nhello\n")
+    Path("ham/qzphoto.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0")
+    command, names = ("audit", "ham", "spam", "drafts", "--train", "lr"), ["qzdraft", "qzphoto"]
+    assert found(names, outputs(run, *command)) == []
+    assert found(names, outputs(run, *command, "--show-samples")) == names
+
+
 def test_probing_shows_no_cell_unless_asked(run, payments):
     command = "probe", "payments.csv", "--designs", "simple", "--attackers", "benign"
     assert found(payments, outputs(run, *command)) == []

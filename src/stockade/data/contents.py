@@ -24,6 +24,7 @@ from stockade.data.kinds import Kind, is_bare_svmlight, kind_of, why_unreadable
 from stockade.data.naming import is_malicious_name, labels_by_name
 from stockade.data.pdf.parser import Parser, Pdf
 from stockade.data.plain_text import is_table_of_texts, line_messages, whole_message
+from stockade.data.private import Quoting
 from stockade.data.schema import Each, Schema
 from stockade.data.table import Table
 from stockade.data.wording import counted, listed, printable
@@ -259,9 +260,9 @@ def _notes(others: list[_Found], repeats: list[str]) -> Iterator[str]:
         counts = Counter(printable(it.source.path[-1]) for it in others)
         names = [name if count == 1 else f"{name} ({count:,})" for name, count in counts.items()]
         files = counted(len(others), "file that is", "files that are")
-        yield f"Passed over {files} not part of the data: {listed(names, 10)}."
+        yield Quoting(f"Passed over {files} not part of the data", f": {listed(names, 10)}", ".")
     if repeats:
-        yield f"Read only once what was given twice: {listed(repeats)}."
+        yield Quoting("Read only once what was given twice", f": {listed(repeats)}", ".")
 
 
 def _parse(

@@ -12,6 +12,7 @@ from stockade.data import roles
 from stockade.data.columns import as_categories, as_texts, infinities, typed
 from stockade.data.dataset import ReadOptions
 from stockade.data.numbers import mixes_units
+from stockade.data.private import Quoting
 from stockade.data.table import UNNAMED, holds_text
 from stockade.data.wording import counted, printable, quoted, quoted_list
 from stockade.errors import InputError
@@ -128,7 +129,10 @@ def stray_notes(strays: dict[str, Any]) -> list[str]:
         return []
     cells = pd.concat([cells.astype(str) for cells in strays.values()])
     return [
-        f"Took {counted(len(cells), 'cell')} in {counted(cells.index.nunique(), 'row')} as missing "
-        f"for not fitting the column's type, such as {quoted(cells.mode()[0])}, "
-        f"in {quoted_list(strays)}."
+        Quoting(
+            f"Took {counted(len(cells), 'cell')} in {counted(cells.index.nunique(), 'row')} "
+            "as missing for not fitting the column's type",
+            f", such as {quoted(cells.mode()[0])}",
+            f", in {quoted_list(strays)}.",
+        )
     ]

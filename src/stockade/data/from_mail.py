@@ -13,6 +13,7 @@ from stockade.data.files import File, Source
 from stockade.data.mail import mail_text, split_messages
 from stockade.data.mime.message import message_around
 from stockade.data.naming import is_inbox, is_malicious_name, labels_by_given_name, labels_by_name
+from stockade.data.private import Quoting
 from stockade.data.wording import counted, listed
 from stockade.errors import InputError
 
@@ -52,8 +53,11 @@ def dataset_from_mail(mails: Sequence[Mail], options: ReadOptions, where: str) -
     ]
     if others := [mail.name for mail in compress(mails, ~classes.is_labelled)]:
         notes.append(
-            f"Left out {counted(len(others), 'mail')} under no name that says ham or spam: "
-            f"{listed(others, 3)}."
+            Quoting(
+                f"Left out {counted(len(others), 'mail')} under no name that says ham or spam",
+                f": {listed(others, 3)}",
+                ".",
+            )
         )
     has_test = any(mail.source.is_test for mail in mails)
     return Dataset(

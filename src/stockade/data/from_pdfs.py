@@ -13,6 +13,7 @@ from stockade.data.giveaways import giveaway_warnings
 from stockade.data.keywords import COUNT_CAP, common_keywords, count_table, is_keyword
 from stockade.data.naming import is_malicious_name, labels_by_given_name, labels_by_name
 from stockade.data.pdf.parser import Pdf
+from stockade.data.private import Quoting
 from stockade.data.wording import counted, listed, quoted, quoted_list
 from stockade.errors import InputError
 
@@ -102,9 +103,10 @@ def _notes(pdfs: Sequence[Pdf], labels: list[str | None]) -> Iterator[str]:
     counts = [f"{label} ({count:,})" for label, count in Counter(filter(None, labels)).items()]
     yield f"Took the labels from the names of folders and files: {listed(counts)}."
     if others := [pdf.source.name for pdf, label in zip(pdfs, labels, strict=True) if not label]:
-        yield (
-            f"Left out {counted(len(others), 'PDF')} under no name that says benign or malicious: "
-            f"{listed(others, 3)}."
+        yield Quoting(
+            f"Left out {counted(len(others), 'PDF')} under no name that says benign or malicious",
+            f": {listed(others, 3)}",
+            ".",
         )
 
 
@@ -124,7 +126,9 @@ def _loss_notes(pdfs: list[Pdf], most: int = _NAMED_LOSSES) -> Iterator[str]:
         if pdf.fault:
             names[pdf.fault].append(pdf.source.name)
     for fault, lost in names.items():
-        yield f"Left out {counted(len(lost), 'PDF')} ({fault}): {listed(lost, most)}."
+        yield Quoting(
+            f"Left out {counted(len(lost), 'PDF')} ({fault})", f": {listed(lost, most)}", "."
+        )
 
 
 def _loss_warnings(classes: Classes, is_read: Bools) -> Iterator[str]:

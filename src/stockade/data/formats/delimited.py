@@ -17,6 +17,7 @@ from stockade.data.files import File, Source
 from stockade.data.formats.layout import HEAD_ROWS, Layout, Row, find_layout
 from stockade.data.labels import meaning
 from stockade.data.numbers import decimal_mark, is_ambiguous
+from stockade.data.private import Quoting
 from stockade.data.roles import is_column_name
 from stockade.data.schema import Schema
 from stockade.data.table import Table, folded
@@ -94,7 +95,7 @@ def read_delimited(file: File, schema: Schema | None, known: Categories) -> list
     gaplike = {folded(name) for name, strings in known.items() if strings & {*_USUAL_GAPS}}
     verbatim = schema.verbatim(names) if schema else [it for it in names if folded(it) in gaplike]
     table = grid.checked(body).table(body, verbatim)
-    note = f"{file.source.name}: passed over the closing line {quoted(footer)}."
+    note = Quoting(f"{file.source.name}: passed over the closing line", f" {quoted(footer)}", ".")
     return [replace(table, notes=(*table.notes, note)) if footer else table]
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from stockade.data.labels import meaning
+from stockade.data.private import Quoting
 from stockade.data.roles import is_column_name
 from stockade.data.schema import Schema
 from stockade.data.table import MISSING, column_names
@@ -185,4 +186,5 @@ def _title_notes(titles: list[Row], name: str) -> tuple[str, ...]:
     if not titles:
         return ()
     first = quoted(" ".join(titles[0]).strip())
-    return (f"{name}: passed over {counted(len(titles), 'row')} above the table, from {first}.",)
+    passed = f"{name}: passed over {counted(len(titles), 'row')} above the table"
+    return (Quoting(passed, f", from {first}", "."),)

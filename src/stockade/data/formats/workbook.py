@@ -11,6 +11,7 @@ import pandas as pd
 from stockade.data import limits
 from stockade.data.files import File, Source
 from stockade.data.formats.layout import HEAD_ROWS, find_layout
+from stockade.data.private import Quoting
 from stockade.data.schema import Schema
 from stockade.data.table import Table, folded
 from stockade.data.wording import quoted_list
@@ -43,7 +44,8 @@ def read_workbook(file: File, schema: Schema | None = None) -> list[Table]:
     columns = _columns(max(tables.values(), key=lambda table: table.cells.size))
     first, *rest = (table for table in tables.values() if _columns(table) == columns)
     if others := [title for title, table in tables.items() if _columns(table) != columns]:
-        note = f"{name}: passed over smaller sheets with other columns: {quoted_list(others)}."
+        passed = f"{name}: passed over smaller sheets with other columns"
+        note = Quoting(passed, f": {quoted_list(others)}", ".")
         first = replace(first, notes=(*first.notes, note))
     return [first, *rest]
 
