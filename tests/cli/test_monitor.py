@@ -65,7 +65,7 @@ def test_no_alarm_is_no_proof(run):
 
 def test_an_alarm_names_samples_and_columns_as_plain_text(run):
     write(ATTACKED.assign(id=[f"\x1b[2J{at}" for at in range(340)])[["id", "age", "links"]])
-    done = run(*WATCH, "log.csv", "--out", "out")
+    done = run(*WATCH, "log.csv", "--out", "out", "--show-samples")
     record = json.loads(Path("out/monitor.json").read_text())
     assert (done.status, record["format"], record["alarm"]) == (1, 1, True)
     assert 300 <= record["alarm_at"] < 320
@@ -73,6 +73,17 @@ def test_an_alarm_names_samples_and_columns_as_plain_text(run):
     assert f"?[2J{worst} (log.csv, line {worst + 2})" in done.out
     assert "age: up" in done.out
     assert "matched them by name" in done.err
+
+
+def test_by_default_an_alarm_gives_positions_and_quotes_nothing(run):
+    write(ATTACKED.assign(id=[f"qzuser{at}" for at in range(340)]))
+    with Path("log.csv").open("a") as log:
+        log.write("qzstray,0,qzuser\n")
+    done = run(*WATCH, "log.csv", "--out", "out")
+    assert f"  log.csv, line {ATTACKED.age.idxmax() + 2}\n" in done.out
+    saved = Path("out/monitor.json").read_text()
+    assert "is no number" in saved
+    assert "qz" not in done.out + done.err + saved
 
 
 @pytest.mark.parametrize(

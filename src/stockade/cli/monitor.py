@@ -57,6 +57,7 @@ def monitor(
     seed: options.Seed = 0,
     out: Out = None,
     json: options.Json = False,
+    show_samples: options.ShowSamples = False,
 ) -> None:
     """Watch unlabelled traffic for signs of evasion. Exits with 1 on an alarm."""
     with ExitStack() as whole_run:
@@ -71,7 +72,13 @@ def monitor(
                 model, tuple(stream or ()), reading, trust_pickle, threshold, each, first_column
             )
             job = MonitorJob(
-                scoring, tuple(reference or ()), false_alarm_rate, horizon, state, seed
+                scoring,
+                tuple(reference or ()),
+                false_alarm_rate,
+                horizon,
+                state,
+                seed,
+                show_samples,
             )
             if out:
                 check_writable(out, [_RESULT])
@@ -87,7 +94,7 @@ def monitor(
 
 def _follow(watch: "Watch", out: Path | None, json: bool) -> None:
     """Read the stream to its end, and report at an alarm on a pipe and at the end."""
-    from stockade.report.monitor import as_text, headline
+    from stockade.report.monitor import headline
 
     try:
         while _pauses_at_alarm(watch):
@@ -95,11 +102,11 @@ def _follow(watch: "Watch", out: Path | None, json: bool) -> None:
             if json:
                 complain(headline(watch.monitor))
             else:
-                show(as_text(watch.monitor) + "\n")
+                show(watch.as_text() + "\n")
     finally:
         # Neither a bad row nor Ctrl-C may hide what was seen before it.
         if not watch.fault or watch.new_samples or watch.monitor.alarm:
-            show(watch.as_json() if json else as_text(watch.monitor))
+            show(watch.as_json() if json else watch.as_text())
             _write(watch, out)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import SupportsIndex
 
 ADDRESS, NUMBER = "[address]", "[number]"
 # The shortest telephone numbers have this many digits.
@@ -45,6 +46,11 @@ class Quoting(str):
     def __new__(cls, before: str, quotation: str = "", after: str = "") -> "Quoting":
         note = super().__new__(cls, before + quotation + after)
         note.unquoted = before + after
+        return note
+
+    def replace(self, old: str, new: str, count: SupportsIndex = -1, /) -> "Quoting":
+        note = Quoting(super().replace(old, new, count))
+        note.unquoted = self.unquoted.replace(old, new, count)
         return note
 
 

@@ -12,6 +12,7 @@ from stockade.data.from_pdfs import check_pdf_options
 from stockade.data.from_svmlight import rows_at_width
 from stockade.data.keywords import count_table
 from stockade.data.pdf.parser import Pdf
+from stockade.data.private import Quoting
 from stockade.data.schema import Each, Schema
 from stockade.data.unlabelled_tables import rows_for
 from stockade.data.wording import counted, listed, printable
@@ -40,6 +41,13 @@ class Unlabelled:
     names: list[str]
     notes: tuple[str, ...] = ()
     faults: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def fault_notes(self) -> list[str]:
+        return [
+            Quoting("Passed over a file", f", {self.names[at]}", f": {fault}")
+            for at, fault in self.faults.items()
+        ]
 
 
 def read_unlabelled(

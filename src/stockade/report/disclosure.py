@@ -20,6 +20,8 @@ from stockade.threat.space import Space
 
 if TYPE_CHECKING:
     from stockade.monitoring.findings import Probing
+    from stockade.monitoring.monitor import Monitor, Shift
+    from stockade.monitoring.state import Suspect
 
 GOOD_WORDS_SHOWN = 20
 _DIGITS_OF_A_POSITION = 8
@@ -63,6 +65,21 @@ def disclosed_probing(probing: "Probing") -> "Probing":
         models=tuple(models),
         threat=_threat(probing.threat),
         axes=probing.axes and (masked_column(probing.axes[0]), masked_column(probing.axes[1])),
+    )
+
+
+def disclosed_alarm(
+    monitor: "Monitor", show_samples: bool
+) -> tuple[list["Suspect"], list["Shift"]]:
+    """A monitor's suspects and the columns that moved, as its outputs show them."""
+    if show_samples:
+        return monitor.suspects, monitor.moved
+    return (
+        [
+            replace(it, name=it.name and position_of(it.name, it.position))
+            for it in monitor.suspects
+        ],
+        [replace(it, column=masked_column(it.column)) for it in monitor.moved],
     )
 
 

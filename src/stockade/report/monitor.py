@@ -6,9 +6,11 @@ from dataclasses import asdict
 
 import numpy as np
 
+from stockade.data.private import masked
 from stockade.data.wording import counted
 from stockade.monitoring.monitor import Monitor
 from stockade.monitoring.signals import Disagreement, MarginDensity
+from stockade.report.disclosure import disclosed_alarm
 from stockade.report.wording import inert, number, percent, shortened
 
 _FORMAT = 1
@@ -30,16 +32,21 @@ def headline(monitor: Monitor) -> str:
     )
 
 
-def as_text(monitor: Monitor) -> str:
-    findings = _findings(monitor) if monitor.alarm else _caveat(monitor)
+def as_text(monitor: Monitor, show_samples: bool = False) -> str:
+    findings = _findings(monitor, show_samples) if monitor.alarm else _caveat(monitor)
     return "\n".join((headline(monitor), "", *_watched(monitor), "", *findings)) + "\n"
 
 
-def as_json(monitor: Monitor, new_samples: int, notes: Sequence[str], error: str | None) -> str:
+def as_json(
+    monitor: Monitor,
+    new_samples: int,
+    notes: Sequence[str],
+    error: str | None,
+    show_samples: bool = False,
+) -> str:
     state = monitor.state
-    suspects = [
-        asdict(it) | {"suspicion": float(np.nan_to_num(it.suspicion))} for it in monitor.suspects
-    ]
+    ranked, moved = disclosed_alarm(monitor, show_samples)
+    suspects = [asdict(it) | {"suspicion": float(np.nan_to_num(it.suspicion))} for it in ranked]
     record = {
         "format": _FORMAT,
         "alarm": monitor.alarm,
@@ -53,9 +60,9 @@ def as_json(monitor: Monitor, new_samples: int, notes: Sequence[str], error: str
         "reference": _counts(state.reference.accepted, state.reference.signals),
         "stream": _counts(state.accepted, state.signals),
         "suspects": suspects if monitor.alarm else [],
-        "moved": [asdict(shift) for shift in monitor.moved if monitor.alarm],
+        "moved": [asdict(shift) for shift in moved if monitor.alarm],
         "notes": list(notes),
-        "error": error,
+        "error": error if show_samples else error and masked(error),
     }
     return json.dumps(record, allow_nan=False) + "\n"
 
@@ -89,15 +96,15 @@ def _caveat(monitor: Monitor) -> Iterator[str]:
     yield "That does not rule out an attack: one that is small or avoids this signal is missed."
 
 
-def _findings(monitor: Monitor) -> Iterator[str]:
-    suspects = monitor.suspects
-    yield "Most worth labelling:"
+def _findings(monitor: Monitor, show_samples: bool) -> Iterator[str]:
+    suspects, moved = disclosed_alarm(monitor, show_samples)
+    yield f"Most worth labelling{'' if show_samples else ' (--show-samples names them)'}:"
     for suspect in suspects[:_SUSPECTS_SHOWN]:
         yield f"  {_name(suspect.name or f'sample {suspect.position + 1:,}')}"
     if len(suspects) > _SUSPECTS_SHOWN:
         yield f"  and {len(suspects) - _SUSPECTS_SHOWN} more, which --json and --out list"
     yield ""
-    if moved := monitor.moved:
+    if moved:
         yield "Columns or words that moved, in standard deviations of the reference:"
         for shift in moved:
             direction = "up" if shift.deviations > 0 else "down"

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from stockade.data.private import masked
 from stockade.data.schema import Each
 from stockade.data.streaming.batch import Batch, Reading
 from stockade.data.streaming.stream import read_stream
@@ -16,7 +17,7 @@ from stockade.data.wording import listed, printable, quoted_list
 from stockade.errors import InputError
 from stockade.interrupts import stop_if_interrupted, uninterrupted
 from stockade.monitoring.monitor import Monitor
-from stockade.report.monitor import as_json
+from stockade.report.monitor import as_json, as_text
 from stockade.workflows.classify import ClassifyJob, open_model
 from stockade.workflows.inputs import check_seed
 
@@ -36,6 +37,7 @@ class MonitorJob:
     horizon: int = 10_000
     state: Path | None = None
     seed: int = 0
+    show_samples: bool = False
 
     def __post_init__(self) -> None:
         check_seed(self.seed)
@@ -105,15 +107,18 @@ class Watch:
 
     def as_json(self) -> str:
         error = None if self.fault is None else str(self.fault)
-        return as_json(self.monitor, self.new_samples, list(self._notes), error)
+        notes, show_samples = list(self._notes), self._job.show_samples
+        return as_json(self.monitor, self.new_samples, notes, error, show_samples)
+
+    def as_text(self) -> str:
+        return as_text(self.monitor, self._job.show_samples)
 
     def _reference(self) -> Any:
         how = self._reading
         read = read_unlabelled(
             self._job.reference, how.schema, how.options, how.each, how.first_column
         )
-        faults = [f"Passed over {read.names[at]}: {fault}" for at, fault in read.faults.items()]
-        for note in (*read.notes, *faults):
+        for note in (*read.notes, *read.fault_notes):
             self._note(note)
         return self._for_model(read.samples)
 
@@ -152,6 +157,7 @@ class Watch:
         self._saved_at = time.monotonic()
 
     def _note(self, note: str) -> None:
+        note = note if self._job.show_samples else masked(note)
         if note not in self._notes and len(self._notes) < _MOST_NOTES:
             self._notes[note] = None
             if self._tell:

@@ -8,6 +8,7 @@ import pandas as pd
 from stockade.data.columns import as_categories, as_numbers, as_texts
 from stockade.data.from_tables import resolved
 from stockade.data.numbers import Notation
+from stockade.data.private import Quoting
 from stockade.data.schema import Column
 from stockade.data.streaming.batch import Reading, Record, places
 from stockade.data.table import Table
@@ -67,8 +68,12 @@ class Columns:
         if len(strays) and name not in self._have_strays:
             self._have_strays.add(name)
             self._reading.tell(
-                f"{records[strays.index[0]].place}: {quoted(strays.iloc[0])} in column "
-                f"{quoted(name)} is no number; took it, and any more like it, as missing."
+                Quoting(
+                    f"{records[strays.index[0]].place}: the cell",
+                    f" {quoted(strays.iloc[0])}",
+                    f" in column {quoted(name)} is no number; took it, and any more like it, "
+                    "as missing.",
+                )
             )
         # Whether a batch has a gap must not decide the type.
         return numbers.astype(np.float64)

@@ -11,6 +11,7 @@ from stockade.data import limits
 from stockade.data.files import Source
 from stockade.data.formats.delimited import OPEN_QUOTE, QUOTING, find_grid, is_blank, misfit
 from stockade.data.formats.layout import HEAD_ROWS, Row, is_total_row
+from stockade.data.private import Quoting
 from stockade.data.streaming.batch import Batch, Reading, Record
 from stockade.data.streaming.columns import Columns
 from stockade.data.streaming.lines import Lines
@@ -69,7 +70,8 @@ class _Rows:
             place = f"{self._name}, line {self._next_line + at}"
             if at == end - 1 and not is_unended and self._may_close(lines[at]):
                 if block.is_last:
-                    self._reading.tell(f"{place}: passed over the closing {quoted(lines[at])}.")
+                    passed = f"{place}: passed over the closing line"
+                    self._reading.tell(Quoting(passed, f" {quoted(lines[at])}", "."))
                 break
             try:
                 row = self._row(lines, at, block.is_last)

@@ -10,6 +10,7 @@ from stockade.data.files import File, Source, explained, is_clutter, is_packed, 
 from stockade.data.formats.records import is_one_sample
 from stockade.data.kinds import Kind, is_bare_svmlight, kind_of
 from stockade.data.plain_text import is_table_of_texts
+from stockade.data.private import Quoting
 from stockade.data.schema import Each
 from stockade.data.streaming.batch import Batch, Reading, Record
 from stockade.data.streaming.by_line import json_batches, svmlight_batches, text_batches
@@ -79,7 +80,7 @@ def _batches(path: Path, feed: Feed, reading: Reading, by_line: bool) -> Iterato
     if fault := _misfit(kind, reading):
         if source.is_given:
             raise InputError(f"{source.name} {fault}")
-        reading.tell(f"Passed over {source.name}, which {fault}.")
+        reading.tell(Quoting("Passed over a file", f", {source.name},", f" which {fault}."))
         return iter(())
     if kind is Kind.MAIL:
         return mail_batches(feed, reading)

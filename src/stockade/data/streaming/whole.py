@@ -32,8 +32,7 @@ def whole_batches(path: Path, feed: Feed, reading: Reading) -> Iterator[Batch]:
             )
         except InputError as error:
             raise InputError(renamed(str(error))) from error
-    faults = [f"Passed over {read.names[at]}: {fault}" for at, fault in read.faults.items()]
-    for note in (*read.notes, *faults):
+    for note in (*read.notes, *read.fault_notes):
         reading.tell(renamed(note))
     names = [renamed(name) for at, name in enumerate(read.names) if at not in read.faults]
     openings = _openings(read.samples, names)
