@@ -3,10 +3,16 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from stockade.attacks.verifier import REFUTED, Verifier
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+UNHURRIED = {"deadline": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=150, derandomize=True, database=None, **UNHURRIED)
+settings.register_profile("long", max_examples=10_000, print_blob=True, **UNHURRIED)
+settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")

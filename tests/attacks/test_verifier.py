@@ -39,7 +39,9 @@ def test_only_the_cheapest_evasion_within_the_budget_is_kept(verifier):
     assert (verifier.cost[0], verifier.best().changes(0)) == (1, cheap)
 
 
-def test_an_evasion_under_a_bound_voids_the_proof(verifier):
+def test_an_evasion_under_a_bound_voids_the_proof(verifier, refutations):
     verifier.prove(ROW, np.array([2.0]))
     verifier.submit(Edits.of(ROW, [[(2, 1)]]), "test")
+    verifier.prove(ROW, np.array([1.0]))
     assert verifier.lower_bound(ROW)[0] == 0
+    assert refutations.pop() == verifier.doubt

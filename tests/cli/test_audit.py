@@ -80,8 +80,10 @@ def test_limited_knowledge_and_its_gate(run):
     assert model["perfect"]["detection_rate"] == plain["detection_rate"]
     assert model["hardness"] > plain["hardness"]
 
-    assert (known.status, guessed.status) == (1, 0)
-    (gate,) = guessed.record["gates"]
+    assert (known.status, guessed.status) == (1, 1)
+    accepted = run(*options, *limited, "--fail-under", "0.55@5", "--accept-uncertified")
+    assert accepted.status == 0
+    (gate,) = accepted.record["gates"]
     assert not gate["certified"]
     assert gate["reason"].startswith(f"with limited knowledge, {model['detection_rate'][5]:.1%}")
     assert f"with perfect knowledge, {plain['detection_rate'][5]:.1%}" in gate["reason"]
@@ -90,7 +92,8 @@ def test_limited_knowledge_and_its_gate(run):
 @pytest.mark.usefixtures("table")
 def test_a_failed_surrogate_earns_no_pass(run, monkeypatch):
     monkeypatch.setattr("stockade.evaluation.limited.lower_scores", lambda *_: True)
-    done = run("audit", "data.csv", "--knowledge", "limited", "--fail-under", "0.5@5", "--json")
+    gate = "--fail-under", "0.5@5", "--accept-uncertified"
+    done = run("audit", "data.csv", "--knowledge", "limited", *gate, "--json")
     assert done.status == 1
     assert done.record["models"][0]["detection_rate"][5] > 0.5
     assert "as evaded leaves 0.0%" in done.err
@@ -154,6 +157,7 @@ def test_the_printed_threat_file_changes_nothing(run, table, norm):
         ("audit missing.csv --jobs 0", "--jobs"),
         ("audit missing.csv --seed -1", "--seed"),
         ("audit missing.csv --fail-under 80", "0.8@5"),
+        ("audit missing.csv --accept-uncertified", "needs --fail-under"),
         ("audit missing.csv --fail-under 0.8@60", "--budget"),
         ("audit missing.csv --threat none.toml", "none.toml"),
         ("audit missing.csv --out data.csv", "cannot write"),

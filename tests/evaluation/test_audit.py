@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from stockade import InputError, ThreatModel, audit
-from stockade.evaluation.gate import Gate
 from tests.oracles import linear
 
 # With additions forbidden and the last column fixed, these cost 0, 1, 2 and more than any budget.
@@ -83,25 +82,3 @@ def test_too_few_benign_samples_are_pointed_out():
 def test_bad_arguments_are_named(arguments, complaint):
     with pytest.raises(InputError, match=complaint):
         audit(**{"model": MODEL, "X": X, "y": Y} | arguments)
-
-
-@pytest.mark.parametrize(
-    ("model", "gate", "passed", "certified", "reason"),
-    [
-        (MODEL, "0.5@1", True, True, "certified"),
-        (MODEL, "51%@1", False, False, "under the required 51%"),
-        (hidden, "0.25@1", True, False, "not certified"),
-        (hidden, "0.5@1", False, False, "unknown"),
-        (hidden, "0.75@0", True, True, "certified"),
-    ],
-)
-def test_unknown_samples_never_pass_a_gate(model, gate, passed, certified, reason):
-    verdict = Gate.parse(gate, 50).check("model", audit(model, X, Y, THREAT).evasions)
-    assert (verdict.passed, verdict.certified) == (passed, certified)
-    assert reason in verdict.reason
-
-
-@pytest.mark.parametrize("text", ["0.8", "80@5", "0.8@-1", "a@b", "0.8@51", "nan@1"])
-def test_a_malformed_gate_is_refused(text):
-    with pytest.raises(InputError, match="--fail-under"):
-        Gate.parse(text, 50)

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, Normalizer
 from sklearn.svm import LinearSVC
 
-from stockade import load, save
+from stockade import evade, load, save
 from stockade.data.examples import example
 from stockade.defenses import HiddenFeatureClassifier
 
@@ -32,6 +32,7 @@ def test_hidden_words_do_not_move_public_scores(steps, tmp_path):
     padded = model.decision_function([f"{text} {hidden}" for text in TEXTS])
     assert padded == pytest.approx(model.decision_function(TEXTS), abs=1e-5)
     assert model.score(MAIL.samples[300:], MAIL.is_malicious[300:]) > 0.8
+    assert evade(model, TEXTS[:20]).exact.all()
 
 
 def test_hidden_columns_of_normalised_numbers_do_not_move_public_scores():

@@ -11,6 +11,7 @@ from stockade.attacks.problem import Problem
 from stockade.attacks.survey import survey
 from stockade.detectors.detector import Detector
 from stockade.errors import InputError
+from stockade.interrupts import interruptible
 from stockade.threat.model import ThreatModel
 from stockade.threat.tables import as_container
 
@@ -20,6 +21,7 @@ _NARROW_LIMITS = (
 )
 
 
+@interruptible()
 def evade(
     model: Any,
     X: Any,

@@ -101,14 +101,16 @@ def _split_categories(detector: Detector, trace: Trace, X: Any) -> list[tuple[in
     for node, members in nodes.categories.items():
         codes.setdefault(int(nodes.feature[node]), set()).update(members.tolist())
     known: dict[int, Sequence[Any]] = {feature: sorted(it) for feature, it in codes.items()}
-    if known or forest.reading.codes or forest.reading.frame_codes:
+    reading, typed = forest.reading, {}
+    if known or reading.codes or reading.frame_codes:
         first = transformed(detector.anatomy.steps, take_rows(X, np.zeros(1, np.int64)))
-        known |= forest.reading.categories_in(first)
+        typed = reading.categories_in(first)
+    strict = typed if reading.refuses_others and reading.frame_codes else ()
     uses = np.bincount(wiring.source[wiring.varies & ~wiring.is_coded], minlength=_width(X))
     return [
-        (column := int(wiring.source[feature]), Encoded(values, False, bool(uses[column] > 1)))
-        for feature, values in known.items()
-        if feature < len(wiring) and wiring.shape[feature] == Shape.RAW
+        (column := int(wiring.source[at]), Encoded(values, at in strict, bool(uses[column] > 1)))
+        for at, values in (known | typed).items()
+        if at < len(wiring) and wiring.shape[at] == Shape.RAW
     ]
 
 

@@ -9,7 +9,7 @@ from stockade.arrays import Bools, Floats, Ints, groups
 from stockade.attacks.asking import Refusals, answers
 from stockade.attacks.problem import Problem
 from stockade.threat.edits import Edits
-from stockade.threat.limits import exceeds
+from stockade.threat.limits import LEAST_COST, exceeds
 
 REFUTED = "the model passed an edit that cost less than a bound"
 # An evasion this much cheaper than a bound shows that the proof is wrong, not merely rounded.
@@ -73,6 +73,7 @@ class Verifier:
     def prove(self, rows: Ints, bounds: Floats) -> None:
         """Record that these samples have no evasion that costs less than their bounds."""
         if self.doubt is None:
+            bounds = np.where(bounds > 0, np.maximum(bounds, LEAST_COST), 0)
             self._bound[rows] = np.maximum(self._bound[rows], bounds)
             self._confront(rows, self.cost[rows])
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stockade.arrays import Floats, Ints
+from stockade.arrays import Bools, Floats, Ints
+from stockade.detectors.bisection import first_above
 from stockade.detectors.linear import LinearHead
 from stockade.detectors.probes import Prober, ProbeRefusedError
 from stockade.detectors.wiring import Shape, Wiring
@@ -35,6 +36,28 @@ class AdditiveView:
         self.shape, self.cut = wiring.by_column(space)
         self.floor = wiring.floors(space.width)
         self.weight: Floats = wiring.varies.astype(float) @ self._weights
+        self._place_cuts(space)
+
+    def _place_cuts(self, space: Space) -> None:
+        """Make each `cut` the last value below the step, as the transformers round."""
+        columns = space.plain_columns[self.shape[space.plain_columns] == Shape.STEP]
+        columns = columns[(self.slope[columns] != 0) & ~space.limits.is_category[columns]]
+
+        def is_above(which: Ints, values: Floats) -> Bools:
+            rise = self._measured(columns[which], values) - self._offset[columns[which]]
+            return np.asarray(rise / self.slope[columns[which]] > 0.5)
+
+        if len(columns):
+            cuts, everywhere = self.cut[columns], np.arange(len(columns))
+            is_placed = ~is_above(everywhere, cuts)
+            is_placed &= is_above(everywhere, space.table.beside(columns, cuts, 1))
+            columns, cuts = columns[~is_placed], cuts[~is_placed]
+            reach = np.maximum(np.abs(cuts), 1)
+            above = first_above(is_above, cuts - reach, cuts + reach, np.zeros(len(cuts), bool), ())
+            above = space.table.stored(columns, above)
+            self.cut[columns] = np.where(
+                np.isfinite(above), space.table.beside(columns, above, -1), cuts
+            )
 
     def effect(self, columns: Ints, values: Floats) -> Floats:
         """What each column adds to the margin when it holds the value."""

@@ -19,11 +19,12 @@ _IS_CATEGORICAL, _DEFAULTS_LEFT = 1, 2
 _NOTHING_MISSING, _ZERO_MISSING = 0, 1
 
 
-def booster_forest(model: Any) -> Forest | None:
+def booster_forest(model: Any, for_probabilities: bool) -> Forest | None:
+    """LightGBM's raw scores are not always its log-odds, so the forest gives one or the other."""
     # Whoever holds a booster has imported its library, so we need not.
     lightgbm, xgboost = sys.modules.get("lightgbm"), sys.modules.get("xgboost")
     if lightgbm and behaves_as(model, lightgbm.Booster, lightgbm.LGBMClassifier):
-        return _lightgbm(getattr(model, "booster_", model), hasattr(model, "decision_function"))
+        return _lightgbm(getattr(model, "booster_", model), for_probabilities)
     if xgboost and behaves_as(model, xgboost.Booster):
         return _xgboost(model, math.nan)
     if xgboost and behaves_as(model, xgboost.XGBClassifier):
@@ -33,7 +34,7 @@ def booster_forest(model: Any) -> Forest | None:
     return None
 
 
-def _lightgbm(booster: Any, gives_raw_scores: bool) -> Forest | None:
+def _lightgbm(booster: Any, for_probabilities: bool) -> Forest | None:
     header, *blocks = booster.model_to_string().partition("\nend of trees")[0].split("\nTree=")
     records = [
         dict(line.split("=") for line in block.splitlines() if "=" in line) for block in blocks
@@ -41,11 +42,9 @@ def _lightgbm(booster: Any, gives_raw_scores: bool) -> Forest | None:
     if not records or any(record.get("is_linear") == "1" for record in records):
         return None
     # A random forest's probability comes from the mean of its trees, but its raw score is the sum.
-    share = 1 / len(records) if "\naverage_output" in header and not gives_raw_scores else 1.0
-    if (
-        steepness := re.search(r"\nobjective=binary sigmoid:(\S+)", header)
-    ) and not gives_raw_scores:
-        share *= float(steepness[1])
+    share = 1 / len(records) if "\naverage_output" in header and for_probabilities else 1.0
+    steepness = re.search(r"\nobjective=binary sigmoid:(\S+)", header)
+    share *= float(steepness[1]) if steepness and for_probabilities else 1.0
     kinds = {int(kind) >> 2 for record in records for kind in record["decision_type"].split()}
     reading = Reading(
         tiny=_LIGHTGBM_ZERO,
@@ -123,6 +122,7 @@ def _xgboost(booster: Any, blank: float | None, rounds: int | None = None) -> Fo
         blank=None if blank is None or math.isnan(blank) else float(np.float32(blank)),
         absent_is_missing=True,
         frame_codes=stored,
+        refuses_others=True,
     )
     trees = zip(model["trees"], weights, strict=False)
     return Forest([_xgboost_tree(it).scaled(weight) for it, weight in trees], bias, True, reading)

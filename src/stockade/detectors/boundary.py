@@ -17,6 +17,8 @@ _FAITHFUL_PROBABILITY = 1e-4
 _SHARP = 1e-9
 _FARTHEST = 1e6
 _USUAL = 100
+# The one loss of SGDClassifier whose probability is not logistic.
+_HUBER = "modified_huber"
 _EXACT_BITS = 12
 
 Link = Callable[[Floats], Floats]
@@ -86,6 +88,8 @@ def _link(detector: Detector, is_log_odds: bool) -> Link | None:
     """What turns a margin into the score; None where the two are the same."""
     calibrator = detector.anatomy.calibrator
     if calibrator is None:
+        if detector.gives_probabilities and getattr(detector.anatomy.head, "loss", "") == _HUBER:
+            return lambda margins: np.clip((margins + 1) / 2, 0, 1)
         return expit if is_log_odds and detector.gives_probabilities else None
     takes_margins = hasattr(detector.anatomy.head, "decision_function")
 

@@ -54,6 +54,8 @@ class Reading:
     frame_codes
         The same, for a frame's columns of category type, by position or else in order. A column
         that is not covered is read by its own codes.
+    refuses_others
+        A category that `frame_codes` lacks is an error, or is taken for one that it has.
     """
 
     single: bool = False
@@ -64,6 +66,7 @@ class Reading:
     single_unless_double: bool = False
     codes: Mapping[int, Sequence[Any]] = field(default_factory=dict)
     frame_codes: Mapping[int, Sequence[Any]] | Sequence[Sequence[Any]] = ()
+    refuses_others: bool = False
 
     def categories_in(self, features: Any) -> dict[int, Sequence[Any]]:
         """By position, the categories whose places stand for these features' values."""

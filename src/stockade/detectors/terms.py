@@ -1,6 +1,7 @@
 """A linear classifier on n-grams or TF-IDF, whose words do not act independently."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from stockade.detectors.anatomy import behaves_as, flattened
 from stockade.detectors.linear import LinearHead
 from stockade.detectors.tracing import Trace, selects
 from stockade.detectors.wiring import Shape
+from stockade.models.hidden import Columns
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,13 @@ def term_view(head: LinearHead, steps: tuple[Any, ...], trace: Trace) -> TermVie
         weighting = rest.pop(0)
     binary = vectorizer.binary
     norm = getattr(weighting, "norm", None)
+    kept = np.arange(len(terms))
+    picks = list(takewhile(lambda step: selects(step) or isinstance(step, Columns), rest))
+    if rest[len(picks) :] and behaves_as(rescaling := rest[len(picks)], Normalizer):
+        # Scaling anew undoes any earlier scaling, so only the terms that are left count.
+        for step in picks:
+            kept = kept[step.features if isinstance(step, Columns) else step.get_support()]
+        terms, norm, rest = terms[kept], rescaling.norm, rest[len(picks) + 1 :]
 
     wiring = Trace(rest, len(terms)).wiring
     if wiring is None or len(wiring) != len(head.weights) or norm == "max":
@@ -80,7 +89,7 @@ def term_view(head: LinearHead, steps: tuple[Any, ...], trace: Trace) -> TermVie
         weighting, binary, norm = None, True, None
 
     idf = np.zeros(width)
-    idf[terms] = getattr(weighting, "idf_", 1.0)
+    idf[terms] = weighting.idf_[kept] if weighting and hasattr(weighting, "idf_") else 1.0
     return TermView(
         column=column,
         vectorizer=vectorizer,

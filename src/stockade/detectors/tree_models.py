@@ -41,7 +41,8 @@ def _read_forest(detector: Detector) -> Forest | None:
     elif behaves_as(head, ensemble.AdaBoostClassifier):
         forest = _ada_boost(head)
     else:
-        forest = booster_forest(head)
+        is_raw = detector.anatomy.calibrator is not None or not detector.gives_probabilities
+        forest = booster_forest(head, not (is_raw and hasattr(head, "decision_function")))
     return forest.turned() if forest and detector.sign < 0 else forest
 
 

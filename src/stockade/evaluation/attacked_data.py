@@ -13,6 +13,7 @@ from stockade.data.splits import folds
 from stockade.data.wording import quoted, quoted_list
 from stockade.errors import InputError
 from stockade.evaluation.labelling import Labels
+from stockade.interrupts import interruptible
 from stockade.threat.tables import as_container
 
 _QUARTERS = 4
@@ -37,6 +38,7 @@ class Forgery:
     label: Any
 
 
+@interruptible()
 def draw_under_attack(
     X: Any,
     y: Any,

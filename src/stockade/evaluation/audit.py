@@ -7,9 +7,11 @@ from stockade.evaluation.examination import Examination
 from stockade.evaluation.good_words.choice import default_scenarios, scenarios_of
 from stockade.evaluation.limited import Attacker
 from stockade.evaluation.result import AuditResult
+from stockade.interrupts import interruptible
 from stockade.threat.model import ThreatModel
 
 
+@interruptible()
 def audit(
     model: Any,
     X: Any,

@@ -18,6 +18,7 @@ from stockade.evaluation.good_words.curves import Mail
 from stockade.evaluation.labelling import Labels
 from stockade.evaluation.metrics import USUAL_FPR, partial_auc, threshold_at
 from stockade.evaluation.poisons import Poisoner
+from stockade.interrupts import interruptible
 from stockade.threat.tables import as_container
 
 SHARES = (0.01, 0.05, 0.1, 0.2)
@@ -60,6 +61,7 @@ class PoisoningCurve:
     examined: tuple[int, int]
 
 
+@interruptible()
 def poison(
     estimator: Any,
     X: Any,

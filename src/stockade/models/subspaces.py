@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from stockade.arrays import Bools, Floats, one_thread
 from stockade.data.dataset import is_numeric, take_columns
 from stockade.errors import InputError
+from stockade.interrupts import interruptible
 from stockade.models.labels import two_classes
 
 
@@ -67,6 +68,7 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.max_features = max_features
         self.malicious = malicious
 
+    @interruptible()
     def fit(self, X: Any, y: Any) -> "SubspaceEnsemble":
         if not isinstance(self.n_estimators, Integral):
             raise InputError("n_estimators must be a whole number; pass a model as estimator=")

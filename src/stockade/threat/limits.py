@@ -12,6 +12,8 @@ from stockade.arrays import Bools, Floats, Ints, groups, spread
 TOLERANCE = 1e-9
 # How far from a whole number of steps a move may be: single precision stores 0.1 that badly.
 STEP_TOLERANCE = 1e-6
+# A move can be too short for its price to be written, yet only a missed sample costs nothing.
+LEAST_COST = 1e-40
 _LARGEST = float(np.finfo(float).max)
 
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from stockade.arrays import Bools, Floats, Ints
 from stockade.errors import InputError
 from stockade.threat.edits import DISGUISE, Change, Edits
-from stockade.threat.limits import TOLERANCE, Limits
+from stockade.threat.limits import LEAST_COST, TOLERANCE, Limits
 from stockade.threat.model import ThreatModel
 from stockade.threat.tables import Rewordings, Table, with_cells
 from stockade.threat.words import Lexicon, Piece, Rewording
@@ -188,6 +188,8 @@ class Space:
         prices = self.prices(edits.columns, old, edits.values)
         with np.errstate(over="ignore"):
             totals = np.bincount(edits.owners, prices**self.power, len(edits)).astype(float)
+        moves = np.unique(edits.owners[np.abs(edits.values - old) > 0])
+        totals[moves] = np.maximum(totals[moves], LEAST_COST**self.power)
         cells = np.sort(edits.owners[plain] * self.table.width + edits.columns[plain])
         totals[cells[1:][cells[1:] == cells[:-1]] // self.table.width] = np.inf
         return np.sqrt(totals) if self.power == 2 else totals

@@ -15,9 +15,8 @@ from stockade.threat.limits import TOLERANCE
 from stockade.threat.space import Space
 
 _MOST_GRID_POINTS = 1000
-# Where to look on each side of a cut, in steps or else relative to the cut. Which is the nearest
-# value to cross it depends on rounding.
-_ACROSS_A_CUT = ((0, 0), (0.45, 1e-13), (0.9, 1e-10), (0.9, 2e-7))
+# A shorter move than this has a price that cannot be squared.
+_SHORTEST = 1e-60
 
 
 @dataclass(frozen=True)
@@ -205,11 +204,17 @@ class MoveFinder:
         yield slides.take(~jump & (least <= most))
 
     def _across_cut(self, cells: _Cells) -> Iterator[Moves]:
-        cut, step = self.view.cut[cells.column], self.space.limits.step[cells.column]
-        for steps, relative in _ACROSS_A_CUT:
-            nudge = np.where(step > 0, steps * step, relative * np.maximum(np.abs(cut), 1))
-            yield self._towards(cells, cut + nudge)
-            yield self._towards(cells, cut - nudge)
+        """Which allowed value is the nearest on the other side depends on rounding, so try some."""
+        if not len(cells.row):
+            return
+        limits, below = self.space.limits, self.view.cut[cells.column]
+        above = np.maximum(self.space.table.beside(cells.column, below, 1), below + _SHORTEST)
+        step, size = limits.step[cells.column], np.fmax(np.abs(below), np.abs(cells.value))
+        # Of equal moves the first is kept, and where distance is free that stays clear of the cut.
+        clear = np.where(step > 0, 0.9 * step, 1e-3 * np.where(size > 0, size, 1))
+        for nudge in (clear, 0.45 * step, 0, 1e-15 * size):
+            yield self._towards(cells, above + nudge)
+            yield self._towards(cells, below - nudge)
 
     def _along_curve(self, cells: _Cells) -> Iterator[Moves]:
         """Its lowest point is at the downhill end, or around the edge of its domain."""

@@ -7,6 +7,8 @@ import numpy as np
 from stockade.arrays import Floats, Ints, spread
 from stockade.attacks.additive.moves import Moves
 
+_ROUNDING = 1e-6
+
 
 class Relaxation:
     """The `rate` that gives the highest `floor` under the cost.
@@ -26,7 +28,8 @@ class Relaxation:
             nets = self.net(self.best_amounts(rates), rates)
             bests = np.minimum(np.minimum.reduceat(nets, starts, axis=1), 0)
             floors = rates[:, 0] * need + bests.sum(axis=1)
-            top = int(floors.argmax())
+            # At a vast rate the floor is a difference of vast numbers, and mostly rounding.
+            top = int((floors - _ROUNDING * rates[:, 0] * need).argmax())
             low, high = rates[max(top - 1, 0), 0], rates[min(top + 1, 16), 0]
         self.rate, self.floor, self.best = float(rates[top, 0]), float(floors[top]), bests[top]
 

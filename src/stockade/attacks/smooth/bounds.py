@@ -1,9 +1,9 @@
 """Cheap lower bounds for smooth models. Costs are raised to the norm's power."""
 
 import numpy as np
-from scipy import sparse
 
 from stockade.arrays import Floats, Ints, spread
+from stockade.attacks.combinations import combinations
 from stockade.attacks.smooth.region import Region
 from stockade.threat.limits import TOLERANCE
 
@@ -50,7 +50,7 @@ def by_enumeration(
     if (options := _options(region, sample, ceiling, most)) is None:
         return known, None
     at, values, prices = options
-    while (sets := _sets(at, prices, ceiling * (1 - TOLERANCE), most)) is None:
+    while (sets := combinations(at, prices, ceiling * (1 - TOLERANCE), most)) is None:
         ceiling *= 0.7
         if ceiling <= known:
             return known, None
@@ -98,30 +98,3 @@ def _options(
     order = np.argsort(prices, kind="stable")
     order = order[(prices[order] > 0) & (prices[order] < ceiling)]
     return at[order], values[order], prices[order]
-
-
-def _sets(
-    at: Ints, prices: Floats, ceiling: float, most: int
-) -> tuple[sparse.csr_array, Floats] | None:
-    """The sets of changes to distinct columns that cost less than the ceiling, and their costs."""
-    sets, costs = np.empty((1, 0), np.int64), np.zeros(1)
-    levels, total = [], 0
-    while len(sets):
-        after = sets[:, -1] + 1 if sets.shape[1] else np.zeros(1, np.int64)
-        counts = np.maximum(np.searchsorted(prices, ceiling - costs) - after, 0)
-        if total + counts.sum() > 4 * most:
-            return None
-        parent, further = spread(counts)
-        option = after[parent] + further
-        fits = (at[sets[parent]] != at[option, None]).all(axis=1)
-        parent, option = parent[fits], option[fits]
-        sets, costs = np.column_stack([sets[parent], option]), costs[parent] + prices[option]
-        levels.append((sets, costs))
-        if (total := total + len(sets)) > most:
-            return None
-    sizes = np.concatenate([np.full(len(sets), sets.shape[1]) for sets, _ in levels])
-    members = np.concatenate([sets.ravel() for sets, _ in levels])
-    matrix = np.ones(len(members)), members, np.append(0, np.cumsum(sizes))
-    return sparse.csr_array(matrix, (total, len(at))), np.concatenate(
-        [costs for _, costs in levels]
-    )

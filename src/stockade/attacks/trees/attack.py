@@ -25,6 +25,7 @@ SHARED_WORK = 3_000_000_000
 # Integer programs are paid for in tree nodes, and stop after so many branchings.
 PROGRAM_NODES = 30_000
 _BRANCHINGS = 50
+_MOST_TIES = 3000
 _CELLS_AT_ONCE = 20_000_000
 
 
@@ -58,10 +59,7 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
 
     # Aim at the boundary itself, where a tie may pass; then past it, if the model said no.
     pending = np.arange(len(rows))
-    for needs, proves in (
-        (boundary.least, np.ones(len(rows), bool)),
-        (boundary.enough, boundary.sharp & forest.has_true_ties),
-    ):
+    for needs, is_past_ties in ((boundary.least, False), (boundary.enough, True)):
         rejected = []
         for batch, samples in _dense(values[pending]):
             mine = pending[batch]
@@ -75,7 +73,20 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
                 advance,
             )
             bounds = np.array([search.bound for search in searches]) ** (1 / layout.rules.power)
-            verifier.prove(rows[mine[proves[mine]]], bounds[proves[mine]])
+            # Where the library's sums round, a tie that it turns down says nothing of the others.
+            proves = ~np.full(len(mine), is_past_ties) | (
+                boundary.sharp[mine] & forest.has_true_ties
+            )
+            for at in np.flatnonzero(~proves):
+                aim = (margins - boundary.least)[mine[at]]
+                if (ties := solver.points_under(searches[at], aim, _MOST_TIES)) is not None:
+                    before, row = np.tile(samples[at], (len(ties), 1)), rows[mine[at]]
+                    edits = problem.space.edits_to(
+                        np.full(len(ties), row), layout.columns, before, ties
+                    )
+                    verifier.submit(edits, NAME)
+                    bounds[at], proves[at] = min(bounds[at], verifier.cost[row]), True
+            verifier.prove(rows[mine[proves]], bounds[proves])
             found = [at for at, search in enumerate(searches) if search.evasion is not None]
             evasions = np.array([searches[at].evasion for at in found]).reshape(
                 samples[found].shape

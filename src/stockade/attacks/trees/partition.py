@@ -21,6 +21,8 @@ def layout_of(problem: Problem, forest: Forest, wiring: Wiring, values: Any) -> 
     space, (nodes, roots) = problem.space, forest.nodes
     if nodes.feature[nodes.left >= 0].max(initial=0) >= len(wiring):
         return None
+    if forest.reading.absent_is_missing and not space.table.numbers.data.all():
+        return None  # A stored 0 and an absent value differ to the model, but not in our states.
     splits = Splits(nodes, forest.reading, wiring, Prober(problem.detector.anatomy.steps, space))
     columns, slot = np.unique(splits.column, return_inverse=True)
     rules, values = _rules(space, columns), values[:, columns].tocsc()

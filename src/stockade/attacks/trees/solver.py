@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stockade.arrays import Floats, Ints
+from stockade.attacks.combinations import combinations
 from stockade.attacks.trees import greedy
 from stockade.attacks.trees.bounding import scratch_for
 from stockade.attacks.trees.branching import branch_and_bound, just_under
@@ -76,6 +77,22 @@ class Solver:
         if self._grain:
             bound = math.ceil(bound / self._grain - 1e-11) * self._grain
         search.bound = max(search.bound, min(bound, search.cost))
+
+    def points_under(self, search: Search, aim: float, most: int) -> Floats | None:
+        """Each point that costs less than the bound and has a margin under `aim`.
+
+        None if over `most` points cost less.
+        """
+        menu, ceiling = self._menu(search), search.bound * (1 - TOLERANCE)
+        states = np.setdiff1d(np.flatnonzero(menu.price < ceiling), menu.home)
+        states = states[np.argsort(menu.price[states], kind="stable")]
+        columns = np.searchsorted(self._first, states, side="right") - 1
+        if (sets := combinations(columns, menu.price[states], ceiling, most)) is None:
+            return None
+        changes = sets[0].tocoo()
+        points = np.tile(search.sample, (changes.shape[0], 1))
+        points[changes.row, columns[changes.col]] = menu.value[states[changes.col]]
+        return np.asarray(points[self.margins(points) < aim])
 
     def lowest_within(self, sample: Floats, budgets: Floats) -> Floats:
         """For each of some rising budgets, the sample with as low a margin as greed can give it."""

@@ -1,20 +1,19 @@
 """A forest's distinct splits, and which way each sends a raw value."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from stockade.arrays import Bools, Floats, Ints
 from stockade.detectors.anatomy import transformed
+from stockade.detectors.bisection import first_above
 from stockade.detectors.forests import Reading, Tree
 from stockade.detectors.probes import Prober
 from stockade.detectors.wiring import Shape, Wiring
 from stockade.threat.edits import Edits
 
-_RUNGS = (1e100, 1e30, 1e12, 1e6, 1e3, 1.0)
-# From here on every number is whole, and the next is more than 1 away.
-_ALL_WHOLE = 2.0**53
+_RUNGS = (1.0, 1e3, 1e6, 1e12, 1e30, 1e100)
+# Stands for a 0 that a sparse matrix stores, which XGBoost does not take for missing.
+_NOT_QUITE_ZERO = 1e-300
 
 
 class Splits:
@@ -40,6 +39,7 @@ class Splits:
         self._members = {self.of_node[node]: members for node, members in nodes.categories.items()}
 
         drops_zeros = reading.absent_is_missing and sparse.issparse(first)
+        self._keeps_stored_zeros = drops_zeros and reading.blank != 0
         self.blanks = [it for it in (reading.blank, 0.0 if drops_zeros else None) if it is not None]
 
     def __len__(self) -> int:
@@ -66,41 +66,33 @@ class Splits:
         library's rounding both matter, so this bisects down to neighbouring numbers.
         """
         wire, table = self._wiring.take(features), self._probe.space.table
-        columns = np.where(wire.source < table.width, wire.source, 0)
+        floor = table.beside(np.where(wire.source < table.width, wire.source, 0), wire.floor, 1)
+        low = np.where(wire.floor >= low, np.where(whole, np.ceil(floor), floor), low)
+        is_constant = ~wire.varies
+        cuts = np.where(is_constant & (wire.offset > thresholds), -np.inf, np.inf)
+        sought = np.flatnonzero(~is_constant & (thresholds < np.inf) & (low <= high))
+        features, thresholds = features[sought], thresholds[sought]
+
+        def is_above(which: Ints, values: Floats) -> Bools:
+            return self._seen(features[which], values) > thresholds[which]
+
+        hints = self._hints(wire.take(sought), thresholds)
+        cuts[sought] = first_above(is_above, low[sought], high[sought], whole[sought], hints)
+        return cuts
+
+    def _hints(self, wire: Wiring, thresholds: Floats) -> list[Floats]:
         with np.errstate(all="ignore"):
-            guess = np.where(
-                wire.shape == Shape.STEP, wire.cut, (thresholds - wire.offset) / wire.scale
-            )
-            doubt = (
-                3e-7 * (np.abs(guess) + np.abs(wire.offset / wire.scale)) + 2 * self._reading.tiny
-            )
-            guess, doubt = np.nan_to_num(guess), np.nan_to_num(doubt, posinf=0)
-            hints = [guess - doubt, guess + doubt]
-        if (is_curved := wire.shape == Shape.MONOTONE).any():
-            # A curve may overflow far beyond its last split, so feel the way outwards.
-            hints = [np.where(is_curved, 0, it) for it in hints]
-            hints[:0] = [np.where(is_curved, sign * it, guess) for it in _RUNGS for sign in (1, -1)]
-            floor = table.beside(columns, wire.floor, 1)
-            low = np.where(wire.floor >= low, np.where(whole, np.ceil(floor), floor), low)
-        first, last = _keys(np.floor, low, whole), _keys(np.ceil, high, whole)
-        keys = [
-            _keys(np.ceil if at % 2 else np.floor, np.clip(hint, low, high), whole)
-            for at, hint in enumerate(hints)
+            is_step, shift = wire.shape == Shape.STEP, wire.offset / wire.scale
+            guess = np.nan_to_num(np.where(is_step, wire.cut, thresholds / wire.scale - shift))
+            doubt = np.nan_to_num(3e-7 * (np.abs(guess) + np.abs(shift)), posinf=0)
+            hints = [guess + sign * (doubt + 2 * self._reading.tiny) for sign in (-1, 1)]
+        if not (is_curved := wire.shape == Shape.MONOTONE).any():
+            return hints
+        # A curve may overflow far beyond its last split, so feel the way outwards.
+        rungs = [sign * rung for rung in _RUNGS for sign in (-1, 1)]
+        return [np.where(is_curved, 0, it) for it in hints] + [
+            np.where(is_curved, rung, guess) for rung in rungs
         ]
-        constant = (wire.shape <= Shape.STEP) & (wire.scale == 0)
-        never = (constant & (wire.offset <= thresholds)) | (thresholds == np.inf) | (low > high)
-        below = np.where(never, last, first - 1)
-        above = np.where(constant & (wire.offset > thresholds) & ~never, first, last + 1)
-        while len(unsettled := np.flatnonzero(below + 1 < above)):
-            middle = keys.pop() if keys else (below >> 1) + (above >> 1) + (below & above & 1)
-            middle = np.clip(middle, below + 1, above - 1)[unsettled]
-            seen = self._seen(features[unsettled], _values(middle, whole[unsettled]))
-            exceeds = seen > thresholds[unsettled]
-            above[unsettled[exceeds]], below[unsettled[~exceeds]] = (
-                middle[exceeds],
-                middle[~exceeds],
-            )
-        return np.select([above > last, below < first], [np.inf, -np.inf], _values(above, whole))
 
     def _seen(self, features: Ints, values: Floats) -> Floats:
         """What the trees see of these features when their columns hold these values."""
@@ -109,24 +101,10 @@ class Splits:
             return self._reading.rounded(table.stored(columns, values))
         seen = np.empty(len(features))
         for queries, rows, output in self._probe(columns, values):
-            seen[queries] = self._reading.numbers(output)[rows, features[queries]]
-        return self._reading.rounded(seen)
-
-
-def _keys(rounding: Any, values: Floats, whole: Bools) -> Ints:
-    """Integers in the order of the values, which are consecutive for neighbouring values."""
-    sizes = np.abs(np.where(whole, rounding(values), values))
-    counted = np.minimum(sizes, _ALL_WHOLE).astype(np.int64)
-    counted += np.maximum(sizes, _ALL_WHOLE).view(np.int64) - _bits(_ALL_WHOLE)
-    return np.where(values < 0, -1, 1) * np.where(whole, counted, sizes.view(np.int64))
-
-
-def _values(keys: Ints, whole: Bools) -> Floats:
-    sizes = np.abs(keys)
-    beyond = np.where(whole, np.maximum(sizes - int(_ALL_WHOLE), 0), 0)
-    counted = np.where(beyond > 0, (beyond + _bits(_ALL_WHOLE)).view(float), sizes)
-    return np.asarray(np.copysign(np.where(whole, counted, sizes.view(float)), keys))
-
-
-def _bits(number: float) -> int:
-    return int(np.float64(number).view(np.int64))
+            numbers = self._reading.numbers(output)
+            seen[queries] = self._reading.rounded(numbers[rows, features[queries]])
+            if self._keeps_stored_zeros and sparse.issparse(numbers):
+                numbers.data = np.ones(len(numbers.data))
+                is_stored_zero = (numbers[rows, features[queries]] > 0) & (seen[queries] == 0)
+                seen[queries[is_stored_zero]] = _NOT_QUITE_ZERO
+        return seen

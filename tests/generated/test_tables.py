@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from hypothesis import given, reject
+
+from stockade import ThreatModel, evade
+from stockade.attacks.verifier import REFUTED
+from tests.generated.classifiers import flags
+from tests.generated.enumeration import cheapest_passing, options_of
+from tests.generated.tables import AUDITED, data_of, fitted, packed, rule_of, table_cases
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+ENUMERATED_ROWS = 3
+
+
+def check(case):
+    frame, y = data_of(case)
+    audited, random = frame[:AUDITED], np.random.default_rng(case.seed)
+    try:
+        model = fitted(case, packed(case, frame), y)
+        flagged = flags(model, packed(case, audited), case.malicious, case.threshold)
+    except Exception:
+        reject()  # The library itself has no use for this pipeline.
+
+    def judge(rows):
+        return flags(model, packed(case, rows), case.malicious, case.threshold)
+
+    rules = [rule_of(column) for column in case.columns]
+    threat = ThreatModel(case.norm, columns=dict(enumerate(rules)))
+    settings = case.malicious, case.threshold, case.budget
+    found = evade(model, packed(case, audited), threat, *settings, effort=0.1)
+
+    assert found.doubt != REFUTED
+    assert ((found.cost > 0) == flagged).all()
+    still_flagged = flags(model, found.samples, case.malicious, case.threshold)
+    assert not still_flagged[np.isfinite(found.cost)].any()
+    for row in np.argsort(-found.lower_bound, kind="stable")[:ENUMERATED_ROWS]:
+        if found.lower_bound[row]:
+            options = [
+                options_of(
+                    case, column, rule, audited[name], frame[name], audited[name][row], random
+                )
+                for name, column, rule in zip(frame, case.columns, rules, strict=True)
+            ]
+            cost, edit = cheapest_passing(judge, audited.iloc[row], options, case.norm)
+            assert found.lower_bound[row] <= cost * (1 + 1e-6) + 1e-40, (
+                audited.iloc[row].tolist(),
+                edit,
+            )
+    return found
+
+
+@given(table_cases())
+def test_no_bound_exceeds_an_evasion_of_a_table(case):
+    check(case)
