@@ -9,14 +9,16 @@ import pytest
 from joblib.externals.loky import get_reusable_executor
 from sklearn.neural_network import MLPClassifier
 
-from stockade import parallel, progress
+from stockade import audit, harden, parallel, poison, progress
 from stockade.atomic import write_together
-from stockade.defenses import HiddenFeatureClassifier
+from stockade.defenses import AdversarialFeatureSelector, EvasionRetrainer, HiddenFeatureClassifier
 from stockade.interrupts import interruptible
+from stockade.models.subspaces import SubspaceEnsemble
 from tests.cli.conftest import run, table  # noqa: F401
 
 Y = np.arange(60) % 2
 X = np.random.default_rng(0).normal(Y[:, None], 0.5, (60, 4))
+NETWORK = MLPClassifier(3, max_iter=2000, learning_rate_init=0.1, random_state=0).fit(X, Y)
 
 
 def press_ctrl_c():
@@ -56,6 +58,12 @@ def test_the_command_stops_in_a_networks_training(run, table, steps):  # noqa: F
     "job",
     [
         lambda: HiddenFeatureClassifier(MLPClassifier()).fit(X, Y),
+        lambda: harden(X, Y, MLPClassifier()),
+        lambda: poison(MLPClassifier(), X, Y),
+        lambda: audit(NETWORK, X, Y, knowledge="limited"),
+        lambda: EvasionRetrainer(MLPClassifier()).fit(X, Y),
+        lambda: SubspaceEnsemble(estimator=MLPClassifier()).fit(X, Y),
+        lambda: AdversarialFeatureSelector(MLPClassifier(), 2).fit(X, Y),
         lambda: list(parallel.each(lambda data, _: MLPClassifier().fit(*data), (X, Y), [1, 2])),
     ],
 )

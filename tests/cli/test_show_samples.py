@@ -107,6 +107,11 @@ def test_texts_are_shown_when_asked(run, texts):
     assert sample_names()[:2] == ["qzticket1", "qzticket3"]
 
 
+def test_harden_shows_texts_when_asked(run, texts):
+    shown = outputs(run, "harden", "texts.csv", "--budget", 20, "--show-samples")
+    assert {"qzticket", UNCHANGED} <= {*found(texts, shown)}
+
+
 @pytest.mark.parametrize("given", ["*am", "*am/*"])
 def test_mail_and_its_file_names_stay_out(run, mail, given):
     command = "audit", *sorted(Path().glob(given)), "--train", "lr"
@@ -124,7 +129,7 @@ def test_mail_for_a_filter_stays_out(run, mail):
 def test_cells_stay_out_unless_asked(run, payments):
     command = "audit", "payments.csv", "--train", "lr"
     assert found(payments, shown := outputs(run, *command)) == []
-    assert "one of 2 values" in shown
+    assert "one of 3 values" in shown
     assert found(payments, outputs(run, *command, "--show-samples")) == payments
 
 

@@ -28,11 +28,13 @@ from stockade.defenses.users_model import UsersModel, classes_for, enter_users, 
 from stockade.errors import InputError
 from stockade.evaluation.labelling import Labels
 from stockade.evaluation.result import DataSummary
+from stockade.interrupts import interruptible
 from stockade.threat.limits import exceeds
 from stockade.threat.model import ThreatModel
 from stockade.threat.tables import as_container, table_of
 
 
+@interruptible()
 def harden(
     X: Any,
     y: Any,

@@ -11,6 +11,7 @@ from stockade.arrays import Ints
 from stockade.defenses.exposure import reach_through
 from stockade.detectors.anatomy import flattened
 from stockade.errors import InputError
+from stockade.interrupts import interruptible
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
 from stockade.threat.model import ThreatModel
@@ -60,6 +61,7 @@ class MonotoneClassifier(Delegating):
         self.threat = threat
         self.malicious = malicious
 
+    @interruptible()
     def fit(self, X: Any, y: Any) -> "MonotoneClassifier":
         # A first, plain fit checks the data and fits any transformers.
         model = clone(self._template()).fit(X, y)

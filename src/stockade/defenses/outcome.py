@@ -128,16 +128,16 @@ class Hardened:
 
         return plot_curves([self.before, self.after], ax)
 
-    def to_html(self, path: str | PathLike[str]) -> None:
+    def to_html(self, path: str | PathLike[str], show_samples: bool = False) -> None:
         """Write a self-contained report, with both curves and every candidate."""
         from stockade.report.files import write_html
 
-        write_html(self._study, path)
+        write_html(self._study.showing(show_samples), path)
 
-    def to_json(self, path: str | PathLike[str]) -> None:
+    def to_json(self, path: str | PathLike[str], show_samples: bool = False) -> None:
         from stockade.report.files import write_json
 
-        write_json(self._study, path)
+        write_json(self._study.showing(show_samples), path)
 
     def __repr__(self) -> str:
         from stockade.report.text import brief

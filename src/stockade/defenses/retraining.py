@@ -17,6 +17,7 @@ from stockade.attacks.survey import survey
 from stockade.data.dataset import stacked, take_rows
 from stockade.detectors.anatomy import flattened, pipeline_of, transformed
 from stockade.detectors.detector import Detector
+from stockade.interrupts import interruptible
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
 from stockade.threat.model import ThreatModel
@@ -83,6 +84,7 @@ class EvasionRetrainer(Delegating):
         self.malicious = malicious
         self.random_state = random_state
 
+    @interruptible()
     def fit(self, X: Any, y: Any) -> "EvasionRetrainer":
         model = clone(self._template()).fit(X, y)
         _, malicious = two_classes(model.classes_, self.malicious)

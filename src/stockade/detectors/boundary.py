@@ -64,7 +64,7 @@ def boundary_of(
     is_usual = sizes <= _USUAL * max(usual_size, 1)
     if link is None:
         lowest = highest = threshold
-        sizes = np.maximum(sizes + abs(threshold), 1e-300)
+        sizes = np.maximum(sizes + abs(threshold), 1e-30)
         drifts = np.abs(margins - scores) / sizes
         is_faithful, drift = drifts <= _FAITHFUL, float(drifts[is_usual].max())
     else:

@@ -128,7 +128,8 @@ class Wiring:
         is_exact = (self.offset == 0) & ((self.scale == 1) | (edge == 0))
         doubt = np.where(is_exact, 0, _ROUNDING * (np.abs(floor) + np.abs(shift)))
         # Behind another curve, the edge could be anywhere.
-        doubt = np.where(sloped, doubt, np.inf)
+        doubt = np.select([sloped, self.varies], [doubt, np.inf], 0)
+        floor = np.where(self.varies, floor, -np.inf)
         return replace(self, floor=floor, doubt=doubt).at_least(Shape.MONOTONE)
 
     def binarised(self, threshold: float) -> "Wiring":

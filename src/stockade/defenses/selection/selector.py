@@ -27,6 +27,7 @@ from stockade.defenses.selection.folding import folds_for
 from stockade.defenses.selection.judges import jury_for
 from stockade.defenses.selection.setting import Setting, Step, merits
 from stockade.errors import InputError
+from stockade.interrupts import interruptible
 from stockade.models.labels import two_classes
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import on_columns
@@ -136,6 +137,7 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         self.verbose = verbose
         self.random_state = random_state
 
+    @interruptible()
     def fit(self, X: Any, y: Any, groups: Any = None) -> "AdversarialFeatureSelector":
         """Select features. No group is on both sides of a fold."""
         self._check_parameters()
