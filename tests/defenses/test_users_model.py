@@ -98,7 +98,8 @@ def test_a_table_of_flags_keeps_its_frequencies():
     X, y = flags(0)
     detected, false = rates(harden(X, y, threat=FIXED, fpr=0.2).model, *flags(1))
     assert detected > 0.7
-    assert false < 0.25
+    # The patterns that were held out had no say in the threshold.
+    assert false < 0.3
     mine = DecisionTreeClassifier().fit(X, y)
     hardened = harden(X, y, mine, budget=3)
     assert hardened.measured == "model"

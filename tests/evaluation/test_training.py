@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from stockade.data.dataset import Dataset
 from stockade.evaluation.training import train
@@ -19,3 +20,16 @@ def test_the_threshold_holds_on_new_data_even_where_the_model_only_memorises():
             < (trained.model.decision_function(fresh.samples) > trained.threshold).mean()
             < 0.03
         )
+
+
+@pytest.mark.parametrize("flags", [4, 6])
+def test_on_a_table_of_flags_the_threshold_is_the_lowest_for_the_rows_as_they_come(flags):
+    random = np.random.default_rng(1)
+    y = random.random(8000) < 0.25
+    rates = np.where(y[:, None], np.linspace(0.5, 0.9, flags), np.linspace(0.3, 0.05, flags))
+    X = (random.random((8000, flags)) < rates).astype(int)
+    [trained] = train(Dataset(X, y, [""] * 8000, "1", "0"), ["lr"], seed=0)
+    scores = trained.model.decision_function(X)
+    assert (scores[~y] > trained.threshold).mean() <= 0.01
+    best = (scores[y] > np.quantile(scores[~y], 0.99, method="higher")).mean()
+    assert (scores[y] > trained.threshold).mean() > best - 0.03 > 0.5

@@ -219,10 +219,10 @@ class Bench:
 
     def finished(self, entry: Entry) -> tuple[Pipeline, float]:
         """The model trained on all the training data, and its detection `on_new_traffic`."""
-        stage, is_benign = entry.candidate.front.whole, ~self.seen.is_malicious
+        stage, is_malicious = entry.candidate.front.whole, self.seen.is_malicious
         head = entry.candidate.fit(stage)
         fitted, out_of_fold = self._judge(head, stage, stage.rows, 0.0)[0], entry.answers.scores
-        threshold = threshold_from_folds(out_of_fold[is_benign], fitted[is_benign], self.fpr)
+        threshold = threshold_from_folds(out_of_fold, fitted, is_malicious, self._groups, self.fpr)
         expected = self.on_new_traffic(
             *(Answers(it, it > threshold) for it in (fitted, out_of_fold))
         )

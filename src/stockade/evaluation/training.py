@@ -11,11 +11,14 @@ from sklearn.pipeline import Pipeline
 from stockade import parallel, progress
 from stockade.arrays import Bools, Floats, Ints
 from stockade.data.dataset import Dataset
-from stockade.data.splits import folds
+from stockade.data.splits import copy_groups, folds
 from stockade.detectors.detector import Detector
 from stockade.errors import InputError
 from stockade.evaluation.metrics import USUAL_FPR, threshold_at
 from stockade.models.recipes import RECIPES, featuriser
+
+# A sample with so many copies, and such a share of the data, is sure to come again.
+_COMMON_COPIES, _COMMON_SHARE = 10, 0.01
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ def train(data: Dataset, names: list[str], seed: int) -> list[Trained]:
         except ValueError as error:
             raise InputError(f"cannot make features from the data: {error}") from error
     labels, splits = data.is_malicious, folds(data.samples, data.is_malicious, seed)
+    groups = copy_groups(data.samples)
     trained, shared = [], parallel.Shared((features, labels))
     with progress.task("Training", len(names) * (len(splits) + 1)) as advance:
         for name in names:
@@ -51,20 +55,25 @@ def train(data: Dataset, names: list[str], seed: int) -> list[Trained]:
             start = perf_counter()
             model = Pipeline([("features", transformer), (name, classifier.fit(features, labels))])
             seconds = perf_counter() - start
-            fitted = Detector(classifier).judge(features[~labels])[0]
-            threshold = threshold_from_folds(scores[~labels], fitted, USUAL_FPR)
+            fitted = Detector(classifier).judge(features)[0]
+            threshold = threshold_from_folds(scores, fitted, labels, groups, USUAL_FPR)
             trained.append(Trained(name, model, threshold, seconds))
             advance(1)
     return trained
 
 
-def threshold_from_folds(out_of_fold: Floats, fitted: Floats, fpr: float) -> float:
-    """A threshold from the scores of benign training samples: the folds', and the final model's.
+def threshold_from_folds(
+    out_of_fold: Floats, fitted: Floats, is_malicious: Bools, groups: Ints, fpr: float
+) -> float:
+    """A threshold from the training samples' scores: the folds', and the final model's.
 
-    The folds set it. But a fold that lacks a much-copied sample scores on another scale than the
-    final model, which must keep to `fpr` at least on the samples that it was trained on.
+    The folds set it. But in a table of a few flags, a fold that lacks a common row scores on
+    another scale than the final model. So that model speaks for such rows, and must keep to `fpr`
+    at least on the samples that it was trained on.
     """
-    return max(threshold_at(out_of_fold, fpr), threshold_at(fitted, fpr))
+    is_common = np.bincount(groups)[groups] >= max(_COMMON_COPIES, _COMMON_SHARE * len(groups))
+    expected = np.where(is_common, fitted, out_of_fold)
+    return max(threshold_at(scores[~is_malicious], fpr) for scores in (expected, fitted))
 
 
 def _held_out(data: tuple[Any, Bools], task: tuple[Any, Ints, Ints]) -> tuple[Ints, Floats]:
