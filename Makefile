@@ -28,8 +28,8 @@ versions: .venv/.dev-installed
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; old="$$scratch/venv/bin/python"; \
 	$(BIN)/uv venv --quiet --python $(BIN)/python "$$scratch/venv"; \
 	$(BIN)/uv pip install --quiet --python "$$old" --resolution lowest-direct --editable .; \
-	"$$old" -m tests.released.models "$$scratch/oldest"; \
-	$(BIN)/python -m tests.released.models "$$scratch/newest"; \
+	"$$old" -m tests.released.models "$$scratch/oldest" & \
+	$(BIN)/python -m tests.released.models "$$scratch/newest"; wait $$!; \
 	"$$old" -m tests.released.models --check "$$scratch/newest" tests/released/*/scikit-learn-*; \
 	$(BIN)/python -m tests.released.models --check "$$scratch/oldest"
 

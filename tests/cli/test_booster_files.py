@@ -127,6 +127,12 @@ def test_an_unseen_category(agrees, refuses, kind, unseen):
     refuses("xgboost.json", today, f"'{unseen}', and XGBoost cannot score")
 
 
+def test_unseen_categories_are_counted(run):
+    saved(classifier("lightgbm").fit(*frame(channel=category(STRINGS))), "lightgbm.txt")
+    Path("new.csv").write_text("amount,channel\n1,Web\n2,web\n3,\n4,fax\n")
+    assert "'channel' has 2 cells with a category" in run("classify", "lightgbm.txt", "new.csv").err
+
+
 @pytest.mark.parametrize("path", FILES)
 @pytest.mark.parametrize("is_named", [True, False])
 def test_integer_codes(agrees, path, is_named):

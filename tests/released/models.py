@@ -131,12 +131,12 @@ def _winners():
     ):
         with mock.patch.object(Bench, "finished", autospec=True, side_effect=Bench.finished) as spy:
             harden(_training(kind), LABELS, budget=3, effort=0.1, **options)
-        bench = spy.call_args.args[0]
-        for entry in bench.entries:
+        bench, baseline = spy.call_args_list[0].args
+        for entry in (baseline, *bench.entries):
             name = f"harden-{entry.trial.defence.replace(' ', '-')}-{kind}"
             if name not in seen:
                 seen.add(name)
-                yield name, kind, bench.finished(entry)
+                yield name, kind, bench.finished(entry)[0]
     for kind, name, options in (
         ("texts", "cap", {"max_features": 4}),
         ("table", "hide", {"hide": 0.5}),

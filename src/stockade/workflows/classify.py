@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from stockade.data.dataset import ReadOptions
 from stockade.data.labels import malicious_label
 from stockade.data.schema import Each
 from stockade.data.unlabelled import Unlabelled, read_unlabelled
+from stockade.data.wording import counted, quoted
+from stockade.detectors.booster_categories import respelled
 from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.expectations import Expectations, expectations_of
 from stockade.errors import InputError
@@ -111,8 +114,22 @@ def run_classify(job: ClassifyJob) -> Classification:
         else:
             score, is_flagged = next(verdicts)
             samples.append(Scored(name, score, malicious if is_flagged else benign))
-    notes = (*read.notes, *version_notes(model))
+    notes = (*read.notes, *_unknown_categories(expected, read.samples), *version_notes(model))
     return Classification(float(detector.threshold), malicious, samples, notes)
+
+
+def _unknown_categories(expected: Expectations, samples: Any) -> Iterator[str]:
+    """A model takes "Web" for "web" no more than for any other stranger, and does not say so."""
+    if not isinstance(samples, pd.DataFrame):
+        return
+    for position, known in expected.categories.items():
+        if any(isinstance(value, str) for value in known):
+            column = respelled(samples.iloc[:, position], known).dropna()
+            if count := int((~column.isin(known)).sum()):
+                yield (
+                    f"Column {quoted(column.name)} has {counted(count, 'cell')} with a category "
+                    "that the model does not list."
+                )
 
 
 def _verdicts(
