@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import preprocessing as pre
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
@@ -53,6 +54,17 @@ def test_a_curve_keeps_its_proof_where_the_model_refuses_negatives():
     model = make_pipeline(pre.FunctionTransformer(np.log1p), linear([1, 1], 0))
     threat = ThreatModel(low=-9, high=9, step=1, columns={1: {"direction": "fixed"}})
     assert evade(model, [[3, 5]], threat).status.tolist() == ["safe"]
+
+
+@pytest.mark.parametrize("classifier", [LogisticRegression(), DecisionTreeClassifier()])
+def test_a_curve_need_not_rise_from_a_sparse_zero(classifier):
+    counts = np.tile(np.arange(10.0), 8)
+    X = sparse.csr_matrix(np.column_stack([counts, np.ones(80)]))
+    bell = pre.QuantileTransformer(
+        n_quantiles=9, output_distribution="normal", ignore_implicit_zeros=True
+    )
+    model = make_pipeline(bell, classifier).fit(X, counts != 1)
+    assert_one_change(evade(model, X[[0, 5, 9]], ThreatModel(low=0, high=9, step=1)))
 
 
 @pytest.mark.parametrize("size", [1e-15, 1e15])

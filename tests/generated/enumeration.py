@@ -35,8 +35,8 @@ def options_of(case, column, rule, seen, trained, value, random):
         return new != value and (not has_order or pd.isna(value) or direction != against)
 
     if "values" in rule or column.kind in LABELS:
-        unknown = "other" if column.kind == "strings" else 99
-        values = rule.get("values") or [*trained.dropna().unique(), unknown]
+        unknown = ["other"] if column.kind == "strings" else [99, -7]
+        values = rule.get("values") or [*trained.dropna().unique(), *unknown]
         return options + [(it, cost) for it in values if it is not None and may_reach(it)]
     if not present or "one-hot too" in case.steps:
         return options

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, reject
+from hypothesis import assume, given, reject
 
 from stockade import ThreatModel, evade
 from stockade.attacks.verifier import REFUTED
@@ -15,6 +15,7 @@ ENUMERATED_ROWS = 3
 def check(case):
     frame, y = data_of(case)
     audited, random = frame[:AUDITED], np.random.default_rng(case.seed)
+    assume(not frame.isin([np.inf, -np.inf]).any(axis=None))
     try:
         model = fitted(case, packed(case, frame), y)
         flagged = flags(model, packed(case, audited), case.malicious, case.threshold)

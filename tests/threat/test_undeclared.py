@@ -61,6 +61,20 @@ def test_a_new_category_may_be_used_if_the_model_takes_it(known, handling, statu
     assert (status == "evaded") == set(found.samples.shop).isdisjoint(known)
 
 
+def test_a_new_code_lies_in_the_allowed_direction():
+    model = make_pipeline(
+        OneHotEncoder(handle_unknown="ignore").fit([[3], [7]]), linear([2, 2], -1)
+    )
+    assert evaded_by(evade(model, [[3], [7]], ThreatModel(direction="down"))) == {1}
+
+
+def test_codes_with_a_declared_floor_still_reach_every_category(lightgbm):
+    X = np.column_stack([np.arange(200) % 4, np.ones(200)])
+    model = lightgbm.LGBMClassifier(verbose=-1, **FEW_ROWS)
+    model.fit(X, X[:, 0] != 3, categorical_feature=[0])
+    assert evaded_by(evade(model, X[:3], ThreatModel(low=0))) == {3}
+
+
 @pytest.mark.parametrize("seen", [[3, 5, 4], [0, 1, 0], [0, 0, 0]])
 def test_a_value_past_the_outermost_split_may_be_used(seen):
     X = np.arange(12.0)[:, None]

@@ -106,7 +106,11 @@ def _new_category(space: Space, column: int, reading: Encoded | None) -> Any:
     taken = [table.value(column, code) for code in space.limits.choices[column]]
     taken += reading.known if reading else []
     if (taken or column not in table.labels) and all(isinstance(it, Real) for it in taken):
-        return int(max(taken, default=-1)) + 1
+        taken += [*table.numbers[:, [column]].data] if column not in table.labels else []
+        # Numbers have an order, so it lies beyond them all in a direction that is allowed.
+        sign = 1 if space.limits.up[column] else -1
+        farthest = int(np.nanmax([-1, *(sign * it for it in taken)]))
+        return sign * (farthest + 1 + farthest // 2**20)
     return next(name for n in count(1) if (name := f"unseen{n if n > 1 else ''}") not in taken)
 
 

@@ -9,8 +9,10 @@ from numbers import Real
 from typing import Any
 
 from stockade.arrays import Bools, Floats, Ints
+from stockade.detectors.curves import with_curves_checked
 from stockade.detectors.detector import Detector
 from stockade.detectors.linear import feature_steps
+from stockade.detectors.probes import Prober
 from stockade.detectors.tracing import Trace
 from stockade.detectors.wiring import Wiring
 from stockade.errors import InputError
@@ -65,7 +67,8 @@ class Problem:
     @cached_property
     def wiring(self) -> Wiring | None:
         """The trace's wiring, as far as it holds for all that the attacker can reach."""
-        return self.trace.wiring and self.trace.wiring.within(self.space)
+        probe = Prober(feature_steps(self.detector), self.space)
+        return self.trace.wiring and with_curves_checked(self.trace.wiring, probe)
 
     def counting_afresh(self) -> "Problem":
         """For a task that reports its own queries."""

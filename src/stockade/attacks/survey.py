@@ -56,6 +56,7 @@ def survey(
     for model, trace in zip(models, inner, strict=True):
         if trace.wiring and (forest := forest_of(model)):
             opened = _past_splits(forest, trace.wiring, Prober(model.anatomy.steps, space))
+            opened[list(encoded)] = False
             space = replace(space, limits=space.limits.opened(opened))
     return traces[0], with_accepted_values(detector, space, inner, encoded)
 
@@ -157,15 +158,13 @@ def _past_splits(forest: Forest, wiring: Wiring, probe: Prober) -> Bools:
     features, thresholds = nodes.feature[splits], nodes.threshold[splits]
     opened = ~limits.is_binary
 
-    is_open_to_doubt = limits.is_binary & limits.has_seen_range
-    asked = np.unique(features[is_open_to_doubt[wiring.source[features]]])
+    is_flag = limits.is_binary & limits.has_seen_range
+    asked = np.unique(features[is_flag[wiring.source[features]]])
     ends = np.full((2, len(wiring)), np.nan)
     try:
-        for value in (0, 1) if len(asked) else ():
-            for queries, rows, output in probe(
-                wiring.source[asked], np.full(len(asked), 1.0 * value)
-            ):
-                ends[value, asked[queries]] = forest.reading.numbers(output)[rows, asked[queries]]
+        for value in (0, 1):
+            values = np.full(len(asked), float(value))
+            ends[value, asked] = probe.features(asked, wiring.source[asked], values)
     except ProbeRefusedError:
         ends[:] = [[np.inf], [-np.inf]]
     low, high = forest.reading.rounded(ends)[:, features]

@@ -80,7 +80,7 @@ class Reading:
 
     def suited_to(self, features: Any) -> "Reading":
         """With the precision that features of this type get."""
-        is_double = getattr(features, "dtype", np.float64) == np.float64
+        is_double = isinstance(features, pd.DataFrame) or features.dtype == np.float64
         return replace(self, single=True) if self.single_unless_double and not is_double else self
 
     def numbers(self, features: Any) -> Any:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from stockade.arrays import Floats, Ints, places
 from stockade.detectors.anatomy import transformed
@@ -44,6 +45,14 @@ class Prober:
             except ValueError as error:
                 raise ProbeRefusedError from error
             yield queries, probes[inverse[queries]], features
+
+    def features(self, features: Ints, columns: Ints, values: Floats) -> Floats:
+        """What each of these numeric features is when its column holds the value."""
+        found = np.empty(len(features))
+        for queries, rows, output in self(columns, values):
+            output = sparse.csr_array(output) if sparse.issparse(output) else np.asarray(output)
+            found[queries] = output[rows, features[queries]]
+        return found
 
     def _samples(self, edits: Edits) -> Any:
         """The first sample with these cells set, and with texts of just these words."""

@@ -81,21 +81,6 @@ class Wiring:
         np.maximum.at(floors, exact.source[kept], exact.floor[kept])
         return floors
 
-    def within(self, space: Space) -> "Wiring":
-        """A curve has no known shape where its column can reach a floor that is in doubt."""
-        if not self.doubt.any():
-            return self
-        limits, lowest = space.limits, np.zeros(space.width)
-        held = space.table.numbers.nanmin(axis=0).toarray().ravel()
-        lowest[: len(held)] = np.fmin(held, np.where(limits.movable, limits.low, np.inf))
-        is_unsure = (self.doubt > 0) & (lowest[self.source] <= self.floor + self.doubt)
-        return replace(
-            self,
-            shape=np.where(is_unsure, Shape.OTHER, self.shape),
-            floor=np.where(self.doubt > 0, -np.inf, self.floor),
-            doubt=np.zeros(len(self)),
-        )
-
     def by_column(self, space: Space) -> tuple[Ints, Floats]:
         """The shape that any weighted sum of each column's features has, and where it steps."""
         varying = self.take(self.varies)

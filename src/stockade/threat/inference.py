@@ -93,13 +93,21 @@ def resolve(
     unordered = is_text | among(table.labels)
     stride = np.where(np.isnan(step), seen.whole, step)
     low, high = _range(low, high, stays_whole, seen)
+    rate = _rates(threat.norm, step, cost, stride, _widths(low, high, seen))
+    for column, reading in encoded.items():
+        # Declaring a part of its range makes a category a number, which may still take any code.
+        if is_number[column] and (known := _known(table, column, encoded)):
+            unknown = not reading.refuses_others
+            low[column] = min(low[column], *known) if undeclared.low[column] else low[column]
+            if undeclared.high[column]:
+                high[column] = max(high[column], max(known) + unknown)
     return Limits(
         norm=threat.norm,
         low=low,
         high=high,
         step=stride,
         cost=np.nan_to_num(cost, nan=1.0),
-        rate=_rates(threat.norm, step, cost, stride, _widths(low, high, seen)),
+        rate=rate,
         up=movable & (unordered | (direction != "down")),
         down=movable & (unordered | (direction != "up")),
         blankable=movable & ~is_text & np.where(np.isnan(blank), has_blank, blank == 1),

@@ -87,12 +87,8 @@ class Landscape:
         return shifts
 
     def _features(self, features: Ints, values: Floats) -> Floats:
-        found = np.empty(len(features))
         probe = Prober(self._steps, self.space)
-        for queries, rows, output in probe(self._wiring.source[features], values):
-            output = sparse.csr_array(output) if sparse.issparse(output) else np.asarray(output)
-            found[queries] = output[rows, features[queries]]
-        return found
+        return probe.features(features, self._wiring.source[features], values)
 
 
 @dataclass
