@@ -160,13 +160,18 @@ def packed(case, frame):
                 others = [it for it in values.dropna().unique() if it not in known]
                 typed[name] = pd.Categorical(values, [*known, *others])
             else:
-                typed[name] = values if column.kind == "strings" else values.astype(float)
+                typed[name] = values if column.kind == "strings" else narrowed(values.astype(float))
         return pd.DataFrame(typed)
     with np.errstate(all="ignore"):
         array = frame.to_numpy(float).astype(np.float32 if case.container.endswith("32") else float)
-        if case.container == "int" and (array.astype(np.int64) == array).all():
-            return array.astype(np.int64)
+    array = narrowed(array) if case.container == "int" else array
     return sparse.csr_matrix(array) if case.container.startswith("sparse") else array
+
+
+def narrowed(numbers):
+    """As integers, if that loses nothing."""
+    is_whole = np.all((numbers % 1 == 0) & (abs(numbers) < 2**63))
+    return numbers.astype(np.int64) if is_whole else numbers
 
 
 def categories_of(case):

@@ -31,3 +31,12 @@ def test_columns_set_together_are_as_if_set_one_by_one(seed):
 
     pd.testing.assert_frame_equal(table_of(frame).rebuild(edits, {}), expected, check_exact=True)
     pd.testing.assert_frame_equal(frame, before)
+
+
+def test_columns_of_mixed_types_keep_their_places_when_all_change():
+    frame = pd.DataFrame(np.arange(24).reshape(2, 12)).astype({3: float, 4: float, 9: float})
+    columns = np.arange(12)
+    edits = Edits(np.array([1, 0]), 0 * columns, columns, columns + 0.5)
+    rebuilt = table_of(frame).rebuild(edits, {})
+    assert rebuilt.to_numpy().tolist() == [(columns + 0.5).tolist(), columns.tolist()]
+    assert rebuilt.index.tolist() == [1, 0]

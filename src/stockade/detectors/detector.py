@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,10 @@ from stockade.detectors.estimators import EstimatorScorer
 from stockade.detectors.filters.base import FilterScorer, MailFilter
 from stockade.detectors.functions import FunctionScorer, booster_function
 from stockade.errors import InputError
+from stockade.models.versions import naming_versions
 
 _ASKED_TWICE = 256
+_GIVEN = "the samples"
 
 
 class ScoringError(InputError):
@@ -37,7 +39,7 @@ class Detector:
         if threshold is not None and math.isnan(threshold):
             raise InputError("the threshold is NaN")
         self._scorer = _scorer(model, malicious, own_threshold=threshold is None)
-        self.anatomy = dissect(model)
+        self._model, self.anatomy = model, dissect(model)
         self.given_threshold = threshold
         self.queries = 0
         # What is slow to read from the model's inside is kept here, by name.
@@ -66,12 +68,12 @@ class Detector:
         return hasattr(self.anatomy.head, "predict")
 
     def judge(
-        self, samples: Any, what: str = "the samples", remembered: Features | None = None
+        self, samples: Any, what: str = _GIVEN, remembered: Features | None = None
     ) -> tuple[Floats, Bools]:
         """Each sample's score, and whether it is flagged."""
         count = count_of(samples)
         self.queries += count
-        with _as_scoring_error(what):
+        with self._explaining(what):
             scores, flagged = self._scorer(samples, remembered)
         if len(scores) != count:
             raise InputError(f"the model returns {len(scores)} scores for {count} samples")
@@ -85,7 +87,7 @@ class Detector:
         """Whether each sample is flagged. An estimator is spared working out its scores too."""
         if not isinstance(self._scorer, EstimatorScorer) or self.given_threshold is not None:
             return self.judge(samples)[1]
-        with _as_scoring_error("the samples"):
+        with self._explaining(_GIVEN):
             flagged = self._scorer.verdicts(samples)
         self.queries += len(flagged)
         return flagged
@@ -106,18 +108,19 @@ class Detector:
                 "evasion of it can be verified; such a model has to be probed, not audited"
             )
 
-
-@contextmanager
-def _as_scoring_error(what: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise ScoringError(
-            f"the model cannot score {what}: {type(error).__name__}: {reason}"
-        ) from error
+    @contextmanager
+    def _explaining(self, what: str) -> Iterator[None]:
+        # Failing on the user's own samples may be a matter of versions; on our edits it is not.
+        with naming_versions(self._model) if what == _GIVEN else nullcontext():
+            try:
+                yield
+            except InputError:
+                raise
+            except Exception as error:
+                reason = str(error).strip().partition("\n")[0]
+                raise ScoringError(
+                    f"the model cannot score {what}: {type(error).__name__}: {reason}"
+                ) from error
 
 
 def classes_of(model: Any) -> list[Any] | None:

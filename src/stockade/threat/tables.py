@@ -241,8 +241,11 @@ class Frame(Table):
         self.largest[[cells.series.dtype.kind == "M" for cells in self._cells]] = _MOST_DAYS
 
     def rebuild(self, edits: Edits, texts: Texts) -> Any:
-        samples = take_rows(self._frame, edits.rows).copy()
-        # pandas is slow to set a column, so plain numbers of one type are set as one block.
+        old, changed = take_rows(self._frame, edits.rows), np.unique(edits.columns).tolist()
+        kept = np.setdiff1d(np.arange(self.width), [*changed, *texts])
+        # pandas is slow to set a column, and scrambles several that are set at once. So plain
+        # numbers of one type are made into one frame, and the parts are joined.
+        parts: list[tuple[Any, Any]] = [(kept, old.iloc[:, kept])]
         blocks: dict[Any, dict[int, Any]] = {}
         for column, mine in groups(edits.columns):
             cells, change = (
@@ -253,11 +256,12 @@ class Frame(Table):
                 numbers = cells.written_plainly(*change)
                 blocks.setdefault(numbers.dtype, {})[column] = numbers
             else:
-                samples.isetitem(column, cells.written(*change))
-        for block in blocks.values():
-            samples.isetitem(list(block), np.array(list(block.values())).T)
-        for column, edited in texts.items():
-            samples.isetitem(column, self._cells[column].rewritten(edits.rows, edited))
+                parts.append(([column], cells.written(*change)))
+        parts += [(list(it), pd.DataFrame(np.array([*it.values()]).T)) for it in blocks.values()]
+        parts += [([at], self._cells[at].rewritten(edits.rows, it)) for at, it in texts.items()]
+        joined = pd.concat([part.reset_index(drop=True) for _, part in parts], axis=1)
+        samples = joined.take(np.argsort(np.concatenate([at for at, _ in parts])), axis=1)
+        samples.index, samples.columns = old.index, old.columns
         return samples if self.names is not None else samples.to_numpy(dtype=object)
 
     def codes(self, column: int, values: Collection[Any]) -> Floats:
