@@ -121,10 +121,12 @@ def test_a_transformer_that_refuses_an_allowed_value_gets_the_search():
     assert evade(model, LINE + 1, ThreatModel(low=0)).cost.tolist() == [0, 0, 1, 1]
 
 
-def test_limits_from_flagged_samples_alone_draw_a_warning():
+def test_flagged_samples_alone_set_no_range():
     model = LogisticRegression().fit(LINE, NAMED)
     with pytest.warns(UserWarning, match="reference="):
-        assert "inferred" in evade(model, LINE[2:]).notes[0]
+        found = evade(model, LINE[2:])
+    assert found.cost.tolist() == [1, 1]
+    assert "beyond the range inferred" in found.notes[0]
     assert evade(model, LINE[2:], reference=LINE).cost.tolist() == [1, 1]
 
 

@@ -1,6 +1,7 @@
 """The cheapest evasion of each sample."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from stockade.interrupts import interruptible
 from stockade.threat.model import ThreatModel
 from stockade.threat.tables import as_container
 
-_NARROW_LIMITS = (
-    "'safe' rests on limits inferred from flagged samples alone, which an attacker can exceed; "
-    "declare them in the threat model, or pass samples of both classes as reference="
+_NO_RANGES = (
+    "flagged samples alone show too little of their ranges, so some evasions go beyond them; "
+    "declare low and high in the threat model, or pass samples of both classes as reference="
 )
 
 
@@ -54,7 +55,7 @@ def evade(
     random_state : int
     reference : like X, optional
         Samples of both classes, from which to infer the limits that `threat` leaves out. By
-        default they come from `X`, and malicious samples alone span too little.
+        default they come from `X`, but if all of those are flagged, the ranges are open.
 
     Returns
     -------
@@ -78,11 +79,14 @@ def evade(
         )
     detector.check_steady(X, scores, flagged)
     trace, space = survey(detector, X, threat, reference)
+    # Flagged samples may all lie far from the decision, and would be safe within their own ranges.
+    shows_no_ranges = flagged.all() and reference is None and detector.can_be_sent and trace.wiring
+    if shows_no_ranges:
+        space = replace(space, limits=space.limits.opened(~space.limits.is_binary))
     targets = np.arange(len(scores))
     found = cheapest_evasions(
         Problem(detector, trace, space, scores, flagged, targets, budget, effort, random_state)
     )
-    is_narrow = (space.limits.has_seen_range & ~space.limits.is_binary).any()
-    if "safe" in found.status and flagged.all() and reference is None and is_narrow:
-        warnings.warn(_NARROW_LIMITS, stacklevel=2)
+    if shows_no_ranges and len(found.beyond_the_data):
+        warnings.warn(_NO_RANGES, stacklevel=3)
     return found

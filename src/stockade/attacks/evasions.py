@@ -91,14 +91,27 @@ class Evasions:
         met = self.cost <= self.lower_bound * (1 + _NEARLY)
         return np.asarray(met | (self.status == "safe"))
 
+    @cached_property
+    def beyond_the_data(self) -> Edits:
+        """The evasions that leave a range seen in the data, with just the changes that do."""
+        limits, edits = self.space.limits, self.edits
+        edits = edits.where(~self.space.is_word(edits.columns))
+        low, high = limits.inferred_low[edits.columns], limits.inferred_high[edits.columns]
+        is_outside = (edits.values < low) | (edits.values > high)
+        edits = edits.where(is_outside & ~limits.is_category[edits.columns])
+        return edits.take(np.unique(edits.owners))
+
     @property
     def notes(self) -> tuple[str, ...]:
         """What to know before relying on the costs."""
         unknown, safe = ((self.status == status).sum() for status in ("unknown", "safe"))
         unproven = ((self.status == "evaded") & ~self.exact).sum()
+        beyond = len(self.beyond_the_data)
         notes = {
             f"Every proof was dropped, because {self.doubt}. The costs come from a search "
             "alone.": self.doubt,
+            f"In {counted(beyond, 'evasion')} a value lies beyond the range "
+            "inferred from the data; declare low and high where an attacker cannot go there.": beyond,
             f"For {counted(unproven, 'sample')} the cost is an upper bound: a cheaper evasion "
             "may exist.": unproven,
             f"Unknown: for {counted(unknown, 'sample')} we found no evasion and no proof. "

@@ -67,13 +67,16 @@ class Gate:
     def _of_perfect_knowledge(self, name: str, problem: Problem, seen: Evasions) -> "Verdict":
         if exceeds(self.rate, self._found(seen)):
             return Verdict(name, False, False, self._by_evasions(seen)[1])
-        undeclared = _ranges_to_open(problem)
-        evasions = _with_open_ranges(problem, seen, undeclared) if undeclared.any() else seen
+        undeclared, evasions = _ranges_to_open(problem), seen
+        is_proven_within = not exceeds(self.rate, float(certified_rate(seen, self.cost)))
+        if undeclared.any() and (is_proven_within or self.accepts_uncertified):
+            evasions = _with_open_ranges(problem, seen, undeclared)
         if exceeds(self.rate, found := self._found(evasions)):
+            passed = np.isin(np.arange(len(undeclared)), evasions.beyond_the_data.columns)
             reason = (
                 f"{self._measured(seen)} within the ranges seen, but {found:.1%} beyond them, "
                 f"under {self._required}; if an attacker cannot go there, "
-                f"{_declaring(seen, _passed_ranges(seen, evasions))}"
+                f"{_declaring(seen, passed if passed.any() else undeclared)}"
             )
             return Verdict(name, False, False, reason)
 
@@ -84,10 +87,10 @@ class Gate:
         if self.accepts_uncertified:
             unproven = f"; not certified, since only {proven:.1%} is proven" if would_pass else ""
             return Verdict(name, would_pass, False, reason + unproven)
-        if exceeds(self.rate, float(certified_rate(seen, self.cost))):
-            cure = way_to_a_proof(problem, evasions)
-        else:
+        if is_proven_within:
             cure = f"the proof holds within the ranges seen, so {_declaring(seen, undeclared)}"
+        else:
+            cure = way_to_a_proof(problem, evasions)
         cure += "; --accept-uncertified would pass on the evasions found" if would_pass else ""
         reason = f"{measured}, but only {proven:.1%} is proven, under {self._required}; {cure}"
         return Verdict(name, False, False, reason)
@@ -137,17 +140,6 @@ def _with_open_ranges(problem: Problem, seen: Evasions, columns: Bools) -> Evasi
     verifier.void(seen.doubt)
     search_if_refuted(problem, verifier)
     return Evasions.of(problem, verifier)
-
-
-def _passed_ranges(seen: Evasions, beyond: Evasions) -> Bools:
-    """The columns that these evasions take out of the ranges seen."""
-    limits, edits = seen.space.limits, beyond.edits
-    edits = edits.where(~seen.space.is_word(edits.columns))
-    is_outside = (edits.values < limits.low[edits.columns]) | (
-        edits.values > limits.high[edits.columns]
-    )
-    passed = np.isin(np.arange(len(limits.low)), edits.columns[is_outside])
-    return np.asarray(passed if passed.any() else limits.has_seen_range)
 
 
 def _declaring(evasions: Evasions, columns: Bools) -> str:

@@ -113,6 +113,8 @@ def resolve(
         blankable=movable & ~is_text & np.where(np.isnan(blank), has_blank, blank == 1),
         is_category=is_category,
         undeclared=undeclared,
+        inferred_low=low,
+        inferred_high=high,
         choices=_choices(table, reference, listed, encoded, is_category, is_unlisted),
     )
 

@@ -53,6 +53,8 @@ class Limits:
     is_category, choices
         A category takes any of its `choices`. Another column that has them must also keep to its
         range and steps.
+    inferred_low, inferred_high
+        The range as the data completed it, before any end was opened.
     refused
         For some columns, the ends of a stretch of values on which the model fails.
     """
@@ -68,6 +70,8 @@ class Limits:
     blankable: Bools
     is_category: Bools
     undeclared: Undeclared
+    inferred_low: Floats
+    inferred_high: Floats
     choices: Mapping[int, Floats] = field(default_factory=dict)
     refused: Mapping[int, tuple[float, float]] = field(default_factory=dict)
 
