@@ -80,6 +80,14 @@ def test_a_tiny_slide_does_not_raise_the_bound_of_a_jump():
     assert found.cost[0] == found.lower_bound[0] == 0.7
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_move_of_countless_steps_is_not_left_short(seed):
+    weight, need = np.random.default_rng(seed).uniform(1, 2, 2) * [1e-33, 1]
+    rules = {0: {"low": 0, "high": 5e33, "step": 1, "cost": 1e-33}, 1: {"values": [0, 1]}}
+    found = evade(linear([-weight, -1e-9], need), [[0, 0]], ThreatModel("l1", columns=rules))
+    assert found.lower_bound[0] == pytest.approx(need / weight * 1e-33) == found.cost[0]
+
+
 def test_zero_is_a_category_even_where_lightgbm_takes_zeros_for_missing(lightgbm):
     random = np.random.default_rng(0)
     X = np.column_stack([random.integers(0, 4, 800), random.integers(-2, 3, 800)]).astype(float)

@@ -110,8 +110,8 @@ class Evasions:
         notes = {
             f"Every proof was dropped, because {self.doubt}. The costs come from a search "
             "alone.": self.doubt,
-            f"In {counted(beyond, 'evasion')} a value lies beyond the range "
-            "inferred from the data; declare low and high where an attacker cannot go there.": beyond,
+            f"In {counted(beyond, 'evasion')} a value lies beyond the range inferred from the "
+            "data; declare low and high where an attacker cannot go there.": beyond,
             f"For {counted(unproven, 'sample')} the cost is an upper bound: a cheaper evasion "
             "may exist.": unproven,
             f"Unknown: for {counted(unknown, 'sample')} we found no evasion and no proof. "

@@ -56,7 +56,6 @@ def survey(
     for model, trace in zip(models, inner, strict=True):
         if trace.wiring and (forest := forest_of(model)):
             opened = _past_splits(forest, trace.wiring, Prober(model.anatomy.steps, space))
-            opened[list(encoded)] = False
             space = replace(space, limits=space.limits.opened(opened))
     return traces[0], with_accepted_values(detector, space, inner, encoded)
 

@@ -97,10 +97,14 @@ def resolve(
     for column, reading in encoded.items():
         # Declaring a part of its range makes a category a number, which may still take any code.
         if is_number[column] and (known := _known(table, column, encoded)):
-            unknown = not reading.refuses_others
-            low[column] = min(low[column], *known) if undeclared.low[column] else low[column]
+            room = 0 if reading.refuses_others else max(stride[column], 1)
+            if undeclared.low[column]:
+                low[column] = np.nanmin([seen.low[column], *known]) - room
             if undeclared.high[column]:
-                high[column] = max(high[column], max(known) + unknown)
+                high[column] = np.nanmax([seen.high[column], *known]) + room
+            # Further out, nothing is new to the model.
+            undeclared.low[column] &= reading.is_also_number
+            undeclared.high[column] &= reading.is_also_number
     return Limits(
         norm=threat.norm,
         low=low,
