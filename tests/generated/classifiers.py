@@ -105,6 +105,7 @@ CLASSIFIERS = NATIVE | {
     name: lambda _, template=template: clone(template)
     for name, template in (LINEAR | SMOOTH | TREES).items()
 }
+CALIBRATED = ("sigmoid", "isotonic", "folds")
 WRAPPERS = {
     "sigmoid": lambda it: CalibratedClassifierCV(it, cv=2, ensemble=False),
     "isotonic": lambda it: CalibratedClassifierCV(it, cv=2, method="isotonic", ensemble=False),

@@ -4,7 +4,7 @@ from hypothesis import assume, given, reject
 
 from stockade import ThreatModel, evade
 from stockade.attacks.verifier import REFUTED
-from tests.generated.classifiers import flags
+from tests.generated.classifiers import CALIBRATED, flags
 from tests.generated.enumeration import cheapest_passing, options_of
 from tests.generated.tables import AUDITED, data_of, fitted, packed, rule_of, table_cases
 
@@ -30,7 +30,9 @@ def check(case):
     settings = case.malicious, case.threshold, case.budget
     found = evade(model, packed(case, audited), threat, *settings, effort=0.1)
 
-    assert found.doubt != REFUTED
+    # A calibration may fall, and vast numbers overflow. Any other view must pass its check.
+    is_tame = case.wrapper not in CALIBRATED and all(it.unit < 1e18 for it in case.columns)
+    assert found.doubt is None if is_tame else found.doubt != REFUTED
     assert ((found.cost > 0) == flagged).all()
     still_flagged = flags(model, found.samples, case.malicious, case.threshold)
     assert not still_flagged[np.isfinite(found.cost)].any()

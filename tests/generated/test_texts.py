@@ -16,7 +16,7 @@ from sklearn.preprocessing import Binarizer, FunctionTransformer, MaxAbsScaler, 
 from stockade import ThreatModel, evade
 from stockade.attacks.verifier import REFUTED
 from stockade.defenses import MultipleInstanceLR
-from tests.generated.classifiers import LINEAR, SMOOTH, TREES, WRAPPERS, flags
+from tests.generated.classifiers import CALIBRATED, LINEAR, SMOOTH, TREES, WRAPPERS, flags
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -133,7 +133,8 @@ def check(case):
 
     threat = ThreatModel(words={"add": case.add or False, "disguise": case.disguise or False})
     found = evade(model, texts[:10], threat, threshold=case.threshold, budget=4, effort=0.1)
-    assert found.doubt != REFUTED
+    # A calibration may fall. Any other view must pass its check.
+    assert found.doubt != REFUTED if case.wrapper in CALIBRATED else found.doubt is None
     assert ((found.cost > 0) == flagged).all()
     assert not flags(model, found.samples, 1, case.threshold)[np.isfinite(found.cost)].any()
     for row in np.flatnonzero(found.lower_bound)[:3]:
