@@ -134,7 +134,7 @@ def audit(
             seed=seed,
             show_samples=show_samples,
         )
-        study, written = produce(lambda: run_audit(job), out)
+        study, written = produce(lambda: run_audit(job), out, job)
     show_study(study, written, json, "For the full report, add --out DIR.")
     if not all(verdict.passed for verdict in study.verdicts):
         raise typer.Exit(_GATE_FAILED)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stockade.atomic import check_writable, write_together
+from stockade.atomic import write_together
 from stockade.cli import options
 from stockade.cli.audit import Threshold
 from stockade.cli.streams import complain, one_line, show, working
@@ -51,12 +51,13 @@ def classify(
     with working():
         from stockade.data.dataset import ReadOptions
         from stockade.workflows.classify import ClassifyJob, run_classify
+        from stockade.workflows.outputs import check_outputs
 
         reading = ReadOptions(label, malicious, tuple(text or ()), tuple(drop or ()))
         paths = tuple(data or ())
         job = ClassifyJob(model, paths, reading, trust_pickle, threshold, each, first_column)
         if out:
-            check_writable(out, [_SCORES])
+            check_outputs(out, [_SCORES], job)
         result = run_classify(job)
         if out:
             write_together(out, {_SCORES: result.as_csv()})

@@ -66,6 +66,7 @@ def monitor(
             from stockade.monitoring.state_files import locked
             from stockade.workflows.classify import ClassifyJob
             from stockade.workflows.monitor import MonitorJob, Watch
+            from stockade.workflows.outputs import check_outputs
 
             reading = ReadOptions(label, malicious, tuple(text or ()), tuple(drop or ()))
             scoring = ClassifyJob(
@@ -81,7 +82,7 @@ def monitor(
                 show_samples,
             )
             if out:
-                check_writable(out, [_RESULT])
+                check_outputs(out, [_RESULT], job)
             if state:
                 check_writable(state.parent, [state.name])
                 whole_run.enter_context(locked(state))

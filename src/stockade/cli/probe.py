@@ -65,7 +65,7 @@ def probe(
             seed=seed,
             show_samples=show_samples,
         )
-        probing, written = produce_probing(lambda: run_probe(job), out)
+        probing, written = produce_probing(lambda: run_probe(job), out, job)
     if json:
         show(probing_json(probing))
         return

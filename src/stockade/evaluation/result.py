@@ -168,7 +168,7 @@ def _median(costs: Floats) -> float:
 
 @dataclass(frozen=True)
 class DataSummary:
-    """Counts of all that was read, before any split or removal of copies.
+    """Counts of all that was read, before any split.
 
     `samples` includes the unlabelled and unreadable. `trained_on` is 0 for the user's own model.
     `shows_samples` says that the user asked for the samples' names and content in the outputs.

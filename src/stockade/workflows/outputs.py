@@ -20,7 +20,7 @@ class WouldReplaceInputError(InputError):
 
 
 def produce(
-    run: Callable[[], Study], out: Path | None, job: object = None, with_model: bool = False
+    run: Callable[[], Study], out: Path | None, job: object, with_model: bool = False
 ) -> tuple[Study, list[Path]]:
     """Run a job and write its outputs. A folder that cannot take them fails before the job runs."""
     if out is None:
@@ -32,7 +32,7 @@ def produce(
 
 
 def produce_probing(
-    run: Callable[[], "Probing"], out: Path | None, job: object = None
+    run: Callable[[], "Probing"], out: Path | None, job: object
 ) -> tuple["Probing", list[Path]]:
     """As `produce`. The imports are late, so that other commands do not wait for them."""
     from stockade.report.probing.page import probing_html
