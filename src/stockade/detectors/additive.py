@@ -89,6 +89,7 @@ class AdditiveView:
         effects = np.empty(len(columns))
         for queries, rows, features in self._probe(columns, values):
             by_column = sparse.csr_array(features, dtype=float) @ self._weights
+            by_column.sort_indices()  # Or each look-up would scan its whole row.
             effects[queries] = by_column[rows, columns[queries]]
         if not np.isfinite(effects).all():
             raise ProbeRefusedError

@@ -67,6 +67,8 @@ class Lexicon:
     @cached_property
     def addable(self) -> Bools:
         """A given vocabulary may list words that its own tokenizer never emits."""
+        if self.tokenizer(" ".join(self.words)) == self.words:
+            return np.ones(len(self), bool)
         return np.array([self.tokenizer.spelling(it) is not None for it in self.words], dtype=bool)
 
     def can_vanish(self, word: str) -> bool:
