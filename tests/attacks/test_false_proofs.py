@@ -50,6 +50,19 @@ def test_a_curve_may_be_given_a_negative_number(curve, rest):
     assert (found.samples[:, 0] < 0).all()
 
 
+@pytest.mark.parametrize("norm", ["l0", "l1"])
+@pytest.mark.parametrize("curve", [np.log1p, np.log, np.sqrt])
+def test_single_precision_does_not_blur_the_edge_of_a_curve(curve, norm):
+    X = np.append(np.linspace(0.5, 9.9, 60), np.linspace(-9, -2, 20)).astype(np.float32)[:, None]
+    trees = HistGradientBoostingClassifier(min_samples_leaf=2)
+    model = make_pipeline(pre.FunctionTransformer(curve), trees).fit(
+        X, (X[:, 0] > 0) & (X[:, 0] < 9)
+    )
+    found = evade(model, X[1:3], ThreatModel(norm, high=8, cost=1), reference=X)
+    assert (found.doubt, set(found.status)) == (None, {"evaded"})
+    assert found.exact.all()
+
+
 def test_a_curve_keeps_its_proof_where_the_model_refuses_negatives():
     model = make_pipeline(pre.FunctionTransformer(np.log1p), linear([1, 1], 0))
     threat = ThreatModel(low=-9, high=9, step=1, columns={1: {"direction": "fixed"}})

@@ -1,7 +1,5 @@
 """The user's model as the baseline of hardening: as they run it, and never flattered."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +17,7 @@ from stockade.defenses.stages import Front
 from stockade.defenses.training_copies import check_copyable, is_booster, untrained
 from stockade.detectors.anatomy import dissect, peel, pipeline_of
 from stockade.detectors.detector import Detector, classes_of
-from stockade.errors import InputError
+from stockade.errors import InputError, failing_as
 from stockade.evaluation.labelling import Labels, ask
 from stockade.evaluation.metrics import threshold_at
 
@@ -81,7 +79,7 @@ def enter_users(bench: Bench, model: Any, others_given: int) -> UsersModel:
     """Make the model the bench's baseline. It may have seen `others_given` held-out samples."""
     was_fitted = is_fitted(model)
     if not was_fitted:
-        with _training_a_copy():
+        with failing_as("cannot train a copy of the model"):
             model, others_given = untrained(model).fit(bench.seen.samples, bench.labels), 0
     own = Answers(*Detector(model, bench.malicious).judge(bench.seen.samples))
     if is_booster(model, "xgboost"):
@@ -91,7 +89,7 @@ def enter_users(bench: Bench, model: Any, others_given: int) -> UsersModel:
         )
         return _enter_as_it_is(bench, model, own)
 
-    with _training_a_copy():
+    with failing_as("cannot train a copy of the model"):
         copy, head = _copy_of(bench, model)
         out_of_fold = bench.validate(copy, at_own_threshold=True)
         whole = pipeline_of(copy.front.whole.steps, copy.fit(copy.front.whole))
@@ -180,16 +178,3 @@ def _has_memorised(bench: Bench, own: Answers, in_sample: Answers, out_of_fold: 
         their_quirks @ quirks > _LIKENESS * full_likeness
         and of_seen > _LIKENESS * (of_seen + of_unseen)
     )
-
-
-@contextmanager
-def _training_a_copy() -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"cannot train a copy of the model: {type(error).__name__}: {reason}"
-        ) from error

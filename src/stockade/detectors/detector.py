@@ -17,7 +17,7 @@ from stockade.detectors.anatomy import Features, dissect
 from stockade.detectors.estimators import EstimatorScorer
 from stockade.detectors.filters.base import FilterScorer, MailFilter
 from stockade.detectors.functions import FunctionScorer, booster_function
-from stockade.errors import InputError
+from stockade.errors import InputError, failing_as
 from stockade.models.versions import naming_versions
 
 _ASKED_TWICE = 256
@@ -111,16 +111,9 @@ class Detector:
     @contextmanager
     def _explaining(self, what: str) -> Iterator[None]:
         # Failing on the user's own samples may be a matter of versions; on our edits it is not.
-        with naming_versions(self._model) if what == _GIVEN else nullcontext():
-            try:
-                yield
-            except InputError:
-                raise
-            except Exception as error:
-                reason = str(error).strip().partition("\n")[0]
-                raise ScoringError(
-                    f"the model cannot score {what}: {type(error).__name__}: {reason}"
-                ) from error
+        versions = naming_versions(self._model) if what == _GIVEN else nullcontext()
+        with versions, failing_as(f"the model cannot score {what}", ScoringError):
+            yield
 
 
 def classes_of(model: Any) -> list[Any] | None:

@@ -14,6 +14,7 @@ from stockade.attacks.verifier import Verifier
 from stockade.detectors.forests import Forest
 from stockade.detectors.tree_models import forest_of
 from stockade.progress import Advance
+from stockade.threat.edits import Edits
 
 if TYPE_CHECKING:
     from stockade.attacks.trees.solver import Search, Solver
@@ -73,18 +74,13 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
                 advance,
             )
             bounds = np.array([search.bound for search in searches]) ** (1 / layout.rules.power)
-            # Where the library's sums round, a tie that it turns down says nothing of the others.
-            proves = ~np.full(len(mine), is_past_ties) | (
-                boundary.sharp[mine] & forest.has_true_ties
-            )
+            proves = (boundary.sharp[mine] & forest.has_true_ties) | (not is_past_ties)
             for at in np.flatnonzero(~proves):
-                aim = (margins - boundary.least)[mine[at]]
-                if (ties := solver.points_under(searches[at], aim, _MOST_TIES)) is not None:
-                    before, row = np.tile(samples[at], (len(ties), 1)), rows[mine[at]]
-                    edits = problem.space.edits_to(
-                        np.full(len(ties), row), layout.columns, before, ties
-                    )
-                    verifier.submit(edits, NAME)
+                row, aim = rows[mine[at]], (margins - boundary.least)[mine[at]]
+                if (
+                    ties := _other_ties(problem, layout, solver, searches[at], row, aim)
+                ) is not None:
+                    verifier.submit(ties, NAME)
                     bounds[at], proves[at] = min(bounds[at], verifier.cost[row]), True
             verifier.prove(rows[mine[proves]], bounds[proves])
             found = [at for at, search in enumerate(searches) if search.evasion is not None]
@@ -101,6 +97,19 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
     left = rows[np.isinf(verifier.cost[rows]) & ~verifier.is_settled(rows)]
     advance(len(pending) - len(left))
     return left
+
+
+def _other_ties(
+    problem: Problem, layout: Layout, solver: "Solver", search: "Search", row: int, aim: float
+) -> Edits | None:
+    """Where the library's sums round, a tie that it turned down says nothing of these.
+
+    None if there is too much to look through.
+    """
+    if (ties := solver.points_under(search, aim, _MOST_TIES)) is None:
+        return None
+    before = np.tile(search.sample, (len(ties), 1))
+    return problem.space.edits_to(np.full(len(ties), row), layout.columns, before, ties)
 
 
 def descend(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool:

@@ -51,14 +51,15 @@ def layout_of(problem: Problem, forest: Forest, wiring: Wiring, values: Any) -> 
     # So do the edge of a logarithm's domain and all that lies below it.
     floors = wiring.floor[splits.feature]
     edged = once[floors[once] >= low[slot[once]]]
-    above = space.table.beside((columns * ~rules.is_word)[slot[edged]], floors[edged], 1)
-    above = np.where(whole[slot[edged]], np.ceil(above), above)
     at = np.concatenate([at, slot[edged], slot[edged]])
-    cuts = np.concatenate([cuts, floors[edged], above])
+    edge_columns = (columns * ~rules.is_word)[slot[edged]]
+    cuts = np.append(cuts, _around(space, edge_columns, floors[edged], whole[slot[edged]]))
 
     states, state_of_cut = _states(space, columns, at, cuts, points, whole)
     counts = np.diff(states.first)
-    mildest = np.clip(0, states.least, states.most)
+    centres = np.zeros(len(columns))
+    centres[slot[edged]] = floors[edged]
+    mildest = np.clip(np.repeat(centres, counts), states.least, states.most)
     in_range = np.clip(mildest, np.repeat(low, counts), np.repeat(high, counts))
     examples = np.where(np.repeat(listed, counts), mildest, in_range)
     is_refused = space.limits.is_refused(np.repeat(columns, counts), examples)
@@ -116,6 +117,13 @@ def _extents(
         np.isfinite(rules.low), rules.low, np.where(np.isfinite(rules.high), rules.high, 0)
     )
     return low, high, (rules.step > 0) & (rules.step % 1 == 0) & (anchor % 1 == 0) & ~fractions
+
+
+def _around(space: Space, columns: Ints, values: Floats, whole: Bools) -> Floats:
+    """The cuts that give these values a state of their own: all the lower, then all the upper."""
+    below, above = (space.table.beside(columns, values, sign) for sign in (-1, 1))
+    cuts = np.append(np.nextafter(below, np.inf), above)
+    return np.where(np.tile(whole, 2), np.ceil(cuts), cuts)
 
 
 def _points(space: Space, column: int, cells: Any) -> Floats | None:
