@@ -1,6 +1,7 @@
 """Small classifiers with their libraries' odd options, each made for some categorical columns."""
 
 import lightgbm
+import numpy as np
 import xgboost
 from sklearn import ensemble, linear_model, naive_bayes, svm
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -130,8 +131,12 @@ def flags(model, X, malicious=1, threshold=None):
         if threshold is None:
             return (second > 0.5) == malicious
         return (second if malicious else 1 - second) > threshold
-    if threshold is None:
-        return model.predict(X) == malicious
     if hasattr(model, "decision_function"):
-        return model.decision_function(X).astype(float) * (1 if malicious else -1) > threshold
-    return model.predict_proba(X)[:, malicious].astype(float) > threshold
+        scores = model.decision_function(X).astype(float) * (1 if malicious else -1)
+    elif hasattr(model, "predict_proba") or threshold is not None:
+        scores = model.predict_proba(X)[:, malicious].astype(float)
+    else:
+        scores = 0
+    if np.isnan(scores).any():
+        raise ValueError("a score of NaN is no verdict")
+    return model.predict(X) == malicious if threshold is None else scores > threshold

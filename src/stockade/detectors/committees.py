@@ -70,8 +70,8 @@ def committee_of(detector: Detector) -> Committee | None:
     for member, front in zip(members, fronts, strict=True):
         malicious = member.classes_[int(detector.sign > 0)]
         if not counts_votes:
-            # A hair above the threshold, so that a tie counts for the attacker.
-            above = threshold + 1e-12 * max(abs(threshold), 1)
+            # A hair above the threshold, in single precision too, so that a tie counts as passing.
+            above = threshold + 1e-6 * max(abs(threshold), 1)
             member = FixedThresholdClassifier(
                 member, threshold=above, pos_label=malicious, response_method=method
             )
