@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -82,3 +83,28 @@ def test_a_held_out_loss_beyond_chance_fails(run, tmp_path):
     assert done.status == 1
     assert "by more than chance. Do not use this model." in done.out.splitlines()[0]
     assert json.loads((tmp_path / "out" / "result.json").read_text())["hardening"]["lost_too_much"]
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost"])
+def test_a_booster_that_is_kept_is_saved_with_its_scores_and_proofs(run, request, name):
+    library, random = request.getfixturevalue(name), np.random.default_rng(0)
+    y = np.arange(400) % 2
+    channel = pd.Categorical.from_codes(random.binomial(2, 0.3 + 0.4 * y), ["web", "pos", "app"])
+    X = pd.DataFrame({"amount": random.normal(y).round(2), "channel": channel})
+    X.assign(label=y)[200:].to_csv("new.csv", index=False)
+    if name == "lightgbm":
+        booster = library.LGBMClassifier(n_estimators=5, verbose=-1).fit(X[:200], y[:200]).booster_
+    else:
+        model = library.XGBClassifier(n_estimators=5, max_depth=2, enable_categorical=True)
+        booster = model.fit(X[:200], y[:200]).get_booster()
+    booster.save_model("mine.json")
+    Path("fixed.toml").write_text('[default]\ndirection = "fixed"')
+    done = run("harden", "new.csv", "--model", "mine.json", "--threat", "fixed.toml", "--out", "o")
+    assert done.status == 0, done.err
+    assert "comes back unchanged" in done.out
+    files = "mine.json", "o/model.skops"
+    scores, saved_scores = (run("classify", file, "new.csv").out for file in files)
+    assert scores == saved_scores != ""
+    audited, saved = (run("audit", "new.csv", "--model", it, "--json").record for it in files)
+    assert audited["headline"] == saved["headline"]
+    assert saved["models"][0]["hardness"] == audited["models"][0]["hardness"]

@@ -58,8 +58,12 @@ def test_a_failure_to_load_names_both_versions(save_as_old, capfd, monkeypatch):
     model = GaussianNB().fit(X, Y)
     model.part = Moved()
     save_as_old(model)
-    with pytest.raises(InputError, match=f"Moved.*{BOTH}"):
+    with pytest.raises(InputError, match=r"Moved, which could run code.*trust=\[...\]$"):
         load("model")
+    with monkeypatch.context() as patch:
+        patch.delitem(globals(), "Moved")
+        with pytest.raises(InputError, match=f"Moved.*{BOTH}"):
+            load("model", trust=True)
     save_as_old(model, 0)
     monkeypatch.delitem(globals(), "Moved")
     assert [(status, BOTH in said) for status, said in commands(capfd)] == [(2, True)] * 2

@@ -18,11 +18,12 @@ from stockade.data.wording import listed, printable
 from stockade.errors import InputError
 from stockade.models.booster_damage import check_lightgbm, check_xgboost
 from stockade.models.damage import check_indices
-from stockade.models.trust import TRUSTED_TYPES, parts_of
+from stockade.models.trust import TRUSTED_TYPES, UntrustedError, parts_of
 from stockade.models.versions import carried_over, other_version_in
 
 FORMAT = 1
 _MANIFEST, _SCHEMA = "stockade.json", "schema.json"
+_BOOSTERS = ("lightgbm.basic.Booster", "xgboost.core.Booster")
 # Before 1.9, scikit-learn gave its compiled losses a module name that cannot be imported.
 _OLD_LOSSES, _LOSSES = b'"__module__": "_loss"', b'"__module__": "sklearn._loss._loss"'
 
@@ -36,7 +37,8 @@ def save(model: Any, path: str | os.PathLike[str], *, trust: Trust = False) -> N
     Parameters
     ----------
     model
-        A fitted scikit-learn estimator or pipeline, such as the `model` that `harden` returns.
+        A fitted scikit-learn estimator or pipeline, or a LightGBM or XGBoost booster, such as the
+        `model` that `harden` returns.
     path
         The file to write or replace, by convention with the suffix `.skops`.
     trust
@@ -129,7 +131,7 @@ def _built(content: bytes, trust: Trust, how_to_trust: str) -> Any:
         unusual = skops.io.get_untrusted_types(data=content)
         if trust is not True:
             refused = printable(listed([name for name in unusual if name not in trusted]))
-            raise InputError(
+            raise UntrustedError(
                 f"the model holds {refused}, which could run code; "
                 f"if you trust the file, {how_to_trust}"
             ) from None
@@ -180,6 +182,8 @@ def _check_savable(model: Any) -> None:
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
+    if f"{type(model).__module__}.{type(model).__name__}" in _BOOSTERS:
+        return
     if not isinstance(model, BaseEstimator):
         raise InputError(
             f"{type(model).__name__} is not a scikit-learn estimator; "

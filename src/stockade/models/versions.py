@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, OneClassSVM
 
 from stockade.errors import InputError
-from stockade.models.trust import parts_of
+from stockade.models.trust import UntrustedError, parts_of
 
 _TESTED_VERSIONS = ("1.7.", "1.8.", "1.9.")
 _TESTED_CLASSES = frozenset(
@@ -50,7 +50,7 @@ def carried_over(load: Callable[[], Any], version: str | None) -> Any:
         with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
             model = load()
     except Exception as error:
-        if version is None:
+        if version is None or isinstance(error, UntrustedError):
             raise
         raise _naming(error, version) from error
     for part in parts_of(model):
