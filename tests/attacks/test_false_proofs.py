@@ -87,6 +87,15 @@ def test_a_cut_is_crossed_by_the_least_that_will_do(size):
     assert found.cost[0] == pytest.approx(2) == found.lower_bound[0]
 
 
+def test_a_gap_is_filled_just_past_a_cut_in_a_vast_range():
+    steps = SimpleImputer(strategy="constant").fit([[1]]), pre.Binarizer(threshold=1)
+    model, threat = (
+        make_pipeline(*steps, linear([-2], 1)),
+        ThreatModel(low=-3e33, high=8e33, step=1),
+    )
+    assert_one_change(evade(model, [[np.nan]], threat))
+
+
 def test_a_tiny_slide_does_not_raise_the_bound_of_a_jump():
     rules = {0: {"cost": 1, "step": 0, "low": 0, "high": 1e-12}, 1: {"values": [0, 1], "cost": 0.7}}
     found = evade(linear([1, 3], -1), [[1e-12, 1]], ThreatModel("l1", columns=rules))

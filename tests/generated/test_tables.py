@@ -1,8 +1,10 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, reject
 
-from stockade import ThreatModel, evade
+from stockade import InputError, ThreatModel, evade
 from stockade.attacks.verifier import REFUTED
 from tests.generated.classifiers import CALIBRATED, flags
 from tests.generated.enumeration import cheapest_passing, options_of
@@ -28,10 +30,17 @@ def check(case):
     rules = [rule_of(column) for column in case.columns]
     threat = ThreatModel(case.norm, columns=dict(enumerate(rules)))
     settings = case.malicious, case.threshold, case.budget
-    found = evade(model, packed(case, audited), threat, *settings, effort=0.1)
+    try:
+        found = evade(model, packed(case, audited), threat, *settings, effort=0.1)
+    except InputError as error:
+        # Vast numbers can leave a model, or one of its members, with no steady answer.
+        assume(not re.search("NaN scores|at random", str(error)))
+        raise
 
     # A calibration may fall, and vast numbers overflow. Any other view must pass its check.
-    is_tame = case.wrapper not in CALIBRATED and all(it.unit < 1e18 for it in case.columns)
+    is_tame = case.wrapper not in CALIBRATED and all(
+        it.unit < 1e18 and it.start < 1e9 for it in case.columns
+    )
     assert found.doubt is None if is_tame else found.doubt != REFUTED
     assert ((found.cost > 0) == flagged).all()
     still_flagged = flags(model, found.samples, case.malicious, case.threshold)

@@ -3,11 +3,13 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from itertools import count
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from stockade.arrays import Bools, Floats, Ints, groups
 from stockade.detectors.detector import Detector
@@ -16,6 +18,7 @@ from stockade.errors import InputError
 from stockade.threat.edits import Edits
 from stockade.threat.inference import Encoded
 from stockade.threat.space import Space
+from stockade.threat.tables import Table
 
 # Of a model that we cannot see into, so many columns are asked about one by one.
 _MOST_ASKED_ALONE = 200
@@ -28,26 +31,25 @@ def with_accepted_values(
     if not len(space.plain_columns):
         return space
     table, limits = space.table, space.limits
-    asker = _Asker(detector, space, _routes(detector, traces, list(encoded), table.width))
+    asker = _Asker(detector, space, _routes(detector, traces, list(encoded), table))
 
-    blankable = limits.blankable | limits.undeclared.blank
-    in_doubt = blankable.copy()
+    may_blank = limits.blankable | limits.undeclared.blank
+    blankable, in_doubt = may_blank.copy(), may_blank.copy()
     in_doubt[table.numbers.indices[np.isnan(table.numbers.data)]] = False
     columns = np.flatnonzero(in_doubt)
     blankable[columns] = asker.accepts(columns, np.full(len(columns), np.nan))
 
-    extra = [
-        (column, table.codes(column, [value])[0])
-        for column in np.flatnonzero(limits.undeclared.values).tolist()
-        if (value := _new_category(space, column, encoded.get(column))) is not None
-    ]
-    nones = [
-        (column, table.codes(column, [None])[0])
-        for column, reading in encoded.items()
-        if reading.knows_none and blankable[column] and column in table.labels
-    ]
     choices = dict(limits.choices)
-    for changes in (extra, nones):
+    offers = {
+        column: [
+            *(_new_category(space, column, reading) if limits.undeclared.values[column] else ()),
+            *(_blanks(space, column, reading) if may_blank[column] else ()),
+        ]
+        for column in np.flatnonzero(limits.is_category).tolist()
+        for reading in [encoded.get(column, Encoded((), False))]
+    }
+    for turn in range(max(map(len, offers.values()), default=0)):
+        changes = [(at, table.codes(at, [it[turn]])[0]) for at, it in offers.items() if it[turn:]]
         edits = Edits.of([0], [changes])
         for column, code in edits.where(asker.accepts(edits.columns, edits.values)).changes(0):
             choices[column] = np.union1d(choices[column], [code])
@@ -86,32 +88,40 @@ class _Asker:
         return True
 
 
-def _routes(detector: Detector, traces: Sequence[Trace], encoded: list[int], width: int) -> Ints:
+def _routes(detector: Detector, traces: Sequence[Trace], encoded: list[int], table: Table) -> Ints:
     is_seen = detector.can_be_sent and all(trace.wiring is not None for trace in traces)
-    if not is_seen and width <= _MOST_ASKED_ALONE:
-        return np.arange(width)
-    routes = np.zeros(width, np.int64)
+    if not is_seen and table.width <= _MOST_ASKED_ALONE:
+        return np.arange(table.width)
+    # Each type has a blank of its own, which a model may refuse while it takes NaN.
+    routes = np.resize(pd.factorize(np.array(list(map(str, table.dtypes))))[0], table.width)
     for trace in traces:
         routes = np.unique(routes * (trace.routes.max() + 1) + trace.routes, return_inverse=True)[1]
     # An encoder has a list of its own for each column.
-    routes[encoded] = width + np.arange(len(encoded))
+    routes[encoded] = table.width + np.arange(len(encoded))
     return routes
 
 
-def _new_category(space: Space, column: int, reading: Encoded | None) -> Any:
-    """A value that neither the data nor the model has; None where the column can have no such."""
-    table = space.table
-    if (reading and reading.refuses_others) or table.holds_flags(column):
-        return None
-    taken = [table.value(column, code) for code in space.limits.choices[column]]
-    taken += reading.known if reading else []
-    if (taken or column not in table.labels) and all(isinstance(it, Real) for it in taken):
-        taken += [*table.numbers[:, [column]].data] if column not in table.labels else []
+def _blanks(space: Space, column: int, reading: Encoded) -> list[Any]:
+    return [it for it in reading.blanks if column in space.table.labels or isinstance(it, Real)]
+
+
+def _new_category(space: Space, column: int, reading: Encoded) -> list[Any]:
+    """A value that neither the data nor the model has, if the column can hold such a one."""
+    table, choices = space.table, space.limits.choices[column]
+    if reading.refuses_others or table.dtypes[column % len(table.dtypes)].kind == "b":
+        return []
+    held = table.labels.get(column) or [*choices, *table.numbers[:, [column]].data]
+    taken = [it for it in (*held, *reading.known) if not pd.isna(it)]
+    if all(isinstance(it, str) for it in taken) and column in table.labels:
+        return [next(it for n in count(1) if (it := f"unseen{n if n > 1 else ''}") not in taken)]
+    if all(isinstance(it, Real) for it in taken):
         # Numbers have an order, so it lies beyond them all in a direction that is allowed.
         sign = 1 if space.limits.up[column] else -1
-        farthest = int(np.nanmax([-1, *(sign * it for it in taken)]))
-        return sign * (farthest + 1 + farthest // 2**20)
-    return next(name for n in count(1) if (name := f"unseen{n if n > 1 else ''}") not in taken)
+        farthest = int(max([-1, *(sign * it for it in taken)]))
+        return [sign * (farthest + 1 + farthest // 2**20)]
+    if all(isinstance(it, date | timedelta) for it in taken):
+        return [max(taken) + timedelta(days=1)]
+    return ["unseen"] if reading.known else []
 
 
 def _refused(asker: _Asker, traces: Sequence[Trace]) -> dict[int, tuple[float, float]]:

@@ -13,7 +13,7 @@ def way_to_a_proof(problem: Problem, evasions: Evasions) -> str:
     detector, step = problem.detector, problem.trace.obstacle
     if evasions.doubt is not None:
         return f"every proof was dropped, because {evasions.doubt}"
-    if not detector.can_be_sent and forest_of(detector) is None:
+    if not detector.can_be_sent:
         return f"nothing can be proven of a filter or a function, but {_EXACT}"
     is_exact_family = linear_head(detector) is not None or forest_of(detector) is not None
     if evasions.lower_bound.any():
@@ -24,5 +24,11 @@ def way_to_a_proof(problem: Problem, evasions: Evasions) -> str:
         name = type(step).__name__
         return f"no proof sees through the step {name}, so replace it or apply it to the data first"
     if is_exact_family:
-        return "a column that the model bends needs low, high and step in the threat file"
-    return f"there is no proof for {type(detector.anatomy.head).__name__}, but {_EXACT}"
+        return (
+            "a column that the model bends is proven value by value, so give it a low, a high and "
+            "a step that leave at most 1,000 values"
+        )
+    head = detector.anatomy.head
+    options = head.get_params() if hasattr(head, "get_params") else getattr(head, "params", {})
+    name = "LightGBM's linear_tree" if options.get("linear_tree") else type(head).__name__
+    return f"there is no proof for {name} as it is set up, but {_EXACT}"

@@ -1,26 +1,28 @@
 """Looks at how a model reads its samples, and lays out what an attacker may do to them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from stockade.arrays import Bools
 from stockade.attacks.acceptance import with_accepted_values
+from stockade.attacks.outer_splits import limits_for_trees
 from stockade.data.dataset import take_rows
 from stockade.detectors.anatomy import transformed
 from stockade.detectors.committees import committee_of
 from stockade.detectors.detector import Detector
 from stockade.detectors.filters.base import MailFilter
-from stockade.detectors.forests import Forest
-from stockade.detectors.linear import feature_steps
-from stockade.detectors.probes import Prober, ProbeRefusedError
+from stockade.detectors.linear import feature_steps, linear_head
+from stockade.detectors.surfaces import surface_of
 from stockade.detectors.tracing import Trace
 from stockade.detectors.tree_models import forest_of
 from stockade.detectors.vectorizers import guessed_lexicon
-from stockade.detectors.wiring import Shape, Wiring
+from stockade.detectors.wiring import Shape
 from stockade.errors import InputError
+from stockade.threat.cells import Role
 from stockade.threat.inference import Encoded, resolve
 from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space
@@ -45,18 +47,16 @@ def survey(
     X, remembered = as_container(X), {} if remembered is None else remembered
     models, traces, encoded = _readings(detector, X)
     steps = [step for it in (detector, *models) for step in feature_steps(it)]
-    if (key := (*map(id, steps), repr(encoded))) not in remembered:
-        remembered[key] = steps, _space(traces, encoded, X, threat, reference)
+    inner = traces[-len(models) :]
+    numbers = {at for it in zip(models, inner, strict=True) for at in _read_as_numbers(*it, X)}
+    if (key := (*map(id, steps), repr(encoded), *numbers)) not in remembered:
+        remembered[key] = steps, _space(traces, encoded, X, threat, reference, numbers)
     space = remembered[key][1]
     if isinstance(head := detector.anatomy.head, MailFilter) and not head.ignores_case:
         as_written = guessed_lexicon(space.table.texts[0], (), lowercase=False)
         space = replace(space, lexicons={0: as_written})
-
-    inner = traces[-len(models) :]
     for model, trace in zip(models, inner, strict=True):
-        if trace.wiring and (forest := forest_of(model)):
-            opened = _past_splits(forest, trace.wiring, Prober(model.anatomy.steps, space))
-            space = replace(space, limits=space.limits.opened(opened))
+        space = replace(space, limits=limits_for_trees(model, trace, space))
     return traces[0], with_accepted_values(detector, space, inner, encoded)
 
 
@@ -89,7 +89,24 @@ def _readings(detector: Detector, X: Any) -> tuple[list[Detector], list[Trace], 
         for column, reading in (*trace.encoded.items(), *_split_categories(model, trace, X)):
             if column not in texts:
                 encoded[column] = encoded.get(column, reading) | reading
+    for column, blank in (it for trace in traces for it in trace.imputed.items()):
+        if column < _width(X) and (blank is None or not pd.isna(blank)):
+            # A number that marks a blank must lie in range, as a known code does.
+            known = [blank] if isinstance(blank, Real) and column not in encoded else []
+            reading = encoded.get(column, Encoded(known, False, is_also_number=True))
+            encoded[column] = replace(reading, blanks=(*reading.blanks, blank))
     return members or [detector], traces, encoded
+
+
+def _read_as_numbers(model: Detector, trace: Trace, X: Any) -> list[int]:
+    """The columns that are typed as labels, but that the model turns into numbers."""
+    if not trace.wiring or not isinstance(X, pd.DataFrame | np.ndarray) or X.ndim == 1:
+        return []
+    types = X.dtypes if isinstance(X, pd.DataFrame) else [X.dtype] * X.shape[1]
+    labels = {at for at, dtype in enumerate(types) if dtype.kind in "OU"}
+    if not (labels and (linear_head(model) or forest_of(model) or surface_of(model))):
+        return []
+    return sorted(labels & set(trace.wiring.source[~trace.wiring.is_coded].tolist()))
 
 
 def _split_categories(detector: Detector, trace: Trace, X: Any) -> list[tuple[int, Encoded]]:
@@ -120,17 +137,27 @@ def _space(
     X: Any,
     threat: ThreatModel | None,
     reference: Any,
+    numbers: Collection[int] = (),
 ) -> Space:
     threat = ThreatModel() if threat is None else threat
     if not isinstance(threat, ThreatModel):
         raise InputError(f"threat must be a ThreatModel, not {type(threat).__name__}")
     read_as_text = {column for it in traces for column in it.vectorizers if column is not None}
-    table = table_of(X, dict.fromkeys(encoded, False) | dict.fromkeys(read_as_text, True))
+    is_text = dict.fromkeys(encoded, False) | dict.fromkeys(read_as_text, True)
+    coded = {at for at, it in encoded.items() if not it.is_also_number}
+    roles: dict[int, Role] = dict.fromkeys(set(numbers) - coded, "number")
+    roles |= {at: "label" for at in coded if not _fits_floats(encoded[at])}
+    table = table_of(X, is_text, roles)
     lexicons = dict(traces[0].lexicons)
     for column in sorted(table.texts.keys() - lexicons.keys()):
         lexicons[column] = _lexicon(traces, column, table.texts[column])
     seen = table if reference is None else table.alike(reference)
     return Space(table, threat, resolve(threat, table, encoded, seen), lexicons)
+
+
+def _fits_floats(reading: Encoded) -> bool:
+    values = (*reading.known, *reading.blanks)
+    return all(isinstance(it, Real) and float(it) == it for it in values)
 
 
 def _lexicon(traces: list[Trace], column: int, texts: list[str]) -> Lexicon:
@@ -142,34 +169,3 @@ def _lexicon(traces: list[Trace], column: int, texts: list[str]) -> Lexicon:
     if len(known) == len(readers) and len({it.tokenizer for it in known}) == 1:
         return Lexicon((word for it in known for word in it.words), known[0].tokenizer)
     return guessed_lexicon(texts, readers)
-
-
-def _past_splits(forest: Forest, wiring: Wiring, probe: Prober) -> Bools:
-    """The columns to open, so that an attacker can pass the outermost split on either side.
-
-    A column of 0 and 1 stays that unless it is split elsewhere. Nor is one opened whose features
-    are known only value by value.
-    """
-    limits, nodes = probe.space.limits, forest.nodes[0]
-    width = len(limits.low)
-    splits = np.flatnonzero((nodes.left >= 0) & (nodes.feature < len(wiring)))
-    splits = splits[wiring.source[nodes.feature[splits]] < width]
-    features, thresholds = nodes.feature[splits], nodes.threshold[splits]
-    opened = ~limits.is_binary
-
-    is_flag = limits.is_binary & limits.has_seen_range
-    asked = np.unique(features[is_flag[wiring.source[features]]])
-    ends = np.full((2, len(wiring)), np.nan)
-    try:
-        for value in (0, 1):
-            values = np.full(len(asked), float(value))
-            ends[value, asked] = probe.features(asked, wiring.source[asked], values)
-    except ProbeRefusedError:
-        ends[:] = [[np.inf], [-np.inf]]
-    low, high = forest.reading.rounded(ends)[:, features]
-    is_outside = (thresholds < low) | ((thresholds >= high) & (thresholds < np.inf))
-    opened[wiring.source[features[is_outside]]] = True
-
-    is_rough = (wiring.shape == Shape.OTHER) | (wiring.doubt > 0)
-    opened[wiring.source[features[is_rough[features]]]] = False
-    return opened

@@ -26,7 +26,8 @@ _PRIVATE = re.compile(
     )
     | (?<![\d-]) (?:19|20)\d\d-[01]\d-[0-3]\d (?![\d-])                   # a date, which stays
     | (?<![\w.]) \d{{1,6}} \.\d+ (?![\d.]*\.\d)                           # a fraction, which stays
-    | (?P<number> \(? \d (?: [-.)\s\u2010-\u2015]{{0,3}} \d ){{{LONG_RUN - 1},}} )
+    | (?P<number> \d{{4}} (?:[,;:|]\s?\d{{4}}){{2,}}
+      | \(? \d (?: [-.)_/\s\u2010-\u2015]{{0,3}} \d ){{{LONG_RUN - 1},}} )
     """,
     re.IGNORECASE | re.VERBOSE,
 )

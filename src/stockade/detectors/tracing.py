@@ -60,6 +60,8 @@ class Trace:
         cannot be told.
     encoded
         The columns that are read as categories.
+    imputed
+        For each column that an imputer fills, the value that it takes for a blank.
     routes
         A number for each column, which is the same for those that pass through the same steps.
     obstacle
@@ -73,6 +75,7 @@ class Trace:
         self.lexicons: dict[int, Lexicon] = {}
         self.vectorizers: dict[int | None, list[Any]] = defaultdict(list)
         self.encoded: dict[int, Encoded] = {}
+        self.imputed: dict[int, Any] = {}
         self.routes, self._forks = np.zeros(width, np.int64), 0
         self.obstacle: Any = None
         self.wiring = self._through_all(steps, Wiring.raw(np.arange(width)))
@@ -114,6 +117,10 @@ class Trace:
         if behaves_as(step, pre.OneHotEncoder, pre.OrdinalEncoder, pre.TargetEncoder):
             return self._through_encoder(step, wiring)
         if behaves_as(step, impute.SimpleImputer):
+            self.imputed = dict.fromkeys(wiring.source.tolist(), np.nan) | self.imputed
+            self.imputed |= dict.fromkeys(
+                wiring.source[wiring.is_literal].tolist(), step.missing_values
+            )
             return _imputed(step, wiring)
         if isinstance(step, ChosenFeatures | Columns):
             return wiring.take(step.features)
@@ -171,14 +178,12 @@ class Trace:
 
     def _through_encoder(self, step: Any, wiring: Wiring) -> Wiring:
         refuses_others = getattr(step, "handle_unknown", None) == "error"
-        for feature in np.flatnonzero(~wiring.is_coded):
-            categories = step.categories_[feature].tolist()
-            # No step that we see through makes strings, so those are the column's own.
-            if wiring.shape[feature] == Shape.RAW or isinstance(categories[0], str):
-                known = [value for value in categories if not pd.isna(value)]
-                new = Encoded(known, refuses_others, knows_none=None in categories)
-                column = int(wiring.source[feature])
-                self.encoded[column] = self.encoded.get(column, new) | new
+        for feature in np.flatnonzero(wiring.is_literal):
+            categories = pd.Series(step.categories_[feature], dtype=step.categories_[feature].dtype)
+            blanks = tuple(it for it in categories if it is None)
+            new = Encoded(categories.dropna().tolist(), refuses_others, blanks=blanks)
+            column = int(wiring.source[feature])
+            self.encoded[column] = self.encoded.get(column, new) | new
         widths = _one_hot_widths(step) if isinstance(step, pre.OneHotEncoder) else 1
         coded = replace(wiring, is_coded=np.ones(len(wiring), bool)).at_least(Shape.OTHER)
         return coded.take(np.repeat(np.arange(len(wiring)), widths))
@@ -218,7 +223,7 @@ def _one_hot_widths(encoder: Any) -> list[int]:
 
 def _imputed(imputer: Any, wiring: Wiring) -> Wiring:
     if not pd.isna(imputer.missing_values):
-        wiring = wiring.at_least(Shape.OTHER)
+        wiring = replace(wiring.at_least(Shape.OTHER), is_literal=wiring.is_literal)
     filled = wiring.take(imputer.keep_empty_features | ~pd.isna(imputer.statistics_))
     if imputer.indicator_ is None:
         return filled

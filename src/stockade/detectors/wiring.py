@@ -35,6 +35,8 @@ class Wiring:
         Rounding in earlier steps may put that edge `doubt` away.
     is_coded
         Whether the feature comes from an encoder of categories.
+    is_literal
+        Whether it is x itself, wherever x is not a blank.
     """
 
     source: Ints
@@ -45,6 +47,7 @@ class Wiring:
     floor: Floats
     doubt: Floats
     is_coded: Bools
+    is_literal: Bools
 
     def __len__(self) -> int:
         return len(self.source)
@@ -61,6 +64,7 @@ class Wiring:
             floor=np.full(count, -np.inf),
             doubt=np.zeros(count),
             is_coded=np.zeros(count, bool),
+            is_literal=np.ones(count, bool),
         )
 
     @classmethod
@@ -94,7 +98,8 @@ class Wiring:
         return shape, cut
 
     def at_least(self, shape: Shape) -> "Wiring":
-        return replace(self, shape=np.maximum(self.shape, shape))
+        changed = np.zeros(len(self), bool)
+        return replace(self, shape=np.maximum(self.shape, shape), is_literal=changed)
 
     def scaled(self, factor: Any, shift: Any = 0.0) -> "Wiring":
         """After `feature * factor + shift`, for a factor that is not negative."""

@@ -59,7 +59,8 @@ class Gate:
         passed, reason = self._by_evasions(limited)
         certified = passed and self._of_perfect_knowledge(name, problem, evasions).certified
         standing = "; certified" if certified else "; not certified" if passed else ""
-        aside = f"with perfect knowledge, {self._found(evasions):.1%} is detected"
+        ranges = " within the ranges seen" if _ranges_to_open(problem).any() else ""
+        aside = f"with perfect knowledge, {self._found(evasions):.1%} is detected{ranges}"
         return Verdict(
             name, passed, certified, f"with limited knowledge, {reason}{standing}; {aside}"
         )

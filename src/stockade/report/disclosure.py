@@ -1,7 +1,7 @@
 """What an output may show of the samples.
 
 Every renderer draws from `disclosed(...)`. Unless the user asked to see samples, that holds
-positions in place of names, no value that was taken from the data, and masked words and notes.
+positions in place of names, no excerpt or old value, and masked words, new values and notes.
 """
 
 import re

@@ -1,8 +1,10 @@
 """One column of a data frame as numbers or texts, and back in its own type."""
 
+import warnings
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ import pandas as pd
 from stockade.arrays import Floats, Ints
 from stockade.data.roles import is_free_text
 from stockade.errors import InputError
+
+Role = Literal["label", "number"]
 
 _DAY = pd.Timedelta(days=1)
 _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "empty")
@@ -43,7 +47,8 @@ class Cells:
     @property
     def is_plain(self) -> bool:
         """Whether the column holds numbers in one of NumPy's own types."""
-        return isinstance(self.series.dtype, np.dtype) and self.series.dtype.kind in "biuf"
+        dtype = self.series.dtype
+        return self.labels is None and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
     def written_plainly(self, rows: Ints, positions: Ints, codes: Floats) -> Any:
         """As `written`, as an array, for a column that `is_plain`."""
@@ -64,8 +69,9 @@ class Cells:
             cells = cells.cat.add_categories(unseen) if len(unseen) else cells
         elif self.labels is None:
             cells = cells.astype(holding(cells.dtype, codes))
-        elif cells.dtype == object:
+        else:
             new = pd.Series(self.decoded(codes), dtype=object)
+            cells = cells if _holds_labels(cells.dtype, new) else cells.astype(object)
         return _replaced(cells, positions, new.astype(cells.dtype).array)
 
     def rewritten(self, rows: Ints, texts: list[str]) -> pd.Series:
@@ -77,17 +83,18 @@ class Cells:
         return _replaced(cells, filled, np.array(texts, dtype=object)[filled])
 
 
-def cells_of(series: pd.Series, is_text: bool | None) -> Cells:
+def cells_of(series: pd.Series, is_text: bool | None, role: Role | None = None) -> Cells:
+    """`role` overrules the column's type, where the model is known to read it otherwise."""
     kind = series.dtype.kind
-    if is_text is False and kind in "fO" and series.dtype != "category" and not series.count():
-        # Nothing shows that it holds labels, but the model knows some that may fill it.
-        return Cells(series.astype(object), np.full(len(series), np.nan), labels=[])
-    if kind == "M":
+    if role == "number" and kind == "O":
+        with suppress(TypeError, ValueError):
+            series, kind = series.astype(object).where(series.notna(), np.nan).astype(float), "f"
+    if kind == "M" and role != "label":
         return Cells(series, ((series - _epoch(series)) / _DAY).to_numpy(float))
     holds_numbers = kind in "biuf" or (
         series.dtype == object and pd.api.types.infer_dtype(series) in _NUMERIC_OBJECTS
     )
-    if holds_numbers:
+    if holds_numbers and role != "label":
         return Cells(series, series.to_numpy(float, na_value=np.nan))
     if is_free_text(str(series.name), series) if is_text is None else is_text:
         texts = [text if isinstance(text, str) else "" for text in series]
@@ -108,6 +115,19 @@ def holding(dtype: Any, values: Floats) -> Any:
     with np.errstate(invalid="ignore", over="ignore"):
         fits = (values.astype(getattr(dtype, "numpy_dtype", dtype)) == values).all()
     return dtype if fits else np.dtype(float)
+
+
+def _holds_labels(dtype: Any, labels: pd.Series) -> bool:
+    """Whether they come back from that type as they are. None is a label too, and NaN a blank."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            back = labels.astype(dtype).astype(object)
+    except (TypeError, ValueError, OverflowError, NotImplementedError):
+        return False
+    is_blank = labels.isna().to_numpy()
+    if dtype != np.dtype(object) and any(it is None for it in labels[is_blank]):
+        return False
+    return bool(back[is_blank].isna().all() and (back[~is_blank] == labels[~is_blank]).all())
 
 
 def _epoch(series: pd.Series) -> pd.Timestamp:

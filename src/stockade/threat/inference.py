@@ -22,13 +22,13 @@ _RANGE_PRICE = 100
 class Encoded:
     """A column that the model reads as a category, and perhaps as a number too.
 
-    `knows_none` says that None is one of its categories, which is then another blank than NaN.
+    `blanks` are what the model takes for an empty cell besides NaN, such as None or "?".
     """
 
     known: Sequence[Any]
     refuses_others: bool
     is_also_number: bool = False
-    knows_none: bool = False
+    blanks: tuple[Any, ...] = ()
 
     def __or__(self, other: "Encoded") -> "Encoded":
         """For a column that is read in both ways."""
@@ -40,7 +40,7 @@ class Encoded:
             known,
             self.refuses_others or other.refuses_others,
             self.is_also_number or other.is_also_number,
-            self.knows_none or other.knows_none,
+            tuple(dict.fromkeys(self.blanks + other.blanks)),
         )
 
 
@@ -81,6 +81,12 @@ def resolve(
     is_limited = ~is_guess & (~np.isnan(low) | ~np.isnan(high) | among(listed) | (direction != ""))
     has_blank = seen.missing | among(at for at, it in listed.items() if any(map(_is_blank, it)))
     stays_whole = np.isnan(step) & seen.whole
+    for column in table.texts:
+        if rules.get(column, {}).get("blank"):
+            raise InputError(
+                f"column {table.name(column)!r} holds text, which is changed word by word and "
+                "cannot be left blank; remove blank = true"
+            )
     undeclared = Undeclared(
         low=is_number & (np.isnan(low) | is_guess),
         high=is_number & (np.isnan(high) | is_guess),
@@ -233,5 +239,5 @@ def _values_seen(table: Table, column: int) -> Sequence[Any]:
 
 
 def _values_of_type(table: Table, column: int) -> Sequence[Any]:
-    dtype = table.raw.dtypes.iloc[column] if isinstance(table.raw, pd.DataFrame) else None
+    dtype = table.dtypes[column % len(table.dtypes)]
     return dtype.categories.tolist() if isinstance(dtype, pd.CategoricalDtype) else []

@@ -114,6 +114,12 @@ class Limits:
             high=np.where(columns & self.undeclared.high, np.inf, self.high),
         )
 
+    def smoothed(self, columns: Bools) -> "Limits":
+        """With no step in these columns but one that was declared. Prices stay as they are."""
+        freed = columns & self.undeclared.step
+        undeclared = replace(self.undeclared, step=self.undeclared.step & ~freed)
+        return replace(self, step=np.where(freed, 0.0, self.step), undeclared=undeclared)
+
     def is_refused(self, columns: Ints, values: Floats) -> Bools:
         refused = np.zeros(len(columns), bool)
         if self.refused:
@@ -177,9 +183,13 @@ class Limits:
         size = np.where(self.step[columns] > 0, np.round(np.abs(units)), np.abs(units))
         target = self.moved(columns, values, sign * np.clip(size, least, most))
         # Going there by a difference would lose a small number beside a large one.
-        is_free = (self.step[columns] == 0) & (least <= size) & (size <= most)
-        is_free &= (self.low[columns] <= wanted) & (wanted <= self.high[columns])
-        target = np.where(self.is_category[columns] | np.isnan(wanted) | is_free, wanted, target)
+        step, in_range = (
+            self.step[columns],
+            (self.low[columns] <= wanted) & (wanted <= self.high[columns]),
+        )
+        is_direct = in_range & (least <= size) & (size <= most) & ((step == 0) | (size > 2**53))
+        target = np.where(is_direct, np.where(step == 1, np.round(wanted), wanted), target)
+        target = np.where(self.is_category[columns] | np.isnan(wanted), wanted, target)
         target = np.where((wanted == values) | ((size == 0) & ~np.isnan(values)), values, target)
         return np.where(np.isfinite(self.prices(columns, values, target)), target, values)
 

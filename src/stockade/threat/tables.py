@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from stockade.arrays import Bools, Floats, Ints, groups
 from stockade.data.dataset import take_rows
 from stockade.data.mime.message import RawMail
 from stockade.errors import InputError
-from stockade.threat.cells import Cells, cells_of, holding
+from stockade.threat.cells import Cells, Role, cells_of, holding
 from stockade.threat.edits import Edits
 from stockade.threat.model import suggestion
 from stockade.threat.words import Piece, Rewording
@@ -39,6 +40,7 @@ class Table(ABC):
         self.numbers = sparse.csr_array(numbers, dtype=np.float64)
         self.texts = texts or {}
         self.labels: dict[int, list[Any]] = {}
+        self.roles: Mapping[int, Role] = {}
         self.width: int = self.numbers.shape[1]
         self._single = single
         self.largest = np.where(single, float(np.finfo(np.float32).max), np.finfo(float).max)
@@ -75,7 +77,8 @@ class Table(ABC):
 
     def alike(self, X: Any) -> "Table":
         """Other samples with the same columns, read in the same way."""
-        other = table_of(X, dict.fromkeys(self.labels, False) | dict.fromkeys(self.texts, True))
+        is_text = dict.fromkeys(self.labels, False) | dict.fromkeys(self.texts, True)
+        other = table_of(X, is_text, self.roles)
         if (other.width, other.names) != (self.width, self.names):
             raise InputError("the reference samples have other columns than the samples examined")
         return other
@@ -101,10 +104,11 @@ class Table(ABC):
     def has_single_precision(self) -> bool:
         return bool(self._single.any())
 
-    def holds_flags(self, column: int) -> bool:
-        """Whether the column's type has room for true and false alone."""
+    @cached_property
+    def dtypes(self) -> list[Any]:
+        """The type of each column, or the one type of all."""
         is_frame = isinstance(self.raw, pd.DataFrame)
-        return bool((self.raw.dtypes.iloc[column] if is_frame else self.raw.dtype).kind == "b")
+        return list(self.raw.dtypes) if is_frame else [getattr(self.raw, "dtype", np.dtype(object))]
 
     def name(self, column: int) -> Any:
         return int(column) if self.names is None else self.names[column]
@@ -213,8 +217,8 @@ def with_cells(rows: Any, edits: Edits) -> Any:
     changed = edits.owners * width + edits.columns
     kept = ~np.isin(old.row.astype(np.int64) * width + old.col, changed)
     # A removed value must be absent, not a stored zero: XGBoost tells the two apart.
-    new = edits.values != 0
     dtype = holding(rows.dtype, edits.values)
+    new = edits.values.astype(dtype) != 0
     data = np.concatenate([old.data[kept], edits.values[new].astype(dtype)], dtype=dtype)
     at = np.concatenate([old.row[kept], edits.owners[new]], dtype=old.row.dtype)
     columns = np.concatenate([old.col[kept], edits.columns[new]], dtype=old.col.dtype)
@@ -224,12 +228,13 @@ def with_cells(rows: Any, edits: Edits) -> Any:
 class Frame(Table):
     """A data frame, or an array of mixed types."""
 
-    def __init__(self, raw: Any, is_text: Mapping[int, bool]) -> None:
+    def __init__(self, raw: Any, is_text: Mapping[int, bool], roles: Mapping[int, Role]) -> None:
         self._frame = frame = pd.DataFrame(raw)
         if isinstance(raw, pd.DataFrame):
             self.names = list(raw.columns)
         self._cells: list[Cells] = [
-            cells_of(frame.iloc[:, column], is_text.get(column)) for column in range(frame.shape[1])
+            cells_of(frame.iloc[:, column], is_text.get(column), roles.get(column))
+            for column in range(frame.shape[1])
         ]
         super().__init__(
             raw,
@@ -237,8 +242,11 @@ class Frame(Table):
             np.array([cells.series.dtype in ("float32", "Float32") for cells in self._cells]),
             {j: cells.texts for j, cells in enumerate(self._cells) if cells.texts is not None},
         )
+        self.roles = roles
         self.labels = {j: c.labels for j, c in enumerate(self._cells) if c.labels is not None}
-        self.largest[[cells.series.dtype.kind == "M" for cells in self._cells]] = _MOST_DAYS
+        self.largest[[it.series.dtype.kind == "M" and it.labels is None for it in self._cells]] = (
+            _MOST_DAYS
+        )
 
     def rebuild(self, edits: Edits, texts: Texts) -> Any:
         old, changed = take_rows(self._frame, edits.rows), np.unique(edits.columns).tolist()
@@ -273,18 +281,20 @@ class Frame(Table):
         return None if np.isnan(code) else plain(self._cells[column].decoded(np.array([code]))[0])
 
 
-def table_of(X: Any, is_text: Mapping[int, bool] | None = None) -> Table:
+def table_of(
+    X: Any, is_text: Mapping[int, bool] | None = None, roles: Mapping[int, Role] | None = None
+) -> Table:
     """Wrap samples. `is_text` settles, by position, which columns of strings are free text."""
-    X = as_container(X)
+    X, roles = as_container(X), roles or {}
     if sparse.issparse(X):
         return SparseMatrix(X)
     if isinstance(X, list) and isinstance(X[0], RawMail):
         return MailList(X)
     if isinstance(X, list) or X.ndim == 1:
         return TextList(X)
-    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and "label" not in roles.values():
         return DenseMatrix(X)
-    return Frame(X, is_text or {})
+    return Frame(X, is_text or {}, roles)
 
 
 def as_container(X: Any) -> Any:
