@@ -13,6 +13,7 @@ from stockade.data.dataset import Dataset
 from stockade.data.examples import example
 from stockade.defenses.baseline import trainer
 from stockade.defenses.bench import Bench, Candidate
+from stockade.defenses.chance import Answers, Bootstrap, occurrences
 from stockade.defenses.goal import Goal
 from stockade.defenses.hardening import harden_split
 
@@ -75,6 +76,19 @@ def test_held_out_samples_decide_nothing():
     )
     assert first.trials == second.trials
     np.testing.assert_array_equal(*(it.model.decision_function(BITS) for it in (first, second)))
+
+
+def test_held_out_samples_show_a_model_that_is_easier_to_evade():
+    mine = LogisticRegression(C=0.01).fit(BITS[:200], Y[:200])
+    hardened = harden(BITS[200:], Y[200:], mine, max_loss=1, max_features=2)
+    assert (hardened.lost_too_much, hardened.got_softer, hardened.is_worse) == (False, True, True)
+
+
+def test_a_loss_on_a_few_common_rows_is_not_put_down_to_chance():
+    groups = np.arange(1200) % 6
+    is_malicious, before, after = groups < 5, groups < 5, groups < 4
+    answers = (Answers(it * 1.0, it) for it in (before, after))
+    assert Bootstrap(is_malicious, occurrences(groups), 0).as_run(*answers).least > 0.15
 
 
 def test_the_malicious_class_may_sort_first():

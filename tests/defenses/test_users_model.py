@@ -4,15 +4,20 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.model_selection import FixedThresholdClassifier, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from stockade import ThreatModel, harden
+from stockade import ThreatModel, harden, load, save
 from stockade.defenses.training_copies import untrained
 
 FIXED = ThreatModel(direction="fixed")
@@ -98,12 +103,99 @@ def test_a_table_of_flags_keeps_its_frequencies():
     X, y = flags(0)
     detected, false = rates(harden(X, y, threat=FIXED, fpr=0.2).model, *flags(1))
     assert detected > 0.7
-    # The patterns that were held out had no say in the threshold.
-    assert false < 0.3
+    assert false < 0.21
     mine = DecisionTreeClassifier().fit(X, y)
     hardened = harden(X, y, mine, budget=3)
+    assert hardened.model is mine
+    assert hardened.fpr == pytest.approx(rates(mine, X, y)[1], abs=0.002)
+    assert repr(hardened).startswith("No defence could be judged, so your model comes back")
+    assert "more columns" in hardened.obstacle
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_on_three_flags_the_threshold_has_the_weight_of_every_pattern(is_ours, seed):
+    random = np.random.default_rng(0)
+    y = (random.random(4000) < 0.25).astype(int)
+    X = (random.random((4000, 3)) < np.where(y[:, None], [0.5, 0.7, 0.9], [0.2, 0.1, 0.03])) * 1
+    mine = LogisticRegression().fit(X, y)
+    hardened = harden(X, y, None if is_ours else mine, random_state=seed, fpr=0.02)
+    detected, false = rates(hardened.model, X, y)
+    scores = mine.decision_function(X)
+    best = (scores[y == 1] > np.quantile(scores[y == 0], 0.98, method="higher")).mean()
+    assert false <= 0.02
+    assert detected > best - 0.05 > 0.5
+    assert f"detects {detected:.1%} with {false:.1%} false positives" in repr(hardened)
+    assert "can be far from those for all your traffic" in repr(hardened)
+
+
+def forest():
+    return RandomForestClassifier(10, random_state=0)
+
+
+def test_rows_that_were_repeated_are_not_taken_to_come_again():
+    X, y = (np.concatenate([it, it]) for it in blurred(400, 0))
+    hardened = harden(X, y, forest().fit(X, y), FIXED, fpr=0.05)
+    assert hardened.measured == "copy"
+    assert rates(hardened.model, *blurred(5000, 1))[1] < 0.08
+
+
+@pytest.mark.parametrize(
+    ("mine", "fitted_on", "weight"),
+    [
+        (GradientBoostingClassifier(n_estimators=20, max_depth=6, random_state=0), 600, 8),
+        (forest(), 2400, 1),
+        (DecisionTreeClassifier(random_state=0), 420, 1),
+    ],
+    ids=["weights", "more samples", "some of the samples"],
+)
+def test_copies_that_do_not_reproduce_the_model_do_not_stand_in(mine, fitted_on, weight):
+    X, y = (it[:fitted_on] for it in blurred(2400, 0))
+    mine.fit(X, y, sample_weight=np.where(y, weight, 1))
+    hardened = harden(*(it[:600] for it in blurred(2400, 0)), mine, budget=1, fpr=0.05)
+    assert hardened.model is mine
     assert hardened.measured == "model"
-    assert rates(hardened.model, *flags(1))[0] > rates(mine, *flags(1))[0] - 0.02
+    assert "unchanged, and not set to 5% false positives" in repr(hardened)
+    assert "Give samples that are new to it." in repr(hardened)
+
+
+def test_a_boosters_memorised_scores_set_no_threshold(xgboost):
+    X, y = blurred(500, 0)
+    booster = xgboost.XGBClassifier(n_estimators=30, n_jobs=1).fit(X, y).get_booster()
+    assert harden(X, y, booster, FIXED, fpr=0.05).obstacle
+    assert harden(*blurred(500, 1), booster, FIXED, fpr=0.05).obstacle is None
+
+
+def test_copies_give_a_booster_a_threshold_in_its_own_units(lightgbm):
+    X, y = blurred(800, 0)
+    booster = lightgbm.LGBMClassifier(n_estimators=30, verbose=-1, n_jobs=1).fit(X, y).booster_
+    hardened = harden(X, y, booster, FIXED, fpr=0.1)
+    threshold, (fresh, truth) = float(hardened.notes[-1].split()[-1][:-1]), blurred(5000, 1)
+    assert hardened.measured == "copy"
+    assert (booster.predict(fresh[truth == 0]) > threshold).mean() == pytest.approx(0.1, abs=0.04)
+
+
+def test_a_threshold_around_a_fitted_model_is_not_trained_again(tmp_path):
+    fitted = LogisticRegression().fit(*blurred(500, 1))
+    mine, (X, y) = FixedThresholdClassifier(fitted, threshold=0.3), blurred(300, 0)
+    assert harden(X, y, mine, FIXED).model is mine
+    save(mine, tmp_path / "model.skops")
+    np.testing.assert_array_equal(load(tmp_path / "model.skops").predict(X), mine.predict(X))
+
+
+def test_an_unfitted_estimator_is_not_said_to_come_back():
+    hardened = harden(*blurred(300, 0), LogisticRegression(), FIXED)
+    assert hardened.measured == "clone"
+    assert repr(hardened).startswith("No defence helped, so the model is your estimator, trained")
+
+
+def test_a_model_that_cannot_be_copied_is_compared_as_it_is():
+    tied = list(KFold(2).split(np.arange(900)))
+    mine = CalibratedClassifierCV(LogisticRegression(), cv=tied).fit(*words(900, 1))
+    hardened = harden(*words(200, 0), mine, FIXED)
+    assert hardened.model is mine
+    assert len(hardened.trials) > 1
+    assert "a copy of your model cannot be trained" in hardened.notes[0]
 
 
 class Opaque(LogisticRegression):

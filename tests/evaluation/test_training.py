@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from stockade.data.dataset import Dataset
+from stockade.data.splits import split
 from stockade.evaluation.training import train
 
 
@@ -33,3 +34,19 @@ def test_on_a_table_of_flags_the_threshold_is_the_lowest_for_the_rows_as_they_co
     assert (scores[~y] > trained.threshold).mean() <= 0.01
     best = (scores[y] > np.quantile(scores[~y], 0.99, method="higher")).mean()
     assert (scores[y] > trained.threshold).mean() > best - 0.03 > 0.5
+
+
+@pytest.mark.parametrize("has_test_files", [False, True])
+def test_the_patterns_that_a_split_takes_keep_their_weight_in_the_threshold(has_test_files):
+    random = np.random.default_rng(0)
+    y = random.random(8000) < 0.25
+    X = (random.random((8000, 3)) < np.where(y[:, None], [0.5, 0.7, 0.9], [0.2, 0.1, 0.03])) * 1
+    is_test = np.arange(8000) >= 6000 if has_test_files else None
+    for seed in range(4):
+        seen, held_out = split(Dataset(X, y, [""] * 8000, "1", "0", is_test=is_test), seed)
+        [trained] = train(seen, ["lr"], seed)
+        flagged = trained.model.decision_function(X) > trained.threshold
+        assert flagged[~y].mean() < 0.012
+        assert flagged[y].mean() > 0.6
+        assert len(seen) + len(seen.ceded) == (6000 if has_test_files else 8000)
+        assert held_out.warnings

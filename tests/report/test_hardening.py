@@ -65,6 +65,22 @@ def test_the_finding_comes_first(case, sentence):
     assert repr(hardened(**case)).startswith(sentence)
 
 
+@pytest.mark.parametrize(
+    ("case", "is_worse"),
+    [
+        ({"loss": 0.025}, False),
+        ({"after": (1, 2)}, False),
+        ({"loss": 0.03}, True),
+        ({"after": (1, 2), "loss": 0.025}, True),
+        ({"after": (1, 2), "got_softer": True}, True),
+    ],
+)
+def test_a_model_that_is_shown_to_be_worse_is_not_to_be_used(case, is_worse):
+    outcome = hardened(**case)
+    assert outcome.is_worse is is_worse
+    assert ("Do not use this model." in repr(outcome)) is is_worse
+
+
 def test_both_kinds_of_bad_news_are_told():
     sentence = hardening_headline(hardened(after=(1, 2), loss=0.05)).sentence
     assert "did not help" in sentence

@@ -9,7 +9,7 @@ from stockade.cli import options
 from stockade.cli.streams import complain, show, working
 from stockade.cli.studies import show_study
 
-_LOST_TOO_MUCH = 1
+_WORSE = 1
 _UNTOUCHED = "Nothing was trained or written, and your files are as they were."
 _NOT_SAVED = "The model was not saved. To save it, and the full report, run again with --out DIR."
 
@@ -102,7 +102,7 @@ def harden(
     show_study(study, written, json, _NOT_SAVED)
     if json and not written:
         complain(_NOT_SAVED)
-    if study.hardening and study.hardening.lost_too_much:
+    if study.hardening and study.hardening.is_worse:
         if json:
-            complain("Hardening lost more than --max-loss allows; do not use this model.")
-        raise typer.Exit(_LOST_TOO_MUCH)
+            complain("Held-out samples show the hardened model to be worse; do not use it.")
+        raise typer.Exit(_WORSE)

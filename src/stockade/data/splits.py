@@ -1,7 +1,7 @@
 """Seeded draws, splits and folds. Copies of one sample are all kept, and stay on one side."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -11,11 +11,32 @@ from scipy import sparse
 
 from stockade.arrays import Bools, Floats, Ints
 from stockade.data.dataset import Dataset
+from stockade.data.keywords import count_table
 from stockade.data.wording import counted
 from stockade.errors import InputError
 
 _QUARTERS = 4
 _FEWEST_FOLDS = 2
+# A sample with so many copies, and such a share of the data, is sure to come again.
+_COMMON_COPIES, _COMMON_SHARE = 10, 0.01
+
+
+@dataclass(frozen=True)
+class Lopsided(Dataset):
+    """The training side of a table of a few common rows, which no split can share out fairly.
+
+    `ceded` has the rows that were given for training and that the split took away. A threshold
+    needs their weight. The user's own test files are never among them.
+    """
+
+    ceded: Dataset = field(kw_only=True)
+
+    @property
+    def ceded_samples(self) -> Any:
+        """With this side's columns, which for PDFs are chosen after the split."""
+        if self.ceded.keywords is None:
+            return self.ceded.samples
+        return count_table(self.ceded.keywords, list(self.samples.columns))
 
 
 def draw(dataset: Dataset, limit: int, seed: int) -> Dataset:
@@ -50,6 +71,11 @@ def copy_groups(samples: Any) -> Ints:
     return groups
 
 
+def is_common(groups: Ints, share: float = _COMMON_SHARE) -> Bools:
+    """Whether each sample has so many copies that it is sure to come again."""
+    return np.bincount(groups)[groups] >= max(_COMMON_COPIES, share * len(groups))
+
+
 def split(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:
     """Training and test samples: the user's own split, or else a quarter of each class held out."""
     groups = copy_groups(dataset.samples)
@@ -57,7 +83,21 @@ def split(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:
         train, test, notes = _hold_out(dataset, groups, seed)
     else:
         train, test, notes = _own_split(dataset, groups, dataset.is_test, seed)
-    return _noted(dataset.take(train), notes), _noted(dataset.take(test), notes)
+    seen, held_out = (_noted(dataset.take(rows), notes) for rows in (train, test))
+    is_ceded = np.ones(len(dataset), bool) if dataset.is_test is None else ~dataset.is_test
+    is_ceded[train] = False
+    if not (is_ceded.any() and _is_lopsided(groups, dataset.is_malicious, test)):
+        return seen, held_out
+    warning = (
+        "A few samples make up much of this data, and their copies stay on one side of the split. "
+        f"So the figures are for {len(pd.unique(groups[test])):,} of the {groups.max() + 1:,} "
+        "distinct samples, and can be far from those for all your traffic. For those, audit a "
+        "saved model with --model on other samples."
+    )
+    return (
+        Lopsided(**vars(seen), ceded=dataset.take(np.flatnonzero(is_ceded))),
+        replace(held_out, warnings=(*held_out.warnings, warning)),
+    )
 
 
 def folds(samples: Any, is_malicious: Bools, seed: int, count: int = 5) -> list[tuple[Ints, Ints]]:
@@ -75,6 +115,14 @@ def folds_of_groups(
     """Groups are numbered from 0."""
     fold = _deal(groups, is_malicious, count, seed)
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
+
+
+def _is_lopsided(groups: Ints, is_malicious: Bools, test: Ints) -> bool:
+    """Whether several rows are common, and such rows are much of a class on the test side."""
+    common = is_common(groups)
+    classes = test[is_malicious[test]], test[~is_malicious[test]]
+    is_much = any(_QUARTERS * common[rows].sum() > len(rows) for rows in classes)
+    return is_much and _distinct(groups, common) >= _QUARTERS
 
 
 def _hold_out(dataset: Dataset, groups: Ints, seed: int) -> tuple[Ints, Ints, list[str]]:
@@ -111,11 +159,11 @@ def _common_for_training(groups: Ints, is_malicious: Bools, is_test: Bools, seed
     nothing to learn from. There, the test data keeps a quarter of them.
     """
     in_training = np.bincount(groups, ~is_test)[groups]
-    is_common = (in_training > 1) & np.isin(groups, groups[is_test])
+    is_shared = (in_training > 1) & np.isin(groups, groups[is_test])
     classes = ~is_test & is_malicious, ~is_test & ~is_malicious
-    if all(2 * is_common[rows].sum() <= rows.sum() for rows in classes):
+    if all(2 * is_shared[rows].sum() <= rows.sum() for rows in classes):
         return np.zeros(len(groups), dtype=bool)
-    rows = np.flatnonzero(is_common & ~is_test)
+    rows = np.flatnonzero(is_shared & ~is_test)
     fold = _deal(groups[rows], is_malicious[rows], _QUARTERS, seed)
     return np.isin(groups, groups[rows[fold < _QUARTERS - 1]])
 

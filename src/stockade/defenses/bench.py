@@ -17,7 +17,7 @@ from stockade.attacks.methods import cheapest_evasions
 from stockade.attacks.problem import Problem
 from stockade.attacks.survey import survey, survey_steps
 from stockade.data.dataset import Dataset, take_rows
-from stockade.data.splits import copy_groups, folds, folds_of_groups
+from stockade.data.splits import Lopsided, copy_groups, folds, folds_of_groups, is_common
 from stockade.defenses.chance import Answers, Bootstrap, Loss, is_above_zero
 from stockade.defenses.exposure import reach_through
 from stockade.defenses.goal import Goal
@@ -29,7 +29,7 @@ from stockade.detectors.detector import Detector
 from stockade.detectors.tracing import Trace
 from stockade.errors import InputError
 from stockade.evaluation.metrics import USUAL_FPR, partial_auc, threshold_at
-from stockade.evaluation.training import threshold_from_folds
+from stockade.evaluation.training import ceded_benign_scores, threshold_from_folds
 from stockade.models.recipes import featuriser
 from stockade.threat.limits import exceeds
 from stockade.threat.space import Space
@@ -42,6 +42,8 @@ _EFFORT = 0.05
 _LEAST_GAIN = 1.05
 # Of distinct samples in each class, for a learning curve to mean anything.
 _FEWEST_FOR_CURVE = 25
+# And for folds to tell models apart, where each lacks some very common samples.
+_FEWEST_IF_LOPSIDED = 100
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,10 @@ class Bench:
         self.is_own_rate = False
         self._folds = folds(seen.samples, seen.is_malicious, goal.seed)
         self._groups = copy_groups(seen.samples)
-        self.is_copied: Bools = np.bincount(self._groups)[self._groups] > 1
+        # Where repeating is the nature of the data, a row need not be a large share of it too.
+        self.comes_again = (
+            is_common(self._groups, 0) if isinstance(seen, Lopsided) else is_common(self._groups)
+        )
         self._bootstrap = Bootstrap(seen.is_malicious, self._groups, goal.seed)
         order = np.random.default_rng(goal.seed).permutation(len(seen))
         is_bad = seen.is_malicious[order]
@@ -153,15 +158,33 @@ class Bench:
         """The baseline's comes first."""
         return self._baseline.trial, *(entry.trial for entry in self.entries)
 
+    @property
+    def has_too_few(self) -> bool:
+        """Whether the samples are copies of too few to compare models on."""
+        return isinstance(self.seen, Lopsided) and self._fewest_distinct < _FEWEST_IF_LOPSIDED
+
+    @property
+    def classes_overlap(self) -> bool:
+        """Whether some sample is found under both labels."""
+        is_malicious = self.seen.is_malicious
+        return bool(np.isin(self._groups[is_malicious], self._groups[~is_malicious]).any())
+
+    @property
+    def _fewest_distinct(self) -> int:
+        is_malicious = self.seen.is_malicious
+        return min(len(np.unique(self._groups[side])) for side in (is_malicious, ~is_malicious))
+
     def start_with_ours(self, it: Validated) -> Entry:
         """Make a model of our own the baseline."""
+        # Between models that are all trained here, any copy may count: it favours none of them.
+        self.comes_again = np.bincount(self._groups)[self._groups] > 1
         bounds, costs = self._attack_folds(it, self.goal.effort * _EFFORT)
         trial = self._start(it.candidate.settings, it.answers, bounds, costs, self._growth(it))
         return Entry(it.candidate, it.answers, trial, is_harder=False)
 
     def start_with_model(self, detector: Detector, answers: Answers) -> None:
         """Make the user's fitted model the baseline, as it answers on samples new to it."""
-        self._adopt_rate(answers)
+        self._adopt_rate(answers, detector)
         surveyed = survey(detector, self._probes, self.goal.threat, self._reference)
         on_probes = Answers(answers.scores[self._probed], answers.flagged[self._probed])
         targets = np.arange(len(self._attacked))
@@ -170,11 +193,14 @@ class Bench:
         self._start(shown, answers, found.lower_bound, found.cost, growth=0.0)
 
     def start_with_copies(
-        self, copies: Validated, answers: Answers, threshold: float | None, others_given: int
+        self, copies: Validated, answers: Answers, whole: Detector, others_given: int
     ) -> None:
-        """Make out-of-fold copies the baseline, for a user's model that has seen the samples."""
-        self._adopt_rate(answers)
-        if threshold is not None:
+        """Make out-of-fold copies the baseline, for a user's model that has seen the samples.
+
+        `whole` is the copy that was trained on all the training samples, at the threshold to use.
+        """
+        self._adopt_rate(answers, whole)
+        if (threshold := whole.given_threshold) is not None:
             detection = self.detection(copies.answers.scores > threshold)
             copies = replace(copies, threshold=threshold, detection=detection)
         bounds, costs = self._attack_folds(copies, self.goal.effort)
@@ -202,6 +228,13 @@ class Bench:
             candidate, heads, answers, threshold, self.detection(answers.flagged), auc10
         )
 
+    def in_folds(self, it: Validated) -> list[tuple[Ints, Floats]]:
+        """The rows that each fold's classifier was trained on, and its scores for them."""
+        pairs = zip(it.heads, it.candidate.front.folds, strict=True)
+        return [
+            (stage.rows, self._judge(head, stage, stage.rows, None)[0]) for head, stage in pairs
+        ]
+
     def enter(self, candidate: Candidate) -> Trial:
         """Validate a candidate, attack it in every fold, and put it on the list."""
         it, baseline = self.validate(candidate), self._baseline
@@ -222,7 +255,11 @@ class Bench:
         stage, is_malicious = entry.candidate.front.whole, self.seen.is_malicious
         head = entry.candidate.fit(stage)
         fitted, out_of_fold = self._judge(head, stage, stage.rows, 0.0)[0], entry.answers.scores
-        threshold = threshold_from_folds(out_of_fold, fitted, is_malicious, self._groups, self.fpr)
+        detector = Detector(pipeline_of(stage.steps, head), self.malicious, 0.0)
+        ceded = ceded_benign_scores(self.seen, detector)
+        threshold = threshold_from_folds(
+            out_of_fold, fitted, is_malicious, self._groups, self.fpr, ceded
+        )
         expected = self.on_new_traffic(
             *(Answers(it, it > threshold) for it in (fitted, out_of_fold))
         )
@@ -230,10 +267,10 @@ class Bench:
         return model, self.detection(expected.flagged)
 
     def on_new_traffic(self, trained: Answers, out_of_fold: Answers) -> Answers:
-        """The answers to expect: samples that have copies will come again, and the others not."""
+        """The answers to expect: a trained model's for samples that will come again."""
         return Answers(
-            np.where(self.is_copied, trained.scores, out_of_fold.scores),
-            np.where(self.is_copied, trained.flagged, out_of_fold.flagged),
+            np.where(self.comes_again, trained.scores, out_of_fold.scores),
+            np.where(self.comes_again, trained.flagged, out_of_fold.flagged),
         )
 
     def detection(self, flagged: Bools) -> float:
@@ -254,9 +291,10 @@ class Bench:
         reach = reach_through(steps, self._probes, features, self.goal.threat, self._reference)
         return Stage(steps, rows, self.seen.samples, features, self.labels, reach)
 
-    def _adopt_rate(self, answers: Answers) -> None:
+    def _adopt_rate(self, answers: Answers, detector: Detector) -> None:
         if self.goal.fpr is None:
-            self.fpr = float(answers.flagged[~self.seen.is_malicious].mean())
+            ceded = ceded_benign_scores(self.seen, detector) > detector.threshold
+            self.fpr = float(np.append(answers.flagged[~self.seen.is_malicious], ceded).mean())
             self.is_own_rate = True
 
     def _start(
@@ -297,8 +335,7 @@ class Bench:
         Misses fall as a power of the number of samples. Training on half of each fold shows which.
         """
         is_malicious, groups, count = self.seen.is_malicious, self._groups, len(self._folds)
-        fewest = min(len(np.unique(groups[side])) for side in (is_malicious, ~is_malicious))
-        if fewest < _FEWEST_FOR_CURVE:
+        if self._fewest_distinct < _FEWEST_FOR_CURVE:
             return 0.0
         halves = [
             rows[folds_of_groups(groups[rows], is_malicious[rows], 2, self.goal.seed)[0][0]]

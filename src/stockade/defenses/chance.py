@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stockade.arrays import Bools, Floats, Ints
+from stockade.data.splits import is_common
 
 # Standard errors on each side of a 95% interval.
 _BEYOND_CHANCE = 1.96
@@ -25,6 +26,9 @@ class Answers:
 
     scores: Floats
     flagged: Bools
+
+    def of(self, rows: Bools) -> "Answers":
+        return Answers(self.scores[rows], self.flagged[rows])
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,11 @@ class Bootstrap:
         error = np.std([before(weights) - after(weights) for weights in draws])
         once = np.ones(len(self.groups))
         return Loss(before(once) - after(once), float(error))
+
+
+def occurrences(groups: Ints) -> Ints:
+    """The groups, with each copy of a common sample on its own: it did occur that often."""
+    return np.where(is_common(groups), len(groups) + np.arange(len(groups)), groups)
 
 
 def is_above_zero(values: Floats, groups: Ints) -> bool:

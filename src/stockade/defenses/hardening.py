@@ -17,7 +17,7 @@ from stockade.defenses import baseline
 from stockade.defenses.bench import Bench
 from stockade.defenses.candidates import try_bounds, try_multiple_instances, try_on_model
 from stockade.defenses.capping import most_informative, try_selection
-from stockade.defenses.chance import Bootstrap
+from stockade.defenses.chance import Bootstrap, is_above_zero, occurrences
 from stockade.defenses.goal import Goal
 from stockade.defenses.held_out import HeldOutAudits
 from stockade.defenses.hiding import Hiding
@@ -25,13 +25,20 @@ from stockade.defenses.outcome import Hardened, Trial
 from stockade.defenses.presence import with_presence
 from stockade.defenses.stages import Front
 from stockade.defenses.users_model import UsersModel, classes_for, enter_users, is_fitted
+from stockade.detectors.detector import Detector
 from stockade.errors import InputError
 from stockade.evaluation.labelling import Labels
 from stockade.evaluation.result import DataSummary
+from stockade.evaluation.training import on_whole_table
 from stockade.interrupts import interruptible
 from stockade.threat.limits import exceeds
 from stockade.threat.model import ThreatModel
 from stockade.threat.tables import as_container, table_of
+
+_TOO_FEW = (
+    "Most of these samples are copies of a few, too few to tell one model from another. Give "
+    "samples with more columns, or with finer values."
+)
 
 
 @interruptible()
@@ -54,7 +61,7 @@ def harden(
 
     A quarter of each class is held out. Defences are tuned and compared by cross-validation on the
     rest. The winner and the baseline are then audited on that quarter. If no defence helps, the
-    baseline comes back. Check `lost_too_much` before you use the result.
+    baseline comes back. Check `is_worse` before you use the result.
 
     Parameters
     ----------
@@ -121,7 +128,7 @@ def harden(
     summary = DataSummary(
         len(data), count, len(data) - count, trained_on=len(seen), notes=seen.notes
     )
-    return replace(hardened, data=summary, notes=(*doubts, *hardened.notes))
+    return replace(hardened, data=summary, notes=(*doubts, *held_out.warnings, *hardened.notes))
 
 
 def harden_split(
@@ -153,15 +160,18 @@ def harden_split(
             # The user's own test files are new to the model; what we held out may not be.
             theirs = enter_users(bench, model, len(held_out) if held_out.is_test is None else 0)
             ordinary, detection = theirs.model, bench.trials[0].detection
-        _try_everything(bench, front, capped, theirs)
         width = capped.width if theirs is None else (theirs.front or front).width
+        obstacle, can_compare = _prospects(bench, theirs)
+        if can_compare or width > (goal.max_features or np.inf):
+            _try_everything(bench, front, capped, theirs)
         chosen, hardened = _chosen(bench, detection, width) or (bench.trials[0], ordinary)
         hardened = hiding.around(hardened) if hiding else hardened
 
-    if theirs and theirs.threshold is not None and hardened is ordinary:
+    threshold = theirs.threshold if theirs and hardened is ordinary else None
+    if threshold is not None:
         bench.notes.append(
             f"A booster stores no threshold. For this false-positive rate, flag the scores above "
-            f"{theirs.threshold!r}."
+            f"{threshold!r}."
         )
     audits = HeldOutAudits(held_out, reference, labels, goal)
     before, old = audits.of_users(theirs) if theirs else audits.of(ordinary, "baseline")
@@ -170,7 +180,11 @@ def harden_split(
         if hardened is ordinary
         else audits.of(hardened, "hardened")
     )
-    bootstrap = Bootstrap(held_out.is_malicious, copy_groups(held_out.samples), goal.seed)
+    groups = occurrences(copy_groups(held_out.samples))
+    bootstrap = Bootstrap(held_out.is_malicious, groups, goal.seed)
+    was, now = (
+        np.minimum(it, goal.budget) for it in (before.evasions.lower_bound, after.evasions.cost)
+    )
     return Hardened(
         hardened,
         before,
@@ -184,7 +198,22 @@ def harden_split(
         measured=theirs.measured if theirs else "ours",
         max_features=goal.max_features,
         notes=tuple(bench.notes),
+        obstacle=obstacle,
+        on_whole_table=on_whole_table(seen, Detector(hardened, labels[1], threshold)),
+        got_softer=is_above_zero(was - now, groups[held_out.is_malicious]),
     )
+
+
+def _prospects(bench: Bench, theirs: UsersModel | None) -> tuple[str | None, bool]:
+    """What stands in the way of a fair comparison, and whether a candidate could win anyway."""
+    obstacle = theirs.obstacle if theirs else None
+    # A baseline that is trained here lacks the same rows as its rivals. With classes that lie
+    # apart, that is a fair match even on few.
+    is_trained_here = theirs is None or theirs.measured == "clone"
+    if bench.has_too_few and (bench.classes_overlap or not is_trained_here):
+        return obstacle or _TOO_FEW, False
+    # A flattered model can still be beaten at its own threshold, but cannot be set to a rate.
+    return obstacle, obstacle is None or bench.goal.fpr is None
 
 
 def _capped(front: Front, size: int | None) -> Front:

@@ -47,5 +47,5 @@ class HeldOutAudits:
             result, answers = self.of(theirs.model, "baseline", theirs.threshold)
         else:
             result, answers = self.of(theirs.stand_in, "baseline")
-        is_own = self._goal.fpr is None
+        is_own = self._goal.fpr is None or theirs.obstacle is not None
         return replace(result, threshold_origin="model") if is_own else result, answers

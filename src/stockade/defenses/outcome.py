@@ -10,7 +10,7 @@ from stockade.evaluation.metrics import USUAL_FPR
 from stockade.evaluation.result import AuditResult, DataSummary, Study
 from stockade.threat.limits import exceeds
 
-Measured = Literal["ours", "model", "copy"]
+Measured = Literal["ours", "model", "copy", "clone"]
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,15 @@ class Hardened:
         threshold. The second is None unless your model's own threshold set `fpr`.
     fpr : float
         The false-positive rate that hardening worked at.
-    measured : {"ours", "model", "copy"}
-        What `before` audits: our own baseline, your model, or a copy of it that was trained without
-        the held-out samples, since your model had learnt them.
+    measured : {"ours", "model", "copy", "clone"}
+        What `before` audits: our own baseline; your model; a copy of it that was trained without
+        the held-out samples, since your model had learnt them; or your unfitted estimator, trained.
+    obstacle : str or None
+        Why these samples allow no fair comparison, and what to give instead.
+    on_whole_table : str or None
+        The model's rates on all the samples, where a few common rows make those held out untypical.
+    got_softer : bool
+        Whether held-out hardness fell by more than chance.
     notes : tuple of str
         Defences that could not be tried, and why.
     data : DataSummary or None
@@ -82,6 +88,9 @@ class Hardened:
     max_features: int | None = None
     notes: tuple[str, ...] = ()
     data: DataSummary | None = None
+    obstacle: str | None = None
+    on_whole_table: str | None = None
+    got_softer: bool = False
 
     @property
     def kept_baseline(self) -> bool:
@@ -121,6 +130,12 @@ class Hardened:
         """Whether a held-out loss is over the limit by more than chance."""
         losses = filter(None, (self.own_loss, self.matched_loss))
         return any(exceeds(loss.least, self.max_loss) for loss in losses)
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether the held-out samples speak against using `model` in place of the baseline."""
+        lost_for_nothing = not (self.within_limit or self.helped)
+        return self.lost_too_much or self.got_softer or lost_for_nothing
 
     def plot(self, ax: Any = None) -> Any:
         """Draw both security curves on matplotlib axes, and return them."""

@@ -77,4 +77,6 @@ def _from_lightgbm(booster: Any) -> Any:
         if name not in dropped and not name.startswith(tied)
     }
     rounds = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
-    return sys.modules["lightgbm"].LGBMClassifier(n_estimators=rounds, verbose=-1, **settings)
+    # With 0 jobs it keeps to OpenMP's limit on threads, as the booster did.
+    settings |= {"n_estimators": rounds, "verbose": -1, "n_jobs": 0}
+    return sys.modules["lightgbm"].LGBMClassifier(**settings)

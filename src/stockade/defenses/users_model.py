@@ -4,15 +4,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
+from scipy.special import expit, logit
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import FixedThresholdClassifier
-from sklearn.utils.validation import check_is_fitted
 
-from stockade.arrays import Bools
+from stockade.data.splits import Lopsided
 from stockade.defenses.baseline import trainer
-from stockade.defenses.bench import BASELINE, Bench, Candidate, with_threshold
+from stockade.defenses.bench import BASELINE, Bench, Candidate, Validated, with_threshold
 from stockade.defenses.chance import Answers
 from stockade.defenses.outcome import Measured
+from stockade.defenses.resemblance import has_memorised, learnt_from_more, scores_alike
 from stockade.defenses.stages import Front
 from stockade.defenses.training_copies import check_copyable, is_booster, untrained
 from stockade.detectors.anatomy import dissect, peel, pipeline_of
@@ -20,11 +21,16 @@ from stockade.detectors.detector import Detector, classes_of
 from stockade.errors import InputError, failing_as
 from stockade.evaluation.labelling import Labels, ask
 from stockade.evaluation.metrics import threshold_at
+from stockade.evaluation.training import ceded_benign_scores
+from stockade.models.fitted import can_predict
 
-# A model that was fitted on the samples makes at most this share of an unseen copy's mistakes,
-_FEWER_MISTAKES = 0.8
-# and takes after a copy that saw them at least this much. Other models reach about a half.
-_LIKENESS = 0.75
+# Under this share of the samples, the rare ones are too few to tell anything, or to matter.
+_FEW_RARE = 0.1
+_FLATTERED = (
+    "Your model seems to have been fitted on these samples, so its figures flatter it, and no copy "
+    "that we can train scores like it, as happens after sample weights or other training data. "
+    "Give samples that are new to it."
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class UsersModel:
         A copy that saw only the training samples, if `model` has seen the others too.
     front, head
         Its features, and its untrained classifier. None where it cannot be trained again.
+    obstacle
+        Why its figures cannot be trusted, and what to give instead.
     """
 
     model: Any
@@ -48,21 +56,24 @@ class UsersModel:
     stand_in: Any = None
     front: Front | None = None
     head: Any = None
+    measured: Measured = "model"
+    obstacle: str | None = None
 
-    @property
-    def measured(self) -> Measured:
-        return "model" if self.stand_in is None else "copy"
+
+@dataclass(frozen=True)
+class _Copies:
+    """A model trained in each fold, and once on all the training samples, with its answers."""
+
+    folds: Validated
+    whole: Any
+    in_sample: Answers
 
 
 def is_fitted(model: Any) -> bool:
     if is_booster(model, "lightgbm") or is_booster(model, "xgboost"):
         return True
     check_copyable(model)
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return False
-    return True
+    return can_predict(model)
 
 
 def classes_for(model: Any, X: Any, labels: Labels) -> tuple[tuple[Any, Any], list[str]]:
@@ -77,49 +88,122 @@ def classes_for(model: Any, X: Any, labels: Labels) -> tuple[tuple[Any, Any], li
 
 def enter_users(bench: Bench, model: Any, others_given: int) -> UsersModel:
     """Make the model the bench's baseline. It may have seen `others_given` held-out samples."""
-    was_fitted = is_fitted(model)
-    if not was_fitted:
+    if not is_fitted(model):
         with failing_as("cannot train a copy of the model"):
-            model, others_given = untrained(model).fit(bench.seen.samples, bench.labels), 0
-    own = Answers(*Detector(model, bench.malicious).judge(bench.seen.samples))
+            model = untrained(model).fit(bench.seen.samples, bench.labels)
+            copy, head = _copy_of(bench, model)
+            copies = _trained(bench, copy)
+        entered = _enter_copies(bench, model, copies, others_given=0)
+        return replace(entered, front=copy.front, head=head, measured="clone")
+
+    own = _answers(bench, model)
     if is_booster(model, "xgboost"):
-        bench.notes.append(
-            "An XGBoost booster does not say how it was trained, so only models of our own were "
-            "tried. If it was fitted on these samples, its figures flatter it; give others."
-        )
-        return _enter_as_it_is(bench, model, own)
+        return _enter_alone(bench, model, own, "an XGBoost booster does not say how it was trained")
+    try:
+        with failing_as("a copy of your model cannot be trained"):
+            copy, head = _copy_of(bench, model)
+            copies = _trained(bench, copy)
+    except InputError as error:
+        return _enter_alone(bench, model, own, str(error).partition("\n")[0].rstrip("."))
 
-    with failing_as("cannot train a copy of the model"):
-        copy, head = _copy_of(bench, model)
-        out_of_fold = bench.validate(copy, at_own_threshold=True)
-        whole = pipeline_of(copy.front.whole.steps, copy.fit(copy.front.whole))
-    in_sample = Answers(*Detector(whole, bench.malicious).judge(bench.seen.samples))
-    if was_fitted and not _has_memorised(bench, own, in_sample, out_of_fold.answers):
-        return replace(_enter_as_it_is(bench, model, own), front=copy.front, head=head)
-
-    if was_fitted and not others_given:
-        bench.notes.append(
-            "Your model was fitted on the training samples, so in cross-validation copies with its "
-            "settings and threshold stood in for it."
-        )
-    expected = bench.on_new_traffic(own, out_of_fold.answers)
-    threshold = _threshold_for_goal(bench, expected)
-    bench.start_with_copies(out_of_fold, _at(expected, threshold), threshold, others_given)
-    returned = _thresholded(bench, model, threshold)
-    stand_in = _thresholded(bench, whole, threshold).model if others_given else None
-    return replace(returned, stand_in=stand_in, front=copy.front, head=head)
+    alike = replace(own, scores=logit(own.scores)) if _needs_log_odds(model, copies) else own
+    if not _has_memorised(bench, alike, copies):
+        entered = _enter_as_it_is(bench, model, own)
+    elif not _is_reproduced(bench, model, alike, copies, others_given):
+        entered = _enter_flattered(bench, model, own)
+    else:
+        entered = _enter_copies(bench, model, copies, others_given)
+        if not others_given:
+            bench.notes.append(
+                "Your model was fitted on the training samples, so in cross-validation copies with "
+                "its settings and threshold stood in for it."
+            )
+    return replace(entered, front=copy.front, head=head)
 
 
 def _enter_as_it_is(bench: Bench, model: Any, own: Answers) -> UsersModel:
-    threshold = _threshold_for_goal(bench, own)
+    threshold = _threshold_for_goal(bench, model, own)
     detector = Detector(model, bench.malicious, threshold)
     bench.start_with_model(detector, _at(own, threshold))
     return _thresholded(bench, model, threshold)
 
 
-def _threshold_for_goal(bench: Bench, answers: Answers) -> float | None:
-    fpr = bench.goal.fpr
-    return None if fpr is None else threshold_at(answers.scores[~bench.seen.is_malicious], fpr)
+def _enter_flattered(bench: Bench, model: Any, own: Answers) -> UsersModel:
+    """Scores that were learnt by heart set no threshold. Beating them is still evidence."""
+    bench.start_with_model(Detector(model, bench.malicious), own)
+    return UsersModel(model, obstacle=_FLATTERED)
+
+
+def _enter_alone(bench: Bench, model: Any, own: Answers, reason: str) -> UsersModel:
+    """Enter a model that has no copies."""
+    bench.notes.append(
+        f"Only models of our own were tried, since {reason}. If your model was fitted on these "
+        "samples, its figures flatter it; give others."
+    )
+    if bench.goal.fpr is not None:
+        # A forest shows what learning these samples by heart looks like.
+        forest = RandomForestClassifier(30, random_state=bench.goal.seed)
+        forests = _trained(bench, Candidate(BASELINE, {}, bench.plain_front(), trainer(forest)))
+        if _has_memorised(bench, own, forests):
+            return _enter_flattered(bench, model, own)
+    return _enter_as_it_is(bench, model, own)
+
+
+def _enter_copies(bench: Bench, model: Any, copies: _Copies, others_given: int) -> UsersModel:
+    expected = bench.on_new_traffic(copies.in_sample, copies.folds.answers)
+    threshold = _threshold_for_goal(bench, copies.whole, expected)
+    whole = Detector(copies.whole, bench.malicious, threshold)
+    bench.start_with_copies(copies.folds, _at(expected, threshold), whole, others_given)
+    is_log_odds = threshold is not None and _needs_log_odds(model, copies)
+    returned = _thresholded(bench, model, float(expit(threshold)) if is_log_odds else threshold)
+    if not others_given:
+        return returned
+    stand_in = _thresholded(bench, copies.whole, threshold).model
+    return replace(returned, stand_in=stand_in, measured="copy")
+
+
+def _answers(bench: Bench, model: Any) -> Answers:
+    return Answers(*Detector(model, bench.malicious).judge(bench.seen.samples))
+
+
+def _trained(bench: Bench, copy: Candidate) -> _Copies:
+    # A copy that lacked a common row would score the rare ones on another scale than the model.
+    common = np.flatnonzero(bench.comes_again & isinstance(bench.seen, Lopsided))
+    rows = [np.union1d(stage.rows, common) for stage in copy.front.folds]
+    folds = bench.validate(copy, at_own_threshold=True, rows=rows)
+    whole = pipeline_of(copy.front.whole.steps, copy.fit(copy.front.whole))
+    return _Copies(folds, whole, _answers(bench, whole))
+
+
+def _needs_log_odds(model: Any, copies: _Copies) -> bool:
+    """A bare booster scores in probabilities, and the estimator that copies it may not."""
+    return is_booster(model, "lightgbm") and hasattr(copies.whole, "decision_function")
+
+
+def _has_memorised(bench: Bench, own: Answers, copies: _Copies) -> bool:
+    # To know a common sample by heart is no cheat: it will come again.
+    rows = ~bench.comes_again
+    if rows.mean() < _FEW_RARE:
+        return False
+    in_sample, out_of_fold = copies.in_sample.of(rows), copies.folds.answers.of(rows)
+    return has_memorised(own.of(rows), in_sample, out_of_fold, bench.seen.is_malicious[rows])
+
+
+def _is_reproduced(
+    bench: Bench, model: Any, own: Answers, copies: _Copies, others_given: int
+) -> bool:
+    """Whether the copies are what the model would be, had it been given fewer samples."""
+    surplus, truth = 1 + others_given / len(bench.seen), bench.seen.is_malicious
+    return not learnt_from_more(model, copies.whole, surplus) and scores_alike(
+        own.scores, copies.in_sample.scores, bench.in_folds(copies.folds), truth, surplus
+    )
+
+
+def _threshold_for_goal(bench: Bench, model: Any, answers: Answers) -> float | None:
+    if bench.goal.fpr is None:
+        return None
+    ceded = ceded_benign_scores(bench.seen, Detector(model, bench.malicious))
+    return threshold_at(np.append(answers.scores[~bench.seen.is_malicious], ceded), bench.goal.fpr)
 
 
 def _at(answers: Answers, threshold: float | None) -> Answers:
@@ -152,29 +236,3 @@ def _copy_of(bench: Bench, model: Any) -> tuple[Candidate, Any]:
         )
     front = bench.front_of(tuple(map(untrained, steps)))
     return Candidate(BASELINE, {"model": type(head).__name__}, front, trainer(as_run)), head
-
-
-def _has_memorised(bench: Bench, own: Answers, in_sample: Answers, out_of_fold: Answers) -> bool:
-    """Whether the model does better on these samples than on new ones, for having seen them.
-
-    Doing better than a copy is not enough, since it may have learnt from more data. It must also
-    share the quirks that a copy shows only on samples that it was trained on.
-    """
-    # To know a much-copied sample by heart is no cheat: it will come again.
-    rows: Bools = ~bench.is_copied
-    if rows.mean() < 0.5:
-        return False
-    truth = bench.seen.is_malicious[rows]
-    mistakes, unseen_mistakes = ((it.flagged[rows] != truth).sum() for it in (own, out_of_fold))
-    scores = np.column_stack([it.scores[rows] for it in (own, in_sample, out_of_fold)])
-    if mistakes >= _FEWER_MISTAKES * unseen_mistakes or not np.isfinite(scores).all():
-        return False
-    theirs, seen, unseen = (scores - scores.mean(axis=0)).T
-    of_seen, of_unseen = np.linalg.lstsq(np.column_stack([seen, unseen]), theirs, rcond=None)[0]
-    direction = unseen / (np.linalg.norm(unseen) or 1)
-    their_quirks, quirks = (it - direction * (direction @ it) for it in (theirs, seen))
-    full_likeness = np.linalg.norm(their_quirks) * np.linalg.norm(quirks)
-    return bool(
-        their_quirks @ quirks > _LIKENESS * full_likeness
-        and of_seen > _LIKENESS * (of_seen + of_unseen)
-    )

@@ -11,14 +11,11 @@ from sklearn.pipeline import Pipeline
 from stockade import parallel, progress
 from stockade.arrays import Bools, Floats, Ints
 from stockade.data.dataset import Dataset
-from stockade.data.splits import copy_groups, folds
+from stockade.data.splits import Lopsided, copy_groups, folds, is_common
 from stockade.detectors.detector import Detector
 from stockade.errors import InputError
 from stockade.evaluation.metrics import USUAL_FPR, threshold_at
 from stockade.models.recipes import RECIPES, featuriser
-
-# A sample with so many copies, and such a share of the data, is sure to come again.
-_COMMON_COPIES, _COMMON_SHARE = 10, 0.01
 
 
 @dataclass(frozen=True)
@@ -56,24 +53,49 @@ def train(data: Dataset, names: list[str], seed: int) -> list[Trained]:
             model = Pipeline([("features", transformer), (name, classifier.fit(features, labels))])
             seconds = perf_counter() - start
             fitted = Detector(classifier).judge(features)[0]
-            threshold = threshold_from_folds(scores, fitted, labels, groups, USUAL_FPR)
+            ceded = ceded_benign_scores(data, Detector(model))
+            threshold = threshold_from_folds(scores, fitted, labels, groups, USUAL_FPR, ceded)
             trained.append(Trained(name, model, threshold, seconds))
             advance(1)
     return trained
 
 
 def threshold_from_folds(
-    out_of_fold: Floats, fitted: Floats, is_malicious: Bools, groups: Ints, fpr: float
+    out_of_fold: Floats,
+    fitted: Floats,
+    is_malicious: Bools,
+    groups: Ints,
+    fpr: float,
+    ceded: Floats,
 ) -> float:
     """A threshold from the training samples' scores: the folds', and the final model's.
 
     The folds set it. But in a table of a few flags, a fold that lacks a common row scores on
     another scale than the final model. So that model speaks for such rows, and must keep to `fpr`
-    at least on the samples that it was trained on.
+    at least on the samples that it was trained on. `ceded` are its `ceded_benign_scores`.
     """
-    is_common = np.bincount(groups)[groups] >= max(_COMMON_COPIES, _COMMON_SHARE * len(groups))
-    expected = np.where(is_common, fitted, out_of_fold)
-    return max(threshold_at(scores[~is_malicious], fpr) for scores in (expected, fitted))
+    expected = np.where(is_common(groups), fitted, out_of_fold)
+    return max(threshold_at(np.append(it[~is_malicious], ceded), fpr) for it in (expected, fitted))
+
+
+def ceded_benign_scores(data: Dataset, detector: Detector) -> Floats:
+    """The scores of the benign rows that a lopsided split took from `data`. Usually none."""
+    if not isinstance(data, Lopsided):
+        return np.empty(0)
+    return detector.judge(data.ceded_samples)[0][~data.ceded.is_malicious]
+
+
+def on_whole_table(data: Dataset, detector: Detector) -> str | None:
+    """After a lopsided split, a sentence with the rates that the held-out rows cannot show."""
+    if not isinstance(data, Lopsided):
+        return None
+    flagged = np.append(detector.verdicts(data.samples), detector.verdicts(data.ceded_samples))
+    truth = np.append(data.is_malicious, data.ceded.is_malicious)
+    return (
+        f"The held-out rows are not typical of this data: on all the {len(truth):,} samples given "
+        f"for training, the model detects {flagged[truth].mean():.1%} with "
+        f"{flagged[~truth].mean():.1%} false positives."
+    )
 
 
 def _held_out(data: tuple[Any, Bools], task: tuple[Any, Ints, Ints]) -> tuple[Ints, Floats]:

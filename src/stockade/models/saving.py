@@ -18,8 +18,9 @@ from stockade.data.wording import listed, printable
 from stockade.errors import InputError
 from stockade.models.booster_damage import check_lightgbm, check_xgboost
 from stockade.models.damage import check_indices
-from stockade.models.trust import TRUSTED_TYPES, UntrustedError, parts_of
-from stockade.models.versions import carried_over, other_version_in
+from stockade.models.fitted import can_predict
+from stockade.models.trust import TRUSTED_TYPES, parts_of
+from stockade.models.versions import UntrustedError, carried_over, other_version_in
 
 FORMAT = 1
 _MANIFEST, _SCHEMA = "stockade.json", "schema.json"
@@ -179,8 +180,6 @@ def reason_for(error: Exception) -> str:
 
 def _check_savable(model: Any) -> None:
     from sklearn.base import BaseEstimator
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
 
     if f"{type(model).__module__}.{type(model).__name__}" in _BOOSTERS:
         return
@@ -189,10 +188,8 @@ def _check_savable(model: Any) -> None:
             f"{type(model).__name__} is not a scikit-learn estimator; "
             "pass a fitted one, such as the .model of what harden returns"
         )
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        raise InputError(f"the {type(model).__name__} is not fitted; call fit first") from None
+    if not can_predict(model):
+        raise InputError(f"the {type(model).__name__} is not fitted; call fit first")
     for part in parts_of(model):
         name = getattr(part, "__qualname__", type(part).__qualname__)
         if "<lambda>" in name or "<locals>" in name:

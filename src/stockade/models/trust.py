@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from stockade.errors import InputError
-
 # What fitted models hold beyond the types that skops trusts by itself, as exact names by module.
 # SciPy's distributions stay out: restoring one passes a string from the file to `exec`.
 # skops distrusts trees for their indices, which `damage.py` checks.
@@ -55,10 +53,6 @@ _TRUSTED_IN_MODULE = {
 TRUSTED_TYPES = {
     f"{module}.{name}" for module, names in _TRUSTED_IN_MODULE.items() for name in names.split()
 }
-
-
-class UntrustedError(InputError):
-    """A model file holds a type that the user has not vouched for."""
 
 
 def parts_of(model: Any) -> list[Any]:

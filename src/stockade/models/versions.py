@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, OneClassSVM
 
 from stockade.errors import InputError
-from stockade.models.trust import UntrustedError, parts_of
+from stockade.models.trust import parts_of
 
 _TESTED_VERSIONS = ("1.7.", "1.8.", "1.9.")
 _TESTED_CLASSES = frozenset(
@@ -36,6 +36,10 @@ _RECORDED = re.compile(rb"(?s)_sklearn_version.*?(\d+\.\d+(?:\.|\.dev|rc)\d+(?:r
 _DEPRECATED = "deprecated"
 
 _saved_under: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+
+
+class UntrustedError(InputError):
+    """A model file holds a type that the user has not vouched for. No version is to blame."""
 
 
 def other_version_in(content: bytes) -> str | None:

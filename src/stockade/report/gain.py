@@ -14,8 +14,9 @@ _FEW = 10
 
 
 def hardening_headline(hardened: Hardened) -> Headline:
-    others = (_choice(hardened), *_detection(hardened), *_baseline(hardened), *_doubts(hardened))
-    return Headline(_verdict(hardened), _basis(hardened), others)
+    others = (*_choice(hardened), *_detection(hardened), *_baseline(hardened), *_doubts(hardened))
+    first = _verdict(hardened), hardened.obstacle, hardened.on_whole_table
+    return Headline(" ".join(filter(None, first)), _basis(hardened), others)
 
 
 def settings_of(trial: Trial) -> str:
@@ -44,6 +45,8 @@ def _hardness(result: AuditResult) -> str:
 
 
 def _verdict(hardened: Hardened) -> str:
+    if hardened.obstacle and len(hardened.trials) == 1:
+        return f"No defence could be judged, so {_what_is_kept(hardened)}."
     if hardened.kept_baseline:
         return f"No defence helped, so {_what_is_kept(hardened)}."
     before, after = map(_hardness, (hardened.before, hardened.after))
@@ -58,10 +61,12 @@ def _verdict(hardened: Hardened) -> str:
         gain = f"Hardness rose{span.removeprefix(',')}."
     if hardened.lost_too_much:
         return f"{_excess(hardened)}, and by more than chance. Do not use this model. {gain}"
-    if not hardened.helped:
+    if hardened.is_worse:
         also = "" if hardened.within_limit else f" {_excess(hardened)}."
+        return f"{gain}{also} Do not use this model."
+    if not hardened.helped:
         return (
-            f"{gain}{also} It did help in cross-validation, and held-out samples decide nothing, "
+            f"{gain} It did help in cross-validation, and held-out samples decide nothing, "
             "so the hardened model is returned."
         )
     if not hardened.within_limit:
@@ -80,8 +85,11 @@ def _verdict(hardened: Hardened) -> str:
 def _what_is_kept(hardened: Hardened) -> str:
     if hardened.measured == "ours":
         return "the model is the baseline"
+    if hardened.measured == "clone":
+        return "the model is your estimator, trained on the training samples"
     if hardened.before.threshold_origin == "model":
-        return "your model comes back unchanged"
+        unmet = "" if hardened.own_loss else f", and not set to {rate_of(hardened)} false positives"
+        return f"your model comes back unchanged{unmet if hardened.obstacle else ''}"
     if not hasattr(hardened.model, "fit"):
         return "your booster comes back unchanged; run it at the threshold in the note below"
     return f"your model comes back, with a threshold for {rate_of(hardened)} false positives"
@@ -116,19 +124,20 @@ def _basis(hardened: Hardened) -> str:
     )
 
 
-def _choice(hardened: Hardened) -> str:
+def _choice(hardened: Hardened) -> Iterator[str]:
     others, limit = len(hardened.trials) - 1, points(hardened.max_loss)
-    if not others:
-        return "There was no defence to try."
-    if hardened.kept_baseline:
-        return (
+    if not hardened.kept_baseline:
+        cap = hardened.max_features
+        size = f", with at most {counted(cap, 'feature')}" if cap else ""
+        yield f"Chosen from {counted(others, 'candidate')}{size}: {described(hardened.chosen)}."
+    elif others:
+        yield (
             f"Of {counted(others, 'candidate')}, none was proven clearly harder to evade in "
             f"cross-validation while losing at most {limit} of clean detection at "
             f"{rate_of(hardened)} false positives."
         )
-    cap = hardened.max_features
-    size = f", with at most {counted(cap, 'feature')}" if cap else ""
-    return f"Chosen from {counted(others, 'candidate')}{size}: {described(hardened.chosen)}."
+    elif not hardened.obstacle:
+        yield "There was no defence to try."
 
 
 def _detection(hardened: Hardened) -> Iterator[str]:

@@ -34,6 +34,8 @@ class HardeningPart:
             for it in self.leading
         ]
         notes = (f"Note: {note}" for note in self.hardened.notes)
+        if len(self.hardened.trials) == 1:
+            return [*notes]
         return ["The best of each defence, by cross-validation on training data:", *leading, *notes]
 
     def record(self) -> dict[str, Any]:
@@ -44,6 +46,8 @@ class HardeningPart:
             "kept_baseline": hardened.kept_baseline,
             "within_limit": hardened.within_limit,
             "lost_too_much": hardened.lost_too_much,
+            "is_worse": hardened.is_worse,
+            "obstacle": hardened.obstacle,
             "fpr": hardened.fpr,
             "measured": hardened.measured,
             "hardness": {"before": before, "after": after, "ratio": hardened.gain},
