@@ -129,6 +129,16 @@ def test_on_three_flags_the_threshold_has_the_weight_of_every_pattern(is_ours, s
     assert "can be far from those for all your traffic" in repr(hardened)
 
 
+def test_a_model_is_still_hardened_where_a_few_malicious_samples_are_very_common():
+    (good, _), (bad, _) = words(1200, 0), words(160, 1)
+    campaigns = np.repeat(np.arange(1, 160, 2), [40] * 8 + [1] * 72)
+    X, y = sparse.vstack([good[::2], bad[campaigns]]), np.repeat([0, 1], [600, len(campaigns)])
+    mine = LogisticRegression(C=0.01, solver="liblinear").fit(*words(30, 1))
+    hardened = harden(X, y, mine, budget=30, fpr=0.05)
+    assert hardened.on_whole_table
+    assert (hardened.obstacle, hardened.helped) == (None, True)
+
+
 def forest():
     return RandomForestClassifier(10, random_state=0)
 

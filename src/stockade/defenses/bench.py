@@ -42,8 +42,8 @@ _EFFORT = 0.05
 _LEAST_GAIN = 1.05
 # Of distinct samples in each class, for a learning curve to mean anything.
 _FEWEST_FOR_CURVE = 25
-# And for folds to tell models apart, where each lacks some very common samples.
-_FEWEST_IF_LOPSIDED = 100
+# Of distinct samples in all, for folds to tell models apart where each lacks very common ones.
+_FEWEST_IF_LOPSIDED = 200
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,10 @@ class Bench:
     @property
     def has_too_few(self) -> bool:
         """Whether the samples are copies of too few to compare models on."""
-        return isinstance(self.seen, Lopsided) and self._fewest_distinct < _FEWEST_IF_LOPSIDED
+        return isinstance(self.seen, Lopsided) and (
+            int(self._groups.max()) + 1 < _FEWEST_IF_LOPSIDED
+            or self._fewest_distinct < _FEWEST_FOR_CURVE
+        )
 
     @property
     def classes_overlap(self) -> bool:
