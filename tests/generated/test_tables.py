@@ -41,6 +41,8 @@ def check(case):
     is_tame = case.wrapper not in CALIBRATED and all(
         it.unit < 1e18 and it.start < 1e9 for it in case.columns
     )
+    # Behind an imputer, a gap among integer categories is read by the types of its neighbours.
+    is_tame &= (case.container, case.encoder) != ("typed", "filled")
     assert found.doubt is None if is_tame else found.doubt != REFUTED
     assert ((found.cost > 0) == flagged).all()
     still_flagged = flags(model, found.samples, case.malicious, case.threshold)
