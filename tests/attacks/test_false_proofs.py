@@ -1,5 +1,7 @@
 """Small models at whose edges an assumption fails. One change evades each."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,10 @@ from scipy import sparse
 from sklearn import preprocessing as pre
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
@@ -94,6 +98,13 @@ def test_a_gap_is_filled_just_past_a_cut_in_a_vast_range():
         ThreatModel(low=-3e33, high=8e33, step=1),
     )
     assert_one_change(evade(model, [[np.nan]], threat))
+
+
+def test_a_link_is_not_judged_where_it_is_saturated():
+    huber = linear([1], 0, kind=partial(SGDClassifier, loss="modified_huber"))
+    model = FixedThresholdClassifier(FrozenEstimator(huber), threshold=0.25).fit([[0], [1]], [0, 1])
+    found = evade(model, [[30.0], [-30.0]], ThreatModel("l1", step=0, cost=1))
+    assert found.lower_bound[0] == pytest.approx(30.5) == found.cost[0]
 
 
 def test_a_tiny_slide_does_not_raise_the_bound_of_a_jump():

@@ -10,6 +10,8 @@ from stockade.data.labels import malicious_label
 from stockade.detectors.anatomy import Features, dissect, peel, transformed
 from stockade.errors import InputError
 
+_UNSATURATED = 5
+
 
 class EstimatorScorer:
     """`decision_function` if there is one, else the probability, turned to rise with malice."""
@@ -63,7 +65,9 @@ class EstimatorScorer:
     def _settle_units(self, features: Any) -> None:
         """A cutoff on probabilities converts to margins only if they are the log-odds."""
         margins = self._scores("decision_function", features)
-        if not np.allclose(expit(margins), self._scores("predict_proba", features), atol=1e-6):
+        agrees = np.allclose(expit(margins), self._scores("predict_proba", features), atol=1e-6)
+        # Near 0 and 1, any link looks like any other.
+        if not (agrees and (np.abs(margins) < _UNSATURATED).any()):
             self._method = "predict_proba"
         self._units_settled = True
 
