@@ -1,4 +1,4 @@
-"""`harden` on add-only keyword counts of PDFs, over ten splits."""
+"""`harden` on add-only keyword counts of PDFs, over three splits."""
 
 from collections import Counter
 
@@ -24,7 +24,7 @@ def main():
 
 
 def measure(X, y):
-    runs = [harden(X, y, threat=THREAT, random_state=seed) for seed in range(10)]
+    runs = [harden(X, y, threat=THREAT, random_state=seed) for seed in range(3)]
     figures = np.array([(*it.hardness, 100 * it.loss) for it in runs]).T
     chosen = Counter(it.chosen.defence for it in runs).most_common()
     return [

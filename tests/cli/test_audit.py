@@ -1,7 +1,10 @@
 import json
+import re
 import tomllib
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 
@@ -177,3 +180,15 @@ def test_errors_are_inert(run):
     refused = run("audit", "a\x1b[2J\n\u202e\udcff.csv")
     refused.assert_refused("csv")
     assert refused.err.strip().isprintable()
+
+
+def test_a_table_of_few_distinct_rows_is_judged_whole_in_the_headline(run):
+    random, labels = np.random.default_rng(0), np.arange(2000) % 4 == 0
+    flags = random.random((2000, 3)) < np.where(labels, 0.8, 0.1)[:, None]
+    pd.DataFrame(flags * 1, columns=list("abc")).assign(label=labels * 1).to_csv(
+        "d.csv", index=False
+    )
+    headline = run("audit", "d.csv", "--train", "lr", "--json").record["headline"]
+    detected, false = map(float, re.findall(r"([\d.]+)%", headline.partition("not typical")[2]))
+    assert detected > 45
+    assert false <= 1

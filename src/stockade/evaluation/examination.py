@@ -154,5 +154,5 @@ def _caveats(bad: Floats, good: Floats, fpr: float, fitted_threshold: bool) -> I
         tied = counted((good == bad.max()).sum(), "benign sample")
         yield (
             f"The highest malicious score is shared by {tied}, so no threshold detects anything "
-            f"at {rate} false positives. Probabilities that round to 1 do this."
+            f"at {rate} false positives. Copies do this, as do probabilities that round to 1."
         )

@@ -54,6 +54,8 @@ class AuditResult:
         One for each good-word attack that was run.
     verdict : Verdict or None
         Of the command's gate, if it has one.
+    on_whole_table : str or None
+        Where the samples held out are not typical of a table, the rates on all of it.
     """
 
     name: str
@@ -74,6 +76,7 @@ class AuditResult:
     perfect: "AuditResult | None" = None
     good_words: tuple[GoodWordCurve, ...] = ()
     verdict: Verdict | None = None
+    on_whole_table: str | None = None
 
     @cached_property
     def budgets(self) -> Any:

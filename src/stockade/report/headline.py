@@ -1,7 +1,7 @@
 """The finding in one plain sentence, which never words a failed attack as safety."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stockade.data.wording import counted
 from stockade.evaluation import curves
@@ -28,7 +28,8 @@ class Headline:
 def headline(results: Sequence[AuditResult]) -> Headline:
     """Where models differ, the weakest leads."""
     ranked = sorted(results, key=_strength)
-    return _of_both_attackers(ranked) if ranked[0].limited else _of_perfect_knowledge(ranked)
+    found = _of_both_attackers(ranked) if ranked[0].limited else _of_perfect_knowledge(ranked)
+    return replace(found, sentence=f"{found.sentence} {ranked[0].on_whole_table or ''}".strip())
 
 
 def _strength(result: AuditResult) -> tuple[float, float]:

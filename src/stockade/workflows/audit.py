@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from stockade.data.dataset import Dataset
+from stockade.detectors.detector import Detector
 from stockade.errors import InputError
 from stockade.evaluation.examination import Examination
 from stockade.evaluation.gate import Gate
@@ -17,7 +18,7 @@ from stockade.evaluation.limited import Attacker
 from stockade.evaluation.metrics import USUAL_FPR
 from stockade.evaluation.performance import performance_of
 from stockade.evaluation.result import AuditResult, Study
-from stockade.evaluation.training import train
+from stockade.evaluation.training import on_whole_table, train
 from stockade.models.files import read_model
 from stockade.models.recipes import recipe_names
 from stockade.threat.model import ThreatModel
@@ -132,6 +133,8 @@ def _of_trained_models(job: AuditJob, threat: ThreatModel | None) -> Study:
     for trained in models:
         threshold = trained.threshold if keeps_threshold else job.threshold
         result = examination.of(trained.model, trained.name, threshold, job.fpr)
+        whole_table = on_whole_table(seen, Detector(trained.model, True, result.threshold))
+        result = replace(result, on_whole_table=whole_table)
         results.append(_with_threshold_from(seen, result) if keeps_threshold else result)
     return replace(
         job.study(material.whole, held_out, results, trained_on=len(seen)),
