@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from hypothesis import given, reject
+from hypothesis import assume, given, reject
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
@@ -131,6 +131,8 @@ def check(case):
     except Exception:
         reject()  # The library itself has no use for this pipeline.
 
+    # No probability lies under a negative threshold.
+    assume((case.threshold or 0) >= 0 or hasattr(model, "decision_function"))
     threat = ThreatModel(words={"add": case.add or False, "disguise": case.disguise or False})
     found = evade(model, texts[:10], threat, threshold=case.threshold, budget=4, effort=0.1)
     # A calibration may fall. Any other view must pass its check.
