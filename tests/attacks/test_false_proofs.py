@@ -67,6 +67,17 @@ def test_single_precision_does_not_blur_the_edge_of_a_curve(curve, norm):
     assert found.exact.all()
 
 
+@pytest.mark.parametrize("norm", ["l0", "l1"])
+@pytest.mark.parametrize("steps", [[], [pre.FunctionTransformer(np.log1p)]])
+def test_a_sparse_zero_is_absent_to_xgboost_among_fractions_too(xgboost, steps, norm):
+    amounts = np.tile([0, -0.7, -0.3, 0.4, 1.1, 2.5], 20)
+    X = sparse.csr_matrix(amounts[:, None])
+    model = make_pipeline(*steps, xgboost.XGBClassifier(n_estimators=9)).fit(X, amounts != 0)
+    found = evade(model, X[4:6], ThreatModel(norm, low=-0.9, cost=1), reference=X)
+    assert (found.doubt, found.samples.nnz, set(found.method)) == (None, 0, {"trees"})
+    assert found.exact.all()
+
+
 def test_a_curve_keeps_its_proof_where_the_model_refuses_negatives():
     model = make_pipeline(pre.FunctionTransformer(np.log1p), linear([1, 1], 0))
     threat = ThreatModel(low=-9, high=9, step=1, columns={1: {"direction": "fixed"}})

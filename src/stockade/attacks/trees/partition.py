@@ -57,9 +57,11 @@ def layout_of(problem: Problem, forest: Forest, wiring: Wiring, values: Any) -> 
 
     states, state_of_cut = _states(space, columns, at, cuts, points, whole)
     counts = np.diff(states.first)
-    centres = np.zeros(len(columns))
-    centres[slot[edged]] = floors[edged]
-    mildest = np.clip(np.repeat(centres, counts), states.least, states.most)
+    edge = np.full(len(columns), np.nan)
+    edge[slot[edged]] = floors[edged]
+    edge = np.repeat(edge, counts)
+    has_edge = (states.least <= edge) & (edge <= states.most)
+    mildest = np.where(has_edge, edge, np.clip(0, states.least, states.most))
     in_range = np.clip(mildest, np.repeat(low, counts), np.repeat(high, counts))
     examples = np.where(np.repeat(listed, counts), mildest, in_range)
     is_refused = space.limits.is_refused(np.repeat(columns, counts), examples)

@@ -91,11 +91,13 @@ def _entry(
     start, end = max(least, low), min(most, high)
     if start > end:
         return np.nan
-    wanted = min(max(origin, start), end)
+    # What rounds to 0 may stand for an absent value, and only 0 itself is absent.
+    is_zero = start <= 0 <= end and end - start < 1e-40
+    wanted = 0.0 if is_zero else min(max(origin, start), end)
     if step == 0:
         # Where distance is free, stay clear of the edge, which rounding elsewhere could move.
         inside = min(end - start, max(abs(wanted), 1.0)) / 2
-        if nearest or start < wanted < end:
+        if nearest or is_zero or start < wanted < end:
             return wanted
         return wanted + (inside if wanted == start else -inside)
     for extra in (0, 1, -1):
