@@ -44,16 +44,17 @@ def read_model(path: Path, trust_pickle: bool = False) -> Any:
 
 def _read_lightgbm(content: bytes) -> Any:
     # Reading as text turns CRLF back into the line ends that the file's tree sizes count.
-    text = to_text(content)
+    lightgbm, text = _library("lightgbm"), to_text(content)
     check_lightgbm(text)
-    booster = _library("lightgbm").Booster(model_str=text)
+    booster = lightgbm.Booster(model_str=text)
     _check_two_classes(booster.num_model_per_iteration())
     return booster
 
 
 def _read_xgboost(content: bytes) -> Any:
+    xgboost = _library("xgboost")
     check_xgboost(content)
-    booster = _library("xgboost").Booster(model_file=bytearray(content))
+    booster = xgboost.Booster(model_file=bytearray(content))
     learner = json.loads(booster.save_config())["learner"]
     _check_two_classes(int(learner["learner_model_param"]["num_class"]))
     # The scikit-learn wrapper ignores the trees past an early stop; a bare booster uses them.
