@@ -2,13 +2,22 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, reject
+from hypothesis import assume, example, given, reject
 
 from stockade import InputError, ThreatModel, evade
 from stockade.attacks.verifier import REFUTED
 from tests.generated.classifiers import CALIBRATED, flags
 from tests.generated.enumeration import cheapest_passing, options_of
-from tests.generated.tables import AUDITED, data_of, fitted, packed, rule_of, table_cases
+from tests.generated.tables import (
+    AUDITED,
+    Column,
+    TableCase,
+    data_of,
+    fitted,
+    packed,
+    rule_of,
+    table_cases,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 ENUMERATED_ROWS = 3
@@ -63,6 +72,11 @@ def check(case):
     return found
 
 
+FAR_FROM_ZERO = Column("real", 1000), Column("real", 1000, 0.1), Column("whole", 1000, 0.1)
+
+
+# A flat calibration hides the rounding of single precision.
+@example(TableCase(0, FAR_FROM_ZERO, "sparse32", (), "filled", "logistic", "isotonic", "l1"))
 @given(table_cases())
 def test_no_bound_exceeds_an_evasion_of_a_table(case):
     check(case)

@@ -75,8 +75,9 @@ def checked_boundary(
         margins, sizes = np.hstack([known, *further])
         scores = np.append(problem.scores[rows], seen.scores)
         flagged = np.append(problem.flagged[rows], seen.flagged)
+        usual_size, is_single = known[1].max(), problem.space.table.has_single_precision
         boundary = boundary_of(
-            problem.detector, margins, sizes, scores, flagged, known[1].max(), is_log_odds
+            problem.detector, margins, sizes, scores, flagged, usual_size, is_log_odds, is_single
         )
     if boundary is None:
         verifier.void(MISMATCH)

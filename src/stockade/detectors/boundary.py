@@ -11,6 +11,7 @@ from stockade.arrays import Bools, Floats
 from stockade.detectors.detector import Detector
 
 _EPSILON = float(np.finfo(float).eps)
+_SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 # A view may be off by what single precision loses, relative to the size of the terms summed.
 _FAITHFUL = 1e-5
 _FAITHFUL_PROBABILITY = 1e-4
@@ -53,10 +54,12 @@ def boundary_of(
     flagged: Bools,
     usual_size: float,
     is_log_odds: bool = True,
+    is_single: bool = False,
 ) -> Boundary | None:
     """None unless these samples' margins reproduce both their scores and their verdicts.
 
     Samples with terms far above the `usual_size` must agree too, but do not set the rounding.
+    `is_single` says that the samples have single precision.
     """
     threshold, link = detector.threshold, _link(detector, is_log_odds)
     if not np.isfinite(margins).all():
@@ -68,7 +71,8 @@ def boundary_of(
         drifts = np.abs(margins - scores) / sizes
         is_faithful, drift = drifts <= _FAITHFUL, float(drifts[is_usual].max())
     else:
-        sizes, drift = np.maximum(sizes, 1), 0.0
+        # A link hides how the margins round wherever it is flat.
+        sizes, drift = np.maximum(sizes, 1), _SINGLE_EPSILON * is_single
         low, high = (link(margins + sign * _FAITHFUL * sizes) for sign in (-1, 1))
         is_faithful = np.maximum(low - scores, scores - high) <= _FAITHFUL_PROBABILITY
         blur = 4 * float(np.abs(link(margins) - scores)[is_usual].max()) + 4 * _EPSILON
