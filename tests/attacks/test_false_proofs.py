@@ -78,6 +78,14 @@ def test_a_sparse_zero_is_absent_to_xgboost_among_fractions_too(xgboost, steps, 
     assert found.exact.all()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_scaler_does_not_round_negatives_onto_the_edge_of_a_root(dtype):
+    X = np.append(np.linspace(0, 99, 60), np.linspace(-90, -2, 20)).astype(dtype)[:, None]
+    steps = pre.MaxAbsScaler(), pre.FunctionTransformer(np.sqrt)
+    model = make_pipeline(*steps, HistGradientBoostingClassifier()).fit(X, X[:, 0] >= 0)
+    assert_one_change(evade(model, X[:9], ThreatModel(high=99), reference=X))
+
+
 def test_a_curve_keeps_its_proof_where_the_model_refuses_negatives():
     model = make_pipeline(pre.FunctionTransformer(np.log1p), linear([1, 1], 0))
     threat = ThreatModel(low=-9, high=9, step=1, columns={1: {"direction": "fixed"}})

@@ -124,6 +124,9 @@ def _extents(
 def _around(space: Space, columns: Ints, values: Floats, whole: Bools) -> Floats:
     """The cuts that give these values a state of their own: all the lower, then all the upper."""
     below, above = (space.table.beside(columns, values, sign) for sign in (-1, 1))
+    # A scaler would round the very nearest numbers to 0 back to it.
+    gap = space.table.largest[columns] ** -0.85
+    below, above = np.minimum(below, values - gap), np.maximum(above, values + gap)
     cuts = np.append(np.nextafter(below, np.inf), above)
     return np.where(np.tile(whole, 2), np.ceil(cuts), cuts)
 
