@@ -31,6 +31,11 @@ def groups(keys: Ints) -> list[tuple[int, Ints]]:
     return list(zip(distinct.tolist(), np.split(order, starts)[1:], strict=True))
 
 
+def differs(old: Floats, new: Floats) -> Bools:
+    """Where the values are not the same. Two blanks are the same."""
+    return np.asarray((old != new) & ~(np.isnan(old) & np.isnan(new)))
+
+
 def batches(sizes: Ints, limit: int) -> list[slice]:
     """Cut items of these sizes into runs that each hold about `limit` at most."""
     starts = np.flatnonzero(np.diff(np.cumsum(sizes) // limit, prepend=-1)).tolist()

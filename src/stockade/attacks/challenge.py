@@ -34,7 +34,7 @@ def challenge(problem: Problem, verifier: Verifier) -> None:
     borrowed = replace(verifier.best(donors), rows=rows)
     mixed = _shuffled([verifier.best(rows), borrowed, edges.scattered(space, rows, random)], random)
     edits = _within(space, mixed, limits[drawn])
-    verifier.submit(edits.take(np.unique(edits.owners)), NAME, is_check=True)
+    verifier.submit(edits.changing(), NAME, is_check=True)
 
 
 def _shuffled(parts: list[Edits], random: np.random.Generator) -> Edits:

@@ -50,7 +50,7 @@ def witnesses(problem: Problem, rows: Ints) -> Witnesses:
     edits = Edits.joined(
         [edges.sweeps(space, rows, random), edges.scattered(space, starts, random)]
     )
-    edits = edits.take(np.unique(edits.owners))
+    edits = edits.changing()
     scores, passes = answers(problem, edits)
     scored, passing = np.flatnonzero(np.isfinite(scores)), passing_rows(problem)
     return Witnesses(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stockade.arrays import Floats, Ints, groups, spread
+from stockade.arrays import Floats, Ints, differs, groups, spread
 from stockade.threat.edits import DISGUISE, Edits
 from stockade.threat.space import Space
 
@@ -79,9 +79,8 @@ def _to_edges(
         choices = np.append(np.nan, limits.choices[column])
         wanted[listed[at]] = choices[kinds[listed[at]] % len(choices)]
     new = limits.nearest(columns, old, wanted)
-    is_change = (new != old) & ~(np.isnan(new) & np.isnan(old))
     return Edits(starts, owners, columns, new).where(
-        is_change & ~(abs(new) > table.largest[columns])
+        differs(old, new) & ~(abs(new) > table.largest[columns])
     )
 
 

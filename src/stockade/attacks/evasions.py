@@ -99,7 +99,7 @@ class Evasions:
         low, high = limits.inferred_low[edits.columns], limits.inferred_high[edits.columns]
         is_outside = (edits.values < low) | (edits.values > high)
         edits = edits.where(is_outside & ~limits.is_category[edits.columns])
-        return edits.take(np.unique(edits.owners))
+        return edits.changing()
 
     @property
     def notes(self) -> tuple[str, ...]:

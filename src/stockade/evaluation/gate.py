@@ -137,7 +137,7 @@ def _ranges_to_open(problem: Problem) -> Bools:
 def _with_open_ranges(problem: Problem, seen: Evasions, columns: Bools) -> Evasions:
     space = replace(problem.space, limits=problem.space.limits.opened(columns))
     verifier = solved(problem := replace(problem, space=space))
-    verifier.submit(seen.edits.take(np.unique(seen.edits.owners)), "within the ranges seen")
+    verifier.submit(seen.edits.changing(), "within the ranges seen")
     verifier.void(seen.doubt)
     search_if_refuted(problem, verifier)
     return Evasions.of(problem, verifier)

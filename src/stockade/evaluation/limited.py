@@ -121,8 +121,7 @@ class _Draw:
         raise InputError("no surrogate can be attacked under this threat model")
 
     def _judge(self, edits: Edits, budget: float) -> Bools:
-        changed = np.unique(edits.owners)
-        self.verifier.submit(edits.take(changed), NAME)
+        self.verifier.submit(edits.changing(), NAME)
         passes = np.isfinite(self.verifier.cost[edits.rows])
         self.costs[edits.rows[passes]] = np.minimum(self.costs[edits.rows[passes]], budget)
         return passes

@@ -67,6 +67,10 @@ class Edits:
         entries = starts[owners] + offsets
         return Edits(self.rows[candidates], owners, self.columns[entries], self.values[entries])
 
+    def changing(self) -> "Edits":
+        """Only the candidates that change something."""
+        return self.take(np.unique(self.owners))
+
     def where(self, kept: Bools | Ints) -> "Edits":
         """The same candidates, with only some of their changes."""
         return Edits(self.rows, self.owners[kept], self.columns[kept], self.values[kept])

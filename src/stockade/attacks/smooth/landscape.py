@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from stockade.arrays import Bools, Floats, Ints, spread
+from stockade.arrays import Bools, Floats, Ints, differs, spread
 from stockade.attacks.problem import Problem
 from stockade.detectors.anatomy import transformed
 from stockade.detectors.probes import Prober
@@ -139,7 +139,3 @@ class Points:
             moved += products[point[batch]]
             margins[batch] = surface.margins(moved, squares[batch])
         return margins
-
-
-def differs(old: Floats, new: Floats) -> Bools:
-    return np.asarray((old != new) & ~(np.isnan(old) & np.isnan(new)))

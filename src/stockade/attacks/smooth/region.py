@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stockade.arrays import Floats, Ints
-from stockade.attacks.smooth.landscape import Points, differs
+from stockade.arrays import Floats, Ints, differs
+from stockade.attacks.smooth.landscape import Points
 
 # A column with no end is searched this many times its value, or its step, away.
 _OPEN_END = 1000

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from stockade.arrays import Floats, Ints
+from stockade.arrays import Floats, Ints, differs
 from stockade.attacks.smooth.descent import Descent
-from stockade.attacks.smooth.landscape import differs
 from stockade.attacks.smooth.region import Region
 from stockade.attacks.smooth.walk import Walk
 

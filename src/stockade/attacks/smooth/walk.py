@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from stockade.arrays import Bools, Floats, Ints, spread
-from stockade.attacks.smooth.landscape import differs
+from stockade.arrays import Bools, Floats, Ints, differs, spread
 from stockade.attacks.smooth.region import Region
 
 _SHORTLIST = {"l0": 64, "l1": 12, "l2": 12}
