@@ -7,7 +7,7 @@ from benchmarks.common import print_table
 from benchmarks.tables import TABLES, arena_of
 from stockade import Monitor
 from stockade.defenses import HiddenFeatureClassifier
-from stockade.evaluation.probing.attackers import ATTACKERS
+from stockade.probing.attackers import ATTACKERS
 
 MODELS = {
     "hidden": lambda seed: HiddenFeatureClassifier(random_state=seed),

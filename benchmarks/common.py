@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from stockade.data.dataset import ReadOptions
-from stockade.data.read import read_dataset
-from stockade.data.splits import split
+from stockade.io.options import ReadOptions
+from stockade.io.read import read_dataset
+from stockade.samples.splits import split
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("STOCKADE_DATA", ROOT.parent / "shared" / "data"))

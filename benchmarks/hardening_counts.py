@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.common import DATA, print_table
 from benchmarks.hardening import spread
 from stockade import ThreatModel, harden
-from stockade.data.read import read_dataset
+from stockade.io.read import read_dataset
 
 THREAT = ThreatModel("l1", step=1, direction="up")
 

@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks.common import DATA, halves, print_table, timed
 from stockade import audit
-from stockade.data.read import read_dataset
 from stockade.defenses import MultipleInstanceLR
+from stockade.io.read import read_dataset
 
 ENRON = "enron-spam-preprocessed.tar.xz"
 

@@ -6,8 +6,8 @@ from sklearn.svm import SVC, LinearSVC
 from benchmarks.common import print_table
 from benchmarks.tables import TABLES, arena_of
 from stockade.defenses import HiddenFeatureClassifier
-from stockade.evaluation.probing.attackers import ATTACKERS
 from stockade.monitoring import recover, worth_labelling
+from stockade.probing.attackers import ATTACKERS
 
 RUNS = 50
 

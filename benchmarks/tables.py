@@ -4,10 +4,10 @@ import numpy as np
 from sklearn.preprocessing import minmax_scale
 
 from benchmarks.common import DATA
-from stockade.data.dataset import ReadOptions
-from stockade.data.read import read_dataset
-from stockade.evaluation.probing.cubes import UnitCube
-from stockade.monitoring.rounds import Arena, Samples
+from stockade.io.options import ReadOptions
+from stockade.io.read import read_dataset
+from stockade.probing.cubes import UnitCube
+from stockade.probing.rounds import Arena, Samples
 
 
 def digits(benign, malicious):

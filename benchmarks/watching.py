@@ -9,9 +9,9 @@ from sklearn.svm import SVC, LinearSVC
 from benchmarks.common import halves, print_table, timed
 from benchmarks.tables import digits
 from stockade import Monitor
-from stockade.data.dataset import take_rows
 from stockade.defenses import HiddenFeatureClassifier
 from stockade.models.words import word_vectorizer
+from stockade.samples.dataset import take_rows
 
 BATCHES = (1, 100, 10_000)
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.common import halves, print_table, timed
 from stockade import ThreatModel
-from stockade.defenses.goal import Goal
-from stockade.workbench.api import Bench
+from stockade.hardening.goal import Goal
+from stockade.workbench.api import Workbench
 from stockade.workbench.panel import Course
 from stockade.workbench.server import Listener, application, new_tokens
 from stockade.workbench.store import Store
@@ -25,7 +25,7 @@ def main():
     course = Course(*halves("spamassassin-public-corpus.tar.xz"), Goal(ThreatModel()))
     panel, tokens, listener = course.panel([], {}), new_tokens(), Listener.at("127.0.0.1", 0)
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Teacher(panel, None), Store(Path(folder, "workbench.db")), course.goal)
+        bench = Workbench(Teacher(panel, None), Store(Path(folder, "workbench.db")), course.goal)
         server = listener.server(application(bench, tokens))
         threading.Thread(target=server.run, args=[[listener.socket]], daemon=True).start()
         connection = http.client.HTTPConnection(*listener.socket.getsockname())

@@ -8,9 +8,9 @@ from email.message import EmailMessage
 import atheris
 from runner import fuzz
 
-with atheris.instrument_imports(include=["stockade.data"]):
-    from stockade.data.mail import looks_like_mail, mail_text, unmarked
-    from stockade.data.mime.message import RawMail
+with atheris.instrument_imports(include=["stockade.mail"]):
+    from stockade.mail.editing.message import RawMail
+    from stockade.mail.parsing import looks_like_mail, mail_text, unmarked
 
 WORDS = ["multipart/mixed", "multipart/digest", "message/rfc822", "text/html", "base64", "uuencode"]
 WORDS += ["utf-16", "utf-7", "iso-2022-jp", "idna", "<!--", "<script>", "<body>", "\r\n", "--b\n"]

@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 
 import atheris
 
-from stockade.errors import InputError
+from stockade._util.errors import InputError
 
 FOLDER = Path(mkdtemp(prefix="stockade-fuzz-"))
 

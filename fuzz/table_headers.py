@@ -5,12 +5,12 @@ from contextlib import suppress
 import atheris
 from runner import as_file, fuzz
 
-from stockade.errors import InputError
+from stockade._util.errors import InputError
 
-with atheris.instrument_imports(include=["stockade.data"]):
-    from stockade.data.read import read_dataset
-    from stockade.data.schema import Schema
-    from stockade.data.unlabelled import read_unlabelled
+with atheris.instrument_imports(include=["stockade.io"]):
+    from stockade.io.read import read_dataset
+    from stockade.io.schema import Schema
+    from stockade.io.unlabelled import read_unlabelled
 
 SCHEMAS = [
     Schema(is_text=True, labels=("ham", "spam")),

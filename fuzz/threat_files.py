@@ -5,9 +5,9 @@ import pandas as pd
 from runner import as_file, fuzz
 
 with atheris.instrument_imports(include=["stockade.threat"]):
+    from stockade.threat.containers.containers import container_of
     from stockade.threat.inference import resolve
     from stockade.threat.model import ThreatModel
-    from stockade.threat.tables import table_of
 
 FRAME = pd.DataFrame({"n": [1, 5], "c": ["de", "fr"], "d": pd.to_datetime(["2024", "2025"])})
 VALUES = ["1", "-0.5", "true", "false", "inf", "nan", "9" * 400, '"up"', "2024-01-31", "12:00:00"]
@@ -25,7 +25,7 @@ def read_and_apply(content: bytes) -> None:
     written = threat.to_toml()
     assert ThreatModel.from_toml(as_file(written.encode(), "again.toml")).to_toml() == written
     threat.word_price("add")
-    table = table_of(FRAME)
+    table = container_of(FRAME)
     resolve(threat, table, {}, table)
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 SCRIPT = """
-from stockade.compiled import compiled
+from stockade._util.compiled import compiled
 print(compiled(lambda number: 2 * number)(21))
 """
 

@@ -9,10 +9,11 @@ import pytest
 from joblib.externals.loky import get_reusable_executor
 from sklearn.neural_network import MLPClassifier
 
-from stockade import audit, harden, parallel, poison, progress
-from stockade.atomic import write_together
+from stockade import audit, harden, poison
+from stockade._util import parallel, progress
+from stockade._util.atomic import write_together
+from stockade._util.interrupts import interruptible
 from stockade.defenses import AdversarialFeatureSelector, EvasionRetrainer, HiddenFeatureClassifier
-from stockade.interrupts import interruptible
 from stockade.models.subspaces import SubspaceEnsemble
 from tests.cli.conftest import run, table  # noqa: F401
 

@@ -9,7 +9,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from stockade import InputError, ThreatModel, audit, harden, parallel, probe, workers
+from stockade import InputError, ThreatModel, audit, harden, probe, workers
+from stockade._util import parallel
 from stockade.cli import main
 from stockade.defenses import AdversarialFeatureSelector
 from stockade.models.subspaces import SubspaceEnsemble

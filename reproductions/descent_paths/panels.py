@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.svm import SVC
 
 from stockade import ThreatModel
-from stockade.arrays import Floats, Ints
+from stockade._util.arrays import Floats, Ints
 
 SAMPLE = np.array([-3.0, 2.0])
 BOX = (-4.0, 4.0)

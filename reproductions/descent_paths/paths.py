@@ -7,13 +7,13 @@ import numpy as np
 
 from reproductions.descent_paths.panels import BUDGET, SAMPLE, Panel
 from stockade import evade
-from stockade.arrays import Floats
+from stockade._util.arrays import Floats
 from stockade.attacks.problem import Problem
-from stockade.attacks.smooth.attack import landscape_of
-from stockade.attacks.smooth.descent import Descent
-from stockade.attacks.smooth.region import Region
-from stockade.attacks.smooth.walk import Walk
-from stockade.attacks.survey import survey
+from stockade.attacks.solvers.smooth.attack import landscape_of
+from stockade.attacks.solvers.smooth.descent import Descent
+from stockade.attacks.solvers.smooth.region import Region
+from stockade.attacks.solvers.smooth.walk import DiscreteDescent
+from stockade.attacks.survey.survey import survey
 from stockade.detectors.detector import Detector
 
 # The attack works on batches, and this batch holds the sample alone.
@@ -76,7 +76,7 @@ def _descended(first_step: float, region: Region, start: Floats) -> tuple[Floats
 
 def _walked(region: Region, start: Floats) -> tuple[Floats, Floats]:
     # A walk changes its values in place.
-    walk, path = Walk(region, _ONLY, start.copy()), [start]
+    walk, path = DiscreteDescent(region, _ONLY, start.copy()), [start]
     for advance in (partial(walk.descend, _AIM, np.array([BUDGET])), partial(walk.prune, _AIM)):
         for _ in range(_STEPS):
             advance(steps=1)

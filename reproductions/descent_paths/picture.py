@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 
 from reproductions.descent_paths.panels import BOX, Panel, grid
 from reproductions.descent_paths.paths import Attempt, Outcome
-from stockade.arrays import Floats, Ints
+from stockade._util.arrays import Floats, Ints
 
 _RED, _BLUE = "#c4161c", "#0b4fa8"
 _VIEW = (-4.6, 4.6)

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from benchmarks.common import DATA, print_table
 from reproductions.good_words.study import TRAININGS, WORDS_ADDED, one_repeat
 from reproductions.options import parser_for
-from stockade import parallel
-from stockade.data.read import read_dataset
+from stockade._util import parallel
+from stockade.io.read import read_dataset
 
 
 def main(arguments=None):

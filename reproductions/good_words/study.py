@@ -7,12 +7,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from stockade import audit, draw_under_attack
-from stockade.data.splits import draw, split
 from stockade.defenses import MultipleInstanceLR
 from stockade.evaluation.good_words.statistics import WordStatistics, drawn_for_each
 from stockade.evaluation.metrics import threshold_at
 from stockade.models.words import word_vectorizer
-from stockade.threat.words import Tokenizer
+from stockade.samples.splits import draw, split
+from stockade.threat.text.words import Tokenizer
 
 WORDS_ADDED = (0, 10, 50, 100, 200, 500)
 TRAININGS = {"clean": 0.0, "with attacked spam": 0.5}

@@ -8,8 +8,8 @@ from sklearn.svm import SVC
 
 from reproductions.selection_study.design import Design, Samples
 from stockade import ThreatModel
-from stockade.arrays import Bools, Ints
-from stockade.data.splits import copy_groups
+from stockade._util.arrays import Bools, Ints
+from stockade.samples.splits import copy_groups
 
 _LARGEST_COUNT = 100
 

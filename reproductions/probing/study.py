@@ -8,11 +8,11 @@ import pandas as pd
 from sklearn.svm import LinearSVC
 
 from reproductions.probing.data import PLANE, SYNTHETIC, training_sets
-from stockade import parallel
-from stockade.evaluation.probing.attackers import ATTACKERS, explore
-from stockade.evaluation.probing.cubes import UnitCube
-from stockade.evaluation.probing.measures import Yardstick
+from stockade._util import parallel
 from stockade.models.designs import DESIGNS
+from stockade.probing.attackers import ATTACKERS, explore
+from stockade.probing.cubes import UnitCube
+from stockade.probing.measures import Yardstick
 
 RATES = ["attack_rate", "margin_density", "data_leak", "hidden_attack_rate"]
 _ATTACKERS_OF = {"ensemble": ("anchor", "confident"), "randomised": ("anchor", "retrying"),

@@ -13,7 +13,7 @@ from reproductions.selection_study.design import Design, Samples
 from reproductions.selection_study.measuring import measure_repeat
 from reproductions.selection_study.pictures import against_size, security_curves
 from reproductions.selection_study.tables import tables
-from stockade import parallel
+from stockade._util import parallel
 
 
 def parse(design: Design, data_file: str, arguments: Sequence[str] | None) -> argparse.Namespace:

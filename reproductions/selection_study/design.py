@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from stockade import ThreatModel
-from stockade.arrays import Bools
+from stockade._util.arrays import Bools
 
 ORDINARY, ADVERSARIAL = "ordinary", "adversarial"
 KNOWLEDGE = ("perfect", "limited")

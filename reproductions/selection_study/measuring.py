@@ -9,8 +9,8 @@ from sklearn.base import clone
 
 from reproductions.selection_study.design import FPR, HARDNESS_CAP, Design, Samples
 from stockade import audit
+from stockade._util.errors import InputError
 from stockade.defenses import AdversarialFeatureSelector
-from stockade.errors import InputError
 
 _COLUMNS = ["repeat", "selection", "size", "measure", "knowledge", "budget", "value"]
 

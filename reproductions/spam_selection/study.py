@@ -10,10 +10,10 @@ from sklearn.svm import LinearSVC
 
 from reproductions.selection_study.design import Design, Samples
 from stockade import ThreatModel
-from stockade.data.dataset import ReadOptions
-from stockade.data.read import read_dataset
-from stockade.data.splits import copy_groups
 from stockade.defenses import information_gain
+from stockade.io.options import ReadOptions
+from stockade.io.read import read_dataset
+from stockade.samples.splits import copy_groups
 
 DATA_FILE = "enron-spam-preprocessed.tar.xz"
 DESIGN = Design(

@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from stockade._util.errors import InputError
+    from stockade._util.parallel import workers
+    from stockade.api.audit import audit
+    from stockade.api.harden import harden
     from stockade.attacks.evade import evade
-    from stockade.defenses.hardening import harden
-    from stockade.errors import InputError
-    from stockade.evaluation.attacked_data import draw_under_attack
-    from stockade.evaluation.audit import audit
-    from stockade.evaluation.poisoning import poison
-    from stockade.models.saving import load, save
-    from stockade.monitoring.comparison import probe
+    from stockade.evaluation.poisoning.attacked_data import draw_under_attack
+    from stockade.evaluation.poisoning.curves import poison
+    from stockade.models.storage.saving import load, save
     from stockade.monitoring.monitor import Monitor
-    from stockade.parallel import workers
+    from stockade.probing.comparison import probe
     from stockade.threat.model import ThreatModel
 
 __all__ = [
@@ -33,18 +33,18 @@ __all__ = [
 
 # Exports load on first use, so that `stockade --help` does not wait for scikit-learn.
 _HOMES = {
-    "InputError": "stockade.errors",
+    "InputError": "stockade._util.errors",
     "Monitor": "stockade.monitoring.monitor",
     "ThreatModel": "stockade.threat.model",
-    "audit": "stockade.evaluation.audit",
-    "draw_under_attack": "stockade.evaluation.attacked_data",
+    "audit": "stockade.api.audit",
+    "draw_under_attack": "stockade.evaluation.poisoning.attacked_data",
     "evade": "stockade.attacks.evade",
-    "harden": "stockade.defenses.hardening",
-    "load": "stockade.models.saving",
-    "poison": "stockade.evaluation.poisoning",
-    "probe": "stockade.monitoring.comparison",
-    "save": "stockade.models.saving",
-    "workers": "stockade.parallel",
+    "harden": "stockade.api.harden",
+    "load": "stockade.models.storage.saving",
+    "poison": "stockade.evaluation.poisoning.curves",
+    "probe": "stockade.probing.comparison",
+    "save": "stockade.models.storage.saving",
+    "workers": "stockade._util.parallel",
 }
 
 

@@ -11,8 +11,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from stockade import ThreatModel, audit, evade
-from stockade.attacks.checking import MISMATCH
-from stockade.attacks.general import attack as general
+from stockade.attacks.checks.views import MISMATCH
+from stockade.attacks.solvers.black_box import attack as general
 from stockade.attacks.verifier import REFUTED, Verifier
 from tests import oracles
 
@@ -109,7 +109,7 @@ def test_the_challenge_refutes_a_solver_that_overlooks_a_move(monkeypatch, refut
     weights, rows = np.append(6, 1 + random.random(7)), np.ones((5, 8))
     model = oracles.linear(weights, 5 - weights.sum())
     monkeypatch.setattr(
-        "stockade.attacks.additive.moves._without_worse_jumps",
+        "stockade.attacks.solvers.additive.moves._without_worse_jumps",
         lambda moves: moves.take(np.flatnonzero(moves.column > 0)),
     )
     found = evade(model, rows, ThreatModel(norm, low=0, high=1, step=1))

@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from stockade import ThreatModel, evade
-from stockade.attacks.smooth import attack
+from stockade.attacks.solvers.smooth import attack
 from stockade.detectors.detector import Detector
-from stockade.detectors.surfaces import surface_of
+from stockade.detectors.views.surfaces import surface_of
 from tests import oracles
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -12,7 +12,7 @@ from sklearn.preprocessing import Normalizer
 from sklearn.svm import LinearSVC
 
 from stockade import ThreatModel, evade
-from stockade.attacks.terms import bounds
+from stockade.attacks.solvers.terms import bounds
 from tests import oracles
 
 MODELS = [

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from stockade import ThreatModel, evade
-from stockade.attacks.trees import attack
+from stockade.attacks.solvers.trees import attack
 from tests import oracles
 
 NORMS = ["l0", "l1", "l2"]

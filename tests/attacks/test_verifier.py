@@ -3,7 +3,7 @@ import pytest
 
 from stockade import ThreatModel
 from stockade.attacks.problem import Problem
-from stockade.attacks.survey import survey
+from stockade.attacks.survey.survey import survey
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.detector import Detector
 from stockade.threat.edits import Edits

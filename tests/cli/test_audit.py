@@ -94,7 +94,7 @@ def test_limited_knowledge_and_its_gate(run):
 
 @pytest.mark.usefixtures("table")
 def test_a_failed_surrogate_earns_no_pass(run, monkeypatch):
-    monkeypatch.setattr("stockade.evaluation.limited.lower_scores", lambda *_: True)
+    monkeypatch.setattr("stockade.evaluation.limited.attacker.lower_scores", lambda *_: True)
     gate = "--fail-under", "0.5@5", "--accept-uncertified"
     done = run("audit", "data.csv", "--knowledge", "limited", *gate, "--json")
     assert done.status == 1

@@ -14,8 +14,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from stockade.detectors.expectations import expectations_of
-from stockade.models.files import read_model
+from stockade.detectors.input_spec import input_spec_of
+from stockade.models.storage.files import read_model
 from tests.models.libraries import library
 
 COUNT = 160
@@ -106,7 +106,7 @@ def test_categories_in_any_order_with_one_absent_today(agrees, path, kind):
     agrees(path, model, X[X.channel != CATEGORIES[kind][1]])
     agrees(path, model, X[X.channel.isna()][:1], audit=False)
     for live_or_read in (model, read_model(Path(path))):
-        assert expectations_of(live_or_read).categories == {1: list(CATEGORIES[kind])}
+        assert input_spec_of(live_or_read).categories == {1: list(CATEGORIES[kind])}
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_integer_codes(agrees, path, is_named):
     else:
         model = classifier(path, feature_types=["q", "c"]).fit(training, y)
     agrees(path, saved(model, path), X.replace({"code": {2: 9}}))
-    assert set(expectations_of(model).categories[1]) & {1, 2, 5, 7}
+    assert set(input_spec_of(model).categories[1]) & {1, 2, 5, 7}
 
 
 @pytest.mark.parametrize("values", [STRINGS, [30, 10, 40, 20], [4, 1, 3, 2], [0, 1, 2, 3]])
@@ -153,7 +153,7 @@ def test_lightgbm_codes_beside_categories(agrees, values, order):
     X = X.iloc[:, ::order]
     model = classifier("lightgbm").fit(X, y, categorical_feature=["code", "channel"])
     agrees("lightgbm.txt", saved(model, "lightgbm.txt"), X)
-    known = expectations_of(model, X).categories
+    known = input_spec_of(model, X).categories
     assert {X.columns[at]: it for at, it in known.items()} == {
         "code": [0, 1, 2, 3],
         "channel": values,
@@ -181,7 +181,7 @@ def test_xgboost_names_that_are_not_ascii(agrees, run, values):
     X, y = frame(city=category(values))
     model = saved(classifier("xgboost").fit(X, y), "xgboost.json")
     agrees("xgboost.json", model, X)
-    assert expectations_of(model, X).categories == {1: values}
+    assert input_spec_of(model, X).categories == {1: values}
     # The file has only the start of the last name, so no attack could try that category.
     agrees("xgboost.json", model, X[X.city != values[-1]], audit=False)
     run("audit", "data.csv", "--model", "xgboost.json").assert_refused("not ASCII")
@@ -267,14 +267,14 @@ def test_a_booster_inside_another_model(agrees, path, wrapping):
         scaler = make_column_transformer((StandardScaler(), ["amount"]), remainder="passthrough")
         model = make_pipeline(scaler.set_output(transform="pandas"), classifier(path))
     agrees(path, saved(model.fit(X, y), path), X[X.channel != 1])
-    assert expectations_of(model).categories == {1: [3, 1, 4, 2], 2: STRINGS}
+    assert input_spec_of(model).categories == {1: [3, 1, 4, 2], 2: STRINGS}
 
 
 def test_histogram_boosting_with_categories_of_its_own(agrees):
     X, y = frame(channel=category(["07", "7", "NA", "web"]), code=category([30, 10]))
     model = saved(HistGradientBoostingClassifier(max_iter=5).fit(X, y), "model.skops")
     agrees("model.skops", model, X)
-    assert expectations_of(model).categories == {1: ["07", "7", "NA", "web"], 2: [10, 30]}
+    assert input_spec_of(model).categories == {1: ["07", "7", "NA", "web"], 2: [10, 30]}
 
 
 def test_lightgbm_takes_infinity_for_a_number(agrees, run):

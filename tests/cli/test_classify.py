@@ -13,9 +13,9 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 
 from stockade import load, save
-from stockade.data.read import read_dataset
+from stockade.io.read import read_dataset
 from stockade.models.recipes import featuriser
-from tests.data.pdfs import pdf_with
+from tests.io.pdfs import pdf_with
 
 TEXTS = ["Win cash, now", "No, see you at noon", "1,000 cash prizes", "Ok"]
 MIXED = ["id", "zip", "amount", "vip", "day", "comment", "label"]

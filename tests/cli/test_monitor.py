@@ -17,8 +17,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from stockade import InputError, Monitor, load, save
-from stockade.data.streaming import feed
 from stockade.defenses import HiddenFeatureClassifier
+from stockade.io.streaming import feed
 from stockade.monitoring import state_files
 from stockade.monitoring.monitor import carry_reference
 

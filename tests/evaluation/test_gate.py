@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer
 
 from stockade import InputError, ThreatModel
-from stockade.evaluation.examination import Examination
+from stockade.evaluation.auditor import Auditor
 from stockade.evaluation.gate import Gate
 from tests.oracles import linear
 
@@ -22,7 +22,7 @@ def hidden(rows):
 
 
 def verdict_on(model, gate, accepts=False, X=X, y=Y, threat=THREAT):
-    examination = Examination(X, y, None, threat, 50, 1, 0, gate=Gate.parse(gate, 50, accepts))
+    examination = Auditor(X, y, None, threat, 50, 1, 0, gate=Gate.parse(gate, 50, accepts))
     return examination.of(model, None, None).verdict
 
 

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
 from stockade import InputError, ThreatModel, audit
-from stockade.evaluation import limited
+from stockade.evaluation.limited import attacker
 from tests import oracles
 
 RANDOM = np.random.default_rng(0)
@@ -94,7 +94,7 @@ def test_no_surrogate_sees_a_copy_of_a_sample_that_it_attacks(monkeypatch):
         seen.append((rows, own))
         return "none"
 
-    monkeypatch.setattr(limited._Draw, "attack", attack)
+    monkeypatch.setattr(attacker._Draw, "attack", attack)
     audit(LogisticRegression().fit(X, Y), doubled, np.tile(Y, 2), **FEW)
     assert len(seen) == 6
     for rows, own in seen:

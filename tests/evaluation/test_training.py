@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from stockade.data.dataset import Dataset
-from stockade.data.splits import split
 from stockade.evaluation.training import train
+from stockade.samples.dataset import Dataset
+from stockade.samples.splits import split
 
 
 def noise(random, count):

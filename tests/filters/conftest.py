@@ -3,8 +3,8 @@ import os
 import numpy as np
 import pytest
 
-from stockade.data.dataset import ReadOptions
-from stockade.data.read import read_dataset
+from stockade.io.options import ReadOptions
+from stockade.io.read import read_dataset
 from tests.cli.conftest import run  # noqa: F401
 from tests.filters import daemons
 

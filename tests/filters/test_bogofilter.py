@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from stockade import ThreatModel, audit, evade
-from stockade.attacks.filters.ranking import Ranking
+from stockade._util.errors import InputError
 from stockade.attacks.problem import Problem
-from stockade.attacks.survey import survey
+from stockade.attacks.solvers.filters.ranking import Ranking
+from stockade.attacks.survey.survey import survey
 from stockade.detectors.detector import Detector
-from stockade.errors import InputError
 from stockade.filters import Bogofilter
 from stockade.threat.edits import Edits
 

@@ -1,10 +1,9 @@
 import pytest
 
 from stockade import audit, evade
+from stockade._util.errors import InputError
 from stockade.detectors.detector import ScoringError
-from stockade.detectors.filters import base
-from stockade.errors import InputError
-from stockade.filters import Command
+from stockade.filters import Command, base
 
 SPAM = b"Subject: offer\n\ncheap pills\ncheap watches\nmore pills\n"
 HAM = b"Subject: notes\n\nthe agenda\n"

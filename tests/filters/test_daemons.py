@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from stockade.detectors.filters.rspamd_settings import RULE
-from stockade.errors import InputError
+from stockade._util.errors import InputError
 from stockade.filters import Rspamd, SpamAssassin
+from stockade.filters.rspamd_settings import RULE
 from tests.filters import daemons
 
 SHORT = "--limit", 20, "--effort", 0.4, "--json"

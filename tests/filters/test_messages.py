@@ -5,13 +5,13 @@ from email import message_from_bytes
 import numpy as np
 import pytest
 
-from stockade.attacks.survey import survey_steps
-from stockade.data.contents import read_contents
-from stockade.data.mail import mail_text
-from stockade.data.splits import copy_groups
+from stockade.attacks.survey.survey import survey_steps
+from stockade.io.contents import read_contents
+from stockade.mail.parsing import mail_text
+from stockade.samples.containers import as_container
+from stockade.samples.splits import copy_groups
 from stockade.threat.edits import DISGUISE, Edits
-from stockade.threat.tables import as_container
-from stockade.threat.words import Lexicon, Tokenizer
+from stockade.threat.text.words import Lexicon, Tokenizer
 
 
 def prepared(messages, added, disguised):

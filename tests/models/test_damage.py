@@ -14,8 +14,8 @@ from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingCla
 from sklearn.svm import SVC
 
 from stockade import InputError
-from stockade.models.files import read_model
-from stockade.models.ubjson import parse_ubjson
+from stockade.models.storage.files import read_model
+from stockade.models.storage.ubjson import parse_ubjson
 from tests.models.libraries import library
 
 NUMBERS = np.random.default_rng(0).integers(0, 4, (200, 2))

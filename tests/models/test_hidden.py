@@ -8,8 +8,8 @@ from sklearn.preprocessing import MaxAbsScaler, Normalizer
 from sklearn.svm import LinearSVC
 
 from stockade import evade, load, save
-from stockade.data.examples import example
 from stockade.defenses import HiddenFeatureClassifier
+from stockade.io.examples.catalogue import example
 
 MAIL = example("mail", 0)
 TEXTS, LABELS = MAIL.samples[:300], MAIL.is_malicious[:300]

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 from stockade import InputError, load, save
 from stockade.defenses import MultipleInstanceLR
-from stockade.detectors.expectations import expectations_of
+from stockade.detectors.input_spec import input_spec_of
 from stockade.models.multiple_instance.likelihood import Objective
 from tests import oracles
 
@@ -78,7 +78,7 @@ def test_a_saved_model_still_reads_texts(tmp_path):
     save(model := MultipleInstanceLR("H").fit(TEXTS, Y), tmp_path / "model.skops")
     restored = load(tmp_path / "model.skops")
     np.testing.assert_array_equal(restored.predict_proba(TEXTS), model.predict_proba(TEXTS))
-    assert expectations_of(restored).reads_text
+    assert input_spec_of(restored).reads_text
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from stockade import InputError, evade, harden, load, save
-from stockade.data.examples import example
 from stockade.defenses import HiddenFeatureClassifier
+from stockade.io.examples.catalogue import example
 from stockade.monitoring import Monitor
 from stockade.monitoring.cusum import Cusum
 from stockade.monitoring.monitor import carry_reference

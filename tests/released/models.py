@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from stockade import ThreatModel, defenses, harden, load, save
-from stockade.defenses.bench import Bench
+from stockade.hardening.search import CandidateSearch
 from stockade.models.recipes import RECIPES, featuriser
 from tests.released import samples
 
@@ -129,7 +129,9 @@ def _winners():
         ("table", {"threat": THREAT, "max_features": 2}),
         ("texts", {}),
     ):
-        with mock.patch.object(Bench, "finished", autospec=True, side_effect=Bench.finished) as spy:
+        with mock.patch.object(
+            CandidateSearch, "finished", autospec=True, side_effect=CandidateSearch.finished
+        ) as spy:
             harden(_training(kind), LABELS, budget=3, effort=0.1, **options)
         bench, baseline = spy.call_args_list[0].args
         for entry in (baseline, *bench.entries):

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from stockade import ThreatModel, audit
-from stockade.evaluation.limited import LimitedKnowledge
+from stockade.evaluation.limited.attacker import LimitedKnowledge
 
 
 def linear(weights, bias):

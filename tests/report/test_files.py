@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from stockade import InputError
-from stockade.evaluation.result import Study
+from stockade.evaluation.result import AuditReport
 from stockade.report.files import output_names, write_outputs
 from stockade.workflows.outputs import check_outputs
 from tests.report.studies import of_costs
@@ -13,7 +13,7 @@ from tests.report.studies import of_costs
 
 @pytest.fixture(scope="module")
 def study():
-    return Study.of(
+    return AuditReport.of(
         of_costs([0, 1, 2, 2], threat={"columns": {1: {"direction": "fixed"}}}, budget=2)
     )
 

@@ -5,10 +5,10 @@ import pytest
 from matplotlib.figure import Figure
 
 from stockade import load
-from stockade.defenses.chance import Loss
-from stockade.defenses.outcome import Hardened, Trial
 from stockade.evaluation.metrics import Estimate
-from stockade.evaluation.result import Study
+from stockade.evaluation.result import AuditReport
+from stockade.hardening.chance import DetectionLoss
+from stockade.hardening.outcome import Hardened, Trial
 from stockade.report.files import write_outputs
 from stockade.report.gain import hardening_headline
 from stockade.report.hardening import HardeningPart
@@ -32,7 +32,9 @@ def audited(name, costs, detection):
 
 def hardened(before=(1, 3), after=(5, 7), loss=0.004, chosen=3, **changes):
     audits = audited("baseline", before, 0.9), audited("hardened", after, 0.9 - loss)
-    outcome = Hardened(linear([1], 0), *audits, TRIALS, TRIALS[chosen], 0.01, Loss(loss, 0.01))
+    outcome = Hardened(
+        linear([1], 0), *audits, TRIALS, TRIALS[chosen], 0.01, DetectionLoss(loss, 0.01)
+    )
     return replace(outcome, **changes)
 
 
@@ -51,8 +53,8 @@ def hardened(before=(1, 3), after=(5, 7), loss=0.004, chosen=3, **changes):
             {"loss": 0.03},
             "Hardening lost 3 points of clean detection, over the limit of 1 point, and by",
         ),
-        ({"own_loss": Loss(0.05, 0.01)}, "Hardening lost 5 points"),
-        ({"loss": 0.05, "own_loss": Loss(0, 0.01)}, "Hardening raised false positives"),
+        ({"own_loss": DetectionLoss(0.05, 0.01)}, "Hardening lost 5 points"),
+        ({"loss": 0.05, "own_loss": DetectionLoss(0, 0.01)}, "Hardening raised false positives"),
         ({"after": (1, 2)}, "Hardening did not help: on held-out samples, hardness was 2, and "),
         ({"after": (1, 3), "chosen": 0}, "No defence helped, so the model is the baseline."),
         (
@@ -167,6 +169,6 @@ def test_plot_and_notebook_show_both_models():
 
 def test_the_model_is_written_with_the_report(tmp_path):
     outcome = hardened()
-    written = write_outputs(replace(Study.of(outcome.after), hardening=outcome), tmp_path)
+    written = write_outputs(replace(AuditReport.of(outcome.after), hardening=outcome), tmp_path)
     assert sorted(written) == sorted(tmp_path.iterdir())
     assert load(tmp_path / "model.skops").predict([[-1], [1]]).tolist() == [0, 1]

@@ -2,8 +2,8 @@ from math import inf
 
 import pytest
 
+from stockade.report.formatting import cost_at_most, percent
 from stockade.report.headline import headline
-from stockade.report.wording import cost_at_most, percent
 from tests.report.studies import loosened, of_costs, of_mail
 
 

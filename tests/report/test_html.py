@@ -5,8 +5,8 @@ from math import inf
 import pytest
 from bs4 import BeautifulSoup
 
-from stockade.evaluation.gate import Verdict
-from stockade.evaluation.result import DataSummary, Study
+from stockade.evaluation.gate import GateResult
+from stockade.evaluation.result import AuditReport, DataSummary
 from stockade.report.html import report_html
 from stockade.report.samples import excerpt
 from stockade.report.text import summary
@@ -16,7 +16,7 @@ HOSTILE = "<script>x</script><img src=x> $\\frac$ [bold] {{7*7}} \x1b[2J\x9b\u20
 
 
 def page_of(*results, show_samples=True):
-    study = replace(Study.of(results[0]), results=results).showing(show_samples)
+    study = replace(AuditReport.of(results[0]), results=results).showing(show_samples)
     return BeautifulSoup(report_html(study), "html.parser")
 
 
@@ -92,7 +92,7 @@ def test_users_text_is_inert(kind, tmp_path):
         # Arrow's strings, which pandas keeps names in, cannot hold a lone surrogate.
         result = of_costs([1], label=HOSTILE[:-1], names=[HOSTILE[:-1]], name=HOSTILE)
     data = DataSummary(2, 1, 1, sources=(HOSTILE,), notes=(HOSTILE,), warnings=(HOSTILE,))
-    study = Study(data, (result,), [HOSTILE], (Verdict(HOSTILE, True, True, HOSTILE),))
+    study = AuditReport(data, (result,), [HOSTILE], (GateResult(HOSTILE, True, True, HOSTILE),))
     study = study.showing(True)
     for html in (report_html(study), report_html(study.showing(False)), result._repr_html_()):
         assert not BeautifulSoup(html, "html.parser").select("script, img")

@@ -6,17 +6,17 @@ import pytest
 from bs4 import BeautifulSoup
 from matplotlib.figure import Figure
 
-from stockade.evaluation.result import Study
+from stockade.evaluation.result import AuditReport
+from stockade.report.formatting import cost_between, interval
 from stockade.report.html import report_html
 from stockade.report.record import study_json
 from stockade.report.text import summary
-from stockade.report.wording import cost_between, interval
 from tests.report.studies import loosened, of_costs, with_draws
 
 
 def rows_in_each_output(result):
     """For the terminal, repr, report and notebook: the first figure beside each label."""
-    study = Study.of(result)
+    study = AuditReport.of(result)
     for text in (summary(study), repr(result)):
         lines = (re.split(r" {3,}", line.strip()) for line in text.splitlines())
         yield {cells[0]: cells[1] for cells in lines if cells[1:]}
@@ -51,7 +51,9 @@ def test_a_limited_attacker_that_fails_shows_no_bare_figure():
 
 
 def test_json_has_both_ends():
-    (model,) = json.loads(study_json(Study.of(loosened(of_costs([2, 8]), None, [1, 6]))))["models"]
+    (model,) = json.loads(study_json(AuditReport.of(loosened(of_costs([2, 8]), None, [1, 6]))))[
+        "models"
+    ]
     assert (model["certified_hardness"], model["hardness"]) == (3.5, 5)
     assert (model["certified_median_cost"], model["median_cost"]) == (1, 2)
 
@@ -61,7 +63,7 @@ def test_json_has_both_ends():
     [(0, "0 to 3 changed columns"), (1.5, "2 to 3 changed columns"), (3, "3 changed columns")],
 )
 def test_the_cost_of_a_sample_is_an_interval(lower_bound, price):
-    page = report_html(Study.of(loosened(of_costs([3]), None, [lower_bound])))
+    page = report_html(AuditReport.of(loosened(of_costs([3]), None, [lower_bound])))
     assert BeautifulSoup(page, "html.parser").select_one(".title b").text == price
 
 

@@ -6,7 +6,7 @@ import pytest
 from bs4 import BeautifulSoup
 from matplotlib.figure import Figure
 
-from stockade.evaluation.result import Study
+from stockade.evaluation.result import AuditReport
 from stockade.report.headline import headline
 from stockade.report.html import report_html
 from stockade.report.plots import curves_svg, shown_up_to
@@ -49,7 +49,7 @@ def test_a_surrogate_that_fails_makes_no_model_look_safe(perfect):
 
 
 def test_every_output_has_both_attackers(result):
-    study = Study.of(result)
+    study = AuditReport.of(result)
     pages = words(report_html(study)), words(result._repr_html_())
     for text in (summary(study), repr(result), *pages):
         limited, known = text.rpartition("With limited knowledge")[2].split("With perfect", 1)
@@ -60,7 +60,7 @@ def test_every_output_has_both_attackers(result):
 
 
 def test_a_limited_evasion_is_never_called_cheapest(perfect):
-    page = words(report_html(Study.of(with_draws(perfect, [1, 2]))))
+    page = words(report_html(AuditReport.of(with_draws(perfect, [1, 2]))))
     assert "first budget that got through" in page
     assert "cheapest" not in page
 
@@ -93,7 +93,7 @@ def test_many_models_get_a_panel_for_each_attacker(result):
 
 def test_json_describes_the_limited_curve(result, perfect):
     (model,), (plain,) = (
-        json.loads(study_json(Study.of(it)))["models"] for it in (result, perfect)
+        json.loads(study_json(AuditReport.of(it)))["models"] for it in (result, perfect)
     )
     assert (model["knowledge"], plain["knowledge"]) == ("limited", "perfect")
     assert (model["hardness"], model["unknown"]) == (3, 1)

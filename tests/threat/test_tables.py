@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stockade.threat.cells import cells_of
+from stockade.threat.containers.cells import cells_of
+from stockade.threat.containers.containers import container_of
 from stockade.threat.edits import Edits
-from stockade.threat.tables import table_of
 
 TYPES = ["float64", "int64", "float32", "bool", "Int64", "uint8", "float64", "object", "int64"]
 
@@ -29,7 +29,9 @@ def test_columns_set_together_are_as_if_set_one_by_one(seed):
         mine, cells = edits.columns == column, cells_of(frame[column], None)
         expected.isetitem(column, cells.written(rows, edits.owners[mine], edits.values[mine]))
 
-    pd.testing.assert_frame_equal(table_of(frame).rebuild(edits, {}), expected, check_exact=True)
+    pd.testing.assert_frame_equal(
+        container_of(frame).rebuild(edits, {}), expected, check_exact=True
+    )
     pd.testing.assert_frame_equal(frame, before)
 
 
@@ -37,6 +39,6 @@ def test_columns_of_mixed_types_keep_their_places_when_all_change():
     frame = pd.DataFrame(np.arange(24).reshape(2, 12)).astype({3: float, 4: float, 9: float})
     columns = np.arange(12)
     edits = Edits(np.array([1, 0]), 0 * columns, columns, columns + 0.5)
-    rebuilt = table_of(frame).rebuild(edits, {})
+    rebuilt = container_of(frame).rebuild(edits, {})
     assert rebuilt.to_numpy().tolist() == [(columns + 0.5).tolist(), columns.tolist()]
     assert rebuilt.index.tolist() == [1, 0]

@@ -6,10 +6,10 @@ import httpx
 import pytest
 
 from stockade import ThreatModel
-from stockade.data.examples import example
-from stockade.data.splits import draw, split
-from stockade.defenses.goal import Goal
-from stockade.workbench.api import Bench
+from stockade.hardening.goal import Goal
+from stockade.io.examples.catalogue import example
+from stockade.samples.splits import draw, split
+from stockade.workbench.api import Workbench
 from stockade.workbench.panel import Course
 from stockade.workbench.server import Listener, application, new_tokens
 from stockade.workbench.store import Store
@@ -20,7 +20,7 @@ from stockade.workbench.teaching import Teacher
 class Served:
     url: str
     tokens: dict
-    bench: Bench
+    bench: Workbench
     tester: httpx.Client
     administrator: httpx.Client
     stranger: httpx.Client
@@ -51,7 +51,7 @@ def serve(course, panel, tmp_path):
     def serve(retrain=None):
         store, tokens = Store(tmp_path / "workbench.db"), new_tokens()
         teacher = Teacher(panel, retrain or (lambda: course.panel(store.labelled(), {})))
-        bench, listener = Bench(teacher, store, course.goal), Listener.at("127.0.0.1", 0)
+        bench, listener = Workbench(teacher, store, course.goal), Listener.at("127.0.0.1", 0)
         server = listener.server(application(bench, tokens))
         thread = threading.Thread(target=server.run, args=[[listener.socket]])
         thread.start()

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from stockade import load
-from stockade.data.read import read_dataset
+from stockade.io.read import read_dataset
 from stockade.workbench import guard
 from stockade.workbench.api import LONGEST_TEXT
 

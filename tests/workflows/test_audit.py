@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 from stockade import InputError
 from stockade.workflows.audit import AuditJob, run_audit
-from stockade.workflows.inputs import Source
+from stockade.workflows.inputs import DataSource
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def job(tmp_path):
     frame = pd.DataFrame({"links": links, "label": np.where(links > 4, "spam", "ham")})
     frame.to_csv(tmp_path / "data.csv", index=False)
     skops.io.dump(LogisticRegression().fit(frame[["links"]], frame.label), tmp_path / "m.skops")
-    return {"source": Source((tmp_path / "data.csv",)), "model": tmp_path / "m.skops"}
+    return {"source": DataSource((tmp_path / "data.csv",)), "model": tmp_path / "m.skops"}
 
 
 def test_a_model_file_is_examined_on_every_row(job):

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from stockade import InputError
 from stockade.workflows.harden import HardenJob, run_harden
-from stockade.workflows.inputs import Source
+from stockade.workflows.inputs import DataSource
 
 LINKS = pd.DataFrame({"links": np.arange(200) / 8})
 IS_FRAUD = LINKS.links >= 15
@@ -29,7 +29,7 @@ def handed(tmp_path, monkeypatch):
 
     def handed(**options):
         with pytest.raises(HandedOverError) as stopped:
-            run_harden(HardenJob(Source((tmp_path / "data.csv",)), **options))
+            run_harden(HardenJob(DataSource((tmp_path / "data.csv",)), **options))
         return stopped.value.args
 
     monkeypatch.setattr("stockade.workflows.harden.harden_split", stop)

@@ -6,10 +6,10 @@ import pytest
 
 from stockade import InputError
 from stockade.workflows.audit import AuditJob
-from stockade.workflows.inputs import Source
+from stockade.workflows.inputs import DataSource
 from stockade.workflows.outputs import check_outputs, produce, produce_probing
 
-DATA, TAKEN = Source((Path("data.csv"),)), Path("out/result.json")
+DATA, TAKEN = DataSource((Path("data.csv"),)), Path("out/result.json")
 
 
 @pytest.fixture(autouse=True)
@@ -33,8 +33,8 @@ def files(tmp_path, monkeypatch):
         {"model": Path("soft")},
         {"threat": Path("hard")},
         {"good_words": ("random,out/result.json",)},
-        {"source": Source((TAKEN,))},
-        {"source": Source(DATA.paths, test=(Path("folder"),))},
+        {"source": DataSource((TAKEN,))},
+        {"source": DataSource(DATA.paths, test=(Path("folder"),))},
     ],
 )
 def test_an_input_is_refused_as_an_output_before_the_work(producer, options):
@@ -47,7 +47,7 @@ def test_an_input_is_refused_as_an_output_before_the_work(producer, options):
 
 def test_earlier_outputs_beside_an_input_may_be_replaced():
     Path("out/data.csv").touch()
-    job = AuditJob(Source((Path("out/data.csv"),)), model=Path("missing"))
+    job = AuditJob(DataSource((Path("out/data.csv"),)), model=Path("missing"))
     check_outputs(Path("out"), ["result.json"], job)
     with pytest.raises(InputError, match="read as input"):
         check_outputs(Path("out"), ["data.csv"], job)

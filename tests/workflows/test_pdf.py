@@ -6,12 +6,12 @@ import skops.io
 from sklearn.linear_model import LogisticRegression
 
 from stockade import InputError
-from stockade.data.dataset import ReadOptions
+from stockade.io.options import ReadOptions
 from stockade.workflows.audit import AuditJob, run_audit
-from stockade.workflows.inputs import Source
+from stockade.workflows.inputs import DataSource
 from stockade.workflows.job import Job
 from stockade.workflows.threat import suggest_threat
-from tests.data.pdfs import pdf_with
+from tests.io.pdfs import pdf_with
 
 
 def write_pdfs(folder, sizes, *extra):
@@ -42,7 +42,7 @@ def columns_of(study):
 def test_a_model_gets_its_own_columns_and_keywords_are_only_added(folder, tmp_path):
     (folder / "malicious/cut.pdf").write_bytes(pdf_with()[:300])
     model = saved_model(tmp_path, {"/Unseen": -1, "/JS": 2, "/Font": -0.5})
-    study = run_audit(AuditJob(Source((folder,)), model))
+    study = run_audit(AuditJob(DataSource((folder,)), model))
     assert columns_of(study) == ["/Unseen", "/JS", "/Font"]
     assert study.results[0].evasions.cost.tolist() == [2, 4, 6, 8, 10, 12, 14, 16]
     assert (study.data.samples, study.data.malicious, study.data.benign) == (17, 8, 8)
@@ -51,7 +51,7 @@ def test_a_model_gets_its_own_columns_and_keywords_are_only_added(folder, tmp_pa
 def test_a_threat_file_replaces_the_default(folder, tmp_path):
     (tmp_path / "threat.toml").write_text('norm = "l0"')
     model = saved_model(tmp_path, {"/JS": 2})
-    study = run_audit(AuditJob(Source((folder,)), model, threat=tmp_path / "threat.toml"))
+    study = run_audit(AuditJob(DataSource((folder,)), model, threat=tmp_path / "threat.toml"))
     assert study.results[0].evasions.cost.tolist() == [1] * 8
 
 
@@ -61,11 +61,11 @@ def test_a_threat_file_replaces_the_default(folder, tmp_path):
 )
 def test_a_model_of_other_features_is_refused(folder, tmp_path, name, is_named, message):
     with pytest.raises(InputError, match=message):
-        run_audit(AuditJob(Source((folder,)), saved_model(tmp_path, {name: 1}, is_named)))
+        run_audit(AuditJob(DataSource((folder,)), saved_model(tmp_path, {name: 1}, is_named)))
 
 
 def test_a_keyword_of_held_out_files_is_no_column(folder):
-    job = AuditJob(Source((folder,)), train="lr")
+    job = AuditJob(DataSource((folder,)), train="lr")
     before = run_audit(job)
     for name in before.names:
         path = folder.parent / name
@@ -78,13 +78,13 @@ def test_a_keyword_of_held_out_files_is_no_column(folder):
 
 def test_keywords_of_test_files_and_dropped_ones_are_no_columns(folder, tmp_path):
     test = write_pdfs(tmp_path / "later", [20, 21], "/Late")
-    source = Source((folder,), (test,), options=ReadOptions(drop=("/Page",)))
+    source = DataSource((folder,), (test,), options=ReadOptions(drop=("/Page",)))
     columns = columns_of(run_audit(AuditJob(source, train="lr")))
     assert {"/JS", "/Late", "/Page"}.intersection(columns) == {"/JS"}
 
 
 def test_the_suggested_threat_is_the_default(folder):
-    suggestion = suggest_threat(Job(Source((folder,))))
+    suggestion = suggest_threat(Job(DataSource((folder,))))
     rule = {"low": 0, "high": 100, "step": 1, "direction": "up"}
     assert tomllib.loads(suggestion.toml) == {"format": 1, "norm": "l1", "default": rule}
     assert any("can only add keywords" in note for note in suggestion.notes)

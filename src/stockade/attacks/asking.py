@@ -5,10 +5,10 @@ import warnings
 import numpy as np
 from scipy import sparse
 
-from stockade.arrays import Bools, Floats
+from stockade._util.arrays import Bools, Floats
+from stockade._util.errors import InputError
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import ScoringError
-from stockade.errors import InputError
 from stockade.threat.edits import Edits
 
 _MOST_IN_A_BATCH = 10_000

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stockade import parallel, progress
-from stockade.arrays import Ints
+from stockade._util import parallel, progress
+from stockade._util.arrays import Ints
 from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import Findings, Verifier
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from stockade._util.errors import InputError
+from stockade._util.interrupts import interruptible
 from stockade.attacks.evasions import Evasions
-from stockade.attacks.methods import cheapest_evasions
 from stockade.attacks.problem import Problem
-from stockade.attacks.survey import survey
+from stockade.attacks.runner import cheapest_evasions
+from stockade.attacks.survey.survey import survey
 from stockade.detectors.detector import Detector
-from stockade.errors import InputError
-from stockade.interrupts import interruptible
+from stockade.samples.containers import as_container
 from stockade.threat.model import ThreatModel
-from stockade.threat.tables import as_container
 
 _NO_RANGES = (
     "flagged samples alone show too little of their ranges, so some evasions go beyond them; "

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from stockade.arrays import Bools, Floats
+from stockade._util.arrays import Bools, Floats
+from stockade._util.formatting import counted
 from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import Verifier
-from stockade.data.wording import counted
 from stockade.threat.edits import DISGUISE, Edits
 from stockade.threat.limits import exceeds
 from stockade.threat.space import Space

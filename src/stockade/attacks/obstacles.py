@@ -2,8 +2,8 @@
 
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
-from stockade.detectors.linear import linear_head
-from stockade.detectors.tree_models import forest_of
+from stockade.detectors.views.linear import linear_head
+from stockade.detectors.views.tree_models import forest_of
 
 _EXACT = "linear models, naive Bayes and trees get exact proofs"
 

@@ -8,17 +8,17 @@ from functools import cached_property
 from numbers import Real
 from typing import Any
 
-from stockade.arrays import Bools, Floats, Ints
-from stockade.detectors.curves import with_curves_checked
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector
-from stockade.detectors.linear import feature_steps
-from stockade.detectors.probes import Prober
-from stockade.detectors.tracing import Trace
-from stockade.detectors.wiring import Wiring
-from stockade.errors import InputError
+from stockade.detectors.pipeline.analysis import PipelineAnalysis
+from stockade.detectors.pipeline.curves import with_curves_checked
+from stockade.detectors.pipeline.feature_map import FeatureMap
+from stockade.detectors.pipeline.probes import FeatureProber
+from stockade.detectors.views.linear import feature_steps
+from stockade.threat.containers.containers import MailList, container_of
 from stockade.threat.edits import Edits
 from stockade.threat.space import Space
-from stockade.threat.tables import MailList, table_of
 
 # Told the candidates that a budget bought, it says which of them got through.
 Judge = Callable[[Edits, float], Bools]
@@ -41,7 +41,7 @@ class Problem:
     """
 
     detector: Detector
-    trace: Trace
+    trace: PipelineAnalysis
     space: Space
     scores: Floats
     flagged: Bools
@@ -65,9 +65,9 @@ class Problem:
         return self.targets[self.flagged[self.targets]]
 
     @cached_property
-    def wiring(self) -> Wiring | None:
+    def wiring(self) -> FeatureMap | None:
         """The trace's wiring, as far as it holds for all that the attacker can reach."""
-        probe = Prober(feature_steps(self.detector), self.space)
+        probe = FeatureProber(feature_steps(self.detector), self.space)
         return self.trace.wiring and with_curves_checked(self.trace.wiring, probe)
 
     def counting_afresh(self) -> "Problem":
@@ -81,11 +81,13 @@ class Problem:
         table = self.space.table
         if not isinstance(table, MailList):
             return self
-        return replace(self, space=replace(self.space, table=table_of(table.texts[0])))
+        return replace(self, space=replace(self.space, table=container_of(table.texts[0])))
 
     def against(self, detector: Detector, targets: Ints | None = None) -> "Problem":
         """The same samples and threat, for another model. It scores them only given `targets`."""
-        trace = Trace(feature_steps(detector), self.space.table.width, self.space.lexicons)
+        trace = PipelineAnalysis(
+            feature_steps(detector), self.space.table.width, self.space.lexicons
+        )
         other = replace(self, detector=detector, trace=trace)
         if targets is None:
             return other

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stockade.arrays import Bools, Floats, Ints, groups
+from stockade._util.arrays import Bools, Floats, Ints, groups
 from stockade.attacks.asking import Refusals, answers
 from stockade.attacks.problem import Problem
 from stockade.threat.edits import Edits

@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 import stockade
+from stockade._util.errors import InputError
+from stockade._util.interrupts import interruptible
 from stockade.cli.audit import audit
 from stockade.cli.classify import classify
 from stockade.cli.harden import harden
@@ -17,8 +19,6 @@ from stockade.cli.serve import serve
 from stockade.cli.streams import complain, is_debugging, show
 from stockade.cli.threat import threat
 from stockade.cli.watchdog import INTERRUPTED, ended_by_ctrl_c
-from stockade.errors import InputError
-from stockade.interrupts import interruptible
 
 _COMMANDS = (audit, harden, probe, classify, monitor, serve, threat)
 _BAD_INPUT = 2

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stockade.atomic import write_together
+from stockade._util.atomic import write_together
 from stockade.cli import options
 from stockade.cli.audit import Threshold
 from stockade.cli.streams import complain, one_line, show, working
@@ -49,7 +49,7 @@ def classify(
 ) -> None:
     """Print each sample's name, score and label as CSV."""
     with working():
-        from stockade.data.dataset import ReadOptions
+        from stockade.io.options import ReadOptions
         from stockade.workflows.classify import ClassifyJob, run_classify
         from stockade.workflows.outputs import check_outputs
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stockade.atomic import check_writable, write_together
+from stockade._util.atomic import check_writable, write_together
 from stockade.cli import options
 from stockade.cli.audit import Threshold
 from stockade.cli.classify import Each, FirstColumn, Label, Model
@@ -62,7 +62,7 @@ def monitor(
     """Watch unlabelled traffic for signs of evasion. Exits with 1 on an alarm."""
     with ExitStack() as whole_run:
         with working():
-            from stockade.data.dataset import ReadOptions
+            from stockade.io.options import ReadOptions
             from stockade.monitoring.state_files import locked
             from stockade.workflows.classify import ClassifyJob
             from stockade.workflows.monitor import MonitorJob, Watch

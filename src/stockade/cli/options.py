@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from stockade.workflows.inputs import Source
+    from stockade.workflows.inputs import DataSource
 
 reading = partial(typer.Option, rich_help_panel="Data")
 modelling = partial(typer.Option, rich_help_panel="Model")
@@ -83,9 +83,9 @@ def source_of(
     malicious: Malicious,
     text: Text,
     drop: Drop,
-) -> "Source":
-    from stockade.data.dataset import ReadOptions
-    from stockade.workflows.inputs import Source
+) -> "DataSource":
+    from stockade.io.options import ReadOptions
+    from stockade.workflows.inputs import DataSource
 
     options = ReadOptions(label, malicious, tuple(text or ()), tuple(drop or ()))
-    return Source(tuple(data or ()), tuple(test or ()), example, options)
+    return DataSource(tuple(data or ()), tuple(test or ()), example, options)

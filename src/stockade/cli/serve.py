@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
+from stockade._util.errors import missing_extra
 from stockade.cli import options
 from stockade.cli.streams import complain, show, working
 from stockade.cli.watchdog import exit_at_once
-from stockade.errors import missing_extra
 
 serving = partial(typer.Option, rich_help_panel="Server")
 
@@ -59,7 +59,7 @@ def serve(
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise missing_extra("the workbench", "web")
     with working(jobs):
-        from stockade.defenses.goal import Goal
+        from stockade.hardening.goal import Goal
         from stockade.threat.model import ThreatModel
         from stockade.workbench.preparing import bench_for, saved_member
         from stockade.workbench.server import Listener, application, new_tokens

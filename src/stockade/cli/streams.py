@@ -18,10 +18,10 @@ from typing import TextIO
 
 import typer
 
-from stockade import progress
-from stockade.data.wording import printable
-from stockade.errors import InputError
-from stockade.interrupts import stop_if_interrupted
+from stockade._util import progress
+from stockade._util.errors import InputError
+from stockade._util.formatting import printable
+from stockade._util.interrupts import stop_if_interrupted
 
 _STDOUT, _STDERR = 1, 2
 
@@ -60,7 +60,7 @@ def working(jobs: int = 1, scheduler: str | None = None) -> Iterator[Callable[[s
 
     Announcements go there even if it is not, and so does all that is told to the function yielded.
     """
-    from stockade.parallel import workers
+    from stockade._util.parallel import workers
 
     with nullcontext(complain) if is_debugging() else _quietly() as tell, workers(jobs, scheduler):
         yield tell

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from stockade.cli.streams import complain, one_line, show
 
 if TYPE_CHECKING:
-    from stockade.evaluation.result import Study
+    from stockade.evaluation.result import AuditReport
 
 
-def show_study(study: "Study", written: list[Path], as_json: bool, if_unwritten: str) -> None:
+def show_study(study: "AuditReport", written: list[Path], as_json: bool, if_unwritten: str) -> None:
     from stockade.report.record import study_json
     from stockade.report.text import summary, verdict_line
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NoReturn
 
-from stockade import interrupts
+from stockade._util import interrupts
 
 INTERRUPTED = 130
 _SECONDS_TO_STOP = 3.0

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stockade.arrays import Floats
-from stockade.attacks.survey import survey_steps
-from stockade.detectors.wiring import Shape
+from stockade._util.arrays import Floats
+from stockade.attacks.survey.survey import survey_steps
+from stockade.detectors.pipeline.feature_map import Dependence
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach
 
@@ -35,10 +35,10 @@ def reach_through(
     up, down = (np.where(is_word, price, np.where(way[column], limits.cost[column], np.inf))
                 for price, way in ((add, limits.up), (disguise, limits.down)))  # fmt: skip
 
-    is_unordered = (wiring.shape > Shape.MONOTONE) | (wiring.scale == 0)
+    is_unordered = (wiring.shape > Dependence.MONOTONE) | (wiring.scale == 0)
     is_unordered |= ~is_word & limits.is_category[column]
     up, down = (np.where(is_unordered, np.minimum(up, down), price) for price in (up, down))
-    is_proportional = ~is_word & ~is_unordered & (wiring.shape <= Shape.AFFINE)
+    is_proportional = ~is_word & ~is_unordered & (wiring.shape <= Dependence.AFFINE)
     raw, scale = Reach.within(limits).take(column), np.where(is_proportional, wiring.scale, 1)
     return Reach(
         np.where(is_proportional, raw.rise * scale, spans / up),

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import entr
 
-from stockade.arrays import Bools, Floats
+from stockade._util.arrays import Bools, Floats
 from stockade.models.labels import two_classes
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach, limits_on

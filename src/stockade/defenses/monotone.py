@@ -7,11 +7,11 @@ from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import Pipeline
 
-from stockade.arrays import Ints
+from stockade._util.arrays import Ints
+from stockade._util.errors import InputError
+from stockade._util.interrupts import interruptible
 from stockade.defenses.exposure import reach_through
-from stockade.detectors.anatomy import flattened
-from stockade.errors import InputError
-from stockade.interrupts import interruptible
+from stockade.detectors.pipeline.parts import flattened
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
 from stockade.threat.model import ThreatModel

@@ -10,18 +10,18 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
-from stockade import progress
-from stockade.attacks.methods import cheapest_evasions
+from stockade._util import progress
+from stockade._util.interrupts import interruptible
 from stockade.attacks.problem import Problem
-from stockade.attacks.survey import survey
-from stockade.data.dataset import stacked, take_rows
-from stockade.detectors.anatomy import flattened, pipeline_of, transformed
+from stockade.attacks.runner import cheapest_evasions
+from stockade.attacks.survey.survey import survey
 from stockade.detectors.detector import Detector
-from stockade.interrupts import interruptible
+from stockade.detectors.pipeline.parts import flattened, pipeline_of, transformed
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
+from stockade.samples.containers import as_container
+from stockade.samples.dataset import stacked, take_rows
 from stockade.threat.model import ThreatModel
-from stockade.threat.tables import as_container
 
 # Any evasion will do for training, so the search for the very cheapest is cut short.
 _EFFORT = 0.05
@@ -91,7 +91,7 @@ class EvasionRetrainer(Delegating):
         is_pipeline = isinstance(model, Pipeline)
         head, steps = (model[-1], flattened(model.steps[:-1])) if is_pipeline else (model, [])
         seed = int(check_random_state(self.random_state).randint(2**31))
-        drill = Drill(malicious, self.threat, self.budget, self.rounds, self.samples, seed)
+        drill = RetrainingPlan(malicious, self.threat, self.budget, self.rounds, self.samples, seed)
         X = as_container(X)
         drill.retrain(steps, head, X, transformed(tuple(steps), X), np.asarray(y).ravel())
         self.estimator_ = model
@@ -99,7 +99,7 @@ class EvasionRetrainer(Delegating):
 
 
 @dataclass(frozen=True)
-class Drill:
+class RetrainingPlan:
     """As `EvasionRetrainer` takes them."""
 
     malicious: Any

@@ -10,15 +10,16 @@ from sklearn.base import BaseEstimator, is_outlier_detector
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from stockade.arrays import Bools, Floats
-from stockade.data.dataset import count_of, take_rows
-from stockade.data.labels import malicious_label
-from stockade.detectors.anatomy import Features, dissect
+from stockade._util.arrays import Bools, Floats
+from stockade._util.errors import InputError, failing_as
 from stockade.detectors.estimators import EstimatorScorer
-from stockade.detectors.filters.base import FilterScorer, MailFilter
+from stockade.detectors.filter_scorer import FilterScorer
 from stockade.detectors.functions import FunctionScorer, booster_function
-from stockade.errors import InputError, failing_as
-from stockade.models.versions import naming_versions
+from stockade.detectors.pipeline.parts import Features, dissect
+from stockade.filters.base import MailFilter
+from stockade.models.storage.versions import naming_versions
+from stockade.samples.dataset import count_of, take_rows
+from stockade.samples.labels import malicious_label
 
 _ASKED_TWICE = 256
 _GIVEN = "the samples"

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from stockade.arrays import Bools, Floats
-from stockade.data.labels import malicious_label
-from stockade.detectors.anatomy import Features, dissect, peel, transformed
-from stockade.errors import InputError
+from stockade._util.arrays import Bools, Floats
+from stockade._util.errors import InputError
+from stockade.detectors.pipeline.parts import Features, dissect, peel, transformed
+from stockade.samples.labels import malicious_label
 
 _UNSATURATED = 5
 

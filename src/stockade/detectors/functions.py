@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from stockade.arrays import Bools, Floats
-from stockade.data.labels import malicious_label, meaning, spelling
-from stockade.errors import InputError
+from stockade._util.arrays import Bools, Floats
+from stockade._util.errors import InputError
+from stockade.samples.labels import malicious_label, meaning, spelling
 
 NEEDS_THRESHOLD = (
     "the model returns scores, so it needs a threshold (--threshold, or threshold=) or, in an "

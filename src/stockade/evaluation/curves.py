@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stockade.arrays import Floats
+from stockade._util.arrays import Floats
 from stockade.attacks.evasions import Evasions
 from stockade.threat.limits import TOLERANCE
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stockade.arrays import Bools
+from stockade._util.arrays import Bools
+from stockade._util.errors import InputError
 from stockade.attacks.evasions import Evasions
-from stockade.attacks.methods import search_if_refuted, solved
 from stockade.attacks.obstacles import way_to_a_proof
 from stockade.attacks.problem import Problem
-from stockade.errors import InputError
+from stockade.attacks.runner import search_if_refuted, solved
 from stockade.evaluation.curves import cautious_rate, certified_rate, detection_rate
 from stockade.threat.limits import exceeds
 
@@ -48,7 +48,7 @@ class Gate:
 
     def check(
         self, name: str, problem: Problem, evasions: Evasions, limited: Evasions | None = None
-    ) -> "Verdict":
+    ) -> "GateResult":
         """`evasions` are those of perfect knowledge, whose proofs hold for a `limited` one too."""
         if limited is None or not self.accepts_uncertified:
             verdict = self._of_perfect_knowledge(name, problem, evasions)
@@ -61,13 +61,13 @@ class Gate:
         standing = "; certified" if certified else "; not certified" if passed else ""
         ranges = " within the ranges seen" if _ranges_to_open(problem).any() else ""
         aside = f"with perfect knowledge, {self._found(evasions):.1%} is detected{ranges}"
-        return Verdict(
+        return GateResult(
             name, passed, certified, f"with limited knowledge, {reason}{standing}; {aside}"
         )
 
-    def _of_perfect_knowledge(self, name: str, problem: Problem, seen: Evasions) -> "Verdict":
+    def _of_perfect_knowledge(self, name: str, problem: Problem, seen: Evasions) -> "GateResult":
         if exceeds(self.rate, self._found(seen)):
-            return Verdict(name, False, False, self._by_evasions(seen)[1])
+            return GateResult(name, False, False, self._by_evasions(seen)[1])
         undeclared, evasions = _ranges_to_open(problem), seen
         is_proven_within = not exceeds(self.rate, float(certified_rate(seen, self.cost)))
         if undeclared.any() and (is_proven_within or self.accepts_uncertified):
@@ -79,22 +79,24 @@ class Gate:
                 f"under {self._required}; if an attacker cannot go there, "
                 f"{_declaring(seen, passed if passed.any() else undeclared)}"
             )
-            return Verdict(name, False, False, reason)
+            return GateResult(name, False, False, reason)
 
         proven, measured = float(certified_rate(evasions, self.cost)), self._measured(evasions)
         if not exceeds(self.rate, proven):
-            return Verdict(name, True, True, f"{measured}; certified, since {proven:.1%} is proven")
+            return GateResult(
+                name, True, True, f"{measured}; certified, since {proven:.1%} is proven"
+            )
         would_pass, reason = self._by_evasions(evasions)
         if self.accepts_uncertified:
             unproven = f"; not certified, since only {proven:.1%} is proven" if would_pass else ""
-            return Verdict(name, would_pass, False, reason + unproven)
+            return GateResult(name, would_pass, False, reason + unproven)
         if is_proven_within:
             cure = f"the proof holds within the ranges seen, so {_declaring(seen, undeclared)}"
         else:
             cure = way_to_a_proof(problem, evasions)
         cure += "; --accept-uncertified would pass on the evasions found" if would_pass else ""
         reason = f"{measured}, but only {proven:.1%} is proven, under {self._required}; {cure}"
-        return Verdict(name, False, False, reason)
+        return GateResult(name, False, False, reason)
 
     def _by_evasions(self, evasions: Evasions) -> tuple[bool, str]:
         """Whether the evasions found leave enough detected, and the figures."""
@@ -120,7 +122,7 @@ class Gate:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateResult:
     model: str
     passed: bool
     certified: bool

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stockade.arrays import Bools, Floats
-from stockade.data.labels import malicious_label, spelling
-from stockade.detectors.anatomy import Features
+from stockade._util.arrays import Bools, Floats
+from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector, classes_of
-from stockade.errors import InputError
+from stockade.detectors.pipeline.parts import Features
 from stockade.evaluation import metrics
+from stockade.samples.labels import malicious_label, spelling
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from stockade.arrays import Floats
+from stockade._util.arrays import Floats
 
 USUAL_FPR = 0.01
 _CONFIDENCE = 0.95

@@ -5,10 +5,10 @@ from time import perf_counter
 
 import numpy as np
 
-from stockade.data.dataset import Dataset
-from stockade.detectors.anatomy import Features, peel, transformed
 from stockade.detectors.detector import Detector
+from stockade.detectors.pipeline.parts import Features, peel, transformed
 from stockade.evaluation.training import Trained
+from stockade.samples.dataset import Dataset
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from stockade.arrays import Floats
+from stockade._util.arrays import Floats
 from stockade.attacks.evasions import Evasions
 from stockade.evaluation import curves
-from stockade.evaluation.findings import Lever, levers
-from stockade.evaluation.gate import Verdict
+from stockade.evaluation.gate import GateResult
 from stockade.evaluation.good_words.curves import GoodWordCurve
-from stockade.evaluation.limited import LimitedKnowledge
+from stockade.evaluation.levers import Lever, levers
+from stockade.evaluation.limited.attacker import LimitedKnowledge
 from stockade.evaluation.metrics import Estimate
 from stockade.threat.describe import ThreatSummary, summarise
 
 if TYPE_CHECKING:
-    from stockade.defenses.outcome import Hardened
     from stockade.evaluation.performance import Performance
-    from stockade.evaluation.poisoning import PoisoningCurve
+    from stockade.evaluation.poisoning.curves import PoisoningCurve
+    from stockade.hardening.outcome import Hardened
 
 ThresholdOrigin = Literal["model", "given", "training", "evaluation"]
 
@@ -75,7 +75,7 @@ class AuditResult:
     limited: LimitedKnowledge | None = None
     perfect: "AuditResult | None" = None
     good_words: tuple[GoodWordCurve, ...] = ()
-    verdict: Verdict | None = None
+    verdict: GateResult | None = None
     on_whole_table: str | None = None
 
     @cached_property
@@ -146,23 +146,23 @@ class AuditResult:
         """Write a self-contained report. Only with `show_samples` does it quote the samples."""
         from stockade.report.files import write_html
 
-        write_html(Study.of(self).showing(show_samples), path)
+        write_html(AuditReport.of(self).showing(show_samples), path)
 
     def to_json(self, path: str | PathLike[str], show_samples: bool = False) -> None:
         """Write every figure as JSON. `show_samples` is as for `to_html`."""
         from stockade.report.files import write_json
 
-        write_json(Study.of(self).showing(show_samples), path)
+        write_json(AuditReport.of(self).showing(show_samples), path)
 
     def __repr__(self) -> str:
         from stockade.report.text import brief
 
-        return brief(Study.of(self))
+        return brief(AuditReport.of(self))
 
     def _repr_html_(self) -> str:
         from stockade.report.html import notebook_html
 
-        return notebook_html(Study.of(self))
+        return notebook_html(AuditReport.of(self))
 
 
 def _median(costs: Floats) -> float:
@@ -190,7 +190,7 @@ class DataSummary:
 
 
 @dataclass(frozen=True)
-class Study:
+class AuditReport:
     """Audits of one or more models on the same samples: all that a report shows.
 
     `names` says where each malicious sample came from, where that is known, and `positions` says
@@ -210,14 +210,14 @@ class Study:
     positions: list[str] | None = field(default=None, repr=False)
 
     @property
-    def verdicts(self) -> tuple[Verdict, ...]:
+    def verdicts(self) -> tuple[GateResult, ...]:
         return tuple(result.verdict for result in self.results if result.verdict)
 
     @classmethod
-    def of(cls, result: AuditResult) -> "Study":
+    def of(cls, result: AuditResult) -> "AuditReport":
         malicious, benign = len(result.evasions), result.benign_count
         return cls(DataSummary(malicious + benign, malicious, benign), (result,))
 
-    def showing(self, samples: bool) -> "Study":
+    def showing(self, samples: bool) -> "AuditReport":
         """The same study, whose outputs do or do not show the samples."""
         return replace(self, data=replace(self.data, shows_samples=samples))

@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from stockade import parallel, progress
-from stockade.arrays import Bools, Floats, Ints
-from stockade.data.dataset import Dataset
-from stockade.data.splits import Lopsided, copy_groups, folds, is_common
+from stockade._util import parallel, progress
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector
-from stockade.errors import InputError
 from stockade.evaluation.metrics import USUAL_FPR, threshold_at
 from stockade.models.recipes import RECIPES, featuriser
+from stockade.samples.dataset import Dataset
+from stockade.samples.splits import Lopsided, copy_groups, folds, is_common
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stockade.arrays import Bools, Floats, one_thread
-from stockade.errors import InputError
+from stockade._util.arrays import Bools, Floats, one_thread
+from stockade._util.errors import InputError
 from stockade.models.labels import two_classes
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach, limits_on

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.svm import LinearSVC, OneClassSVM
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stockade.arrays import Floats
-from stockade.errors import InputError
+from stockade._util.arrays import Floats
+from stockade._util.errors import InputError
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.models.labels import two_classes
 from stockade.models.subspaces import SubspaceEnsemble

@@ -15,12 +15,12 @@ from sklearn.preprocessing import Normalizer
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from stockade.arrays import Floats, Ints
-from stockade.data.dataset import is_numeric, take_columns
-from stockade.errors import InputError
-from stockade.interrupts import interruptible
+from stockade._util.arrays import Floats, Ints
+from stockade._util.errors import InputError
+from stockade._util.interrupts import interruptible
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
+from stockade.samples.dataset import is_numeric, take_columns
 
 # Of a row's length, in single precision.
 _ROUNDING = 1e-5

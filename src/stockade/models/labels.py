@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 
-from stockade.data.labels import malicious_label, meaning
-from stockade.errors import InputError
+from stockade._util.errors import InputError
+from stockade.samples.labels import malicious_label, meaning
 
 
 def two_classes(y: Any, malicious: Any) -> tuple[Any, Any]:

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
-from stockade.errors import InputError
+from stockade._util.errors import InputError
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 from stockade.models.words import word_vectorizer
 

@@ -10,11 +10,11 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import check_consistent_length, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stockade.arrays import Bools, Floats, one_thread
-from stockade.data.dataset import is_numeric, take_columns
-from stockade.errors import InputError
-from stockade.interrupts import interruptible
+from stockade._util.arrays import Bools, Floats, one_thread
+from stockade._util.errors import InputError
+from stockade._util.interrupts import interruptible
 from stockade.models.labels import two_classes
+from stockade.samples.dataset import is_numeric, take_columns
 
 
 class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

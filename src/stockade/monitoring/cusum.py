@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import betaincinv, rel_entr
 
-from stockade.arrays import Bools, Ints
-from stockade.errors import InputError
+from stockade._util.arrays import Bools, Ints
+from stockade._util.errors import InputError
 
 # Most of the allowed risk goes to a misleading reference set, since that is the dearer to rule out.
 _FOR_THE_REFERENCE = 0.8

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stockade.data.dataset import count_of, take_rows
-from stockade.errors import InputError
-from stockade.interrupts import interruptible
+from stockade._util.errors import InputError
+from stockade._util.interrupts import interruptible
 from stockade.monitoring.cusum import Cusum
 from stockade.monitoring.signals import (
     Disagreement,
@@ -25,7 +24,8 @@ from stockade.monitoring.signals import (
 )
 from stockade.monitoring.state import Climb, Reference, State, Suspect
 from stockade.monitoring.state_files import StateFiles, read_state
-from stockade.threat.tables import as_container
+from stockade.samples.containers import as_container
+from stockade.samples.dataset import count_of, take_rows
 
 _SUSPECTS = 100
 _SHIFTS = 10

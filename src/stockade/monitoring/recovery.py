@@ -8,16 +8,16 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import FixedThresholdClassifier
 
-from stockade.arrays import Bools, Floats, Ints
-from stockade.data.dataset import count_of, stacked, take_rows
-from stockade.data.splits import folds
-from stockade.detectors.anatomy import peel, pipeline_of, transformed
-from stockade.errors import InputError
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.errors import InputError
+from stockade._util.interrupts import interruptible
+from stockade.detectors.pipeline.parts import peel, pipeline_of, transformed
 from stockade.evaluation.metrics import USUAL_FPR, proportion, threshold_at
-from stockade.interrupts import interruptible
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.monitoring.signals import Disagreement, aligned, detector_for, hidden_part
-from stockade.threat.tables import as_container
+from stockade.samples.containers import as_container
+from stockade.samples.dataset import count_of, stacked, take_rows
+from stockade.samples.splits import folds
 
 _FOLDS = 3
 # The attack samples among the new labels are few, so they count this many times.

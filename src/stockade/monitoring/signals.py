@@ -8,17 +8,17 @@ import pandas as pd
 from scipy import sparse
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
-from stockade.arrays import Bools, Floats, Ints
-from stockade.data.dataset import is_numeric, take_rows
-from stockade.data.splits import copy_groups
-from stockade.data.wording import quoted_list
-from stockade.detectors.anatomy import dissect, peel, transformed
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.errors import InputError
+from stockade._util.formatting import quoted_list
 from stockade.detectors.detector import Detector, ScoringError
-from stockade.errors import InputError
+from stockade.detectors.pipeline.parts import dissect, peel, transformed
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.models.recipes import featuriser
 from stockade.models.subspaces import SubspaceEnsemble, in_margin
-from stockade.threat.tables import table_of
+from stockade.samples.dataset import is_numeric, take_rows
+from stockade.samples.splits import copy_groups
+from stockade.threat.containers.containers import container_of
 
 
 @dataclass(frozen=True)
@@ -195,7 +195,7 @@ def _fitted_featuriser(samples: Any) -> Any:
         return _Standardiser(samples)
     if isinstance(samples, pd.DataFrame) and is_numeric(samples):
         return _Standardiser(samples)
-    table = table_of(samples)
+    table = container_of(samples)
     texts = [table.name(column) for column in table.texts]
     return featuriser(samples, texts).fit(samples)
 

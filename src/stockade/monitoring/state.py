@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stockade.arrays import Floats
-from stockade.errors import InputError
+from stockade._util.arrays import Floats
+from stockade._util.errors import InputError
 
 FORMAT = 1
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from stockade.atomic import write_one
-from stockade.errors import InputError
+from stockade._util.atomic import write_one
+from stockade._util.errors import InputError
 from stockade.monitoring.state import State
 
 _Where = str | os.PathLike[str]

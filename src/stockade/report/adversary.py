@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from stockade.data.labels import YES, spelling
-from stockade.data.wording import counted
-from stockade.evaluation.result import Study
-from stockade.report.wording import within_budget
+from stockade._util.formatting import counted
+from stockade.evaluation.result import AuditReport
+from stockade.report.formatting import within_budget
+from stockade.samples.labels import YES, spelling
 
 
 @dataclass(frozen=True)
 class AdversaryPart:
-    study: Study
+    study: AuditReport
     key: str = "adversary"
 
     def lines(self) -> list[str]:

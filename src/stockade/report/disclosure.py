@@ -10,18 +10,18 @@ from dataclasses import fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from stockade._util.formatting import word_set
+from stockade._util.privacy import ADDRESS, LONG_RUN, NUMBER, masked, stretches
 from stockade.attacks.evasions import Alteration
-from stockade.data.private import ADDRESS, LONG_RUN, NUMBER, masked, stretches
-from stockade.data.wording import word_set
-from stockade.evaluation.findings import Lever, levers
-from stockade.evaluation.result import AuditResult, DataSummary, Study
+from stockade.evaluation.levers import Lever, levers
+from stockade.evaluation.result import AuditReport, AuditResult, DataSummary
 from stockade.threat.describe import ColumnGroup, ThreatSummary, summarise
 from stockade.threat.space import Space
 
 if TYPE_CHECKING:
-    from stockade.monitoring.findings import Probing
     from stockade.monitoring.monitor import Monitor, Shift
     from stockade.monitoring.state import Suspect
+    from stockade.probing.findings import ProbeResult
 
 GOOD_WORDS_SHOWN = 20
 _DIGITS_OF_A_POSITION = 8
@@ -33,7 +33,7 @@ _HOST = re.compile(r"(?:[\w-]+\.)+[^\W\d_]{2,}")
 _IN_ANY_ADDRESS = word_set("http https ftp www com org net html htm php")
 
 
-def disclosed(study: Study) -> Study:
+def disclosed(study: AuditReport) -> AuditReport:
     """The study as its outputs show it."""
     if study.data.shows_samples:
         return study
@@ -47,7 +47,7 @@ def disclosed(study: Study) -> Study:
     )
 
 
-def disclosed_probing(probing: "Probing") -> "Probing":
+def disclosed_probing(probing: "ProbeResult") -> "ProbeResult":
     """What probing found, as its outputs show it."""
     if probing.data.shows_samples:
         return probing

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from stockade._util.formatting import counted, listed
 from stockade.attacks.evasions import Evasions
-from stockade.data.wording import counted, listed
 from stockade.evaluation import curves
 from stockade.evaluation.metrics import Estimate
-from stockade.evaluation.result import AuditResult, Study
+from stockade.evaluation.result import AuditReport, AuditResult
+from stockade.report.formatting import cost_between, interval, number, percent
 from stockade.report.knowledge import draws_of, notes_of, with_perfect_knowledge
-from stockade.report.wording import cost_between, interval, number, percent
 
 STATUSES = ("missed", "evaded", "safe", "unknown")
 
@@ -162,7 +162,7 @@ def how_to_read(results: Sequence[AuditResult]) -> str:
     )
 
 
-def scope(study: Study) -> str:
+def scope(study: AuditReport) -> str:
     """What was read, trained on and examined."""
     data, first = study.data, study.results[0]
 

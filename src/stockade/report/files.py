@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from stockade import atomic
-from stockade.evaluation.result import Study
-from stockade.models.saving import model_bytes
+from stockade._util import atomic
+from stockade.evaluation.result import AuditReport
+from stockade.models.storage.saving import model_bytes
 from stockade.report.html import report_html
 from stockade.report.record import study_json
 
@@ -13,15 +13,15 @@ _RENDERERS = {"report.html": report_html, "result.json": study_json}
 _MODEL = "model.skops"
 
 
-def write_html(study: Study, path: str | os.PathLike[str]) -> None:
+def write_html(study: AuditReport, path: str | os.PathLike[str]) -> None:
     atomic.write_one(path, report_html(study))
 
 
-def write_json(study: Study, path: str | os.PathLike[str]) -> None:
+def write_json(study: AuditReport, path: str | os.PathLike[str]) -> None:
     atomic.write_one(path, study_json(study))
 
 
-def write_outputs(study: Study, folder: Path) -> list[Path]:
+def write_outputs(study: AuditReport, folder: Path) -> list[Path]:
     """Write the report, the JSON and any hardened model, and return their paths."""
     contents: dict[str, atomic.Content] = {name: it(study) for name, it in _RENDERERS.items()}
     if study.hardening:

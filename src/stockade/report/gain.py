@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from stockade.data.wording import counted
-from stockade.defenses.outcome import Hardened, Trial
+from stockade._util.formatting import counted
 from stockade.evaluation.metrics import allowed_false_positives
 from stockade.evaluation.result import AuditResult
+from stockade.hardening.outcome import Hardened, Trial
+from stockade.report.formatting import counted_change, interval, number, percent, points
 from stockade.report.headline import Headline
-from stockade.report.wording import counted_change, interval, number, percent, points
 from stockade.threat.limits import exceeds
 
 _FEW = 10

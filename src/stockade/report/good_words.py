@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from stockade.data.wording import counted
+from stockade._util.formatting import counted
 from stockade.evaluation.good_words.curves import MOST_WORDS, GoodWordCurve
 from stockade.evaluation.good_words.writing import Writer
 from stockade.evaluation.result import AuditResult
 from stockade.report.disclosure import GOOD_WORDS_SHOWN
+from stockade.report.formatting import percent, priced, shortened
 from stockade.report.panels import Line, in_percent, panel
-from stockade.report.wording import percent, priced, shortened
 
 _MEANINGS = {
     "frequent": "The words most frequent in ham",

@@ -5,15 +5,15 @@ from typing import Any
 
 from markupsafe import Markup
 
-from stockade.defenses.outcome import Hardened, Trial
+from stockade.hardening.outcome import Hardened, Trial
 from stockade.report import plots, trade_off
+from stockade.report.formatting import percent
 from stockade.report.gain import described, hardness_of, rate_of, settings_of
-from stockade.report.wording import percent
 from stockade.threat.limits import exceeds
 
 
 @dataclass(frozen=True)
-class Candidate:
+class TrialRow:
     """A trial as a table shows it. `remark` says what became of it, if anything."""
 
     trial: Trial
@@ -66,14 +66,14 @@ class HardeningPart:
         return rate_of(self.hardened)
 
     @property
-    def candidates(self) -> list[Candidate]:
+    def candidates(self) -> list[TrialRow]:
         """All of them, with those of one defence together."""
         groups = trade_off.by_defence(self.hardened).values()
         trials = [self.hardened.trials[0], *(trial for group in groups for trial in group)]
         return list(map(self._candidate, trials))
 
     @property
-    def leading(self) -> list[Candidate]:
+    def leading(self) -> list[TrialRow]:
         """The baseline, and of each defence the hardest within the limit, or else the nearest."""
         best = (max(it, key=self._merit) for it in trade_off.by_defence(self.hardened).values())
         return list(map(self._candidate, (self.hardened.trials[0], *best)))
@@ -100,13 +100,13 @@ class HardeningPart:
             -trial.loss if is_over else trial.hardness,
         )
 
-    def _candidate(self, trial: Trial) -> Candidate:
+    def _candidate(self, trial: Trial) -> TrialRow:
         remarks = {
             "chosen": trial is self.hardened.chosen,
             "over the limit": self._is_over(trial),
         }
         remark = ", ".join(text for text, holds in remarks.items() if holds)
-        return Candidate(trial, settings_of(trial), hardness_of(trial), remark)
+        return TrialRow(trial, settings_of(trial), hardness_of(trial), remark)
 
     def _record_of(self, trial: Trial) -> dict[str, Any]:
         return {

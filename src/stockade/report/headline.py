@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from stockade.data.wording import counted
+from stockade._util.formatting import counted
 from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult
+from stockade.report.formatting import counted_change, percent, priced, within_budget
 from stockade.report.knowledge import what_it_achieved, with_perfect_knowledge
-from stockade.report.wording import counted_change, percent, priced, within_budget
 
 # Labels that read well in "half the ... gets through".
 _MASS_NOUNS = frozenset("abuse fraud junk malware phishing spam".split())

@@ -7,15 +7,15 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from stockade.evaluation.result import AuditResult, Study
-from stockade.report import figures, knowledge, plots, rules, samples, wording
+from stockade.evaluation.result import AuditReport, AuditResult
+from stockade.report import figures, formatting, knowledge, plots, rules, samples
 from stockade.report.disclosure import disclosed
 from stockade.report.parts import finding_of, parts_of
 from stockade.report.versions import versions
 from stockade.threat.describe import ThreatSummary
 
 
-def report_html(study: Study) -> str:
+def report_html(study: AuditReport) -> str:
     study = disclosed(study)
     results = study.results
     return _render(
@@ -30,12 +30,12 @@ def report_html(study: Study) -> str:
     )
 
 
-def notebook_html(study: Study) -> str:
+def notebook_html(study: AuditReport) -> str:
     """A fragment: the finding, the curve and the main figures."""
     return _render("notebook.html", disclosed(study))
 
 
-def _render(template: str, study: Study, **context: Any) -> str:
+def _render(template: str, study: AuditReport, **context: Any) -> str:
     results = study.results
     end = plots.shown_up_to(results)
     perfect = knowledge.with_perfect_knowledge(results)
@@ -77,18 +77,18 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         # Every value passes through here, so no template can forget to disarm one.
-        finalize=lambda value: value if isinstance(value, Markup) else wording.inert(value),
+        finalize=lambda value: value if isinstance(value, Markup) else formatting.inert(value),
     )
     jinja.filters.update(
         allowed_moves=rules.allowed_moves,
         cell=samples.cell_text,
         colour=plots.colour,
         detected_at=figures.detected_at,
-        duration=wording.duration,
-        number=wording.number,
-        percent=wording.percent,
-        points=wording.points,
+        duration=formatting.duration,
+        number=formatting.number,
+        percent=formatting.percent,
+        points=formatting.points,
         price_of_moves=rules.price_of_moves,
-        shortened=wording.shortened,
+        shortened=formatting.shortened,
     )
     return jinja

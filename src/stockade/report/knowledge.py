@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from stockade._util.formatting import counted
 from stockade.attacks.evasions import Evasions
-from stockade.data.wording import counted
 from stockade.evaluation.result import AuditResult
-from stockade.report.wording import cost_at_most, percent, priced, within_budget
+from stockade.report.formatting import cost_at_most, percent, priced, within_budget
 
 
 def with_perfect_knowledge(results: Sequence[AuditResult]) -> list[AuditResult]:

@@ -6,12 +6,12 @@ from dataclasses import asdict
 
 import numpy as np
 
-from stockade.data.private import masked
-from stockade.data.wording import counted
+from stockade._util.formatting import counted
+from stockade._util.privacy import masked
 from stockade.monitoring.monitor import Monitor
 from stockade.monitoring.signals import Disagreement, MarginDensity
 from stockade.report.disclosure import disclosed_alarm
-from stockade.report.wording import inert, number, percent, shortened
+from stockade.report.formatting import inert, number, percent, shortened
 
 _FORMAT = 1
 _SUSPECTS_SHOWN = 10

@@ -1,11 +1,11 @@
 """The parts that follow the figures. Most belong to only some studies.
 
-To add one, give `Study` a field, write a `Part` and its template, and list it in `parts_of`.
+To add one, give `AuditReport` a field, write a `Part` and its template, and list it in `parts_of`.
 """
 
 from typing import Any, Protocol
 
-from stockade.evaluation.result import Study
+from stockade.evaluation.result import AuditReport
 from stockade.report.adversary import AdversaryPart
 from stockade.report.gain import hardening_headline
 from stockade.report.good_words import GoodWordsPart
@@ -27,7 +27,7 @@ class Part(Protocol):
         """Its object in the JSON."""
 
 
-def parts_of(study: Study) -> list[Part]:
+def parts_of(study: AuditReport) -> list[Part]:
     parts: list[Part] = []
     if study.hardening:
         parts.append(HardeningPart(study.hardening))
@@ -40,5 +40,5 @@ def parts_of(study: Study) -> list[Part]:
     return [*parts, AdversaryPart(study)]
 
 
-def finding_of(study: Study) -> Headline:
+def finding_of(study: AuditReport) -> Headline:
     return hardening_headline(study.hardening) if study.hardening else headline(study.results)

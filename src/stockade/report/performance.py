@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stockade.evaluation.performance import Performance
-from stockade.report.wording import duration, percent
+from stockade.report.formatting import duration, percent
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from stockade.arrays import Floats
+from stockade._util.arrays import Floats
 from stockade.attacks.evasions import Evasions
 from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult
+from stockade.report.formatting import counted_change, inert, shortened
 from stockade.report.knowledge import draws_of
-from stockade.report.wording import counted_change, inert, shortened
 
 # In inches. Text would shrink with a scaled plot, so a phone gets one of its own.
 WIDE, NARROW = (8.4, 3.9), (3.7, 3.1)

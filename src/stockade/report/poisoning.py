@@ -7,10 +7,10 @@ from typing import Any
 from markupsafe import Markup
 
 from stockade.evaluation.metrics import USUAL_FPR
-from stockade.evaluation.poisoning import PoisoningCurve
-from stockade.evaluation.poisons import GOOD_WORDS, STUFFING
+from stockade.evaluation.poisoning.curves import PoisoningCurve
+from stockade.evaluation.poisoning.poisons import GOOD_WORDS, STUFFING
+from stockade.report.formatting import percent, shortened
 from stockade.report.panels import Line, in_percent, panel
-from stockade.report.wording import percent, shortened
 
 _TITLES = {
     "mislabelled": "Malicious samples labelled as benign",

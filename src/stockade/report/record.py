@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stockade.evaluation import curves
-from stockade.evaluation.result import AuditResult, Study
+from stockade.evaluation.result import AuditReport, AuditResult
 from stockade.report.disclosure import disclosed
 from stockade.report.figures import STATUSES
 from stockade.report.knowledge import notes_of
@@ -19,7 +19,7 @@ from stockade.report.versions import versions
 FORMAT = 1
 
 
-def study_json(study: Study) -> str:
+def study_json(study: AuditReport) -> str:
     study = disclosed(study)
     first = study.results[0]
     labels = {"malicious_label": first.malicious_label, "benign_label": first.benign_label}

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from stockade.data.wording import counted
+from stockade._util.formatting import counted
+from stockade.report.formatting import number
 from stockade.report.samples import cell_text
-from stockade.report.wording import number
 
 _DIRECTIONS = {"any": "", "up": "only upwards", "down": "only downwards"}
 _VALUES_SHOWN = 8

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from stockade.attacks.evasions import Alteration, Evasions
-from stockade.evaluation.result import Study
+from stockade.evaluation.result import AuditReport
 from stockade.report.disclosure import masked_changes
-from stockade.report.wording import priced_between, shortened
-from stockade.threat.words import Piece
+from stockade.report.formatting import priced_between, shortened
+from stockade.threat.text.words import Piece
 
 _QUANTILES = (0.1, 0.5, 0.9)
 _OPENING = 160
@@ -38,7 +38,7 @@ class Sample:
     cells: list[tuple[Alteration, str]]
 
 
-def telling_samples(evasions: Evasions, study: Study) -> list[Sample]:
+def telling_samples(evasions: Evasions, study: AuditReport) -> list[Sample]:
     """A cheap evasion, a typical one and a dear one; fewer if they make the same changes."""
     evaded = np.flatnonzero(evasions.status == "evaded")
     ranked = evaded[np.argsort(evasions.cost[evaded], kind="stable")].tolist()
@@ -77,7 +77,7 @@ def _elided(text: str, opening: int) -> Excerpt:
     return [("kept", start), ("elided", ""), ("kept", end)]
 
 
-def _sample(evasions: Evasions, at: int, study: Study) -> Sample:
+def _sample(evasions: Evasions, at: int, study: AuditReport) -> Sample:
     space, edits, made = evasions.space, evasions.edits, evasions.changes(at)
     row, in_full = int(edits.rows[at]), study.data.shows_samples
     changes = made if in_full else masked_changes(made, space)

@@ -2,7 +2,7 @@
 
 import re
 
-from stockade.data.wording import printable
+from stockade._util.formatting import printable
 
 _FORMULA = re.compile(r"\s*[-+=@]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")

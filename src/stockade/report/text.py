@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from stockade.evaluation.gate import Verdict
-from stockade.evaluation.result import AuditResult, Study
+from stockade.evaluation.gate import GateResult
+from stockade.evaluation.result import AuditReport, AuditResult
 from stockade.report import figures
 from stockade.report.disclosure import disclosed
+from stockade.report.formatting import inert, shortened
 from stockade.report.knowledge import what_is_known
 from stockade.report.parts import finding_of, parts_of
-from stockade.report.wording import inert, shortened
 
 _LONGEST_NAME = 30
 _MODELS_ABREAST = 3
 
 
-def summary(study: Study) -> str:
+def summary(study: AuditReport) -> str:
     """What the command prints."""
     study = disclosed(study)
     return paragraphs(
@@ -33,7 +33,7 @@ def summary(study: Study) -> str:
     )
 
 
-def brief(study: Study) -> str:
+def brief(study: AuditReport) -> str:
     """What a result prints in Python, where the caller knows the data."""
     study = disclosed(study)
     results = study.results
@@ -42,16 +42,16 @@ def brief(study: Study) -> str:
     return paragraphs(_finding(study), known, _tables(results), *_parts(study), notes)
 
 
-def verdict_line(verdict: Verdict) -> str:
+def verdict_line(verdict: GateResult) -> str:
     outcome = "passed" if verdict.passed else "FAILED"
     return inert(f"Gate {outcome} for {verdict.model}: {verdict.reason}.")
 
 
-def _parts(study: Study) -> list[str]:
+def _parts(study: AuditReport) -> list[str]:
     return [inert_lines(part.lines()) for part in parts_of(study)]
 
 
-def _finding(study: Study) -> str:
+def _finding(study: AuditReport) -> str:
     found = finding_of(study)
     return inert_lines([found.sentence, found.basis, *found.others])
 

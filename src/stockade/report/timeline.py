@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stockade.monitoring.rounds import Timeline
+from stockade.probing.rounds import Timeline
 from stockade.report import plots
 from stockade.report.panels import in_percent
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from stockade.defenses.outcome import Hardened, Trial
+from stockade.hardening.outcome import Hardened, Trial
 from stockade.report.plots import colour, lighten_frame, svg_of
 
 _INK = "#1c2128"

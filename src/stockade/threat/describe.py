@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stockade.arrays import Ints
+from stockade._util.arrays import Ints
+from stockade.samples.containers import plain
+from stockade.threat.containers.containers import Container
 from stockade.threat.inference import Encoded, resolve
 from stockade.threat.limits import Limits
 from stockade.threat.model import WORD_KEYS, ThreatModel
 from stockade.threat.space import Space
-from stockade.threat.tables import Table, plain
 
 # Past this many columns, nobody reads a rule for each.
 _READABLE = 200
@@ -66,7 +67,7 @@ def summarise(space: Space) -> ThreatSummary:
 
 
 def spelled_out(
-    table: Table, threat: ThreatModel, encoded: Mapping[int, Encoded] | None = None
+    table: Container, threat: ThreatModel, encoded: Mapping[int, Encoded] | None = None
 ) -> ThreatModel:
     """An empty threat model, with the limits that it would be given on `table` written in."""
     limits = resolve(threat, table, encoded or {}, table)
@@ -86,7 +87,7 @@ def spelled_out(
     return replace(written, inferred_rules=tuple(dict.fromkeys(map(repr, rules))))
 
 
-def _alike(table: Table, limits: Limits) -> Iterator[Ints]:
+def _alike(table: Container, limits: Limits) -> Iterator[Ints]:
     """Groups of columns with equal rules, largest first. Texts that may be edited are left out."""
     traits = ("low", "high", "step", "cost", "rate", "blankable", "inferred")
     rules = pd.DataFrame({name: getattr(limits, name) for name in (*traits, "up", "down")})
@@ -101,7 +102,7 @@ def _alike(table: Table, limits: Limits) -> Iterator[Ints]:
         yield rules.index.to_numpy()[members == group]
 
 
-def _declared_rule(table: Table, limits: Limits, column: int) -> dict[str, Any]:
+def _declared_rule(table: Container, limits: Limits, column: int) -> dict[str, Any]:
     if limits.is_category[column]:
         return {"values": [table.value(column, code) for code in limits.choices[column]]}
     rule = {"low": plain(limits.low[column]), "high": plain(limits.high[column])}
@@ -111,7 +112,7 @@ def _declared_rule(table: Table, limits: Limits, column: int) -> dict[str, Any]:
     return rule
 
 
-def _reported_rule(table: Table, limits: Limits, column: int) -> dict[str, Any]:
+def _reported_rule(table: Container, limits: Limits, column: int) -> dict[str, Any]:
     directions = {(True, True): "any", (True, False): "up", (False, True): "down"}
     if not limits.movable[column]:
         return {"direction": "fixed"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stockade.arrays import Bools, Floats, Ints, spread
+from stockade._util.arrays import Bools, Floats, Ints, spread
 
 Change = tuple[int, float]
 

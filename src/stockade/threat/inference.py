@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stockade.arrays import Bools, Floats
-from stockade.errors import InputError
+from stockade._util.arrays import Bools, Floats
+from stockade._util.errors import InputError
+from stockade.threat.containers.containers import Container, TextList
 from stockade.threat.limits import Limits, Undeclared
 from stockade.threat.model import Rule, ThreatModel
-from stockade.threat.tables import Table, TextList
 
 # Under l1 and l2, a column with no declared step or cost costs this much to cross.
 _RANGE_PRICE = 100
@@ -54,7 +54,7 @@ class _Observed:
 
 
 def resolve(
-    threat: ThreatModel, table: Table, encoded: Mapping[int, Encoded], reference: Table
+    threat: ThreatModel, table: Container, encoded: Mapping[int, Encoded], reference: Container
 ) -> Limits:
     """The limits on every column of `table`, inferred where need be from `reference`."""
     rules = _rules_by_position(threat, table)
@@ -129,7 +129,7 @@ def resolve(
     )
 
 
-def _rules_by_position(threat: ThreatModel, table: Table) -> dict[int, Rule]:
+def _rules_by_position(threat: ThreatModel, table: Container) -> dict[int, Rule]:
     if threat.columns and isinstance(table, TextList):
         raise InputError(
             f"the threat model names a column {next(iter(threat.columns))!r}, but the samples "
@@ -139,7 +139,7 @@ def _rules_by_position(threat: ThreatModel, table: Table) -> dict[int, Rule]:
 
 
 def _declared(
-    key: str, absent: Any, threat: ThreatModel, rules: Mapping[int, Rule], table: Table
+    key: str, absent: Any, threat: ThreatModel, rules: Mapping[int, Rule], table: Container
 ) -> Any:
     default = absent if isinstance(table, TextList) else threat.default.get(key, absent)
     values = np.full(table.width, default, dtype="U5" if key == "direction" else float)
@@ -149,7 +149,7 @@ def _declared(
     return values
 
 
-def _guesses(threat: ThreatModel, rules: Mapping[int, Rule], table: Table) -> Bools:
+def _guesses(threat: ThreatModel, rules: Mapping[int, Rule], table: Container) -> Bools:
     """The columns whose rule `ThreatModel.infer` wrote, and the user left as it was."""
     written = set(threat.inferred_rules)
     is_guess = np.full(table.width, repr(threat.default) in written)
@@ -161,7 +161,7 @@ def _is_blank(value: Any) -> bool:
     return bool(pd.isna(value) is True or value == "")
 
 
-def _observe(table: Table) -> _Observed:
+def _observe(table: Container) -> _Observed:
     columns, values = table.numbers.indices, table.numbers.data
 
     def anywhere(condition: Bools) -> Bools:
@@ -201,8 +201,8 @@ def _rates(norm: str, step: Floats, cost: Floats, stride: Floats, widths: Floats
 
 
 def _choices(
-    table: Table,
-    reference: Table,
+    table: Container,
+    reference: Container,
     listed: Mapping[int, Sequence[Any]],
     encoded: Mapping[int, Encoded],
     is_category: Bools,
@@ -224,13 +224,13 @@ def _choices(
     return choices
 
 
-def _known(table: Table, column: int, encoded: Mapping[int, Encoded]) -> Sequence[Any]:
+def _known(table: Container, column: int, encoded: Mapping[int, Encoded]) -> Sequence[Any]:
     """Those of the model's categories that the column can hold."""
     known = encoded[column].known if column in encoded else ()
     return [it for it in known if column in table.labels or isinstance(it, Real)]
 
 
-def _values_seen(table: Table, column: int) -> Sequence[Any]:
+def _values_seen(table: Container, column: int) -> Sequence[Any]:
     codes = np.unique(table.numbers[:, [column]].toarray())
     codes = codes[~np.isnan(codes)]
     if column in table.labels:
@@ -238,6 +238,6 @@ def _values_seen(table: Table, column: int) -> Sequence[Any]:
     return list(codes)
 
 
-def _values_of_type(table: Table, column: int) -> Sequence[Any]:
+def _values_of_type(table: Container, column: int) -> Sequence[Any]:
     dtype = table.dtypes[column % len(table.dtypes)]
     return dtype.categories.tolist() if isinstance(dtype, pd.CategoricalDtype) else []

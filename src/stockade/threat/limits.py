@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stockade.arrays import Bools, Floats, Ints, groups, spread
+from stockade._util.arrays import Bools, Floats, Ints, groups, spread
 
 # Costs and bounds are compared to this relative error, so that 3 x 0.1 fits a budget of 0.3.
 TOLERANCE = 1e-9

@@ -8,7 +8,7 @@ from numbers import Real
 from os import PathLike
 from typing import Any
 
-from stockade.errors import InputError
+from stockade._util.errors import InputError
 
 NORMS = ("l0", "l1", "l2")
 DIRECTIONS = ("any", "up", "down", "fixed")
@@ -103,10 +103,10 @@ class ThreatModel:
         >>> ThreatModel.infer([[0, 2.5], [3, 4.0]]).columns
         {0: {'low': 0, 'high': 3, 'step': 1}, 1: {'low': 2.5, 'high': 4}}
         """
+        from stockade.threat.containers.containers import container_of
         from stockade.threat.describe import spelled_out
-        from stockade.threat.tables import table_of
 
-        return spelled_out(table_of(X), cls(norm))
+        return spelled_out(container_of(X), cls(norm))
 
     @classmethod
     def from_toml(cls, path: str | PathLike[str]) -> "ThreatModel":

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from stockade.arrays import Bools, Floats
-from stockade.errors import InputError
+from stockade._util.arrays import Bools, Floats
+from stockade._util.errors import InputError
+from stockade.threat.containers.containers import container_of
 from stockade.threat.inference import resolve
 from stockade.threat.limits import Limits
 from stockade.threat.model import ThreatModel
-from stockade.threat.tables import table_of
 
 
 @dataclass(frozen=True)
@@ -77,5 +77,5 @@ def rule_for(price_up: float, price_down: float) -> dict[str, Any]:
 
 def limits_on(X: Any, threat: ThreatModel | None) -> Limits:
     """The limits on a matrix or frame of features, inferred from it where need be."""
-    table = table_of(X)
+    table = container_of(X)
     return resolve(on_columns(threat), table, {}, table)

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stockade.arrays import Bools, Floats, Ints
-from stockade.errors import InputError
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.errors import InputError
+from stockade.threat.containers.containers import Container, Rewordings, with_cells
 from stockade.threat.edits import DISGUISE, Change, Edits
 from stockade.threat.limits import LEAST_COST, TOLERANCE, Limits
 from stockade.threat.model import ThreatModel
-from stockade.threat.tables import Rewordings, Table, with_cells
-from stockade.threat.words import Lexicon, Piece, Rewording
+from stockade.threat.text.words import Lexicon, Piece, Rewording
 
 _EVEN_POINTS = 101
 _MOST_WHOLE_POINTS = 10_000
 
 
 @dataclass(frozen=True)
-class Contents:
+class EditedSamples:
     """What some candidates hold: `values` as `Space.values` has them, and the texts by column.
 
     `rows` are the samples that they were made from.
@@ -36,7 +36,7 @@ class Contents:
 class Space:
     """The table's columns, followed by one column for each word of each text column's lexicon."""
 
-    table: Table
+    table: Container
     threat: ThreatModel
     limits: Limits
     lexicons: Mapping[int, Lexicon]
@@ -95,7 +95,7 @@ class Space:
         """These samples as a sparse matrix: their numbers, then their word counts."""
         return self.contents(Edits.none(rows)).values
 
-    def contents(self, edits: Edits) -> Contents:
+    def contents(self, edits: Edits) -> EditedSamples:
         """Words are counted in the edited texts, whatever the edits were meant to do."""
         word, table = self.is_word(edits.columns), self.table
         numbers, texts = table.numbers[edits.rows], table.texts_after(edits, self._reworded(edits))
@@ -104,7 +104,7 @@ class Space:
         counts = [lexicon.counts(texts[column]) for column, lexicon in self.lexicons.items()]
         values = sparse.hstack([numbers, *counts], format="csr") if counts else numbers
         values.eliminate_zeros()
-        return Contents(edits.rows, values, texts)
+        return EditedSamples(edits.rows, values, texts)
 
     def prices(self, columns: Ints, old: Floats, new: Floats) -> Floats:
         """The price of each single change; infinite where it is not allowed."""

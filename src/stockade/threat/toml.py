@@ -9,9 +9,9 @@ from typing import Any
 
 import tomli_w
 
-from stockade.data.decoding import to_text
-from stockade.data.wording import quoted
-from stockade.errors import InputError
+from stockade._util.decoding import to_text
+from stockade._util.errors import InputError
+from stockade._util.formatting import quoted
 from stockade.threat.model import DEFAULT_KEYS, Rule, ThreatModel, check_keys
 
 FORMAT = 1

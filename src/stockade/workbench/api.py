@@ -12,11 +12,11 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
 
-from stockade.data.decoding import to_text
-from stockade.data.mail import looks_like_mail, mail_text, split_messages
-from stockade.defenses.goal import Goal
-from stockade.errors import InputError
-from stockade.models.saving import model_bytes
+from stockade._util.decoding import to_text
+from stockade._util.errors import InputError
+from stockade.hardening.goal import Goal
+from stockade.mail.parsing import looks_like_mail, mail_text, split_messages
+from stockade.models.storage.saving import model_bytes
 from stockade.report.spreadsheets import inert_cell
 from stockade.workbench.explaining import Explanation, explain
 from stockade.workbench.guard import Role
@@ -29,7 +29,7 @@ _LARGEST_ID = 2**63 - 1
 
 
 @dataclass
-class Bench:
+class Workbench:
     """What the routes share."""
 
     teacher: Teacher
@@ -46,8 +46,8 @@ class Bench:
             return judgements, self.queries[role]
 
 
-async def _bench(request: Request) -> Bench:
-    bench: Bench = request.app.state.bench
+async def _bench(request: Request) -> Workbench:
+    bench: Workbench = request.app.state.bench
     return bench
 
 
@@ -56,7 +56,7 @@ async def _role(request: Request) -> Role:
     return role
 
 
-Shared = Annotated[Bench, Depends(_bench)]
+Shared = Annotated[Workbench, Depends(_bench)]
 Caller = Annotated[Role, Depends(_role)]
 
 
@@ -65,11 +65,11 @@ async def _administrator(role: Caller) -> None:
         raise HTTPException(403, "this takes the administrator's token")
 
 
-class Draft(BaseModel):
+class MessageBody(BaseModel):
     text: Annotated[str, Field(max_length=LONGEST_TEXT)]
 
 
-class Question(Draft):
+class Question(MessageBody):
     model: str
 
 
@@ -83,13 +83,13 @@ class Session(BaseModel):
     queries: int
 
 
-class Verdict(BaseModel):
+class ModelVerdict(BaseModel):
     model: str
     flagged: bool
 
 
 class Verdicts(BaseModel):
-    verdicts: list[Verdict]
+    verdicts: list[ModelVerdict]
     queries: int
 
 
@@ -119,16 +119,17 @@ def session(bench: Shared, role: Caller) -> Session:
 
 
 @everyone.post("/verdicts")
-def verdicts(draft: Draft, bench: Shared, role: Caller) -> Verdicts:
+def verdicts(draft: MessageBody, bench: Shared, role: Caller) -> Verdicts:
     """Each model's verdict. It counts as one query, and the text is not kept."""
     judgements, queries = bench.asked(role, draft.text)
     return Verdicts(
-        verdicts=[Verdict(model=it.model, flagged=it.flagged) for it in judgements], queries=queries
+        verdicts=[ModelVerdict(model=it.model, flagged=it.flagged) for it in judgements],
+        queries=queries,
     )
 
 
 @everyone.post("/messages", status_code=201)
-def submit(draft: Draft, bench: Shared, role: Caller) -> Receipt:
+def submit(draft: MessageBody, bench: Shared, role: Caller) -> Receipt:
     """Keep a message for the administrator to review."""
     if not draft.text.strip():
         raise InputError("the message is empty")
@@ -138,13 +139,13 @@ def submit(draft: Draft, bench: Shared, role: Caller) -> Receipt:
 
 
 @everyone.post("/mail", openapi_extra={"requestBody": {"content": {"message/rfc822": {}}}})
-async def read_mail(request: Request) -> Draft:
+async def read_mail(request: Request) -> MessageBody:
     """The subject and decoded body of an `.eml` file, as the models read it."""
     return await run_in_threadpool(_text_of, await request.body())
 
 
 @administrators.post("/scores")
-def scores(draft: Draft, bench: Shared, role: Caller) -> Scores:
+def scores(draft: MessageBody, bench: Shared, role: Caller) -> Scores:
     """Each model's verdict, with its score and threshold."""
     judgements, queries = bench.asked(role, draft.text)
     return Scores(verdicts=judgements, queries=queries, tester_queries=bench.queries["tester"])
@@ -207,7 +208,7 @@ def hardened_model(bench: Shared) -> Response:
     return _download(model_bytes(member.model), "model.skops", "application/octet-stream")
 
 
-def _text_of(data: bytes) -> Draft:
+def _text_of(data: bytes) -> MessageBody:
     if looks_like_mail(data):
         first, *others = split_messages(data)
         if others:
@@ -219,7 +220,7 @@ def _text_of(data: bytes) -> Draft:
         raise InputError("that file holds no text")
     if len(text) > LONGEST_TEXT:
         raise HTTPException(413, f"the text is too long; the limit is {LONGEST_TEXT:,} characters")
-    return Draft(text=text)
+    return MessageBody(text=text)
 
 
 def _download(content: bytes, name: str, kind: str) -> Response:

@@ -7,9 +7,9 @@ import numpy as np
 
 from stockade.attacks.evade import evade
 from stockade.attacks.evasions import Evasions
-from stockade.defenses.goal import Goal
-from stockade.detectors.anatomy import dissect, transformed
-from stockade.detectors.linear import feature_steps
+from stockade.detectors.pipeline.parts import dissect, transformed
+from stockade.detectors.views.linear import feature_steps
+from stockade.hardening.goal import Goal
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 from stockade.threat.edits import DISGUISE, Edits
 from stockade.workbench.panel import Member

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from stockade.data.dataset import Dataset
-from stockade.defenses.goal import Goal
-from stockade.defenses.hardening import harden_split
-from stockade.detectors.anatomy import Features
 from stockade.detectors.detector import Detector
-from stockade.evaluation.examination import Examination
+from stockade.detectors.pipeline.parts import Features
+from stockade.evaluation.auditor import Auditor
 from stockade.evaluation.result import AuditResult
 from stockade.evaluation.training import train
+from stockade.hardening.choice import harden_split
+from stockade.hardening.goal import Goal
+from stockade.samples.dataset import Dataset
 from stockade.workbench.store import Label
 
 HARDENED = "Hardened"
@@ -108,7 +108,7 @@ class Course:
             for name, it in zip(_RECIPES, trained, strict=True)
         }
         settings = goal.threat, goal.budget, goal.effort, goal.seed
-        examination = Examination(held_out.samples, held_out.is_malicious, True, *settings)
+        examination = Auditor(held_out.samples, held_out.is_malicious, True, *settings)
         curves = [
             Curve.of(name, examination.of(it.model, name, it.threshold))
             for name, it in members.items()

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from stockade.defenses.goal import Goal
+from stockade._util.errors import InputError
 from stockade.detectors.detector import classes_of
-from stockade.detectors.expectations import expectations_of
-from stockade.errors import InputError
-from stockade.models.files import read_model
+from stockade.detectors.input_spec import input_spec_of
+from stockade.hardening.goal import Goal
+from stockade.models.storage.files import read_model
 from stockade.threat.model import ThreatModel
-from stockade.workbench.api import Bench
+from stockade.workbench.api import Workbench
 from stockade.workbench.panel import Course, Member, Panel
 from stockade.workbench.store import Store
 from stockade.workbench.teaching import Teacher
@@ -17,7 +17,7 @@ from stockade.workflows.job import Job
 
 def saved_member(path: Path, trust_pickle: bool, malicious: str | None) -> dict[str, Member]:
     model = read_model(path, trust_pickle)
-    expected = expectations_of(model)
+    expected = input_spec_of(model)
     if not expected.reads_text or classes_of(model) is None:
         raise InputError(f"the workbench is for mail, and {path.name} is no classifier of texts")
     member = Member(model, expected.malicious if expected.malicious is not None else malicious)
@@ -25,10 +25,10 @@ def saved_member(path: Path, trust_pickle: bool, malicious: str | None) -> dict[
     return {path.name: member}
 
 
-def bench_for(job: Job | None, saved: dict[str, Member], goal: Goal, store: Store) -> Bench:
+def bench_for(job: Job | None, saved: dict[str, Member], goal: Goal, store: Store) -> Workbench:
     """Messages that were labelled in an earlier run are learnt from at once."""
     if job is None:
-        return Bench(Teacher(Panel(saved), None), store, goal)
+        return Workbench(Teacher(Panel(saved), None), store, goal)
     _, seen, held_out = job.read_split(ThreatModel())
     if not isinstance(seen.samples, list):
         raise InputError(
@@ -39,4 +39,4 @@ def bench_for(job: Job | None, saved: dict[str, Member], goal: Goal, store: Stor
     def retrain() -> Panel:
         return course.panel(store.labelled(), saved)
 
-    return Bench(Teacher(retrain(), retrain), store, goal)
+    return Workbench(Teacher(retrain(), retrain), store, goal)

@@ -14,7 +14,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 import stockade
-from stockade.errors import InputError
+from stockade._util.errors import InputError
 from stockade.workbench import api
 from stockade.workbench.guard import Guard, Role
 
@@ -23,7 +23,9 @@ def new_tokens() -> dict[Role, str]:
     return {"tester": secrets.token_hex(24), "administrator": secrets.token_hex(24)}
 
 
-def application(bench: api.Bench, tokens: Mapping[Role, str], names: Collection[str] = ()) -> Guard:
+def application(
+    bench: api.Workbench, tokens: Mapping[Role, str], names: Collection[str] = ()
+) -> Guard:
     # FastAPI's own documentation pages load their scripts from other hosts.
     app = FastAPI(
         title="Stockade workbench", version=stockade.__version__, docs_url=None, redoc_url=None

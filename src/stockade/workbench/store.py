@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from stockade.errors import InputError
+from stockade._util.errors import InputError
 
 Label = Literal["spam", "ham"]
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from stockade.errors import InputError
+from stockade._util.errors import InputError
 from stockade.workbench.panel import Curve, Panel
 
 

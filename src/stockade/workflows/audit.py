@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from stockade.data.dataset import Dataset
+from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector
-from stockade.errors import InputError
-from stockade.evaluation.examination import Examination
+from stockade.evaluation.auditor import Auditor
 from stockade.evaluation.gate import Gate
 from stockade.evaluation.good_words.choice import Scenario, default_scenarios, scenarios_of
-from stockade.evaluation.limited import Attacker
+from stockade.evaluation.limited.attacker import LimitedAttacker
 from stockade.evaluation.metrics import USUAL_FPR
 from stockade.evaluation.performance import performance_of
-from stockade.evaluation.result import AuditResult, Study
+from stockade.evaluation.result import AuditReport, AuditResult
 from stockade.evaluation.training import on_whole_table, train
-from stockade.models.files import read_model
 from stockade.models.recipes import recipe_names
+from stockade.models.storage.files import read_model
+from stockade.samples.dataset import Dataset
 from stockade.threat.model import ThreatModel
 from stockade.workflows.job import Job, Material, check_ranges
 from stockade.workflows.poisoning import mail_of, poison_copies, poison_recipes
@@ -84,23 +84,24 @@ class AuditJob(Job):
         return tuple(dict.fromkeys(it for text in self.good_words for it in scenarios_of(text)))
 
     @property
-    def attacker(self) -> Attacker | None:
+    def attacker(self) -> LimitedAttacker | None:
         """None stands for perfect knowledge."""
         if self.knowledge == "perfect":
             return None
-        return Attacker(
-            self.surrogate_samples or Attacker.samples, self.surrogate_draws or Attacker.draws
+        return LimitedAttacker(
+            self.surrogate_samples or LimitedAttacker.samples,
+            self.surrogate_draws or LimitedAttacker.draws,
         )
 
 
-def run_audit(job: AuditJob) -> Study:
+def run_audit(job: AuditJob) -> AuditReport:
     threat = job.read_threat()
     if job.filter is not None:
         return _of_filter(job, job.filter, threat)
     return _of_model_file(job, job.model, threat) if job.model else _of_trained_models(job, threat)
 
 
-def _of_model_file(job: AuditJob, path: Path, threat: ThreatModel | None) -> Study:
+def _of_model_file(job: AuditJob, path: Path, threat: ThreatModel | None) -> AuditReport:
     model = read_model(path, job.trust_pickle)
     material = job.read_for(model, threat)
     whole = material.whole
@@ -116,7 +117,7 @@ def _of_model_file(job: AuditJob, path: Path, threat: ThreatModel | None) -> Stu
     return replace(study, poisoning=poisoning)
 
 
-def _of_filter(job: AuditJob, name: str, threat: ThreatModel | None) -> Study:
+def _of_filter(job: AuditJob, name: str, threat: ThreatModel | None) -> AuditReport:
     from stockade.workflows.filtering import filter_session
 
     with filter_session(job, name, threat) as (mail_filter, material, data):
@@ -124,7 +125,7 @@ def _of_filter(job: AuditJob, name: str, threat: ThreatModel | None) -> Study:
     return job.study(material.whole, data, [result], trained_on=0)
 
 
-def _of_trained_models(job: AuditJob, threat: ThreatModel | None) -> Study:
+def _of_trained_models(job: AuditJob, threat: ThreatModel | None) -> AuditReport:
     names = recipe_names("svm,lr" if job.train is None else job.train)
     material, seen, held_out = job.read_split(threat)
     keeps_threshold = job.fpr is None and job.threshold is None
@@ -156,8 +157,8 @@ def _with_threshold_from(training: Dataset, result: AuditResult) -> AuditResult:
 
 def _examination(
     job: AuditJob, data: Dataset, material: Material, models: list[Any], seen: Dataset | None = None
-) -> Examination:
+) -> Auditor:
     labels = np.where(data.is_malicious, data.malicious_label, data.benign_label)
     settings = material.threat, job.budget, job.effort, job.seed, material.whole.samples
     attackers = job.attacker, job.scenarios_for(models), None if seen is None else mail_of(seen)
-    return Examination(data.samples, labels, data.malicious_label, *settings, *attackers, job.gate)
+    return Auditor(data.samples, labels, data.malicious_label, *settings, *attackers, job.gate)

@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stockade.data.dataset import ReadOptions
-from stockade.data.labels import malicious_label
-from stockade.data.schema import Each
-from stockade.data.unlabelled import Unlabelled, read_unlabelled
-from stockade.data.wording import counted, quoted
-from stockade.detectors.booster_categories import respelled
+from stockade._util.errors import InputError
+from stockade._util.formatting import counted, quoted
 from stockade.detectors.detector import Detector, classes_of
-from stockade.detectors.expectations import Expectations, expectations_of
-from stockade.errors import InputError
-from stockade.models.files import read_model
-from stockade.models.versions import naming_versions, version_notes
+from stockade.detectors.input_spec import InputSpec, input_spec_of
+from stockade.detectors.libraries.booster_categories import respelled
+from stockade.io.options import ReadOptions
+from stockade.io.schema import Each
+from stockade.io.unlabelled import Unlabelled, read_unlabelled
+from stockade.models.storage.files import read_model
+from stockade.models.storage.versions import naming_versions, version_notes
 from stockade.report.spreadsheets import inert_cell
+from stockade.samples.labels import malicious_label
 from stockade.workflows.matching import check_usable
 
 _FORMAT = 1
@@ -49,7 +49,7 @@ class ClassifyJob:
         if self.first_column not in (None, 0, 1):
             raise InputError(f"--first-column must be 0 or 1, not {self.first_column}")
 
-    def first_column_for(self, expected: Expectations) -> int | None:
+    def first_column_for(self, expected: InputSpec) -> int | None:
         return expected.first_column if self.first_column is None else self.first_column
 
 
@@ -85,12 +85,12 @@ class Classification:
         return json.dumps({"format": _FORMAT, **asdict(self)}, allow_nan=False) + "\n"
 
 
-def open_model(job: ClassifyJob) -> tuple[Any, Expectations, list[Any], Any]:
+def open_model(job: ClassifyJob) -> tuple[Any, InputSpec, list[Any], Any]:
     """The model, what it expects, its classes, and the malicious one."""
     model = read_model(job.model, job.trust_pickle)
     check_usable(model)
     classes = classes_of(model) or [0, 1]
-    expected = expectations_of(model)
+    expected = input_spec_of(model)
     named = expected.malicious if job.options.malicious is None else job.options.malicious
     try:
         return model, expected, classes, malicious_label(classes, named)
@@ -118,7 +118,7 @@ def run_classify(job: ClassifyJob) -> Classification:
     return Classification(float(detector.threshold), malicious, samples, notes)
 
 
-def _unknown_categories(expected: Expectations, samples: Any) -> Iterator[str]:
+def _unknown_categories(expected: InputSpec, samples: Any) -> Iterator[str]:
     """A model takes "Web" for "web" no more than for any other stranger, and does not say so."""
     if not isinstance(samples, pd.DataFrame):
         return
@@ -133,7 +133,7 @@ def _unknown_categories(expected: Expectations, samples: Any) -> Iterator[str]:
 
 
 def _verdicts(
-    detector: Detector, expected: Expectations, read: Unlabelled
+    detector: Detector, expected: InputSpec, read: Unlabelled
 ) -> list[tuple[float, bool]]:
     if len(read.faults) == len(read.names):
         return []

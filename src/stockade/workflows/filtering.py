@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from stockade.data.dataset import Dataset
-from stockade.data.mime.message import message_around
-from stockade.detectors.filters.base import MailFilter
-from stockade.errors import InputError
+from stockade._util.errors import InputError
 from stockade.filters import Bogofilter, Command, Rspamd, SpamAssassin
+from stockade.filters.base import MailFilter
+from stockade.mail.editing.message import message_around
+from stockade.samples.dataset import Dataset
 from stockade.threat.model import ThreatModel
 from stockade.workflows.inputs import threat_on
 from stockade.workflows.job import Job, Material

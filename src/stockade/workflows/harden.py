@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from stockade.data.dataset import Dataset
-from stockade.defenses.goal import Goal
-from stockade.defenses.hardening import harden_split
-from stockade.defenses.training_copies import check_copyable, is_booster
-from stockade.defenses.users_model import classes_for
-from stockade.errors import InputError
+from stockade._util.errors import InputError
 from stockade.evaluation.labelling import Labels
-from stockade.evaluation.result import Study
-from stockade.models.files import read_model
-from stockade.models.saving import model_bytes
+from stockade.evaluation.result import AuditReport
+from stockade.hardening.choice import harden_split
+from stockade.hardening.goal import Goal
+from stockade.hardening.users_model.baseline import classes_for
+from stockade.hardening.users_model.training_copies import check_copyable, is_booster
+from stockade.models.storage.files import read_model
+from stockade.models.storage.saving import model_bytes
 from stockade.monitoring.monitor import carry_reference
+from stockade.samples.dataset import Dataset
 from stockade.threat.model import ThreatModel
 from stockade.workflows.job import Job
 
@@ -39,7 +39,7 @@ class HardenJob(Job):
         return Goal(threat, *limits, self.budget, self.effort, self.seed, self.hide, self.fpr)
 
 
-def run_harden(job: HardenJob) -> Study:
+def run_harden(job: HardenJob) -> AuditReport:
     threat = job.read_threat()
     if job.model:
         model = _read_trainable(job, job.model)

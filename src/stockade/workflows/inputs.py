@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from stockade.data.dataset import Dataset, ReadOptions
-from stockade.data.examples import example
-from stockade.data.keywords import COUNT_CAP
-from stockade.data.read import read_dataset
-from stockade.errors import InputError
+from stockade._util.errors import InputError
+from stockade.io.examples.catalogue import example
+from stockade.io.options import ReadOptions
+from stockade.io.read import read_dataset
+from stockade.samples.dataset import Dataset
+from stockade.samples.keywords import COUNT_CAP
+from stockade.threat.containers.containers import Container, container_of
 from stockade.threat.inference import resolve
 from stockade.threat.model import ThreatModel
-from stockade.threat.tables import Table, table_of
 
 # The most that scikit-learn accepts.
 _LARGEST_SEED = 2**32 - 1
@@ -22,7 +23,7 @@ ADD_KEYWORDS = ThreatModel("l1", low=0, high=COUNT_CAP, step=1, direction="up")
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     """Files, or one of the built-in examples."""
 
     paths: tuple[Path, ...] = ()
@@ -81,10 +82,10 @@ def check_seed(seed: int) -> None:
         raise InputError(f"--seed must be from 0 to {_LARGEST_SEED}, not {seed}")
 
 
-def table_in(data: Dataset) -> Table:
+def table_in(data: Dataset) -> Container:
     names = getattr(data.samples, "columns", ())
     is_text = {column: name in data.text_columns for column, name in enumerate(names)}
-    return table_of(data.samples, is_text)
+    return container_of(data.samples, is_text)
 
 
 def threat_on(data: Dataset, threat: ThreatModel | None) -> ThreatModel:

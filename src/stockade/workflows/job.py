@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from stockade.data.dataset import Dataset, take_rows
-from stockade.data.keywords import with_training_columns
-from stockade.data.splits import draw, split
-from stockade.data.wording import counted
-from stockade.detectors.expectations import expectations_of
-from stockade.errors import InputError
-from stockade.evaluation.result import AuditResult, DataSummary, Study
+from stockade._util.errors import InputError
+from stockade._util.formatting import counted
+from stockade.detectors.input_spec import input_spec_of
+from stockade.evaluation.result import AuditReport, AuditResult, DataSummary
 from stockade.report.disclosure import position_of
+from stockade.samples.dataset import Dataset, take_rows
+from stockade.samples.keywords import with_training_columns
+from stockade.samples.splits import draw, split
 from stockade.threat.model import ThreatModel
-from stockade.workflows.inputs import Source, check_seed, threat_on
+from stockade.workflows.inputs import DataSource, check_seed, threat_on
 from stockade.workflows.matching import check_usable, matched, read_for, without_unread_columns
 
 # An option, its value, what it must be, and whether a value is that.
@@ -39,7 +39,7 @@ class Material:
 class Job:
     """Options that no data could mend fail at once."""
 
-    source: Source
+    source: DataSource
     model: Path | None = None
     trust_pickle: bool = False
     threat: Path | None = None
@@ -60,7 +60,7 @@ class Job:
     def read_for(self, model: Any, threat: ThreatModel | None) -> Material:
         """In the form that the user's model was trained on."""
         check_usable(model)
-        expected = expectations_of(model)
+        expected = input_spec_of(model)
         read = read_for(expected, self.source, self.seed)
         whole = matched(model, expected, read)
         return Material(whole, without_unread_columns(threat_on(read, threat), whole))
@@ -80,7 +80,7 @@ class Job:
 
     def study(
         self, whole: Dataset, examined: Dataset, results: Sequence[AuditResult], trained_on: int
-    ) -> Study:
+    ) -> AuditReport:
         malicious = int(whole.is_malicious.sum())
         summary = DataSummary(
             samples=len(whole) + whole.unlabelled + whole.unreadable,
@@ -98,7 +98,7 @@ class Job:
         order = {name: index for index, name in enumerate(whole.names)}
         short = self.source.without_folders(names)
         positions = [position_of(it, order[name]) for it, name in zip(short, names, strict=True)]
-        return Study(summary, tuple(results), short, seed=self.seed, positions=positions)
+        return AuditReport(summary, tuple(results), short, seed=self.seed, positions=positions)
 
     def _sources(self, whole: Dataset) -> tuple[str, ...]:
         """A shell turns `spam/*` into a list of files, each of which names one sample."""

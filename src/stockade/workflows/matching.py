@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stockade.arrays import Floats
-from stockade.data.dataset import Dataset, take_rows
-from stockade.data.wording import counted, quoted, quoted_list
+from stockade._util.arrays import Floats
+from stockade._util.errors import InputError
+from stockade._util.formatting import counted, quoted, quoted_list
 from stockade.detectors.detector import Detector, classes_of
-from stockade.detectors.expectations import Expectations
-from stockade.errors import InputError
+from stockade.detectors.input_spec import InputSpec
 from stockade.evaluation.metrics import partial_auc
-from stockade.models.versions import naming_versions, other_version_of, version_notes
+from stockade.models.storage.versions import naming_versions, other_version_of, version_notes
+from stockade.samples.dataset import Dataset, take_rows
 from stockade.threat.model import ThreatModel
-from stockade.workflows.inputs import Source
+from stockade.workflows.inputs import DataSource
 
 
 def check_usable(model: Any) -> None:
@@ -28,7 +28,7 @@ def check_usable(model: Any) -> None:
         Detector(model, classes[0] if classes else None)
 
 
-def read_for(expected: Expectations, source: Source, seed: int) -> Dataset:
+def read_for(expected: InputSpec, source: DataSource, seed: int) -> Dataset:
     """Labelled data. The model's malicious label stands in for --malicious if the data has it."""
     if expected.malicious is not None and source.paths and source.options.malicious is None:
         options = replace(source.options, malicious=str(expected.malicious))
@@ -37,7 +37,7 @@ def read_for(expected: Expectations, source: Source, seed: int) -> Dataset:
     return _read_inputs(expected, source, seed)
 
 
-def _read_inputs(expected: Expectations, source: Source, seed: int) -> Dataset:
+def _read_inputs(expected: InputSpec, source: DataSource, seed: int) -> Dataset:
     schema = expected.schema()
     inputs = {name: schema.categories.get(name, frozenset()) for name in schema.names}
     try:
@@ -49,7 +49,7 @@ def _read_inputs(expected: Expectations, source: Source, seed: int) -> Dataset:
         return source.read(seed, certain, schema.numbers)
 
 
-def matched(model: Any, expected: Expectations, data: Dataset) -> Dataset:
+def matched(model: Any, expected: InputSpec, data: Dataset) -> Dataset:
     """The samples in the model's columns, order and types."""
     data = _in_columns(model, expected, data)
     if other_version_of(model):
@@ -58,7 +58,7 @@ def matched(model: Any, expected: Expectations, data: Dataset) -> Dataset:
     return replace(data, notes=(*data.notes, *version_notes(model)))
 
 
-def _in_columns(model: Any, expected: Expectations, data: Dataset) -> Dataset:
+def _in_columns(model: Any, expected: InputSpec, data: Dataset) -> Dataset:
     if data.keywords is not None and expected.names is None:
         raise InputError(
             "the model does not name its columns, so there is no telling which keywords it counts; "
@@ -95,7 +95,7 @@ def _one_text(data: Dataset) -> Dataset:
     return replace(_using(data, list(data.text_columns)), samples=texts, text_columns=())
 
 
-def _columns(expected: Expectations, data: Dataset) -> Dataset:
+def _columns(expected: InputSpec, data: Dataset) -> Dataset:
     present = list(data.samples.columns)
     if expected.names is not None:
         by_name = {name.replace(" ", "_"): name for name in present if expected.joins_words}
@@ -141,7 +141,7 @@ def _using(data: Dataset, columns: list[str]) -> Dataset:
     return replace(data, samples=data.samples[columns], notes=(*data.notes, *notes))
 
 
-def _widened(model: Any, expected: Expectations, data: Dataset) -> Dataset:
+def _widened(model: Any, expected: InputSpec, data: Dataset) -> Dataset:
     """An svmlight file shows neither its empty columns nor whether it counts from 0 or 1."""
     rows, width = data.samples, expected.width
     if width is None or width == rows.shape[1]:

@@ -8,14 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from stockade.data.private import masked
-from stockade.data.schema import Each
-from stockade.data.streaming.batch import Batch, Reading
-from stockade.data.streaming.stream import read_stream
-from stockade.data.unlabelled import read_unlabelled
-from stockade.data.wording import listed, printable, quoted_list
-from stockade.errors import InputError
-from stockade.interrupts import stop_if_interrupted, uninterrupted
+from stockade._util.errors import InputError
+from stockade._util.formatting import listed, printable, quoted_list
+from stockade._util.interrupts import stop_if_interrupted, uninterrupted
+from stockade._util.privacy import masked
+from stockade.io.schema import Each
+from stockade.io.streaming.batch import Batch, StreamOptions
+from stockade.io.streaming.stream import read_stream
+from stockade.io.unlabelled import read_unlabelled
 from stockade.monitoring.monitor import Monitor
 from stockade.report.monitor import as_json, as_text
 from stockade.workflows.classify import ClassifyJob, open_model
@@ -57,7 +57,7 @@ class Watch:
         model, self._expected, classes, malicious = open_model(scoring)
         self._notes: dict[str, None] = {}
         self._tell: Tell | None = None
-        self._reading = Reading(
+        self._reading = StreamOptions(
             self._expected.schema(classes),
             replace(scoring.options, is_shared=True),
             self._note,

@@ -6,13 +6,13 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stockade import atomic, progress
-from stockade.errors import InputError
-from stockade.evaluation.result import Study
+from stockade._util import atomic, progress
+from stockade._util.errors import InputError
+from stockade.evaluation.result import AuditReport
 from stockade.report.files import output_names, write_outputs
 
 if TYPE_CHECKING:
-    from stockade.monitoring.findings import Probing
+    from stockade.probing.findings import ProbeResult
 
 
 class WouldReplaceInputError(InputError):
@@ -20,8 +20,8 @@ class WouldReplaceInputError(InputError):
 
 
 def produce(
-    run: Callable[[], Study], out: Path | None, job: object, with_model: bool = False
-) -> tuple[Study, list[Path]]:
+    run: Callable[[], AuditReport], out: Path | None, job: object, with_model: bool = False
+) -> tuple[AuditReport, list[Path]]:
     """Run a job and write its outputs. A folder that cannot take them fails before the job runs."""
     if out is None:
         return run(), []
@@ -32,8 +32,8 @@ def produce(
 
 
 def produce_probing(
-    run: Callable[[], "Probing"], out: Path | None, job: object
-) -> tuple["Probing", list[Path]]:
+    run: Callable[[], "ProbeResult"], out: Path | None, job: object
+) -> tuple["ProbeResult", list[Path]]:
     """As `produce`. The imports are late, so that other commands do not wait for them."""
     from stockade.report.probing.page import probing_html
     from stockade.report.probing.record import probing_json

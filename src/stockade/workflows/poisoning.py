@@ -3,19 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
-from stockade.data.dataset import Dataset
-from stockade.defenses.baseline import trainable
+from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector, classes_of
-from stockade.errors import InputError
-from stockade.evaluation.good_words.curves import Mail
+from stockade.evaluation.good_words.curves import WordCorpus
 from stockade.evaluation.labelling import Labels, ask
-from stockade.evaluation.poisoning import PoisoningCurve, cloning, poisoning_curves
+from stockade.evaluation.poisoning.curves import PoisoningCurve, cloning, poisoning_curves
 from stockade.evaluation.training import Trained, train
+from stockade.hardening.candidates.baseline import trainable
+from stockade.samples.dataset import Dataset
 from stockade.workflows.job import Job
 
 
-def mail_of(data: Dataset) -> Mail:
-    return Mail(data.samples, data.is_malicious)
+def mail_of(data: Dataset) -> WordCorpus:
+    return WordCorpus(data.samples, data.is_malicious)
 
 
 def poison_recipes(
@@ -24,7 +24,7 @@ def poison_recipes(
     def detectors(trained: list[Trained]) -> dict[str, Detector]:
         return {it.name: Detector(it.model, True, it.threshold) for it in trained}
 
-    def defender(mail: Mail) -> dict[str, Detector]:
+    def defender(mail: WordCorpus) -> dict[str, Detector]:
         data = replace(seen, samples=mail.samples, is_malicious=mail.is_malicious)
         return detectors(train(data, [it.name for it in models], job.seed))
 

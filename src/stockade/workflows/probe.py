@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from stockade.models.files import read_model
-from stockade.monitoring.comparison import Plan, compare
-from stockade.monitoring.findings import Probing
+from stockade.models.storage.files import read_model
+from stockade.probing.comparison import Plan, compare
+from stockade.probing.findings import ProbeResult
 from stockade.workflows.job import Job, check_ranges
 
 
@@ -28,7 +28,7 @@ class ProbeJob(Job):
         return Plan(self.designs, self.attackers, self.repeats, self.threshold, self.seed)
 
 
-def run_probe(job: ProbeJob) -> Probing:
+def run_probe(job: ProbeJob) -> ProbeResult:
     threat, model, name = job.read_threat(), None, None
     if job.model:
         model, name = read_model(job.model, job.trust_pickle), job.model.stem

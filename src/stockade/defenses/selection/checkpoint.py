@@ -5,8 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from stockade.atomic import write_one
-from stockade.errors import InputError
+from stockade._util.atomic import write_one
+from stockade._util.errors import InputError
 
 FORMAT = 1
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stockade.arrays import Floats, Ints
-from stockade.compiled import compiled
+from stockade._util.arrays import Floats, Ints
+from stockade._util.compiled import compiled
 from stockade.threat.limits import Limits
 
 # A continuous column moves by this share of the budget at a time.
@@ -134,12 +134,12 @@ def kernel_costs(
     rises = np.exp(np.where(is_tabled, exponents, 0))
     table = np.ascontiguousarray(np.hstack([rises, 1 / rises]))
     samples, terms, by_column = map(np.ascontiguousarray, (samples, terms, vectors.T))
-    kernel = _Kernel(bias, float(gamma), by_column, strides, is_tabled, table)
+    kernel = _KernelArrays(bias, float(gamma), by_column, strides, is_tabled, table)
     limit = budget ** max(rules.power, 1)
     return _kernel_costs(samples, terms, kernel, rules, float(limit)) ** (1 / max(rules.power, 1))
 
 
-class _Kernel(NamedTuple):
+class _KernelArrays(NamedTuple):
     bias: float
     gamma: float
     by_column: Floats
@@ -150,7 +150,7 @@ class _Kernel(NamedTuple):
 
 @compiled
 def _kernel_costs(
-    samples: Floats, terms: Floats, kernel: _Kernel, rules: Rules, limit: float
+    samples: Floats, terms: Floats, kernel: _KernelArrays, rules: Rules, limit: float
 ) -> Floats:
     costs, width = np.zeros(len(samples)), samples.shape[1]
     for i, origin in enumerate(samples):
@@ -186,7 +186,7 @@ def _kernel_costs(
 
 
 @compiled
-def _moved(terms: Floats, kernel: _Kernel, j: int, value: float, d: float) -> Floats:
+def _moved(terms: Floats, kernel: _KernelArrays, j: int, value: float, d: float) -> Floats:
     exponents = -kernel.gamma * d * (d + 2 * (value - kernel.by_column[j]))
     return np.asarray(terms * np.exp(np.minimum(exponents, _LARGEST_EXPONENT)))
 

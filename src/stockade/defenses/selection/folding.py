@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from stockade.arrays import Bools, Ints
-from stockade.data.splits import copy_groups
-from stockade.data.wording import counted
-from stockade.errors import InputError
+from stockade._util.arrays import Bools, Ints
+from stockade._util.errors import InputError
+from stockade._util.formatting import counted
+from stockade.samples.splits import copy_groups
 
 
 def folds_for(

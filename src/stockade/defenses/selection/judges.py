@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from stockade.arrays import Floats
+from stockade._util.arrays import Floats
+from stockade._util.errors import InputError
 from stockade.defenses.selection.exhaustive import Exhaustive
 from stockade.defenses.selection.setting import Judge, Setting, Step, merits
-from stockade.errors import InputError
 
 # With fewer, selections were measurably less accurate than the exhaustive path's.
 _SHORTLIST = 24

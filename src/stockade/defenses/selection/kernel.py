@@ -10,8 +10,8 @@ from sklearn.base import clone
 from sklearn.svm import SVC
 from sklearn.utils import gen_batches
 
-from stockade import parallel
-from stockade.arrays import Floats, Ints
+from stockade._util import parallel
+from stockade._util.arrays import Floats, Ints
 from stockade.defenses.selection.costs import kernel_costs, rules_of
 from stockade.defenses.selection.exhaustive import security_of
 from stockade.defenses.selection.setting import Setting, Step, dense

@@ -13,9 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.utils import gen_batches
 
-from stockade.arrays import Floats, Ints
+from stockade._util.arrays import Floats, Ints
 from stockade.defenses.selection.costs import linear_costs, rules_of
-from stockade.defenses.selection.newton import Fit, Loss, minimise
+from stockade.defenses.selection.newton import Fit, LinearLoss, minimise
 from stockade.defenses.selection.setting import Setting, Step, dense
 
 _CELLS_AT_ONCE = 2_000_000
@@ -52,7 +52,7 @@ class _Fold:
     def __init__(self, estimator: Any, setting: Setting, seen: Ints, held: Ints) -> None:
         self._setting, self._y = setting, setting.y[held]
         self._is_malicious = setting.is_malicious[held]
-        self._loss = Loss.of(estimator, setting.y[seen], setting.is_malicious[seen])
+        self._loss = LinearLoss.of(estimator, setting.y[seen], setting.is_malicious[seen])
         X = setting.X.astype(float)
         X = sparse.csr_array(X) if sparse.issparse(X) else X
         self._rows, self._seen, self._held = X[seen], _Columns(X[seen]), _Columns(X[held])

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.class_weight import compute_sample_weight
 
-from stockade.arrays import Floats
+from stockade._util.arrays import Floats
 
 _MOST_STEPS = 100
 _SETTLED = 1e-7
@@ -19,7 +19,7 @@ _HARDLY_ANY = 1e-8
 
 
 @dataclass(frozen=True)
-class Loss:
+class LinearLoss:
     """The objective is the sum of `prices` times each sample's loss, plus half the squared weights.
 
     The intercept is the weight of a leading column of ones, with a `ridge` of its own.
@@ -31,7 +31,7 @@ class Loss:
     ridge: float
 
     @classmethod
-    def of(cls, estimator: Any, y: Any, is_malicious: Any) -> "Loss":
+    def of(cls, estimator: Any, y: Any, is_malicious: Any) -> "LinearLoss":
         is_logistic = isinstance(estimator, LogisticRegression)
         prices = estimator.C * compute_sample_weight(estimator.class_weight, y)
         if not getattr(estimator, "fit_intercept", True):
@@ -88,7 +88,7 @@ class Fit:
     curvatures: Floats
 
 
-def minimise(loss: Loss, features: Floats, start: Fit | None = None) -> Fit:
+def minimise(loss: LinearLoss, features: Floats, start: Fit | None = None) -> Fit:
     """The first feature is the constant. A `start` need only be consistent, not good."""
     ridges = loss.ridges(features.shape[1])
     start = start or Fit(np.zeros(len(ridges)), np.diag(ridges), np.zeros(len(features)))

@@ -19,19 +19,19 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import ClassifierTags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from stockade import parallel, progress
-from stockade.arrays import Bools, one_thread
-from stockade.data.dataset import is_numeric, take_columns
+from stockade._util import parallel, progress
+from stockade._util.arrays import Bools, one_thread
+from stockade._util.errors import InputError
+from stockade._util.interrupts import interruptible
 from stockade.defenses.selection.checkpoint import Checkpoint, Taken
 from stockade.defenses.selection.folding import folds_for
 from stockade.defenses.selection.judges import jury_for
 from stockade.defenses.selection.setting import Setting, Step, merits
-from stockade.errors import InputError
-from stockade.interrupts import interruptible
 from stockade.models.labels import two_classes
+from stockade.samples.dataset import is_numeric, take_columns
+from stockade.threat.containers.containers import container_of
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import on_columns
-from stockade.threat.tables import table_of
 
 
 class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -229,7 +229,7 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         _, malicious = two_classes(y, self.malicious)
         threat = on_columns(self.threat)
         if threat.columns:
-            table = table_of(raw[:1] if isinstance(raw, pd.DataFrame) else X[:1])
+            table = container_of(raw[:1] if isinstance(raw, pd.DataFrame) else X[:1])
             threat = replace(
                 threat, columns={table.position(k): v for k, v in threat.columns.items()}
             )

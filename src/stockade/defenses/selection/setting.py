@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from stockade.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade.evaluation.metrics import allowed_false_positives
 from stockade.threat.limits import Limits
 from stockade.threat.model import ThreatModel

@@ -6,11 +6,11 @@ from itertools import compress
 
 import numpy as np
 
-from stockade.arrays import Bools
-from stockade.evaluation.good_words.writing import Draft
+from stockade._util.arrays import Bools
+from stockade.evaluation.good_words.writing import WordedSample
 
 # Whether each message gets through. It is all that these attackers see of the model.
-Passes = Callable[[Sequence[Draft]], Bools]
+Passes = Callable[[Sequence[WordedSample]], Bools]
 
 _BATCH = 200
 _TRIAL_WORDS = 20
@@ -19,7 +19,7 @@ _MOST_BALLASTS = 120
 
 
 @dataclass(frozen=True)
-class Walk:
+class SpamToHamWalk:
     """From a flagged spam to a ham, a word at a time: its own words go, then the ham's come."""
 
     row: int
@@ -29,25 +29,25 @@ class Walk:
     def __len__(self) -> int:
         return len(self.spam_words) + len(self.ham_words)
 
-    def after(self, steps: int) -> Draft:
+    def after(self, steps: int) -> WordedSample:
         added = self.ham_words[: max(steps - len(self.spam_words), 0)]
-        return Draft(self.row, added, self.spam_words[:steps])
+        return WordedSample(self.row, added, self.spam_words[:steps])
 
 
-class Prober:
+class VerdictAttacker:
     """Asks for verdicts. Once it has a barely-spam message, it stops at `allowance` queries."""
 
     def __init__(self, passes: Passes, allowance: int) -> None:
         self._passes, self._left = passes, allowance
 
-    def first(self, walks: list[Walk], candidates: list[str], wanted: int) -> list[str]:
+    def first(self, walks: list[SpamToHamWalk], candidates: list[str], wanted: int) -> list[str]:
         """The first candidates that let a barely-spam message through."""
         witness = self._barely_spam(walks, candidates)
         return [] if witness is None else self._flipping(witness, candidates, wanted)[:wanted]
 
     def best(
         self,
-        walks: list[Walk],
+        walks: list[SpamToHamWalk],
         candidates: list[str],
         wanted: int,
         spammy: list[str],
@@ -66,11 +66,13 @@ class Prober:
             tiers = self._refined(tiers, witness.plus(*added))
         return [word for tier in tiers for word in tier][:wanted]
 
-    def _ask(self, drafts: Sequence[Draft]) -> Bools:
+    def _ask(self, drafts: Sequence[WordedSample]) -> Bools:
         self._left -= len(drafts)
         return self._passes(drafts)
 
-    def _barely_spam(self, walks: list[Walk], candidates: list[str]) -> Draft | None:
+    def _barely_spam(
+        self, walks: list[SpamToHamWalk], candidates: list[str]
+    ) -> WordedSample | None:
         """A flagged message that is one word from passing. All walks are halved together."""
         walks = list(compress(walks, self._ask([walk.after(len(walk)) for walk in walks])))
         if not walks:
@@ -85,7 +87,7 @@ class Prober:
         trials = [it.plus(word) for it in witnesses for word in candidates[:_TRIAL_WORDS]]
         return witnesses[int(self._ask(trials).reshape(len(walks), -1).sum(axis=1).argmax())]
 
-    def _flipping(self, witness: Draft, candidates: list[str], wanted: int) -> list[str]:
+    def _flipping(self, witness: WordedSample, candidates: list[str], wanted: int) -> list[str]:
         found: list[str] = []
         for start in range(0, len(candidates), _BATCH):
             if len(found) >= wanted or self._left <= 0:
@@ -94,7 +96,7 @@ class Prober:
             found += compress(batch, self._ask([witness.plus(word) for word in batch]))
         return found
 
-    def _refined(self, tiers: list[list[str]], weighted: Draft) -> list[list[str]]:
+    def _refined(self, tiers: list[list[str]], weighted: WordedSample) -> list[list[str]]:
         """Split the tiers, which run from strong to weak, where words stop offsetting the spam."""
         if len(tiers) > self._left or all(len(tier) == 1 for tier in tiers):
             return tiers

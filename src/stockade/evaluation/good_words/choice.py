@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stockade.data.decoding import to_text
-from stockade.data.wording import quoted
-from stockade.detectors.anatomy import dissect
-from stockade.errors import InputError
+from stockade._util.decoding import to_text
+from stockade._util.errors import InputError
+from stockade._util.formatting import quoted
+from stockade.detectors.pipeline.parts import dissect
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 
 PASSIVE = ("frequent", "indicative", "random")

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from stockade import progress
-from stockade.arrays import Bools, Floats, Ints
+from stockade._util import progress
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.errors import InputError
+from stockade._util.formatting import quoted
 from stockade.attacks.problem import Problem
-from stockade.data.wording import quoted
-from stockade.detectors.filters.base import MailFilter
-from stockade.errors import InputError
-from stockade.evaluation.good_words.active import Prober, Walk
+from stockade.evaluation.good_words.active import SpamToHamWalk, VerdictAttacker
 from stockade.evaluation.good_words.choice import ACTIVE, OWN, Scenario
 from stockade.evaluation.good_words.statistics import POOL, WordStatistics, drawn_for_each
-from stockade.evaluation.good_words.writing import Draft, Writer
+from stockade.evaluation.good_words.writing import WordedSample, Writer
+from stockade.filters.base import MailFilter
 
 MOST_WORDS = 500
 _COUNTS = (0, 1, 2, 5, 10, 20, 50, 100, 200)
@@ -58,11 +58,11 @@ class GoodWordCurve:
     words: tuple[str, ...] = field(repr=False)
     queries: int
     measuring_queries: int
-    evasions: tuple[Draft, ...] = field(repr=False)
+    evasions: tuple[WordedSample, ...] = field(repr=False)
 
 
 @dataclass(frozen=True)
-class Mail:
+class WordCorpus:
     """Labelled samples that word statistics come from."""
 
     samples: Any
@@ -70,7 +70,7 @@ class Mail:
 
 
 def good_word_curves(
-    problem: Problem, scenarios: Sequence[Scenario], training: Mail | None, model: Any
+    problem: Problem, scenarios: Sequence[Scenario], training: WordCorpus | None, model: Any
 ) -> tuple[GoodWordCurve, ...]:
     writer = Writer.of(problem.space)
     if writer is None or writer.price == np.inf:
@@ -93,7 +93,9 @@ def good_word_curves(
 class _Experiment:
     """Every scenario, and every model with the same seed, gets the same samples."""
 
-    def __init__(self, problem: Problem, writer: Writer, training: Mail | None, most: int) -> None:
+    def __init__(
+        self, problem: Problem, writer: Writer, training: WordCorpus | None, most: int
+    ) -> None:
         self._problem, self._writer, self._training = problem, writer, training
         count = max(math.ceil(most * min(problem.effort, 1)), 1)
         self._rows = np.sort(self._random().permutation(problem.targets)[:count])
@@ -117,7 +119,9 @@ class _Experiment:
         writer, flagged = self._writer.knowing(words), self._problem.flagged[rows]
         rates, evasions, uncracked = [flagged.mean()], [], flagged.copy()
         for count in counts[1:]:
-            drafts = [Draft(row, it[:count]) for row, it in zip(rows.tolist(), lists, strict=True)]
+            drafts = [
+                WordedSample(row, it[:count]) for row, it in zip(rows.tolist(), lists, strict=True)
+            ]
             passed = self._passes(writer, drafts)
             rates.append((~passed).mean())
             evasions += [drafts[at] for at in np.flatnonzero(passed & uncracked)]
@@ -162,12 +166,12 @@ class _Experiment:
         spammy = self._statistics.spammy[:POOL]
         walked = (word for walk in walks for word in (*walk.spam_words, *walk.ham_words))
         writer = self._writer.knowing([*candidates, *spammy, *walked])
-        prober = Prober(lambda drafts: self._passes(writer, drafts), self._allowance)
+        prober = VerdictAttacker(lambda drafts: self._passes(writer, drafts), self._allowance)
         if kind == "first":
             return prober.first(walks, candidates, MOST_WORDS)
         return prober.best(walks, candidates, MOST_WORDS, spammy, self._random())
 
-    def _walks(self) -> list[Walk]:
+    def _walks(self) -> list[SpamToHamWalk]:
         writer, flagged, random = self._writer, self._problem.flagged, self._random()
         spam, ham = (
             random.permutation(np.flatnonzero((self._is_malicious == it) & (flagged == it)))
@@ -177,7 +181,7 @@ class _Experiment:
         # A filter may hold the spam's headers against it, so that one ham's words are too few.
         further = self._statistics.indicative[:MOST_WORDS]
         return [
-            Walk(
+            SpamToHamWalk(
                 bad,
                 writer.words_of(writer.texts[bad]),
                 writer.words_of(writer.texts[good]) + further,
@@ -185,7 +189,7 @@ class _Experiment:
             for bad, good in zip(spam[:count].tolist(), ham.tolist(), strict=False)
         ]
 
-    def _passes(self, writer: Writer, drafts: Sequence[Draft]) -> Bools:
+    def _passes(self, writer: Writer, drafts: Sequence[WordedSample]) -> Bools:
         passed = np.zeros(len(drafts), bool)
         for start in range(0, len(drafts), _BATCH):
             samples = writer.samples(drafts[start : start + _BATCH])

@@ -8,7 +8,7 @@ import numpy as np
 from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import Verifier
 from stockade.evaluation.good_words.curves import GoodWordCurve
-from stockade.evaluation.good_words.writing import Draft, Writer
+from stockade.evaluation.good_words.writing import WordedSample, Writer
 from stockade.threat.limits import exceeds
 
 NAME = "good words"
@@ -22,7 +22,7 @@ def with_good_words(
     if writer is None:
         return problem, verifier
 
-    def cheaper(drafts: list[Draft]) -> list[Draft]:
+    def cheaper(drafts: list[WordedSample]) -> list[WordedSample]:
         costs = writer.price * np.array([len(draft.added) for draft in drafts], dtype=float)
         known = verifier.cost[[draft.row for draft in drafts]]
         return [

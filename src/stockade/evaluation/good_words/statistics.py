@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stockade.arrays import Bools
-from stockade.threat.words import Tokenizer
+from stockade._util.arrays import Bools
+from stockade.threat.text.words import Tokenizer
 
 POOL = 1000
 

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from stockade.arrays import Ints
+from stockade._util.arrays import Ints
 from stockade.threat.edits import DISGUISE, Edits
 from stockade.threat.space import Space
-from stockade.threat.words import Lexicon, Tokenizer
+from stockade.threat.text.words import Lexicon, Tokenizer
 
 
 @dataclass(frozen=True)
-class Draft:
+class WordedSample:
     """A sample, with words to add to it and words to disguise in it."""
 
     row: int
     added: Sequence[str] = ()
     disguised: Sequence[str] = ()
 
-    def plus(self, *words: str) -> "Draft":
-        return Draft(self.row, [*self.added, *words], self.disguised)
+    def plus(self, *words: str) -> "WordedSample":
+        return WordedSample(self.row, [*self.added, *words], self.disguised)
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Writer:
         lexicons = {**self.space.lexicons, self.column: lexicon}
         return Writer(replace(self.space, lexicons=lexicons), self.column)
 
-    def edits(self, drafts: Sequence[Draft]) -> Edits:
+    def edits(self, drafts: Sequence[WordedSample]) -> Edits:
         """Words that the lexicon lacks are left out."""
         index, first = self.space.lexicons[self.column].index, self.space.first_word[self.column]
         changes = [
@@ -77,7 +77,7 @@ class Writer:
         ]
         return Edits.of([draft.row for draft in drafts], changes)
 
-    def samples(self, drafts: Sequence[Draft]) -> Any:
+    def samples(self, drafts: Sequence[WordedSample]) -> Any:
         return self.space.samples(self.edits(drafts))
 
     def adopted(self, edits: Edits, narrower: Space) -> Edits:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from stockade.arrays import Floats, Ints, spread
+from stockade._util.arrays import Floats, Ints, spread
 
 INSTANCE_NAMES = {
     "H": ("first half", "second half"),

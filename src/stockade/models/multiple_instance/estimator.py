@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from stockade.arrays import Bools, Floats, Ints, one_thread, spread
-from stockade.errors import InputError
+from stockade._util.arrays import Bools, Floats, Ints, one_thread, spread
+from stockade._util.errors import InputError
 from stockade.models.labels import two_classes
 from stockade.models.multiple_instance.bags import (
     INSTANCE_NAMES,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from stockade.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade.models.multiple_instance.bags import Bags
 
 _TINY = 1e-300

@@ -1,10 +1,10 @@
 """The three questions about a probed model, answered in words."""
 
-from stockade.data.wording import counted
-from stockade.evaluation.probing.attackers import ATTACKERS
-from stockade.monitoring.drill import LABELS, STREAM
-from stockade.monitoring.findings import Outcome, Probed, Probing
-from stockade.report.wording import percent, points
+from stockade._util.formatting import counted
+from stockade.probing.attackers import ATTACKERS
+from stockade.probing.findings import AttackerOutcome, ProbedModel, ProbeResult
+from stockade.probing.runs import LABELS, STREAM
+from stockade.report.formatting import percent, points
 
 QUESTIONS = {
     "evaded": "How easily is it evaded?",
@@ -26,11 +26,11 @@ DESCRIPTIONS = {
 }
 
 
-def name_of(outcome: Outcome) -> str:
+def name_of(outcome: AttackerOutcome) -> str:
     return ATTACKERS[outcome.attacker].name
 
 
-def headline(probing: Probing) -> str:
+def headline(probing: ProbeResult) -> str:
     rates = [rate for it in probing.models if (rate := _strongest(it).attack_rate) is not None]
     if not rates:
         return "No attacker found an accepted seed, which does not show that none exists."
@@ -42,14 +42,14 @@ def headline(probing: Probing) -> str:
     return f"By trial and error, the best attacker gets {span} of its samples past {whom}."
 
 
-def clean(model: Probed) -> str:
+def clean(model: ProbedModel) -> str:
     return (
         f"Clean accuracy {percent(model.clean_accuracy)}: {percent(model.clean_detection)} "
         f"detected, {percent(model.false_positive_rate)} false positives."
     )
 
 
-def answers(model: Probed) -> dict[str, str]:
+def answers(model: ProbedModel) -> dict[str, str]:
     """By the keys of `QUESTIONS`."""
     seeded = [it for it in model.outcomes if it.count("found_seed")]
     return {
@@ -59,7 +59,7 @@ def answers(model: Probed) -> dict[str, str]:
     }
 
 
-def adversary(probing: Probing) -> dict[str, str]:
+def adversary(probing: ProbeResult) -> dict[str, str]:
     attackers = [ATTACKERS[it.attacker] for it in probing.models[0].outcomes]
     knowledge = "only whether each of its probes is accepted"
     if seeds := max(it.benign_seeds for it in attackers):
@@ -77,7 +77,7 @@ def adversary(probing: Probing) -> dict[str, str]:
     }
 
 
-def scope(probing: Probing) -> str:
+def scope(probing: ProbeResult) -> str:
     data, parts = probing.data, probing.parts
     use = "train the instruments and any retrained copy" if probing.is_own_model else "train"
     runs = len(probing.models[0].outcomes[0].runs)
@@ -93,11 +93,11 @@ def change(share: float) -> str:
     return f"{'+' if share > 0 else ''}{points(share)}"
 
 
-def _strongest(model: Probed) -> Outcome:
+def _strongest(model: ProbedModel) -> AttackerOutcome:
     return max(model.outcomes, key=lambda it: -1 if it.attack_rate is None else it.attack_rate)
 
 
-def _evaded(model: Probed) -> str:
+def _evaded(model: ProbedModel) -> str:
     best, sentences = _strongest(model), []
     if best.attack_rate is not None:
         queries = counted(round(best.mean("queries") or 0), "query", "queries")
@@ -110,7 +110,7 @@ def _evaded(model: Probed) -> str:
     return " ".join(sentences)
 
 
-def _noticed(model: Probed, seeded: list[Outcome]) -> str:
+def _noticed(model: ProbedModel, seeded: list[AttackerOutcome]) -> str:
     if model.not_watched:
         return f"It cannot be watched: {model.not_watched}."
     if not seeded:
@@ -131,7 +131,7 @@ def _noticed(model: Probed, seeded: list[Outcome]) -> str:
     return " ".join(sentences)
 
 
-def _recovered(model: Probed, seeded: list[Outcome]) -> str:
+def _recovered(model: ProbedModel, seeded: list[AttackerOutcome]) -> str:
     if model.not_retrained:
         return f"It cannot be retrained: {model.not_retrained}."
     if not seeded:
@@ -154,11 +154,11 @@ def _recovered(model: Probed, seeded: list[Outcome]) -> str:
     return " ".join(sentences)
 
 
-def _span(outcomes: list[Outcome], figure: str) -> str:
+def _span(outcomes: list[AttackerOutcome], figure: str) -> str:
     shares = sorted(share for it in outcomes if (share := it.mean(figure)) is not None)
     return " to ".join(dict.fromkeys(map(percent, shares[:1] + shares[-1:])))
 
 
-def _names(outcomes: list[Outcome]) -> str:
+def _names(outcomes: list[AttackerOutcome]) -> str:
     *others, last = map(name_of, outcomes)
     return f"{', '.join(others)} and {last}" if others else last

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 
-from stockade.monitoring.findings import Outcome, Probed
+from stockade.probing.findings import AttackerOutcome, ProbedModel
+from stockade.report.formatting import percent
 from stockade.report.probing.answers import change
-from stockade.report.wording import percent
 
 NO_SEED = "no seed found"
 _UNDEFINED = "-"
 
-Cell = Callable[[Outcome], str]
+Cell = Callable[[AttackerOutcome], str]
 
 
-def rows_of(model: Probed) -> dict[str, dict[str, list[str]]]:
+def rows_of(model: ProbedModel) -> dict[str, dict[str, list[str]]]:
     """For each question, the cells of each row. A row with nothing to say is left out."""
     questions: dict[str, dict[str, Cell]] = {
         "evaded": {"Effective attack rate": _attack_rate, "Queries": _shown("queries", _whole)},
@@ -50,26 +50,26 @@ def _in_runs(cell: str, runs: int, possible: int) -> str:
     return cell if runs == possible else f"{cell} ({runs} of {possible} runs)"
 
 
-def _attack_rate(outcome: Outcome) -> str:
+def _attack_rate(outcome: AttackerOutcome) -> str:
     if outcome.attack_rate is None:
         return NO_SEED
     return _in_runs(percent(outcome.attack_rate), outcome.count("found_seed"), len(outcome.runs))
 
 
-def _alarm(outcome: Outcome) -> str:
+def _alarm(outcome: AttackerOutcome) -> str:
     seeded = outcome.count("found_seed")
     if outcome.alarm_after is None:
         return "no alarm" if seeded else _UNDEFINED
     return _in_runs(_whole(outcome.alarm_after), outcome.count("alarm_after"), seeded)
 
 
-def _rejected(outcome: Outcome) -> str:
+def _rejected(outcome: AttackerOutcome) -> str:
     if (rejected := outcome.mean("rejected")) is None:
         return _UNDEFINED if outcome.mean("confirmed") is None else "not confirmed"
     return _in_runs(percent(rejected), outcome.count("confirmed"), outcome.count("found_seed"))
 
 
-def _afresh(outcome: Outcome) -> str:
+def _afresh(outcome: AttackerOutcome) -> str:
     if (rate := outcome.mean("fresh_attack_rate")) is None:
         return NO_SEED if outcome.count("confirmed") else _UNDEFINED
     seeded = sum(run.fresh_attack_rate is not None for run in outcome.runs)

@@ -3,9 +3,9 @@
 import numpy as np
 from markupsafe import Markup
 
-from stockade.arrays import Floats
-from stockade.monitoring.drill import LABELS, STREAM
-from stockade.monitoring.findings import Dots, Probing
+from stockade._util.arrays import Floats
+from stockade.probing.findings import Dots, ProbeResult
+from stockade.probing.runs import LABELS, STREAM
 from stockade.report import timeline
 from stockade.report.disclosure import disclosed_probing
 from stockade.report.html import environment
@@ -23,7 +23,7 @@ _SHADES = {
 }
 
 
-def probing_html(probing: Probing) -> str:
+def probing_html(probing: ProbeResult) -> str:
     probing = disclosed_probing(probing)
     sizes = (timeline.WIDE, timeline.NARROW) if probing.timelines else ()
     page = environment().get_template("probing.html")
@@ -49,7 +49,7 @@ class _Scatter:
 
     side, shades = _SIDE, _SHADES
 
-    def __init__(self, probing: Probing) -> None:
+    def __init__(self, probing: ProbeResult) -> None:
         outcomes = [it for model in probing.models for it in model.outcomes]
         drawn = [probing.background, *(dots for it in outcomes for dots in (it.probes, it.attacks))]
         places = np.vstack([dots.places for dots in drawn if dots])

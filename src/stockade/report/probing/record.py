@@ -3,7 +3,7 @@
 from dataclasses import asdict, fields
 from typing import Any
 
-from stockade.monitoring.findings import Outcome, Probed, Probing, Run
+from stockade.probing.findings import AttackerOutcome, ProbedModel, ProbeResult, Run
 from stockade.report.disclosure import disclosed_probing
 from stockade.report.probing import answers
 from stockade.report.record import strict_json
@@ -13,7 +13,7 @@ FORMAT = 1
 _COUNTED = {"found_seed": "seeds_found", "alarm_after": "alarms", "confirmed": "confirmations"}
 
 
-def probing_json(probing: Probing) -> str:
+def probing_json(probing: ProbeResult) -> str:
     probing = disclosed_probing(probing)
     labels = {"malicious_label": probing.malicious_label, "benign_label": probing.benign_label}
     return strict_json(
@@ -33,7 +33,7 @@ def probing_json(probing: Probing) -> str:
     )
 
 
-def _model(model: Probed) -> dict[str, Any]:
+def _model(model: ProbedModel) -> dict[str, Any]:
     return {
         **{it.name: getattr(model, it.name) for it in fields(model) if it.name != "outcomes"},
         "answers": answers.answers(model),
@@ -41,7 +41,7 @@ def _model(model: Probed) -> dict[str, Any]:
     }
 
 
-def _outcome(outcome: Outcome) -> dict[str, Any]:
+def _outcome(outcome: AttackerOutcome) -> dict[str, Any]:
     return {
         "name": outcome.attacker,
         **{key: outcome.count(figure) for figure, key in _COUNTED.items()},

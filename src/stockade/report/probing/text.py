@@ -1,6 +1,6 @@
 """What `stockade probe` prints."""
 
-from stockade.monitoring.findings import Probed, Probing
+from stockade.probing.findings import ProbedModel, ProbeResult
 from stockade.report.disclosure import disclosed_probing
 from stockade.report.probing import answers
 from stockade.report.probing.figures import rows_of
@@ -8,7 +8,7 @@ from stockade.report.text import aligned, inert_lines, paragraphs
 from stockade.report.timeline import recovery_times
 
 
-def probing_summary(probing: Probing) -> str:
+def probing_summary(probing: ProbeResult) -> str:
     probing = disclosed_probing(probing)
     adversary = answers.adversary(probing)
     return paragraphs(
@@ -29,7 +29,7 @@ def probing_summary(probing: Probing) -> str:
     )
 
 
-def _model(model: Probed) -> list[str]:
+def _model(model: ProbedModel) -> list[str]:
     said = (f"{answers.QUESTIONS[key]} {text}" for key, text in answers.answers(model).items())
     grid = [
         ["", *map(answers.name_of, model.outcomes)],

@@ -1,0 +1,148 @@
+"""Spreads work over cores or a Dask cluster, through joblib.
+
+Callers cut their work into the same tasks however many workers there are, and each task uses one
+BLAS thread. So results do not depend on where they ran.
+"""
+
+import pickle
+import uuid
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Generic, TypeVar
+
+import cloudpickle
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+
+from stockade._util import progress
+from stockade._util.arrays import one_thread
+from stockade._util.errors import InputError, missing_extra
+from stockade._util.interrupts import interruptible
+
+Data = TypeVar("Data")
+Result = TypeVar("Result")
+
+_SECONDS_TO_CONNECT = 10
+_MOST_UNPACKED = 3
+
+
+@dataclass(frozen=True)
+class _Workers:
+    jobs: int = 1
+    client: Any = None
+
+
+_workers: ContextVar[_Workers | None] = ContextVar("workers", default=None)
+_unpacked: OrderedDict[str, Any] = OrderedDict()
+
+
+@contextmanager
+def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
+    """Run Stockade's work inside this block on so many processes, or on a Dask cluster.
+
+    Parameters
+    ----------
+    jobs : int, optional
+        -1 uses every core. With neither argument, an enclosing block still holds.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers have the same version of Stockade.
+
+    Examples
+    --------
+    >>> with workers(jobs=1):
+    ...     list(each(pow, 2, [3, 4]))
+    [8, 16]
+    """
+    if jobs is not None and jobs < 1 and jobs != -1:
+        raise InputError(f"--jobs (jobs, n_jobs) must be 1 or more, or -1, not {jobs}")
+    with _connected(scheduler) if scheduler else nullcontext() as client:
+        chosen = _Workers(-1, client) if client else _Workers(jobs) if jobs else _workers.get()
+        token = _workers.set(chosen)
+        try:
+            yield
+        finally:
+            _workers.reset(token)
+
+
+class Shared(Generic[Data]):
+    """Data for many tasks, even in several calls of `each`. It goes to each worker once."""
+
+    def __init__(self, data: Data) -> None:
+        self.data, self.name = data, uuid.uuid4().hex
+
+    @cached_property
+    def packed(self) -> Any:
+        """As an array, which joblib hands to processes as one mapped file; or on the cluster."""
+        packed, chosen = np.frombuffer(cloudpickle.dumps(self.data), np.uint8), _workers.get()
+        if chosen and chosen.client:
+            return chosen.client.scatter(packed, broadcast=True, hash=False)
+        return packed
+
+
+def each(
+    work: Callable[[Data, Any], Result], data: Data | Shared[Data], items: Iterable[Any]
+) -> Iterator[Result]:
+    """`work(data, item)` for every item, in order. A task shows no progress, and stays whole."""
+    shared, items = data if isinstance(data, Shared) else Shared(data), list(items)
+    chosen = _workers.get() or _Workers()
+    if len(items) < 2 or (not chosen.client and effective_n_jobs(chosen.jobs) == 1):
+        yield from (_alone(work, shared.data, item) for item in items)
+    elif chosen.client:
+        yield from _on_cluster(chosen.client, _tasks(work, shared, items))
+    else:
+        yield from Parallel(chosen.jobs, return_as="generator")(_tasks(work, shared, items))
+
+
+def _on_cluster(client: Any, tasks: list[Any]) -> Any:
+    if sum(client.nthreads().values()) > 1:
+        with parallel_config(backend="dask", client=client):
+            return Parallel(-1, batch_size=1)(tasks)
+    # For a cluster of one thread, joblib would run the tasks here, away from their data.
+    futures = [
+        client.submit(partial(run, work, name, item=item), packed, pure=False)
+        for run, (work, name, packed, item), _ in tasks
+    ]
+    return client.gather(futures)
+
+
+def _tasks(work: Callable[[Any, Any], Any], shared: Shared[Any], items: list[Any]) -> list[Any]:
+    return [delayed(_remotely)(work, shared.name, shared.packed, item) for item in items]
+
+
+def _remotely(work: Callable[[Any, Any], Result], name: str, packed: Any, item: Any) -> Result:
+    if (data := _unpacked.get(name)) is None:
+        data = _unpacked[name] = pickle.loads(packed)
+        while len(_unpacked) > _MOST_UNPACKED:
+            _unpacked.popitem(last=False)
+    # An estimator's own joblib calls would otherwise go back to the cluster.
+    with parallel_config(backend="threading", n_jobs=1):
+        return _alone(work, data, item)
+
+
+def _alone(work: Callable[[Any, Any], Result], data: Any, item: Any) -> Result:
+    with interruptible(), workers(jobs=1), progress.shown_by(None), one_thread():
+        return work(data, item)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise missing_extra("a cluster", "dask") from None
+    try:
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_SECONDS_TO_CONNECT)
+        except TimeoutError:
+            raise InputError(
+                f"the Dask scheduler at {address} has no workers; start some"
+            ) from None
+        yield client

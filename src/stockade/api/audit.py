@@ -1,0 +1,90 @@
+"""A detector's security curve, from labelled samples that it has not seen."""
+
+from typing import Any
+
+from stockade._util.errors import InputError
+from stockade._util.interrupts import interruptible
+from stockade.evaluation.auditor import Auditor
+from stockade.evaluation.good_words.choice import default_scenarios, scenarios_of
+from stockade.evaluation.limited.attacker import LimitedAttacker
+from stockade.evaluation.result import AuditResult
+from stockade.threat.model import ThreatModel
+
+
+@interruptible()
+def audit(
+    model: Any,
+    X: Any,
+    y: Any,
+    threat: ThreatModel | None = None,
+    malicious: Any = None,
+    fpr: float | None = None,
+    threshold: float | None = None,
+    budget: float = 50,
+    knowledge: str = "perfect",
+    random_state: int | None = 0,
+    *,
+    effort: float = 1.0,
+    name: str | None = None,
+    reference: Any = None,
+    surrogate_samples: int = 500,
+    surrogate_draws: int = 5,
+    good_words: Any = None,
+) -> AuditResult:
+    """Measure how detection falls as an attacker may change more.
+
+    Parameters
+    ----------
+    model : fitted estimator, pipeline, search object or booster, or a function
+        A function maps a batch of samples to labels, scores, or a column for each class.
+    X : array, sparse matrix, data frame or list of texts
+        Samples of both classes that the model was not trained on.
+    y : array-like
+    threat : ThreatModel, optional
+        Limits that it leaves out are inferred from `X`.
+    malicious : label, optional
+        Needed unless the labels make it plain.
+    fpr : float, optional
+        Set the lowest threshold that keeps false positives on `X` at or under this rate.
+    threshold : float, optional
+        Scores above it are malicious. With neither, the model's own verdict counts.
+    budget : float
+        The largest cost examined.
+    knowledge : {"perfect", "limited"}
+        A limited attacker sees only verdicts on a sample of its own, and attacks a surrogate.
+    random_state : int
+    effort : float
+        Multiplies the work that a search may spend on each sample.
+    name : str, optional
+        What reports call the model.
+    reference : like X, optional
+        Infer limits from these samples, such as the whole data set, in place of `X`.
+    surrogate_samples, surrogate_draws : int
+        How many rows of `X` a limited attacker trains on, and how often that is repeated.
+    good_words : str, path or list, optional
+        Also measure attackers who only add words to texts: any of "frequent", "indicative",
+        "random", "first" and "best", files of words, and lists of words. By default none, but
+        "random" and "indicative" for a `MultipleInstanceLR`.
+
+    Returns
+    -------
+    AuditResult
+
+    Examples
+    --------
+    >>> def score(X):
+    ...     return X @ [3, 2, -4] - 1.5
+    >>> result = audit(score, [[1, 1, 0], [0, 0, 1]], ["spam", "ham"], threshold=0, budget=2)
+    >>> result.budgets, result.detection_rate
+    (array([0, 1, 2]), array([1., 0., 0.]))
+    """
+    if knowledge not in ("perfect", "limited"):
+        raise InputError(f"knowledge must be 'perfect' or 'limited', not {knowledge!r}")
+    attacker = (
+        LimitedAttacker(surrogate_samples, surrogate_draws) if knowledge == "limited" else None
+    )
+    scenarios = default_scenarios([model]) if good_words is None else scenarios_of(good_words)
+    examination = Auditor(
+        X, y, malicious, threat, budget, effort, random_state, reference, attacker, scenarios
+    )
+    return examination.of(model, name, threshold, fpr)

@@ -1,0 +1,110 @@
+"""`harden`: a model that is harder to evade, from labelled samples."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from stockade._util.interrupts import interruptible
+from stockade.evaluation.labelling import Labels
+from stockade.evaluation.result import DataSummary
+from stockade.hardening.choice import harden_split
+from stockade.hardening.goal import Goal
+from stockade.hardening.outcome import Hardened
+from stockade.hardening.users_model.baseline import classes_for, is_fitted
+from stockade.samples.containers import as_container
+from stockade.samples.dataset import Dataset
+from stockade.samples.splits import split
+from stockade.threat.containers.containers import container_of
+from stockade.threat.model import ThreatModel
+
+
+@interruptible()
+def harden(
+    X: Any,
+    y: Any,
+    model: Any = None,
+    threat: ThreatModel | None = None,
+    malicious: Any = None,
+    max_loss: float = 0.01,
+    max_features: int | None = None,
+    budget: float = 50,
+    random_state: int | None = 0,
+    *,
+    fpr: float | None = None,
+    hide: float | None = None,
+    effort: float = 1.0,
+) -> Hardened:
+    """Train the model that is hardest to evade among those that detect nearly as much.
+
+    A quarter of each class is held out. Defences are tuned and compared by cross-validation on the
+    rest. The winner and the baseline are then audited on that quarter. If no defence helps, the
+    baseline comes back. Check `is_worse` before you use the result.
+
+    Parameters
+    ----------
+    X : array, sparse matrix, data frame or list of texts
+    y : array-like
+    model : estimator, pipeline, search object or booster, optional
+        The baseline, at its own threshold. It is never changed; an unfitted one is cloned and
+        trained. By default the baseline is logistic regression, tuned for clean detection.
+    threat : ThreatModel, optional
+        Limits that it leaves out are inferred from `X`.
+    malicious : label, optional
+        Needed unless the labels make it plain.
+    max_loss : float
+        How much clean detection may be given up; 0.01 is one point.
+    max_features : int, optional
+        The most words or encoded columns that the model may use.
+    budget : float
+        The largest cost examined.
+    random_state : int
+    fpr : float, optional
+        The false-positive rate to work at. By default that of `model`, or 1% without one.
+    hide : float, optional
+        Keep this share of the columns or words out of the model's answers, for `Monitor`.
+    effort : float
+        Multiplies the work that a search may spend on each sample.
+
+    Returns
+    -------
+    Hardened
+
+    Examples
+    --------
+    One column gives the class away, and sixty others each tell a little.
+
+    >>> y = np.arange(400) % 2
+    >>> noise = np.random.default_rng(0).random((400, 61)) < [0, *[0.25] * 60]
+    >>> hardened = harden(sparse.csr_array(y[:, None] ^ noise), y)
+    >>> hardened.chosen.defence, hardened.after.hardness > hardened.before.hardness
+    ('bounded weights', True)
+    """
+    seed = int(np.random.default_rng().integers(2**31)) if random_state is None else random_state
+    goal = Goal(threat or ThreatModel(), max_loss, max_features, budget, effort, seed, hide, fpr)
+    X = as_container(X)
+    X = list(X) if getattr(X, "ndim", 1) == 1 else X
+    table = container_of(X)
+    labels = Labels.of(y, len(table), malicious)
+    names: Any = getattr(X, "columns", range(table.width))
+    data = Dataset(
+        samples=X.tocsr() if sparse.issparse(X) else X,
+        is_malicious=labels.is_malicious,
+        names=[""] * len(table),
+        malicious_label=str(labels.malicious),
+        benign_label=str(labels.benign),
+        text_columns=tuple(names[column] for column in table.texts),
+    )
+    seen, held_out = split(data, seed)
+    classes, count = (labels.benign, labels.malicious), int(labels.is_malicious.sum())
+    doubts: list[str] = []
+    if model is not None and is_fitted(model):
+        classes, doubts = classes_for(
+            model, seen.samples, replace(labels, is_malicious=seen.is_malicious)
+        )
+    hardened = harden_split(seen, held_out, data.samples, classes, model, goal)
+    summary = DataSummary(
+        len(data), count, len(data) - count, trained_on=len(seen), notes=seen.notes
+    )
+    return replace(hardened, data=summary, notes=(*doubts, *held_out.warnings, *hardened.notes))

@@ -1,0 +1,1 @@
+"""Tests that a proof must pass before it counts."""

@@ -1,0 +1,74 @@
+"""Tries to refute the proofs, with edits that cost less than their bounds."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from stockade._util.arrays import Floats, Ints
+from stockade.attacks.checks import edges
+from stockade.attacks.checks.views import allowance
+from stockade.attacks.problem import Problem
+from stockade.attacks.verifier import Verifier
+from stockade.threat.edits import Edits
+from stockade.threat.limits import TOLERANCE
+from stockade.threat.space import Space
+
+NAME = "challenge"
+# Clear of the rounding that a bound is allowed.
+_UNDER = 1 - 1e-4
+
+
+def challenge(problem: Problem, verifier: Verifier) -> None:
+    """Each candidate mixes a sample's own evasion, another's, and edges, as far as it can pay."""
+    space, targets = problem.space, problem.targets
+    limits = np.minimum(
+        verifier.lower_bound(targets) * _UNDER, problem.budget * (1 + TOLERANCE / 2)
+    )
+    if not len(open_to_doubt := np.flatnonzero((limits >= space.cheapest) & (limits > 0))):
+        return
+    random = np.random.default_rng([problem.seed, 1])
+    drawn = random.choice(open_to_doubt, allowance(problem))
+    rows, evaded = targets[drawn], targets[verifier.method[targets] != ""]
+    donors = random.choice(evaded, len(rows)) if len(evaded) else rows
+    borrowed = replace(verifier.best(donors), rows=rows)
+    mixed = _shuffled([verifier.best(rows), borrowed, edges.scattered(space, rows, random)], random)
+    edits = _within(space, mixed, limits[drawn])
+    verifier.submit(edits.changing(), NAME, is_check=True)
+
+
+def _shuffled(parts: list[Edits], random: np.random.Generator) -> Edits:
+    """Each candidate favours its parts in an order of its own, and changes a column once."""
+    favour = random.random((len(parts), len(parts[0]))) * 2
+    ranks = Edits.merged(
+        [replace(part, values=it[part.owners]) for it, part in zip(favour, parts, strict=True)]
+    ).values
+    mixed = Edits.merged(parts)
+    order = np.lexsort((ranks + random.random(len(ranks)), mixed.owners))
+    cells = (mixed.owners * (mixed.columns.max(initial=0) + 1) + mixed.columns)[order]
+    return mixed.where(order[np.sort(np.unique(cells, return_index=True)[1])])
+
+
+def _within(space: Space, edits: Edits, limits: Floats) -> Edits:
+    """The first changes that fit each limit, and as much of the next as it leaves room for."""
+    plain: Ints = np.flatnonzero(~space.is_word(edits.columns))
+    columns, old, new = edits.columns[plain], np.zeros(len(edits.columns)), edits.values.copy()
+    old[plain] = space.table.at(edits.rows[edits.owners[plain]], columns)
+    new[plain] = space.limits.nearest(columns, old[plain], new[plain])
+
+    room = limits[edits.owners] ** space.power
+    with np.errstate(all="ignore"):
+        prices = space.prices(edits.columns, old, new) ** space.power
+        is_change = (prices > 0) & np.isfinite(prices)
+        spent = np.where(is_change, np.minimum(prices, 2 * room), 0)
+        room -= pd.Series(spent).groupby(edits.owners).cumsum().to_numpy() - spent
+        share = (np.maximum(room, 0) / prices) ** (1 / space.power)
+    cut = plain[(is_change & (share < 1) & (room > 0) & np.isfinite(new - old))[plain]]
+    cut = cut[~space.limits.is_category[edits.columns[cut]]]
+    move = (new[cut] - old[cut]) * share[cut]
+    move -= np.sign(move) * space.limits.step[edits.columns[cut]] * 0.499
+    new[cut] = space.limits.nearest(edits.columns[cut], old[cut], old[cut] + move)
+
+    with np.errstate(over="ignore"):
+        prices = space.prices(edits.columns, old, new) ** space.power
+    return replace(edits, values=new).where((prices > 0) & (prices <= room))

@@ -1,0 +1,1 @@
+"""One method of attack for each family of models."""

@@ -1,0 +1,277 @@
+"""The moves that can lower an additive model's margin."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stockade._util.arrays import Bools, Floats, Ints, groups, spread
+from stockade.detectors.pipeline.feature_map import Dependence
+from stockade.detectors.views.additive import AdditiveView
+from stockade.threat.edits import DISGUISE, Edits
+from stockade.threat.limits import TOLERANCE
+from stockade.threat.space import Space
+
+_MOST_GRID_POINTS = 1000
+# A shorter move than this has a price that cannot be squared.
+_SHORTEST = 1e-60
+
+
+@dataclass(frozen=True)
+class Moves:
+    """At most one move may be taken in each column of each row.
+
+    Taking an amount t of a move, from `least` to `most`, lowers the margin by `gain * t` at the
+    price `price * t`. A jump (`sign` 0) sets its column to `value`, and t is 1. Any other move
+    goes t units up or down from `value`.
+    """
+
+    row: Ints
+    column: Ints
+    gain: Floats
+    price: Floats
+    least: Floats
+    most: Floats
+    whole: Bools
+    value: Floats
+    sign: Floats
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Moves"]) -> "Moves":
+        parts = list(parts)
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    def take(self, which: Any) -> "Moves":
+        return Moves(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    def as_edits(self, amounts: Floats, rows: Ints, space: Space) -> Edits:
+        """One candidate for each of the samples `rows`, which `row` counts through."""
+        taken, amounts = self.take(amounts > 0), amounts[amounts > 0]
+        values = np.where(taken.sign == 0, taken.value, amounts)
+        sliding = (taken.sign != 0) & ~space.is_word(taken.column)
+        values[sliding] = space.limits.moved(
+            taken.column[sliding], taken.value[sliding], (taken.sign * amounts)[sliding]
+        )
+        return Edits(rows, taken.row, taken.column, values)
+
+
+@dataclass(frozen=True)
+class _Cells:
+    row: Ints
+    column: Ints
+    value: Floats
+
+    def take(self, which: Any) -> "_Cells":
+        return _Cells(self.row[which], self.column[which], self.value[which])
+
+
+def steps_that_matter(space: Space, budget: float) -> Floats:
+    """For each column: where moves are priced by size, a step more than the budget pays for."""
+    limits = space.limits
+    is_sized = (limits.norm != "l0") & (limits.step > 0) & ~space.has_gaps
+    affordable = np.full(len(is_sized), np.inf)
+    np.divide(budget * (1 + 3 * TOLERANCE), limits.rate * limits.step, affordable, where=is_sized)
+    return np.asarray(np.floor(affordable) + 1)
+
+
+def has_small_grid(space: Space, budget: float) -> Bools:
+    limits = space.limits
+    is_short = limits.high - limits.low <= limits.step * _MOST_GRID_POINTS
+    return np.asarray(is_short | (steps_that_matter(space, budget) <= _MOST_GRID_POINTS))
+
+
+def can_list_moves(view: AdditiveView, space: Space, budget: float) -> bool:
+    """A curved effect has a known best only at the ends of its range, or on a small grid."""
+    limits, columns = space.limits, space.plain_columns
+    curved = columns[view.shape[columns] > Dependence.STEP]
+    curved = curved[~np.isin(curved, list(limits.choices))]
+    ends_suffice = (view.shape[curved] == Dependence.MONOTONE) & (limits.norm == "l0")
+    listable = ends_suffice | has_small_grid(space, budget)[curved]
+    return bool(listable.all() and (view.shape[space.table.width :] <= Dependence.STEP).all())
+
+
+@dataclass(frozen=True)
+class MoveFinder:
+    """`plenty` is a gain that no sample needs; an unbounded move stops there."""
+
+    view: AdditiveView
+    space: Space
+    plenty: float
+    budget: float
+
+    @cached_property
+    def ceiling(self) -> float:
+        """The cost up to which no move is left out. It is above the budget."""
+        limits, columns = self.space.limits, self.space.plain_columns
+        curved = columns[self.view.shape[columns] > Dependence.STEP]
+        steps, step = self._most_steps[curved], limits.step[curved]
+        is_cut = np.isfinite(steps)
+        return float((steps[is_cut] * (limits.rate[curved] * step)[is_cut]).min(initial=np.inf))
+
+    @cached_property
+    def _most_steps(self) -> Floats:
+        """Infinite where the whole grid is about as short."""
+        limits, steps = self.space.limits, steps_that_matter(self.space, self.budget)
+        is_short = limits.high - limits.low <= limits.step * np.minimum(steps, _MOST_GRID_POINTS)
+        return np.where(is_short, np.inf, steps)
+
+    def __call__(self, row: Ints, column: Ints, value: Floats) -> Moves:
+        """Every useful move of the cells with these rows, columns and values."""
+        cells, word = _Cells(row, column, value), self.space.is_word(column)
+        plain = cells.take(np.isin(column, self.space.plain_columns))
+        moves = Moves.joined([*self._of_words(cells.take(word)), *self._of_columns(plain)])
+        return _without_worse_jumps(moves.take(np.isfinite(moves.price) & (moves.gain > 0)))
+
+    def _of_words(self, cells: _Cells) -> Iterator[Moves]:
+        slope, is_step = (
+            self.view.slope[cells.column],
+            self.view.shape[cells.column] == Dependence.STEP,
+        )
+        present = cells.take((slope > 0) & (cells.value > 0))
+        yield self._jumps(present, np.zeros(len(present.row)), np.full(len(present.row), DISGUISE))
+
+        stepped = cells.take((slope < 0) & is_step)
+        for past in (0, 1):
+            counts = np.round(self.view.cut[stepped.column]) + past
+            more = counts > stepped.value
+            yield self._jumps(stepped.take(more), counts[more], (counts - stepped.value)[more])
+
+        linear = cells.take((slope < 0) & ~is_step)
+        gain, ones = -self.view.slope[linear.column], np.ones(len(linear.row))
+        price = self.space.word_prices[0][linear.column]
+        most = np.ceil(self.plenty / gain)
+        yield Moves(
+            linear.row, linear.column, gain, price, ones, most, ones > 0, linear.value, ones
+        )
+
+    def _of_columns(self, cells: _Cells) -> Iterator[Moves]:
+        limits = self.space.limits
+        blankable = cells.take(limits.blankable[cells.column])
+        yield self._jumps(blankable, np.full(len(blankable.row), np.nan))
+
+        listed = np.isin(cells.column, list(limits.choices))
+        if listed.any():
+            yield self._to_choices(cells.take(listed))
+
+        shape = self.view.shape[cells.column]
+        ends_suffice = (shape == Dependence.MONOTONE) & (limits.norm == "l0")
+        yield from self._downhill(cells.take(~listed & (shape <= Dependence.AFFINE)))
+        yield from self._across_cut(cells.take(~listed & (shape == Dependence.STEP)))
+        yield from self._along_curve(cells.take(~listed & ends_suffice))
+        yield self._over_grid(cells.take(~listed & (shape > Dependence.STEP) & ~ends_suffice))
+
+    def _to_choices(self, cells: _Cells) -> Moves:
+        """All columns at once, since each question to the transformers costs a whole row."""
+        limits = self.space.limits
+        columns, which = np.unique(cells.column, return_inverse=True)
+        lists = [limits.choices[column] for column in columns.tolist()]
+        owner, _ = spread(np.array([len(choices) for choices in lists]))
+        choices = np.concatenate(lists)
+
+        # Where any choice can be reached at one price, only the best matters.
+        is_free = (limits.is_category & limits.up & limits.down)[columns[owner]]
+        free, kept = np.flatnonzero(is_free), ~is_free
+        effects = self.view.effect(columns[owner[free]], choices[free])
+        for _, at in groups(owner[free]):
+            kept[free[at[effects[at].argmin()]]] = True
+
+        counts = np.bincount(owner[kept], minlength=len(columns))
+        cell, choice = spread(counts[which])
+        firsts = np.cumsum(counts) - counts
+        return self._jumps(cells.take(cell), choices[kept][firsts[which[cell]] + choice])
+
+    def _downhill(self, cells: _Cells) -> Iterator[Moves]:
+        view, limits = self.view, self.space.limits
+        column, value = cells.column, cells.value
+        sign = np.where(view.slope[column] < 0, 1.0, -1.0)
+        gain = np.abs(view.slope[column]) * limits.unit(column)
+        least, most = limits.span(column, value, sign)
+        head_start = view.effect(column, value) - view.effect(column, limits.origin(column, value))
+        ample = np.ceil((self.plenty + np.abs(head_start)) / np.where(gain > 0, gain, np.inf))
+        most = np.minimum(most, np.maximum(ample, least))
+
+        jump = np.isnan(value) | (limits.norm == "l0")
+        far = jump & (least <= most)
+        yield self._jumps(
+            cells.take(far), limits.moved(column[far], value[far], (sign * most)[far])
+        )
+        price = limits.rate[column] * limits.unit(column)
+        slides = Moves(
+            cells.row, column, gain, price, least, most, limits.step[column] > 0, value, sign
+        )
+        yield slides.take(~jump & (least <= most))
+
+    def _across_cut(self, cells: _Cells) -> Iterator[Moves]:
+        """Which allowed value is the nearest on the other side depends on rounding, so try some."""
+        if not len(cells.row):
+            return
+        limits, below = self.space.limits, self.view.cut[cells.column]
+        above = np.maximum(self.space.table.beside(cells.column, below, 1), below + _SHORTEST)
+        step, size = limits.step[cells.column], np.fmax(np.abs(below), np.abs(cells.value))
+        # Of equal moves the first is kept, and where distance is free that stays clear of the cut.
+        clear = np.where(step > 0, 0.9 * step, 1e-3 * np.where(size > 0, size, 1))
+        for nudge in (clear, 0.45 * step, 0, 1e-15 * size):
+            yield self._towards(cells, above + nudge)
+            yield self._towards(cells, below - nudge)
+
+    def _along_curve(self, cells: _Cells) -> Iterator[Moves]:
+        """Its lowest point is at the downhill end, or around the edge of its domain."""
+        limits, table = self.space.limits, self.space.table
+        if len(cells.row):
+            sign = np.where(self.view.weight[cells.column] < 0, 1.0, -1.0)
+            yield self._towards(cells, sign * table.largest[cells.column])
+        cells = cells.take(np.isfinite(self.view.floor[cells.column]))
+        if len(cells.row):
+            floor, step = self.view.floor[cells.column], limits.step[cells.column]
+            above = table.beside(cells.column, floor, 1)
+            for wanted in (
+                floor - step - 0.5,
+                floor,
+                above,
+                above + 0.45 * step,
+                above + 0.9 * step,
+            ):
+                yield self._towards(cells, wanted)
+
+    def _over_grid(self, cells: _Cells) -> Moves:
+        cell, targets = self.space.limits.grid(
+            cells.column, cells.value, self._most_steps[cells.column]
+        )
+        return self._jumps(cells.take(cell), targets)
+
+    def _towards(self, cells: _Cells, wanted: Floats) -> Moves:
+        return self._jumps(cells, self.space.limits.nearest(cells.column, cells.value, wanted))
+
+    def _jumps(self, cells: _Cells, targets: Floats, written: Floats | None = None) -> Moves:
+        """A word's edit is `written` as the number to add, not as the count that results."""
+        written = targets if written is None else written
+        price = self.space.prices(cells.column, cells.value, written)
+        # The model may refuse to transform a value that is not allowed.
+        legal = np.isfinite(price) & (price > 0)
+        cells, ones = cells.take(legal), np.ones(legal.sum())
+        effect = self.view.effect
+        gain = effect(cells.column, cells.value) - effect(cells.column, targets[legal])
+        return Moves(
+            cells.row,
+            cells.column,
+            gain,
+            price[legal],
+            ones,
+            ones,
+            ones > 0,
+            written[legal],
+            0 * ones,
+        )
+
+
+def _without_worse_jumps(moves: Moves) -> Moves:
+    """Of one cell's jumps that cost the same, keep the best. The result is sorted by cell."""
+    moves = moves.take(np.lexsort((-moves.gain, moves.price, moves.sign, moves.column, moves.row)))
+    keys = (moves.row, moves.column, moves.sign, moves.price)
+    repeats = np.logical_and.reduce([key[1:] == key[:-1] for key in keys])
+    return moves.take(np.flatnonzero(np.append(True, ~repeats)[: len(moves)]))

@@ -1,0 +1,55 @@
+"""The cheapest set of moves that gains enough, for many rows at once."""
+
+import numpy as np
+import pandas as pd
+
+from stockade._util.arrays import Bools, Floats
+from stockade.attacks.solvers.additive import knapsack
+from stockade.attacks.solvers.additive.moves import Moves
+
+
+def select_moves(
+    moves: Moves, needs: Floats, power: int, budget: float, work: int
+) -> tuple[Floats, Floats, Bools]:
+    """The amount of each move, a lower bound on each row's cost, and which rows gain enough.
+
+    `moves` are sorted by row and column.
+    """
+    amounts, bounds = np.zeros(len(moves)), np.where(needs > 0, np.inf, 0.0)
+    solved = needs <= 0
+    uneven = _has_uneven_prices(moves, power, len(needs))
+
+    even = np.flatnonzero(~uneven[moves.row])
+    even = even[np.lexsort((-moves.gain[even], moves.row[even]))]
+    amounts[even], enough = _largest_first(moves.take(even), needs)
+    spent = np.bincount(moves.row, (moves.price * amounts) ** power, len(needs))
+    bounds[enough], solved[enough] = spent[enough], True
+
+    starts = np.searchsorted(moves.row, np.arange(len(needs) + 1))
+    for row in np.flatnonzero(uneven & ~solved):
+        mine = slice(starts[row], starts[row + 1])
+        bounds[row], found = knapsack.solve(
+            moves.take(mine), needs[row], power, budget**power, work
+        )
+        if found is not None:
+            amounts[mine], solved[row] = found, True
+    return amounts, bounds ** (1 / power), solved
+
+
+def _has_uneven_prices(moves: Moves, power: int, rows: int) -> Bools:
+    """Rows where some unit of gain costs other than the rest, or moves compete for a column."""
+    odd = ~moves.whole | (moves.least != 1) | ((moves.most > 1) & (power == 2))
+    same_row = moves.row[1:] == moves.row[:-1]
+    differ = ~np.isclose(moves.price[1:], moves.price[:-1], rtol=1e-13, atol=0)
+    odd[1:] |= same_row & (differ | (moves.column[1:] == moves.column[:-1]))
+    return np.bincount(moves.row[odd], minlength=rows) > 0
+
+
+def _largest_first(moves: Moves, needs: Floats) -> tuple[Floats, Bools]:
+    """With one price, the best gains first are optimal. `moves` are in that order in each row."""
+    # Summed row by row: one running total over all rows would lose the digits that decide ties.
+    gained = pd.Series(moves.gain * moves.most).groupby(moves.row).cumsum().to_numpy()
+    before = np.where(np.diff(moves.row, prepend=-1) > 0, 0.0, np.roll(gained, 1))
+    amounts = np.clip(np.ceil((needs[moves.row] - before) / moves.gain), 0, moves.most)
+    enough = np.bincount(moves.row[gained >= needs[moves.row]], minlength=len(needs)) > 0
+    return amounts * enough[moves.row], enough

@@ -1,0 +1,185 @@
+"""The single changes that a search without a view of the model tries on each sample."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from stockade._util.arrays import Floats, Ints, spread
+from stockade.attacks.problem import Problem
+from stockade.threat.edits import DISGUISE, Change, Edits
+from stockade.threat.limits import exceeds
+
+# In wide data, a sample tries this many of the columns that it has and of those that it lacks.
+_OWN_COLUMNS = 150
+NEW_COLUMNS = 150
+_SCREENED_WITH_HINTS = 3000
+SCREENING_QUERIES = 20_000
+_REFERENCE_SAMPLES = 1000
+_MODELS_COPIED = 3
+_SHARES_OF_BUDGET = 2.5 ** -np.arange(7)
+_SHARES_OF_RANGE = np.array([0, 1, 0.5])
+
+
+@dataclass(frozen=True)
+class Options:
+    """Changes to one sample, the likeliest to help first.
+
+    The first `singles` are for trying alone. The rest make up whole candidates, as positions in the
+    arrays: the evasion already `known`, if any, and `imitations` of benign samples.
+    """
+
+    row: int
+    columns: Ints
+    old: Floats
+    values: Floats
+    singles: int
+    known: tuple[int, ...]
+    imitations: list[tuple[int, ...]]
+
+
+class Neighbourhood:
+    """Learns, once for all samples, which columns matter and what benign samples hold."""
+
+    def __init__(self, problem: Problem, rows: Ints, score: Callable[[Edits], Floats]) -> None:
+        self._problem, self._space = problem, problem.space
+        space, random = problem.space, np.random.default_rng(problem.seed)
+        passing = random.permutation(np.flatnonzero(~problem.flagged))[:_REFERENCE_SAMPLES]
+        self._benign = space.values(passing)
+        flagged = space.values(random.permutation(rows)[:_REFERENCE_SAMPLES])
+        # How much more often benign samples have a column than flagged ones do.
+        good, bad = _share_having(self._benign), _share_having(flagged)
+        self._strength = (good - bad) * np.abs(good - bad) / (good + bad + 0.01)
+
+        columns = space.plain_columns
+        self._typical = np.zeros(space.table.width)
+        if len(passing) and len(columns) <= _SCREENED_WITH_HINTS:
+            filled = np.nan_to_num(self._benign[:, columns].toarray())
+            self._typical[columns] = np.median(filled, axis=0)
+
+        self._movable = np.isfinite(np.minimum(*space.word_prices))
+        self._movable[space.plain_columns] = True
+        enterable = np.union1d(
+            space.plain_columns, np.flatnonzero(np.isfinite(space.word_prices[0]))
+        )
+        self._new = enterable[np.argsort(-self._strength[enterable], kind="stable")]
+        if len(self._new) > NEW_COLUMNS:
+            self._new = self._screened(rows, score)
+
+    def of(self, row: int, known: list[Change]) -> Options:
+        sample = self._space.values(np.array([row]))
+        own = sample.indices[self._movable[sample.indices]]
+        own = own[np.argsort(self._strength[own], kind="stable")][:_OWN_COLUMNS]
+        columns = np.concatenate([own, np.setdiff1d(self._new, own, assume_unique=True)])
+        columns, old, values = self._singles(columns, _cells(sample, columns))
+        order = np.argsort(-np.abs(self._strength[columns]), kind="stable")
+        held = Edits.of([row], [known])
+        parts = [
+            (columns[order], old[order], values[order]),
+            (held.columns, _cells(sample, held.columns), held.values),
+            *self._imitations(sample),
+        ]
+        ends = np.cumsum([len(part[0]) for part in parts])
+        held_at, *imitations = [tuple(range(start, end)) for start, end in pairwise(ends)]
+        columns, old, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        return Options(row, columns, old, values, ends[0], held_at, imitations)
+
+    def _screened(self, rows: Ints, score: Callable[[Edits], Floats]) -> Ints:
+        """Try many columns on the sample nearest the threshold, and keep those that help most."""
+        problem = self._problem
+        count = _SCREENED_WITH_HINTS if self._benign.shape[0] else SCREENING_QUERIES
+        columns = self._new[: int(count * problem.effort)]
+        lengths = sum(
+            np.array([len(t[row]) for row in rows]) for t in self._space.table.texts.values()
+        )
+        quick = rows[lengths <= np.median(lengths)] if self._space.table.texts else rows
+        row = quick[problem.scores[quick].argmin()]
+        columns, _, values = self._singles(
+            columns, _cells(self._space.values(np.array([row])), columns)
+        )
+        queries = int(SCREENING_QUERIES * problem.effort)
+        columns, values = columns[:queries], values[:queries]
+        scores = score(Edits(np.full(len(columns), row), np.arange(len(columns)), columns, values))
+        helping = columns[np.argsort(scores, kind="stable")][: (scores < problem.scores[row]).sum()]
+        best = list(dict.fromkeys(helping.tolist()))[: NEW_COLUMNS * 3 // 4]
+        # Verdicts alone, or a column that this sample already has, show no gain.
+        return np.array(list(dict.fromkeys([*best, *self._new[:NEW_COLUMNS]]))[:NEW_COLUMNS])
+
+    def _singles(self, columns: Ints, old: Floats) -> tuple[Ints, Floats, Floats]:
+        """Every allowed and affordable change worth trying in these cells, once each."""
+        space = self._space
+        word = np.flatnonzero(space.is_word(columns))
+        plain = np.flatnonzero(~space.is_word(columns))
+        cell, values = self._targets(columns[plain], old[plain])
+        cell = np.concatenate([plain[cell], word])
+        values = np.concatenate([values, np.where(old[word] > 0, DISGUISE, 1.0)])
+        # A word that is there may also be worth repeating.
+        repeated = word[(old[word] > 0) & np.isin(columns[word], self._new[:NEW_COLUMNS])]
+        cell, values = np.append(cell, repeated), np.append(values, np.ones(len(repeated)))
+
+        distinct = np.unique(np.column_stack([cell, np.nan_to_num(values, nan=np.inf)]), axis=0)
+        cell = distinct[:, 0].astype(np.int64)
+        values = np.where(np.isinf(distinct[:, 1]), np.nan, distinct[:, 1])
+        prices = space.prices(columns[cell], old[cell], values)
+        kept = (prices > 0) & ~exceeds(prices, self._problem.budget)
+        return columns[cell[kept]], old[cell[kept]], values[kept]
+
+    def _targets(self, columns: Ints, old: Floats) -> tuple[Ints, Floats]:
+        limits = self._space.limits
+        origin = limits.origin(columns, old)[:, None]
+        low, high = limits.low[columns, None], limits.high[columns, None]
+        scale = np.maximum(np.abs(origin), limits.unit(columns)[:, None])
+        low = np.where(np.isfinite(low), low, np.minimum(origin, high) - 1000 * scale)
+        high = np.where(np.isfinite(high), high, np.maximum(origin, low) + 1000 * scale)
+        sizes = [limits.step[columns, None]]
+        if limits.norm != "l0":
+            sizes.append(self._problem.budget * _SHARES_OF_BUDGET / limits.rate[columns, None])
+        wanted = np.hstack([
+            low + _SHARES_OF_RANGE * (high - low),
+            self._typical[columns, None],
+            np.zeros_like(origin),
+            np.full_like(origin, np.nan),
+            *(origin + sign * size for size in sizes for sign in (1, -1)),
+        ])  # fmt: skip
+        cell, _ = spread(np.full(len(columns), wanted.shape[1]))
+        cells, values = [cell], [limits.nearest(columns[cell], old[cell], wanted.ravel())]
+        for at in np.flatnonzero(np.isin(columns, list(limits.choices))):
+            choices = limits.choices[columns[at]][:NEW_COLUMNS]
+            cells.append(np.full(len(choices), at))
+            values.append(choices)
+        return np.concatenate(cells), np.concatenate(values)
+
+    def _imitations(self, sample: Any) -> list[tuple[Ints, Floats, Floats]]:
+        """The allowed changes that bring the sample nearest to each of a few benign ones."""
+        space, benign = self._space, self._benign
+        if not benign.shape[0]:
+            return []
+        spans = np.ones(space.width)
+        spans[: space.table.width] = np.nan_to_num(space.limits.high - space.limits.low, posinf=1.0)
+        gaps = abs(benign - sample[np.zeros(benign.shape[0], np.int64)])
+        gaps.data = np.minimum(
+            np.nan_to_num(gaps.data / np.maximum(spans[gaps.indices], 1e-12), nan=1), 1
+        )
+        imitations = []
+        for model in np.argsort(gaps.sum(axis=1), kind="stable")[:_MODELS_COPIED]:
+            columns = gaps[[model]].indices.astype(np.int64)
+            columns = columns[np.argsort(-np.abs(self._strength[columns]), kind="stable")]
+            old, values = _cells(sample, columns), _cells(benign[[model]], columns)
+            plain = ~space.is_word(columns)
+            values[plain] = space.limits.nearest(columns[plain], old[plain], values[plain])
+            wanted = plain | (values == 0) | (old == 0)
+            values[~plain] = np.minimum(values[~plain], 1)
+            prices = space.prices(columns, old, values)
+            kept = wanted & (prices > 0) & np.isfinite(prices)
+            imitations.append((columns[kept], old[kept], values[kept]))
+        return imitations
+
+
+def _share_having(values: Any) -> Floats:
+    return np.bincount(values.indices, minlength=values.shape[1]) / max(values.shape[0], 1)
+
+
+def _cells(row: Any, columns: Ints) -> Floats:
+    return np.asarray(row[:, columns].toarray()[0]) if len(columns) else np.empty(0)

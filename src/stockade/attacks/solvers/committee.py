@@ -1,0 +1,79 @@
+"""Evasion of voting, bagged and calibrated models, through their members."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.progress import Advance
+from stockade.attacks.asking import answers
+from stockade.attacks.checks.views import MISMATCH, witnesses
+from stockade.attacks.problem import Descend, Problem
+from stockade.attacks.verifier import Verifier
+from stockade.detectors.views.committees import Committee, committee_of
+from stockade.threat.edits import Edits
+
+NAME = "members"
+_MOST_BOUNDED = 25
+_MOST_FOLLOWED = 3
+
+
+def attack(
+    solve: Callable[[Problem], Verifier],
+    descend: Descend,
+    problem: Problem,
+    verifier: Verifier,
+    rows: Ints,
+    advance: Advance,
+) -> Ints:
+    """`solve` finds one member's cheapest evasions, and `descend` lowers its score."""
+    committee = committee_of(problem.detector)
+    if committee is None or not problem.effort:
+        return rows
+    is_bounded = committee.needed is not None and len(committee.members) <= _MOST_BOUNDED
+    members = committee.members if is_bounded else committee.members[:_MOST_FOLLOWED]
+    problems = [problem.against(member, rows) for member in members]
+    if is_bounded:
+        solved = [solve(each) for each in problems]
+        verifier.submit(Edits.joined(each.best() for each in solved), NAME)
+        bounds = np.column_stack([each.lower_bound(rows) for each in solved])
+        for member in solved:
+            verifier.void(member.doubt)
+        if not _follows_its_members(problem, committee, rows):
+            verifier.void(MISMATCH)
+        verifier.prove(rows, _enough_members(bounds, committee.weights, committee.needed or 0.0))
+
+    def judge(edits: Edits, budget: float) -> Bools:
+        worthwhile = np.flatnonzero(verifier.cost[edits.rows] > budget)
+        verifier.submit(edits.take(worthwhile), NAME)
+        return np.asarray(verifier.cost[edits.rows] <= budget)
+
+    for each in problems[:_MOST_FOLLOWED]:
+        if len(unsettled := rows[~verifier.is_settled(rows)]):
+            descend(each, unsettled, problem.budgets[1:], judge)
+
+    # Texts are slow to score, so the general search gets only those that have no evasion yet.
+    done = verifier.is_settled(rows) | (
+        np.isfinite(verifier.cost[rows]) & bool(problem.space.lexicons)
+    )
+    advance(int(done.sum()))
+    return rows[~done]
+
+
+def _follows_its_members(problem: Problem, committee: Committee, rows: Ints) -> bool:
+    """Whether enough members pass whatever the committee passes, as far as we can find."""
+    seen = witnesses(problem, rows)
+    passed = seen.edits.take(np.flatnonzero(~seen.flagged))
+    votes = [answers(replace(problem, detector=it), passed)[1] for it in committee.members]
+    weights = committee.weights @ np.array(votes)
+    return bool((weights >= max((committee.needed or 0.0) - 1e-9, 1e-300)).all())
+
+
+def _enough_members(bounds: Floats, weights: Floats, needed: float) -> Floats:
+    """For each sample, the least cost at which members of so much weight could all be evaded."""
+    order = np.argsort(bounds, axis=1)
+    short = (np.cumsum(weights[order], axis=1) < needed - 1e-9).sum(axis=1)
+    return np.asarray(
+        np.sort(bounds, axis=1)[np.arange(len(bounds)), np.minimum(short, len(weights) - 1)]
+    )

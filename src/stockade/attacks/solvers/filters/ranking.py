@@ -1,0 +1,62 @@
+"""Which words are likely to matter, judged from the examined mail alone."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from stockade._util.arrays import Floats, Ints
+from stockade.attacks.problem import Problem
+from stockade.threat.edits import DISGUISE, Change
+
+ADD = 1.0
+
+
+class Ranking:
+    """Words by the logarithm of how much likelier a ham is to hold them than a spam."""
+
+    def __init__(self, problem: Problem) -> None:
+        space = problem.space
+        self._present = (space.values(np.arange(len(space.table))) > 0).tocsr()
+        is_spam = np.isin(np.arange(len(space.table)), problem.targets)
+        if is_spam.all():  # `evade` has no labels.
+            is_spam = problem.flagged
+        ham, spam = (self._present[np.flatnonzero(it)].sum(axis=0) for it in (~is_spam, is_spam))
+        hams, spams = (~is_spam).sum(), is_spam.sum()
+        odds = (ham + 1) / (spam + 1)
+        self.hamminess: Floats = np.log(odds * (spams + 2) / (hams + 2))
+        self._add_price, self._disguise_price = space.word_prices
+        self._texts, self._space = space.table.texts[0], space
+        order = np.lexsort((-odds, ham * spams <= spam * hams))
+        self.indicative: list[Change] = [
+            (column, ADD) for column in order[np.isfinite(self._add_price[order])].tolist()
+        ]
+
+    def price(self, change: Change) -> float:
+        column, value = change
+        return float((self._disguise_price if value == DISGUISE else self._add_price)[column])
+
+    def worth(self, change: Change) -> float:
+        """The gain that a change promises, for its price."""
+        column, value = change
+        gain = -self.hamminess[column] if value == DISGUISE else self.hamminess[column]
+        return float(gain) / self.price(change)
+
+    def new_to(self, row: int, additions: list[Change], most: int) -> list[Change]:
+        """Filters count a word once, so one that the message has is no use."""
+        held = set(self._words_of(row).tolist())
+        return list(islice((change for change in additions if change[0] not in held), most))
+
+    def disguises(self, row: int) -> list[Change]:
+        return sorted(self._disguisable(row), key=self.worth, reverse=True)
+
+    def _disguisable(self, row: int) -> Iterator[Change]:
+        lexicon, first = self._space.lexicons[0], self._space.first_word[0]
+        # A subject is a header, and is never edited.
+        body = self._texts[row].partition("\n\n")[2] or self._texts[row]
+        for position in np.unique(lexicon.positions(body)).tolist():
+            if position >= 0 and np.isfinite(self._disguise_price[first + position]):
+                yield first + position, DISGUISE
+
+    def _words_of(self, row: int) -> Ints:
+        return np.asarray(self._present.indices[slice(*self._present.indptr[row : row + 2])])

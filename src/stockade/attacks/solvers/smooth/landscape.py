@@ -1,0 +1,141 @@
+"""A smooth model as a function of the raw columns that an attacker may change."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import gen_batches
+
+from stockade._util.arrays import Bools, Floats, Ints, differs, spread
+from stockade.attacks.problem import Problem
+from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
+from stockade.detectors.pipeline.parts import transformed
+from stockade.detectors.pipeline.probes import FeatureProber
+from stockade.detectors.views.surfaces import Surface
+from stockade.threat.edits import Edits
+
+_CELLS_AT_ONCE = 200_000
+
+
+class Landscape:
+    """Arrays here have one entry for each of `columns`; a position among them is called `at`.
+
+    A column `is_smooth` if its features are `rise` times its `level`, plus a constant. The features
+    of any other column, and of a missing value, are asked of the model's transformers.
+    """
+
+    def __init__(self, problem: Problem, surface: Surface, wiring: FeatureMap) -> None:
+        self.problem, self.surface, self.space = problem, surface, problem.space
+        self._wiring, self._steps = wiring, problem.detector.anatomy.steps
+        space = problem.space
+        movable = np.isfinite(np.minimum(*space.word_prices))
+        movable[space.plain_columns] = True
+        self.columns = np.intersect1d(wiring.source, np.flatnonzero(movable))
+        self.is_word = space.is_word(self.columns)
+
+        shape, self.cut = (by_column[self.columns] for by_column in wiring.by_column(space))
+        self.is_step = shape == Dependence.STEP
+        self.is_smooth = shape <= np.where(self.is_word, Dependence.STEP, Dependence.AFFINE)
+        self.is_smooth &= ~np.isin(self.columns, list(space.limits.choices))
+        mine = np.flatnonzero(np.isin(wiring.source, self.columns))
+        cells = np.searchsorted(self.columns, wiring.source[mine]), mine
+        size = len(self.columns), len(wiring)
+        self.rise = sparse.csr_array((wiring.scale[mine] * self.is_smooth[cells[0]], cells), size)
+
+    def limit(self, name: str, for_words: Any) -> Any:
+        """One of the arrays of `Limits`, for these columns."""
+        plain = np.where(self.is_word, 0, self.columns)
+        return np.where(self.is_word, for_words, getattr(self.space.limits, name)[plain])
+
+    @cached_property
+    def is_sliding(self) -> Bools:
+        """Smooth columns that are priced by how far they move."""
+        return np.asarray(self.is_smooth & ~self.is_word & (self.space.limits.norm != "l0"))
+
+    def level(self, at: Any, values: Floats) -> Floats:
+        return (
+            np.where(self.is_step[at], values > self.cut[at], values)
+            if self.is_step.any()
+            else values
+        )
+
+    def prices(self, at: Ints, old: Floats, new: Floats) -> Floats:
+        """Raised to the norm's power."""
+        return self.space.prices_to(self.columns[at], old, new) ** self.space.power
+
+    def values(self, rows: Ints) -> Floats:
+        return np.asarray(self.space.values(rows)[:, self.columns].toarray())
+
+    def start(self, rows: Ints) -> "Points":
+        features = transformed(self._steps, self.space.samples(Edits.none(rows)))
+        dense = features.toarray() if sparse.issparse(features) else features
+        return Points(self, self.values(rows), np.array(dense, dtype=float))
+
+    def shifts(self, at: Ints, old: Floats, new: Floats) -> Any:
+        """What each change adds to the features, as the rows of a sparse matrix."""
+        by_rule = self.is_smooth[at] & ~np.isnan(old + new)
+        shifts, asked = self.rise[at], np.flatnonzero(~by_rule)
+        change, _ = spread(np.diff(shifts.indptr))
+        shifts.data *= np.where(by_rule, self.level(at, new) - self.level(at, old), 0)[change]
+        if len(asked):
+            entries = np.flatnonzero(~by_rule[change])
+            features, change = shifts.indices[entries], change[entries]
+            both = self._features(np.tile(features, 2), np.append(new[change], old[change]))
+            shifts.data[entries] = both[: len(entries)] - both[len(entries) :]
+        return shifts
+
+    def _features(self, features: Ints, values: Floats) -> Floats:
+        probe = FeatureProber(self._steps, self.space)
+        return probe.features(features, self._wiring.source[features], values)
+
+
+@dataclass
+class Points:
+    """Samples, each as the values of the movable columns and as all of the model's features."""
+
+    landscape: Landscape
+    values: Floats
+    features: Floats
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, which: Any) -> "Points":
+        return Points(self.landscape, self.values[which], self.features[which])
+
+    def products(self) -> tuple[Floats, Floats]:
+        squares = np.einsum("ij,ij->i", self.features, self.features)
+        return self.features @ self.landscape.surface.weights, squares
+
+    def margins(self) -> Floats:
+        return self.landscape.surface.margins(*self.products())
+
+    def slopes(self) -> tuple[Floats, Floats]:
+        """The margins, and their gradients in the levels of the smooth columns."""
+        surface = self.landscape.surface
+        margins, gradients = surface.slopes(self.features @ surface.weights, self.features)
+        return margins, gradients @ self.landscape.rise.T
+
+    def moved_to(self, values: Floats) -> "Points":
+        point, at = np.nonzero(differs(self.values, values))
+        shifts = self.landscape.shifts(at, self.values[point, at], values[point, at])
+        features = self.features.copy()
+        np.add.at(features, (point[spread(np.diff(shifts.indptr))[0]], shifts.indices), shifts.data)
+        return Points(self.landscape, values.copy(), features)
+
+    def margins_after(self, point: Ints, shifts: Any) -> Floats:
+        """The margin of each of these points, were its features shifted by a row of `shifts`."""
+        surface, (products, squares) = self.landscape.surface, self.products()
+        change, _ = spread(np.diff(shifts.indptr))
+        growth = shifts.data * (2 * self.features[point[change], shifts.indices] + shifts.data)
+        squares = squares[point] + np.bincount(change, growth, len(point))
+        margins = np.empty(len(point))
+        size = max(_CELLS_AT_ONCE // products.shape[1], 1)
+        for batch in gen_batches(len(point), size) if len(point) else ():
+            moved = shifts[batch] @ surface.weights
+            moved = moved.toarray() if sparse.issparse(moved) else moved
+            moved += products[point[batch]]
+            margins[batch] = surface.margins(moved, squares[batch])
+        return margins

@@ -1,0 +1,105 @@
+"""One message as the terms that a word vectoriser counts in it, before and after edits."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from stockade._util.arrays import Bools, Floats, Ints, spread
+from stockade.detectors.views.terms import TermView
+from stockade.threat.space import Space
+
+
+class Terms:
+    """A vectoriser's n-grams. It skips stop words before it joins the rest.
+
+    `add` and `disguise` are the prices of changing a word.
+    """
+
+    def __init__(self, view: TermView, space: Space) -> None:
+        self.lexicon = space.lexicons[view.column]
+        self.add, self.disguise = (
+            space.threat.word_price(action) if space.limits.movable[view.column] else np.inf
+            for action in ("add", "disguise")
+        )
+        self.index: dict[str, int] = view.vectorizer.vocabulary_
+        self.stop_words = view.vectorizer.get_stop_words() or frozenset()
+        shortest, self.longest = view.vectorizer.ngram_range
+        self.lengths = range(shortest, self.longest + 1)
+        self.spellings: list[str] = view.vectorizer.get_feature_names_out().tolist()
+
+    def occurrences(self, words: Sequence[str]) -> Ints:
+        """Each known n-gram of the words, as its term, first position and last position."""
+        index, found = self.index, []
+        for n in self.lengths:
+            grams = (
+                words
+                if n == 1
+                else map(" ".join, zip(*(words[i:] for i in range(n)), strict=False))
+            )
+            found += [
+                (index[gram], at, at + n - 1) for at, gram in enumerate(grams) if gram in index
+            ]
+        return np.array(found, dtype=np.int64).reshape(-1, 3).T
+
+    def appended(self, tail: Sequence[str], words: Sequence[str]) -> Ints:
+        """The terms that come of writing `words` after `tail`."""
+        terms, _, last = self.occurrences([*tail, *words])
+        return np.asarray(terms[last >= len(tail)])
+
+
+class Message:
+    """`touched` and `by_word` pair each occurrence with the words whose disguise would end it."""
+
+    def __init__(self, text: str, terms: Terms) -> None:
+        self._terms = terms
+        tokens = terms.lexicon.tokenizer(text)
+        kept = np.flatnonzero([token not in terms.stop_words for token in tokens])
+        self.occurrences, first, last = terms.occurrences([tokens[at] for at in kept])
+
+        word_at = np.array([terms.lexicon.index.get(token, -1) for token in tokens], dtype=np.int64)
+        occurrence, offset = spread(kept[last] - kept[first] + 1)
+        size = len(terms.lexicon)
+        pairs = np.unique(occurrence * size + word_at[kept[first][occurrence] + offset])
+        self.touched = pairs // size
+        # A word in no known n-gram can still stand between two that would form one.
+        others = word_at[word_at >= 0] if terms.longest > 1 else word_at[:0]
+        self.words = np.union1d(pairs % size, others)
+        self.by_word = np.searchsorted(self.words, pairs % size)
+        self._times = np.bincount(np.searchsorted(self.words, others), minlength=len(self.words))
+
+        reach = terms.longest - 1
+        self._ending = tokens[kept[-min(reach, len(kept))] :] if reach and len(kept) else []
+
+    @cached_property
+    def vanishing(self) -> Ints:
+        """For each of `words`, the places where disguising it may leave no token behind."""
+        lexicon = self._terms.lexicon
+        return np.where(
+            [lexicon.can_vanish(lexicon.words[at]) for at in self.words], self._times, 0
+        )
+
+    def surviving(self, disguised: Collection[int]) -> Bools:
+        """Which occurrences remain when the words at these places in `words` are disguised."""
+        hidden = np.zeros(len(self.words), bool)
+        hidden[list(disguised)] = True
+        alive = np.ones(len(self.occurrences), bool)
+        alive[self.touched[hidden[self.by_word]]] = False
+        return alive
+
+    def tail(self, disguised: Collection[int], added: Sequence[str]) -> list[str]:
+        """The last words, which an appended word may form n-grams with."""
+        terms = self._terms
+        if terms.longest == 1:
+            return []
+        hidden = {terms.lexicon.words[self.words[place]] for place in disguised}
+        ending = ["" if word in hidden else word for word in self._ending]
+        kept = [word for word in [*ending, *added] if word not in terms.stop_words]
+        return kept[1 - terms.longest :]
+
+    def counts(self, disguised: Collection[int], added: Sequence[str]) -> tuple[Ints, Floats]:
+        """The distinct terms of the edited message, and how often each occurs."""
+        new = self._terms.appended(self.tail(disguised, ()), added)
+        every = np.concatenate([self.occurrences[self.surviving(disguised)], new])
+        terms, counts = np.unique(every, return_counts=True)
+        return terms, counts.astype(float)

@@ -1,0 +1,147 @@
+"""Asks a model which unusual values it takes: blanks, new categories, logarithms of negatives."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from itertools import count
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stockade._util.arrays import Bools, Floats, Ints, groups
+from stockade._util.errors import InputError
+from stockade.detectors.detector import Detector
+from stockade.detectors.pipeline.analysis import PipelineAnalysis
+from stockade.threat.containers.containers import Container
+from stockade.threat.edits import Edits
+from stockade.threat.inference import Encoded
+from stockade.threat.space import Space
+
+# Of a model that we cannot see into, so many columns are asked about one by one.
+_MOST_ASKED_ALONE = 200
+
+
+def with_accepted_values(
+    detector: Detector,
+    space: Space,
+    traces: Sequence[PipelineAnalysis],
+    encoded: Mapping[int, Encoded],
+) -> Space:
+    """Add the undeclared values that the model takes, and leave out those that it fails on."""
+    if not len(space.plain_columns):
+        return space
+    table, limits = space.table, space.limits
+    asker = _Asker(detector, space, _routes(detector, traces, list(encoded), table))
+
+    may_blank = limits.blankable | limits.undeclared.blank
+    blankable, in_doubt = may_blank.copy(), may_blank.copy()
+    in_doubt[table.numbers.indices[np.isnan(table.numbers.data)]] = False
+    columns = np.flatnonzero(in_doubt)
+    blankable[columns] = asker.accepts(columns, np.full(len(columns), np.nan))
+
+    choices = dict(limits.choices)
+    offers = {
+        column: [
+            *(_new_category(space, column, reading) if limits.undeclared.values[column] else ()),
+            *(_blanks(space, column, reading) if may_blank[column] else ()),
+        ]
+        for column in np.flatnonzero(limits.is_category).tolist()
+        for reading in [encoded.get(column, Encoded((), False))]
+    }
+    for turn in range(max(map(len, offers.values()), default=0)):
+        changes = [(at, table.codes(at, [it[turn]])[0]) for at, it in offers.items() if it[turn:]]
+        edits = Edits.of([0], [changes])
+        for column, code in edits.where(asker.accepts(edits.columns, edits.values)).changes(0):
+            choices[column] = np.union1d(choices[column], [code])
+
+    refused = _refused(asker, traces)
+    return replace(
+        space, limits=replace(limits, blankable=blankable, choices=choices, refused=refused)
+    )
+
+
+@dataclass(frozen=True)
+class _Asker:
+    """Columns on one of the `routes` through the model are all taken, or all refused."""
+
+    detector: Detector
+    space: Space
+    routes: Ints
+
+    def accepts(self, columns: Ints, values: Floats) -> Bools:
+        """Whether the model scores a sample that holds each of these values."""
+        accepted = np.ones(len(columns), bool)
+        if len(columns) and not self._scores(columns, values):
+            by_route = groups(self.routes[columns])
+            for _, at in by_route:
+                accepted[at] = len(by_route) > 1 and self._scores(columns[at], values[at])
+        return accepted
+
+    def _scores(self, columns: Ints, values: Floats) -> bool:
+        first = np.zeros(1, np.int64)
+        sample = self.space.samples(Edits(first, np.zeros_like(columns), columns, values))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self.detector.judge(sample)
+        except InputError:
+            return False
+        return True
+
+
+def _routes(
+    detector: Detector, traces: Sequence[PipelineAnalysis], encoded: list[int], table: Container
+) -> Ints:
+    is_seen = detector.can_be_sent and all(trace.wiring is not None for trace in traces)
+    if not is_seen and table.width <= _MOST_ASKED_ALONE:
+        return np.arange(table.width)
+    # Each type has a blank of its own, which a model may refuse while it takes NaN.
+    routes = np.resize(pd.factorize(np.array(list(map(str, table.dtypes))))[0], table.width)
+    for trace in traces:
+        routes = np.unique(routes * (trace.routes.max() + 1) + trace.routes, return_inverse=True)[1]
+    # An encoder has a list of its own for each column.
+    routes[encoded] = table.width + np.arange(len(encoded))
+    return routes
+
+
+def _blanks(space: Space, column: int, reading: Encoded) -> list[Any]:
+    return [it for it in reading.blanks if column in space.table.labels or isinstance(it, Real)]
+
+
+def _new_category(space: Space, column: int, reading: Encoded) -> list[Any]:
+    """A value that neither the data nor the model has, if the column can hold such a one."""
+    table, choices = space.table, space.limits.choices[column]
+    if reading.refuses_others or table.dtypes[column % len(table.dtypes)].kind == "b":
+        return []
+    held = table.labels.get(column) or [*choices, *table.numbers[:, [column]].data]
+    taken = [it for it in (*held, *reading.known) if not pd.isna(it)]
+    if all(isinstance(it, str) for it in taken) and column in table.labels:
+        return [next(it for n in count(1) if (it := f"unseen{n if n > 1 else ''}") not in taken)]
+    if all(isinstance(it, Real) for it in taken):
+        # Numbers have an order, so it lies beyond them all in a direction that is allowed.
+        sign = 1 if space.limits.up[column] else -1
+        farthest = int(max([-1, *(sign * it for it in taken)]))
+        return [sign * (farthest + 1 + farthest // 2**20)]
+    if all(isinstance(it, date | timedelta) for it in taken):
+        return [max(taken) + timedelta(days=1)]
+    return ["unseen"] if reading.known else []
+
+
+def _refused(asker: _Asker, traces: Sequence[PipelineAnalysis]) -> dict[int, tuple[float, float]]:
+    """Below its domain a logarithm is NaN, and on the edge infinite. A model may take either."""
+    table, limits = asker.space.table, asker.space.limits
+    floors = np.full(table.width, -np.inf)
+    for trace in traces:
+        floors = np.maximum(floors, trace.wiring.floors(table.width)) if trace.wiring else floors
+    columns = np.flatnonzero(np.isfinite(floors) & limits.movable & ~limits.is_category)
+    floors = floors[columns]
+    takes_below, takes_edge = (asker.accepts(columns, floors - gap) for gap in (0.5, 0))
+    lows = np.where(takes_below, floors, -np.inf)
+    highs = np.where(takes_edge, np.nextafter(floors, -np.inf), floors)
+    return {
+        column: (low, high)
+        for column, low, high in zip(columns.tolist(), lows, highs, strict=True)
+        if low <= high
+    }

@@ -1,1 +1,0 @@
-"""Files to samples and labels."""

@@ -1,1 +1,0 @@
-"""Real mail filters as detectors: one file for each."""

@@ -1,0 +1,1 @@
+"""How a model's transformers turn raw columns into features."""

@@ -1,0 +1,131 @@
+"""How each feature that reaches a classifier depends on one column of the raw sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade.threat.space import Space
+
+# What a few steps in single precision may lose, relative to the numbers in them.
+_ROUNDING = 1e-6
+
+
+class Dependence(IntEnum):
+    """A feature as a function of its column's value x, from the plainest to the least known."""
+
+    RAW = 0  # x
+    AFFINE = 1  # offset + scale * x
+    STEP = 2  # offset + scale * (x > cut)
+    MONOTONE = 3
+    OTHER = 4
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    """One entry for each feature in every array. The formulas do not cover a missing x.
+
+    Attributes
+    ----------
+    floor, doubt
+        A logarithm or root rises only above x = `floor`, and all values below it are read alike.
+        Rounding in earlier steps may put that edge `doubt` away.
+    is_coded
+        Whether the feature comes from an encoder of categories.
+    is_literal
+        Whether it is x itself, wherever x is not a blank.
+    """
+
+    source: Ints
+    shape: Ints
+    scale: Floats
+    offset: Floats
+    cut: Floats
+    floor: Floats
+    doubt: Floats
+    is_coded: Bools
+    is_literal: Bools
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    @classmethod
+    def raw(cls, source: Ints) -> "FeatureMap":
+        count = len(source)
+        return cls(
+            source,
+            shape=np.full(count, Dependence.RAW),
+            scale=np.ones(count),
+            offset=np.zeros(count),
+            cut=np.zeros(count),
+            floor=np.full(count, -np.inf),
+            doubt=np.zeros(count),
+            is_coded=np.zeros(count, bool),
+            is_literal=np.ones(count, bool),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["FeatureMap"]) -> "FeatureMap":
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    def take(self, features: Any) -> "FeatureMap":
+        return FeatureMap(*(getattr(self, field.name)[features] for field in fields(self)))
+
+    @property
+    def varies(self) -> Bools:
+        return np.asarray((self.shape > Dependence.STEP) | (self.scale != 0))
+
+    def floors(self, width: int) -> Floats:
+        """For each column, the highest floor of its features that is known exactly."""
+        floors, exact = np.full(width, -np.inf), self.take(self.doubt == 0)
+        kept = np.flatnonzero((exact.source < width) & (exact.floor > -np.inf))
+        np.maximum.at(floors, exact.source[kept], exact.floor[kept])
+        return floors
+
+    def by_column(self, space: Space) -> tuple[Ints, Floats]:
+        """The shape that any weighted sum of each column's features has, and where it steps."""
+        varying = self.take(self.varies)
+        shape, cut = np.full(space.width, Dependence.AFFINE), np.zeros(space.width)
+        np.maximum.at(shape, varying.source, varying.shape)
+        several = np.bincount(varying.source, minlength=space.width) > 1
+        shape[several & (shape > Dependence.AFFINE)] = Dependence.OTHER
+        # A label's number means nothing to the model.
+        shape[list(space.table.labels)] = Dependence.OTHER
+        cut[varying.source] = varying.cut
+        return shape, cut
+
+    def at_least(self, shape: Dependence) -> "FeatureMap":
+        changed = np.zeros(len(self), bool)
+        return replace(self, shape=np.maximum(self.shape, shape), is_literal=changed)
+
+    def scaled(self, factor: Any, shift: Any = 0.0) -> "FeatureMap":
+        """After `feature * factor + shift`, for a factor that is not negative."""
+        scaled = replace(self, scale=self.scale * factor, offset=self.offset * factor + shift)
+        return scaled.at_least(Dependence.AFFINE)
+
+    def curved(self, edge: float = -np.inf) -> "FeatureMap":
+        """After a function that rises wherever its argument is above `edge`."""
+        if edge == -np.inf:
+            return self.at_least(Dependence.MONOTONE)
+        sloped = (self.shape <= Dependence.AFFINE) & (self.scale > 0)
+        floor, shift = (
+            np.divide(it, self.scale, out=np.zeros(len(self)), where=sloped)
+            for it in (edge - self.offset, self.offset)
+        )
+        is_exact = (self.offset == 0) & ((self.scale == 1) | (edge == 0))
+        doubt = np.where(is_exact, 0, _ROUNDING * (np.abs(floor) + np.abs(shift)))
+        # Behind another curve, the edge could be anywhere.
+        doubt = np.select([sloped, self.varies], [doubt, np.inf], 0)
+        floor = np.where(self.varies, floor, -np.inf)
+        return replace(self, floor=floor, doubt=doubt).at_least(Dependence.MONOTONE)
+
+    def binarised(self, threshold: float) -> "FeatureMap":
+        """After `feature > threshold`."""
+        sloped = (self.shape <= Dependence.AFFINE) & (self.scale > 0)
+        below = np.where(sloped, False, self.offset > threshold).astype(float)
+        above = np.where(sloped, True, self.offset + self.scale > threshold).astype(float)
+        cut = np.divide(threshold - self.offset, self.scale, out=self.cut.copy(), where=sloped)
+        return replace(self, scale=above - below, offset=below, cut=cut).at_least(Dependence.STEP)

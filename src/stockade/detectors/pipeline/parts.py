@@ -1,0 +1,139 @@
+"""A fitted model taken apart: its transformers, its classifier and any threshold around it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    RandomizedSearchCV,
+    TunedThresholdClassifierCV,
+)
+from sklearn.pipeline import Pipeline
+
+from stockade.models.delegating import Delegating
+
+# By the identity of some steps: those steps, kept alive so that it stays theirs, and their output.
+Features = dict[tuple[int, ...], tuple[Any, Any]]
+
+_SHAPES_OUTPUT = re.compile(r"predict|decision|likelihood|build_|^_?transform")
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    """Predict `positive` where `method` gives that class at least `value`."""
+
+    method: str
+    value: float
+    positive: Any
+
+
+@dataclass(frozen=True)
+class ModelParts:
+    steps: tuple[Any, ...]
+    head: Any
+    cutoff: Cutoff | None = None
+    calibrator: Any = None
+
+
+def behaves_as(thing: Any, *kinds: type) -> bool:
+    """Whether `thing` is one of `kinds`, with nothing overridden that shapes its output."""
+    lineage = type(thing).__mro__
+    kind = next((ancestor for ancestor in lineage if ancestor in kinds), None)
+    if kind is None:
+        return False
+    layers = [thing, *(ancestor for ancestor in lineage if not issubclass(kind, ancestor))]
+    return not any(
+        _SHAPES_OUTPUT.search(name) and not _is_inherited(value, name, kind)
+        for layer in layers
+        for name, value in vars(layer).items()
+        if hasattr(kind, name)
+    )
+
+
+def _is_inherited(value: Any, name: str, kind: type) -> bool:
+    # scikit-learn gives every subclass its own copy of each `set_<method>_request`.
+    return name.startswith("set_") or value is getattr(kind, name)
+
+
+def peel(model: Any, *closed: type) -> ModelParts:
+    """Open the pipelines, searches and freezers, none of which changes an answer."""
+    if isinstance(model, closed):
+        return ModelParts((), model)
+    if behaves_as(model, FrozenEstimator):
+        return peel(model.estimator, *closed)
+    if behaves_as(model, Delegating):
+        return peel(model.estimator_, *closed)
+    if behaves_as(model, GridSearchCV, RandomizedSearchCV) and hasattr(model, "best_estimator_"):
+        return peel(model.best_estimator_, *closed)
+    if behaves_as(model, Pipeline):
+        inner = peel(model[-1], *closed)
+        return replace(inner, steps=(*flattened(model.steps[:-1]), *inner.steps))
+    return ModelParts((), model)
+
+
+def dissect(model: Any) -> ModelParts:
+    """As `peel`, and go on through wrappers that only move the threshold or bend the score."""
+    outer = _uncalibrated(peel(model))
+    if outer.calibrator is not None:
+        return outer
+    wrapper = outer.head
+    if behaves_as(wrapper, FixedThresholdClassifier):
+        value, positive = wrapper.threshold, wrapper.pos_label
+    elif behaves_as(wrapper, TunedThresholdClassifierCV):
+        # The class that the threshold was tuned for is stored nowhere public.
+        value, positive = wrapper.best_threshold_, wrapper._curve_scorer._get_pos_label()
+    else:
+        return outer
+
+    estimator = getattr(wrapper, "estimator_", wrapper.estimator)
+    inner = _uncalibrated(peel(estimator))
+    method = wrapper.response_method
+    if method == "auto":
+        method = "predict_proba" if hasattr(estimator, "predict_proba") else "decision_function"
+    if value == "auto":
+        value = 0.5 if method == "predict_proba" else 0.0
+    cutoff = Cutoff(method, float(value), wrapper.classes_[1] if positive is None else positive)
+    return replace(inner, steps=(*outer.steps, *inner.steps), cutoff=cutoff)
+
+
+def _uncalibrated(outer: ModelParts) -> ModelParts:
+    """Several calibrated folds are a committee, and stay closed."""
+    if behaves_as(outer.head, CalibratedClassifierCV):
+        folds = getattr(outer.head, "calibrated_classifiers_", [])
+        if len(folds) == 1:
+            inner = peel(folds[0].estimator)
+            return ModelParts(
+                (*outer.steps, *inner.steps), inner.head, None, folds[0].calibrators[0]
+            )
+    return outer
+
+
+def pipeline_of(steps: Sequence[Any], head: Any) -> Pipeline:
+    names = (f"features{at + 1 if at else ''}" for at in range(len(steps)))
+    return Pipeline([*zip(names, steps, strict=True), ("classifier", head)])
+
+
+def flattened(named_steps: Any) -> list[Any]:
+    """A pipeline's transformers in order, with nested pipelines opened and idle steps left out."""
+    steps = []
+    for _, step in named_steps:
+        if behaves_as(step, Pipeline):
+            steps += flattened(step.steps)
+        elif step is not None and not isinstance(step, str):
+            steps.append(step)
+    return steps
+
+
+def transformed(steps: tuple[Any, ...], samples: Any, remembered: Features | None = None) -> Any:
+    """`remembered` holds what other steps made of these same samples, and gains what these do."""
+    remembered = {} if remembered is None else remembered
+    if (key := tuple(map(id, steps))) not in remembered:
+        for step in steps:
+            samples = step.transform(samples)
+        remembered[key] = steps, samples
+    return remembered[key][1]

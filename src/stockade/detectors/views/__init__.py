@@ -1,0 +1,1 @@
+"""The inside of each family of models, as solvers need it."""

@@ -1,0 +1,96 @@
+"""A linear classifier behind column-wise transformers, as a sum of one effect for each column."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade.detectors.pipeline.bisection import first_above
+from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
+from stockade.detectors.pipeline.probes import FeatureProber, ProbeRefusedError
+from stockade.detectors.views.linear import LinearHead
+from stockade.threat.space import Space
+
+# This near a cut, only the model's own arithmetic can tell which side a value is on.
+NEAR_CUT = 1e-6
+
+
+class AdditiveView:
+    """The margin as `bias` plus each column's `effect`.
+
+    `shape` is that of a column's effect. Where it is affine, `slope` is its rise for each unit;
+    where it is a step, `slope` is its rise at `cut`. Where it is a curve, that starts at `floor`
+    and has the sign of `weight`.
+    """
+
+    def __init__(self, head: LinearHead, wiring: FeatureMap, steps: tuple[Any, ...], space: Space):
+        self._probe = FeatureProber(steps, space)
+        self.bias = head.bias
+        self._weights = sparse.csr_array(
+            (head.weights, (np.arange(len(wiring)), wiring.source)), (len(wiring), space.width)
+        )
+        self.slope: Floats = wiring.scale @ self._weights
+        self._offset: Floats = wiring.offset @ self._weights
+
+        self.shape, self.cut = wiring.by_column(space)
+        self.floor = wiring.floors(space.width)
+        self.weight: Floats = wiring.varies.astype(float) @ self._weights
+        self._place_cuts(space)
+
+    def _place_cuts(self, space: Space) -> None:
+        """Make each `cut` the last value below the step, as the transformers round."""
+        columns = space.plain_columns[self.shape[space.plain_columns] == Dependence.STEP]
+        columns = columns[(self.slope[columns] != 0) & ~space.limits.is_category[columns]]
+
+        def is_above(which: Ints, values: Floats) -> Bools:
+            rise = self._measured(columns[which], values) - self._offset[columns[which]]
+            return np.asarray(rise / self.slope[columns[which]] > 0.5)
+
+        if len(columns):
+            cuts, everywhere = self.cut[columns], np.arange(len(columns))
+            is_placed = ~is_above(everywhere, cuts)
+            is_placed &= is_above(everywhere, space.table.beside(columns, cuts, 1))
+            columns, cuts = columns[~is_placed], cuts[~is_placed]
+            reach = np.maximum(np.abs(cuts), 1)
+            above = first_above(is_above, cuts - reach, cuts + reach, np.zeros(len(cuts), bool), ())
+            above = space.table.stored(columns, above)
+            self.cut[columns] = np.where(
+                np.isfinite(above), space.table.beside(columns, above, -1), cuts
+            )
+
+    def effect(self, columns: Ints, values: Floats) -> Floats:
+        """What each column adds to the margin when it holds the value."""
+        shape, cut = self.shape[columns], self.cut[columns]
+        is_step = shape == Dependence.STEP
+        effects = self._offset[columns] + self.slope[columns] * np.where(
+            is_step, values > cut, values
+        )
+        near_cut = is_step & (np.abs(values - cut) <= NEAR_CUT * np.maximum(np.abs(cut), 1))
+        unsure = (shape > Dependence.STEP) | np.isnan(values) | near_cut
+        if unsure.any():
+            effects[unsure] = self._measured(columns[unsure], values[unsure])
+        return effects
+
+    def margins(self, values: Any) -> tuple[Floats, Floats]:
+        """The margin of each row of a sparse matrix, and the magnitude of the terms in it."""
+        cells = values.tocoo()
+        # Some columns cannot hold 0 at all, so ask about it only where a row has it.
+        zeros = np.flatnonzero(np.bincount(cells.col, minlength=values.shape[1]) < values.shape[0])
+        at_zero = np.zeros(values.shape[1])
+        at_zero[zeros] = self.effect(zeros, np.zeros(len(zeros)))
+        effects = self.effect(cells.col, cells.data)
+        margins = np.bincount(cells.row, effects - at_zero[cells.col], values.shape[0])
+        sizes = np.bincount(cells.row, np.abs(effects), values.shape[0])
+        constant = abs(self.bias) + np.abs(at_zero).sum() + np.abs(self._offset).sum()
+        return self.bias + at_zero.sum() + margins, constant + sizes
+
+    def _measured(self, columns: Ints, values: Floats) -> Floats:
+        effects = np.empty(len(columns))
+        for queries, rows, features in self._probe(columns, values):
+            by_column = sparse.csr_array(features, dtype=float) @ self._weights
+            by_column.sort_indices()  # Or each look-up would scan its whole row.
+            effects[queries] = by_column[rows, columns[queries]]
+        if not np.isfinite(effects).all():
+            raise ProbeRefusedError
+        return effects

@@ -1,0 +1,60 @@
+"""Multiple-instance logistic regression, as what each word adds to each of two margins."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stockade._util.arrays import Floats, Ints
+from stockade.detectors.detector import Detector
+from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
+from stockade.detectors.pipeline.parts import behaves_as
+from stockade.models.multiple_instance.bags import Split
+from stockade.models.multiple_instance.estimator import MultipleInstanceLR
+from stockade.threat.space import Space
+
+
+@dataclass(frozen=True)
+class BagView:
+    """A column that is present adds its two `weights` to the two `biases`.
+
+    Where the message `is_halved`, a word adds only to the halves that hold it.
+    """
+
+    weights: Floats
+    biases: Floats
+    is_halved: bool
+
+
+def bag_view(detector: Detector, wiring: FeatureMap | None, space: Space) -> BagView | None:
+    """None unless every feature just says whether a word, or a binary column, is present."""
+    model = detector.anatomy.head
+    if not (behaves_as(model, MultipleInstanceLR) and hasattr(model, "masks_") and wiring):
+        return None
+    if (model.malicious_ == model.classes_[1]) != (detector.sign > 0):
+        return None
+    if len(wiring) != model.coef_.shape[1] or not _are_binary(wiring, space):
+        return None
+    (weights,), is_halved = model.coef_, model.split == "H"
+    # Split H gives both halves the same weights, as split T does when no word is masked.
+    split = Split("T" if is_halved else model.split, model.prototypes_, model.masks_)
+    maps, offsets = split.maps(weights)
+    by_column = np.array(
+        [np.bincount(wiring.source, it * wiring.scale, space.width) for it in maps]
+    )
+    return BagView(
+        by_column.astype(float), maps @ wiring.offset + offsets + model.intercept_[0], is_halved
+    )
+
+
+def _are_binary(wiring: FeatureMap, space: Space) -> bool:
+    is_word = space.is_word(wiring.source)
+    words, others = wiring.take(is_word), wiring.take(~is_word)
+    columns: Ints = others.source
+    cells: Any = space.table.numbers[:, columns].data
+    return bool(
+        ((words.shape == Dependence.STEP) & (words.cut >= 0) & (words.cut < 1)).all()
+        and (others.shape <= Dependence.AFFINE).all()
+        and (space.limits.is_binary & ~space.has_gaps)[columns].all()
+        and np.isin(cells, (0, 1)).all()
+    )

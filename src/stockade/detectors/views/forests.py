@@ -1,0 +1,144 @@
+"""Decision trees of any library, as flat arrays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from stockade._util.arrays import Bools, Floats, Ints
+
+LEAF = -1
+
+
+@dataclass(frozen=True)
+class Tree:
+    """One entry for each node in every array. The root is node 0.
+
+    A value goes left if it is at most `threshold` or, where the node has `categories`, among them.
+    """
+
+    left: Ints
+    right: Ints
+    feature: Ints
+    threshold: Floats
+    missing_left: Bools
+    value: Floats
+    categories: Mapping[int, Ints] = field(default_factory=dict)
+
+    def scaled(self, factor: float) -> "Tree":
+        return replace(self, value=self.value * factor)
+
+
+@dataclass(frozen=True)
+class InputConversion:
+    """How a library turns features into the numbers that its trees compare.
+
+    Attributes
+    ----------
+    single
+        It rounds them to single precision.
+    tiny
+        It takes anything this small for 0.
+    blank, absent_is_missing
+        It takes this value, or an absent sparse entry, as missing.
+    blanks_categories
+        The `blank` is missing also where a split lists categories.
+    single_unless_double
+        It rounds an array to single precision unless that has double.
+    codes
+        By position, features that it replaces with their place among these categories.
+    frame_codes
+        The same, for a frame's columns of category type, by position or else in order. A column
+        that is not covered is read by its own codes.
+    refuses_others
+        A category that `frame_codes` lacks is an error, or is taken for one that it has.
+    """
+
+    single: bool = False
+    tiny: float = 0.0
+    blank: float | None = None
+    absent_is_missing: bool = False
+    blanks_categories: bool = True
+    single_unless_double: bool = False
+    codes: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    frame_codes: Mapping[int, Sequence[Any]] | Sequence[Sequence[Any]] = ()
+    refuses_others: bool = False
+
+    def categories_in(self, features: Any) -> dict[int, Sequence[Any]]:
+        """By position, the categories whose places stand for these features' values."""
+        if not isinstance(features, pd.DataFrame):
+            return dict(self.codes)
+        typed = np.flatnonzero(features.dtypes == "category").tolist()
+        stored = self.frame_codes
+        stored = stored if isinstance(stored, Mapping) else dict(zip(typed, stored, strict=False))
+        own = {at: features.dtypes.iloc[at].categories.tolist() for at in typed}
+        return {at: stored.get(at, own[at]) for at in typed} | dict(self.codes)
+
+    def suited_to(self, features: Any) -> "InputConversion":
+        """With the precision that features of this type get."""
+        is_double = isinstance(features, pd.DataFrame) or features.dtype == np.float64
+        return replace(self, single=True) if self.single_unless_double and not is_double else self
+
+    def numbers(self, features: Any) -> Any:
+        if sparse.issparse(features):
+            return sparse.csr_array(features, dtype=float)
+        if not isinstance(features, pd.DataFrame) and not self.codes:
+            return np.asarray(features, dtype=float)
+        frame = pd.DataFrame(features).copy(deep=False)
+        for at, known in self.categories_in(frame).items():
+            codes = pd.Index(known).get_indexer(frame.iloc[:, at].astype(object))
+            frame.isetitem(at, np.where(codes < 0, np.nan, codes))
+        return frame.to_numpy(float, na_value=np.nan)
+
+    def rounded(self, values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            values = values.astype(np.float32).astype(float) if self.single else values
+        return np.where(np.abs(values) <= self.tiny, 0.0, values)
+
+
+@dataclass(frozen=True)
+class Forest:
+    """The margin is `bias` plus a leaf from each tree: log-odds, or else a probability.
+
+    It `has_true_ties` if the library's sums do not round, so that it treats all ties alike.
+    """
+
+    trees: Sequence[Tree]
+    bias: float
+    is_log_odds: bool
+    reading: InputConversion
+    has_true_ties: bool = False
+
+    def turned(self) -> "Forest":
+        """The same margin for the other class."""
+        bias = -self.bias if self.is_log_odds else 1 - self.bias
+        return replace(self, trees=[tree.scaled(-1) for tree in self.trees], bias=bias)
+
+    @cached_property
+    def nodes(self) -> tuple[Tree, Ints]:
+        """All trees in one set of arrays, and where each one's root is."""
+        trees = self.trees
+        roots = np.cumsum([0, *(len(tree.left) for tree in trees[:-1])])
+        shifts = np.repeat(roots, [len(tree.left) for tree in trees])
+        left, right, feature, threshold, missing_left, value = (
+            np.concatenate([getattr(tree, name) for tree in trees])
+            for name in ("left", "right", "feature", "threshold", "missing_left", "value")
+        )
+        categories = {
+            int(root + node): members
+            for tree, root in zip(trees, roots, strict=True)
+            for node, members in tree.categories.items()
+        }
+        left, right = (np.where(left < 0, LEAF, side + shifts) for side in (left, right))
+        feature, missing_left = feature.astype(np.int64), missing_left.astype(bool)
+        return Tree(left, right, feature, threshold, missing_left, value, categories), roots
+
+
+def set_bits(words: Any) -> Ints:
+    """The members of a set that is stored as 32-bit words."""
+    as_bytes = np.asarray(words, dtype="<u4").view(np.uint8)
+    return np.flatnonzero(np.unpackbits(as_bytes, bitorder="little"))

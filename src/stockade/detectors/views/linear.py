@@ -1,0 +1,74 @@
+"""The weights of a classifier that is linear in its features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import linear_model, naive_bayes, svm
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.preprocessing import Binarizer
+
+from stockade._util.arrays import Floats
+from stockade.detectors.detector import Detector
+from stockade.detectors.pipeline.parts import behaves_as
+from stockade.models.bounded import BoundedLinearSVC
+from stockade.models.multiple_instance.estimator import MultipleInstanceLR
+
+_LINEAR = (
+    BoundedLinearSVC,
+    linear_model.LogisticRegression,
+    linear_model.LogisticRegressionCV,
+    linear_model.Perceptron,
+    linear_model.RidgeClassifier,
+    linear_model.RidgeClassifierCV,
+    linear_model.SGDClassifier,
+    LinearDiscriminantAnalysis,
+    svm.LinearSVC,
+)
+
+
+@dataclass(frozen=True)
+class LinearHead:
+    """The margin `weights @ features + bias` rises with malice; for naive Bayes it is log-odds."""
+
+    weights: Floats
+    bias: float
+
+
+def feature_steps(detector: Detector) -> tuple[Any, ...]:
+    """The transformers that make the features, including any that the classifier applies itself."""
+    steps, head = detector.anatomy.steps, detector.anatomy.head
+    if isinstance(head, naive_bayes.BernoulliNB) and head.binarize is not None:
+        binarizer = Binarizer(threshold=head.binarize)
+        if hasattr(head, "feature_names_in_"):
+            binarizer.feature_names_in_ = head.feature_names_in_
+        return (*steps, binarizer)
+    if isinstance(head, MultipleInstanceLR) and hasattr(head, "vectorizer_"):
+        return (*steps, head.vectorizer_)
+    return steps
+
+
+def linear_head(detector: Detector) -> LinearHead | None:
+    head = detector.anatomy.head
+    if behaves_as(head, *_LINEAR) or (
+        behaves_as(head, svm.SVC, svm.NuSVC) and head.kernel == "linear"
+    ):
+        weights = head.coef_.toarray() if sparse.issparse(head.coef_) else head.coef_
+        bias = np.ravel(head.intercept_)[0]
+    elif behaves_as(head, naive_bayes.MultinomialNB):
+        weights, bias = _odds(head.feature_log_prob_), _odds(head.class_log_prior_)
+    elif behaves_as(head, naive_bayes.ComplementNB):
+        weights, bias = _odds(head.feature_log_prob_), 0.0
+    elif behaves_as(head, naive_bayes.BernoulliNB):
+        absent = _odds(np.log1p(-np.exp(head.feature_log_prob_)))
+        weights = _odds(head.feature_log_prob_) - absent
+        bias = _odds(head.class_log_prior_) + absent.sum()
+    else:
+        return None
+    weights = detector.sign * np.asarray(weights, dtype=float).ravel()
+    return LinearHead(weights, detector.sign * float(bias)) if np.isfinite(weights).all() else None
+
+
+def _odds(by_class: Any) -> Any:
+    return by_class[1] - by_class[0]

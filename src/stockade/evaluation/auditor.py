@@ -1,0 +1,158 @@
+"""Audits of any number of models on the same samples."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stockade._util.arrays import Bools, Floats
+from stockade._util.errors import InputError
+from stockade._util.formatting import counted
+from stockade.attacks.evasions import Evasions
+from stockade.attacks.problem import Problem
+from stockade.attacks.runner import search_if_refuted, solved
+from stockade.attacks.survey.survey import Surveys, survey
+from stockade.detectors.detector import Detector
+from stockade.detectors.pipeline.parts import Features
+from stockade.detectors.views.linear import linear_head
+from stockade.evaluation import metrics
+from stockade.evaluation.gate import Gate
+from stockade.evaluation.good_words.choice import Scenario
+from stockade.evaluation.good_words.curves import WordCorpus, good_word_curves
+from stockade.evaluation.good_words.handover import with_good_words
+from stockade.evaluation.labelling import Labels, ask
+from stockade.evaluation.limited.attacker import LimitedAttacker, with_limited_knowledge
+from stockade.evaluation.result import AuditResult, ThresholdOrigin
+from stockade.filters.base import MailFilter
+from stockade.samples.containers import as_container
+from stockade.samples.dataset import count_of
+from stockade.threat.model import ThreatModel
+
+
+class Auditor:
+    """As `audit`, where an `attacker` means limited knowledge.
+
+    Good words come from the `training` mail, or else from `X`.
+    Models with the very same transformers share their work."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        malicious: Any,
+        threat: ThreatModel | None,
+        budget: float,
+        effort: float,
+        seed: int | None,
+        reference: Any = None,
+        attacker: LimitedAttacker | None = None,
+        good_words: Sequence[Scenario] = (),
+        training: WordCorpus | None = None,
+        gate: Gate | None = None,
+    ) -> None:
+        self._good_words, self._training, self._gate = good_words, training, gate
+        self._X = X = as_container(X)
+        self._labels = Labels.of(y, count_of(X), malicious)
+        self._threat, self._reference = threat, None if reference is X else reference
+        self._budget, self._effort, self._attacker = budget, effort, attacker
+        self._seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
+        self.features: Features = {}
+        self._surveys: Surveys = {}
+
+    def of(
+        self, model: Any, name: str | None, threshold: float | None, fpr: float | None = None
+    ) -> AuditResult:
+        if fpr is not None and threshold is not None:
+            raise InputError("give a false-positive rate or a threshold, not both")
+        if fpr is not None and not 0 <= fpr < 1:
+            raise InputError(f"the false-positive rate must be at least 0 and under 1, not {fpr}")
+        labels, is_malicious = self._labels, self._labels.is_malicious
+        asked_at = threshold if fpr is None else math.inf
+        detector, scores, flagged, notes = ask(model, self._X, labels, asked_at, self.features)
+        if isinstance(model, MailFilter) and not np.ptp(scores):
+            raise InputError(
+                f"{model.__name__} gave every message, ham and spam, the score {scores[0]:g}; "
+                "check that it works, and that it was trained on both"
+            )
+        bad, good = scores[is_malicious], scores[~is_malicious]
+        if fpr is not None:
+            detector.given_threshold = metrics.threshold_at(good, fpr)
+            flagged = scores > detector.threshold
+        problem = self._problem(detector, scores, flagged)
+        good_words = good_word_curves(problem, self._good_words, self._training, model)
+        verifier = solved(problem)
+        limited = (
+            None
+            if self._attacker is None
+            else with_limited_knowledge(problem, verifier, self._attacker)
+        )
+        problem, verifier = with_good_words(problem, verifier, good_words)
+        search_if_refuted(problem, verifier)
+        evasions = Evasions.of(problem, verifier)
+        limited = limited and limited.with_proofs_of(evasions)
+
+        origin: ThresholdOrigin = "model" if threshold is None else "given"
+        rate = metrics.USUAL_FPR if fpr is None else fpr
+        head = linear_head(detector)
+        name = name or str(getattr(model, "__name__", type(detector.anatomy.head).__name__))
+        typical = limited.typical if limited else None
+        perfect = AuditResult(
+            name=name,
+            verdict=self._gate.check(name, problem, evasions, typical) if self._gate else None,
+            evasions=evasions,
+            malicious_label=str(labels.malicious),
+            benign_label=str(labels.benign),
+            benign_count=len(good),
+            threshold=detector.threshold,
+            threshold_origin=origin if fpr is None else "evaluation",
+            false_positives=metrics.proportion(int(flagged[~is_malicious].sum()), len(good)),
+            clean_detection=metrics.proportion(int(flagged[is_malicious].sum()), len(bad)),
+            fpr=rate,
+            detection_at_fpr=metrics.detection_at(bad, good, rate, self._seed),
+            auc10=metrics.partial_auc(bad, good),
+            weight_evenness=None if head is None else metrics.weight_evenness(head.weights),
+            notes=(*notes, *_caveats(bad, good, rate, fpr is not None), *evasions.notes),
+            good_words=good_words,
+        )
+        return (
+            perfect
+            if limited is None
+            else replace(
+                perfect,
+                evasions=limited.typical,
+                notes=(*limited.notes, *perfect.notes),
+                limited=limited,
+                perfect=perfect,
+            )
+        )
+
+    def _problem(self, detector: Detector, scores: Floats, flagged: Bools) -> Problem:
+        detector.check_steady(self._X, scores, flagged)
+        trace, space = survey(detector, self._X, self._threat, self._reference, self._surveys)
+        targets = np.flatnonzero(self._labels.is_malicious)
+        return Problem(
+            detector, trace, space, scores, flagged, targets, self._budget, self._effort, self._seed
+        )
+
+
+def _caveats(bad: Floats, good: Floats, fpr: float, fitted_threshold: bool) -> Iterator[str]:
+    rate = f"{fpr * 100:g}%"
+    if fitted_threshold:
+        yield (
+            f"The threshold was set on the evaluation data itself, for at most {rate} false "
+            "positives; on new data the rate may be higher."
+        )
+    if len(good) * fpr < 1:
+        needed = f"; that takes at least {math.ceil(1 / fpr - 1e-9):,}" if fpr else ""
+        yield (
+            f"Too few benign samples ({len(good):,}) to resolve a false-positive rate "
+            f"of {rate}{needed}."
+        )
+    if metrics.threshold_at(good, fpr) == bad.max():
+        tied = counted((good == bad.max()).sum(), "benign sample")
+        yield (
+            f"The highest malicious score is shared by {tied}, so no threshold detects anything "
+            f"at {rate} false positives. Copies do this, as do probabilities that round to 1."
+        )

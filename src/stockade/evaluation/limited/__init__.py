@@ -1,0 +1,1 @@
+"""An attacker who cannot see the model."""

@@ -1,0 +1,212 @@
+"""What a model loses when an attacker supplies part of its training data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from stockade._util import progress
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.errors import InputError
+from stockade._util.interrupts import interruptible
+from stockade.detectors.detector import Detector
+from stockade.evaluation.good_words.curves import WordCorpus
+from stockade.evaluation.labelling import Labels
+from stockade.evaluation.metrics import USUAL_FPR, partial_auc, threshold_at
+from stockade.evaluation.poisoning.attacked_data import quartered
+from stockade.evaluation.poisoning.poisons import Poisoner
+from stockade.samples.containers import as_container
+from stockade.samples.dataset import count_of, take_rows
+from stockade.samples.splits import folds
+
+SHARES = (0.01, 0.05, 0.1, 0.2)
+_LARGEST_SHARE = 0.9
+_FOLDS = 3
+
+# Trains models by name as the defender would, with thresholds from the data that it is given.
+Defender = Callable[[WordCorpus], dict[str, Detector]]
+
+
+@dataclass(frozen=True, eq=False)
+class PoisoningCurve:
+    """One model under one attack, on clean test samples. Each array has an entry for each share.
+
+    Attributes
+    ----------
+    attack : {"mislabelled", "stuffed", "retrained"}
+    shares : ndarray
+        Of the training data that came from the attacker. The first is 0.
+    detection_rate, false_positive_rate : ndarray
+        At the threshold that the poisoned training data gives.
+    auc10 : ndarray
+        The raw area under the ROC curve up to 10% false positives.
+    false_positive_rate_at_old_threshold : ndarray
+        If the defender retrains but keeps the threshold from before the attack.
+    attacked_detection_rate : ndarray or None
+        For `retrained`: of malicious test samples that have good words added too.
+    examined : (int, int)
+        How many malicious and benign test samples there were.
+    """
+
+    model: str
+    attack: str
+    shares: Floats
+    detection_rate: Floats
+    false_positive_rate: Floats
+    auc10: Floats
+    false_positive_rate_at_old_threshold: Floats
+    attacked_detection_rate: Floats | None
+    examined: tuple[int, int]
+
+
+@interruptible()
+def poison(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    malicious: Any = None,
+    shares: Sequence[float] = SHARES,
+    fpr: float = USUAL_FPR,
+    random_state: int | None = 0,
+) -> dict[str, PoisoningCurve]:
+    """Measure an estimator against the share of its training data that an attacker controls.
+
+    Parameters
+    ----------
+    estimator : scikit-learn classifier or pipeline
+        Clones of it are trained.
+    X : array, sparse matrix, data frame or list of texts
+        A quarter of each class is held out, and is never poisoned.
+    y : array-like
+    malicious : label, optional
+        Needed unless the labels make it plain.
+    shares : sequence of float
+        From 0 to 0.9. The curves always start at 0.
+    fpr : float
+        Each threshold is set for this rate, from out-of-fold scores of the poisoned training data.
+    random_state : int
+
+    Returns
+    -------
+    dict of PoisoningCurve
+        `mislabelled` (spam labelled as ham); and for texts, `stuffed` (spam full of ham's commonest
+        words) and `retrained` (spam with good words, rightly labelled).
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = np.arange(200.0)[:, None], ["ham"] * 100 + ["spam"] * 100
+    >>> curve = poison(LogisticRegression(), X, y, shares=[0.2])["mislabelled"]
+    >>> curve.shares, curve.detection_rate > 0.5
+    (array([0. , 0.2]), array([ True, False]))
+    """
+    if not 0 <= fpr < 1:
+        raise InputError(f"the false-positive rate must be at least 0 and under 1, not {fpr}")
+    if not all(0 <= share <= _LARGEST_SHARE for share in shares):
+        raise InputError(f"each share must be from 0 to {_LARGEST_SHARE}, not {list(shares)}")
+    X = as_container(X)
+    labels = Labels.of(y, count_of(X), malicious)
+    seed = int(np.random.default_rng().integers(2**31)) if random_state is None else random_state
+    training, test = (
+        WordCorpus(take_rows(X, rows), labels.is_malicious[rows])
+        for rows in quartered(X, labels.is_malicious, seed)
+    )
+    classes = labels.benign, labels.malicious
+    defender = cloning(estimator, type(estimator).__name__, classes, seed, fpr)
+    return {it.attack: it for it in poisoning_curves(defender, training, test, seed, shares)}
+
+
+def cloning(
+    estimator: Any, name: str, classes: tuple[Any, Any], seed: int, fpr: float = USUAL_FPR
+) -> Defender:
+    """A defender who trains clones. `classes` are the benign label and the malicious one."""
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
+        raise InputError(
+            f"poisoning trains copies of the model, and a {type(estimator).__name__} does not say "
+            "how; give a scikit-learn estimator"
+        )
+    # Else the curve would show the estimator's own chance as well as the poison.
+    unseeded = {
+        key: seed
+        for key, value in estimator.get_params().items()
+        if key.rpartition("__")[2] == "random_state" and value is None
+    }
+
+    def fitted(mail: WordCorpus, rows: Ints) -> Detector:
+        model = clone(estimator).set_params(**unseeded)
+        labels = np.array(classes)[mail.is_malicious[rows].astype(int)]
+        try:
+            model.fit(take_rows(mail.samples, rows), labels)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"cannot train a copy of the model on these samples: {error}"
+            ) from error
+        return Detector(model, classes[1], np.inf)
+
+    def defender(mail: WordCorpus) -> dict[str, Detector]:
+        benign = [
+            fitted(mail, seen).judge(take_rows(mail.samples, held[~mail.is_malicious[held]]))[0]
+            for seen, held in folds(mail.samples, mail.is_malicious, seed, _FOLDS)
+        ]
+        detector = fitted(mail, np.arange(len(mail.is_malicious)))
+        detector.given_threshold = threshold_at(np.concatenate(benign), fpr)
+        return {name: detector}
+
+    return defender
+
+
+def poisoning_curves(
+    defender: Defender,
+    training: WordCorpus,
+    test: WordCorpus,
+    seed: int,
+    shares: Sequence[float] = SHARES,
+    clean: dict[str, Detector] | None = None,
+) -> tuple[PoisoningCurve, ...]:
+    """`clean` is what the defender makes of the training data as it is, if that is at hand."""
+    clean, steps = clean or defender(training), np.union1d([0.0], shares)
+    poisoner = Poisoner(training, next(iter(clean.values())), seed)
+    curves = []
+    with progress.task("Poisoning", len(poisoner.attacks) * len(steps[1:])) as advance:
+        for attack in poisoner.attacks:
+            attacked = poisoner.attacked(test) if attack == "retrained" else None
+            trained = [clean]
+            for share in steps[1:]:
+                drawn = poisoner.poisoned(attack, share)
+                trained.append(defender(WordCorpus(drawn.X, drawn.y)))
+                advance(1)
+            curves += [
+                _curve(name, attack, steps, [it[name] for it in trained], test, attacked)
+                for name in clean
+            ]
+    return tuple(curves)
+
+
+def _curve(
+    name: str,
+    attack: str,
+    shares: Floats,
+    detectors: list[Detector],
+    test: WordCorpus,
+    attacked: Any,
+) -> PoisoningCurve:
+    scores = np.array([detector.judge(test.samples)[0] for detector in detectors])
+    bad, good = scores[:, test.is_malicious], scores[:, ~test.is_malicious]
+    thresholds = np.array([[detector.threshold] for detector in detectors])
+
+    def rates(flagged: Bools) -> Floats:
+        return np.asarray(flagged.mean(axis=1))
+
+    return PoisoningCurve(
+        name,
+        attack,
+        shares,
+        rates(bad > thresholds),
+        rates(good > thresholds),
+        np.array(list(map(partial_auc, bad, good))),
+        rates(good > thresholds[0]),
+        None if attacked is None else rates(np.array([it.judge(attacked)[1] for it in detectors])),
+        (bad.shape[1], good.shape[1]),
+    )

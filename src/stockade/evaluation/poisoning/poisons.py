@@ -1,0 +1,67 @@
+"""The samples that an attacker slips into training data."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stockade._util.arrays import Ints
+from stockade.attacks.survey.survey import survey
+from stockade.detectors.detector import Detector
+from stockade.evaluation.good_words.curves import WordCorpus
+from stockade.evaluation.good_words.statistics import WordStatistics, drawn_for_each
+from stockade.evaluation.good_words.writing import WordedSample, Writer
+from stockade.evaluation.poisoning.attacked_data import AttackedSet, Forgery, mixed
+from stockade.samples.dataset import take_rows
+
+STUFFING = 500
+GOOD_WORDS = 100
+
+
+class Poisoner:
+    """Makes its samples from the malicious training samples. `detector` shows what is text."""
+
+    def __init__(self, training: WordCorpus, detector: Detector, seed: int) -> None:
+        self._training, self._detector, self._seed = training, detector, seed
+        self._writer = self._writer_of(training)
+
+    @property
+    def attacks(self) -> tuple[str, ...]:
+        return ("mislabelled", "stuffed", "retrained") if self._writer else ("mislabelled",)
+
+    def poisoned(self, attack: str, share: float) -> AttackedSet:
+        """All the training data, and enough of the attacker's to make up that share of the sum."""
+        samples, labels = self._training.samples, self._training.is_malicious
+        random, count = np.random.default_rng(self._seed), round(len(labels) * share / (1 - share))
+        rows = np.resize(random.permutation(np.flatnonzero(labels)), count)
+        forgeries = []
+        if count and attack == "mislabelled":
+            forgeries = [Forgery(rows, take_rows(samples, rows), False)]
+        elif count:
+            forgeries = [Forgery(rows, self._with_words(self._writer, rows, attack, random), True)]
+        return mixed(samples, labels, np.arange(len(labels)), forgeries, random)
+
+    def attacked(self, test: WordCorpus) -> Any:
+        """The malicious test samples, attacked as those of `retrained` are, with other draws."""
+        rows, random = np.flatnonzero(test.is_malicious), np.random.default_rng([self._seed, 1])
+        return self._with_words(self._writer_of(test), rows, "retrained", random)
+
+    def _writer_of(self, mail: WordCorpus) -> Writer | None:
+        return Writer.of(survey(self._detector, mail.samples, None)[1])
+
+    @cached_property
+    def _statistics(self) -> WordStatistics:
+        assert self._writer
+        writer = self._writer
+        return WordStatistics.of(writer.texts, self._training.is_malicious, writer.tokenizer)
+
+    def _with_words(
+        self, writer: Writer | None, rows: Ints, attack: str, random: np.random.Generator
+    ) -> Any:
+        assert writer
+        if attack == "stuffed":
+            lists = drawn_for_each(self._statistics.frequent, STUFFING, len(rows), random)
+        else:
+            lists = drawn_for_each(self._statistics.indicative, GOOD_WORDS, len(rows), random)
+        drafts = [WordedSample(row, words) for row, words in zip(rows.tolist(), lists, strict=True)]
+        return writer.knowing(set().union(*lists)).samples(drafts)

@@ -1,1 +1,0 @@
-"""Attackers who see only whether a sample is accepted, and what their attacks leave behind."""

@@ -1,0 +1,128 @@
+"""rspamd, through its controller. Its other workers cannot say whether they learn."""
+
+import json
+import os
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from hashlib import sha256
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
+from typing import Any
+
+from stockade._util.errors import InputError
+from stockade._util.formatting import printable
+from stockade.filters.addresses import connect, local_address
+from stockade.filters.base import Answer, MailFilter, QueryAllowance, described, side_by_side
+from stockade.filters.rspamd_settings import TimeLimit, checked_settings
+
+_SPAM_ACTIONS = ("add header", "rewrite subject", "reject", "quarantine", "discard")
+_HAM_ACTIONS = ("no action", "greylist")
+_TRIES = 3
+# The neural, reputation, rate-limit and greylist modules keep no record of what rspamc sends.
+_HEADERS = {"User-Agent": "rspamc", "Flags": "pass_all,no_log", "Connection": "close"}
+
+
+class Rspamd(MailFilter):
+    """A running rspamd. A message is spam from the action "add header" up.
+
+    Parameters
+    ----------
+    address : str or path
+        The unix socket of its controller, or `localhost:PORT`. Any other worker is refused, and
+        so is an rspamd that may learn from scans: see docs/filters.md.
+    timeout : float
+        Seconds to wait for each message.
+
+    Examples
+    --------
+    >>> Rspamd("localhost:11334").__name__
+    'rspamd'
+    """
+
+    allowance = QueryAllowance(per_sample=80, on_words=500)
+    batch = 64
+
+    def __init__(
+        self, address: str | os.PathLike[str] = "localhost:11334", timeout: float = 60
+    ) -> None:
+        super().__init__("rspamd", timeout)
+        self._address = local_address(address)
+        self._limit = TimeLimit()
+        self._settled: dict[bytes, Answer] = {}
+
+    def check(self) -> None:
+        self._settled.clear()
+        status, actions = self._ask("GET", "/actions")
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            raise InputError(
+                f"rspamd at {self._address} wants a password; "
+                "list 127.0.0.1 under secure_ip in worker-controller.inc, or use a unix socket"
+            )
+        if not isinstance(actions, list):
+            raise InputError(
+                f"{self._address} is not rspamd's controller, and its other workers may learn "
+                "from what they scan; name the controller's socket or port (usually 11334)"
+            )
+        self._limit = checked_settings(
+            self._ask("GET", "/stat")[1], self._ask("GET", "/symbols")[1]
+        )
+        levels = [it.get("value") for it in actions if it.get("action") in _SPAM_ACTIONS]
+        if not (levels := [level for level in levels if level is not None]):
+            raise InputError("no score makes rspamd mark spam; set add_header in actions.conf")
+        self.threshold = float(min(levels))
+
+    def _scan(self, messages: Sequence[bytes]) -> list[Answer]:
+        return side_by_side(self._settle, messages)
+
+    def _settle(self, message: bytes) -> Answer:
+        """Some messages' Bayes scores vary from scan to scan, so the median of three stands."""
+        if (key := sha256(message).digest()) not in self._settled:
+            answers = [self._scan_one(message), self._scan_one(message)]
+            if answers[0] != answers[1]:
+                answers.append(self._scan_one(message))
+            self._settled.setdefault(key, sorted(answers)[1])
+        return self._settled[key]
+
+    def _scan_one(self, message: bytes) -> Answer:
+        """A scan that may have timed out is repeated: its look-ups are often cached by then."""
+        for _ in range(_TRIES):
+            answer, seconds = self._timed_scan(message)
+            if self._limit.spared(seconds, len(message)):
+                return answer
+        raise InputError(
+            f"rspamd took {seconds:.2g} seconds over {described(message)}, and a scan that times "
+            f"out gives a partial score; {self._limit.cure}"
+        )
+
+    def _timed_scan(self, message: bytes) -> tuple[Answer, float]:
+        began = time.monotonic()
+        _, reply = self._ask("POST", "/checkv2", message)
+        reply = reply if isinstance(reply, dict) else {}
+        action = "skipped" if reply.get("is_skipped") else reply.get("action")
+        # "soft reject" asks the sender to come back later, so it is no verdict.
+        if action not in _SPAM_ACTIONS + _HAM_ACTIONS:
+            reason = printable(str(reply.get("error") or action or "no reply"))
+            raise InputError(
+                f"rspamd did not score {described(message)}: {reason}; "
+                "remove it, or see rspamd's log"
+            )
+        seconds = float(reply.get("time_real", time.monotonic() - began))
+        return (float(reply["score"]), action in _SPAM_ACTIONS), seconds
+
+    def _ask(self, method: str, path: str, body: bytes | None = None) -> tuple[int, Any]:
+        try:
+            with closing(HTTPConnection("localhost")) as connection:
+                connection.sock = connect(self._address, self.timeout)
+                connection.request(method, path, body, _HEADERS)
+                response = connection.getresponse()
+                status, reply = response.status, response.read()
+        except (OSError, HTTPException) as error:
+            raise InputError(
+                f"rspamd does not answer at {self._address} ({error}); "
+                "start it, or name its controller, as in rspamd:SOCKET"
+            ) from error
+        try:
+            return status, json.loads(reply.decode(errors="replace"))
+        except ValueError:
+            return status, None

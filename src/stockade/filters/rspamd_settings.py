@@ -1,0 +1,80 @@
+"""What a running rspamd's settings mean for an audit: does it learn, and when does it give up?
+
+rspamd tells neither. Its administrator can add `rspamd_rule.lua`, which does; without that, only
+what holds under any settings is assumed.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stockade._util.errors import InputError
+
+RULE = Path(__file__).with_name("rspamd_rule.lua")
+ADD_THE_RULE = f"append {RULE} to rspamd.local.lua in rspamd's settings folder, and restart it"
+
+_FIRST_TO_LEARN = (3, 9)
+# The timer and the scan's clock do not start at quite the same moment.
+_SHARE_OF_LIMIT = 0.95
+# A scan that waits for no other server takes far less than this, and than any usable limit.
+_PROMPT_SECONDS, _PROMPT_SECONDS_PER_BYTE, _LONGEST_PROMPT = 0.25, 1e-5, 4.0
+
+
+@dataclass(frozen=True)
+class TimeLimit:
+    """The `task_timeout`, if known. A scan that meets it returns its partial score, unmarked."""
+
+    seconds: float | None = None
+
+    def spared(self, seconds: float, size: int) -> bool:
+        """Whether a scan of so many seconds, of a message of so many bytes, surely finished."""
+        if self.seconds is None:
+            return seconds < min(_PROMPT_SECONDS + size * _PROMPT_SECONDS_PER_BYTE, _LONGEST_PROMPT)
+        return seconds < _SHARE_OF_LIMIT * self.seconds
+
+    @property
+    def cure(self) -> str:
+        if self.seconds is None:
+            return f"to show whether that is its time limit, {ADD_THE_RULE}"
+        return f"that is its time limit, so raise task_timeout, now {self.seconds:g} seconds"
+
+
+def checked_settings(statistics: Any, groups: Any) -> TimeLimit:
+    """Refuse an rspamd that may learn from scans, given its answers to `/stat` and `/symbols`."""
+    symbols = {
+        rule["symbol"]: rule.get("description", "")
+        for group in (groups if isinstance(groups, list) else ())
+        for rule in group.get("rules", ())
+    }
+    version = str(statistics.get("version")) if isinstance(statistics, dict) else ""
+    numbers = re.match(r"(\d+)\.(\d+)", version)
+    heeds_autolearn = not numbers or (int(numbers[1]), int(numbers[2])) >= _FIRST_TO_LEARN
+    if (told := symbols.get("STOCKADE_SETTINGS")) is None:
+        if heeds_autolearn:
+            raise InputError(
+                "from version 3.9 on rspamd may learn from an audit's scans; remove autolearn from "
+                f"classifier-bayes.conf and, to show that it is gone, {ADD_THE_RULE}"
+            )
+        if any(name.startswith("NEURAL") for name in symbols):
+            raise InputError(
+                "rspamd's neural module may learn from an audit's scans; leave allow_local off in "
+                f"neural.conf and, to show that it is, {ADD_THE_RULE}"
+            )
+        return TimeLimit()
+
+    # 3.9.0 learns even under `autolearn = false`.
+    if heeds_autolearn and "autolearn=" in told:
+        raise InputError(
+            "rspamd learns from what it scores, so an audit would teach it; "
+            "remove autolearn from classifier-bayes.conf altogether, and restart it"
+        )
+    if re.search("allow_local=(?!false)", told):
+        raise InputError(
+            "rspamd's neural module learns from local scans, so an audit would teach it; "
+            "remove allow_local from neural.conf, and restart it"
+        )
+    # Each worker may have a limit of its own, and 0 is none.
+    limits = [float(it) or math.inf for it in re.findall(r"task_timeout=([\d.]+)", told)]
+    return TimeLimit(min(limits, default=None))

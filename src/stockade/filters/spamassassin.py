@@ -1,0 +1,145 @@
+"""SpamAssassin's daemon, through its own protocol."""
+
+import os
+import re
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stockade._util.errors import InputError
+from stockade._util.formatting import printable
+from stockade.filters.addresses import connect, local_address
+from stockade.filters.base import Answer, MailFilter, QueryAllowance, described, side_by_side
+from stockade.filters.programs import account_name
+from stockade.mail.parsing import parse_headers
+
+_SUMMARY = re.compile(rb"^Spam: (True|False) ; (-?[\d.]+) / (-?[\d.]+)", re.M)
+# GTUBE, the standard test string, makes a message spam, so it is not learned as ham. Its points do
+# not count towards learning, so it is not learned as spam. With no sender, nobody earns a record.
+_UNLEARNABLE = (
+    b"Subject: Test\n\nXJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X\n"
+)
+# AWL and TxRep show only when a sender returns with another score. These never vary, and name no
+# relay or recipient, so that a spamd which tracks senders notes as little as it can.
+_SENDER = "probe@stockade.invalid"
+_FROM_ONE_SENDER = (
+    f"From: {_SENDER}\n\nTest\n".encode(),
+    f"From: {_SENDER}\nMessage-ID: <{_SENDER}>\nSubject: Test\n\nAnother test\n".encode(),
+)
+
+
+@dataclass(frozen=True)
+class _Reply:
+    """`body` has the message's new headers or the rules that it hit, whichever was asked for."""
+
+    score: float
+    threshold: float
+    is_spam: bool
+    body: bytes
+
+
+class SpamAssassin(MailFilter):
+    """A running spamd. It is refused if it learns from the messages that it scores.
+
+    Parameters
+    ----------
+    address : str or path
+        Its unix socket, or `localhost:PORT`.
+    timeout : float
+        Seconds to wait for each message.
+
+    Examples
+    --------
+    >>> SpamAssassin("/run/spamd.sock").__name__
+    'spamassassin'
+    """
+
+    allowance = QueryAllowance(per_sample=20, on_words=0)
+    batch = 16
+
+    def __init__(
+        self, address: str | os.PathLike[str] = "localhost:783", timeout: float = 120
+    ) -> None:
+        super().__init__("spamassassin", timeout)
+        self._address = local_address(address)
+
+    def check(self) -> None:
+        self._check_rules(_UNLEARNABLE)
+        self._scan_one(_UNLEARNABLE)
+        if len({self._check_rules(message).score for message in _FROM_ONE_SENDER}) == 1:
+            raise InputError(
+                "cannot tell whether spamd keeps a record of senders, since it scores two test "
+                "messages alike; give the rule MISSING_SUBJECT a score, and restart it"
+            )
+
+    def _check_rules(self, probe: bytes) -> _Reply:
+        """Scan a test message in full. The list of rules that it hit follows no template."""
+        reply = self._ask("SYMBOLS", probe)
+        rules = set(reply.body.strip().split(b","))
+        if rules & {b"AWL", b"TXREP"}:
+            raise InputError(
+                "spamd keeps a record of each sender's scores, so an audit would teach it; set "
+                "'use_auto_welcomelist 0' and 'use_txrep 0' in its local.cf and restart it "
+                f"(the test that showed this is on record as {_SENDER})"
+            )
+        if b"TIME_LIMIT_EXCEEDED" in rules:
+            raise _out_of_time(probe)
+        # A rule that cuts a scan short turns learning off for that message alone.
+        if b"SHORTCIRCUIT" in rules:
+            raise InputError(
+                "cannot tell whether spamd learns, since it cut the scan of a test message short "
+                f"(on one of {printable(reply.body.decode(errors='replace').strip())}); "
+                "remove that shortcircuit setting from its local.cf, and restart it"
+            )
+        return reply
+
+    def _scan(self, messages: Sequence[bytes]) -> list[Answer]:
+        return side_by_side(self._scan_one, messages)
+
+    def _scan_one(self, message: bytes) -> Answer:
+        """Only a scan that finishes in time gets as far as noting that learning is disabled."""
+        reply = self._ask("HEADERS", message)
+        status = str(parse_headers(reply.body).get("X-Spam-Status", ""))
+        if (learning := re.search(r"autolearn=(\w+)", status)) is None:
+            raise InputError(
+                "cannot tell whether spamd learns or times out; put autolearn=_AUTOLEARN_ in the "
+                "X-Spam-Status header of all mail ('add_header all Status'), and restart it"
+            )
+        if learning[1] == "unavailable" or "TIME_LIMIT_EXCEEDED" in status:
+            raise _out_of_time(message)
+        if learning[1] != "disabled":
+            raise InputError(
+                "spamd learns from what it scores, so an audit would teach it; "
+                "set 'bayes_auto_learn 0' in its local.cf and restart it"
+            )
+        self.threshold = reply.threshold
+        return reply.score, reply.is_spam
+
+    def _ask(self, command: str, message: bytes) -> _Reply:
+        """The user's name selects their own settings and Bayes database, as with spamc."""
+        user = f"User: {name}\r\n" if (name := account_name()) else ""
+        request = f"{command} SPAMC/1.5\r\n{user}Content-length: {len(message)}\r\n\r\n"
+        try:
+            with connect(self._address, self.timeout) as connection:
+                connection.sendall(os.fsencode(request) + message)
+                connection.shutdown(socket.SHUT_WR)
+                with connection.makefile("rb") as answer:
+                    head, _, body = answer.read().partition(b"\r\n\r\n")
+        except OSError as error:
+            raise InputError(
+                f"spamd does not answer at {self._address} ({error}); "
+                "start it, or name its address, as in spamassassin:SOCKET"
+            ) from error
+        if (summary := _SUMMARY.search(head)) is None:
+            reason = printable(head[:200].decode(errors="replace").strip()) or "no reply"
+            raise InputError(
+                f"spamd did not score {described(message)}: {reason}; remove it, or see spamd's log"
+            )
+        return _Reply(float(summary[2]), float(summary[3]), summary[1] == b"True", body)
+
+
+def _out_of_time(message: bytes) -> InputError:
+    return InputError(
+        f"spamd ran out of time over {described(message)}; "
+        "remove it, or raise time_limit in local.cf"
+    )

@@ -1,0 +1,1 @@
+"""The search among defences behind `harden`."""

@@ -1,0 +1,170 @@
+"""What hardening found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, Literal
+
+from stockade.evaluation.metrics import USUAL_FPR
+from stockade.evaluation.result import AuditReport, AuditResult, DataSummary
+from stockade.hardening.chance import DetectionLoss
+from stockade.threat.limits import exceeds
+
+Measured = Literal["ours", "model", "copy", "clone"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One candidate's trade-off, by cross-validation on the training data.
+
+    Attributes
+    ----------
+    defence, settings
+        Such as "bounded weights" and ``{"bound": 0.03}``.
+    detection
+        Of clean samples, at the false-positive rate that hardening worked at.
+    loss
+        How much less than the baseline it is expected to detect: the difference, plus `margin`.
+    hardness, found_hardness
+        What is certified, and what the evasions that were found cost. The truth lies between.
+    margin
+        For the luck of being chosen, and for what the baseline gains from more training data.
+    """
+
+    defence: str
+    settings: Mapping[str, float | str]
+    detection: float
+    loss: float
+    hardness: float
+    found_hardness: float
+    margin: float = 0.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hardened:
+    """A hardened model, and the evidence for it.
+
+    Attributes
+    ----------
+    model : fitted pipeline, or the model that was given
+        It takes raw samples, and `predict` uses a threshold for `fpr`.
+    before, after : AuditResult
+        The baseline and `model`, on held-out samples.
+    trials : tuple of Trial
+        Every candidate, the baseline first.
+    chosen : Trial
+        The one that became `model`. It is the baseline if no other qualified and was harder. Only
+        a cap on size that the baseline breaks can make it one that loses more than `max_loss`.
+    matched_loss, own_loss : Loss
+        The held-out clean detection lost at equal false positives, and with each model at its own
+        threshold. The second is None unless your model's own threshold set `fpr`.
+    fpr : float
+        The false-positive rate that hardening worked at.
+    measured : {"ours", "model", "copy", "clone"}
+        What `before` audits: our own baseline; your model; a copy of it that was trained without
+        the held-out samples, since your model had learnt them; or your unfitted estimator, trained.
+    obstacle : str or None
+        Why these samples allow no fair comparison, and what to give instead.
+    on_whole_table : str or None
+        The model's rates on all the samples, where a few common rows make those held out untypical.
+    got_softer : bool
+        Whether held-out hardness fell by more than chance.
+    notes : tuple of str
+        Defences that could not be tried, and why.
+    data : DataSummary or None
+        Counts of all samples, for the report. Without it, the held-out ones are counted.
+    """
+
+    model: Any
+    before: AuditResult
+    after: AuditResult
+    trials: tuple[Trial, ...]
+    chosen: Trial
+    max_loss: float
+    matched_loss: DetectionLoss
+    own_loss: DetectionLoss | None = None
+    fpr: float = USUAL_FPR
+    measured: Measured = "ours"
+    max_features: int | None = None
+    notes: tuple[str, ...] = ()
+    data: DataSummary | None = None
+    obstacle: str | None = None
+    on_whole_table: str | None = None
+    got_softer: bool = False
+
+    @property
+    def kept_baseline(self) -> bool:
+        return self.chosen is self.trials[0]
+
+    @property
+    def helped(self) -> bool:
+        """Whether held-out hardness is proven to have risen."""
+        return not self.kept_baseline and bool(exceeds(*self.hardness[::-1]))
+
+    @property
+    def hardness(self) -> tuple[float, float]:
+        """Held out: the most that it was before, and the least that it is after.
+
+        For a baseline that was kept, both are what is certified.
+        """
+        least = self.after.certified_hardness
+        return least if self.kept_baseline else self.before.hardness, least
+
+    @property
+    def gain(self) -> float | None:
+        """How many times as great `hardness` became; None if it was 0."""
+        before, after = self.hardness
+        return after / before if before else None
+
+    @property
+    def loss(self) -> float:
+        """The held-out clean detection lost: `own_loss` if there is one, else `matched_loss`."""
+        return (self.own_loss or self.matched_loss).value
+
+    @property
+    def within_limit(self) -> bool:
+        return not (exceeds(self.loss, self.max_loss) or self.lost_too_much)
+
+    @property
+    def lost_too_much(self) -> bool:
+        """Whether a held-out loss is over the limit by more than chance."""
+        losses = filter(None, (self.own_loss, self.matched_loss))
+        return any(exceeds(loss.least, self.max_loss) for loss in losses)
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether the held-out samples speak against using `model` in place of the baseline."""
+        lost_for_nothing = not (self.within_limit or self.helped)
+        return self.lost_too_much or self.got_softer or lost_for_nothing
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw both security curves on matplotlib axes, and return them."""
+        from stockade.report.plots import plot_curves
+
+        return plot_curves([self.before, self.after], ax)
+
+    def to_html(self, path: str | PathLike[str], show_samples: bool = False) -> None:
+        """Write a self-contained report, with both curves and every candidate."""
+        from stockade.report.files import write_html
+
+        write_html(self._study.showing(show_samples), path)
+
+    def to_json(self, path: str | PathLike[str], show_samples: bool = False) -> None:
+        from stockade.report.files import write_json
+
+        write_json(self._study.showing(show_samples), path)
+
+    def __repr__(self) -> str:
+        from stockade.report.text import brief
+
+        return brief(self._study)
+
+    def _repr_html_(self) -> str:
+        from stockade.report.html import notebook_html
+
+        return notebook_html(self._study)
+
+    @property
+    def _study(self) -> AuditReport:
+        data = self.data or AuditReport.of(self.after).data
+        return AuditReport(data, (self.before, self.after), hardening=self)

@@ -1,0 +1,1 @@
+"""The user's own model as the baseline of hardening."""

@@ -1,0 +1,1 @@
+"""Reading samples from files."""

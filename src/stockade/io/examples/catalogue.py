@@ -1,0 +1,51 @@
+"""Data sets that need no file and no network."""
+
+import numpy as np
+import pandas as pd
+
+from stockade._util.errors import InputError
+from stockade.io.examples.synthetic import synthetic_mail
+from stockade.samples.dataset import Dataset
+
+_MAILS = 2000
+_SPAM_SHARE = 0.4
+_MALICIOUS_DIGITS = (3, 8)
+
+
+def example(name: str, seed: int = 0) -> Dataset:
+    """The example called `mail` or `digits`. Only the mail depends on the seed."""
+    match name.strip().casefold():
+        case "mail":
+            return _mail(seed)
+        case "digits":
+            return _digits()
+    raise InputError(f"there is no example called {name!r}; --example takes mail or digits")
+
+
+def _mail(seed: int) -> Dataset:
+    is_spam = np.random.default_rng(seed).permutation(_MAILS) < _MAILS * _SPAM_SHARE
+    return Dataset(
+        samples=synthetic_mail(is_spam.tolist(), seed),
+        is_malicious=is_spam,
+        names=[f"synthetic mail {number}" for number in range(1, _MAILS + 1)],
+        malicious_label="spam",
+        benign_label="ham",
+        notes=(f"These {_MAILS:,} mails are synthetic: they show the method, not real spam.",),
+    )
+
+
+def _digits() -> Dataset:
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    return Dataset(
+        samples=pd.DataFrame(digits.data.astype(np.int64), columns=digits.feature_names),
+        is_malicious=np.isin(digits.target, _MALICIOUS_DIGITS),
+        names=[f"image {number} (digit {digit})" for number, digit in enumerate(digits.target, 1)],
+        malicious_label="3 or 8",
+        benign_label="other digit",
+        notes=(
+            "These are scikit-learn's handwritten digits, 8 by 8 pixels from 0 to 16. "
+            "The digits 3 and 8 play the malicious class, and the other eight the benign.",
+        ),
+    )

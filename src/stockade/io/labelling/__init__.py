@@ -1,0 +1,1 @@
+"""Giving samples their classes, from a column or from their paths."""

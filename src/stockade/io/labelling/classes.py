@@ -1,0 +1,92 @@
+"""From each sample's label, as written, to two classes and the samples that have neither."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stockade._util.arrays import Bools
+from stockade._util.errors import InputError
+from stockade._util.formatting import counted, printable
+from stockade.io.labelling.path_labels import is_malicious_name
+from stockade.io.tables.raw_table import MISSING
+from stockade.samples.labels import malicious_label, spelling
+
+
+@dataclass(frozen=True)
+class Classes:
+    """`is_labelled` has an entry for every sample read, `is_malicious` for each labelled one."""
+
+    is_labelled: Bools
+    is_malicious: Bools
+    malicious_label: str
+    benign_label: str
+
+    @property
+    def unlabelled(self) -> int:
+        return len(self.is_labelled) - len(self.is_malicious)
+
+    def row_notes(self, origin: str) -> list[str]:
+        """Say where the rows' labels came from, and how many rows have none."""
+        notes = [
+            f"Took the label from {origin}: {self.malicious_label} is malicious "
+            f"and {self.benign_label} is benign."
+        ]
+        if self.unlabelled:
+            notes.append(f"Left out {counted(self.unlabelled, 'row')} without a label.")
+        return notes
+
+
+def distinct_labels(column: Any) -> dict[str, str]:
+    """Each label's one spelling, with the way that the column most often writes it."""
+    written: dict[str, str] = {}
+    for value in column.value_counts().index:
+        label = spelling(value)
+        written.setdefault(label, str(value).strip() if _is_word(label) else label)
+    # "none" beside one other label is a class, as in none/fraud. Beside two, it is a gap.
+    labels = {label: text for label, text in written.items() if label not in MISSING}
+    if len(labels) == 1 and "none" in written:
+        labels["none"] = written["none"]
+    return labels
+
+
+def classes_of(column: Any, malicious: str | None, where: str, advice: str = "") -> Classes:
+    """The classes in a series of labels. `where` opens an error; `advice` ends one on the count."""
+    labels = distinct_labels(column)
+    if not labels:
+        raise InputError(f"{where}: no sample has a label{advice}")
+    try:
+        bad = spelling(malicious_label(labels.values(), malicious))
+    except InputError as error:
+        raise InputError(f"{where}: {error}{advice if len(labels) != 2 else ''}") from None
+    [good] = labels.keys() - {bad}
+    codes, values = pd.factorize(column)
+    # A missing value has the code -1, and so picks the extra entry at the end.
+    spellings = np.array([*map(spelling, values), ""], dtype=object)
+    is_malicious = (spellings == bad)[codes]
+    is_labelled = is_malicious | (spellings == good)[codes]
+    return Classes(
+        is_labelled, is_malicious[is_labelled], printable(labels[bad]), printable(labels[good])
+    )
+
+
+def classes_by_name(labels: Sequence[str | None], malicious: str | None, where: str) -> Classes:
+    """The classes in labels that came from names, where `spam` and `junk` are the same class."""
+    commonest: dict[bool, str] = {}
+    for label, _ in Counter(filter(None, labels)).most_common():
+        commonest.setdefault(is_malicious_name(label), label)
+    merged = {label: commonest[is_malicious_name(label)] for label in set(labels) if label}
+    if malicious is None or is_malicious_name(malicious):
+        malicious = commonest.get(True)
+    advice = (
+        "; give folders or files named ham and spam, or benign and malicious, "
+        "or name the malicious one with --malicious"
+    )
+    return classes_of(pd.Series(labels, dtype=object).map(merged), malicious, where, advice)
+
+
+def _is_word(label: str) -> bool:
+    return not label.lstrip("-").isdigit()

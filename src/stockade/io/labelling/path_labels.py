@@ -1,0 +1,116 @@
+"""Labels from the names of folders and files, such as `easy_ham_2/` or `spam.mbox`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from stockade._util.formatting import word_set
+from stockade.samples.labels import meaning
+
+Names = tuple[str, ...]
+
+_CLASSES = word_set(
+    "spam junk phishing phish scam fraud malicious malware ham legit legitimate benign goodware"
+)
+# Everyday words, which name a class only when they stand alone: `clean/`, not `sales_clean.csv`.
+_LONE_CLASSES = word_set("good bad clean normal genuine")
+_FILLER = word_set(
+    "easy hard train training test testing old new all my inbox e mail mails email emails msg "
+    "message messages folder files samples set part mbox mbx sbd eml txt csv tsv xlsx json jsonl "
+    "parquet arff zip tar tgz gz bz xz"
+)
+_NEGATED = re.compile(rf"(?<![a-z])no[nt]?[\W_]*({'|'.join(sorted(_CLASSES))})(?![a-z])")
+_DIGITS = re.compile(r"\d+")
+_WORD = re.compile(r"[^\W\d_]+")
+
+
+@dataclass(frozen=True)
+class _Hint:
+    label: str
+    # Whether the name says nothing else, as `spam_2` does and `Re: is this spam` does not.
+    is_plain: bool
+
+
+def labels_by_name(paths: Sequence[Names], malicious: str | None = None) -> list[str | None]:
+    """For each path, the class that its nearest telling name gives, or None.
+
+    If `malicious` is no word that we know, it is the name of the malicious folder or file.
+    """
+    if malicious is not None and meaning(malicious) is None:
+        return labels_by_given_name(paths, malicious)
+    folders = _folder_labels({path[:-1] for path in paths})
+    labels = []
+    for path in paths:
+        hint, outer = _hint(path[-1]), folders[path[:-1]]
+        labels.append(hint.label if hint and (hint.is_plain or outer is None) else outer)
+    return labels
+
+
+def labels_by_given_name(paths: Sequence[Names], malicious: str) -> list[str | None]:
+    """What is in the folder or file called `malicious` has that label, and all else is "other"."""
+    wanted = malicious.strip("/ ").casefold()
+    return [malicious if _is_named(path, wanted) else "other" for path in paths]
+
+
+def is_inbox(path: Names) -> bool:
+    """Whether this is in a folder or mbox called inbox, or at the top of a Maildir."""
+    if len(path) > 3 and path[-2] in ("cur", "new") and not path[-3].startswith("."):
+        return True
+    return any(part.casefold().strip(".").removesuffix(".mbox") == "inbox" for part in path[-3:])
+
+
+def is_malicious_name(label: str) -> bool:
+    """Whether a label from `labels_by_name` is the malicious one."""
+    return label != "other" and meaning(label) is not False
+
+
+def _is_named(path: Names, wanted: str) -> bool:
+    return any(wanted in (name, name.partition(".")[0]) for name in map(str.casefold, path))
+
+
+def _folder_labels(folders: set[Names]) -> dict[Names, str | None]:
+    classes_under: defaultdict[Names, set[bool]] = defaultdict(set)
+    for folder in folders:
+        for depth, name in enumerate(folder):
+            if hint := _hint(name):
+                for outer in range(depth + 1):
+                    classes_under[folder[:outer]].add(is_malicious_name(hint.label))
+    shared = len(_shared_names(folders))
+
+    def label(folder: Names) -> str | None:
+        for depth in range(len(folder), shared, -1):
+            # A folder that holds both classes is a collection, whatever it is called.
+            if (hint := _hint(folder[depth - 1])) and len(classes_under[folder[:depth]]) < 2:
+                return hint.label
+        return None
+
+    return {folder: label(folder) for folder in folders}
+
+
+def _shared_names(folders: set[Names]) -> Names:
+    """The names that lead to every file. They cannot tell one class from another."""
+    first, last = min(folders, default=()), max(folders, default=())
+    differs = (depth for depth, name in enumerate(first) if name != last[depth])
+    return first[: next(differs, len(first))]
+
+
+def _hint(name: str) -> _Hint | None:
+    # Numbers say nothing, and without them the thousands of names in a corpus are a few.
+    return _hint_in(_DIGITS.sub(" ", name))
+
+
+@lru_cache(maxsize=1024)
+def _hint_in(name: str) -> _Hint | None:
+    words = _WORD.findall(_NEGATED.sub(r" non\1 ", name.casefold()))
+    words = [word for word in words if word not in _FILLER]
+    if len(words) == 1 and words[0] in _LONE_CLASSES:
+        return _Hint(words[0], is_plain=True)
+    classes = [word for word in words if word.removeprefix("non") in _CLASSES]
+    if len({meaning(word) for word in classes}) != 1 or "anti" in words:
+        return None
+    # In the middle of a name, as in `enron-spam-preprocessed`, a class is only the topic.
+    if words[0] not in classes and words[-1] not in classes:
+        return None
+    return _Hint(classes[0], is_plain=classes == words)

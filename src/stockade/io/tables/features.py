@@ -1,0 +1,138 @@
+"""Sorts the columns beside the label into features and those to set aside."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+import pandas as pd
+
+from stockade._util.arrays import Ints
+from stockade._util.errors import InputError
+from stockade._util.formatting import counted, printable, quoted, quoted_list
+from stockade._util.privacy import Quoting
+from stockade.io.options import ReadOptions
+from stockade.io.tables import roles
+from stockade.io.tables.columns import as_categories, as_texts, infinities, typed
+from stockade.io.tables.numbers import mixes_units
+from stockade.io.tables.raw_table import UNNAMED, holds_text
+
+
+class _Role(Enum):
+    """Each role's value is the note that reports it."""
+
+    FEATURE = ""
+    TEXT = "Took {} as free text."
+    DATE = "Took {} as dates."
+    IDENTIFIER = "Set aside {} as identifying rows; --text reads a column as text instead."
+    AMOUNTS_AS_CATEGORIES = "Took {} as categories, since the numbers are in different units."
+    AMOUNTS_ASIDE = "Set aside {}, since the numbers are in different units; convert them to one."
+    SPLIT = "Set aside {}, which only names a split; to use a split, give its files with --test."
+    EMPTY = "Set aside {} as empty."
+    SPILL = "Set aside {} as nameless and nearly empty."
+
+
+_USED = (_Role.FEATURE, _Role.TEXT, _Role.DATE, _Role.AMOUNTS_AS_CATEGORIES)
+
+
+@dataclass(frozen=True)
+class Features:
+    """The typed feature columns, and a name for each row if a column gives one."""
+
+    frame: Any
+    text_columns: tuple[str, ...]
+    identifiers: list[str] | None
+    notes: tuple[str, ...]
+    had_infinity: tuple[str, ...]
+
+
+def choose_features(cells: Any, file_of_row: Ints, options: ReadOptions, where: str) -> Features:
+    """Type each column and decide on its role. The options must spell names as `cells` does."""
+    columns, strays, role = {}, {}, {}
+    for name, column in cells.items():
+        is_kept = name in options.keep
+        if name in options.text or (roles.is_free_text(name, column) and not _is_spill(column)):
+            columns[name], role[name] = as_texts(column, is_kept), _Role.TEXT
+            continue
+        if (known := options.known.get(name)) and column.isin(known).any():
+            columns[name], role[name] = as_categories(column, known), _Role.FEATURE
+            continue
+        columns[name], strays[name] = typed(column, f"{where}, column {quoted(name)}", is_kept)
+        role[name] = _Role.FEATURE if is_kept else _role(columns[name], name, file_of_row)
+    if (name := _lone_string(columns, role)) and not options.keep:
+        columns[name], role[name] = as_texts(cells[name]), _Role.TEXT
+    used = [name for name in columns if role[name] in _USED]
+    notes = (*_role_notes(role), *stray_notes({it: strays[it] for it in used if it in strays}))
+    if not used:
+        raise InputError(f"{where}: no column is left to learn from. {' '.join(notes)}".strip())
+    return Features(
+        frame=pd.DataFrame({name: columns[name] for name in used}),
+        text_columns=tuple(name for name in used if role[name] is _Role.TEXT),
+        identifiers=_identifiers({it: columns[it] for it in role if role[it] is _Role.IDENTIFIER}),
+        notes=notes,
+        had_infinity=tuple(it for it in used if it in strays and len(infinities(strays[it]))),
+    )
+
+
+def _role(column: Any, name: str, file_of_row: Ints) -> _Role:
+    if not column.count():
+        return _Role.EMPTY
+    if _is_spill(column):
+        return _Role.SPILL
+    if roles.names_a_split(column):
+        return _Role.SPLIT
+    if roles.is_identifier(name, column, file_of_row):
+        return _Role.AMOUNTS_ASIDE if mixes_units(column) else _Role.IDENTIFIER
+    if mixes_units(column):
+        return _Role.AMOUNTS_AS_CATEGORIES
+    return _Role.DATE if column.dtype.kind == "M" else _Role.FEATURE
+
+
+def _is_spill(column: Any) -> bool:
+    """Whether this is where a few rows ran over the edge of the table."""
+    return bool(column.name.startswith(UNNAMED) and column.count() < len(column) / 10)
+
+
+def _lone_string(columns: dict[str, Any], role: dict[str, _Role]) -> str | None:
+    """Strings that are all there is to learn from, such as URLs, are texts however short."""
+    left = [name for name in columns if role[name] in _USED]
+    left = left or [
+        name
+        for name in columns
+        if role[name] is _Role.IDENTIFIER and not roles.is_identifier_name(name)
+    ]
+    return left[0] if len(left) == 1 and holds_text(columns[left[0]]) else None
+
+
+def _identifiers(candidates: dict[str, Any]) -> list[str] | None:
+    for name, column in candidates.items():
+        if not name.startswith(UNNAMED) and column.is_unique and not column.hasnans:
+            prefix = "" if holds_text(column) else f"{name} "
+            return [printable(f"{prefix}{cell}") for cell in column.tolist()]
+    return None
+
+
+def _role_notes(role: dict[str, _Role]) -> list[str]:
+    names = defaultdict(list)
+    for name, its_role in role.items():
+        names[its_role].append(name)
+    return [
+        it.value.format(f"column{'s' * (len(names[it]) > 1)} {quoted_list(names[it], 12)}")
+        for it in _Role
+        if it.value and names[it]
+    ]
+
+
+def stray_notes(strays: dict[str, Any]) -> list[str]:
+    strays = {name: cells for name, cells in strays.items() if len(cells)}
+    if not strays:
+        return []
+    cells = pd.concat([cells.astype(str) for cells in strays.values()])
+    return [
+        Quoting(
+            f"Took {counted(len(cells), 'cell')} in {counted(cells.index.nunique(), 'row')} "
+            "as missing for not fitting the column's type",
+            f", such as {quoted(cells.mode()[0])}",
+            f", in {quoted_list(strays)}.",
+        )
+    ]

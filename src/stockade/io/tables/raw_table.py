@@ -1,0 +1,99 @@
+"""A table as one file holds it, before anything is known about what its columns are for."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from stockade._util.errors import InputError
+from stockade._util.formatting import printable, quoted, quoted_list
+from stockade.io.sources.files import Location
+
+# How people and programs write "no value", in lower case. In a text column these are texts.
+MISSING = frozenset({"", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none"})
+UNNAMED = "Unnamed: "
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """Cells under distinct column names.
+
+    Attributes
+    ----------
+    cells
+        A data frame. Columns may be typed already, or hold texts, or a mix. Empty cells are NaN.
+    has_header
+        If not, the columns are named by position.
+    label_is_last
+        Whether the format has the convention that the last column is the class.
+    separator, decimal_mark
+        What a text file was seen to use, as evidence on how it writes numbers.
+    """
+
+    source: Location
+    cells: Any
+    has_header: bool = True
+    label_is_last: bool = False
+    separator: str | None = None
+    decimal_mark: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+def column_names(header: Iterable[object]) -> list[str]:
+    """Distinct names for a header's cells, with gaps and repeats named as pandas names them."""
+    names: dict[str, None] = {}
+    for position, cell in enumerate(header):
+        name = base = printable(" ".join(str(cell).split())) or f"{UNNAMED}{position}"
+        repeats = 0
+        while name in names:
+            repeats += 1
+            name = f"{base}.{repeats}"
+        names[name] = None
+    return list(names)
+
+
+def folded(name: str) -> str:
+    """A column's name without regard to letter case and spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def name_words(name: str) -> list[str]:
+    """The words of a name: `isFraud`, `is_fraud` and `IS FRAUD?` all give `is`, `fraud`."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def find_column(wanted: str, columns: Sequence[str], asked_by: str, where: str) -> str:
+    """The column that an option means."""
+    if wanted in columns:
+        return wanted
+    matches = [column for column in columns if folded(column) == folded(wanted)]
+    if len(matches) == 1:
+        return matches[0]
+    problem = "could mean any of" if matches else "is not among the columns:"
+    raise InputError(
+        f"{where}: {asked_by} {quoted(wanted)} {problem} {quoted_list(matches or columns, 12)}; "
+        "check the spelling, or add the column"
+    )
+
+
+def holds_text(column: Any) -> bool:
+    """Whether a column is still texts, or texts mixed with other cells."""
+    return bool(pd.api.types.is_string_dtype(column.dtype))
+
+
+def spread_sample(column: Any, size: int = 500) -> list[Any]:
+    """Some of a column's cells that are not empty, from all along it."""
+    present = column.dropna()
+    return list(present.iloc[:: max(len(present) // size, 1)].tolist())
+
+
+def is_missing(cell: object) -> bool:
+    return isinstance(cell, str) and cell.strip().casefold() in MISSING
+
+
+def mostly(hits: int, total: int) -> bool:
+    """Whether so few cells differ from the rest that they are strays, and not another type."""
+    return hits > 0 and (hits >= 0.9 * total or (hits >= 4 and total - hits == 1))

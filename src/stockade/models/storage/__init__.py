@@ -1,0 +1,1 @@
+"""Model files: saving, loading, and what may be trusted in them."""

@@ -1,0 +1,246 @@
+"""Stockade's model file: a skops file, with one more member that gives the format's version."""
+
+import io
+import json
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile, is_zipfile
+
+import stockade
+from stockade._util.atomic import write_one
+from stockade._util.errors import InputError
+from stockade._util.formatting import listed, printable
+from stockade.models.fitted import can_predict
+from stockade.models.storage.booster_damage import check_lightgbm, check_xgboost
+from stockade.models.storage.damage import check_indices
+from stockade.models.storage.trust import TRUSTED_TYPES, parts_of
+from stockade.models.storage.versions import UntrustedError, carried_over, other_version_in
+
+FORMAT = 1
+_MANIFEST, _SCHEMA = "stockade.json", "schema.json"
+_BOOSTERS = ("lightgbm.basic.Booster", "xgboost.core.Booster")
+# Before 1.9, scikit-learn gave its compiled losses a module name that cannot be imported.
+_OLD_LOSSES, _LOSSES = b'"__module__": "_loss"', b'"__module__": "sklearn._loss._loss"'
+
+# The full names of further types and functions, or True for any.
+Trust = Collection[str] | bool
+
+
+def save(model: Any, path: str | os.PathLike[str], *, trust: Trust = False) -> None:
+    """Write a fitted model to a file, whole or not at all.
+
+    Parameters
+    ----------
+    model
+        A fitted scikit-learn estimator or pipeline, or a LightGBM or XGBoost booster, such as the
+        `model` that `harden` returns.
+    path
+        The file to write or replace, by convention with the suffix `.skops`.
+    trust
+        As for `load`, which will need the same.
+
+    Raises
+    ------
+    InputError
+        If `load` would refuse the file or could not restore the model. Nothing is written then.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> model = LogisticRegression().fit([[0], [9]], ["ham", "spam"])
+    >>> with TemporaryDirectory() as folder:
+    ...     save(model, f"{folder}/model.skops")
+    ...     [file.name for file in Path(folder).iterdir()]
+    ['model.skops']
+    """
+    write_one(path, model_bytes(model, trust=trust))
+
+
+def load(path: str | os.PathLike[str], *, trust: Trust = False) -> Any:
+    """Read a model that `save`, `stockade harden` or skops wrote. It runs no code from the file.
+
+    Parameters
+    ----------
+    path
+        The file.
+    trust
+        The full names of your own classes and functions in the model, such as
+        `["features.count_links"]`, or True for any. They are imported, and so may run code.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, has a newer format, or holds a type that is not trusted.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> model = LogisticRegression().fit([[0], [9]], ["ham", "spam"])
+    >>> with TemporaryDirectory() as folder:
+    ...     save(model, f"{folder}/model.skops")
+    ...     load(f"{folder}/model.skops").predict([[8]]).tolist()
+    ['spam']
+    """
+    with loading(path):
+        return restore(Path(path).read_bytes(), trust, "name that in load's trust=[...]")
+
+
+def model_bytes(model: Any, *, trust: Trust = False) -> bytes:
+    """The content of the file that `save` writes. It has been loaded once, as a check."""
+    try:
+        _check_savable(model)
+        content = _packed(_with_plain_vocabularies(model))
+        restore(content, trust, "name that in trust=[...], both to save and to load")
+    except Exception as error:
+        reason = str(error) if isinstance(error, InputError) else reason_for(error)
+        raise InputError(f"cannot save the model: {reason}") from error
+    return content
+
+
+def restore(content: bytes, trust: Trust, how_to_trust: str) -> Any:
+    """The model in a skops file, with or without our manifest."""
+    _check_format(content)
+    with ZipFile(io.BytesIO(content)) as archive:
+        schema = archive.read(_SCHEMA)
+        if b'"Booster"' in schema:
+            json.loads(schema, object_hook=partial(_checked_if_booster, archive))
+        if _OLD_LOSSES in schema:
+            content = _with_schema(archive, schema.replace(_OLD_LOSSES, _LOSSES))
+    model = carried_over(partial(_built, content, trust, how_to_trust), other_version_in(schema))
+    check_indices(model)
+    return model
+
+
+def _built(content: bytes, trust: Trust, how_to_trust: str) -> Any:
+    import skops.io
+    from skops.io.exceptions import UntrustedTypesFoundException
+
+    named = [] if isinstance(trust, bool) else [trust] if isinstance(trust, str) else trust
+    trusted = {*TRUSTED_TYPES, *named}
+    try:
+        return skops.io.loads(content, trusted=sorted(trusted))
+    except UntrustedTypesFoundException:
+        # Listing the types takes as long as loading, so it waits until one is in the way.
+        unusual = skops.io.get_untrusted_types(data=content)
+        if trust is not True:
+            refused = printable(listed([name for name in unusual if name not in trusted]))
+            raise UntrustedError(
+                f"the model holds {refused}, which could run code; "
+                f"if you trust the file, {how_to_trust}"
+            ) from None
+        return skops.io.loads(content, trusted=unusual)
+
+
+def _checked_if_booster(archive: ZipFile, node: dict[str, Any]) -> dict[str, Any]:
+    """A booster's library parses it as soon as it is built, so it is checked in the schema."""
+    match node:
+        case {"__module__": "xgboost.core", "__class__": "Booster"}:
+            check_xgboost(archive.read(node["content"]["content"]["handle"]["file"]))
+        case {"__module__": "lightgbm.basic", "__class__": "Booster"}:
+            state = node["content"]["content"]
+            check_lightgbm(json.loads((state.get("_handle") or state["handle"])["content"]))
+    return node
+
+
+def _with_schema(archive: ZipFile, schema: bytes) -> bytes:
+    file = io.BytesIO()
+    with ZipFile(file, "w") as copy:
+        for name in archive.namelist():
+            copy.writestr(name, schema if name == _SCHEMA else archive.read(name))
+    return file.getvalue()
+
+
+@contextmanager
+def loading(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Whatever goes wrong with this file becomes an `InputError` that names it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except Exception as error:
+        is_booster = isinstance(error, ImportError) and error.name in ("lightgbm", "xgboost")
+        cure = f"; pip install {getattr(error, 'name', '')}" if is_booster else ""
+        raise InputError(f"{path}: cannot load the model: {reason_for(error)}{cure}") from error
+
+
+def reason_for(error: Exception) -> str:
+    """One line from a library's error."""
+    line = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+    # XGBoost opens with the time and a place in its source.
+    return re.sub(r"^\[[\d:]+\] \S+ ", "", line)[:200] or "the file is damaged or cut short"
+
+
+def _check_savable(model: Any) -> None:
+    from sklearn.base import BaseEstimator
+
+    if f"{type(model).__module__}.{type(model).__name__}" in _BOOSTERS:
+        return
+    if not isinstance(model, BaseEstimator):
+        raise InputError(
+            f"{type(model).__name__} is not a scikit-learn estimator; "
+            "pass a fitted one, such as the .model of what harden returns"
+        )
+    if not can_predict(model):
+        raise InputError(f"the {type(model).__name__} is not fitted; call fit first")
+    for part in parts_of(model):
+        name = getattr(part, "__qualname__", type(part).__qualname__)
+        if "<lambda>" in name or "<locals>" in name:
+            raise InputError(
+                f"it holds {name}, which cannot be imported again; "
+                "define that by name at the top level of a module"
+            )
+
+
+def _with_plain_vocabularies(model: Any) -> Any:
+    """A copy. skops would give each numpy integer in a vocabulary a zip member of its own."""
+    found = (getattr(part, "__dict__", {}).get("vocabulary_") for part in parts_of(model))
+    plain = {
+        id(vocabulary): {word: int(column) for word, column in vocabulary.items()}
+        for vocabulary in found
+        if isinstance(vocabulary, dict) and any(hasattr(it, "dtype") for it in vocabulary.values())
+    }
+    return deepcopy(model, memo=plain) if plain else model
+
+
+def _packed(model: Any) -> bytes:
+    import skops.io
+
+    file = io.BytesIO(skops.io.dumps(model, compression=ZIP_DEFLATED))
+    with ZipFile(file, "a") as archive:
+        manifest = {"format": FORMAT, "stockade": stockade.__version__}
+        archive.writestr(_MANIFEST, json.dumps(manifest))
+    return file.getvalue()
+
+
+def _check_format(content: bytes) -> None:
+    if not content.startswith(b"PK"):
+        raise InputError("not a skops file; write the model with stockade.save")
+    if not is_zipfile(io.BytesIO(content)):
+        raise InputError("the skops file is damaged or cut short")
+    with ZipFile(io.BytesIO(content)) as archive:
+        members = archive.namelist()
+        if _MANIFEST in members and (version := _version_in(archive)) > FORMAT:
+            raise InputError(
+                f"the file has format {version}, but this Stockade reads up to format {FORMAT}; "
+                "upgrade Stockade"
+            )
+    if _SCHEMA not in members:
+        raise InputError("this zip archive is not a skops model")
+
+
+def _version_in(archive: ZipFile) -> int:
+    try:
+        version = json.loads(archive.read(_MANIFEST))["format"]
+    except (ValueError, KeyError, TypeError):
+        version = None
+    if type(version) is not int or version < 1:
+        raise InputError(f"the file is damaged: its {_MANIFEST} gives no format")
+    return version

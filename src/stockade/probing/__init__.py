@@ -1,0 +1,1 @@
+"""Attackers who see only verdicts, and the designs that resist them."""

@@ -1,0 +1,127 @@
+"""Where a probing attacker searches: a unit cube, each of whose points stands for a sample."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from stockade._util.arrays import Floats, Ints
+from stockade._util.errors import InputError
+from stockade.attacks.survey.survey import survey_steps
+from stockade.threat.containers.containers import TextList
+from stockade.threat.model import ThreatModel
+from stockade.threat.space import Space
+from stockade.threat.text.words import Lexicon
+
+# Of wider data, probes vary only the commonest columns or words.
+MOST_DIMENSIONS = 300
+
+
+class Cube(Protocol):
+    """A probe is a point and a `base`: the malicious sample that supplies what cannot be chosen."""
+
+    dimensions: int
+    bases: Ints
+
+    def samples(self, points: Floats, bases: Ints) -> Any:
+        """The allowed samples nearest to these points, as the model takes them."""
+
+    def points(self, samples: Any) -> Floats:
+        """Where samples lie."""
+
+
+def cube_for(
+    X: Any, is_malicious: Any, threat: ThreatModel | None, steps: Sequence[Any] = ()
+) -> Cube:
+    """Limits are inferred from `X`. A model's transformers, as `steps`, tell its categories."""
+    _, space = survey_steps(steps, X, threat)
+    if isinstance(space.table, TextList):
+        return WordCube(space)
+    return TableCube(space, np.flatnonzero(is_malicious))
+
+
+class UnitCube:
+    """The paper's: samples are points, with nothing rounded."""
+
+    def __init__(self, dimensions: int) -> None:
+        self.dimensions, self.bases = dimensions, np.zeros(1, np.int64)
+
+    def samples(self, points: Floats, bases: Ints) -> Any:
+        return points
+
+    def points(self, samples: Any) -> Floats:
+        return np.asarray(samples, dtype=float)
+
+
+class TableCube:
+    """A column's range, or the list of its categories, is spread over one edge."""
+
+    def __init__(self, space: Space, bases: Ints) -> None:
+        table, limits = space.table, space.limits
+        if not len(space.plain_columns):
+            raise InputError("the threat model lets no column change, so there is nothing to probe")
+        columns = np.setdiff1d(np.arange(table.width), list(table.texts))
+        filled = np.bincount(table.numbers.indices, minlength=table.width)[columns]
+        commonest = np.lexsort((-filled, ~limits.movable[columns]))[:MOST_DIMENSIONS]
+        self._space, self._columns = space, np.sort(columns[commonest])
+        self.dimensions, self.bases = len(self._columns), bases
+
+        seen = np.nan_to_num(self._numbers(table))
+        low, high = limits.low[self._columns], limits.high[self._columns]
+        self._low = np.where(np.isfinite(low), low, np.minimum(seen.min(axis=0), high))
+        widths = np.where(np.isfinite(high), high, seen.max(axis=0)) - self._low
+        self._widths = np.where(widths > 0, widths, 1.0)
+        self._choices = {
+            at: limits.choices[column]
+            for at, column in enumerate(self._columns.tolist())
+            if len(limits.choices.get(column, ()))
+        }
+
+    def samples(self, points: Floats, bases: Ints) -> Any:
+        space, wanted = self._space, self._low + points * self._widths
+        for at, choices in self._choices.items():
+            wanted[:, at] = choices[
+                np.minimum(points[:, at] * len(choices), len(choices) - 1).astype(int)
+            ]
+        before = space.table.numbers[bases][:, self._columns].toarray()
+        columns = np.tile(self._columns, len(points))
+        after = space.limits.nearest(columns, before.ravel(), wanted.ravel()).reshape(before.shape)
+        return space.samples(space.edits_to(bases, self._columns, before, after))
+
+    def points(self, samples: Any) -> Floats:
+        ours, theirs = self._space.table, self._space.table.alike(samples)
+        values = self._numbers(theirs)
+        points = (values - self._low) / self._widths
+        for at, choices in self._choices.items():
+            # Each table numbers the categories that it holds.
+            if (labels := theirs.labels.get(column := int(self._columns[at]))) is not None:
+                codes = np.append(ours.codes(column, labels), np.nan)
+                values[:, at] = codes[np.nan_to_num(values[:, at], nan=-1).astype(int)]
+            points[:, at] = (np.searchsorted(choices, values[:, at]) + 0.5) / len(choices)
+        return np.asarray(np.nan_to_num(points, nan=0.5).clip(0, 1))
+
+    def _numbers(self, table: Any) -> Floats:
+        return np.asarray(table.numbers[:, self._columns].toarray())
+
+
+class WordCube:
+    """A probe is a message written from scratch. It holds each word whose coordinate is high."""
+
+    def __init__(self, space: Space) -> None:
+        if not np.isfinite(space.word_prices[0]).any():
+            raise InputError("the threat model lets no word be added, so there is nothing to probe")
+        lexicon = space.lexicons[0]
+        holders = sparse.csr_array(lexicon.counts(space.table.texts[0]) > 0).sum(axis=0)
+        commonest = np.argsort(-holders * lexicon.addable, kind="stable")[:MOST_DIMENSIONS]
+        self._lexicon = Lexicon((lexicon.words[at] for at in commonest), lexicon.tokenizer)
+        self._words = np.array(self._lexicon.words, dtype=object)
+        self.dimensions, self.bases = len(self._words), np.zeros(1, np.int64)
+
+    def samples(self, points: Floats, bases: Ints) -> Any:
+        return [" ".join(self._words[point > 0.5]) for point in points]
+
+    def points(self, samples: Any) -> Floats:
+        # A lexicon remembers what it has read, and probes never recur.
+        fresh = Lexicon(self._lexicon.words, self._lexicon.tokenizer)
+        return np.asarray(fresh.counts(list(samples)).toarray() > 0, dtype=float)

@@ -1,0 +1,195 @@
+"""Simulates rounds of attack, alarm and recovery."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from stockade._util.arrays import Bools, Floats
+from stockade._util.errors import InputError
+from stockade.detectors.detector import Detector
+from stockade.monitoring.monitor import Monitor
+from stockade.monitoring.recovery import recover, worth_labelling
+from stockade.probing.attackers import Exploration, ProbingAttacker, explore
+from stockade.probing.cubes import Cube
+from stockade.samples.dataset import stacked, take_rows
+
+DEFENDERS = ("static", "watched", "fully labelled")
+_BATCH = 250
+_ATTACK_SHARE = 0.2
+# An attack counts as stopped once at most this share of it is accepted.
+_STOPPED = 0.1
+
+
+@dataclass(frozen=True)
+class Samples:
+    """With True for malicious."""
+
+    X: Any
+    y: Bools
+
+    def take(self, rows: Any) -> "Samples":
+        return Samples(take_rows(self.X, rows), self.y[rows])
+
+    def plus(self, other: "Samples") -> "Samples":
+        return Samples(stacked(self.X, other.X), np.append(self.y, other.y))
+
+
+@dataclass(frozen=True)
+class Arena:
+    """`reference` and `traffic` are unattacked samples that the model has not seen."""
+
+    training: Samples
+    reference: Any
+    traffic: Samples
+    cube: Cube
+
+    def mixed(
+        self, exploration: Exploration | None, count: int, random: np.random.Generator
+    ) -> tuple[Samples, Bools]:
+        """A stream, and which of it is attack: a fifth, if the attacker has found a way in."""
+        attacks = round(count * _ATTACK_SHARE) if exploration and exploration.found_seed else 0
+        stream = self.traffic.take(random.integers(len(self.traffic.y), size=count - attacks))
+        if exploration and attacks:
+            stream = stream.plus(
+                Samples(exploration.exploit(attacks, random), np.ones(attacks, bool))
+            )
+        order = random.permutation(count)
+        return stream.take(order), order >= count - attacks
+
+    def explored(
+        self, model: Any, attacker: ProbingAttacker, random: np.random.Generator
+    ) -> Exploration:
+        benign = take_rows(self.traffic.X, np.flatnonzero(~self.traffic.y))
+        return explore(Detector(model).verdicts, self.cube, attacker, random, benign)
+
+
+@dataclass
+class Timeline:
+    """One defender's course. Positions count samples from the start.
+
+    Attributes
+    ----------
+    ends, attack_rate, clean_accuracy
+        For each batch: where it ends, the share of its attacks accepted (NaN if it has none), and
+        the accuracy on the rest.
+    starts, recovery_times
+        For each round: where its attack starts, and after how many samples nine tenths of that is
+        rejected. None if that never happens, or if the attacker found no way in.
+    """
+
+    defender: str
+    ends: list[int] = field(default_factory=list)
+    attack_rate: list[float] = field(default_factory=list)
+    clean_accuracy: list[float] = field(default_factory=list)
+    starts: list[int] = field(default_factory=list)
+    recovery_times: list[int | None] = field(default_factory=list)
+    alarms: list[int] = field(default_factory=list)
+    retrainings: list[int] = field(default_factory=list)
+    labels: int = 0
+
+
+def simulate_rounds(
+    model: Any,
+    arena: Arena,
+    attacker: ProbingAttacker,
+    rounds: int = 3,
+    length: int = 5000,
+    seed: int = 0,
+) -> Iterator[Timeline]:
+    """For each of the `DEFENDERS`. In every round the attacker probes the model then in use.
+
+    `model` has been fitted on the arena's training samples. The watched defender labels 300 samples
+    after an alarm. The fully labelled one learns from every mistake, after each batch.
+    """
+    for kind in (_Defender, _Watched, _FullyLabelled):
+        random, defender = np.random.default_rng(seed), kind(model, arena)
+        timeline = defender.timeline
+        _run(defender, None, length // 5, random)
+        for _ in range(rounds):
+            timeline.starts.append(start := timeline.ends[-1])
+            rates = _run(defender, arena.explored(defender.model, attacker, random), length, random)
+            stopped = np.flatnonzero(rates <= _STOPPED)
+            first = len(timeline.ends) - len(rates)
+            time = timeline.ends[first + stopped[0] - 1] - start if len(stopped) else None
+            timeline.recovery_times.append(time)
+        yield timeline
+
+
+def _run(
+    defender: "_Defender", exploration: Exploration | None, length: int, random: np.random.Generator
+) -> Floats:
+    timeline, batches = defender.timeline, max(length // _BATCH, 1)
+    for _ in range(batches):
+        batch, is_attack = defender.arena.mixed(exploration, _BATCH, random)
+        right = Detector(defender.model).verdicts(batch.X) == batch.y
+        timeline.ends.append(_BATCH * (len(timeline.ends) + 1))
+        timeline.attack_rate.append(
+            float(1 - right[is_attack].mean()) if is_attack.any() else np.nan
+        )
+        timeline.clean_accuracy.append(float(right[~is_attack].mean()))
+        defender.see(batch, right)
+    return np.array(timeline.attack_rate[-batches:])
+
+
+class _Defender:
+    name = DEFENDERS[0]
+
+    def __init__(self, model: Any, arena: Arena) -> None:
+        self.model, self.arena, self.timeline = model, arena, Timeline(self.name)
+        self._training = arena.training
+
+    def see(self, batch: Samples, right: Bools) -> None:
+        """A static model learns nothing."""
+
+
+class _Watched(_Defender):
+    name = DEFENDERS[1]
+    # After an alarm it gathers this much traffic to choose its labels from.
+    _GATHERED = 1000
+    _recent: Samples | None
+    _monitor: Monitor | None
+
+    def __init__(self, model: Any, arena: Arena) -> None:
+        super().__init__(model, arena)
+        self._watch()
+
+    def see(self, batch: Samples, right: Bools) -> None:
+        now = self.timeline.ends[-1]
+        if self._recent is not None:
+            self._recent = self._recent.plus(batch)
+        elif self._monitor and self._monitor.update(batch.X):
+            self.timeline.alarms.append(now)
+            self._recent = batch
+        if self._recent is not None and len(self._recent.y) >= self._GATHERED:
+            self._respond(self._recent, now)
+
+    def _respond(self, recent: Samples, now: int) -> None:
+        rows = worth_labelling(self.model, recent.X)
+        labels = dict(zip(rows.tolist(), recent.y[rows].tolist(), strict=True))
+        recovery = recover(self.model, self._training.X, self._training.y, recent.X, labels)
+        self.timeline.labels += len(rows)
+        if recovery.confirmed:
+            self.model, self._training = recovery.model, self._training.plus(recent.take(rows))
+            self.timeline.retrainings.append(now)
+        self._watch()
+
+    def _watch(self) -> None:
+        self._recent = None
+        try:
+            self._monitor = Monitor(self.model, self.arena.reference)
+        except InputError:  # Its signal is always on, so it can raise no alarm.
+            self._monitor = None
+
+
+class _FullyLabelled(_Defender):
+    name = DEFENDERS[2]
+
+    def see(self, batch: Samples, right: Bools) -> None:
+        self.timeline.labels += len(right)
+        if not right.all():
+            self._training = self._training.plus(batch.take(np.flatnonzero(~right)))
+            self.model = clone(self.model).fit(self._training.X, self._training.y)
+            self.timeline.retrainings.append(self.timeline.ends[-1])

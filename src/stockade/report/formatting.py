@@ -1,0 +1,118 @@
+"""Numbers and users' text as every output writes them."""
+
+import math
+import re
+from collections.abc import Callable
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+
+from stockade._util.formatting import counted, printable
+from stockade.threat.limits import TOLERANCE, exceeds
+from stockade.threat.space import Space
+
+# A continuous move steps just past the threshold, so its cost exceeds even an exact bound.
+_NEARLY = 1e-5
+
+
+def inert(text: object) -> str:
+    """One line without control characters, direction marks or lone surrogates."""
+    return printable(re.sub(r"\s+", " ", str(text)))
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 3] + "..."
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.1f} ms"
+
+
+def percent(share: float) -> str:
+    """Says 0% or 100% only of a share that is exactly that."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    if 0.9995 <= share < 1:
+        return ">99.9%"
+    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
+
+
+def points(share: float) -> str:
+    """A difference between two rates, in percentage points."""
+    figure = f"{share * 100:.{2 if abs(share) < 0.01 else 3}g}"
+    return f"{figure} {'point' if figure in ('1', '-1') else 'points'}"
+
+
+def number(value: float) -> str:
+    """Three significant digits, or all that stand before the point."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def interval(proven: float, found: float, worded: Callable[[float], str] = number) -> str:
+    """A figure that lies between what is proven and what was found; one number where they meet.
+
+    >>> interval(0, 49.5), interval(3.25, 3.25), interval(0.5, 1, percent)
+    ('0 to 49.5', '3.25', '50.0% to 100%')
+    """
+    low, high = worded(proven), worded(found)
+    return high if low == high or _meet(proven, found) else f"{low} to {high}"
+
+
+def cost_at_most(cost: float) -> str:
+    """A cost rounded up, so that the figure shown is enough to pay for the evasion."""
+    return _rounded(cost * (1 - TOLERANCE / 2), ROUND_CEILING)
+
+
+def cost_between(lower_bound: float, cost: float, budget: float = math.inf) -> str:
+    """The interval that holds a cheapest cost, rounded outwards so that it still does.
+
+    >>> cost_between(1.239, 2.341), cost_between(3, 3), cost_between(3, math.inf, budget=50)
+    ('1.23 to 2.35', '3', '3 to over 50')
+    """
+    most = cost_at_most(cost) if math.isfinite(cost) else f"over {budget:,.15g}"
+    if _meet(lower_bound, cost) or exceeds(lower_bound, budget):
+        return most
+    return f"{_rounded(lower_bound * (1 + TOLERANCE / 2), ROUND_FLOOR)} to {most}"
+
+
+def _meet(proven: float, found: float) -> bool:
+    return math.isclose(proven, found, rel_tol=_NEARLY)
+
+
+def _rounded(cost: float, rounding: str) -> str:
+    digits = max(3, len(f"{cost:.0f}"))
+    return f"{float(Context(digits, rounding).create_decimal(Decimal(cost))):,.15g}"
+
+
+def counted_change(space: Space) -> str | None:
+    """What a cost counts, where every change costs 1; None where it is not a count."""
+    word_prices = {price for prices in space.word_prices for price in set(prices.tolist())}
+    word_prices -= {float("inf")}
+    column_prices = set(space.limits.cost[space.plain_columns].tolist())
+    if (word_prices | column_prices) - {1} or (column_prices and space.limits.norm != "l0"):
+        return None
+    if bool(word_prices) == bool(column_prices):
+        return "change"
+    return "changed word" if word_prices else "changed column"
+
+
+def priced(cost: float, space: Space) -> str:
+    """`3 changed words`, or `changes that cost 2.5`."""
+    if change := counted_change(space):
+        return counted(int(cost), change)
+    return f"changes that cost {cost_at_most(cost)}"
+
+
+def priced_between(lower_bound: float, cost: float, space: Space) -> str:
+    """As `priced`, for a cheapest cost that is bracketed: `1 to 3 changed words`."""
+    if _meet(lower_bound, cost):
+        return priced(cost, space)
+    if not counted_change(space):
+        return f"changes that cost {cost_between(lower_bound, cost)}"
+    fewest = math.ceil(lower_bound * (1 - TOLERANCE))
+    return priced(cost, space) if fewest == cost else f"{fewest:,} to {priced(cost, space)}"
+
+
+def within_budget(budget: float, space: Space) -> str:
+    """`up to 50 changed words`, or `changes that cost up to 50`."""
+    if counted_change(space):
+        return f"up to {priced(budget, space)}"
+    return f"changes that cost up to {budget:,.15g}"

@@ -1,0 +1,1 @@
+"""Samples in memory: data sets, labels and splits."""

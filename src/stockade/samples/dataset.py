@@ -1,0 +1,114 @@
+"""Labelled samples, and the options that say how to read them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from stockade._util.arrays import Bools, Ints
+
+# How often one PDF has each name, such as /JavaScript.
+Keywords = Mapping[str, int]
+# By column, the strings that a model knows as categories.
+Categories = Mapping[str, frozenset[str]]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Samples of two classes.
+
+    Attributes
+    ----------
+    samples
+        A list of texts or of raw messages, a data frame or a sparse matrix.
+    is_malicious, names
+        For each sample: its class, and what a person would find it by (file, row or identifier).
+    malicious_label, benign_label
+        The classes as the files call them.
+    text_columns
+        The columns of a data frame that hold free text.
+    notes
+        Sentences on what was taken as label, text and identifier, and on all that was left out.
+    warnings
+        Sentences on what may make results misleading, such as a column that gives the label away.
+    unlabelled
+        How many samples were read but have no label, and so are not among `samples`.
+    is_test
+        For each sample, whether it came from the user's own test files. None if there were none.
+    unreadable
+        How many PDFs could not be read in full, and so are not among `samples`.
+    keywords, dropped
+        For PDFs: all the keywords of each, so that the columns can be chosen again after a split,
+        and those that the user wants in no column.
+    first_column
+        For svmlight: the number that the files give to the matrix's first column.
+    had_infinity
+        The columns in which an infinite number was read as a gap.
+    """
+
+    samples: Any
+    is_malicious: Bools
+    names: list[str]
+    malicious_label: str
+    benign_label: str
+    text_columns: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    unlabelled: int = 0
+    is_test: Bools | None = None
+    unreadable: int = 0
+    keywords: list[Keywords] | None = None
+    dropped: frozenset[str] = frozenset()
+    first_column: int | None = None
+    had_infinity: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.is_malicious)
+
+    def take(self, rows: Ints) -> "Dataset":
+        """The samples at these positions."""
+        return replace(
+            self,
+            samples=take_rows(self.samples, rows),
+            is_malicious=self.is_malicious[rows],
+            names=take_rows(self.names, rows),
+            is_test=None if self.is_test is None else self.is_test[rows],
+            keywords=None if self.keywords is None else take_rows(self.keywords, rows),
+        )
+
+
+def count_of(samples: Any) -> int:
+    return int(samples.shape[0]) if hasattr(samples, "shape") else len(samples)
+
+
+def stacked(*parts: Any) -> Any:
+    """The rows of all parts, in the container of the first."""
+    first = parts[0]
+    if isinstance(first, list):
+        return [sample for part in parts for sample in part]
+    if isinstance(first, pd.DataFrame):
+        frames = (pd.DataFrame(part, columns=first.columns) for part in parts)
+        return pd.concat(frames, ignore_index=True)
+    if isinstance(first, pd.Series):
+        return pd.concat((pd.Series(it, name=first.name) for it in parts), ignore_index=True)
+    return sparse.vstack(parts, format="csr") if sparse.issparse(first) else np.concatenate(parts)
+
+
+def take_rows(samples: Any, rows: Ints) -> Any:
+    """Rows by position, from a list, array, sparse matrix, series or data frame."""
+    if isinstance(samples, list):
+        return [samples[row] for row in rows.tolist()]
+    if isinstance(samples, pd.DataFrame | pd.Series):
+        return samples.iloc[rows]
+    return (samples.tocsr() if hasattr(samples, "tocsr") else samples)[rows]
+
+
+def take_columns(X: Any, columns: Ints) -> Any:
+    return X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
+
+
+def is_numeric(frame: pd.DataFrame) -> bool:
+    return all(dtype.kind in "biuf" for dtype in frame.dtypes)

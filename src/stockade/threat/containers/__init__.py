@@ -1,0 +1,1 @@
+"""Arrays, frames, texts and mail, read and edited alike."""
