@@ -1,0 +1,134 @@
+"""What every container of samples offers: numbers to read, and a way to write changes back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.errors import InputError
+from stockade.samples.containers import plain
+from stockade.threat.containers.cells import Role
+from stockade.threat.edits import Edits
+from stockade.threat.model import suggestion
+from stockade.threat.text.words import Piece, Rewording
+
+Texts = Mapping[int, list[str]]
+# By candidate, and then by text column.
+Rewordings = Mapping[int, Mapping[int, Rewording]]
+
+
+class Container(ABC):
+    """Samples as a sparse matrix of `numbers`, and `texts` for the columns that hold free text.
+
+    A category's number is its place in `labels`, a date's is days since 1970, and NaN is missing.
+    `largest` is the most that each column can hold.
+    """
+
+    names: Sequence[Any] | None = None
+
+    def __init__(self, raw: Any, numbers: Any, single: Bools, texts: Texts | None = None) -> None:
+        self.raw = raw
+        self.numbers = sparse.csr_array(numbers, dtype=np.float64)
+        self.texts = texts or {}
+        self.labels: dict[int, list[Any]] = {}
+        self.roles: Mapping[int, Role] = {}
+        self.width: int = self.numbers.shape[1]
+        self._single = single
+        self.largest = np.where(single, float(np.finfo(np.float32).max), np.finfo(float).max)
+        if not self.numbers.has_canonical_format:
+            self.numbers = self.numbers.copy()
+            self.numbers.sum_duplicates()
+        if np.isinf(self.numbers.data).any():
+            column = self.numbers.indices[np.isinf(self.numbers.data)][0]
+            raise InputError(f"column {self.name(column)!r} holds an infinite value")
+
+    def __len__(self) -> int:
+        return int(self.numbers.shape[0])
+
+    @abstractmethod
+    def rebuild(self, edits: Edits, texts: Texts) -> Any:
+        """The edits' rows in the original container, with these changes and these texts."""
+
+    def reworded(self, edits: Edits, rewordings: Rewordings) -> Any:
+        """As `rebuild`, with words disguised in the rows' own texts and added to them."""
+        return self.rebuild(edits, self.texts_after(edits, rewordings))
+
+    def texts_after(self, edits: Edits, rewordings: Rewordings) -> Texts:
+        rows = edits.rows.tolist()
+        texts = {column: [its[row] for row in rows] for column, its in self.texts.items()}
+        for candidate, by_column in rewordings.items():
+            for column, rewording in by_column.items():
+                pieces = self.pieces(rows[candidate], column, rewording)
+                texts[column][candidate] = "".join(text for _, text in pieces)
+        return texts
+
+    def pieces(self, row: int, column: int, rewording: Rewording) -> list[Piece]:
+        """One text, with its edits marked."""
+        return rewording.pieces(self.texts[column][row])
+
+    def alike(self, X: Any) -> "Container":
+        """Other samples with the same columns, read in the same way."""
+        from stockade.threat.containers.containers import container_like
+
+        return container_like(self, X)
+
+    def at(self, rows: Ints, columns: Ints) -> Floats:
+        return np.asarray(self.numbers[rows, columns]) if len(rows) else np.empty(0)
+
+    def stored(self, columns: Ints, values: Floats) -> Floats:
+        """The values as their columns would hold them: some have single precision."""
+        rounded = values.copy()
+        single = self._single[columns]
+        with np.errstate(over="ignore"):
+            rounded[single] = values[single].astype(np.float32)
+        return rounded
+
+    def beside(self, columns: Ints, values: Floats, sign: float) -> Floats:
+        """The next numbers that these columns can hold, above (`sign` 1) or below (-1)."""
+        with np.errstate(over="ignore"):
+            single = np.nextafter(values.astype(np.float32), np.float32(sign * np.inf))
+            return np.where(self._single[columns], single, np.nextafter(values, sign * np.inf))
+
+    @property
+    def has_single_precision(self) -> bool:
+        return bool(self._single.any())
+
+    @cached_property
+    def dtypes(self) -> list[Any]:
+        """The type of each column, or the one type of all."""
+        is_frame = isinstance(self.raw, pd.DataFrame)
+        return list(self.raw.dtypes) if is_frame else [getattr(self.raw, "dtype", np.dtype(object))]
+
+    def name(self, column: int) -> Any:
+        return int(column) if self.names is None else self.names[column]
+
+    def position(self, key: Any) -> int:
+        """Find a column by name or, failing that, by position."""
+        names = self.names or []
+        if key in names:
+            return names.index(key)
+        spelled = [str(name) for name in names]
+        if str(key) in spelled:
+            return spelled.index(str(key))
+        if str(key).isdecimal() and int(key) < self.width:
+            return int(key)
+        cure = suggestion(key, names) if names else f"; columns are numbered 0 to {self.width - 1}"
+        raise InputError(f"the threat model names a column {key!r} that the data lacks{cure}")
+
+    def codes(self, column: int, values: Collection[Any]) -> Floats:
+        """The numbers that stand for these values of a column."""
+        try:
+            return np.array(list(values), dtype=float)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"column {self.name(column)!r} holds numbers, but its values are {list(values)}"
+            ) from None
+
+    def value(self, column: int, code: float) -> Any:
+        """What a number stands for, as a plain Python value; None if it is missing."""
+        return None if np.isnan(code) else plain(code)

@@ -1,0 +1,73 @@
+"""Data frames, and arrays of mixed types."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stockade._util.arrays import Floats, groups
+from stockade.samples.containers import plain
+from stockade.samples.dataset import take_rows
+from stockade.threat.containers.base import Container, Texts
+from stockade.threat.containers.cells import Cells, Role, cells_of
+from stockade.threat.edits import Edits
+
+# pandas counts nanoseconds in 64 bits, which last for some 290 years.
+_MOST_DAYS = 100_000
+
+
+class Frame(Container):
+    """A data frame, or an array of mixed types."""
+
+    def __init__(self, raw: Any, is_text: Mapping[int, bool], roles: Mapping[int, Role]) -> None:
+        self._frame = frame = pd.DataFrame(raw)
+        if isinstance(raw, pd.DataFrame):
+            self.names = list(raw.columns)
+        self._cells: list[Cells] = [
+            cells_of(frame.iloc[:, column], is_text.get(column), roles.get(column))
+            for column in range(frame.shape[1])
+        ]
+        super().__init__(
+            raw,
+            np.column_stack([cells.numbers for cells in self._cells]),
+            np.array([cells.series.dtype in ("float32", "Float32") for cells in self._cells]),
+            {j: cells.texts for j, cells in enumerate(self._cells) if cells.texts is not None},
+        )
+        self.roles = roles
+        self.labels = {j: c.labels for j, c in enumerate(self._cells) if c.labels is not None}
+        self.largest[[it.series.dtype.kind == "M" and it.labels is None for it in self._cells]] = (
+            _MOST_DAYS
+        )
+
+    def rebuild(self, edits: Edits, texts: Texts) -> Any:
+        old, changed = take_rows(self._frame, edits.rows), np.unique(edits.columns).tolist()
+        kept = np.setdiff1d(np.arange(self.width), [*changed, *texts])
+        # pandas is slow to set a column, and scrambles several that are set at once. So plain
+        # numbers of one type are made into one frame, and the parts are joined.
+        parts: list[tuple[Any, Any]] = [(kept, old.iloc[:, kept])]
+        blocks: dict[Any, dict[int, Any]] = {}
+        for column, mine in groups(edits.columns):
+            cells, change = (
+                self._cells[column],
+                (edits.rows, edits.owners[mine], edits.values[mine]),
+            )
+            if cells.is_plain:
+                numbers = cells.written_plainly(*change)
+                blocks.setdefault(numbers.dtype, {})[column] = numbers
+            else:
+                parts.append(([column], cells.written(*change)))
+        parts += [(list(it), pd.DataFrame(np.array([*it.values()]).T)) for it in blocks.values()]
+        parts += [([at], self._cells[at].rewritten(edits.rows, it)) for at, it in texts.items()]
+        joined = pd.concat([part.reset_index(drop=True) for _, part in parts], axis=1)
+        samples = joined.take(np.argsort(np.concatenate([at for at, _ in parts])), axis=1)
+        samples.index, samples.columns = old.index, old.columns
+        return samples if self.names is not None else samples.to_numpy(dtype=object)
+
+    def codes(self, column: int, values: Collection[Any]) -> Floats:
+        if column not in self.labels:
+            return super().codes(column, values)
+        return self._cells[column].codes(values)
+
+    def value(self, column: int, code: float) -> Any:
+        return None if np.isnan(code) else plain(self._cells[column].decoded(np.array([code]))[0])

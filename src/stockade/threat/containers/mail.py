@@ -1,0 +1,40 @@
+"""Raw messages, edited inside their MIME parts."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from stockade.mail.editing.message import RawMail
+from stockade.samples.dataset import take_rows
+from stockade.threat.containers.base import Container, Rewordings, Texts
+from stockade.threat.edits import Edits
+from stockade.threat.text.words import Piece, Rewording
+
+
+class MailList(Container):
+    """Raw messages. The one text column is what they decode to; edits go into their MIME parts."""
+
+    def __init__(self, raw: list[RawMail]) -> None:
+        texts = [mail.text for mail in raw]
+        super().__init__(raw, sparse.csr_array((len(raw), 1)), np.zeros(1, bool), {0: texts})
+
+    def rebuild(self, edits: Edits, texts: Texts) -> Any:
+        """A text that is not the row's own has no place in its parts, and stands alone."""
+        mails = take_rows(self.raw, edits.rows)
+        pairs = zip(mails, texts[0], strict=True)
+        return [mail if text == mail.text else text.encode() for mail, text in pairs]
+
+    def reworded(self, edits: Edits, rewordings: Rewordings) -> Any:
+        mails = take_rows(self.raw, edits.rows)
+        for candidate, by_column in rewordings.items():
+            respell = by_column[0].respellings if by_column[0].disguised else None
+            added = by_column[0].lexicon.spelled(by_column[0].added)
+            mails[candidate] = mails[candidate].template.written(respell, added)
+        return mails
+
+    def pieces(self, row: int, column: int, rewording: Rewording) -> list[Piece]:
+        # The subject is a header, and so is never edited.
+        subject, gap, body = self.texts[column][row].partition("\n\n")
+        (_, opening), *rest = rewording.pieces(body)
+        return [("kept", subject + gap + opening), *rest]
