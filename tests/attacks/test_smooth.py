@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from stockade import ThreatModel, evade
 from stockade.attacks.solvers.smooth import attack
 from stockade.detectors.detector import Detector
-from stockade.detectors.views.surfaces import surface_of
+from stockade.detectors.views.smooth import smooth_view
 from tests import oracles
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -106,7 +106,7 @@ def test_models_on_words_equal_enumeration(model, prices, binary):
 def test_gradients_and_floors_agree_with_the_model(model):
     random = np.random.default_rng(0)
     X = random.normal(size=(60, 4))
-    surface = surface_of(Detector(clone(model).fit(X, X[:, 0] * X[:, 1] > 0)))
+    surface = smooth_view(Detector(clone(model).fit(X, X[:, 0] * X[:, 1] > 0)))
 
     def margins(rows):
         return surface.margins(rows @ surface.weights, (rows**2).sum(axis=1))

@@ -80,7 +80,9 @@ def evade(
     detector.check_steady(X, scores, flagged)
     trace, space = survey(detector, X, threat, reference)
     # Flagged samples may all lie far from the decision, and would be safe within their own ranges.
-    shows_no_ranges = flagged.all() and reference is None and detector.can_be_sent and trace.wiring
+    shows_no_ranges = (
+        flagged.all() and reference is None and detector.can_be_sent and trace.feature_map
+    )
     if shows_no_ranges:
         space = replace(space, limits=space.limits.opened(~space.limits.is_binary))
     targets = np.arange(len(scores))

@@ -3,7 +3,7 @@
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.detectors.views.linear import linear_head
-from stockade.detectors.views.tree_models import forest_of
+from stockade.detectors.views.trees import forest_of
 
 _EXACT = "linear models, naive Bayes and trees get exact proofs"
 
@@ -28,7 +28,7 @@ def way_to_a_proof(problem: Problem, evasions: Evasions) -> str:
             "a column that the model bends is proven value by value, so give it a low, a high and "
             "a step that leave at most 1,000 values"
         )
-    head = detector.anatomy.head
+    head = detector.parts.head
     options = head.get_params() if hasattr(head, "get_params") else getattr(head, "params", {})
     name = "LightGBM's linear_tree" if options.get("linear_tree") else type(head).__name__
     return f"there is no proof for {name} as it is set up, but {_EXACT}"

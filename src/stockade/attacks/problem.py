@@ -12,9 +12,9 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
-from stockade.detectors.pipeline.curves import with_curves_checked
 from stockade.detectors.pipeline.feature_map import FeatureMap
-from stockade.detectors.pipeline.probes import FeatureProber
+from stockade.detectors.pipeline.feature_prober import FeatureProber
+from stockade.detectors.pipeline.monotonicity import with_monotonicity_checked
 from stockade.detectors.views.linear import feature_steps
 from stockade.threat.containers.containers import MailList, container_of
 from stockade.threat.edits import Edits
@@ -68,7 +68,7 @@ class Problem:
     def wiring(self) -> FeatureMap | None:
         """The trace's wiring, as far as it holds for all that the attacker can reach."""
         probe = FeatureProber(feature_steps(self.detector), self.space)
-        return self.trace.wiring and with_curves_checked(self.trace.wiring, probe)
+        return self.trace.feature_map and with_monotonicity_checked(self.trace.feature_map, probe)
 
     def counting_afresh(self) -> "Problem":
         """For a task that reports its own queries."""

@@ -20,7 +20,7 @@ from stockade.attacks.solvers.smooth import attack as smooth
 from stockade.attacks.solvers.terms import attack as terms
 from stockade.attacks.solvers.trees import attack as trees
 from stockade.attacks.verifier import Verifier
-from stockade.detectors.pipeline.probes import ProbeRefusedError
+from stockade.detectors.pipeline.feature_prober import ProbeRefusedError
 from stockade.detectors.views.linear import linear_head
 
 # Each has an `attack` and a `descend`, and passes on a model that is not of its family.
@@ -41,7 +41,7 @@ def solved(problem: Problem) -> Verifier:
         _in_turn, (*_BY_FAMILY, partial(committee.attack, _by_family, lower_scores))
     )
     if detector.can_be_sent:
-        is_quick = hasattr(detector.anatomy.head, "coef_") or linear_head(detector) is not None
+        is_quick = hasattr(detector.parts.head, "coef_") or linear_head(detector) is not None
         inside = partial(in_chunks, inside, _LONG_CHUNKS if is_quick else _SHORT_CHUNKS)
     with progress.task("Finding evasions", len(rows)) as advance:
         left = _in_turn([inside], problem, verifier, rows, advance)

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError, failing_as
-from stockade.detectors.estimators import EstimatorScorer
-from stockade.detectors.filter_scorer import FilterScorer
-from stockade.detectors.functions import FunctionScorer, booster_function
-from stockade.detectors.pipeline.parts import Features, dissect
+from stockade.detectors.pipeline.parts import Features, ModelParts, dissect
+from stockade.detectors.scorers.estimator import EstimatorScorer
+from stockade.detectors.scorers.function import FunctionScorer, booster_function
+from stockade.detectors.scorers.mail_filter import FilterScorer
 from stockade.filters.base import MailFilter
 from stockade.models.storage.versions import naming_versions
 from stockade.samples.dataset import count_of, take_rows
@@ -40,11 +40,15 @@ class Detector:
         if threshold is not None and math.isnan(threshold):
             raise InputError("the threshold is NaN")
         self._scorer = _scorer(model, malicious, own_threshold=threshold is None)
-        self._model, self.anatomy = model, dissect(model)
+        self._model, self.parts = model, dissect(model)
         self.given_threshold = threshold
         self.queries = 0
         # What is slow to read from the model's inside is kept here, by name.
         self.views: dict[str, Any] = {}
+
+    @property
+    def anatomy(self) -> ModelParts:
+        return self.parts
 
     @property
     def threshold(self) -> float:
@@ -66,7 +70,7 @@ class Detector:
     @property
     def can_be_sent(self) -> bool:
         """Whether other processes may ask a copy. A function or filter may be tied to this one."""
-        return hasattr(self.anatomy.head, "predict")
+        return hasattr(self.parts.head, "predict")
 
     def judge(
         self, samples: Any, what: str = _GIVEN, remembered: Features | None = None

@@ -149,27 +149,28 @@ def input_spec_of(model: Any, samples: Any = None) -> InputSpec:
 
 
 def _of_input(model: Any) -> InputSpec:
-    anatomy = dissect(model)
-    first = (*anatomy.steps, anatomy.head)[0]
+    parts = dissect(model)
+    first = (*parts.steps, parts.head)[0]
     first = getattr(first, "vectorizer_", first)
     booster = first.get_booster() if hasattr(first, "get_booster") else first
     if inputs := _inputs_of(getattr(booster, "booster_", booster)):
         return _of_booster(*inputs)
 
     names, width = (getattr(first, it, None) for it in ("feature_names_in_", "n_features_in_"))
-    trace = PipelineAnalysis(anatomy.steps if width else (), width or 0)
+    analysis = PipelineAnalysis(parts.steps if width else (), width or 0)
     # A committee's members, for one, may have transformers of their own.
-    hides_steps = any(isinstance(it, Pipeline | ColumnTransformer) for it in parts_of(anatomy.head))
+    hides_steps = any(isinstance(it, Pipeline | ColumnTransformer) for it in parts_of(parts.head))
     return InputSpec(
         names=None if names is None else tuple(names),
         width=width,
         reads_text=_reads_text(first),
         joins_words=False,
-        categories={at: it.known for at, it in trace.encoded.items()} | _native_categories(first),
+        categories={at: it.known for at, it in analysis.encoded.items()}
+        | _native_categories(first),
         needs_category_type=False,
-        texts=frozenset(at for at in trace.vectorizers if at is not None),
+        texts=frozenset(at for at in analysis.vectorizers if at is not None),
         unused=_unused(first),
-        is_transparent=trace.wiring is not None and not hides_steps,
+        is_transparent=analysis.feature_map is not None and not hides_steps,
         takes_infinity=isinstance(first, HistGradientBoostingClassifier),
         boosters=() if names is None else _inner_boosters(model, list(names)),
     )

@@ -10,7 +10,7 @@ from stockade.attacks.asking import answers
 from stockade.attacks.checks import edges
 from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import Verifier
-from stockade.detectors.views.boundary import Boundary, boundary_of
+from stockade.detectors.views.threshold_gap import ThresholdGap, threshold_gap
 from stockade.threat.edits import Edits
 from stockade.threat.space import EditedSamples
 
@@ -67,7 +67,7 @@ def checked_boundary(
     known: Margins,
     margins_of: Callable[[EditedSamples], Margins],
     is_log_odds: bool = True,
-) -> Boundary | None:
+) -> ThresholdGap | None:
     """The boundary for `rows`, whose margins are `known`; None if the view cannot be trusted."""
     seen = witnesses(problem, rows)
     with np.errstate(all="ignore"):
@@ -76,7 +76,7 @@ def checked_boundary(
         scores = np.append(problem.scores[rows], seen.scores)
         flagged = np.append(problem.flagged[rows], seen.flagged)
         usual_size, is_single = known[1].max(), problem.space.table.has_single_precision
-        boundary = boundary_of(
+        boundary = threshold_gap(
             problem.detector, margins, sizes, scores, flagged, usual_size, is_log_odds, is_single
         )
     if boundary is None:

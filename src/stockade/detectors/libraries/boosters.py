@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
+from stockade.detectors.forest import LEAF, Forest, InputConversion, Tree, set_bits
 from stockade.detectors.pipeline.parts import behaves_as
-from stockade.detectors.views.forests import LEAF, Forest, InputConversion, Tree, set_bits
 
 _LIGHTGBM_ZERO = float(np.float32(1e-35))
 # A LightGBM node's `decision_type`: two flags, and above them what counts as missing.

@@ -50,7 +50,7 @@ class PipelineAnalysis:
 
     Attributes
     ----------
-    wiring
+    feature_map
         None unless every feature is known to depend on one column alone. The words of `lexicons`
         count as further columns, in order.
     lexicons
@@ -78,64 +78,76 @@ class PipelineAnalysis:
         self.imputed: dict[int, Any] = {}
         self.routes, self._forks = np.zeros(width, np.int64), 0
         self.obstacle: Any = None
-        self.wiring = self._through_all(steps, FeatureMap.raw(np.arange(width)))
-        self._fork(self.wiring)
-        if self.wiring and self.encoded:
-            numbers = self.wiring.source[self.wiring.varies & ~self.wiring.is_coded]
+        self.feature_map = self._through_all(steps, FeatureMap.raw(np.arange(width)))
+        self._fork(self.feature_map)
+        if self.feature_map and self.encoded:
+            numbers = self.feature_map.source[self.feature_map.varies & ~self.feature_map.is_coded]
             for column in self.encoded.keys() & set(numbers.tolist()):
                 self.encoded[column] = replace(self.encoded[column], is_also_number=True)
         for column in self.encoded.keys() & self.vectorizers.keys():
             # A text that is also a category is more than the sum of its words.
-            self.wiring = None
+            self.feature_map = None
             del self.encoded[column]
 
-    def _through_all(self, steps: Iterable[Any], wiring: FeatureMap | None) -> FeatureMap | None:
-        for step in steps:
-            self._fork(wiring)
-            wiring = self._through(step, wiring)
-            if wiring is None and self.obstacle is None:
-                self.obstacle = step
-        return wiring
+    @property
+    def wiring(self) -> FeatureMap | None:
+        return self.feature_map
 
-    def _fork(self, wiring: FeatureMap | None) -> None:
+    def _through_all(
+        self, steps: Iterable[Any], feature_map: FeatureMap | None
+    ) -> FeatureMap | None:
+        for step in steps:
+            self._fork(feature_map)
+            feature_map = self._through(step, feature_map)
+            if feature_map is None and self.obstacle is None:
+                self.obstacle = step
+        return feature_map
+
+    def _fork(self, feature_map: FeatureMap | None) -> None:
         """Give the columns that come this way other routes than those that do not."""
-        if wiring is not None:
+        if feature_map is not None:
             comes = np.zeros(self._width, bool)
-            comes[wiring.source[wiring.source < self._width]] = True
+            comes[feature_map.source[feature_map.source < self._width]] = True
             routes, numbers = np.unique(self.routes[comes], return_inverse=True)
             self.routes[comes] = self._forks + 1 + numbers
             self._forks += len(routes)
 
-    def _through(self, step: Any, wiring: FeatureMap | None) -> FeatureMap | None:
+    def _through(self, step: Any, feature_map: FeatureMap | None) -> FeatureMap | None:
         # Steps past an opaque one are still visited, for the words that they know.
         if behaves_as(step, compose.ColumnTransformer, pipeline.FeatureUnion):
-            return self._through_branches(step, wiring)
+            return self._through_branches(step, feature_map)
         if isinstance(step, CountVectorizer | HashingVectorizer):
-            return self._through_vectorizer(step, wiring)
-        if wiring is None or len(wiring) != getattr(step, "n_features_in_", len(wiring)):
+            return self._through_vectorizer(step, feature_map)
+        if feature_map is None or len(feature_map) != getattr(
+            step, "n_features_in_", len(feature_map)
+        ):
             return None
         if behaves_as(step, pre.OneHotEncoder, pre.OrdinalEncoder, pre.TargetEncoder):
-            return self._through_encoder(step, wiring)
+            return self._through_encoder(step, feature_map)
         if behaves_as(step, impute.SimpleImputer):
-            self.imputed = dict.fromkeys(wiring.source.tolist(), np.nan) | self.imputed
+            self.imputed = dict.fromkeys(feature_map.source.tolist(), np.nan) | self.imputed
             self.imputed |= dict.fromkeys(
-                wiring.source[wiring.is_literal].tolist(), step.missing_values
+                feature_map.source[feature_map.is_literal].tolist(), step.missing_values
             )
-            return _imputed(step, wiring)
+            return _imputed(step, feature_map)
         if isinstance(step, ChosenFeatures | Columns):
-            return wiring.take(step.features)
+            return feature_map.take(step.features)
         if selects(step):
-            return wiring.take(step.get_support())
-        return _rescaled(step, wiring)
+            return feature_map.take(step.get_support())
+        return _rescaled(step, feature_map)
 
-    def _through_branches(self, step: Any, wiring: FeatureMap | None) -> FeatureMap | None:
+    def _through_branches(self, step: Any, feature_map: FeatureMap | None) -> FeatureMap | None:
         if isinstance(step, pipeline.FeatureUnion):
             branches = [(name, branch, slice(None)) for name, branch in step.transformer_list]
         else:
             branches = step.transformers_
         outputs = []
         for name, branch, selection in branches:
-            inputs = wiring.take(_selected(step, selection, len(wiring))) if wiring else None
+            inputs = (
+                feature_map.take(_selected(step, selection, len(feature_map)))
+                if feature_map
+                else None
+            )
             if branch == "drop" or (inputs is not None and not len(inputs)):
                 continue
             output = self._through_all(flattened([(name, branch)]), inputs)
@@ -146,9 +158,13 @@ class PipelineAnalysis:
         known = [output for output in outputs if output is not None]
         return FeatureMap.joined(known) if known and len(known) == len(outputs) else None
 
-    def _through_vectorizer(self, step: Any, wiring: FeatureMap | None) -> FeatureMap | None:
-        direct = wiring is not None and len(wiring) == 1 and wiring.shape[0] == Dependence.RAW
-        column = int(wiring.source[0]) if wiring and direct else None
+    def _through_vectorizer(self, step: Any, feature_map: FeatureMap | None) -> FeatureMap | None:
+        direct = (
+            feature_map is not None
+            and len(feature_map) == 1
+            and feature_map.dependence[0] == Dependence.RAW
+        )
+        column = int(feature_map.source[0]) if feature_map and direct else None
         self.vectorizers[column].append(step)
         if column is None:
             return None
@@ -176,17 +192,19 @@ class PipelineAnalysis:
         counts = counts.binarised(0.5) if step.binary else counts
         return _idf_weighted(step, counts) if isinstance(step, TfidfVectorizer) else counts
 
-    def _through_encoder(self, step: Any, wiring: FeatureMap) -> FeatureMap:
+    def _through_encoder(self, step: Any, feature_map: FeatureMap) -> FeatureMap:
         refuses_others = getattr(step, "handle_unknown", None) == "error"
-        for feature in np.flatnonzero(wiring.is_literal):
+        for feature in np.flatnonzero(feature_map.is_literal):
             categories = pd.Series(step.categories_[feature], dtype=step.categories_[feature].dtype)
             blanks = tuple(it for it in categories if it is None)
             new = Encoded(categories.dropna().tolist(), refuses_others, blanks=blanks)
-            column = int(wiring.source[feature])
+            column = int(feature_map.source[feature])
             self.encoded[column] = self.encoded.get(column, new) | new
         widths = _one_hot_widths(step) if isinstance(step, pre.OneHotEncoder) else 1
-        coded = replace(wiring, is_coded=np.ones(len(wiring), bool)).at_least(Dependence.OTHER)
-        return coded.take(np.repeat(np.arange(len(wiring)), widths))
+        coded = replace(feature_map, is_coded=np.ones(len(feature_map), bool)).at_least(
+            Dependence.OTHER
+        )
+        return coded.take(np.repeat(np.arange(len(feature_map)), widths))
 
 
 def selects(step: Any) -> bool:
@@ -221,44 +239,48 @@ def _one_hot_widths(encoder: Any) -> list[int]:
     ]
 
 
-def _imputed(imputer: Any, wiring: FeatureMap) -> FeatureMap:
+def _imputed(imputer: Any, feature_map: FeatureMap) -> FeatureMap:
     if not pd.isna(imputer.missing_values):
-        wiring = replace(wiring.at_least(Dependence.OTHER), is_literal=wiring.is_literal)
-    filled = wiring.take(imputer.keep_empty_features | ~pd.isna(imputer.statistics_))
+        feature_map = replace(
+            feature_map.at_least(Dependence.OTHER), is_literal=feature_map.is_literal
+        )
+    filled = feature_map.take(imputer.keep_empty_features | ~pd.isna(imputer.statistics_))
     if imputer.indicator_ is None:
         return filled
-    return FeatureMap.joined([filled, wiring.take(imputer.indicator_.features_).scaled(0.0)])
+    return FeatureMap.joined([filled, feature_map.take(imputer.indicator_.features_).scaled(0.0)])
 
 
-def _idf_weighted(step: Any, wiring: FeatureMap) -> FeatureMap | None:
+def _idf_weighted(step: Any, feature_map: FeatureMap) -> FeatureMap | None:
     if step.norm is not None or step.sublinear_tf:
         return None
-    return wiring.scaled(step.idf_ if step.use_idf else 1.0)
+    return feature_map.scaled(step.idf_ if step.use_idf else 1.0)
 
 
-def _rescaled(step: Any, wiring: FeatureMap) -> FeatureMap | None:
+def _rescaled(step: Any, feature_map: FeatureMap) -> FeatureMap | None:
     """Through a step that maps each feature on its own; None for any other step."""
     if behaves_as(step, pre.StandardScaler):
         scale = step.scale_ if step.with_std else 1.0
-        wiring = wiring.scaled(1 / scale, -step.mean_ / scale if step.with_mean else 0.0)
+        feature_map = feature_map.scaled(1 / scale, -step.mean_ / scale if step.with_mean else 0.0)
     elif behaves_as(step, pre.RobustScaler):
         scale = step.scale_ if step.with_scaling else 1.0
-        wiring = wiring.scaled(1 / scale, -step.center_ / scale if step.with_centering else 0.0)
+        feature_map = feature_map.scaled(
+            1 / scale, -step.center_ / scale if step.with_centering else 0.0
+        )
     elif behaves_as(step, pre.MinMaxScaler):
-        wiring = wiring.scaled(step.scale_, step.min_)
+        feature_map = feature_map.scaled(step.scale_, step.min_)
     elif behaves_as(step, pre.MaxAbsScaler):
-        wiring = wiring.scaled(1 / step.scale_)
+        feature_map = feature_map.scaled(1 / step.scale_)
     elif behaves_as(step, pre.Binarizer):
-        return wiring.binarised(step.threshold)
+        return feature_map.binarised(step.threshold)
     elif behaves_as(step, TfidfTransformer):
-        return _idf_weighted(step, wiring)
+        return _idf_weighted(step, feature_map)
     elif behaves_as(step, pre.PowerTransformer, pre.QuantileTransformer):
-        return wiring.curved(0.0 if getattr(step, "method", None) == "box-cox" else -np.inf)
+        return feature_map.curved(0.0 if getattr(step, "method", None) == "box-cox" else -np.inf)
     elif behaves_as(step, pre.FunctionTransformer):
         if step.func is None:
-            return wiring
+            return feature_map
         is_known = isinstance(step.func, np.ufunc) and step.func in _RISING_FUNCTIONS
-        return wiring.curved(_RISING_FUNCTIONS[step.func]) if is_known else None
+        return feature_map.curved(_RISING_FUNCTIONS[step.func]) if is_known else None
     else:
         return None
-    return wiring.curved() if getattr(step, "clip", False) else wiring
+    return feature_map.curved() if getattr(step, "clip", False) else feature_map

@@ -40,7 +40,7 @@ class FeatureMap:
     """
 
     source: Ints
-    shape: Ints
+    dependence: Ints
     scale: Floats
     offset: Floats
     cut: Floats
@@ -57,7 +57,7 @@ class FeatureMap:
         count = len(source)
         return cls(
             source,
-            shape=np.full(count, Dependence.RAW),
+            dependence=np.full(count, Dependence.RAW),
             scale=np.ones(count),
             offset=np.zeros(count),
             cut=np.zeros(count),
@@ -75,8 +75,12 @@ class FeatureMap:
         return FeatureMap(*(getattr(self, field.name)[features] for field in fields(self)))
 
     @property
+    def shape(self) -> Ints:
+        return self.dependence
+
+    @property
     def varies(self) -> Bools:
-        return np.asarray((self.shape > Dependence.STEP) | (self.scale != 0))
+        return np.asarray((self.dependence > Dependence.STEP) | (self.scale != 0))
 
     def floors(self, width: int) -> Floats:
         """For each column, the highest floor of its features that is known exactly."""
@@ -86,20 +90,20 @@ class FeatureMap:
         return floors
 
     def by_column(self, space: Space) -> tuple[Ints, Floats]:
-        """The shape that any weighted sum of each column's features has, and where it steps."""
+        """How any weighted sum of each column's features depends on it, and where it steps."""
         varying = self.take(self.varies)
-        shape, cut = np.full(space.width, Dependence.AFFINE), np.zeros(space.width)
-        np.maximum.at(shape, varying.source, varying.shape)
+        dependence, cut = np.full(space.width, Dependence.AFFINE), np.zeros(space.width)
+        np.maximum.at(dependence, varying.source, varying.dependence)
         several = np.bincount(varying.source, minlength=space.width) > 1
-        shape[several & (shape > Dependence.AFFINE)] = Dependence.OTHER
+        dependence[several & (dependence > Dependence.AFFINE)] = Dependence.OTHER
         # A label's number means nothing to the model.
-        shape[list(space.table.labels)] = Dependence.OTHER
+        dependence[list(space.table.labels)] = Dependence.OTHER
         cut[varying.source] = varying.cut
-        return shape, cut
+        return dependence, cut
 
-    def at_least(self, shape: Dependence) -> "FeatureMap":
+    def at_least(self, dependence: Dependence) -> "FeatureMap":
         changed = np.zeros(len(self), bool)
-        return replace(self, shape=np.maximum(self.shape, shape), is_literal=changed)
+        return replace(self, dependence=np.maximum(self.dependence, dependence), is_literal=changed)
 
     def scaled(self, factor: Any, shift: Any = 0.0) -> "FeatureMap":
         """After `feature * factor + shift`, for a factor that is not negative."""
@@ -110,7 +114,7 @@ class FeatureMap:
         """After a function that rises wherever its argument is above `edge`."""
         if edge == -np.inf:
             return self.at_least(Dependence.MONOTONE)
-        sloped = (self.shape <= Dependence.AFFINE) & (self.scale > 0)
+        sloped = (self.dependence <= Dependence.AFFINE) & (self.scale > 0)
         floor, shift = (
             np.divide(it, self.scale, out=np.zeros(len(self)), where=sloped)
             for it in (edge - self.offset, self.offset)
@@ -124,7 +128,7 @@ class FeatureMap:
 
     def binarised(self, threshold: float) -> "FeatureMap":
         """After `feature > threshold`."""
-        sloped = (self.shape <= Dependence.AFFINE) & (self.scale > 0)
+        sloped = (self.dependence <= Dependence.AFFINE) & (self.scale > 0)
         below = np.where(sloped, False, self.offset > threshold).astype(float)
         above = np.where(sloped, True, self.offset + self.scale > threshold).astype(float)
         cut = np.divide(threshold - self.offset, self.scale, out=self.cut.copy(), where=sloped)

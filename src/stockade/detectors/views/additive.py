@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from stockade._util.arrays import Bools, Floats, Ints
-from stockade.detectors.pipeline.bisection import first_above
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
-from stockade.detectors.pipeline.probes import FeatureProber, ProbeRefusedError
+from stockade.detectors.pipeline.feature_prober import FeatureProber, ProbeRefusedError
+from stockade.detectors.rounding import first_above
 from stockade.detectors.views.linear import LinearHead
 from stockade.threat.space import Space
 
@@ -19,28 +19,31 @@ NEAR_CUT = 1e-6
 class AdditiveView:
     """The margin as `bias` plus each column's `effect`.
 
-    `shape` is that of a column's effect. Where it is affine, `slope` is its rise for each unit;
+    `dependence` is that of the effect. Where it is affine, `slope` is its rise for each unit;
     where it is a step, `slope` is its rise at `cut`. Where it is a curve, that starts at `floor`
     and has the sign of `weight`.
     """
 
-    def __init__(self, head: LinearHead, wiring: FeatureMap, steps: tuple[Any, ...], space: Space):
+    def __init__(
+        self, head: LinearHead, feature_map: FeatureMap, steps: tuple[Any, ...], space: Space
+    ):
         self._probe = FeatureProber(steps, space)
         self.bias = head.bias
         self._weights = sparse.csr_array(
-            (head.weights, (np.arange(len(wiring)), wiring.source)), (len(wiring), space.width)
+            (head.weights, (np.arange(len(feature_map)), feature_map.source)),
+            (len(feature_map), space.width),
         )
-        self.slope: Floats = wiring.scale @ self._weights
-        self._offset: Floats = wiring.offset @ self._weights
+        self.slope: Floats = feature_map.scale @ self._weights
+        self._offset: Floats = feature_map.offset @ self._weights
 
-        self.shape, self.cut = wiring.by_column(space)
-        self.floor = wiring.floors(space.width)
-        self.weight: Floats = wiring.varies.astype(float) @ self._weights
+        self.dependence, self.cut = feature_map.by_column(space)
+        self.floor = feature_map.floors(space.width)
+        self.weight: Floats = feature_map.varies.astype(float) @ self._weights
         self._place_cuts(space)
 
     def _place_cuts(self, space: Space) -> None:
         """Make each `cut` the last value below the step, as the transformers round."""
-        columns = space.plain_columns[self.shape[space.plain_columns] == Dependence.STEP]
+        columns = space.plain_columns[self.dependence[space.plain_columns] == Dependence.STEP]
         columns = columns[(self.slope[columns] != 0) & ~space.limits.is_category[columns]]
 
         def is_above(which: Ints, values: Floats) -> Bools:
@@ -61,13 +64,13 @@ class AdditiveView:
 
     def effect(self, columns: Ints, values: Floats) -> Floats:
         """What each column adds to the margin when it holds the value."""
-        shape, cut = self.shape[columns], self.cut[columns]
-        is_step = shape == Dependence.STEP
+        dependence, cut = self.dependence[columns], self.cut[columns]
+        is_step = dependence == Dependence.STEP
         effects = self._offset[columns] + self.slope[columns] * np.where(
             is_step, values > cut, values
         )
         near_cut = is_step & (np.abs(values - cut) <= NEAR_CUT * np.maximum(np.abs(cut), 1))
-        unsure = (shape > Dependence.STEP) | np.isnan(values) | near_cut
+        unsure = (dependence > Dependence.STEP) | np.isnan(values) | near_cut
         if unsure.any():
             effects[unsure] = self._measured(columns[unsure], values[unsure])
         return effects

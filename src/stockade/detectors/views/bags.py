@@ -26,35 +26,37 @@ class BagView:
     is_halved: bool
 
 
-def bag_view(detector: Detector, wiring: FeatureMap | None, space: Space) -> BagView | None:
+def bag_view(detector: Detector, feature_map: FeatureMap | None, space: Space) -> BagView | None:
     """None unless every feature just says whether a word, or a binary column, is present."""
-    model = detector.anatomy.head
-    if not (behaves_as(model, MultipleInstanceLR) and hasattr(model, "masks_") and wiring):
+    model = detector.parts.head
+    if not (behaves_as(model, MultipleInstanceLR) and hasattr(model, "masks_") and feature_map):
         return None
     if (model.malicious_ == model.classes_[1]) != (detector.sign > 0):
         return None
-    if len(wiring) != model.coef_.shape[1] or not _are_binary(wiring, space):
+    if len(feature_map) != model.coef_.shape[1] or not _are_binary(feature_map, space):
         return None
     (weights,), is_halved = model.coef_, model.split == "H"
     # Split H gives both halves the same weights, as split T does when no word is masked.
     split = Split("T" if is_halved else model.split, model.prototypes_, model.masks_)
     maps, offsets = split.maps(weights)
     by_column = np.array(
-        [np.bincount(wiring.source, it * wiring.scale, space.width) for it in maps]
+        [np.bincount(feature_map.source, it * feature_map.scale, space.width) for it in maps]
     )
     return BagView(
-        by_column.astype(float), maps @ wiring.offset + offsets + model.intercept_[0], is_halved
+        by_column.astype(float),
+        maps @ feature_map.offset + offsets + model.intercept_[0],
+        is_halved,
     )
 
 
-def _are_binary(wiring: FeatureMap, space: Space) -> bool:
-    is_word = space.is_word(wiring.source)
-    words, others = wiring.take(is_word), wiring.take(~is_word)
+def _are_binary(feature_map: FeatureMap, space: Space) -> bool:
+    is_word = space.is_word(feature_map.source)
+    words, others = feature_map.take(is_word), feature_map.take(~is_word)
     columns: Ints = others.source
     cells: Any = space.table.numbers[:, columns].data
     return bool(
-        ((words.shape == Dependence.STEP) & (words.cut >= 0) & (words.cut < 1)).all()
-        and (others.shape <= Dependence.AFFINE).all()
+        ((words.dependence == Dependence.STEP) & (words.cut >= 0) & (words.cut < 1)).all()
+        and (others.dependence <= Dependence.AFFINE).all()
         and (space.limits.is_binary & ~space.has_gaps)[columns].all()
         and np.isin(cells, (0, 1)).all()
     )

@@ -14,7 +14,7 @@ from stockade._util.arrays import Floats
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import ChosenFeatures
 from stockade.detectors.pipeline.parts import behaves_as
-from stockade.detectors.views.tree_models import voting_weights
+from stockade.detectors.views.trees import voting_weights
 from stockade.models.subspaces import SubspaceEnsemble
 
 
@@ -32,7 +32,7 @@ class Committee:
 
 
 def committee_of(detector: Detector) -> Committee | None:
-    anatomy, head = detector.anatomy, detector.anatomy.head
+    parts, head = detector.parts, detector.parts.head
     fronts: list[tuple[Any, ...]]
     if behaves_as(head, CalibratedClassifierCV):
         members = [_with_one_fold(head, fold) for fold in head.calibrated_classifiers_]
@@ -58,13 +58,11 @@ def committee_of(detector: Detector) -> Committee | None:
         return None
 
     method, threshold = "predict_proba", 0.5
-    if detector.given_threshold is not None or anatomy.cutoff is not None:
+    if detector.given_threshold is not None or parts.cutoff is not None:
         method = "predict_proba" if detector.gives_probabilities else "decision_function"
         threshold = detector.threshold
     counts_votes &= method == "predict_proba"
-    is_plain = anatomy.calibrator is None and (
-        anatomy.cutoff is None or anatomy.cutoff.method == method
-    )
+    is_plain = parts.calibrator is None and (parts.cutoff is None or parts.cutoff.method == method)
 
     detectors = []
     for member, front in zip(members, fronts, strict=True):
@@ -75,7 +73,7 @@ def committee_of(detector: Detector) -> Committee | None:
             member = FixedThresholdClassifier(
                 member, threshold=above, pos_label=malicious, response_method=method
             )
-        steps = [(str(at), step) for at, step in enumerate((*anatomy.steps, *front, member))]
+        steps = [(str(at), step) for at, step in enumerate((*parts.steps, *front, member))]
         detectors.append(Detector(Pipeline(steps), malicious))
     weights = np.full(len(members), 1 / len(members))
     weights = voting_weights(head) if isinstance(head, VotingClassifier) else weights

@@ -38,7 +38,7 @@ class LinearHead:
 
 def feature_steps(detector: Detector) -> tuple[Any, ...]:
     """The transformers that make the features, including any that the classifier applies itself."""
-    steps, head = detector.anatomy.steps, detector.anatomy.head
+    steps, head = detector.parts.steps, detector.parts.head
     if isinstance(head, naive_bayes.BernoulliNB) and head.binarize is not None:
         binarizer = Binarizer(threshold=head.binarize)
         if hasattr(head, "feature_names_in_"):
@@ -50,7 +50,7 @@ def feature_steps(detector: Detector) -> tuple[Any, ...]:
 
 
 def linear_head(detector: Detector) -> LinearHead | None:
-    head = detector.anatomy.head
+    head = detector.parts.head
     if behaves_as(head, *_LINEAR) or (
         behaves_as(head, svm.SVC, svm.NuSVC) and head.kernel == "linear"
     ):

@@ -54,13 +54,15 @@ class TermView:
         return self.bias + parts.sum(), abs(self.bias) + np.abs(parts).sum()
 
 
-def term_view(head: LinearHead, steps: tuple[Any, ...], trace: PipelineAnalysis) -> TermView | None:
+def term_view(
+    head: LinearHead, steps: tuple[Any, ...], analysis: PipelineAnalysis
+) -> TermView | None:
     """For a vectoriser, then any selectors, one weighting and affine steps, in that order."""
-    if len(trace.lexicons) != 1:
+    if len(analysis.lexicons) != 1:
         return None
-    (column,) = trace.lexicons
+    (column,) = analysis.lexicons
     vectorizer, *rest = *_only_branch(steps[0]), *steps[1:]
-    if vectorizer is not trace.vectorizers[column][0]:
+    if vectorizer is not analysis.vectorizers[column][0]:
         return None
     width = len(vectorizer.vocabulary_)
     terms = np.arange(width)
@@ -79,12 +81,12 @@ def term_view(head: LinearHead, steps: tuple[Any, ...], trace: PipelineAnalysis)
             kept = kept[step.features if isinstance(step, Columns) else step.get_support()]
         terms, norm, rest = terms[kept], rescaling.norm, rest[len(picks) + 1 :]
 
-    wiring = PipelineAnalysis(rest, len(terms)).wiring
-    if wiring is None or len(wiring) != len(head.weights) or norm == "max":
+    feature_map = PipelineAnalysis(rest, len(terms)).feature_map
+    if feature_map is None or len(feature_map) != len(head.weights) or norm == "max":
         return None
-    if (wiring.shape > Dependence.AFFINE).any():
+    if (feature_map.dependence > Dependence.AFFINE).any():
         # Bernoulli naive Bayes asks only whether a term occurs, whatever its weighting.
-        if not ((wiring.shape == Dependence.STEP) & (wiring.cut == 0)).all():
+        if not ((feature_map.dependence == Dependence.STEP) & (feature_map.cut == 0)).all():
             return None
         weighting, binary, norm = None, True, None
 
@@ -93,8 +95,10 @@ def term_view(head: LinearHead, steps: tuple[Any, ...], trace: PipelineAnalysis)
     return TermView(
         column=column,
         vectorizer=vectorizer,
-        weights=np.bincount(terms[wiring.source], head.weights * wiring.scale, width).astype(float),
-        bias=head.bias + float(head.weights @ wiring.offset),
+        weights=np.bincount(
+            terms[feature_map.source], head.weights * feature_map.scale, width
+        ).astype(float),
+        bias=head.bias + float(head.weights @ feature_map.offset),
         idf=idf,
         norm=norm,
         binary=binary,

@@ -37,32 +37,32 @@ def surrogates(problem: Problem, own: Ints, seed: int) -> Iterator[tuple[str, De
 
 
 def _relative(detector: Detector, samples: Any, labels: Bools, seed: int) -> Pipeline | None:
-    anatomy = detector.anatomy
+    parts = detector.parts
     try:
-        head = _untrained(anatomy)
+        head = _untrained(parts)
         if head is None:
             return None
         settings = {"random_state": seed, "early_stopping_rounds": None}
         head.set_params(**{key: it for key, it in settings.items() if key in head.get_params()})
-        classes = np.asarray(getattr(anatomy.head, "classes_", [0, 1]))
+        classes = np.asarray(getattr(parts.head, "classes_", [0, 1]))
         with warnings.catch_warnings(action="ignore"):
             head.fit(
-                transformed(anatomy.steps, samples), classes[(labels == (detector.sign > 0)) * 1]
+                transformed(parts.steps, samples), classes[(labels == (detector.sign > 0)) * 1]
             )
     except (TypeError, ValueError, RuntimeError):
         # Settings that suited the real training may not suit a few hundred samples.
         return None
-    return Pipeline([(str(at), step) for at, step in enumerate((*anatomy.steps, head))])
+    return Pipeline([(str(at), step) for at, step in enumerate((*parts.steps, head))])
 
 
-def _untrained(anatomy: ModelParts) -> Any:
+def _untrained(parts: ModelParts) -> Any:
     lightgbm, xgboost = sys.modules.get("lightgbm"), sys.modules.get("xgboost")
-    if lightgbm and isinstance(anatomy.head, lightgbm.Booster):
+    if lightgbm and isinstance(parts.head, lightgbm.Booster):
         return lightgbm.LGBMClassifier(verbose=-1)
-    if xgboost and isinstance(anatomy.head, xgboost.Booster):
+    if xgboost and isinstance(parts.head, xgboost.Booster):
         return xgboost.XGBClassifier(enable_categorical=True)
-    is_estimator = isinstance(anatomy.head, BaseEstimator) and is_classifier(anatomy.head)
-    return clone(anatomy.head) if is_estimator else None
+    is_estimator = isinstance(parts.head, BaseEstimator) and is_classifier(parts.head)
+    return clone(parts.head) if is_estimator else None
 
 
 def _featuriser(space: Space, own: Ints) -> Any:

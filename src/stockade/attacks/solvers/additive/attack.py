@@ -15,9 +15,10 @@ from stockade.attacks.solvers.additive.moves import MoveFinder, Moves, can_list_
 from stockade.attacks.solvers.additive.selection import select_moves
 from stockade.attacks.solvers.additive.spending import amounts_within, by_value
 from stockade.attacks.verifier import Verifier
+from stockade.detectors.rounding import sums_exactly
 from stockade.detectors.views.additive import AdditiveView
-from stockade.detectors.views.boundary import Boundary, is_exact
 from stockade.detectors.views.linear import feature_steps, linear_head
+from stockade.detectors.views.threshold_gap import ThresholdGap
 from stockade.threat.limits import TOLERANCE, exceeds
 
 NAME = "additive"
@@ -44,7 +45,7 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
 
     plenty = 2 * float((boundary.enough + _PUSHES[-1] * boundary.size).max())
     for batch, moves, ceilings in _menus(MoveFinder(view, space, plenty, problem.budget), values):
-        has_true_ties = is_exact(margins[batch]) and is_exact(moves.gain)
+        has_true_ties = sums_exactly(margins[batch]) and sums_exactly(moves.gain)
         _settle(
             problem, verifier, rows[batch], moves, boundary.take(batch), ceilings, has_true_ties
         )
@@ -80,7 +81,7 @@ def _settle(
     verifier: Verifier,
     rows: Ints,
     moves: Moves,
-    boundary: Boundary,
+    boundary: ThresholdGap,
     ceilings: Floats,
     has_true_ties: bool,
 ) -> None:

@@ -88,11 +88,11 @@ def has_small_grid(space: Space, budget: float) -> Bools:
 def can_list_moves(view: AdditiveView, space: Space, budget: float) -> bool:
     """A curved effect has a known best only at the ends of its range, or on a small grid."""
     limits, columns = space.limits, space.plain_columns
-    curved = columns[view.shape[columns] > Dependence.STEP]
+    curved = columns[view.dependence[columns] > Dependence.STEP]
     curved = curved[~np.isin(curved, list(limits.choices))]
-    ends_suffice = (view.shape[curved] == Dependence.MONOTONE) & (limits.norm == "l0")
+    ends_suffice = (view.dependence[curved] == Dependence.MONOTONE) & (limits.norm == "l0")
     listable = ends_suffice | has_small_grid(space, budget)[curved]
-    return bool(listable.all() and (view.shape[space.table.width :] <= Dependence.STEP).all())
+    return bool(listable.all() and (view.dependence[space.table.width :] <= Dependence.STEP).all())
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class MoveFinder:
     def ceiling(self) -> float:
         """The cost up to which no move is left out. It is above the budget."""
         limits, columns = self.space.limits, self.space.plain_columns
-        curved = columns[self.view.shape[columns] > Dependence.STEP]
+        curved = columns[self.view.dependence[columns] > Dependence.STEP]
         steps, step = self._most_steps[curved], limits.step[curved]
         is_cut = np.isfinite(steps)
         return float((steps[is_cut] * (limits.rate[curved] * step)[is_cut]).min(initial=np.inf))
@@ -130,7 +130,7 @@ class MoveFinder:
     def _of_words(self, cells: _Cells) -> Iterator[Moves]:
         slope, is_step = (
             self.view.slope[cells.column],
-            self.view.shape[cells.column] == Dependence.STEP,
+            self.view.dependence[cells.column] == Dependence.STEP,
         )
         present = cells.take((slope > 0) & (cells.value > 0))
         yield self._jumps(present, np.zeros(len(present.row)), np.full(len(present.row), DISGUISE))
@@ -158,7 +158,7 @@ class MoveFinder:
         if listed.any():
             yield self._to_choices(cells.take(listed))
 
-        shape = self.view.shape[cells.column]
+        shape = self.view.dependence[cells.column]
         ends_suffice = (shape == Dependence.MONOTONE) & (limits.norm == "l0")
         yield from self._downhill(cells.take(~listed & (shape <= Dependence.AFFINE)))
         yield from self._across_cut(cells.take(~listed & (shape == Dependence.STEP)))

@@ -28,7 +28,7 @@ _GUESSES = 8
 
 def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
     space = problem.space
-    if (view := bag_view(problem.detector, problem.trace.wiring, space)) is None:
+    if (view := bag_view(problem.detector, problem.trace.feature_map, space)) is None:
         return rows
     margins_of = partial(_margins, view, space)
     odds, _ = known = margins_of(space.contents(Edits.none(rows)))
@@ -62,7 +62,7 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
 
 
 def descend(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool:
-    if (view := bag_view(problem.detector, problem.trace.wiring, problem.space)) is None:
+    if (view := bag_view(problem.detector, problem.trace.feature_map, problem.space)) is None:
         return False
     tangents = Tangents.at(0)
     menus = Menus(view, problem.space, tangents, problem.budget)

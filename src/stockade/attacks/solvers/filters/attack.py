@@ -25,7 +25,7 @@ _LONGEST_PLAN = 1000
 
 
 def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
-    mail_filter = problem.detector.anatomy.head
+    mail_filter = problem.detector.parts.head
     if not isinstance(mail_filter, MailFilter):
         return rows
     each = int(mail_filter.allowance.per_sample * problem.effort)

@@ -17,7 +17,7 @@ from stockade.attacks.solvers.smooth.region import Region
 from stockade.attacks.solvers.smooth.search import DescentSearch, has_fine_steps
 from stockade.attacks.solvers.smooth.walk import DiscreteDescent
 from stockade.attacks.verifier import Verifier
-from stockade.detectors.views.surfaces import surface_of
+from stockade.detectors.views.smooth import smooth_view
 from stockade.threat.limits import TOLERANCE
 from stockade.threat.space import EditedSamples
 
@@ -133,7 +133,7 @@ def descend(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool
 
 
 def landscape_of(problem: Problem) -> Landscape | None:
-    surface, wiring = surface_of(problem.detector), problem.wiring
+    surface, wiring = smooth_view(problem.detector), problem.wiring
     if surface is None or wiring is None or len(wiring) != surface.weights.shape[0]:
         return None
     land = Landscape(problem, surface, wiring)

@@ -11,9 +11,9 @@ from sklearn.utils import gen_batches
 from stockade._util.arrays import Bools, Floats, Ints, differs, spread
 from stockade.attacks.problem import Problem
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
+from stockade.detectors.pipeline.feature_prober import FeatureProber
 from stockade.detectors.pipeline.parts import transformed
-from stockade.detectors.pipeline.probes import FeatureProber
-from stockade.detectors.views.surfaces import Surface
+from stockade.detectors.views.smooth import SmoothView
 from stockade.threat.edits import Edits
 
 _CELLS_AT_ONCE = 200_000
@@ -26,9 +26,9 @@ class Landscape:
     of any other column, and of a missing value, are asked of the model's transformers.
     """
 
-    def __init__(self, problem: Problem, surface: Surface, wiring: FeatureMap) -> None:
+    def __init__(self, problem: Problem, surface: SmoothView, wiring: FeatureMap) -> None:
         self.problem, self.surface, self.space = problem, surface, problem.space
-        self._wiring, self._steps = wiring, problem.detector.anatomy.steps
+        self._wiring, self._steps = wiring, problem.detector.parts.steps
         space = problem.space
         movable = np.isfinite(np.minimum(*space.word_prices))
         movable[space.plain_columns] = True

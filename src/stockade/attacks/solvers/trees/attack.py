@@ -12,8 +12,8 @@ from stockade.attacks.problem import Judge, Problem
 from stockade.attacks.solvers.trees.layout import ForestLayout
 from stockade.attacks.solvers.trees.partition import layout_of
 from stockade.attacks.verifier import Verifier
-from stockade.detectors.views.forests import Forest
-from stockade.detectors.views.tree_models import forest_of
+from stockade.detectors.forest import Forest
+from stockade.detectors.views.trees import forest_of
 from stockade.threat.edits import Edits
 
 if TYPE_CHECKING:

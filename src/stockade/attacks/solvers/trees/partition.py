@@ -8,9 +8,9 @@ from stockade._util.arrays import Bools, Floats, Ints, spread
 from stockade.attacks.problem import Problem
 from stockade.attacks.solvers.trees.layout import ColumnLimits, ForestLayout, States, Trees
 from stockade.attacks.solvers.trees.splits import Splits
+from stockade.detectors.forest import Forest, Tree
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
-from stockade.detectors.pipeline.probes import FeatureProber
-from stockade.detectors.views.forests import Forest, Tree
+from stockade.detectors.pipeline.feature_prober import FeatureProber
 from stockade.threat.space import Space
 
 _MOST_GRID_POINTS = 5000
@@ -23,10 +23,10 @@ def layout_of(
     space, (nodes, roots) = problem.space, forest.nodes
     if nodes.feature[nodes.left >= 0].max(initial=0) >= len(wiring):
         return None
-    if forest.reading.absent_is_missing and not space.table.numbers.data.all():
+    if forest.conversion.absent_is_missing and not space.table.numbers.data.all():
         return None  # A stored 0 and an absent value differ to the model, but not in our states.
     splits = Splits(
-        nodes, forest.reading, wiring, FeatureProber(problem.detector.anatomy.steps, space)
+        nodes, forest.conversion, wiring, FeatureProber(problem.detector.parts.steps, space)
     )
     columns, slot = np.unique(splits.column, return_inverse=True)
     rules, values = _rules(space, columns), values[:, columns].tocsc()
@@ -35,7 +35,9 @@ def layout_of(
 
     shape = np.zeros(len(columns), np.int64)
     np.maximum.at(
-        shape, slot, np.where(splits.is_categorical, Dependence.OTHER, wiring.shape[splits.feature])
+        shape,
+        slot,
+        np.where(splits.is_categorical, Dependence.OTHER, wiring.dependence[splits.feature]),
     )
     listed = (shape == Dependence.OTHER) | np.isin(columns, list(space.limits.choices))
     points = {

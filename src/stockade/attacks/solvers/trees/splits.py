@@ -4,11 +4,11 @@ import numpy as np
 from scipy import sparse
 
 from stockade._util.arrays import Bools, Floats, Ints
-from stockade.detectors.pipeline.bisection import first_above
+from stockade.detectors.forest import InputConversion, Tree
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
+from stockade.detectors.pipeline.feature_prober import FeatureProber
 from stockade.detectors.pipeline.parts import transformed
-from stockade.detectors.pipeline.probes import FeatureProber
-from stockade.detectors.views.forests import InputConversion, Tree
+from stockade.detectors.rounding import first_above
 from stockade.threat.edits import Edits
 
 _RUNGS = (1.0, 1e3, 1e6, 1e12, 1e30, 1e100)
@@ -84,11 +84,11 @@ class Splits:
 
     def _hints(self, wire: FeatureMap, thresholds: Floats) -> list[Floats]:
         with np.errstate(all="ignore"):
-            is_step, shift = wire.shape == Dependence.STEP, wire.offset / wire.scale
+            is_step, shift = wire.dependence == Dependence.STEP, wire.offset / wire.scale
             guess = np.nan_to_num(np.where(is_step, wire.cut, thresholds / wire.scale - shift))
             doubt = np.nan_to_num(3e-7 * (np.abs(guess) + np.abs(shift)), posinf=0)
             hints = [guess + sign * (doubt + 2 * self._reading.tiny) for sign in (-1, 1)]
-        if not (is_curved := wire.shape == Dependence.MONOTONE).any():
+        if not (is_curved := wire.dependence == Dependence.MONOTONE).any():
             return hints
         # A curve may overflow far beyond its last split, so feel the way outwards.
         rungs = [sign * rung for rung in _RUNGS for sign in (-1, 1)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
-from stockade.detectors.pipeline.probes import FeatureProber, ProbeRefusedError
+from stockade.detectors.pipeline.feature_prober import FeatureProber, ProbeRefusedError
 from stockade.threat.space import Space
 
 _SIZES = (1e-30, 1e-6, 1.0, 2.0, 1e3, 1e9, 1e30)
@@ -16,18 +16,20 @@ _MOST_OF_A_WORD = 5
 _NOISE = 1e-6
 
 
-def with_curves_checked(wiring: FeatureMap, probe: FeatureProber) -> FeatureMap:
-    """A curve has no known shape if it falls anywhere, or can reach a floor that is in doubt."""
-    if not len(curved := np.flatnonzero(wiring.shape == Dependence.MONOTONE)):
-        return wiring
-    curves = wiring.take(curved)
+def with_monotonicity_checked(feature_map: FeatureMap, probe: FeatureProber) -> FeatureMap:
+    """Demote each monotone feature that falls somewhere, or can reach an uncertain floor."""
+    if not len(curved := np.flatnonzero(feature_map.dependence == Dependence.MONOTONE)):
+        return feature_map
+    curves = feature_map.take(curved)
     low, high = (end[curves.source] for end in _reach(probe.space))
     is_unsure = (curves.doubt > 0) & (low <= curves.floor + curves.doubt)
     is_unsure |= _falls(probe, curved, curves, low, high)
-    shape = wiring.shape.copy()
-    shape[curved[is_unsure]] = Dependence.OTHER
-    floor = np.where(wiring.doubt > 0, -np.inf, wiring.floor)
-    return replace(wiring, shape=shape, floor=floor, doubt=np.zeros(len(wiring)))
+    dependence = feature_map.dependence.copy()
+    dependence[curved[is_unsure]] = Dependence.OTHER
+    floor = np.where(feature_map.doubt > 0, -np.inf, feature_map.floor)
+    return replace(
+        feature_map, dependence=dependence, floor=floor, doubt=np.zeros(len(feature_map))
+    )
 
 
 def _reach(space: Space) -> tuple[Floats, Floats]:

@@ -20,13 +20,12 @@ _FARTHEST = 1e6
 _USUAL = 100
 # The one loss of SGDClassifier whose probability is not logistic.
 _HUBER = "modified_huber"
-_EXACT_BITS = 12
 
 Link = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
-class Boundary:
+class ThresholdGap:
     """How far each sample's margin must fall, allowing for rounding.
 
     A fall of less than `least` cannot evade, and one of `enough` should. `size` is the magnitude
@@ -37,8 +36,8 @@ class Boundary:
     enough: Floats
     size: Floats
 
-    def take(self, which: Any) -> "Boundary":
-        return Boundary(self.least[which], self.enough[which], self.size[which])
+    def take(self, which: Any) -> "ThresholdGap":
+        return ThresholdGap(self.least[which], self.enough[which], self.size[which])
 
     @property
     def sharp(self) -> Bools:
@@ -46,7 +45,7 @@ class Boundary:
         return self.enough - self.least <= _SHARP * self.size
 
 
-def boundary_of(
+def threshold_gap(
     detector: Detector,
     margins: Floats,
     sizes: Floats,
@@ -55,7 +54,7 @@ def boundary_of(
     usual_size: float,
     is_log_odds: bool = True,
     is_single: bool = False,
-) -> Boundary | None:
+) -> ThresholdGap | None:
     """None unless these samples' margins reproduce both their scores and their verdicts.
 
     Samples with terms far above the `usual_size` must agree too, but do not set the rounding.
@@ -78,24 +77,19 @@ def boundary_of(
         blur = 4 * float(np.abs(link(margins) - scores)[is_usual].max()) + 4 * _EPSILON
         lowest, highest = _inverse(link, np.array([threshold - blur, threshold + blur]))
     rounding = sizes * np.where(is_usual, 4 * drift + 64 * _EPSILON, _FAITHFUL)
-    boundary = Boundary(margins - highest - rounding, margins - lowest + rounding, sizes)
+    boundary = ThresholdGap(margins - highest - rounding, margins - lowest + rounding, sizes)
     agrees = np.where(flagged, boundary.enough > 0, ~(boundary.least > 0))
     return boundary if (is_faithful & agrees).all() else None
 
 
-def is_exact(numbers: Any) -> bool:
-    """Whether sums of these numbers round to nothing, in whatever order they are taken."""
-    return bool((np.ldexp(numbers, _EXACT_BITS) % 1 == 0).all() and (np.abs(numbers) < 2**30).all())
-
-
 def _link(detector: Detector, is_log_odds: bool) -> Link | None:
     """What turns a margin into the score; None where the two are the same."""
-    calibrator = detector.anatomy.calibrator
+    calibrator = detector.parts.calibrator
     if calibrator is None:
-        if detector.gives_probabilities and getattr(detector.anatomy.head, "loss", "") == _HUBER:
+        if detector.gives_probabilities and getattr(detector.parts.head, "loss", "") == _HUBER:
             return lambda margins: np.clip((margins + 1) / 2, 0, 1)
         return expit if is_log_odds and detector.gives_probabilities else None
-    takes_margins = hasattr(detector.anatomy.head, "decision_function")
+    takes_margins = hasattr(detector.parts.head, "decision_function")
 
     def calibrated(margins: Floats) -> Floats:
         scores = expit(margins) if is_log_odds and not takes_margins else margins

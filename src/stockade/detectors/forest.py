@@ -110,7 +110,7 @@ class Forest:
     trees: Sequence[Tree]
     bias: float
     is_log_odds: bool
-    reading: InputConversion
+    conversion: InputConversion
     has_true_ties: bool = False
 
     def turned(self) -> "Forest":

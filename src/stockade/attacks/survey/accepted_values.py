@@ -27,14 +27,14 @@ _MOST_ASKED_ALONE = 200
 def with_accepted_values(
     detector: Detector,
     space: Space,
-    traces: Sequence[PipelineAnalysis],
+    analyses: Sequence[PipelineAnalysis],
     encoded: Mapping[int, Encoded],
 ) -> Space:
     """Add the undeclared values that the model takes, and leave out those that it fails on."""
     if not len(space.plain_columns):
         return space
     table, limits = space.table, space.limits
-    asker = _Asker(detector, space, _routes(detector, traces, list(encoded), table))
+    asker = _Asker(detector, space, _routes(detector, analyses, list(encoded), table))
 
     may_blank = limits.blankable | limits.undeclared.blank
     blankable, in_doubt = may_blank.copy(), may_blank.copy()
@@ -57,7 +57,7 @@ def with_accepted_values(
         for column, code in edits.where(asker.accepts(edits.columns, edits.values)).changes(0):
             choices[column] = np.union1d(choices[column], [code])
 
-    refused = _refused(asker, traces)
+    refused = _refused(asker, analyses)
     return replace(
         space, limits=replace(limits, blankable=blankable, choices=choices, refused=refused)
     )
@@ -92,15 +92,19 @@ class _Asker:
 
 
 def _routes(
-    detector: Detector, traces: Sequence[PipelineAnalysis], encoded: list[int], table: Container
+    detector: Detector, analyses: Sequence[PipelineAnalysis], encoded: list[int], table: Container
 ) -> Ints:
-    is_seen = detector.can_be_sent and all(trace.wiring is not None for trace in traces)
+    is_seen = detector.can_be_sent and all(
+        analysis.feature_map is not None for analysis in analyses
+    )
     if not is_seen and table.width <= _MOST_ASKED_ALONE:
         return np.arange(table.width)
     # Each type has a blank of its own, which a model may refuse while it takes NaN.
     routes = np.resize(pd.factorize(np.array(list(map(str, table.dtypes))))[0], table.width)
-    for trace in traces:
-        routes = np.unique(routes * (trace.routes.max() + 1) + trace.routes, return_inverse=True)[1]
+    for analysis in analyses:
+        routes = np.unique(
+            routes * (analysis.routes.max() + 1) + analysis.routes, return_inverse=True
+        )[1]
     # An encoder has a list of its own for each column.
     routes[encoded] = table.width + np.arange(len(encoded))
     return routes
@@ -129,12 +133,16 @@ def _new_category(space: Space, column: int, reading: Encoded) -> list[Any]:
     return ["unseen"] if reading.known else []
 
 
-def _refused(asker: _Asker, traces: Sequence[PipelineAnalysis]) -> dict[int, tuple[float, float]]:
+def _refused(asker: _Asker, analyses: Sequence[PipelineAnalysis]) -> dict[int, tuple[float, float]]:
     """Below its domain a logarithm is NaN, and on the edge infinite. A model may take either."""
     table, limits = asker.space.table, asker.space.limits
     floors = np.full(table.width, -np.inf)
-    for trace in traces:
-        floors = np.maximum(floors, trace.wiring.floors(table.width)) if trace.wiring else floors
+    for analysis in analyses:
+        floors = (
+            np.maximum(floors, analysis.feature_map.floors(table.width))
+            if analysis.feature_map
+            else floors
+        )
     columns = np.flatnonzero(np.isfinite(floors) & limits.movable & ~limits.is_category)
     floors = floors[columns]
     takes_below, takes_edge = (asker.accepts(columns, floors - gap) for gap in (0.5, 0))

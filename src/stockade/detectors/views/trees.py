@@ -11,10 +11,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from stockade._util.arrays import Floats
 from stockade.detectors.detector import Detector
+from stockade.detectors.forest import LEAF, Forest, InputConversion, Tree, set_bits
 from stockade.detectors.libraries.boosters import booster_forest
 from stockade.detectors.pipeline.parts import behaves_as
-from stockade.detectors.views.boundary import is_exact
-from stockade.detectors.views.forests import LEAF, Forest, InputConversion, Tree, set_bits
+from stockade.detectors.rounding import sums_exactly
 
 _SINGLE = InputConversion(single=True)
 
@@ -27,12 +27,12 @@ def forest_of(detector: Detector) -> Forest | None:
 
 
 def _read_forest(detector: Detector) -> Forest | None:
-    head = detector.anatomy.head
+    head = detector.parts.head
     forest: Forest | None
     if (trees := _averaged_trees(head)) is not None:
         shares = np.concatenate([tree.value[tree.left < 0] for tree in trees]) * len(trees)
         is_plain_mean = not isinstance(head, ensemble.VotingClassifier)
-        has_true_ties = len(trees) == 1 or (is_plain_mean and is_exact(np.round(shares, 14)))
+        has_true_ties = len(trees) == 1 or (is_plain_mean and sums_exactly(np.round(shares, 14)))
         forest = Forest(trees, 0.0, False, _SINGLE, has_true_ties)
     elif behaves_as(head, ensemble.GradientBoostingClassifier):
         forest = _gradient_boosting(head)
@@ -41,7 +41,7 @@ def _read_forest(detector: Detector) -> Forest | None:
     elif behaves_as(head, ensemble.AdaBoostClassifier):
         forest = _ada_boost(head)
     else:
-        is_raw = detector.anatomy.calibrator is not None or not detector.gives_probabilities
+        is_raw = detector.parts.calibrator is not None or not detector.gives_probabilities
         forest = booster_forest(head, not (is_raw and hasattr(head, "decision_function")))
     return forest.turned() if forest and detector.sign < 0 else forest
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError
-from stockade.detectors.functions import NEEDS_THRESHOLD
+from stockade.detectors.scorers.function import NEEDS_THRESHOLD
 from stockade.filters.base import MailFilter
 
 

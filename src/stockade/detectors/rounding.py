@@ -1,6 +1,7 @@
 """Finds, to the last bit, where a rising function of a number crosses a threshold."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -53,3 +54,11 @@ def _values(keys: Ints, whole: Bools) -> Floats:
 
 def _bits(number: float) -> int:
     return int(np.float64(number).view(np.int64))
+
+
+_EXACT_BITS = 12
+
+
+def sums_exactly(numbers: Any) -> bool:
+    """Whether sums of these numbers round to nothing, in whatever order they are taken."""
+    return bool((np.ldexp(numbers, _EXACT_BITS) % 1 == 0).all() and (np.abs(numbers) < 2**30).all())

@@ -29,7 +29,7 @@ _ACTIVATIONS: dict[str, Any] = {
 }
 
 
-class Surface(ABC):
+class SmoothView(ABC):
     """The margin rises with malice. `size` is about the magnitude of the terms in it."""
 
     weights: Any
@@ -51,7 +51,7 @@ class Surface(ABC):
         return np.asarray(np.sqrt((self.weights**2).sum(axis=0)))
 
 
-class _Kernel(Surface):
+class _Kernel(SmoothView):
     def __init__(self, model: Any, sign: float) -> None:
         vectors, alpha = model.support_vectors_, model.dual_coef_
         is_sparse = sparse.issparse(vectors)
@@ -123,7 +123,7 @@ class _Polynomial(_Kernel):
         return result
 
 
-class _Network(Surface):
+class _Network(SmoothView):
     def __init__(self, model: Any, sign: float) -> None:
         matrices, biases = (
             [it.astype(float) for it in each] for each in (model.coefs_, model.intercepts_)
@@ -160,8 +160,8 @@ class _Network(Surface):
         return inputs[:, 0], outputs
 
 
-def surface_of(detector: Detector) -> Surface | None:
-    head = detector.anatomy.head
+def smooth_view(detector: Detector) -> SmoothView | None:
+    head = detector.parts.head
     if behaves_as(head, MLPClassifier):
         return _Network(head, detector.sign)
     if behaves_as(head, svm.SVC, svm.NuSVC) and head.kernel in ("rbf", "poly"):
