@@ -70,8 +70,13 @@ def mail_text(raw: bytes, name: str) -> str:
             raise InputError(
                 f"{name} nests its MIME parts more than {size_limits.MIME_DEPTH} deep; remove it"
             ) from None
-    subject = " ".join(_ENCODED_WORDS.sub(_decoded, subject).split())
+    subject = " ".join(decode_words(subject).split())
     return normalized(f"{subject}\n\n{body.strip()}")
+
+
+def decode_words(value: str) -> str:
+    """A header's value with its RFC 2047 encoded words decoded."""
+    return _ENCODED_WORDS.sub(_decoded, value)
 
 
 def strict_header_length(raw: bytes) -> int:
