@@ -49,12 +49,13 @@ def test_the_hardened_model_can_take_the_place_of_the_users(run, table, tmp_path
         (("--max-loss", "nan"), "must be from 0 to 1"),
         (("--max-features", 0), "must be 1 or more"),
         (("--fpr", 5), "must be at least 0 and under 1"),
+        (("--effort", -1), "effort (--effort) must be"),
         (("--budget", 0), "the budget must be above 0"),
         (("--out", "taken"), "model.skops: it exists, and is not a file"),
     ],
 )
 def test_bad_options_are_refused_before_the_run(run, tmp_path, monkeypatch, options, reason):
-    monkeypatch.setattr("stockade.workflows.harden.run_harden", lambda _: pytest.fail("ran"))
+    monkeypatch.setattr("stockade.workflows.job.Job.read_split", lambda *_: pytest.fail("ran"))
     (tmp_path / "taken" / "model.skops").mkdir(parents=True)
     run(*MAIL, *options).assert_refused(reason)
 

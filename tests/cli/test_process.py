@@ -61,7 +61,7 @@ def test_a_terminal_gets_progress_on_standard_error():
     ],
 )
 def test_a_noisy_run_that_is_cut_off(run, tmp_path, monkeypatch, ending, status, complaint):
-    def noisy(job):
+    def noisy(job, plan):
         print("from Python")
         os.write(2, b"from native code")
         warnings.warn("did not converge", stacklevel=1)
@@ -75,7 +75,7 @@ def test_a_noisy_run_that_is_cut_off(run, tmp_path, monkeypatch, ending, status,
 
 def test_a_traceback_does_not_pass_for_a_failed_gate(run, monkeypatch):
     monkeypatch.setenv("STOCKADE_DEBUG", "1")
-    monkeypatch.setattr("stockade.workflows.audit.run_audit", lambda job: {}[7])
+    monkeypatch.setattr("stockade.workflows.audit.run_audit", lambda job, plan: {}[7])
     done = run(*QUICK)
     assert done.status == 2
     assert "Traceback" in done.err

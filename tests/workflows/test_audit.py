@@ -5,8 +5,9 @@ import skops.io
 from sklearn.linear_model import LogisticRegression
 
 from stockade import InputError
-from stockade.workflows.audit import AuditJob, run_audit
+from stockade.workflows.audit import AuditPlan, run_audit
 from stockade.workflows.inputs import DataSource
+from stockade.workflows.job import Job
 
 
 @pytest.fixture
@@ -21,16 +22,16 @@ def job(tmp_path):
 
 
 def test_a_model_file_is_examined_on_every_row(job):
-    study = run_audit(AuditJob(**job))
-    (result,) = study.results
-    assert (len(result.evasions), result.benign_count, study.data.trained_on) == (100, 100, 0)
-    assert "must be unseen by the model" in study.data.notes[-1]
+    report = run_audit(Job(**job), AuditPlan())
+    (result,) = report.results
+    assert (len(result.evasions), result.benign_count, report.data.trained_on) == (100, 100, 0)
+    assert "must be unseen by the model" in report.data.notes[-1]
 
 
 def test_a_limit_draws_samples_but_limits_come_from_all(job):
-    study = run_audit(AuditJob(**job, limit=4))
-    (result,) = study.results
-    assert (len(result.evasions), result.benign_count, study.data.samples) == (2, 2, 200)
+    report = run_audit(Job(**job, limit=4), AuditPlan())
+    (result,) = report.results
+    assert (len(result.evasions), result.benign_count, report.data.samples) == (2, 2, 200)
     assert result.threat.columns[0].rule["high"] == 99
 
 
@@ -38,4 +39,4 @@ def test_a_misspelt_column_fails_before_training(job, tmp_path, monkeypatch):
     monkeypatch.setattr("stockade.workflows.audit.train", lambda *_: pytest.fail("trained"))
     (tmp_path / "threat.toml").write_text("columns.linsk.cost = 2")
     with pytest.raises(InputError, match="did you mean 'links'"):
-        run_audit(AuditJob(job["source"], threat=tmp_path / "threat.toml"))
+        run_audit(Job(job["source"], threat=tmp_path / "threat.toml"), AuditPlan())

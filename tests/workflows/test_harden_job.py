@@ -8,15 +8,18 @@ import pytest
 import skops.io
 from sklearn.linear_model import LogisticRegression
 
-from stockade import InputError
-from stockade.workflows.harden import HardenJob, run_harden
+from stockade import InputError, ThreatModel
+from stockade.cli import main
+from stockade.hardening.goal import Goal
+from stockade.workflows.harden import run_harden
 from stockade.workflows.inputs import DataSource
+from stockade.workflows.job import Job
 
 LINKS = pd.DataFrame({"links": np.arange(200) / 8})
 IS_FRAUD = LINKS.links >= 15
 
 
-class HandedOverError(Exception):
+class HandedOver(BaseException):
     pass
 
 
@@ -25,11 +28,12 @@ def handed(tmp_path, monkeypatch):
     """Runs a job, and returns the arguments of `harden_split`."""
 
     def stop(*arguments):
-        raise HandedOverError(*arguments)
+        raise HandedOver(*arguments)
 
-    def handed(**options):
-        with pytest.raises(HandedOverError) as stopped:
-            run_harden(HardenJob(DataSource((tmp_path / "data.csv",)), **options))
+    def handed(saves=False, **options):
+        job = Job(DataSource((tmp_path / "data.csv",)), **options)
+        with pytest.raises(HandedOver) as stopped:
+            run_harden(job, Goal(ThreatModel()), saves)
         return stopped.value.args
 
     monkeypatch.setattr("stockade.workflows.harden.harden_split", stop)
@@ -38,14 +42,16 @@ def handed(tmp_path, monkeypatch):
     return handed
 
 
-def test_options_reach_the_library(handed):
-    seen, held_out, reference, labels, model, goal = handed(
-        limit=40, max_loss=0.05, max_features=3, budget=7, effort=2, seed=9
-    )
+@pytest.mark.usefixtures("handed")
+def test_options_reach_the_library(tmp_path):
+    options = "--limit 40 --max-loss 0.05 --max-features 3 --budget 7 --effort 2 --seed 9"
+    with pytest.raises(HandedOver) as stopped:
+        main(["harden", str(tmp_path / "data.csv"), *options.split(), "--hide=0.3", "--fpr=0.2"])
+    seen, held_out, reference, labels, model, goal = stopped.value.args
     assert (len(seen), len(held_out), len(reference)) == (30, 10, 200)
     assert (labels, model) == (("legit", "fraud"), None)
     assert (goal.max_loss, goal.max_features) == (0.05, 3)
-    assert (goal.budget, goal.effort, goal.seed) == (7, 2, 9)
+    assert (goal.budget, goal.effort, goal.seed, goal.hide, goal.fpr) == (7, 2, 9, 0.3, 0.2)
 
 
 @pytest.mark.parametrize("classes", [(0, 1), (1, 0), (1, -1), ("LEGIT", "FRAUD"), ("ham", "spam")])

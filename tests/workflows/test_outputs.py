@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 from stockade import InputError
-from stockade.workflows.audit import AuditJob
+from stockade.evaluation.good_words.choice import named_scenarios
+from stockade.workflows.audit import AuditPlan
 from stockade.workflows.inputs import DataSource
-from stockade.workflows.outputs import check_outputs, produce, produce_probing
+from stockade.workflows.job import Job
+from stockade.workflows.outputs import check_outputs, produce
 
 DATA, TAKEN = DataSource((Path("data.csv"),)), Path("out/result.json")
 
@@ -25,29 +27,34 @@ def files(tmp_path, monkeypatch):
     Path("folder/loop").symlink_to(tmp_path / "folder")
 
 
-@pytest.mark.parametrize("producer", [produce, produce_probing])
 @pytest.mark.parametrize(
     "options",
     [
         {"model": TAKEN},
         {"model": Path("soft")},
         {"threat": Path("hard")},
-        {"good_words": ("random,out/result.json",)},
         {"source": DataSource((TAKEN,))},
         {"source": DataSource(DATA.paths, test=(Path("folder"),))},
     ],
 )
-def test_an_input_is_refused_as_an_output_before_the_work(producer, options):
-    job = AuditJob(**{"source": DATA, **options})
+def test_an_input_is_refused_as_an_output_before_the_work(options):
+    assert_protected(Job(**{"source": DATA, **options}))
+
+
+def test_a_file_of_good_words_is_an_input():
+    assert_protected((Job(DATA), AuditPlan(good_words=named_scenarios([f"random,{TAKEN}"]))))
+
+
+def assert_protected(options):
     for out in ("out", "folder/linked", "new/../out"):
         with pytest.raises(InputError, match="read as input"):
-            producer(lambda: pytest.fail("ran"), Path(out), job)
+            produce(lambda: pytest.fail("ran"), None, Path(out), [TAKEN.name], options)
     assert TAKEN.read_text() == "precious"
 
 
 def test_earlier_outputs_beside_an_input_may_be_replaced():
     Path("out/data.csv").touch()
-    job = AuditJob(DataSource((Path("out/data.csv"),)), model=Path("missing"))
+    job = Job(DataSource((Path("out/data.csv"),)), model=Path("missing"))
     check_outputs(Path("out"), ["result.json"], job)
     with pytest.raises(InputError, match="read as input"):
         check_outputs(Path("out"), ["data.csv"], job)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from stockade._util.errors import InputError
 from stockade.cli import options
 from stockade.cli.streams import working
 from stockade.cli.studies import show_study
@@ -75,14 +76,9 @@ AcceptUncertified = Annotated[
 ]
 
 
+@options.grouped
 def audit(
-    data: options.Data = None,
-    label: options.Label = None,
-    malicious: options.Malicious = None,
-    text: options.Text = None,
-    drop: options.Drop = None,
-    test: options.Test = None,
-    example: options.Example = None,
+    data: options.DataOptions,
     limit: options.Limit = None,
     model: options.Model = None,
     trust_pickle: options.TrustPickle = False,
@@ -108,33 +104,31 @@ def audit(
     show_samples: options.ShowSamples = False,
 ) -> None:
     """Find how many changes it takes to get each malicious sample past a detector."""
+    sizes = {"samples": surrogate_samples, "draws": surrogate_draws}
+    given_sizes = {name: size for name, size in sizes.items() if size is not None}
+    if given_sizes and knowledge == "perfect":
+        raise InputError("--surrogate-samples and --surrogate-draws need --knowledge limited")
+    if accept_uncertified and fail_under is None:
+        raise InputError("--accept-uncertified needs --fail-under")
     with working(jobs, scheduler):
-        from stockade.workflows.audit import AuditJob, run_audit
+        from stockade.evaluation.gate import Gate
+        from stockade.evaluation.good_words.choice import named_scenarios
+        from stockade.evaluation.limited.attacker import attacker_with
+        from stockade.report.files import output_names, write_outputs
+        from stockade.workflows.audit import AuditPlan, run_audit
+        from stockade.workflows.job import Job
         from stockade.workflows.outputs import produce
 
-        job = AuditJob(
-            options.source_of(data, test, example, label, malicious, text, drop),
-            model=model,
-            trust_pickle=trust_pickle,
-            train=train,
-            filter=filter,
-            threat=threat,
-            fpr=fpr,
-            threshold=threshold,
-            budget=budget,
-            effort=effort,
-            knowledge=knowledge,
-            surrogate_samples=surrogate_samples,
-            surrogate_draws=surrogate_draws,
-            good_words=tuple(good_words or ()),
-            poison=poison,
-            fail_under=fail_under,
-            accept_uncertified=accept_uncertified,
-            limit=limit,
-            seed=seed,
-            show_samples=show_samples,
+        job = Job(data.source(), model, trust_pickle, threat, limit, seed, show_samples)
+        attacker = attacker_with(knowledge, **given_sizes)
+        words = named_scenarios(good_words) if good_words else None
+        gate = None if fail_under is None else Gate.parse(fail_under, budget, accept_uncertified)
+        plan = AuditPlan(
+            train, filter, poison, threshold, fpr, budget, effort, attacker, words, gate
         )
-        study, written = produce(lambda: run_audit(job), out, job)
-    show_study(study, written, json, "For the full report, add --out DIR.")
-    if not all(verdict.passed for verdict in study.verdicts):
+        report, written = produce(
+            lambda: run_audit(job, plan), write_outputs, out, output_names(), (job, plan)
+        )
+    show_study(report, written, json, "For the full report, add --out DIR.")
+    if not all(verdict.passed for verdict in report.verdicts):
         raise typer.Exit(_GATE_FAILED)

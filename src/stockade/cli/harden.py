@@ -1,10 +1,12 @@
 """`stockade harden`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from stockade._util.options import check_options
 from stockade.cli import options
 from stockade.cli.streams import complain, show, working
 from stockade.cli.studies import show_study
@@ -46,14 +48,9 @@ Out = Annotated[
 ]
 
 
+@options.grouped
 def harden(
-    data: options.Data = None,
-    label: options.Label = None,
-    malicious: options.Malicious = None,
-    text: options.Text = None,
-    drop: options.Drop = None,
-    test: options.Test = None,
-    example: options.Example = None,
+    data: options.DataOptions,
     limit: options.Limit = None,
     model: Model = None,
     trust_pickle: options.TrustPickle = False,
@@ -76,33 +73,25 @@ def harden(
 
     try:
         with working(jobs, scheduler):
-            from stockade.workflows.harden import HardenJob, run_harden
+            from stockade.hardening.goal import Goal
+            from stockade.report.files import output_names, write_outputs
+            from stockade.threat.model import ThreatModel
+            from stockade.workflows.harden import run_harden
+            from stockade.workflows.job import Job
 
-            job = HardenJob(
-                options.source_of(data, test, example, label, malicious, text, drop),
-                model=model,
-                trust_pickle=trust_pickle,
-                max_loss=max_loss,
-                max_features=max_features,
-                hide=hide,
-                fpr=fpr,
-                saves=out is not None,
-                threat=threat,
-                budget=budget,
-                effort=effort,
-                limit=limit,
-                seed=seed,
-                show_samples=show_samples,
-            )
-            study, written = produce(lambda: run_harden(job), out, job, with_model=True)
+            job = Job(data.source(), model, trust_pickle, threat, limit, seed, show_samples)
+            check_options(effort=effort)
+            goal = Goal(ThreatModel(), max_loss, max_features, budget, effort, seed, hide, fpr)
+            run = partial(run_harden, job, goal, saves=out is not None)
+            report, written = produce(run, write_outputs, out, output_names(with_model=True), job)
     except WouldReplaceInputError:
         if not json:
             show(f"{_UNTOUCHED}\n")
         raise
-    show_study(study, written, json, _NOT_SAVED)
+    show_study(report, written, json, _NOT_SAVED)
     if json and not written:
         complain(_NOT_SAVED)
-    if study.hardening and study.hardening.is_worse:
+    if report.hardening and report.hardening.is_worse:
         if json:
             complain("Held-out samples show the hardened model to be worse; do not use it.")
         raise typer.Exit(_WORSE)

@@ -1,8 +1,11 @@
 """The options that commands share."""
 
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -75,17 +78,35 @@ ShowSamples = Annotated[
 ]
 
 
-def source_of(
-    data: Data,
-    test: Test,
-    example: Example,
-    label: Label,
-    malicious: Malicious,
-    text: Text,
-    drop: Drop,
-) -> "DataSource":
-    from stockade.io.options import ReadOptions
-    from stockade.workflows.inputs import DataSource
+@dataclass(frozen=True)
+class DataOptions:
+    """Where labelled data is, and how to read it. A field here is an option of five commands."""
 
-    options = ReadOptions(label, malicious, tuple(text or ()), tuple(drop or ()))
-    return DataSource(tuple(data or ()), tuple(test or ()), example, options)
+    data: Data = None
+    label: Label = None
+    malicious: Malicious = None
+    text: Text = None
+    drop: Drop = None
+    test: Test = None
+    example: Example = None
+
+    def source(self) -> "DataSource":
+        from stockade.io.options import ReadOptions
+        from stockade.workflows.inputs import DataSource
+
+        text, drop = tuple(self.text or ()), tuple(self.drop or ())
+        options = ReadOptions(self.label, self.malicious, text, drop)
+        return DataSource(tuple(self.data or ()), tuple(self.test or ()), self.example, options)
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass of options as its first parameter; typer sees the fields."""
+    first, *others = signature(command).parameters.values()
+    group = signature(first.annotation).parameters
+
+    @wraps(command, assigned=("__name__", "__doc__"))
+    def ungrouped(**given: Any) -> None:
+        command(first.annotation(**{name: given.pop(name) for name in group}), **given)
+
+    ungrouped.__signature__ = Signature([*group.values(), *others])  # type: ignore[attr-defined]
+    return ungrouped

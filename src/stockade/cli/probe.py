@@ -22,14 +22,9 @@ Repeats = Annotated[
 ]
 
 
+@options.grouped
 def probe(
-    data: options.Data = None,
-    label: options.Label = None,
-    malicious: options.Malicious = None,
-    text: options.Text = None,
-    drop: options.Drop = None,
-    test: options.Test = None,
-    example: options.Example = None,
+    data: options.DataOptions,
     limit: options.Limit = None,
     model: options.Model = None,
     trust_pickle: options.TrustPickle = False,
@@ -47,25 +42,19 @@ def probe(
 ) -> None:
     """Attack by trial and error: is a detector evaded, would you notice, could you recover?"""
     with working(jobs, scheduler):
+        from stockade.probing.comparison import Plan
+        from stockade.report.files import output_names
         from stockade.report.probing.record import probing_json
         from stockade.report.probing.text import probing_summary
-        from stockade.workflows.outputs import produce_probing
-        from stockade.workflows.probe import ProbeJob, run_probe
+        from stockade.workflows.job import Job
+        from stockade.workflows.outputs import produce
+        from stockade.workflows.probe import run_probe, write_probing
 
-        job = ProbeJob(
-            options.source_of(data, test, example, label, malicious, text, drop),
-            designs=designs,
-            attackers=attackers,
-            repeats=repeats,
-            model=model,
-            trust_pickle=trust_pickle,
-            threshold=threshold,
-            threat=threat,
-            limit=limit,
-            seed=seed,
-            show_samples=show_samples,
+        job = Job(data.source(), model, trust_pickle, threat, limit, seed, show_samples)
+        plan = Plan(designs, attackers, repeats, threshold, seed)
+        probing, written = produce(
+            lambda: run_probe(job, plan), write_probing, out, output_names(), job
         )
-        probing, written = produce_probing(lambda: run_probe(job), out, job)
     if json:
         show(probing_json(probing))
         return

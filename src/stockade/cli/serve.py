@@ -1,6 +1,7 @@
 """`stockade serve`."""
 
 import socket
+from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Annotated
 import typer
 
 from stockade._util.errors import missing_extra
+from stockade._util.options import check_options
 from stockade.cli import options
 from stockade.cli.streams import complain, show, working
 from stockade.cli.watchdog import exit_at_once
@@ -34,14 +36,14 @@ AllowHost = Annotated[
 Database = Annotated[Path, serving(metavar="FILE", help="Where submitted messages are kept.")]
 
 
+@dataclass(frozen=True)
+class MailOptions(options.DataOptions):
+    data: Data = None
+
+
+@options.grouped
 def serve(
-    data: Data = None,
-    label: options.Label = None,
-    malicious: options.Malicious = None,
-    text: options.Text = None,
-    drop: options.Drop = None,
-    test: options.Test = None,
-    example: options.Example = None,
+    data: MailOptions,
     limit: options.Limit = None,
     model: Model = None,
     trust_pickle: options.TrustPickle = False,
@@ -64,16 +66,14 @@ def serve(
         from stockade.workbench.preparing import bench_for, saved_member
         from stockade.workbench.server import Listener, application, new_tokens
         from stockade.workbench.store import Store
-        from stockade.workflows.job import Job, check_search
+        from stockade.workflows.job import Job
 
-        check_search(budget, effort)
-        job = None
-        if data or example or not model:
-            source = options.source_of(data, test, example, label, malicious, text, drop)
-            job = Job(source, limit=limit, seed=seed)
+        check_options(effort=effort)
+        has_mail = data.data or data.example or not model
+        job = Job(data.source(), limit=limit, seed=seed) if has_mail else None
         attacker = ThreatModel.from_toml(threat) if threat else ThreatModel()
         goal = Goal(attacker, budget=budget, effort=effort, seed=seed)
-        saved = saved_member(model, trust_pickle, malicious) if model else {}
+        saved = saved_member(model, trust_pickle, data.malicious) if model else {}
         listener, tokens = Listener.at(host, port), new_tokens()
         bench = bench_for(job, saved, goal, Store(database))
 

@@ -18,14 +18,9 @@ Norm = Annotated[
 ]
 
 
+@options.grouped
 def threat(
-    data: options.Data = None,
-    label: options.Label = None,
-    malicious: options.Malicious = None,
-    text: options.Text = None,
-    drop: options.Drop = None,
-    test: options.Test = None,
-    example: options.Example = None,
+    data: options.DataOptions,
     model: Model = None,
     trust_pickle: options.TrustPickle = False,
     norm: Norm = None,
@@ -36,8 +31,7 @@ def threat(
         from stockade.workflows.job import Job
         from stockade.workflows.threat import suggest_threat
 
-        source = options.source_of(data, test, example, label, malicious, text, drop)
-        suggestion = suggest_threat(Job(source, model, trust_pickle, seed=seed), norm)
+        suggestion = suggest_threat(Job(data.source(), model, trust_pickle, seed=seed), norm)
     # TOML is UTF-8, whatever the locale.
     show(suggestion.toml.encode())
     for note in suggestion.notes:

@@ -10,6 +10,7 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError
 from stockade._util.formatting import counted
+from stockade._util.options import check_given
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.attacks.runner import search_if_refuted, solved
@@ -64,10 +65,7 @@ class Auditor:
     def of(
         self, model: Any, name: str | None, threshold: float | None, fpr: float | None = None
     ) -> AuditResult:
-        if fpr is not None and threshold is not None:
-            raise InputError("give a false-positive rate or a threshold, not both")
-        if fpr is not None and not 0 <= fpr < 1:
-            raise InputError(f"the false-positive rate must be at least 0 and under 1, not {fpr}")
+        check_operating_point(threshold, fpr)
         labels, is_malicious = self._labels, self._labels.is_malicious
         asked_at = threshold if fpr is None else math.inf
         detector, scores, flagged, notes = ask(model, self._X, labels, asked_at, self.features)
@@ -135,6 +133,12 @@ class Auditor:
         return Problem(
             detector, trace, space, scores, flagged, targets, self._budget, self._effort, self._seed
         )
+
+
+def check_operating_point(threshold: float | None, fpr: float | None) -> None:
+    if fpr is not None and threshold is not None:
+        raise InputError("give fpr (--fpr) or threshold (--threshold), not both")
+    check_given(fpr=fpr)
 
 
 def _caveats(bad: Floats, good: Floats, fpr: float, fitted_threshold: bool) -> Iterator[str]:

@@ -1,18 +1,14 @@
 """What a command leaves in `--out`."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from stockade._util import atomic, progress
 from stockade._util.errors import InputError
-from stockade.evaluation.result import AuditReport
-from stockade.report.files import output_names, write_outputs
 
-if TYPE_CHECKING:
-    from stockade.probing.findings import ProbeResult
+Result = TypeVar("Result")
 
 
 class WouldReplaceInputError(InputError):
@@ -20,40 +16,27 @@ class WouldReplaceInputError(InputError):
 
 
 def produce(
-    run: Callable[[], AuditReport], out: Path | None, job: object, with_model: bool = False
-) -> tuple[AuditReport, list[Path]]:
-    """Run a job and write its outputs. A folder that cannot take them fails before the job runs."""
+    run: Callable[[], Result],
+    write: Callable[[Result, Path], list[Path]],
+    out: Path | None,
+    names: Iterable[str],
+    options: object,
+) -> tuple[Result, list[Path]]:
+    """Run a job and write its files to any `out`. A folder that cannot take them fails first."""
     if out is None:
         return run(), []
-    check_outputs(out, output_names(with_model), job)
-    study = run()
+    check_outputs(out, names, options)
+    result = run()
     with progress.task("Writing the report"):
-        return study, write_outputs(study, out)
+        return result, write(result, out)
 
 
-def produce_probing(
-    run: Callable[[], "ProbeResult"], out: Path | None, job: object
-) -> tuple["ProbeResult", list[Path]]:
-    """As `produce`. The imports are late, so that other commands do not wait for them."""
-    from stockade.report.probing.page import probing_html
-    from stockade.report.probing.record import probing_json
-
-    if out is None:
-        return run(), []
-    check_outputs(out, output_names(), job)
-    probing = run()
-    with progress.task("Writing the report"):
-        contents = {"report.html": probing_html(probing), "result.json": probing_json(probing)}
-        atomic.write_together(out, contents)
-    return probing, [out / name for name in contents]
-
-
-def check_outputs(out: Path, names: Iterable[str], job: object) -> None:
-    """Fail now if these files cannot be written, or if one is an input of the job, by any name."""
+def check_outputs(out: Path, names: Iterable[str], options: object) -> None:
+    """Fail now if these files cannot be written, or if one is among the inputs, by any name."""
     atomic.check_writable(out, names := list(names))
     # Resolving finds the file that writing will reach, even through a folder yet to be made.
     for output in (out / name for name in names if (out / name).resolve().exists()):
-        for given in _paths_in(job):
+        for given in _paths_in(options):
             if any(map(output.resolve().samefile, _files_at(given))):
                 raise WouldReplaceInputError(
                     f"writing {output} would replace a file that is read as input ({given}); "
@@ -67,9 +50,6 @@ def _paths_in(options: object) -> Iterator[Path]:
         yield options
     elif isinstance(options, tuple):
         for option in options:
-            # A repeatable option, such as --good-words, may list files among its names.
-            names = (option, *option.split(",")) if isinstance(option, str) else ()
-            yield from (Path(name.strip()) for name in names if os.path.isfile(name.strip()))  # noqa: PTH113
             yield from _paths_in(option)
     elif is_dataclass(options):
         for field in fields(options):

@@ -1,34 +1,21 @@
 """`stockade probe`: from files to what probing finds."""
 
-import math
-from dataclasses import dataclass
+from pathlib import Path
 
+from stockade._util import atomic
+from stockade._util.options import check_given
 from stockade.models.storage.files import read_model
 from stockade.probing.comparison import Plan, compare
 from stockade.probing.findings import ProbeResult
-from stockade.workflows.job import Job, check_ranges
+from stockade.report.probing.page import probing_html
+from stockade.report.probing.record import probing_json
+from stockade.workflows.job import Job
 
 
-@dataclass(frozen=True)
-class ProbeJob(Job):
-    """The options of `stockade probe`."""
-
-    designs: str | None = None
-    attackers: str | None = None
-    repeats: int = 1
-    threshold: float | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_ranges(("--threshold", self.threshold, "a finite number", math.isfinite))
-        self.plan.check(has_model=self.model is not None)
-
-    @property
-    def plan(self) -> Plan:
-        return Plan(self.designs, self.attackers, self.repeats, self.threshold, self.seed)
-
-
-def run_probe(job: ProbeJob) -> ProbeResult:
+def run_probe(job: Job, plan: Plan) -> ProbeResult:
+    """Probe the user's model, or else the designs, trained on the data."""
+    check_given(threshold=plan.threshold)
+    plan.check(has_model=job.model is not None)
     threat, model, name = job.read_threat(), None, None
     if job.model:
         model, name = read_model(job.model, job.trust_pickle), job.model.stem
@@ -36,5 +23,12 @@ def run_probe(job: ProbeJob) -> ProbeResult:
         seen, held_out = job.split(material.whole)
     else:
         material, seen, held_out = job.read_split(threat)
-    summary = job.study(material.whole, held_out, [], trained_on=0).data
-    return compare(material.whole, seen, held_out, summary, material.threat, job.plan, model, name)
+    summary = job.report(material.whole, held_out, [], trained_on=0).data
+    return compare(material.whole, seen, held_out, summary, material.threat, plan, model, name)
+
+
+def write_probing(result: ProbeResult, folder: Path) -> list[Path]:
+    """Write the report and the JSON, and return their paths."""
+    contents = {"report.html": probing_html(result), "result.json": probing_json(result)}
+    atomic.write_together(folder, contents)
+    return [folder / name for name in contents]

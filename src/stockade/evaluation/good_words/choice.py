@@ -21,23 +21,33 @@ _LARGEST_FILE = 10_000_000
 
 @dataclass(frozen=True)
 class Scenario:
-    """One attacker. Of the kind `own`, it has the user's words as `text`, in the order to add."""
+    """One good-word attack to run.
+
+    Of the kind `own`, it has the user's words as `text`, in the order to add, and any `file` that
+    they came from.
+    """
 
     kind: str
     name: str
     text: str = ""
+    file: Path | None = None
     is_default: bool = False
 
 
 def scenarios_of(wanted: Any) -> tuple[Scenario, ...]:
-    """From names, files and lists of words, as `audit` takes them."""
+    """The scenarios for the `good_words` of `audit`: names, files and lists of words."""
     if isinstance(wanted, str | os.PathLike):
         wanted = [wanted]
     elif not isinstance(wanted, Iterable):
         raise InputError(f"good_words must be names, files or words, not {type(wanted).__name__}")
     elif (wanted := list(wanted)) and all(map(_is_plain_word, wanted)):
         wanted = [wanted]
-    return tuple(dict.fromkeys(it for item in wanted for it in _scenarios(item)))
+    return named_scenarios(wanted)
+
+
+def named_scenarios(items: Iterable[Any]) -> tuple[Scenario, ...]:
+    """The scenarios of every item, each once. An unknown name is a file, and never a good word."""
+    return tuple(dict.fromkeys(it for item in items for it in _scenarios(item)))
 
 
 def default_scenarios(models: Iterable[Any]) -> tuple[Scenario, ...]:
@@ -80,6 +90,6 @@ def _from_file(path: Path) -> Scenario:
     try:
         if path.stat().st_size > _LARGEST_FILE:
             raise InputError(f"{quoted(path)} is over 10 MB; keep only the words to add first")
-        return Scenario(OWN, path.name, to_text(path.read_bytes()))
+        return Scenario(OWN, path.name, to_text(path.read_bytes()), path)
     except OSError as error:
         raise InputError(f"cannot read good words from {quoted(path)}: {error.strerror}") from error

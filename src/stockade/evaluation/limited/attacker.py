@@ -9,6 +9,7 @@ import numpy as np
 from stockade._util import parallel, progress
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
+from stockade._util.options import check_options
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.attacks.runner import lower_scores
@@ -28,8 +29,14 @@ class LimitedAttacker:
     draws: int = 5
 
     def __post_init__(self) -> None:
-        if self.samples < 4 or self.draws < 1:
-            raise InputError("a surrogate needs at least 4 samples and 1 draw")
+        check_options(surrogate_samples=self.samples, surrogate_draws=self.draws)
+
+
+def attacker_with(knowledge: str, **sizes: int) -> LimitedAttacker | None:
+    """The attacker for the `knowledge` option. None stands for perfect knowledge."""
+    if knowledge not in ("perfect", "limited"):
+        raise InputError(f"knowledge (--knowledge) must be perfect or limited, not {knowledge!r}")
+    return LimitedAttacker(**sizes) if knowledge == "limited" else None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from stockade._util import progress
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
+from stockade._util.options import check_options
 from stockade.detectors.detector import Detector
 from stockade.evaluation.good_words.curves import WordCorpus
 from stockade.evaluation.labelling import Labels
@@ -102,8 +103,7 @@ def poison(
     >>> curve.shares, curve.detection_rate > 0.5
     (array([0. , 0.2]), array([ True, False]))
     """
-    if not 0 <= fpr < 1:
-        raise InputError(f"the false-positive rate must be at least 0 and under 1, not {fpr}")
+    check_options(fpr=fpr)
     if not all(0 <= share <= _LARGEST_SHARE for share in shares):
         raise InputError(f"each share must be from 0 to {_LARGEST_SHARE}, not {list(shares)}")
     X = as_container(X)
