@@ -15,7 +15,7 @@ from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.feature_map import Dependence
 from stockade.detectors.pipeline.parts import transformed
-from stockade.detectors.pipeline.vectorizers import guessed_lexicon
+from stockade.detectors.pipeline.steps.vectorizers import guessed_lexicon
 from stockade.detectors.views.committees import committee_of
 from stockade.detectors.views.linear import feature_steps, linear_head
 from stockade.detectors.views.smooth import smooth_view

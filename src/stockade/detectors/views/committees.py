@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 
 from stockade._util.arrays import Floats
 from stockade.detectors.detector import Detector
-from stockade.detectors.pipeline.analysis import ChosenFeatures
 from stockade.detectors.pipeline.parts import behaves_as
+from stockade.detectors.pipeline.steps.selectors import ChosenFeatures
 from stockade.detectors.views.trees import voting_weights
 from stockade.models.subspaces import SubspaceEnsemble
 

@@ -10,11 +10,11 @@ from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.preprocessing import Normalizer
 
 from stockade._util.arrays import Floats, Ints
-from stockade.detectors.pipeline.analysis import PipelineAnalysis, selects
+from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.feature_map import Dependence
 from stockade.detectors.pipeline.parts import behaves_as, flattened
+from stockade.detectors.pipeline.steps.selectors import is_selector, kept_by, picks_features
 from stockade.detectors.views.linear import LinearHead
-from stockade.models.hidden import Columns
 
 
 @dataclass(frozen=True)
@@ -67,18 +67,18 @@ def term_view(
     width = len(vectorizer.vocabulary_)
     terms = np.arange(width)
     weighting = vectorizer if isinstance(vectorizer, TfidfVectorizer) else None
-    while weighting is None and rest and selects(rest[0]):
-        terms = terms[rest.pop(0).get_support()]
+    while weighting is None and rest and is_selector(rest[0]):
+        terms = terms[kept_by(rest.pop(0))]
     if weighting is None and rest and behaves_as(rest[0], TfidfTransformer, Normalizer):
         weighting = rest.pop(0)
     binary = vectorizer.binary
     norm = getattr(weighting, "norm", None)
     kept = np.arange(len(terms))
-    picks = list(takewhile(lambda step: selects(step) or isinstance(step, Columns), rest))
+    picks = list(takewhile(picks_features, rest))
     if rest[len(picks) :] and behaves_as(rescaling := rest[len(picks)], Normalizer):
         # Scaling anew undoes any earlier scaling, so only the terms that are left count.
         for step in picks:
-            kept = kept[step.features if isinstance(step, Columns) else step.get_support()]
+            kept = kept[kept_by(step)]
         terms, norm, rest = terms[kept], rescaling.norm, rest[len(picks) + 1 :]
 
     feature_map = PipelineAnalysis(rest, len(terms)).feature_map

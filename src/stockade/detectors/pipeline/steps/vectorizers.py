@@ -1,13 +1,21 @@
-"""The words that a text model knows, or may know."""
+"""Steps that count and weigh words, and the words that a text model knows or may know."""
 
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer, TfidfVectorizer
+from sklearn.feature_extraction.text import (
+    ENGLISH_STOP_WORDS,
+    CountVectorizer,
+    HashingVectorizer,
+    TfidfTransformer,
+    TfidfVectorizer,
+)
 
+from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.parts import behaves_as
+from stockade.detectors.pipeline.steps.base import Findings, StepKind
 from stockade.threat.text.words import Lexicon, Tokenizer
 
 _LOOKS_AROUND = re.compile(r"\(\?<?[=!]|\\B")
@@ -21,7 +29,56 @@ _EVERYDAY_WORDS = """
 """
 
 
-def lexicon_of(vectorizer: Any) -> Lexicon | None:
+class Vectorizers(StepKind):
+    """Each word's count is a feature of its own column, which follows those of the table."""
+
+    def matches(self, step: Any) -> bool:
+        # Even one that we cannot see through shows that its column is text.
+        return isinstance(step, CountVectorizer | HashingVectorizer)
+
+    def takes(self, step: Any, inputs: FeatureMap) -> bool:
+        return bool(len(inputs) == 1 and inputs.dependence[0] == Dependence.RAW)
+
+    def visit(self, step: Any, findings: Findings) -> None:
+        findings.vectorizers[None].append(step)
+
+    def outputs(self, step: Any, inputs: FeatureMap, findings: Findings) -> FeatureMap | None:
+        column = int(inputs.source[0])
+        findings.vectorizers[column].append(step)
+        if len(findings.vectorizers[column]) > 1:
+            findings.lexicons.pop(column, None)
+            return None
+        if (lexicon := _lexicon_of(step)) is None:
+            return None
+        earlier = list(findings.lexicons.values())
+        if (shared := findings.shared_lexicons) is not None:
+            if column not in shared or not shared[column].covers(lexicon):
+                return None
+            lexicon, earlier = shared[column], list(shared.values())[: list(shared).index(column)]
+        findings.lexicons[column] = lexicon
+        if tuple(step.ngram_range) != (1, 1):
+            return None
+
+        first_word = findings.width + sum(map(len, earlier))
+        source = np.empty(len(step.vocabulary_), np.int64)
+        for word, feature in step.vocabulary_.items():
+            source[feature] = first_word + lexicon.index[word]
+        counts = FeatureMap.raw(source).at_least(Dependence.AFFINE)
+        counts = counts.binarised(0.5) if step.binary else counts
+        is_weighted = isinstance(step, TfidfVectorizer)
+        return IdfWeights().outputs(step, counts, findings) if is_weighted else counts
+
+
+class IdfWeights(StepKind):
+    classes = (TfidfTransformer,)
+
+    def outputs(self, step: Any, inputs: FeatureMap, findings: Findings) -> FeatureMap | None:
+        if step.norm is not None or step.sublinear_tf:
+            return None
+        return inputs.scaled(step.idf_ if step.use_idf else 1.0)
+
+
+def _lexicon_of(vectorizer: Any) -> Lexicon | None:
     """A vectoriser's words, if it cuts text into words by a pattern and by nothing else."""
     ordinary = (
         behaves_as(vectorizer, CountVectorizer, TfidfVectorizer)

@@ -1,0 +1,23 @@
+"""The kinds of transformer that a proof can see through. A new kind is a file, and a line here."""
+
+from stockade.detectors.pipeline.steps.base import StepKind
+from stockade.detectors.pipeline.steps.branches import Branches
+from stockade.detectors.pipeline.steps.elementwise import Binarizers, RisingFunctions
+from stockade.detectors.pipeline.steps.encoders import Encoders
+from stockade.detectors.pipeline.steps.imputers import Imputers
+from stockade.detectors.pipeline.steps.scalers import Scalers
+from stockade.detectors.pipeline.steps.selectors import Selectors
+from stockade.detectors.pipeline.steps.vectorizers import IdfWeights, Vectorizers
+
+# The first that matches a step is used.
+STEP_KINDS: list[StepKind] = [
+    Branches(),
+    Vectorizers(),
+    IdfWeights(),
+    Encoders(),
+    Imputers(),
+    Selectors(),
+    Scalers(),
+    Binarizers(),
+    RisingFunctions(),
+]

@@ -1,0 +1,54 @@
+"""Steps that run several branches and join their features."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import FeatureUnion
+
+from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
+from stockade.detectors.pipeline.parts import flattened
+from stockade.detectors.pipeline.steps.base import Findings, StepKind
+
+
+class Branches(StepKind):
+    classes = (ColumnTransformer, FeatureUnion)
+
+    def takes(self, step: Any, inputs: FeatureMap) -> bool:
+        """Each branch checks its own inputs. A frame may have more columns than in training."""
+        return True
+
+    def outputs(
+        self, step: Any, inputs: FeatureMap | None, findings: Findings
+    ) -> FeatureMap | None:
+        if isinstance(step, FeatureUnion):
+            branches = [(name, branch, slice(None)) for name, branch in step.transformer_list]
+        else:
+            branches = step.transformers_
+        outputs = []
+        for name, branch, selection in branches:
+            selected = inputs.take(selected_by(step, selection, len(inputs))) if inputs else None
+            if branch == "drop" or (selected is not None and not len(selected)):
+                continue
+            output = findings.follow(flattened([(name, branch)]), selected)
+            weight = (step.transformer_weights or {}).get(name)
+            if output is not None and weight is not None:
+                output = output.scaled(weight) if weight >= 0 else output.at_least(Dependence.OTHER)
+            outputs.append(output)
+        known = [output for output in outputs if output is not None]
+        return FeatureMap.joined(known) if known and len(known) == len(outputs) else None
+
+    def visit(self, step: Any, findings: Findings) -> None:
+        self.outputs(step, None, findings)
+
+
+def selected_by(step: Any, selection: Any, width: int) -> Any:
+    """The positions that a branch of `step` selects by name, position, slice or mask."""
+    positions = pd.Series(np.arange(width), index=getattr(step, "feature_names_in_", None))
+    if isinstance(selection, slice):
+        by_name = isinstance(selection.start, str) or isinstance(selection.stop, str)
+    else:
+        selection = np.atleast_1d(np.asarray(selection)).tolist()
+        by_name = any(isinstance(key, str) for key in selection)
+    return (positions.loc if by_name else positions.iloc)[selection].to_numpy()

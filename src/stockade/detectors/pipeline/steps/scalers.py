@@ -1,0 +1,25 @@
+"""Steps that scale and shift each feature on its own."""
+
+from typing import Any
+
+from sklearn import preprocessing as pre
+
+from stockade.detectors.pipeline.feature_map import FeatureMap
+from stockade.detectors.pipeline.steps.base import Findings, StepKind
+
+
+class Scalers(StepKind):
+    classes = (pre.StandardScaler, pre.RobustScaler, pre.MinMaxScaler, pre.MaxAbsScaler)
+
+    def outputs(self, step: Any, inputs: FeatureMap, findings: Findings) -> FeatureMap:
+        if isinstance(step, pre.StandardScaler):
+            scale = step.scale_ if step.with_std else 1.0
+            scaled = inputs.scaled(1 / scale, -step.mean_ / scale if step.with_mean else 0.0)
+        elif isinstance(step, pre.RobustScaler):
+            scale = step.scale_ if step.with_scaling else 1.0
+            scaled = inputs.scaled(1 / scale, -step.center_ / scale if step.with_centering else 0.0)
+        elif isinstance(step, pre.MinMaxScaler):
+            scaled = inputs.scaled(step.scale_, step.min_)
+        else:
+            scaled = inputs.scaled(1 / step.scale_)
+        return scaled.curved() if getattr(step, "clip", False) else scaled

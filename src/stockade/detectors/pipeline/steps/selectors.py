@@ -1,0 +1,52 @@
+"""Steps that keep some features and drop the rest."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.feature_selection import SelectorMixin
+
+from stockade._util.arrays import Ints
+from stockade.detectors.pipeline.feature_map import FeatureMap
+from stockade.detectors.pipeline.steps.base import Findings, StepKind
+from stockade.models.hidden import Columns
+
+
+@dataclass(frozen=True)
+class ChosenFeatures:
+    """The step that a bagging classifier takes before each member."""
+
+    features: Ints
+
+    def transform(self, X: Any) -> Any:
+        return (X.tocsr() if hasattr(X, "tocsr") else np.asarray(X))[:, self.features]
+
+
+class Selectors(StepKind):
+    def matches(self, step: Any) -> bool:
+        return picks_features(step)
+
+    def outputs(self, step: Any, inputs: FeatureMap, findings: Findings) -> FeatureMap:
+        return inputs.take(kept_by(step))
+
+
+def picks_features(step: Any) -> bool:
+    """Whether all that the step does is to keep the features in `kept_by`."""
+    return isinstance(step, ChosenFeatures | Columns) or is_selector(step)
+
+
+def is_selector(step: Any) -> bool:
+    """Whether it is a scikit-learn selector. Its mask may be its own, but not its `transform`."""
+    return isinstance(step, SelectorMixin) and all(
+        name not in vars(ancestor)
+        for name in ("transform", "_transform")
+        for ancestor in type(step).__mro__
+        if not issubclass(SelectorMixin, ancestor)
+    )
+
+
+def kept_by(selector: Any) -> Any:
+    """The features that a selector keeps, as an index."""
+    if isinstance(selector, ChosenFeatures | Columns):
+        return slice(None) if selector.features is None else selector.features
+    return selector.get_support()
