@@ -20,7 +20,7 @@ from stockade.workbench.teaching import Teacher
 class Served:
     url: str
     tokens: dict
-    bench: Workbench
+    workbench: Workbench
     tester: httpx.Client
     administrator: httpx.Client
     stranger: httpx.Client
@@ -51,8 +51,8 @@ def serve(course, panel, tmp_path):
     def serve(retrain=None):
         store, tokens = Store(tmp_path / "workbench.db"), new_tokens()
         teacher = Teacher(panel, retrain or (lambda: course.panel(store.labelled(), {})))
-        bench, listener = Workbench(teacher, store, course.goal), Listener.at("127.0.0.1", 0)
-        server = listener.server(application(bench, tokens))
+        workbench, listener = Workbench(teacher, store, course.goal), Listener.at("127.0.0.1", 0)
+        server = listener.server(application(workbench, tokens))
         thread = threading.Thread(target=server.run, args=[[listener.socket]])
         thread.start()
         headers = [{"Authorization": f"Bearer {token}"} for token in tokens.values()]
@@ -61,7 +61,7 @@ def serve(course, panel, tmp_path):
             for it in (*headers, {})
         ]
         try:
-            yield Served(listener.url, tokens, bench, *clients)
+            yield Served(listener.url, tokens, workbench, *clients)
         finally:
             for client in clients:
                 client.close()

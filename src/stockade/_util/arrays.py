@@ -43,7 +43,7 @@ def batches(sizes: Ints, limit: int) -> list[slice]:
 
 
 def one_thread() -> AbstractContextManager[Any]:
-    """On small matrices threads gain little, and on a busy machine they lose a lot."""
+    """Hold BLAS to one thread: more gain little on small matrices, and slow a busy machine."""
     return cast(AbstractContextManager[Any], _thread_pools().limit(limits=1, user_api="blas"))
 
 

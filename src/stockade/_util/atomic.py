@@ -14,6 +14,7 @@ Content = str | bytes
 
 
 def write_one(path: str | os.PathLike[str], content: Content) -> None:
+    """Write one file. A symbolic link is followed, and stays a link."""
     target = Path(os.path.realpath(path))
     write_together(target.parent, {target.name: content})
 
@@ -25,6 +26,7 @@ def check_writable(folder: Path, names: Iterable[str]) -> None:
 
 
 def write_together(folder: Path, contents: Mapping[str, Content]) -> None:
+    """Write all the files into a folder, or on any failure leave it as it was."""
     # What was computed after a swallowed Ctrl-C may be half done.
     stop_if_interrupted()
     with uninterrupted(), _staged(folder, contents) as (staged, home), ExitStack() as undo:

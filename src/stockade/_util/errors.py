@@ -5,7 +5,24 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """Data, a model or an option that we cannot work with. The message names cause and cure."""
+    """Data, a model or an option that Stockade cannot work with. It is a `ValueError`.
+
+    The message names the cause and the cure. The command prints it, and exits with status 2.
+
+    Examples
+    --------
+    >>> import stockade
+    >>> stockade.ThreatModel(norm="l3")
+    Traceback (most recent call last):
+    stockade.InputError: norm must be one of l0, l1, l2, not 'l3'
+    """
+
+    # Tracebacks and pickles give the public name.
+    __module__ = "stockade"
+
+
+# doctest passes over a class that claims another module.
+__test__ = {"InputError": InputError}
 
 
 @contextmanager
@@ -21,5 +38,5 @@ def failing_as(failure: str, kind: type[InputError] = InputError) -> Iterator[No
 
 
 def missing_extra(purpose: str, extra: str) -> InputError:
-    """Stockade is installed from a clone. Double quotes suit every shell, Windows' too."""
+    """The error for an extra that is not installed. Double quotes suit every shell."""
     return InputError(f'{purpose} needs the {extra} extra; in a clone: pip install ".[{extra}]"')

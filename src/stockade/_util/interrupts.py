@@ -23,7 +23,7 @@ class _Interrupt(BaseException):
 
 @dataclass
 class _State:
-    """That of the main thread, which alone is given signals."""
+    """Where the main thread stands. No other thread is given signals."""
 
     is_in_job: bool = False
     is_interrupted: bool = False
@@ -39,19 +39,19 @@ def interruptible() -> Iterator[None]:
 
     A program that ignores the signal, or whose own handler raises nothing, is left to do so.
     """
-    usual = signal.getsignal(signal.SIGINT) if _is_main_thread() else None
-    if _state.is_in_job or not callable(usual):
+    previous = signal.getsignal(signal.SIGINT) if _is_main_thread() else None
+    if _state.is_in_job or not callable(previous):
         yield
         stop_if_interrupted()
         return
     try:
         _state.is_in_job = True
-        signal.signal(signal.SIGINT, partial(_remember, usual))
+        signal.signal(signal.SIGINT, partial(_remember, previous))
         yield
     finally:
         was_interrupted = _state.is_interrupted
         try:
-            signal.signal(signal.SIGINT, usual)
+            signal.signal(signal.SIGINT, previous)
         finally:
             _state.is_in_job = _state.is_interrupted = False
         if was_interrupted:
@@ -71,8 +71,8 @@ def stop_if_interrupted() -> None:
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """Put off Ctrl-C until the end of a short block that must not be left half done."""
-    usual = signal.getsignal(signal.SIGINT) if _is_main_thread() else None
-    if _state.is_deferring or usual is None:
+    previous = signal.getsignal(signal.SIGINT) if _is_main_thread() else None
+    if _state.is_deferring or previous is None:
         yield
         return
     caught: list[int] = []
@@ -82,7 +82,7 @@ def uninterrupted() -> Iterator[None]:
         yield
     finally:
         _state.is_deferring = False
-        signal.signal(signal.SIGINT, usual)
+        signal.signal(signal.SIGINT, previous)
         if caught:
             signal.raise_signal(signal.SIGINT)
 
@@ -92,9 +92,9 @@ def is_deferring() -> bool:
     return _state.is_deferring
 
 
-def _remember(usual: _Handler, number: int, frame: FrameType | None) -> None:
+def _remember(previous: _Handler, number: int, frame: FrameType | None) -> None:
     try:
-        usual(number, frame)
+        previous(number, frame)
     except KeyboardInterrupt:
         _state.is_interrupted = True
         raise _Interrupt from None

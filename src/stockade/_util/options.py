@@ -1,6 +1,7 @@
 """The values that numeric options may take, for the command and for Python alike."""
 
 import math
+import secrets
 from collections.abc import Callable
 from numbers import Real
 from typing import Any
@@ -30,3 +31,8 @@ def check_options(**values: object) -> None:
 def check_given(**values: object) -> None:
     """As `check_options`, for options that may be left out as None."""
     check_options(**{name: value for name, value in values.items() if value is not None})
+
+
+def seed_from(random_state: int | None) -> int:
+    """The seed given, or else a fresh one that all parts of a run can share."""
+    return secrets.randbits(31) if random_state is None else random_state

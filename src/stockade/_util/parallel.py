@@ -44,18 +44,31 @@ _unpacked: OrderedDict[str, Any] = OrderedDict()
 def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
     """Run Stockade's work inside this block on so many processes, or on a Dask cluster.
 
+    Results for a seed are the same wherever the work runs.
+
     Parameters
     ----------
     jobs : int, optional
-        -1 uses every core. With neither argument, an enclosing block still holds.
+        The number of processes; -1 uses every core. With neither argument, an enclosing block
+        still holds.
     scheduler : str, optional
-        The address of a Dask scheduler, whose workers have the same version of Stockade.
+        The address of a Dask scheduler, whose workers have the same version of Stockade. It takes
+        the place of `jobs`, and needs the `dask` extra.
+
+    Returns
+    -------
+    context manager
+        For a `with` statement. Leaving it closes any connection to the cluster.
 
     Examples
     --------
-    >>> with workers(jobs=1):
-    ...     list(each(pow, 2, [3, 4]))
-    [8, 16]
+    >>> import stockade
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = [[1, 1], [1, 1], [0, 0], [0, 0], [0, 1]], [1, 1, 0, 0, 0]
+    >>> with stockade.workers(jobs=2):
+    ...     result = stockade.audit(LogisticRegression().fit(X, y), X, y)
+    >>> result.median_cost
+    1.0
     """
     if jobs is not None and jobs < 1 and jobs != -1:
         raise InputError(f"--jobs (jobs, n_jobs) must be 1 or more, or -1, not {jobs}")
@@ -76,7 +89,7 @@ class Shared(Generic[Data]):
 
     @cached_property
     def packed(self) -> Any:
-        """As an array, which joblib hands to processes as one mapped file; or on the cluster."""
+        """The pickled data: an array, which joblib maps into its processes, or a Dask future."""
         packed, chosen = np.frombuffer(cloudpickle.dumps(self.data), np.uint8), _workers.get()
         if chosen and chosen.client:
             return chosen.client.scatter(packed, broadcast=True, hash=False)
@@ -86,11 +99,14 @@ class Shared(Generic[Data]):
 def each(
     work: Callable[[Data, Any], Result], data: Data | Shared[Data], items: Iterable[Any]
 ) -> Iterator[Result]:
-    """`work(data, item)` for every item, in order. A task shows no progress, and stays whole."""
+    """Yield `work(data, item)` for every item, in order, from the current `workers`.
+
+    Inside a task no progress is shown, and no work is spread further.
+    """
     shared, items = data if isinstance(data, Shared) else Shared(data), list(items)
     chosen = _workers.get() or _Workers()
     if len(items) < 2 or (not chosen.client and effective_n_jobs(chosen.jobs) == 1):
-        yield from (_alone(work, shared.data, item) for item in items)
+        yield from (_run_serially(work, shared.data, item) for item in items)
     elif chosen.client:
         yield from _on_cluster(chosen.client, _tasks(work, shared, items))
     else:
@@ -110,20 +126,20 @@ def _on_cluster(client: Any, tasks: list[Any]) -> Any:
 
 
 def _tasks(work: Callable[[Any, Any], Any], shared: Shared[Any], items: list[Any]) -> list[Any]:
-    return [delayed(_remotely)(work, shared.name, shared.packed, item) for item in items]
+    return [delayed(_run_in_worker)(work, shared.name, shared.packed, item) for item in items]
 
 
-def _remotely(work: Callable[[Any, Any], Result], name: str, packed: Any, item: Any) -> Result:
+def _run_in_worker(work: Callable[[Any, Any], Result], name: str, packed: Any, item: Any) -> Result:
     if (data := _unpacked.get(name)) is None:
         data = _unpacked[name] = pickle.loads(packed)
         while len(_unpacked) > _MOST_UNPACKED:
             _unpacked.popitem(last=False)
     # An estimator's own joblib calls would otherwise go back to the cluster.
     with parallel_config(backend="threading", n_jobs=1):
-        return _alone(work, data, item)
+        return _run_serially(work, data, item)
 
 
-def _alone(work: Callable[[Any, Any], Result], data: Any, item: Any) -> Result:
+def _run_serially(work: Callable[[Any, Any], Result], data: Any, item: Any) -> Result:
     with interruptible(), workers(jobs=1), progress.shown_by(None), one_thread():
         return work(data, item)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
-from typing import TextIO
+from typing import Any, TextIO
 
 from stockade._util.interrupts import stop_if_interrupted
 
@@ -21,13 +21,23 @@ def announce(news: str) -> None:
     (_listener.get() or partial(print, file=sys.stderr))(news)
 
 
+def announced_to(listener: Callable[[str], None]) -> AbstractContextManager[None]:
+    """Send what is announced inside this block to `listener`."""
+    return _set_to(_listener, listener)
+
+
+def shown_by(display: Display | None) -> AbstractContextManager[None]:
+    """Send the tasks opened inside this block to `display`, or nowhere."""
+    return _set_to(_display, display)
+
+
 @contextmanager
-def announced_to(listener: Callable[[str], None]) -> Iterator[None]:
-    token = _listener.set(listener)
+def _set_to(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _listener.reset(token)
+        variable.reset(token)
 
 
 @contextmanager
@@ -45,16 +55,6 @@ def task(description: str, total: int | None = None) -> Iterator[Advance]:
             show(amount)
 
         yield advance
-
-
-@contextmanager
-def shown_by(display: Display | None) -> Iterator[None]:
-    """Send the tasks opened inside this block to `display`, or nowhere."""
-    token = _display.set(display)
-    try:
-        yield
-    finally:
-        _display.reset(token)
 
 
 @contextmanager

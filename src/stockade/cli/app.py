@@ -37,11 +37,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if is_debugging():
             traceback.print_exc()
         # Python's own status for a crash is 1, which would pass for a failed gate.
-        complain(f"stockade: {_explained(error)}")
+        complain(f"stockade: {_message_for(error)}")
         return _BAD_INPUT
 
 
-def _explained(error: Exception) -> str:
+def _message_for(error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, typer.TyperException):

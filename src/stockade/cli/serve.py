@@ -63,7 +63,7 @@ def serve(
     with working(jobs):
         from stockade.hardening.goal import Goal
         from stockade.threat.model import ThreatModel
-        from stockade.workbench.preparing import bench_for, saved_member
+        from stockade.workbench.preparing import saved_model, workbench_for
         from stockade.workbench.server import Listener, application, new_tokens
         from stockade.workbench.store import Store
         from stockade.workflows.job import Job
@@ -73,9 +73,9 @@ def serve(
         job = Job(data.source(), limit=limit, seed=seed) if has_mail else None
         attacker = ThreatModel.from_toml(threat) if threat else ThreatModel()
         goal = Goal(attacker, budget=budget, effort=effort, seed=seed)
-        saved = saved_member(model, trust_pickle, data.malicious) if model else {}
+        saved = saved_model(model, trust_pickle, data.malicious) if model else {}
         listener, tokens = Listener.at(host, port), new_tokens()
-        bench = bench_for(job, saved, goal, Store(database))
+        workbench = workbench_for(job, saved, goal, Store(database))
 
     names = [host, *(allow_host or ())]
     if not listener.is_private:
@@ -87,8 +87,8 @@ def serve(
     )
     show(f"The workbench is ready. Open the link for your role; Ctrl-C stops it.\n\n{links}\n")
     try:
-        listener.server(application(bench, tokens, names)).run([listener.socket])
+        listener.server(application(workbench, tokens, names)).run([listener.socket])
     finally:
-        if bench.teacher.progress.is_running:
+        if workbench.teacher.progress.is_running:
             # Native code that is still training may abort an orderly exit. Nothing is left to save.
             exit_at_once()

@@ -4,14 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import (
-    ExitStack,
-    contextmanager,
-    nullcontext,
-    redirect_stderr,
-    redirect_stdout,
-    suppress,
-)
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
 from functools import partial
 from pathlib import Path
 from typing import TextIO
@@ -49,9 +42,10 @@ def show(result: str | bytes) -> None:
             raise InputError(f"cannot write to standard output: {error.strerror}") from error
 
 
-def complain(message: str) -> None:
+def complain(message: str, stream: TextIO | None = None) -> None:
+    """Print one line, by default on standard error."""
     with suppress(OSError):
-        typer.echo(one_line(message), err=True)
+        typer.echo(one_line(message), stream, err=True)
 
 
 @contextmanager
@@ -68,18 +62,10 @@ def working(jobs: int = 1, scheduler: str | None = None) -> Iterator[Callable[[s
 
 @contextmanager
 def _quietly() -> Iterator[Callable[[str], None]]:
-    with _diverted(_STDOUT), _diverted(_STDERR) as stderr, ExitStack() as stack:
-        stack.enter_context(warnings.catch_warnings(action="ignore"))
-        if stderr.isatty():
-            stack.enter_context(progress.bars(stderr))
-        else:
-            stack.enter_context(progress.announced_to(partial(_tell, stderr)))
-        yield partial(_tell, stderr)
-
-
-def _tell(stream: TextIO, news: str) -> None:
-    with suppress(OSError):
-        typer.echo(one_line(news), stream)
+    with _diverted(_STDOUT), _diverted(_STDERR) as stderr, warnings.catch_warnings(action="ignore"):
+        tell = partial(complain, stream=stderr)
+        with progress.bars(stderr) if stderr.isatty() else progress.announced_to(tell):
+            yield tell
 
 
 @contextmanager

@@ -25,18 +25,18 @@ def ended_by_ctrl_c() -> Iterator[None]:
         return
     with ExitStack() as stack:
         # Python writes each signal's number here at once, even while native code runs.
-        heard, told = (stack.enter_context(end) for end in socket.socketpair())
-        told.setblocking(False)
+        receiver, sender = (stack.enter_context(end) for end in socket.socketpair())
+        sender.setblocking(False)
         terminal = os.dup(_STDERR) if os.isatty(_STDERR) else None
         if terminal is not None:
             stack.callback(os.close, terminal)
         done = threading.Event()
-        watching = threading.Thread(target=_watch, args=(heard, done, terminal), daemon=True)
+        watching = threading.Thread(target=_watch, args=(receiver, done, terminal), daemon=True)
         watching.start()
         stack.callback(watching.join)
-        stack.callback(told.shutdown, socket.SHUT_WR)
+        stack.callback(sender.shutdown, socket.SHUT_WR)
         stack.callback(done.set)
-        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(told.fileno()))
+        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(sender.fileno()))
         yield
 
 
@@ -47,8 +47,8 @@ def exit_at_once() -> NoReturn:
     os._exit(INTERRUPTED)
 
 
-def _watch(heard: socket.socket, done: threading.Event, terminal: int | None) -> None:
-    while signal.SIGINT not in (numbers := heard.recv(1)):
+def _watch(receiver: socket.socket, done: threading.Event, terminal: int | None) -> None:
+    while signal.SIGINT not in (numbers := receiver.recv(1)):
         if not numbers:
             return
     while not done.wait(_SECONDS_TO_STOP):

@@ -1,1 +1,1 @@
-"""Audits, security curves and metrics."""
+"""Measuring a detector: audits, metrics, the gate, and the attackers beside the default one."""

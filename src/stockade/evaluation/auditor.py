@@ -10,7 +10,7 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError
 from stockade._util.formatting import counted
-from stockade._util.options import check_given
+from stockade._util.options import check_given, seed_from
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.attacks.runner import search_if_refuted, solved
@@ -21,9 +21,9 @@ from stockade.detectors.views.linear import linear_head
 from stockade.evaluation import metrics
 from stockade.evaluation.gate import Gate
 from stockade.evaluation.good_words.choice import Scenario
-from stockade.evaluation.good_words.curves import WordCorpus, good_word_curves
+from stockade.evaluation.good_words.curves import good_word_curves
 from stockade.evaluation.good_words.handover import with_good_words
-from stockade.evaluation.labelling import Labels, ask
+from stockade.evaluation.labelling import LabelledSamples, Labels, ask
 from stockade.evaluation.limited.attacker import LimitedAttacker, with_limited_knowledge
 from stockade.evaluation.result import AuditResult, ThresholdOrigin
 from stockade.filters.base import MailFilter
@@ -50,7 +50,7 @@ class Auditor:
         reference: Any = None,
         attacker: LimitedAttacker | None = None,
         good_words: Sequence[Scenario] = (),
-        training: WordCorpus | None = None,
+        training: LabelledSamples | None = None,
         gate: Gate | None = None,
     ) -> None:
         self._good_words, self._training, self._gate = good_words, training, gate
@@ -58,7 +58,7 @@ class Auditor:
         self._labels = Labels.of(y, count_of(X), malicious)
         self._threat, self._reference = threat, None if reference is X else reference
         self._budget, self._effort, self._attacker = budget, effort, attacker
-        self._seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
+        self._seed = seed_from(seed)
         self.features: Features = {}
         self._surveys: Surveys = {}
 

@@ -10,32 +10,29 @@ from stockade.threat.limits import TOLERANCE
 
 
 def detection_rate(evasions: Evasions, budgets: Any) -> Floats:
-    """The truth is at most this."""
+    """At each budget, the share of samples with no evasion found: an upper bound on detection."""
     return _share_above(evasions.cost, budgets)
 
 
 def certified_rate(evasions: Evasions, budgets: Any) -> Floats:
-    """The truth is at least this."""
-    detected = (evasions.cost > 0).mean()
-    return np.where(np.equal(budgets, 0), detected, _share_above(evasions.lower_bound, budgets))
+    """At each budget, the share of samples proven to have no evasion: a lower bound."""
+    return _rate_from_bounds(evasions, evasions.lower_bound, budgets)
 
 
 def cautious_rate(evasions: Evasions, budgets: Any) -> Floats:
     """The detection rate if each `unknown` sample falls as early as its lower bound allows."""
-    costs = cautious_costs(evasions)
-    return np.where(np.equal(budgets, 0), (evasions.cost > 0).mean(), _share_above(costs, budgets))
-
-
-def cautious_costs(evasions: Evasions) -> Floats:
-    return np.where(evasions.status == "unknown", evasions.lower_bound, evasions.cost)
-
-
-def cautious_hardness(evasions: Evasions) -> float:
-    return hardness(cautious_costs(evasions), evasions.budget)
+    costs = np.where(evasions.status == "unknown", evasions.lower_bound, evasions.cost)
+    return _rate_from_bounds(evasions, costs, budgets)
 
 
 def hardness(costs: Floats, budget: float) -> float:
+    """The mean cost of evasion, with each capped at the budget."""
     return float(np.minimum(costs, budget).mean())
+
+
+def _rate_from_bounds(evasions: Evasions, bounds: Floats, budgets: Any) -> Floats:
+    # What is flagged with no change needs no proof.
+    return np.where(np.equal(budgets, 0), (evasions.cost > 0).mean(), _share_above(bounds, budgets))
 
 
 def _share_above(costs: Floats, budgets: Any) -> Floats:

@@ -12,17 +12,21 @@ from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.pipeline.parts import Features
 from stockade.evaluation import metrics
+from stockade.samples.dataset import Dataset
 from stockade.samples.labels import malicious_label, spelling
 
 
 @dataclass(frozen=True)
 class Labels:
+    """The two class labels of some samples, and which samples are malicious."""
+
     malicious: Any
     benign: Any
     is_malicious: Bools
 
     @classmethod
     def of(cls, y: Any, count: int, malicious: Any) -> "Labels":
+        """From the labels of `count` samples. Without `malicious`, they must make it plain."""
         labels = pd.Series(np.asarray(y, dtype=object).ravel())
         if len(labels) != count:
             raise InputError(f"there are {count} samples but {len(labels)} labels")
@@ -32,8 +36,21 @@ class Labels:
         bad = malicious_label(distinct, malicious)
         return cls(bad, distinct[1 - distinct.index(bad)], (labels == bad).to_numpy())
 
-    def agreement(self, scores: Floats) -> float:
+    def auc(self, scores: Floats) -> float:
+        """The area under the ROC curve; under 0.5 if the scores rise for benign samples."""
         return metrics.partial_auc(scores[self.is_malicious], scores[~self.is_malicious], 1.0)
+
+
+@dataclass(frozen=True)
+class LabelledSamples:
+    """Samples in any container, and which of them are malicious."""
+
+    samples: Any
+    is_malicious: Bools
+
+    @classmethod
+    def of(cls, data: Dataset) -> "LabelledSamples":
+        return cls(data.samples, data.is_malicious)
 
 
 def ask(
@@ -52,7 +69,7 @@ def ask(
     first_guess = labels.malicious if same_names else 1 if numbered else None
     detector = Detector(model, first_guess, threshold)
     scores, flagged = detector.judge(X, remembered=remembered)
-    if labels.agreement(scores) >= 0.5:
+    if labels.auc(scores) >= 0.5:
         return detector, scores, flagged, []
 
     # A label encoder gives "fraud" the number 0, since it sorts before "legit".
@@ -61,7 +78,7 @@ def ask(
         with suppress(InputError):  # A function that answers in words has no class 0.
             other = Detector(model, numbers[0], threshold)
             answers = other.judge(X, remembered=remembered)
-            if labels.agreement(answers[0]) > 0.5:
+            if labels.auc(answers[0]) > 0.5:
                 note = f"The model's class {numbers[0]} was taken as {labels.malicious}."
                 return other, *answers, [note]
     note = f"The model scores {labels.benign} above {labels.malicious}: are the labels reversed?"

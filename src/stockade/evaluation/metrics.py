@@ -15,7 +15,15 @@ _DRAWS = 4000
 
 @dataclass(frozen=True)
 class Estimate:
-    """A measured rate and its 95% confidence interval."""
+    """A measured rate and its 95% confidence interval.
+
+    Attributes
+    ----------
+    value : float
+        The rate, from 0 to 1.
+    low, high : float
+        The ends of the interval.
+    """
 
     value: float
     low: float
@@ -23,7 +31,7 @@ class Estimate:
 
 
 def proportion(hits: int, total: int) -> Estimate:
-    """With the exact (Clopper-Pearson) interval."""
+    """The share `hits / total`, with its exact (Clopper-Pearson) interval."""
     tail = (1 - _CONFIDENCE) / 2
     low = betaincinv(hits, total - hits + 1, tail) if hits else 0.0
     high = betaincinv(hits + 1, total - hits, 1 - tail) if hits < total else 1.0
@@ -36,6 +44,7 @@ def threshold_at(benign: Floats, fpr: float) -> float:
 
 
 def allowed_false_positives(benign: int, fpr: float) -> int:
+    """How many of so many benign samples may be flagged at that rate; never all."""
     return min(math.floor(fpr * benign + 1e-9), benign - 1)
 
 
@@ -71,7 +80,7 @@ def partial_auc(malicious: Floats, benign: Floats, up_to: float = 0.1) -> float:
 
 
 def weight_evenness(weights: Floats) -> float | None:
-    """1 if all weights are equally large, 0 if one holds everything; None if that is undefined."""
+    """How evenly weight is spread: 1 if equally, 0 if all on one feature, None if undefined."""
     sizes = np.sort(np.abs(weights))[::-1]
     if len(sizes) < 2 or not sizes.any():
         return None

@@ -7,13 +7,16 @@ import numpy as np
 
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import Features, peel, transformed
-from stockade.evaluation.training import Trained
+from stockade.evaluation.training import TrainedModel
 from stockade.samples.dataset import Dataset
 
 
 @dataclass(frozen=True)
 class Performance:
-    """On clean held-out samples. Without a probability, the error is that of the 0/1 verdicts."""
+    """A model's accuracy, error and times on clean held-out samples.
+
+    Without a probability, the error is that of the 0/1 verdicts.
+    """
 
     model: str
     accuracy: float
@@ -24,20 +27,20 @@ class Performance:
 
 
 def performance_of(
-    trained: Trained, threshold: float, test: Dataset, remembered: Features
+    trained: TrainedModel, threshold: float, test: Dataset, remembered: Features
 ) -> Performance:
-    """Scoring is timed on ready features, since making them is the same work for every model."""
+    """Measure a model. Making features is the same work for every model, and is not timed."""
     parts = peel(trained.model)
     features = transformed(parts.steps, test.samples, remembered)
     start = perf_counter()
     _, flagged = Detector(parts.head, True, threshold).judge(features)
     seconds = perf_counter() - start
     has_probability = hasattr(parts.head, "predict_proba")
-    belief = parts.head.predict_proba(features)[:, 1] if has_probability else flagged
+    probability = parts.head.predict_proba(features)[:, 1] if has_probability else flagged
     return Performance(
         trained.name,
         float((flagged == test.is_malicious).mean()),
-        float(np.abs(belief - test.is_malicious.astype(float)).mean()),
+        float(np.abs(probability - test.is_malicious.astype(float)).mean()),
         has_probability,
         trained.seconds,
         seconds,

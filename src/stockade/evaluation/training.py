@@ -19,7 +19,7 @@ from stockade.samples.splits import Lopsided, copy_groups, folds, is_common
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedModel:
     """A pipeline that takes raw samples, and its threshold for 1% false positives.
 
     `seconds` is how long the last fit took, on ready features.
@@ -31,8 +31,11 @@ class Trained:
     seconds: float
 
 
-def train(data: Dataset, names: list[str], seed: int) -> list[Trained]:
-    """The models share one featuriser. It never sees a label, so the folds can share it too."""
+def train(data: Dataset, names: list[str], seed: int) -> list[TrainedModel]:
+    """Train the named recipes, each with a threshold from cross-validation.
+
+    They share one featuriser. It never sees a label, so the folds can share it too.
+    """
     transformer = featuriser(data.samples, data.text_columns)
     with progress.task("Making features"):
         try:
@@ -46,7 +49,7 @@ def train(data: Dataset, names: list[str], seed: int) -> list[Trained]:
         for name in names:
             classifier, scores = RECIPES[name](features, seed), np.empty(len(labels))
             tasks = [(classifier, *fold) for fold in splits]
-            for held, held_scores in parallel.each(_held_out, shared, tasks):
+            for held, held_scores in parallel.each(_score_fold, shared, tasks):
                 scores[held] = held_scores
                 advance(1)
             start = perf_counter()
@@ -55,7 +58,7 @@ def train(data: Dataset, names: list[str], seed: int) -> list[Trained]:
             fitted = Detector(classifier).judge(features)[0]
             ceded = ceded_benign_scores(data, Detector(model))
             threshold = threshold_from_folds(scores, fitted, labels, groups, USUAL_FPR, ceded)
-            trained.append(Trained(name, model, threshold, seconds))
+            trained.append(TrainedModel(name, model, threshold, seconds))
             advance(1)
     return trained
 
@@ -98,7 +101,7 @@ def on_whole_table(data: Dataset, detector: Detector) -> str | None:
     )
 
 
-def _held_out(data: tuple[Any, Bools], task: tuple[Any, Ints, Ints]) -> tuple[Ints, Floats]:
+def _score_fold(data: tuple[Any, Bools], task: tuple[Any, Ints, Ints]) -> tuple[Ints, Floats]:
     (features, labels), (template, seen, held) = data, task
     classifier = clone(template).fit(features[seen], labels[seen])
     return held, Detector(classifier).judge(features[held])[0]

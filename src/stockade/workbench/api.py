@@ -38,17 +38,17 @@ class Workbench:
     queries: Counter[Role] = field(default_factory=Counter)
     _counting: threading.Lock = field(default_factory=threading.Lock)
 
-    def asked(self, role: Role, text: str) -> tuple[list[Judgement], int]:
-        """The judgements, and how many queries that role has now made."""
+    def judge(self, role: Role, text: str) -> tuple[list[Judgement], int]:
+        """Each model's judgement of a text, and how many queries that role has now made."""
         judgements = self.teacher.panel.judge(text)
         with self._counting:
             self.queries[role] += 1
             return judgements, self.queries[role]
 
 
-async def _bench(request: Request) -> Workbench:
-    bench: Workbench = request.app.state.bench
-    return bench
+async def _workbench(request: Request) -> Workbench:
+    workbench: Workbench = request.app.state.workbench
+    return workbench
 
 
 async def _role(request: Request) -> Role:
@@ -56,7 +56,7 @@ async def _role(request: Request) -> Role:
     return role
 
 
-Shared = Annotated[Workbench, Depends(_bench)]
+SharedWorkbench = Annotated[Workbench, Depends(_workbench)]
 Caller = Annotated[Role, Depends(_role)]
 
 
@@ -113,15 +113,17 @@ administrators = APIRouter(
 
 
 @everyone.get("/session")
-def session(bench: Shared, role: Caller) -> Session:
+def session(workbench: SharedWorkbench, role: Caller) -> Session:
     """Who the token is for."""
-    return Session(role=role, models=[*bench.teacher.panel.members], queries=bench.queries[role])
+    return Session(
+        role=role, models=[*workbench.teacher.panel.members], queries=workbench.queries[role]
+    )
 
 
 @everyone.post("/verdicts")
-def verdicts(draft: MessageBody, bench: Shared, role: Caller) -> Verdicts:
+def verdicts(draft: MessageBody, workbench: SharedWorkbench, role: Caller) -> Verdicts:
     """Each model's verdict. It counts as one query, and the text is not kept."""
-    judgements, queries = bench.asked(role, draft.text)
+    judgements, queries = workbench.judge(role, draft.text)
     return Verdicts(
         verdicts=[ModelVerdict(model=it.model, flagged=it.flagged) for it in judgements],
         queries=queries,
@@ -129,12 +131,12 @@ def verdicts(draft: MessageBody, bench: Shared, role: Caller) -> Verdicts:
 
 
 @everyone.post("/messages", status_code=201)
-def submit(draft: MessageBody, bench: Shared, role: Caller) -> Receipt:
+def submit(draft: MessageBody, workbench: SharedWorkbench, role: Caller) -> Receipt:
     """Keep a message for the administrator to review."""
     if not draft.text.strip():
         raise InputError("the message is empty")
-    answer = verdicts(draft, bench, role)
-    number = bench.store.add(role, draft.text, {it.model: it.flagged for it in answer.verdicts})
+    answer = verdicts(draft, workbench, role)
+    number = workbench.store.add(role, draft.text, {it.model: it.flagged for it in answer.verdicts})
     return Receipt(id=number, verdicts=answer.verdicts, queries=answer.queries)
 
 
@@ -145,65 +147,67 @@ async def read_mail(request: Request) -> MessageBody:
 
 
 @administrators.post("/scores")
-def scores(draft: MessageBody, bench: Shared, role: Caller) -> Scores:
+def scores(draft: MessageBody, workbench: SharedWorkbench, role: Caller) -> Scores:
     """Each model's verdict, with its score and threshold."""
-    judgements, queries = bench.asked(role, draft.text)
-    return Scores(verdicts=judgements, queries=queries, tester_queries=bench.queries["tester"])
+    judgements, queries = workbench.judge(role, draft.text)
+    return Scores(verdicts=judgements, queries=queries, tester_queries=workbench.queries["tester"])
 
 
 @administrators.post("/explanation")
-def explanation(question: Question, bench: Shared) -> Explanation:
+def explanation(question: Question, workbench: SharedWorkbench) -> Explanation:
     """For one model: the words that drive its score, its instances and the cheapest evasion."""
-    if (member := bench.teacher.panel.members.get(question.model)) is None:
+    if (member := workbench.teacher.panel.members.get(question.model)) is None:
         raise HTTPException(404, "there is no such model")
-    return explain(member, question.text, bench.goal)
+    return explain(member, question.text, workbench.goal)
 
 
 @administrators.get("/messages")
 def messages(
-    bench: Shared,
+    workbench: SharedWorkbench,
     count: Annotated[int, Query(ge=1, le=200)] = 50,
     before: Annotated[int | None, Query(ge=0, le=_LARGEST_ID)] = None,
 ) -> list[Submission]:
     """The newest submitted messages, or those before an id."""
-    return bench.store.newest(count, before)
+    return workbench.store.newest(count, before)
 
 
 @administrators.put("/messages/{number}/label")
 def label(
-    number: Annotated[int, Path(ge=0, le=_LARGEST_ID)], given: Labelling, bench: Shared
+    number: Annotated[int, Path(ge=0, le=_LARGEST_ID)], given: Labelling, workbench: SharedWorkbench
 ) -> Labelling:
     """Label a message, or with null take its label away."""
-    if not bench.store.label(number, given.label):
+    if not workbench.store.label(number, given.label):
         raise HTTPException(404, "there is no such message")
     return given
 
 
 @administrators.get("/training")
-def training(bench: Shared) -> Progress:
+def training(workbench: SharedWorkbench) -> Progress:
     """Whether retraining is under way, and the security curves before and after the last one."""
-    return bench.teacher.progress
+    return workbench.teacher.progress
 
 
 @administrators.post("/training", status_code=202)
-def retrain(bench: Shared) -> Progress:
+def retrain(workbench: SharedWorkbench) -> Progress:
     """Retrain in the background, on the data and every labelled message."""
-    bench.teacher.start()
-    return bench.teacher.progress
+    workbench.teacher.start()
+    return workbench.teacher.progress
 
 
 @administrators.get("/labelled.csv", response_class=Response)
-def labelled(bench: Shared) -> Response:
+def labelled(workbench: SharedWorkbench) -> Response:
     """The labelled messages, as a file that `stockade audit` reads."""
-    rows = [(label, inert_cell(" ".join(text.split()))) for text, label in bench.store.labelled()]
+    rows = [
+        (label, inert_cell(" ".join(text.split()))) for text, label in workbench.store.labelled()
+    ]
     csv.writer(file := io.StringIO(), quoting=csv.QUOTE_ALL).writerows([("label", "text"), *rows])
     return _download(file.getvalue().encode("utf-8-sig"), "labelled.csv", "text/csv")
 
 
 @administrators.get("/model.skops", response_class=Response)
-def hardened_model(bench: Shared) -> Response:
+def hardened_model(workbench: SharedWorkbench) -> Response:
     """The hardened model in use."""
-    if (member := bench.teacher.panel.members.get(HARDENED)) is None:
+    if (member := workbench.teacher.panel.members.get(HARDENED)) is None:
         raise HTTPException(404, "there is no hardened model; start the workbench with DATA")
     return _download(model_bytes(member.model), "model.skops", "application/octet-stream")
 

@@ -12,7 +12,7 @@ from stockade.detectors.views.linear import feature_steps
 from stockade.hardening.goal import Goal
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 from stockade.threat.edits import DISGUISE, Edits
-from stockade.workbench.panel import Member
+from stockade.workbench.panel import PanelModel
 
 _MOST_MARKED = 15
 # Each word costs a scoring of the whole message, so a long one has only its first words weighed.
@@ -54,7 +54,7 @@ class Explanation:
     evasion: Evasion
 
 
-def explain(member: Member, text: str, goal: Goal) -> Explanation:
+def explain(member: PanelModel, text: str, goal: Goal) -> Explanation:
     settings = goal.threat, member.malicious, member.threshold, goal.budget
     found = evade(member.model, [text], *settings, effort=goal.effort)
     return Explanation(
@@ -62,7 +62,7 @@ def explain(member: Member, text: str, goal: Goal) -> Explanation:
     )
 
 
-def _stretches(member: Member, text: str, found: Evasions) -> Iterator[Stretch]:
+def _stretches(member: PanelModel, text: str, found: Evasions) -> Iterator[Stretch]:
     space = found.space
     lexicon, first = space.lexicons[0], space.first_word[0]
     known = [word for word in dict.fromkeys(lexicon.tokenizer(text)) if word in lexicon.index]
@@ -79,7 +79,7 @@ def _stretches(member: Member, text: str, found: Evasions) -> Iterator[Stretch]:
     yield Stretch(text[done:])
 
 
-def _instances(member: Member, text: str) -> list[Instance]:
+def _instances(member: PanelModel, text: str) -> list[Instance]:
     anatomy = dissect(member.model)
     head, steps = anatomy.head, feature_steps(member.detector())
     if not (isinstance(head, MultipleInstanceLR) and steps and hasattr(steps[-1], "vocabulary_")):

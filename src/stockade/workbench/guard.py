@@ -58,7 +58,7 @@ class Guard:
         try:
             self._check_source(headers, is_api)
             role = self._role(headers)
-            self._spend((scope.get("client") or [""])[0], role)
+            self._check_rate((scope.get("client") or [""])[0], role)
             if is_api and role is None:
                 detail = "send one of the tokens that the server printed, as Authorization: Bearer"
                 raise _Refusal(401, detail, {"WWW-Authenticate": "Bearer"})
@@ -102,7 +102,8 @@ class Guard:
         )
         return next(matches, None) if scheme.lower() == "bearer" else None
 
-    def _spend(self, address: str, role: Role | None) -> None:
+    def _check_rate(self, address: str, role: Role | None) -> None:
+        """Take one request from the client's token bucket."""
         now = time.monotonic()
         left, then = self._buckets.pop((address, role), (BURST, now))
         left = min(left + (now - then) * RATE, BURST)

@@ -21,8 +21,8 @@ _RECIPES = {"SVM": "svm", "LR": "lr", "MILR": "milr"}
 
 
 @dataclass(frozen=True)
-class Member:
-    """With no `threshold`, the model's own verdict counts."""
+class PanelModel:
+    """One model on the page. With no `threshold`, its own verdict counts."""
 
     model: Any
     malicious: Any
@@ -46,16 +46,21 @@ class Curve:
 
     @classmethod
     def of(cls, name: str, result: AuditResult) -> "Curve":
-        rates = (
-            it.tolist() for it in (result.budgets, result.detection_rate, result.certified_rate)
+        return cls(
+            name,
+            result.budgets.tolist(),
+            result.detection_rate.tolist(),
+            result.certified_rate.tolist(),
+            result.hardness,
+            result.certified_hardness,
+            result.false_positive_rate,
         )
-        budgets, detected, certified = rates
-        figures = result.hardness, result.certified_hardness, result.false_positive_rate
-        return cls(name, budgets, detected, certified, *figures)
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """One model's verdict on a message, with the score behind it."""
+
     model: str
     flagged: bool
     score: float
@@ -63,10 +68,13 @@ class Judgement:
 
 
 class Panel:
-    """It never changes, so a request sees one panel whole while another is trained."""
+    """The models in use, their security curves, and how many labelled messages `taught` them.
+
+    It never changes, so a request sees one panel whole while another is trained.
+    """
 
     def __init__(
-        self, members: Mapping[str, Member], curves: Sequence[Curve] = (), taught: int = 0
+        self, members: Mapping[str, PanelModel], curves: Sequence[Curve] = (), taught: int = 0
     ) -> None:
         self.members, self.curves, self.taught = members, list(curves), taught
         self._detectors = {name: member.detector() for name, member in members.items()}
@@ -84,16 +92,27 @@ class Panel:
 
 @dataclass(frozen=True)
 class Course:
-    """The mail to train on, and the mail on which every panel is measured."""
+    """Trains panels on the `seen` mail, and measures each on the same `held_out` mail."""
 
     seen: Dataset
     held_out: Dataset
     goal: Goal
 
-    def panel(self, lessons: Sequence[tuple[str, Label]], others: Mapping[str, Member]) -> Panel:
-        """Trained on the labelled messages too, except for copies of the held-out mail."""
-        goal, held_out, barred = self.goal, self.held_out, set(map(_words, self.held_out.samples))
-        taught = {text: label == "spam" for text, label in lessons if _words(text) not in barred}
+    def panel(
+        self, labelled: Sequence[tuple[str, Label]], saved: Mapping[str, PanelModel]
+    ) -> Panel:
+        """Train a panel, also on the `labelled` messages that are no copies of held-out mail.
+
+        The `saved` models join it as they are.
+        """
+        goal, held_out, barred = (
+            self.goal,
+            self.held_out,
+            set(map(_single_spaced, self.held_out.samples)),
+        )
+        taught = {
+            text: label == "spam" for text, label in labelled if _single_spaced(text) not in barred
+        }
         # A label given here overrules the one that the same text came with.
         kept = self.seen.take(np.flatnonzero([text not in taught for text in self.seen.samples]))
         seen = replace(
@@ -104,24 +123,23 @@ class Course:
         )
         trained = train(seen, list(_RECIPES.values()), goal.seed)
         members = {
-            name: Member(it.model, True, it.threshold)
+            name: PanelModel(it.model, True, it.threshold)
             for name, it in zip(_RECIPES, trained, strict=True)
         }
         settings = goal.threat, goal.budget, goal.effort, goal.seed
-        examination = Auditor(held_out.samples, held_out.is_malicious, True, *settings)
+        auditor = Auditor(held_out.samples, held_out.is_malicious, True, *settings)
         curves = [
-            Curve.of(name, examination.of(it.model, name, it.threshold))
-            for name, it in members.items()
+            Curve.of(name, auditor.of(it.model, name, it.threshold)) for name, it in members.items()
         ]
 
         labels = seen.benign_label, seen.malicious_label
         hardened = harden_split(seen, held_out, held_out.samples, labels, None, goal)
-        members[HARDENED] = Member(hardened.model, seen.malicious_label)
+        members[HARDENED] = PanelModel(hardened.model, seen.malicious_label)
         return Panel(
-            {**members, **others}, [*curves, Curve.of(HARDENED, hardened.after)], len(taught)
+            {**members, **saved}, [*curves, Curve.of(HARDENED, hardened.after)], len(taught)
         )
 
 
-def _words(text: str) -> str:
-    """A browser changes line ends, so copies are told by their words."""
+def _single_spaced(text: str) -> str:
+    """The form in which copies are compared, since a browser changes line ends."""
     return " ".join(text.split())

@@ -9,24 +9,27 @@ from stockade.hardening.goal import Goal
 from stockade.models.storage.files import read_model
 from stockade.threat.model import ThreatModel
 from stockade.workbench.api import Workbench
-from stockade.workbench.panel import Course, Member, Panel
+from stockade.workbench.panel import Course, Panel, PanelModel
 from stockade.workbench.store import Store
 from stockade.workbench.teaching import Teacher
 from stockade.workflows.job import Job
 
 
-def saved_member(path: Path, trust_pickle: bool, malicious: str | None) -> dict[str, Member]:
+def saved_model(path: Path, trust_pickle: bool, malicious: str | None) -> dict[str, PanelModel]:
+    """The user's model file, under its name."""
     model = read_model(path, trust_pickle)
     expected = input_spec_of(model)
     if not expected.reads_text or classes_of(model) is None:
         raise InputError(f"the workbench is for mail, and {path.name} is no classifier of texts")
-    member = Member(model, expected.malicious if expected.malicious is not None else malicious)
-    member.detector()
+    member = PanelModel(model, expected.malicious if expected.malicious is not None else malicious)
+    member.detector()  # Refuses now a model whose malicious class is unclear.
     return {path.name: member}
 
 
-def bench_for(job: Job | None, saved: dict[str, Member], goal: Goal, store: Store) -> Workbench:
-    """Messages that were labelled in an earlier run are learnt from at once."""
+def workbench_for(
+    job: Job | None, saved: dict[str, PanelModel], goal: Goal, store: Store
+) -> Workbench:
+    """Train the first panel, on the job's mail and the messages labelled in earlier runs."""
     if job is None:
         return Workbench(Teacher(Panel(saved), None), store, goal)
     _, seen, held_out = job.read_split(ThreatModel())

@@ -24,13 +24,14 @@ def new_tokens() -> dict[Role, str]:
 
 
 def application(
-    bench: api.Workbench, tokens: Mapping[Role, str], names: Collection[str] = ()
+    workbench: api.Workbench, tokens: Mapping[Role, str], names: Collection[str] = ()
 ) -> Guard:
+    """The API and the page, behind the guard. `names` are the host names to answer to."""
     # FastAPI's own documentation pages load their scripts from other hosts.
     app = FastAPI(
         title="Stockade workbench", version=stockade.__version__, docs_url=None, redoc_url=None
     )
-    app.state.bench = bench
+    app.state.workbench = workbench
     app.include_router(api.everyone)
     app.include_router(api.administrators)
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
@@ -70,7 +71,7 @@ class Listener:
         return ipaddress.ip_address(self.socket.getsockname()[0]).is_loopback
 
     def server(self, app: Guard) -> uvicorn.Server:
-        """It logs no request, and believes no proxy's word on who the client is."""
+        """A server that logs no request, and believes no proxy's word on who the client is."""
         return uvicorn.Server(
             uvicorn.Config(
                 app,
@@ -89,7 +90,7 @@ async def _refused(_: Request, error: InputError) -> JSONResponse:
 
 
 async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-    """FastAPI's own answer would send the whole input back."""
+    """Name the first fault of a request. FastAPI's own answer would send the whole input back."""
     first = error.errors()[0]
     is_unparsed = first["type"] == "json_invalid" or first["loc"] == ("body",)
     cure = "the body must be a JSON object, sent with Content-Type: application/json"

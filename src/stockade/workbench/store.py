@@ -35,7 +35,7 @@ COMMIT;
 
 @dataclass(frozen=True)
 class Submission:
-    """`verdicts` says, for each model at the time, whether it flagged the message."""
+    """A stored message. `verdicts` says, for each model at the time, whether it flagged it."""
 
     id: int
     submitted: str
@@ -46,7 +46,7 @@ class Submission:
 
 
 class Store:
-    """Each call is one transaction, and is on disk when it returns."""
+    """The database of submitted messages. Each call is one transaction, on disk when it returns."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -69,6 +69,7 @@ class Store:
                 raise InputError(f"{path} was written by a newer Stockade; upgrade to open it")
 
     def add(self, role: str, text: str, verdicts: Mapping[str, bool]) -> int:
+        """Store a message, and return its id."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
         with self._open() as database:
             added = database.execute(
@@ -83,7 +84,7 @@ class Store:
             return int(added.lastrowid or 0)
 
     def label(self, number: int, label: Label | None) -> bool:
-        """Whether there is such a message."""
+        """Set or clear a message's label. Return whether there is such a message."""
         with self._open() as database:
             changed = database.execute(
                 "UPDATE messages SET label = ? WHERE id = ?", (label, number)

@@ -10,8 +10,9 @@ from stockade.workbench.panel import Curve, Panel
 
 @dataclass(frozen=True)
 class Progress:
-    """`after` are the curves of the models in use, and `before` those of the ones they replaced.
+    """The state of retraining.
 
+    `after` are the curves of the models in use, and `before` those of the ones they replaced.
     `taught` is how many labelled messages those in use have learnt from.
     """
 
@@ -24,7 +25,7 @@ class Progress:
 
 
 class Teacher:
-    """Holds the panel in use, and replaces it only with one that is complete."""
+    """Retrains in a thread, and replaces the panel in use only with one that is complete."""
 
     def __init__(self, panel: Panel, retrain: Callable[[], Panel] | None) -> None:
         self.panel, self._retrain, self._lock = panel, retrain, threading.Lock()

@@ -12,6 +12,7 @@ from stockade.detectors.detector import Detector
 from stockade.evaluation.auditor import Auditor, check_operating_point
 from stockade.evaluation.gate import Gate
 from stockade.evaluation.good_words.choice import Scenario, default_scenarios
+from stockade.evaluation.labelling import LabelledSamples
 from stockade.evaluation.limited.attacker import LimitedAttacker
 from stockade.evaluation.metrics import USUAL_FPR
 from stockade.evaluation.performance import performance_of
@@ -22,7 +23,7 @@ from stockade.models.storage.files import read_model
 from stockade.samples.dataset import Dataset
 from stockade.threat.model import ThreatModel
 from stockade.workflows.job import Job, Material
-from stockade.workflows.poisoning import mail_of, poison_copies, poison_recipes
+from stockade.workflows.poisoning import poison_copies, poison_recipes
 
 
 @dataclass(frozen=True)
@@ -142,6 +143,6 @@ def _auditor(
         reference=material.whole.samples,
         attacker=plan.attacker,
         good_words=default_scenarios(models) if plan.good_words is None else plan.good_words,
-        training=None if seen is None else mail_of(seen),
+        training=None if seen is None else LabelledSamples.of(seen),
         gate=plan.gate,
     )

@@ -5,35 +5,32 @@ from typing import Any
 
 from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector, classes_of
-from stockade.evaluation.good_words.curves import WordCorpus
-from stockade.evaluation.labelling import Labels, ask
-from stockade.evaluation.poisoning.curves import PoisoningCurve, cloning, poisoning_curves
-from stockade.evaluation.training import Trained, train
+from stockade.evaluation.labelling import LabelledSamples, Labels, ask
+from stockade.evaluation.poisoning.curves import PoisoningCurve, cloning_defender, poisoning_curves
+from stockade.evaluation.training import TrainedModel, train
 from stockade.hardening.candidates.baseline import trainable
 from stockade.samples.dataset import Dataset
 from stockade.workflows.job import Job
 
 
-def mail_of(data: Dataset) -> WordCorpus:
-    return WordCorpus(data.samples, data.is_malicious)
-
-
 def poison_recipes(
-    job: Job, models: list[Trained], seen: Dataset, held_out: Dataset
+    job: Job, models: list[TrainedModel], seen: Dataset, held_out: Dataset
 ) -> tuple[PoisoningCurve, ...]:
-    def detectors(trained: list[Trained]) -> dict[str, Detector]:
+    """Poison the training data of the models that we trained."""
+
+    def detectors(trained: list[TrainedModel]) -> dict[str, Detector]:
         return {it.name: Detector(it.model, True, it.threshold) for it in trained}
 
-    def defender(mail: WordCorpus) -> dict[str, Detector]:
-        data = replace(seen, samples=mail.samples, is_malicious=mail.is_malicious)
+    def defender(poisoned: LabelledSamples) -> dict[str, Detector]:
+        data = replace(seen, samples=poisoned.samples, is_malicious=poisoned.is_malicious)
         return detectors(train(data, [it.name for it in models], job.seed))
 
-    clean = detectors(models)
-    return poisoning_curves(defender, mail_of(seen), mail_of(held_out), job.seed, clean=clean)
+    training, test = map(LabelledSamples.of, (seen, held_out))
+    return poisoning_curves(defender, training, test, job.seed, clean=detectors(models))
 
 
 def poison_copies(job: Job, model: Any, name: str, whole: Dataset) -> tuple[PoisoningCurve, ...]:
-    """The user's model says how to train, and the user's data is split to train on."""
+    """Poison the training data of copies of the user's model, on a split of the data given."""
     try:
         estimator = trainable(model)
     except InputError:
@@ -45,5 +42,9 @@ def poison_copies(job: Job, model: Any, name: str, whole: Dataset) -> tuple[Pois
     labels = Labels(seen.malicious_label, seen.benign_label, seen.is_malicious)
     first, second = classes_of(model) or (0, 1)
     is_second = ask(model, seen.samples, labels)[0].sign > 0
-    defender = cloning(estimator, name, (first, second) if is_second else (second, first), job.seed)
-    return poisoning_curves(defender, mail_of(seen), mail_of(held_out), job.seed)
+    defender = cloning_defender(
+        estimator, name, (first, second) if is_second else (second, first), job.seed
+    )
+    return poisoning_curves(
+        defender, LabelledSamples.of(seen), LabelledSamples.of(held_out), job.seed
+    )

@@ -21,6 +21,7 @@ class Suggestion:
 
 
 def suggest_threat(job: Job, norm: str | None = None) -> Suggestion:
+    """A threat file that declares nothing yet, and shows in comments what the data suggests."""
     undeclared = ThreatModel(norm or "l0")
     if job.model:
         model = read_model(job.model, job.trust_pickle)
@@ -39,5 +40,5 @@ def suggest_threat(job: Job, norm: str | None = None) -> Suggestion:
 
 
 def _escaped(character: str) -> str:
-    """TOML allows direction marks and some controls in its strings; a terminal obeys them."""
+    """Escape the direction marks and controls that TOML allows, and a terminal would obey."""
     return character if character.isprintable() or character == "\n" else f"\\U{ord(character):08X}"

@@ -20,7 +20,7 @@ _MOST_BALLASTS = 120
 
 @dataclass(frozen=True)
 class SpamToHamWalk:
-    """From a flagged spam to a ham, a word at a time: its own words go, then the ham's come."""
+    """A path from a flagged spam to a ham: its words go one by one, and then the ham's come."""
 
     row: int
     spam_words: list[str]
@@ -35,7 +35,10 @@ class SpamToHamWalk:
 
 
 class VerdictAttacker:
-    """Asks for verdicts. Once it has a barely-spam message, it stops at `allowance` queries."""
+    """Finds good words by asking for verdicts on a witness: a message that is barely spam.
+
+    Once it has a witness, it stops at `allowance` queries.
+    """
 
     def __init__(self, passes: Passes, allowance: int) -> None:
         self._passes, self._left = passes, allowance
@@ -88,6 +91,7 @@ class VerdictAttacker:
         return witnesses[int(self._ask(trials).reshape(len(walks), -1).sum(axis=1).argmax())]
 
     def _flipping(self, witness: WordedSample, candidates: list[str], wanted: int) -> list[str]:
+        """The candidates that make the witness pass, until `wanted` are found."""
         found: list[str] = []
         for start in range(0, len(candidates), _BATCH):
             if len(found) >= wanted or self._left <= 0:

@@ -51,7 +51,7 @@ def named_scenarios(items: Iterable[Any]) -> tuple[Scenario, ...]:
 
 
 def default_scenarios(models: Iterable[Any]) -> tuple[Scenario, ...]:
-    """Multiple-instance models are made to resist good words, so that claim is always examined."""
+    """The scenarios to run unasked: only for multiple-instance models, made to resist them."""
     has_bags = any(isinstance(dissect(model).head, MultipleInstanceLR) for model in models)
     names = ("random", "indicative") if has_bags else ()
     return tuple(Scenario(name, name, is_default=True) for name in names)

@@ -18,6 +18,7 @@ from stockade.evaluation.good_words.active import SpamToHamWalk, VerdictAttacker
 from stockade.evaluation.good_words.choice import ACTIVE, OWN, Scenario
 from stockade.evaluation.good_words.statistics import POOL, WordStatistics, drawn_for_each
 from stockade.evaluation.good_words.writing import WordedSample, Writer
+from stockade.evaluation.labelling import LabelledSamples
 from stockade.filters.base import MailFilter
 
 MOST_WORDS = 500
@@ -36,8 +37,10 @@ class GoodWordCurve:
 
     Attributes
     ----------
-    name, kind : str
-        `kind` is `frequent`, `indicative`, `random`, `own`, `first` or `best`.
+    name : str
+        What reports call the attack: its kind, or the name of a file of words.
+    kind : str
+        One of `frequent`, `indicative`, `random`, `own`, `first` or `best`.
     words_added, detection_rate : ndarray
         The share still flagged with exactly that many words added. They end early if the words do.
     rows : ndarray
@@ -61,17 +64,10 @@ class GoodWordCurve:
     evasions: tuple[WordedSample, ...] = field(repr=False)
 
 
-@dataclass(frozen=True)
-class WordCorpus:
-    """Labelled samples that word statistics come from."""
-
-    samples: Any
-    is_malicious: Bools
-
-
 def good_word_curves(
-    problem: Problem, scenarios: Sequence[Scenario], training: WordCorpus | None, model: Any
+    problem: Problem, scenarios: Sequence[Scenario], training: LabelledSamples | None, model: Any
 ) -> tuple[GoodWordCurve, ...]:
+    """Run each scenario. Words are chosen on the `training` mail, or else on that attacked."""
     writer = Writer.of(problem.space)
     if writer is None or writer.price == np.inf:
         scenarios = [scenario for scenario in scenarios if not scenario.is_default]
@@ -91,10 +87,10 @@ def good_word_curves(
 
 
 class _Experiment:
-    """Every scenario, and every model with the same seed, gets the same samples."""
+    """Runs scenarios against one model. The same seed always attacks the same samples."""
 
     def __init__(
-        self, problem: Problem, writer: Writer, training: WordCorpus | None, most: int
+        self, problem: Problem, writer: Writer, training: LabelledSamples | None, most: int
     ) -> None:
         self._problem, self._writer, self._training = problem, writer, training
         count = max(math.ceil(most * min(problem.effort, 1)), 1)
@@ -103,6 +99,7 @@ class _Experiment:
         self._is_malicious = np.isin(np.arange(len(problem.flagged)), problem.targets)
 
     def most_queries(self, scenarios: Sequence[Scenario]) -> int:
+        """An upper bound on the messages that these scenarios have the model score."""
         active = sum(scenario.kind in ACTIVE for scenario in scenarios)
         return len(scenarios) * len(self._rows) * len(_COUNTS) + active * self._allowance
 
@@ -117,15 +114,15 @@ class _Experiment:
         most = min(len(words), MOST_WORDS)
         counts = [*(count for count in _COUNTS if count < most), most]
         writer, flagged = self._writer.knowing(words), self._problem.flagged[rows]
-        rates, evasions, uncracked = [flagged.mean()], [], flagged.copy()
+        rates, evasions, never_passed = [flagged.mean()], [], flagged.copy()
         for count in counts[1:]:
             drafts = [
                 WordedSample(row, it[:count]) for row, it in zip(rows.tolist(), lists, strict=True)
             ]
             passed = self._passes(writer, drafts)
             rates.append((~passed).mean())
-            evasions += [drafts[at] for at in np.flatnonzero(passed & uncracked)]
-            uncracked &= ~passed
+            evasions += [drafts[at] for at in np.flatnonzero(passed & never_passed)]
+            never_passed &= ~passed
         return GoodWordCurve(
             name=scenario.name,
             kind=scenario.kind,
@@ -151,7 +148,7 @@ class _Experiment:
 
     def _words(self, scenario: Scenario) -> list[str]:
         if scenario.kind in ACTIVE:
-            return self._probed(scenario.kind)
+            return self._words_from_verdicts(scenario.kind)
         if scenario.kind == OWN:
             # As written: a filter may tell Aug from aug, and take a host name for one word.
             if words := list(dict.fromkeys(re.findall(r"[^\s,;]+", scenario.text)))[:MOST_WORDS]:
@@ -161,15 +158,15 @@ class _Experiment:
             return self._statistics.frequent[:MOST_WORDS]
         return self._statistics.indicative[: POOL if scenario.kind == "random" else MOST_WORDS]
 
-    def _probed(self, kind: str) -> list[str]:
+    def _words_from_verdicts(self, kind: str) -> list[str]:
         walks, candidates = self._walks(), self._statistics.frequent[: self._allowance]
         spammy = self._statistics.spammy[:POOL]
         walked = (word for walk in walks for word in (*walk.spam_words, *walk.ham_words))
         writer = self._writer.knowing([*candidates, *spammy, *walked])
-        prober = VerdictAttacker(lambda drafts: self._passes(writer, drafts), self._allowance)
+        attacker = VerdictAttacker(lambda drafts: self._passes(writer, drafts), self._allowance)
         if kind == "first":
-            return prober.first(walks, candidates, MOST_WORDS)
-        return prober.best(walks, candidates, MOST_WORDS, spammy, self._random())
+            return attacker.first(walks, candidates, MOST_WORDS)
+        return attacker.best(walks, candidates, MOST_WORDS, spammy, self._random())
 
     def _walks(self) -> list[SpamToHamWalk]:
         writer, flagged, random = self._writer, self._problem.flagged, self._random()

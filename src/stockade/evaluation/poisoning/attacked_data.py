@@ -21,7 +21,27 @@ _QUARTERS = 4
 
 @dataclass(frozen=True, eq=False)
 class AttackedSet:
-    """Samples `X` with labels `y`; whether each is `manipulated`; and the `rows` they came from."""
+    """A training or test set from `draw_under_attack`, in shuffled order.
+
+    Attributes
+    ----------
+    X : array, sparse matrix, data frame or list of texts
+        The samples, in the kind of container that was given.
+    y : ndarray
+        Their labels.
+    manipulated : ndarray of bool
+        Whether the attack made each sample.
+    rows : ndarray of int
+        The row of the original data that each came from.
+
+    Examples
+    --------
+    >>> import stockade
+    >>> X, y = [[number] for number in range(8)], ["ham"] * 4 + ["spam"] * 4
+    >>> _, test = stockade.draw_under_attack(X, y, lambda rows, label: -rows, test={"spam": 1})
+    >>> test.y[test.manipulated].tolist(), bool(test.X[test.manipulated, 0] < 0)
+    (['spam'], True)
+    """
 
     X: Any
     y: NDArray[Any]
@@ -47,31 +67,37 @@ def draw_under_attack(
     test: Mapping[Any, float] | None = None,
     random_state: int | None = 0,
 ) -> tuple[AttackedSet, AttackedSet]:
-    """Draw a training and a test set from p(y) p(a | y) p(x | y, a), where a is "manipulated".
+    """Split data into a training and a test set, and let an attack manipulate part of each.
 
-    A quarter of each class goes to the test set, so both keep the data's p(y). Copies of a sample
-    stay on one side. Manipulated test data is evasion; manipulated training data is poisoning.
+    Manipulated test data is evasion, and manipulated training data is poisoning. In symbols, both
+    sets are drawn from p(y) p(a | y) p(x | y, a), where a is "manipulated". A quarter of each class
+    goes to the test set, so both keep the data's p(y). Copies of a sample stay on one side.
 
     Parameters
     ----------
     X : array, sparse matrix, data frame or list of texts
+        Samples of both classes.
     y : array-like
+        Their labels.
     attack : function
         p(x | y, a): `attack(samples, label)` returns one manipulated sample for each that it gets.
     train, test : mapping, optional
         p(a | y): for each label, the share of its samples to manipulate. 0 where left out.
-    random_state : int
+    random_state : int or None
+        Fixes the split, and which samples are manipulated.
 
     Returns
     -------
     train, test : AttackedSet
+        The samples of each set, their labels, and which were manipulated.
 
     Examples
     --------
+    >>> import stockade
     >>> X = [f"{word} {number}" for word in ("pills", "notes") for number in range(8)]
     >>> def add_word(texts, label):
     ...     return [f"{text} agenda" for text in texts]
-    >>> train, test = draw_under_attack(
+    >>> train, test = stockade.draw_under_attack(
     ...     X, ["spam"] * 8 + ["ham"] * 8, add_word, train={"spam": 0.5}, test={"spam": 1}
     ... )
     >>> train.y[train.manipulated].tolist(), sum("agenda" in text for text in test.X)
@@ -95,18 +121,18 @@ def draw_under_attack(
             if len(chosen := random.permutation(members)[: round(share * len(members))]):
                 forgeries.append(Forgery(chosen, attack(take_rows(X, chosen), label), label))
                 rows = np.setdiff1d(rows, chosen)
-        return mixed(X, y, rows, forgeries, random)
+        return shuffled_together(X, y, rows, forgeries, random)
 
-    seen, held_out = quartered(X, labels.is_malicious, int(random.integers(2**31)))
+    seen, held_out = split_rows(X, labels.is_malicious, int(random.integers(2**31)))
     return drawn(seen, train or {}), drawn(held_out, test or {})
 
 
-def quartered(X: Any, is_malicious: Bools, seed: int) -> tuple[Ints, Ints]:
+def split_rows(X: Any, is_malicious: Bools, seed: int) -> tuple[Ints, Ints]:
     """Training rows, and a quarter of each class for testing."""
     return folds(X, is_malicious, seed, _QUARTERS)[-1]
 
 
-def mixed(
+def shuffled_together(
     X: Any, y: NDArray[Any], clean: Ints, forgeries: Sequence[Forgery], random: np.random.Generator
 ) -> AttackedSet:
     """The clean rows and the forged samples, shuffled."""

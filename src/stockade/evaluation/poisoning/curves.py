@@ -8,15 +8,14 @@ import numpy as np
 from sklearn.base import clone
 
 from stockade._util import progress
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Floats, Ints
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
-from stockade._util.options import check_options
+from stockade._util.options import check_options, seed_from
 from stockade.detectors.detector import Detector
-from stockade.evaluation.good_words.curves import WordCorpus
-from stockade.evaluation.labelling import Labels
+from stockade.evaluation.labelling import LabelledSamples, Labels
 from stockade.evaluation.metrics import USUAL_FPR, partial_auc, threshold_at
-from stockade.evaluation.poisoning.attacked_data import quartered
+from stockade.evaluation.poisoning.attacked_data import split_rows
 from stockade.evaluation.poisoning.poisons import Poisoner
 from stockade.samples.containers import as_container
 from stockade.samples.dataset import count_of, take_rows
@@ -27,7 +26,7 @@ _LARGEST_SHARE = 0.9
 _FOLDS = 3
 
 # Trains models by name as the defender would, with thresholds from the data that it is given.
-Defender = Callable[[WordCorpus], dict[str, Detector]]
+Defender = Callable[[LabelledSamples], dict[str, Detector]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +35,12 @@ class PoisoningCurve:
 
     Attributes
     ----------
+    model : str
+        The model's name.
     attack : {"mislabelled", "stuffed", "retrained"}
+        What the attacker supplies; see `poison`.
     shares : ndarray
-        Of the training data that came from the attacker. The first is 0.
+        The shares of the training data that came from the attacker. The first is 0.
     detection_rate, false_positive_rate : ndarray
         At the threshold that the poisoned training data gives.
     auc10 : ndarray
@@ -49,6 +51,15 @@ class PoisoningCurve:
         For `retrained`: of malicious test samples that have good words added too.
     examined : (int, int)
         How many malicious and benign test samples there were.
+
+    Examples
+    --------
+    >>> import stockade
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = [[number] for number in range(200)], ["ham"] * 100 + ["spam"] * 100
+    >>> curve = stockade.poison(GaussianNB(), X, y, shares=[0.1])["mislabelled"]
+    >>> curve.model, curve.shares.tolist(), curve.examined
+    ('GaussianNB', [0.0, 0.1], (25, 25))
     """
 
     model: str
@@ -79,27 +90,31 @@ def poison(
     estimator : scikit-learn classifier or pipeline
         Clones of it are trained.
     X : array, sparse matrix, data frame or list of texts
-        A quarter of each class is held out, and is never poisoned.
+        The samples. A quarter of each class is held out, and is never poisoned.
     y : array-like
+        The labels, of two classes.
     malicious : label, optional
-        Needed unless the labels make it plain.
+        The malicious class. Needed unless the labels make it plain.
     shares : sequence of float
-        From 0 to 0.9. The curves always start at 0.
+        The attacker's shares of the training data, from 0 to 0.9. The curves always start at 0.
     fpr : float
         Each threshold is set for this rate, from out-of-fold scores of the poisoned training data.
-    random_state : int
+    random_state : int or None
+        Fixes the split, the poison, and any seed that the estimator leaves open.
 
     Returns
     -------
-    dict of PoisoningCurve
-        `mislabelled` (spam labelled as ham); and for texts, `stuffed` (spam full of ham's commonest
-        words) and `retrained` (spam with good words, rightly labelled).
+    dict of str to PoisoningCurve
+        A curve for each attack: `mislabelled` (spam labelled as ham); and for texts, `stuffed`
+        (spam full of ham's commonest words) and `retrained` (spam with good words, rightly
+        labelled).
 
     Examples
     --------
+    >>> import stockade
     >>> from sklearn.linear_model import LogisticRegression
-    >>> X, y = np.arange(200.0)[:, None], ["ham"] * 100 + ["spam"] * 100
-    >>> curve = poison(LogisticRegression(), X, y, shares=[0.2])["mislabelled"]
+    >>> X, y = [[number] for number in range(200)], ["ham"] * 100 + ["spam"] * 100
+    >>> curve = stockade.poison(LogisticRegression(), X, y, shares=[0.2])["mislabelled"]
     >>> curve.shares, curve.detection_rate > 0.5
     (array([0. , 0.2]), array([ True, False]))
     """
@@ -108,17 +123,17 @@ def poison(
         raise InputError(f"each share must be from 0 to {_LARGEST_SHARE}, not {list(shares)}")
     X = as_container(X)
     labels = Labels.of(y, count_of(X), malicious)
-    seed = int(np.random.default_rng().integers(2**31)) if random_state is None else random_state
+    seed = seed_from(random_state)
     training, test = (
-        WordCorpus(take_rows(X, rows), labels.is_malicious[rows])
-        for rows in quartered(X, labels.is_malicious, seed)
+        LabelledSamples(take_rows(X, rows), labels.is_malicious[rows])
+        for rows in split_rows(X, labels.is_malicious, seed)
     )
     classes = labels.benign, labels.malicious
-    defender = cloning(estimator, type(estimator).__name__, classes, seed, fpr)
+    defender = cloning_defender(estimator, type(estimator).__name__, classes, seed, fpr)
     return {it.attack: it for it in poisoning_curves(defender, training, test, seed, shares)}
 
 
-def cloning(
+def cloning_defender(
     estimator: Any, name: str, classes: tuple[Any, Any], seed: int, fpr: float = USUAL_FPR
 ) -> Defender:
     """A defender who trains clones. `classes` are the benign label and the malicious one."""
@@ -134,23 +149,23 @@ def cloning(
         if key.rpartition("__")[2] == "random_state" and value is None
     }
 
-    def fitted(mail: WordCorpus, rows: Ints) -> Detector:
+    def fitted(data: LabelledSamples, rows: Ints) -> Detector:
         model = clone(estimator).set_params(**unseeded)
-        labels = np.array(classes)[mail.is_malicious[rows].astype(int)]
+        labels = np.array(classes)[data.is_malicious[rows].astype(int)]
         try:
-            model.fit(take_rows(mail.samples, rows), labels)
+            model.fit(take_rows(data.samples, rows), labels)
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"cannot train a copy of the model on these samples: {error}"
             ) from error
         return Detector(model, classes[1], np.inf)
 
-    def defender(mail: WordCorpus) -> dict[str, Detector]:
+    def defender(data: LabelledSamples) -> dict[str, Detector]:
         benign = [
-            fitted(mail, seen).judge(take_rows(mail.samples, held[~mail.is_malicious[held]]))[0]
-            for seen, held in folds(mail.samples, mail.is_malicious, seed, _FOLDS)
+            fitted(data, seen).judge(take_rows(data.samples, held[~data.is_malicious[held]]))[0]
+            for seen, held in folds(data.samples, data.is_malicious, seed, _FOLDS)
         ]
-        detector = fitted(mail, np.arange(len(mail.is_malicious)))
+        detector = fitted(data, np.arange(len(data.is_malicious)))
         detector.given_threshold = threshold_at(np.concatenate(benign), fpr)
         return {name: detector}
 
@@ -159,13 +174,16 @@ def cloning(
 
 def poisoning_curves(
     defender: Defender,
-    training: WordCorpus,
-    test: WordCorpus,
+    training: LabelledSamples,
+    test: LabelledSamples,
     seed: int,
     shares: Sequence[float] = SHARES,
     clean: dict[str, Detector] | None = None,
 ) -> tuple[PoisoningCurve, ...]:
-    """`clean` is what the defender makes of the training data as it is, if that is at hand."""
+    """Retrain under each attack and share, and measure each of the defender's models.
+
+    `clean` holds its models for the unpoisoned data, if they are already trained.
+    """
     clean, steps = clean or defender(training), np.union1d([0.0], shares)
     poisoner = Poisoner(training, next(iter(clean.values())), seed)
     curves = []
@@ -175,7 +193,7 @@ def poisoning_curves(
             trained = [clean]
             for share in steps[1:]:
                 drawn = poisoner.poisoned(attack, share)
-                trained.append(defender(WordCorpus(drawn.X, drawn.y)))
+                trained.append(defender(LabelledSamples(drawn.X, drawn.y)))
                 advance(1)
             curves += [
                 _curve(name, attack, steps, [it[name] for it in trained], test, attacked)
@@ -189,24 +207,21 @@ def _curve(
     attack: str,
     shares: Floats,
     detectors: list[Detector],
-    test: WordCorpus,
+    test: LabelledSamples,
     attacked: Any,
 ) -> PoisoningCurve:
     scores = np.array([detector.judge(test.samples)[0] for detector in detectors])
     bad, good = scores[:, test.is_malicious], scores[:, ~test.is_malicious]
     thresholds = np.array([[detector.threshold] for detector in detectors])
-
-    def rates(flagged: Bools) -> Floats:
-        return np.asarray(flagged.mean(axis=1))
-
+    caught = None if attacked is None else np.array([it.judge(attacked)[1] for it in detectors])
     return PoisoningCurve(
         name,
         attack,
         shares,
-        rates(bad > thresholds),
-        rates(good > thresholds),
+        (bad > thresholds).mean(axis=1),
+        (good > thresholds).mean(axis=1),
         np.array(list(map(partial_auc, bad, good))),
-        rates(good > thresholds[0]),
-        None if attacked is None else rates(np.array([it.judge(attacked)[1] for it in detectors])),
+        (good > thresholds[0]).mean(axis=1),
+        None if caught is None else caught.mean(axis=1),
         (bad.shape[1], good.shape[1]),
     )

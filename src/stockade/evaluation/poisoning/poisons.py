@@ -8,10 +8,10 @@ import numpy as np
 from stockade._util.arrays import Ints
 from stockade.attacks.survey.survey import survey
 from stockade.detectors.detector import Detector
-from stockade.evaluation.good_words.curves import WordCorpus
 from stockade.evaluation.good_words.statistics import WordStatistics, drawn_for_each
 from stockade.evaluation.good_words.writing import WordedSample, Writer
-from stockade.evaluation.poisoning.attacked_data import AttackedSet, Forgery, mixed
+from stockade.evaluation.labelling import LabelledSamples
+from stockade.evaluation.poisoning.attacked_data import AttackedSet, Forgery, shuffled_together
 from stockade.samples.dataset import take_rows
 
 STUFFING = 500
@@ -19,9 +19,9 @@ GOOD_WORDS = 100
 
 
 class Poisoner:
-    """Makes its samples from the malicious training samples. `detector` shows what is text."""
+    """Makes poison from the malicious training samples. `detector` shows which column is text."""
 
-    def __init__(self, training: WordCorpus, detector: Detector, seed: int) -> None:
+    def __init__(self, training: LabelledSamples, detector: Detector, seed: int) -> None:
         self._training, self._detector, self._seed = training, detector, seed
         self._writer = self._writer_of(training)
 
@@ -39,15 +39,15 @@ class Poisoner:
             forgeries = [Forgery(rows, take_rows(samples, rows), False)]
         elif count:
             forgeries = [Forgery(rows, self._with_words(self._writer, rows, attack, random), True)]
-        return mixed(samples, labels, np.arange(len(labels)), forgeries, random)
+        return shuffled_together(samples, labels, np.arange(len(labels)), forgeries, random)
 
-    def attacked(self, test: WordCorpus) -> Any:
+    def attacked(self, test: LabelledSamples) -> Any:
         """The malicious test samples, attacked as those of `retrained` are, with other draws."""
         rows, random = np.flatnonzero(test.is_malicious), np.random.default_rng([self._seed, 1])
         return self._with_words(self._writer_of(test), rows, "retrained", random)
 
-    def _writer_of(self, mail: WordCorpus) -> Writer | None:
-        return Writer.of(survey(self._detector, mail.samples, None)[1])
+    def _writer_of(self, data: LabelledSamples) -> Writer | None:
+        return Writer.of(survey(self._detector, data.samples, None)[1])
 
     @cached_property
     def _statistics(self) -> WordStatistics:
