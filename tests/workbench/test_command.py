@@ -48,7 +48,7 @@ def test_clear_refusals(tmp_path, monkeypatch, capfd):
             (["--example", "mail", "--port", port], "try --port"),
             (["--example", "digits", "--port", "0"], "for mail"),
             ([], "no data given"),
-            (["--model", "mine.skops", "--effort", "-1"], "--effort must be"),
+            (["--model", "mine.skops", "--effort", "-1"], "effort (--effort) must be"),
         ):
             assert main(["serve", *arguments]) == 2
             assert reason in capfd.readouterr().err
