@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stockade.evaluation.metrics import detection_at
-from stockade.hardening.chance import Answers, Bootstrap, is_above_zero
+from stockade.hardening.chance import Bootstrap, Predictions, is_above_zero
 
 Y = np.arange(2000) % 2 == 1
 ROWS = np.arange(2000)
@@ -10,7 +10,7 @@ ROWS = np.arange(2000)
 
 def answers(seed, gap):
     scores = np.random.default_rng(seed).normal(gap * Y)
-    return Answers(scores, scores > 1)
+    return Predictions(scores, scores > 1)
 
 
 @pytest.mark.parametrize("fpr", [0, 0.01, 0.2])
@@ -31,7 +31,7 @@ def test_the_error_is_the_spread_over_new_samples():
 
 def test_copies_are_no_further_evidence():
     pair, thrice = (answers(0, 2), answers(1, 1.5)), np.repeat(ROWS, 3)
-    copied = (Answers(it.scores[thrice], it.flagged[thrice]) for it in pair)
+    copied = (Predictions(it.scores[thrice], it.flagged[thrice]) for it in pair)
     once = Bootstrap(Y, ROWS, 0).as_run(*pair)
     assert Bootstrap(Y[thrice], thrice, 0).as_run(*copied).error == pytest.approx(once.error)
     gains = np.repeat([3.0, -1, 2, -2], 50)

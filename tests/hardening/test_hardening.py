@@ -2,18 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from stockade import InputError, ThreatModel, audit, harden, load, save
-from stockade.hardening.candidates.baseline import trainer
-from stockade.hardening.chance import Answers, Bootstrap, occurrences
+from stockade.hardening.chance import Bootstrap, Predictions, occurrences
 from stockade.hardening.choice import harden_split
 from stockade.hardening.goal import Goal
-from stockade.hardening.search import Candidate, CandidateSearch
+from stockade.hardening.search import Candidate, CandidateSearch, trainer
 from stockade.io.examples.catalogue import example
 from stockade.samples.dataset import Dataset
 
@@ -46,17 +45,56 @@ def test_the_margin_allows_for_a_baseline_that_learns_faster():
     rare = np.eye(150)[random.integers(150, size=1000)] * y[:, None]
     X = np.column_stack([rare, random.normal(size=1000)])
     data = Dataset(sparse.csr_array(X), y == 1, [""] * 1000, "1", "0")
-    bench = CandidateSearch(
+    search = CandidateSearch(
         data, data.samples, (0, 1), Goal(ThreatModel(), 1, budget=1), lambda _: None
     )
-    front = bench.plain_front()
-    learner = Candidate("learner", {}, front, trainer(LogisticRegression(C=100)))
-    bench.start_with_ours(bench.validate(learner))
-    known = LogisticRegression(C=100).fit(front.whole.features, y)
-    same, unlearning = map(bench.enter, (learner, Candidate("known", {}, front, lambda _: known)))
+    feature_set = search.folds.default_features()
+    learner = Candidate("learner", {}, feature_set, trainer(LogisticRegression(C=100)))
+    search.start_with_ours(search.cross_validate(learner))
+    known = LogisticRegression(C=100).fit(feature_set.whole.features, y)
+    same, unlearning = map(
+        search.try_candidate, (learner, Candidate("known", {}, feature_set, lambda _: known))
+    )
     assert same.margin == 0
     # A fold knows a word with chance 1 - exp(-400 / 150), and all the data 1 - exp(-500 / 150).
     assert 0.02 < unlearning.margin < 0.06
+
+
+@pytest.mark.parametrize(
+    ("transformers", "classifier"),
+    [
+        ((), make_pipeline(CountVectorizer(binary=True), LogisticRegression(C=0.1))),
+        ((CountVectorizer(binary=True),), LogisticRegression(C=0.1)),
+    ],
+    ids=["from raw texts", "with its own features"],
+)
+def test_a_new_defence_is_one_function_and_one_line(transformers, classifier, monkeypatch):
+    def try_new(search, inputs):
+        feature_set = search.folds.features_from(transformers)
+        search.try_candidate(Candidate("new", {}, feature_set, trainer(classifier)))
+
+    monkeypatch.setattr("stockade.hardening.choice.DEFENCES", [try_new])
+    weak = make_pipeline(CountVectorizer(max_features=3), LogisticRegression())
+    hardened = harden(TEXTS[:300], LABELS[:300], weak, budget=3, fpr=0.1, effort=0.2)
+    assert (hardened.chosen.defence, hardened.helped) == ("new", True)
+    assert (hardened.model.predict(TEXTS[300:]) == LABELS[300:]).mean() > 0.8
+
+
+def test_trees_are_not_attacked_within_the_limits_of_other_trees():
+    X = np.column_stack([4.0 * Y, np.arange(400)])
+    data = Dataset(X, Y == 1, [""] * 400, "1", "0")
+    # A split between 0 and 0.6 shows that the first column takes fractions.
+    whole, fractional = (DecisionTreeClassifier().fit([[0, 0], [it, 0]], [0, 1]) for it in (4, 0.6))
+
+    def cost_of_last(*trees):
+        options = Goal(ThreatModel("l1"), budget=200)
+        search = CandidateSearch(data, X, (0, 1), options, lambda _: None)
+        feature_set = search.folds.features_from(())
+        first, *others = (Candidate("", {}, feature_set, lambda _, it=it: it) for it in trees)
+        search.start_with_ours(search.cross_validate(first))
+        return [search.trials[0], *map(search.try_candidate, others)][-1].found_hardness
+
+    assert cost_of_last(whole, fractional) == cost_of_last(fractional)
 
 
 def test_the_saved_model_takes_raw_texts_and_keeps_its_threshold(mail, tmp_path):
@@ -89,7 +127,7 @@ def test_held_out_samples_show_a_model_that_is_easier_to_evade():
 def test_a_loss_on_a_few_common_rows_is_not_put_down_to_chance():
     groups = np.arange(1200) % 6
     is_malicious, before, after = groups < 5, groups < 5, groups < 4
-    answers = (Answers(it * 1.0, it) for it in (before, after))
+    answers = (Predictions(it * 1.0, it) for it in (before, after))
     assert Bootstrap(is_malicious, occurrences(groups), 0).as_run(*answers).least > 0.15
 
 
@@ -153,6 +191,7 @@ def test_where_nothing_helps_the_baseline_stays():
         ({"model": lambda X: X}, "does not say how"),
         ({"fpr": 1}, "under 1"),
         ({"model": TfidfVectorizer()}, "cannot train"),
+        ({"hide": "half"}, "share to hide"),
         ({"max_loss": 2}, "from 0 to 1"),
         ({"max_features": 0}, "1 or more"),
     ],

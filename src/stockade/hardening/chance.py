@@ -1,7 +1,8 @@
-"""How much of a difference between two models on the same samples may be chance."""
+"""The statistics of comparing two models on the same samples: what is real, and what chance."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,23 +13,29 @@ from stockade.samples.splits import is_common
 _BEYOND_CHANCE = 1.96
 # The best of some twenty candidates must clear more than a single one would.
 _BEYOND_LUCK = 3
+# A smaller gain in hardness is not worth a change of model.
+_LEAST_GAIN = 1.05
 _DRAWS = 200
 # Keeps a draw that misses a whole class from dividing by zero.
-_TRACE = 1e-12
+_LEAST_WEIGHT = 1e-12
 
 # The share of malicious samples detected, given a weight for each sample.
 Detection = Callable[[Floats], float]
 
 
 @dataclass(frozen=True)
-class Answers:
+class Predictions:
     """A model's score for each sample, and whether it flags it."""
 
     scores: Floats
     flagged: Bools
 
-    def of(self, rows: Bools) -> "Answers":
-        return Answers(self.scores[rows], self.flagged[rows])
+    def of(self, rows: Bools | Ints) -> "Predictions":
+        return Predictions(self.scores[rows], self.flagged[rows])
+
+    def at(self, threshold: float | None) -> "Predictions":
+        """Flagging the scores above `threshold`; for None, as they are."""
+        return self if threshold is None else replace(self, flagged=self.scores > threshold)
 
 
 @dataclass(frozen=True)
@@ -56,37 +63,37 @@ class Bootstrap:
     groups: Ints
     seed: int
 
-    def as_run(self, before: Answers, after: Answers) -> DetectionLoss:
-        """With each model at its own threshold."""
+    def as_run(self, before: Predictions, after: Predictions) -> DetectionLoss:
+        """The loss with each model at its own threshold."""
         return self._loss(self._flagging(before), self._flagging(after))
 
-    def matched(self, before: Answers, after: Answers, fpr: float | None) -> DetectionLoss:
-        """With both models set to `fpr`; for None, with the second set to the rate of the first."""
+    def matched(self, before: Predictions, after: Predictions, fpr: float | None) -> DetectionLoss:
+        """The loss with both models set to `fpr`; for None, at the first one's own rate."""
         if fpr is not None:
             return self._loss(*(self._set_to(it, lambda _: fpr) for it in (before, after)))
         rate = self._flagging(before, of_malicious=False)
         return self._loss(self._flagging(before), self._set_to(after, rate))
 
-    def _flagging(self, answers: Answers, of_malicious: bool = True) -> Detection:
+    def _flagging(self, predictions: Predictions, of_malicious: bool = True) -> Detection:
         rows = np.flatnonzero(self.is_malicious == of_malicious)
-        flagged = answers.flagged[rows]
+        flagged = predictions.flagged[rows]
         return lambda weights: float(np.average(flagged, weights=weights[rows]))
 
-    def _set_to(self, answers: Answers, rate: Callable[[Floats], float]) -> Detection:
+    def _set_to(self, predictions: Predictions, rate: Callable[[Floats], float]) -> Detection:
         bad, good = np.flatnonzero(self.is_malicious), np.flatnonzero(~self.is_malicious)
-        falling, scores = good[np.argsort(-answers.scores[good])], answers.scores[bad]
+        falling, scores = good[np.argsort(-predictions.scores[good])], predictions.scores[bad]
 
         def detection(weights: Floats) -> float:
             above = np.cumsum(weights[falling])
             allowed = np.searchsorted(above, rate(weights) * above[-1] + 1e-6)
-            threshold = answers.scores[falling[min(int(allowed), len(falling) - 1)]]
+            threshold = predictions.scores[falling[min(int(allowed), len(falling) - 1)]]
             return float(np.average(scores > threshold, weights=weights[bad]))
 
         return detection
 
     def _loss(self, before: Detection, after: Detection) -> DetectionLoss:
         random, count = np.random.default_rng(self.seed), self.groups.max() + 1
-        draws = (random.poisson(1, count)[self.groups] + _TRACE for _ in range(_DRAWS))
+        draws = (random.poisson(1, count)[self.groups] + _LEAST_WEIGHT for _ in range(_DRAWS))
         error = np.std([before(weights) - after(weights) for weights in draws])
         once = np.ones(len(self.groups))
         return DetectionLoss(before(once) - after(once), float(error))
@@ -101,3 +108,29 @@ def is_above_zero(values: Floats, groups: Ints) -> bool:
     """Whether the mean is positive by more than chance. A group counts as one observation."""
     deviations = np.bincount(groups, values - values.mean())
     return bool(values.sum() > _BEYOND_CHANCE * np.linalg.norm(deviations))
+
+
+def is_clearly_harder(bounds: Floats, costs: Floats, loss: DetectionLoss, groups: Ints) -> bool:
+    """Whether a candidate's certified `bounds` clearly beat the `costs` found for the baseline."""
+    if not loss.is_clear_gain:
+        # A lucky threshold flags a few more samples, and that is no defence.
+        bounds = np.where(costs > 0, bounds, 0)
+    is_worth_it = bounds.mean() > _LEAST_GAIN * costs.mean()
+    return bool(is_worth_it) and is_above_zero(bounds - costs, groups)
+
+
+def margin_for_luck(loss: DetectionLoss, max_loss: float) -> float:
+    """What to add to a loss, since the hardest candidate under a limit is often there by luck."""
+    # The cap lets small data, whose errors exceed any limit, still gain.
+    return min(loss.error, max_loss / 2)
+
+
+def gain_from_more_data(detection_on_half: float, detection: float, times: float) -> float:
+    """The detection that a model should gain from so many `times` its training samples.
+
+    Misses fall as a power of the number of samples. Training on half of them shows which.
+    """
+    missed, missed_on_half = 1 - detection, 1 - detection_on_half
+    if missed >= missed_on_half:
+        return 0.0
+    return float(missed * (1 - (missed / missed_on_half) ** math.log2(times)))

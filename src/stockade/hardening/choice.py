@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,20 +11,20 @@ from sklearn.exceptions import ConvergenceWarning
 
 from stockade._util import progress
 from stockade._util.errors import InputError
+from stockade.defenses.filters import information_gain
 from stockade.detectors.detector import Detector
 from stockade.evaluation.training import on_whole_table
-from stockade.hardening.candidates import baseline
-from stockade.hardening.candidates.capping import most_informative, try_selection
-from stockade.hardening.candidates.defences import try_bounds, try_multiple_instances, try_on_model
-from stockade.hardening.candidates.hiding import Hiding
-from stockade.hardening.candidates.presence import with_presence
+from stockade.hardening.candidates import DEFENCES
+from stockade.hardening.candidates.inputs import CandidateInputs, TrainableModel
 from stockade.hardening.chance import Bootstrap, is_above_zero, occurrences
-from stockade.hardening.feature_sets import FeatureSet
+from stockade.hardening.default_baseline import best_logistic
+from stockade.hardening.feature_sets import FeatureSet, highest
+from stockade.hardening.final_audit import FinalAudit
 from stockade.hardening.goal import Goal
-from stockade.hardening.held_out import HeldOutAudits
+from stockade.hardening.hidden_features import FeatureHiding
 from stockade.hardening.outcome import Hardened, Trial
 from stockade.hardening.search import CandidateSearch
-from stockade.hardening.users_model.baseline import UsersModel, enter_users
+from stockade.hardening.users_model.baseline import UsersModel, start_with_users_model
 from stockade.samples.dataset import Dataset
 from stockade.samples.splits import copy_groups
 from stockade.threat.limits import exceeds
@@ -37,15 +36,18 @@ _TOO_FEW = (
 
 
 def harden_split(
-    seen: Dataset,
+    training: Dataset,
     held_out: Dataset,
     reference: Any,
-    labels: tuple[Any, Any],
+    classes: tuple[Any, Any],
     model: Any,
-    goal: Goal,
+    options: Goal,
 ) -> Hardened:
-    """`labels` are the benign and the malicious class. Limits are inferred from `reference`."""
-    if model is not None and goal.hide is not None:
+    """Harden on the `training` samples, and audit the result on those `held_out`.
+
+    `classes` are the benign and the malicious label. Limits are inferred from `reference`.
+    """
+    if model is not None and options.hide is not None:
         raise InputError(
             "features can be hidden only in a model of our own; leave out the model, or wrap it "
             "in HiddenFeatureClassifier"
@@ -53,107 +55,114 @@ def harden_split(
     with progress.task("Trying defences") as advance, warnings.catch_warnings():
         # A candidate that stops short is judged like any other.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        bench = CandidateSearch(seen, reference, labels, goal, advance)
-        front = bench.plain_front()
-        hiding = None if goal.hide is None else Hiding(bench, front, goal.hide)
-        front = hiding.public if hiding else front
-        capped = _capped(front, goal.max_features)
+        search = CandidateSearch(training, reference, classes, options, advance)
+        features = search.folds.default_features()
+        hiding = None if options.hide is None else FeatureHiding(search, features, options.hide)
+        features = hiding.public if hiding else features
+        capped = _most_informative(features, options.max_features)
         if model is None:
-            ours = bench.start_with_ours(baseline.best_logistic(bench, capped))
-            theirs, (ordinary, detection) = None, bench.finished(ours)
+            default = search.start_with_ours(best_logistic(search, capped))
+            users, (baseline, detection) = None, search.finished(default)
         else:
             # The user's own test files are new to the model; what we held out may not be.
-            theirs = enter_users(bench, model, len(held_out) if held_out.is_test is None else 0)
-            ordinary, detection = theirs.model, bench.trials[0].detection
-        width = capped.width if theirs is None else (theirs.front or front).width
-        obstacle, can_compare = _prospects(bench, theirs)
-        if can_compare or width > (goal.max_features or np.inf):
-            _try_everything(bench, front, capped, theirs)
-        chosen, hardened = _chosen(bench, detection, width) or (bench.trials[0], ordinary)
+            users = start_with_users_model(
+                search, model, len(held_out) if held_out.is_test is None else 0
+            )
+            baseline, detection = users.model, search.trials[0].detection
+        width = (
+            capped if users is None else users.base.feature_set if users.base else features
+        ).width
+        obstacle, can_compare = _prospects(search, users)
+        if can_compare or width > (options.max_features or np.inf):
+            inputs = _candidate_inputs(features, capped, users.base if users else None, options)
+            for try_defence in DEFENCES:
+                try_defence(search, inputs)
+        chosen, hardened = _chosen(search, detection, width) or (search.trials[0], baseline)
         hardened = hiding.around(hardened) if hiding else hardened
 
-    threshold = theirs.threshold if theirs and hardened is ordinary else None
+    threshold = users.threshold if users and hardened is baseline else None
     if threshold is not None:
-        bench.notes.append(
+        search.notes.append(
             f"A booster stores no threshold. For this false-positive rate, flag the scores above "
             f"{threshold!r}."
         )
-    audits = HeldOutAudits(held_out, reference, labels, goal)
-    before, old = audits.of_users(theirs) if theirs else audits.of(ordinary, "baseline")
+    audits = FinalAudit(held_out, reference, classes, options)
+    before, old = audits.of_users(users) if users else audits.of(baseline, "baseline")
     after, new = (
         (replace(before, name="hardened"), old)
-        if hardened is ordinary
+        if hardened is baseline
         else audits.of(hardened, "hardened")
     )
     groups = occurrences(copy_groups(held_out.samples))
-    bootstrap = Bootstrap(held_out.is_malicious, groups, goal.seed)
+    bootstrap = Bootstrap(held_out.is_malicious, groups, options.seed)
     was, now = (
-        np.minimum(it, goal.budget) for it in (before.evasions.lower_bound, after.evasions.cost)
+        np.minimum(it, options.budget) for it in (before.evasions.lower_bound, after.evasions.cost)
     )
     return Hardened(
         hardened,
         before,
         after,
-        bench.trials,
+        search.trials,
         chosen,
-        goal.max_loss,
-        matched_loss=bootstrap.matched(old, new, None if bench.is_own_rate else bench.fpr),
-        own_loss=bootstrap.as_run(old, new) if bench.is_own_rate else None,
-        fpr=bench.fpr,
-        measured=theirs.measured if theirs else "ours",
-        max_features=goal.max_features,
-        notes=tuple(bench.notes),
+        options.max_loss,
+        matched_loss=bootstrap.matched(old, new, None if search.is_own_rate else search.fpr),
+        own_loss=bootstrap.as_run(old, new) if search.is_own_rate else None,
+        fpr=search.fpr,
+        measured=users.measured if users else "ours",
+        max_features=options.max_features,
+        notes=tuple(search.notes),
         obstacle=obstacle,
-        on_whole_table=on_whole_table(seen, Detector(hardened, labels[1], threshold)),
+        on_whole_table=on_whole_table(training, Detector(hardened, classes[1], threshold)),
         got_softer=is_above_zero(was - now, groups[held_out.is_malicious]),
     )
 
 
-def _prospects(bench: CandidateSearch, theirs: UsersModel | None) -> tuple[str | None, bool]:
+def _prospects(search: CandidateSearch, users: UsersModel | None) -> tuple[str | None, bool]:
     """What stands in the way of a fair comparison, and whether a candidate could win anyway."""
-    obstacle = theirs.obstacle if theirs else None
+    obstacle = users.obstacle if users else None
     # A baseline that is trained here lacks the same rows as its rivals. With classes that lie
     # apart, that is a fair match even on few.
-    is_trained_here = theirs is None or theirs.measured == "clone"
-    if bench.has_too_few and (bench.classes_overlap or not is_trained_here):
+    is_trained_here = users is None or users.measured == "clone"
+    if search.folds.has_too_few and (search.folds.classes_overlap or not is_trained_here):
         return obstacle or _TOO_FEW, False
     # A flattered model can still be beaten at its own threshold, but cannot be set to a rate.
-    return obstacle, obstacle is None or bench.goal.fpr is None
+    return obstacle, obstacle is None or search.options.fpr is None
 
 
-def _capped(front: FeatureSet, size: int | None) -> FeatureSet:
-    return most_informative(front, size) if size and size < front.width else front
+def _most_informative(features: FeatureSet, size: int | None) -> FeatureSet:
+    if size is None or features.width <= size:
+        return features
+    return features.mapped(
+        lambda fold: fold.narrowed(highest(information_gain(fold.features, fold.labels), size))
+    )
 
 
-def _try_everything(
-    bench: CandidateSearch, wide: FeatureSet, front: FeatureSet, theirs: UsersModel | None
-) -> None:
-    size = bench.goal.max_features
-    if theirs and theirs.front and (size is None or theirs.front.width <= size):
-        try_on_model(bench, theirs.front, theirs.head)
-    try_bounds(bench, front)
-    if size and front is not wide:
-        try_selection(bench, wide, size)
-    elif len(counts := bench.rising_counts(front)):
-        try_bounds(bench, front.mapped(partial(with_presence, counts)), "bounds and presence")
-    if isinstance(bench.seen.samples, list):
-        try_multiple_instances(bench, front)
-    if not (theirs and theirs.front) and not sparse.issparse(front.folds[0].all_features):
-        try_on_model(bench, front, HistGradientBoostingClassifier(random_state=bench.goal.seed))
+def _candidate_inputs(
+    features: FeatureSet, capped: FeatureSet, users: TrainableModel | None, options: Goal
+) -> CandidateInputs:
+    is_small_enough = users and users.feature_set.width <= (options.max_features or np.inf)
+    needs_boosting = users is None and not sparse.issparse(capped.folds[0].all_features)
+    boosting = TrainableModel(capped, HistGradientBoostingClassifier(random_state=options.seed))
+    return CandidateInputs(
+        capped,
+        uncut=None if capped is features else features,
+        users_model=users if is_small_enough else None,
+        boosting=boosting if needs_boosting else None,
+    )
 
 
-def _chosen(bench: CandidateSearch, detection: float, width: int) -> tuple[Trial, Any] | None:
+def _chosen(search: CandidateSearch, detection: float, width: float) -> tuple[Trial, Any] | None:
     """The winner and its model, or None for the baseline, whose detection and width are given."""
-    size = bench.goal.max_features or np.inf
+    size = search.options.max_features or np.inf
     must_change = width > size
-    small = [entry for entry in bench.entries if entry.candidate.front.width <= size]
-    good = [it for it in small if bench.qualifies(it.trial) and (it.is_harder or must_change)]
+    small = [entry for entry in search.entries if entry.candidate.feature_set.width <= size]
+    good = [it for it in small if search.qualifies(it.trial) and (it.is_harder or must_change)]
     for entry in sorted(good, key=lambda it: (-it.trial.hardness, it.trial.loss)):
         # Where scores tie, the last fit may fall on the other side of the threshold than the folds.
-        model, detected = bench.finished(entry)
-        if not exceeds(detection - detected, bench.goal.max_loss):
+        model, detected = search.finished(entry)
+        if not exceeds(detection - detected, search.options.max_loss):
             return entry.trial, model
-        bench.notes.append(
+        search.notes.append(
             f"A candidate ({entry.trial.defence}, hardness {entry.trial.hardness:.3g}) was passed "
             f"over: trained on all the training samples, it detected {detected:.1%} against the "
             f"baseline's {detection:.1%}."
@@ -161,4 +170,4 @@ def _chosen(bench: CandidateSearch, detection: float, width: int) -> tuple[Trial
     if not must_change:
         return None
     nearest = max(small, key=lambda entry: entry.trial.detection)
-    return nearest.trial, bench.finished(nearest)[0]
+    return nearest.trial, search.finished(nearest)[0]

@@ -1,7 +1,8 @@
 """Features for each fold of the training data, made once for all the candidates that use them."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer
 
-from stockade._util.arrays import Ints
+from stockade._util.arrays import Floats, Ints
 from stockade._util.parallel import Shared
 from stockade.detectors.pipeline.parts import transformed
 from stockade.samples.dataset import take_rows
@@ -19,9 +20,10 @@ from stockade.threat.reach import Reach
 
 @dataclass(frozen=True, eq=False)
 class FoldFeatures:
-    """Transformers that have seen no label outside `rows`, and what they make of every sample.
+    """One fold's features: its fitted transformers, and what they make of every sample.
 
-    `reach` is None where it cannot be told.
+    The transformers have seen no label outside `rows`, which the fold trains on. `reach` is how far
+    an attacker can move each feature, or None where that cannot be told.
     """
 
     steps: tuple[Any, ...]
@@ -57,11 +59,11 @@ class FoldFeatures:
         features = self.all_features[:, columns]
         features = features if len(steps) == 1 else transformed(steps[-1:], self.all_features)
         reach = self.reach and self.reach.take(columns)
-        return FoldFeatures(steps, self.rows, self.all_samples, features, self.all_labels, reach)
+        return replace(self, steps=steps, all_features=features, reach=reach)
 
 
 class FeatureSet:
-    """One way to make features: a stage for each fold, and on demand one for all training data."""
+    """One way to make features: for each fold, and on demand for the `whole` training data."""
 
     def __init__(self, folds: Sequence[FoldFeatures], whole: Callable[[], FoldFeatures]) -> None:
         self.folds, self.shared, self._whole = folds, Shared(folds), whole
@@ -71,8 +73,16 @@ class FeatureSet:
         return self._whole()
 
     @property
-    def width(self) -> int:
-        return int(self.folds[0].all_features.shape[1])
+    def width(self) -> float:
+        """How many features there are. Raw texts have no limit."""
+        shape: tuple[int, ...] = getattr(self.folds[0].all_features, "shape", ())
+        return int(shape[1]) if len(shape) == 2 else math.inf
 
     def mapped(self, change: Callable[[FoldFeatures], FoldFeatures]) -> "FeatureSet":
-        return FeatureSet([change(stage) for stage in self.folds], lambda: change(self.whole))
+        """With the same change made to every fold."""
+        return FeatureSet([change(fold) for fold in self.folds], lambda: change(self.whole))
+
+
+def highest(scores: Floats, count: int) -> Ints:
+    """The positions of the `count` highest scores, the highest first."""
+    return np.argsort(-scores, kind="stable")[:count]

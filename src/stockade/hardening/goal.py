@@ -1,4 +1,4 @@
-"""What hardening is asked for."""
+"""The options of hardening, checked once."""
 
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -9,7 +9,7 @@ from stockade.threat.model import ThreatModel
 
 @dataclass(frozen=True)
 class Goal:
-    """As `harden` takes them."""
+    """The options of `harden`, which describes each."""
 
     threat: ThreatModel
     max_loss: float = 0.01
@@ -31,7 +31,7 @@ class Goal:
                 "the false-positive rate (--fpr, fpr) must be at least 0 and under 1, such as "
                 f"0.05 for 5%, not {self.fpr!r}"
             )
-        if self.hide is not None and not 0 < self.hide < 1:
+        if self.hide is not None and not (isinstance(self.hide, Real) and 0 < self.hide < 1):
             raise InputError(f"the share to hide must be above 0 and under 1, not {self.hide!r}")
         size = self.max_features
         if size is not None and not (isinstance(size, Integral) and size >= 1):

@@ -1,8 +1,11 @@
-"""Features that say whether a count has left its lowest value.
+"""Bounds and presence: bounded weights, plus features that say whether a count has risen.
 
 Where counts can only rise, such a feature is free evidence: with a positive weight, no allowed
 move takes it away. It makes up for much of what bounded weights lose.
 """
+
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -14,35 +17,46 @@ from stockade._util.arrays import Ints
 from stockade.attacks.solvers.additive.moves import has_small_grid
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.feature_map import Dependence
+from stockade.hardening.candidates.bounded_weights import tune_bounds
+from stockade.hardening.candidates.inputs import CandidateInputs
 from stockade.hardening.feature_sets import FoldFeatures
+from stockade.hardening.search import CandidateSearch
 from stockade.threat.reach import Reach
 from stockade.threat.space import Space
 
 
-def rising_counts(trace: PipelineAnalysis, space: Space, budget: float) -> Ints:
+def try_presence(search: CandidateSearch, inputs: CandidateInputs) -> None:
+    """Not where `max_features` has cut the features down, since this adds some."""
+    if inputs.uncut:
+        return
+    counts = _rising_counts(*search.folds.survey(inputs.feature_set), search.options.budget)
+    if len(counts):
+        feature_set = inputs.feature_set.mapped(partial(_with_presence, counts))
+        tune_bounds(search, feature_set, "bounds and presence")
+
+
+def _rising_counts(analysis: PipelineAnalysis, space: Space, budget: float) -> Ints:
     """The features that are proportional to a column which can only rise, in steps."""
-    if (wiring := trace.wiring) is None:
+    if (feature_map := analysis.feature_map) is None:
         return np.empty(0, np.int64)
     limits = space.limits
     # Without a small grid the attack on such a model would not be exact.
     is_count = has_small_grid(space, budget) & ~limits.is_binary
     columns = np.flatnonzero(limits.up & ~limits.down & is_count)
-    is_proportional = (wiring.shape <= Dependence.AFFINE) & (wiring.scale > 0)
-    return np.flatnonzero(is_proportional & np.isin(wiring.source, columns))
+    is_proportional = (feature_map.shape <= Dependence.AFFINE) & (feature_map.scale > 0)
+    return np.flatnonzero(is_proportional & np.isin(feature_map.source, columns))
 
 
-def with_presence(counts: Ints, stage: FoldFeatures) -> FoldFeatures:
-    assert stage.reach is not None
+def _with_presence(counts: Ints, fold: FoldFeatures) -> FoldFeatures:
+    assert fold.reach is not None
     kept = ColumnTransformer([("counts", "passthrough", counts.tolist())], sparse_threshold=1)
-    from_zero = [] if sparse.issparse(stage.all_features) else [MinMaxScaler()]
+    from_zero = [] if sparse.issparse(fold.all_features) else [MinMaxScaler()]
     present = make_pipeline(kept, *from_zero, Binarizer(threshold=1e-12))
-    union = FeatureUnion([("plain", "passthrough"), ("present", present)]).fit(stage.all_features)
+    union = FeatureUnion([("plain", "passthrough"), ("present", present)]).fit(fold.all_features)
     # One step may switch such a feature on, however cheap that step is.
     reach = Reach(
-        np.append(stage.reach.rise, np.full(len(counts), np.inf)),
-        np.append(stage.reach.fall, np.zeros(len(counts))),
+        np.append(fold.reach.rise, np.full(len(counts), np.inf)),
+        np.append(fold.reach.fall, np.zeros(len(counts))),
     )
-    features = union.transform(stage.all_features)
-    return FoldFeatures(
-        (*stage.steps, union), stage.rows, stage.all_samples, features, stage.all_labels, reach
-    )
+    features = union.transform(fold.all_features)
+    return replace(fold, steps=(*fold.steps, union), all_features=features, reach=reach)

@@ -1,4 +1,4 @@
-"""Compares a user's model with copies of it, to tell what it was fitted on."""
+"""Tells whether a user's model was fitted on the samples, by comparing it with copies of it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from stockade._util.arrays import Bools, Floats, Ints
-from stockade.hardening.chance import Answers
+from stockade.hardening.chance import Predictions
 from stockade.hardening.users_model.training_copies import is_booster
 from stockade.models.storage.trust import parts_of
 
@@ -28,7 +28,9 @@ _SLIGHT_SHIFT = 0.12
 _MORE_SAMPLES = 1.15
 
 
-def has_memorised(own: Answers, in_sample: Answers, out_of_fold: Answers, truth: Bools) -> bool:
+def has_memorised(
+    own: Predictions, in_sample: Predictions, out_of_fold: Predictions, truth: Bools
+) -> bool:
     """Whether a model does better on these samples than on new ones, for having seen them.
 
     Doing better than a copy is not enough, since it may have learnt from more data. It must also

@@ -1,0 +1,107 @@
+"""Bounded weights: a linear SVM in which no single change can move the score far."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from stockade.hardening.candidates.inputs import CandidateInputs
+from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
+from stockade.hardening.outcome import Trial
+from stockade.hardening.search import Candidate, CandidateSearch
+from stockade.models.bounded import BoundedLinearSVC
+
+# A bound of b gives a hardness of about 1 / b, until the features run out.
+_BOUND_RATIO = 1.6
+_MOST_BOUNDS = 9
+_WIDE = 1000
+_HOPELESS_LOSS = 0.02
+
+
+def try_bounded_weights(search: CandidateSearch, inputs: CandidateInputs) -> None:
+    tune_bounds(search, inputs.feature_set, "bounded weights")
+
+
+def tune_bounds(
+    search: CandidateSearch, feature_set: FeatureSet, defence: str, **settings: Any
+) -> None:
+    """Tighten the bound for as long as detection holds, in each way of training that suits.
+
+    The trials are listed under `defence`, with `settings` beside their own.
+    """
+    reach, features = feature_set.folds[0].reach, feature_set.folds[0].all_features
+    if reach is None:
+        return
+    # A low false-positive rate is set by the hardest benign samples, so class weights matter.
+    weightings: list[dict[str, Any]] = [{}, {"malicious weight": 3}]
+    variants = [{"C": 0.3, **it} for it in weightings]
+    if reach.is_one_way.any() and reach.is_two_way.any():
+        variants.append({"C": 0.3, "one-way bound": 0})
+    if sparse.issparse(features) and reach.fall.any() and features.min() >= 0:
+        variants += [{"C": 0.03, "training": "worst case", **it} for it in weightings]
+
+    budget = search.options.budget
+    softest, hardest = max(search.trials[0].hardness, budget / 500), 2 * budget
+    count = int(np.clip(np.log(hardest / softest) / np.log(_BOUND_RATIO), 2, _MOST_BOUNDS))
+    bounds = [_rounded(1 / it) for it in np.geomspace(softest, hardest, count + 1)[1:]]
+    bounds += [0.0] * bool(reach.is_one_way.any())
+    for variant in variants:
+        with_bound = partial(_candidate, search, feature_set, defence, settings | variant)
+        trials = _tighten(search, with_bound, bounds)
+        # The other variants start just before the best bound so far.
+        good = [at for at, trial in enumerate(trials) if search.qualifies(trial)]
+        best = max(good, key=lambda at: trials[at].hardness, default=0)
+        bounds = bounds[max(best - 1, 0) :]
+
+
+def _tighten(
+    search: CandidateSearch, with_bound: Callable[[float], Candidate], bounds: list[float]
+) -> list[Trial]:
+    """Try ever tighter bounds until that is hopeless, and one more where the limit is crossed."""
+    trials: list[Trial] = []
+    for bound in bounds:
+        trials.append(trial := search.try_candidate(with_bound(bound)))
+        worst = max(search.options.max_loss, min(it.loss for it in trials)) + _HOPELESS_LOSS
+        if trial.loss > worst or trial.hardness < 0.9 * max(it.hardness for it in trials):
+            break
+    for loose, tight in list(pairwise(trials))[::-1]:
+        crosses_limit = search.qualifies(loose) and not search.qualifies(tight)
+        if crosses_limit and tight.hardness > loose.hardness:
+            between = sum(float(it.settings["bound"]) for it in (loose, tight)) / 2
+            search.try_candidate(with_bound(_rounded(between)))
+            break
+    return trials
+
+
+def _candidate(
+    search: CandidateSearch,
+    feature_set: FeatureSet,
+    defence: str,
+    settings: Mapping[str, Any],
+    bound: float,
+) -> Candidate:
+    weight = settings.get("malicious weight")
+    template = BoundedLinearSVC(
+        C=settings["C"],
+        worst_case="training" in settings,
+        class_weight={search.malicious: weight} if weight else None,
+        malicious=search.malicious,
+        tol=1e-5 if feature_set.width > _WIDE else 1e-7,
+        max_iter=200,
+    )
+    fit = partial(_fit_bounded, template, bound, settings.get("one-way bound"))
+    return Candidate(defence, {"bound": bound, **settings}, feature_set, fit)
+
+
+def _fit_bounded(template: Any, bound: float, one_way: float | None, fold: FoldFeatures) -> Any:
+    assert fold.reach is not None
+    bounds = fold.reach.weight_bounds(bound, one_way)
+    return clone(template).set_params(bound=bounds).fit(fold.features, fold.labels)
+
+
+def _rounded(bound: float) -> float:
+    return float(f"{bound:.2g}")

@@ -1,0 +1,44 @@
+"""Monotone constraints: trees whose score no move in a one-way column can lower."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from stockade.defenses.monotone import can_be_monotone, constrain
+from stockade.hardening.candidates.inputs import CandidateInputs, TrainableModel
+from stockade.hardening.candidates.retraining import with_retraining
+from stockade.hardening.feature_sets import FoldFeatures
+from stockade.hardening.search import Candidate, CandidateSearch
+
+_NAME = "monotone constraints"
+
+
+def try_on_users_model(search: CandidateSearch, inputs: CandidateInputs) -> None:
+    if inputs.users_model:
+        _try_constraints(search, inputs.users_model)
+
+
+def try_on_boosting(search: CandidateSearch, inputs: CandidateInputs) -> None:
+    if inputs.boosting:
+        _try_constraints(search, inputs.boosting)
+
+
+def _try_constraints(search: CandidateSearch, base: TrainableModel) -> None:
+    reach = base.feature_set.folds[0].reach
+    if reach is None or not reach.is_one_way.any() or not can_be_monotone(base.classifier):
+        return
+    fit = partial(_fit_constrained, base.classifier, search.malicious)
+    search.try_candidate(Candidate(_NAME, base.settings, base.feature_set, fit))
+    if reach.is_two_way.any():
+        settings = base.settings | {"training": "on evasions too"}
+        retrained = with_retraining(search, fit)
+        search.try_candidate(Candidate(_NAME, settings, base.feature_set, retrained))
+
+
+def _fit_constrained(template: Any, malicious: Any, fold: FoldFeatures) -> Any:
+    classifier = clone(template)
+    if fold.reach is not None:
+        constrain(classifier, fold.reach, malicious == np.unique(fold.labels)[1])
+    return classifier.fit(fold.features, fold.labels)

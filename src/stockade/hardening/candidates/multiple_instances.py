@@ -1,0 +1,16 @@
+"""Multiple-instance logistic regression, which resists good words added to a text."""
+
+from stockade.hardening.candidates.inputs import CandidateInputs
+from stockade.hardening.search import Candidate, CandidateSearch, trainer
+from stockade.models.multiple_instance.estimator import MultipleInstanceLR
+
+_C_VALUES = (0.1, 1.0)
+
+
+def try_multiple_instances(search: CandidateSearch, inputs: CandidateInputs) -> None:
+    if not isinstance(search.folds.data.samples, list):
+        return
+    for C in _C_VALUES:
+        fit = trainer(MultipleInstanceLR(C=C, malicious=search.malicious))
+        settings: dict[str, float | str] = {"split": "T", "C": C}
+        search.try_candidate(Candidate("multiple instances", settings, inputs.feature_set, fit))

@@ -1,0 +1,44 @@
+"""Retraining on evasions: attack the training samples, add what gets through, and train again."""
+
+from functools import partial
+from typing import Any
+
+from stockade.defenses.retraining import RetrainingPlan
+from stockade.hardening.candidates.inputs import CandidateInputs, TrainableModel
+from stockade.hardening.feature_sets import FoldFeatures
+from stockade.hardening.search import Candidate, CandidateSearch, Fit, trainer
+
+_ROUNDS, _ATTACKED_EACH_ROUND = 3, 200
+
+
+def try_on_users_model(search: CandidateSearch, inputs: CandidateInputs) -> None:
+    if inputs.users_model:
+        _try_retraining(search, inputs.users_model)
+
+
+def try_on_boosting(search: CandidateSearch, inputs: CandidateInputs) -> None:
+    if inputs.boosting:
+        _try_retraining(search, inputs.boosting)
+
+
+def with_retraining(search: CandidateSearch, fit: Fit) -> Fit:
+    """`fit`, followed by rounds of retraining on evasions."""
+    options = search.options
+    plan = RetrainingPlan(
+        search.malicious,
+        options.threat,
+        options.budget,
+        _ROUNDS,
+        _ATTACKED_EACH_ROUND,
+        options.seed,
+    )
+    return partial(_fit_and_retrain, fit, plan)
+
+
+def _try_retraining(search: CandidateSearch, base: TrainableModel) -> None:
+    fit = with_retraining(search, trainer(base.classifier))
+    search.try_candidate(Candidate("retraining on evasions", base.settings, base.feature_set, fit))
+
+
+def _fit_and_retrain(fit: Fit, plan: RetrainingPlan, fold: FoldFeatures) -> Any:
+    return plan.retrain(fold.steps, fit(fold), fold.samples, fold.features, fold.labels)

@@ -1,0 +1,118 @@
+"""The training samples cut into folds, and the features of each fold."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from stockade._util.arrays import Ints
+from stockade._util.errors import InputError
+from stockade.attacks.survey.survey import survey_steps
+from stockade.defenses.exposure import reach_through
+from stockade.detectors.pipeline.analysis import PipelineAnalysis
+from stockade.detectors.pipeline.parts import pipeline_of, transformed
+from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
+from stockade.hardening.goal import Goal
+from stockade.models.recipes import featuriser
+from stockade.samples.dataset import Dataset, take_rows
+from stockade.samples.splits import Lopsided, copy_groups, folds, folds_of_groups, is_common
+from stockade.threat.space import Space
+
+# Every candidate is attacked on the same draw of malicious samples, beside some benign ones.
+_ATTACKED, _BENIGN = 500, 200
+# Distinct samples in each class, for a learning curve to mean anything.
+_FEWEST_FOR_CURVE = 25
+# Distinct samples in all, for folds to tell models apart where each lacks very common ones.
+_FEWEST_IF_LOPSIDED = 200
+
+
+class TrainingFolds:
+    """The folds on which every candidate is trained, scored and attacked.
+
+    `classes` are the benign and the malicious label. Limits are inferred from `reference`.
+
+    Attributes
+    ----------
+    splits
+        For each fold, the rows that it trains on and those that it holds out.
+    groups
+        A number for each sample, which its copies share.
+    comes_again
+        Whether each sample is so common that new traffic will hold it too.
+    attacked
+        The malicious rows to attack.
+    drawn_rows, drawn_samples
+        Those rows, and then some benign ones: all that an attack sees.
+    """
+
+    def __init__(
+        self, data: Dataset, reference: Any, classes: tuple[Any, Any], options: Goal
+    ) -> None:
+        self.data, self.reference, self._options = data, reference, options
+        self.is_malicious = data.is_malicious
+        self.labels = np.array(classes)[data.is_malicious.astype(int)]
+        self.splits = folds(data.samples, data.is_malicious, options.seed)
+        self.groups = copy_groups(data.samples)
+        self.is_lopsided = isinstance(data, Lopsided)
+        # Where repeating is the nature of the data, a row need not be a large share of it too.
+        self.comes_again = is_common(self.groups, 0) if self.is_lopsided else is_common(self.groups)
+        order = np.random.default_rng(options.seed).permutation(len(data))
+        self.attacked = order[data.is_malicious[order]][:_ATTACKED]
+        self.drawn_rows = np.append(self.attacked, order[~data.is_malicious[order]][:_BENIGN])
+        self.drawn_samples = take_rows(data.samples, self.drawn_rows)
+
+    def default_features(self) -> FeatureSet:
+        """Stockade's own features. They never see a label, so the folds share them."""
+        transformer = featuriser(self.data.samples, self.data.text_columns)
+        try:
+            features = transformer.fit_transform(self.data.samples)
+        except ValueError as error:
+            raise InputError(f"cannot make features from the data: {error}") from error
+        whole = self._fold((transformer,), np.arange(len(self.data)), features)
+        return FeatureSet([replace(whole, rows=rows) for rows, _ in self.splits], lambda: whole)
+
+    def features_from(self, transformers: tuple[Any, ...]) -> FeatureSet:
+        """Features from these transformers, fitted anew in each fold. Without any, the samples."""
+
+        def fitted(rows: Ints) -> FoldFeatures:
+            steps, samples = tuple(map(clone, transformers)), self.data.samples
+            pipeline_of(steps, "passthrough").fit(take_rows(samples, rows), self.labels[rows])
+            return self._fold(steps, rows, transformed(steps, samples))
+
+        in_folds = [fitted(rows) for rows, _ in self.splits]
+        return FeatureSet(in_folds, lambda: fitted(np.arange(len(self.data))))
+
+    def survey(self, feature_set: FeatureSet) -> tuple[PipelineAnalysis, Space]:
+        """How the features depend on the columns, and what an attacker may do to those."""
+        steps = feature_set.folds[0].steps
+        return survey_steps(steps, self.drawn_samples, self._options.threat, self.reference)
+
+    def halves(self) -> list[Ints]:
+        """Half of each fold's training rows, for a learning curve."""
+        seed = self._options.seed
+        return [
+            rows[folds_of_groups(self.groups[rows], self.is_malicious[rows], 2, seed)[0][0]]
+            for rows, _ in self.splits
+        ]
+
+    @property
+    def can_show_learning_curve(self) -> bool:
+        sides = self.is_malicious, ~self.is_malicious
+        return min(len(np.unique(self.groups[side])) for side in sides) >= _FEWEST_FOR_CURVE
+
+    @property
+    def has_too_few(self) -> bool:
+        """Whether the samples are copies of too few to compare models on."""
+        has_enough = self.groups.max() + 1 >= _FEWEST_IF_LOPSIDED and self.can_show_learning_curve
+        return self.is_lopsided and not has_enough
+
+    @property
+    def classes_overlap(self) -> bool:
+        """Whether some sample is found under both labels."""
+        return bool(np.isin(self.groups[self.is_malicious], self.groups[~self.is_malicious]).any())
+
+    def _fold(self, steps: tuple[Any, ...], rows: Ints, features: Any) -> FoldFeatures:
+        threat = self._options.threat
+        reach = reach_through(steps, self.drawn_samples, features, threat, self.reference)
+        return FoldFeatures(steps, rows, self.data.samples, features, self.labels, reach)
