@@ -15,12 +15,11 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.attacks.runner import cheapest_evasions
-from stockade.attacks.survey.survey import survey
+from stockade.attacks.survey.survey import Surveys, survey
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.parts import pipeline_of
-from stockade.detectors.views.committees import committee_of
-from stockade.detectors.views.trees import forest_of
+from stockade.detectors.views.linear import linear_head
 from stockade.evaluation.metrics import USUAL_FPR, threshold_at
 from stockade.evaluation.training import ceded_benign_scores, threshold_from_folds
 from stockade.hardening.chance import (
@@ -117,7 +116,8 @@ class CandidateSearch:
         # Whether `fpr` is what the user's model gives at its own threshold.
         self.is_own_rate = False
         self._bootstrap = Bootstrap(training.is_malicious, self.folds.groups, options.seed)
-        self._surveys: dict[tuple[Any, ...], tuple[Any, tuple[PipelineAnalysis, Space]]] = {}
+        self._spaces: Surveys = {}
+        self._linear_surveys: dict[Any, tuple[Any, tuple[PipelineAnalysis, Space]]] = {}
 
     @property
     def trials(self) -> tuple[Trial, ...]:
@@ -136,7 +136,7 @@ class CandidateSearch:
         """Make the user's fitted model the baseline, as it answers on samples new to it."""
         self._adopt_rate(predictions, detector)
         drawn, targets = predictions.of(self.folds.drawn_rows), np.arange(len(self.folds.attacked))
-        found = self._attack(detector, self._survey(detector), drawn, targets, self.options.effort)
+        found = self._attack(detector, drawn, targets, self.options.effort)
         settings = {"model": type(detector.parts.head).__name__}
         self._start(settings, predictions, found.lower_bound, found.cost, growth=0.0)
 
@@ -269,31 +269,32 @@ class CandidateSearch:
             detector = Detector(
                 pipeline_of(fold.steps, classifier), self.malicious, model.threshold
             )
-            key = type(classifier), *map(id, fold.steps)
-            # The limits for trees depend on where they split, so trees share no survey.
-            if key not in self._surveys or forest_of(detector) or committee_of(detector):
-                self._surveys[key] = fold.steps, self._survey(detector)
             drawn = Predictions(
                 *self._judge(classifier, fold, self.folds.drawn_rows, model.threshold)
             )
             targets = np.flatnonzero(np.isin(self.folds.attacked, held))
-            found = self._attack(detector, self._surveys[key][1], drawn, targets, effort)
+            found = self._attack(detector, drawn, targets, effort)
             bounds[targets], costs[targets] = found.lower_bound, found.cost
         return np.minimum(bounds, self.options.budget), np.minimum(costs, self.options.budget)
 
     def _survey(self, detector: Detector) -> tuple[PipelineAnalysis, Space]:
-        return survey(detector, self.folds.drawn_samples, self.options.threat, self.folds.reference)
+        """Linear models behind the same steps share a survey. Others, such as trees, cannot."""
+        folds, parts = self.folds, detector.parts
+        key = type(parts.head), *map(id, parts.steps)
+        if key in self._linear_surveys:
+            return self._linear_surveys[key][1]
+        threat = self.options.threat
+        surveyed = survey(detector, folds.drawn_samples, threat, folds.reference, self._spaces)
+        if linear_head(detector):
+            # Holding the steps keeps their identities from being used again.
+            self._linear_surveys[key] = parts.steps, surveyed
+        return surveyed
 
     def _attack(
-        self,
-        detector: Detector,
-        surveyed: tuple[PipelineAnalysis, Space],
-        drawn: Predictions,
-        targets: Ints,
-        effort: float,
+        self, detector: Detector, drawn: Predictions, targets: Ints, effort: float
     ) -> Evasions:
         limits = self.options.budget, effort, self.options.seed
-        analysis, space = surveyed
+        analysis, space = self._survey(detector)
         problem = Problem(detector, analysis, space, drawn.scores, drawn.flagged, targets, *limits)
         with progress.shown_by(None):
             return cheapest_evasions(problem)
