@@ -14,8 +14,8 @@ from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingCla
 from sklearn.svm import SVC
 
 from stockade import InputError
+from stockade.detectors.libraries.ubjson import parse_ubjson
 from stockade.models.storage.files import read_model
-from stockade.models.storage.ubjson import parse_ubjson
 from tests.models.libraries import library
 
 NUMBERS = np.random.default_rng(0).integers(0, 4, (200, 2))
@@ -31,6 +31,15 @@ def refused(tmp_path):
             read_model(tmp_path / "model")
 
     return refused
+
+
+@pytest.fixture
+def accepted(tmp_path):
+    def accepted(content):
+        (tmp_path / "sound").write_bytes(content)
+        assert read_model(tmp_path / "sound") is not None
+
+    return accepted
 
 
 @pytest.fixture(scope="module")
@@ -133,11 +142,7 @@ def test_lightgbm_cut_short(refused, lightgbm_model, monkeypatch, end):
     ],
 )
 def test_xgboost_with_one_list_wrong(refused, xgboost_model, field, value):
-    def damaged(record):
-        return record | ({field: [value] * len(record[field])} if field in record else {})
-
-    document = json.loads(xgboost_model.get_booster().save_raw("json"), object_hook=damaged)
-    refused(json.dumps(document).encode())
+    refused(with_field(xgboost_model, field, lambda listed: [value] * len(listed)))
 
 
 @pytest.mark.parametrize("share", [0.1, 0.6, 0.999])
@@ -155,3 +160,76 @@ def test_ubjson_holds_what_json_does(xgboost_model):
     binary = json.dumps(parse_ubjson(bytes(booster.save_raw("ubj"))), default=np.ndarray.tolist)
     single = {"parse_float": np.float32}
     assert json.loads(binary, **single) == json.loads(booster.save_raw("json"), **single)
+
+
+def without_tree_sizes(booster):
+    """The model's text without the line that would give away any change of length."""
+    return re.sub(r"tree_sizes=.*\n", "", booster.model_to_string())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [
+        (r"feature_infos=\[", "feature_infos="),
+        (r"\nshrinkage=", "\nstray line\nshrinkage="),
+        (r"\nleaf_value=", "\nleaf_value=1 "),
+        (r"\nleaf_count=", "\nleaf_count=1 "),
+        (r"\ncat_boundaries=", "\ncat_boundaries=0 "),
+        (r"\ncat_threshold=", "\ncat_threshold=1 "),
+    ],
+)
+def test_lightgbm_with_a_line_out_of_shape(refused, accepted, lightgbm_model, pattern, damage):
+    text = without_tree_sizes(lightgbm_model.booster_)
+    accepted(text.encode())
+    refused(re.sub(pattern, damage, text).encode())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [
+        (r"\nnum_features=\d+", "\nnum_features=-1"),
+        (r"\nleaf_const=", "\nleaf_const=1 "),
+        (r"\nleaf_coeff=", "\nleaf_coeff=1 "),
+        (r"\nleaf_features= *\d+", "\nleaf_features=7"),
+    ],
+)
+def test_lightgbm_with_damaged_linear_leaves(refused, accepted, pattern, damage):
+    options = {"n_estimators": 3, "linear_tree": True, "verbose": -1, "n_jobs": 1}
+    smooth = np.random.default_rng(0).normal(size=(200, 2))
+    model = library("lightgbm").LGBMClassifier(**options).fit(smooth, smooth.sum(axis=1) > 0)
+    text = without_tree_sizes(model.booster_)
+    accepted(text.encode())
+    refused(re.sub(pattern, damage, text).encode())
+
+
+def with_field(model, field, change):
+    """An XGBoost model's JSON, with every field of this name changed."""
+
+    def changed(record):
+        return record | ({field: change(record[field])} if field in record else {})
+
+    document = json.loads(model.get_booster().save_raw("json"), object_hook=changed)
+    return json.dumps(document).encode()
+
+
+@pytest.mark.parametrize(
+    "field",
+    """tree_info split_indices split_conditions categories_nodes categories_sizes enc
+    offsets""".split(),
+)
+def test_xgboost_with_one_list_too_short(refused, xgboost_model, field):
+    refused(with_field(xgboost_model, field, lambda listed: listed[:-1]))
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("id", 0), ("num_trees", "3"), ("size_leaf_vector", "5")]
+)
+def test_xgboost_with_one_count_wrong(refused, accepted, xgboost_model, field, value):
+    accepted(with_field(xgboost_model, field, lambda same: same))
+    refused(with_field(xgboost_model, field, lambda _: value))
+
+
+def test_linear_xgboost_with_too_few_weights(refused, accepted):
+    model = library("xgboost").XGBClassifier(n_estimators=2, booster="gblinear").fit(NUMBERS, Y)
+    accepted(with_field(model, "weights", list))
+    refused(with_field(model, "weights", lambda weights: weights[:-1]))

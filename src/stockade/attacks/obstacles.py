@@ -2,6 +2,7 @@
 
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
+from stockade.detectors.libraries import library_of
 from stockade.detectors.views.linear import linear_head
 from stockade.detectors.views.trees import forest_of
 
@@ -29,6 +30,5 @@ def way_to_a_proof(problem: Problem, evasions: Evasions) -> str:
             "a step that leave at most 1,000 values"
         )
     head = detector.parts.head
-    options = head.get_params() if hasattr(head, "get_params") else getattr(head, "params", {})
-    name = "LightGBM's linear_tree" if options.get("linear_tree") else type(head).__name__
+    name = library_of(head).name_of(head)
     return f"there is no proof for {name} as it is set up, but {_EXACT}"

@@ -11,6 +11,7 @@ from stockade._util.arrays import Ints
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
 from stockade.defenses.exposure import reach_through
+from stockade.detectors.libraries import library_of
 from stockade.detectors.pipeline.parts import flattened
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
@@ -19,9 +20,20 @@ from stockade.threat.reach import Reach, limits_on, on_columns
 
 
 def monotone_constraints(X: Any, threat: ThreatModel) -> Ints:
-    """For each column: 1 if it may only rise, -1 if it may only fall, else 0.
+    """The monotone constraints that make a threat model's one-way moves useless against trees.
 
-    That is what scikit-learn, LightGBM and XGBoost take where the second class is malicious.
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame
+        Samples, for their columns.
+    threat : ThreatModel
+        The direction in which an attacker may change each column.
+
+    Returns
+    -------
+    array of int
+        For each column: 1 if it may only rise, -1 if it may only fall, else 0. That is what
+        scikit-learn, LightGBM and XGBoost take where the second class is malicious.
 
     Examples
     --------
@@ -41,8 +53,14 @@ class MonotoneClassifier(Delegating):
         A scikit-learn tree or forest, `HistGradientBoostingClassifier` (the default), LightGBM or
         XGBoost.
     threat : ThreatModel, optional
+        The direction in which each column may change. Without one, nothing is constrained.
     malicious : label, optional
         By default the label that is plainly malicious, or else the second class.
+
+    Attributes
+    ----------
+    estimator_ : classifier or pipeline
+        The fitted copy of `estimator`, with its constraints.
 
     Examples
     --------
@@ -63,6 +81,7 @@ class MonotoneClassifier(Delegating):
 
     @interruptible()
     def fit(self, X: Any, y: Any) -> "MonotoneClassifier":
+        """Train on the samples `X` and their two classes of labels `y`, and return `self`."""
         # A first, plain fit checks the data and fits any transformers.
         model = clone(self._template()).fit(X, y)
         classes, malicious = two_classes(model.classes_, self.malicious)
@@ -89,18 +108,10 @@ class MonotoneClassifier(Delegating):
 
 
 def can_be_monotone(head: Any) -> bool:
-    return hasattr(head, "monotonic_cst") or _library(head) in ("lightgbm", "xgboost")
+    return library_of(head).monotone_settings(head, []) is not None
 
 
 def constrain(head: Any, reach: Reach, malicious_is_second: bool) -> Any:
-    """Set the constraints on the classifier itself."""
+    """Set the monotone constraints on a classifier that `can_be_monotone`, and return it."""
     signs = (reach.safe_directions * (1 if malicious_is_second else -1)).tolist()
-    if hasattr(head, "monotonic_cst"):
-        return head.set_params(monotonic_cst=signs)
-    return head.set_params(
-        monotone_constraints=tuple(signs) if _library(head) == "xgboost" else signs
-    )
-
-
-def _library(head: Any) -> str:
-    return type(head).__module__.partition(".")[0]
+    return head.set_params(**library_of(head).monotone_settings(head, signs) or {})

@@ -1,4 +1,4 @@
-"""A model, its threshold and its malicious label."""
+"""The user's model, with its threshold and its malicious label, behind one interface."""
 
 import math
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError, failing_as
+from stockade.detectors.libraries import library_of_booster
 from stockade.detectors.pipeline.parts import Features, ModelParts, dissect
 from stockade.detectors.scorers.estimator import EstimatorScorer
 from stockade.detectors.scorers.function import FunctionScorer, booster_function
@@ -21,8 +22,8 @@ from stockade.models.storage.versions import naming_versions
 from stockade.samples.dataset import count_of, take_rows
 from stockade.samples.labels import malicious_label
 
-_ASKED_TWICE = 256
-_GIVEN = "the samples"
+_SAMPLES_ASKED_TWICE = 256
+_USERS_SAMPLES = "the samples"
 
 
 class ScoringError(InputError):
@@ -30,7 +31,7 @@ class ScoringError(InputError):
 
 
 class Detector:
-    """The only door to the user's model. It counts every sample that goes through.
+    """Scores samples with the user's model and gives its verdicts, counting them in `queries`.
 
     Without a `threshold` the verdicts are the model's own. With one, a score above it is
     malicious and a score on it is benign.
@@ -73,9 +74,9 @@ class Detector:
         return hasattr(self.parts.head, "predict")
 
     def judge(
-        self, samples: Any, what: str = _GIVEN, remembered: Features | None = None
+        self, samples: Any, what: str = _USERS_SAMPLES, remembered: Features | None = None
     ) -> tuple[Floats, Bools]:
-        """Each sample's score, and whether it is flagged."""
+        """Each sample's score, and whether it is flagged. `what` names the samples in an error."""
         count = count_of(samples)
         self.queries += count
         with self._explaining(what):
@@ -92,7 +93,7 @@ class Detector:
         """Whether each sample is flagged. An estimator is spared working out its scores too."""
         if not isinstance(self._scorer, EstimatorScorer) or self.given_threshold is not None:
             return self.judge(samples)[1]
-        with self._explaining(_GIVEN):
+        with self._explaining(_USERS_SAMPLES):
             flagged = self._scorer.verdicts(samples)
         self.queries += len(flagged)
         return flagged
@@ -100,8 +101,9 @@ class Detector:
     def check_steady(self, samples: Any, scores: Floats, flagged: Bools) -> None:
         """Refuse a model whose answers change when it is asked again."""
         # Chance shows most near the threshold, but one drawn at random may lie anywhere.
-        nearest = np.argsort(np.abs(scores - self.threshold), kind="stable")[: _ASKED_TWICE // 2]
-        spaced = np.linspace(0, len(scores) - 1, _ASKED_TWICE // 2).astype(np.int64)
+        half = _SAMPLES_ASKED_TWICE // 2
+        nearest = np.argsort(np.abs(scores - self.threshold), kind="stable")[:half]
+        spaced = np.linspace(0, len(scores) - 1, half).astype(np.int64)
         rows = np.union1d(nearest, spaced)
         again, flagged_again = self.judge(take_rows(samples, rows))
         rounding = 1e-4 * max(float(np.median(np.abs(scores))), 1e-12)
@@ -116,14 +118,14 @@ class Detector:
     @contextmanager
     def _explaining(self, what: str) -> Iterator[None]:
         # Failing on the user's own samples may be a matter of versions; on our edits it is not.
-        versions = naming_versions(self._model) if what == _GIVEN else nullcontext()
+        versions = naming_versions(self._model) if what == _USERS_SAMPLES else nullcontext()
         with versions, failing_as(f"the model cannot score {what}", ScoringError):
             yield
 
 
 def classes_of(model: Any) -> list[Any] | None:
     """The model's labels; None for a function, which shows them only by answering."""
-    if booster_function(model):
+    if library_of_booster(model):
         return [0, 1]
     owner = getattr(model, "__self__", model)
     classes = getattr(owner, "classes_", None)

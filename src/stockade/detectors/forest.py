@@ -1,6 +1,6 @@
 """Decision trees of any library, as flat arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ LEAF = -1
 
 @dataclass(frozen=True)
 class Tree:
-    """One entry for each node in every array. The root is node 0.
+    """A decision tree, with one entry for each node in every array. The root is node 0.
 
     A value goes left if it is at most `threshold` or, where the node has `categories`, among them.
     """
@@ -84,6 +84,7 @@ class InputConversion:
         return replace(self, single=True) if self.single_unless_double and not is_double else self
 
     def numbers(self, features: Any) -> Any:
+        """The features as a matrix of floats, with categories replaced by their codes."""
         if sparse.issparse(features):
             return sparse.csr_array(features, dtype=float)
         if not isinstance(features, pd.DataFrame) and not self.codes:
@@ -102,7 +103,7 @@ class InputConversion:
 
 @dataclass(frozen=True)
 class Forest:
-    """The margin is `bias` plus a leaf from each tree: log-odds, or else a probability.
+    """Trees whose margin is `bias` plus one leaf of each: log-odds, or else a probability.
 
     It `has_true_ties` if the library's sums do not round, so that it treats all ties alike.
     """
@@ -136,6 +137,15 @@ class Forest:
         left, right = (np.where(left < 0, LEAF, side + shifts) for side in (left, right))
         feature, missing_left = feature.astype(np.int64), missing_left.astype(bool)
         return Tree(left, right, feature, threshold, missing_left, value, categories), roots
+
+
+def codes_in_splits(trees: Iterable[Tree]) -> dict[int, set[int]]:
+    """For each feature that is split as a category, the codes that some split names."""
+    codes: dict[int, set[int]] = {}
+    for tree in trees:
+        for node, members in tree.categories.items():
+            codes.setdefault(int(tree.feature[node]), set()).update(members.tolist())
+    return codes
 
 
 def set_bits(words: Any) -> Ints:

@@ -1,46 +1,36 @@
 """The input that a fitted model expects."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from stockade.detectors.libraries.booster_categories import (
-    BoosterCategories,
-    LightGBMCategories,
-    XGBoostCategories,
-    respelled,
-)
+from stockade.detectors.libraries import booster_libraries, library_of, library_of_booster
+from stockade.detectors.libraries.categories import BoosterColumns, respelled
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
-from stockade.detectors.pipeline.parts import dissect, flattened, peel
+from stockade.detectors.pipeline.parts import dissect, flattened, objects_in, peel
+from stockade.detectors.pipeline.steps.branches import selected_by
 from stockade.io.schema import Column, Schema
-from stockade.models.storage.trust import parts_of
 from stockade.models.storage.versions import naming_versions
 from stockade.samples.labels import meaning, spelling
 
-# What LightGBM calls columns that came without names.
-_NAMELESS = re.compile(r"Column_\d+")
-_NO = ("0", "false", "no", "n", "f")
-
-Categories = Mapping[int, Sequence[Any]]
+_NEGATIVE_LABELS = ("0", "false", "no", "n", "f")
 
 
 @dataclass(frozen=True)
-class _Booster:
-    """A booster's categories, and for each of its features the input column that it is."""
+class _PlacedBooster:
+    """A booster's columns, and for each of them the position of the input column that it is."""
 
-    categories: BoosterCategories
+    columns: BoosterColumns
     positions: Mapping[int, int]
 
-    def columns(self, samples: Any) -> dict[int, pd.Series]:
-        if not isinstance(samples, pd.DataFrame) or not self.categories.are_present:
+    def cells(self, samples: Any) -> dict[int, pd.Series]:
+        if not isinstance(samples, pd.DataFrame) or not self.columns.has_categories:
             return {}
         places = self.positions.items()
         return {feature: samples.iloc[:, at] for feature, at in places if at < samples.shape[1]}
@@ -58,7 +48,7 @@ class InputSpec:
     names, width
         None where the model does not say.
     joins_words
-        Whether an underscore in `names` may stand for a space, as in LightGBM.
+        Whether an underscore in `names` may stand for a space.
     categories
         By position, the columns that are read as categories, and the values known for each.
     needs_category_type
@@ -79,24 +69,24 @@ class InputSpec:
 
     names: tuple[str, ...] | None
     width: int | None
-    reads_text: bool
-    joins_words: bool
-    categories: Categories
-    needs_category_type: bool
+    reads_text: bool = False
+    joins_words: bool = False
+    categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    needs_category_type: bool = False
     texts: frozenset[int] = frozenset()
     unused: frozenset[int] = frozenset()
     is_transparent: bool = True
     malicious: Any = None
     first_column: int | None = None
     takes_infinity: bool = False
-    boosters: tuple[_Booster, ...] = ()
+    boosters: tuple[_PlacedBooster, ...] = ()
 
     def schema(self, labels: Sequence[Any] = ()) -> Schema:
-        """The same, for those who read files."""
+        """The same facts, in the form that the reader of files takes."""
         columns: Sequence[Column] = self.names or range(self.width or 0)
         listed = {} if self.needs_category_type else dict(self.categories)
         for booster in self.boosters:
-            listed |= booster.by_position(booster.categories.listed())
+            listed |= booster.by_position(booster.columns.listed())
         strings = {
             at: frozenset(it for it in known if isinstance(it, str)) for at, known in listed.items()
         }
@@ -119,7 +109,7 @@ class InputSpec:
             if not self.needs_category_type and any(isinstance(value, str) for value in known):
                 frame.isetitem(position, respelled(frame.iloc[:, position], known))
         for booster in self.boosters:
-            typed = booster.categories.typed(booster.columns(frame))
+            typed = booster.columns.typed(booster.cells(frame))
             for position, column in booster.by_position(typed).items():
                 frame.isetitem(position, column)
         return frame
@@ -127,51 +117,49 @@ class InputSpec:
     def check_named(self, typed: pd.DataFrame) -> None:
         """Refuse a model with a category that neither it nor these samples can name."""
         for booster in self.boosters:
-            booster.categories.check_named(booster.columns(typed))
+            booster.columns.check_named(booster.cells(typed))
 
 
 def input_spec_of(model: Any, samples: Any = None) -> InputSpec:
-    """`samples`, as the model takes them, settle the categories that a booster leaves in doubt."""
+    """The input that a model expects. `samples` settle any categories that it leaves in doubt."""
     with naming_versions(model):
-        expected = _of_input(model)
-    categories = dict(expected.categories)
-    for booster in expected.boosters:
-        known = booster.categories.known(booster.columns(samples))
+        spec = _spec_of_first_step(model)
+    categories = dict(spec.categories)
+    for booster in spec.boosters:
+        known = booster.columns.known(booster.cells(samples))
         # Behind other steps, codes need not be the values of the column with their name.
-        wanted = known if expected.needs_category_type else booster.categories.listed()
+        wanted = known if spec.needs_category_type else booster.columns.listed()
         categories |= booster.by_position({at: known[at] for at in wanted if at in known})
     return replace(
-        expected,
+        spec,
         categories=categories,
         malicious=_recorded_malicious(model),
         first_column=getattr(model, "first_column_", None),
     )
 
 
-def _of_input(model: Any) -> InputSpec:
+def _spec_of_first_step(model: Any) -> InputSpec:
     parts = dissect(model)
     first = (*parts.steps, parts.head)[0]
     first = getattr(first, "vectorizer_", first)
-    booster = first.get_booster() if hasattr(first, "get_booster") else first
-    if inputs := _inputs_of(getattr(booster, "booster_", booster)):
-        return _of_booster(*inputs)
+    for library in booster_libraries():
+        if library.is_booster(booster := library.booster_in(first)):
+            return _booster_spec(library.columns(booster))
 
     names, width = (getattr(first, it, None) for it in ("feature_names_in_", "n_features_in_"))
     analysis = PipelineAnalysis(parts.steps if width else (), width or 0)
+    encoded = {at: it.known for at, it in analysis.encoded.items()}
     # A committee's members, for one, may have transformers of their own.
-    hides_steps = any(isinstance(it, Pipeline | ColumnTransformer) for it in parts_of(parts.head))
+    hides_steps = any(isinstance(it, Pipeline | ColumnTransformer) for it in objects_in(parts.head))
     return InputSpec(
         names=None if names is None else tuple(names),
         width=width,
         reads_text=_reads_text(first),
-        joins_words=False,
-        categories={at: it.known for at, it in analysis.encoded.items()}
-        | _native_categories(first),
-        needs_category_type=False,
+        categories=encoded | library_of(first).own_categories(first),
         texts=frozenset(at for at in analysis.vectorizers if at is not None),
         unused=_unused(first),
         is_transparent=analysis.feature_map is not None and not hides_steps,
-        takes_infinity=isinstance(first, HistGradientBoostingClassifier),
+        takes_infinity=library_of(first).takes_infinity(first),
         boosters=() if names is None else _inner_boosters(model, list(names)),
     )
 
@@ -183,7 +171,7 @@ def _recorded_malicious(model: Any) -> Any:
     if meaning(label) and any(meaning(other) is False for other in model.classes_):
         return None
     # A threshold for "ham" does not make ham malicious, but 0 or "no" may well be.
-    return None if meaning(label) is False and spelling(label) not in _NO else label
+    return None if meaning(label) is False and spelling(label) not in _NEGATIVE_LABELS else label
 
 
 def _reads_text(first: Any) -> bool:
@@ -194,66 +182,41 @@ def _reads_text(first: Any) -> bool:
 
 
 def _unused(first: Any) -> frozenset[int]:
+    """The columns that a ColumnTransformer drops, and so does not need."""
     if not isinstance(first, ColumnTransformer) or not hasattr(first, "feature_names_in_"):
         return frozenset()
     name, step, columns = first.transformers_[-1]
     if (name, step) != ("remainder", "drop"):
         return frozenset()
-    positions = pd.Series(range(first.n_features_in_), index=first.feature_names_in_)
-    columns = list(columns)
-    by_name = all(isinstance(column, str) for column in columns)
-    return frozenset((positions.loc if by_name else positions.iloc)[columns].tolist())
+    return frozenset(selected_by(first, list(columns), first.n_features_in_).tolist())
 
 
-def _native_categories(first: Any) -> dict[int, Sequence[Any]]:
-    """Histogram boosting encodes its own categories, with a private transformer."""
-    if not isinstance(first, HistGradientBoostingClassifier) or first.is_categorical_ is None:
-        return {}
-    known = first._preprocessor.named_transformers_["encoder"].categories_
-    positions = first.is_categorical_.nonzero()[0].tolist()
-    return {at: it[pd.notna(it)].tolist() for at, it in zip(positions, known, strict=True)}
-
-
-def _inputs_of(part: Any) -> tuple[BoosterCategories, tuple[str, ...] | None, int] | None:
-    """The categories, names and number of a booster's features. None for anything else."""
-    if hasattr(type(part), "model_to_string"):
-        names = tuple(part.feature_name())
-        is_nameless = all(map(_NAMELESS.fullmatch, names))
-        return LightGBMCategories(part), None if is_nameless else names, len(names)
-    if hasattr(type(part), "num_boosted_rounds"):
-        return XGBoostCategories(part), tuple(part.feature_names or ()) or None, part.num_features()
-    return None
-
-
-def _of_booster(
-    categories: BoosterCategories, names: tuple[str, ...] | None, width: int
-) -> InputSpec:
+def _booster_spec(columns: BoosterColumns) -> InputSpec:
     return InputSpec(
-        names=names,
-        width=width,
-        reads_text=False,
-        joins_words=isinstance(categories, LightGBMCategories),
-        categories={},
+        names=columns.names,
+        width=columns.width,
+        joins_words=columns.joins_words,
         needs_category_type=True,
         takes_infinity=True,
-        boosters=(_Booster(categories, {at: at for at in range(width)}),),
+        boosters=(_PlacedBooster(columns, {at: at for at in range(columns.width)}),),
     )
 
 
-def _inner_boosters(model: Any, names: list[str]) -> tuple[_Booster, ...]:
+def _inner_boosters(model: Any, names: list[str]) -> tuple[_PlacedBooster, ...]:
     """Boosters in a committee or behind steps, which pass columns of category type on by name."""
-    parts = parts_of(model)
+    parts = objects_in(model)
     if any(map(_may_make_categories, parts)):
         return ()
     places = {name.replace(" ", "_"): at for at, name in enumerate(names)}
     boosters = []
-    for categories, features, _ in filter(None, map(_inputs_of, parts)):
-        if any(categories.listed().values()):
+    for part in parts:
+        library = library_of_booster(part)
+        if library and any((columns := library.columns(part)).listed().values()):
             # A ColumnTransformer puts the name of its step in front.
-            bare = (name.replace(" ", "_") for name in features or ())
+            bare = (name.replace(" ", "_") for name in columns.names or ())
             found = (places.get(it, places.get(it.partition("__")[2])) for it in bare)
             positions = {feature: at for feature, at in enumerate(found) if at is not None}
-            boosters.append(_Booster(categories, positions))
+            boosters.append(_PlacedBooster(columns, positions))
     return tuple(boosters)
 
 

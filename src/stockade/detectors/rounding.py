@@ -1,4 +1,4 @@
-"""Finds, to the last bit, where a rising function of a number crosses a threshold."""
+"""Floating point to the last bit: where a function crosses a threshold, and which sums round."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ def first_above(
     whole: Bools,
     hints: Sequence[Floats],
 ) -> Floats:
-    """For many functions at once, the least value in range that `is_above`.
+    """Bisect many rising functions at once, for the least value in range that `is_above`.
 
     It is infinite if none is, and minus infinity if all are. `is_above` is told which functions
     to try, and at what. `hints` are tried first, in pairs of a lower and an upper guess.

@@ -226,8 +226,12 @@ def _choices(
 
 def _known(table: Container, column: int, encoded: Mapping[int, Encoded]) -> Sequence[Any]:
     """Those of the model's categories that the column can hold."""
-    known = encoded[column].known if column in encoded else ()
-    return [it for it in known if column in table.labels or isinstance(it, Real)]
+    return holdable(table, column, encoded[column].known if column in encoded else ())
+
+
+def holdable(table: Container, column: int, values: Sequence[Any]) -> list[Any]:
+    """Those of the values that the column can hold: any for labels, and else only numbers."""
+    return [it for it in values if column in table.labels or isinstance(it, Real)]
 
 
 def _values_seen(table: Container, column: int) -> Sequence[Any]:

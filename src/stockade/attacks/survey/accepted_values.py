@@ -17,7 +17,7 @@ from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.threat.containers.containers import Container
 from stockade.threat.edits import Edits
-from stockade.threat.inference import Encoded
+from stockade.threat.inference import Encoded, holdable
 from stockade.threat.space import Space
 
 # Of a model that we cannot see into, so many columns are asked about one by one.
@@ -34,38 +34,38 @@ def with_accepted_values(
     if not len(space.plain_columns):
         return space
     table, limits = space.table, space.limits
-    asker = _Asker(detector, space, _routes(detector, analyses, list(encoded), table))
+    tester = _ValueTester(detector, space, _routes(detector, analyses, list(encoded), table))
 
     may_blank = limits.blankable | limits.undeclared.blank
     blankable, in_doubt = may_blank.copy(), may_blank.copy()
     in_doubt[table.numbers.indices[np.isnan(table.numbers.data)]] = False
     columns = np.flatnonzero(in_doubt)
-    blankable[columns] = asker.accepts(columns, np.full(len(columns), np.nan))
+    blankable[columns] = tester.accepts(columns, np.full(len(columns), np.nan))
 
     choices = dict(limits.choices)
     offers = {
         column: [
-            *(_new_category(space, column, reading) if limits.undeclared.values[column] else ()),
-            *(_blanks(space, column, reading) if may_blank[column] else ()),
+            *(_new_category(space, column, encoding) if limits.undeclared.values[column] else ()),
+            *(holdable(table, column, encoding.blanks) if may_blank[column] else ()),
         ]
         for column in np.flatnonzero(limits.is_category).tolist()
-        for reading in [encoded.get(column, Encoded((), False))]
+        for encoding in [encoded.get(column, Encoded((), False))]
     }
     for turn in range(max(map(len, offers.values()), default=0)):
         changes = [(at, table.codes(at, [it[turn]])[0]) for at, it in offers.items() if it[turn:]]
         edits = Edits.of([0], [changes])
-        for column, code in edits.where(asker.accepts(edits.columns, edits.values)).changes(0):
+        for column, code in edits.where(tester.accepts(edits.columns, edits.values)).changes(0):
             choices[column] = np.union1d(choices[column], [code])
 
-    refused = _refused(asker, analyses)
+    refused = _refused(tester, analyses)
     return replace(
         space, limits=replace(limits, blankable=blankable, choices=choices, refused=refused)
     )
 
 
 @dataclass(frozen=True)
-class _Asker:
-    """Columns on one of the `routes` through the model are all taken, or all refused."""
+class _ValueTester:
+    """Tries values on the model. Columns on one of the `routes` are all taken, or all refused."""
 
     detector: Detector
     space: Space
@@ -94,6 +94,7 @@ class _Asker:
 def _routes(
     detector: Detector, analyses: Sequence[PipelineAnalysis], encoded: list[int], table: Container
 ) -> Ints:
+    """A number for each column, the same for those that the model treats alike."""
     is_seen = detector.can_be_sent and all(
         analysis.feature_map is not None for analysis in analyses
     )
@@ -110,17 +111,13 @@ def _routes(
     return routes
 
 
-def _blanks(space: Space, column: int, reading: Encoded) -> list[Any]:
-    return [it for it in reading.blanks if column in space.table.labels or isinstance(it, Real)]
-
-
-def _new_category(space: Space, column: int, reading: Encoded) -> list[Any]:
+def _new_category(space: Space, column: int, encoding: Encoded) -> list[Any]:
     """A value that neither the data nor the model has, if the column can hold such a one."""
     table, choices = space.table, space.limits.choices[column]
-    if reading.refuses_others or table.dtypes[column % len(table.dtypes)].kind == "b":
+    if encoding.refuses_others or table.dtypes[column % len(table.dtypes)].kind == "b":
         return []
     held = table.labels.get(column) or [*choices, *table.numbers[:, [column]].data]
-    taken = [it for it in (*held, *reading.known) if not pd.isna(it)]
+    taken = [it for it in (*held, *encoding.known) if not pd.isna(it)]
     if all(isinstance(it, str) for it in taken) and column in table.labels:
         return [next(it for n in count(1) if (it := f"unseen{n if n > 1 else ''}") not in taken)]
     if all(isinstance(it, Real) for it in taken):
@@ -130,12 +127,14 @@ def _new_category(space: Space, column: int, reading: Encoded) -> list[Any]:
         return [sign * (farthest + 1 + farthest // 2**20)]
     if all(isinstance(it, date | timedelta) for it in taken):
         return [max(taken) + timedelta(days=1)]
-    return ["unseen"] if reading.known else []
+    return ["unseen"] if encoding.known else []
 
 
-def _refused(asker: _Asker, analyses: Sequence[PipelineAnalysis]) -> dict[int, tuple[float, float]]:
-    """Below its domain a logarithm is NaN, and on the edge infinite. A model may take either."""
-    table, limits = asker.space.table, asker.space.limits
+def _refused(
+    tester: _ValueTester, analyses: Sequence[PipelineAnalysis]
+) -> dict[int, tuple[float, float]]:
+    """For each column, the range that the model fails on, at or below the edge of a logarithm."""
+    table, limits = tester.space.table, tester.space.limits
     floors = np.full(table.width, -np.inf)
     for analysis in analyses:
         floors = (
@@ -145,7 +144,7 @@ def _refused(asker: _Asker, analyses: Sequence[PipelineAnalysis]) -> dict[int, t
         )
     columns = np.flatnonzero(np.isfinite(floors) & limits.movable & ~limits.is_category)
     floors = floors[columns]
-    takes_below, takes_edge = (asker.accepts(columns, floors - gap) for gap in (0.5, 0))
+    takes_below, takes_edge = (tester.accepts(columns, floors - gap) for gap in (0.5, 0))
     lows = np.where(takes_below, floors, -np.inf)
     highs = np.where(takes_edge, np.nextafter(floors, -np.inf), floors)
     return {

@@ -12,6 +12,7 @@ from stockade._util.errors import InputError
 from stockade.attacks.survey.accepted_values import with_accepted_values
 from stockade.attacks.survey.tree_limits import limits_for_trees
 from stockade.detectors.detector import Detector
+from stockade.detectors.forest import codes_in_splits
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.feature_map import Dependence
 from stockade.detectors.pipeline.parts import transformed
@@ -41,12 +42,12 @@ def survey(
     reference: Any = None,
     remembered: Surveys | None = None,
 ) -> tuple[PipelineAnalysis, Space]:
-    """The model's analysis, and the space with all that the model knows or accepts.
+    """Analyse the model's pipeline, and make the space with all values that it knows or accepts.
 
     `remembered` holds surveys of these same samples, which models with the same steps share.
     """
     X, remembered = as_container(X), {} if remembered is None else remembered
-    models, analyses, encoded = _readings(detector, X)
+    models, analyses, encoded = _analyse(detector, X)
     steps = [step for it in (detector, *models) for step in feature_steps(it)]
     inner = analyses[-len(models) :]
     numbers = {at for it in zip(models, inner, strict=True) for at in _read_as_numbers(*it, X)}
@@ -72,32 +73,32 @@ def survey_steps(
 
 def categories_of(detector: Detector, X: Any) -> dict[int, Encoded]:
     """The columns of these samples that the model reads as categories."""
-    return _readings(detector, as_container(X))[2]
+    return _analyse(detector, as_container(X))[2]
 
 
 def _width(X: Any) -> int:
     return int(X.shape[1]) if len(getattr(X, "shape", ())) == 2 else 1
 
 
-def _readings(
+def _analyse(
     detector: Detector, X: Any
 ) -> tuple[list[Detector], list[PipelineAnalysis], dict[int, Encoded]]:
-    """The model or else its members; its analysis and any members'; and all their categories."""
+    """The model (or else its members), the analyses of it and its members, and all categories."""
     committee = None if forest_of(detector) else committee_of(detector)
     members = committee.members if committee else []
     analyses = [PipelineAnalysis(feature_steps(it), _width(X)) for it in (detector, *members)]
     texts = {column for analysis in analyses for column in analysis.vectorizers}
     encoded: dict[int, Encoded] = {}
     for model, analysis in zip((detector, *members), analyses, strict=True):
-        for column, reading in (*analysis.encoded.items(), *_split_categories(model, analysis, X)):
+        for column, encoding in (*analysis.encoded.items(), *_split_categories(model, analysis, X)):
             if column not in texts:
-                encoded[column] = encoded.get(column, reading) | reading
+                encoded[column] = encoded.get(column, encoding) | encoding
     for column, blank in (it for analysis in analyses for it in analysis.imputed.items()):
         if column < _width(X) and (blank is None or not pd.isna(blank)):
             # A number that marks a blank must lie in range, as a known code does.
             known = [blank] if isinstance(blank, Real) and column not in encoded else []
-            reading = encoded.get(column, Encoded(known, False, is_also_number=True))
-            encoded[column] = replace(reading, blanks=(*reading.blanks, blank))
+            encoding = encoded.get(column, Encoded(known, False, is_also_number=True))
+            encoded[column] = replace(encoding, blanks=(*encoding.blanks, blank))
     return members or [detector], analyses, encoded
 
 
@@ -121,15 +122,13 @@ def _split_categories(
     forest, feature_map = forest_of(detector), analysis.feature_map
     if forest is None or feature_map is None:
         return []
-    nodes, codes = forest.nodes[0], dict[int, set[int]]()
-    for node, members in nodes.categories.items():
-        codes.setdefault(int(nodes.feature[node]), set()).update(members.tolist())
+    codes = codes_in_splits(forest.trees)
     known: dict[int, Sequence[Any]] = {feature: sorted(it) for feature, it in codes.items()}
-    reading, typed = forest.conversion, {}
-    if known or reading.codes or reading.frame_codes:
+    conversion, typed = forest.conversion, {}
+    if known or conversion.codes or conversion.frame_codes:
         first = transformed(detector.parts.steps, take_rows(X, np.zeros(1, np.int64)))
-        typed = reading.categories_in(first)
-    strict = typed if reading.refuses_others and reading.frame_codes else ()
+        typed = conversion.categories_in(first)
+    strict = typed if conversion.refuses_others and conversion.frame_codes else ()
     uses = np.bincount(
         feature_map.source[feature_map.varies & ~feature_map.is_coded], minlength=_width(X)
     )
@@ -167,20 +166,20 @@ def _space(
     return Space(table, threat, resolve(threat, table, encoded, seen), lexicons)
 
 
-def _fits_floats(reading: Encoded) -> bool:
-    values = (*reading.known, *reading.blanks)
+def _fits_floats(encoding: Encoded) -> bool:
+    values = (*encoding.known, *encoding.blanks)
     return all(isinstance(it, Real) and float(it) == it for it in values)
 
 
 def _lexicon(analyses: list[PipelineAnalysis], column: int, texts: list[str]) -> Lexicon:
     """The words of a committee's members, if they agree on what a word is; else a guess."""
-    readers = [
+    vectorizers = [
         it
         for analysis in analyses
         for at in (column, None)
         for it in analysis.vectorizers.get(at, ())
     ]
     known = [analysis.lexicons[column] for analysis in analyses if column in analysis.lexicons]
-    if len(known) == len(readers) and len({it.tokenizer for it in known}) == 1:
+    if len(known) == len(vectorizers) and len({it.tokenizer for it in known}) == 1:
         return Lexicon((word for it in known for word in it.words), known[0].tokenizer)
-    return guessed_lexicon(texts, readers)
+    return guessed_lexicon(texts, vectorizers)

@@ -45,14 +45,14 @@ def _has_fractions(
     features: Ints,
     thresholds: Floats,
 ) -> Bools:
-    """Trees that learnt from whole numbers split on them, or halfway between."""
+    """The columns that held fractions: on whole numbers, trees split there or halfway between."""
     is_asked = limits.undeclared.step[feature_map.source[features]]
     is_asked &= ((feature_map.dependence <= Dependence.AFFINE) & (feature_map.scale > 0))[features]
-    wire, thresholds = feature_map.take(features[is_asked]), thresholds[is_asked]
-    halves = 2 * (thresholds - wire.offset) / wire.scale
-    rounding = _NEARLY + 1e-6 * (np.abs(halves) + np.abs(wire.offset / wire.scale))
+    split, thresholds = feature_map.take(features[is_asked]), thresholds[is_asked]
+    halves = 2 * (thresholds - split.offset) / split.scale
+    rounding = _NEARLY + 1e-6 * (np.abs(halves) + np.abs(split.offset / split.scale))
     is_odd = np.abs(halves - np.round(halves)) > rounding
-    columns, _ = np.unique([wire.source[is_odd], np.round(halves[is_odd], 2)], axis=1)
+    columns, _ = np.unique([split.source[is_odd], np.round(halves[is_odd], 2)], axis=1)
     needed = np.full(len(limits.low), _ODD_SPLITS)
     needed[[it for it in analysis.imputed if it < len(needed)]] = _ODD_SPLITS_IF_IMPUTED
     return np.bincount(columns.astype(np.int64), minlength=len(needed)) >= needed
@@ -66,9 +66,10 @@ def _to_open(
     features: Ints,
     thresholds: Floats,
 ) -> Bools:
-    """All columns but two kinds, which stay as seen unless a split lies outside their range.
+    """The columns whose inferred range is to be lifted.
 
-    Those are columns of 0 and 1, and those whose features can be known only value by value.
+    Columns of 0 and 1, and those whose features can be known only value by value, keep theirs
+    unless a split lies outside it.
     """
     is_rough = (feature_map.dependence == Dependence.OTHER) | (feature_map.doubt > 0)
     stays = limits.is_binary.copy()

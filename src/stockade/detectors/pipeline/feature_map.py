@@ -26,10 +26,14 @@ class Dependence(IntEnum):
 
 @dataclass(frozen=True)
 class FeatureMap:
-    """One entry for each feature in every array. The formulas do not cover a missing x.
+    """Each feature as a function of one column's value x, with one entry in every array.
 
     Attributes
     ----------
+    source
+        The column.
+    dependence, scale, offset, cut
+        The function, as in `Dependence`. The formulas do not cover a missing x.
     floor, doubt
         A logarithm or root rises only above x = `floor`, and all values below it are read alike.
         Rounding in earlier steps may put that edge `doubt` away.
@@ -102,8 +106,9 @@ class FeatureMap:
         return dependence, cut
 
     def at_least(self, dependence: Dependence) -> "FeatureMap":
-        changed = np.zeros(len(self), bool)
-        return replace(self, dependence=np.maximum(self.dependence, dependence), is_literal=changed)
+        """After a step of which no more is known than this."""
+        least = np.maximum(self.dependence, dependence)
+        return replace(self, dependence=least, is_literal=np.zeros(len(self), bool))
 
     def scaled(self, factor: Any, shift: Any = 0.0) -> "FeatureMap":
         """After `feature * factor + shift`, for a factor that is not negative."""

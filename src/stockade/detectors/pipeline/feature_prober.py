@@ -22,13 +22,13 @@ class ProbeRefusedError(Exception):
 
 @dataclass(frozen=True)
 class FeatureProber:
-    """Columns do not interact, so one made-up sample can ask about a value of each."""
+    """Runs the steps on made-up samples. Columns do not interact, so each tries a value of all."""
 
     steps: tuple[Any, ...]
     space: Space
 
     def __call__(self, columns: Ints, values: Floats) -> Iterator[tuple[Ints, Ints, Any]]:
-        """In blocks: some of the queries, the row that answers each, and the rows of features."""
+        """Yield in blocks: the queries answered, the row that answers each, and the features."""
         distinct, codes = np.unique(values, return_inverse=True)
         pairs, inverse = np.unique(columns * np.int64(len(distinct)) + codes, return_inverse=True)
         columns, values = pairs // len(distinct), distinct[pairs % len(distinct)]

@@ -1,10 +1,11 @@
 """A fitted model taken apart: its transformers, its classifier and any threshold around it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import (
@@ -34,6 +35,8 @@ class Cutoff:
 
 @dataclass(frozen=True)
 class ModelParts:
+    """The transformers, then the classifier (`head`), then any calibration and threshold."""
+
     steps: tuple[Any, ...]
     head: Any
     cutoff: Cutoff | None = None
@@ -61,7 +64,7 @@ def _is_inherited(value: Any, name: str, kind: type) -> bool:
 
 
 def peel(model: Any, *closed: type) -> ModelParts:
-    """Open the pipelines, searches and freezers, none of which changes an answer."""
+    """Open the pipelines, searches and frozen models, but no wrapper that changes an answer."""
     if isinstance(model, closed):
         return ModelParts((), model)
     if behaves_as(model, FrozenEstimator):
@@ -102,7 +105,7 @@ def dissect(model: Any) -> ModelParts:
 
 
 def _uncalibrated(outer: ModelParts) -> ModelParts:
-    """Several calibrated folds are a committee, and stay closed."""
+    """Open a calibration of one fold. Several folds are a committee, and stay closed."""
     if behaves_as(outer.head, CalibratedClassifierCV):
         folds = getattr(outer.head, "calibrated_classifiers_", [])
         if len(folds) == 1:
@@ -114,6 +117,7 @@ def _uncalibrated(outer: ModelParts) -> ModelParts:
 
 
 def pipeline_of(steps: Sequence[Any], head: Any) -> Pipeline:
+    """Put the parts of a model together again."""
     names = (f"features{at + 1 if at else ''}" for at in range(len(steps)))
     return Pipeline([*zip(names, steps, strict=True), ("classifier", head)])
 
@@ -130,10 +134,29 @@ def flattened(named_steps: Any) -> list[Any]:
 
 
 def transformed(steps: tuple[Any, ...], samples: Any, remembered: Features | None = None) -> Any:
-    """`remembered` holds what other steps made of these same samples, and gains what these do."""
+    """The samples after these steps. `remembered` is a cache for these same samples."""
     remembered = {} if remembered is None else remembered
     if (key := tuple(map(id, steps))) not in remembered:
         for step in steps:
             samples = step.transform(samples)
         remembered[key] = steps, samples
     return remembered[key][1]
+
+
+def objects_in(model: Any) -> list[Any]:
+    """Every object in a model, once."""
+    return list(_objects(model, set()))
+
+
+def _objects(thing: Any, seen: set[int]) -> Iterator[Any]:
+    if id(thing) in seen or isinstance(thing, str | int | float | np.generic | type):
+        return
+    seen.add(id(thing))
+    yield thing
+    inner = list((thing if isinstance(thing, dict) else getattr(thing, "__dict__", {})).values())
+    if isinstance(thing, list | tuple):
+        inner += thing
+    elif isinstance(thing, np.ndarray) and thing.dtype == object:
+        inner += thing.flat
+    for part in inner:
+        yield from _objects(part, seen)

@@ -14,7 +14,7 @@ _UNSATURATED = 5
 
 
 class EstimatorScorer:
-    """`decision_function` if there is one, else the probability, turned to rise with malice."""
+    """Scores by `decision_function`, or else by probability, turned to rise with malice."""
 
     guesses_column = False
 
@@ -63,7 +63,7 @@ class EstimatorScorer:
         return self._scores("predict", transformed(self._outer.steps, samples)) > 0
 
     def _settle_units(self, features: Any) -> None:
-        """A cutoff on probabilities converts to margins only if they are the log-odds."""
+        """Keep to margins under a cutoff on probabilities only if they are the log-odds."""
         margins = self._scores("decision_function", features)
         agrees = np.allclose(expit(margins), self._scores("predict_proba", features), atol=1e-6)
         # Near 0 and 1, any link looks like any other.

@@ -1,7 +1,5 @@
 """Scores and verdicts from a function, or from a booster's own `predict`."""
 
-import json
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +7,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError
+from stockade.detectors.libraries import library_of_booster
 from stockade.samples.labels import malicious_label, meaning, spelling
 
 NEEDS_THRESHOLD = (
@@ -18,7 +17,7 @@ NEEDS_THRESHOLD = (
 
 
 class FunctionScorer:
-    """A function that returns labels, one score, or a column for each class."""
+    """Scores by a function that returns labels, one score, or a column for each class."""
 
     def __init__(self, function: Callable[[Any], Any], malicious: Any, own_threshold: bool) -> None:
         self._function = function
@@ -81,7 +80,7 @@ class FunctionScorer:
         return np.array([label == flagging for label in labels], dtype=bool)
 
     def _flagging_label(self, seen: list[Any]) -> Any:
-        """The function may say 1 or True where the data says spam."""
+        """The function's malicious label. It may say 1 or True where the data says spam."""
         named = self._malicious
         if isinstance(named, str) != isinstance(seen[0], str):
             named = None
@@ -96,24 +95,10 @@ class FunctionScorer:
 
 
 def booster_function(model: Any) -> Callable[[Any], Any] | None:
-    """A native booster as a function, which returns two columns if it predicts probabilities."""
-    # Whoever holds a booster has imported its library, so we need not.
-    lightgbm, xgboost = sys.modules.get("lightgbm"), sys.modules.get("xgboost")
-    if lightgbm and isinstance(model, lightgbm.Booster):
-        objective = model.dump_model(num_iteration=1).get("objective", "")
-        is_probability = objective.split(" ")[0] in ("binary", "cross_entropy")
-        predict = model.predict
-    elif xgboost and isinstance(model, xgboost.Booster):
-        learner = json.loads(model.save_config())["learner"]
-        if (targets := int(learner["learner_model_param"].get("num_target", 1))) > 1:
-            raise InputError(f"the model scores {targets} targets; one is needed")
-        objective = learner["objective"]["name"]
-        is_probability = objective in ("binary:logistic", "reg:logistic")
-
-        def predict(samples: Any) -> Any:
-            return model.predict(xgboost.DMatrix(samples, enable_categorical=True))
-    else:
+    """A bare booster as a function, which returns two columns if it predicts probabilities."""
+    if (library := library_of_booster(model)) is None:
         return None
+    predict, is_probability = library.predictor(model)
 
     def two_columns(samples: Any) -> Floats:
         probability = predict(samples).astype(float)

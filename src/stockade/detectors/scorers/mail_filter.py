@@ -1,4 +1,4 @@
-"""A mail filter's answers, in the form that a `Detector` asks for."""
+"""Scores and verdicts from a real mail filter."""
 
 from typing import Any
 
@@ -9,8 +9,6 @@ from stockade.filters.base import MailFilter
 
 
 class FilterScorer:
-    """A filter's answers, in the form that a `Detector` asks for."""
-
     sign = 1.0
     gives_probabilities = guesses_column = False
 

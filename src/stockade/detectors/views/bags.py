@@ -16,7 +16,7 @@ from stockade.threat.space import Space
 
 @dataclass(frozen=True)
 class BagView:
-    """A column that is present adds its two `weights` to the two `biases`.
+    """Two margins: each column that is present adds its two `weights` to the two `biases`.
 
     Where the message `is_halved`, a word adds only to the halves that hold it.
     """
@@ -27,7 +27,7 @@ class BagView:
 
 
 def bag_view(detector: Detector, feature_map: FeatureMap | None, space: Space) -> BagView | None:
-    """None unless every feature just says whether a word, or a binary column, is present."""
+    """The view, if every feature just says whether a word, or a binary column, is present."""
     model = detector.parts.head
     if not (behaves_as(model, MultipleInstanceLR) and hasattr(model, "masks_") and feature_map):
         return None

@@ -8,19 +8,18 @@ import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.model_selection import FixedThresholdClassifier
-from sklearn.pipeline import Pipeline
 
 from stockade._util.arrays import Floats
 from stockade.detectors.detector import Detector
-from stockade.detectors.pipeline.parts import behaves_as
+from stockade.detectors.libraries.scikit_learn import voting_weights
+from stockade.detectors.pipeline.parts import behaves_as, pipeline_of
 from stockade.detectors.pipeline.steps.selectors import ChosenFeatures
-from stockade.detectors.views.trees import voting_weights
 from stockade.models.subspaces import SubspaceEnsemble
 
 
 @dataclass(frozen=True)
 class Committee:
-    """To evade it, a sample must evade members whose `weights` add up to at least `needed`.
+    """Members, of which an evasion must pass some whose `weights` add up to at least `needed`.
 
     An average falls to the threshold only if some member does, so there any one will do.
     `needed` is None where the members' verdicts say nothing certain of the committee's.
@@ -32,26 +31,19 @@ class Committee:
 
 
 def committee_of(detector: Detector) -> Committee | None:
+    """The members of a vote, a bag or a calibration over folds. None for other models."""
     parts, head = detector.parts, detector.parts.head
-    fronts: list[tuple[Any, ...]]
+    subsets = None
     if behaves_as(head, CalibratedClassifierCV):
         members = [_with_one_fold(head, fold) for fold in head.calibrated_classifiers_]
-        fronts, counts_votes = [()] * len(members), False
+        counts_votes = False
     elif behaves_as(head, VotingClassifier):
-        members, fronts, counts_votes = (
-            head.estimators_,
-            [()] * len(head.estimators_),
-            head.voting == "hard",
-        )
+        members, counts_votes = head.estimators_, head.voting == "hard"
     elif behaves_as(head, BaggingClassifier):
-        members, fronts = (
-            head.estimators_,
-            [(ChosenFeatures(it),) for it in head.estimators_features_],
-        )
+        members, subsets = head.estimators_, head.estimators_features_
         counts_votes = not hasattr(head.estimator_, "predict_proba")
     elif behaves_as(head, SubspaceEnsemble) and not head.randomize:
-        members, counts_votes = head.estimators_, True
-        fronts = [(ChosenFeatures(it),) for it in head.estimators_features_]
+        members, subsets, counts_votes = head.estimators_, head.estimators_features_, True
     else:
         return None
     if any(len(getattr(member, "classes_", ())) != 2 for member in members):
@@ -65,7 +57,7 @@ def committee_of(detector: Detector) -> Committee | None:
     is_plain = parts.calibrator is None and (parts.cutoff is None or parts.cutoff.method == method)
 
     detectors = []
-    for member, front in zip(members, fronts, strict=True):
+    for at, member in enumerate(members):
         malicious = member.classes_[int(detector.sign > 0)]
         if not counts_votes:
             # A hair above the threshold, in single precision too, so that a tie counts as passing.
@@ -73,13 +65,12 @@ def committee_of(detector: Detector) -> Committee | None:
             member = FixedThresholdClassifier(
                 member, threshold=above, pos_label=malicious, response_method=method
             )
-        steps = [(str(at), step) for at, step in enumerate((*parts.steps, *front, member))]
-        detectors.append(Detector(Pipeline(steps), malicious))
+        steps = parts.steps if subsets is None else (*parts.steps, ChosenFeatures(subsets[at]))
+        detectors.append(Detector(pipeline_of(steps, member), malicious))
     weights = np.full(len(members), 1 / len(members))
     weights = voting_weights(head) if isinstance(head, VotingClassifier) else weights
-    return Committee(
-        detectors, weights, (1 - threshold if counts_votes else 0.0) if is_plain else None
-    )
+    needed = 1 - threshold if counts_votes else 0.0
+    return Committee(detectors, weights, needed if is_plain else None)
 
 
 def _with_one_fold(model: Any, fold: Any) -> Any:

@@ -50,6 +50,7 @@ def feature_steps(detector: Detector) -> tuple[Any, ...]:
 
 
 def linear_head(detector: Detector) -> LinearHead | None:
+    """The weights of a linear classifier or of naive Bayes. None for other models."""
     head = detector.parts.head
     if behaves_as(head, *_LINEAR) or (
         behaves_as(head, svm.SVC, svm.NuSVC) and head.kernel == "linear"
@@ -57,18 +58,18 @@ def linear_head(detector: Detector) -> LinearHead | None:
         weights = head.coef_.toarray() if sparse.issparse(head.coef_) else head.coef_
         bias = np.ravel(head.intercept_)[0]
     elif behaves_as(head, naive_bayes.MultinomialNB):
-        weights, bias = _odds(head.feature_log_prob_), _odds(head.class_log_prior_)
+        weights, bias = _log_ratio(head.feature_log_prob_), _log_ratio(head.class_log_prior_)
     elif behaves_as(head, naive_bayes.ComplementNB):
-        weights, bias = _odds(head.feature_log_prob_), 0.0
+        weights, bias = _log_ratio(head.feature_log_prob_), 0.0
     elif behaves_as(head, naive_bayes.BernoulliNB):
-        absent = _odds(np.log1p(-np.exp(head.feature_log_prob_)))
-        weights = _odds(head.feature_log_prob_) - absent
-        bias = _odds(head.class_log_prior_) + absent.sum()
+        absent = _log_ratio(np.log1p(-np.exp(head.feature_log_prob_)))
+        weights = _log_ratio(head.feature_log_prob_) - absent
+        bias = _log_ratio(head.class_log_prior_) + absent.sum()
     else:
         return None
     weights = detector.sign * np.asarray(weights, dtype=float).ravel()
     return LinearHead(weights, detector.sign * float(bias)) if np.isfinite(weights).all() else None
 
 
-def _odds(by_class: Any) -> Any:
+def _log_ratio(by_class: Any) -> Any:
     return by_class[1] - by_class[0]

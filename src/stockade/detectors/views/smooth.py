@@ -30,7 +30,7 @@ _ACTIVATIONS: dict[str, Any] = {
 
 
 class SmoothView(ABC):
-    """The margin rises with malice. `size` is about the magnitude of the terms in it."""
+    """A smooth margin that rises with malice. `size` is about the magnitude of the terms in it."""
 
     weights: Any
     size: float
@@ -70,12 +70,11 @@ class _Gaussian(_Kernel):
     def slopes(self, products: Floats, features: Floats) -> tuple[Floats, Floats]:
         terms = self._kernels(products, np.einsum("ij,ij->i", features, features)) * self._alpha
         sums = terms.sum(axis=1)
-        return sums + self._bias, 2 * self._gamma * (
-            terms @ self.weights.T - sums[:, None] * features
-        )
+        pulls = terms @ self.weights.T - sums[:, None] * features
+        return sums + self._bias, 2 * self._gamma * pulls
 
     def floors(self, products: Floats, squares: Floats, radii: Floats) -> Floats:
-        """In the kernel's space points lie on a sphere, and a move turns by a known angle."""
+        # In the kernel's space points lie on a sphere, and a move turns by a known angle.
         now = np.clip((self.margins(products, squares) - self._bias) / self._norm, -1, 1)
         angles = np.arccos(now) + np.arccos(np.exp(-self._gamma * radii**2))
         return np.asarray(self._bias + self._norm * np.cos(np.minimum(angles, np.pi)))
@@ -145,7 +144,7 @@ class _Network(SmoothView):
         return margins, pulls @ self.weights.T
 
     def floors(self, products: Floats, squares: Floats, radii: Floats) -> Floats:
-        """By carrying an interval for each unit through the layers."""
+        # Interval arithmetic, from layer to layer.
         middle, reach = products + self._first_bias, radii[:, None] * self._lengths
         for matrix, bias in self._layers:
             low, high = self._activate(middle - reach), self._activate(middle + reach)
@@ -161,6 +160,7 @@ class _Network(SmoothView):
 
 
 def smooth_view(detector: Detector) -> SmoothView | None:
+    """The view of a neural network, or of an SVM with a curved kernel. None for other models."""
     head = detector.parts.head
     if behaves_as(head, MLPClassifier):
         return _Network(head, detector.sign)

@@ -57,7 +57,7 @@ class TermView:
 def term_view(
     head: LinearHead, steps: tuple[Any, ...], analysis: PipelineAnalysis
 ) -> TermView | None:
-    """For a vectoriser, then any selectors, one weighting and affine steps, in that order."""
+    """The view, if the steps are a vectoriser, selectors, a weighting and affine steps, in turn."""
     if len(analysis.lexicons) != 1:
         return None
     (column,) = analysis.lexicons
@@ -107,7 +107,7 @@ def term_view(
 
 
 def _only_branch(step: Any) -> list[Any]:
-    """A column transformer that keeps one column's features is just that branch's steps."""
+    """The steps of a ColumnTransformer's only branch with features; or else the step itself."""
     if behaves_as(step, ColumnTransformer) and not step.transformer_weights:
         spans = step.output_indices_
         live = [it[:2] for it in step.transformers_ if spans[it[0]].stop > spans[it[0]].start]

@@ -26,7 +26,7 @@ Link = Callable[[Floats], Floats]
 
 @dataclass(frozen=True)
 class ThresholdGap:
-    """How far each sample's margin must fall, allowing for rounding.
+    """How far each sample's margin must fall to pass the threshold, allowing for rounding.
 
     A fall of less than `least` cannot evade, and one of `enough` should. `size` is the magnitude
     of the terms that make up the margin.
@@ -55,7 +55,7 @@ def threshold_gap(
     is_log_odds: bool = True,
     is_single: bool = False,
 ) -> ThresholdGap | None:
-    """None unless these samples' margins reproduce both their scores and their verdicts.
+    """Each sample's gap. None unless the margins reproduce both the scores and the verdicts.
 
     Samples with terms far above the `usual_size` must agree too, but do not set the rounding.
     `is_single` says that the samples have single precision.
@@ -77,9 +77,9 @@ def threshold_gap(
         blur = 4 * float(np.abs(link(margins) - scores)[is_usual].max()) + 4 * _EPSILON
         lowest, highest = _inverse(link, np.array([threshold - blur, threshold + blur]))
     rounding = sizes * np.where(is_usual, 4 * drift + 64 * _EPSILON, _FAITHFUL)
-    boundary = ThresholdGap(margins - highest - rounding, margins - lowest + rounding, sizes)
-    agrees = np.where(flagged, boundary.enough > 0, ~(boundary.least > 0))
-    return boundary if (is_faithful & agrees).all() else None
+    gap = ThresholdGap(margins - highest - rounding, margins - lowest + rounding, sizes)
+    agrees = np.where(flagged, gap.enough > 0, ~(gap.least > 0))
+    return gap if (is_faithful & agrees).all() else None
 
 
 def _link(detector: Detector, is_log_odds: bool) -> Link | None:

@@ -12,19 +12,20 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, is_zipfile
 
+from sklearn.base import BaseEstimator
+
 import stockade
 from stockade._util.atomic import write_one
 from stockade._util.errors import InputError
 from stockade._util.formatting import listed, printable
+from stockade.detectors.libraries import booster_libraries, library_of, library_of_booster
+from stockade.detectors.pipeline.parts import objects_in
 from stockade.models.fitted import can_predict
-from stockade.models.storage.booster_damage import check_lightgbm, check_xgboost
-from stockade.models.storage.damage import check_indices
-from stockade.models.storage.trust import TRUSTED_TYPES, parts_of
+from stockade.models.storage.trust import TRUSTED_TYPES
 from stockade.models.storage.versions import UntrustedError, carried_over, other_version_in
 
 FORMAT = 1
 _MANIFEST, _SCHEMA = "stockade.json", "schema.json"
-_BOOSTERS = ("lightgbm.basic.Booster", "xgboost.core.Booster")
 # Before 1.9, scikit-learn gave its compiled losses a module name that cannot be imported.
 _OLD_LOSSES, _LOSSES = b'"__module__": "_loss"', b'"__module__": "sklearn._loss._loss"'
 
@@ -37,13 +38,17 @@ def save(model: Any, path: str | os.PathLike[str], *, trust: Trust = False) -> N
 
     Parameters
     ----------
-    model
-        A fitted scikit-learn estimator or pipeline, or a LightGBM or XGBoost booster, such as the
-        `model` that `harden` returns.
-    path
+    model : fitted estimator, pipeline or booster
+        From scikit-learn, LightGBM or XGBoost, such as the `model` that `harden` returns.
+    path : str or path
         The file to write or replace, by convention with the suffix `.skops`.
-    trust
-        As for `load`, which will need the same.
+    trust : collection of str or bool, default False
+        The full names of your own classes and functions in the model, or True for any. `load` will
+        need the same.
+
+    Returns
+    -------
+    None
 
     Raises
     ------
@@ -64,15 +69,20 @@ def save(model: Any, path: str | os.PathLike[str], *, trust: Trust = False) -> N
 
 
 def load(path: str | os.PathLike[str], *, trust: Trust = False) -> Any:
-    """Read a model that `save`, `stockade harden` or skops wrote. It runs no code from the file.
+    """Read a model that `save`, `stockade harden` or skops wrote, running no code from the file.
 
     Parameters
     ----------
-    path
-        The file.
-    trust
+    path : str or path
+        The file to read.
+    trust : collection of str or bool, default False
         The full names of your own classes and functions in the model, such as
         `["features.count_links"]`, or True for any. They are imported, and so may run code.
+
+    Returns
+    -------
+    estimator or booster
+        The fitted model, brought up to date if another version of scikit-learn saved it.
 
     Raises
     ------
@@ -110,12 +120,13 @@ def restore(content: bytes, trust: Trust, how_to_trust: str) -> Any:
     _check_format(content)
     with ZipFile(io.BytesIO(content)) as archive:
         schema = archive.read(_SCHEMA)
-        if b'"Booster"' in schema:
+        if any(f'"{it.booster_class}"'.encode() in schema for it in booster_libraries()):
             json.loads(schema, object_hook=partial(_checked_if_booster, archive))
         if _OLD_LOSSES in schema:
             content = _with_schema(archive, schema.replace(_OLD_LOSSES, _LOSSES))
     model = carried_over(partial(_built, content, trust, how_to_trust), other_version_in(schema))
-    check_indices(model)
+    for part in objects_in(model):
+        library_of(part).check_loaded(part)
     return model
 
 
@@ -140,13 +151,11 @@ def _built(content: bytes, trust: Trust, how_to_trust: str) -> Any:
 
 
 def _checked_if_booster(archive: ZipFile, node: dict[str, Any]) -> dict[str, Any]:
-    """A booster's library parses it as soon as it is built, so it is checked in the schema."""
-    match node:
-        case {"__module__": "xgboost.core", "__class__": "Booster"}:
-            check_xgboost(archive.read(node["content"]["content"]["handle"]["file"]))
-        case {"__module__": "lightgbm.basic", "__class__": "Booster"}:
-            state = node["content"]["content"]
-            check_lightgbm(json.loads((state.get("_handle") or state["handle"])["content"]))
+    """Check a booster while it is still a node of the schema: building it would parse it."""
+    package = str(node.get("__module__")).partition(".")[0]
+    for library in booster_libraries():
+        if (package, node.get("__class__")) == (library.package, library.booster_class):
+            library.check_stored(node["content"]["content"], archive.read)
     return node
 
 
@@ -166,22 +175,21 @@ def loading(path: str | os.PathLike[str]) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except Exception as error:
-        is_booster = isinstance(error, ImportError) and error.name in ("lightgbm", "xgboost")
-        cure = f"; pip install {getattr(error, 'name', '')}" if is_booster else ""
+        missing = error.name if isinstance(error, ImportError) else None
+        is_booster = any(it.package == missing for it in booster_libraries())
+        cure = f"; pip install {missing}" if is_booster else ""
         raise InputError(f"{path}: cannot load the model: {reason_for(error)}{cure}") from error
 
 
 def reason_for(error: Exception) -> str:
     """One line from a library's error."""
     line = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
-    # XGBoost opens with the time and a place in its source.
+    # A compiled library may open with the time and a place in its source.
     return re.sub(r"^\[[\d:]+\] \S+ ", "", line)[:200] or "the file is damaged or cut short"
 
 
 def _check_savable(model: Any) -> None:
-    from sklearn.base import BaseEstimator
-
-    if f"{type(model).__module__}.{type(model).__name__}" in _BOOSTERS:
+    if library_of_booster(model):
         return
     if not isinstance(model, BaseEstimator):
         raise InputError(
@@ -190,7 +198,7 @@ def _check_savable(model: Any) -> None:
         )
     if not can_predict(model):
         raise InputError(f"the {type(model).__name__} is not fitted; call fit first")
-    for part in parts_of(model):
+    for part in objects_in(model):
         name = getattr(part, "__qualname__", type(part).__qualname__)
         if "<lambda>" in name or "<locals>" in name:
             raise InputError(
@@ -200,8 +208,8 @@ def _check_savable(model: Any) -> None:
 
 
 def _with_plain_vocabularies(model: Any) -> Any:
-    """A copy. skops would give each numpy integer in a vocabulary a zip member of its own."""
-    found = (getattr(part, "__dict__", {}).get("vocabulary_") for part in parts_of(model))
+    """A copy with Python integers in its vocabularies. skops gives each numpy one a zip member."""
+    found = (getattr(part, "__dict__", {}).get("vocabulary_") for part in objects_in(model))
     plain = {
         id(vocabulary): {word: int(column) for word, column in vocabulary.items()}
         for vocabulary in found

@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, OneClassSVM
 
 from stockade._util.errors import InputError
-from stockade.models.storage.trust import parts_of
+from stockade.detectors.pipeline.parts import objects_in
 
 _TESTED_VERSIONS = ("1.7.", "1.8.", "1.9.")
 _TESTED_CLASSES = frozenset(
@@ -57,7 +57,7 @@ def carried_over(load: Callable[[], Any], version: str | None) -> Any:
         if version is None or isinstance(error, UntrustedError):
             raise
         raise _naming(error, version) from error
-    for part in parts_of(model):
+    for part in objects_in(model):
         module = type(part).__module__
         if module.startswith("stockade.") or (version and module.startswith("sklearn.")):
             _update(part)
@@ -74,7 +74,7 @@ def version_notes(model: Any) -> tuple[str, ...]:
         return ()
     classes = {
         type(part).__name__
-        for part in parts_of(model)
+        for part in objects_in(model)
         if isinstance(part, BaseEstimator) and type(part).__module__.startswith("sklearn.")
     }
     if version.startswith(_TESTED_VERSIONS) and classes <= _TESTED_CLASSES:
@@ -115,6 +115,7 @@ def _mismatch(version: str) -> str:
 
 
 def _update(part: Any) -> None:
+    """Give one part of a model the attributes that the installed scikit-learn expects."""
     state = getattr(part, "__dict__", {})
     if isinstance(part, LogisticRegression):
         _restore_penalty(part)
@@ -132,7 +133,7 @@ def _update(part: Any) -> None:
 
 
 def _restore_penalty(model: Any) -> None:
-    """Since 1.8, `l1_ratio` alone gives the penalty. Before, training again needs its name."""
+    """Name the penalty, as versions before 1.8 need. Later ones give it by `l1_ratio` alone."""
     if _is_deprecated(model.penalty) and not _is_deprecated(_defaults(type(model))["penalty"]):
         ratio = getattr(model, "l1_ratio", None) or 0
         model.penalty = {0: "l2", 1: "l1"}.get(ratio, "elasticnet")

@@ -1,0 +1,270 @@
+"""The adapter for scikit-learn, and for any estimator that no other library owns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import logit
+from sklearn import ensemble
+from sklearn.dummy import DummyClassifier
+from sklearn.svm import SVC, NuSVC, OneClassSVM
+from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier
+
+from stockade._util.arrays import Floats
+from stockade._util.errors import InputError
+from stockade.detectors.forest import LEAF, Forest, InputConversion, Tree, set_bits
+from stockade.detectors.libraries.base import Library
+from stockade.detectors.libraries.damage import within
+from stockade.detectors.pipeline.parts import behaves_as
+from stockade.detectors.rounding import sums_exactly
+
+_SINGLE = InputConversion(single=True)
+_BOOSTING = ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor
+# What fitted models hold beyond the types that skops trusts by itself.
+# SciPy's distributions stay out: restoring one passes a string from the file to `exec`.
+# skops distrusts trees for their indices, which `check_loaded` checks.
+_TRUSTED = {
+    "collections": "OrderedDict",
+    "functools": "partial",
+    "numpy": "dtype",
+    "scipy.sparse._csc": "csc_array csc_matrix",
+    "scipy.sparse._csr": "csr_array csr_matrix",
+    "sklearn._loss._loss": "CyExponentialLoss CyHalfBinomialLoss CyHalfMultinomialLoss",
+    "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
+    "sklearn.compose._column_transformer": "_RemainderColsList make_column_selector",
+    "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
+    "sklearn.feature_selection._mutual_info": "mutual_info_classif",
+    "sklearn.feature_selection._univariate_selection": "chi2 f_classif",
+    "sklearn.metrics._classification": (
+        "accuracy_score balanced_accuracy_score brier_score_loss f1_score fbeta_score log_loss "
+        "matthews_corrcoef precision_score recall_score"
+    ),
+    "sklearn.metrics._ranking": "average_precision_score roc_auc_score",
+    "sklearn.metrics._scorer": "_CurveScorer _MultimetricScorer _PassthroughScorer _Scorer",
+    "sklearn.model_selection._split": (
+        "GroupKFold GroupShuffleSplit KFold PredefinedSplit RepeatedKFold RepeatedStratifiedKFold "
+        "ShuffleSplit StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit TimeSeriesSplit"
+    ),
+    "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
+    "sklearn.tree._tree": "Tree",
+    "sklearn.utils._bunch": "Bunch",
+    "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
+    "sklearn.utils.validation": "check_array",
+}
+
+
+class ScikitLearn(Library):
+    distributions = ("scikit-learn",)
+    trusted_types = _TRUSTED
+
+    def owns(self, model: Any) -> bool:
+        return True
+
+    def forest(self, model: Any, for_probabilities: bool) -> Forest | None:
+        if (trees := _averaged_trees(model)) is not None:
+            shares = np.concatenate([tree.value[tree.left < 0] for tree in trees]) * len(trees)
+            is_plain_mean = not isinstance(model, ensemble.VotingClassifier)
+            ties = len(trees) == 1 or (is_plain_mean and sums_exactly(np.round(shares, 14)))
+            return Forest(trees, 0.0, False, _SINGLE, has_true_ties=ties)
+        if behaves_as(model, ensemble.GradientBoostingClassifier):
+            return _gradient_boosting(model)
+        if behaves_as(model, ensemble.HistGradientBoostingClassifier):
+            return _histogram_boosting(model)
+        return _ada_boost(model) if behaves_as(model, ensemble.AdaBoostClassifier) else None
+
+    def own_categories(self, model: Any) -> dict[int, Sequence[Any]]:
+        if not isinstance(model, ensemble.HistGradientBoostingClassifier):
+            return {}
+        return {at: known.tolist() for at, known in _histogram_categories(model).items()}
+
+    def takes_infinity(self, model: Any) -> bool:
+        return isinstance(model, ensemble.HistGradientBoostingClassifier)
+
+    def check_loaded(self, part: Any) -> None:
+        # Compiled code follows the indices in all of these without looking.
+        if hasattr(part, "check_format") and sparse.issparse(part):
+            part.check_format()
+        elif isinstance(part, SVC | NuSVC | OneClassSVM) and hasattr(part, "support_"):
+            if not _has_sound_vectors(part):
+                raise InputError("the model holds damaged support vectors")
+        elif not _has_sound_trees(part):
+            raise InputError("the model holds a damaged tree")
+
+    def monotone_settings(self, model: Any, signs: list[int]) -> dict[str, Any] | None:
+        return {"monotonic_cst": signs} if hasattr(model, "monotonic_cst") else None
+
+    def training_sizes(self, part: Any) -> Iterator[float]:
+        if hasattr(part, "weighted_n_node_samples"):
+            yield part.weighted_n_node_samples[0]
+        elif hasattr(part, "get_n_leaf_nodes"):  # A tree of histogram boosting.
+            yield part.nodes["count"][0]
+        elif hasattr(part, "n_samples_fit_"):
+            yield part.n_samples_fit_
+
+
+def _averaged_trees(model: Any) -> list[Tree] | None:
+    """The trees of a tree, forest, bag or soft vote, adding up to the second class's share."""
+    if behaves_as(model, DecisionTreeClassifier):
+        shares = model.tree_.value[:, 0]
+        if shares.shape[1] == 1:  # A bagged tree may have seen one class, numbered 0 or 1.
+            return [_tree(model, np.full(len(shares), float(model.classes_[0] == 1)))]
+        return [_tree(model, shares[:, 1] / shares.sum(axis=1))]
+
+    weights = None
+    if behaves_as(model, ensemble.VotingClassifier) and model.voting == "soft":
+        weights = voting_weights(model)
+    elif not behaves_as(
+        model,
+        ensemble.RandomForestClassifier,
+        ensemble.ExtraTreesClassifier,
+        ensemble.BaggingClassifier,
+    ):
+        return None
+    count, trees = len(model.estimators_), []
+    for at, member in enumerate(model.estimators_):
+        if (own := _averaged_trees(member)) is None:
+            return None
+        for tree in own:
+            if hasattr(model, "estimators_features_"):
+                tree = replace(
+                    tree, feature=model.estimators_features_[at][np.maximum(tree.feature, 0)]
+                )
+            trees.append(tree.scaled(1 / count if weights is None else weights[at]))
+    return trees
+
+
+def voting_weights(model: Any) -> Floats:
+    """Each fitted member's share of the vote."""
+    given = np.ones(len(model.estimators)) if model.weights is None else np.array(model.weights)
+    kept = given[[member != "drop" for _, member in model.estimators]]
+    return np.asarray(kept / kept.sum())
+
+
+def _tree(model: Any, values: Floats) -> Tree:
+    tree = model.tree_
+    sides = tree.children_left, tree.children_right
+    return Tree(*sides, tree.feature, tree.threshold, tree.missing_go_to_left, values)
+
+
+def _gradient_boosting(model: Any) -> Forest | None:
+    if behaves_as(model.init_, DummyClassifier) and model.init_.strategy == "prior":
+        bias = logit(model.init_.class_prior_[1]) / (2 if model.loss == "exponential" else 1)
+    elif model.init_ == "zero":
+        bias = 0.0
+    else:
+        return None
+    stages = model.estimators_[:, 0]
+    trees = [_tree(stage, model.learning_rate * stage.tree_.value[:, 0, 0]) for stage in stages]
+    return Forest(trees, bias, True, _SINGLE)
+
+
+def _ada_boost(model: Any) -> Forest | None:
+    if not all(behaves_as(member, DecisionTreeClassifier) for member in model.estimators_):
+        return None
+    weights = 2 * model.estimator_weights_ / model.estimator_weights_.sum()
+    trees = [
+        _tree(member, np.where(member.tree_.value[:, 0].argmax(axis=1), weight, -weight))
+        for member, weight in zip(model.estimators_, weights, strict=False)
+    ]
+    return Forest(trees, 0.0, True, _SINGLE)
+
+
+def _histogram_categories(model: Any) -> dict[int, Any]:
+    """By position, the categories that histogram boosting encodes with a private transformer."""
+    if model.is_categorical_ is None:
+        return {}
+    known = model._preprocessor.named_transformers_["encoder"].categories_
+    positions = np.flatnonzero(model.is_categorical_).tolist()
+    return {at: it[pd.notna(it)] for at, it in zip(positions, known, strict=True)}
+
+
+def _histogram_boosting(model: Any) -> Forest:
+    """Read the trees of a HistGradientBoostingClassifier, from private attributes."""
+    codes = {at: list(known) for at, known in _histogram_categories(model).items()}
+    # Its trees number the categorical features first.
+    order = np.array([*codes, *(at for at in range(model.n_features_in_) if at not in codes)])
+    trees = []
+    for (predictor,) in model._predictors:
+        nodes, sets = predictor.nodes, predictor.raw_left_cat_bitsets
+        splits_categories = np.flatnonzero(nodes["is_categorical"] > nodes["is_leaf"]).tolist()
+        tree = Tree(
+            left=np.where(nodes["is_leaf"], LEAF, nodes["left"].astype(np.int64)),
+            right=nodes["right"].astype(np.int64),
+            feature=order[nodes["feature_idx"]],
+            threshold=nodes["num_threshold"],
+            missing_left=nodes["missing_go_to_left"],
+            value=nodes["value"],
+            categories={at: set_bits(sets[nodes["bitset_idx"][at]]) for at in splits_categories},
+        )
+        trees.append(tree)
+    return Forest(
+        trees, float(model._baseline_prediction[0, 0]), True, InputConversion(codes=codes)
+    )
+
+
+def _has_sound_trees(part: Any) -> bool:
+    members = getattr(part, "__dict__", {})
+    width = members.get("n_features_in_", 0)
+    if isinstance(part, BaseDecisionTree) and "tree_" in members:
+        return _is_sound(part.tree_, width)
+    if "_predictors" in members:
+        trees = [tree for stage in part._predictors for tree in stage]
+        return _has_bitsets(part, trees) and all(
+            _leads_to_leaves(it["left"], it["right"], it["feature_idx"], it["is_leaf"] == 0, width)
+            for it in (tree.nodes for tree in trees)
+        )
+    # Gradient boosting hands its samples straight to its trees, whatever width they claim.
+    if isinstance(part, _BOOSTING) and "estimators_" in members:
+        classes = len(members.get("classes_", ()))
+        outputs = classes if classes > 2 else 1
+        return part.estimators_.shape[1] == outputs and all(
+            _is_sound(it.tree_, width) for it in part.estimators_.flat
+        )
+    return True
+
+
+def _is_sound(tree: Any, width: int) -> bool:
+    if not 0 < tree.node_count <= tree.capacity or not tree.value.size:
+        return False
+    left = tree.children_left
+    return _leads_to_leaves(left, tree.children_right, tree.feature, left != -1, width)
+
+
+def _leads_to_leaves(left: Any, right: Any, column: Any, is_split: Any, width: int) -> bool:
+    splits = np.flatnonzero(is_split)
+    children, columns = np.array([left[splits], right[splits]]), column[splits]
+    # Children follow their parents, so no path can loop.
+    leads_on = ((splits < children) & (children < len(left))).all()
+    return bool(len(left) and leads_on and within(columns, width))
+
+
+def _has_bitsets(boosting: Any, trees: list[Any]) -> bool:
+    """Whether each split on a category has its set of categories, and is on such a column."""
+    is_category = boosting._bin_mapper.is_categorical_
+    for tree in trees:
+        splits = tree.nodes[(tree.nodes["is_categorical"] != 0) & (tree.nodes["is_leaf"] == 0)]
+        count, words = tree.raw_left_cat_bitsets.shape
+        columns = np.isin(splits["feature_idx"], np.flatnonzero(is_category))
+        if len(splits) and not (
+            words == 8 and splits["bitset_idx"].max() < count and columns.all()
+        ):
+            return False
+    return True
+
+
+def _has_sound_vectors(svm: Any) -> bool:
+    count, classes = len(svm.support_), len(svm._n_support)
+    if svm.kernel == "precomputed" or callable(svm.kernel):
+        has_vectors = within(svm.support_, svm.shape_fit_[0])
+    else:
+        has_vectors = svm.support_vectors_.shape == (count, svm.n_features_in_)
+    return bool(
+        has_vectors
+        and svm._dual_coef_.shape == (classes - 1, count)
+        and len(svm._intercept_) == classes * (classes - 1) // 2
+        and svm.n_support_.sum() == count
+        and svm.n_support_.min() >= 0
+    )

@@ -1,0 +1,369 @@
+"""The adapter for XGBoost. It reads a booster's inside from the model's JSON."""
+
+import json
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from stockade._util.errors import InputError
+from stockade._util.formatting import quoted, quoted_list
+from stockade.detectors.forest import Forest, InputConversion, Tree, codes_in_splits
+from stockade.detectors.libraries.base import BoosterLibrary, check_two_classes
+from stockade.detectors.libraries.categories import (
+    BoosterColumns,
+    CellsByFeature,
+    ValuesByFeature,
+    as_category,
+    numbers_if_possible,
+    respelled,
+)
+from stockade.detectors.libraries.damage import as_damage, require, rises_to, within
+from stockade.detectors.libraries.ubjson import parse_ubjson
+from stockade.detectors.pipeline.parts import behaves_as
+
+# XGBoost's numbers for the types of integer categories.
+_INTEGER_TYPES = dict(enumerate("int8 uint8 int16 uint16 int32 uint32 int64 uint64".split(), 9))
+_BY_NODE = "split_conditions default_left base_weights loss_changes sum_hessian".split()
+_TRUSTED = {"xgboost.core": "Booster", "xgboost.sklearn": "XGBClassifier XGBRFClassifier"}
+
+
+class XGBoost(BoosterLibrary):
+    name, package, distributions = "XGBoost", "xgboost", ("xgboost", "xgboost-cpu")
+    booster_class, wrapper_class = "Booster", "XGBModel"
+    trusted_types = _TRUSTED
+    file_start = rb"\s*\{"
+
+    def booster_in(self, model: Any) -> Any:
+        return model.get_booster() if hasattr(model, "get_booster") else model
+
+    def read_file(self, content: bytes) -> Any:
+        _check_model(content)
+        booster = self.module.Booster(model_file=bytearray(content))
+        learner = json.loads(booster.save_config())["learner"]
+        check_two_classes(int(learner["learner_model_param"]["num_class"]))
+        # The scikit-learn wrapper ignores the trees past an early stop; a bare booster uses them.
+        has_stop = booster.attr("scikit_learn") and booster.attr("best_iteration") is not None
+        has_trees = learner["gradient_booster"]["name"] != "gblinear"
+        return _until_best_round(booster) if has_stop and has_trees else booster
+
+    def check_stored(self, state: dict[str, Any], read_member: Callable[[str], bytes]) -> None:
+        _check_model(read_member(state["handle"]["file"]))
+
+    def predictor(self, booster: Any) -> tuple[Callable[[Any], Any], bool]:
+        learner = json.loads(booster.save_config())["learner"]
+        if (targets := int(learner["learner_model_param"].get("num_target", 1))) > 1:
+            raise InputError(f"the model scores {targets} targets; one is needed")
+
+        def predict(samples: Any) -> Any:
+            return booster.predict(self.module.DMatrix(samples, enable_categorical=True))
+
+        return predict, learner["objective"]["name"] in ("binary:logistic", "reg:logistic")
+
+    def columns(self, booster: Any) -> BoosterColumns:
+        return _XGBoostColumns(booster)
+
+    def forest(self, model: Any, for_probabilities: bool) -> Forest | None:
+        if behaves_as(model, self.module.Booster):
+            return _forest(model, math.nan)
+        if not behaves_as(model, self.module.XGBClassifier):
+            return None
+        best = model.get_booster().attr("best_iteration")
+        return _forest(model.get_booster(), model.missing, None if best is None else int(best) + 1)
+
+    def monotone_settings(self, model: Any, signs: list[int]) -> dict[str, Any] | None:
+        return {"monotone_constraints": tuple(signs)} if self.is_own_class(model) else None
+
+    def without_early_stop(self, model: Any) -> dict[str, Any]:
+        if self.is_booster(model):
+            return {}
+        given = model.get_params()
+        unset = {it: None for it in ("early_stopping_rounds", "callbacks") if given.get(it)}
+        # The best round is numbered from 0, and without an early stop there is none.
+        kept = getattr(model, "best_iteration", -1) + 1
+        return {**unset, "n_estimators": kept} if kept else unset
+
+    def default_wrapper(self) -> Any:
+        return self.module.XGBClassifier(enable_categorical=True)
+
+
+def _document(booster: Any) -> Any:
+    return json.loads(booster.save_raw("json"))
+
+
+def _tree_model(document: Any) -> Any:
+    """The part of an XGBoost model that has its trees and categories. DART nests it deeper."""
+    booster = document["learner"]["gradient_booster"]
+    return booster.get("gbtree", booster)["model"]
+
+
+def _until_best_round(booster: Any) -> Any:
+    """An XGBoost booster without the trees past its early stop. A plain slice loses categories."""
+    sliced = booster[: booster.best_iteration + 1]
+    if "c" in (booster.feature_types or ()):
+        whole, part = _document(booster), _document(sliced)
+        if categories := _tree_model(whole).get("cats"):
+            _tree_model(part)["cats"] = categories
+            content = json.dumps(part, ensure_ascii=False).encode()
+            return type(booster)(model_file=bytearray(content))
+    return sliced
+
+
+def _forest(booster: Any, blank: float | None, rounds: int | None = None) -> Forest | None:
+    """The trees of the first `rounds`. Slicing the booster instead would lose its categories."""
+    document = _document(booster)
+    learner, model = document["learner"], _tree_model(document)
+    if not model.get("trees"):
+        return None
+    count = len(model["trees"]) if rounds is None else model["iteration_indptr"][rounds]
+    weights = np.array(learner["gradient_booster"].get("weight_drop", [1.0] * count)[:count])
+    biases = np.array(learner["learner_model_param"]["base_score"].strip("[]").split(","), float)
+    objective = learner["objective"]["name"]
+    bias = float(logit(biases[0]) if objective.endswith(":logistic") else biases[0])
+    if objective.startswith("multi:"):
+        bias = float(biases[-1] - biases[0])
+        weights = np.where(model["tree_info"][:count], weights, -weights)
+    stored = {at: readings[0] for at, readings in _stored_categories(model).items()}
+    # XGBoost garbles other letters, so it cannot tell us which categories it knows.
+    if not all(it.is_ascii for it in stored.values()):
+        return None
+    conversion = InputConversion(
+        single=True,
+        blank=None if blank is None or math.isnan(blank) else float(np.float32(blank)),
+        absent_is_missing=True,
+        frame_codes={at: it.values.tolist() for at, it in stored.items()},
+        refuses_others=True,
+    )
+    trees = zip(model["trees"], weights, strict=False)
+    return Forest([_tree(it).scaled(weight) for it, weight in trees], bias, True, conversion)
+
+
+def _tree(record: dict[str, Any]) -> Tree:
+    """Read a tree, which goes left below a threshold but right for the categories listed."""
+    conditions = np.array(record["split_conditions"], dtype=np.float32)
+    left, right = np.array(record["left_children"]), np.array(record["right_children"])
+    is_categorical = np.array(record["split_type"]) > 0
+    sets = np.split(
+        np.array(record["categories"], dtype=np.int64), record["categories_segments"][1:]
+    )
+    return Tree(
+        left=np.where(is_categorical, right, left),
+        right=np.where(is_categorical, left, right),
+        feature=np.array(record["split_indices"]),
+        threshold=np.nextafter(conditions, np.float32(-np.inf)).astype(float),
+        missing_left=np.array(record["default_left"], dtype=bool) ^ is_categorical,
+        value=conditions.astype(float),
+        categories=dict(zip(record["categories_nodes"], sets, strict=False)),
+    )
+
+
+@dataclass(frozen=True)
+class _StoredCategories:
+    """One column's categories as XGBoost stores them.
+
+    From pandas it counts letters but cuts bytes, so where names are not ASCII the last ones are
+    lost. `values` are the whole ones of `count`. The next has `length` letters, and starts with
+    `stub`.
+    """
+
+    values: pd.Index
+    count: int
+    stub: bytes = b""
+    length: int = 0
+
+    @classmethod
+    def readings(cls, record: dict[str, Any]) -> list["_StoredCategories"]:
+        """The ways to read a record, whose offsets may count letters or, as Arrow's do, bytes."""
+        if "offsets" not in record:
+            values = pd.Index(record["values"], dtype=_INTEGER_TYPES[record["type"]])
+            return [cls(values, len(values))]
+        packed, offsets = bytes(byte % 256 for byte in record["values"]), record["offsets"]
+        text, spans = packed.decode(errors="ignore"), list(pairwise(offsets))
+        whole = [text[start:end] for start, end in spans if end <= len(text)]
+        lengths = np.diff(offsets[len(whole) :]).tolist() or [0]
+        stub = packed[len("".join(whole).encode()) :]
+        readings = [cls(pd.Index(whole, dtype=object), len(spans), stub, lengths[0])]
+        if not packed.isascii():
+            with suppress(UnicodeDecodeError):
+                names = [packed[start:end].decode() for start, end in spans]
+                readings.append(cls(pd.Index(names, dtype=object), len(spans)))
+        return readings
+
+    @property
+    def is_ascii(self) -> bool:
+        return len(self.values) == self.count and all(str(it).isascii() for it in self.values)
+
+    def completed_by(self, value: Any) -> bool:
+        """Whether the value may be the first name that is lost."""
+        is_as_long = isinstance(value, str) and len(value) == self.length
+        return bool(self.stub) and is_as_long and value.encode().startswith(self.stub)
+
+
+def _stored_categories(model: Any) -> dict[int, list[_StoredCategories]]:
+    """By feature, each reading of its categories. XGBoost's own way to list them needs pyarrow."""
+    return {
+        at: _StoredCategories.readings(record)
+        for at, record in enumerate(model.get("cats", {}).get("enc", ()))
+        if record["values"] or len(record.get("offsets", ())) > 1
+    }
+
+
+class _XGBoostColumns(BoosterColumns):
+    """The columns of an XGBoost booster, which since 3.1 stores the values of each category type.
+
+    Given another value, it raises an error or takes it for the next one in sorted order.
+    """
+
+    def __init__(self, booster: Any) -> None:
+        self.names, self.width = tuple(booster.feature_names or ()) or None, booster.num_features()
+        kinds = booster.feature_types or []
+        positions = [at for at, kind in enumerate(kinds) if kind == "c"]
+        self.has_categories = bool(positions)
+        model = _tree_model(_document(booster)) if positions else {}
+        self._stored = _stored_categories(model)
+        coded = [at for at in positions if at not in self._stored]
+        in_splits = codes_in_splits(map(_tree, model.get("trees", ()))) if coded else {}
+        self._codes = {at: in_splits.get(at, set()) for at in coded}
+        # Types that XGBoost takes from a frame come with names, and are never "q". A model with
+        # only such types may have had values, and lost them: it is older, or was cut to size.
+        self._takes_codes = bool(self._stored) or "q" in kinds or not self.names
+
+    def listed(self) -> ValuesByFeature:
+        lost: ValuesByFeature = {} if self._takes_codes else {at: [] for at in self._codes}
+        return lost | {
+            at: [value for reading in readings for value in reading.values.tolist()]
+            for at, readings in self._stored.items()
+        }
+
+    def known(self, columns: CellsByFeature) -> ValuesByFeature:
+        # Of the codes that no split names, one stands for all.
+        found = {
+            at: sorted({*codes, min(set(range(len(codes) + 1)) - codes)})
+            for at, codes in self._codes.items()
+        } | {at: self._reading(at, columns).values.tolist() for at in self._stored}
+        # Where names are lost, a column of category type has them.
+        for at in found.keys() & columns.keys():
+            is_whole = at in self._stored and self._reading(at, columns).count == len(found[at])
+            if not is_whole and columns[at].dtype == "category":
+                found[at] = columns[at].cat.categories.tolist()
+        return found
+
+    def typed(self, columns: CellsByFeature) -> dict[int, pd.Series]:
+        for at in self._codes.keys() & columns.keys():
+            self._check_codes(columns[at])
+        present = (at for at in self._stored if at in columns)
+        return {at: self._category(columns[at], self._reading(at, columns)) for at in present}
+
+    def check_named(self, columns: CellsByFeature) -> None:
+        for at, (stored, *_) in self._stored.items():
+            if at in columns and len(columns[at].cat.categories) < stored.count:
+                raise InputError(_lost_names(columns[at]))
+
+    def _reading(self, at: int, columns: CellsByFeature) -> _StoredCategories:
+        """The reading that knows most of the column's cells."""
+        readings = self._stored[at]
+        if len(readings) == 1 or at not in columns:
+            return readings[0]
+        return max(readings, key=lambda reading: columns[at].isin(reading.values).sum())
+
+    def _category(self, column: pd.Series, stored: _StoredCategories) -> pd.Series:
+        typed = as_category(respelled(column, stored.values.tolist()), stored.values)
+        unseen = typed.cat.categories[len(stored.values) :].tolist()
+        if not unseen or (len(unseen) == 1 and stored.completed_by(unseen[0])):
+            return typed
+        if stored.count > len(stored.values):
+            raise InputError(_lost_names(column))
+        raise InputError(
+            f"column {quoted(column.name)} holds {quoted_list(unseen)}, and XGBoost cannot score "
+            "a category that it was not trained on; empty those cells, or train the model again"
+        )
+
+    def _check_codes(self, column: pd.Series) -> None:
+        values = numbers_if_possible(column.dropna().drop_duplicates())
+        # From 0 without a hole, the values are their own codes.
+        if values.dtype.kind in "biuf" and (
+            self._takes_codes or sorted(values) == list(range(len(values)))
+        ):
+            return
+        raise InputError(
+            f"the XGBoost model does not list the categories of column {quoted(column.name)}, as "
+            "happens before XGBoost 3.1, with save_best and with a slice of a booster; give the "
+            "column as the codes that it had in training (.cat.codes), and save the model with "
+            'feature_types of "c" and "q"'
+        )
+
+
+def _lost_names(column: pd.Series) -> str:
+    return (
+        f"XGBoost did not store all the categories of column {quoted(column.name)}, since some are "
+        "not ASCII; give them ASCII names or numbers, and train the model again"
+    )
+
+
+def _check_model(content: bytes) -> None:
+    """Refuse an XGBoost model, in JSON or UBJSON, that is cut short or inconsistent."""
+    with as_damage("XGBoost"):
+        document = parse_ubjson(content) if content.startswith(b"{L") else json.loads(content)
+        # A pickled booster holds its settings beside the model.
+        document = document.get("Model", document)
+        if (learner := document.get("learner")) is None:
+            raise InputError("this JSON is not an XGBoost model; write one with save_model")
+        sizes, booster = learner["learner_model_param"], learner["gradient_booster"]
+        width = int(sizes["num_feature"])
+        outputs = max(int(sizes["num_class"]), int(sizes.get("num_target", 1)))
+        model = _tree_model(document)
+        if booster["name"] == "gblinear":
+            require(len(model["weights"]) == (width + 1) * outputs)
+            return
+        trees = model["trees"]
+        require(sorted(tree["id"] for tree in trees) == list(range(len(trees))))
+        require(len(trees) == int(model["gbtree_model_param"]["num_trees"]))
+        require(len(trees) == len(model["tree_info"]) == len(booster.get("weight_drop", trees)))
+        require(within(model["tree_info"], outputs))
+        require(rises_to(model.get("iteration_indptr", [len(trees)]), len(trees)))
+        _check_categories(model.get("cats", {}), width)
+        for tree in trees:
+            _check_tree(tree, width, outputs)
+
+
+def _check_tree(tree: dict[str, Any], width: int, outputs: int) -> None:
+    count = int(tree["tree_param"]["num_nodes"])
+    left, right, parents, features = (
+        np.asarray(tree[name], np.int64)
+        for name in ("left_children", "right_children", "parents", "split_indices")
+    )
+    require({len(it) for it in (left, right, parents, features)} == {count} != {0})
+    if (leaf_size := int(tree["tree_param"]["size_leaf_vector"])) > 1:
+        require(leaf_size == outputs)
+    else:
+        require({len(tree[name]) for name in _BY_NODE} == {count})
+    splits = np.flatnonzero(left != -1)
+    children = np.append(left[splits], right[splits])
+    require(within(children - 1, count - 1) and len(np.unique(children)) == len(children))
+    require(np.array_equal(parents[children], np.tile(splits, 2)) and within(parents[1:], count))
+    require(within(features[splits], width))
+    nodes, starts, sizes, members = (
+        np.asarray(tree.get(f"categories{suffix}", ()), np.int64)
+        for suffix in ("_nodes", "_segments", "_sizes", "")
+    )
+    require(np.array_equal(nodes, np.flatnonzero(tree.get("split_type", ()))))
+    require(len(nodes) == len(starts) == len(sizes) and within(members, 2**24 + 1))
+    require(within(starts, len(members)) and within(starts + sizes, len(members) + 1))
+
+
+def _check_categories(stored: dict[str, Any], width: int) -> None:
+    if not len(columns := stored.get("enc", ())):
+        return
+    ends, order = stored["feature_segments"], stored["sorted_idx"]
+    require(len(columns) == len(ends) - 1 == width and rises_to(ends, len(order)))
+    for column, start, end in zip(columns, ends, ends[1:], strict=False):
+        offsets, values = column.get("offsets", ()), column["values"]
+        require(end - start == (len(offsets) - 1 if len(offsets) else len(values)))
+        require(not len(offsets) or rises_to(offsets, len(values)))
+        require(within(order[start:end], end - start))
