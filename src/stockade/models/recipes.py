@@ -22,6 +22,7 @@ from sklearn.svm import SVC, LinearSVC
 from stockade._util.errors import InputError
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 from stockade.models.words import word_vectorizer
+from stockade.samples.foreign import as_pandas
 
 _CATEGORIES = 200
 _WIDE = 1000
@@ -98,7 +99,7 @@ def featuriser(samples: Any, text_columns: Collection[str]) -> Any:
         return word_vectorizer()
     if sparse.issparse(samples):
         return MaxAbsScaler()
-    frame = pd.DataFrame(samples).infer_objects()
+    frame = pd.DataFrame(as_pandas(samples)).infer_objects()
     # scikit-learn takes only strings for names, and any number for a position.
     keys = frame.columns if all(isinstance(it, str) for it in frame) else range(frame.shape[1])
     kinds = {

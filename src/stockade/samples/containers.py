@@ -1,45 +1,186 @@
-"""The containers of samples that Stockade works on."""
+"""Samples as people hold them in Python, and the operations on rows and columns that all share."""
 
+from collections.abc import Collection, Mapping
+from numbers import Number
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from stockade._util.arrays import Ints
 from stockade._util.errors import InputError
 from stockade.mail.editing.message import RawMail
+from stockade.samples.foreign import as_pandas, converted_like, foreign
 
 
-def as_container(X: Any) -> Any:
-    """The samples in a container that we can index; nested lists become an array.
+def as_container(X: Any, model: Any = None) -> Any:
+    """A batch of samples: an array, a sparse matrix, a frame, texts, or a list of raw messages.
 
-    Raw messages become a list of their written-back copies.
+    A single sample becomes a batch of one, and a gap among texts an empty text. The `model` tells
+    a row that holds strings from a batch of texts, if it knows its columns.
     """
-    if isinstance(X, list | tuple):
-        if X and isinstance(X[0], list | tuple | np.ndarray):
-            numeric = np.asarray(X).dtype.kind in "biuf"
-            X = np.array(X, dtype=None if numeric else object)
-        else:
-            X = list(X)
-    elif isinstance(X, np.matrix) or (hasattr(X, "__array__") and not hasattr(X, "shape")):
+    if isinstance(X, str | bytes):
+        X = [X]
+    elif isinstance(X, Mapping):
+        X = _frame_of(X, model)
+    elif isinstance(X, list | tuple):
+        X = _from_sequence(X, model)
+    elif isinstance(view := foreign(X), nw.LazyFrame):
+        X = view.collect().to_native()
+    elif view is not None:
+        # An Arrow array hands out scalars of its own, which no model takes for texts.
+        X = view.to_list() if view.implementation.is_pyarrow() and len(view.shape) == 1 else X
+    elif not (sparse.issparse(X) or isinstance(X, pd.Series | pd.DataFrame)):
+        if not hasattr(X, "__array__"):
+            raise InputError(
+                "samples must be an array, a sparse matrix, a data frame or a list of texts, "
+                f"not {type(X).__name__}"
+            )
         X = np.asarray(X)
-    elif not (sparse.issparse(X) or isinstance(X, np.ndarray | pd.Series | pd.DataFrame)):
-        raise InputError(
-            "samples must be an array, a sparse matrix, a pandas data frame or a list of texts, "
-            f"not {type(X).__name__}"
-        )
     shape = (len(X),) if isinstance(X, list) else X.shape
     if 0 in shape or len(shape) not in (1, 2):
         raise InputError(f"samples must be rows and columns, or texts; these have shape {shape}")
-    if len(shape) == 1 and not sparse.issparse(X) and isinstance(next(iter(X)), bytes):
-        return [_raw_mail(row, message) for row, message in enumerate(X)]
-    return X
+    if len(shape) == 2:
+        return X
+    return X.reshape(1, -1).tocsr() if sparse.issparse(X) else _row_or_texts(X, model)
 
 
-def _raw_mail(row: int, message: Any) -> RawMail:
-    if not isinstance(message, bytes):
-        raise InputError(f"sample {row} is {message!r:.40}, where a message's bytes are expected")
-    return RawMail.of(message)
+def _from_sequence(X: Any, model: Any) -> Any:
+    if X and isinstance(X[0], Mapping):
+        return _frame_of(list(X), model)
+    if X and isinstance(X[0], list | tuple | np.ndarray):
+        return np.array(X, dtype=None if np.asarray(X).dtype.kind in "biuf" else object)
+    return list(X)
+
+
+def _frame_of(records: Any, model: Any) -> pd.DataFrame:
+    """From one record, a list of them, or a mapping of whole columns. Keys have no order."""
+    is_one = isinstance(records, Mapping) and not any(map(np.ndim, records.values()))
+    frame = pd.DataFrame([dict(records)] if is_one else records)
+    names = list(getattr(model, "feature_names_in_", ()))
+    return frame[names] if set(names) == set(frame.columns) else frame
+
+
+def _row_or_texts(X: Any, model: Any) -> Any:
+    values, names = list(X), list(getattr(model, "feature_names_in_", ()))
+    keys = list(X.index) if isinstance(X, pd.Series) else []
+    is_named = bool(names) and set(keys) == set(names)
+    kind = next((type(it) for it in values if isinstance(it, str | bytes)), str)
+    kind = bytes if issubclass(kind, bytes) else str
+    others = [row for row, it in enumerate(values) if not isinstance(it, kind)]
+    strays = [row for row in others if not _is_gap(values[row])]
+    fits_model = len(values) == getattr(model, "n_features_in_", None)
+    has_keys = bool(keys) and all(isinstance(key, str) for key in keys)
+    is_numbers = len(others) == len(values) and all(
+        isinstance(values[row], Number | np.bool_) for row in strays
+    )
+    if is_named or (strays and (is_numbers or has_keys or fits_model)):
+        keys = keys or (names if fits_model and not is_numbers else [])
+        if not keys:
+            return X[None] if isinstance(X, np.ndarray) else _from_sequence([values], model)
+        row = _frame_of(dict(zip(keys, values, strict=True)), model)
+        return row if getattr(X, "name", None) is None else row.set_axis([X.name])
+    if strays:
+        wanted = "a text is" if kind is str else "a message's bytes are"
+        raise InputError(
+            f"sample {strays[0]} is {values[strays[0]]!r:.40}, where {wanted} expected"
+        )
+    for row in others:
+        values[row] = kind()
+    if kind is bytes:
+        return [RawMail.of(message) for message in values]
+    return texts_like(values, X) if others else X
+
+
+def _is_gap(value: Any) -> bool:
+    return pd.isna(value) is True or (isinstance(value, np.floating) and bool(np.isnan(value)))
+
+
+def texts_like(texts: list[str], template: Any) -> Any:
+    """These texts in the container of `template`, which holds as many."""
+    if isinstance(template, pd.Series):
+        holds_any_text = template.dtype != "category" and template.dtype.kind in "OU"
+        dtype = template.dtype if holds_any_text else object
+        return pd.Series(texts, template.index, dtype, template.name)
+    if isinstance(template, np.ndarray):
+        return np.array(texts, dtype="U" if template.dtype.kind == "U" else object)
+    return texts if isinstance(template, list) else converted_like(pd.Series(texts), template)
+
+
+def with_empty_texts(X: Any, columns: Collection[int]) -> Any:
+    """The samples with an empty text for each gap in these columns of a frame."""
+    if not (columns and is_frame(X)):
+        return X
+    frame = as_pandas(X).copy(deep=False)
+    gappy = [column for column in columns if frame.iloc[:, column].hasnans]
+    for column in gappy:
+        texts = frame.iloc[:, column]
+        frame.isetitem(column, texts_like(texts.astype(object).fillna("").tolist(), texts))
+    return X if not gappy else frame if foreign(X) is None else converted_like(frame, X)
+
+
+def is_frame(X: Any) -> bool:
+    """Whether the samples are a data frame, of any library."""
+    return isinstance(X, pd.DataFrame) or isinstance(foreign(X), nw.DataFrame)
+
+
+def is_texts(X: Any) -> bool:
+    """Whether a container holds one text or message for each sample, and so has no columns."""
+    return isinstance(X, list) or len(X.shape) == 1
+
+
+def is_numeric(frame: Any) -> bool:
+    """Whether every column of a frame holds numbers."""
+    if (view := foreign(frame)) is not None:
+        return all(it.is_numeric() or it == nw.Boolean for it in view.schema.values())
+    return all(dtype.kind in "biuf" for dtype in frame.dtypes)
+
+
+def column_names(X: Any) -> list[Any] | None:
+    """The names of a frame's columns. None for any other container."""
+    if not is_frame(X):
+        return None
+    return list(X.columns if isinstance(X, pd.DataFrame) else foreign(X).columns)
+
+
+def count_of(samples: Any) -> int:
+    """The number of samples in a container."""
+    return int(samples.shape[0]) if hasattr(samples, "shape") else len(samples)
+
+
+def take_rows(samples: Any, rows: Ints) -> Any:
+    """Rows by position, in the same container."""
+    if isinstance(samples, list):
+        return [samples[row] for row in rows.tolist()]
+    if isinstance(samples, pd.DataFrame | pd.Series):
+        return samples.iloc[rows]
+    if (view := foreign(samples)) is not None:
+        return view[np.arange(len(view))[rows]].to_native()
+    return (samples.tocsr() if hasattr(samples, "tocsr") else samples)[rows]
+
+
+def take_columns(X: Any, columns: Ints) -> Any:
+    """Columns by position, in the same container."""
+    if (view := foreign(X)) is not None:
+        return view[:, np.asarray(columns)].to_native()
+    return X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
+
+
+def stacked(*parts: Any) -> Any:
+    """The rows of all parts, in the container of the first."""
+    first, parts = parts[0], tuple(map(as_pandas, parts))
+    if foreign(first) is not None:
+        return converted_like(stacked(*parts), first)
+    if isinstance(first, list):
+        return [sample for part in parts for sample in part]
+    if isinstance(first, pd.DataFrame):
+        frames = (pd.DataFrame(part, columns=first.columns) for part in parts)
+        return pd.concat(frames, ignore_index=True)
+    if isinstance(first, pd.Series):
+        return pd.concat((pd.Series(it, name=first.name) for it in parts), ignore_index=True)
+    return sparse.vstack(parts, format="csr") if sparse.issparse(first) else np.concatenate(parts)
 
 
 def plain(value: Any) -> Any:

@@ -1,14 +1,22 @@
-"""Labelled samples, and the options that say how to read them."""
+"""Labelled samples, with what their reader had to say of them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from scipy import sparse
-
 from stockade._util.arrays import Bools, Ints
+from stockade.samples.containers import count_of, is_numeric, stacked, take_columns, take_rows
+
+__all__ = [
+    "Categories",
+    "Dataset",
+    "Keywords",
+    "count_of",
+    "is_numeric",
+    "stacked",
+    "take_columns",
+    "take_rows",
+]
 
 # How often one PDF has each name, such as /JavaScript.
 Keywords = Mapping[str, int]
@@ -78,37 +86,3 @@ class Dataset:
             is_test=None if self.is_test is None else self.is_test[rows],
             keywords=None if self.keywords is None else take_rows(self.keywords, rows),
         )
-
-
-def count_of(samples: Any) -> int:
-    return int(samples.shape[0]) if hasattr(samples, "shape") else len(samples)
-
-
-def stacked(*parts: Any) -> Any:
-    """The rows of all parts, in the container of the first."""
-    first = parts[0]
-    if isinstance(first, list):
-        return [sample for part in parts for sample in part]
-    if isinstance(first, pd.DataFrame):
-        frames = (pd.DataFrame(part, columns=first.columns) for part in parts)
-        return pd.concat(frames, ignore_index=True)
-    if isinstance(first, pd.Series):
-        return pd.concat((pd.Series(it, name=first.name) for it in parts), ignore_index=True)
-    return sparse.vstack(parts, format="csr") if sparse.issparse(first) else np.concatenate(parts)
-
-
-def take_rows(samples: Any, rows: Ints) -> Any:
-    """Rows by position, from a list, array, sparse matrix, series or data frame."""
-    if isinstance(samples, list):
-        return [samples[row] for row in rows.tolist()]
-    if isinstance(samples, pd.DataFrame | pd.Series):
-        return samples.iloc[rows]
-    return (samples.tocsr() if hasattr(samples, "tocsr") else samples)[rows]
-
-
-def take_columns(X: Any, columns: Ints) -> Any:
-    return X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
-
-
-def is_numeric(frame: pd.DataFrame) -> bool:
-    return all(dtype.kind in "biuf" for dtype in frame.dtypes)

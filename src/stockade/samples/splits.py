@@ -13,6 +13,7 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
 from stockade._util.formatting import counted
 from stockade.samples.dataset import Dataset
+from stockade.samples.foreign import as_pandas
 from stockade.samples.keywords import count_table
 
 _QUARTERS = 4
@@ -63,7 +64,7 @@ def copy_groups(samples: Any) -> Ints:
     if isinstance(samples, list) and all(isinstance(sample, str | bytes) for sample in samples):
         return _numbered(samples)
     groups = np.zeros(len(samples), dtype=np.int64)
-    for _, column in pd.DataFrame(samples).items():
+    for _, column in pd.DataFrame(as_pandas(samples)).items():
         codes, values = pd.factorize(column, use_na_sentinel=False)
         groups, distinct = pd.factorize(groups * len(values) + codes)
         if len(distinct) == len(groups):

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from stockade._util.arrays import Bools, Floats, Ints
@@ -101,8 +100,7 @@ class Container(ABC):
     @cached_property
     def dtypes(self) -> list[Any]:
         """The type of each column, or the one type of all."""
-        is_frame = isinstance(self.raw, pd.DataFrame)
-        return list(self.raw.dtypes) if is_frame else [getattr(self.raw, "dtype", np.dtype(object))]
+        return [getattr(self.raw, "dtype", np.dtype(object))]
 
     def name(self, column: int) -> Any:
         return int(column) if self.names is None else self.names[column]

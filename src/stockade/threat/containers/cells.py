@@ -12,6 +12,7 @@ import pandas as pd
 from stockade._util.arrays import Floats, Ints
 from stockade._util.errors import InputError
 from stockade.io.tables.roles import is_free_text
+from stockade.samples.foreign import as_pandas, converted_like
 
 Role = Literal["label", "number"]
 
@@ -21,10 +22,14 @@ _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "empty")
 
 @dataclass(frozen=True)
 class Cells:
+    """One column. `numbers` are its values, or places in `labels`, or days since 1970."""
+
     series: pd.Series
     numbers: Floats
     labels: list[Any] | None = None
     texts: list[str] | None = None
+    # The column's own type, where `series` stands in for it.
+    arrow_type: Any = None
 
     def codes(self, values: Collection[Any]) -> Floats:
         """The numbers for these labels. A label that no sample has gets a new one."""
@@ -35,6 +40,7 @@ class Cells:
         return np.array(codes, dtype=float)
 
     def decoded(self, codes: Floats) -> Any:
+        """The values that these numbers stand for."""
         if self.labels is not None:
             # None and NaN are different categories to an encoder, so keep the column's own.
             blanks = self.series[self.series.isna()].head(1).tolist() or [np.nan]
@@ -45,10 +51,16 @@ class Cells:
         return codes
 
     @property
+    def is_single(self) -> bool:
+        """Whether the column holds numbers in single precision."""
+        return bool(getattr(self.series.dtype, "numpy_dtype", self.series.dtype) == np.float32)
+
+    @property
     def is_plain(self) -> bool:
         """Whether the column holds numbers in one of NumPy's own types."""
         dtype = self.series.dtype
-        return self.labels is None and isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+        is_numpy = self.arrow_type is None and isinstance(dtype, np.dtype)
+        return is_numpy and self.labels is None and dtype.kind in "biuf"
 
     def written_plainly(self, rows: Ints, positions: Ints, codes: Floats) -> Any:
         """As `written`, as an array, for a column that `is_plain`."""
@@ -59,6 +71,9 @@ class Cells:
     def written(self, rows: Ints, positions: Ints, codes: Floats) -> pd.Series:
         """The cells of these rows, with new values at some positions among them."""
         cells, new = self.series.iloc[rows], pd.Series(self.decoded(codes))
+        if self.arrow_type is not None:
+            written = replace(self, arrow_type=None).written(rows, positions, codes)
+            return _in_arrow_type(written, self.arrow_type)
         if isinstance(cells.dtype, pd.SparseDtype):
             dense = replace(self, series=self.series.sparse.to_dense()).written(
                 rows, positions, codes
@@ -78,13 +93,17 @@ class Cells:
         """The cells of these rows with new texts. A missing text stays missing unless edited."""
         cells = self.series.iloc[rows]
         filled = np.flatnonzero(cells.notna().to_numpy() | [bool(text) for text in texts])
-        if not isinstance(cells.dtype, pd.StringDtype):
+        if not (isinstance(cells.dtype, pd.StringDtype) or cells.dtype.kind == "U"):
             cells = cells.astype(object)
         return _replaced(cells, filled, np.array(texts, dtype=object)[filled])
 
 
 def cells_of(series: pd.Series, is_text: bool | None, role: Role | None = None) -> Cells:
-    """`role` overrules the column's type, where the model is known to read it otherwise."""
+    """Read a column. `role` overrules its type, where the model is known to read it otherwise."""
+    if isinstance(series.dtype, pd.ArrowDtype) and series.dtype.kind in "MO" and role != "label":
+        # pandas can compute little with Arrow's dates, decimals and dictionaries.
+        usual = as_pandas(series.array.__arrow_array__()).set_axis(series.index)
+        return replace(cells_of(usual.rename(series.name), is_text, role), arrow_type=series.dtype)
     kind = series.dtype.kind
     if role == "number" and kind == "O":
         with suppress(TypeError, ValueError):
@@ -128,6 +147,11 @@ def _holds_labels(dtype: Any, labels: pd.Series) -> bool:
     if dtype != np.dtype(object) and any(it is None for it in labels[is_blank]):
         return False
     return bool(back[is_blank].isna().all() and (back[~is_blank] == labels[~is_blank]).all())
+
+
+def _in_arrow_type(cells: pd.Series, dtype: Any) -> pd.Series:
+    template = pd.array([], dtype).__arrow_array__()
+    return pd.Series(pd.arrays.ArrowExtensionArray(converted_like(cells, template)), cells.index)
 
 
 def _epoch(series: pd.Series) -> pd.Timestamp:

@@ -8,10 +8,12 @@ from scipy import sparse
 
 from stockade._util.errors import InputError
 from stockade.mail.editing.message import RawMail
-from stockade.samples.containers import as_container
+from stockade.samples.containers import as_container, is_texts
+from stockade.samples.foreign import foreign
 from stockade.threat.containers.base import Container, Rewordings
 from stockade.threat.containers.cells import Role
 from stockade.threat.containers.dense import DenseMatrix
+from stockade.threat.containers.foreign import ForeignFrame
 from stockade.threat.containers.frame import Frame
 from stockade.threat.containers.mail import MailList
 from stockade.threat.containers.sparse import SparseMatrix, with_cells
@@ -37,11 +39,11 @@ def container_of(
         return SparseMatrix(X)
     if isinstance(X, list) and isinstance(X[0], RawMail):
         return MailList(X)
-    if isinstance(X, list) or X.ndim == 1:
+    if is_texts(X):
         return TextList(X)
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and "label" not in roles.values():
         return DenseMatrix(X)
-    return Frame(X, is_text or {}, roles)
+    return (Frame if foreign(X) is None else ForeignFrame)(X, is_text or {}, roles)
 
 
 def container_like(table: Container, X: Any) -> Container:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from stockade._util.arrays import Floats, groups
-from stockade.samples.containers import plain
-from stockade.samples.dataset import take_rows
+from stockade.samples.containers import plain, take_rows
+from stockade.samples.foreign import as_pandas
 from stockade.threat.containers.base import Container, Texts
 from stockade.threat.containers.cells import Cells, Role, cells_of
 from stockade.threat.edits import Edits
@@ -21,9 +21,9 @@ class Frame(Container):
     """A data frame, or an array of mixed types."""
 
     def __init__(self, raw: Any, is_text: Mapping[int, bool], roles: Mapping[int, Role]) -> None:
-        self._frame = frame = pd.DataFrame(raw)
-        if isinstance(raw, pd.DataFrame):
-            self.names = list(raw.columns)
+        self._frame = frame = pd.DataFrame(as_pandas(raw))
+        if not isinstance(raw, np.ndarray):
+            self.names, self.dtypes = list(frame.columns), list(frame.dtypes)
         self._cells: list[Cells] = [
             cells_of(frame.iloc[:, column], is_text.get(column), roles.get(column))
             for column in range(frame.shape[1])
@@ -31,7 +31,7 @@ class Frame(Container):
         super().__init__(
             raw,
             np.column_stack([cells.numbers for cells in self._cells]),
-            np.array([cells.series.dtype in ("float32", "Float32") for cells in self._cells]),
+            np.array([cells.is_single for cells in self._cells]),
             {j: cells.texts for j, cells in enumerate(self._cells) if cells.texts is not None},
         )
         self.roles = roles

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from stockade.mail.editing.message import RawMail
-from stockade.samples.dataset import take_rows
+from stockade.samples.containers import take_rows
 from stockade.threat.containers.base import Container, Rewordings, Texts
 from stockade.threat.edits import Edits
 from stockade.threat.text.words import Piece, Rewording
