@@ -8,11 +8,11 @@ from stockade import InputError
 from stockade.evaluation.result import AuditReport
 from stockade.report.files import output_names, write_outputs
 from stockade.workflows.outputs import check_outputs
-from tests.report.studies import of_costs
+from tests.report.audits import of_costs
 
 
 @pytest.fixture(scope="module")
-def study():
+def report():
     return AuditReport.of(
         of_costs([0, 1, 2, 2], threat={"columns": {1: {"direction": "fixed"}}}, budget=2)
     )
@@ -22,8 +22,8 @@ def contents(folder):
     return {path.name: path.read_text() for path in folder.iterdir()}
 
 
-def test_json_is_strict_and_right(study, tmp_path):
-    study.results[0].to_json(tmp_path / "r.json")
+def test_json_is_strict_and_right(report, tmp_path):
+    report.results[0].to_json(tmp_path / "r.json")
     record = json.loads((tmp_path / "r.json").read_text(), parse_constant=pytest.fail)
     (model,) = record["models"]
     assert record["format"] == 1
@@ -37,27 +37,27 @@ def test_json_is_strict_and_right(study, tmp_path):
     assert model["levers"] == [{"name": "0", "action": "lower", "share": 1}]
 
 
-def test_new_folders_arrive_complete(study, tmp_path):
+def test_new_folders_arrive_complete(report, tmp_path):
     folder = tmp_path / "a" / "b"
     check_outputs(folder, output_names(), None)
     assert not list(tmp_path.iterdir())
-    write_outputs(study, folder)
+    write_outputs(report, folder)
     assert sorted(contents(folder)) == ["report.html", "result.json"]
     (tmp_path / "ordinary").mkdir()
     assert (tmp_path / "a").stat().st_mode == (tmp_path / "ordinary").stat().st_mode
 
 
-def test_other_files_in_the_folder_stay(study, tmp_path):
+def test_other_files_in_the_folder_stay(report, tmp_path):
     for name in ("notes.txt", "report.html"):
         (tmp_path / name).write_text("earlier")
-    write_outputs(study, tmp_path)
+    write_outputs(report, tmp_path)
     earlier = {name: text == "earlier" for name, text in contents(tmp_path).items()}
     assert earlier == {"notes.txt": True, "report.html": False, "result.json": False}
 
 
 @pytest.mark.parametrize("earlier", [{}, {"report.html": "old", "result.json": "older"}])
 @pytest.mark.parametrize("step", ["write_bytes", "replace"])
-def test_a_failure_on_the_second_file_changes_nothing(study, tmp_path, monkeypatch, step, earlier):
+def test_a_failure_on_the_second_file_changes_nothing(report, tmp_path, monkeypatch, step, earlier):
     for name, text in earlier.items():
         (tmp_path / name).write_text(text)
     real, calls = getattr(Path, step), []
@@ -70,7 +70,7 @@ def test_a_failure_on_the_second_file_changes_nothing(study, tmp_path, monkeypat
 
     monkeypatch.setattr(Path, step, failing)
     with pytest.raises(InputError, match="No space left"):
-        write_outputs(study, tmp_path)
+        write_outputs(report, tmp_path)
     assert contents(tmp_path) == earlier
 
 

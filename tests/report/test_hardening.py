@@ -1,19 +1,21 @@
 import json
+import re
 from dataclasses import replace
 
 import pytest
+from bs4 import BeautifulSoup
 from matplotlib.figure import Figure
 
 from stockade import load
+from stockade.api.results import ReportableHardening
 from stockade.evaluation.metrics import Estimate
 from stockade.evaluation.result import AuditReport
 from stockade.hardening.chance import DetectionLoss
-from stockade.hardening.outcome import Hardened, Trial
+from stockade.hardening.outcome import Trial
 from stockade.report.files import write_outputs
-from stockade.report.gain import hardening_headline
-from stockade.report.hardening import HardeningPart
-from stockade.report.trade_off import draw_trade_off
-from tests.report.studies import linear, loosened, of_costs
+from stockade.report.headline.hardening import hardening_headline
+from stockade.report.plots.trade_off import draw_trade_off
+from tests.report.audits import linear, loosened, of_costs
 
 TRIALS = (
     Trial("logistic regression", {"C": 1.0}, 0.98, 0.0, 2.0, 2.0),
@@ -32,7 +34,7 @@ def audited(name, costs, detection):
 
 def hardened(before=(1, 3), after=(5, 7), loss=0.004, chosen=3, **changes):
     audits = audited("baseline", before, 0.9), audited("hardened", after, 0.9 - loss)
-    outcome = Hardened(
+    outcome = ReportableHardening(
         linear([1], 0), *audits, TRIALS, TRIALS[chosen], 0.01, DetectionLoss(loss, 0.01)
     )
     return replace(outcome, **changes)
@@ -113,10 +115,18 @@ def test_the_summary_names_the_choice_and_both_detection_rates():
 
 def test_the_best_of_a_defence_respects_the_limit():
     def leading(outcome):
-        return [(TRIALS.index(it.trial), it.remark) for it in HardeningPart(outcome).leading]
+        return re.findall(r"^- .*?\((.*?)\): .* points(?: \((.*)\))?,", repr(outcome), re.M)
 
-    assert leading(hardened()) == [(0, ""), (3, "chosen"), (2, "over the limit")]
-    assert leading(hardened(chosen=4)) == [(0, ""), (3, ""), (4, "chosen, over the limit")]
+    assert leading(hardened()) == [
+        ("C 1", ""),
+        ("bound 0.03", "chosen"),
+        ("rounds 2", "over the limit"),
+    ]
+    assert leading(hardened(chosen=4)) == [
+        ("C 1", ""),
+        ("bound 0.03", ""),
+        ("rounds 4", "chosen, over the limit"),
+    ]
 
 
 def test_json(tmp_path):
@@ -164,7 +174,8 @@ def test_plot_and_notebook_show_both_models():
     outcome = hardened()
     labels = {line.get_label() for line in outcome.plot(Figure().subplots()).lines}
     assert labels >= {"baseline, found", "hardened, found"}
-    assert "<td>2</td><td></td><td>6</td>" in outcome._repr_html_()
+    rows = BeautifulSoup(outcome._repr_html_(), "html.parser").select("tr")
+    assert ["2", "6"] in [[it.text for it in row.select("b")] for row in rows]
 
 
 def test_the_model_is_written_with_the_report(tmp_path):

@@ -7,17 +7,16 @@ from bs4 import BeautifulSoup
 
 from stockade.evaluation.gate import GateResult
 from stockade.evaluation.result import AuditReport, DataSummary
-from stockade.report.html import report_html
-from stockade.report.samples import excerpt
-from stockade.report.text import summary
-from tests.report.studies import loosened, of_costs, of_mail
+from stockade.report.blocks import Span
+from stockade.report.sections.evasions import excerpt
+from tests.report.audits import loosened, of_costs, of_mail, report_html, summary
 
 HOSTILE = "<script>x</script><img src=x> $\\frac$ [bold] {{7*7}} \x1b[2J\x9b\u202e\ud800"
 
 
 def page_of(*results, show_samples=True):
-    study = replace(AuditReport.of(results[0]), results=results).showing(show_samples)
-    return BeautifulSoup(report_html(study), "html.parser")
+    report = replace(AuditReport.of(results[0]), results=results).showing(show_samples)
+    return BeautifulSoup(report_html(report), "html.parser")
 
 
 def texts(page, selector):
@@ -80,7 +79,7 @@ def test_report_without_evasions_has_no_empty_sections(costs, options):
 def test_models_with_and_without_evasions_share_a_report():
     fixed = of_costs([1], threat={"direction": "fixed"}, name="safe")
     page = page_of(fixed, of_costs([1], name="open"))
-    assert texts(page, "details[open]:has(article) summary") == ["open"]
+    assert texts(page, "details[open]:has(.card) summary bdi") == ["open"]
     assert {"Against safe", "Against open"} <= {*texts(page, "h3")}
 
 
@@ -92,12 +91,12 @@ def test_users_text_is_inert(kind, tmp_path):
         # Arrow's strings, which pandas keeps names in, cannot hold a lone surrogate.
         result = of_costs([1], label=HOSTILE[:-1], names=[HOSTILE[:-1]], name=HOSTILE)
     data = DataSummary(2, 1, 1, sources=(HOSTILE,), notes=(HOSTILE,), warnings=(HOSTILE,))
-    study = AuditReport(data, (result,), [HOSTILE], (GateResult(HOSTILE, True, True, HOSTILE),))
-    study = study.showing(True)
-    for html in (report_html(study), report_html(study.showing(False)), result._repr_html_()):
+    gated = replace(result, verdict=GateResult(HOSTILE, True, True, HOSTILE))
+    report = AuditReport(data, (gated,), [HOSTILE]).showing(True)
+    for html in (report_html(report), report_html(report.showing(False)), result._repr_html_()):
         assert not BeautifulSoup(html, "html.parser").select("script, img")
         assert "&lt;script&gt;" in html
-    for output in (report_html(study), result._repr_html_(), summary(study), repr(result)):
+    for output in (report_html(report), result._repr_html_(), summary(report), repr(result)):
         assert output.replace("\n", "").isprintable()
     result.to_html(tmp_path / "report.html")
     result.to_json(tmp_path / "result.json")
@@ -108,19 +107,20 @@ def test_notebook_fragment_leaves_the_page_alone():
     html = loosened(of_costs([1, 2]), [1, inf], [0, 0])._repr_html_()
     assert "<svg" in html
     assert "Unknown" in html
-    assert "body" not in html
+    assert "body {" not in html
+    assert not BeautifulSoup(html, "html.parser").select("body, h1, h2, :not(defs) > style")
 
 
 def test_long_stretches_are_elided():
     pieces = [("kept", "start " + "word " * 500 + "end "), ("disguised", "che4p"), ("kept", "!")]
-    shown = excerpt(pieces)
-    assert [kind for kind, _ in shown] == ["kept", "elided", "kept", "disguised", "kept"]
-    assert shown[0][1].startswith("start word")
-    assert shown[2][1].endswith("word end ")
+    start, gap, end, *rest = excerpt(pieces)
+    assert start.startswith("start word")
+    assert end.endswith("word end ")
+    assert (gap, rest) == (Span(" […] ", "muted"), [Span("che4p", "disguised"), "!"])
 
 
 def test_a_word_disguised_everywhere_does_not_hide_the_added_ones():
     pieces = [("kept", " "), ("disguised", "che4p")] * 500 + [("kept", " "), ("added", "meeting")]
     shown = excerpt(pieces)
     assert len(shown) == 23
-    assert shown[-2:] == [("elided", "more disguised words"), ("added", "meeting")]
+    assert shown[-2:] == [Span(" […more disguised words] ", "muted"), Span("meeting", "added")]

@@ -8,19 +8,17 @@ from matplotlib.figure import Figure
 
 from stockade.evaluation.result import AuditReport
 from stockade.report.formatting import cost_between, interval
-from stockade.report.html import report_html
-from stockade.report.record import study_json
-from stockade.report.text import summary
-from tests.report.studies import loosened, of_costs, with_draws
+from stockade.report.result_json import audit_json
+from tests.report.audits import loosened, of_costs, report_html, summary, with_draws
 
 
 def rows_in_each_output(result):
     """For the terminal, repr, report and notebook: the first figure beside each label."""
-    study = AuditReport.of(result)
-    for text in (summary(study), repr(result)):
+    report = AuditReport.of(result)
+    for text in (summary(report), repr(result)):
         lines = (re.split(r" {3,}", line.strip()) for line in text.splitlines())
         yield {cells[0]: cells[1] for cells in lines if cells[1:]}
-    for html in (report_html(study), result._repr_html_()):
+    for html in (report_html(report), result._repr_html_()):
         rows = (list(it.select("th, td")) for it in BeautifulSoup(html, "html.parser").select("tr"))
         yield {
             next(cells[0].stripped_strings): next(cells[1].stripped_strings, "")
@@ -51,7 +49,7 @@ def test_a_limited_attacker_that_fails_shows_no_bare_figure():
 
 
 def test_json_has_both_ends():
-    (model,) = json.loads(study_json(AuditReport.of(loosened(of_costs([2, 8]), None, [1, 6]))))[
+    (model,) = json.loads(audit_json(AuditReport.of(loosened(of_costs([2, 8]), None, [1, 6]))))[
         "models"
     ]
     assert (model["certified_hardness"], model["hardness"]) == (3.5, 5)

@@ -7,12 +7,10 @@ from bs4 import BeautifulSoup
 from matplotlib.figure import Figure
 
 from stockade.evaluation.result import AuditReport
-from stockade.report.headline import headline
-from stockade.report.html import report_html
-from stockade.report.plots import curves_svg, shown_up_to
-from stockade.report.record import study_json
-from stockade.report.text import summary
-from tests.report.studies import loosened, of_costs, with_draws
+from stockade.report.headline.audit import audit_headline
+from stockade.report.plots.security_curves import curves_svg, shown_up_to
+from stockade.report.result_json import audit_json
+from tests.report.audits import loosened, of_costs, report_html, summary, with_draws
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +28,7 @@ def words(html):
 
 
 def test_perfect_knowledge_leads_and_alone_is_called_exact(result):
-    found = headline([result])
+    found = audit_headline([result])
     assert found.sentence == (
         "If the attacker knows the model, half the spam gets through with 1 changed column."
     )
@@ -42,16 +40,16 @@ def test_perfect_knowledge_leads_and_alone_is_called_exact(result):
 
 def test_a_surrogate_that_fails_makes_no_model_look_safe(perfect):
     failed = with_draws(replace(perfect, name="weak"), [inf, inf])
-    found = headline([with_draws(of_costs([3, 4], budget=4, name="strong"), [3, 4]), failed])
+    found = audit_headline([with_draws(of_costs([3, 4], budget=4, name="strong"), [3, 4]), failed])
     assert found.sentence.startswith("If the attacker knows weak, half the spam gets through")
     assert found.basis.endswith("limited knowledge, 0% got through with up to 4 changed columns.")
     assert "2 (2 can be evaded)" in repr(failed)
 
 
 def test_every_output_has_both_attackers(result):
-    study = AuditReport.of(result)
-    pages = words(report_html(study)), words(result._repr_html_())
-    for text in (summary(study), repr(result), *pages):
+    report = AuditReport.of(result)
+    pages = words(report_html(report)), words(result._repr_html_())
+    for text in (summary(report), repr(result), *pages):
         limited, known = text.rpartition("With limited knowledge")[2].split("With perfect", 1)
         assert "draws 50.0% to 100%" in limited
         assert "50.0%" in known
@@ -93,7 +91,7 @@ def test_many_models_get_a_panel_for_each_attacker(result):
 
 def test_json_describes_the_limited_curve(result, perfect):
     (model,), (plain,) = (
-        json.loads(study_json(AuditReport.of(it)))["models"] for it in (result, perfect)
+        json.loads(audit_json(AuditReport.of(it)))["models"] for it in (result, perfect)
     )
     assert (model["knowledge"], plain["knowledge"]) == ("limited", "perfect")
     assert (model["hardness"], model["unknown"]) == (3, 1)

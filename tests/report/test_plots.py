@@ -5,8 +5,8 @@ import matplotlib
 import pytest
 from matplotlib.figure import Figure
 
-from stockade.report.plots import curves_svg, shown_up_to
-from tests.report.studies import loosened, of_costs
+from stockade.report.plots.security_curves import curves_svg, shown_up_to
+from tests.report.audits import loosened, of_costs
 
 
 def test_whole_budgets_are_steps_with_a_band():

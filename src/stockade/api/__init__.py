@@ -1,1 +1,1 @@
-"""The public functions whose results can draw themselves."""
+"""`audit` and `harden`. They sit above `report`, so that their results can present themselves."""

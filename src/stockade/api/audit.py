@@ -1,13 +1,13 @@
-"""A detector's security curve, from labelled samples that it has not seen."""
+"""`audit`: a detector's security curve, from labelled samples that it has not seen."""
 
 from typing import Any
 
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
+from stockade.api.results import ReportableAudit
 from stockade.evaluation.auditor import Auditor
 from stockade.evaluation.good_words.choice import default_scenarios, scenarios_of
 from stockade.evaluation.limited.attacker import LimitedAttacker
-from stockade.evaluation.result import AuditResult
 from stockade.threat.model import ThreatModel
 
 
@@ -30,7 +30,7 @@ def audit(
     surrogate_samples: int = 500,
     surrogate_draws: int = 5,
     good_words: Any = None,
-) -> AuditResult:
+) -> ReportableAudit:
     """Measure how detection falls as an attacker may change more.
 
     Parameters
@@ -40,10 +40,12 @@ def audit(
     X : array, sparse matrix, data frame or list of texts
         Samples of both classes that the model was not trained on.
     y : array-like
+        The class of each sample.
     threat : ThreatModel, optional
-        Limits that it leaves out are inferred from `X`.
+        What the attacker may change, and at what price. Limits that it leaves out are inferred
+        from `X`.
     malicious : label, optional
-        Needed unless the labels make it plain.
+        The class to detect. Needed unless the labels make it plain.
     fpr : float, optional
         Set the lowest threshold that keeps false positives on `X` at or under this rate.
     threshold : float, optional
@@ -52,7 +54,8 @@ def audit(
         The largest cost examined.
     knowledge : {"perfect", "limited"}
         A limited attacker sees only verdicts on a sample of its own, and attacks a surrogate.
-    random_state : int
+    random_state : int or None
+        The seed of every random choice. With None, runs differ.
     effort : float
         Multiplies the work that a search may spend on each sample.
     name : str, optional
@@ -68,7 +71,9 @@ def audit(
 
     Returns
     -------
-    AuditResult
+    ReportableAudit
+        The curve (`budgets`, `detection_rate`, `certified_rate`), its summaries such as `hardness`,
+        and each sample's `evasions`. Print it, or use `plot`, `to_html` or `to_json`.
 
     Examples
     --------
@@ -84,7 +89,7 @@ def audit(
         LimitedAttacker(surrogate_samples, surrogate_draws) if knowledge == "limited" else None
     )
     scenarios = default_scenarios([model]) if good_words is None else scenarios_of(good_words)
-    examination = Auditor(
+    auditor = Auditor(
         X, y, malicious, threat, budget, effort, random_state, reference, attacker, scenarios
     )
-    return examination.of(model, name, threshold, fpr)
+    return ReportableAudit.of(auditor.of(model, name, threshold, fpr))

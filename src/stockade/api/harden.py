@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from stockade._util.interrupts import interruptible
+from stockade.api.results import ReportableHardening
 from stockade.evaluation.labelling import Labels
 from stockade.evaluation.result import DataSummary
 from stockade.hardening.choice import harden_split
 from stockade.hardening.goal import Goal
-from stockade.hardening.outcome import Hardened
 from stockade.hardening.users_model.baseline import classes_for, is_fitted
 from stockade.samples.containers import as_container
 from stockade.samples.dataset import Dataset
@@ -35,7 +35,7 @@ def harden(
     fpr: float | None = None,
     hide: float | None = None,
     effort: float = 1.0,
-) -> Hardened:
+) -> ReportableHardening:
     """Train the model that is hardest to evade among those that detect nearly as much.
 
     A quarter of each class is held out. Defences are tuned and compared by cross-validation on the
@@ -45,21 +45,25 @@ def harden(
     Parameters
     ----------
     X : array, sparse matrix, data frame or list of texts
+        Samples of both classes.
     y : array-like
+        The class of each sample.
     model : estimator, pipeline, search object or booster, optional
         The baseline, at its own threshold. It is never changed; an unfitted one is cloned and
         trained. By default the baseline is logistic regression, tuned for clean detection.
     threat : ThreatModel, optional
-        Limits that it leaves out are inferred from `X`.
+        What the attacker may change, and at what price. Limits that it leaves out are inferred
+        from `X`.
     malicious : label, optional
-        Needed unless the labels make it plain.
+        The class to detect. Needed unless the labels make it plain.
     max_loss : float
         How much clean detection may be given up; 0.01 is one point.
     max_features : int, optional
         The most words or encoded columns that the model may use.
     budget : float
         The largest cost examined.
-    random_state : int
+    random_state : int or None
+        The seed of the split and of every other random choice. With None, runs differ.
     fpr : float, optional
         The false-positive rate to work at. By default that of `model`, or 1% without one.
     hide : float, optional
@@ -69,12 +73,16 @@ def harden(
 
     Returns
     -------
-    Hardened
+    ReportableHardening
+        The fitted `model`, the audits `before` and `after`, and every candidate in `trials`. Print
+        it, or use `plot`, `to_html` or `to_json`.
 
     Examples
     --------
     One column gives the class away, and sixty others each tell a little.
 
+    >>> import numpy as np
+    >>> from scipy import sparse
     >>> y = np.arange(400) % 2
     >>> noise = np.random.default_rng(0).random((400, 61)) < [0, *[0.25] * 60]
     >>> hardened = harden(sparse.csr_array(y[:, None] ^ noise), y)
@@ -107,4 +115,5 @@ def harden(
     summary = DataSummary(
         len(data), count, len(data) - count, trained_on=len(seen), notes=seen.notes
     )
-    return replace(hardened, data=summary, notes=(*doubts, *held_out.warnings, *hardened.notes))
+    notes = (*doubts, *held_out.warnings, *hardened.notes)
+    return ReportableHardening.of(replace(hardened, data=summary, notes=notes))

@@ -1,27 +1,28 @@
-"""How a command prints its study."""
+"""How `audit` and `harden` print their report."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stockade._util.formatting import joined
 from stockade.cli.streams import complain, one_line, show
 
 if TYPE_CHECKING:
     from stockade.evaluation.result import AuditReport
 
 
-def show_study(study: "AuditReport", written: list[Path], as_json: bool, if_unwritten: str) -> None:
-    from stockade.report.record import study_json
-    from stockade.report.text import summary, verdict_line
+def show_study(
+    report: "AuditReport", written: list[Path], as_json: bool, if_unwritten: str
+) -> None:
+    """Print the summary and name the files written, or print the JSON and any gate's verdicts."""
+    from stockade.report.result_json import audit_json
+    from stockade.report.sections import audit_blocks
+    from stockade.report.sections.finding import gate_notice
+    from stockade.report.terminal import as_text
 
     if as_json:
-        show(study_json(study))
-        for verdict in study.verdicts:
-            complain(verdict_line(verdict))
+        show(audit_json(report))
+        for verdict in report.verdicts:
+            complain(as_text([gate_notice(verdict)]))
         return
-    closing = _wrote(written) if written else if_unwritten
-    show(f"{summary(study)}\n\n{closing}\n")
-
-
-def _wrote(paths: list[Path]) -> str:
-    *others, last = map(str, paths)
-    return one_line(f"Wrote {', '.join(others)} and {last}.")
+    closing = one_line(f"Wrote {joined(map(str, written))}.") if written else if_unwritten
+    show(f"{as_text(audit_blocks(report))}\n\n{closing}\n")

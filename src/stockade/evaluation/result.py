@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -31,31 +30,48 @@ class AuditResult:
 
     Attributes
     ----------
+    name : str
+        What reports call the model.
     evasions : Evasions
-        For the malicious samples, in order.
+        The cost and lower bound of each malicious sample, in order.
+    malicious_label, benign_label : str
+        The two classes.
+    benign_count : int
+        How many benign samples were examined.
+    threshold : float
+        Scores above it are malicious.
     threshold_origin : {"model", "given", "training", "evaluation"}
         The model's own decision; a threshold that the user gave; one chosen on training data; or
         one chosen on the very samples examined, to meet `fpr`.
     false_positives, clean_detection : Estimate
-        At that threshold.
-    fpr, detection_at_fpr
+        The shares of benign and of malicious samples that are flagged without attack, each with
+        a `value` and a 95% interval from `low` to `high`.
+    fpr, detection_at_fpr : float, Estimate
         A false-positive rate (1% unless one was asked for), and detection at the threshold that
         would give it on these samples.
     auc10 : float
         The raw area under the ROC curve up to 10% false positives; at most 0.1.
     weight_evenness : float or None
-        For a linear classifier.
+        For a linear classifier: 1 if all weights are equally large, 0 if one holds everything.
     notes : tuple of str
         What to know before relying on the figures.
-    limited, perfect
+    limited, perfect : LimitedKnowledge, AuditResult
         Under limited knowledge: every draw, of which `evasions` is the one of median hardness, and
         the audit with perfect knowledge. Otherwise None.
     good_words : tuple of GoodWordCurve
         One for each good-word attack that was run.
-    verdict : Verdict or None
-        Of the command's gate, if it has one.
+    verdict : GateResult or None
+        Whether the model passed the command's gate, if it has one.
     on_whole_table : str or None
         Where the samples held out are not typical of a table, the rates on all of it.
+
+    Examples
+    --------
+    >>> from stockade import audit
+    >>> X, y = [[1, 1], [1, 0], [0, 0]], ["spam", "spam", "ham"]
+    >>> result = audit(lambda X: X.sum(axis=1), X, y, threshold=0.5, budget=2)
+    >>> result.evasions.cost, result.hardness, result.false_positive_rate
+    (array([2., 1.]), 1.5, 0.0)
     """
 
     name: str
@@ -80,6 +96,7 @@ class AuditResult:
 
     @cached_property
     def budgets(self) -> Any:
+        """The costs at which the curve has its points, from 0 to the budget."""
         return self.evasions.space.budgets(self.evasions.budget)
 
     @property
@@ -93,10 +110,14 @@ class AuditResult:
         return curves.certified_rate(self.evasions, self.budgets)
 
     @property
+    def draws(self) -> tuple[Evasions, ...]:
+        """The evasions of each draw under limited knowledge; otherwise just `evasions`."""
+        return self.limited.draws if self.limited else (self.evasions,)
+
+    @property
     def detection_rates(self) -> Floats:
-        """The detection rate of each draw under limited knowledge, as rows; else the only one."""
-        draws = self.limited.draws if self.limited else [self.evasions]
-        return np.array([curves.detection_rate(draw, self.budgets) for draw in draws])
+        """The detection rate at each budget, with a row for each of `draws`."""
+        return np.array([curves.detection_rate(draw, self.budgets) for draw in self.draws])
 
     @property
     def hardness(self) -> float:
@@ -105,6 +126,7 @@ class AuditResult:
 
     @property
     def certified_hardness(self) -> float:
+        """The mean lower bound, capped at the budget: what is proven of `hardness`."""
         return curves.hardness(self.evasions.lower_bound, self.evasions.budget)
 
     @property
@@ -114,11 +136,12 @@ class AuditResult:
 
     @property
     def certified_median_cost(self) -> float:
-        """It is proven that no lower cost gets half the malicious samples through."""
+        """The cost under which, provably, nobody gets half the malicious samples through."""
         return _median(self.evasions.lower_bound)
 
     @property
     def false_positive_rate(self) -> float:
+        """The share of benign samples that are flagged."""
         return self.false_positives.value
 
     @property
@@ -135,34 +158,6 @@ class AuditResult:
     def threat(self) -> ThreatSummary:
         """The threat model that was used, with what was inferred."""
         return summarise(self.evasions.space)
-
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the security curve on matplotlib axes, and return them."""
-        from stockade.report.plots import plot_curves
-
-        return plot_curves([self], ax)
-
-    def to_html(self, path: str | PathLike[str], show_samples: bool = False) -> None:
-        """Write a self-contained report. Only with `show_samples` does it quote the samples."""
-        from stockade.report.files import write_html
-
-        write_html(AuditReport.of(self).showing(show_samples), path)
-
-    def to_json(self, path: str | PathLike[str], show_samples: bool = False) -> None:
-        """Write every figure as JSON. `show_samples` is as for `to_html`."""
-        from stockade.report.files import write_json
-
-        write_json(AuditReport.of(self).showing(show_samples), path)
-
-    def __repr__(self) -> str:
-        from stockade.report.text import brief
-
-        return brief(AuditReport.of(self))
-
-    def _repr_html_(self) -> str:
-        from stockade.report.html import notebook_html
-
-        return notebook_html(AuditReport.of(self))
 
 
 def _median(costs: Floats) -> float:
@@ -211,13 +206,15 @@ class AuditReport:
 
     @property
     def verdicts(self) -> tuple[GateResult, ...]:
+        """The gate's verdict on each model, if there was a gate."""
         return tuple(result.verdict for result in self.results if result.verdict)
 
     @classmethod
     def of(cls, result: AuditResult) -> "AuditReport":
+        """The report of one audit, which counts only the samples that it examined."""
         malicious, benign = len(result.evasions), result.benign_count
         return cls(DataSummary(malicious + benign, malicious, benign), (result,))
 
     def showing(self, samples: bool) -> "AuditReport":
-        """The same study, whose outputs do or do not show the samples."""
+        """The same report, whose outputs do or do not show the samples."""
         return replace(self, data=replace(self.data, shows_samples=samples))

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from os import PathLike
 from typing import Any, Literal
 
 from stockade.evaluation.metrics import USUAL_FPR
-from stockade.evaluation.result import AuditReport, AuditResult, DataSummary
+from stockade.evaluation.result import AuditResult, DataSummary
 from stockade.hardening.chance import DetectionLoss
 from stockade.threat.limits import exceeds
 
@@ -19,16 +18,17 @@ class Trial:
 
     Attributes
     ----------
-    defence, settings
+    defence, settings : str, mapping
         Such as "bounded weights" and ``{"bound": 0.03}``.
-    detection
-        Of clean samples, at the false-positive rate that hardening worked at.
-    loss
+    detection : float
+        The share of malicious samples flagged without attack, at the false-positive rate worked at.
+    loss : float
         How much less than the baseline it is expected to detect: the difference, plus `margin`.
-    hardness, found_hardness
+    hardness, found_hardness : float
         What is certified, and what the evasions that were found cost. The truth lies between.
-    margin
-        For the luck of being chosen, and for what the baseline gains from more training data.
+    margin : float
+        An allowance for the luck of being chosen, and for what the baseline gains from more
+        training data.
     """
 
     defence: str
@@ -55,7 +55,9 @@ class Hardened:
     chosen : Trial
         The one that became `model`. It is the baseline if no other qualified and was harder. Only
         a cap on size that the baseline breaks can make it one that loses more than `max_loss`.
-    matched_loss, own_loss : Loss
+    max_loss, max_features : float, int or None
+        The limits that were given.
+    matched_loss, own_loss : DetectionLoss
         The held-out clean detection lost at equal false positives, and with each model at its own
         threshold. The second is None unless your model's own threshold set `fpr`.
     fpr : float
@@ -94,6 +96,7 @@ class Hardened:
 
     @property
     def kept_baseline(self) -> bool:
+        """Whether no defence was chosen, so that `model` is the baseline."""
         return self.chosen is self.trials[0]
 
     @property
@@ -103,7 +106,7 @@ class Hardened:
 
     @property
     def hardness(self) -> tuple[float, float]:
-        """Held out: the most that it was before, and the least that it is after.
+        """Held-out hardness: the most that it was before, and the least that it is after.
 
         For a baseline that was kept, both are what is certified.
         """
@@ -123,6 +126,7 @@ class Hardened:
 
     @property
     def within_limit(self) -> bool:
+        """Whether the held-out loss of clean detection is at most `max_loss`."""
         return not (exceeds(self.loss, self.max_loss) or self.lost_too_much)
 
     @property
@@ -136,35 +140,3 @@ class Hardened:
         """Whether the held-out samples speak against using `model` in place of the baseline."""
         lost_for_nothing = not (self.within_limit or self.helped)
         return self.lost_too_much or self.got_softer or lost_for_nothing
-
-    def plot(self, ax: Any = None) -> Any:
-        """Draw both security curves on matplotlib axes, and return them."""
-        from stockade.report.plots import plot_curves
-
-        return plot_curves([self.before, self.after], ax)
-
-    def to_html(self, path: str | PathLike[str], show_samples: bool = False) -> None:
-        """Write a self-contained report, with both curves and every candidate."""
-        from stockade.report.files import write_html
-
-        write_html(self._study.showing(show_samples), path)
-
-    def to_json(self, path: str | PathLike[str], show_samples: bool = False) -> None:
-        from stockade.report.files import write_json
-
-        write_json(self._study.showing(show_samples), path)
-
-    def __repr__(self) -> str:
-        from stockade.report.text import brief
-
-        return brief(self._study)
-
-    def _repr_html_(self) -> str:
-        from stockade.report.html import notebook_html
-
-        return notebook_html(self._study)
-
-    @property
-    def _study(self) -> AuditReport:
-        data = self.data or AuditReport.of(self.after).data
-        return AuditReport(data, (self.before, self.after), hardening=self)

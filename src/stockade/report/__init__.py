@@ -1,1 +1,4 @@
-"""Results as people and programs read them: terminal, plots, HTML and JSON."""
+"""Results as people and programs read them.
+
+`sections` describe a report once, in the `blocks` that `terminal` and `html` render.
+"""

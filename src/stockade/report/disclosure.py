@@ -1,7 +1,8 @@
 """What an output may show of the samples.
 
-Every renderer draws from `disclosed(...)`. Unless the user asked to see samples, that holds
-positions in place of names, no excerpt or old value, and masked words, new values and notes.
+Every report is described from what a `disclosed` function returns. Unless the user asked to see
+samples, that holds positions in place of names, no excerpt or old value, and masked words, new
+values and notes.
 """
 
 import re
@@ -33,16 +34,16 @@ _HOST = re.compile(r"(?:[\w-]+\.)+[^\W\d_]{2,}")
 _IN_ANY_ADDRESS = word_set("http https ftp www com org net html htm php")
 
 
-def disclosed(study: AuditReport) -> AuditReport:
-    """The study as its outputs show it."""
-    if study.data.shows_samples:
-        return study
-    hardening = study.hardening
+def disclosed(report: AuditReport) -> AuditReport:
+    """The report of an audit or a hardening, as its outputs show it."""
+    if report.data.shows_samples:
+        return report
+    hardening = report.hardening
     return replace(
-        study,
-        data=_data(study.data),
-        results=tuple(map(_MaskedResult.of, study.results)),
-        names=study.positions,
+        report,
+        data=_data(report.data),
+        results=tuple(map(_MaskedResult.of, report.results)),
+        names=report.positions,
         hardening=hardening and replace(hardening, notes=_each_masked(hardening.notes)),
     )
 
@@ -96,12 +97,12 @@ def position_of(name: str | None, index: int) -> str:
 
 
 def masked_column(name: str) -> str:
-    """A column may be named after a value. One named by its position stays as it is."""
+    """A column's name, masked since it may be a value. A mere position stays as it is."""
     return name if name.isdecimal() and len(name) <= _DIGITS_OF_A_POSITION else masked(name)
 
 
 def masked_changes(changes: Sequence[Alteration], space: Space) -> list[Alteration]:
-    """The changes without what they replace."""
+    """A sample's changes, masked and without the values that they replace."""
     words = _masked_words([it.name for it in changes if it.action != "set"], space)
     return [
         replace(it, name=masked_column(it.name), old=None, new=_value(it.new))
@@ -162,7 +163,7 @@ def _threat(threat: ThreatSummary) -> ThreatSummary:
 
 
 def _group(group: ColumnGroup) -> ColumnGroup:
-    """Inferred categories are samples' cells, and so are the ends of an inferred range."""
+    """The columns' rule without inferred categories or exact inferred ends, which are cells."""
     rule = dict(group.rule)
     if "values" in rule:
         rule["values"] = [] if group.inferred else list(map(_value, rule["values"]))

@@ -1,11 +1,10 @@
-"""Numbers and users' text as every output writes them."""
+"""Rates, costs and intervals as every report writes them."""
 
 import math
-import re
 from collections.abc import Callable
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
-from stockade._util.formatting import counted, printable
+from stockade._util.formatting import counted, shortened
 from stockade.threat.limits import TOLERANCE, exceeds
 from stockade.threat.space import Space
 
@@ -13,13 +12,11 @@ from stockade.threat.space import Space
 _NEARLY = 1e-5
 
 
-def inert(text: object) -> str:
-    """One line without control characters, direction marks or lone surrogates."""
-    return printable(re.sub(r"\s+", " ", str(text)))
-
-
-def shortened(text: str, longest: int) -> str:
-    return text if len(text) <= longest else text[: longest - 3] + "..."
+def cell_text(value: object) -> str:
+    """A value from a table."""
+    if value is None:
+        return "missing"
+    return f"{value:.7g}" if isinstance(value, float) else shortened(str(value))
 
 
 def duration(seconds: float) -> str:
@@ -27,7 +24,7 @@ def duration(seconds: float) -> str:
 
 
 def percent(share: float) -> str:
-    """Says 0% or 100% only of a share that is exactly that."""
+    """A share as a percentage, which is 0% or 100% only if the share is exactly that."""
     if 0 < share < 0.0005:
         return "<0.1%"
     if 0.9995 <= share < 1:
@@ -95,7 +92,7 @@ def counted_change(space: Space) -> str | None:
 
 
 def priced(cost: float, space: Space) -> str:
-    """`3 changed words`, or `changes that cost 2.5`."""
+    """A cost in words: `3 changed words`, or `changes that cost 2.5`."""
     if change := counted_change(space):
         return counted(int(cost), change)
     return f"changes that cost {cost_at_most(cost)}"
@@ -112,7 +109,7 @@ def priced_between(lower_bound: float, cost: float, space: Space) -> str:
 
 
 def within_budget(budget: float, space: Space) -> str:
-    """`up to 50 changed words`, or `changes that cost up to 50`."""
+    """A budget in words: `up to 50 changed words`, or `changes that cost up to 50`."""
     if counted_change(space):
         return f"up to {priced(budget, space)}"
     return f"changes that cost up to {budget:,.15g}"

@@ -5,17 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from stockade._util.formatting import counted
-from stockade.attacks.evasions import Evasions
 from stockade.evaluation.result import AuditResult
 from stockade.report.formatting import cost_at_most, percent, priced, within_budget
 
 
 def with_perfect_knowledge(results: Sequence[AuditResult]) -> list[AuditResult]:
+    """Each model's audit by an attacker who knows it."""
     return [result.perfect or result for result in results]
-
-
-def draws_of(result: AuditResult) -> tuple[Evasions, ...]:
-    return result.limited.draws if result.limited else (result.evasions,)
 
 
 def what_is_known(results: Sequence[AuditResult]) -> str:
@@ -39,8 +35,8 @@ def what_is_known(results: Sequence[AuditResult]) -> str:
 
 
 def what_it_achieved(result: AuditResult) -> str:
-    """Tells what happened, and claims nothing about what another attacker would need."""
-    evasions, draws = result.evasions, draws_of(result)
+    """What the limited attacker got through, with no claim about what another would need."""
+    evasions, draws = result.evasions, result.draws
     if result.median_cost == np.inf:
         shares = [float(np.isfinite(draw.cost).mean()) for draw in draws]
         through = percent(float(np.isfinite(evasions.cost).mean()))
@@ -59,7 +55,7 @@ def what_it_achieved(result: AuditResult) -> str:
 
 
 def notes_of(result: AuditResult) -> list[str]:
-    """The notes on costs and proofs come from the audit with perfect knowledge, and say so."""
+    """An audit's notes, with those that come from perfect knowledge marked as such."""
     theirs = result.perfect.evasions.notes if result.perfect else ()
     return [f"(Perfect knowledge) {note}" if note in theirs else note for note in result.notes]
 

@@ -1,4 +1,4 @@
-"""What a monitor has seen, in words and as JSON."""
+"""The report of `monitor`: whether the alarm rose, on what evidence, and what to do next."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -6,12 +6,14 @@ from dataclasses import asdict
 
 import numpy as np
 
-from stockade._util.formatting import counted
+from stockade._util.formatting import counted, shortened
 from stockade._util.privacy import masked
 from stockade.monitoring.monitor import Monitor
 from stockade.monitoring.signals import Disagreement, MarginDensity
+from stockade.report import terminal
+from stockade.report.blocks import Block, Bullets, Heading, Paragraph, Title
 from stockade.report.disclosure import disclosed_alarm
-from stockade.report.formatting import inert, number, percent, shortened
+from stockade.report.formatting import number, percent
 
 _FORMAT = 1
 _SUSPECTS_SHOWN = 10
@@ -23,6 +25,7 @@ _MEANINGS = {
 
 
 def headline(monitor: Monitor) -> str:
+    """Whether the alarm rose, in one sentence."""
     state = monitor.state
     if state.alarm_at is None:
         return f"No alarm in {counted(state.samples, 'sample')}."
@@ -32,9 +35,15 @@ def headline(monitor: Monitor) -> str:
     )
 
 
+def monitor_blocks(monitor: Monitor, show_samples: bool = False) -> Iterator[Block]:
+    """Describe what a monitor has seen, as far as it may be disclosed."""
+    yield Title(headline(monitor))
+    yield from _signal(monitor)
+    yield from _findings(monitor, show_samples) if monitor.alarm else _evidence(monitor)
+
+
 def as_text(monitor: Monitor, show_samples: bool = False) -> str:
-    findings = _findings(monitor, show_samples) if monitor.alarm else _caveat(monitor)
-    return "\n".join((headline(monitor), "", *_watched(monitor), "", *findings)) + "\n"
+    return terminal.as_text(monitor_blocks(monitor, show_samples)) + "\n"
 
 
 def as_json(
@@ -44,6 +53,7 @@ def as_json(
     error: str | None,
     show_samples: bool = False,
 ) -> str:
+    """The monitor's record, as one line of JSON. docs/monitoring.md lists its keys."""
     state = monitor.state
     ranked, moved = disclosed_alarm(monitor, show_samples)
     suspects = [asdict(it) | {"suspicion": float(np.nan_to_num(it.suspicion))} for it in ranked]
@@ -78,44 +88,50 @@ def _rate(accepted: int, signals: int) -> str:
     return f"{percent(signals / accepted)} ({signals:,} of {counted(accepted, 'accepted sample')})"
 
 
-def _watched(monitor: Monitor) -> Iterator[str]:
+def _signal(monitor: Monitor) -> Iterator[Block]:
     state = monitor.state
-    yield f"Watched the {state.signal}: how often {_MEANINGS[state.signal]}."
-    yield f"  In the reference: {_rate(state.reference.accepted, state.reference.signals)}"
-    yield f"  In the stream:    {_rate(state.accepted, state.signals)}"
+    rates = [
+        f"In the reference: {_rate(state.reference.accepted, state.reference.signals)}",
+        f"In the stream: {_rate(state.accepted, state.signals)}",
+    ]
     if monitor.alarm:
-        yield f"  From the onset:   {_rate(state.climb.accepted, state.climb.signals)}"
-    yield (
+        rates.append(f"From the onset: {_rate(state.climb.accepted, state.climb.signals)}")
+    yield Heading("The signal")
+    yield Paragraph(f"Watched the {state.signal}: how often {_MEANINGS[state.signal]}.")
+    yield Bullets(rates)
+    yield Paragraph(
         f"On traffic like the reference, the chance of a false alarm in "
         f"{counted(state.horizon, 'sample')} is at most {state.false_alarm_rate * 100:g}%."
     )
 
 
-def _caveat(monitor: Monitor) -> Iterator[str]:
-    yield f"The evidence stands at {int(monitor.evidence * 100)}% of what raises the alarm."
-    yield "That does not rule out an attack: one that is small or avoids this signal is missed."
+def _evidence(monitor: Monitor) -> Iterator[Block]:
+    yield Heading("The evidence")
+    yield Paragraph(
+        f"It stands at {int(monitor.evidence * 100)}% of what raises the alarm. That does not rule "
+        "out an attack: one that is small or avoids this signal is missed."
+    )
 
 
-def _findings(monitor: Monitor, show_samples: bool) -> Iterator[str]:
+def _findings(monitor: Monitor, show_samples: bool) -> Iterator[Block]:
     suspects, moved = disclosed_alarm(monitor, show_samples)
-    yield f"Most worth labelling{'' if show_samples else ' (--show-samples names them)'}:"
-    for suspect in suspects[:_SUSPECTS_SHOWN]:
-        yield f"  {_name(suspect.name or f'sample {suspect.position + 1:,}')}"
-    if len(suspects) > _SUSPECTS_SHOWN:
-        yield f"  and {len(suspects) - _SUSPECTS_SHOWN} more, which --json and --out list"
-    yield ""
-    if moved:
-        yield "Columns or words that moved, in standard deviations of the reference:"
-        for shift in moved:
-            direction = "up" if shift.deviations > 0 else "down"
-            yield f"  {_name(shift.column)}: {direction} {number(abs(shift.deviations))}"
-    else:
-        yield "No single column or word has clearly moved."
-    yield ""
-    yield "Next, label those samples. If they are malicious, the model is being evaded: retrain it."
-    yield "If they are benign, the traffic has changed: give a newer reference."
-    yield "docs/monitoring.md shows both."
+    names = [it.name or f"sample {it.position + 1:,}" for it in suspects[:_SUSPECTS_SHOWN]]
+    if suspects[_SUSPECTS_SHOWN:]:
+        names.append(f"and {len(suspects) - _SUSPECTS_SHOWN} more, which --json and --out list")
+    yield Heading(f"Most worth labelling{'' if show_samples else ' (--show-samples names them)'}")
+    yield Bullets([shortened(name, _LONGEST_NAME) for name in names])
 
+    shifts = [
+        f"{shortened(it.column, _LONGEST_NAME)}: {'up' if it.deviations > 0 else 'down'} "
+        f"{number(abs(it.deviations))}"
+        for it in moved
+    ]
+    yield Heading("Columns or words that moved, in standard deviations of the reference")
+    yield Bullets(shifts) if shifts else Paragraph("No single column or word has clearly moved.")
 
-def _name(text: str) -> str:
-    return shortened(inert(text), _LONGEST_NAME)
+    yield Heading("What to do next")
+    yield Paragraph(
+        "Label those samples. If they are malicious, the model is being evaded: retrain it. If "
+        "they are benign, the traffic has changed: give a newer reference. docs/monitoring.md "
+        "shows both."
+    )

@@ -8,6 +8,7 @@ _PACKAGES = "stockade numpy scipy pandas scikit-learn lightgbm xgboost xgboost-c
 
 
 def versions() -> dict[str, str]:
+    """The version of Python, and of each of those packages that is installed."""
     installed = {}
     for package in _PACKAGES.split():
         with suppress(metadata.PackageNotFoundError):

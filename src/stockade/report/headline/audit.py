@@ -1,0 +1,122 @@
+"""An audit's finding in one plain sentence, which never words a failed attack as safety."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from stockade._util.formatting import counted
+from stockade.evaluation import curves
+from stockade.evaluation.result import AuditResult
+from stockade.report.formatting import counted_change, percent, priced, within_budget
+from stockade.report.knowledge import what_it_achieved, with_perfect_knowledge
+
+# Labels that read well in "half the ... gets through".
+_MASS_NOUNS = frozenset("abuse fraud junk malware phishing spam".split())
+_AMOUNTS = ((1, "all"), (0.75, "most of"), (0.6, "over half"), (0, "half"))
+# A proof that stops this little short of an evasion is as good as exact.
+_NEARLY = 1e-4
+
+
+@dataclass(frozen=True)
+class Headline:
+    """`sentence` is the finding, `basis` says how sure it is, and `others` are other findings."""
+
+    sentence: str
+    basis: str
+    others: tuple[str, ...] = ()
+
+
+def audit_headline(results: Sequence[AuditResult]) -> Headline:
+    """The finding for one or more models. Where they differ, the weakest leads."""
+    ranked = sorted(results, key=_strength)
+    found = _of_both_attackers(ranked) if ranked[0].limited else _of_perfect_knowledge(ranked)
+    return replace(found, sentence=f"{found.sentence} {ranked[0].on_whole_table or ''}".strip())
+
+
+def _strength(result: AuditResult) -> tuple[float, float]:
+    perfect = result.perfect or result
+    return perfect.median_cost, perfect.hardness
+
+
+def _of_both_attackers(ranked: Sequence[AuditResult]) -> Headline:
+    """Perfect knowledge leads, since a surrogate's failure would be read as the model's merit."""
+    perfect, findings = with_perfect_knowledge(ranked), []
+    for result, known in zip(ranked, perfect, strict=True):
+        model = result.name if ranked[1:] else "the model"
+        findings.append(
+            (f"If the attacker knows {model}, {_claim(known)}.", what_it_achieved(result))
+        )
+    (sentence, achieved), *others = findings
+    basis = f"{_basis(perfect[0])} {achieved}".strip()
+    return Headline(sentence, basis, tuple(" ".join(other).strip() for other in others))
+
+
+def _of_perfect_knowledge(ranked: Sequence[AuditResult]) -> Headline:
+    claims = [_claim(result) for result in ranked]
+    if len(set(claims)) == 1:
+        bases = dict.fromkeys(map(_basis, ranked))
+        each = [f"{result.name}: {_basis(result)}" for result in ranked]
+        basis = " ".join(bases if len(bases) == 1 else each)
+        return Headline(claims[0][0].upper() + claims[0][1:] + ".", basis)
+    first, *others = (f"Against {r.name}, {c}." for r, c in zip(ranked, claims, strict=True))
+    return Headline(first, _basis(ranked[0]), tuple(others))
+
+
+def _claim(result: AuditResult) -> str:
+    evasions, cost = result.evasions, result.median_cost
+    limits = evasions.space.limits
+    is_seen = (limits.has_seen_range & ~limits.is_binary).any()
+    ranges = ", within the ranges seen in the data" if is_seen else ""
+    if cost == float("inf"):
+        return _claim_under_half(result) + ranges
+    through = 1 - float(curves.detection_rate(evasions, cost))
+    amount = next(words for least, words in _AMOUNTS if through >= least)
+    label = result.malicious_label.casefold()
+    subject = f"the {label} gets" if label in _MASS_NOUNS else "the malicious samples get"
+    if cost == 0:
+        return f"{amount} {subject} through unchanged"
+    hedge = " or fewer" if counted_change(evasions.space) else " or less"
+    hedge = "" if _is_median_proven(result) else hedge
+    return f"{amount} {subject} through with {priced(cost, evasions.space)}{hedge}{ranges}"
+
+
+def _claim_under_half(result: AuditResult) -> str:
+    evasions, unknown = result.evasions, result.unknown
+    through = int((evasions.cost < float("inf")).sum())
+    label = result.malicious_label.casefold()
+    samples = counted(len(evasions), f"{label if label in _MASS_NOUNS else 'malicious'} sample")
+    means = within_budget(evasions.budget, evasions.space)
+    if unknown and not through:
+        return f"the outcome is unknown for {unknown:,} of {samples}: no evasion, but no proof"
+    claim = f"{through:,} of {samples} {'gets' if through == 1 else 'get'} through with {means}"
+    return f"at least {claim}, and {unknown:,} more might" if unknown else claim
+
+
+def _basis(result: AuditResult) -> str:
+    evasions = result.evasions
+    limits = (
+        ", within limits inferred from the data"
+        if evasions.space.limits.rests_on_data.any()
+        else ""
+    )
+    if evasions.doubt:
+        return f"Nothing is proven: {evasions.doubt}. An attacker may do better than our search."
+    if result.clean_detection.value == 0:
+        return "Nothing is detected, even before any attack."
+    if result.median_cost == 0:
+        return f"Only {percent(result.clean_detection.value)} is detected before any attack."
+    if result.median_cost < float("inf"):
+        if _is_median_proven(result):
+            return f"That is exact: no cheaper attack gets half through{limits}."
+        return "That is an upper bound: an attacker may find cheaper evasions than we did."
+    if result.unknown:
+        means = within_budget(evasions.budget, evasions.space)
+        return f"We tried {means}. A failed search does not show that a model is safe."
+    safe = counted(int((evasions.status == "safe").sum()), "sample is", "samples are")
+    return f"{safe} proven safe for that budget{limits}."
+
+
+def _is_median_proven(result: AuditResult) -> bool:
+    """Whether more than half are certified at every cost under the median."""
+    cost = result.median_cost
+    just_under = cost - 1 if result.budgets.dtype.kind == "i" else cost * (1 - _NEARLY)
+    return bool(curves.certified_rate(result.evasions, max(just_under, 0)) > 0.5)

@@ -1,0 +1,190 @@
+"""What hardening gained and what it cost, in plain sentences. Bad news comes first."""
+
+from collections.abc import Iterator
+
+from stockade._util.formatting import counted
+from stockade.evaluation.metrics import allowed_false_positives
+from stockade.evaluation.result import AuditResult
+from stockade.hardening.outcome import Hardened, Trial
+from stockade.report.formatting import counted_change, interval, number, percent, points
+from stockade.report.headline.audit import Headline
+from stockade.threat.limits import exceeds
+
+_FEW = 10
+
+
+def hardening_headline(hardened: Hardened) -> Headline:
+    """The gain in hardness and its cost, then the defence chosen and what to doubt."""
+    others = (*_choice(hardened), *_detection(hardened), *_baseline(hardened), *_doubts(hardened))
+    first = _verdict(hardened), hardened.obstacle, hardened.on_whole_table
+    return Headline(" ".join(filter(None, first)), _basis(hardened), others)
+
+
+def settings_of(trial: Trial) -> str:
+    """A candidate's settings: `bound 0.03, C 1`."""
+    return ", ".join(
+        f"{name}: {value}" if isinstance(value, str | bool) else f"{name} {number(value)}"
+        for name, value in trial.settings.items()
+    )
+
+
+def rate_of(hardened: Hardened) -> str:
+    """The false-positive rate that hardening worked at: `1%`, or `23.4%`."""
+    return f"{number(100 * hardened.fpr)}%"
+
+
+def _hardness(result: AuditResult) -> str:
+    return interval(result.certified_hardness, result.hardness)
+
+
+def _verdict(hardened: Hardened) -> str:
+    if hardened.obstacle and len(hardened.trials) == 1:
+        return f"No defence could be judged, so {_what_is_kept(hardened)}."
+    if hardened.kept_baseline:
+        return f"No defence helped, so {_what_is_kept(hardened)}."
+    before, after = map(_hardness, (hardened.before, hardened.after))
+    is_bracketed = " to " in before + after
+    span = f": it was {before}, and is {after}" if is_bracketed else f", from {before} to {after}"
+    if not hardened.helped:
+        went = f"stayed at {before}" if before == after else f"was {before}, and is {after}"
+        gain = f"Hardening did not help: on held-out samples, hardness {went}."
+    elif hardened.gain:
+        gain = f"Hardness rose {'at least ' * is_bracketed}{number(hardened.gain)}-fold{span}."
+    else:
+        gain = f"Hardness rose{span.removeprefix(',')}."
+    if hardened.lost_too_much:
+        return f"{_excess(hardened)}, and by more than chance. Do not use this model. {gain}"
+    if hardened.is_worse:
+        also = "" if hardened.within_limit else f" {_excess(hardened)}."
+        return f"{gain}{also} Do not use this model."
+    if not hardened.helped:
+        return (
+            f"{gain} It did help in cross-validation, and held-out samples decide nothing, "
+            "so the hardened model is returned."
+        )
+    if not hardened.within_limit:
+        return f"{_excess(hardened)}, though by no more than chance. {gain}"
+    cost = f"for {points(hardened.loss)}" if hardened.loss > 0 else "with no loss"
+    stored = hardened.before.clean_detection.value - hardened.after.clean_detection.value
+    # The saved model will run at its stored threshold, so a loss there must not be hidden.
+    at_stored = (
+        f" At its stored threshold it detects {points(stored)} less."
+        if exceeds(stored, hardened.max_loss)
+        else ""
+    )
+    return f"{gain.removesuffix('.')}, {cost} of clean detection.{at_stored}"
+
+
+def _what_is_kept(hardened: Hardened) -> str:
+    if hardened.measured == "ours":
+        return "the model is the baseline"
+    if hardened.measured == "clone":
+        return "the model is your estimator, trained on the training samples"
+    if hardened.before.threshold_origin == "model":
+        unmet = "" if hardened.own_loss else f", and not set to {rate_of(hardened)} false positives"
+        return f"your model comes back unchanged{unmet if hardened.obstacle else ''}"
+    if not hasattr(hardened.model, "fit"):
+        return "your booster comes back unchanged; run it at the threshold in the note below"
+    return f"your model comes back, with a threshold for {rate_of(hardened)} false positives"
+
+
+def _excess(hardened: Hardened) -> str:
+    limit = f"over the limit of {points(hardened.max_loss)}"
+    own = hardened.own_loss
+    if own and hardened.lost_too_much and not exceeds(own.least, hardened.max_loss):
+        return (
+            f"Hardening raised false positives to {percent(hardened.after.false_positive_rate)}. "
+            f"At your model's {percent(hardened.before.false_positive_rate)} it lost "
+            f"{points(hardened.matched_loss.value)} of clean detection, {limit}"
+        )
+    return f"Hardening lost {points(hardened.loss)} of clean detection, {limit}"
+
+
+def _basis(hardened: Hardened) -> str:
+    evasions = hardened.after.evasions
+    change = counted_change(evasions.space)
+    measure = f"number of {change}s that it takes" if change else "cost"
+    before, after = map(_hardness, (hardened.before, hardened.after))
+    figure = f" It is {after}." if hardened.kept_baseline else ""
+    proof = (
+        "A range runs from what is certified (proven) to the evasions that were found."
+        if " to " in before + after
+        else "All of it is certified (proven)."
+    )
+    return (
+        f"Hardness is the mean {measure} to get a held-out malicious sample through, for an "
+        f"attacker who knows the model, counting at most {evasions.budget:g}.{figure} {proof}"
+    )
+
+
+def _choice(hardened: Hardened) -> Iterator[str]:
+    others, limit = len(hardened.trials) - 1, points(hardened.max_loss)
+    if not hardened.kept_baseline:
+        cap = hardened.max_features
+        size = f", with at most {counted(cap, 'feature')}" if cap else ""
+        chosen = hardened.chosen
+        settings = f" ({settings_of(chosen)})" if chosen.settings else ""
+        yield f"Chosen from {counted(others, 'candidate')}{size}: {chosen.defence}{settings}."
+    elif others:
+        yield (
+            f"Of {counted(others, 'candidate')}, none was proven clearly harder to evade in "
+            f"cross-validation while losing at most {limit} of clean detection at "
+            f"{rate_of(hardened)} false positives."
+        )
+    elif not hardened.obstacle:
+        yield "There was no defence to try."
+
+
+def _detection(hardened: Hardened) -> Iterator[str]:
+    if hardened.kept_baseline:
+        return
+    results = hardened.before, hardened.after
+    matched = [percent(it.detection_at_fpr.value) for it in results]
+    stored = [
+        f"{percent(it.clean_detection.value)} with {percent(it.false_positive_rate)}"
+        for it in results
+    ]
+    if hardened.own_loss:
+        yield (
+            f"The threshold is set for your model's own false-positive rate, {rate_of(hardened)} "
+            f"on the training samples. Held out, yours detects {stored[0]} false positives, and "
+            f"the hardened model {stored[1]}."
+        )
+        return
+    yield (
+        f"With both models set to at most {rate_of(hardened)} false positives, the "
+        f"baseline detects {matched[0]} before any attack, and the hardened model {matched[1]}."
+    )
+    yield (
+        f"At their stored thresholds, the baseline detects {stored[0]} false positives, and the "
+        f"hardened model {stored[1]}."
+    )
+
+
+def _baseline(hardened: Hardened) -> Iterator[str]:
+    if hardened.measured == "copy":
+        yield (
+            "Your model was fitted on these samples, and would look better on them than it is. So "
+            "its figures come from copies with the same settings and threshold, each measured on "
+            "samples that it had not seen. To measure the model itself, give samples new to it."
+        )
+
+
+def _doubts(hardened: Hardened) -> Iterator[str]:
+    after = hardened.after
+    if not hardened.within_limit:
+        loss = hardened.chosen.loss
+        expected = f"a loss of {points(loss)}" if loss > 0 else "no loss"
+        yield (
+            f"Cross-validation led us to expect {expected}. "
+            f"Each of the {len(after.evasions):,} held-out malicious samples is worth "
+            f"{points(1 / len(after.evasions))}."
+        )
+    if (
+        not hardened.within_limit
+        and (allowed := allowed_false_positives(after.benign_count, hardened.fpr)) < _FEW
+    ):
+        yield (
+            f"That loss is uncertain: only {counted(allowed, 'benign sample')} may lie above each "
+            "threshold, so a single one can move it far."
+        )

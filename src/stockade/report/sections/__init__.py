@@ -1,0 +1,56 @@
+"""The sections of a report, one to a file.
+
+To add one to audits, write a function that yields its blocks, and list it in `SECTIONS`. The
+reports of `probe` and `monitor` are each described in the file of that feature.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from stockade.evaluation.result import AuditReport
+from stockade.report.blocks import Block
+from stockade.report.disclosure import disclosed
+from stockade.report.sections import (
+    adversary,
+    curves,
+    data,
+    defences,
+    evasions,
+    figures,
+    finding,
+    good_words,
+    levers,
+    performance,
+    poisoning,
+    threat,
+)
+
+
+class Section(NamedTuple):
+    """A section's blocks, and its keys in result.json. Both are empty where it does not apply."""
+
+    blocks: Callable[[AuditReport], Iterator[Block]]
+    record: Callable[[AuditReport], dict[str, Any]] = lambda _: {}
+
+
+SECTIONS = [
+    Section(finding.blocks),
+    Section(curves.blocks),
+    Section(figures.blocks),
+    Section(defences.blocks, defences.record),
+    Section(performance.blocks, performance.record),
+    Section(good_words.blocks, good_words.record),
+    Section(poisoning.blocks, poisoning.record),
+    Section(adversary.blocks, adversary.record),
+    Section(levers.blocks),
+    Section(evasions.blocks),
+    Section(threat.blocks),
+    Section(data.blocks),
+]
+
+
+def audit_blocks(report: AuditReport) -> Iterator[Block]:
+    """Describe an audit or a hardening. Sections see only what may be disclosed of the samples."""
+    report = disclosed(report)
+    for section in SECTIONS:
+        yield from section.blocks(report)

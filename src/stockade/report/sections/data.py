@@ -1,0 +1,44 @@
+"""What was read, trained on and examined, and what it takes to repeat the run."""
+
+from collections.abc import Iterator
+
+from stockade._util.formatting import counted, listed
+from stockade.evaluation.result import AuditReport, DataSummary
+from stockade.report.blocks import Block, Bullets, Heading, Notice, PageOnly, Paragraph
+from stockade.report.versions import versions
+
+
+def blocks(report: AuditReport) -> Iterator[Block]:
+    data, first = report.data, report.results[0]
+    source = f" from {listed(data.sources, 3)}" if data.sources else ""
+    lost = {"without a label": data.unlabelled, "unreadable": data.unreadable}
+    others = "".join(f", {count:,} {why}" for why, count in lost.items() if count)
+    trained = f"Trained on {data.trained_on:,}; examined" if data.trained_on else "Examined"
+    scope = (
+        f"Read {counted(data.samples, 'sample')}{source}: {data.malicious:,} malicious "
+        f"({first.malicious_label}), {data.benign:,} benign ({first.benign_label}){others}. "
+        f"{trained} {len(first.evasions):,} malicious and {first.benign_count:,} benign."
+    )
+    return data_blocks(scope, data, report.seed)
+
+
+def data_blocks(scope: str, data: DataSummary, seed: int | None) -> Iterator[Block]:
+    """The last section of a report. `scope` says how the samples were used."""
+    yield Heading("The data")
+    yield Paragraph(scope)
+    yield Bullets(data.notes)
+    yield PageOnly(_small_print(data, seed))
+
+
+def _small_print(data: DataSummary, seed: int | None) -> Iterator[Block]:
+    if data.shows_samples:
+        yield Notice("This report quotes the samples. Share it as you would the data.")
+    else:
+        yield Paragraph(
+            "This report quotes no sample. Addresses and long numbers are masked, inferred "
+            "categories are only counted, and inferred ranges are rounded.",
+            "muted",
+        )
+    software = ", ".join(f"{package} {version}" for package, version in versions().items())
+    seeded = "" if seed is None else f"Seed {seed}. "
+    yield Paragraph(f"{seeded}Made with {software}.", "footer")

@@ -1,0 +1,123 @@
+"""The candidate defences that hardening tried."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from stockade.evaluation.result import AuditReport
+from stockade.hardening.outcome import Hardened, Trial
+from stockade.report.blocks import (
+    Block,
+    Bullets,
+    Folded,
+    Heading,
+    Key,
+    PageOnly,
+    Plot,
+    Row,
+    Span,
+    Table,
+)
+from stockade.report.formatting import interval, percent, points
+from stockade.report.headline.hardening import rate_of, settings_of
+from stockade.report.plots.svg import NARROW, WIDE
+from stockade.report.plots.trade_off import by_defence, defence_keys, trade_off_svg
+from stockade.threat.limits import exceeds
+
+
+def blocks(report: AuditReport) -> Iterator[Block]:
+    if not (hardened := report.hardening):
+        return
+    groups = by_defence(hardened).values()
+    yield Heading("What each defence gains and costs")
+    yield PageOnly([_plot(hardened)])
+    yield Heading("The best of each defence, by cross-validation on training data", 3)
+    yield _table(hardened, [max(trials, key=partial(_merit, hardened)) for trials in groups])
+    yield Folded("Every candidate", [_table(hardened, [it for trials in groups for it in trials])])
+    yield Bullets(hardened.notes, are_notes=True)
+
+
+def record(report: AuditReport) -> dict[str, Any]:
+    if not (hardened := report.hardening):
+        return {}
+    before, after = hardened.hardness
+    found = {
+        "helped": hardened.helped,
+        "kept_baseline": hardened.kept_baseline,
+        "within_limit": hardened.within_limit,
+        "lost_too_much": hardened.lost_too_much,
+        "is_worse": hardened.is_worse,
+        "obstacle": hardened.obstacle,
+        "fpr": hardened.fpr,
+        "measured": hardened.measured,
+        "hardness": {"before": before, "after": after, "ratio": hardened.gain},
+        "loss": hardened.loss,
+        "loss_error": (hardened.own_loss or hardened.matched_loss).error,
+        "matched_loss": hardened.matched_loss.value,
+        "max_loss": hardened.max_loss,
+        "max_features": hardened.max_features,
+        "chosen": _record_of(hardened, hardened.chosen),
+        "trials": [_record_of(hardened, trial) for trial in hardened.trials],
+        "notes": hardened.notes,
+    }
+    return {"hardening": found}
+
+
+def _plot(hardened: Hardened) -> Plot:
+    caption = (
+        "Each mark is a candidate, measured by cross-validation on the training samples, so its "
+        "figures differ from the held-out ones above. Higher is harder to evade, and right of the "
+        f"line loses too much. Detection is at {rate_of(hardened)} false positives. The expected "
+        "loss includes a margin, for chance and for what the baseline gains from more training "
+        "data."
+    )
+    return Plot(
+        "Each candidate's hardness against its loss of detection. The tables give the figures.",
+        partial(trade_off_svg, hardened, *WIDE),
+        partial(trade_off_svg, hardened, *NARROW),
+        legend=[*defence_keys(hardened), Key(f"limit, {points(hardened.max_loss)}", mark="dashed")],
+        caption=[caption],
+    )
+
+
+def _table(hardened: Hardened, trials: list[Trial]) -> Table:
+    """The baseline and these trials."""
+    rows = [_row(hardened, trial) for trial in (hardened.trials[0], *trials)]
+    columns = "Detected", "Expected loss", "Hardness"
+    return Table(columns, [("Defence", rows)], "trials", as_list=True)
+
+
+def _row(hardened: Hardened, trial: Trial) -> Row:
+    is_chosen, is_over = trial is hardened.chosen, _is_over(hardened, trial)
+    remark = ", ".join(["chosen"] * is_chosen + ["over the limit"] * is_over)
+    loss = points(trial.loss), Span(remark, "aside")
+    cells = percent(trial.detection), loss, interval(trial.hardness, trial.found_hardness)
+    return Row(
+        trial.defence,
+        cells,
+        settings_of(trial),
+        "chosen" if is_chosen else "over" if is_over else "",
+    )
+
+
+def _is_over(hardened: Hardened, trial: Trial) -> bool:
+    return bool(exceeds(trial.loss, hardened.max_loss))
+
+
+def _merit(hardened: Hardened, trial: Trial) -> tuple[bool, bool, float]:
+    """Ranks the chosen one first, then the hardest within the limit, then the nearest to it."""
+    is_over = _is_over(hardened, trial)
+    return trial is hardened.chosen, not is_over, -trial.loss if is_over else trial.hardness
+
+
+def _record_of(hardened: Hardened, trial: Trial) -> dict[str, Any]:
+    return {
+        "defence": trial.defence,
+        "settings": dict(trial.settings),
+        "detection": trial.detection,
+        "loss": trial.loss,
+        "margin": trial.margin,
+        "hardness": trial.hardness,
+        "found_hardness": trial.found_hardness,
+        "within_limit": not _is_over(hardened, trial),
+    }

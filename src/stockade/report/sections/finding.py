@@ -1,0 +1,58 @@
+"""The top of a report: the finding, the gate's verdicts and warnings."""
+
+from collections.abc import Iterator
+
+from stockade.evaluation.gate import GateResult
+from stockade.evaluation.result import AuditReport, DataSummary
+from stockade.report.blocks import Block, Bullets, Inline, Notice, PageOnly, Paragraph, Span, Title
+from stockade.report.formatting import percent
+from stockade.report.headline.audit import Headline, audit_headline
+from stockade.report.headline.hardening import hardening_headline
+from stockade.report.knowledge import what_is_known
+
+
+def blocks(report: AuditReport) -> Iterator[Block]:
+    headline = headline_of(report)
+    names = ", ".join(result.name for result in report.results)
+    work = "hardening" if report.hardening else f"audit of {names}"
+    yield Title(headline.sentence, subject(work, report.data))
+    yield Paragraph(headline.basis, "lead")
+    yield Bullets(headline.others)
+    if not report.hardening:
+        yield PageOnly([Paragraph(list(_before_any_attack(report)))])
+    if known := what_is_known(report.results):
+        yield Paragraph(known)
+    yield from map(gate_notice, report.verdicts)
+    yield from warnings(report.data)
+
+
+def headline_of(report: AuditReport) -> Headline:
+    hardened = report.hardening
+    return hardening_headline(hardened) if hardened else audit_headline(report.results)
+
+
+def subject(work: str, data: DataSummary) -> str:
+    """What was done, and on which data."""
+    sources = ", ".join(data.sources[:3]) + (" and more" if data.sources[3:] else "")
+    return f"Stockade {work} on {sources}" if sources else f"Stockade {work}"
+
+
+def gate_notice(verdict: GateResult) -> Notice:
+    outcome = "passed" if verdict.passed else "failed"
+    text = Span(f"Gate {outcome} for {verdict.model}:", "bold"), f" {verdict.reason}."
+    if not verdict.passed:
+        return Notice(text, "failed")
+    return Notice(text, "passed" if verdict.certified else "warning")
+
+
+def warnings(data: DataSummary) -> list[Notice]:
+    return [Notice((Span("Warning:", "bold"), f" {warning}")) for warning in data.warnings]
+
+
+def _before_any_attack(report: AuditReport) -> Iterator[Inline]:
+    for at, result in enumerate(report.results):
+        yield from ("; " if at else "Before any attack, ", Span(result.name, "name"), " detects ")
+        yield Span(percent(result.clean_detection.value), "bold")
+        yield " with " if at else " of the malicious samples with "
+        yield from (Span(percent(result.false_positive_rate), "bold"), " false positives")
+    yield "." if report.results[0].limited else ". The attacker is assumed to know the model."
