@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 
 from stockade.hardening.candidates.inputs import CandidateInputs
@@ -17,7 +18,6 @@ from stockade.models.bounded import BoundedLinearSVC
 # A bound of b gives a hardness of about 1 / b, until the features run out.
 _BOUND_RATIO = 1.6
 _MOST_BOUNDS = 9
-_C = 0.3
 # With more features than this, a looser tolerance saves time.
 _WIDE = 1000
 # A loss this far over the limit ends the tightening.
@@ -35,12 +35,16 @@ def tune_bounds(
 
     The trials are listed under `defence`, with `settings` beside their own.
     """
-    if (reach := feature_set.folds[0].reach) is None:
+    reach, features = feature_set.folds[0].reach, feature_set.folds[0].all_features
+    if reach is None:
         return
     # A low false-positive rate is set by the hardest benign samples, so class weights matter.
-    variants: list[dict[str, Any]] = [{"C": _C}, {"C": _C, "malicious weight": 3}]
+    weightings: list[dict[str, Any]] = [{}, {"malicious weight": 3}]
+    variants = [{"C": 0.3, **it} for it in weightings]
     if reach.is_one_way.any() and reach.is_two_way.any():
-        variants.append({"C": _C, "one-way bound": 0})
+        variants.append({"C": 0.3, "one-way bound": 0})
+    if sparse.issparse(features) and reach.fall.any() and features.min() >= 0:
+        variants += [{"C": 0.03, "training": "worst case", **it} for it in weightings]
 
     budget = search.options.budget
     softest, hardest = max(search.trials[0].hardness, budget / 500), 2 * budget
@@ -84,7 +88,8 @@ def _candidate(
 ) -> Candidate:
     weight = settings.get("malicious weight")
     template = BoundedLinearSVC(
-        C=_C,
+        C=settings["C"],
+        worst_case="training" in settings,
         class_weight={search.malicious: weight} if weight else None,
         malicious=search.malicious,
         tol=1e-5 if feature_set.width > _WIDE else 1e-7,
