@@ -26,6 +26,8 @@ MESSAGES = {
     "a CR as the empty line": b"From: a\n\rContent-Type: text/html\n\n<body>cheap",
     "a stray CR first": b"From: a\rb\nContent-Type: multipart/mixed\n\n" + b"cheap " * 20,
     "CR line ends after a subject": b"Subject: a\rb: c",
+    "broken header among CR line ends": b"From:\ra\rContent-Type: image/png\r\rPNG",
+    "a CR among broken headers": b'From: a\nContent-\n\r"\n\ncheap',
     "mixed line ends": b"From: a\nContent-Type: image/png\r\rPNG",
 }
 

@@ -11,7 +11,7 @@ from stockade._util.formatting import printable
 from stockade.filters.addresses import connect, local_address
 from stockade.filters.base import Answer, MailFilter, QueryAllowance, described, side_by_side
 from stockade.filters.programs import account_name
-from stockade.mail.parsing import parse_headers
+from stockade.mail.headers import Headers
 
 _SUMMARY = re.compile(rb"^Spam: (True|False) ; (-?[\d.]+) / (-?[\d.]+)", re.M)
 # GTUBE, the standard test string, makes a message spam, so it is not learned as ham. Its points do
@@ -99,7 +99,7 @@ class SpamAssassin(MailFilter):
     def _scan_one(self, message: bytes) -> Answer:
         """Only a scan that finishes in time gets as far as noting that learning is disabled."""
         reply = self._ask("HEADERS", message)
-        status = str(parse_headers(reply.body).get("X-Spam-Status", ""))
+        status = Headers(reply.body).value(b"x-spam-status").decode("latin-1")
         if (learning := re.search(r"autolearn=(\w+)", status)) is None:
             raise InputError(
                 "cannot tell whether spamd learns or times out; put autolearn=_AUTOLEARN_ in the "

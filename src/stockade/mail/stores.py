@@ -9,8 +9,8 @@ import re
 from os.path import isdir
 from pathlib import PurePath
 
-from stockade._util.decoding import to_text
-from stockade.mail.parsing import decode_words, header_length
+from stockade.mail.charsets import decoded_text
+from stockade.mail.headers import decode_words, header_length
 
 # Windows forbids Maildir's colon, and each program puts something else in its place.
 _MAILDIR_TRASHED = re.compile(r"(?:[^\sa-zA-Z0-9]|%3[aA])2,[DFPRS]*T[DFPRSa-z]*(?:,|$)")
@@ -67,7 +67,7 @@ def folders_of(message: bytes) -> tuple[str, ...]:
     if not value:
         return ()
     # One encoded word may hold several labels, with their commas and quotes.
-    line = " ".join(decode_words(to_text(value, "utf-8")).split())[: csv.field_size_limit()]
+    line = decode_words(decoded_text(value))[: csv.field_size_limit()]
     labels = filter(None, map(str.strip, next(csv.reader([line], skipinitialspace=True))))
     return tuple(_IN_ENGLISH.get(label.lower(), label) for label in labels)
 

@@ -3,49 +3,50 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from stockade.mail.editing.layout import Entity, ended, line_break, shown_texts, with_first_part
-from stockade.mail.editing.text_part import Respell, TextPart
+from stockade.mail.editing.structure import newline_of, with_first_part, with_newline
+from stockade.mail.editing.text_part import EditableText, Respell
 from stockade.mail.parsing import mail_text, unmarked
+from stockade.mail.parts import Part, text_parts
 
 _PLAIN_HEAD = b"Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: 8bit\n\n"
 
 
-class Template:
+class MessageTemplate:
+    """A message taken apart, from which edited copies are written."""
+
     def __init__(self, raw: bytes) -> None:
-        message, self._newline = Entity.of(raw), line_break(raw)
-        if (
-            not message.gap
-            and message.body
-            and message.headers.get_content_maintype() == "multipart"
-        ):
+        message, self._newline = Part(raw), newline_of(raw)
+        if message.is_multipart and message.body and not message.gap:
             # Headers that a part gains would pass for the message's own.
-            raw = ended(message.head, self._newline) + self._newline + message.body
+            raw = with_newline(message.head, self._newline) + self._newline + message.body
+            message = Part(raw)
         self._raw = raw
-        self._parts = [TextPart(it, self._newline) for it in shown_texts(Entity.of(raw))]
+        parts = text_parts(message, "a message", only_shown=True)
+        self._texts = [EditableText(part, self._newline) for part in parts]
 
     def written(self, respell: Respell | None = None, added: Sequence[str] = ()) -> bytes:
-        """Every text part gets the edits, as a reader may be shown any of the alternatives."""
+        """The message with these edits in each text part, as a reader may be shown any of them."""
         raw, newline = self._raw, self._newline
-        if added and not self._parts:
-            empty = TextPart(Entity.of(_PLAIN_HEAD.replace(b"\n", newline)), newline)
-            return with_first_part(Entity.of(raw), empty.written(None, added), newline)
+        if added and not self._texts:
+            empty = EditableText(Part(_PLAIN_HEAD.replace(b"\n", newline)), newline)
+            return with_first_part(Part(raw), empty.written(None, added), newline)
         pieces, done = [], 0
-        for part in self._parts:
-            pieces += [raw[done : part.entity.start], part.written(respell, added)]
-            done = part.entity.end
+        for text in self._texts:
+            pieces += [raw[done : text.part.start], text.written(respell, added)]
+            done = text.part.end
         return b"".join([*pieces, raw[done:]])
 
 
 class RawMail(bytes):
     """A message as written back with no edits, so that encoding it anew is never an evasion."""
 
-    template: Template
+    template: MessageTemplate
 
     @classmethod
     def of(cls, raw: bytes) -> "RawMail":
         if isinstance(raw, RawMail):
             return raw
-        template = Template(unmarked(raw))
+        template = MessageTemplate(unmarked(raw))
         mail = cls(template.written())
         mail.template = template
         return mail

@@ -1,99 +1,113 @@
 """One text part: decoded, edited and encoded again."""
 
-import base64
-import binascii
-import codecs
 import html
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from copy import copy
 from functools import cached_property
-from typing import cast
 
-from stockade._util.decoding import UTF16_MARKS
+from stockade.mail.charsets import codec_for
 from stockade.mail.editing.html import top_of_page, without_markup
-from stockade.mail.editing.layout import Entity, ended, with_fields
-from stockade.mail.parsing import header_length
+from stockade.mail.editing.structure import with_fields, with_newline
+from stockade.mail.headers import header_length
+from stockade.mail.parts import Part
+from stockade.mail.transfer_encodings import UUENCODED, encode_body
 
 # Given a text, it says which stretches to replace, in order: start, end and new spelling.
 Respell = Callable[[str], Iterable[tuple[int, int, str]]]
 
 # Mail allows 998 bytes in a line.
 _WORDS_IN_A_LINE = 8
-_UUENCODED = ("x-uuencode", "uuencode", "uue", "x-uue")
+_UNDECODED_BYTE = re.compile(r"[\ud800-\udfff]")
 
 
-class TextPart:
-    """It keeps its charset and transfer encoding, unless they cannot hold an added word."""
+class EditableText:
+    """A text part. It keeps its charset and transfer encoding, unless they cannot hold an edit."""
 
-    def __init__(self, entity: Entity, newline: bytes) -> None:
-        self.entity, self._newline = entity, newline
-        self._is_html = entity.headers.get_content_subtype().startswith("html")
-        self._transfer = str(entity.headers.get("content-transfer-encoding", "")).strip().lower()
-        self._charset = entity.headers.get_content_charset() or "us-ascii"
-        carrier = copy(entity.headers)
-        carrier.set_payload(entity.body.decode("ascii", "surrogateescape"))
-        if self._transfer:  # The library overlooks an encoding that has spaces after its name.
-            del carrier["content-transfer-encoding"]
-            carrier["content-transfer-encoding"] = self._transfer
-        data = cast(bytes, carrier.get_payload(decode=True))
-        self._source, self._codec = _decoded(data, self._charset)
+    def __init__(self, part: Part, newline: bytes) -> None:
+        self.part, self._newline = part, newline
+        self._label, self._transfer = part.headers.charset, part.headers.transfer_encoding
+        data = part.content()
+        self._codec = codec_for(data, self._label)
+        lossless = _lossless_text(data, self._codec)
+        self._source = data.decode(self._codec, "replace") if lossless is None else lossless
+        self._can_write_back = lossless is not None and self._transfer not in UUENCODED
 
     def written(self, respell: Respell | None, added: Sequence[str]) -> bytes:
         """The part with its headers, after these edits."""
         changes = list(respell(self._words)) if respell else []
+        addition = self._addition(added) if added else ""
         if added:
-            changes.append(self._addition(added))
+            changes.append((self._place, self._place, addition))
         pieces, done = [], 0
         for start, end, new in sorted(changes):
             pieces += [self._source[done:start], new]
             done = end
         text = "".join([*pieces, self._source[done:]])
+        if not (self._can_write_back and self._can_hold(addition)):
+            return self._in_utf8(text)
 
-        head, gap, newline = self.entity.head, self.entity.gap, self._newline
-        if self._transfer in _UUENCODED or (added and not self._can_hold(changes[-1][2])):
-            # A stray closing boundary may follow a multipart's text, and would spoil base64.
-            is_multipart = self.entity.headers.get_content_maintype() == "multipart"
-            transfer = "quoted-printable" if is_multipart else "base64"
-            fields = {
-                "Content-Type": f"text/{'html' if self._is_html else 'plain'}; charset=utf-8",
-                "Content-Transfer-Encoding": transfer,
-            }
-            body = _encoded(text.encode(errors="replace"), transfer, newline)
-            return with_fields(head, fields, newline) + newline + body
+        head, gap, body, newline = self.part.head, self.part.gap, self.part.body, self._newline
         # Without the empty line, a body that is new or encoded anew could pass for headers.
-        body = self.entity.body
         if not gap and (self._transfer or not body or _would_join(head, body)):
-            head, gap = ended(head, newline), newline
+            head, gap = with_newline(head, newline), newline
         data = text.encode(self._codec, "surrogateescape")
-        return head + gap + _encoded(data, self._transfer, newline)
+        return head + gap + encode_body(data, self._transfer, newline) + self._epilogue
+
+    def _in_utf8(self, text: str) -> bytes:
+        head, newline = self.part.head, self._newline
+        subtype = "html" if self.part.is_html else "plain"
+        flowed = "; format=flowed; delsp=yes" if self.part.headers.breaks_words else ""
+        fields = {
+            "Content-Type": f"text/{subtype}; charset=utf-8{flowed}",
+            "Content-Transfer-Encoding": "base64",
+        }
+        data = _UNDECODED_BYTE.sub("\ufffd", text).encode()
+        body = newline + encode_body(data, "base64", newline)
+        if not self._epilogue:
+            return with_fields(head, fields, newline) + body
+        # The epilogue would spoil the text, so the text becomes the part that the multipart lacks.
+        opening = self._epilogue.strip(b"\r\n").splitlines()[0].rstrip()[:-2]
+        head = with_fields(head, {"Content-Transfer-Encoding": "8bit"}, newline)
+        inner = with_fields(b"", fields, newline) + body
+        return newline.join([head, opening, inner]) + self._epilogue
+
+    @cached_property
+    def _epilogue(self) -> bytes:
+        epilogue = self.part.epilogue
+        return self._newline + epilogue if epilogue.startswith(b"--") else epilogue
 
     @cached_property
     def _words(self) -> str:
-        return without_markup(self._source) if self._is_html else self._source
+        return without_markup(self._source) if self.part.is_html else self._source
 
     @cached_property
     def _place(self) -> int:
-        return top_of_page(self._source) if self._is_html else len(self._source)
+        """Where in the source words are added."""
+        if self.part.is_html:
+            return top_of_page(self._source) or int(self._source.startswith("\ufeff"))
+        return len(self._source)
 
-    def _addition(self, words: Sequence[str]) -> tuple[int, int, str]:
+    def _addition(self, words: Sequence[str]) -> str:
         newline = self._newline.decode()
         starts = range(0, len(words), _WORDS_IN_A_LINE)
         lines = newline.join(" ".join(words[at : at + _WORDS_IN_A_LINE]) for at in starts)
-        if self._is_html:
+        if self.part.is_html:
             lines = html.escape(lines, quote=False).encode("ascii", "xmlcharrefreplace").decode()
-        return self._place, self._place, newline + lines + newline
+        elif self._source.endswith(" ") and self.part.headers.breaks_words:
+            lines = newline + lines
+        return newline + lines + newline
 
     def _can_hold(self, addition: str) -> bool:
+        """Whether even a filter that takes the part's headers literally would read these words."""
         if addition.isascii():
             return True
-        try:
-            is_seven_bit = addition.encode(self._codec).isascii()
-        except UnicodeError:
-            return False
-        takes_any_byte = self._transfer in ("base64", "quoted-printable", "8bit", "binary")
-        return self._codec == self._charset and (is_seven_bit or takes_any_byte)
+        with suppress(ValueError, LookupError):
+            data = addition.encode(self._codec)
+            takes_any_byte = self._transfer in ("base64", "quoted-printable", "8bit", "binary")
+            is_as_labelled = data.decode(self._label or "ascii") == addition
+            return is_as_labelled and (data.isascii() or takes_any_byte)
+        return False
 
 
 def _would_join(head: bytes, body: bytes) -> bool:
@@ -101,32 +115,11 @@ def _would_join(head: bytes, body: bytes) -> bool:
     return bool(head) and header_length(head + body + b"\n\n") > len(head)
 
 
-def _decoded(data: bytes, charset: str) -> tuple[str, str]:
-    """The text, and a codec that writes it back with any undecodable bytes as they were."""
-    # A mark overrules the charset in reading. Here alone, bad bytes are replaced.
-    if data.startswith(UTF16_MARKS) and not charset.startswith(("utf-16", "utf-32")):
-        return data.decode("utf-16", "replace"), "utf-16"
-    # Mail that wrongly claims these is read as cp1252, and so must be edited as that.
-    lenient = "surrogateescape"
-    with suppress(ValueError, LookupError):
-        lenient = "strict" if codecs.lookup(charset).name in ("ascii", "utf-8") else lenient
-    attempts = (charset, "strict"), ("utf-8", "strict"), (charset, lenient), ("cp1252", "strict")
-    for codec, errors in attempts:
-        with suppress(ValueError, LookupError):
-            text = data.decode(codec, errors)
-            if (text + "\nx").encode(codec, errors).decode(codec, errors) == text + "\nx":
-                return text, codec
-    return data.decode("latin-1"), "latin-1"
-
-
-def _encoded(data: bytes, transfer: str, newline: bytes) -> bytes:
-    if transfer == "base64":
-        return base64.encodebytes(data).replace(b"\n", newline)
-    if transfer == "quoted-printable":
-        is_text = b"\0" not in data  # In UTF-16, the byte of a line break may be half a letter.
-        lines = data.replace(newline, b"\n") if is_text else data
-        quoted = binascii.b2a_qp(lines, istext=is_text)
-        # At the start of a line these would end the part, or in an mbox the message.
-        quoted = re.sub(rb"(?m)^(?:-(?=-)|F(?=rom ))", lambda it: b"=%02X" % it[0][0], quoted)
-        return quoted.replace(b"\r\n", b"\n").replace(b"\n", newline)
-    return data
+def _lossless_text(data: bytes, codec: str) -> str | None:
+    """The text with its undecodable bytes kept, or None if the codec cannot write that back."""
+    with suppress(UnicodeError):
+        text = data.decode(codec, "surrogateescape")
+        longer = text + "\nx"
+        if longer.encode(codec, "surrogateescape").decode(codec, "surrogateescape") == longer:
+            return text
+    return None
