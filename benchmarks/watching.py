@@ -11,7 +11,7 @@ from benchmarks.tables import digits
 from stockade import Monitor
 from stockade.defenses import HiddenFeatureClassifier
 from stockade.models.words import word_vectorizer
-from stockade.samples.dataset import take_rows
+from stockade.samples.containers import take_rows
 
 BATCHES = (1, 100, 10_000)
 

@@ -9,11 +9,10 @@ from reproductions.descent_paths.panels import BUDGET, SAMPLE, Panel
 from stockade import evade
 from stockade._util.arrays import Floats
 from stockade.attacks.problem import Problem
-from stockade.attacks.solvers.smooth.attack import landscape_of
 from stockade.attacks.solvers.smooth.descent import Descent
 from stockade.attacks.solvers.smooth.region import Region
+from stockade.attacks.solvers.smooth.solver import SmoothSolver
 from stockade.attacks.solvers.smooth.walk import DiscreteDescent
-from stockade.attacks.survey.survey import survey
 from stockade.detectors.detector import Detector
 
 # The attack works on batches, and this batch holds the sample alone.
@@ -60,11 +59,8 @@ def outcome_of(panel: Panel, X: Floats) -> Outcome:
 
 
 def _region(panel: Panel, rows: Floats) -> Region:
-    detector = Detector(panel.model, 1, None)
-    answers = detector.judge(rows)
-    trace, space = survey(detector, rows, panel.threat)
-    problem = Problem(detector, trace, space, *answers, _ONLY, BUDGET, effort=1, seed=0)
-    return Region(landscape_of(problem).start(_ONLY))
+    problem = Problem.of(Detector(panel.model, 1), rows, panel.threat, budget=BUDGET, targets=_ONLY)
+    return Region(SmoothSolver.of(problem, _ONLY).landscape.start(_ONLY))
 
 
 def _descended(first_step: float, region: Region, start: Floats) -> tuple[Floats, Floats]:

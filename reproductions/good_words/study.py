@@ -12,7 +12,7 @@ from stockade.evaluation.good_words.statistics import WordStatistics, drawn_for_
 from stockade.evaluation.metrics import threshold_at
 from stockade.models.words import word_vectorizer
 from stockade.samples.splits import draw, split
-from stockade.threat.text.words import Tokenizer
+from stockade.threat.text.tokenizer import Tokenizer
 
 WORDS_ADDED = (0, 10, 50, 100, 200, 500)
 TRAININGS = {"clean": 0.0, "with attacked spam": 0.5}

@@ -11,8 +11,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from stockade import ThreatModel, audit, evade
-from stockade.attacks.checks.views import MISMATCH
-from stockade.attacks.solvers.black_box import attack as general
+from stockade.attacks.checks.witnesses import MISMATCH
+from stockade.attacks.searches.black_box import attack as black_box
 from stockade.attacks.verifier import REFUTED, Verifier
 from tests import oracles
 
@@ -90,8 +90,8 @@ def test_one_refuted_bound_voids_all_and_the_search_takes_over(
     model = make_pipeline(vectorizer, LogisticRegression(C=10)).fit(texts, labels)
     honest = audit(model, texts, labels)
     overclaim(monkeypatch, 2)
-    searched, search = [], general.attack
-    monkeypatch.setattr(general, "attack", lambda *it: searched.extend(it[2]) or search(*it))
+    searched, search = [], black_box.attack
+    monkeypatch.setattr(black_box, "attack", lambda *it: searched.extend(it[2]) or search(*it))
     result = audit(model, texts, labels)
     assert result.certified_hardness == 0 < honest.certified_hardness
     assert result.hardness <= honest.hardness

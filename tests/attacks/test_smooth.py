@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from stockade import ThreatModel, evade
-from stockade.attacks.solvers.smooth import attack
+from stockade.attacks.solvers.smooth import solver
 from stockade.detectors.detector import Detector
 from stockade.detectors.views.smooth import smooth_view
 from tests import oracles
@@ -59,7 +59,7 @@ def test_small_problems_are_solved_and_proven(norm):
 
 @pytest.mark.parametrize("norm", NORMS)
 def test_descent_alone_is_optimal_for_nearly_all_samples(norm, monkeypatch):
-    monkeypatch.setattr(attack, "ENUMERATED", 0)
+    monkeypatch.setattr(solver, "ENUMERATED", 0)
     optimal = []
     for found, truth in problems(norm, range(10)):
         solvable = (truth > 0) & (truth <= 8)

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from stockade import ThreatModel, evade
-from stockade.attacks.solvers.trees import attack
+from stockade.attacks.solvers.trees import solver
 from tests import oracles
 
 NORMS = ["l0", "l1", "l2"]
@@ -174,8 +174,8 @@ def hard():
 
 def test_the_integer_program_alone_equals_enumeration(hard, monkeypatch):
     model, frame, threat, truth = hard
-    monkeypatch.setattr(attack, "ROUNDS", ())
-    monkeypatch.setattr(attack, "SHARED_WORK", 0)
+    monkeypatch.setattr(solver, "ROUNDS", ())
+    monkeypatch.setattr(solver, "SHARED_WORK", 0)
     found = evade(model, frame, threat)
     oracles.assert_exact(found, truth)
 

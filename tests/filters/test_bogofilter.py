@@ -7,8 +7,7 @@ import pytest
 from stockade import ThreatModel, audit, evade
 from stockade._util.errors import InputError
 from stockade.attacks.problem import Problem
-from stockade.attacks.solvers.filters.ranking import Ranking
-from stockade.attacks.survey.survey import survey
+from stockade.attacks.searches.ranked_words.ranking import Ranking
 from stockade.detectors.detector import Detector
 from stockade.filters import Bogofilter
 from stockade.threat.edits import Edits
@@ -35,9 +34,8 @@ def test_the_curve_is_no_higher_than_with_the_most_indicative_words(unseen, word
     result = audit(bogofilter, messages, labels, budget=30)
 
     detector, spam = Detector(bogofilter), np.flatnonzero(np.array(labels) == "spam")
-    trace, space = survey(detector, messages, None)
-    problem = Problem(detector, trace, space, *detector.judge(space.table.raw), spam, 30, 1, 0)
-    words = Ranking(problem).indicative
+    problem = Problem.of(detector, messages, None, budget=30, targets=spam)
+    space, words = problem.space, Ranking(problem).indicative
     plain = [
         detector.judge(space.samples(Edits.of(spam, [words[:count]] * len(spam))))[1].mean()
         for count in range(31)

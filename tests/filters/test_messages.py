@@ -10,15 +10,17 @@ from stockade.io.contents import read_contents
 from stockade.mail.parsing import mail_text
 from stockade.samples.containers import as_container
 from stockade.samples.splits import copy_groups
-from stockade.threat.edits import DISGUISE, Edits
-from stockade.threat.text.words import Lexicon, Tokenizer
+from stockade.threat.edits import Change, Edits
+from stockade.threat.text.kinds import ADD, DISGUISE
+from stockade.threat.text.lexicon import Lexicon
+from stockade.threat.text.tokenizer import Tokenizer
 
 
 def prepared(messages, added, disguised):
     space = survey_steps((), messages, None)[1]
     lexicon = Lexicon([*added, *disguised], Tokenizer())
-    changes = [(1 + lexicon.index[word], 1.0) for word in added]
-    changes += [(1 + lexicon.index[word], DISGUISE) for word in disguised]
+    changes = [Change(1 + lexicon.index[word], kind=ADD) for word in added]
+    changes += [Change(1 + lexicon.index[word], kind=DISGUISE) for word in disguised]
     return replace(space, lexicons={0: lexicon}), changes
 
 

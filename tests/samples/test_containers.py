@@ -18,7 +18,7 @@ from stockade import InputError, audit, evade
 from stockade.samples.containers import as_container, stacked, take_rows, with_empty_texts
 from stockade.samples.splits import copy_groups
 from stockade.threat.containers.containers import container_of
-from stockade.threat.edits import Edits
+from stockade.threat.edits import Change, Edits
 
 pl = pytest.importorskip("polars")
 
@@ -91,7 +91,9 @@ def test_each_type_is_written_back_as_it_is(library, name):
     table = container_of(X)
     last = table.numbers[2, at]
     changes = [[(at, last)], [], [(at, np.nan)], []]
-    rebuilt = back(table.rebuild(Edits.of([0, 1, 2, 0], changes), {}))
+    rebuilt = back(
+        table.rebuild(Edits.of([0, 1, 2, 0], [[Change(*it) for it in one] for one in changes]), {})
+    )
     old = back(X)[name].to_pylist()
     assert rebuilt[name].to_pylist() == [old[2], old[1], None, old[0]]
     assert rebuilt.schema.types == back(X).schema.types
@@ -105,7 +107,7 @@ def test_a_type_widens_where_it_cannot_hold_a_value(library):
     there, back = LIBRARIES[library]
     table = container_of(there(TYPED))
     changes = [(1, 300.5), (4, 0.5), (6, 0.125), (8, table.codes(8, ["new"])[0])]
-    row = back(table.rebuild(Edits.of([0], [changes]), {})).to_pylist()[0]
+    row = back(table.rebuild(Edits.of([0], [[Change(*it) for it in changes]]), {})).to_pylist()[0]
     assert (row["small"], row["money"], row["kind"]) == (300.5, 0.125, "new")
     assert row["day"] == dt.datetime(1970, 1, 1, 12)
 
@@ -117,7 +119,7 @@ def test_polars_rows_are_taken_stacked_and_grouped():
     both = stacked(X[1:], pl.DataFrame({"n": [0.5], "kind": ["b"]}))
     assert both.rows() == [(1, "a"), (None, "b"), (0.5, "b")]
     assert both["kind"].dtype == X["kind"].dtype
-    edited = container_of(X).rebuild(Edits.of([0], [[(1, 1)]]), {})
+    edited = container_of(X).rebuild(Edits.of([0], [[Change(1, 1)]]), {})
     assert (edited.rows(), edited.schema) == ([(1, "b")], X.schema)
 
 

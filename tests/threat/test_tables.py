@@ -6,7 +6,7 @@ import pytest
 
 from stockade.threat.containers.cells import cells_of
 from stockade.threat.containers.containers import container_of
-from stockade.threat.edits import Edits
+from stockade.threat.edits import SET, Change, Edits
 
 TYPES = ["float64", "int64", "float32", "bool", "Int64", "uint8", "float64", "object", "int64"]
 
@@ -19,7 +19,7 @@ def test_columns_set_together_are_as_if_set_one_by_one(seed):
     before, rows = frame.copy(), random.integers(4, size=1 + seed % 3)
     changes = [
         [
-            (column, random.choice([0, 1, 1, 300, -2, 0.1, np.nan]))
+            Change(column, random.choice([0, 1, 1, 300, -2, 0.1, np.nan]))
             for column in random.permutation(len(TYPES))[: 1 + seed % len(TYPES)]
         ]
         for _ in rows
@@ -38,7 +38,7 @@ def test_columns_set_together_are_as_if_set_one_by_one(seed):
 def test_columns_of_mixed_types_keep_their_places_when_all_change():
     frame = pd.DataFrame(np.arange(24).reshape(2, 12)).astype({3: float, 4: float, 9: float})
     columns = np.arange(12)
-    edits = Edits(np.array([1, 0]), 0 * columns, columns, columns + 0.5)
+    edits = Edits.of_kind(SET, np.array([1, 0]), 0 * columns, columns, columns + 0.5)
     rebuilt = container_of(frame).rebuild(edits, {})
     assert rebuilt.to_numpy().tolist() == [(columns + 0.5).tolist(), columns.tolist()]
     assert rebuilt.index.tolist() == [1, 0]

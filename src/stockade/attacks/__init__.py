@@ -1,1 +1,1 @@
-"""The cheapest evasion: methods that propose, and the verifier that decides."""
+"""The cheapest evasion: solvers and searches that propose, and the verifier that decides."""

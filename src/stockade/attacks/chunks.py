@@ -19,8 +19,11 @@ Method = Callable[[Problem, Verifier, Ints, progress.Advance], Ints]
 
 @dataclass(frozen=True)
 class Chunking:
-    """Each chunk pays for looking into the model again, so there are `usual` at most, of `fewest`
-    rows or more, unless that would make one longer than `longest`."""
+    """How rows are dealt into chunks.
+
+    Each chunk pays for looking into the model again, so there are `usual` at most, of `fewest` rows
+    or more, unless that would make one longer than `longest`.
+    """
 
     fewest: int
     usual: int
@@ -40,6 +43,7 @@ def in_chunks(
     rows: Ints,
     advance: progress.Advance,
 ) -> Ints:
+    """Run a method on each chunk with a verifier of its own, whose findings this one adopts."""
     chunks = chunking.of(rows)
     if len(chunks) < 2:
         return method(problem, verifier, rows, advance)

@@ -1,17 +1,13 @@
 """The cheapest evasion of each sample."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
+from stockade.attacks.cheapest import cheapest_evasions
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
-from stockade.attacks.runner import cheapest_evasions
-from stockade.attacks.survey.survey import survey
 from stockade.detectors.detector import Detector
 from stockade.samples.containers import as_container
 from stockade.threat.model import ThreatModel
@@ -44,6 +40,7 @@ def evade(
     X : array, sparse matrix, data frame or list of texts
         The samples to attack.
     threat : ThreatModel, optional
+        What the attacker may change. By default anything, at a price of 1 for each column or word.
     malicious : label, optional
         Needed unless the model's labels make it plain.
     threshold : float, optional
@@ -53,6 +50,7 @@ def evade(
     effort : float
         Multiplies the work that a search may spend on each sample.
     random_state : int
+        Seeds the searches and the checks.
     reference : like X, optional
         Samples of both classes, from which to infer the limits that `threat` leaves out. By
         default they come from `X`, but if all of those are flagged, the ranges are open.
@@ -60,6 +58,7 @@ def evade(
     Returns
     -------
     Evasions
+        For each sample, the cheapest evasion found and a proven lower bound on its cost.
 
     Examples
     --------
@@ -78,17 +77,21 @@ def evade(
             "pass its position, malicious=0 or malicious=1"
         )
     detector.check_steady(X, scores, flagged)
-    trace, space = survey(detector, X, threat, reference)
+    problem = Problem.of(
+        detector,
+        X,
+        threat,
+        budget=budget,
+        effort=effort,
+        seed=random_state,
+        answers=(scores, flagged),
+        reference=reference,
+    )
     # Flagged samples may all lie far from the decision, and would be safe within their own ranges.
-    shows_no_ranges = (
-        flagged.all() and reference is None and detector.can_be_sent and trace.feature_map
-    )
-    if shows_no_ranges:
-        space = replace(space, limits=space.limits.opened(~space.limits.is_binary))
-    targets = np.arange(len(scores))
-    found = cheapest_evasions(
-        Problem(detector, trace, space, scores, flagged, targets, budget, effort, random_state)
-    )
+    is_mapped = detector.can_be_sent and problem.pipeline.feature_map
+    if shows_no_ranges := flagged.all() and reference is None and is_mapped:
+        problem = problem.with_open_ranges(~problem.space.limits.is_binary)
+    found = cheapest_evasions(problem)
     if shows_no_ranges and len(found.beyond_the_data):
         warnings.warn(_NO_RANGES, stacklevel=3)
     return found

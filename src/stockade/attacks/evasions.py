@@ -1,8 +1,9 @@
 """The outcome of attacking some samples."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,10 @@ from stockade._util.arrays import Bools, Floats
 from stockade._util.formatting import counted
 from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import Verifier
-from stockade.threat.edits import DISGUISE, Edits
+from stockade.threat.edits import SET, Edits
 from stockade.threat.limits import exceeds
 from stockade.threat.space import Space
+from stockade.threat.text.kinds import TEXT_EDITS
 
 # Stepping just past the boundary in single precision costs about this much more than reaching it.
 _NEARLY = 1e-5
@@ -21,9 +23,21 @@ _NEARLY = 1e-5
 
 @dataclass(frozen=True)
 class Alteration:
-    """One change, as a person would read it. `name` is a word or a column; None means missing."""
+    """One change, as a person would read it.
 
-    action: Literal["add", "disguise", "set"]
+    Attributes
+    ----------
+    action : str
+        "set" for a cell, else the edit of text: "add" or "disguise".
+    name : str
+        The column or the word.
+    times : int
+        How often the word is added.
+    old, new : object
+        The cell's values. None means missing.
+    """
+
+    action: str
     name: str
     times: int = 1
     old: Any = None
@@ -41,6 +55,8 @@ class Evasions:
         within the budget.
     lower_bound : ndarray
         No cheaper evasion exists. 0 where nothing is proven.
+    budget : float
+        The largest cost examined.
     method : ndarray
         The attack that found each evasion; empty where none did.
     queries : int
@@ -94,8 +110,7 @@ class Evasions:
     @cached_property
     def beyond_the_data(self) -> Edits:
         """The evasions that leave a range seen in the data, with just the changes that do."""
-        limits, edits = self.space.limits, self.edits
-        edits = edits.where(~self.space.is_word(edits.columns))
+        limits, edits = self.space.limits, self.edits.on_cells
         low, high = limits.inferred_low[edits.columns], limits.inferred_high[edits.columns]
         is_outside = (edits.values < low) | (edits.values > high)
         edits = edits.where(is_outside & ~limits.is_category[edits.columns])
@@ -130,18 +145,32 @@ class Evasions:
         return self.space.samples(self.edits)
 
     def changes(self, sample: int) -> list[Alteration]:
-        """What was changed in one sample."""
+        """List what was changed in one sample.
+
+        Parameters
+        ----------
+        sample : int
+            Its position among the samples attacked.
+
+        Returns
+        -------
+        list of Alteration
+            The cells that were set, and then the words. Empty if no evasion was found.
+
+        Examples
+        --------
+        >>> from stockade import evade
+        >>> found = evade(lambda texts: ["cheap" in it for it in texts], ["cheap pills"])
+        >>> [(change.action, change.name) for change in found.changes(0)]
+        [('disguise', 'cheap')]
+        """
         table, row = self.space.table, self.edits.rows[[sample]]
-        times: dict[tuple[Literal["add", "disguise"], str], int] = {}
-        cells = []
-        for column, value in self.edits.changes(range(len(self))[sample]):
-            if column < table.width:
+        cells, words = [], Counter[tuple[str, str]]()
+        for column, value, kind in self.edits.changes(range(len(self))[sample]):
+            if kind == SET:
                 old = table.value(column, table.at(row, np.array([column]))[0])
                 new = table.value(column, value)
                 cells.append(Alteration("set", str(table.name(column)), old=old, new=new))
-            elif value == DISGUISE:
-                times["disguise", self.space.word(column)[1]] = 1
             else:
-                word = self.space.word(column)[1]
-                times["add", word] = times.get(("add", word), 0) + int(value)
-        return cells + [Alteration(action, word, count) for (action, word), count in times.items()]
+                words[TEXT_EDITS[kind].name, self.space.word(column)[1]] += int(value)
+        return cells + [Alteration(action, word, times) for (action, word), times in words.items()]

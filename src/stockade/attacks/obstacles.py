@@ -11,7 +11,7 @@ _EXACT = "linear models, naive Bayes and trees get exact proofs"
 
 def way_to_a_proof(problem: Problem, evasions: Evasions) -> str:
     """Why the bounds fall short of the evasions found, and what would raise them."""
-    detector, step = problem.detector, problem.trace.obstacle
+    detector, step = problem.detector, problem.pipeline.obstacle
     if evasions.doubt is not None:
         return f"every proof was dropped, because {evasions.doubt}"
     if not detector.can_be_sent:

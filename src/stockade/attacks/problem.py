@@ -1,27 +1,27 @@
 """What every attack is given."""
 
 import math
-from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
+from stockade.attacks.survey.survey import Surveys, survey
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.feature_map import FeatureMap
 from stockade.detectors.pipeline.feature_prober import FeatureProber
 from stockade.detectors.pipeline.monotonicity import with_monotonicity_checked
 from stockade.detectors.views.linear import feature_steps
-from stockade.threat.containers.containers import MailList, container_of
-from stockade.threat.edits import Edits
+from stockade.threat.containers.containers import container_of
+from stockade.threat.containers.mail import MailList
+from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space
-
-# Told the candidates that a budget bought, it says which of them got through.
-Judge = Callable[[Edits, float], Bools]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Problem:
     """
 
     detector: Detector
-    trace: PipelineAnalysis
+    pipeline: PipelineAnalysis
     space: Space
     scores: Floats
     flagged: Bools
@@ -50,6 +50,32 @@ class Problem:
     effort: float
     seed: int
     share: float = 1.0
+
+    @classmethod
+    def of(
+        cls,
+        detector: Detector,
+        X: Any,
+        threat: ThreatModel | None,
+        *,
+        budget: float,
+        effort: float = 1.0,
+        seed: int = 0,
+        targets: Ints | None = None,
+        answers: tuple[Floats, Bools] | None = None,
+        reference: Any = None,
+        surveys: Surveys | None = None,
+    ) -> "Problem":
+        """Survey the model on the samples `X`, and pose the problem of evading it.
+
+        By default all samples are `targets`, and the detector is asked for its `answers`. Limits
+        that the threat model leaves out come from the `reference` samples, or else from `X`.
+        `surveys` keeps what later problems on the same samples can use again.
+        """
+        scores, flagged = answers or detector.judge(X)
+        pipeline, space = survey(detector, X, threat, reference, surveys)
+        targets = np.arange(len(scores)) if targets is None else targets
+        return cls(detector, pipeline, space, scores, flagged, targets, budget, effort, seed)
 
     def __post_init__(self) -> None:
         for name, value in (("budget", self.budget), ("effort", self.effort)):
@@ -65,13 +91,18 @@ class Problem:
         return self.targets[self.flagged[self.targets]]
 
     @cached_property
-    def wiring(self) -> FeatureMap | None:
-        """The trace's wiring, as far as it holds for all that the attacker can reach."""
+    def feature_map(self) -> FeatureMap | None:
+        """The pipeline's feature map, as far as it holds for all that the attacker can reach."""
+        mapped = self.pipeline.feature_map
         probe = FeatureProber(feature_steps(self.detector), self.space)
-        return self.trace.feature_map and with_monotonicity_checked(self.trace.feature_map, probe)
+        return mapped and with_monotonicity_checked(mapped, probe)
+
+    def with_open_ranges(self, columns: Bools) -> "Problem":
+        """A copy in which these columns have no end but those that the user declared."""
+        return replace(self, space=replace(self.space, limits=self.space.limits.opened(columns)))
 
     def counting_afresh(self) -> "Problem":
-        """For a task that reports its own queries."""
+        """A copy whose count of queries starts at 0, for a task that reports its own."""
         detector = copy(self.detector)
         detector.queries = 0
         return replace(self, detector=detector)
@@ -85,14 +116,11 @@ class Problem:
 
     def against(self, detector: Detector, targets: Ints | None = None) -> "Problem":
         """The same samples and threat, for another model. It scores them only given `targets`."""
-        trace = PipelineAnalysis(
+        pipeline = PipelineAnalysis(
             feature_steps(detector), self.space.table.width, self.space.lexicons
         )
-        other = replace(self, detector=detector, trace=trace)
+        other = replace(self, detector=detector, pipeline=pipeline)
         if targets is None:
             return other
         scores, flagged = detector.judge(self.space.table.raw)
         return replace(other, scores=scores, flagged=flagged, targets=targets)
-
-
-Descend = Callable[[Problem, Ints, Floats, Judge], bool]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints, groups
-from stockade.attacks.asking import Refusals, answers
 from stockade.attacks.problem import Problem
+from stockade.attacks.queries import Refusals, answers
 from stockade.threat.edits import Edits
 from stockade.threat.limits import LEAST_COST, exceeds
 
@@ -98,7 +98,7 @@ class Verifier:
         )
 
     def adopt(self, findings: Findings) -> None:
-        """They come from a verifier of the same problem, which knew all that this one does."""
+        """Take over from a verifier of the same problem, which knew all that this one does."""
         rows = findings.rows
         self.cost[rows], self.method[rows] = findings.cost, findings.method
         self._bound[rows] = findings.bound

@@ -44,8 +44,8 @@ def probe(
     with working(jobs, scheduler):
         from stockade.probing.comparison import Plan
         from stockade.report.files import output_names
-        from stockade.report.probing.record import probing_json
         from stockade.report.probing.text import probing_summary
+        from stockade.report.sections.probing import probing_json
         from stockade.workflows.job import Job
         from stockade.workflows.outputs import produce
         from stockade.workflows.probe import run_probe, write_probing

@@ -29,14 +29,13 @@ def reach_through(
     if (wiring := trace.wiring) is None:
         return None
     limits, spans = space.limits, spans_of(features)
-    is_word = space.is_word(wiring.source)
-    column = np.where(is_word, 0, wiring.source)
-    add, disguise = (prices[wiring.source] for prices in space.word_prices)
-    up, down = (np.where(is_word, price, np.where(way[column], limits.cost[column], np.inf))
-                for price, way in ((add, limits.up), (disguise, limits.down)))  # fmt: skip
+    of_source = space.limits_of(wiring.source)
+    is_word, column = of_source.is_word, np.where(of_source.is_word, 0, wiring.source)
+    up = np.where(of_source.up, np.where(is_word, of_source.rate, of_source.cost), np.inf)
+    down = np.where(of_source.down, of_source.cost, np.inf)
 
     is_unordered = (wiring.shape > Dependence.MONOTONE) | (wiring.scale == 0)
-    is_unordered |= ~is_word & limits.is_category[column]
+    is_unordered |= of_source.is_category
     up, down = (np.where(is_unordered, np.minimum(up, down), price) for price in (up, down))
     is_proportional = ~is_word & ~is_unordered & (wiring.shape <= Dependence.AFFINE)
     raw, scale = Reach.within(limits).take(column), np.where(is_proportional, wiring.scale, 1)

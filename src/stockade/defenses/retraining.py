@@ -12,15 +12,14 @@ from sklearn.utils import check_random_state
 
 from stockade._util import progress
 from stockade._util.interrupts import interruptible
+from stockade.attacks.cheapest import cheapest_evasions
 from stockade.attacks.problem import Problem
-from stockade.attacks.runner import cheapest_evasions
 from stockade.attacks.survey.survey import survey
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import flattened, pipeline_of, transformed
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
-from stockade.samples.containers import as_container
-from stockade.samples.dataset import stacked, take_rows
+from stockade.samples.containers import as_container, stacked, take_rows
 from stockade.threat.model import ThreatModel
 
 # Any evasion will do for training, so the search for the very cheapest is cut short.

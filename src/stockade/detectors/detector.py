@@ -19,7 +19,7 @@ from stockade.detectors.scorers.function import FunctionScorer, booster_function
 from stockade.detectors.scorers.mail_filter import FilterScorer
 from stockade.filters.base import MailFilter
 from stockade.models.storage.versions import naming_versions
-from stockade.samples.dataset import count_of, take_rows
+from stockade.samples.containers import count_of, take_rows
 from stockade.samples.labels import malicious_label
 
 _SAMPLES_ASKED_TWICE = 256

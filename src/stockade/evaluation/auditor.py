@@ -11,10 +11,10 @@ from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError
 from stockade._util.formatting import counted
 from stockade._util.options import check_given, seed_from
+from stockade.attacks.cheapest import search_if_refuted, solved
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
-from stockade.attacks.runner import search_if_refuted, solved
-from stockade.attacks.survey.survey import Surveys, survey
+from stockade.attacks.survey.survey import Surveys
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import Features
 from stockade.detectors.views.linear import linear_head
@@ -27,8 +27,7 @@ from stockade.evaluation.labelling import LabelledSamples, Labels, ask
 from stockade.evaluation.limited.attacker import LimitedAttacker, with_limited_knowledge
 from stockade.evaluation.result import AuditResult, ThresholdOrigin
 from stockade.filters.base import MailFilter
-from stockade.samples.containers import as_container
-from stockade.samples.dataset import count_of
+from stockade.samples.containers import as_container, count_of
 from stockade.threat.model import ThreatModel
 
 
@@ -128,10 +127,17 @@ class Auditor:
 
     def _problem(self, detector: Detector, scores: Floats, flagged: Bools) -> Problem:
         detector.check_steady(self._X, scores, flagged)
-        trace, space = survey(detector, self._X, self._threat, self._reference, self._surveys)
-        targets = np.flatnonzero(self._labels.is_malicious)
-        return Problem(
-            detector, trace, space, scores, flagged, targets, self._budget, self._effort, self._seed
+        return Problem.of(
+            detector,
+            self._X,
+            self._threat,
+            budget=self._budget,
+            effort=self._effort,
+            seed=self._seed,
+            targets=np.flatnonzero(self._labels.is_malicious),
+            answers=(scores, flagged),
+            reference=self._reference,
+            surveys=self._surveys,
         )
 
 

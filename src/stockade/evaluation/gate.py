@@ -7,10 +7,10 @@ import numpy as np
 
 from stockade._util.arrays import Bools
 from stockade._util.errors import InputError
+from stockade.attacks.cheapest import search_if_refuted, solved
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.obstacles import way_to_a_proof
 from stockade.attacks.problem import Problem
-from stockade.attacks.runner import search_if_refuted, solved
 from stockade.evaluation.curves import cautious_rate, certified_rate, detection_rate
 from stockade.threat.limits import exceeds
 
@@ -131,14 +131,13 @@ class GateResult:
 
 def _ranges_to_open(problem: Problem) -> Bools:
     """Columns of 0 and 1 stay as they are, and those that the model does not read cannot matter."""
-    limits, wiring = problem.space.limits, problem.wiring
+    limits, wiring = problem.space.limits, problem.feature_map
     is_read = True if wiring is None else np.isin(np.arange(len(limits.low)), wiring.source)
     return np.asarray(limits.has_seen_range & ~limits.is_binary & is_read)
 
 
 def _with_open_ranges(problem: Problem, seen: Evasions, columns: Bools) -> Evasions:
-    space = replace(problem.space, limits=problem.space.limits.opened(columns))
-    verifier = solved(problem := replace(problem, space=space))
+    verifier = solved(problem := problem.with_open_ranges(columns))
     verifier.submit(seen.edits.changing(), "within the ranges seen")
     verifier.void(seen.doubt)
     search_if_refuted(problem, verifier)

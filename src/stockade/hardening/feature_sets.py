@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from stockade._util.arrays import Floats, Ints
 from stockade._util.parallel import Shared
 from stockade.detectors.pipeline.parts import transformed
-from stockade.samples.dataset import take_rows
+from stockade.samples.containers import take_rows
 from stockade.threat.reach import Reach
 
 

@@ -15,7 +15,8 @@ from stockade.detectors.pipeline.parts import pipeline_of, transformed
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
 from stockade.hardening.goal import Goal
 from stockade.models.recipes import featuriser
-from stockade.samples.dataset import Dataset, take_rows
+from stockade.samples.containers import take_rows
+from stockade.samples.dataset import Dataset
 from stockade.samples.splits import Lopsided, copy_groups, folds, folds_of_groups, is_common
 from stockade.threat.space import Space
 

@@ -12,9 +12,9 @@ from sklearn.pipeline import Pipeline
 
 from stockade._util import parallel, progress
 from stockade._util.arrays import Bools, Floats, Ints
+from stockade.attacks.cheapest import cheapest_evasions
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
-from stockade.attacks.runner import cheapest_evasions
 from stockade.attacks.survey.survey import Surveys, survey
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
@@ -33,7 +33,8 @@ from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
 from stockade.hardening.folds import TrainingFolds
 from stockade.hardening.goal import Goal
 from stockade.hardening.outcome import Trial
-from stockade.samples.dataset import Dataset, take_rows
+from stockade.samples.containers import take_rows
+from stockade.samples.dataset import Dataset
 from stockade.threat.limits import exceeds
 from stockade.threat.space import Space
 

@@ -20,7 +20,7 @@ from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
-from stockade.samples.dataset import is_numeric, take_columns
+from stockade.samples.containers import is_numeric, take_columns
 
 # Of a row's length, in single precision.
 _ROUNDING = 1e-5

@@ -14,7 +14,7 @@ from stockade._util.arrays import Bools, Floats, one_thread
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
 from stockade.models.labels import two_classes
-from stockade.samples.dataset import is_numeric, take_columns
+from stockade.samples.containers import is_numeric, take_columns
 
 
 class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

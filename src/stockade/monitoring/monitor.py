@@ -24,8 +24,7 @@ from stockade.monitoring.signals import (
 )
 from stockade.monitoring.state import Climb, Reference, State, Suspect
 from stockade.monitoring.state_files import StateFiles, read_state
-from stockade.samples.containers import as_container
-from stockade.samples.dataset import count_of, take_rows
+from stockade.samples.containers import as_container, count_of, take_rows
 
 _SUSPECTS = 100
 _SHIFTS = 10

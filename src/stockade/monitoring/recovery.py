@@ -15,8 +15,7 @@ from stockade.detectors.pipeline.parts import peel, pipeline_of, transformed
 from stockade.evaluation.metrics import USUAL_FPR, proportion, threshold_at
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.monitoring.signals import Disagreement, aligned, detector_for, hidden_part
-from stockade.samples.containers import as_container
-from stockade.samples.dataset import count_of, stacked, take_rows
+from stockade.samples.containers import as_container, count_of, stacked, take_rows
 from stockade.samples.splits import folds
 
 _FOLDS = 3

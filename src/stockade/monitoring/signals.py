@@ -16,7 +16,7 @@ from stockade.detectors.pipeline.parts import dissect, peel, transformed
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.models.recipes import featuriser
 from stockade.models.subspaces import SubspaceEnsemble, in_margin
-from stockade.samples.dataset import is_numeric, take_rows
+from stockade.samples.containers import is_numeric, take_rows
 from stockade.samples.splits import copy_groups
 from stockade.threat.containers.containers import container_of
 

@@ -27,8 +27,8 @@ from stockade.probing.subjects import (
     own_subject,
     unit_featuriser,
 )
-from stockade.samples.containers import as_container
-from stockade.samples.dataset import Dataset, count_of, take_rows
+from stockade.samples.containers import as_container, count_of, take_rows
+from stockade.samples.dataset import Dataset
 from stockade.samples.splits import folds, split
 from stockade.threat.containers.containers import container_of
 from stockade.threat.describe import summarise

@@ -9,10 +9,11 @@ from scipy import sparse
 from stockade._util.arrays import Floats, Ints
 from stockade._util.errors import InputError
 from stockade.attacks.survey.survey import survey_steps
-from stockade.threat.containers.containers import TextList
+from stockade.threat.containers.texts import TextList
 from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space
-from stockade.threat.text.words import Lexicon
+from stockade.threat.text.kinds import ADD
+from stockade.threat.text.lexicon import Lexicon
 
 # Of wider data, probes vary only the commonest columns or words.
 MOST_DIMENSIONS = 300
@@ -109,7 +110,7 @@ class WordCube:
     """A probe is a message written from scratch. It holds each word whose coordinate is high."""
 
     def __init__(self, space: Space) -> None:
-        if not np.isfinite(space.word_prices[0]).any():
+        if not np.isfinite(space.word_prices[ADD]).any():
             raise InputError("the threat model lets no word be added, so there is nothing to probe")
         lexicon = space.lexicons[0]
         holders = sparse.csr_array(lexicon.counts(space.table.texts[0]) > 0).sum(axis=0)

@@ -14,7 +14,7 @@ from stockade.monitoring.monitor import Monitor
 from stockade.monitoring.recovery import recover, worth_labelling
 from stockade.probing.attackers import Exploration, ProbingAttacker, explore
 from stockade.probing.cubes import Cube
-from stockade.samples.dataset import stacked, take_rows
+from stockade.samples.containers import stacked, take_rows
 
 DEFENDERS = ("static", "watched", "fully labelled")
 _BATCH = 250

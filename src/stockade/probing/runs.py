@@ -19,7 +19,7 @@ from stockade.probing.measures import Yardstick
 from stockade.probing.plane import Plane
 from stockade.probing.rounds import Arena, Samples
 from stockade.probing.subjects import Subject
-from stockade.samples.dataset import take_rows
+from stockade.samples.containers import take_rows
 
 STREAM = 5000
 LABELS = 300

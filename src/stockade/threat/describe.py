@@ -1,4 +1,4 @@
-"""Resolved limits written out again, for a threat file or a report."""
+"""Describes the limits in force, for a threat file or a report."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -9,11 +9,12 @@ import pandas as pd
 
 from stockade._util.arrays import Ints
 from stockade.samples.containers import plain
-from stockade.threat.containers.containers import Container
+from stockade.threat.containers.base import Container
+from stockade.threat.declaration import Declared
 from stockade.threat.inference import Encoded, resolve
 from stockade.threat.limits import Limits
-from stockade.threat.model import WORD_KEYS, ThreatModel
 from stockade.threat.space import Space
+from stockade.threat.text.kinds import text_edit_names
 
 # Past this many columns, nobody reads a rule for each.
 _READABLE = 200
@@ -46,6 +47,7 @@ class ThreatSummary:
 
 
 def summarise(space: Space) -> ThreatSummary:
+    """The limits in force, as a report shows them."""
     table, limits = space.table, space.limits
     groups = [
         ColumnGroup(
@@ -57,7 +59,7 @@ def summarise(space: Space) -> ThreatSummary:
         for columns, _ in zip(_alike(table, limits), range(_READABLE), strict=False)
     ]
     editable = [column for column in table.texts if limits.movable[column]]
-    prices = {action: _finite(space.threat.word_price(action)) for action in WORD_KEYS}
+    prices = {action: _finite(space.threat.word_price(action)) for action in text_edit_names()}
     return ThreatSummary(
         norm=limits.norm,
         words=prices if editable else None,
@@ -67,8 +69,8 @@ def summarise(space: Space) -> ThreatSummary:
 
 
 def spelled_out(
-    table: Container, threat: ThreatModel, encoded: Mapping[int, Encoded] | None = None
-) -> ThreatModel:
+    table: Container, threat: Declared, encoded: Mapping[int, Encoded] | None = None
+) -> Declared:
     """An empty threat model, with the limits that it would be given on `table` written in."""
     limits = resolve(threat, table, encoded or {}, table)
     groups = list(_alike(table, limits))
@@ -81,7 +83,7 @@ def spelled_out(
         table.name(column): base | _declared_rule(table, limits, column)
         for column in sorted(column for group in groups for column in group.tolist())
     }
-    words = dict.fromkeys(WORD_KEYS, 1) if table.texts else None
+    words = dict.fromkeys(text_edit_names(), 1) if table.texts else None
     written = replace(threat, **default, columns=columns or None, words=words)
     rules = filter(None, (written.default, *columns.values()))
     return replace(written, inferred_rules=tuple(dict.fromkeys(map(repr, rules))))

@@ -10,9 +10,10 @@ import pandas as pd
 
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError
-from stockade.threat.containers.containers import Container, TextList
+from stockade.threat.containers.base import Container
+from stockade.threat.containers.texts import TextList
+from stockade.threat.declaration import Declaration, Rule
 from stockade.threat.limits import Limits, Undeclared
-from stockade.threat.model import Rule, ThreatModel
 
 # Under l1 and l2, a column with no declared step or cost costs this much to cross.
 _RANGE_PRICE = 100
@@ -31,7 +32,7 @@ class Encoded:
     blanks: tuple[Any, ...] = ()
 
     def __or__(self, other: "Encoded") -> "Encoded":
-        """For a column that is read in both ways."""
+        """What holds for a column that two steps read, each in its own way."""
         known = list(dict.fromkeys([*self.known, *other.known]))
         for strict in (it for it in (self, other) if it.refuses_others):
             accepted = set(strict.known)
@@ -54,7 +55,7 @@ class _Observed:
 
 
 def resolve(
-    threat: ThreatModel, table: Container, encoded: Mapping[int, Encoded], reference: Container
+    threat: Declaration, table: Container, encoded: Mapping[int, Encoded], reference: Container
 ) -> Limits:
     """The limits on every column of `table`, inferred where need be from `reference`."""
     rules = _rules_by_position(threat, table)
@@ -129,7 +130,7 @@ def resolve(
     )
 
 
-def _rules_by_position(threat: ThreatModel, table: Container) -> dict[int, Rule]:
+def _rules_by_position(threat: Declaration, table: Container) -> dict[int, Rule]:
     if threat.columns and isinstance(table, TextList):
         raise InputError(
             f"the threat model names a column {next(iter(threat.columns))!r}, but the samples "
@@ -139,7 +140,7 @@ def _rules_by_position(threat: ThreatModel, table: Container) -> dict[int, Rule]
 
 
 def _declared(
-    key: str, absent: Any, threat: ThreatModel, rules: Mapping[int, Rule], table: Container
+    key: str, absent: Any, threat: Declaration, rules: Mapping[int, Rule], table: Container
 ) -> Any:
     default = absent if isinstance(table, TextList) else threat.default.get(key, absent)
     values = np.full(table.width, default, dtype="U5" if key == "direction" else float)
@@ -149,7 +150,7 @@ def _declared(
     return values
 
 
-def _guesses(threat: ThreatModel, rules: Mapping[int, Rule], table: Container) -> Bools:
+def _guesses(threat: Declaration, rules: Mapping[int, Rule], table: Container) -> Bools:
     """The columns whose rule `ThreatModel.infer` wrote, and the user left as it was."""
     written = set(threat.inferred_rules)
     is_guess = np.full(table.width, repr(threat.default) in written)

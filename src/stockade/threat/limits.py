@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,33 @@ _LARGEST = float(np.finfo(float).max)
 
 
 def exceeds(cost: Any, limit: Any) -> Any:
+    """Whether the cost is over the limit by more than rounding."""
     return cost > limit * (1 + TOLERANCE)
+
+
+class ColumnLimits(NamedTuple):
+    """The limits of some columns, in the form that solvers and compiled code take.
+
+    The arrays are those of `Limits`. A column `is_sized` if a move is priced by its length. A
+    word's column is its count, which rises at `rate` by additions and falls at `cost` by disguise.
+    """
+
+    low: Floats
+    high: Floats
+    step: Floats
+    cost: Floats
+    rate: Floats
+    up: Bools
+    down: Bools
+    blankable: Bools
+    is_category: Bools
+    is_sized: Bools
+    is_word: Bools
+    power: int
+
+    def take(self, columns: Ints) -> "ColumnLimits":
+        fields: list[Any] = [array[columns] for array in self[:-1]]
+        return ColumnLimits._make([*fields, self.power])
 
 
 @dataclass(frozen=True)
@@ -37,7 +63,7 @@ class Undeclared:
 
 @dataclass(frozen=True)
 class Limits:
-    """One entry for each column in every array.
+    """What an attacker may do to each column, and at what price, in arrays by column.
 
     Attributes
     ----------
@@ -85,6 +111,11 @@ class Limits:
         return self.up | self.down
 
     @property
+    def is_sized(self) -> Bools:
+        """The columns whose moves are priced by their length."""
+        return ~self.is_category & (self.norm != "l0")
+
+    @property
     def is_binary(self) -> Bools:
         return np.asarray((self.low == 0) & (self.high == 1) & (self.step == 1))
 
@@ -105,6 +136,24 @@ class Limits:
     def inferred(self) -> Bools:
         """Whether any of a column's limits was worked out, and not declared."""
         return self.rests_on_data | self.undeclared.values
+
+    def with_words(self, add: Floats, disguise: Floats) -> ColumnLimits:
+        """The limits of all columns, followed by those of words that have these prices."""
+        yes = np.ones(len(add), bool)
+        return ColumnLimits(
+            low=np.append(self.low, np.zeros(len(add))),
+            high=np.append(self.high, np.full(len(add), np.inf)),
+            step=np.append(self.step, np.ones(len(add))),
+            cost=np.append(self.cost, disguise),
+            rate=np.append(self.rate, add),
+            up=np.append(self.up, np.isfinite(add)),
+            down=np.append(self.down, np.isfinite(disguise)),
+            blankable=np.append(self.blankable, ~yes),
+            is_category=np.append(self.is_category, ~yes),
+            is_sized=np.append(self.is_sized, yes),
+            is_word=np.append(np.zeros(len(self.low), bool), yes),
+            power=self.power,
+        )
 
     def opened(self, columns: Bools) -> "Limits":
         """With no end to these columns' ranges but those declared. Prices stay as they are."""

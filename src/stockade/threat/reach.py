@@ -7,23 +7,22 @@ from typing import Any
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats
-from stockade._util.errors import InputError
 from stockade.threat.containers.containers import container_of
 from stockade.threat.inference import resolve
 from stockade.threat.limits import Limits
-from stockade.threat.model import ThreatModel
+from stockade.threat.model import ThreatModel, threat_or_default
 
 
 @dataclass(frozen=True)
 class Reach:
-    """One entry for each feature in both arrays; 0 where that move is not allowed."""
+    """How far a unit of cost can raise and lower each feature; 0 where that is not allowed."""
 
     rise: Floats
     fall: Floats
 
     @classmethod
     def within(cls, limits: Limits) -> "Reach":
-        """For features that are the columns themselves."""
+        """The reach of features that are the columns themselves."""
         by_change = (limits.high - limits.low) / limits.cost
         most = np.where(limits.is_category | (limits.norm == "l0"), by_change, 1 / limits.rate)
         return cls(np.where(limits.up, most, 0.0), np.where(limits.down, most, 0.0))
@@ -55,11 +54,8 @@ class Reach:
 
 
 def on_columns(threat: ThreatModel | None) -> ThreatModel:
-    """For a matrix of words, the prices under `words` become a rule for every column."""
-    if threat is None:
-        return ThreatModel()
-    if not isinstance(threat, ThreatModel):
-        raise InputError(f"threat must be a ThreatModel, not {type(threat).__name__}")
+    """The threat model for a matrix of words: prices under `words` become a rule for columns."""
+    threat = threat_or_default(threat)
     if not threat.words or threat.default or threat.columns:
         return threat
     prices = threat.word_price("add"), threat.word_price("disguise")
@@ -67,7 +63,7 @@ def on_columns(threat: ThreatModel | None) -> ThreatModel:
 
 
 def rule_for(price_up: float, price_down: float) -> dict[str, Any]:
-    """A column has one price, so where the two moves differ it gets the lower."""
+    """A column's rule from the prices of its two moves. It has one price, and gets the lower."""
     up, down = math.isfinite(price_up), math.isfinite(price_down)
     if not (up or down):
         return {"direction": "fixed"}

@@ -1,20 +1,26 @@
 """Everything an attacker can do to a set of samples, and what it costs."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints, differs
 from stockade._util.errors import InputError
-from stockade.threat.containers.containers import Container, Rewordings, with_cells
-from stockade.threat.edits import DISGUISE, Change, Edits
-from stockade.threat.limits import LEAST_COST, TOLERANCE, Limits
-from stockade.threat.model import ThreatModel
-from stockade.threat.text.words import Lexicon, Piece, Rewording
+from stockade.threat.containers.base import Container, Rewordings
+from stockade.threat.containers.sparse import with_cells
+from stockade.threat.declaration import Declaration
+from stockade.threat.edits import SET, Change, Edits
+from stockade.threat.limits import LEAST_COST, TOLERANCE, ColumnLimits, Limits
+from stockade.threat.text.base import TextEdit
+from stockade.threat.text.kinds import ADD, DISGUISE, TEXT_EDITS
+from stockade.threat.text.lexicon import Lexicon
+from stockade.threat.text.rewording import Piece, Rewording
 
 _EVEN_POINTS = 101
 _MOST_WHOLE_POINTS = 10_000
@@ -22,7 +28,7 @@ _MOST_WHOLE_POINTS = 10_000
 
 @dataclass(frozen=True)
 class EditedSamples:
-    """What some candidates hold: `values` as `Space.values` has them, and the texts by column.
+    """Candidates after their edits: `values` as `Space.values` has them, and texts by column.
 
     `rows` are the samples that they were made from.
     """
@@ -34,10 +40,14 @@ class EditedSamples:
 
 @dataclass(frozen=True)
 class Space:
-    """The table's columns, followed by one column for each word of each text column's lexicon."""
+    """Samples, with the moves that an attacker has on them.
+
+    Its columns are the table's, followed by one for each word of each text column's lexicon. So
+    attacks treat texts, frames and sparse matrices alike.
+    """
 
     table: Container
-    threat: ThreatModel
+    threat: Declaration
     limits: Limits
     lexicons: Mapping[int, Lexicon]
 
@@ -65,21 +75,48 @@ class Space:
         return self.limits.power if len(self.plain_columns) else 1
 
     @cached_property
-    def word_prices(self) -> tuple[Floats, Floats]:
-        """The price to add and to disguise each column's word; infinite where it is not allowed."""
-        add, disguise = np.full((2, self.width), np.inf)
-        for column, lexicon in self.lexicons.items():
-            if self.limits.movable[column]:
-                words = slice(self.first_word[column], self.first_word[column] + len(lexicon))
-                add[words] = np.where(lexicon.addable, self.threat.word_price("add"), np.inf)
-                disguise[words] = self.threat.word_price("disguise")
-        return add, disguise
+    def text_edits(self) -> dict[int, list[TextEdit]]:
+        """For each text column, each kind of edit."""
+        return {at: [edit(it) for edit in TEXT_EDITS] for at, it in self.lexicons.items()}
+
+    @cached_property
+    def word_prices(self) -> Floats:
+        """The price of each kind of text edit in each column; infinite where it is not allowed."""
+        prices = np.full((len(TEXT_EDITS), self.width), np.inf)
+        for column, first in self.first_word.items():
+            for kind, edit in enumerate(self.text_edits[column]):
+                allowed = np.flatnonzero(edit.applies_to())
+                prices[kind, first + allowed] = self.word_price(column, kind)
+        return prices
+
+    def word_price(self, text_column: int, kind: int) -> float:
+        """The price of one kind of edit in a text column; infinite if it is forbidden."""
+        may_change = self.limits.movable[text_column]
+        return self.threat.word_price(TEXT_EDITS[kind].name) if may_change else np.inf
+
+    @cached_property
+    def movable(self) -> Bools:
+        """The columns and words that may change."""
+        movable: Bools = np.isfinite(self.word_prices.min(axis=0))
+        movable[self.plain_columns] = True
+        return movable
+
+    @property
+    def kinds_of_move(self) -> set[str]:
+        """What the attacker has here, and a proof must allow for: "set" and text edits by name."""
+        is_allowed = np.isfinite(self.word_prices.min(axis=1))
+        names = {edit.name for edit in compress(TEXT_EDITS, is_allowed)}
+        return names | {"set"} if len(self.plain_columns) else names
+
+    def limits_of(self, columns: Ints) -> ColumnLimits:
+        """The limits of these columns, with each word as its count."""
+        add, disguise = self.word_prices[[ADD, DISGUISE], self.table.width :]
+        return self.limits.with_words(add, disguise).take(columns)._replace(power=self.power)
 
     def budgets(self, budget: float) -> Any:
         """Each whole number up to the budget where all costs are whole; else even points."""
         is_whole = self.power == 1 and self.grain >= 1 and round(self.grain, 9) % 1 == 0
-        is_frozen = not len(self.plain_columns) and np.isinf(self.word_prices).all()
-        if (is_whole or is_frozen) and budget == int(budget) <= _MOST_WHOLE_POINTS:
+        if (is_whole or not self.movable.any()) and budget == int(budget) <= _MOST_WHOLE_POINTS:
             return np.arange(int(budget) + 1)
         return np.linspace(0, budget, _EVEN_POINTS)
 
@@ -96,63 +133,72 @@ class Space:
         return self.contents(Edits.none(rows)).values
 
     def contents(self, edits: Edits) -> EditedSamples:
-        """Words are counted in the edited texts, whatever the edits were meant to do."""
-        word, table = self.is_word(edits.columns), self.table
+        """The candidates as numbers and texts. Words are counted anew in the edited texts."""
+        table, on_cells = self.table, edits.on_cells
         numbers, texts = table.numbers[edits.rows], table.texts_after(edits, self._reworded(edits))
-        if not word.all():
-            numbers = with_cells(numbers, edits.where(~word))
+        if len(on_cells.columns):
+            numbers = with_cells(numbers, on_cells)
         counts = [lexicon.counts(texts[column]) for column, lexicon in self.lexicons.items()]
         values = sparse.hstack([numbers, *counts], format="csr") if counts else numbers
         values.eliminate_zeros()
         return EditedSamples(edits.rows, values, texts)
 
-    def prices(self, columns: Ints, old: Floats, new: Floats) -> Floats:
+    def prices(self, columns: Ints, old: Floats, values: Floats, kinds: Ints) -> Floats:
         """The price of each single change; infinite where it is not allowed."""
-        prices = np.empty(len(columns))
-        word = self.is_word(columns)
-        add, disguise = (table[columns[word]] for table in self.word_prices)
-        count = new[word]
-        countable = (count >= 1) & (count == np.round(count))
-        adding = np.where(countable, add * np.maximum(count, 1), np.inf)
-        prices[word] = np.where(count == DISGUISE, disguise, adding)
-
-        columns, old, new = columns[~word], old[~word], new[~word]
-        plain = self.limits.prices(columns, old, new)
-        if self.limits.norm != "l0":
-            # Single precision can lengthen a continuous move, and the attacker pays for that.
-            sized = np.isfinite(plain) & (self.limits.step[columns] == 0) & np.isfinite(new - old)
-            sized &= ~self.limits.is_category[columns]
-            length = np.abs(self.table.stored(columns, new) - old)
-            with np.errstate(over="ignore"):
-                plain = np.where(sized, self.limits.rate[columns] * length, plain)
-        overflows = np.abs(new) * (1 - TOLERANCE) > self.table.largest[columns]
-        prices[~word] = np.where(np.isin(columns, list(self.lexicons)) | overflows, np.inf, plain)
+        prices, word = np.empty(len(columns)), kinds != SET
+        prices[~word] = self._cell_prices(columns[~word], old[~word], values[~word])
+        times, kinds = values[word], kinds[word]
+        most = np.array([np.inf if edit.appends else 1 for edit in TEXT_EDITS])[kinds]
+        is_count = (times >= 1) & (times <= most) & (times == np.round(times))
+        prices[word] = self.word_prices[kinds, columns[word]] * np.where(is_count, times, np.inf)
         return prices
 
     def prices_to(self, columns: Ints, old: Floats, new: Floats) -> Floats:
-        """As `prices`, but a word's value is its count. It falls by a disguise and additions."""
-        word = self.is_word(columns)
-        prices = np.zeros(len(columns))
-        prices[~word] = self.prices(columns[~word], old[~word], new[~word])
-        for wanted, written in _word_changes(word, old, new):
-            prices[wanted] += self.prices(columns[wanted], old[wanted], written[wanted])
-        return prices
+        """The price of moving each column to a new value. A word's value is its count."""
+        at, values, kinds = self._changes_to(columns, old, new)
+        prices = self.prices(columns[at], old[at], values, kinds)
+        return np.bincount(at, prices, len(columns)).astype(float)
 
     def edits_to(self, rows: Ints, columns: Ints, before: Floats, after: Floats) -> Edits:
         """The edits that turn each row of `before` into that of `after`, in these columns."""
-        owners, at = np.nonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
-        word, new = self.is_word(columns[at]), after[owners, at]
-        kinds = [(~word, new), *_word_changes(word, before[owners, at], new)]
-        entries = np.concatenate([np.flatnonzero(wanted) for wanted, _ in kinds])
-        values = np.concatenate([written[wanted] for wanted, written in kinds])
-        order = np.argsort(entries, kind="stable")
-        return Edits(rows, owners[entries[order]], columns[at[entries[order]]], values[order])
+        owners, slots = cells = np.nonzero(differs(before, after))
+        at, values, kinds = self._changes_to(columns[slots], before[cells], after[cells])
+        edits = Edits(rows, owners[at], columns[slots[at]], values, kinds)
+        return edits.where(np.argsort(at, kind="stable"))
+
+    def _changes_to(self, columns: Ints, old: Floats, new: Floats) -> tuple[Ints, Floats, Ints]:
+        """The changes behind these moves: the move that each is for, its value and its kind.
+
+        A count falls by a disguise, and then additions make up the rest.
+        """
+        word = self.is_word(columns)
+        cells, falls = np.flatnonzero(~word), word & (new < old)
+        added = np.where(falls, new, new - old)
+        disguises, additions = np.flatnonzero(falls), np.flatnonzero(word & (added > 0))
+        return (
+            np.concatenate([cells, disguises, additions]),
+            np.concatenate([new[cells], np.ones(len(disguises)), added[additions]]),
+            np.repeat([SET, DISGUISE, ADD], [len(cells), len(disguises), len(additions)]),
+        )
+
+    def _cell_prices(self, columns: Ints, old: Floats, new: Floats) -> Floats:
+        """As the limits give them, but for what the container can really hold."""
+        limits, prices = self.limits, self.limits.prices(columns, old, new)
+        if limits.norm != "l0":
+            # Single precision can lengthen a continuous move, and the attacker pays for that.
+            sized = np.isfinite(prices) & (limits.step[columns] == 0) & np.isfinite(new - old)
+            sized &= ~limits.is_category[columns]
+            length = np.abs(self.table.stored(columns, new) - old)
+            with np.errstate(over="ignore"):
+                prices = np.where(sized, limits.rate[columns] * length, prices)
+        overflows = np.abs(new) * (1 - TOLERANCE) > self.table.largest[columns]
+        return np.where(np.isin(columns, list(self.lexicons)) | overflows, np.inf, prices)
 
     @cached_property
     def grain(self) -> float:
         """A price of which every sum of prices, raised to the power, is a multiple; else 0."""
         limits, columns = self.limits, self.plain_columns
-        sized = columns[~limits.is_category[columns] & (limits.norm != "l0")]
+        sized = columns[limits.is_sized[columns]]
         sizeless = np.union1d(np.setdiff1d(columns, sized), columns[self.has_gaps[columns]])
         prices = np.concatenate(
             [limits.cost[sizeless], (limits.rate * limits.step)[sized], *self.word_prices]
@@ -165,6 +211,10 @@ class Space:
                 return float(grain)
         return 0.0
 
+    def rounded_up(self, costs: Floats) -> Floats:
+        """Bounds on costs raised to the power, raised to the next multiple of the grain."""
+        return np.ceil(costs / self.grain * (1 - 1e-12)) * self.grain if self.grain else costs
+
     @cached_property
     def has_gaps(self) -> Bools:
         """The table's columns in which a value is, or may become, missing."""
@@ -174,18 +224,22 @@ class Space:
 
     @cached_property
     def cheapest(self) -> float:
-        """No change costs less. 0 where some column slides, and is priced by how far."""
+        """The least price of any change; 0 where a continuous move is priced by its length."""
         limits, columns = self.limits, self.plain_columns
-        sized = columns[~limits.is_category[columns] & (limits.norm != "l0")]
+        sized = columns[limits.is_sized[columns]]
         prices = [limits.cost[columns], (limits.rate * limits.step)[sized], *self.word_prices]
         return float(np.concatenate(prices).min())
 
+    def replaced_by(self, edits: Edits) -> Floats:
+        """The value that each change of a cell replaces; 0 for an edit of text."""
+        plain, old = edits.kinds == SET, np.zeros(len(edits.kinds))
+        old[plain] = self.table.at(edits.rows[edits.owners[plain]], edits.columns[plain])
+        return old
+
     def costs(self, edits: Edits) -> Floats:
         """What each candidate costs; infinite if it breaks the threat model."""
-        plain = ~self.is_word(edits.columns)
-        old = np.zeros(len(plain))
-        old[plain] = self.table.at(edits.rows[edits.owners[plain]], edits.columns[plain])
-        prices = self.prices(edits.columns, old, edits.values)
+        plain, old = edits.kinds == SET, self.replaced_by(edits)
+        prices = self.prices(edits.columns, old, edits.values, edits.kinds)
         with np.errstate(over="ignore"):
             totals = np.bincount(edits.owners, prices**self.power, len(edits)).astype(float)
         moves = np.unique(edits.owners[np.abs(edits.values - old) > 0])
@@ -196,7 +250,7 @@ class Space:
 
     def samples(self, edits: Edits) -> Any:
         """The candidates as raw samples, in the container that the originals came in."""
-        return self.table.reworded(edits.where(~self.is_word(edits.columns)), self._reworded(edits))
+        return self.table.reworded(edits.on_cells, self._reworded(edits))
 
     def pieces(self, row: int | None, changes: list[Change]) -> Iterator[tuple[int, list[Piece]]]:
         """Each text that these changes edit, with its edits marked. No `row` means empty texts."""
@@ -204,27 +258,19 @@ class Space:
             yield column, it.pieces("") if row is None else self.table.pieces(row, column, it)
 
     def _reworded(self, edits: Edits) -> Rewordings:
+        its = edits.where(edits.kinds != SET)
+        changes = zip(its.columns.tolist(), its.values.tolist(), its.kinds.tolist(), strict=True)
+        owners, counts = np.unique(its.owners, return_counts=True)
         return {
-            candidate: self._rewordings(edits.changes(candidate))
-            for candidate in np.unique(edits.owners[self.is_word(edits.columns)]).tolist()
+            owner: self._rewordings(islice(changes, count))
+            for owner, count in zip(owners.tolist(), counts.tolist(), strict=True)
         }
 
-    def _rewordings(self, changes: list[Change]) -> dict[int, Rewording]:
-        by_text: dict[int, Rewording] = {}
-        for column, value in changes:
-            if column >= self.table.width:
+    def _rewordings(self, changes: Iterable[tuple[int, float, int]]) -> dict[int, Rewording]:
+        by_text: dict[int, Rewording] = defaultdict(Rewording)
+        for column, times, kind in changes:
+            if kind != SET:
                 text_column, word = self.word(column)
-                if text_column not in by_text:
-                    by_text[text_column] = Rewording(self.lexicons[text_column], set(), [])
-                if value == DISGUISE:
-                    by_text[text_column].disguised.add(word)
-                else:
-                    by_text[text_column].added.extend([word] * int(value))
+                edit = self.text_edits[text_column][kind]
+                by_text[text_column].words.setdefault(edit, []).extend([word] * int(times))
         return by_text
-
-
-def _word_changes(word: Bools, old: Floats, new: Floats) -> list[tuple[Bools, Floats]]:
-    """Where counts call for a disguise and for additions, with the value that an edit holds."""
-    falls = word & (new < old)
-    added = np.where(falls, new, new - old)
-    return [(falls, np.full(len(word), DISGUISE)), (word & (added > 0), added)]

@@ -1,4 +1,4 @@
-"""Threat files."""
+"""Reads and writes threat files."""
 
 import math
 import re
@@ -12,7 +12,7 @@ import tomli_w
 from stockade._util.decoding import to_text
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted
-from stockade.threat.model import DEFAULT_KEYS, Rule, ThreatModel, check_keys
+from stockade.threat.declaration import DEFAULT_KEYS, Declaration, Declared, Rule, check_keys
 
 FORMAT = 1
 
@@ -32,7 +32,7 @@ _ON_COMMENTS = """\
 """
 
 
-def read_threat(path: str | PathLike[str]) -> ThreatModel:
+def read_threat(path: str | PathLike[str], build: type[Declared]) -> Declared:
     try:
         document = _parsed(to_text(Path(path).read_bytes()))
         if not document:
@@ -42,7 +42,7 @@ def read_threat(path: str | PathLike[str]) -> ThreatModel:
         check_keys(document, ("norm", "default", "columns", "words"), "the threat file")
         default = document.pop("default", {})
         check_keys(default, DEFAULT_KEYS, "[default]")
-        return ThreatModel(**document, **default)
+        return build(**document, **default)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except InputError as error:
@@ -63,8 +63,8 @@ def _parsed(text: str) -> dict[str, Any]:
         ) from error
 
 
-def threat_text(threat: ThreatModel, as_comments: bool = False) -> str:
-    """With `as_comments`, the columns keep their headings and their rules declare nothing."""
+def threat_text(threat: Declaration, as_comments: bool = False) -> str:
+    """The text of a threat file. With `as_comments`, the rules of columns are commented out."""
     columns = {str(name): _written(rule) for name, rule in (threat.columns or {}).items()}
     text = _GUIDE + _ON_COMMENTS * (as_comments and bool(columns or threat.default))
     text += tomli_w.dumps({"format": FORMAT, "norm": threat.norm})

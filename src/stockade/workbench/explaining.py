@@ -11,7 +11,8 @@ from stockade.detectors.pipeline.parts import dissect, transformed
 from stockade.detectors.views.linear import feature_steps
 from stockade.hardening.goal import Goal
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
-from stockade.threat.edits import DISGUISE, Edits
+from stockade.threat.edits import Change, Edits
+from stockade.threat.text.kinds import DISGUISE
 from stockade.workbench.panel import PanelModel
 
 _MOST_MARKED = 15
@@ -67,7 +68,7 @@ def _stretches(member: PanelModel, text: str, found: Evasions) -> Iterator[Stret
     lexicon, first = space.lexicons[0], space.first_word[0]
     known = [word for word in dict.fromkeys(lexicon.tokenizer(text)) if word in lexicon.index]
     known = known[: _CHARACTERS_SCORED // max(len(text), 1)]
-    changes = [[], *([(first + lexicon.index[word], DISGUISE)] for word in known)]
+    changes = [[], *([Change(first + lexicon.index[word], kind=DISGUISE)] for word in known)]
     scores, _ = member.detector().judge(space.samples(Edits.of([0] * len(changes), changes)))
     falls = scores[0] - scores[1:]
     effects = {known[at]: float(falls[at]) for at in np.argsort(-np.abs(falls))[:_MOST_MARKED]}

@@ -16,7 +16,7 @@ from stockade._util.errors import InputError
 from stockade._util.formatting import counted, quoted
 from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.input_spec import InputSpec, input_spec_of
-from stockade.detectors.libraries.booster_categories import respelled
+from stockade.detectors.libraries.categories import respelled
 from stockade.io.options import ReadOptions
 from stockade.io.schema import Each
 from stockade.io.unlabelled import Unlabelled, read_unlabelled

@@ -12,7 +12,8 @@ from stockade.io.options import ReadOptions
 from stockade.io.read import read_dataset
 from stockade.samples.dataset import Dataset
 from stockade.samples.keywords import COUNT_CAP
-from stockade.threat.containers.containers import Container, container_of
+from stockade.threat.containers.base import Container
+from stockade.threat.containers.containers import container_of
 from stockade.threat.inference import resolve
 from stockade.threat.model import ThreatModel
 

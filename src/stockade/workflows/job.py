@@ -12,7 +12,8 @@ from stockade._util.options import check_given
 from stockade.detectors.input_spec import input_spec_of
 from stockade.evaluation.result import AuditReport, AuditResult, DataSummary
 from stockade.report.disclosure import position_of
-from stockade.samples.dataset import Dataset, take_rows
+from stockade.samples.containers import take_rows
+from stockade.samples.dataset import Dataset
 from stockade.samples.keywords import with_training_columns
 from stockade.samples.splits import draw, split
 from stockade.threat.model import ThreatModel

@@ -16,7 +16,8 @@ from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.input_spec import InputSpec
 from stockade.evaluation.metrics import partial_auc
 from stockade.models.storage.versions import naming_versions, other_version_of, version_notes
-from stockade.samples.dataset import Dataset, take_rows
+from stockade.samples.containers import take_rows
+from stockade.samples.dataset import Dataset
 from stockade.threat.model import ThreatModel
 from stockade.workflows.inputs import DataSource
 

@@ -8,7 +8,7 @@ from stockade.models.storage.files import read_model
 from stockade.probing.comparison import Plan, compare
 from stockade.probing.findings import ProbeResult
 from stockade.report.probing.page import probing_html
-from stockade.report.probing.record import probing_json
+from stockade.report.sections.probing import probing_json
 from stockade.workflows.job import Job
 
 

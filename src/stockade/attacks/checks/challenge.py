@@ -7,10 +7,10 @@ import pandas as pd
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.checks import edges
-from stockade.attacks.checks.views import allowance
+from stockade.attacks.checks.witnesses import allowance
 from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import Verifier
-from stockade.threat.edits import Edits
+from stockade.threat.edits import SET, Edits
 from stockade.threat.limits import TOLERANCE
 from stockade.threat.space import Space
 
@@ -20,7 +20,7 @@ _UNDER = 1 - 1e-4
 
 
 def challenge(problem: Problem, verifier: Verifier) -> None:
-    """Each candidate mixes a sample's own evasion, another's, and edges, as far as it can pay."""
+    """Submit mixes of each sample's own evasion, another's and edges, cut to under its bound."""
     space, targets = problem.space, problem.targets
     limits = np.minimum(
         verifier.lower_bound(targets) * _UNDER, problem.budget * (1 + TOLERANCE / 2)
@@ -38,7 +38,7 @@ def challenge(problem: Problem, verifier: Verifier) -> None:
 
 
 def _shuffled(parts: list[Edits], random: np.random.Generator) -> Edits:
-    """Each candidate favours its parts in an order of its own, and changes a column once."""
+    """Merge the parts, each candidate's in an order of its own, with one change for each column."""
     favour = random.random((len(parts), len(parts[0]))) * 2
     ranks = Edits.merged(
         [replace(part, values=it[part.owners]) for it, part in zip(favour, parts, strict=True)]
@@ -51,14 +51,13 @@ def _shuffled(parts: list[Edits], random: np.random.Generator) -> Edits:
 
 def _within(space: Space, edits: Edits, limits: Floats) -> Edits:
     """The first changes that fit each limit, and as much of the next as it leaves room for."""
-    plain: Ints = np.flatnonzero(~space.is_word(edits.columns))
-    columns, old, new = edits.columns[plain], np.zeros(len(edits.columns)), edits.values.copy()
-    old[plain] = space.table.at(edits.rows[edits.owners[plain]], columns)
-    new[plain] = space.limits.nearest(columns, old[plain], new[plain])
+    plain: Ints = np.flatnonzero(edits.kinds == SET)
+    old, new = space.replaced_by(edits), edits.values.copy()
+    new[plain] = space.limits.nearest(edits.columns[plain], old[plain], new[plain])
 
     room = limits[edits.owners] ** space.power
     with np.errstate(all="ignore"):
-        prices = space.prices(edits.columns, old, new) ** space.power
+        prices = space.prices(edits.columns, old, new, edits.kinds) ** space.power
         is_change = (prices > 0) & np.isfinite(prices)
         spent = np.where(is_change, np.minimum(prices, 2 * room), 0)
         room -= pd.Series(spent).groupby(edits.owners).cumsum().to_numpy() - spent
@@ -70,5 +69,5 @@ def _within(space: Space, edits: Edits, limits: Floats) -> Edits:
     new[cut] = space.limits.nearest(edits.columns[cut], old[cut], old[cut] + move)
 
     with np.errstate(over="ignore"):
-        prices = space.prices(edits.columns, old, new) ** space.power
+        prices = space.prices(edits.columns, old, new, edits.kinds) ** space.power
     return replace(edits, values=new).where((prices > 0) & (prices <= room))

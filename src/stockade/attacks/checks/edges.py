@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints, differs, groups, spread
-from stockade.threat.edits import DISGUISE, Edits
+from stockade.threat.edits import SET, Edits
 from stockade.threat.space import Space
+from stockade.threat.text.kinds import ADD, DISGUISE
 
 _MAGNITUDES = (1e-30, 1e-9, 1.0, 1e9, 1e18, 1e30)
 # The first is a blank. The infinities stand for the ends of a column's range.
 _NUMBERS = np.array([np.nan, 0, -np.inf, np.inf, *_MAGNITUDES, *np.negative(_MAGNITUDES)])
 # Further kinds of edge: a step either way, and the value of another sample.
 _UP, _DOWN, _BORROWED = range(len(_NUMBERS), len(_NUMBERS) + 3)
-_KINDS = _BORROWED + 1
+_EDGES = _BORROWED + 1
 _MOST_COLUMNS = 2000
 _MOST_CATEGORIES = 5000
 _MOST_WORDS = 100
@@ -26,14 +27,14 @@ def sweeps(space: Space, rows: Ints, random: np.random.Generator) -> Edits:
         return Edits.none(rows[:0])
     ends = np.clip(_NUMBERS[:, None], limits.low[columns], limits.high[columns])
     ends = np.where(limits.step[columns] == 1, np.round(ends), ends) + 0.0
-    distinct = {it.tobytes(): kind for kind, it in enumerate(ends)}.values()
+    distinct = {it.tobytes(): edge for edge, it in enumerate(ends)}.values()
     most = max((len(it) + 1 for it in limits.choices.values()), default=0)
-    kinds = np.union1d(list(distinct), np.arange(min(most, _MOST_CATEGORIES)))
-    # Past the kinds that numbers have, only the categories are left to visit.
-    is_wanted = (kinds[:, None] < _KINDS) | np.isin(columns, list(limits.choices))
+    edges = np.union1d(list(distinct), np.arange(min(most, _MOST_CATEGORIES)))
+    # Past the edges of numbers, only the categories are left to visit.
+    is_wanted = (edges[:, None] < _EDGES) | np.isin(columns, list(limits.choices))
     owners, at = np.nonzero(is_wanted)
-    starts = random.choice(rows, len(kinds))
-    return _to_edges(space, starts, owners, columns[at], kinds[owners], random)
+    starts = random.choice(rows, len(edges))
+    return _to_edges(space, starts, owners, columns[at], edges[owners], random)
 
 
 def scattered(space: Space, starts: Ints, random: np.random.Generator) -> Edits:
@@ -45,9 +46,9 @@ def scattered(space: Space, starts: Ints, random: np.random.Generator) -> Edits:
     owners, at = np.divmod(cells, len(columns) or 1)
     # Other samples' values are mild, so they keep some candidates near the model's decision.
     is_mild = (random.random(len(starts)) < 0.5)[owners]
-    kinds = np.where(is_mild, _BORROWED, random.integers(_KINDS, size=len(owners)))
-    kinds += _KINDS * random.integers(_MOST_CATEGORIES, size=len(owners))
-    edits = _to_edges(space, starts, owners, columns[at], kinds, random)
+    edges = np.where(is_mild, _BORROWED, random.integers(_EDGES, size=len(owners)))
+    edges += _EDGES * random.integers(_MOST_CATEGORIES, size=len(owners))
+    edits = _to_edges(space, starts, owners, columns[at], edges, random)
     return Edits.merged([edits, *_reworded(space, starts, random)]) if space.lexicons else edits
 
 
@@ -68,47 +69,48 @@ def _to_edges(
     starts: Ints,
     owners: Ints,
     columns: Ints,
-    kinds: Ints,
+    edges: Ints,
     random: np.random.Generator,
 ) -> Edits:
     limits, table = space.limits, space.table
     old = table.at(starts[owners], columns)
-    wanted = _numbers(space, columns, old, kinds % _KINDS, random)
+    wanted = _numbers(space, columns, old, edges % _EDGES, random)
     listed = np.flatnonzero(np.isin(columns, list(limits.choices)))
     for column, at in groups(columns[listed]):
         choices = np.append(np.nan, limits.choices[column])
-        wanted[listed[at]] = choices[kinds[listed[at]] % len(choices)]
+        wanted[listed[at]] = choices[edges[listed[at]] % len(choices)]
     new = limits.nearest(columns, old, wanted)
-    return Edits(starts, owners, columns, new).where(
+    return Edits.of_kind(SET, starts, owners, columns, new).where(
         differs(old, new) & ~(abs(new) > table.largest[columns])
     )
 
 
 def _numbers(
-    space: Space, columns: Ints, old: Floats, kinds: Ints, random: np.random.Generator
+    space: Space, columns: Ints, old: Floats, edges: Ints, random: np.random.Generator
 ) -> Floats:
     limits, table = space.limits, space.table
-    wanted = _NUMBERS[np.minimum(kinds, len(_NUMBERS) - 1)]
+    wanted = _NUMBERS[np.minimum(edges, len(_NUMBERS) - 1)]
     wanted = np.clip(wanted, limits.low[columns], limits.high[columns])
     wanted = np.where(np.isinf(wanted), np.copysign(_MAGNITUDES[-1], wanted), wanted)
-    for kind, sign in ((_UP, 1), (_DOWN, -1)):
-        wanted = np.where(kinds == kind, old + sign * limits.unit(columns), wanted)
-    borrowed = np.flatnonzero(kinds == _BORROWED)
+    for edge, sign in ((_UP, 1), (_DOWN, -1)):
+        wanted = np.where(edges == edge, old + sign * limits.unit(columns), wanted)
+    borrowed = np.flatnonzero(edges == _BORROWED)
     wanted[borrowed] = table.at(random.integers(len(table), size=len(borrowed)), columns[borrowed])
     return wanted
 
 
 def _reworded(space: Space, starts: Ints, random: np.random.Generator) -> list[Edits]:
     """Disguises of a share of each sample's words, and additions, some of them twice."""
-    add, disguise = space.word_prices
+    add, disguise = space.word_prices[ADD], space.word_prices[DISGUISE]
     own = space.values(starts).tocoo()
     shares = random.choice([0, 0.05, 0.5, 1], len(starts))[own.row]
     hidden = np.isfinite(disguise[own.col]) & (random.random(own.nnz) < shares)
     cells = own.row[hidden].astype(np.int64), own.col[hidden].astype(np.int64)
-    disguises = Edits(starts, *cells, np.full(len(cells[0]), DISGUISE))
+    disguises = Edits.of_kind(DISGUISE, starts, *cells, np.ones(len(cells[0])))
     if not len(addable := np.flatnonzero(np.isfinite(add))):
         return [disguises]
     owners, _ = spread(_mostly_few(min(len(addable), _MOST_WORDS), len(starts), random))
     added = np.unique(owners * space.width + random.choice(addable, len(owners)))
     times = random.choice([1.0, 1.0, 2.0], len(added))
-    return [disguises, Edits(starts, *np.divmod(added, space.width), times)]
+    owners, columns = np.divmod(added, space.width)
+    return [disguises, Edits.of_kind(ADD, starts, owners, columns, times)]

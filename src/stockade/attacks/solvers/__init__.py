@@ -1,1 +1,1 @@
-"""One method of attack for each family of models."""
+"""One solver for each family of models. They see inside the model, and prove bounds."""

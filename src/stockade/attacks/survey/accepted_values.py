@@ -15,8 +15,8 @@ from stockade._util.arrays import Bools, Floats, Ints, groups
 from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
-from stockade.threat.containers.containers import Container
-from stockade.threat.edits import Edits
+from stockade.threat.containers.base import Container
+from stockade.threat.edits import SET, Change, Edits
 from stockade.threat.inference import Encoded, holdable
 from stockade.threat.space import Space
 
@@ -52,9 +52,11 @@ def with_accepted_values(
         for encoding in [encoded.get(column, Encoded((), False))]
     }
     for turn in range(max(map(len, offers.values()), default=0)):
-        changes = [(at, table.codes(at, [it[turn]])[0]) for at, it in offers.items() if it[turn:]]
+        changes = [
+            Change(at, table.codes(at, [it[turn]])[0]) for at, it in offers.items() if it[turn:]
+        ]
         edits = Edits.of([0], [changes])
-        for column, code in edits.where(tester.accepts(edits.columns, edits.values)).changes(0):
+        for column, code, _ in edits.where(tester.accepts(edits.columns, edits.values)).changes(0):
             choices[column] = np.union1d(choices[column], [code])
 
     refused = _refused(tester, analyses)
@@ -82,7 +84,9 @@ class _ValueTester:
 
     def _scores(self, columns: Ints, values: Floats) -> bool:
         first = np.zeros(1, np.int64)
-        sample = self.space.samples(Edits(first, np.zeros_like(columns), columns, values))
+        sample = self.space.samples(
+            Edits.of_kind(SET, first, np.zeros_like(columns), columns, values)
+        )
         try:
             with warnings.catch_warnings(action="ignore"):
                 self.detector.judge(sample)

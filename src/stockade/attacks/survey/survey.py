@@ -22,14 +22,13 @@ from stockade.detectors.views.linear import feature_steps, linear_head
 from stockade.detectors.views.smooth import smooth_view
 from stockade.detectors.views.trees import forest_of
 from stockade.filters.base import MailFilter
-from stockade.samples.containers import as_container
-from stockade.samples.dataset import take_rows
+from stockade.samples.containers import as_container, take_rows
 from stockade.threat.containers.cells import Role
 from stockade.threat.containers.containers import container_of
 from stockade.threat.inference import Encoded, resolve
 from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space
-from stockade.threat.text.words import Lexicon
+from stockade.threat.text.lexicon import Lexicon
 
 # By what was surveyed: the steps, kept alive so that their identity stays theirs, and the space.
 Surveys = dict[Any, tuple[Any, Space]]

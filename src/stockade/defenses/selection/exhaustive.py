@@ -9,14 +9,14 @@ from sklearn.base import clone
 
 from stockade._util import parallel, progress
 from stockade._util.arrays import Floats, Ints
+from stockade.attacks.cheapest import cheapest_evasions
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
-from stockade.attacks.runner import cheapest_evasions
 from stockade.attacks.survey.survey import survey
 from stockade.defenses.selection.setting import Setting, Step
 from stockade.detectors.detector import Detector
 from stockade.evaluation.metrics import threshold_at
-from stockade.samples.dataset import take_columns, take_rows
+from stockade.samples.containers import take_columns, take_rows
 from stockade.threat.model import ThreatModel
 
 

@@ -28,7 +28,7 @@ from stockade.defenses.selection.folding import folds_for
 from stockade.defenses.selection.judges import jury_for
 from stockade.defenses.selection.setting import Setting, Step, merits
 from stockade.models.labels import two_classes
-from stockade.samples.dataset import is_numeric, take_columns
+from stockade.samples.containers import is_numeric, take_columns
 from stockade.threat.containers.containers import container_of
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import on_columns

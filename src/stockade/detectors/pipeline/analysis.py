@@ -9,7 +9,7 @@ import numpy as np
 from stockade.detectors.pipeline.feature_map import FeatureMap
 from stockade.detectors.pipeline.steps import STEP_KINDS
 from stockade.detectors.pipeline.steps.base import Findings
-from stockade.threat.text.words import Lexicon
+from stockade.threat.text.lexicon import Lexicon
 
 
 class PipelineAnalysis(Findings):

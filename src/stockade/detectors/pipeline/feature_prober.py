@@ -10,8 +10,9 @@ from scipy import sparse
 
 from stockade._util.arrays import Floats, Ints, places
 from stockade.detectors.pipeline.parts import transformed
-from stockade.threat.edits import Edits
+from stockade.threat.edits import SET, Edits
 from stockade.threat.space import Space
+from stockade.threat.text.kinds import ADD
 
 _PROBES_AT_ONCE = 2048
 
@@ -37,7 +38,8 @@ class FeatureProber:
             mine = np.flatnonzero(blocks == block)
             mine = mine[np.argsort(probes[mine], kind="stable")]
             rows = np.zeros(probes[mine].max() + 1, np.int64)
-            samples = self._samples(Edits(rows, probes[mine], columns[mine], values[mine]))
+            kinds = np.where(self.space.is_word(columns[mine]), ADD, SET)
+            samples = self._samples(Edits(rows, probes[mine], columns[mine], values[mine], kinds))
             queries = np.flatnonzero(blocks[inverse] == block)
             try:
                 with warnings.catch_warnings(action="ignore"):
@@ -57,10 +59,9 @@ class FeatureProber:
     def _samples(self, edits: Edits) -> Any:
         """The first sample with these cells set, and with texts of just these words."""
         space = self.space
-        word = space.is_word(edits.columns)
         texts = {column: [""] * len(edits) for column in space.table.texts}
-        present = edits.where(word & (edits.values > 0))
+        present = edits.where((edits.kinds == ADD) & (edits.values > 0))
         for probe in np.unique(present.owners).tolist():
             for column, pieces in space.pieces(None, present.changes(probe)):
                 texts[column][probe] = pieces[-1][1]
-        return space.table.rebuild(edits.where(~word), texts)
+        return space.table.rebuild(edits.on_cells, texts)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stockade._util.arrays import Bools
-from stockade.threat.text.words import Tokenizer
+from stockade.threat.text.tokenizer import Tokenizer
 
 POOL = 1000
 

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from stockade._util.arrays import Ints
-from stockade.threat.edits import DISGUISE, Edits
+from stockade.threat.edits import Change, Edits
 from stockade.threat.space import Space
-from stockade.threat.text.words import Lexicon, Tokenizer
+from stockade.threat.text.kinds import ADD, DISGUISE
+from stockade.threat.text.lexicon import Lexicon
+from stockade.threat.text.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,7 @@ class Writer:
     @property
     def price(self) -> float:
         """Of adding a word; infinite if the threat model forbids it."""
-        may_change = self.space.limits.movable[self.column]
-        return self.space.threat.word_price("add") if may_change else np.inf
+        return self.space.word_price(self.column, ADD)
 
     def words_of(self, text: str) -> list[str]:
         """Each word once, in order."""
@@ -68,8 +69,8 @@ class Writer:
         index, first = self.space.lexicons[self.column].index, self.space.first_word[self.column]
         changes = [
             [
-                (first + index[word], value)
-                for words, value in ((draft.disguised, DISGUISE), (draft.added, 1.0))
+                Change(first + index[word], kind=kind)
+                for words, kind in ((draft.disguised, DISGUISE), (draft.added, ADD))
                 for word in words
                 if word in index
             ]

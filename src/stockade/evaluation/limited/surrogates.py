@@ -19,7 +19,7 @@ from stockade.attacks.problem import Problem
 from stockade.detectors.detector import Detector
 from stockade.detectors.libraries import library_of_booster
 from stockade.detectors.pipeline.parts import pipeline_of, transformed
-from stockade.threat.containers.containers import TextList
+from stockade.threat.containers.texts import TextList
 from stockade.threat.edits import Edits
 from stockade.threat.space import Space
 

@@ -12,8 +12,7 @@ from stockade._util.errors import InputError
 from stockade._util.formatting import quoted, quoted_list
 from stockade._util.interrupts import interruptible
 from stockade.evaluation.labelling import Labels
-from stockade.samples.containers import as_container
-from stockade.samples.dataset import count_of, stacked, take_rows
+from stockade.samples.containers import as_container, count_of, stacked, take_rows
 from stockade.samples.splits import folds
 
 _QUARTERS = 4

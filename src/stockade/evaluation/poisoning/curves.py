@@ -17,8 +17,7 @@ from stockade.evaluation.labelling import LabelledSamples, Labels
 from stockade.evaluation.metrics import USUAL_FPR, partial_auc, threshold_at
 from stockade.evaluation.poisoning.attacked_data import split_rows
 from stockade.evaluation.poisoning.poisons import Poisoner
-from stockade.samples.containers import as_container
-from stockade.samples.dataset import count_of, take_rows
+from stockade.samples.containers import as_container, count_of, take_rows
 from stockade.samples.splits import folds
 
 SHARES = (0.01, 0.05, 0.1, 0.2)

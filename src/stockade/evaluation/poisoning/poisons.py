@@ -12,7 +12,7 @@ from stockade.evaluation.good_words.statistics import WordStatistics, drawn_for_
 from stockade.evaluation.good_words.writing import WordedSample, Writer
 from stockade.evaluation.labelling import LabelledSamples
 from stockade.evaluation.poisoning.attacked_data import AttackedSet, Forgery, shuffled_together
-from stockade.samples.dataset import take_rows
+from stockade.samples.containers import take_rows
 
 STUFFING = 500
 GOOD_WORDS = 100

@@ -13,7 +13,7 @@ from stockade._util.errors import InputError
 from stockade.io.streaming.batch import Batch, Record, StreamOptions, places
 from stockade.io.streaming.feed import Feed
 from stockade.io.unlabelled import read_unlabelled
-from stockade.samples.dataset import take_rows
+from stockade.samples.containers import take_rows
 
 _ROWS = 4096
 

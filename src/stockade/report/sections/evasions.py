@@ -23,7 +23,7 @@ from stockade.report.blocks import (
 from stockade.report.disclosure import masked_changes
 from stockade.report.formatting import cell_text, priced_between
 from stockade.report.plots.svg import model_keys
-from stockade.threat.text.words import Piece
+from stockade.threat.text.rewording import Piece
 
 _QUANTILES = (0.1, 0.5, 0.9)
 _OPENING = 160

@@ -12,9 +12,9 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
 from stockade.samples.containers import plain
 from stockade.threat.containers.cells import Role
+from stockade.threat.declaration import suggestion
 from stockade.threat.edits import Edits
-from stockade.threat.model import suggestion
-from stockade.threat.text.words import Piece, Rewording
+from stockade.threat.text.rewording import Piece, Rewording
 
 Texts = Mapping[int, list[str]]
 # By candidate, and then by text column.

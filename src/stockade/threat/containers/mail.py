@@ -9,7 +9,7 @@ from stockade.mail.editing.message import RawMail
 from stockade.samples.containers import take_rows
 from stockade.threat.containers.base import Container, Rewordings, Texts
 from stockade.threat.edits import Edits
-from stockade.threat.text.words import Piece, Rewording
+from stockade.threat.text.rewording import Piece, Rewording
 
 
 class MailList(Container):
@@ -28,9 +28,9 @@ class MailList(Container):
     def reworded(self, edits: Edits, rewordings: Rewordings) -> Any:
         mails = take_rows(self.raw, edits.rows)
         for candidate, by_column in rewordings.items():
-            respell = by_column[0].respellings if by_column[0].disguised else None
-            added = by_column[0].lexicon.spelled(by_column[0].added)
-            mails[candidate] = mails[candidate].template.written(respell, added)
+            rewording = by_column[0]
+            respell = None if rewording.only_appends else rewording.respellings
+            mails[candidate] = mails[candidate].template.written(respell, rewording.appended())
         return mails
 
     def pieces(self, row: int, column: int, rewording: Rewording) -> list[Piece]:

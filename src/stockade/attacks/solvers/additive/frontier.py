@@ -22,8 +22,10 @@ _COST, _GAIN, _LEAST_GAIN, _MOST_GAIN, _EXCESS, _KEY = range(6)
 
 @dataclass(frozen=True)
 class FrontierResult:
-    """The best solution, in which relaxed moves may take part of a step; the gap that was examined
-    in full; and the states spent."""
+    """The best solution, the gap that was `examined` in full, and the states spent.
+
+    A relaxed move may take part of a step.
+    """
 
     cost: float
     amounts: Floats | None
@@ -87,7 +89,10 @@ def _choices(relaxation: Relaxation, gap: float, listed: Ints) -> _Choices:
 
 
 def search_within(relaxation: Relaxation, gap: float, listed: Ints) -> FrontierResult:
-    """A stepped move is relaxed to a slide if more amounts are in play than are `listed` for it."""
+    """Find the cheapest solution within `gap` of the floor.
+
+    A stepped move is relaxed to a slide if more amounts are in play than are `listed` for it.
+    """
     choices, need = _choices(relaxation, gap, listed), relaxation.need
     counts = np.bincount(choices.slot)
     forced = np.flatnonzero(counts[choices.slot] == 1)

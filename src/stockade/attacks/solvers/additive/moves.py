@@ -10,9 +10,10 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats, Ints, groups, spread
 from stockade.detectors.pipeline.feature_map import Dependence
 from stockade.detectors.views.additive import AdditiveView
-from stockade.threat.edits import DISGUISE, Edits
+from stockade.threat.edits import SET, Edits
 from stockade.threat.limits import TOLERANCE
 from stockade.threat.space import Space
+from stockade.threat.text.kinds import ADD, DISGUISE
 
 _MOST_GRID_POINTS = 1000
 # A shorter move than this has a price that cannot be squared.
@@ -21,11 +22,11 @@ _SHORTEST = 1e-60
 
 @dataclass(frozen=True)
 class Moves:
-    """At most one move may be taken in each column of each row.
+    """Moves that lower the margin. At most one may be taken in each column of each row.
 
     Taking an amount t of a move, from `least` to `most`, lowers the margin by `gain * t` at the
-    price `price * t`. A jump (`sign` 0) sets its column to `value`, and t is 1. Any other move
-    goes t units up or down from `value`.
+    price `price * t`. A jump (`sign` 0) is the change of its `kind` and `value`, and t is 1.
+    Any other move adds a word t times, or goes t units up or down from `value`.
     """
 
     row: Ints
@@ -37,6 +38,7 @@ class Moves:
     whole: Bools
     value: Floats
     sign: Floats
+    kind: Ints
 
     def __len__(self) -> int:
         return len(self.row)
@@ -53,11 +55,11 @@ class Moves:
         """One candidate for each of the samples `rows`, which `row` counts through."""
         taken, amounts = self.take(amounts > 0), amounts[amounts > 0]
         values = np.where(taken.sign == 0, taken.value, amounts)
-        sliding = (taken.sign != 0) & ~space.is_word(taken.column)
+        sliding = (taken.sign != 0) & (taken.kind == SET)
         values[sliding] = space.limits.moved(
             taken.column[sliding], taken.value[sliding], (taken.sign * amounts)[sliding]
         )
-        return Edits(rows, taken.row, taken.column, values)
+        return Edits(rows, taken.row, taken.column, values, taken.kind)
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def has_small_grid(space: Space, budget: float) -> Bools:
 
 
 def can_list_moves(view: AdditiveView, space: Space, budget: float) -> bool:
-    """A curved effect has a known best only at the ends of its range, or on a small grid."""
+    """Whether each curved effect has a known best: at an end of its range, or on a small grid."""
     limits, columns = space.limits, space.plain_columns
     curved = columns[view.dependence[columns] > Dependence.STEP]
     curved = curved[~np.isin(curved, list(limits.choices))]
@@ -97,7 +99,7 @@ def can_list_moves(view: AdditiveView, space: Space, budget: float) -> bool:
 
 @dataclass(frozen=True)
 class MoveFinder:
-    """`plenty` is a gain that no sample needs; an unbounded move stops there."""
+    """Lists the useful moves of cells. An unbounded move stops at the gain `plenty`."""
 
     view: AdditiveView
     space: Space
@@ -115,7 +117,7 @@ class MoveFinder:
 
     @cached_property
     def _most_steps(self) -> Floats:
-        """Infinite where the whole grid is about as short."""
+        """How many steps of a grid to list; infinite where the whole grid is about as short."""
         limits, steps = self.space.limits, steps_that_matter(self.space, self.budget)
         is_short = limits.high - limits.low <= limits.step * np.minimum(steps, _MOST_GRID_POINTS)
         return np.where(is_short, np.inf, steps)
@@ -133,20 +135,20 @@ class MoveFinder:
             self.view.dependence[cells.column] == Dependence.STEP,
         )
         present = cells.take((slope > 0) & (cells.value > 0))
-        yield self._jumps(present, np.zeros(len(present.row)), np.full(len(present.row), DISGUISE))
+        yield self._jumps(present, np.zeros(len(present.row)), DISGUISE)
 
         stepped = cells.take((slope < 0) & is_step)
         for past in (0, 1):
             counts = np.round(self.view.cut[stepped.column]) + past
             more = counts > stepped.value
-            yield self._jumps(stepped.take(more), counts[more], (counts - stepped.value)[more])
+            yield self._jumps(stepped.take(more), counts[more], ADD)
 
         linear = cells.take((slope < 0) & ~is_step)
         gain, ones = -self.view.slope[linear.column], np.ones(len(linear.row))
-        price = self.space.word_prices[0][linear.column]
+        price, kinds = self.space.word_prices[ADD, linear.column], np.full(len(gain), ADD)
         most = np.ceil(self.plenty / gain)
         yield Moves(
-            linear.row, linear.column, gain, price, ones, most, ones > 0, linear.value, ones
+            linear.row, linear.column, gain, price, ones, most, ones > 0, linear.value, ones, kinds
         )
 
     def _of_columns(self, cells: _Cells) -> Iterator[Moves]:
@@ -166,7 +168,7 @@ class MoveFinder:
         yield self._over_grid(cells.take(~listed & (shape > Dependence.STEP) & ~ends_suffice))
 
     def _to_choices(self, cells: _Cells) -> Moves:
-        """All columns at once, since each question to the transformers costs a whole row."""
+        """Jumps to listed values, for all columns at once: asking the transformers is dear."""
         limits = self.space.limits
         columns, which = np.unique(cells.column, return_inverse=True)
         lists = [limits.choices[column] for column in columns.tolist()]
@@ -201,13 +203,12 @@ class MoveFinder:
             cells.take(far), limits.moved(column[far], value[far], (sign * most)[far])
         )
         price = limits.rate[column] * limits.unit(column)
-        slides = Moves(
-            cells.row, column, gain, price, least, most, limits.step[column] > 0, value, sign
-        )
+        whole, kinds = limits.step[column] > 0, np.full(len(gain), SET)
+        slides = Moves(cells.row, column, gain, price, least, most, whole, value, sign, kinds)
         yield slides.take(~jump & (least <= most))
 
     def _across_cut(self, cells: _Cells) -> Iterator[Moves]:
-        """Which allowed value is the nearest on the other side depends on rounding, so try some."""
+        """Jumps over a step. Which allowed value is nearest depends on rounding, so try some."""
         if not len(cells.row):
             return
         limits, below = self.space.limits, self.view.cut[cells.column]
@@ -220,7 +221,7 @@ class MoveFinder:
             yield self._towards(cells, below - nudge)
 
     def _along_curve(self, cells: _Cells) -> Iterator[Moves]:
-        """Its lowest point is at the downhill end, or around the edge of its domain."""
+        """Jumps to a curve's lowest point: its downhill end, or around the edge of its domain."""
         limits, table = self.space.limits, self.space.table
         if len(cells.row):
             sign = np.where(self.view.weight[cells.column] < 0, 1.0, -1.0)
@@ -247,26 +248,18 @@ class MoveFinder:
     def _towards(self, cells: _Cells, wanted: Floats) -> Moves:
         return self._jumps(cells, self.space.limits.nearest(cells.column, cells.value, wanted))
 
-    def _jumps(self, cells: _Cells, targets: Floats, written: Floats | None = None) -> Moves:
-        """A word's edit is `written` as the number to add, not as the count that results."""
-        written = targets if written is None else written
-        price = self.space.prices(cells.column, cells.value, written)
+    def _jumps(self, cells: _Cells, targets: Floats, kind: int = SET) -> Moves:
+        """Jumps to these values or, for words, to these counts."""
+        values = targets if kind == SET else np.maximum(targets - cells.value, 1)
+        kinds = np.full(len(values), kind)
+        price = self.space.prices(cells.column, cells.value, values, kinds)
         # The model may refuse to transform a value that is not allowed.
         legal = np.isfinite(price) & (price > 0)
-        cells, ones = cells.take(legal), np.ones(legal.sum())
+        row, column, ones = cells.row[legal], cells.column[legal], np.ones(legal.sum())
         effect = self.view.effect
-        gain = effect(cells.column, cells.value) - effect(cells.column, targets[legal])
-        return Moves(
-            cells.row,
-            cells.column,
-            gain,
-            price[legal],
-            ones,
-            ones,
-            ones > 0,
-            written[legal],
-            0 * ones,
-        )
+        gain = effect(column, cells.value[legal]) - effect(column, targets[legal])
+        price, values, kinds = price[legal], values[legal], kinds[legal]
+        return Moves(row, column, gain, price, ones, ones, ones > 0, values, 0 * ones, kinds)
 
 
 def _without_worse_jumps(moves: Moves) -> Moves:

@@ -9,7 +9,7 @@ from stockade.threat.limits import TOLERANCE
 
 
 def distance_bounds(region: Region, aims: Floats) -> Floats:
-    """The margin cannot fall to the aim within some distance, and distance has a price."""
+    """Bounds from the distance within which the margin cannot fall to the aim, and its price."""
     land, (products, squares) = region.landscape, region.origin.products()
     low, high = np.full(len(aims), 1e-9), np.full(len(aims), 1e6)
     for _ in range(18):
@@ -19,11 +19,11 @@ def distance_bounds(region: Region, aims: Floats) -> Floats:
     radii = np.where(low > 1e-9, low, 0)
 
     speed = np.sqrt((land.rise**2).sum(axis=1))
-    jump = land.limit("cost", np.minimum(*land.space.word_prices)[land.columns])
+    jump = np.where(land.is_word, np.minimum(land.limits.rate, land.limits.cost), land.limits.cost)
     has_gaps = land.space.has_gaps[np.where(land.is_word, 0, land.columns)] & ~land.is_word
     if land.space.limits.norm == "l0" or land.is_word.all():
         # Each change moves the features by at most its column's whole range.
-        ends = land.limit("low", 0), land.limit("high", np.inf)
+        ends = land.limits.low, land.limits.high
         extent = np.fmax(ends[1], region.origin.values) - np.fmin(ends[0], region.origin.values)
         known = land.is_smooth & ~has_gaps & (land.is_step | np.isfinite(extent))
         farthest = np.where(known, speed * np.where(land.is_step | ~known, 1, extent), np.inf)
@@ -31,8 +31,8 @@ def distance_bounds(region: Region, aims: Floats) -> Floats:
             np.maximum(radii**2 / (farthest**2 / jump + 1e-300).max(axis=1), jump.min())
         )
     # Any other move costs at least its column's price, or that of one step.
-    rate, step = land.limit("rate", 1.0), land.limit("step", 1.0)
-    curved = ~land.is_smooth & ~land.is_word & ~land.limit("is_category", False)
+    rate, step = land.rate, land.limits.step
+    curved = ~land.is_smooth & ~land.is_word & ~land.limits.is_category
     others = np.where(curved, np.minimum(jump, rate * step), jump)[has_gaps | ~land.is_sliding]
     fastest = (speed / rate)[land.is_sliding].max(initial=1e-100)
     return np.asarray(np.minimum(radii / fastest, others.min(initial=np.inf)) ** land.space.power)
@@ -82,13 +82,13 @@ def _options(
         by_distance, np.floor(reach / (limits.rate * limits.step)[columns]) + 1, np.inf
     )
     counts = np.minimum(2 * steps, (limits.high - limits.low)[columns] / limits.step[columns])
-    tops = old[words] + np.floor(reach / land.space.word_prices[0][land.columns[words]]) + 2
+    tops = old[words] + np.floor(reach / land.limits.rate[words]) + 2
     if counts.sum() + tops.sum() > 20 * most:
         return None
 
     cell, targets = limits.grid(columns, old[stepped], steps)
     word, count = spread(tops.astype(np.int64))
-    blank = np.flatnonzero(land.limit("blankable", False))
+    blank = np.flatnonzero(land.limits.blankable)
     parts = [(stepped[cell], targets), (words[word], count), (blank, np.full(len(blank), np.nan))]
     for category in np.flatnonzero(listed):
         choices = limits.choices[land.columns[category]]

@@ -19,9 +19,9 @@ _STEPS_PER_BUDGET = (1.0, 0.5)
 
 
 class Descent:
-    """Works on *moves*: each sliding column's change times its price, so that cost is their norm.
+    """Gradient descent on *moves*, each sliding column's change times its price.
 
-    Steps are ignored, and other columns stay as `base` has them.
+    The cost is then their norm. Steps are ignored, and other columns stay as `base` has them.
     """
 
     def __init__(self, region: Region, samples: Ints, base: Points | None = None) -> None:
@@ -30,7 +30,7 @@ class Descent:
         if base is not None:
             free &= ~np.isnan(base.values)
             origin = origin.moved_to(np.where(free, origin.values, base.values))
-        self._origin, self._rate, self._power = origin, land.limit("rate", 1.0), land.space.power
+        self._origin, self._rate, self._power = origin, land.rate, land.space.power
         self._free = free
         self._low, self._high = self.moves(region.low[samples]), self.moves(region.high[samples])
 

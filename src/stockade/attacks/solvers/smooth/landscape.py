@@ -20,34 +20,32 @@ _CELLS_AT_ONCE = 200_000
 
 
 class Landscape:
-    """Arrays here have one entry for each of `columns`; a position among them is called `at`.
+    """How the movable `columns` feed a smooth model. A position among them is called `at`.
 
     A column `is_smooth` if its features are `rise` times its `level`, plus a constant. The features
     of any other column, and of a missing value, are asked of the model's transformers.
     """
 
-    def __init__(self, problem: Problem, surface: SmoothView, wiring: FeatureMap) -> None:
+    def __init__(self, problem: Problem, surface: SmoothView, feature_map: FeatureMap) -> None:
         self.problem, self.surface, self.space = problem, surface, problem.space
-        self._wiring, self._steps = wiring, problem.detector.parts.steps
+        self._feature_map, self._steps = feature_map, problem.detector.parts.steps
         space = problem.space
-        movable = np.isfinite(np.minimum(*space.word_prices))
-        movable[space.plain_columns] = True
-        self.columns = np.intersect1d(wiring.source, np.flatnonzero(movable))
-        self.is_word = space.is_word(self.columns)
+        self.columns = np.intersect1d(feature_map.source, np.flatnonzero(space.movable))
+        self.limits = space.limits_of(self.columns)
+        self.is_word = self.limits.is_word
+        # A word never slides, and its rate may be infinite.
+        self.rate = np.where(self.is_word, 1.0, self.limits.rate)
 
-        shape, self.cut = (by_column[self.columns] for by_column in wiring.by_column(space))
+        shape, self.cut = (by_column[self.columns] for by_column in feature_map.by_column(space))
         self.is_step = shape == Dependence.STEP
         self.is_smooth = shape <= np.where(self.is_word, Dependence.STEP, Dependence.AFFINE)
         self.is_smooth &= ~np.isin(self.columns, list(space.limits.choices))
-        mine = np.flatnonzero(np.isin(wiring.source, self.columns))
-        cells = np.searchsorted(self.columns, wiring.source[mine]), mine
-        size = len(self.columns), len(wiring)
-        self.rise = sparse.csr_array((wiring.scale[mine] * self.is_smooth[cells[0]], cells), size)
-
-    def limit(self, name: str, for_words: Any) -> Any:
-        """One of the arrays of `Limits`, for these columns."""
-        plain = np.where(self.is_word, 0, self.columns)
-        return np.where(self.is_word, for_words, getattr(self.space.limits, name)[plain])
+        mine = np.flatnonzero(np.isin(feature_map.source, self.columns))
+        cells = np.searchsorted(self.columns, feature_map.source[mine]), mine
+        size = len(self.columns), len(feature_map)
+        self.rise = sparse.csr_array(
+            (feature_map.scale[mine] * self.is_smooth[cells[0]], cells), size
+        )
 
     @cached_property
     def is_sliding(self) -> Bools:
@@ -62,7 +60,7 @@ class Landscape:
         )
 
     def prices(self, at: Ints, old: Floats, new: Floats) -> Floats:
-        """Raised to the norm's power."""
+        """The price of each move, raised to the norm's power."""
         return self.space.prices_to(self.columns[at], old, new) ** self.space.power
 
     def values(self, rows: Ints) -> Floats:
@@ -88,7 +86,7 @@ class Landscape:
 
     def _features(self, features: Ints, values: Floats) -> Floats:
         probe = FeatureProber(self._steps, self.space)
-        return probe.features(features, self._wiring.source[features], values)
+        return probe.features(features, self._feature_map.source[features], values)
 
 
 @dataclass

@@ -10,25 +10,20 @@ _OPEN_END = 1000
 
 
 class Region:
-    """`low` and `high` are the ends of each cell's range, which always holds its own value."""
+    """The range of each cell of some samples, `low` to `high`. It always holds its own value."""
 
     def __init__(self, origin: Points) -> None:
         self.origin, self.landscape = origin, origin.landscape
         land, values = origin.landscape, origin.values
-        add, disguise = (prices[land.columns] for prices in land.space.word_prices)
         most = np.where(land.is_step, np.floor(land.cut) + 1, np.inf)
         anchor = np.nan_to_num(values)
-        reach = _OPEN_END * np.maximum(np.abs(anchor), np.maximum(land.limit("step", 1), 1e-3))
-        low, high = land.limit("low", 0), land.limit("high", most)
+        reach = _OPEN_END * np.maximum(np.abs(anchor), np.maximum(land.limits.step, 1e-3))
+        low, high = land.limits.low, np.where(land.is_word, most, land.limits.high)
         low = np.where(np.isfinite(low), low, np.minimum(anchor, high) - reach)
         high = np.where(np.isfinite(high), high, np.maximum(anchor, low) + reach)
         missing = np.isnan(values)
-        self.low = np.where(
-            land.limit("down", disguise < np.inf) | missing, np.fmin(low, values), values
-        )
-        self.high = np.where(
-            land.limit("up", add < np.inf) | missing, np.fmax(high, values), values
-        )
+        self.low = np.where(land.limits.down | missing, np.fmin(low, values), values)
+        self.high = np.where(land.limits.up | missing, np.fmax(high, values), values)
 
     def nearest(self, sample: Ints, at: Ints, wanted: Floats) -> Floats:
         """The allowed values nearest to those wanted."""
@@ -48,12 +43,12 @@ class Region:
         row, at = np.nonzero(differs(values, wanted))
         old, new = values[row, at], wanted[row, at]
         if inwards:
-            new = new - np.sign(new - old) * self.landscape.limit("step", 1.0)[at] * (0.5 - 1e-9)
+            new = new - np.sign(new - old) * self.landscape.limits.step[at] * (0.5 - 1e-9)
         values[row, at] = self.nearest(samples[row], at, new)
         return values
 
     def prices(self, samples: Ints, values: Floats) -> Floats:
-        """For each cell, raised to the norm's power."""
+        """The price of each cell's value, raised to the norm's power."""
         origin, prices = self.origin.values[samples], np.zeros(values.shape)
         row, at = np.nonzero(differs(origin, values))
         prices[row, at] = self.landscape.prices(at, origin[row, at], values[row, at])

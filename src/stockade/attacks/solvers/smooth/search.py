@@ -17,12 +17,15 @@ _FINE = 100
 
 def has_fine_steps(region: Region) -> bool:
     land = region.landscape
-    step_prices = (land.limit("rate", 1.0) * land.limit("step", 1.0))[land.is_sliding]
+    step_prices = (land.rate * land.limits.step)[land.is_sliding]
     return bool((step_prices * _FINE < land.problem.budget).any())
 
 
 class DescentSearch:
-    """Each sample's best evasion is in `values`. `costs` are raised to the norm's power."""
+    """Descends from several starts, and keeps each sample's cheapest evasion in `values`.
+
+    `costs` are raised to the norm's power.
+    """
 
     def __init__(self, region: Region, aims: Floats, limit: float) -> None:
         self._region, self._land, self._aims, self._limit = region, region.landscape, aims, limit
@@ -30,10 +33,10 @@ class DescentSearch:
         self.values, self.costs = region.origin.values.copy(), np.full(len(aims), np.inf)
 
     def run(self, benign: Floats) -> None:
-        """`benign` holds the values of samples that the model passes."""
+        """Search from the samples, and from the values of `benign` ones that the model passes."""
         land, everyone = self._land, np.arange(len(self._aims))
         glides = has_fine_steps(self._region) or (land.space.power == 2 and land.is_sliding.any())
-        is_continuous = (land.is_sliding & (land.limit("step", 1.0) == 0)).all()
+        is_continuous = (land.is_sliding & (land.limits.step == 0)).all()
         models = self._nearest(benign) if len(benign) else None
         leaps = DiscreteDescent(self._region, everyone)
         leaps.leap(self._aims, np.full(len(everyone), self._limit))
@@ -56,7 +59,7 @@ class DescentSearch:
         walk.prune(aims, self._steps)
         passing = np.flatnonzero(walk.margins < aims)
         samples, points = samples[passing], walk.points.take(passing)
-        continuous = self._land.is_sliding & (self._land.limit("step", 1.0) == 0)
+        continuous = self._land.is_sliding & (self._land.limits.step == 0)
         if continuous.any():
             descent = Descent(self._region, samples, points)
             moves = descent.shortened(descent.moves(points.values), aims[passing], continuous)
@@ -92,7 +95,7 @@ class DescentSearch:
         """For each sample, the nearest benign one, as far as it may be copied."""
         land, origin = self._land, self._region.origin.values
         if land.is_sliding.any():
-            rates = np.where(land.is_sliding, land.limit("rate", 1.0), 0)
+            rates = np.where(land.is_sliding, land.rate, 0)
             metric = "cityblock" if land.space.power == 1 else "euclidean"
             distances = cdist(np.nan_to_num(origin) * rates, np.nan_to_num(benign) * rates, metric)
         else:
@@ -133,7 +136,7 @@ class DescentSearch:
         by_price = np.argsort(-self._region.prices(samples, values), axis=1, kind="stable")
         cell = np.arange(len(samples)), by_price[:, min(turn // 2, values.shape[1] - 1)]
         origin = self._region.origin.values[samples]
-        old, new, step = origin[cell], values[cell], self._land.limit("step", 1.0)[cell[1]]
+        old, new, step = origin[cell], values[cell], self._land.limits.step[cell[1]]
         changed = (
             (np.abs(new - old) > 1.5 * step) & self._land.is_sliding[cell[1]]
             if turn % 2

@@ -32,7 +32,7 @@ class DiscreteDescent:
         self.barred = np.zeros(self.prices.shape, bool)
 
         land = self._land
-        self._rate, self._step = land.limit("rate", 1.0), land.limit("step", 1.0)
+        self._rate, self._step = land.rate, land.limits.step
         share = land.problem.budget / _STRIDES_IN_A_BUDGET / self._rate
         self._stride = np.where(land.is_word, 1.0, np.maximum(self._step, share))
 
@@ -132,7 +132,7 @@ class DiscreteDescent:
         if land.is_word.any():
             more = np.where(land.is_step, high, values + 1)
             offer(listed & land.is_word, [np.where(slopes > 0, 0, more), low])
-        rough = (~land.is_smooth | np.isnan(values)) & ~land.limit("is_category", False)
+        rough = (~land.is_smooth | np.isnan(values)) & ~land.limits.is_category
         anywhere = rough | (listed & ~land.is_word & ~land.is_sliding)
         if anywhere.any():
             across = [low + share * (high - low) for share in _SHARES_OF_RANGE]
@@ -146,7 +146,7 @@ class DiscreteDescent:
             offer(
                 (listed & land.is_sliding) | rough, [values + count * stride for count in _STRIDES]
             )
-        offer(land.limit("blankable", False) & ~np.isnan(values), [np.full(1, np.nan)])
+        offer(land.limits.blankable & ~np.isnan(values), [np.full(1, np.nan)])
         for at in np.flatnonzero(np.isin(land.columns, list(land.space.limits.choices))):
             choices = land.space.limits.choices[land.columns[at]][:_MOST_CHOICES]
             count = len(active) * len(choices)
@@ -163,13 +163,13 @@ class DiscreteDescent:
         if slopes.shape[1] <= size:
             return np.asarray(land.is_smooth & ~np.isnan(values))
         room = np.abs(land.level(..., np.where(slopes > 0, low, high)) - land.level(..., values))
-        add, disguise = (prices[land.columns] for prices in land.space.word_prices)
-        worth = np.where(slopes > 0, room / disguise, np.minimum(room, 1) / add)
+        limits = land.limits
+        worth = np.where(slopes > 0, room / limits.cost, np.minimum(room, 1) / limits.rate)
         if not land.is_word.all():
             sliding = (room > 0) / self._rate**land.space.power
             if land.space.power == 2:
                 sliding /= 2 * np.abs(values - self._origin[active]) + self._stride
-            plain = np.where(land.is_sliding, sliding, room / land.limit("cost", 1.0))
+            plain = np.where(land.is_sliding, sliding, room / land.limits.cost)
             worth = np.where(land.is_word, worth, plain)
         promise = np.where(self.barred[active] | np.isnan(values), 0, np.abs(slopes) * worth)
         listed = np.zeros(slopes.shape, bool)
@@ -177,7 +177,7 @@ class DiscreteDescent:
         return np.asarray(listed & land.is_smooth & ~np.isnan(values))
 
     def _back(self, active: Ints) -> Changes:
-        """Continuous l2 moves are all needed a little, so they are left to gradient descent."""
+        """Changes that take a move back. Continuous l2 moves are all needed, and are left out."""
         land = self._land
         gliding = land.is_sliding & (self._step == 0) & (land.space.power == 2)
         row, at = np.nonzero((self.prices[active] > 0) & ~gliding)

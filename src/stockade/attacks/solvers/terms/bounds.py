@@ -25,6 +25,8 @@ _CHORDS = np.array([0, 0.55, 0.75, 0.9, 1.03, 1.2, 1.5, 2.2, np.inf])
 
 
 class TermBounds:
+    """Proves lower bounds for one model, a message at a time."""
+
     def __init__(self, view: TermView, terms: Terms, budget: float) -> None:
         self._view, self._budget = view, budget
         self._may_add, self._may_disguise = map(math.isfinite, (terms.add, terms.disguise))
@@ -37,7 +39,7 @@ class TermBounds:
         self._by_kind = [by_pull[self._is_phrase[by_pull] == kind] for kind in (False, True)]
 
     def of(self, message: Message, threshold: float, found: float) -> float:
-        """No edits that cost less bring the margin down to `threshold`. Some cost `found`."""
+        """A cost under which no edits bring the margin to `threshold`. Some cost `found`."""
         if math.isinf(self._price) or math.isinf(threshold):
             return math.inf if math.isinf(self._price) else 0.0
         terms, counts = message.counts((), ())

@@ -8,6 +8,8 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats, Ints, spread
 from stockade.detectors.views.terms import TermView
 from stockade.threat.space import Space
+from stockade.threat.text.disguise import Disguise
+from stockade.threat.text.kinds import ADD, DISGUISE
 
 
 class Terms:
@@ -18,10 +20,8 @@ class Terms:
 
     def __init__(self, view: TermView, space: Space) -> None:
         self.lexicon = space.lexicons[view.column]
-        self.add, self.disguise = (
-            space.threat.word_price(action) if space.limits.movable[view.column] else np.inf
-            for action in ("add", "disguise")
-        )
+        self.add, self.disguise = (space.word_price(view.column, it) for it in (ADD, DISGUISE))
+        self.can_vanish = Disguise(self.lexicon).can_vanish
         self.index: dict[str, int] = view.vectorizer.vocabulary_
         self.stop_words = view.vectorizer.get_stop_words() or frozenset()
         shortest, self.longest = view.vectorizer.ngram_range
@@ -49,7 +49,10 @@ class Terms:
 
 
 class Message:
-    """`touched` and `by_word` pair each occurrence with the words whose disguise would end it."""
+    """The occurrences of known terms in one text.
+
+    `touched` and `by_word` pair each occurrence with the `words` whose disguise would end it.
+    """
 
     def __init__(self, text: str, terms: Terms) -> None:
         self._terms = terms
@@ -74,10 +77,8 @@ class Message:
     @cached_property
     def vanishing(self) -> Ints:
         """For each of `words`, the places where disguising it may leave no token behind."""
-        lexicon = self._terms.lexicon
-        return np.where(
-            [lexicon.can_vanish(lexicon.words[at]) for at in self.words], self._times, 0
-        )
+        words, can_vanish = self._terms.lexicon.words, self._terms.can_vanish
+        return np.where([can_vanish(words[at]) for at in self.words], self._times, 0)
 
     def surviving(self, disguised: Collection[int]) -> Bools:
         """Which occurrences remain when the words at these places in `words` are disguised."""

@@ -10,8 +10,9 @@ from stockade._util.arrays import Floats, Ints, spread
 from stockade.attacks.problem import Problem
 from stockade.attacks.solvers.terms.messages import Message, Terms
 from stockade.detectors.views.terms import TermView
-from stockade.threat.edits import DISGUISE, Change
+from stockade.threat.edits import Change
 from stockade.threat.limits import exceeds
+from stockade.threat.text.kinds import ADD, DISGUISE
 
 _PHRASES = 200
 _FOLLOWED_TERMS = 5000
@@ -21,12 +22,14 @@ _CHANGES = 500
 
 @dataclass(frozen=True)
 class Rewrite:
+    """The places in a message's `words` to disguise, and the words to append."""
+
     disguised: tuple[int, ...] = ()
     added: tuple[str, ...] = ()
 
 
 class TermSearch:
-    """Greedy: take the disguise or appended phrase that does the most for its price."""
+    """Greedily takes the disguise or appended phrase that does the most for its price."""
 
     def __init__(self, problem: Problem, view: TermView, terms: Terms) -> None:
         self._view, self._terms, self._budget = view, terms, problem.budget
@@ -66,9 +69,9 @@ class TermSearch:
         return sum([self._disguise] * len(draft.disguised) + [self._add] * len(draft.added))
 
     def changes(self, message: Message, draft: Rewrite) -> list[Change]:
-        index, first_word = self._terms.lexicon.index, self._first_word
-        disguises = [(first_word + message.words[place], DISGUISE) for place in draft.disguised]
-        return disguises + [(first_word + index[word], 1.0) for word in draft.added]
+        index, first = self._terms.lexicon.index, self._first_word
+        disguises = [Change(first + message.words[at], kind=DISGUISE) for at in draft.disguised]
+        return disguises + [Change(first + index[word], kind=ADD) for word in draft.added]
 
     def cheapest(self, message: Message, aim: float, by_margin: bool) -> Rewrite | None:
         """Edits that bring the margin below `aim`.

@@ -8,12 +8,15 @@ state last. An attack then only has to choose one state for each column.
 from typing import NamedTuple
 
 from stockade._util.arrays import Bools, Floats, Ints
+from stockade.threat.limits import ColumnLimits
 
 
 class Trees(NamedTuple):
-    """A node sends its column's first state left if `starts_left`, and changes its mind at each of
-    the states `flips[first_flip[node] : first_flip[node + 1]]`. `lowest` is the least leaf
-    below it."""
+    """The nodes of all trees, which split on states.
+
+    A node sends its column's first state left if `starts_left`, and changes sides at each of the
+    states `flips[first_flip[node] : first_flip[node + 1]]`. `lowest` is the least leaf below it.
+    """
 
     roots: Ints
     left: Ints
@@ -26,8 +29,11 @@ class Trees(NamedTuple):
 
 
 class States(NamedTuple):
-    """Column j has the states from `first[j]` up to `first[j + 1]`. Each holds the values from
-    `least` to `most`, or NaN. One that is not `open` can be kept but not entered."""
+    """The states of all columns. Column j has those from `first[j]` up to `first[j + 1]`.
+
+    Each holds the values from `least` to `most`, or NaN. One that is not `open` can be kept but not
+    entered.
+    """
 
     first: Ints
     least: Floats
@@ -35,30 +41,15 @@ class States(NamedTuple):
     open: Bools
 
 
-class ColumnLimits(NamedTuple):
-    """The threat model for the same columns, as `Limits` has it. For a word, `rate` is the price to
-    add it and `cost` the price to disguise it."""
-
-    low: Floats
-    high: Floats
-    step: Floats
-    cost: Floats
-    rate: Floats
-    up: Bools
-    down: Bools
-    is_sized: Bools
-    is_category: Bools
-    is_word: Bools
-    power: int
-
-
 class ForestLayout(NamedTuple):
-    """`columns` are the space's columns that the trees use. The margin is `bias` plus the leaves,
-    and `size` is the most that their magnitudes can add up to."""
+    """A forest over the `columns` of a space that it uses.
+
+    The margin is `bias` plus the leaves, and `size` is the most that their magnitudes add up to.
+    """
 
     columns: Ints
     trees: Trees
     states: States
-    rules: ColumnLimits
+    limits: ColumnLimits
     bias: float
     size: float

@@ -6,38 +6,39 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints, spread
 from stockade.attacks.problem import Problem
-from stockade.attacks.solvers.trees.layout import ColumnLimits, ForestLayout, States, Trees
+from stockade.attacks.solvers.trees.layout import ForestLayout, States, Trees
 from stockade.attacks.solvers.trees.splits import Splits
 from stockade.detectors.forest import Forest, Tree
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.feature_prober import FeatureProber
+from stockade.threat.limits import ColumnLimits
 from stockade.threat.space import Space
 
 _MOST_GRID_POINTS = 5000
 
 
 def layout_of(
-    problem: Problem, forest: Forest, wiring: FeatureMap, values: Any
+    problem: Problem, forest: Forest, feature_map: FeatureMap, values: Any
 ) -> ForestLayout | None:
-    """For the samples in the sparse matrix `values`. None if some column has too many states."""
+    """The layout for the samples in the sparse `values`; None if a column has too many states."""
     space, (nodes, roots) = problem.space, forest.nodes
-    if nodes.feature[nodes.left >= 0].max(initial=0) >= len(wiring):
+    if nodes.feature[nodes.left >= 0].max(initial=0) >= len(feature_map):
         return None
     if forest.conversion.absent_is_missing and not space.table.numbers.data.all():
         return None  # A stored 0 and an absent value differ to the model, but not in our states.
     splits = Splits(
-        nodes, forest.conversion, wiring, FeatureProber(problem.detector.parts.steps, space)
+        nodes, forest.conversion, feature_map, FeatureProber(problem.detector.parts.steps, space)
     )
     columns, slot = np.unique(splits.column, return_inverse=True)
-    rules, values = _rules(space, columns), values[:, columns].tocsc()
-    largest = space.table.largest[np.where(rules.is_word, 0, columns)]
-    low, high, whole = _extents(rules, values, problem.budget, largest)
+    limits, values = space.limits_of(columns), values[:, columns].tocsc()
+    largest = space.table.largest[np.where(limits.is_word, 0, columns)]
+    low, high, whole = _extents(limits, values, problem.budget, largest)
 
     shape = np.zeros(len(columns), np.int64)
     np.maximum.at(
         shape,
         slot,
-        np.where(splits.is_categorical, Dependence.OTHER, wiring.dependence[splits.feature]),
+        np.where(splits.is_categorical, Dependence.OTHER, feature_map.dependence[splits.feature]),
     )
     listed = (shape == Dependence.OTHER) | np.isin(columns, list(space.limits.choices))
     points = {
@@ -55,10 +56,10 @@ def layout_of(
     at = slot[asked]
     cuts = splits.first_above(splits.feature[asked], thresholds, low[at], high[at], whole[at])
     # So do the edge of a logarithm's domain and all that lies below it.
-    floors = wiring.floor[splits.feature]
+    floors = feature_map.floor[splits.feature]
     edged = once[floors[once] >= low[slot[once]]]
     at = np.concatenate([at, slot[edged], slot[edged]])
-    edge_columns = (columns * ~rules.is_word)[slot[edged]]
+    edge_columns = (columns * ~limits.is_word)[slot[edged]]
     cuts = np.append(cuts, _around(space, edge_columns, floors[edged], whole[slot[edged]]))
 
     states, state_of_cut = _states(space, columns, at, cuts, points, whole)
@@ -79,35 +80,11 @@ def layout_of(
     starts_left, flips = _flips(splits, slot, states, examples, plain, rising, floors, is_refused)
     size = float(np.maximum.reduceat(np.abs(nodes.value) * (nodes.left < 0), roots).sum())
     trees = _trees(nodes, roots, splits.of_node, slot, starts_left, flips)
-    return ForestLayout(columns, trees, states, rules, forest.bias, size + abs(forest.bias))
-
-
-def _rules(space: Space, columns: Ints) -> ColumnLimits:
-    limits, word = space.limits, space.is_word(columns)
-    add, disguise = (prices[columns] for prices in space.word_prices)
-
-    def of(name: str, for_words: Any) -> Any:
-        return np.where(word, for_words, getattr(limits, name)[np.where(word, 0, columns)])
-
-    is_category = of("is_category", False)
-    return ColumnLimits(
-        *(
-            of("low", 0.0),
-            of("high", np.inf),
-            of("step", 1.0),
-            of("cost", disguise),
-            of("rate", add),
-        ),
-        *(of("up", np.isfinite(add)), of("down", np.isfinite(disguise))),
-        is_sized=word | (~is_category & (limits.norm != "l0")),
-        is_category=is_category,
-        is_word=word,
-        power=space.power,
-    )
+    return ForestLayout(columns, trees, states, limits, forest.bias, size + abs(forest.bias))
 
 
 def _extents(
-    rules: ColumnLimits, values: Any, budget: float, largest: Floats
+    limits: ColumnLimits, values: Any, budget: float, largest: Floats
 ) -> tuple[Floats, Floats, Bools]:
     """The range of values that each column can come to hold, and whether they are all whole."""
     column, _ = spread(np.diff(values.indptr))
@@ -115,16 +92,16 @@ def _extents(
     high = low.copy()
     np.fmin.at(low, column, values.data)
     np.fmax.at(high, column, values.data)
-    movable = rules.up | rules.down
-    reach = np.where(rules.is_word, high + np.floor(budget / rules.rate) + 2, rules.high)
-    low = np.fmin(low, np.where(movable, rules.low, np.nan))
+    movable = limits.up | limits.down
+    reach = np.where(limits.is_word, high + np.floor(budget / limits.rate) + 2, limits.high)
+    low = np.fmin(low, np.where(movable, limits.low, np.nan))
     high = np.fmax(high, np.where(movable, reach, np.nan))
     low, high = (np.clip(np.nan_to_num(end), -largest, largest) for end in (low, high))
     fractions = np.bincount(column[values.data % 1 > 0], minlength=len(low)) > 0
     anchor = np.where(
-        np.isfinite(rules.low), rules.low, np.where(np.isfinite(rules.high), rules.high, 0)
+        np.isfinite(limits.low), limits.low, np.where(np.isfinite(limits.high), limits.high, 0)
     )
-    return low, high, (rules.step > 0) & (rules.step % 1 == 0) & (anchor % 1 == 0) & ~fractions
+    return low, high, (limits.step > 0) & (limits.step % 1 == 0) & (anchor % 1 == 0) & ~fractions
 
 
 def _around(space: Space, columns: Ints, values: Floats, whole: Bools) -> Floats:

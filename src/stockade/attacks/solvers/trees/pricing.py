@@ -7,13 +7,16 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade._util.compiled import compiled
-from stockade.attacks.solvers.trees.layout import ColumnLimits, States, Trees
+from stockade.attacks.solvers.trees.layout import States, Trees
 from stockade.attacks.solvers.trees.walking import margin_at
-from stockade.threat.limits import STEP_TOLERANCE
+from stockade.threat.limits import STEP_TOLERANCE, ColumnLimits
 
 
 class StatePrices(NamedTuple):
-    """`price` is raised to the norm's power, and is infinite for a state out of reach."""
+    """A sample's `home` state in each column, and for each state its `price` and a `value` in it.
+
+    A price is raised to the norm's power, and is infinite for a state out of reach.
+    """
 
     home: Ints
     price: Floats
@@ -45,15 +48,19 @@ def margins_of(trees: Trees, states: States, samples: Floats) -> Floats:
 
 
 @compiled
-def menu_of(states: States, rules: ColumnLimits, sample: Floats, limit: float) -> StatePrices:
-    """States that cost more than `limit` are out of reach."""
+def state_prices(states: States, limits: ColumnLimits, sample: Floats, limit: float) -> StatePrices:
+    """Price every state for one sample. Those that cost more than `limit` are out of reach."""
     first, least, most, is_open = states
     home = home_states(states, sample)
     price, value = np.full(len(least), np.inf), np.full(len(least), np.nan)
     for j in range(len(sample)):
-        x, low, high, step = sample[j], rules.low[j], rules.high[j], rules.step[j]
-        up, down, cost, rate = rules.up[j], rules.down[j], rules.cost[j], rules.rate[j]
-        is_word, is_sized, is_category = rules.is_word[j], rules.is_sized[j], rules.is_category[j]
+        x, low, high, step = sample[j], limits.low[j], limits.high[j], limits.step[j]
+        up, down, cost, rate = limits.up[j], limits.down[j], limits.cost[j], limits.rate[j]
+        is_word, is_sized, is_category = (
+            limits.is_word[j],
+            limits.is_sized[j],
+            limits.is_category[j],
+        )
         missing = math.isnan(x)
         anchor = low if low > -np.inf else high if high < np.inf else 0.0
         for state in range(first[j], first[j + 1]):
@@ -76,7 +83,7 @@ def menu_of(states: States, rules: ColumnLimits, sample: Floats, limit: float) -
                 if is_sized and not missing:
                     length = abs(target - x)
                     paid = rate * (step * np.rint(length / step) if step else length)
-            paid = paid * paid if rules.power == 2 else paid
+            paid = paid * paid if limits.power == 2 else paid
             if paid <= limit:
                 price[state], value[state] = paid, target
         price[home[j]], value[home[j]] = 0.0, x

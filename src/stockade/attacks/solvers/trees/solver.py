@@ -1,159 +1,149 @@
-"""One sample's search over a forest's states, a measured amount of work at a time."""
+"""Exact evasion of trees: greedy search, then branch and bound, then an integer program."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from stockade._util.arrays import Floats, Ints
-from stockade.attacks.solvers.combinations import combinations
-from stockade.attacks.solvers.trees import greedy
-from stockade.attacks.solvers.trees.bounding import scratch_for
-from stockade.attacks.solvers.trees.branching import branch_and_bound, just_under
+from stockade.attacks.problem import Problem
+from stockade.attacks.solver import Batch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.trees.layout import ForestLayout
-from stockade.attacks.solvers.trees.pricing import StatePrices, margins_of, menu_of
-from stockade.attacks.solvers.trees.program import solve_program
-from stockade.attacks.solvers.trees.walking import margin_at
-from stockade.threat.limits import TOLERANCE, exceeds
+from stockade.attacks.solvers.trees.partition import layout_of
+from stockade.attacks.verifier import Verifier
+from stockade.detectors.forest import Forest
+from stockade.detectors.views.trees import forest_of
+from stockade.threat.edits import Edits
+from stockade.threat.space import EditedSamples
 
-_LEVELS = 12
+if TYPE_CHECKING:
+    from stockade.attacks.solvers.trees.search import SearchState
+
+# Work is counted in nodes visited. Every open sample gets each round before any gets the next.
+ROUNDS = (1_000_000, 10_000_000)
+SHARED_WORK = 3_000_000_000
+# Integer programs are paid for in tree nodes, and stop after so many branchings.
+PROGRAM_NODES = 30_000
+_BRANCHINGS = 50
+_MOST_TIES = 3000
+_CELLS_AT_ONCE = 20_000_000
 
 
-@dataclass
-class SearchState:
-    """What is known so far. Costs are raised to the norm's power, and `aim` leaves out the bias."""
+class TreeSolver(Solver):
+    """Cuts the columns into the states that the trees tell apart, and searches over those."""
 
-    sample: Floats
-    aim: float
-    cost: float = math.inf
-    bound: float = 0.0
-    point: Ints | None = None
-    evasion: Floats | None = None
+    name = "trees"
+    covers = frozenset({"set", "add", "disguise"})
 
+    def __init__(self, problem: Problem, forest: Forest, layout: ForestLayout) -> None:
+        from stockade.attacks.solvers.trees.search import ForestSearch
 
-class ForestSearch:
-    def __init__(self, layout: ForestLayout, budget: float, grain: float, seed: int) -> None:
-        self._layout, self._trees, self._first = layout, layout.trees, layout.states.first
-        self._grain, self._seed = grain, seed
-        self._limit = (budget * (1 + 2 * TOLERANCE)) ** layout.rules.power
-        if grain:
-            self._limit = just_under((self._limit // grain + 1) * grain, grain)
-        levels = _LEVELS if layout.rules.is_sized.any() else 1
-        self._scratch = scratch_for(layout.trees, len(layout.columns), levels)
+        self._problem, self._forest, self._layout = problem, forest, layout
+        self._search = ForestSearch(layout, problem.budget, problem.space.grain, problem.seed)
+        self.rows_at_once = _CELLS_AT_ONCE // max(len(layout.columns), 1)
+        self.is_log_odds = forest.is_log_odds
 
-    def margins(self, samples: Floats) -> Floats:
-        """The sum of each sample's leaves."""
-        return margins_of(self._trees, self._layout.states, samples)
-
-    def is_settled(self, search: SearchState) -> bool:
-        return search.bound >= self._limit or not exceeds(search.cost, search.bound)
-
-    def advance(self, search: SearchState, work: int) -> None:
-        """Look for a cheaper evasion, try to prove it the cheapest, and failing that prove less."""
-        menu = self._menu(search)
-        if search.point is None:
-            self._descend(search, menu, menu.home.copy(), menu.price, 1.0)
-        if self._prove(search, menu, self._ceiling(search), work // 4):
-            return
-        self._shake(search, menu, work // 4)
-        if self._prove(search, menu, self._ceiling(search), work // 4):
-            return
-        left, stride = work // 4, (self._ceiling(search) - search.bound) / 8
-        while left and not self.is_settled(search):
-            limit = search.bound + stride
-            if self._grain:
-                limit = just_under(
-                    search.bound + max(stride // self._grain, 1) * self._grain, self._grain
-                )
-            left = self._prove(search, menu, min(limit, self._ceiling(search)), left)
-
-    def solve_exactly(self, search: SearchState, nodes: int) -> None:
-        menu, limit = self._menu(search), min(search.cost, self._limit)
-        point, bound = solve_program(self._layout, menu.price, search.aim, limit, nodes)
-        if point is not None and len(point) == len(menu.home):
-            self._descend(search, menu, point, menu.price, 1.0)
-        if point is None and search.point is not None:
-            return  # The solver's tolerance hid an evasion that we hold, so it proves nothing.
-        if self._grain:
-            bound = math.ceil(bound / self._grain - 1e-11) * self._grain
-        search.bound = max(search.bound, min(bound, search.cost))
-
-    def points_under(self, search: SearchState, aim: float, most: int) -> Floats | None:
-        """Each point that costs less than the bound and has a margin under `aim`.
-
-        None if over `most` points cost less.
-        """
-        menu, ceiling = self._menu(search), search.bound * (1 - TOLERANCE)
-        states = np.setdiff1d(np.flatnonzero(menu.price < ceiling), menu.home)
-        states = states[np.argsort(menu.price[states], kind="stable")]
-        columns = np.searchsorted(self._first, states, side="right") - 1
-        if (sets := combinations(columns, menu.price[states], ceiling, most)) is None:
+    @classmethod
+    def of(cls, problem: Problem, rows: Ints) -> Self | None:
+        forest, feature_map = forest_of(problem.detector), problem.feature_map
+        if forest is None or feature_map is None:
             return None
-        changes = sets[0].tocoo()
-        points = np.tile(search.sample, (changes.shape[0], 1))
-        points[changes.row, columns[changes.col]] = menu.value[states[changes.col]]
-        return np.asarray(points[self.margins(points) < aim])
+        layout = layout_of(problem, forest, feature_map, problem.space.values(rows))
+        return None if layout is None else cls(problem, forest, layout)
 
-    def lowest_within(self, sample: Floats, budgets: Floats) -> Floats:
-        """For each of some rising budgets, the sample with as low a margin as greed can give it."""
-        limits = (budgets * (1 + TOLERANCE / 2)) ** self._layout.rules.power
-        menu = menu_of(self._layout.states, self._layout.rules, sample, limits[-1])
-        point, samples = menu.home.copy(), []
-        for limit in limits:
-            # Small earlier budgets may have bought the wrong things, so also start afresh.
-            starts = point, menu.home.copy()
-            for start, thrift in zip(starts, (1.0, 0.5), strict=True):
-                greedy.descend(
-                    self._trees, self._first, menu.price, start, -math.inf, limit, thrift
-                )
-            point = min(starts, key=lambda start: margin_at(self._trees, start))
-            samples.append(menu.value[point])
-        return np.array(samples)
+    def margins(self, samples: EditedSamples) -> Margins:
+        leaves = self._search.margins(samples.values[:, self._layout.columns].toarray())
+        return self._layout.bias + leaves, np.full(len(leaves), self._layout.size)
 
-    def _menu(self, search: SearchState) -> StatePrices:
-        return menu_of(self._layout.states, self._layout.rules, search.sample, self._limit)
+    def solve(self, batch: Batch, verifier: Verifier) -> Iterator[Proof]:
+        """Aim at the threshold itself, where a tie may pass; then past it, if the model said no."""
+        layout, space = self._layout, self._problem.space
+        if not len(layout.columns):
+            yield batch.rows, np.full(len(batch.rows), np.inf)
+            return
+        values, leaves = batch.samples.values[:, layout.columns], batch.margins - layout.bias
+        pending, may_pass = np.arange(len(leaves)), leaves - batch.gap.least
+        for aims, is_past_ties in ((may_pass, False), (leaves - batch.gap.enough, True)):
+            rows, samples = batch.rows[pending], values[pending].toarray()
+            share = batch.share * len(pending) / len(leaves)
+            states = self._searched(samples, aims[pending], share)
+            bounds = np.array([state.bound for state in states]) ** (1 / space.power)
+            proves = (batch.gap.sharp[pending] & self._forest.has_true_ties) | (not is_past_ties)
+            for at in np.flatnonzero(~proves):
+                if (ties := self._ties(states[at], rows[at], may_pass[pending[at]])) is not None:
+                    verifier.submit(ties, self.name)
+                    bounds[at], proves[at] = min(bounds[at], verifier.cost[rows[at]]), True
+            yield rows[proves], bounds[proves]
 
-    def _ceiling(self, search: SearchState) -> float:
-        """The most that a new evasion may cost."""
-        return self._limit if search.point is None else just_under(search.cost, self._grain)
+            found = [at for at, state in enumerate(states) if state.evasion is not None]
+            evasions = np.array([states[at].evasion for at in found]).reshape(samples[found].shape)
+            edits = space.edits_to(rows[found], layout.columns, samples[found], evasions)
+            if not len(pending := pending[found][~verifier.submit(edits, self.name)[1]]):
+                break
 
-    def _descend(
-        self, search: SearchState, menu: StatePrices, point: Ints, price: Floats, thrift: float
-    ) -> int:
-        """It may overspend on the way, since the last steps take changes back."""
-        limit = 2 * min(search.cost, self._limit)
-        _, work = greedy.descend(self._trees, self._first, price, point, search.aim, limit, thrift)
-        cost = float(menu.price[point].sum())
-        if cost <= min(search.cost, self._limit) and margin_at(self._trees, point) < search.aim:
-            search.cost, search.point, search.evasion = cost, point, menu.value[point]
-        return work
+    def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
+        layout, space = self._layout, self._problem.space
+        for part in gen_batches(len(rows), max(self.rows_at_once // len(budgets), 1)):
+            samples = space.values(rows[part])[:, layout.columns].toarray()
+            paths = np.array([self._search.lowest_within(sample, budgets) for sample in samples])
+            active = np.arange(len(samples))
+            for level, budget in enumerate(budgets):
+                before = samples[active]
+                after = _deepened(self._problem, layout, before, paths[active, level], budget)
+                edits = space.edits_to(rows[part][active], layout.columns, before, after)
+                active = active[~judge(edits, budget)]
 
-    def _shake(self, search: SearchState, menu: StatePrices, work: int) -> None:
-        """Take some changes back, and descend again without the first of them."""
-        random = np.random.default_rng([self._seed, work])
-        while work > 0:
-            point, price = (
-                menu.home.copy() if search.point is None else search.point.copy(),
-                menu.price,
-            )
-            changed = random.permutation(np.flatnonzero(point != menu.home))
-            undone = changed[: random.integers(len(changed) + 1) + 1]
-            point[undone] = menu.home[undone]
-            if len(undone):
-                price = price.copy()
-                price[self._first[undone[0]] : self._first[undone[0] + 1]] *= random.choice(
-                    [1.5, 1e6]
-                )
-            work -= self._descend(search, menu, point, price, random.uniform(0, 1.2)) + 2000
+    def _searched(self, samples: Floats, aims: Floats, share: float) -> "list[SearchState]":
+        """Search each sample in rounds, with this `share` of the work that all samples share."""
+        search, effort = self._search, self._problem.effort
+        states = unsettled = search.start(samples, aims)
+        for work in (*ROUNDS, None):
+            allowed = int(effort * (work or SHARED_WORK * share / max(len(unsettled), 1)))
+            for state in unsettled if allowed else ():
+                search.advance(state, allowed)
+            unsettled = [state for state in unsettled if not search.is_settled(state)]
 
-    def _prove(self, search: SearchState, menu: StatePrices, limit: float, work: int) -> int:
-        """Search all that costs at most `limit`. Returns the work left, or 0 if it ran out."""
-        point = menu.home.copy()
-        problem = self._trees, self._first, menu.home, menu.price, search.aim
-        cost, left = branch_and_bound(*problem, limit, self._grain, work, self._scratch, point)
-        if cost < search.cost:
-            search.cost, search.point, search.evasion = cost, point, menu.value[point]
-        if left:
-            beyond = (limit // self._grain + 1) * self._grain if self._grain else limit
-            search.bound = max(search.bound, min(search.cost, beyond))
-        return left
+        programs = int(PROGRAM_NODES * effort * share // len(self._layout.trees.left))
+        unsettled.sort(key=lambda it: (it.point is not None, it.bound - it.cost))
+        for state in unsettled[:programs]:
+            search.solve_exactly(state, _BRANCHINGS)
+        return states
+
+    def _ties(self, state: "SearchState", row: int, aim: float) -> Edits | None:
+        """All ties that are cheaper than the bound; None if there is too much to look through.
+
+        Where the library's sums round, a tie that it turned down says nothing of these.
+        """
+        if (ties := self._search.points_under(state, aim, _MOST_TIES)) is None:
+            return None
+        rows, before = np.full(len(ties), row), np.tile(state.sample, (len(ties), 1))
+        return self._problem.space.edits_to(rows, self._layout.columns, before, ties)
+
+
+def _deepened(
+    problem: Problem, layout: ForestLayout, before: Floats, after: Floats, budget: float
+) -> Floats:
+    """Spend what is left on going further into the same states: other trees split elsewhere."""
+    from stockade.attacks.solvers.trees.pricing import home_states
+
+    space, limits, deeper = problem.space, layout.limits, after.copy()
+    slides = limits.is_sized & ~limits.is_word & ~limits.is_category
+    row, at = np.nonzero(slides & (np.abs(after - before) > 0))
+    if not len(row):
+        return after
+    edits = space.edits_to(np.arange(len(before)), layout.columns, before, after)
+    old = before[edits.owners, np.searchsorted(layout.columns, edits.columns)]
+    prices = space.prices(edits.columns, old, edits.values, edits.kinds) ** limits.power
+    spent = np.bincount(edits.owners, prices, len(before)) ** (1 / limits.power)
+    spare = np.maximum(budget * (1 - 1e-6) - spent, 0)
+    lengths = spare[row] / np.bincount(row)[row] ** (1 / limits.power) / limits.rate[at]
+
+    state = np.array([home_states(layout.states, it) for it in after])[row, at]
+    value, is_up = after[row, at], after[row, at] > before[row, at]
+    room = np.where(is_up, layout.states.most[state] - value, value - layout.states.least[state])
+    lengths, step = np.minimum(lengths, room), limits.step[at]
+    lengths = np.where(step > 0, lengths // np.where(step > 0, step, 1) * step, lengths)
+    wanted = value + np.where(is_up, lengths, -lengths)
+    deeper[row, at] = space.limits.nearest(layout.columns[at], before[row, at], wanted)
+    return deeper

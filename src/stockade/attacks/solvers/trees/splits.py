@@ -17,13 +17,13 @@ _NOT_QUITE_ZERO = 1e-300
 
 
 class Splits:
-    """`of_node` is the split of each node that has one. The other arrays are by split."""
+    """Arrays with one entry for each distinct split. `of_node` is the split of each inner node."""
 
     def __init__(
-        self, nodes: Tree, reading: InputConversion, wiring: FeatureMap, probe: FeatureProber
+        self, nodes: Tree, reading: InputConversion, feature_map: FeatureMap, probe: FeatureProber
     ) -> None:
         first = transformed(probe.steps, probe.space.samples(Edits.none(np.zeros(1, np.int64))))
-        self._reading, self._wiring, self._probe = reading.suited_to(first), wiring, probe
+        self._reading, self._feature_map, self._probe = reading.suited_to(first), feature_map, probe
         inner = np.flatnonzero(nodes.left >= 0)
         own = np.where(np.isin(inner, list(nodes.categories)), inner, -1)
         keys = (own, nodes.missing_left[inner], nodes.threshold[inner], nodes.feature[inner])
@@ -35,7 +35,7 @@ class Splits:
 
         chosen = inner[order[is_new]]
         self.feature, self.threshold = nodes.feature[chosen], nodes.threshold[chosen]
-        self.column = wiring.source[self.feature]
+        self.column = feature_map.source[self.feature]
         self.is_categorical = own[order[is_new]] >= 0
         self._missing_left = nodes.missing_left[chosen]
         self._members = {self.of_node[node]: members for node, members in nodes.categories.items()}
@@ -67,7 +67,7 @@ class Splits:
         It is infinite if none does, and minus infinity if all do. The transformers' and the
         library's rounding both matter, so this bisects down to neighbouring numbers.
         """
-        wire, table = self._wiring.take(features), self._probe.space.table
+        wire, table = self._feature_map.take(features), self._probe.space.table
         floor = table.beside(np.where(wire.source < table.width, wire.source, 0), wire.floor, 1)
         low = np.where(wire.floor >= low, np.where(whole, np.ceil(floor), floor), low)
         is_constant = ~wire.varies
@@ -98,7 +98,7 @@ class Splits:
 
     def _seen(self, features: Ints, values: Floats) -> Floats:
         """What the trees see of these features when their columns hold these values."""
-        columns, table = self._wiring.source[features], self._probe.space.table
+        columns, table = self._feature_map.source[features], self._probe.space.table
         if not (self._probe.steps or table.labels or self._reading.codes):
             return self._reading.rounded(table.stored(columns, values))
         seen = np.empty(len(features))

@@ -8,7 +8,7 @@ from typing import Any
 from stockade.detectors.pipeline.feature_map import FeatureMap
 from stockade.detectors.pipeline.parts import behaves_as
 from stockade.threat.inference import Encoded
-from stockade.threat.text.words import Lexicon
+from stockade.threat.text.lexicon import Lexicon
 
 
 class Findings(ABC):

@@ -16,7 +16,8 @@ from sklearn.feature_extraction.text import (
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.parts import behaves_as
 from stockade.detectors.pipeline.steps.base import Findings, StepKind
-from stockade.threat.text.words import Lexicon, Tokenizer
+from stockade.threat.text.lexicon import Lexicon
+from stockade.threat.text.tokenizer import Tokenizer
 
 _LOOKS_AROUND = re.compile(r"\(\?<?[=!]|\\B")
 # Something to add when we see neither a vocabulary nor a benign message.

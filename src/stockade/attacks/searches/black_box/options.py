@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints, spread
 from stockade.attacks.problem import Problem
-from stockade.threat.edits import DISGUISE, Change, Edits
+from stockade.threat.edits import SET, Change, Edits
 from stockade.threat.limits import exceeds
+from stockade.threat.text.kinds import ADD, DISGUISE, TEXT_EDITS, appending_kinds
 
 # In wide data, a sample tries this many of the columns that it has and of those that it lacks.
 _OWN_COLUMNS = 150
@@ -23,6 +24,18 @@ _SHARES_OF_BUDGET = 2.5 ** -np.arange(7)
 _SHARES_OF_RANGE = np.array([0, 1, 0.5])
 
 
+class Changes(NamedTuple):
+    """Changes to one sample, as `Edits` has them, with the `old` value of each column."""
+
+    columns: Ints
+    old: Floats
+    values: Floats
+    kinds: Ints
+
+    def take(self, which: Any) -> "Changes":
+        return Changes(*(array[which] for array in self))
+
+
 @dataclass(frozen=True)
 class Options:
     """Changes to one sample, the likeliest to help first.
@@ -32,9 +45,7 @@ class Options:
     """
 
     row: int
-    columns: Ints
-    old: Floats
-    values: Floats
+    changes: Changes
     singles: int
     known: tuple[int, ...]
     imitations: list[tuple[int, ...]]
@@ -59,32 +70,28 @@ class Neighbourhood:
             filled = np.nan_to_num(self._benign[:, columns].toarray())
             self._typical[columns] = np.median(filled, axis=0)
 
-        self._movable = np.isfinite(np.minimum(*space.word_prices))
-        self._movable[space.plain_columns] = True
-        enterable = np.union1d(
-            space.plain_columns, np.flatnonzero(np.isfinite(space.word_prices[0]))
-        )
+        addable = np.isfinite(space.word_prices[appending_kinds()]).any(axis=0)
+        enterable = np.union1d(space.plain_columns, np.flatnonzero(addable))
         self._new = enterable[np.argsort(-self._strength[enterable], kind="stable")]
         if len(self._new) > NEW_COLUMNS:
             self._new = self._screened(rows, score)
 
     def of(self, row: int, known: list[Change]) -> Options:
         sample = self._space.values(np.array([row]))
-        own = sample.indices[self._movable[sample.indices]]
+        own = sample.indices[self._space.movable[sample.indices]]
         own = own[np.argsort(self._strength[own], kind="stable")][:_OWN_COLUMNS]
         columns = np.concatenate([own, np.setdiff1d(self._new, own, assume_unique=True)])
-        columns, old, values = self._singles(columns, _cells(sample, columns))
-        order = np.argsort(-np.abs(self._strength[columns]), kind="stable")
+        singles = self._singles(columns, _cells(sample, columns))
         held = Edits.of([row], [known])
         parts = [
-            (columns[order], old[order], values[order]),
-            (held.columns, _cells(sample, held.columns), held.values),
+            singles.take(np.argsort(-np.abs(self._strength[singles.columns]), kind="stable")),
+            Changes(held.columns, _cells(sample, held.columns), held.values, held.kinds),
             *self._imitations(sample),
         ]
-        ends = np.cumsum([len(part[0]) for part in parts])
+        ends = np.cumsum([len(part.columns) for part in parts])
         held_at, *imitations = [tuple(range(start, end)) for start, end in pairwise(ends)]
-        columns, old, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-        return Options(row, columns, old, values, ends[0], held_at, imitations)
+        changes = Changes(*map(np.concatenate, zip(*parts, strict=True)))
+        return Options(row, changes, ends[0], held_at, imitations)
 
     def _screened(self, rows: Ints, score: Callable[[Edits], Floats]) -> Ints:
         """Try many columns on the sample nearest the threshold, and keep those that help most."""
@@ -96,35 +103,35 @@ class Neighbourhood:
         )
         quick = rows[lengths <= np.median(lengths)] if self._space.table.texts else rows
         row = quick[problem.scores[quick].argmin()]
-        columns, _, values = self._singles(
-            columns, _cells(self._space.values(np.array([row])), columns)
-        )
-        queries = int(SCREENING_QUERIES * problem.effort)
-        columns, values = columns[:queries], values[:queries]
-        scores = score(Edits(np.full(len(columns), row), np.arange(len(columns)), columns, values))
+        singles = self._singles(columns, _cells(self._space.values(np.array([row])), columns))
+        columns, _, values, kinds = singles.take(slice(int(SCREENING_QUERIES * problem.effort)))
+        owners = np.arange(len(columns))
+        scores = score(Edits(np.full(len(owners), row), owners, columns, values, kinds))
         helping = columns[np.argsort(scores, kind="stable")][: (scores < problem.scores[row]).sum()]
         best = list(dict.fromkeys(helping.tolist()))[: NEW_COLUMNS * 3 // 4]
         # Verdicts alone, or a column that this sample already has, show no gain.
         return np.array(list(dict.fromkeys([*best, *self._new[:NEW_COLUMNS]]))[:NEW_COLUMNS])
 
-    def _singles(self, columns: Ints, old: Floats) -> tuple[Ints, Floats, Floats]:
+    def _singles(self, columns: Ints, old: Floats) -> Changes:
         """Every allowed and affordable change worth trying in these cells, once each."""
-        space = self._space
-        word = np.flatnonzero(space.is_word(columns))
-        plain = np.flatnonzero(~space.is_word(columns))
+        is_word = self._space.is_word(columns)
+        plain = np.flatnonzero(~is_word)
         cell, values = self._targets(columns[plain], old[plain])
-        cell = np.concatenate([plain[cell], word])
-        values = np.concatenate([values, np.where(old[word] > 0, DISGUISE, 1.0)])
-        # A word that is there may also be worth repeating.
-        repeated = word[(old[word] > 0) & np.isin(columns[word], self._new[:NEW_COLUMNS])]
-        cell, values = np.append(cell, repeated), np.append(values, np.ones(len(repeated)))
-
         distinct = np.unique(np.column_stack([cell, np.nan_to_num(values, nan=np.inf)]), axis=0)
-        cell = distinct[:, 0].astype(np.int64)
-        values = np.where(np.isinf(distinct[:, 1]), np.nan, distinct[:, 1])
-        prices = space.prices(columns[cell], old[cell], values)
-        kept = (prices > 0) & ~exceeds(prices, self._problem.budget)
-        return columns[cell[kept]], old[cell[kept]], values[kept]
+        # A word that is there may also be worth repeating.
+        may_append = (old == 0) | np.isin(columns, self._new[:NEW_COLUMNS])
+        by_kind = {SET: plain[distinct[:, 0].astype(np.int64)]} | {
+            kind: np.flatnonzero(is_word & (may_append if edit.appends else old > 0))
+            for kind, edit in sorted(enumerate(TEXT_EDITS), key=lambda it: it[1].appends)
+        }
+        cell = np.concatenate(list(by_kind.values()))
+        kinds = np.repeat(list(by_kind), [len(cells) for cells in by_kind.values()])
+        values = np.ones(len(cell))
+        values[kinds == SET] = np.where(np.isinf(distinct[:, 1]), np.nan, distinct[:, 1])
+
+        changes = Changes(columns[cell], old[cell], values, kinds).take(cell.argsort(kind="stable"))
+        prices = self._space.prices(*changes)
+        return changes.take((prices > 0) & ~exceeds(prices, self._problem.budget))
 
     def _targets(self, columns: Ints, old: Floats) -> tuple[Ints, Floats]:
         limits = self._space.limits
@@ -151,7 +158,7 @@ class Neighbourhood:
             values.append(choices)
         return np.concatenate(cells), np.concatenate(values)
 
-    def _imitations(self, sample: Any) -> list[tuple[Ints, Floats, Floats]]:
+    def _imitations(self, sample: Any) -> list[Changes]:
         """The allowed changes that bring the sample nearest to each of a few benign ones."""
         space, benign = self._space, self._benign
         if not benign.shape[0]:
@@ -170,10 +177,10 @@ class Neighbourhood:
             plain = ~space.is_word(columns)
             values[plain] = space.limits.nearest(columns[plain], old[plain], values[plain])
             wanted = plain | (values == 0) | (old == 0)
-            values[~plain] = np.minimum(values[~plain], 1)
-            prices = space.prices(columns, old, values)
-            kept = wanted & (prices > 0) & np.isfinite(prices)
-            imitations.append((columns[kept], old[kept], values[kept]))
+            kinds = np.select([plain, old == 0], [SET, ADD], DISGUISE)
+            changes = Changes(columns, old, np.where(plain, values, 1), kinds)
+            prices = space.prices(*changes)
+            imitations.append(changes.take(wanted & (prices > 0) & np.isfinite(prices)))
         return imitations
 
 

@@ -1,18 +1,16 @@
 """One message's search. Each step yields the candidates that it wants scored."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from itertools import accumulate, takewhile
-from typing import TypeVar
 
-from stockade.attacks.solvers.filters.ranking import Ranking
-from stockade.threat.edits import Change
+from stockade.attacks.searches.ranked_words.ranking import Ranking
+from stockade.attacks.searches.rounds import Steps
+from stockade.threat.edits import Change, Edits
 from stockade.threat.limits import exceeds
 
 # Changes, the most promising first. Each of its prefixes is a candidate.
 Plan = list[Change]
-Result = TypeVar("Result")
-Steps = Generator[list[Plan], list[tuple[float, bool]], Result]
 
 _FEWEST_TO_MEASURE = 8
 # Kept back from a measurement, to search the plan that it gives.
@@ -20,7 +18,10 @@ _FOR_BISECTION = 7
 
 
 class WordSearch:
-    """`best` is the cheapest evasion so far, and `nearest` the failure with the lowest score."""
+    """Spends the queries that are `left` on one message.
+
+    `best` is the cheapest evasion so far, and `nearest` the failure with the lowest score.
+    """
 
     def __init__(self, row: int, score: float, ranking: Ranking, budget: float, left: int) -> None:
         self.row, self.left = row, left
@@ -76,7 +77,7 @@ class WordSearch:
         return sorted(changes, key=lambda it: -effects.get(it, 0) / self._ranking.price(it))
 
     def _prefixes(self, plan: Plan) -> Iterator[Plan]:
-        """From coarse to fine, so that a sweep which runs out of queries still spans them."""
+        """The prefixes from coarse to fine, so that a sweep which is cut short spans them."""
         lengths = range(len(self._affordable(plan)), 0, -1)
         return (plan[:length] for length in sorted(lengths, key=lambda it: -(it & -it)))
 
@@ -93,12 +94,13 @@ class WordSearch:
         return self._answers.get(frozenset(plan), (math.nan, False))
 
     def _ask(self, plans: list[Plan]) -> Steps[None]:
-        """Nothing is asked twice, or once the queries are spent."""
+        """Have these plans scored, but none twice, and none once the queries are spent."""
         plans = [plan for plan in plans if frozenset(plan) not in self._answers][: self.left]
         if not plans:
             return
         self.left -= len(plans)
-        for plan, (score, passes) in zip(plans, (yield plans), strict=True):
+        scores, verdicts = yield Edits.of([self.row] * len(plans), plans)
+        for plan, score, passes in zip(plans, scores.tolist(), verdicts.tolist(), strict=True):
             self._answers[frozenset(plan)] = score, passes
             cost = sum(map(self._ranking.price, plan))
             if exceeds(cost, self._budget):
@@ -116,5 +118,5 @@ def _alternating(first: Plan, second: Plan) -> Plan:
 
 
 def _log_odds(probability: float) -> float:
-    """Bayesian filters squeeze the effect of a word as the score nears 0 or 1."""
+    """The log-odds, since Bayesian filters squeeze a word's effect near 0 and 1."""
     return math.log((probability + 1e-16) / (1 - probability + 1e-16))

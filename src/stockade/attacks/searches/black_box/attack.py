@@ -1,8 +1,4 @@
-"""A search that needs only answers from the model. What it finds is an upper bound, no more.
-
-Each sample's search is a generator that yields the candidates it wants scored. Many run side by
-side, so the model sees large batches.
-"""
+"""A search that needs only answers from the model. What it finds is an upper bound, no more."""
 
 from dataclasses import replace
 
@@ -11,10 +7,10 @@ import numpy as np
 from stockade._util.arrays import Ints, batches
 from stockade._util.progress import Advance
 from stockade.attacks.problem import Problem
-from stockade.attacks.solvers.black_box.climbing import Climber
-from stockade.attacks.solvers.black_box.options import Neighbourhood
+from stockade.attacks.searches.black_box.climbing import Climber
+from stockade.attacks.searches.black_box.options import Neighbourhood
+from stockade.attacks.searches.rounds import run_side_by_side
 from stockade.attacks.verifier import Verifier
-from stockade.threat.edits import Edits
 
 NAME = "search"
 QUERIES_PER_SAMPLE = 4000
@@ -38,16 +34,6 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
             Climber(problem, neighbourhood.of(row, known.get(row, [])), allowance)
             for row in rows[batch]
         ]
-        searches = [climber.search() for climber in climbers]
-        asked = {search: edits for search in searches if (edits := next(search, None)) is not None}
-        while asked:
-            scores, passes = verifier.submit(Edits.joined(asked.values()), NAME)
-            ends = np.cumsum([len(edits) for edits in asked.values()])[:-1]
-            answers = zip(list(asked), np.split(scores, ends), np.split(passes, ends), strict=True)
-            for search, its_scores, its_passes in answers:
-                try:
-                    asked[search] = search.send((its_scores, its_passes))
-                except StopIteration:
-                    del asked[search]
+        run_side_by_side((climber.search() for climber in climbers), verifier, NAME)
         advance(len(climbers))
     return rows[:0]

@@ -1,5 +1,7 @@
 """The changes that are worth listing for each sample."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
@@ -7,11 +9,11 @@ from stockade.attacks.solvers.bags.tangents import BagChanges, Tangents
 from stockade.detectors.views.bags import BagView
 from stockade.models.multiple_instance.bags import halves
 from stockade.threat.limits import TOLERANCE
-from stockade.threat.space import Space
+from stockade.threat.space import EditedSamples, Space
 
 
-class Menus:
-    """A menu holds all that can matter up to the cost `ceiling`, which is above the budget.
+class ChangeFinder:
+    """Lists all changes that can matter up to the cost `ceiling`, which is above the budget.
 
     That takes at most `most` changes. Prices are raised to the norm's power.
     """
@@ -34,14 +36,20 @@ class Menus:
         self._pool = np.argsort(ranks, kind="stable")[: (ranks < space.width).sum()]
         self._ranks, self._rank_of = ranks[self._pool], ranks
 
-    def of(self, present: Ints) -> BagChanges:
+    def of_each(self, samples: EditedSamples) -> Iterator[BagChanges]:
+        if self._view.is_halved:
+            return (self.of_halves(row, 0) for row in samples.rows.tolist())
+        columns = samples.values.indices.astype(np.int64)
+        return map(self._of, np.split(columns, samples.values.indptr[1:-1]))
+
+    def _of(self, present: Ints) -> BagChanges:
         weights = self._view.weights
         own, new = present[np.isfinite(self._remove[present])], self._additions(present)
         margins = self._view.biases + weights[:, present].sum(axis=1)
-        return self._menu(margins, own, weights[:, own], new, -weights[:, new])
+        return self._listed(margins, own, weights[:, own], new, -weights[:, new])
 
     def of_halves(self, row: int, appended: int) -> BagChanges:
-        """For split H, where so many words will be appended, and so move the middle."""
+        """The changes for split H, where so many appended words will move the middle."""
         words, weights = self._words(row), self._view.weights[0]
         parts = halves(np.append(words, np.full(appended, -1)))
         present = np.unique(words[words >= 0])
@@ -49,10 +57,10 @@ class Menus:
         is_own, new = np.isfinite(self._remove[present]), self._additions(present[gains[1] != 0])
         additions = np.array([[0], [-1]]) * weights[new]
         margins = self._view.biases + gains.sum(axis=1)
-        return self._menu(margins, present[is_own], gains[:, is_own], new, additions)
+        return self._listed(margins, present[is_own], gains[:, is_own], new, additions)
 
     def of_any_halves(self, row: int) -> BagChanges:
-        """For a bound on the mean of the two margins, wherever the middle and new words fall.
+        """The changes for a bound on the mean margin, wherever the middle and new words fall.
 
         At best a spammy word counts in one half, and a hammy one in both if it occurs twice.
         """
@@ -63,10 +71,10 @@ class Menus:
         own = present[np.isfinite(self._remove[present]) & (weights[present] > 0)]
         new = np.append(self._additions(present), self._additions(present[times > 1]))
         gains, additions = (np.tile(it / 2, (2, 1)) for it in (weights[own], -weights[new]))
-        return self._menu(np.array([mean, mean]), own, gains, new, additions)
+        return self._listed(np.array([mean, mean]), own, gains, new, additions)
 
     def _words(self, row: int) -> Ints:
-        """In order, as columns of the space; -1 for a word that the model does not know."""
+        """A text's words in order, as columns of the space; -1 for one that the model lacks."""
         ((column, lexicon),) = self._space.lexicons.items()
         positions = lexicon.positions(self._space.table.texts[column][row])
         return np.where(positions < 0, -1, positions + self._space.first_word[column])
@@ -79,11 +87,11 @@ class Menus:
         pool = self._pool[: np.searchsorted(self._ranks, depth)]
         return pool[~np.isin(pool, present)]
 
-    def _menu(
+    def _listed(
         self, margins: Floats, own: Ints, removals: Floats, new: Ints, additions: Floats
     ) -> BagChanges:
-        values = np.append(np.zeros(len(own)), np.ones(len(new)))
+        adds = np.repeat([False, True], [len(own), len(new)])
         prices = np.append(self._remove[own], self._add[new])
         return BagChanges(
-            margins, np.append(own, new), values, np.hstack([removals, additions]), prices
+            margins, np.append(own, new), adds, np.hstack([removals, additions]), prices
         )

@@ -1,15 +1,15 @@
 """Evasion of voting, bagged and calibrated models, through their members."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.progress import Advance
-from stockade.attacks.asking import answers
-from stockade.attacks.checks.views import MISMATCH, witnesses
-from stockade.attacks.problem import Descend, Problem
+from stockade.attacks.checks.witnesses import MISMATCH, witnesses
+from stockade.attacks.problem import Problem
+from stockade.attacks.queries import answers
+from stockade.attacks.runner import lower_scores, run_solvers
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.views.committees import Committee, committee_of
 from stockade.threat.edits import Edits
@@ -19,15 +19,8 @@ _MOST_BOUNDED = 25
 _MOST_FOLLOWED = 3
 
 
-def attack(
-    solve: Callable[[Problem], Verifier],
-    descend: Descend,
-    problem: Problem,
-    verifier: Verifier,
-    rows: Ints,
-    advance: Advance,
-) -> Ints:
-    """`solve` finds one member's cheapest evasions, and `descend` lowers its score."""
+def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
+    """Solve each member for a bound on the whole, and follow some members' scores downhill."""
     committee = committee_of(problem.detector)
     if committee is None or not problem.effort:
         return rows
@@ -35,7 +28,7 @@ def attack(
     members = committee.members if is_bounded else committee.members[:_MOST_FOLLOWED]
     problems = [problem.against(member, rows) for member in members]
     if is_bounded:
-        solved = [solve(each) for each in problems]
+        solved = [_solved(each) for each in problems]
         verifier.submit(Edits.joined(each.best() for each in solved), NAME)
         bounds = np.column_stack([each.lower_bound(rows) for each in solved])
         for member in solved:
@@ -51,14 +44,20 @@ def attack(
 
     for each in problems[:_MOST_FOLLOWED]:
         if len(unsettled := rows[~verifier.is_settled(rows)]):
-            descend(each, unsettled, problem.budgets[1:], judge)
+            lower_scores(each, unsettled, problem.budgets[1:], judge)
 
-    # Texts are slow to score, so the general search gets only those that have no evasion yet.
+    # Texts are slow to score, so the black-box search gets only those that have no evasion yet.
     done = verifier.is_settled(rows) | (
         np.isfinite(verifier.cost[rows]) & bool(problem.space.lexicons)
     )
     advance(int(done.sum()))
     return rows[~done]
+
+
+def _solved(member: Problem) -> Verifier:
+    verifier = Verifier(member)
+    run_solvers(member, verifier, member.flagged_targets, lambda _: None)
+    return verifier
 
 
 def _follows_its_members(problem: Problem, committee: Committee, rows: Ints) -> bool:

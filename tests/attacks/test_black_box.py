@@ -7,8 +7,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from stockade import ThreatModel, audit, evade
-from stockade.attacks.solvers.black_box.attack import QUERIES_PER_SAMPLE
-from stockade.attacks.solvers.black_box.options import SCREENING_QUERIES
+from stockade.attacks.searches.black_box.attack import QUERIES_PER_SAMPLE
+from stockade.attacks.searches.black_box.options import SCREENING_QUERIES
 from tests import oracles
 
 

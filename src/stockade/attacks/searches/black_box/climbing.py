@@ -1,17 +1,19 @@
 """One sample's search for a cheap evasion, by asking for scores."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 from scipy.special import logit
 
-from stockade._util.arrays import Bools, Floats, Ints, spread
+from stockade._util.arrays import Floats, Ints, spread
 from stockade.attacks.problem import Problem
-from stockade.attacks.solvers.black_box.options import Options
-from stockade.threat.edits import DISGUISE, Edits
+from stockade.attacks.searches.black_box.options import Options
+from stockade.attacks.searches.rounds import Steps
+from stockade.threat.edits import SET, Edits
 from stockade.threat.limits import TOLERANCE
+from stockade.threat.text.kinds import appending_kinds
 
 _RESCORED = 40
 _COMBINATIONS = 600
@@ -24,8 +26,6 @@ _SHORTENING_ROUNDS = 8
 # A candidate is a tuple of positions among the sample's options.
 Candidate = tuple[int, ...]
 Item = TypeVar("Item")
-Answer = tuple[Floats, Bools]
-Steps = Generator[Edits, Answer, None]
 
 
 class _OutOfQueries(Exception):
@@ -33,12 +33,12 @@ class _OutOfQueries(Exception):
 
 
 class Climber:
-    """Costs here are sums of prices raised to the norm's power."""
+    """Climbs down the score from one sample. Costs are sums of prices to the norm's power."""
 
     def __init__(self, problem: Problem, options: Options, allowance: int) -> None:
         self._problem, self._space, self._left = problem, problem.space, allowance
         self._row, self._imitations = options.row, options.imitations
-        self._columns, self._old, self._values = options.columns, options.old, options.values
+        self._columns, self._old, self._values, self._kinds = options.changes
         self._prices: list[float] = []
         self._slots: list[int] = []
         self._describe_new_options()
@@ -50,7 +50,7 @@ class Climber:
         self._scores: dict[Candidate, float] = {(): self._spaced(problem.scores[[options.row]])[0]}
         self._passing: set[Candidate] = set()
 
-    def search(self) -> Steps:
+    def search(self) -> Steps[None]:
         try:
             yield from self._try([self._known, *((option,) for option in self._singles)])
             ranked = self._ranked((), self._singles)
@@ -66,7 +66,7 @@ class Climber:
         except _OutOfQueries:
             return
 
-    def _climb(self, ranked: list[int]) -> Steps:
+    def _climb(self, ranked: list[int]) -> Steps[None]:
         """Pile up the best changes as if their gains added up, commit to a few, look again."""
         base: Candidate = ()
         promising, visited = ranked, set()
@@ -100,7 +100,7 @@ class Climber:
                 piles.append(pile)
         return piles
 
-    def _start_from_afar(self, ranked: list[int]) -> Steps:
+    def _start_from_afar(self, ranked: list[int]) -> Steps[None]:
         """Where scores give no lead, take anything that passes, however dear, and shrink it."""
         everything = tuple({self._slots[option]: option for option in ranked[::-1]}.values())[::-1]
         starts = [*self._imitations, everything]
@@ -115,7 +115,7 @@ class Climber:
         for start in passing[:2]:
             yield from self._shrink(start)
 
-    def _wander(self, options: list[int]) -> Steps:
+    def _wander(self, options: list[int]) -> Steps[None]:
         """Verdicts alone give no lead, so shrink random candidates for as long as that pays."""
         random = np.random.default_rng([self._problem.seed, self._row, 1])
         least, idle = min(self._prices[option] for option in options or self._best), 0
@@ -132,7 +132,7 @@ class Climber:
                 yield from self._shrink(self._cheapest(starts))
             idle = 0 if self._best_cost < before else idle + 1
 
-    def _shrink(self, candidate: Candidate) -> Steps:
+    def _shrink(self, candidate: Candidate) -> Steps[None]:
         """Drop the changes that a passing candidate can do without, then shorten the rest."""
         while len(candidate) > 1:
             shorter = _thinned([candidate[:length] for length in range(1, len(candidate))])
@@ -153,10 +153,10 @@ class Climber:
         if self._space.limits.norm != "l0":
             yield from self._shorten(candidate)
 
-    def _shorten(self, candidate: Candidate) -> Steps:
+    def _shorten(self, candidate: Candidate) -> Steps[None]:
         limits = self._space.limits
         for _ in range(_SHORTENING_ROUNDS):
-            sized = [option for option in candidate if self._columns[option] < len(limits.low)]
+            sized = [option for option in candidate if self._kinds[option] == SET]
             which = np.repeat(np.array(sized, dtype=np.int64), len(_SHORTENINGS))
             columns, old = self._columns[which], self._old[which]
             wanted = old + np.tile(_SHORTENINGS, len(sized)) * (self._values[which] - old)
@@ -175,7 +175,7 @@ class Climber:
         """Whether a few hundred tries cover a useful share of what could still be cheaper."""
         return len(self._best) <= 4 or len(ranked) <= _RESCORED
 
-    def _combine(self, ranked: list[int]) -> Generator[Edits, Answer, bool]:
+    def _combine(self, ranked: list[int]) -> Steps[bool]:
         """Try every cheaper combination of the most promising changes. True if one passes."""
         before = self._best_cost
         combinations: list[Candidate] = [()]
@@ -189,7 +189,7 @@ class Climber:
         yield from self._try(combinations[:_COMBINATIONS])
         return bool(self._best_cost < before)
 
-    def _try(self, candidates: Iterable[Candidate]) -> Steps:
+    def _try(self, candidates: Iterable[Candidate]) -> Steps[None]:
         fresh = [c for c in dict.fromkeys(candidates) if c not in self._scores]
         asked = fresh[: self._left]
         if asked:
@@ -198,7 +198,7 @@ class Climber:
             options = np.fromiter(chain.from_iterable(asked), np.int64)
             rows = np.full(len(asked), self._row)
             scores, passes = yield Edits(
-                rows, owners, self._columns[options], self._values[options]
+                rows, owners, self._columns[options], self._values[options], self._kinds[options]
             )
             self._scores.update(zip(asked, self._spaced(scores).tolist(), strict=True))
             passing = [asked[at] for at in np.flatnonzero(passes)]
@@ -209,7 +209,7 @@ class Climber:
             raise _OutOfQueries
 
     def _spaced(self, scores: Floats) -> Floats:
-        """Probabilities crowd together near 0 and 1, where log-odds still tell gains apart."""
+        """Probabilities as log-odds, which still tell gains apart near 0 and 1."""
         probabilities = self._problem.detector.gives_probabilities
         return np.clip(logit(scores.clip(0, 1)) if probabilities else scores, -1e300, 1e300)
 
@@ -221,7 +221,7 @@ class Climber:
         return sorted(options, key=merit, reverse=True)
 
     def _gain(self, base: Candidate, option: int) -> float:
-        """Measured from `base` if that was tried, else from the unchanged sample."""
+        """The fall in score, from `base` if that was tried, else from the unchanged sample."""
         if (changed := self._with(base, option)) in self._scores:
             return self._scores[base] - self._scores[changed]
         return self._scores[()] - self._scores[option,]
@@ -230,7 +230,7 @@ class Climber:
         return any(self._gain(base, option) > 0 for option in options)
 
     def _with(self, candidate: Candidate, *options: int) -> Candidate:
-        """A change replaces any other of its column, but a word may be added again."""
+        """The candidate with these options, in place of any others in their slots."""
         taken = {self._slots[option] for option in options if self._slots[option] >= 0}
         return (*(kept for kept in candidate if self._slots[kept] not in taken), *options)
 
@@ -250,17 +250,18 @@ class Climber:
     def _add_options(self, columns: Ints, old: Floats, values: Floats) -> Ints:
         first = len(self._columns)
         self._columns = np.append(self._columns, columns)
+        self._kinds = np.append(self._kinds, np.full(len(columns), SET))
         self._old, self._values = np.append(self._old, old), np.append(self._values, values)
         self._describe_new_options()
         return np.arange(first, len(self._columns))
 
     def _describe_new_options(self) -> None:
-        """Options with the same slot exclude each other; an added word's slot is negative."""
+        """Price them, and give them slots. One slot takes one option, unless it is negative."""
         new = slice(len(self._prices), None)
-        columns, values = self._columns[new], self._values[new]
-        prices = self._space.prices(columns, self._old[new], values)
+        columns, kinds = self._columns[new], self._kinds[new]
+        prices = self._space.prices(columns, self._old[new], self._values[new], kinds)
         self._prices += (prices**self._space.power).tolist()
-        adds = self._space.is_word(columns) & (values != DISGUISE)
+        adds = np.isin(kinds, appending_kinds())
         self._slots += np.where(adds, -1 - columns, columns).tolist()
 
 

@@ -1,25 +1,18 @@
-"""Compares a view of a model's inside with the model, wherever the attacker can go."""
+"""The samples at which a view of a model's inside is held against the model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
-from stockade.attacks.asking import answers
 from stockade.attacks.checks import edges
 from stockade.attacks.problem import Problem
-from stockade.attacks.verifier import Verifier
-from stockade.detectors.views.threshold_gap import ThresholdGap, threshold_gap
+from stockade.attacks.queries import answers
 from stockade.threat.edits import Edits
-from stockade.threat.space import EditedSamples
 
 MISMATCH = "what Stockade read from the model's inside does not match the model's own answers"
 _PASSING_ROWS = 100
 _CELLS, _FEWEST, _MOST = 8000, 16, 256
-
-# A view's margins for some samples, and the magnitude of the terms in each.
-Margins = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -45,6 +38,7 @@ def passing_rows(problem: Problem) -> Ints:
 
 
 def witnesses(problem: Problem, rows: Ints) -> Witnesses:
+    """Ask the model about edits of these rows, spread over all that the attacker can reach."""
     space, random = problem.space, np.random.default_rng([problem.seed, rows[0]])
     starts = random.choice(rows, allowance(problem))
     edits = Edits.joined(
@@ -58,29 +52,3 @@ def witnesses(problem: Problem, rows: Ints) -> Witnesses:
         np.append(problem.scores[passing], scores[scored]),
         np.append(problem.flagged[passing], ~passes[scored]),
     )
-
-
-def checked_boundary(
-    problem: Problem,
-    verifier: Verifier,
-    rows: Ints,
-    known: Margins,
-    margins_of: Callable[[EditedSamples], Margins],
-    is_log_odds: bool = True,
-) -> ThresholdGap | None:
-    """The boundary for `rows`, whose margins are `known`; None if the view cannot be trusted."""
-    seen = witnesses(problem, rows)
-    with np.errstate(all="ignore"):
-        further = [margins_of(problem.space.contents(seen.edits))] if len(seen.edits) else []
-        margins, sizes = np.hstack([known, *further])
-        scores = np.append(problem.scores[rows], seen.scores)
-        flagged = np.append(problem.flagged[rows], seen.flagged)
-        usual_size, is_single = known[1].max(), problem.space.table.has_single_precision
-        boundary = threshold_gap(
-            problem.detector, margins, sizes, scores, flagged, usual_size, is_log_odds, is_single
-        )
-    if boundary is None:
-        verifier.void(MISMATCH)
-        return None
-    boundary = boundary.take(slice(len(rows)))
-    return boundary if np.isfinite(boundary.enough).all() else None

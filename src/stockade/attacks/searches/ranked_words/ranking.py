@@ -7,9 +7,8 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.problem import Problem
-from stockade.threat.edits import DISGUISE, Change
-
-ADD = 1.0
+from stockade.threat.edits import Change
+from stockade.threat.text.kinds import ADD, DISGUISE
 
 
 class Ranking:
@@ -25,27 +24,24 @@ class Ranking:
         hams, spams = (~is_spam).sum(), is_spam.sum()
         odds = (ham + 1) / (spam + 1)
         self.hamminess: Floats = np.log(odds * (spams + 2) / (hams + 2))
-        self._add_price, self._disguise_price = space.word_prices
+        self._prices = space.word_prices
         self._texts, self._space = space.table.texts[0], space
         order = np.lexsort((-odds, ham * spams <= spam * hams))
-        self.indicative: list[Change] = [
-            (column, ADD) for column in order[np.isfinite(self._add_price[order])].tolist()
-        ]
+        addable = order[np.isfinite(self._prices[ADD, order])]
+        self.indicative = [Change(column, kind=ADD) for column in addable.tolist()]
 
     def price(self, change: Change) -> float:
-        column, value = change
-        return float((self._disguise_price if value == DISGUISE else self._add_price)[column])
+        return float(self._prices[change.kind, change.column])
 
     def worth(self, change: Change) -> float:
         """The gain that a change promises, for its price."""
-        column, value = change
-        gain = -self.hamminess[column] if value == DISGUISE else self.hamminess[column]
+        gain = self.hamminess[change.column] * (1 if change.kind == ADD else -1)
         return float(gain) / self.price(change)
 
     def new_to(self, row: int, additions: list[Change], most: int) -> list[Change]:
-        """Filters count a word once, so one that the message has is no use."""
+        """The first additions of words that the message lacks, as filters count a word once."""
         held = set(self._words_of(row).tolist())
-        return list(islice((change for change in additions if change[0] not in held), most))
+        return list(islice((change for change in additions if change.column not in held), most))
 
     def disguises(self, row: int) -> list[Change]:
         return sorted(self._disguisable(row), key=self.worth, reverse=True)
@@ -55,8 +51,8 @@ class Ranking:
         # A subject is a header, and is never edited.
         body = self._texts[row].partition("\n\n")[2] or self._texts[row]
         for position in np.unique(lexicon.positions(body)).tolist():
-            if position >= 0 and np.isfinite(self._disguise_price[first + position]):
-                yield first + position, DISGUISE
+            if position >= 0 and np.isfinite(self._prices[DISGUISE, first + position]):
+                yield Change(first + position, kind=DISGUISE)
 
     def _words_of(self, row: int) -> Ints:
         return np.asarray(self._present.indices[slice(*self._present.indptr[row : row + 2])])

@@ -1,26 +1,15 @@
-"""Ranks words once, and then searches how many of them each message needs. It proves nothing.
+"""The attack on real mail filters: rank words once, then search how many each message needs."""
 
-All searches advance together, so the filter gets whole batches.
-"""
-
-from collections.abc import Iterable
-from contextlib import suppress
-from itertools import islice
-
-import numpy as np
-
-from stockade._util.arrays import Floats, Ints
+from stockade._util.arrays import Ints
 from stockade._util.progress import Advance
-from stockade.attacks.problem import Judge, Problem
-from stockade.attacks.solvers.filters.ranking import Ranking
-from stockade.attacks.solvers.filters.search import Plan, Steps, WordSearch
+from stockade.attacks.problem import Problem
+from stockade.attacks.searches.ranked_words.ranking import Ranking
+from stockade.attacks.searches.ranked_words.search import Plan, WordSearch
+from stockade.attacks.searches.rounds import Steps, run_side_by_side
 from stockade.attacks.verifier import Verifier
 from stockade.filters.base import MailFilter
-from stockade.threat.edits import Edits
 
 NAME = "ranked words"
-# Messages with attachments are large.
-_MESSAGES_AT_ONCE = 500
 _LONGEST_PLAN = 1000
 
 
@@ -39,16 +28,11 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
     searches = [
         WordSearch(row, problem.scores[row], ranking, problem.budget, each) for row in rows.tolist()
     ]
-    _run(verifier, ((it, it.bisect(plain)) for it in searches))
+    run_side_by_side((it.bisect(plain) for it in searches), verifier, NAME)
     measured = _measured(problem, verifier, searches, ranking.indicative[:on_words])
-    _run(verifier, ((it, _improve(it, ranking, plain, measured)) for it in searches))
+    run_side_by_side((_improve(it, ranking, plain, measured) for it in searches), verifier, NAME)
     advance(len(rows))
     return rows[:0]
-
-
-def descend(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) -> bool:
-    """A filter is never a surrogate or a member of a committee."""
-    return False
 
 
 def _improve(search: WordSearch, ranking: Ranking, plain: Plan, measured: Plan) -> Steps[None]:
@@ -78,25 +62,5 @@ def _measured(
         ranked.extend((yield from probe.by_effect(probe.nearest[1], words)))
         probe.left = own
 
-    _run(verifier, [(probe, measure())])
+    run_side_by_side([measure()], verifier, NAME)
     return ranked
-
-
-def _run(verifier: Verifier, jobs: Iterable[tuple[WordSearch, Steps[None]]]) -> None:
-    waiting = [(it, steps, plans) for it, steps in jobs if (plans := next(steps, None))]
-    while waiting:
-        asked = [(search.row, plan) for search, _, plans in waiting for plan in plans]
-        answers = iter(_answers(verifier, asked))
-        answered, waiting = waiting, []
-        for search, steps, plans in answered:
-            with suppress(StopIteration):
-                waiting.append((search, steps, steps.send(list(islice(answers, len(plans))))))
-
-
-def _answers(verifier: Verifier, asked: list[tuple[int, Plan]]) -> list[tuple[float, bool]]:
-    answers: list[tuple[float, bool]] = []
-    for start in range(0, len(asked), _MESSAGES_AT_ONCE):
-        rows, plans = zip(*asked[start : start + _MESSAGES_AT_ONCE], strict=True)
-        scores, passes = verifier.submit(Edits.of(np.array(rows), plans), NAME)
-        answers += zip(scores.tolist(), passes.tolist(), strict=True)
-    return answers

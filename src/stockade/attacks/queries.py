@@ -1,6 +1,7 @@
 """Puts candidates to the user's model, in batches, and gets round those that it fails on."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,9 +10,13 @@ from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import ScoringError
+from stockade.threat.containers.mail import MailList
 from stockade.threat.edits import Edits
+from stockade.threat.text.kinds import TEXT_EDITS
 
 _MOST_IN_A_BATCH = 10_000
+# Messages with attachments are large.
+_MOST_MESSAGES = 500
 _MOST_FAILED_CALLS = 3000
 _CELLS_IN_A_BATCH = 10_000_000
 
@@ -21,7 +26,6 @@ class Refusals:
 
     def __init__(self) -> None:
         self.count = self._failed_calls = 0
-        # Each is a column and a value, as one complex number.
         self._changes: list[complex] = []
 
     def note(self, edits: Edits, error: ScoringError) -> None:
@@ -33,14 +37,19 @@ class Refusals:
         if len(edits) == 1:
             self.count += 1
             if len(edits.columns) == 1:
-                self._changes.append(edits.columns[0] + 1j * edits.values[0])
+                self._changes.append(_keys(edits)[0])
 
     def foresee(self, edits: Edits) -> Bools:
         """Whether each candidate holds a change that the model has failed on alone."""
         if not self._changes:
             return np.zeros(len(edits), bool)
-        refused = np.isin(edits.columns + 1j * edits.values, self._changes)
+        refused = np.isin(_keys(edits), self._changes)
         return np.bincount(edits.owners[refused], minlength=len(edits)) > 0
+
+
+def _keys(edits: Edits) -> Any:
+    """Each change's column, kind and value as one complex number."""
+    return edits.columns + edits.kinds / (len(TEXT_EDITS) + 1) + 1j * edits.values
 
 
 def answers(
@@ -48,7 +57,7 @@ def answers(
 ) -> tuple[Floats, Bools]:
     """The model's score for each candidate, and whether it passes. Infinite if the model fails."""
     space, detector, refusals = problem.space, problem.detector, refusals or Refusals()
-    fitting = _MOST_IN_A_BATCH
+    fitting = _MOST_MESSAGES if isinstance(space.table, MailList) else _MOST_IN_A_BATCH
     if not sparse.issparse(space.table.raw):
         fitting = int(np.clip(_CELLS_IN_A_BATCH // space.table.width, 1, fitting))
     scores, passes = np.full(len(edits), np.inf), np.zeros(len(edits), bool)

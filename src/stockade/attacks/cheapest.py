@@ -1,0 +1,65 @@
+"""Finds the cheapest evasions, by the strongest methods that apply to the model."""
+
+from functools import partial
+
+from stockade._util import progress
+from stockade._util.arrays import Ints
+from stockade.attacks import committee
+from stockade.attacks.checks.challenge import challenge
+from stockade.attacks.chunks import Chunking, Method, in_chunks
+from stockade.attacks.evasions import Evasions
+from stockade.attacks.problem import Problem
+from stockade.attacks.runner import run_solvers
+from stockade.attacks.searches.black_box import attack as black_box
+from stockade.attacks.searches.black_box.options import NEW_COLUMNS
+from stockade.attacks.searches.ranked_words import attack as ranked_words
+from stockade.attacks.verifier import Verifier
+from stockade.detectors.views.linear import linear_head
+
+# Each passes on a model that it is not made for. The black-box search takes what they leave.
+_METHODS: list[Method] = [ranked_words.attack, run_solvers, committee.attack]
+_LONG_CHUNKS = Chunking(fewest=5000, usual=8, longest=50_000)
+_SHORT_CHUNKS = Chunking(fewest=25, usual=4, longest=250)
+
+
+def cheapest_evasions(problem: Problem) -> Evasions:
+    return Evasions.of(problem, solved(problem))
+
+
+def solved(problem: Problem) -> Verifier:
+    """The verifier, once every method has had its turn and the proofs have been challenged."""
+    detector, verifier, rows = problem.detector, Verifier(problem), problem.flagged_targets
+    methods: Method = _in_turn
+    if detector.can_be_sent:
+        is_quick = hasattr(detector.parts.head, "coef_") or linear_head(detector) is not None
+        methods = partial(in_chunks, methods, _LONG_CHUNKS if is_quick else _SHORT_CHUNKS)
+    with progress.task("Finding evasions", len(rows)) as advance:
+        _search(problem, verifier, methods(problem, verifier, rows, advance), advance)
+        challenge(problem, verifier)
+    search_if_refuted(problem, verifier)
+    return verifier
+
+
+def search_if_refuted(problem: Problem, verifier: Verifier) -> None:
+    """Once the proofs are void, the search takes over the samples that they had settled."""
+    if verifier.doubt is not None:
+        rows = problem.flagged_targets[~verifier.was_searched[problem.flagged_targets]]
+        with progress.task("Searching without proofs", len(rows)) as advance:
+            _search(problem, verifier, rows, advance)
+
+
+def _in_turn(problem: Problem, verifier: Verifier, rows: Ints, advance: progress.Advance) -> Ints:
+    for method in _METHODS:
+        if len(rows):
+            rows = method(problem, verifier, rows, advance)
+    return rows
+
+
+def _search(problem: Problem, verifier: Verifier, rows: Ints, advance: progress.Advance) -> None:
+    search: Method = black_box.attack
+    # Wide data is screened once for all samples.
+    if problem.detector.can_be_sent and problem.space.width <= NEW_COLUMNS:
+        search = partial(in_chunks, search, _SHORT_CHUNKS)
+    if len(rows):
+        search(problem, verifier, rows, advance)
+    verifier.was_searched[rows] = True

@@ -1,0 +1,1 @@
+"""Attacks that only ask the model for scores. They find evasions, and prove nothing."""

@@ -1,0 +1,10 @@
+"""The list of solvers. The first that takes a model attacks it."""
+
+from stockade.attacks.solver import Solver
+from stockade.attacks.solvers.additive.solver import AdditiveSolver
+from stockade.attacks.solvers.bags.solver import BagSolver
+from stockade.attacks.solvers.smooth.solver import SmoothSolver
+from stockade.attacks.solvers.terms.solver import TermSolver
+from stockade.attacks.solvers.trees.solver import TreeSolver
+
+SOLVERS: list[type[Solver]] = [AdditiveSolver, TermSolver, BagSolver, TreeSolver, SmoothSolver]

@@ -1,0 +1,122 @@
+"""What the user declares of a threat model, and the checks of it."""
+
+import math
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from numbers import Real
+from typing import Any, TypeVar
+
+from stockade._util.errors import InputError
+from stockade.threat.text.kinds import text_edit_names
+
+NORMS = ("l0", "l1", "l2")
+DIRECTIONS = ("any", "up", "down", "fixed")
+DEFAULT_KEYS = ("low", "high", "step", "direction", "cost", "blank")
+COLUMN_KEYS = (*DEFAULT_KEYS, "values")
+
+Rule = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """The keys of a `ThreatModel`, checked. That class adds inference and files."""
+
+    norm: str = "l0"
+    low: float | None = None
+    high: float | None = None
+    step: float | None = None
+    direction: str | None = None
+    cost: float | None = None
+    columns: Mapping[Any, Rule] | None = None
+    words: Mapping[str, float | bool] | None = None
+    blank: bool | None = None
+    # The text of each rule that `infer` wrote. Until it is edited, a rule declares nothing.
+    inferred_rules: Collection[str] = field(default=(), compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.norm not in NORMS:
+            raise InputError(f"norm must be one of {', '.join(NORMS)}, not {self.norm!r}")
+        _check_rule(self.default, "the default")
+        for name, rule in _as_table(self.columns, "columns").items():
+            check_keys(rule, COLUMN_KEYS, f"column {name!r}")
+            _check_rule({**self.default, **rule}, f"column {name!r}")
+        check_keys(self.words, text_edit_names(), "words")
+        for action, price in (self.words or {}).items():
+            if not isinstance(price, bool) and not _is_positive(price):
+                raise InputError(f"words: {action} must be a price above 0 or false, not {price!r}")
+
+    def __repr__(self) -> str:
+        # Selection checkpoints hold a digest of this text, so later keys show only when set.
+        names = [it.name for it in fields(self) if it.repr]
+        shown = (name for name in names if name != "blank" or self.blank is not None)
+        return f"ThreatModel({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+    @property
+    def default(self) -> dict[str, Any]:
+        """What is declared for every column."""
+        return {key: getattr(self, key) for key in DEFAULT_KEYS if getattr(self, key) is not None}
+
+    def word_price(self, action: str) -> float:
+        """The price of the text edit with this name; infinite if it is forbidden."""
+        price = (self.words or {}).get(action, 1)
+        return math.inf if price is False else float(price)
+
+
+Declared = TypeVar("Declared", bound=Declaration)
+
+
+def _as_table(value: Any, where: str) -> Rule:
+    if value is not None and not isinstance(value, Mapping):
+        raise InputError(f"{where} must be a table of keys and values, not {value!r}")
+    return value or {}
+
+
+def check_keys(table: Any, allowed: Collection[str], where: str) -> None:
+    for key in _as_table(table, where):
+        if key not in allowed:
+            cure = suggestion(key, allowed) or f"; the keys are {', '.join(allowed)}"
+            raise InputError(f"unknown key {key!r} in {where}{cure}")
+
+
+def suggestion(misspelt: Any, names: Collection[Any]) -> str:
+    """The end of a message that offers the nearest of `names`, if any is near."""
+    by_spelling = {str(name).casefold(): name for name in names}
+    close = get_close_matches(str(misspelt).casefold(), by_spelling, n=1)
+    return f"; did you mean {by_spelling[close[0]]!r}?" if close else ""
+
+
+def _check_rule(rule: Rule, where: str) -> None:
+    demands: dict[str, tuple[str, Callable[[Any], bool]]] = {
+        "low": ("a number", lambda value: _is_number(value) and value < math.inf),
+        "high": ("a number", lambda value: _is_number(value) and value > -math.inf),
+        "step": ("a number, 0 or more", lambda value: _is_positive(value) or value == 0),
+        "cost": ("a finite number above 0", _is_positive),
+        "direction": (f"one of {', '.join(DIRECTIONS)}", lambda value: value in DIRECTIONS),
+        "blank": ("true or false", lambda value: isinstance(value, bool)),
+        "values": ("a list of texts or numbers", _is_flat_list),
+    }
+    declared = {key: value for key, value in rule.items() if value is not None}
+    for key, value in declared.items():
+        wanted, is_met = demands[key]
+        if not is_met(value):
+            raise InputError(f"{where}: {key} must be {wanted}, not {value!r}")
+    if declared.get("low", -math.inf) > declared.get("high", math.inf):
+        raise InputError(f"{where}: low ({rule['low']}) is above high ({rule['high']})")
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        return isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value)
+    except OverflowError:  # An integer too large for a float.
+        return False
+
+
+def _is_flat_list(values: Any) -> bool:
+    if not isinstance(values, Collection) or isinstance(values, str | dict):
+        return False
+    return all(_is_number(it) if type(it) is int else isinstance(it, Hashable) for it in values)
+
+
+def _is_positive(value: Any) -> bool:
+    return _is_number(value) and bool(0 < value < math.inf)

@@ -1,0 +1,46 @@
+"""What each kind of text edit provides."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from stockade._util.arrays import Bools
+from stockade.threat.text.lexicon import Lexicon
+
+# Where a stretch of text starts and ends, and what is written in its place.
+Respelling = tuple[int, int, str]
+
+
+class TextEdit:
+    """One thing that an attacker can do with a word of a lexicon.
+
+    Attributes
+    ----------
+    name
+        Its key under `[words]` in a threat model, and its action in results.
+    mark
+        What reports call the text that it writes.
+    appends
+        Whether it writes the word after the text, as often as it is paid for. Otherwise it acts
+        once, wherever the text has the word.
+    """
+
+    name: ClassVar[str]
+    mark: ClassVar[str]
+    appends: ClassVar[bool] = False
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.lexicon = lexicon
+
+    def applies_to(self) -> Bools:
+        """For each word of the lexicon, whether the edit can be made."""
+        return np.ones(len(self.lexicon), bool)
+
+    def respellings(self, text: str, words: Sequence[str]) -> list[Respelling]:
+        """What the edit of these words changes within the text."""
+        return []
+
+    def appended(self, words: Sequence[str]) -> list[str]:
+        """What it writes after the text."""
+        return []

@@ -1,0 +1,50 @@
+"""The words that an attacker works with, and where they stand in a text."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from stockade._util.arrays import Bools, Ints, spread
+from stockade.threat.text.tokenizer import Tokenizer
+
+
+class Lexicon:
+    """The words that an attacker may add to, or disguise in, one text column."""
+
+    def __init__(self, words: Iterable[str], tokenizer: Tokenizer) -> None:
+        self.words = sorted(set(words))
+        self.tokenizer = tokenizer
+        self._counted: dict[str, Ints] = {}
+        self.index = {word: position for position, word in enumerate(self.words)}
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def covers(self, other: "Lexicon") -> bool:
+        return self.tokenizer == other.tokenizer and other.index.keys() <= self.index.keys()
+
+    @cached_property
+    def addable(self) -> Bools:
+        """Which words can be written. A given vocabulary may list some that no text yields."""
+        if self.tokenizer(" ".join(self.words)) == self.words:
+            return np.ones(len(self), bool)
+        return np.array([self.tokenizer.spelling(it) is not None for it in self.words], dtype=bool)
+
+    def positions(self, text: str) -> Ints:
+        """Each word of the text as its position in `words`, or -1."""
+        if text not in self._counted:
+            found = map(self.index.get, self.tokenizer(text), repeat(-1))
+            self._counted[text] = np.fromiter(found, np.int64)
+        return self._counted[text]
+
+    def counts(self, texts: Sequence[str]) -> Any:
+        """A sparse matrix of how often each word occurs in each text."""
+        found = [self.positions(text) for text in texts]
+        rows, _ = spread(np.fromiter(map(len, found), np.int64))
+        columns = np.concatenate([rows[:0], *found])
+        cells = rows[columns >= 0], columns[columns >= 0]
+        return sparse.csr_array((np.ones(len(cells[0])), cells), (len(texts), len(self)))

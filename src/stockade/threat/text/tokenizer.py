@@ -1,0 +1,67 @@
+"""How a text is cut into words."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from typing import cast
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+
+from stockade._util.arrays import spread
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """What counts as a word: a match of `pattern` in the normalised text."""
+
+    pattern: re.Pattern[str] = re.compile(r"\w+")
+    lowercase: bool = True
+    strip_accents: str | None = None
+
+    @cached_property
+    def normalise(self) -> Callable[[str], str]:
+        options = CountVectorizer(lowercase=self.lowercase, strip_accents=self.strip_accents)
+        return cast(Callable[[str], str], options.build_preprocessor())
+
+    def __call__(self, text: str) -> list[str]:
+        return self.pattern.findall(self.normalise(text))
+
+    def spelling(self, word: str) -> str | None:
+        """A text that is read as just this word; None if we know of none."""
+        if self(word) == [word]:
+            return word
+        # Accents are stripped after the case is lowered, so a trade mark sign gives a capital T.
+        if self.strip_accents:
+            written = word.translate(_capital_sources(self.strip_accents))
+            return written if self(written) == [word] else None
+        return None
+
+
+@cache
+def _capital_sources(strip_accents: str) -> dict[int, str]:
+    """For each capital, a character that is not one itself but is stripped to it."""
+    normalise = Tokenizer(strip_accents=strip_accents).normalise
+    decomposable = (it for it in map(chr, range(0x20000)) if unicodedata.decomposition(it))
+    read = ((it, normalise(it)) for it in decomposable)
+    return {ord(text): it for it, text in read if len(text) == 1 and text != text.lower()}
+
+
+# A search edits the same few messages thousands of times.
+@lru_cache(maxsize=256)
+def word_spans(tokenizer: Tokenizer, text: str) -> dict[str, list[tuple[int, int]]]:
+    """Where each word stands in the text as it was written."""
+    normalised = tokenizer.normalise(text)
+    origin: Sequence[int] = range(len(text) + 1)
+    if not text.isascii():
+        # Lowering case and stripping accents can change a character's length.
+        lengths = {character: len(tokenizer.normalise(character)) for character in set(text)}
+        owners, _ = spread(np.array([lengths[character] for character in text]))
+        origin = [*owners.tolist(), len(text)]
+    spans = defaultdict(list)
+    for match in tokenizer.pattern.finditer(normalised):
+        spans[match[0]].append((origin[match.start()], origin[match.end()]))
+    return spans
