@@ -17,7 +17,7 @@ from stockade.threat.text.tokenizer import word_spans
 
 
 class Delete(TextEdit):
-    name, mark = "delete", "deleted"
+    name, label = "delete", "Deleted"
 
     def respellings(self, text, words):
         spans = word_spans(self.lexicon.tokenizer, text)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from stockade.report.blocks import (
 from stockade.report.disclosure import masked_changes
 from stockade.report.formatting import cell_text, priced_between
 from stockade.report.plots.svg import model_keys
+from stockade.threat.text.kinds import TEXT_EDITS
 from stockade.threat.text.rewording import Piece
 
 _QUANTILES = (0.1, 0.5, 0.9)
@@ -32,8 +32,6 @@ _MOST_MARKS = 10
 _LONGEST_MARK = 400
 _WORDS_SHOWN = 30
 _CELLS_SHOWN = 12
-# For each kind of change to words, the mark that shows it.
-_MARKS: dict[str, Any] = {"disguise": "disguised", "add": "added"}
 
 
 def blocks(report: AuditReport) -> Iterator[Block]:
@@ -98,9 +96,10 @@ def _card(report: AuditReport, evasions: Evasions, at: int) -> Iterator[Block]:
             yield Paragraph(str(space.table.name(column)), "muted")
         yield Paragraph(excerpt(pieces), "quote")
     changes = made if in_full else masked_changes(made, space)
-    for action, mark in _MARKS.items():
-        if words := [change for change in changes if change.action == action]:
-            yield Paragraph([Span(mark.title(), mark), *_listed(words)], "words")
+    for edit in reversed(TEXT_EDITS):
+        if words := [change for change in changes if change.action == edit.name]:
+            label = Span(edit.label, "added" if edit.appends else "disguised")
+            yield Paragraph([label, *_listed(words)], "words")
     cells = [
         Row(
             shortened(shown.name),

@@ -7,7 +7,7 @@ from stockade.threat.text.base import TextEdit
 
 
 class Add(TextEdit):
-    name, mark, appends = "add", "added", True
+    name, label, appends = "add", "Added", True
 
     def applies_to(self) -> Bools:
         return self.lexicon.addable

@@ -19,15 +19,15 @@ class TextEdit:
     ----------
     name
         Its key under `[words]` in a threat model, and its action in results.
-    mark
-        What reports call the text that it writes.
+    label
+        The heading under which a report lists its words.
     appends
         Whether it writes the word after the text, as often as it is paid for. Otherwise it acts
         once, wherever the text has the word.
     """
 
     name: ClassVar[str]
-    mark: ClassVar[str]
+    label: ClassVar[str]
     appends: ClassVar[bool] = False
 
     def __init__(self, lexicon: Lexicon) -> None:

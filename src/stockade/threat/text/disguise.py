@@ -13,7 +13,7 @@ _LOOKALIKES = {"a": "4", "e": "3", "i": "1", "o": "0", "s": "5"}
 class Disguise(TextEdit):
     """Misspells a word so that no word of the lexicon is left in its place."""
 
-    name, mark = "disguise", "disguised"
+    name, label = "disguise", "Disguised"
 
     def __init__(self, lexicon: Lexicon) -> None:
         super().__init__(lexicon)

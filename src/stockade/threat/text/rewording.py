@@ -1,12 +1,12 @@
 """All the edits of one text, put together."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 from stockade.threat.text.base import Respelling, TextEdit
 
-# A stretch of an edited text: "kept" or the mark of the edit that wrote it, and its characters.
-Piece = tuple[str, str]
+# A stretch of an edited text: as it was, respelled, or appended.
+Piece = tuple[Literal["kept", "disguised", "added"], str]
 
 
 @dataclass(frozen=True)
@@ -23,28 +23,22 @@ class Rewording:
         return [it for edit, words in self.words.items() for it in edit.appended(words)]
 
     def respellings(self, text: str) -> list[Respelling]:
-        return [respelling for respelling, _ in self._marked(text)]
+        """The changes within the text, in order. Of two that overlap, the first is made."""
+        wanted = (it for edit, words in self.words.items() for it in edit.respellings(text, words))
+        made: list[Respelling] = []
+        for respelling in sorted(wanted):
+            if not made or respelling[0] >= made[-1][1]:
+                made.append(respelling)
+        return made
 
     def pieces(self, text: str) -> list[Piece]:
         """The edited text, cut where the edits begin and end."""
-        pieces, done = [], 0
-        for (start, end, spelling), mark in self._marked(text):
-            pieces += [("kept", text[done:start]), (mark, spelling)]
+        pieces, done = list[Piece](), 0
+        for start, end, spelling in self.respellings(text):
+            pieces += [("kept", text[done:start]), ("disguised", spelling)]
             done = end
         pieces.append(("kept", text[done:]))
-        gap = " " if text and not text[-1].isspace() else ""
-        for edit, words in self.words.items():
-            if appended := edit.appended(words):
-                pieces += [("kept", gap), (edit.mark, " ".join(appended))]
-                gap = " "
+        if appended := self.appended():
+            gap = " " if text and not text[-1].isspace() else ""
+            pieces += [("kept", gap), ("added", " ".join(appended))]
         return pieces
-
-    def _marked(self, text: str) -> Iterator[tuple[Respelling, str]]:
-        """The respellings in order, with their marks. Of two that overlap, the first is made."""
-        edits, done = self.words.items(), 0
-        for respelling, mark in sorted(
-            (it, edit.mark) for edit, words in edits for it in edit.respellings(text, words)
-        ):
-            if respelling[0] >= done:
-                done = respelling[1]
-                yield respelling, mark
