@@ -14,6 +14,8 @@ from stockade.io.examples.catalogue import example
 from stockade.monitoring import Monitor
 from stockade.monitoring.cusum import Cusum
 from stockade.monitoring.monitor import carry_reference
+from stockade.monitoring.signals import SIGNALS
+from stockade.monitoring.signals.base import AcceptedSamples, Signal
 
 RANDOM = np.random.default_rng(0)
 Y = np.arange(3000) % 2
@@ -92,6 +94,28 @@ def test_a_second_monitor_cannot_erase_an_alarm(tmp_path, resumes):
     assert file.read_text() == alarmed
     second.resume(link).update(CLEAN[:100])
     assert json.loads(saved(second, file))["samples"] == 1100
+
+
+def test_a_new_signal_is_one_class_and_one_line(monkeypatch):
+    class FarOut(Signal):
+        name, meaning = "distance", "a sample is far from the origin"
+
+        @classmethod
+        def prepare(cls, model, reference, seed):
+            return cls(), reference
+
+        def observe(self, samples):
+            sizes = np.abs(samples).max(axis=1)
+            return AcceptedSamples(np.arange(len(samples)), sizes > 3, sizes, samples)
+
+        def feature_names(self):
+            return None
+
+    monkeypatch.setattr("stockade.monitoring.monitor.SIGNALS", [FarOut, *SIGNALS])
+    monitor = Monitor(PLAIN, REFERENCE)
+    assert not monitor.update(CLEAN)
+    assert monitor.update(np.tile([0, 0, -9.0, 0, 0, 0], (50, 1)))
+    assert (monitor.state.signal, monitor.moved[0].column) == ("distance", "2")
 
 
 def test_saving_spares_a_file_that_is_no_state(tmp_path):
@@ -186,6 +210,7 @@ def test_a_hardened_model_with_hidden_columns_can_carry_its_reference(tmp_path):
         ((PLAIN, X[Y == 0][:20] - 5), "samples that it flags"),
         ((HIDING, X[:2]), "more clean"),
         ((HIDING, X, 2), "between 0 and 1"),
+        ((HIDING, X, "low"), "between 0 and 1"),
     ],
 )
 def test_clear_errors(arguments, message):

@@ -59,3 +59,11 @@ def test_ordinary_mistakes_confirm_nothing(name):
 def test_clear_errors(labels, message):
     with pytest.raises(InputError, match=message):
         recover(SVC().fit(X, NAMES[Y]), X, NAMES[Y], X[:5], labels)
+
+
+def test_counts_that_make_no_sense_are_refused():
+    model = SVC().fit(X[:100], Y[:100])
+    with pytest.raises(InputError, match="100 training samples but 99 labels"):
+        recover(model, X[:100], Y[:99], X[:5], {0: 1})
+    with pytest.raises(InputError, match="0 or more"):
+        worth_labelling(model, X, -1)

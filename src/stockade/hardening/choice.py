@@ -63,18 +63,16 @@ def harden_split(
         if model is None:
             default = search.start_with_ours(best_logistic(search, capped))
             users, (baseline, detection) = None, search.finished(default)
+            base, width = None, capped.width
         else:
             # The user's own test files are new to the model; what we held out may not be.
-            users = start_with_users_model(
-                search, model, len(held_out) if held_out.is_test is None else 0
-            )
+            others_given = len(held_out) if held_out.is_test is None else 0
+            users = start_with_users_model(search, model, others_given)
             baseline, detection = users.model, search.trials[0].detection
-        width = (
-            capped if users is None else users.base.feature_set if users.base else features
-        ).width
+            base, width = users.base, (users.base.feature_set if users.base else features).width
         obstacle, can_compare = _prospects(search, users)
         if can_compare or width > (options.max_features or np.inf):
-            inputs = _candidate_inputs(features, capped, users.base if users else None, options)
+            inputs = _candidate_inputs(features, capped, base, options)
             for try_defence in DEFENCES:
                 try_defence(search, inputs)
         chosen, hardened = _chosen(search, detection, width) or (search.trials[0], baseline)
@@ -88,16 +86,13 @@ def harden_split(
         )
     audits = FinalAudit(held_out, reference, classes, options)
     before, old = audits.of_users(users) if users else audits.of(baseline, "baseline")
-    after, new = (
-        (replace(before, name="hardened"), old)
-        if hardened is baseline
-        else audits.of(hardened, "hardened")
-    )
+    if hardened is baseline:
+        after, new = replace(before, name="hardened"), old
+    else:
+        after, new = audits.of(hardened, "hardened")
     groups = occurrences(copy_groups(held_out.samples))
     bootstrap = Bootstrap(held_out.is_malicious, groups, options.seed)
-    was, now = (
-        np.minimum(it, options.budget) for it in (before.evasions.lower_bound, after.evasions.cost)
-    )
+    was, now = np.minimum([before.evasions.lower_bound, after.evasions.cost], options.budget)
     return Hardened(
         hardened,
         before,

@@ -182,17 +182,13 @@ class CandidateSearch:
 
     def try_candidate(self, candidate: Candidate) -> Trial:
         """Cross-validate a candidate, attack it in every fold, and add it to `entries`."""
-        model, baseline, limit = (
-            self.cross_validate(candidate),
-            self._baseline,
-            self.options.max_loss,
-        )
+        model, baseline = self.cross_validate(candidate), self._baseline
         bounds, costs = self._attack_folds(model, self.options.effort * _EFFORT)
         rate = None if self.is_own_rate else self.fpr
         loss = self._bootstrap.matched(baseline.predictions, model.predictions, rate)
-        margin = margin_for_luck(loss, limit)
+        margin = margin_for_luck(loss, self.options.max_loss)
         # A learning curve trains every fold again, so a candidate that is out gets none.
-        if baseline.growth and not exceeds(loss.value + margin, limit):
+        if baseline.growth and not exceeds(loss.value + margin, self.options.max_loss):
             margin += max(baseline.growth - self._growth(model), 0.0)
         figures = model.detection, loss.value + margin, float(bounds.mean()), float(costs.mean())
         trial = Trial(candidate.defence, candidate.settings, *figures, margin)
@@ -263,16 +259,11 @@ class CandidateSearch:
     def _attack_folds(self, model: CrossValidated, effort: float) -> tuple[Floats, Floats]:
         """Each attacked sample's certified bound and found cost, in the fold that held it out."""
         bounds, costs = np.empty((2, len(self.folds.attacked)))
-        folds = zip(
-            model.classifiers, model.candidate.feature_set.folds, self.folds.splits, strict=True
-        )
-        for classifier, fold, (_, held) in folds:
-            detector = Detector(
-                pipeline_of(fold.steps, classifier), self.malicious, model.threshold
-            )
-            drawn = Predictions(
-                *self._judge(classifier, fold, self.folds.drawn_rows, model.threshold)
-            )
+        folds, threshold = model.candidate.feature_set.folds, model.threshold
+        held_out = (held for _, held in self.folds.splits)
+        for trained, fold, held in zip(model.classifiers, folds, held_out, strict=True):
+            detector = Detector(pipeline_of(fold.steps, trained), self.malicious, threshold)
+            drawn = Predictions(*self._judge(trained, fold, self.folds.drawn_rows, threshold))
             targets = np.flatnonzero(np.isin(self.folds.attacked, held))
             found = self._attack(detector, drawn, targets, effort)
             bounds[targets], costs[targets] = found.lower_bound, found.cost

@@ -1,4 +1,4 @@
-"""A sequential test for a rise in the rate of a signal, in whole numbers."""
+"""CUSUM, a sequential test for a rise in the rate of a signal, in whole numbers."""
 
 import math
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _PER_NAT = 2**20
 
 @dataclass(frozen=True)
 class Cusum:
-    """A signal adds `rise` and another trial takes off `fall`, down to 0. It fires at `limit`.
+    """A sum that fires at `limit`. A signal adds `rise`; other trials take off `fall`, down to 0.
 
     `ceiling` is the highest rate that the reference set leaves plausible for clean traffic.
     """
@@ -32,7 +32,7 @@ class Cusum:
 
     @classmethod
     def calibrated(cls, signals: int, trials: int, risk: float, horizon: int) -> "Cusum":
-        """For at most this `risk` of firing within `horizon` trials that are like the reference's.
+        """The test with at most this `risk` of firing in `horizon` trials like the reference's.
 
         The sum is a log-likelihood ratio. A climb starts with a signal, and from there it reaches h
         with a chance of at most exp(rise - h).

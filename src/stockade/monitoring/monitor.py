@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from os import PathLike
 from typing import Any
 
@@ -12,19 +12,12 @@ from scipy import sparse
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
 from stockade.monitoring.cusum import Cusum
-from stockade.monitoring.signals import (
-    Disagreement,
-    MarginDensity,
-    Sighting,
-    Watcher,
-    aligned,
-    detector_for,
-    halves_of,
-    hidden_part,
-)
-from stockade.monitoring.state import Climb, Reference, State, Suspect
+from stockade.monitoring.signals import SIGNALS
+from stockade.monitoring.signals.base import AcceptedSamples, Signal
+from stockade.monitoring.state import MonitorState, OnsetWindow, ReferenceSummary, Suspect
 from stockade.monitoring.state_files import StateFiles, read_state
-from stockade.samples.containers import as_container, count_of, take_rows
+from stockade.monitoring.watched_model import WatchedModel, hidden_parts, with_columns
+from stockade.samples.containers import count_of, take_rows
 
 _SUSPECTS = 100
 _SHIFTS = 10
@@ -34,7 +27,20 @@ _CLEARLY = 3
 
 @dataclass(frozen=True)
 class Shift:
-    """How far a column's mean has moved, in the standard deviations of clean traffic."""
+    """How far the mean of a column or word has moved among the accepted samples.
+
+    Attributes
+    ----------
+    column : str
+        Its name, or else its position.
+    deviations : float
+        In the standard deviations of clean traffic. It is negative for a fall.
+
+    Examples
+    --------
+    >>> Shift(column="amount", deviations=-2.5).deviations < 0
+    True
+    """
 
     column: str
     deviations: float
@@ -50,16 +56,25 @@ class Monitor:
     Parameters
     ----------
     model : fitted estimator, pipeline or booster, or a function
+        The detector to watch.
     reference : samples, optional
         Unattacked traffic that the model never saw. A model from ``stockade harden --hide`` carries
         its own.
     false_alarm_rate : float
         The most that the chance may be of any alarm in `horizon` clean samples.
     horizon : int
+        The number of samples for which `false_alarm_rate` holds.
     malicious : label, optional
+        The model's malicious class. Needed unless its labels make that plain.
     threshold : float, optional
-        As for `audit`.
+        Scores above it are flagged. By default the model's own verdicts count.
     random_state : int
+        Seeds the ensemble, and the halving of the reference.
+
+    Attributes
+    ----------
+    state : MonitorState
+        The counts so far, such as `samples`, and `alarm_at`, the position that raised the alarm.
 
     Examples
     --------
@@ -74,11 +89,11 @@ class Monitor:
     (True, '1')
     """
 
-    state: State
-    _test: Cusum
+    state: MonitorState
     _columns: Any
+    _cusum: Cusum
     _files: StateFiles
-    _watcher: Watcher
+    _signal: Signal
 
     @interruptible()
     def __init__(
@@ -92,44 +107,38 @@ class Monitor:
         threshold: float | None = None,
         random_state: int = 0,
     ) -> None:
-        if not 0 < false_alarm_rate < 1:
+        if not (isinstance(false_alarm_rate, Real) and 0 < false_alarm_rate < 1):
             raise InputError(
-                f"the false-alarm rate must be between 0 and 1, not {false_alarm_rate}"
+                f"the false-alarm rate must be between 0 and 1, not {false_alarm_rate!r}"
             )
         if not (isinstance(horizon, Integral) and horizon >= 1):
             raise InputError(f"the horizon must be 1 sample or more, not {horizon}")
-        reference = None if reference is None else _container(reference)
+        reference = None if reference is None else _as_batch(reference)
         self._columns = getattr(reference, "columns", getattr(model, "feature_names_in_", None))
-        if parts := hidden_part(model):
-            self._watcher = Disagreement(model, reference, malicious, threshold)
-        elif reference is not None:
-            learnt, reference = halves_of(reference, random_state)
-            detector = detector_for(model, malicious, threshold)
-            self._watcher = MarginDensity(detector, learnt, random_state)
-
-        if reference is not None:
-            clean = self._measured(reference)
-        elif parts and hasattr(parts[2], "reference_"):
-            clean = Reference(**parts[2].reference_)
-        else:
+        parts, watched = hidden_parts(model), WatchedModel(model, malicious, threshold)
+        carried = getattr(parts and parts.hiding, "reference_", None)
+        if reference is None and carried is None:
             raise InputError(
                 "this model does not know what clean traffic looks like; give unattacked samples "
                 "that it never saw as the reference (--reference, or reference=)"
             )
-        self._test = Cusum.calibrated(clean.signals, clean.accepted, false_alarm_rate, horizon)
-        climb = Climb(np.zeros(len(clean.means)))
-        self.state = State(self._watcher.signal, false_alarm_rate, int(horizon), clean, climb)
+        prepared = (kind.prepare(watched, reference, random_state) for kind in SIGNALS)
+        self._signal, unseen = next(filter(None, prepared))
+        clean = ReferenceSummary(**carried or {}) if unseen is None else self._summary_of(unseen)
+        self._cusum = Cusum.calibrated(clean.signals, clean.accepted, false_alarm_rate, horizon)
+        window = OnsetWindow(np.zeros(len(clean.means)))
+        self.state = MonitorState(self._signal.name, false_alarm_rate, int(horizon), clean, window)
         self._files = StateFiles()
 
     @property
     def alarm(self) -> bool:
-        """Once set, it stays set."""
+        """Whether the alarm has risen. Once set, it stays set."""
         return self.state.alarm_at is not None
 
     @property
     def evidence(self) -> float:
         """How near the alarm is: it rises at 1."""
-        return self.state.level / self._test.limit
+        return self.state.level / self._cusum.limit
 
     @property
     def suspects(self) -> list[Suspect]:
@@ -139,17 +148,17 @@ class Monitor:
     @property
     def moved(self) -> list[Shift]:
         """The columns or words in which accepted samples have clearly moved, the furthest first."""
-        climb, clean = self.state.climb, self.state.reference
-        if not climb.accepted:
+        window, clean = self.state.climb, self.state.reference
+        if not window.accepted:
             return []
-        gaps = climb.sums / climb.accepted - clean.means
+        gaps = window.sums / window.accepted - clean.means
         # A column that never varied in the reference may have, once in that many samples.
         spreads = np.maximum(
             clean.deviations, np.maximum(np.abs(gaps), 1e-12) / clean.accepted**0.5
         )
         spreads = np.where(clean.deviations > 0, spreads, np.maximum(spreads, clean.accepted**-0.5))
-        sizes, names = gaps / spreads, self._watcher.names()
-        least = _CLEARLY * (1 / climb.accepted + 1 / clean.accepted) ** 0.5
+        sizes, names = gaps / spreads, self._signal.feature_names()
+        least = _CLEARLY * (1 / window.accepted + 1 / clean.accepted) ** 0.5
         furthest = np.argsort(-np.abs(sizes), kind="stable")[:_SHIFTS]
         return [
             Shift(names[at] if names else str(at), float(sizes[at]))
@@ -158,26 +167,47 @@ class Monitor:
         ]
 
     def update(self, X: Any, names: Sequence[str] | None = None) -> bool:
-        """Take the next samples, and return `alarm`. A batch that fails changes nothing."""
+        """Take the next samples of the stream. A batch that fails changes nothing.
+
+        Parameters
+        ----------
+        X : samples
+            As the model takes them. A data frame's columns are found by name.
+        names : list of str, optional
+            One for each sample, by which `suspects` names it.
+
+        Returns
+        -------
+        bool
+            Whether the alarm has risen, now or before.
+
+        Examples
+        --------
+        >>> X = np.random.default_rng(0).random((1000, 8))
+        >>> monitor = Monitor(lambda X: X.mean(axis=1), X[:900], threshold=0.6)
+        >>> monitor.update(X[900:]), monitor.state.samples
+        (False, 100)
+        """
         if not (count := count_of(X)):
             return self.alarm
         if names is not None and len(names) != count:
             raise InputError(f"there are {count} samples but {len(names)} names")
-        seen, state = self._watcher.look(aligned(_container(X), self._columns)), self.state
-        if len(seen.rows):
-            levels = self._test.levels(state.level, seen.signals)
-            fired = np.flatnonzero(levels >= self._test.limit)
-            calm = 0 if self.alarm else fired[0] if len(fired) else len(levels)
-            rests = np.flatnonzero(levels[:calm] == 0)
-            start = rests[-1] + 1 if len(rests) else 0
-            climb = Climb(np.zeros(len(state.climb.sums))) if len(rests) else state.climb
-            state.climb = self._extended(climb, seen, start, names)
+        accepted, state = self._signal.observe(_as_batch(X, self._columns)), self.state
+        if len(accepted.rows):
+            levels = self._cusum.levels(state.level, accepted.signals)
+            fired = np.flatnonzero(levels >= self._cusum.limit)
+            before_alarm = 0 if self.alarm else fired[0] if len(fired) else len(levels)
+            # Until the alarm, the window starts anew wherever the sum is back at 0.
+            zeros = np.flatnonzero(levels[:before_alarm] == 0)
+            start = zeros[-1] + 1 if len(zeros) else 0
+            window = OnsetWindow(np.zeros_like(state.climb.sums)) if start else state.climb
+            state.climb = self._extended(window, accepted, start, names)
             if len(fired) and not self.alarm:
-                state.alarm_at = state.samples + int(seen.rows[fired[0]])
+                state.alarm_at = state.samples + int(accepted.rows[fired[0]])
             state.level = int(levels[-1])
         state.samples += count
-        state.accepted += len(seen.rows)
-        state.signals += int(seen.signals.sum())
+        state.accepted += len(accepted.rows)
+        state.signals += int(accepted.signals.sum())
         return self.alarm
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -185,11 +215,47 @@ class Monitor:
 
         A file that holds another monitor's alarm, or that another has written since this one
         resumed or saved it, is refused with `InputError`.
+
+        Parameters
+        ----------
+        path : str or path
+            The state file, which `resume` reads.
+
+        Examples
+        --------
+        >>> X = np.random.default_rng(0).random((900, 8))
+        >>> monitor = Monitor(lambda X: X.mean(axis=1), X, threshold=0.6)
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     monitor.save(f"{folder}/watch.json")
         """
         self._files.write(path, self.state)
 
     def resume(self, path: str | PathLike[str]) -> "Monitor":
-        """Go on from a saved state. The model, reference and settings must be the same."""
+        """Go on from a saved state. The model, reference and settings must be the same.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that `save` wrote.
+
+        Returns
+        -------
+        Monitor
+            This monitor.
+
+        Examples
+        --------
+        >>> X = np.random.default_rng(0).random((900, 8))
+        >>> first, second = (Monitor(lambda X: X.mean(axis=1), X, threshold=0.6) for _ in range(2))
+        >>> first.update(X[:100])
+        False
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     first.save(f"{folder}/watch.json")
+        ...     second.resume(f"{folder}/watch.json").state.samples
+        100
+        """
         saved, own = read_state(path), self.state
         settings = [(it.signal, it.false_alarm_rate, it.horizon) for it in (saved, own)]
         if settings[0] != settings[1] or not saved.reference.agrees_with(own.reference):
@@ -206,46 +272,52 @@ class Monitor:
         outcome = f"alarm at sample {state.alarm_at}" if self.alarm else "no alarm"
         return f"<Monitor of the {state.signal}: {state.samples:,} samples, {outcome}>"
 
-    def _measured(self, reference: Any) -> Reference:
-        seen = self._watcher.look(reference)
-        if not len(seen.rows):
+    def _summary_of(self, reference: Any) -> ReferenceSummary:
+        accepted = self._signal.observe(reference)
+        if not len(accepted.rows):
             raise InputError("the model accepts none of the reference samples; give clean traffic")
-        return Reference.of(seen.signals, self._watcher.numbers(seen.features))
+        return ReferenceSummary.of(accepted.signals, self._signal.as_matrix(accepted.features))
 
     def _extended(
-        self, climb: Climb, seen: Sighting, start: int, names: Sequence[str] | None
-    ) -> Climb:
-        rest = np.arange(start, len(seen.rows))
+        self,
+        window: OnsetWindow,
+        accepted: AcceptedSamples,
+        start: int,
+        names: Sequence[str] | None,
+    ) -> OnsetWindow:
+        """The window, with the accepted samples from `start` on."""
+        rest = np.arange(start, len(accepted.rows))
         if not len(rest):
-            return climb
-        numbers, sums = self._watcher.numbers(take_rows(seen.features, rest)), climb.sums.copy()
+            return window
+        numbers, sums = (
+            self._signal.as_matrix(take_rows(accepted.features, rest)),
+            window.sums.copy(),
+        )
         # Adding row by row gives the same last digits for any size of batch.
         if sparse.issparse(numbers):
             np.add.at(sums, numbers.indices, numbers.data)
         else:
             sums = np.cumsum(np.vstack([sums, numbers]), axis=0)[-1]
-        hits = rest[seen.signals[start:]]
-        suspicions = seen.suspicious[hits].round(9)
+        hits = rest[accepted.signals[start:]]
+        suspicions = accepted.suspicion[hits].round(9)
+        best = np.argsort(-suspicions, kind="stable")[:_SUSPECTS]
         new = [
             Suspect(self.state.samples + row, suspicion, None if names is None else names[row])
-            for row, suspicion in _highest(seen.rows[hits], suspicions)
+            for row, suspicion in zip(
+                accepted.rows[hits[best]].tolist(), suspicions[best].tolist(), strict=True
+            )
         ]
-        suspects = sorted(climb.suspects + new, key=lambda it: -it.suspicion)[:_SUSPECTS]
-        return Climb(sums, climb.accepted + len(rest), climb.signals + len(hits), suspects)
+        suspects = sorted(window.suspects + new, key=lambda it: -it.suspicion)[:_SUSPECTS]
+        return OnsetWindow(sums, window.accepted + len(rest), window.signals + len(hits), suspects)
 
 
 def carry_reference(model: Any, reference: Any) -> None:
     """Store in a model with hidden features what clean traffic looks like, for `Monitor` to use."""
-    parts = hidden_part(model)
+    parts = hidden_parts(model)
     assert parts is not None
-    parts[2].reference_ = asdict(Monitor(model, reference).state.reference)
+    parts.hiding.reference_ = asdict(Monitor(model, reference).state.reference)
 
 
-def _highest(rows: Any, suspicions: Any) -> list[tuple[int, float]]:
-    best = np.argsort(-suspicions, kind="stable")[:_SUSPECTS]
-    return list(zip(rows[best].tolist(), suspicions[best].tolist(), strict=True))
-
-
-def _container(X: Any) -> Any:
-    X = as_container(X)
+def _as_batch(X: Any, columns: Any = None) -> Any:
+    X = with_columns(X, columns)
     return list(X) if getattr(X, "ndim", 2) == 1 else X

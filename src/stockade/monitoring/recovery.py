@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import FixedThresholdClassifier
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Ints
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
 from stockade.detectors.pipeline.parts import peel, pipeline_of, transformed
 from stockade.evaluation.metrics import USUAL_FPR, proportion, threshold_at
 from stockade.models.hidden import HiddenFeatureClassifier
-from stockade.monitoring.signals import Disagreement, aligned, detector_for, hidden_part
-from stockade.samples.containers import as_container, count_of, stacked, take_rows
+from stockade.monitoring.signals.disagreement import Disagreement
+from stockade.monitoring.watched_model import WatchedModel, hidden_parts, with_columns
+from stockade.samples.containers import count_of, stacked, take_rows
 from stockade.samples.splits import folds
 
 _FOLDS = 3
@@ -25,10 +27,27 @@ _EMPHASIS = 5
 
 @dataclass(frozen=True)
 class Recovery:
-    """`model` is the old one, untouched, unless the attack is `confirmed`.
+    """What `recover` found, and the model to use from now on.
 
-    Of the newly labelled samples, the old model `accepted` some, and `slipped` of those are
-    malicious.
+    Attributes
+    ----------
+    confirmed : bool
+        Whether the new labels show an attack.
+    accepted : int
+        How many of the newly labelled samples the old model accepts.
+    slipped : int
+        How many of those are malicious.
+    model : fitted estimator or pipeline
+        The retrained copy if the attack is confirmed, and else the old model, untouched.
+
+    Examples
+    --------
+    >>> from sklearn.svm import LinearSVC
+    >>> X, y = np.arange(60.0)[:, None], np.arange(60) // 30
+    >>> model = LinearSVC().fit(X, y)
+    >>> recovery = recover(model, X, y, traffic=X[:10], labels={0: 0, 1: 0})
+    >>> recovery.confirmed, recovery.accepted, recovery.slipped, recovery.model is model
+    (False, 2, 0, True)
     """
 
     confirmed: bool
@@ -40,11 +59,41 @@ class Recovery:
 def worth_labelling(
     model: Any, X: Any, count: int = 300, *, malicious: Any = None, random_state: int = 0
 ) -> Ints:
-    """The positions of accepted samples to label: the hidden model's disagreements first.
+    """Choose accepted samples to label, for `recover`.
 
-    Those fill up to half. The rest are drawn at random, since part of an attack fools both models.
+    Those that the hidden model flags fill up to half. The rest are drawn at random, since part of
+    an attack fools both models.
+
+    Parameters
+    ----------
+    model : fitted estimator or pipeline
+        The detector, with or without hidden features.
+    X : samples
+        The traffic since about when the attack began.
+    count : int
+        The most samples to choose.
+    malicious : label, optional
+        The model's malicious class. Needed unless its labels make that plain.
+    random_state : int
+        Seeds the draw.
+
+    Returns
+    -------
+    array of int
+        Positions in `X`, those that the hidden model flags first.
+
+    Examples
+    --------
+    >>> from stockade.defenses import HiddenFeatureClassifier
+    >>> y = np.arange(200) % 2
+    >>> X = np.random.default_rng(0).normal(y[:, None], 0.1, (200, 2))
+    >>> model = HiddenFeatureClassifier(hide=[1]).fit(X, y)
+    >>> worth_labelling(model, [[1, 1], [0, 0], [0, 1]], count=2)
+    array([2, 1])
     """
-    accepted, disputed = _kinds(model, _for(model, X), malicious)
+    if not (isinstance(count, Integral) and count >= 0):
+        raise InputError(f"the count must be a whole number, 0 or more, not {count!r}")
+    accepted, disputed = _accepted_and_disputed(model, _as_input(model, X), malicious)
     rows = np.random.default_rng(random_state).permutation(np.flatnonzero(accepted))
     first = rows[disputed[rows]][: count // 2]
     return np.append(first, rows[~np.isin(rows, first)])[:count]
@@ -63,16 +112,24 @@ def recover(
     Parameters
     ----------
     model : fitted estimator or pipeline
+        The detector under attack. It is never changed.
     X, y
-        What it was trained on.
+        The samples and labels that it was trained on.
     traffic : samples
-        Since about when the attack began.
+        The samples since about when the attack began.
     labels : dict
-        By position in `traffic`, for the samples that `worth_labelling` chose.
+        True labels by position in `traffic`, for the samples that `worth_labelling` chose.
     malicious : label, optional
+        The model's malicious class. Needed unless its labels make that plain.
+
+    Returns
+    -------
+    Recovery
+        Whether the attack is confirmed, and the model to use.
 
     Examples
     --------
+    >>> from stockade.defenses import HiddenFeatureClassifier
     >>> y = np.arange(200) % 2
     >>> X = np.random.default_rng(0).normal(y[:, None], 0.1, (200, 2))
     >>> model = HiddenFeatureClassifier(hide=[1]).fit(X, y)
@@ -86,66 +143,62 @@ def recover(
     y, rows, new_y = np.asarray(y), np.array(list(labels), int), np.array(list(labels.values()))
     if strangers := set(new_y.tolist()) - set(y.tolist()):
         raise InputError(f"the new label {strangers.pop()!r} is not one of the model's classes")
-    label = model.classes_[int(detector_for(model, malicious, None).sign > 0)]
-    anatomy = peel(model, HiddenFeatureClassifier)
-    old, new = (transformed(anatomy.steps, _for(model, it)) for it in (X, traffic))
-    accepted, disputed = _kinds(anatomy.head, new, label)
+    label = model.classes_[int(WatchedModel(model, malicious).detector().sign > 0)]
+    parts = peel(model, HiddenFeatureClassifier)
+    old, new = (transformed(parts.steps, _as_input(model, it)) for it in (X, traffic))
+    if len(y) != count_of(old):
+        raise InputError(f"there are {count_of(old)} training samples but {len(y)} labels")
+    accepted, disputed = _accepted_and_disputed(parts.head, new, label)
     if not ((rows >= 0) & (rows < len(accepted))).all():
         raise InputError(f"labels must be by position, from 0 to {len(accepted) - 1}")
     slipped = accepted[rows] & (new_y == label)
     counts = int(accepted[rows].sum()), int(slipped.sum())
 
     # The disputed are labelled first, so each kind counts by its share of the traffic.
-    least = sum(
+    least_malicious = sum(
         kind.sum() * proportion(int(slipped[kind[rows]].sum()), int(kind[rows].sum())).low
         for kind in (disputed, accepted & ~disputed)
         if kind[rows].any()
     ) / max(accepted.sum(), 1)
-    passed = (
-        _out_of_fold(anatomy.head, old, y, label, lambda it, held: it.predict(held) != label) > 0
-    )
-    if (
-        not passed.any()
-        or least <= proportion(int((y[passed] == label).sum()), int(passed.sum())).high
-    ):
+    passed = _out_of_fold(parts.head, old, y, label, lambda it, held: it.predict(held) != label)
+    missed = y[passed] == label
+    if not len(missed) or least_malicious <= proportion(int(missed.sum()), len(missed)).high:
         return Recovery(False, *counts, model)
 
     times = np.where(slipped, _EMPHASIS, 1)
     features = stacked(old, take_rows(new, np.repeat(rows, times)))
-    head = _retrained(anatomy.head, features, np.append(y, np.repeat(new_y, times)), label)
-    return Recovery(True, *counts, pipeline_of(anatomy.steps, head) if anatomy.steps else head)
+    head = _retrained(parts.head, features, np.append(y, np.repeat(new_y, times)), label)
+    return Recovery(True, *counts, pipeline_of(parts.steps, head) if parts.steps else head)
 
 
-def _for(model: Any, X: Any) -> Any:
-    return aligned(as_container(X), getattr(model, "feature_names_in_", None))
+def _as_input(model: Any, X: Any) -> Any:
+    return with_columns(X, getattr(model, "feature_names_in_", None))
 
 
-def _kinds(model: Any, X: Any, malicious: Any) -> Bools:
+def _accepted_and_disputed(model: Any, X: Any, malicious: Any) -> Bools:
     """Two rows: which samples the model accepts, and which of those its hidden model flags."""
-    if hidden_part(model) is None:
-        accepted = ~detector_for(model, malicious, None).verdicts(X)
-        return np.array([accepted, np.zeros_like(accepted)])
-    seen = Disagreement(model, None, malicious, None).look(X)
-    kinds = np.zeros((2, count_of(X)), bool)
-    kinds[0, seen.rows], kinds[1, seen.rows] = True, seen.signals
+    watched, kinds = WatchedModel(model, malicious), np.zeros((2, count_of(X)), bool)
+    if parts := hidden_parts(model):
+        accepted = Disagreement(watched, parts).observe(X)
+        kinds[0, accepted.rows], kinds[1, accepted.rows] = True, accepted.signals
+    else:
+        kinds[0] = ~watched.detector().verdicts(X)
     return kinds
 
 
-def _out_of_fold(
-    head: Any, X: Any, y: Any, label: Any, answer: Callable[[Any, Any], Any]
-) -> Floats:
+def _out_of_fold(head: Any, X: Any, y: Any, label: Any, answer: Callable[[Any, Any], Any]) -> Any:
     """The answers of copies that did not train on the sample."""
-    parts = folds(X, y == label, seed=0, count=_FOLDS)
+    splits = folds(X, y == label, seed=0, count=_FOLDS)
     template = _with_hidden(head, swapped=False)
     answers = [
-        answer(clone(template).fit(take_rows(X, a), y[a]), take_rows(X, b)) for a, b in parts
+        answer(clone(template).fit(take_rows(X, a), y[a]), take_rows(X, b)) for a, b in splits
     ]
-    order = np.argsort(np.concatenate([held for _, held in parts]))
-    return np.asarray(np.concatenate(answers)[order], dtype=float)
+    order = np.argsort(np.concatenate([held for _, held in splits]))
+    return np.concatenate(answers)[order]
 
 
 def _retrained(head: Any, X: Any, y: Any, label: Any) -> Any:
-    """A stored threshold belonged to the old scores, so it is set anew for 1% false positives."""
+    """A trained copy. Any stored threshold is set anew, for 1% false positives."""
     fresh = _with_hidden(head, swapped=True).fit(X, y)
     if isinstance(fresh, FixedThresholdClassifier) and fresh.pos_label == label:
         method = (
@@ -160,15 +213,15 @@ def _retrained(head: Any, X: Any, y: Any, label: Any) -> Any:
                 return model.predict_proba(held)[:, column]
             return model.decision_function(held) * (2 * column - 1)
 
-        benign = _out_of_fold(fresh, X, y, label, scores)[y != label]
+        benign = _out_of_fold(fresh, X, y, label, scores)[y != label].astype(float)
         fresh.set_params(threshold=np.nextafter(threshold_at(benign, USUAL_FPR), np.inf))
     return fresh
 
 
 def _with_hidden(head: Any, swapped: bool) -> Any:
     """An unfitted copy that hides the same columns, or else the others."""
-    if (parts := hidden_part(head)) is None:
+    if (parts := hidden_parts(head)) is None:
         return clone(head)
-    hiding = parts[2]
+    hiding = parts.hiding
     columns = hiding.public_features_ if swapped else hiding.hidden_features_
     return clone(head).set_params(**{"hide" if head is hiding else "estimator__hide": columns})

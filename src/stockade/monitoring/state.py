@@ -1,4 +1,4 @@
-"""All that a monitor remembers, and its file."""
+"""All that a monitor remembers, and its form as JSON."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -14,8 +14,8 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Reference:
-    """Of the clean samples that the model accepts: how many gave the signal, and their features."""
+class ReferenceSummary:
+    """Clean traffic: how many samples were accepted and gave the signal, and their features."""
 
     accepted: int
     signals: int
@@ -23,20 +23,35 @@ class Reference:
     deviations: Floats
 
     @classmethod
-    def of(cls, signals: Any, numbers: Any) -> "Reference":
+    def of(cls, signals: Any, numbers: Any) -> "ReferenceSummary":
         numbers = sparse.csr_array(numbers) if sparse.issparse(numbers) else numbers
         means = numbers.mean(axis=0)
         deviations = np.sqrt(np.maximum((numbers**2).mean(axis=0) - means**2, 0))
         return cls(len(signals), int(signals.sum()), means, deviations)
 
-    def agrees_with(self, other: "Reference") -> bool:
+    def agrees_with(self, other: "ReferenceSummary") -> bool:
         mine, theirs = ((it.accepted, it.signals, len(it.means)) for it in (self, other))
         return mine == theirs and np.allclose(self.means, other.means)
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """A sample worth labelling. `position` counts from 0 through the whole stream."""
+    """An accepted sample that gave the signal, and so is worth labelling.
+
+    Attributes
+    ----------
+    position : int
+        Counted from 0 through the whole stream.
+    suspicion : float
+        How strongly it gave the signal. Only the order means something.
+    name : str or None
+        As given to `Monitor.update`.
+
+    Examples
+    --------
+    >>> Suspect(position=41, suspicion=0.7).position
+    41
+    """
 
     position: int
     suspicion: float
@@ -44,8 +59,8 @@ class Suspect:
 
 
 @dataclass
-class Climb:
-    """The accepted samples since the test's sum was last 0, or since the climb that alarmed."""
+class OnsetWindow:
+    """The accepted samples since the CUSUM last left 0; after an alarm, since its onset."""
 
     sums: Floats
     accepted: int = 0
@@ -54,12 +69,14 @@ class Climb:
 
 
 @dataclass
-class State:
+class MonitorState:
+    """The settings and counts of a monitor. The fields are the keys of its state file."""
+
     signal: str
     false_alarm_rate: float
     horizon: int
-    reference: Reference
-    climb: Climb
+    reference: ReferenceSummary
+    climb: OnsetWindow
     samples: int = 0
     accepted: int = 0
     signals: int = 0
@@ -72,8 +89,8 @@ class State:
         return json.dumps({"format": FORMAT, **asdict(self)}, default=np.ndarray.tolist).encode()
 
     @classmethod
-    def from_json(cls, content: bytes, path: object) -> "State":
-        """`path` is for messages."""
+    def from_json(cls, content: bytes, path: object) -> "MonitorState":
+        """Read a state file's content. `path` is for messages."""
         try:
             record = json.loads(content)
             if record.pop("format") > FORMAT:
@@ -82,7 +99,9 @@ class State:
             reference |= {key: np.array(reference[key], float) for key in ("means", "deviations")}
             climb["sums"] = np.array(climb["sums"], float)
             climb["suspects"] = [Suspect(**it) for it in climb["suspects"]]
-            return cls(reference=Reference(**reference), climb=Climb(**climb), **record)
+            return cls(
+                reference=ReferenceSummary(**reference), climb=OnsetWindow(**climb), **record
+            )
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError) as error:

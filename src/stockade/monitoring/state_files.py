@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from stockade._util.atomic import write_one
 from stockade._util.errors import InputError
-from stockade.monitoring.state import State
+from stockade.monitoring.state import MonitorState
 
 _Where = str | os.PathLike[str]
 
@@ -24,18 +24,18 @@ class StateFiles:
     def __init__(self) -> None:
         self._digests: dict[Path, bytes] = {}
 
-    def adopt(self, path: _Where, state: State) -> None:
+    def adopt(self, path: _Where, state: MonitorState) -> None:
         """Note that the monitor goes on from this state of the file."""
         self._digests[_real(path)] = _digest(state)
 
-    def write(self, path: _Where, state: State) -> None:
+    def write(self, path: _Where, state: MonitorState) -> None:
         with locked(path):
             if _real(path).is_file() and _real(path).stat().st_size:
                 self._check_replaceable(path, state)
             write_one(path, state.to_json())
             self.adopt(path, state)
 
-    def _check_replaceable(self, path: _Where, state: State) -> None:
+    def _check_replaceable(self, path: _Where, state: MonitorState) -> None:
         stored, known = read_state(path), self._digests.get(_real(path))
         if known is not None and known != _digest(stored):
             raise InputError(
@@ -49,9 +49,9 @@ class StateFiles:
             )
 
 
-def read_state(path: _Where) -> State:
+def read_state(path: _Where) -> MonitorState:
     try:
-        return State.from_json(Path(path).read_bytes(), path)
+        return MonitorState.from_json(Path(path).read_bytes(), path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
@@ -80,5 +80,5 @@ def _real(path: _Where) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _digest(state: State) -> bytes:
+def _digest(state: MonitorState) -> bytes:
     return sha256(state.to_json()).digest()

@@ -14,10 +14,10 @@ from stockade.probing.cubes import Cube
 # Samples in, and out whether each is flagged.
 Verdicts = Callable[[Any], Bools]
 
-_NEAREST, _FURTHEST = 0.1, 0.5
+_LEAST_RADIUS, _MOST_RADIUS = 0.1, 0.5
 _NOISE = 0.1
-# Probes go in rounds, since a model answers ten about as fast as one.
-_ROUND = 10
+# Probes go in batches, since a model answers ten about as fast as one.
+_PROBES_AT_ONCE = 10
 _SEEDS_AT_ONCE = 100
 _CONFIDENT_VOTES = 0.9
 
@@ -89,27 +89,33 @@ def explore(
     random: np.random.Generator,
     benign: Any = None,
 ) -> Exploration:
-    """`benign` are samples for an attacker who starts from some."""
-    asker = _Oracle(verdicts, cube, attacker.retries)
+    """Find an accepted seed and probe around it. Some attackers start from `benign` samples."""
+    oracle = _Oracle(verdicts, cube, attacker.retries)
     if attacker.benign_seeds:
         probes = random.permutation(cube.points(benign))[: attacker.benign_seeds]
         bases = random.choice(cube.bases, len(probes))
-        accepted = asker.accepts(probes, bases)
+        accepted = oracle.accepts(probes, bases)
     else:
-        probes, bases, accepted = _seed(asker, attacker.seed_tries, random)
+        probes, bases, accepted = _find_seed(oracle, attacker.seed_tries, random)
 
     seeds = len(probes)
     while accepted.any() and (tried := len(probes) - seeds) < attacker.explorations:
-        radius = _NEAREST + (_FURTHEST - _NEAREST) * accepted[seeds:].sum() / max(tried, 1)
-        near = random.choice(np.flatnonzero(accepted), min(_ROUND, attacker.explorations - tried))
+        radius = _LEAST_RADIUS + (_MOST_RADIUS - _LEAST_RADIUS) * accepted[seeds:].sum() / max(
+            tried, 1
+        )
+        near = random.choice(
+            np.flatnonzero(accepted), min(_PROBES_AT_ONCE, attacker.explorations - tried)
+        )
         new = (probes[near] + random.normal(0, radius, probes[near].shape)).clip(0, 1)
-        accepted = np.append(accepted, asker.accepts(new, bases[near]))
+        accepted = np.append(accepted, oracle.accepts(new, bases[near]))
         probes, bases = np.vstack([probes, new]), np.append(bases, bases[near])
     kept = _confident(probes, accepted, random) if attacker.is_confident else accepted
-    return Exploration(cube, probes, accepted, probes[kept], bases[kept], asker.queries)
+    return Exploration(cube, probes, accepted, probes[kept], bases[kept], oracle.queries)
 
 
 class _Oracle:
+    """The model as the attacker sees it. It counts the queries."""
+
     def __init__(self, verdicts: Verdicts, cube: Cube, retries: int) -> None:
         self._verdicts, self.cube, self._retries, self.queries = verdicts, cube, retries, 0
 
@@ -122,20 +128,22 @@ class _Oracle:
         return accepted
 
 
-def _seed(asker: _Oracle, tries: int, random: np.random.Generator) -> tuple[Floats, Ints, Bools]:
+def _find_seed(
+    oracle: _Oracle, tries: int, random: np.random.Generator
+) -> tuple[Floats, Ints, Bools]:
     """The first uniform point that is accepted, or nothing."""
-    cube, size = asker.cube, _ROUND
+    cube, size = oracle.cube, _PROBES_AT_ONCE
     while tries > 0:
         points = random.random((min(size, tries), cube.dimensions))
         bases = random.choice(cube.bases, len(points))
-        if len(first := np.flatnonzero(asker.accepts(points, bases))[:1]):
+        if len(first := np.flatnonzero(oracle.accepts(points, bases))[:1]):
             return points[first], bases[first], np.ones(1, bool)
         tries, size = tries - len(points), min(2 * size, _SEEDS_AT_ONCE)
     return np.empty((0, cube.dimensions)), np.empty(0, np.int64), np.empty(0, bool)
 
 
 def _confident(probes: Floats, accepted: Bools, random: np.random.Generator) -> Bools:
-    """Where no anchor has enough of the votes, those that have the most."""
+    """The accepted probes that an ensemble is sure of; if none, those that it is surest of."""
     if accepted.all() or not accepted.any():
         return accepted
     member = LinearSVC(C=10, class_weight="balanced")

@@ -17,15 +17,15 @@ from stockade.probing.attackers import ATTACKERS
 from stockade.probing.cubes import cube_for
 from stockade.probing.findings import ProbedModel, ProbeResult
 from stockade.probing.measures import Yardstick
-from stockade.probing.plane import Plane
+from stockade.probing.projection import Projection
 from stockade.probing.rounds import Arena, Samples, Timeline, simulate_rounds
-from stockade.probing.runs import ProbingRun, ProbingSetup, dots_of
-from stockade.probing.subjects import (
-    Subject,
+from stockade.probing.runs import ProbingSetup, ProbingSimulation
+from stockade.probing.targets import (
+    ProbeTarget,
     as_arrays,
-    design_subject,
-    own_subject,
+    design_target,
     unit_featuriser,
+    users_target,
 )
 from stockade.samples.containers import as_container, count_of, take_rows
 from stockade.samples.dataset import Dataset
@@ -43,7 +43,7 @@ _UNSEEN = "The held-out samples must be unseen by the model, or the figures flat
 
 @dataclass(frozen=True)
 class Plan:
-    """What to probe, and with whom. Names are in a list, or joined by commas; None is all."""
+    """The options of `probe`. Names are in a list, or joined by commas; None is all."""
 
     designs: Names = None
     attackers: Names = None
@@ -52,6 +52,7 @@ class Plan:
     seed: int = 0
 
     def check(self, has_model: bool) -> None:
+        """Refuse bad options, before any data is read."""
         _chosen(self.designs, DESIGNS, "--designs")
         _chosen(self.attackers, ATTACKERS, "--attackers")
         if not (isinstance(self.repeats, Integral) and self.repeats >= 1):
@@ -76,20 +77,48 @@ def probe(
     threshold: float | None = None,
     random_state: int = 0,
 ) -> ProbeResult:
-    """How easily is a detector evaded by trial and error, would we notice, and could we recover?
+    """Attack a detector by trial and error, and see whether that is noticed and can be mended.
+
+    The attackers see only verdicts. Half of the samples train, a quarter calibrate a `Monitor`, and
+    a quarter are the clean traffic. Finding no way in proves nothing: for proofs, use `audit`.
 
     Parameters
     ----------
-    X, y
-        Labelled samples, which `model` has not seen.
+    X : array, sparse matrix, data frame or list of texts
+        Samples that `model` has not seen.
+    y : array-like
+        Their labels, of two classes.
     model : fitted estimator, pipeline or booster, or a function, optional
         It may answer at random, or only with labels. Without it, the `designs` are trained.
-    designs, attackers : list of str, optional
-        All by default.
+    designs : list of str, optional
+        Of "simple", "around-benign", "around-malicious", "ensemble", "randomised" and "hidden". By
+        default all that suit the data.
+    attackers : list of str, optional
+        Of "anchor", "confident", "retrying" and "benign". By default all.
     repeats : int
         How often each attacker starts afresh.
-    threat, malicious, threshold, random_state
-        As for `audit`.
+    threat : ThreatModel, optional
+        The limits that probes keep to, at any cost. Those that it leaves out are inferred from `X`.
+    malicious : label, optional
+        Needed unless the labels make it plain.
+    threshold : float, optional
+        Scores of `model` above it are flagged. By default its own verdicts count.
+    random_state : int
+        Seeds the split, the designs and the attackers.
+
+    Returns
+    -------
+    ProbeResult
+        For each model and attacker: the attack rate, the time to an alarm, and the recovery.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> y = np.arange(400) % 2
+    >>> X = np.random.default_rng(0).normal(y[:, None], 0.2, (400, 4))
+    >>> result = probe(X, y, designs=["simple"], attackers=["anchor"])
+    >>> result.models[0].outcomes[0].attack_rate > 0.8
+    True
     """
     plan = Plan(designs, attackers, repeats, threshold, random_state)
     plan.check(has_model=model is not None)
@@ -113,38 +142,38 @@ def compare(
     model: Any = None,
     name: str | None = None,
 ) -> ProbeResult:
-    """Limits are inferred from `whole`. The traffic is drawn from `held_out`."""
+    """Probe on data that is split already. Limits come from `whole`, traffic from `held_out`."""
     as_given = whole.samples, threat
     if model is None:
         threat, (whole, seen, held_out) = as_arrays(threat, whole, seen, held_out)
-    training, reference, traffic = _parts(seen, held_out, model is not None, plan.seed)
+    training, reference, traffic = _three_parts(seen, held_out, model is not None, plan.seed)
     if model is None:
         scaler = unit_featuriser(training.X, seen.text_columns).fit(training.X)
-        subjects, notes = _designs(plan, scaler, training)
+        targets, notes = _trained_designs(plan, scaler, training)
         steps = tuple(flattened([("features", scaler)]))
     else:
         labels = Labels(seen.malicious_label, seen.benign_label, training.y)
         name = name or getattr(model, "__name__", type(model).__name__)
-        subject, doubts = own_subject(model, str(name), training.X, labels, plan.threshold)
-        subjects, notes, steps = [subject], [*doubts, _UNSEEN], subject.detector.anatomy.steps
+        target, doubts = users_target(model, str(name), training.X, labels, plan.threshold)
+        targets, notes, steps = [target], [*doubts, _UNSEEN], target.detector.parts.steps
 
     cube = cube_for(whole.samples, whole.is_malicious, threat, steps)
     space, points = survey_steps(steps, *as_given)[1], cube.points(training.X)
     yardstick = Yardstick(cube, training.X, training.y, plan.seed)
-    ground = ProbingSetup(
-        Arena(training, reference, traffic, cube), yardstick, Plane(points), plan.seed
+    setup = ProbingSetup(
+        Arena(training, reference, traffic, cube), yardstick, Projection(points), plan.seed
     )
     attackers = _chosen(plan.attackers, ATTACKERS, "--attackers")
     models, timelines = [], list[Timeline]()
-    shared = ground, attackers, plan.repeats, model is None
+    shared = setup, attackers, plan.repeats, model is None
     # A lone model leaves the workers to its repeats.
-    examined = (
-        parallel.each(_examined_with, shared, subjects)
-        if len(subjects) > 1
-        else (_examined(subject, *shared) for subject in subjects)
+    simulated = (
+        parallel.each(_simulate, shared, targets)
+        if len(targets) > 1
+        else (_simulate(shared, target) for target in targets)
     )
-    with progress.task("ProbeResult", len(subjects)) as advance:
-        for probed, rounds in examined:
+    with progress.task("Probing", len(targets)) as advance:
+        for probed, rounds in simulated:
             models.append(probed)
             timelines += rounds
             advance(1)
@@ -163,13 +192,13 @@ def compare(
         threat=summarise(space),
         dimensions=cube.dimensions,
         axes=(str(space.table.name(0)), str(space.table.name(1))) if is_flat else None,
-        background=dots_of(ground.plane, points, ~training.y, _DATA_DOTS),
+        background=setup.projection.dots(points, ~training.y, _DATA_DOTS),
         timelines=tuple(timelines),
         seed=plan.seed,
     )
 
 
-def _parts(
+def _three_parts(
     seen: Dataset, held_out: Dataset, is_own_model: bool, seed: int
 ) -> tuple[Samples, Any, Samples]:
     """The training samples, the monitor's reference and the traffic. No two share a sample."""
@@ -182,31 +211,30 @@ def _parts(
     return training.take(rest), take_rows(training.X, reference), traffic
 
 
-def _designs(plan: Plan, scaler: Any, training: Samples) -> tuple[list[Subject], list[str]]:
-    subjects, notes = [], []
+def _trained_designs(
+    plan: Plan, scaler: Any, training: Samples
+) -> tuple[list[ProbeTarget], list[str]]:
+    targets, notes = [], []
     with progress.task("Training the designs"):
         for name in _chosen(plan.designs, DESIGNS, "--designs"):
             try:
-                subjects.append(design_subject(name, scaler, training, plan.seed))
+                targets.append(design_target(name, scaler, training, plan.seed))
             except InputError as error:
                 if plan.designs is not None:
                     raise InputError(f"the design {name} does not suit the data: {error}") from None
                 notes.append(f"Left out the design {name}: {error}.")
-    return subjects, notes
+    return targets, notes
 
 
-def _examined_with(shared: tuple[Any, ...], subject: Any) -> Any:
-    return _examined(subject, *shared)
-
-
-def _examined(
-    subject: Subject, ground: ProbingSetup, attackers: list[str], repeats: int, is_design: bool
+def _simulate(
+    shared: tuple[ProbingSetup, list[str], int, bool], target: ProbeTarget
 ) -> tuple[ProbedModel, list[Timeline]]:
-    probed = ProbingRun(subject, ground).against(attackers, repeats)
-    if not (is_design and subject.name == "hidden"):
+    setup, attackers, repeats, is_design = shared
+    probed = ProbingSimulation(target, setup).against(attackers, repeats)
+    if not (is_design and target.name == "hidden"):
         return probed, []
-    settings = ATTACKERS[attackers[0]], _ROUNDS, _ROUND_LENGTH, ground.seed
-    return probed, list(simulate_rounds(subject.model, ground.arena, *settings))
+    settings = ATTACKERS[attackers[0]], _ROUNDS, _ROUND_LENGTH, setup.seed
+    return probed, list(simulate_rounds(target.model, setup.arena, *settings))
 
 
 def _chosen(names: Names, known: Collection[str], option: str) -> list[str]:

@@ -16,11 +16,14 @@ from stockade.threat.text.kinds import ADD
 from stockade.threat.text.lexicon import Lexicon
 
 # Of wider data, probes vary only the commonest columns or words.
-MOST_DIMENSIONS = 300
+_MOST_DIMENSIONS = 300
 
 
 class Cube(Protocol):
-    """A probe is a point and a `base`: the malicious sample that supplies what cannot be chosen."""
+    """Turns points of the unit cube into samples, and back.
+
+    A probe is a point and one of the `bases`: a malicious row that supplies what cannot be chosen.
+    """
 
     dimensions: int
     bases: Ints
@@ -35,7 +38,7 @@ class Cube(Protocol):
 def cube_for(
     X: Any, is_malicious: Any, threat: ThreatModel | None, steps: Sequence[Any] = ()
 ) -> Cube:
-    """Limits are inferred from `X`. A model's transformers, as `steps`, tell its categories."""
+    """The cube for samples like `X`. A model's transformers, as `steps`, tell its categories."""
     _, space = survey_steps(steps, X, threat)
     if isinstance(space.table, TextList):
         return WordCube(space)
@@ -43,7 +46,7 @@ def cube_for(
 
 
 class UnitCube:
-    """The paper's: samples are points, with nothing rounded."""
+    """The paper's cube: samples are points, with nothing rounded."""
 
     def __init__(self, dimensions: int) -> None:
         self.dimensions, self.bases = dimensions, np.zeros(1, np.int64)
@@ -56,7 +59,7 @@ class UnitCube:
 
 
 class TableCube:
-    """A column's range, or the list of its categories, is spread over one edge."""
+    """The cube for a table. Each edge spans one column's range, or its categories."""
 
     def __init__(self, space: Space, bases: Ints) -> None:
         table, limits = space.table, space.limits
@@ -64,7 +67,7 @@ class TableCube:
             raise InputError("the threat model lets no column change, so there is nothing to probe")
         columns = np.setdiff1d(np.arange(table.width), list(table.texts))
         filled = np.bincount(table.numbers.indices, minlength=table.width)[columns]
-        commonest = np.lexsort((-filled, ~limits.movable[columns]))[:MOST_DIMENSIONS]
+        commonest = np.lexsort((-filled, ~limits.movable[columns]))[:_MOST_DIMENSIONS]
         self._space, self._columns = space, np.sort(columns[commonest])
         self.dimensions, self.bases = len(self._columns), bases
 
@@ -107,14 +110,14 @@ class TableCube:
 
 
 class WordCube:
-    """A probe is a message written from scratch. It holds each word whose coordinate is high."""
+    """The cube for texts. A probe is a new message, of the words whose coordinates are high."""
 
     def __init__(self, space: Space) -> None:
         if not np.isfinite(space.word_prices[ADD]).any():
             raise InputError("the threat model lets no word be added, so there is nothing to probe")
         lexicon = space.lexicons[0]
         holders = sparse.csr_array(lexicon.counts(space.table.texts[0]) > 0).sum(axis=0)
-        commonest = np.argsort(-holders * lexicon.addable, kind="stable")[:MOST_DIMENSIONS]
+        commonest = np.argsort(-holders * lexicon.addable, kind="stable")[:_MOST_DIMENSIONS]
         self._lexicon = Lexicon((lexicon.words[at] for at in commonest), lexicon.tokenizer)
         self._words = np.array(self._lexicon.words, dtype=object)
         self.dimensions, self.bases = len(self._words), np.zeros(1, np.int64)

@@ -1,6 +1,5 @@
 """What probing found. A figure that is undefined is None, and never 0."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean, median_high
 
@@ -17,7 +16,7 @@ class Run:
     Attributes
     ----------
     queries, attack_rate, margin_density, data_leak, hidden_attack_rate
-        As in `Measures`.
+        As in `AttackMeasures`. All but `queries` are None unless the attacker `found_seed`.
     alarm_after
         How many samples the monitor had seen when it alarmed.
     labels, confirmed
@@ -54,7 +53,24 @@ class Dots:
 
 @dataclass(frozen=True)
 class AttackerOutcome:
-    """One attacker's runs against one model. The dots are some of the first that found a seed."""
+    """One attacker's runs against one model.
+
+    Attributes
+    ----------
+    attacker : str
+        Its name, such as "anchor".
+    runs : tuple of Run
+        One for each repeat.
+    probes, attacks : Dots or None
+        Some points to draw, from the first run that found a seed.
+
+    Examples
+    --------
+    >>> runs = Run(True, 1010, attack_rate=0.8), Run(found_seed=False, queries=20_000)
+    >>> outcome = AttackerOutcome("anchor", runs)
+    >>> outcome.attack_rate, outcome.mean("queries"), outcome.count("found_seed")
+    (0.8, 10505.0, 1)
+    """
 
     attacker: str
     runs: tuple[Run, ...]
@@ -62,35 +78,47 @@ class AttackerOutcome:
     attacks: Dots | None = None
 
     def mean(self, figure: str) -> float | None:
-        """Of a field of `Run`, over the runs in which it is defined."""
+        """The mean of a field of `Run`, over the runs in which it is defined."""
         values = self._defined(figure)
         return fmean(values) if values else None
 
     def count(self, figure: str) -> int:
-        """The runs in which a field of `Run` is set."""
+        """The number of runs in which a field of `Run` is set."""
         return sum(map(bool, self._defined(figure)))
 
     @property
     def attack_rate(self) -> float | None:
+        """The mean share of attack samples that the model accepts."""
         return self.mean("attack_rate")
 
     @property
     def alarm_after(self) -> int | None:
-        """The median over the runs that alarmed."""
+        """The median number of samples until the alarm, over the runs that raised it."""
         times = self._defined("alarm_after")
         return int(median_high(times)) if times else None
 
     def _defined(self, figure: str) -> list[float]:
-        values: Iterable[float | None] = (getattr(run, figure) for run in self.runs)
-        return [value for value in values if value is not None]
+        return [value for run in self.runs if (value := getattr(run, figure)) is not None]
 
 
 @dataclass(frozen=True)
 class ProbedModel:
-    """One design, or the user's model.
+    """How one design, or the user's model, fared.
 
-    `not_watched` and `not_retrained` give the reason, where it cannot be. `false_alarm_after` is
-    set if the monitor alarmed on a stream without attacks.
+    Attributes
+    ----------
+    name : str
+        That of the design or model.
+    clean_accuracy, clean_detection, false_positive_rate : float
+        On the unattacked traffic.
+    signal : str or None
+        What the monitor watched.
+    false_alarm_after : int or None
+        Set if the monitor alarmed on a stream without attacks.
+    not_watched, not_retrained : str or None
+        Why the model could not be monitored, or trained again.
+    outcomes : tuple of AttackerOutcome
+        One for each attacker.
     """
 
     name: str
@@ -106,10 +134,31 @@ class ProbedModel:
 
 @dataclass(frozen=True)
 class ProbeResult:
-    """All that a report of probing shows.
+    """What `probe` found.
 
-    `parts` counts the training, reference and traffic samples. `axes` names the two columns drawn,
-    and is None for a projection. `timelines` are the hidden design's, against the first attacker.
+    Attributes
+    ----------
+    models : tuple of ProbedModel
+        Each design, or the user's model alone if `is_own_model`.
+    data, malicious_label, benign_label, threat, seed
+        The samples, their classes, the attacker's limits and the random seed.
+    parts : dict
+        The numbers of training, reference and traffic samples.
+    dimensions : int
+        How many columns or words the probes vary.
+    axes, background
+        For pictures: the names of the two columns drawn, or None for a projection, and some data.
+    timelines : tuple of Timeline
+        The hidden design through rounds of the first attacker, for each kind of defender.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from stockade import probe
+    >>> X = np.random.default_rng(0).random((400, 2))
+    >>> result = probe(X, X[:, 0] > 0.5, designs="simple", attackers="benign")
+    >>> [model.name for model in result.models], result.dimensions
+    (['simple'], 2)
     """
 
     models: tuple[ProbedModel, ...]

@@ -13,8 +13,8 @@ from stockade.probing.cubes import Cube
 
 
 @dataclass(frozen=True)
-class Measures:
-    """A measure that is undefined is None: all of them, if the attacker found no seed.
+class AttackMeasures:
+    """The figures of one attack. One that is undefined is None: all, if no seed was found.
 
     Attributes
     ----------
@@ -41,7 +41,7 @@ class Measures:
 
 
 class Yardstick:
-    """The defender's instruments, trained on its own data. They suit any number of attacks."""
+    """Measures attacks, with an ensemble and a one-class model trained on the defender's data."""
 
     def __init__(self, cube: Cube, X: Any, is_malicious: Bools, seed: int) -> None:
         self._cube, points = cube, cube.points(X)
@@ -55,14 +55,15 @@ class Yardstick:
         random: np.random.Generator,
         hidden_verdicts: Verdicts | None = None,
         count: int = 2000,
-    ) -> Measures:
+    ) -> AttackMeasures:
+        """Make `count` attack samples from what was explored, and judge them."""
         if not exploration.found_seed:
             nothing = exploration.anchors, np.empty(0, bool)
-            return Measures(exploration.queries, None, None, None, None, *nothing)
+            return AttackMeasures(exploration.queries, None, None, None, None, *nothing)
         samples = exploration.exploit(count, random)
         points, accepted = self._cube.points(samples), ~verdicts(samples)
         is_split = in_margin(self._ensemble.malicious_votes(points))
-        return Measures(
+        return AttackMeasures(
             exploration.queries,
             float(accepted.mean()),
             float(is_split[accepted].mean()) if accepted.any() else None,

@@ -16,7 +16,6 @@ from stockade.probing.attackers import Exploration, ProbingAttacker, explore
 from stockade.probing.cubes import Cube
 from stockade.samples.containers import stacked, take_rows
 
-DEFENDERS = ("static", "watched", "fully labelled")
 _BATCH = 250
 _ATTACK_SHARE = 0.2
 # An attack counts as stopped once at most this share of it is accepted.
@@ -25,7 +24,7 @@ _STOPPED = 0.1
 
 @dataclass(frozen=True)
 class Samples:
-    """With True for malicious."""
+    """Samples and their labels, with True for malicious."""
 
     X: Any
     y: Bools
@@ -39,7 +38,10 @@ class Samples:
 
 @dataclass(frozen=True)
 class Arena:
-    """`reference` and `traffic` are unattacked samples that the model has not seen."""
+    """Where an attack is simulated: the defender's data, and the cube that the attacker searches.
+
+    `reference` and `traffic` are unattacked samples that the model has not seen.
+    """
 
     training: Samples
     reference: Any
@@ -62,8 +64,10 @@ class Arena:
     def explored(
         self, model: Any, attacker: ProbingAttacker, random: np.random.Generator
     ) -> Exploration:
+        """Let the attacker probe a model, or a `Detector`."""
+        detector = model if isinstance(model, Detector) else Detector(model)
         benign = take_rows(self.traffic.X, np.flatnonzero(~self.traffic.y))
-        return explore(Detector(model).verdicts, self.cube, attacker, random, benign)
+        return explore(detector.verdicts, self.cube, attacker, random, benign)
 
 
 @dataclass
@@ -99,18 +103,19 @@ def simulate_rounds(
     length: int = 5000,
     seed: int = 0,
 ) -> Iterator[Timeline]:
-    """For each of the `DEFENDERS`. In every round the attacker probes the model then in use.
+    """A timeline for each defender. In every round the attacker probes the model then in use.
 
-    `model` has been fitted on the arena's training samples. The watched defender labels 300 samples
-    after an alarm. The fully labelled one learns from every mistake, after each batch.
+    `model` has been fitted on the training samples.
     """
-    for kind in (_Defender, _Watched, _FullyLabelled):
+    for kind in (_StaticDefender, _WatchedDefender, _FullyLabelledDefender):
         random, defender = np.random.default_rng(seed), kind(model, arena)
         timeline = defender.timeline
-        _run(defender, None, length // 5, random)
+        _simulate_round(defender, None, length // 5, random)
         for _ in range(rounds):
             timeline.starts.append(start := timeline.ends[-1])
-            rates = _run(defender, arena.explored(defender.model, attacker, random), length, random)
+            rates = _simulate_round(
+                defender, arena.explored(defender.model, attacker, random), length, random
+            )
             stopped = np.flatnonzero(rates <= _STOPPED)
             first = len(timeline.ends) - len(rates)
             time = timeline.ends[first + stopped[0] - 1] - start if len(stopped) else None
@@ -118,9 +123,13 @@ def simulate_rounds(
         yield timeline
 
 
-def _run(
-    defender: "_Defender", exploration: Exploration | None, length: int, random: np.random.Generator
+def _simulate_round(
+    defender: "_StaticDefender",
+    exploration: Exploration | None,
+    length: int,
+    random: np.random.Generator,
 ) -> Floats:
+    """Feed the defender `length` samples. Returns each batch's attack rate."""
     timeline, batches = defender.timeline, max(length // _BATCH, 1)
     for _ in range(batches):
         batch, is_attack = defender.arena.mixed(exploration, _BATCH, random)
@@ -134,19 +143,23 @@ def _run(
     return np.array(timeline.attack_rate[-batches:])
 
 
-class _Defender:
-    name = DEFENDERS[0]
+class _StaticDefender:
+    """Keeps its first model."""
+
+    name = "static"
 
     def __init__(self, model: Any, arena: Arena) -> None:
         self.model, self.arena, self.timeline = model, arena, Timeline(self.name)
         self._training = arena.training
 
     def see(self, batch: Samples, right: Bools) -> None:
-        """A static model learns nothing."""
+        """React to a batch, of which the model got some `right`."""
 
 
-class _Watched(_Defender):
-    name = DEFENDERS[1]
+class _WatchedDefender(_StaticDefender):
+    """Runs a monitor, and after an alarm labels a few samples to recover with."""
+
+    name = "watched"
     # After an alarm it gathers this much traffic to choose its labels from.
     _GATHERED = 1000
     _recent: Samples | None
@@ -184,8 +197,10 @@ class _Watched(_Defender):
             self._monitor = None
 
 
-class _FullyLabelled(_Defender):
-    name = DEFENDERS[2]
+class _FullyLabelledDefender(_StaticDefender):
+    """Knows every label, and learns from its mistakes after each batch."""
+
+    name = "fully labelled"
 
     def see(self, batch: Samples, right: Bools) -> None:
         self.timeline.labels += len(right)

@@ -1,4 +1,4 @@
-"""One model under each attacker: the attack, the watch for it, and the recovery."""
+"""Simulates each attacker on one model: the attack, the alarm and the recovery."""
 
 from collections.abc import Sequence
 from copy import copy, deepcopy
@@ -9,66 +9,66 @@ from typing import Any
 import numpy as np
 
 from stockade._util import parallel
-from stockade._util.arrays import Bools, Floats
+from stockade._util.arrays import Bools
 from stockade._util.errors import InputError
 from stockade.monitoring.monitor import Monitor
 from stockade.monitoring.recovery import recover, worth_labelling
-from stockade.probing.attackers import ATTACKERS, Exploration, ProbingAttacker, explore
+from stockade.probing.attackers import ATTACKERS, Exploration, ProbingAttacker
 from stockade.probing.findings import AttackerOutcome, Dots, ProbedModel, Run
 from stockade.probing.measures import Yardstick
-from stockade.probing.plane import Plane
+from stockade.probing.projection import Projection
 from stockade.probing.rounds import Arena, Samples
-from stockade.probing.subjects import Subject
-from stockade.samples.containers import take_rows
+from stockade.probing.targets import ProbeTarget
 
-STREAM = 5000
-LABELS = 300
+# The samples that the monitor sees in one run, and the most of them that get a label.
+STREAM, LABELS = 5000, 300
 _ATTACKS = 2000
-_DOTS = 200
 
 
 @dataclass(frozen=True)
 class ProbingSetup:
-    """What the drills of all models share."""
+    """What the simulations of all models share."""
 
     arena: Arena
     yardstick: Yardstick
-    plane: Plane
+    projection: Projection
     seed: int
 
 
-class ProbingRun:
-    def __init__(self, subject: Subject, ground: ProbingSetup) -> None:
-        self._subject, self._ground, self._arena = subject, ground, ground.arena
-        self._flagged = subject.detector.verdicts(self._arena.traffic.X)
-        self._is_random = (self._flagged != subject.detector.verdicts(self._arena.traffic.X)).any()
-        self._not_retrained = subject.why_not_trainable
+class ProbingSimulation:
+    """Attacks one model, under a monitor where it can have one."""
+
+    def __init__(self, target: ProbeTarget, setup: ProbingSetup) -> None:
+        self._target, self._setup, self._arena = target, setup, setup.arena
+        self._flagged = target.detector.verdicts(self._arena.traffic.X)
+        self._is_random = (self._flagged != target.detector.verdicts(self._arena.traffic.X)).any()
+        self._not_retrained = target.why_not_trainable
         self._monitor, self._not_watched = None, None
         try:
             self._monitor = Monitor(
-                subject.model,
+                target.model,
                 self._arena.reference,
-                malicious=subject.malicious,
-                threshold=subject.threshold,
-                random_state=ground.seed,
+                malicious=target.malicious,
+                threshold=target.threshold,
+                random_state=setup.seed,
             )
         except InputError as error:
             self._not_watched = str(error)
 
     def against(self, attackers: Sequence[str], repeats: int) -> ProbedModel:
-        clean, _ = self._arena.mixed(None, STREAM, np.random.default_rng(self._ground.seed))
+        """Run each attacker `repeats` times."""
+        clean, _ = self._arena.mixed(None, STREAM, np.random.default_rng(self._setup.seed))
         false_alarm_after, truth = self._alarm_after(clean), self._arena.traffic.y
-        with parallel.workers(None if self._subject.detector.can_be_sent else 1):
-            done = list(
-                parallel.each(ProbingRun._repeated, self, product(attackers, range(repeats)))
-            )
+        tasks = product(attackers, range(repeats))
+        with parallel.workers(None if self._target.detector.can_be_sent else 1):
+            done = list(parallel.each(ProbingSimulation._run_afresh, self, tasks))
         outcomes = []
         for at, name in enumerate(attackers):
             runs, dots, failures = zip(*done[at * repeats : (at + 1) * repeats], strict=True)
             outcomes.append(AttackerOutcome(name, runs, *next(filter(None, dots), [])))
             self._not_retrained = next(filter(None, failures), self._not_retrained)
         return ProbedModel(
-            self._subject.name,
+            self._target.name,
             clean_accuracy=self._accuracy(self._flagged),
             clean_detection=float(self._flagged[truth].mean()),
             false_positive_rate=float(self._flagged[~truth].mean()),
@@ -79,26 +79,26 @@ class ProbingRun:
             outcomes=tuple(outcomes),
         )
 
-    def _repeated(self, task: tuple[str, int]) -> tuple[Run, list[Dots], str | None]:
-        drill = copy(self)
+    def _run_afresh(self, task: tuple[str, int]) -> tuple[Run, list[Dots], str | None]:
+        fresh = copy(self)
         # Each repeat finds the model's coin as it was, whichever worker ran the others.
-        if self._is_random and self._subject.detector.can_be_sent:
-            drill._subject, drill._monitor = deepcopy((self._subject, self._monitor))
-        return *drill._run(*task), drill._not_retrained
+        if self._is_random and self._target.detector.can_be_sent:
+            fresh._target, fresh._monitor = deepcopy((self._target, self._monitor))
+        return *fresh._run(*task), fresh._not_retrained
 
     def _run(self, name: str, repeat: int) -> tuple[Run, list[Dots]]:
-        subject, attacker = self._subject, ATTACKERS[name]
-        random = np.random.default_rng([self._ground.seed, list(ATTACKERS).index(name), repeat])
-        found = self._explored(subject, attacker, random)
-        if not found.found_seed:
-            return Run(False, found.queries), []
-        measures = self._ground.yardstick.measure(
-            found, subject.detector.verdicts, random, subject.hidden_verdicts, _ATTACKS
+        target, attacker = self._target, ATTACKERS[name]
+        random = np.random.default_rng([self._setup.seed, list(ATTACKERS).index(name), repeat])
+        exploration = self._arena.explored(target.detector, attacker, random)
+        if not exploration.found_seed:
+            return Run(False, exploration.queries), []
+        measures = self._setup.yardstick.measure(
+            exploration, target.detector.verdicts, random, target.hidden_verdicts, _ATTACKS
         )
-        stream, _ = self._arena.mixed(found, STREAM, random)
+        stream, _ = self._arena.mixed(exploration, STREAM, random)
         run = Run(
             True,
-            found.queries,
+            exploration.queries,
             measures.attack_rate,
             measures.margin_density,
             measures.data_leak,
@@ -106,17 +106,10 @@ class ProbingRun:
             self._alarm_after(stream),
         )
         dots = [
-            dots_of(self._ground.plane, found.probes, found.accepted),
-            dots_of(self._ground.plane, measures.points, measures.accepted),
+            self._setup.projection.dots(exploration.probes, exploration.accepted),
+            self._setup.projection.dots(measures.points, measures.accepted),
         ]
-        return self._with_recovery(run, stream, found, attacker, random), dots
-
-    def _explored(
-        self, subject: Subject, attacker: ProbingAttacker, random: np.random.Generator
-    ) -> Exploration:
-        traffic = self._arena.traffic
-        benign = take_rows(traffic.X, np.flatnonzero(~traffic.y))
-        return explore(subject.detector.verdicts, self._arena.cube, attacker, random, benign)
+        return self._with_recovery(run, stream, exploration, attacker, random), dots
 
     def _alarm_after(self, stream: Samples) -> int | None:
         if self._monitor is None:
@@ -130,14 +123,14 @@ class ProbingRun:
         self,
         run: Run,
         stream: Samples,
-        found: Exploration,
+        exploration: Exploration,
         attacker: ProbingAttacker,
         random: np.random.Generator,
     ) -> Run:
-        """The defender labels samples whether or not the alarm rose."""
+        """The run with its recovery. The defender labels samples whether or not the alarm rose."""
         if self._not_retrained:
             return run
-        old, training = self._subject, self._arena.training
+        old, training = self._target, self._arena.training
         rows = worth_labelling(old.model, stream.X, LABELS, malicious=old.malicious)
         if not len(rows):
             return replace(run, labels=0, confirmed=False)
@@ -151,12 +144,12 @@ class ProbingRun:
         run = replace(run, labels=len(rows), confirmed=recovery.confirmed)
         if not recovery.confirmed:
             return run
-        new = replace(old, model=recovery.model)
-        verdicts, fresh = new.detector.verdicts, self._explored(new, attacker, random)
+        detector = replace(old, model=recovery.model).detector
+        verdicts, fresh = detector.verdicts, self._arena.explored(detector, attacker, random)
         accuracy = self._accuracy(verdicts(self._arena.traffic.X))
         return replace(
             run,
-            rejected=float(verdicts(found.exploit(_ATTACKS, random)).mean()),
+            rejected=float(verdicts(exploration.exploit(_ATTACKS, random)).mean()),
             accuracy_change=accuracy - self._accuracy(self._flagged),
             fresh_queries=fresh.queries,
             fresh_attack_rate=float(1 - verdicts(fresh.exploit(_ATTACKS, random)).mean())
@@ -165,12 +158,7 @@ class ProbingRun:
         )
 
     def _labels(self, is_malicious: Bools) -> Any:
-        return np.where(is_malicious, self._subject.malicious, self._subject.benign)
+        return np.where(is_malicious, self._target.malicious, self._target.benign)
 
     def _accuracy(self, flagged: Bools) -> float:
         return float((flagged == self._arena.traffic.y).mean())
-
-
-def dots_of(plane: Plane, points: Floats, is_benign: Bools, most: int = _DOTS) -> Dots:
-    spaced = slice(None, None, -(-len(points) // most))
-    return Dots(plane.places(points[spaced]), is_benign[spaced])

@@ -21,7 +21,7 @@ from stockade.hardening.candidates.baseline import trainable
 from stockade.models.designs import DESIGNS, OneClassDetector
 from stockade.models.recipes import featuriser
 from stockade.models.subspaces import SubspaceEnsemble
-from stockade.monitoring.signals import hidden_part
+from stockade.monitoring.watched_model import hidden_parts
 from stockade.probing.attackers import Verdicts
 from stockade.probing.rounds import Samples
 from stockade.samples.dataset import Dataset
@@ -35,8 +35,8 @@ _WIDE = 20
 
 
 @dataclass(frozen=True)
-class Subject:
-    """A fitted model. `benign` and `malicious` are its own names for the classes."""
+class ProbeTarget:
+    """A fitted model to probe. `benign` and `malicious` are its own names for the classes."""
 
     name: str
     model: Any
@@ -50,11 +50,11 @@ class Subject:
 
     @property
     def hidden_verdicts(self) -> Verdicts | None:
-        if (parts := hidden_part(self.model)) is None:
+        """The verdicts of its hidden model, if it has one."""
+        if (parts := hidden_parts(self.model)) is None:
             return None
-        steps, _, hiding = parts
-        hidden = Detector(hiding.hidden_estimator_, self.malicious)
-        return lambda samples: hidden.verdicts(transformed(steps, samples))
+        hidden = Detector(parts.hiding.hidden_estimator_, self.malicious)
+        return lambda samples: hidden.verdicts(transformed(parts.steps, samples))
 
     @property
     def why_not_trainable(self) -> str | None:
@@ -69,7 +69,10 @@ class Subject:
 
 
 class _WideOneClass(OneClassDetector):
-    """On wide data a boundary encloses little but its own samples, so others set its height."""
+    """A one-class detector whose boundary is set by held-out samples.
+
+    On wide data the usual boundary encloses little but its own training samples.
+    """
 
     def fit(self, X: Any, y: Any) -> "_WideOneClass":
         inside = np.flatnonzero(y == (self.around == "malicious"))
@@ -84,9 +87,9 @@ class _WideOneClass(OneClassDetector):
         return super().decision_function(X) - (self.edge_ if self.enclosed_ else -self.edge_)
 
 
-def own_subject(
+def users_target(
     model: Any, name: str, X: Any, labels: Labels, threshold: float | None
-) -> tuple[Subject, list[str]]:
+) -> tuple[ProbeTarget, list[str]]:
     """The user's model, and any doubts about which of its classes is malicious."""
     detector, _, _, doubts = ask(model, X, labels, threshold)
     if classes := classes_of(model):
@@ -95,21 +98,20 @@ def own_subject(
         benign, malicious = labels.benign, labels.malicious
     else:
         benign, malicious = 1, 0
-    return Subject(name, model, benign, malicious, threshold), doubts
+    return ProbeTarget(name, model, benign, malicious, threshold), doubts
 
 
-def design_subject(name: str, scaler: Any, training: Samples, seed: int) -> Subject:
-    """`scaler` is a `unit_featuriser`, fitted on the training samples."""
+def design_target(name: str, scaler: Any, training: Samples, seed: int) -> ProbeTarget:
+    """Train the design of this name, behind `scaler`, a fitted `unit_featuriser`."""
     features, classifier = scaler.transform(training.X), DESIGNS[name](seed)
     if isinstance(classifier, OneClassDetector) and features.shape[1] > _WIDE:
         # The usual kernel would be 0 between any two samples.
         gamma = 1 / max(1 / classifier.gamma, _mean_squared_distance(features))
         classifier = _WideOneClass(classifier.around, gamma=gamma)
-    if isinstance(ensemble := getattr(classifier, "estimator", None), SubspaceEnsemble):
-        ensemble.set_params(**_QUICK_ENSEMBLE)
-    elif isinstance(classifier, SubspaceEnsemble):
-        classifier.set_params(**_QUICK_ENSEMBLE)
-    return Subject(name, pipeline_of([scaler], classifier.fit(features, training.y)))
+    for part in (classifier, getattr(classifier, "estimator", None)):
+        if isinstance(part, SubspaceEnsemble):
+            part.set_params(**_QUICK_ENSEMBLE)
+    return ProbeTarget(name, pipeline_of([scaler], classifier.fit(features, training.y)))
 
 
 def unit_featuriser(samples: Any, text_columns: Collection[str]) -> Any:

@@ -1,0 +1,51 @@
+"""Samples as named numbers, for a signal to learn from and to show which columns have moved."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stockade._util.arrays import Floats
+from stockade.models.recipes import featuriser
+from stockade.samples.containers import is_numeric
+from stockade.threat.containers.containers import container_of
+
+
+def fitted_encoder(samples: Any) -> Any:
+    """A transformer from such samples to a matrix without gaps."""
+    if isinstance(samples, np.ndarray) and samples.dtype.kind in "biuf":
+        return _Standardiser(samples)
+    if isinstance(samples, pd.DataFrame) and is_numeric(samples):
+        return _Standardiser(samples)
+    table = container_of(samples)
+    return featuriser(samples, [table.name(column) for column in table.texts]).fit(samples)
+
+
+def feature_names(steps: tuple[Any, ...], names: Any) -> list[str] | None:
+    """The names of what the steps make; `names` where there are no steps. None if unknown."""
+    try:
+        for at, step in enumerate(steps):
+            names = step.get_feature_names_out(names if at else None)
+    except (AttributeError, ValueError):
+        return None
+    # A column transformer puts its branch's name first.
+    return None if names is None else [str(name).split("__", 1)[-1] for name in names]
+
+
+class _Standardiser:
+    """Standardises plain numbers. scikit-learn's checks would take longer than a linear model."""
+
+    def __init__(self, samples: Any) -> None:
+        frame = pd.DataFrame(samples).astype(float)
+        self._names, self._means = frame.columns, frame.mean().fillna(0).to_numpy()
+        deviations = frame.std().to_numpy()
+        self._scales = 1 / np.where(deviations > 0, deviations, 1)
+
+    def transform(self, samples: Any) -> Floats:
+        numbers = np.asarray(samples, dtype=float) - self._means
+        numbers *= self._scales
+        numbers[np.isnan(numbers)] = 0
+        return np.asarray(numbers)
+
+    def get_feature_names_out(self, _: None) -> Any:
+        return self._names

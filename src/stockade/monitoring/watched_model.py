@@ -1,0 +1,66 @@
+"""The model under watch: its verdicts, its hidden part, and samples in its order of columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+
+from stockade._util.errors import InputError
+from stockade._util.formatting import quoted_list
+from stockade.detectors.detector import Detector
+from stockade.detectors.pipeline.parts import dissect, peel
+from stockade.models.hidden import HiddenFeatureClassifier
+from stockade.samples.containers import as_container
+
+
+@dataclass(frozen=True)
+class WatchedModel:
+    """A model, with the `malicious` label and `threshold` that the user gave, if any."""
+
+    model: Any
+    malicious: Any = None
+    threshold: float | None = None
+
+    def detector(self) -> Detector:
+        """Where the labels do not say which class is malicious, the model may have recorded it."""
+        try:
+            return Detector(self.model, self.malicious, self.threshold)
+        except InputError:
+            parts = dissect(self.model)
+            cutoff, named = parts.cutoff, getattr(parts.head, "malicious", None)
+            recorded = cutoff.positive if cutoff else named
+            if self.malicious is not None or recorded is None:
+                raise
+            return Detector(self.model, recorded, self.threshold)
+
+
+@dataclass(frozen=True)
+class HiddenParts:
+    """A model's transformers, the classifier behind them, and that without any threshold."""
+
+    steps: tuple[Any, ...]
+    answering: Any
+    hiding: HiddenFeatureClassifier
+
+
+def hidden_parts(model: Any) -> HiddenParts | None:
+    """The parts of a model that hides features; None for any other."""
+    outer = peel(model, HiddenFeatureClassifier)
+    head = outer.head
+    if isinstance(head, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        head = getattr(head, "estimator_", head.estimator)
+    is_hiding = isinstance(head, HiddenFeatureClassifier)
+    return HiddenParts(outer.steps, outer.head, head) if is_hiding else None
+
+
+def with_columns(X: Any, columns: Any) -> Any:
+    """The samples as a container. A data frame gets these columns, if any, in this order."""
+    X = as_container(X)
+    if columns is None or not isinstance(X, pd.DataFrame):
+        return X
+    if len(X.columns) == len(columns) and (X.columns == columns).all():
+        return X
+    if missing := [name for name in columns if name not in X.columns]:
+        raise InputError(f"the samples lack the columns {quoted_list(missing)}")
+    return X[list(columns)]
