@@ -5,10 +5,8 @@ from stockade.evaluation.result import AuditReport
 from stockade.report import sections
 from stockade.report.blocks import (
     Bullets,
-    Folded,
     Heading,
     Key,
-    Link,
     Notice,
     PageOnly,
     Paragraph,
@@ -27,7 +25,7 @@ HOSTILE = '"><script>x</script>{{7*7}}\n\x1b[2J\u202e'
 
 
 def every_kind(text):
-    spans = [text, Span(text, "bold"), Span(text, "aside"), Key(text), Link(text, text)]
+    spans = [text, Span(text, "bold"), Span(text, "aside"), Key(text), Span(text, "name", text)]
     groups = [(spans, [Row(spans, [spans], text)])]
     return [
         Title(text, text),
@@ -39,7 +37,7 @@ def every_kind(text):
         Table([spans], groups),
         Table([spans], groups, as_list=True),
         Plot(text, lambda: "<svg></svg>", title=text, legend=[Key(text)], caption=[spans]),
-        Folded(spans, [PageOnly([Paragraph(spans)])]),
+        PageOnly([PageOnly([Paragraph(spans)])], fold=spans),
     ]
 
 
@@ -57,7 +55,7 @@ def test_a_summary_does_not_pay_for_what_it_leaves_out():
     def dear():
         yield pytest.fail("the page's blocks were made")
 
-    blocks = [Title("Found"), PageOnly(dear()), Folded("More", dear())]
+    blocks = [Title("Found"), PageOnly(dear())]
     assert as_text([*blocks, Plot("A curve", pytest.fail)]) == "Found"
     assert BeautifulSoup(as_notebook(blocks), "html.parser").text.split() == ["Found"]
 

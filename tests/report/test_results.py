@@ -31,6 +31,6 @@ def test_nested_results_present_themselves(results, is_pickled, tmp_path):
 def test_an_audit_loads_no_renderer():
     program = (
         "import sys, stockade; stockade.audit(lambda X: X[:, 0], [[1], [0]], [1, 0]);"
-        "print({'stockade.report', 'jinja2', 'matplotlib', 'skops'} & sys.modules.keys())"
+        "print({'stockade.report.sections', 'jinja2', 'matplotlib', 'skops'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

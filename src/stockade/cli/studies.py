@@ -1,4 +1,4 @@
-"""How `audit` and `harden` print their report."""
+"""How a command prints its report."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def show_study(
     report: "AuditReport", written: list[Path], as_json: bool, if_unwritten: str
 ) -> None:
-    """Print the summary and name the files written, or print the JSON and any gate's verdicts."""
+    """Print an audit or a hardening: its summary, or its JSON and any gate's verdicts."""
     from stockade.report.result_json import audit_json
     from stockade.report.sections import audit_blocks
     from stockade.report.sections.finding import gate_notice
@@ -24,5 +24,10 @@ def show_study(
         for verdict in report.verdicts:
             complain(as_text([gate_notice(verdict)]))
         return
+    show_summary(as_text(audit_blocks(report)), written, if_unwritten)
+
+
+def show_summary(summary: str, written: list[Path], if_unwritten: str) -> None:
+    """Print a summary, and then name the files that were written."""
     closing = one_line(f"Wrote {joined(map(str, written))}.") if written else if_unwritten
-    show(f"{as_text(audit_blocks(report))}\n\n{closing}\n")
+    show(f"{summary}\n\n{closing}\n")

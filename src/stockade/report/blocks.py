@@ -1,7 +1,7 @@
 """The kinds of block that a report is described in.
 
-The page shows every block. The summary, in a terminal or a notebook, leaves out `PageOnly` and
-`Folded`, and a terminal leaves out plots too. Blocks hold plain text, which the renderers escape.
+The page shows every block. The summary, in a terminal or a notebook, leaves out `PageOnly`, and
+a terminal leaves out plots too. Blocks hold plain text, which the renderers escape.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,10 +11,14 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Span:
-    """Words in a style. An `aside` qualifies a figure; a `name` comes from the user."""
+    """Words in a style, which with an `anchor` link to that heading.
+
+    An `aside` qualifies a figure, and a `name` comes from the user.
+    """
 
     text: str
     style: Literal["bold", "muted", "aside", "code", "name", "added", "disguised"]
+    anchor: str = ""
 
 
 @dataclass(frozen=True)
@@ -27,14 +31,6 @@ class Key:
 
 
 @dataclass(frozen=True)
-class Link:
-    """Words that lead to the heading with this anchor."""
-
-    text: str
-    anchor: str
-
-
-@dataclass(frozen=True)
 class Bar:
     """A share from 0 to 1, drawn as a bar."""
 
@@ -42,7 +38,7 @@ class Bar:
     colour: str
 
 
-Inline = str | Span | Key | Link | Bar
+Inline = str | Span | Key | Bar
 Text = Inline | Sequence[Inline]
 
 
@@ -89,12 +85,12 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Row:
-    """A table's row. `note` is small print under the label."""
+    """A table's row. `note` is small print under the label, and `style` a class in report.css."""
 
     label: Text
     cells: Sequence[Text]
     note: str = ""
-    style: Literal["", "chosen", "over"] = ""
+    style: str = ""
     page_only: bool = False
 
 
@@ -129,22 +125,18 @@ class Plot:
 
 @dataclass(frozen=True)
 class PageOnly:
-    """Blocks that the summary leaves out. Given as a generator, they cost it nothing."""
+    """Blocks that the summary leaves out. Given as a generator, they cost it nothing.
+
+    With a `fold`, they stand under that title, which opens and closes them.
+    """
 
     blocks: Iterable["Block"]
     layout: Literal["", "columns", "panels", "scatter", "card"] = ""
-
-
-@dataclass(frozen=True)
-class Folded:
-    """Blocks that only the page shows, under a title that opens and closes them."""
-
-    title: Text
-    blocks: Iterable["Block"]
+    fold: Text = ""
     is_open: bool = False
 
 
-Block = Title | Heading | Paragraph | Notice | Bullets | Table | Plot | PageOnly | Folded
+Block = Title | Heading | Paragraph | Notice | Bullets | Table | Plot | PageOnly
 
 
 def summary_of(blocks: Iterable[Block]) -> Iterator[Block]:
@@ -155,7 +147,7 @@ def summary_of(blocks: Iterable[Block]) -> Iterator[Block]:
                 (title, [row for row in rows if not row.page_only]) for title, rows in block.groups
             ]
             yield replace(block, groups=groups)
-        elif not isinstance(block, PageOnly | Folded):
+        elif not isinstance(block, PageOnly):
             yield block
 
 

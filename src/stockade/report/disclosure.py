@@ -6,18 +6,20 @@ values and notes.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from stockade._util.formatting import word_set
 from stockade._util.privacy import ADDRESS, LONG_RUN, NUMBER, masked, stretches
-from stockade.attacks.evasions import Alteration
+from stockade.attacks.evasions import Alteration, Evasions
 from stockade.evaluation.levers import Lever, levers
 from stockade.evaluation.result import AuditReport, AuditResult, DataSummary
 from stockade.threat.describe import ColumnGroup, ThreatSummary, summarise
 from stockade.threat.space import Space
+from stockade.threat.text.kinds import text_edit_names
+from stockade.threat.text.rewording import Piece
 
 if TYPE_CHECKING:
     from stockade.monitoring.monitor import Monitor, Shift
@@ -65,7 +67,7 @@ def disclosed_probing(probing: "ProbeResult") -> "ProbeResult":
         data=_data(probing.data),
         models=tuple(models),
         threat=_threat(probing.threat),
-        axes=probing.axes and (masked_column(probing.axes[0]), masked_column(probing.axes[1])),
+        axes=probing.axes and (_masked_column(probing.axes[0]), _masked_column(probing.axes[1])),
     )
 
 
@@ -80,8 +82,27 @@ def disclosed_alarm(
             replace(it, name=it.name and position_of(it.name, it.position))
             for it in monitor.suspects
         ],
-        [replace(it, column=masked_column(it.column)) for it in monitor.moved],
+        [replace(it, column=_masked_column(it.column)) for it in monitor.moved],
     )
+
+
+def disclosed_evasion(
+    evasions: Evasions, at: int, show_samples: bool
+) -> tuple[list[Alteration], list[tuple[int, list[Piece]]]]:
+    """One sample's changes, and its edited texts by column, as the page shows them.
+
+    Unless samples are shown, there is no text, and the way that a cell moved replaces its `old`.
+    """
+    changes, space, edits = evasions.changes(at), evasions.space, evasions.edits
+    if show_samples:
+        return changes, list(space.pieces(int(edits.rows[at]), edits.changes(at)))
+    words = _masked_words([it.name for it in changes if it.action != "set"], space)
+    return [
+        replace(it, name=_masked_column(it.name), old=_direction(it), new=_value(it.new))
+        if it.action == "set"
+        else replace(it, name=words[it.name])
+        for it in changes
+    ], []
 
 
 def position_of(name: str | None, index: int) -> str:
@@ -96,20 +117,9 @@ def position_of(name: str | None, index: int) -> str:
     return f"sample {index + 1}"
 
 
-def masked_column(name: str) -> str:
+def _masked_column(name: str) -> str:
     """A column's name, masked since it may be a value. A mere position stays as it is."""
     return name if name.isdecimal() and len(name) <= _DIGITS_OF_A_POSITION else masked(name)
-
-
-def masked_changes(changes: Sequence[Alteration], space: Space) -> list[Alteration]:
-    """A sample's changes, masked and without the values that they replace."""
-    words = _masked_words([it.name for it in changes if it.action != "set"], space)
-    return [
-        replace(it, name=masked_column(it.name), old=None, new=_value(it.new))
-        if it.action == "set"
-        else replace(it, name=words[it.name])
-        for it in changes
-    ]
 
 
 class _MaskedResult(AuditResult):
@@ -133,10 +143,10 @@ class _MaskedResult(AuditResult):
     @cached_property
     def levers(self) -> list[Lever]:
         found = levers(self.evasions)
-        on_words = [it for it in found if it.action in ("add", "disguise")]
+        on_words = [it for it in found if it.action in text_edit_names()]
         words = _masked_words([it.name for it in on_words], self.evasions.space)
         return [
-            replace(it, name=words[it.name] if it in on_words else masked_column(it.name))
+            replace(it, name=words[it.name] if it in on_words else _masked_column(it.name))
             for it in found
         ]
 
@@ -170,7 +180,13 @@ def _group(group: ColumnGroup) -> ColumnGroup:
     for end in ("low", "high"):
         if group.inferred and isinstance(exact := rule.get(end), int | float):
             rule[end] = type(exact)(float(f"{exact:.4g}"))
-    return replace(group, names=tuple(map(masked_column, group.names)), rule=rule)
+    return replace(group, names=tuple(map(_masked_column, group.names)), rule=rule)
+
+
+def _direction(change: Alteration) -> str:
+    if not all(type(value) in (int, float) for value in (change.old, change.new)):
+        return "set to"
+    return "raised to" if change.new > change.old else "lowered to"
 
 
 def _value(value: Any) -> Any:

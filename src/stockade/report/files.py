@@ -1,29 +1,30 @@
-"""The files that an audit or a hardening leaves in a folder."""
+"""The files that a command leaves in a folder."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from stockade._util import atomic
 from stockade.evaluation.result import AuditReport
 from stockade.models.storage.saving import model_bytes
+from stockade.report.blocks import Block
 from stockade.report.html import as_page
 from stockade.report.result_json import audit_json
 from stockade.report.sections import audit_blocks
 
-_PAGE, _JSON, _MODEL = "report.html", "result.json", "model.skops"
-
 
 def write_outputs(report: AuditReport, folder: Path) -> list[Path]:
-    """Write the page, the JSON and any hardened model, all or none, and return their paths."""
-    contents: dict[str, atomic.Content] = {
-        _PAGE: as_page(audit_blocks(report)),
-        _JSON: audit_json(report),
-    }
-    if report.hardening:
-        # The model is already in memory, so its types have been trusted once.
-        contents[_MODEL] = model_bytes(report.hardening.model, trust=True)
-    atomic.write_together(folder, contents)
-    return [folder / name for name in contents]
+    """Write the files of an audit or a hardening, and return their paths."""
+    # The model is already in memory, so its types have been trusted once.
+    model = [model_bytes(report.hardening.model, trust=True)] if report.hardening else []
+    return write_files(folder, audit_blocks(report), audit_json(report), *model)
+
+
+def write_files(folder: Path, blocks: Iterable[Block], record: str, *model: bytes) -> list[Path]:
+    """Write the page, the JSON and any model, all or none, and return their paths."""
+    names = output_names(with_model=bool(model))
+    atomic.write_together(folder, dict(zip(names, (as_page(blocks), record, *model), strict=True)))
+    return [folder / name for name in names]
 
 
 def output_names(with_model: bool = False) -> list[str]:
-    return [_PAGE, _JSON, _MODEL] if with_model else [_PAGE, _JSON]
+    return ["report.html", "result.json", *(["model.skops"] if with_model else [])]

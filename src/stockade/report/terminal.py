@@ -11,7 +11,6 @@ from stockade.report.blocks import (
     Heading,
     Inline,
     Key,
-    Link,
     Notice,
     Paragraph,
     Span,
@@ -61,7 +60,7 @@ def _words(inline: Inline) -> str:
     match inline:
         case Span(text, "aside"):
             return text and f" ({text})"
-        case Span(text) | Link(text) | str(text):
+        case Span(text) | str(text):
             return text
         case Key(label):
             return shortened(label, _LONGEST_NAME)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from stockade.evaluation.result import AuditReport
-from stockade.report.blocks import Block
+from stockade.report.blocks import Block, PageOnly
 from stockade.report.disclosure import disclosed
 from stockade.report.sections import (
     adversary,
@@ -31,6 +31,7 @@ class Section(NamedTuple):
 
     blocks: Callable[[AuditReport], Iterator[Block]]
     record: Callable[[AuditReport], dict[str, Any]] = lambda _: {}
+    page_only: bool = False
 
 
 SECTIONS = [
@@ -42,9 +43,9 @@ SECTIONS = [
     Section(good_words.blocks, good_words.record),
     Section(poisoning.blocks, poisoning.record),
     Section(adversary.blocks, adversary.record),
-    Section(levers.blocks),
-    Section(evasions.blocks),
-    Section(threat.blocks),
+    Section(levers.blocks, page_only=True),
+    Section(evasions.blocks, page_only=True),
+    Section(threat.blocks, page_only=True),
     Section(data.blocks),
 ]
 
@@ -53,4 +54,5 @@ def audit_blocks(report: AuditReport) -> Iterator[Block]:
     """Describe an audit or a hardening. Sections see only what may be disclosed of the samples."""
     report = disclosed(report)
     for section in SECTIONS:
-        yield from section.blocks(report)
+        blocks = section.blocks(report)
+        yield from [PageOnly(blocks)] if section.page_only else blocks

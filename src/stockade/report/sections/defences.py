@@ -2,22 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from stockade.evaluation.result import AuditReport
 from stockade.hardening.outcome import Hardened, Trial
-from stockade.report.blocks import (
-    Block,
-    Bullets,
-    Folded,
-    Heading,
-    Key,
-    PageOnly,
-    Plot,
-    Row,
-    Span,
-    Table,
-)
+from stockade.report.blocks import Block, Bullets, Heading, Key, PageOnly, Plot, Row, Span, Table
 from stockade.report.formatting import interval, percent, points
 from stockade.report.headline.hardening import rate_of, settings_of
 from stockade.report.plots.svg import NARROW, WIDE
@@ -33,7 +23,7 @@ def blocks(report: AuditReport) -> Iterator[Block]:
     yield PageOnly([_plot(hardened)])
     yield Heading("The best of each defence, by cross-validation on training data", 3)
     yield _table(hardened, [max(trials, key=partial(_merit, hardened)) for trials in groups])
-    yield Folded("Every candidate", [_table(hardened, [it for trials in groups for it in trials])])
+    yield PageOnly([_table(hardened, list(chain(*groups)))], fold="Every candidate")
     yield Bullets(hardened.notes, are_notes=True)
 
 
@@ -92,12 +82,8 @@ def _row(hardened: Hardened, trial: Trial) -> Row:
     remark = ", ".join(["chosen"] * is_chosen + ["over the limit"] * is_over)
     loss = points(trial.loss), Span(remark, "aside")
     cells = percent(trial.detection), loss, interval(trial.hardness, trial.found_hardness)
-    return Row(
-        trial.defence,
-        cells,
-        settings_of(trial),
-        "chosen" if is_chosen else "over" if is_over else "",
-    )
+    style = "chosen" if is_chosen else "over" if is_over else ""
+    return Row(trial.defence, cells, settings_of(trial), style)
 
 
 def _is_over(hardened: Hardened, trial: Trial) -> bool:

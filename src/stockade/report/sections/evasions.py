@@ -8,18 +8,8 @@ import numpy as np
 from stockade._util.formatting import shortened
 from stockade.attacks.evasions import Alteration, Evasions
 from stockade.evaluation.result import AuditReport
-from stockade.report.blocks import (
-    Block,
-    Folded,
-    Heading,
-    Inline,
-    PageOnly,
-    Paragraph,
-    Row,
-    Span,
-    Table,
-)
-from stockade.report.disclosure import masked_changes
+from stockade.report.blocks import Block, Heading, Inline, PageOnly, Paragraph, Row, Span, Table
+from stockade.report.disclosure import disclosed_evasion
 from stockade.report.formatting import cell_text, priced_between
 from stockade.report.plots.svg import model_keys
 from stockade.threat.text.kinds import TEXT_EDITS
@@ -35,7 +25,68 @@ _CELLS_SHOWN = 12
 
 
 def blocks(report: AuditReport) -> Iterator[Block]:
-    yield PageOnly(_blocks(report))
+    models = zip(model_keys(it.name for it in report.results), report.results, strict=True)
+    evaded = [(model, result.evasions) for model, result in models if result.levers]
+    if not evaded:
+        return
+    meaning: list[Inline] = ["From cheap to dear. The model itself scored each of these as benign."]
+    if report.results[0].limited:
+        meaning.append(" They were made with limited knowledge, and cheaper evasions may exist.")
+    if not report.data.shows_samples:
+        meaning.append(" Only their positions and the changes are shown; ")
+        meaning += [Span("--show-samples", "code"), " adds identifiers and excerpts."]
+    yield Heading("Samples that get through")
+    yield Paragraph(meaning, "muted")
+    for position, (model, evasions) in enumerate(evaded):
+        cards = [PageOnly(_card(report, evasions, at), "card") for at in _telling(evasions)]
+        yield PageOnly(cards, fold=model, is_open=position == 0)
+
+
+def _telling(evasions: Evasions) -> list[int]:
+    """A cheap evasion, a typical one and a dear one; fewer if they make the same changes."""
+    evaded = np.flatnonzero(evasions.status == "evaded")
+    ranked = evaded[np.argsort(evasions.cost[evaded], kind="stable")].tolist()
+    spread = (ranked[int(share * len(ranked))] for share in _QUANTILES)
+    return list({frozenset(evasions.edits.changes(at)): at for at in spread}.values())
+
+
+def _card(report: AuditReport, evasions: Evasions, at: int) -> Iterator[Block]:
+    price = priced_between(evasions.lower_bound[at], evasions.cost[at], evasions.space)
+    basis = "proven cheapest" if evasions.exact[at] else "this is the cheapest found"
+    basis = "first budget that got through" if report.results[0].limited else basis
+    name = shortened(report.names[at], 120) if report.names else f"Sample {evasions.edits.rows[at]}"
+    title = Span(price.capitalize(), "bold"), Span(f" ({basis}) ", "muted"), Span(name, "muted")
+    yield Paragraph(title, "title")
+
+    table = evasions.space.table
+    changes, texts = disclosed_evasion(evasions, at, report.data.shows_samples)
+    for column, pieces in texts:
+        if table.names:
+            yield Paragraph(str(table.name(column)), "muted")
+        yield Paragraph(excerpt(pieces), "quote")
+    for edit in reversed(TEXT_EDITS):
+        if words := [change for change in changes if change.action == edit.name]:
+            label = Span(edit.label, "added" if edit.appends else "disguised")
+            yield Paragraph([label, *_listed(words)], "words")
+    cells = [
+        Row(shortened(it.name), [cell_text(it.old), Span(cell_text(it.new), "disguised")])
+        for it in changes
+        if it.action == "set"
+    ]
+    if cells:
+        columns = ("Was", "Becomes") if report.data.shows_samples else ("Change", "Value")
+        yield Table(columns, [("Column", cells[:_CELLS_SHOWN])], "cells")
+    if cells[_CELLS_SHOWN:]:
+        yield Paragraph(f"and {len(cells) - _CELLS_SHOWN} more", "muted")
+
+
+def _listed(words: list[Alteration]) -> Iterator[Inline]:
+    for position, word in enumerate(words[:_WORDS_SHOWN]):
+        yield from (", " if position else " ", Span(shortened(word.name), "name"))
+        if word.times > 1:
+            yield f" \N{MULTIPLICATION SIGN}{word.times}"
+    if words[_WORDS_SHOWN:]:
+        yield f" and {len(words) - _WORDS_SHOWN} more"
 
 
 def excerpt(pieces: list[Piece]) -> list[Inline]:
@@ -54,79 +105,6 @@ def excerpt(pieces: list[Piece]) -> list[Inline]:
     return shown
 
 
-def _blocks(report: AuditReport) -> Iterator[Block]:
-    models = zip(model_keys(it.name for it in report.results), report.results, strict=True)
-    evaded = [(model, result.evasions) for model, result in models if result.levers]
-    if not evaded:
-        return
-    meaning: list[Inline] = ["From cheap to dear. The model itself scored each of these as benign."]
-    if report.results[0].limited:
-        meaning.append(" They were made with limited knowledge, and cheaper evasions may exist.")
-    if not report.data.shows_samples:
-        meaning.append(" Only their positions and the changes are shown; ")
-        meaning += [Span("--show-samples", "code"), " adds identifiers and excerpts."]
-    yield Heading("Samples that get through")
-    yield Paragraph(meaning, "muted")
-    for position, (model, evasions) in enumerate(evaded):
-        cards = [PageOnly(_card(report, evasions, at), "card") for at in _telling(evasions)]
-        yield Folded(model, cards, is_open=position == 0)
-
-
-def _telling(evasions: Evasions) -> list[int]:
-    """A cheap evasion, a typical one and a dear one; fewer if they make the same changes."""
-    evaded = np.flatnonzero(evasions.status == "evaded")
-    ranked = evaded[np.argsort(evasions.cost[evaded], kind="stable")].tolist()
-    spread = (ranked[int(share * len(ranked))] for share in _QUANTILES)
-    return list({frozenset(evasions.edits.changes(at)): at for at in spread}.values())
-
-
-def _card(report: AuditReport, evasions: Evasions, at: int) -> Iterator[Block]:
-    space, row, made = evasions.space, int(evasions.edits.rows[at]), evasions.changes(at)
-    price = priced_between(evasions.lower_bound[at], evasions.cost[at], space).capitalize()
-    basis = "proven cheapest" if evasions.exact[at] else "this is the cheapest found"
-    basis = "first budget that got through" if report.results[0].limited else basis
-    name = shortened(report.names[at], 120) if report.names else f"Sample {row}"
-    yield Paragraph(
-        [Span(price, "bold"), Span(f" ({basis}) ", "muted"), Span(name, "muted")], "title"
-    )
-
-    in_full = report.data.shows_samples
-    for column, pieces in space.pieces(row, evasions.edits.changes(at)) if in_full else ():
-        if space.table.names:
-            yield Paragraph(str(space.table.name(column)), "muted")
-        yield Paragraph(excerpt(pieces), "quote")
-    changes = made if in_full else masked_changes(made, space)
-    for edit in reversed(TEXT_EDITS):
-        if words := [change for change in changes if change.action == edit.name]:
-            label = Span(edit.label, "added" if edit.appends else "disguised")
-            yield Paragraph([label, *_listed(words)], "words")
-    cells = [
-        Row(
-            shortened(shown.name),
-            [
-                cell_text(shown.old) if in_full else _direction(real),
-                Span(cell_text(shown.new), "disguised"),
-            ],
-        )
-        for shown, real in zip(changes, made, strict=True)
-        if shown.action == "set"
-    ]
-    if cells:
-        columns = ("Was", "Becomes") if in_full else ("Change", "Value")
-        yield Table(columns, [("Column", cells[:_CELLS_SHOWN])], "cells")
-    if cells[_CELLS_SHOWN:]:
-        yield Paragraph(f"and {len(cells) - _CELLS_SHOWN} more", "muted")
-
-
-def _listed(words: list[Alteration]) -> Iterator[Inline]:
-    for position, word in enumerate(words[:_WORDS_SHOWN]):
-        yield from (", " if position else " ", Span(shortened(word.name), "name"))
-        if word.times > 1:
-            yield f" \N{MULTIPLICATION SIGN}{word.times}"
-    if words[_WORDS_SHOWN:]:
-        yield f" and {len(words) - _WORDS_SHOWN} more"
-
-
 def _elided(text: str, opening: int) -> list[Inline]:
     if len(text) <= opening + 2 * _CONTEXT:
         return [text]
@@ -134,10 +112,3 @@ def _elided(text: str, opening: int) -> list[Inline]:
     start = text[:opening].rpartition(" ")[0] or text[:opening]
     end = text[-_CONTEXT:].partition(" ")[2] or text[-_CONTEXT:]
     return [start, Span(" […] ", "muted"), end]
-
-
-def _direction(change: Alteration) -> str:
-    """Which way a cell moved, which stands in for an old value that is withheld."""
-    if not all(type(value) in (int, float) for value in (change.old, change.new)):
-        return "set to"
-    return "raised to" if change.new > change.old else "lowered to"

@@ -8,15 +8,13 @@ from stockade.evaluation.result import AuditReport, AuditResult
 from stockade.report.blocks import Bar, Block, Heading, Key, PageOnly, Paragraph, Row, Span, Table
 from stockade.report.formatting import percent
 from stockade.report.plots.svg import model_keys
+from stockade.threat.text.kinds import text_edit_names
 
 _SHOWN = 10
 
 
 def blocks(report: AuditReport) -> Iterator[Block]:
-    yield PageOnly(_blocks(report.results))
-
-
-def _blocks(results: tuple[AuditResult, ...]) -> Iterator[Block]:
+    results = report.results
     if not any(result.levers for result in results):
         return
     meaning = (
@@ -38,7 +36,7 @@ def _of_model(model: Key, result: AuditResult) -> Block:
 
 
 def _row(lever: Lever, colour: str) -> Row:
-    is_numbered = lever.action in ("raise", "lower", "change") and lever.name.isdecimal()
+    is_numbered = lever.action not in text_edit_names() and lever.name.isdecimal()
     action = Span(f"{lever.action} column " if is_numbered else f"{lever.action} ", "muted")
     label = action, Span(shortened(lever.name), "name")
     return Row(label, [Bar(lever.share, colour), percent(lever.share)])

@@ -9,7 +9,7 @@ from stockade.evaluation.metrics import USUAL_FPR
 from stockade.evaluation.poisoning.curves import PoisoningCurve
 from stockade.evaluation.poisoning.poisons import GOOD_WORDS, STUFFING
 from stockade.evaluation.result import AuditReport
-from stockade.report.blocks import Block, Folded, Heading, PageOnly, Paragraph, Plot, Row, Table
+from stockade.report.blocks import Block, Heading, PageOnly, Paragraph, Plot, Row, Table
 from stockade.report.formatting import percent
 from stockade.report.plots.panels import Line, panel_svg
 from stockade.report.plots.svg import in_percent, model_keys
@@ -66,7 +66,7 @@ def _of_attack(curves: Sequence[PoisoningCurve]) -> Iterator[Block]:
     yield Heading(_TITLES[curves[0].attack], 3)
     yield PageOnly((_plot(curves, figures) for figures in _PLOTS), "panels")
     yield Table(list(_figures(curves[0])), [("Model", ends)], "trials", as_list=True)
-    yield Folded("The figures at each share", [Table(shares, steps)])
+    yield PageOnly([Table(shares, steps)], fold="The figures at each share")
 
 
 def _figures(curve: PoisoningCurve) -> dict[str, list[str]]:

@@ -14,9 +14,7 @@ from stockade.probing.runs import LABELS, STREAM
 from stockade.report.blocks import (
     Block,
     Bullets,
-    Folded,
     Heading,
-    Link,
     PageOnly,
     Paragraph,
     Plot,
@@ -148,9 +146,9 @@ def _side_by_side(models: tuple[ProbedModel, ...]) -> Iterator[Block]:
         for at, model in enumerate(models):
             figures = _figures(model, model.outcomes[attacker])
             cells = [percent(model.clean_accuracy), *(figures[label] for label in _COMPARED)]
-            rows.append(Row(Link(model.name, f"model-{at + 1}"), cells))
+            rows.append(Row(Span(model.name, "name", f"model-{at + 1}"), cells))
         table = Table(["Clean accuracy", *_COMPARED], [("Design", rows)])
-        yield Folded(f"Attacker: {_name_of(outcome)}", [table], is_open=attacker == 0)
+        yield PageOnly([table], fold=f"Attacker: {_name_of(outcome)}", is_open=attacker == 0)
 
 
 def _each_model(probing: ProbeResult) -> Iterator[Block]:

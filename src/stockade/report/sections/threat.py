@@ -1,22 +1,11 @@
 """The threat model's prices and limits, in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from stockade._util.formatting import counted, shortened
-from stockade.evaluation.result import AuditReport, AuditResult
-from stockade.report.blocks import (
-    Block,
-    Bullets,
-    Folded,
-    Heading,
-    Inline,
-    PageOnly,
-    Paragraph,
-    Row,
-    Span,
-    Table,
-)
+from stockade.evaluation.result import AuditReport
+from stockade.report.blocks import Block, Bullets, Heading, PageOnly, Paragraph, Row, Span, Table
 from stockade.report.formatting import cell_text, number
 from stockade.threat.describe import ColumnGroup, ThreatSummary
 
@@ -30,7 +19,7 @@ _NORMS = {
     "l1": "Each move costs its length times the column's price",
     "l2": "The cost is the Euclidean length of the moves, each times its column's price",
 }
-_ON_INFERRED: tuple[Inline, ...] = (
+_ON_INFERRED = (
     " Limits marked as inferred come from the data, and a real attacker may have more freedom or "
     "less. To declare your own, edit what ",
     Span("stockade threat", "code"),
@@ -44,16 +33,20 @@ _MOST_UNFOLDED = 40
 
 
 def blocks(report: AuditReport) -> Iterator[Block]:
-    yield PageOnly(_blocks(report.results))
+    """Each threat model once, under the names of the models that faced it."""
+    threats = [result.threat for result in report.results]
+    distinct = [threat for at, threat in enumerate(threats) if threats.index(threat) == at]
+    yield HEADING
+    for threat in distinct:
+        if distinct[1:]:
+            names = ", ".join(result.name for result in report.results if result.threat == threat)
+            yield Heading(f"Against {names}", 3)
+        yield from limits_blocks(threat)
 
 
 def limits_blocks(threat: ThreatSummary) -> Iterator[Block]:
     """The prices of words, and the limits on columns."""
-    costs = {
-        _WORD_CHANGES[action]: "is forbidden" if price is None else f"costs {number(price)}"
-        for action, price in (threat.words or {}).items()
-    }
-    yield Bullets([f"{change} {cost}." for change, cost in costs.items()])
+    yield Bullets([_word_price(action, price) for action, price in (threat.words or {}).items()])
     if not threat.columns:
         return
     inferred = _ON_INFERRED if any(group.inferred for group in threat.columns) else ()
@@ -62,19 +55,12 @@ def limits_blocks(threat: ThreatSummary) -> Iterator[Block]:
     listed: list[Block] = [Table(["May become", "Price"], [("Columns", rows)], "rules")]
     if threat.columns_not_listed:
         listed.append(Paragraph(f"Another {threat.columns_not_listed:,} are not listed.", "muted"))
-    yield Folded("The limits on each column", listed, is_open=len(rows) <= _MOST_UNFOLDED)
+    yield PageOnly(listed, fold="The limits on each column", is_open=len(rows) <= _MOST_UNFOLDED)
 
 
-def _blocks(results: Sequence[AuditResult]) -> Iterator[Block]:
-    """Each threat model once, under the names of the models that faced it."""
-    threats = [result.threat for result in results]
-    distinct = [threat for at, threat in enumerate(threats) if threats.index(threat) == at]
-    yield HEADING
-    for threat in distinct:
-        if distinct[1:]:
-            names = ", ".join(result.name for result in results if result.threat == threat)
-            yield Heading(f"Against {names}", 3)
-        yield from limits_blocks(threat)
+def _word_price(action: str, price: float | None) -> str:
+    change = _WORD_CHANGES.get(action, f"The edit '{action}' of a word")
+    return f"{change} is forbidden." if price is None else f"{change} costs {number(price)}."
 
 
 def _row(group: ColumnGroup) -> Row:
