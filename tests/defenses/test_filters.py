@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import pytest
 from scipy import sparse
 from sklearn.feature_selection import mutual_info_classif
 
@@ -22,6 +24,21 @@ def test_a_column_that_is_never_zero_still_tells():
         telling, noise = information_gain(container(X), Y)
         assert telling > 0.7
         assert noise < 0.05
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_categories_and_gaps_score_as_their_numbers_do(library):
+    flag = RANDOM.random(400) < 0.2 + 0.6 * Y
+    counts = np.where(RANDOM.random(400) < 0.1, np.nan, RANDOM.poisson(1 + Y))
+    frame = pytest.importorskip(library).DataFrame({
+        "kind": ["web" if it else None for it in flag],
+        "count": [None if pd.isna(it) else int(it) for it in counts],
+    })  # fmt: skip
+    numbers = np.column_stack([flag, counts])
+    np.testing.assert_allclose(information_gain(frame, Y), information_gain(numbers, Y))
+    threat = ThreatModel(columns={0: {"cost": 3, "values": ["web", "app"]}})
+    expected = security_score(numbers, Y, ThreatModel(columns={0: {"cost": 3}}))
+    np.testing.assert_allclose(security_score(frame, Y, threat), expected)
 
 
 def test_the_security_filter_prefers_what_cannot_be_imitated():

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -39,10 +41,13 @@ def both_judges(estimator, X, y, **options):
     return judges.jury_for(estimator, setting, True, None), Exhaustive(estimator, setting)
 
 
-def step_of(direction):
+def step_of(direction, is_grouped=False):
     selected = np.array([1, 3, 4, 8])
-    others = np.array([0, 2, 5])
-    return Step(selected, others if direction == "forward" else selected, direction == "forward")
+    candidates = np.array([0, 2, 5]) if direction == "forward" else selected
+    if not is_grouped:
+        return Step(selected, candidates, direction == "forward")
+    groups = {0: np.array([0, 6, 9]), 5: np.array([5, 7]), 1: np.array([1, 8])}
+    return Step(selected, candidates[:3], direction == "forward", groups)
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])
@@ -83,6 +88,79 @@ def test_the_kernel_path_trains_exactly_and_attacks_nearly_as_well(threat, direc
     quick, full = jury.judge(step_of(direction), True), oracle(step_of(direction), True)
     np.testing.assert_allclose(quick[0], full[0])
     assert ((quick[1] > 0.7 * full[1]) & (quick[1] < 1.2 * full[1])).all()
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("estimator", "scoring"), [(SVM, None), (LR, "roc_auc")])
+def test_the_linear_path_measures_groups(estimator, scoring, container, direction):
+    jury, oracle = both_judges(estimator, container(COUNTS), Y, scoring=scoring)
+    step = step_of(direction, is_grouped=True)
+    exact = oracle(step, True)
+    np.testing.assert_allclose(jury.judge(step, True), exact, rtol=1e-3)
+    np.testing.assert_allclose(jury.screen(step, True)[0], exact[0], atol=0.06)
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_one_newton_step_is_exact_for_a_group_where_the_loss_is_quadratic(direction):
+    # With so small a C, every sample stays inside the margin.
+    jury, _ = both_judges(LinearSVC(C=1e-4), COUNTS, Y, scoring="roc_auc")
+    step = step_of(direction, is_grouped=True)
+    np.testing.assert_allclose(jury.screen(step, True), jury.judge(step, True), rtol=1e-6)
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_the_kernel_path_measures_groups(direction):
+    jury, oracle = both_judges(SVC(), COUNTS, Y)
+    step = step_of(direction, is_grouped=True)
+    np.testing.assert_allclose(jury.judge(step, False), oracle(step, False))
+
+
+def greedy_by_brute_force(estimator, X, free, fixed, steps, direction):
+    def accuracy(groups):
+        columns = sorted([*fixed, *(column for group in groups for column in group)])
+        return cross_val_score(estimator, X[:, columns], Y, cv=FOLDS).mean().round(9)
+
+    kept = [] if direction == "forward" else free
+    for _ in range(steps):
+        if direction == "forward":
+            options = [[*kept, group] for group in free if group not in kept]
+        else:
+            options = [[it for it in kept if it != group] for group in kept]
+        kept = max(options, key=accuracy)
+    return sorted([*fixed, *(column for group in kept for column in group)])
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@pytest.mark.parametrize("estimator", [SVM, LR, SVC(), GaussianNB()], ids=lambda it: str(it)[:9])
+def test_groups_and_fixed_columns_are_selected_as_by_brute_force(estimator, direction):
+    frame = pd.DataFrame(COUNTS).add_prefix("w")
+    groups = [["w0", "w6", "w9"], [7, 5], ["w2", 3]]
+    selector = Selector(estimator, 3, direction, 0, cv=FOLDS, feature_groups=groups)
+    selector.set_params(fixed_features=["w3"]).fit(frame, Y)
+    free, steps = [[0, 6, 9], [1], [4], [5, 7], [8]], 2 if direction == "forward" else 3
+    expected = greedy_by_brute_force(estimator, COUNTS, free, [2, 3], steps, direction)
+    assert selector.get_support(indices=True).tolist() == expected
+    assert selector.path_["size"].tolist() == ([2, 3] if direction == "forward" else [5, 4, 3])
+    assert set(selector.path_.feature) <= {("w0", "w6", "w9"), "w1", "w4", ("w5", "w7"), "w8"}
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_at_most_may_keep_just_the_fixed_columns(direction):
+    X = np.column_stack([np.random.default_rng(0).random((160, 3)), Y])
+    selector = Selector(SVM, 3, direction, 0, at_most=True, fixed_features=[3]).fit(X, Y)
+    assert selector.get_support(indices=True).tolist() == [3]
+    assert Selector(SVM, 1, direction, fixed_features=[0]).fit(X, Y).support_[0]
+
+
+def test_a_checkpoint_knows_its_groups(tmp_path):
+    options = {"feature_groups": [[0, 6, 9], [5, 7]], "fixed_features": [2]}
+    resumed = Selector(SVM, 3, checkpoint=tmp_path / "steps.json", **options).fit(WORDS, Y)
+    resumed.set_params(n_features_to_select=6).fit(WORDS, Y)
+    pd.testing.assert_frame_equal(resumed.path_, Selector(SVM, 6, **options).fit(WORDS, Y).path_)
+    for name in options:
+        with pytest.raises(InputError, match="other data or settings"):
+            clone(resumed).set_params(**{name: None}).fit(WORDS, Y)
 
 
 def test_the_security_term_buys_hardness():
@@ -206,6 +284,10 @@ def test_a_progress_bar_is_shown_on_request(capsys, monkeypatch):
         ({"n_features_to_select": 0}, 160, "1 or more"),
         ({"checkpoint": "unused.json", "random_state": None}, 160, "whole number"),
         ({}, 6, "too few samples for 5 folds"),
+        ({"feature_groups": [[0, 1], [1, 2]]}, 160, "column 1 is in two"),
+        ({"feature_groups": [0, 1]}, 160, "lists of columns"),
+        ({"fixed_features": ["age"]}, 160, "cannot fix 'age'"),
+        ({"fixed_features": [0, 1], "n_features_to_select": 1}, 160, "2 or more"),
         ({"direction": "up"}, 160, "forward or backward"),
         ({"threat": ThreatModel(columns={12: {}})}, 160, "data lacks"),
     ],

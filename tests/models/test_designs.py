@@ -76,6 +76,19 @@ def test_the_share_is_kept(share, count):
     assert len(HiddenFeatureClassifier(hide=share).fit(X, Y).hidden_features_) == count
 
 
+@pytest.mark.parametrize("split", ["balanced", "random"])
+def test_a_group_is_hidden_whole_or_not_at_all(split):
+    frame, groups = pd.DataFrame(X).add_prefix("n"), [["n0", "n4", "n9"], [1, 2]]
+    model, seen = HiddenFeatureClassifier(split=split, feature_groups=groups), set()
+    for seed in range(8):
+        hidden = model.set_params(random_state=seed).fit(frame, Y).hidden_features_
+        seen.add(np.isin([0, 4, 9], hidden).sum())
+        assert (1 in hidden) == (2 in hidden)
+        assert len(np.setdiff1d(hidden, [4, 9, 2])) == 4
+    assert seen == {0, 3}
+    assert model.set_params(hide=["n4"]).fit(frame, Y).hidden_features_.tolist() == [0, 4, 9]
+
+
 def test_a_frame_keeps_its_categories_and_names():
     frame = (
         pd.DataFrame(X[:, :3]).add_prefix("n").assign(kind=pd.Categorical(np.where(Y, "a", "b")))

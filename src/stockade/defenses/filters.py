@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import entr
 
-from stockade._util.arrays import Bools, Floats
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.errors import InputError
 from stockade.models.labels import two_classes
+from stockade.threat.containers.containers import container_of
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach, limits_on
 
@@ -22,6 +25,18 @@ def information_gain(X: Any, y: Any) -> Floats:
     For a binary column that is the mutual information. Any other is first cut in two, at the best
     of several places.
 
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame
+        Numbers, dates or categories, with or without gaps. Categories are put in the order of
+        their share of one class before they are cut.
+    y : array-like
+        Labels of two classes.
+
+    Returns
+    -------
+    ndarray of shape (n_features,)
+
     Examples
     --------
     >>> information_gain([[1, 1], [1, 0], [0, 1], [0, 0]], ["spam", "spam", "ham", "ham"])
@@ -29,7 +44,7 @@ def information_gain(X: Any, y: Any) -> Floats:
     """
     y = np.asarray(y)
     in_class = y == two_classes(y, None)[1]
-    gains = [_gain(above, in_class) for above in _cuts(_matrix(X))]
+    gains = [_gain(above, in_class) for above in _cuts(_matrix(X, in_class))]
     return np.asarray(np.max(gains, axis=0))
 
 
@@ -39,7 +54,25 @@ def security_score(
     """Information gain, times what it costs to look benign in that column. No attack is run.
 
     The cost is that of moving from the malicious mean to the benign one. It is the whole budget
-    where the threat model forbids that direction.
+    where the threat model forbids that direction. For a category it is the price of a change,
+    times the share of malicious samples that would need one.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame
+        As for `information_gain`.
+    y : array-like
+        Labels of two classes.
+    threat : ThreatModel, optional
+        On the columns of `X`. For `SelectKBest`, bind it with `functools.partial`.
+    malicious : label, optional
+        By default the label that is plainly malicious, or else the second class.
+    budget : float
+        The largest cost that counts.
+
+    Returns
+    -------
+    ndarray of shape (n_features,)
 
     Examples
     --------
@@ -49,12 +82,20 @@ def security_score(
     """
     y = np.asarray(y)
     is_malicious = y == two_classes(y, malicious)[1]
-    reach = Reach.within(limits_on(X, threat))
-    return information_gain(X, y) * cost_to_imitate(X, is_malicious, reach, budget)
+    gains, limits = information_gain(X, y), limits_on(X, threat)
+    costs = cost_to_imitate(X, is_malicious, Reach.within(limits), budget)
+    for column, codes in _categories(X).items():
+        shares = pd.crosstab(codes, is_malicious, normalize="columns").to_numpy()
+        changing = np.abs(np.diff(shares)).sum() / 2
+        costs[column] = (
+            min(changing * limits.cost[column], budget) if limits.movable[column] else budget
+        )
+    return gains * costs
 
 
 def cost_to_imitate(X: Any, is_malicious: Bools, reach: Reach, budget: float) -> Floats:
-    X = _matrix(X)
+    """For each column, what it costs to move the malicious mean to the benign one."""
+    X = _matrix(X, is_malicious)
     benign, malicious = (_means(X[rows]) for rows in (~is_malicious, is_malicious))
     per_cost = np.where(benign > malicious, reach.rise, reach.fall)
     costs = np.full(X.shape[1], float(budget))
@@ -62,8 +103,31 @@ def cost_to_imitate(X: Any, is_malicious: Bools, reach: Reach, budget: float) ->
     return np.minimum(costs, budget)
 
 
-def _matrix(X: Any) -> Any:
-    return sparse.csr_array(X, dtype=float) if sparse.issparse(X) else np.asarray(X, dtype=float)
+def _matrix(X: Any, in_class: Bools) -> Any:
+    """The samples as numbers. A category becomes its share of samples that are `in_class`."""
+    if sparse.issparse(X):
+        return sparse.csr_array(X, dtype=float)
+    if _is_plain(X):
+        return np.asarray(X, dtype=float)
+    numbers = container_of(X).numbers.toarray()
+    for column, codes in _categories(X).items():
+        numbers[:, column] = (np.bincount(codes, in_class) / np.bincount(codes))[codes]
+    return numbers
+
+
+def _categories(X: Any) -> dict[int, Ints]:
+    """For each column of categories, a code for each sample. A gap is a category too."""
+    if sparse.issparse(X) or _is_plain(X):
+        return {}
+    table = container_of(X)
+    if table.texts:
+        raise InputError("free text has no score; make its words columns with a CountVectorizer")
+    columns = {column: table.numbers[:, [column]].toarray().ravel() for column in table.labels}
+    return {column: pd.factorize(it, use_na_sentinel=False)[0] for column, it in columns.items()}
+
+
+def _is_plain(X: Any) -> bool:
+    return np.asarray(X).dtype.kind in "biuf"
 
 
 def _means(X: Any) -> Floats:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.svm import LinearSVC
-from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
+
+from stockade.models.wrapped_input import default_estimator, input_tags_of
 
 
 def _offers(method: str) -> Callable[[Any], bool]:
@@ -44,7 +44,7 @@ class Delegating(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: i
         return self.estimator_.feature_names_in_
 
     def _template(self) -> Any:
-        return LinearSVC(random_state=0) if self.estimator is None else self.estimator
+        return default_estimator(self.estimator)
 
     def _fitted(self) -> Any:
         check_is_fitted(self)
@@ -52,6 +52,6 @@ class Delegating(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: i
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self._template()).input_tags
+        tags.input_tags = input_tags_of(self._template())
         tags.classifier_tags.multi_class = False
         return tags

@@ -1,6 +1,7 @@
 """A classifier that answers from some columns, and keeps the others for noticing attacks."""
 
 import warnings
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -12,15 +13,25 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.feature_selection import f_classif
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import Normalizer
-from sklearn.utils import check_random_state, get_tags
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from stockade._util.arrays import Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
+from stockade.models.column_subsets import (
+    columns_read,
+    explaining_subsets,
+    for_columns,
+    group_leaders,
+    may_read_names,
+    positions_of,
+)
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
-from stockade.samples.containers import is_numeric, take_columns
+from stockade.models.wrapped_input import are_texts, input_tags_of, split_at_words, validated
+from stockade.samples.containers import column_names, is_frame, is_numeric, take_columns
+from stockade.samples.foreign import as_pandas
 
 # Of a row's length, in single precision.
 _ROUNDING = 1e-5
@@ -35,20 +46,25 @@ class HiddenFeatureClassifier(Delegating):
 
     Parameters
     ----------
-    estimator : classifier, optional
-        `LinearSVC` by default.
+    estimator : classifier or pipeline, optional
+        What both models are copies of; `LinearSVC` by default. If it is a pipeline that takes
+        texts, the columns are the words of its vectoriser.
     hide : float or list of columns
         The share to hide, or the columns themselves, by name or position.
     random_state : int, optional
+        For the choice of columns.
     split : {"balanced", "random"}
         "balanced" ranks the columns by their F statistic and deals them out, so that both models
         get columns of every strength.
+    feature_groups : list of lists of columns, optional
+        Columns that are hidden together or not at all, by name or position. A group counts as one
+        towards the share, and naming one of its columns in `hide` hides them all.
 
     Attributes
     ----------
     hidden_features_, public_features_ : ndarray
-        Positions.
-    estimator_, hidden_estimator_
+        The positions of each model's columns. If it was fitted on texts, its words.
+    estimator_, hidden_estimator_ : Pipeline
         The two models. Each takes whole samples.
 
     Examples
@@ -58,6 +74,9 @@ class HiddenFeatureClassifier(Delegating):
     (['ham'], ['spam'])
     """
 
+    # Models that were saved before this parameter existed lack it.
+    feature_groups: Any = None
+
     def __init__(
         self,
         estimator: Any = None,
@@ -65,59 +84,103 @@ class HiddenFeatureClassifier(Delegating):
         random_state: Any = None,
         *,
         split: str = "balanced",
+        feature_groups: Any = None,
     ) -> None:
         self.estimator = estimator
         self.hide = hide
         self.random_state = random_state
         self.split = split
+        self.feature_groups = feature_groups
 
     @interruptible()
     def fit(self, X: Any, y: Any) -> "HiddenFeatureClassifier":
+        """Choose the hidden columns, and train both models.
+
+        Parameters
+        ----------
+        X : samples
+            Whatever `estimator` takes.
+        y : array-like
+            Labels of two classes.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> HiddenFeatureClassifier(hide=[1]).fit([[0, 0], [1, 1]], [0, 1]).public_features_
+        array([0])
+        """
         if self.split not in ("balanced", "random"):
             raise InputError(f"split must be balanced or random, not {self.split!r}")
         if y is None:
             raise InputError("this estimator requires y to be passed, but the target y is None")
-        everything = Columns(needs_finite=not get_tags(self).input_tags.allow_nan)
-        checked, y = everything.fit_transform(X), column_or_1d(y, warn=True)
+        y, inner, front = column_or_1d(y, warn=True), self._template(), []
+        if are_texts(X):
+            vectorizer, X, inner = split_at_words(inner, X, y)
+            front = [("words", vectorizer)]
+        everything = Columns(needs_finite=not input_tags_of(inner).allow_nan)
+        table = everything.fit_transform(X)
         two_classes(y, None)
-        hidden = self._hidden(checked, y)
-        public = np.setdiff1d(np.arange(checked.shape[1]), hidden)
-        if not (len(hidden) and len(public)):
+        is_read = columns_read(inner, table)
+        is_hidden = self._hidden(table, y, _words_of(vectorizer) if front else None, is_read)
+        if not (is_hidden[is_read].any() and not is_hidden[is_read].all()):
             raise InputError(
-                f"of {checked.shape[1]} feature(s), at least one must be hidden and one public"
+                f"of {is_read.sum()} feature(s), at least one must be hidden and one public"
             )
-        rescales = _is_normalised(checked)
-        self.estimator_, self.hidden_estimator_ = (
-            Pipeline([
-                ("columns", clone(everything).set_params(features=columns)),
-                *([("length", Normalizer())] if rescales else []),
-                ("classifier", clone(self._template())),
-            ]).fit(X, y)
-            for columns in (public, hidden)
-        )  # fmt: skip
+        rescales, models = _is_normalised(table), []
+        for columns in map(np.flatnonzero, (~is_hidden, is_hidden)):
+            steps = [("columns", clone(everything).set_params(features=columns))]
+            if rescales:
+                output = "pandas" if is_frame(table) and may_read_names(inner) else None
+                steps.append(("length", Normalizer().set_output(transform=output)))
+            with explaining_subsets(inner, table, y):
+                steps.append(("classifier", for_columns(inner, table, columns)))
+                models.append(Pipeline([*front, *Pipeline(steps).fit(X, y).steps]))
+        self.estimator_, self.hidden_estimator_ = models
         self.__dict__.pop("reference_", None)
         return self
 
     @property
-    def hidden_features_(self) -> Ints:
-        return np.asarray(self.hidden_estimator_[0].features)
+    def hidden_features_(self) -> Any:
+        return _features_of(self.hidden_estimator_)
 
     @property
-    def public_features_(self) -> Ints:
-        return np.asarray(self.estimator_[0].features)
+    def public_features_(self) -> Any:
+        return _features_of(self.estimator_)
 
-    def _hidden(self, X: Any, y: Any) -> Ints:
-        if not isinstance(self.hide, Real):
-            names = list(getattr(X, "columns", ()))
-            keys = [
-                names.index(key) if isinstance(key, str) and key in names else key
-                for key in self.hide
-            ]
-            if strangers := [key for key in keys if key not in range(X.shape[1])]:
-                raise InputError(f"cannot hide {strangers[0]!r}, which is not a column")
-            return np.unique(np.array(keys, dtype=np.int64))
-        importances = importance(X, y) if self.split == "balanced" else None
-        return dealt(X.shape[1], float(self.hide), importances, self.random_state)
+    def _hidden(self, X: Any, y: Any, words: Any, is_read: Bools) -> Bools:
+        """Which columns to hide. Words that these texts lack are passed over."""
+        names, hide = column_names(X), self.hide
+        if words is not None:
+            names, known = words, {*words, *range(len(words))}
+            hide = hide if isinstance(hide, Real | str) else [it for it in hide if it in known]
+        leaders = group_leaders(self.feature_groups, names, X.shape[1])
+        if not isinstance(hide, Real):
+            return np.isin(leaders, leaders[positions_of(hide, names, X.shape[1], "hide")])
+        candidates, strengths = np.unique(leaders[is_read]), None
+        if self.split == "balanced":
+            strongest = np.full(X.shape[1], -np.inf)
+            np.maximum.at(strongest, leaders, importance(X, y))
+            strengths = strongest[candidates]
+        drawn = dealt(len(candidates), float(hide), strengths, self.random_state)
+        return np.isin(leaders, candidates[drawn])
+
+
+def _words_of(vectorizer: Any) -> Any:
+    """None where words are hashed, and so have a position but no name."""
+    with suppress(AttributeError):
+        return vectorizer.get_feature_names_out()
+    return None
+
+
+def _features_of(model: Pipeline) -> Any:
+    """Words are given by name, since a copy that is fitted on other texts numbers them anew."""
+    if "words" not in model.named_steps:
+        return np.asarray(model[0].features)
+    words = _words_of(model["words"])
+    return model["columns"].features if words is None else words[model["columns"].features]
 
 
 def _is_normalised(X: Any) -> bool:
@@ -125,9 +188,11 @@ def _is_normalised(X: Any) -> bool:
 
     Words may have been selected since, so sparse rows may also be shorter than 1.
     """
-    if isinstance(X, pd.DataFrame) and not is_numeric(X):
-        return False
-    rows = sparse.csr_array(X if sparse.issparse(X) else np.asarray(X, float), dtype=float)
+    if not sparse.issparse(X):
+        if not is_numeric(X := _frame(X)):
+            return False
+        X = X.to_numpy(float, na_value=np.nan)
+    rows = sparse.csr_array(X, dtype=float)
     if np.isin(rows.data, (-1, 0, 1)).all():
         return False
     lengths = [linalg.norm(rows, order, axis=1) for order in (2, 1)]
@@ -138,7 +203,8 @@ def _is_normalised(X: Any) -> bool:
 
 def importance(X: Any, y: Any) -> Floats:
     """Each column's F statistic. A category counts as its rate of the second class."""
-    if isinstance(X, pd.DataFrame):
+    if is_frame(X) or X.dtype == object:
+        X = _frame(X)
         is_second = pd.Series(y == np.unique(y)[1], X.index)
         X = np.column_stack([
             column.to_numpy(float, na_value=np.nan)
@@ -151,8 +217,12 @@ def importance(X: Any, y: Any) -> Floats:
     return np.asarray(np.nan_to_num(statistics))
 
 
+def _frame(X: Any) -> pd.DataFrame:
+    return pd.DataFrame(as_pandas(X)).infer_objects()
+
+
 def dealt(count: int, share: float, importances: Floats | None, random_state: Any) -> Ints:
-    """So large a share of the positions: one drawn from each run of similar importance."""
+    """Draw a share of `count` positions, one from each run of similar importance."""
     if not 0 < share < 1:
         raise InputError(f"the share to hide must be above 0 and under 1, not {share:g}")
     random, size = check_random_state(random_state), min(max(round(share * count), 1), count - 1)
@@ -172,24 +242,10 @@ class Columns(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.needs_finite = needs_finite
 
     def fit(self, X: Any, y: Any = None) -> "Columns":
-        self._checked(X, reset=True)
+        validated(self, X, True, keeps_frame=True, needs_finite=self.needs_finite)
         return self
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        X = self._checked(X, reset=False)
+        X = validated(self, X, False, keeps_frame=True, needs_finite=self.needs_finite)
         return X if self.features is None else take_columns(X, self.features)
-
-    def _checked(self, X: Any, reset: bool) -> Any:
-        if isinstance(X, list | pd.Series) and isinstance(next(iter(X), None), str):
-            raise InputError(
-                "texts have no columns to hide; put a CountVectorizer before this model"
-            )
-        return validate_data(
-            self,
-            X,
-            reset=reset,
-            skip_check_array=isinstance(X, pd.DataFrame),
-            accept_sparse="csr",
-            ensure_all_finite=self.needs_finite,
-        )

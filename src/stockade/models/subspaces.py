@@ -4,17 +4,28 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.svm import LinearSVC
-from sklearn.utils import check_consistent_length, check_random_state, get_tags
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stockade._util.arrays import Bools, Floats, one_thread
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
+from stockade.models.column_subsets import (
+    columns_read,
+    explaining_subsets,
+    for_columns,
+    may_read_names,
+)
 from stockade.models.labels import two_classes
-from stockade.samples.containers import is_numeric, take_columns
+from stockade.models.wrapped_input import (
+    are_texts,
+    default_estimator,
+    input_tags_of,
+    split_at_words,
+    validated,
+)
+from stockade.samples.containers import is_frame, take_columns
 
 
 class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -23,11 +34,14 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     n_estimators : int
+        The number of members.
     randomize : bool
         Answer benign with a chance equal to the share of benign votes, afresh on every call.
     random_state : int, optional
-    estimator : classifier, optional
-        `LinearSVC` by default. Linear members all vote in one matrix product.
+        For the members' columns, their own seeds and the random answers.
+    estimator : classifier or pipeline, optional
+        What the members are copies of; `LinearSVC` by default. If it is a pipeline that takes
+        texts, the columns are the words of its vectoriser, which is fitted once.
     max_features : float
         The share of the columns that each member sees.
     malicious : label, optional
@@ -35,8 +49,10 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Attributes
     ----------
-    estimators_, estimators_features_
-        The members, and the columns of each.
+    estimators_, estimators_features_ : list
+        The members, and the positions of each one's columns.
+    vectorizer_ : transformer
+        What turns texts into columns, if it was fitted on texts.
 
     Examples
     --------
@@ -47,9 +63,12 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     classes_: Any
     malicious_: Any
+    vectorizer_: Any
     estimators_: list[Any]
     estimators_features_: list[Any]
     _coin: np.random.RandomState
+    # Models that were saved before this existed lack it.
+    _keeps_frame = False
 
     def __init__(
         self,
@@ -70,36 +89,92 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @interruptible()
     def fit(self, X: Any, y: Any) -> "SubspaceEnsemble":
+        """Draw each member's columns, and train it.
+
+        Parameters
+        ----------
+        X : samples
+            Whatever `estimator` takes.
+        y : array-like
+            Labels of two classes.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> len(SubspaceEnsemble(3).fit([[0, 0], [1, 1]], [0, 1]).estimators_)
+        3
+        """
         if not isinstance(self.n_estimators, Integral):
             raise InputError("n_estimators must be a whole number; pass a model as estimator=")
         if self.n_estimators < 1 or not 0 < self.max_features <= 1:
             raise InputError("n_estimators must be 1 or more, and max_features a share above 0")
-        y = validate_data(self, y=y)
-        X = self._checked(X, reset=True)
+        y, inner = validate_data(self, y=y), default_estimator(self.estimator)
+        self.__dict__.pop("vectorizer_", None)
+        if are_texts(X):
+            self.vectorizer_, X, inner = split_at_words(inner, X, y)
+        self._keeps_frame = may_read_names(inner)
+        X = validated(self, X, True, self._keeps_frame, not input_tags_of(inner).allow_nan)
         check_consistent_length(X, y)
         self.classes_, self.malicious_ = two_classes(y, self.malicious)
-        random, width = check_random_state(self.random_state), X.shape[1]
-        size = max(round(self.max_features * width), 1)
+        random, read = check_random_state(self.random_state), np.flatnonzero(columns_read(inner, X))
+        size = max(round(self.max_features * len(read)), 1)
         self.estimators_, self.estimators_features_ = [], []
         for _ in range(self.n_estimators):
-            columns, member = np.sort(random.permutation(width)[:size]), clone(self._template())
+            columns = np.sort(random.permutation(read)[:size])
+            member = for_columns(inner, X, columns)
             if "random_state" in member.get_params():
                 member.set_params(random_state=random.randint(2**31))
-            self.estimators_.append(member.fit(take_columns(X, columns), y))
+            with explaining_subsets(inner, X, y):
+                self.estimators_.append(member.fit(take_columns(X, columns), y))
             self.estimators_features_.append(columns)
         self._coin = np.random.RandomState(random.randint(2**31))
         self._stack_weights()
         return self
 
     def malicious_votes(self, X: Any) -> Floats:
-        """For each sample, the share of the members that flag it."""
+        """The share of the members that flag each sample.
+
+        Parameters
+        ----------
+        X : samples
+            Like those that it was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> SubspaceEnsemble().fit([[0, 0], [1, 1]], [0, 1]).malicious_votes([[1, 1]])
+        array([1.])
+        """
         return np.asarray(self.predict_proba(X)[:, int(self.malicious_ == self.classes_[1])])
 
     def predict_proba(self, X: Any) -> Floats:
-        """Each class's share of the votes."""
+        """Each class's share of the votes.
+
+        Parameters
+        ----------
+        X : samples
+            Like those that it was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            In the order of `classes_`.
+
+        Examples
+        --------
+        >>> SubspaceEnsemble().fit([[0, 0], [1, 1]], [0, 1]).predict_proba([[1, 1]])
+        array([[0., 1.]])
+        """
         check_is_fitted(self)
-        X = self._checked(X, reset=False)
-        if self._weights is not None:
+        X = self.vectorizer_.transform(X) if hasattr(self, "vectorizer_") else X
+        X = validated(self, X, False, self._keeps_frame, needs_finite=self._weights is not None)
+        if self._weights is not None and not is_frame(X) and X.dtype != object:
             with one_thread():
                 is_second = -self._biases[:, None] < self._weights.T @ X.T
             votes = is_second.sum(axis=0, dtype=np.min_scalar_type(len(is_second)))
@@ -112,11 +187,28 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return shares
 
     def predict(self, X: Any) -> Any:
+        """The class that most members vote for; with `randomize`, one drawn by their votes.
+
+        Parameters
+        ----------
+        X : samples
+            Like those that it was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> SubspaceEnsemble().fit([[0, 0], [1, 1]], [0, 1]).predict([[1, 1]])
+        array([1])
+        """
         votes = self.malicious_votes(X)
         flagged = votes > (self._coin.random_sample(len(votes)) if self.randomize else 0.5)
         return self.classes_[(flagged == (self.malicious_ == self.classes_[1])).astype(int)]
 
     def _stack_weights(self) -> None:
+        """Linear members all vote in one matrix product."""
         self._weights: Floats | None = None
         if all(_is_linear(member) for member in self.estimators_):
             self._weights = np.zeros((self.n_features_in_, len(self.estimators_)))
@@ -124,23 +216,9 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 self._weights[self.estimators_features_[at], at] = np.ravel(member.coef_)
             self._biases = np.array([np.ravel(it.intercept_)[0] for it in self.estimators_])
 
-    def _checked(self, X: Any, reset: bool) -> Any:
-        """A frame with categories is left for the members to read."""
-        return validate_data(
-            self,
-            X,
-            reset=reset,
-            skip_check_array=isinstance(X, pd.DataFrame) and not is_numeric(X),
-            accept_sparse="csr",
-            ensure_all_finite=not get_tags(self._template()).input_tags.allow_nan,
-        )
-
-    def _template(self) -> Any:
-        return LinearSVC() if self.estimator is None else self.estimator
-
     def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self._template()).input_tags
-        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        tags = super().__sklearn_tags__()
+        tags.input_tags = input_tags_of(default_estimator(self.estimator))
         tags.classifier_tags.multi_class = False
         # On two columns each member sees only one.
         tags.classifier_tags.poor_score = True

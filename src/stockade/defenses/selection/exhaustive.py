@@ -16,8 +16,8 @@ from stockade.attacks.survey.survey import survey
 from stockade.defenses.selection.setting import Setting, Step
 from stockade.detectors.detector import Detector
 from stockade.evaluation.metrics import threshold_at
-from stockade.samples.containers import take_columns, take_rows
-from stockade.threat.model import ThreatModel
+from stockade.models.column_subsets import explaining_subsets, for_columns
+from stockade.samples.containers import column_names, take_columns, take_rows
 
 
 class Exhaustive:
@@ -33,11 +33,11 @@ class Exhaustive:
         columns, with_security = task
         setting, scores, securities = self.setting, [], []
         X, y = take_columns(setting.X, columns), setting.y
+        reduced = for_columns(self.estimator, setting.X, columns)
         for seen, held in setting.folds:
-            model, samples = (
-                clone(self.estimator).fit(take_rows(X, seen), y[seen]),
-                take_rows(X, held),
-            )
+            with explaining_subsets(self.estimator, setting.X, y):
+                model = clone(reduced).fit(take_rows(X, seen), y[seen])
+            samples = take_rows(X, held)
             scores.append(
                 setting.scorer(model, samples, y[held])
                 if setting.scorer
@@ -58,7 +58,10 @@ class Exhaustive:
             detector, flagged = Detector(model, setting.malicious, threshold), scores > threshold
         if flagged.all():
             return 0.0
-        trace, space = survey(detector, samples, _narrowed(setting.threat, columns), X)
+        rules, keys = setting.threat.columns or {}, column_names(X) or range(len(columns))
+        kept = {key: rules[at] for key, at in zip(keys, columns, strict=True) if at in rules}
+        threat = replace(setting.threat, columns=kept)
+        trace, space = survey(detector, samples, threat, X)
         targets, limits = np.flatnonzero(is_malicious), (setting.budget, 1.0, setting.seed)
         with progress.shown_by(None):
             found = cheapest_evasions(
@@ -79,9 +82,3 @@ def security_of(costs: Floats, is_unknown: Any, bounds: Any, budget: float) -> f
     costs = np.minimum(costs, budget)
     usual = 0.0 if is_unknown.all() else costs[~is_unknown].mean()
     return float(np.where(is_unknown, np.maximum(bounds, usual), costs).mean())
-
-
-def _narrowed(threat: ThreatModel, columns: Ints) -> ThreatModel:
-    rules = threat.columns or {}
-    kept = {at: rules[column] for at, column in enumerate(columns.tolist()) if column in rules}
-    return replace(threat, columns=kept)

@@ -1,4 +1,4 @@
-"""Judges candidates for an RBF SVM, whose squared distances gain or lose one column's term."""
+"""Judges candidates for an RBF SVM, whose squared distances gain or lose one candidate's term."""
 
 from copy import copy
 from typing import Any
@@ -52,8 +52,8 @@ class Gaussian:
         distances, results = np.empty_like(shared), np.empty((len(step.candidates), 2))
         with config_context(assume_finite=True, skip_parameter_validation=True):
             for result, candidate in zip(results, step.candidates, strict=True):
-                np.subtract.outer(X[:, candidate], X[: len(seen), candidate], out=distances)
-                np.square(distances, out=distances)
+                members = X[:, step.members(candidate)]
+                cdist(members, members[: len(seen)], "sqeuclidean", out=distances)
                 (np.add if step.is_forward else np.subtract)(shared, distances, out=distances)
                 result[:] = self._of(step.subset(candidate), distances, seen, held, with_security)
         return results

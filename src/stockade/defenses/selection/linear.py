@@ -1,6 +1,6 @@
 """Judges candidates for a linear model, from one Newton system for each fold and step.
 
-Adding a column borders that system, and removing one constrains it. Either way a few matrix
+Adding columns borders that system, and removing some constrains it. Either way a few matrix
 products estimate every candidate's weights at once. Those also start an exact fit.
 """
 
@@ -63,21 +63,22 @@ class _Fold:
         self._refits: dict[bytes, Fit] = {}
 
     def estimated(self, step: Step, with_security: bool) -> Floats:
-        now = self._settled(step.selected)
-        size = max(_CELLS_AT_ONCE // max(now.held.shape), 1)
-        everything = self._bordered(now, step) if step.is_forward else self._constrained(now, step)
+        now, measures = self._settled(step.selected), np.empty((2, len(step.candidates)))
         attacked = self._attacked[: _ATTACKED * with_security]
-        return np.hstack([
-            self._measured(now, step.among(batch), everything[batch], attacked)
-            for batch in gen_batches(len(step.candidates), size)
-        ])  # fmt: skip
+        for at, members in step.by_size():
+            weights = (self._bordered if step.is_forward else self._constrained)(now, members)
+            size = max(_CELLS_AT_ONCE // (max(now.held.shape) * members.shape[1]), 1)
+            for it in gen_batches(len(at), size):
+                measures[:, at[it]] = self._measured(now, members[it], weights[it], attacked)
+        return measures
 
     def refitted(self, step: Step, with_security: bool) -> Floats:
-        now, self._refits = self._settled(step.selected), {}
-        weights = np.array(
-            self._with_each(now, step) if step.is_forward else self._without_each(now, step)
-        )
-        return self._measured(now, step, weights, self._attacked[: None if with_security else 0])
+        now, measures = self._settled(step.selected), np.empty((2, len(step.candidates)))
+        attacked, self._refits = self._attacked[: None if with_security else 0], {}
+        for at, members in step.by_size():
+            weights = (self._with_each if step.is_forward else self._without_each)(now, members)
+            measures[:, at] = self._measured(now, members, weights, attacked)
+        return measures
 
     def _settled(self, selected: Ints) -> _Current:
         if self._current is None or not np.array_equal(self._current.selected, selected):
@@ -88,60 +89,70 @@ class _Fold:
             self._current = _Current(selected, seen, held, fit, inverse, slopes)
         return self._current
 
-    def _bordered(self, now: _Current, step: Step) -> Floats:
-        """For each candidate, the weights after one Newton step, its own last."""
+    def _bordered(self, now: _Current, members: Ints) -> Floats:
+        """For each row of new columns, the weights after one Newton step, its own last."""
         active = np.flatnonzero(now.fit.curvatures)
         rows, curvatures = self._rows[active], now.fit.curvatures[active]
-        borders = (rows.T @ (now.seen[active] * curvatures[:, None]))[step.candidates]
-        corners = 1 + (curvatures @ rows**2)[step.candidates]
-        pulls = (now.slopes @ self._rows)[step.candidates]
-        offsets = borders @ now.inverse
-        own = -pulls / np.maximum(corners - np.einsum("ij,ij->i", borders, offsets), 1)
-        return np.column_stack([now.fit.weights - own[:, None] * offsets, own])
+        borders = (rows.T @ (now.seen[active] * curvatures[:, None]))[members]
+        pulls = (now.slopes @ self._rows)[members]
+        offsets = (borders.reshape(members.size, -1) @ now.inverse).reshape(borders.shape)
+        explained = np.einsum("cij,ckj->cik", borders, offsets)
+        if members.shape[1] == 1:
+            own = -pulls / np.maximum(1 + (curvatures @ rows**2)[members] - explained[:, 0], 1)
+        else:
+            blocks = (self._seen[columns][active] for columns in members)
+            corners = np.eye(members.shape[1]) + [(it.T * curvatures) @ it for it in blocks]
+            own = -np.linalg.solve(corners - explained, pulls[..., None])[..., 0]
+        return np.hstack([now.fit.weights - np.einsum("ci,cij->cj", own, offsets), own])
 
-    def _constrained(self, now: _Current, step: Step) -> Floats:
-        """For each candidate, the weights after one Newton step that holds its own at 0."""
-        at = 1 + np.searchsorted(step.selected, step.candidates)
-        sizes = now.fit.weights[at] / now.inverse[at, at]
-        weights = now.fit.weights - sizes[:, None] * now.inverse[at]
-        weights[np.arange(len(at)), at] = 0
+    def _constrained(self, now: _Current, members: Ints) -> Floats:
+        """For each row of columns, the weights after one Newton step that holds its own at 0."""
+        at = 1 + np.searchsorted(now.selected, members)
+        blocks = now.inverse[at[:, :, None], at[:, None, :]]
+        sizes = np.linalg.solve(blocks, now.fit.weights[at][..., None])[..., 0]
+        weights = now.fit.weights - np.einsum("ci,cij->cj", sizes, now.inverse[at])
+        np.put_along_axis(weights, at, 0, axis=1)
         return np.asarray(weights)
 
-    def _with_each(self, now: _Current, step: Step) -> list[Floats]:
-        features = np.asfortranarray(np.column_stack([now.seen, now.slopes]))
-        hessian = np.pad(now.fit.hessian, (0, 1))
-        for candidate, column in zip(step.candidates, self._seen[step.candidates].T, strict=True):
-            features[:, -1] = column
-            hessian[-1] = hessian[:, -1] = (column * now.fit.curvatures) @ features
-            hessian[-1, -1] += 1
-            start = Fit(np.append(now.fit.weights, 0), hessian, now.fit.curvatures)
-            key = np.append(step.selected, candidate).tobytes()
-            self._refits[key] = minimise(self._loss, features, start)
-        return [fit.weights for fit in self._refits.values()]
+    def _with_each(self, now: _Current, members: Ints) -> Floats:
+        """For each row of new columns, the exact weights, its own last."""
+        size, weights = members.shape[1], []
+        features = np.asfortranarray(np.pad(now.seen, ((0, 0), (0, size))))
+        hessian, added = np.pad(now.fit.hessian, (0, size)), self._seen[members.ravel()]
+        start = Fit(np.pad(now.fit.weights, (0, size)), hessian, now.fit.curvatures)
+        for columns, values in zip(members, np.split(added, len(members), axis=1), strict=True):
+            features[:, -size:] = values
+            border = (values.T * now.fit.curvatures) @ features
+            hessian[-size:], hessian[:, -size:] = border, border.T
+            hessian[-size:, -size:] += np.eye(size)
+            fit = minimise(self._loss, features, start)
+            self._refits[np.append(now.selected, columns).tobytes()] = fit
+            weights.append(fit.weights)
+        return np.array(weights)
 
-    def _without_each(self, now: _Current, step: Step) -> list[Floats]:
-        weights = self._constrained(now, step)
-        for row, candidate in zip(weights, step.candidates, strict=True):
-            kept = np.append(True, step.selected != candidate)
+    def _without_each(self, now: _Current, members: Ints) -> Floats:
+        """For each row of columns, the exact weights with its own at 0."""
+        weights = self._constrained(now, members)
+        for row, columns in zip(weights, members, strict=True):
+            kept = np.append(True, ~np.isin(now.selected, columns))
             start = Fit(row[kept], now.fit.hessian[np.ix_(kept, kept)], now.fit.curvatures)
             fit = minimise(self._loss, now.seen[:, kept], start)
-            self._refits[step.subset(candidate).tobytes()], row[kept] = fit, fit.weights
-        return list(weights)
+            self._refits[now.selected[kept[1:]].tobytes()], row[kept] = fit, fit.weights
+        return weights
 
-    def _measured(self, now: _Current, step: Step, weights: Floats, attacked: Ints) -> Floats:
-        """G and S for each row of weights."""
+    def _measured(self, now: _Current, members: Ints, weights: Floats, attacked: Ints) -> Floats:
+        """G and S for each row of weights. Those of added columns follow the current ones."""
         count, shared = len(weights), now.held.shape[1]
         margins, values = weights[:, :shared] @ now.held.T, now.held[attacked, 1:]
-        columns, at = step.selected, np.tile(np.arange(shared - 1), (count, 1))
-        if step.is_forward:
-            added = self._held[step.candidates]
-            margins += weights[:, -1:] * added.T
-            values, columns = (
-                np.hstack([values, added[attacked]]),
-                np.append(columns, step.candidates),
+        columns, at = now.selected, np.tile(np.arange(shared - 1), (count, 1))
+        if weights.shape[1] > shared:
+            added = self._held[members.ravel()]
+            margins += np.einsum(
+                "ci,cij->cj", weights[:, shared:], added.T.reshape(*members.shape, -1)
             )
-            at = np.column_stack([at, shared - 1 + np.arange(count)])
-        generalisation = self._generalisation(step, weights, margins)
+            values, columns = np.hstack([values, added[attacked]]), np.append(columns, members)
+            at = np.hstack([at, shared - 1 + np.arange(members.size).reshape(members.shape)])
+        generalisation = self._generalisation(now, members, weights, margins)
         if not len(attacked):
             return np.array([generalisation, np.zeros(count)])
         thresholds = self._setting.thresholds(margins[:, ~self._is_malicious])
@@ -150,20 +161,24 @@ class _Fold:
         security = linear_costs(values, at, weights[:, 1:], needs, rules, budget).mean(axis=1)
         return np.array([generalisation, security * (margins.min(axis=1) <= thresholds)])
 
-    def _generalisation(self, step: Step, weights: Floats, margins: Floats) -> Floats:
+    def _generalisation(
+        self, now: _Current, members: Ints, weights: Floats, margins: Floats
+    ) -> Floats:
         scorer, classes = self._setting.scorer, np.unique(self._setting.y)
         sign = 1 if classes[1] == self._setting.malicious else -1
         if scorer is None:
             flagged = margins > 0 if sign > 0 else margins >= 0
             return np.asarray((flagged == self._is_malicious).mean(axis=1))
         model, scores = LogisticRegression() if self._loss.is_logistic else LinearSVC(), []
-        for candidate, row in zip(step.candidates, sign * weights, strict=True):
-            columns = np.append(step.selected, candidate) if step.is_forward else step.selected
-            order = np.argsort(columns)
-            order = order if step.is_forward else order[columns != candidate]
+        for moved, row in zip(members, sign * weights, strict=True):
+            # Columns that leave are listed twice, and those that join once.
+            columns, order, times = np.unique(
+                np.append(now.selected, moved), return_index=True, return_counts=True
+            )
+            columns, order = columns[times == 1], order[times == 1]
             model.classes_, model.n_features_in_ = classes, len(order)
             model.coef_, model.intercept_ = row[None, 1 + order], row[:1]
-            scores.append(scorer(model, self._held[columns[order]], self._y))
+            scores.append(scorer(model, self._held[columns], self._y))
         return np.array(scores)
 
 

@@ -15,20 +15,28 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV
-from sklearn.svm import LinearSVC
-from sklearn.utils import ClassifierTags, check_random_state, get_tags
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils import ClassifierTags, check_consistent_length, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stockade._util import parallel, progress
-from stockade._util.arrays import Bools, one_thread
+from stockade._util.arrays import Bools, Floats, Ints, one_thread
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
 from stockade.defenses.selection.checkpoint import Checkpoint, Taken
 from stockade.defenses.selection.folding import folds_for
-from stockade.defenses.selection.judges import jury_for
+from stockade.defenses.selection.judges import Jury, jury_for
 from stockade.defenses.selection.setting import Setting, Step, merits
+from stockade.models.column_subsets import (
+    columns_read,
+    for_columns,
+    group_leaders,
+    may_read_names,
+    positions_of,
+)
 from stockade.models.labels import two_classes
-from stockade.samples.containers import is_numeric, take_columns
+from stockade.models.wrapped_input import default_estimator, input_tags_of, validated
+from stockade.samples.containers import is_frame, take_columns
+from stockade.samples.foreign import as_pandas
 from stockade.threat.containers.containers import container_of
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import on_columns
@@ -42,18 +50,25 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
 
     Parameters
     ----------
-    estimator : classifier, optional
+    estimator : classifier or pipeline, optional
         `LinearSVC` by default. A search object is tuned anew for every candidate, as in the paper.
     n_features_to_select : int or float, optional
-        A number or a share of the columns; half by default.
+        A number or a share of the columns; half by default. It includes `fixed_features`, and a
+        group counts as one.
     direction : {"forward", "backward"}
+        Start from no columns and add, or from all and remove.
     security_weight : float
         The paper's λ. With 0 this is ordinary selection.
     threat : ThreatModel, optional
         On the columns of `X`. One that gives only `words` takes every column for a word.
     cv : int, splitter or iterable of folds
+        A number of folds keeps the copies of a sample, or each of `fit`'s `groups`, on one side.
     n_jobs : int, optional
         Processes for the exhaustive and RBF paths. By default, those of `stockade.workers`.
+    feature_groups : list of lists of columns, optional
+        Columns that are added or removed together, by name or position.
+    fixed_features : list of columns, optional
+        Columns that are always selected, by name or position, with the rest of their groups.
     at_most : bool
         Keep the best subset of at most that size, in place of the one of exactly that size.
     scoring : str or callable, optional
@@ -81,9 +96,13 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
     Attributes
     ----------
     support_ : ndarray of bool
+        Which columns are selected.
     path_ : DataFrame
         For each step: the `size` after it, the `column` and `feature` that it added or removed,
-        and the `generalisation` and `security` reached.
+        and the `generalisation` and `security` reached. For a group, `column` is the first of its
+        positions and `feature` a tuple.
+    reduced_estimator_ : estimator
+        An unfitted copy of `estimator` whose settings refer to the selected columns alone.
 
     Examples
     --------
@@ -106,6 +125,8 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         cv: Any = 5,
         n_jobs: int | None = None,
         *,
+        feature_groups: Any = None,
+        fixed_features: Any = None,
         at_most: bool = False,
         scoring: Any = None,
         budget: float = 50,
@@ -125,6 +146,8 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         self.threat = threat
         self.cv = cv
         self.n_jobs = n_jobs
+        self.feature_groups = feature_groups
+        self.fixed_features = fixed_features
         self.at_most = at_most
         self.scoring = scoring
         self.budget = budget
@@ -139,28 +162,64 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
 
     @interruptible()
     def fit(self, X: Any, y: Any, groups: Any = None) -> "AdversarialFeatureSelector":
-        """Select features. No group is on both sides of a fold."""
+        """Select features.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            Whatever table `estimator` takes.
+        y : array-like
+            Labels of two classes.
+        groups : array-like, optional
+            A label for each sample. Samples that share one stay on one side of every fold.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> y = np.arange(40) % 2
+        >>> X = np.random.default_rng(0).normal(y[:, None] * [0, 0, 0, 9])
+        >>> selector = AdversarialFeatureSelector(None, 2, fixed_features=[0]).fit(X, y)
+        >>> selector.get_support(indices=True)
+        array([0, 3])
+        """
         self._check_parameters()
         setting = self._setting(X, y, groups)
-        width, is_forward = self.n_features_in_, self.direction == "forward"
-        size = self._size(width)
-        count = size if is_forward else width - (1 if self.at_most else size)
-        record = Checkpoint(self.checkpoint, self._fingerprint(setting) if self.checkpoint else "")
+        names, width = getattr(self, "feature_names_in_", None), self.n_features_in_
+        self._leaders = leaders = group_leaders(self.feature_groups, names, width)
+        fixed = () if self.fixed_features is None else self.fixed_features
+        is_fixed = np.isin(leaders, leaders[positions_of(fixed, names, width, "fix")])
+        is_read = np.isin(leaders, leaders[columns_read(self._template(), setting.X)])
+        is_forward = self.direction == "forward"
+        self._start = is_fixed if is_forward else is_fixed | is_read
+
+        # The estimator needs something to read.
+        fewest = self._count(is_fixed) + (not is_read[is_fixed].any())
+        size, first = self._size(fewest, self._count(is_fixed | is_read)), self._count(self._start)
+        count = abs((fewest if self.at_most and not is_forward else size) - first)
+        fingerprint = self._fingerprint(setting, is_fixed) if self.checkpoint else ""
+        record, free = (
+            Checkpoint(self.checkpoint, fingerprint),
+            np.unique(leaders[is_read & ~is_fixed]),
+        )
         with progress.bars() if self.verbose else nullcontext(), parallel.workers(self.n_jobs):
-            self._walk(setting, record, count)
+            self._walk(setting, record, free, count)
 
         steps = record.steps[:count]
-        columns = np.array([step.column for step in steps], dtype=np.int64)
-        taken = np.arange(1, count + 1)
         self._steps = {
-            "size": taken if is_forward else width - taken,
-            "column": columns,
+            "size": first + np.arange(1, count + 1) * (1 if is_forward else -1),
+            "column": np.array([step.column for step in steps], dtype=np.int64),
             "generalisation": np.array([step.generalisation for step in steps]),
             "security": np.array([step.security for step in steps]),
         }
         self._was_forward = is_forward
-        self.n_features_to_select_ = self._best_size(size) if self.at_most and count else size
-        self.support_ = self.support_at(self.n_features_to_select_)
+        if self.at_most and count:
+            size = self._best_size(setting, size, may_stay=is_forward and first == fewest)
+        self.n_features_to_select_, self.support_ = size, self.support_at(size)
+        selected = np.flatnonzero(self.support_)
+        self.reduced_estimator_ = for_columns(self._template(), setting.X, selected)
         return self
 
     @property
@@ -168,68 +227,103 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         check_is_fitted(self)
         path = pd.DataFrame(self._steps)
         names = getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
-        path.insert(2, "feature", names[self._steps["column"]])
+        moved = (names[self._leaders == column].tolist() for column in self._steps["column"])
+        path.insert(2, "feature", [it[0] if len(it) == 1 else tuple(it) for it in moved])
         return path
 
     def support_at(self, size: int) -> Bools:
-        """The mask of the columns that were selected when there were this many."""
+        """The columns that were selected when there were this many.
+
+        Parameters
+        ----------
+        size : int
+            Any size that the selection passed through. A group counts as one.
+
+        Returns
+        -------
+        ndarray of bool
+            One for each column.
+
+        Examples
+        --------
+        >>> y = np.arange(40) % 2
+        >>> X = np.random.default_rng(0).normal(y[:, None] * [0, 9, 0])
+        >>> AdversarialFeatureSelector(None, 2).fit(X, y).support_at(1)
+        array([False,  True, False])
+        """
         check_is_fitted(self)
-        taken = size if self._was_forward else self.n_features_in_ - size
+        taken = (size - self._count(self._start)) * (1 if self._was_forward else -1)
         if not 0 <= taken <= len(self._steps["column"]):
             raise InputError(f"the selection never had {size} features")
-        moved = np.isin(np.arange(self.n_features_in_), self._steps["column"][:taken])
-        return moved if self._was_forward else ~moved
+        return np.asarray(self._start ^ np.isin(self._leaders, self._steps["column"][:taken]))
 
-    def _walk(self, setting: Setting, record: Checkpoint, count: int) -> None:
-        everything, is_forward = np.arange(self.n_features_in_), self.direction == "forward"
+    def _count(self, columns: Bools) -> int:
+        """How many features these columns are, where a group is one."""
+        return len(np.unique(self._leaders[columns]))
+
+    def _walk(self, setting: Setting, record: Checkpoint, free: Ints, count: int) -> None:
+        """Take steps until `record` has `count`. `free` are the candidates at the start."""
+        start, is_forward = np.flatnonzero(self._start), self.direction == "forward"
+        grouped = np.flatnonzero(np.bincount(self._leaders) > 1).tolist()
+        groups = {leader: np.flatnonzero(self._leaders == leader) for leader in grouped}
         jury, tuned = None, {}
         with progress.task("Selecting features", count) as advance, one_thread():
             advance(min(len(record.steps), count))
             while len(record.steps) < count:
-                taken = np.array([step.column for step in record.steps], dtype=np.int64)
-                left = np.setdiff1d(everything, taken)
-                step = Step(taken if is_forward else left, left, is_forward)
-                parameters = self._tuned(setting, step.selected if len(step.selected) else left)
+                taken = [step.column for step in record.steps]
+                moved = np.array([at for it in taken for at in groups.get(it, [it])], np.int64)
+                selected = np.append(start, moved) if is_forward else np.setdiff1d(start, moved)
+                step = Step(selected, np.setdiff1d(free, taken), is_forward, groups)
+                parameters = self._tuned(setting, selected)
                 if jury is None or parameters != tuned:
-                    estimator, tuned = clone(self._template()).set_params(**parameters), parameters
-                    may_screen = self.method == "auto"
-                    jury = jury_for(estimator, setting, may_screen, self.shortlist)
+                    jury, tuned = self._jury(setting, parameters), parameters
                 column, measures = jury.pick(step, self.security_weight)
                 record.add(Taken(column, *measures.tolist()))
                 advance(1)
 
-    def _tuned(self, setting: Setting, columns: Any) -> dict[str, Any]:
+    def _jury(self, setting: Setting, parameters: dict[str, Any]) -> Jury:
+        estimator = clone(self._template()).set_params(**parameters)
+        return jury_for(estimator, setting, self.method == "auto", self.shortlist)
+
+    def _tuned(self, setting: Setting, selected: Ints) -> dict[str, Any]:
+        """The best of `param_grid` on the selected columns, or on all before there are any."""
         if not self.param_grid:
             return {}
+        is_read = columns_read(self._template(), setting.X)
+        columns = np.sort(selected) if is_read[selected].any() else np.arange(len(is_read))
+        reduced = for_columns(self._template(), setting.X, columns)
         search = GridSearchCV(
-            self._template(), self.param_grid, scoring=self.scoring, cv=setting.folds, refit=False
+            reduced, self.param_grid, scoring=self.scoring, cv=setting.folds, refit=False
         )
-        return dict(search.fit(take_columns(setting.X, np.sort(columns)), setting.y).best_params_)
+        return dict(search.fit(take_columns(setting.X, columns), setting.y).best_params_)
 
-    def _best_size(self, most: int) -> int:
-        allowed = self._steps["size"] <= most
-        measures = np.array([self._steps[name][allowed] for name in ("generalisation", "security")])
-        values = merits(measures, self.security_weight)
-        return int(self._steps["size"][allowed][values == np.nanmax(values)].min())
+    def _best_size(self, setting: Setting, most: int, may_stay: bool) -> int:
+        """The smallest of the best sizes. With `may_stay`, the fixed columns alone compete too."""
+        sizes = self._steps["size"]
+        measures = np.array([self._steps["generalisation"], self._steps["security"]])
+        if may_stay:
+            sizes = np.append(sizes, self._count(self._start))
+            measures = np.column_stack([measures, self._measured_start(setting)])
+        values = merits(measures[:, sizes <= most], self.security_weight)
+        return int(sizes[sizes <= most][values == np.nanmax(values)].min())
+
+    def _measured_start(self, setting: Setting) -> Floats:
+        """G and S of the fixed columns, as if they were one group that is added to none."""
+        start = np.flatnonzero(self._start)
+        step = Step(start[:0], start[:1], True, {int(start[0]): start})
+        return self._jury(setting, self._tuned(setting, start)).judge(step, True)
 
     def _setting(self, X: Any, y: Any, groups: Any) -> Setting:
-        raw = X
-        if isinstance(X, pd.DataFrame) and (self._needs_frames() or not is_numeric(X)):
-            validate_data(self, X, skip_check_array=True)
-            y = column_or_1d(y)
-        else:
-            X, y = validate_data(
-                self,
-                X,
-                y,
-                accept_sparse="csr",
-                ensure_min_features=2,
-                ensure_all_finite=not get_tags(self).input_tags.allow_nan,
-            )
+        y, given = validate_data(self, y=y), X
+        needs_finite = not input_tags_of(self._template()).allow_nan
+        X = validated(self, X, True, may_read_names(self._template()), needs_finite)
+        check_consistent_length(X, y)
+        if X.shape[1] < 2:
+            raise InputError("there is only 1 feature(s), so there is nothing to select")
         _, malicious = two_classes(y, self.malicious)
         threat = on_columns(self.threat)
         if threat.columns:
-            table = container_of(raw[:1] if isinstance(raw, pd.DataFrame) else X[:1])
+            table = container_of(given[:1] if is_frame(given) else X[:1])
             threat = replace(
                 threat, columns={table.position(k): v for k, v in threat.columns.items()}
             )
@@ -239,21 +333,22 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         scorer = None if is_accuracy else check_scoring(self._template(), self.scoring)
         return Setting(X, y, malicious, folds, threat, self.budget, scorer, self.fpr, seed)
 
-    def _needs_frames(self) -> bool:
-        """A pipeline may pick its columns by name or type."""
-        return hasattr(self._template(), "steps")
-
-    def _size(self, width: int) -> int:
+    def _size(self, fewest: int, most: int) -> int:
         wanted = self.n_features_to_select
         if wanted is None or wanted == "auto":  # type: ignore[comparison-overlap]
-            return width // 2
-        if isinstance(wanted, Integral) and wanted > width and not self.at_most:
-            raise InputError(f"cannot select {wanted} features from {width} columns")
-        if isinstance(wanted, Integral) and wanted >= 1:
-            return min(int(wanted), width)
-        if isinstance(wanted, Real) and 0 < wanted <= 1:
-            return max(int(wanted * width), 1)
-        raise InputError(f"n_features_to_select must be 1 or more, or a share, not {wanted!r}")
+            return max(most // 2, fewest)
+        if not (isinstance(wanted, Integral) and wanted >= 1):
+            if isinstance(wanted, Real) and 0 < wanted <= 1:
+                return max(int(wanted * most), fewest)
+            raise InputError(f"n_features_to_select must be 1 or more, or a share, not {wanted!r}")
+        if wanted > most and not self.at_most:
+            unit = "columns" if self.feature_groups is None else "groups and single columns"
+            raise InputError(f"cannot select {wanted} features from {most} {unit}")
+        if wanted < fewest:
+            raise InputError(
+                f"n_features_to_select includes the fixed_features, so it must be {fewest} or more"
+            )
+        return min(int(wanted), most)
 
     def _check_parameters(self) -> None:
         for name, wanted, is_met in (
@@ -269,31 +364,46 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         if self.checkpoint and not isinstance(self.random_state, Integral):
             raise InputError("a checkpoint can be resumed only if random_state is a whole number")
 
-    def _fingerprint(self, setting: Setting) -> str:
+    def _fingerprint(self, setting: Setting, is_fixed: Bools) -> str:
         """All that decides the path. The size does not, so a run can also be extended."""
-        X = setting.X
+        X = as_pandas(setting.X)
         cells = (X.shape, *sparse.find(X)) if sparse.issparse(X) else X
-        estimator = sorted((k, repr(v)) for k, v in self._template().get_params().items())
+        # Checkpoints from before there were groups must keep their fingerprints.
+        estimator = sorted(
+            (name, repr(value))
+            for name, value in self._template().get_params().items()
+            if value is not None or not name.endswith(("feature_groups", "fixed_features"))
+        )
         code = getattr(self.scoring, "__code__", None)
         scorer = (code.co_code, code.co_names, _plain(code.co_consts)) if code else self.scoring
         names = "direction security_weight budget fpr param_grid method shortlist".split()
         words = [type(self._template()), estimator, scorer, setting.threat, setting.malicious]
         words += [getattr(self, name) for name in names]
+        if is_fixed.any() or (self._leaders != np.arange(len(is_fixed))).any():
+            words += [self._leaders.tolist(), np.flatnonzero(is_fixed).tolist()]
         return str(joblib.hash((cells, setting.is_malicious, setting.folds, repr(words))))
 
     def _template(self) -> Any:
-        return LinearSVC(random_state=0) if self.estimator is None else self.estimator
+        return default_estimator(self.estimator)
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)
         return self.support_
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Fill in what a selector lacks that was saved before there were groups."""
+        lacking: dict[str, Any] = {"feature_groups": None, "fixed_features": None}
+        if "_was_forward" in state:
+            width, was_backward = state["n_features_in_"], not state["_was_forward"]
+            lacking |= {"_leaders": np.arange(width), "_start": np.full(width, was_backward)}
+        super().__setstate__(lacking | state)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_was_forward")
 
     def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self._template()).input_tags
-        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        tags = super().__sklearn_tags__()
+        tags.input_tags = input_tags_of(self._template())
         tags.target_tags.required = True
         tags.classifier_tags = ClassifierTags(multi_class=False)
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
@@ -301,5 +411,5 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
 
 
 def _plain(constants: Sequence[Any]) -> list[Any]:
-    """The others may print with their address, which differs from run to run."""
+    """A function's numbers and strings. Others may print with their address."""
     return [it for it in constants if isinstance(it, Real | str)]

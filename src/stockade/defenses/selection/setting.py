@@ -1,13 +1,14 @@
 """What every way of judging candidates is given."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints, groups
 from stockade.evaluation.metrics import allowed_false_positives
 from stockade.threat.limits import Limits
 from stockade.threat.model import ThreatModel
@@ -49,7 +50,9 @@ class Setting:
     @property
     def is_plain(self) -> bool:
         """Whether every column is a number that slides, with no gaps and no list of values."""
-        is_matrix = sparse.issparse(self.X) or isinstance(self.X, np.ndarray)
+        is_matrix = sparse.issparse(self.X) or (
+            isinstance(self.X, np.ndarray) and self.X.dtype != object
+        )
         return is_matrix and not (self.limits.choices or np.isnan(self.X.sum()))
 
     def thresholds(self, benign_margins: Floats) -> Floats:
@@ -63,19 +66,36 @@ class Setting:
 
 @dataclass(frozen=True)
 class Step:
-    """Each of the `candidates` in turn is added to the `selected` columns, or taken out."""
+    """One step of a selection: each candidate in turn joins the `selected` columns, or leaves.
+
+    A candidate is a column. If it is a key of `groups`, it stands for all the columns there.
+    """
 
     selected: Ints
     candidates: Ints
     is_forward: bool
+    groups: Mapping[int, Ints] = field(default_factory=dict)
+
+    def members(self, candidate: int) -> Ints:
+        """The columns that a candidate stands for."""
+        return self.groups.get(candidate, np.array([candidate]))
 
     def subset(self, candidate: int) -> Ints:
-        if self.is_forward:
-            return np.sort(np.append(self.selected, candidate))
-        return np.asarray(self.selected[self.selected != candidate])
+        """The columns after this candidate has joined or left, sorted."""
+        combine = np.union1d if self.is_forward else np.setdiff1d
+        return np.asarray(combine(self.selected, self.members(candidate)))
 
     def among(self, positions: Any) -> "Step":
-        return Step(self.selected, self.candidates[positions], self.is_forward)
+        """The same step with only some of the candidates."""
+        return replace(self, candidates=self.candidates[positions])
+
+    def by_size(self) -> list[tuple[Ints, Ints]]:
+        """For each size of group: the places of such candidates, and a row of columns for each."""
+        if not self.groups:
+            return [(np.arange(len(self.candidates)), self.candidates[:, None])]
+        members = [self.members(candidate) for candidate in self.candidates]
+        sizes = np.array([len(it) for it in members])
+        return [(at, np.array([members[i] for i in at])) for _, at in groups(sizes)]
 
 
 class Judge(Protocol):
