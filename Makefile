@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel versions benchmarks
+.PHONY: demo test lint wheel versions benchmarks api
 
 demo: .venv/.installed
 	$(BIN)/stockade audit --example mail --out out
@@ -14,6 +14,9 @@ lint: .venv/.dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+api: .venv/.installed
+	$(BIN)/python docs/generate_api.py
 
 # Installs the wheel as a user would: away from the checkout, and without any extra.
 wheel:

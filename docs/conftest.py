@@ -1,0 +1,2 @@
+# Its examples are the docstrings', which already run from the source.
+collect_ignore = ["api.md"]
