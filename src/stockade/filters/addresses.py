@@ -1,4 +1,4 @@
-"""Where a daemon listens. Mail never goes to another machine."""
+"""The address of a filter's daemon, and connections to it. Mail never goes to another machine."""
 
 import os
 import re
@@ -15,6 +15,8 @@ _LOOPBACK = {"localhost": "127.0.0.1", "127.0.0.1": "127.0.0.1", "[::1]": "::1"}
 
 @dataclass(frozen=True)
 class Port:
+    """A TCP port of this machine."""
+
     host: str
     number: int
 
@@ -23,6 +25,7 @@ class Port:
 
 
 def connect(address: Path | Port, timeout: float) -> socket.socket:
+    """An open connection to a port or a unix socket."""
     if isinstance(address, Port):
         return socket.create_connection((address.host, address.number), timeout)
     with socket.socket(socket.AF_UNIX) as connection:
@@ -32,7 +35,7 @@ def connect(address: Path | Port, timeout: float) -> socket.socket:
 
 
 def local_address(address: str | os.PathLike[str]) -> Path | Port:
-    """`localhost:PORT`, or else the path of a unix socket."""
+    """Parse `localhost:PORT`, or else the path of a unix socket. Any other host is refused."""
     found = _HOST_AND_PORT.fullmatch(os.fspath(address))
     if found is None:
         return Path(address).expanduser()

@@ -1,4 +1,4 @@
-"""What all mail filters share: batches, timing, and their use as a detector's scorer."""
+"""The base class of mail filters: scoring in batches, and forecasts of how long it takes."""
 
 import math
 import time
@@ -21,7 +21,7 @@ Answer = tuple[float, bool]
 
 _LONG_SECONDS = 10
 # spamd has five children by default, and the user's real mail needs one.
-_AT_ONCE = 4
+_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,16 @@ class QueryAllowance:
 
 
 class MailFilter(ABC):
-    """A program that scores raw messages. Any failure is an `InputError`, and never a verdict."""
+    """A program that scores raw messages. Any failure is an `InputError`, and never a verdict.
+
+    Attributes
+    ----------
+    threshold : float
+        The filter's own threshold for spam. NaN before `check` or `judge`, and if it has none.
+    """
 
     allowance: ClassVar[QueryAllowance]
-    batch: ClassVar[int] = 32
+    batch_size: ClassVar[int] = 32
     has_verdict: ClassVar[bool] = True
     ignores_case: ClassVar[bool] = True
 
@@ -49,13 +55,41 @@ class MailFilter(ABC):
 
     @abstractmethod
     def check(self) -> None:
-        """Refuse a filter that is down or would learn from scans, and find its own threshold."""
+        """Make sure that the filter runs and will not learn from scans, and set `threshold`.
+
+        `judge` does this before its first scan. A filter that fails raises `InputError`.
+
+        Examples
+        --------
+        >>> from stockade.filters import Command
+        >>> Command(["grep", "-c", "pills"]).check()
+        """
 
     @abstractmethod
     def _scan(self, messages: Sequence[bytes]) -> list[Answer]: ...
 
     def judge(self, messages: Sequence[bytes]) -> tuple[Floats, Bools]:
-        """Each message's score, and whether the filter calls it spam."""
+        """Score messages with the filter.
+
+        Parameters
+        ----------
+        messages : list of bytes
+            Whole messages, with their headers.
+
+        Returns
+        -------
+        scores : ndarray of float
+            Each message's score. Higher means more like spam.
+        is_spam : ndarray of bool
+            The filter's own verdicts. All are False for a `Command`, which has none.
+
+        Examples
+        --------
+        >>> from stockade.filters import Command
+        >>> messages = [b"Subject: Offer\\n\\nCheap pills\\n", b"Subject: Notes\\n\\nAttached\\n"]
+        >>> Command(["grep", "-c", "pills"]).judge(messages)
+        (array([1., 0.]), array([False, False]))
+        """
         if not isinstance(messages, list | tuple) or not all(
             isinstance(message, bytes) for message in messages
         ):
@@ -66,8 +100,8 @@ class MailFilter(ABC):
             self.check()
         answers: list[Answer] = []
         with progress.task(f"Asking {self.__name__}", len(messages)) as advance:
-            for start in range(0, len(messages), self.batch):
-                batch, began = messages[start : start + self.batch], time.perf_counter()
+            for start in range(0, len(messages), self.batch_size):
+                batch, began = messages[start : start + self.batch_size], time.perf_counter()
                 answers += self._scan(batch)
                 if self._seconds_each is None:
                     self._seconds_each = (time.perf_counter() - began) / len(batch)
@@ -79,7 +113,20 @@ class MailFilter(ABC):
         return scores, flagged.astype(bool)
 
     def forecast(self, job: str, queries: int) -> None:
-        """Announce a job that will be long, at the pace of the first batch."""
+        """Say how long a job will take at the pace of the first batch, if 10 seconds or more.
+
+        Parameters
+        ----------
+        job : str
+            What the announcement calls the job. It appears only where progress is shown.
+        queries : int
+            The most messages that the job will score.
+
+        Examples
+        --------
+        >>> from stockade.filters import Command
+        >>> Command(["grep", "-c", "pills"]).forecast("The search for evasions", queries=5000)
+        """
         seconds = queries * (self._seconds_each or 0)
         if seconds >= _LONG_SECONDS:
             progress.announce(
@@ -88,13 +135,14 @@ class MailFilter(ABC):
             )
 
 
-def side_by_side(scan: Callable[[bytes], Answer], messages: Sequence[bytes]) -> list[Answer]:
-    """For a filter that takes one message at a time. The first failure cancels the rest."""
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
+def in_threads(scan: Callable[[bytes], Answer], messages: Sequence[bytes]) -> list[Answer]:
+    """Scan a few messages at once, each in a call of its own. A failure cancels the rest."""
+    with ThreadPoolExecutor(_THREADS) as pool:
         return list(pool.map(scan, messages))
 
 
-def described(message: bytes) -> str:
+def message_name(message: bytes) -> str:
+    """A message's subject and size, for an error message."""
     subject = mail_text(message, "a message").partition("\n")[0]
     return f'the message "{printable(subject[:60])}" ({len(message):,} bytes)'
 

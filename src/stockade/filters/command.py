@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from stockade._util.errors import InputError
-from stockade.filters.base import Answer, MailFilter, QueryAllowance, described, side_by_side
-from stockade.filters.programs import complaint, run
+from stockade.filters.base import Answer, MailFilter, QueryAllowance, in_threads, message_name
+from stockade.filters.programs import failure_of, run
 
-# Many filters tell their verdict by exit status. Any other is a failure.
-_VERDICT_STATUSES = (0, 1)
 # Sums taken in another order may differ by this share.
 _ROUNDING = 1e-12
 # Their settings can make these learn, which only the filter of that name can rule out.
-_LEARNERS = {
+_FILTER_OF_PROGRAM = {
     "bogofilter": "bogofilter",
     "rspamc": "rspamd",
     "spamassassin": "spamassassin",
@@ -32,7 +31,7 @@ class Command(MailFilter):
     ----------
     arguments : list of str
         The program and its arguments. No shell reads them.
-    timeout : float
+    timeout : float, default=60
         Seconds to wait for each message.
 
     Examples
@@ -49,53 +48,47 @@ class Command(MailFilter):
             raise InputError("give the filter as a list: the program, then each argument")
         self._arguments = [os.fspath(argument) for argument in arguments]
         super().__init__(Path(self._arguments[0]).name, timeout)
-        if known := _LEARNERS.get(self.__name__):
+        if known := _FILTER_OF_PROGRAM.get(self.__name__):
             raise InputError(
                 f"{self.__name__} may learn from what it scores; use --filter {known}, or its "
                 "class in stockade.filters, which makes sure that it does not"
             )
-        self._first: tuple[bytes, Answer] | None = None
+        self._first_answer: tuple[bytes, Answer] | None = None
         self._unchecked = 0
 
     def check(self) -> None:
-        """Nothing is known of the program until it is asked."""
-        self._first = None
+        self._first_answer = None
 
     def _scan(self, messages: Sequence[bytes]) -> list[Answer]:
-        if self._first is None:
+        if self._first_answer is None:
             # Before the rest, so that a program which always learns sees only this message.
-            self._first = messages[0], self._scan_one(messages[0])
-            self._check_unchanged(*self._first)
-        answers = side_by_side(self._scan_one, messages)
+            self._first_answer = messages[0], self._scan_one(messages[0])
+            self._check_unchanged(*self._first_answer)
+        answers = in_threads(self._scan_one, messages)
         self._unchecked += len(messages)
-        if self._unchecked >= self.batch:
+        if self._unchecked >= self.batch_size:
             self._unchecked = 0
             # A score at either end of the scale may have no room to move.
-            middle = sorted(zip(messages, answers, strict=True), key=lambda it: it[1])[
-                len(answers) // 2
-            ]
-            self._check_unchanged(*middle)
-            self._check_unchanged(*self._first)
+            middle = answers.index(sorted(answers)[len(answers) // 2])
+            self._check_unchanged(messages[middle], answers[middle])
+            self._check_unchanged(*self._first_answer)
         return answers
 
     def _check_unchanged(self, message: bytes, earlier: Answer) -> None:
         before, now = earlier[0], self._scan_one(message)[0]
         if abs(now - before) > _ROUNDING * abs(before):
             raise InputError(
-                f"{self.__name__} scored {described(message)} {before} and then {now}, so it may "
-                "be learning from the audit; turn off its learning and any randomness"
+                f"{self.__name__} scored {message_name(message)} {before} and then {now}, so it "
+                "may be learning from the audit; turn off its learning and any randomness"
             )
 
     def _scan_one(self, message: bytes) -> Answer:
         finished = run(self._arguments, message, self.timeout)
-        try:
-            if finished.returncode in _VERDICT_STATUSES and not (
-                finished.returncode and finished.stderr
-            ):
+        # Many filters tell their verdict by exit status 1, but then they report no error.
+        if finished.returncode == 0 or (finished.returncode == 1 and not finished.stderr):
+            with suppress(ValueError):
                 return float(finished.stdout), False
-        except ValueError:
-            pass
         raise InputError(
-            f"{self.__name__} did not score {described(message)} ({complaint(finished)}); "
+            f"{self.__name__} did not score {message_name(message)} ({failure_of(finished)}); "
             "it must print one number and nothing else"
         )

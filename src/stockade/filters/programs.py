@@ -10,9 +10,10 @@ from stockade._util.formatting import printable
 Finished = subprocess.CompletedProcess[bytes]
 
 
-def run(arguments: Sequence[str], given: bytes, timeout: float) -> Finished:
+def run(arguments: Sequence[str], stdin: bytes, timeout: float) -> Finished:
+    """Run a program to its end. One that is missing or too slow is an `InputError`."""
     try:
-        return subprocess.run(arguments, input=given, capture_output=True, timeout=timeout)
+        return subprocess.run(arguments, input=stdin, capture_output=True, timeout=timeout)
     except subprocess.TimeoutExpired:
         raise InputError(
             f"{arguments[0]} gave no answer in {timeout:g} seconds; check that the filter works"
@@ -33,6 +34,7 @@ def account_name() -> str | None:
         return None
 
 
-def complaint(finished: Finished) -> str:
+def failure_of(finished: Finished) -> str:
+    """A program's exit status and the start of what it printed, for an error message."""
     said = " ".join((finished.stderr or finished.stdout).decode(errors="replace").split())
     return f"exit status {finished.returncode}" + (f": {printable(said[:200])}" if said else "")

@@ -13,7 +13,7 @@ from typing import Any
 from stockade._util.errors import InputError
 from stockade._util.formatting import printable
 from stockade.filters.addresses import connect, local_address
-from stockade.filters.base import Answer, MailFilter, QueryAllowance, described, side_by_side
+from stockade.filters.base import Answer, MailFilter, QueryAllowance, in_threads, message_name
 from stockade.filters.rspamd_settings import TimeLimit, checked_settings
 
 _SPAM_ACTIONS = ("add header", "rewrite subject", "reject", "quarantine", "discard")
@@ -28,31 +28,34 @@ class Rspamd(MailFilter):
 
     Parameters
     ----------
-    address : str or path
+    address : str or path, default="localhost:11334"
         The unix socket of its controller, or `localhost:PORT`. Any other worker is refused, and
         so is an rspamd that may learn from scans: see docs/filters.md.
-    timeout : float
+    timeout : float, default=60
         Seconds to wait for each message.
 
     Examples
     --------
-    >>> Rspamd("localhost:11334").__name__
-    'rspamd'
+    Nothing is sent until the filter is given to `audit` or `evade`, or `judge` is called.
+
+    >>> rspamd = Rspamd("/run/rspamd/controller.sock", timeout=30)
+    >>> rspamd.__name__, rspamd.timeout
+    ('rspamd', 30)
     """
 
     allowance = QueryAllowance(per_sample=80, on_words=500)
-    batch = 64
+    batch_size = 64
 
     def __init__(
         self, address: str | os.PathLike[str] = "localhost:11334", timeout: float = 60
     ) -> None:
         super().__init__("rspamd", timeout)
         self._address = local_address(address)
-        self._limit = TimeLimit()
-        self._settled: dict[bytes, Answer] = {}
+        self._time_limit = TimeLimit()
+        self._answers: dict[bytes, Answer] = {}
 
     def check(self) -> None:
-        self._settled.clear()
+        self._answers.clear()
         status, actions = self._ask("GET", "/actions")
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             raise InputError(
@@ -64,7 +67,7 @@ class Rspamd(MailFilter):
                 f"{self._address} is not rspamd's controller, and its other workers may learn "
                 "from what they scan; name the controller's socket or port (usually 11334)"
             )
-        self._limit = checked_settings(
+        self._time_limit = checked_settings(
             self._ask("GET", "/stat")[1], self._ask("GET", "/symbols")[1]
         )
         levels = [it.get("value") for it in actions if it.get("action") in _SPAM_ACTIONS]
@@ -73,26 +76,26 @@ class Rspamd(MailFilter):
         self.threshold = float(min(levels))
 
     def _scan(self, messages: Sequence[bytes]) -> list[Answer]:
-        return side_by_side(self._settle, messages)
+        return in_threads(self._median_scan, messages)
 
-    def _settle(self, message: bytes) -> Answer:
-        """Some messages' Bayes scores vary from scan to scan, so the median of three stands."""
-        if (key := sha256(message).digest()) not in self._settled:
+    def _median_scan(self, message: bytes) -> Answer:
+        """The median of three scans, since some messages' Bayes scores vary between them."""
+        if (key := sha256(message).digest()) not in self._answers:
             answers = [self._scan_one(message), self._scan_one(message)]
             if answers[0] != answers[1]:
                 answers.append(self._scan_one(message))
-            self._settled.setdefault(key, sorted(answers)[1])
-        return self._settled[key]
+            self._answers.setdefault(key, sorted(answers)[1])
+        return self._answers[key]
 
     def _scan_one(self, message: bytes) -> Answer:
-        """A scan that may have timed out is repeated: its look-ups are often cached by then."""
+        """Score a message, again if it may have timed out: its look-ups are often cached then."""
         for _ in range(_TRIES):
             answer, seconds = self._timed_scan(message)
-            if self._limit.spared(seconds, len(message)):
+            if self._time_limit.is_surely_within(seconds, len(message)):
                 return answer
         raise InputError(
-            f"rspamd took {seconds:.2g} seconds over {described(message)}, and a scan that times "
-            f"out gives a partial score; {self._limit.cure}"
+            f"rspamd took {seconds:.2g} seconds over {message_name(message)}, and a scan that "
+            f"times out gives a partial score; {self._time_limit.cure}"
         )
 
     def _timed_scan(self, message: bytes) -> tuple[Answer, float]:
@@ -104,7 +107,7 @@ class Rspamd(MailFilter):
         if action not in _SPAM_ACTIONS + _HAM_ACTIONS:
             reason = printable(str(reply.get("error") or action or "no reply"))
             raise InputError(
-                f"rspamd did not score {described(message)}: {reason}; "
+                f"rspamd did not score {message_name(message)}: {reason}; "
                 "remove it, or see rspamd's log"
             )
         seconds = float(reply.get("time_real", time.monotonic() - began))

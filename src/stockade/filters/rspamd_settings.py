@@ -24,11 +24,11 @@ _PROMPT_SECONDS, _PROMPT_SECONDS_PER_BYTE, _LONGEST_PROMPT = 0.25, 1e-5, 4.0
 
 @dataclass(frozen=True)
 class TimeLimit:
-    """The `task_timeout`, if known. A scan that meets it returns its partial score, unmarked."""
+    """rspamd's `task_timeout`, if known. A scan that meets it returns a partial score."""
 
     seconds: float | None = None
 
-    def spared(self, seconds: float, size: int) -> bool:
+    def is_surely_within(self, seconds: float, size: int) -> bool:
         """Whether a scan of so many seconds, of a message of so many bytes, surely finished."""
         if self.seconds is None:
             return seconds < min(_PROMPT_SECONDS + size * _PROMPT_SECONDS_PER_BYTE, _LONGEST_PROMPT)
@@ -36,13 +36,14 @@ class TimeLimit:
 
     @property
     def cure(self) -> str:
+        """What to tell the user when a scan may have met the limit."""
         if self.seconds is None:
             return f"to show whether that is its time limit, {ADD_THE_RULE}"
         return f"that is its time limit, so raise task_timeout, now {self.seconds:g} seconds"
 
 
 def checked_settings(statistics: Any, groups: Any) -> TimeLimit:
-    """Refuse an rspamd that may learn from scans, given its answers to `/stat` and `/symbols`."""
+    """The time limit, from the answers to `/stat` and `/symbols`. It refuses a learning rspamd."""
     symbols = {
         rule["symbol"]: rule.get("description", "")
         for group in (groups if isinstance(groups, list) else ())
@@ -51,7 +52,7 @@ def checked_settings(statistics: Any, groups: Any) -> TimeLimit:
     version = str(statistics.get("version")) if isinstance(statistics, dict) else ""
     numbers = re.match(r"(\d+)\.(\d+)", version)
     heeds_autolearn = not numbers or (int(numbers[1]), int(numbers[2])) >= _FIRST_TO_LEARN
-    if (told := symbols.get("STOCKADE_SETTINGS")) is None:
+    if (reported := symbols.get("STOCKADE_SETTINGS")) is None:
         if heeds_autolearn:
             raise InputError(
                 "from version 3.9 on rspamd may learn from an audit's scans; remove autolearn from "
@@ -65,16 +66,16 @@ def checked_settings(statistics: Any, groups: Any) -> TimeLimit:
         return TimeLimit()
 
     # 3.9.0 learns even under `autolearn = false`.
-    if heeds_autolearn and "autolearn=" in told:
+    if heeds_autolearn and "autolearn=" in reported:
         raise InputError(
             "rspamd learns from what it scores, so an audit would teach it; "
             "remove autolearn from classifier-bayes.conf altogether, and restart it"
         )
-    if re.search("allow_local=(?!false)", told):
+    if re.search("allow_local=(?!false)", reported):
         raise InputError(
             "rspamd's neural module learns from local scans, so an audit would teach it; "
             "remove allow_local from neural.conf, and restart it"
         )
     # Each worker may have a limit of its own, and 0 is none.
-    limits = [float(it) or math.inf for it in re.findall(r"task_timeout=([\d.]+)", told)]
+    limits = [float(it) or math.inf for it in re.findall(r"task_timeout=([\d.]+)", reported)]
     return TimeLimit(min(limits, default=None))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from stockade._util.errors import InputError
 from stockade._util.formatting import printable
 from stockade.filters.addresses import connect, local_address
-from stockade.filters.base import Answer, MailFilter, QueryAllowance, described, side_by_side
+from stockade.filters.base import Answer, MailFilter, QueryAllowance, in_threads, message_name
 from stockade.filters.programs import account_name
 from stockade.mail.headers import Headers
 
@@ -30,7 +30,7 @@ _FROM_ONE_SENDER = (
 
 @dataclass(frozen=True)
 class _Reply:
-    """`body` has the message's new headers or the rules that it hit, whichever was asked for."""
+    """spamd's answer. `body` has the message's new headers or the rules that it hit, as asked."""
 
     score: float
     threshold: float
@@ -39,23 +39,29 @@ class _Reply:
 
 
 class SpamAssassin(MailFilter):
-    """A running spamd. It is refused if it learns from the messages that it scores.
+    """SpamAssassin, through a running spamd.
+
+    A message is spam from `required_score` up. A spamd that learns from the messages that it
+    scores is refused: see docs/filters.md.
 
     Parameters
     ----------
-    address : str or path
+    address : str or path, default="localhost:783"
         Its unix socket, or `localhost:PORT`.
-    timeout : float
+    timeout : float, default=120
         Seconds to wait for each message.
 
     Examples
     --------
-    >>> SpamAssassin("/run/spamd.sock").__name__
-    'spamassassin'
+    Nothing is sent until the filter is given to `audit` or `evade`, or `judge` is called.
+
+    >>> spamd = SpamAssassin("/run/spamd.sock", timeout=30)
+    >>> spamd.__name__, spamd.timeout
+    ('spamassassin', 30)
     """
 
     allowance = QueryAllowance(per_sample=20, on_words=0)
-    batch = 16
+    batch_size = 16
 
     def __init__(
         self, address: str | os.PathLike[str] = "localhost:783", timeout: float = 120
@@ -64,15 +70,15 @@ class SpamAssassin(MailFilter):
         self._address = local_address(address)
 
     def check(self) -> None:
-        self._check_rules(_UNLEARNABLE)
+        self._scan_test_message(_UNLEARNABLE)
         self._scan_one(_UNLEARNABLE)
-        if len({self._check_rules(message).score for message in _FROM_ONE_SENDER}) == 1:
+        if len({self._scan_test_message(message).score for message in _FROM_ONE_SENDER}) == 1:
             raise InputError(
                 "cannot tell whether spamd keeps a record of senders, since it scores two test "
                 "messages alike; give the rule MISSING_SUBJECT a score, and restart it"
             )
 
-    def _check_rules(self, probe: bytes) -> _Reply:
+    def _scan_test_message(self, probe: bytes) -> _Reply:
         """Scan a test message in full. The list of rules that it hit follows no template."""
         reply = self._ask("SYMBOLS", probe)
         rules = set(reply.body.strip().split(b","))
@@ -94,10 +100,10 @@ class SpamAssassin(MailFilter):
         return reply
 
     def _scan(self, messages: Sequence[bytes]) -> list[Answer]:
-        return side_by_side(self._scan_one, messages)
+        return in_threads(self._scan_one, messages)
 
     def _scan_one(self, message: bytes) -> Answer:
-        """Only a scan that finishes in time gets as far as noting that learning is disabled."""
+        """Score a message. Only a scan that finishes in time notes that learning is disabled."""
         reply = self._ask("HEADERS", message)
         status = Headers(reply.body).value(b"x-spam-status").decode("latin-1")
         if (learning := re.search(r"autolearn=(\w+)", status)) is None:
@@ -116,7 +122,7 @@ class SpamAssassin(MailFilter):
         return reply.score, reply.is_spam
 
     def _ask(self, command: str, message: bytes) -> _Reply:
-        """The user's name selects their own settings and Bayes database, as with spamc."""
+        """Send one request. As with spamc, the user's name selects their settings and database."""
         user = f"User: {name}\r\n" if (name := account_name()) else ""
         request = f"{command} SPAMC/1.5\r\n{user}Content-length: {len(message)}\r\n\r\n"
         try:
@@ -133,13 +139,14 @@ class SpamAssassin(MailFilter):
         if (summary := _SUMMARY.search(head)) is None:
             reason = printable(head[:200].decode(errors="replace").strip()) or "no reply"
             raise InputError(
-                f"spamd did not score {described(message)}: {reason}; remove it, or see spamd's log"
+                f"spamd did not score {message_name(message)}: {reason}; "
+                "remove it, or see spamd's log"
             )
         return _Reply(float(summary[2]), float(summary[3]), summary[1] == b"True", body)
 
 
 def _out_of_time(message: bytes) -> InputError:
     return InputError(
-        f"spamd ran out of time over {described(message)}; "
+        f"spamd ran out of time over {message_name(message)}; "
         "remove it, or raise time_limit in local.cf"
     )

@@ -27,6 +27,7 @@ def codec_for(data: bytes, label: str | None) -> str:
     if marked := next((codec for mark, codec in _MARKS.items() if data.startswith(mark)), None):
         return marked
     declared = _declared_codec(label or "ascii")
+    # Any even number of bytes would decode as UTF-16.
     if declared and declared.startswith("utf-16") and data.isascii() and b"\0" not in data:
         return "utf-8"
     for codec in filter(None, (declared, "utf-8")):

@@ -12,7 +12,7 @@ _EDGE = "\u2029"
 
 
 def visible_text(html: str) -> str:
-    """One line for each block. Inline tags and comments do not split a word."""
+    """A page's text, one line for each block. Inline tags and comments do not split a word."""
     page = LexborHTMLParser(html)
     page.strip_tags(_UNSEEN)
     for block in page.css(_BLOCKS):

@@ -56,6 +56,7 @@ class Part:
 
     @property
     def has_parts(self) -> bool:
+        """Whether this is a multipart in which a boundary opens at least one part."""
         return bool(self.delimiters) and not self.delimiters[0].is_closing
 
     @property
@@ -68,6 +69,7 @@ class Part:
         return decode_body(self.body.removesuffix(self.epilogue), self.headers.transfer_encoding)
 
     def children(self) -> Iterator["Part"]:
+        """The parts of a multipart that has some."""
         default_type = "message/rfc822" if self.headers.subtype == "digest" else "text/plain"
         body_start = self.end - len(self.body)
         ends = [*(it.start for it in self.delimiters[1:]), len(self.body)]

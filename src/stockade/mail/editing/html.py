@@ -16,12 +16,12 @@ _MARK = "\ue000"
 
 
 def without_markup(source: str) -> str:
-    """Spaces stand for tags, comments, scripts and entities, so the text keeps its positions."""
+    """The source with spaces for its tags, comments, scripts and entities, so positions hold."""
     return _MARKUP.sub(lambda it: " " * len(it[0]), source)
 
 
 def top_of_page(source: str) -> int:
-    """Where added text is seen. At the end, an element that was never closed could hide it."""
+    """The first offset at which text is seen. At the end, an unclosed element could hide it."""
     tags = list(_MARKUP.finditer(source))
     for opening in _OPENINGS:
         at = next((tag.end() for tag in tags if tag[0].lower().startswith(opening)), 0)

@@ -44,6 +44,7 @@ class RawMail(bytes):
 
     @classmethod
     def of(cls, raw: bytes) -> "RawMail":
+        """The message written back from its template."""
         if isinstance(raw, RawMail):
             return raw
         template = MessageTemplate(unmarked(raw))
@@ -53,6 +54,7 @@ class RawMail(bytes):
 
     @cached_property
     def text(self) -> str:
+        """The subject and decoded body."""
         return mail_text(self, "a message")
 
 
