@@ -24,9 +24,11 @@ def decoded_text(data: bytes, label: str | None = None) -> str:
 
 def codec_for(data: bytes, label: str | None) -> str:
     """The codec that a byte-order mark names, or else the label, unless the bytes belie it."""
+    if not label and data.isascii():
+        return "utf-8"
     if marked := next((codec for mark, codec in _MARKS.items() if data.startswith(mark)), None):
         return marked
-    declared = _declared_codec(label or "ascii")
+    declared = _declared_codec(label) if label else None
     # Any even number of bytes would decode as UTF-16.
     if declared and declared.startswith("utf-16") and data.isascii() and b"\0" not in data:
         return "utf-8"

@@ -84,14 +84,15 @@ def _is_in_maildir_tmp(path: PurePath) -> bool:
 def _store_fields(message: bytes) -> dict[bytes, bytes]:
     """The headers that clients write, by lower-case name, without those that are the sender's."""
     head = b"\n" + message[: header_length(message)]
+    received = _RECEIVED.search(head)
     fields: dict[bytes, bytes] = {}
     for field in _STORE_FIELD.finditer(head):
         name, value = field[1].lower(), field[2].strip()
-        if name == b"x-imap" and _RECEIVED.search(head):  # A placeholder was never delivered.
+        if name == b"x-imap" and received:  # A placeholder was never delivered.
             continue
         if name not in _WRITTEN_ON_TOP:
             fields[name] = value
-        elif not _RECEIVED.search(head, 0, field.start()):
+        elif not received or field.start() < received.start():
             fields.setdefault(name, value)
     return fields
 

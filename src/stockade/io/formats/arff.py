@@ -71,7 +71,8 @@ def read_arff(file: File) -> list[RawTable]:
 def _attributes(lines: Iterator[tuple[int, str]], file_name: str) -> Iterator[_Attribute]:
     """The attributes, taking lines up to `@data`."""
     for number, line in lines:
-        keyword, name, kind, *rest = [*_tokens(line), "", "", "", ""]
+        padded = [*_tokens(line), "", "", "", ""]
+        keyword, name, kind, *rest = padded
         if keyword.lower() == "@data":
             return
         if keyword.lower() != "@attribute":
