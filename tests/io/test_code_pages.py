@@ -30,6 +30,23 @@ def test_a_code_page_is_detected_wherever_its_letters_start(codec, text, english
     assert to_text(table.replace("\n", "\r\n").encode(codec)) == table
 
 
+@pytest.mark.parametrize(
+    ("codec", "places"),
+    [
+        *(
+            ("cp1252", it)
+            for it in ("España", "£20", "Málaga/A Coruña", "Århus/Malmø", "Perù/città")
+        ),
+        ("cp1252", "crédit/débit/à vue"),
+        ("cp1250", "Plzeň/České Budějovice"),
+        ("cp1251", "да/нет"),
+    ],
+)
+def test_a_few_words_among_numbers(codec, places):
+    table = "".join(f"{n * 37},{it},legit\n" for n in range(40) for it in places.split("/"))
+    assert to_text(table.encode(codec)) == table
+
+
 @pytest.mark.parametrize("rows", [500, 5000])
 def test_one_late_pound_sign(rows):
     table = ENGLISH * rows + "spam;win £500 now\n"

@@ -1,7 +1,12 @@
 """Bytes to text."""
 
 import codecs
+import re
+import string
 import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 
 import chardet
 
@@ -13,7 +18,10 @@ _CHARSETS = (
     "utf-8 utf-16 utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp874 iso8859-2 "
     "koi8-r koi8-u gb18030 big5hkscs cp932 euc_jis_2004 cp949"
 ).split()
-_CONTEXT_BYTES = 4096
+# A few accents fit several code pages about as well, and this is the commonest.
+_USUAL, _HEAD_START = "cp1252", 0.01
+_MOST_WORDS = 2000
+_LETTERS = string.ascii_letters.encode()
 
 
 def to_text(data: bytes, charset: str | None = None) -> str:
@@ -25,16 +33,24 @@ def to_text(data: bytes, charset: str | None = None) -> str:
 
 def charset_of(data: bytes) -> str:
     """The codec for these bytes: UTF-8 if they are valid as that, or else chardet's choice."""
-    try:
+    with suppress(UnicodeDecodeError):
         data.decode()
-    except UnicodeDecodeError as error:
-        # chardet weighs only the first 16 kB that it is given, which could all be ASCII.
-        rest = data[data.rfind(b"\n", 0, max(error.start - _CONTEXT_BYTES, 0)) + 1 :]
-        found = chardet.detect(
-            rest, max_bytes=len(rest), include_encodings=_CHARSETS, compat_names=False
-        )
-        return found["encoding"] or "cp1252"  # It names none if there are many control bytes.
-    return "utf-8"
+        return "utf-8"
+    guesses = chardet.detect_all(
+        data if data.startswith(UTF16_MARKS) else b" ".join(islice(_words(data), _MOST_WORDS)),
+        ignore_threshold=True,
+        include_encodings=_CHARSETS,
+        compat_names=False,
+    )
+    best = max(guesses, key=lambda it: it["confidence"] + _HEAD_START * (it["encoding"] == _USUAL))
+    return best["encoding"] or _USUAL
+
+
+def _words(data: bytes) -> Iterator[bytes]:
+    """The words that are not ASCII. Among numbers or English, chardet would overlook them."""
+    for match in re.finditer(rb"[\x80-\xff][@-\xff]*", data):
+        before = data[max(match.start() - 20, 0) : match.start()]
+        yield before[len(before.rstrip(_LETTERS)) :] + match[0]
 
 
 def normalized(text: str) -> str:
