@@ -7,7 +7,7 @@ from sklearn.svm import LinearSVC
 
 from stockade import InputError, ThreatModel, evade
 from stockade.defenses import BoundedLinearSVC
-from stockade.models.bounded import _Objective
+from stockade.models.bounded import _HingeObjective
 
 RANDOM = np.random.default_rng(0)
 Y = np.arange(300) % 2
@@ -46,7 +46,7 @@ def test_a_word_that_cannot_be_disguised_has_no_upper_bound():
 
 
 def test_the_worst_case_objective_has_the_right_gradient():
-    objective = _Objective(X, Y == 1, np.full(len(Y), 0.5), np.arange(0, 40, 3))
+    objective = _HingeObjective(X, Y == 1, np.full(len(Y), 0.5), np.arange(0, 40, 3))
     point = np.random.default_rng(1).normal(size=40 + 14 + 1)
     numeric = approx_fprime(point, lambda it: objective(it)[0])
     np.testing.assert_allclose(objective(point)[1], numeric, atol=1e-3)

@@ -14,10 +14,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from stockade import InputError, ThreatModel, audit
 from stockade.defenses import AdversarialFeatureSelector as Selector
-from stockade.defenses.selection import judges
-from stockade.defenses.selection.exhaustive import Exhaustive, security_of
-from stockade.defenses.selection.folding import folds_for
-from stockade.defenses.selection.setting import Step
+from stockade.defenses.selection.exhaustive import ExhaustiveEvaluator, security_of
+from stockade.defenses.selection.folds import folds_for
+from stockade.defenses.selection.picker import CandidatePicker, picker_for
+from stockade.defenses.selection.task import SelectionStep
 
 RANDOM = np.random.default_rng(0)
 Y = np.arange(160) % 2
@@ -36,18 +36,18 @@ THREATS = {
 }
 
 
-def both_judges(estimator, X, y, **options):
-    setting = Selector(estimator, cv=FOLDS, budget=10, **options)._setting(X, y, None)
-    return judges.jury_for(estimator, setting, True, None), Exhaustive(estimator, setting)
+def picker_and_oracle(estimator, X, y, **options):
+    task = Selector(estimator, cv=FOLDS, budget=10, **options)._task(X, y, None)
+    return picker_for(estimator, task, True, None), ExhaustiveEvaluator(estimator, task)
 
 
 def step_of(direction, is_grouped=False):
     selected = np.array([1, 3, 4, 8])
     candidates = np.array([0, 2, 5]) if direction == "forward" else selected
     if not is_grouped:
-        return Step(selected, candidates, direction == "forward")
+        return SelectionStep(selected, candidates, direction == "forward")
     groups = {0: np.array([0, 6, 9]), 5: np.array([5, 7]), 1: np.array([1, 8])}
-    return Step(selected, candidates[:3], direction == "forward", groups)
+    return SelectionStep(selected, candidates[:3], direction == "forward", groups)
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])
@@ -64,10 +64,10 @@ def test_without_security_it_is_ordinary_selection(estimator, direction):
 @pytest.mark.parametrize("estimator", [SVM, LR], ids=["svm", "lr"])
 def test_the_linear_path_measures_what_the_exhaustive_one_does(estimator, threat, direction):
     X, threat = THREATS[threat]
-    jury, oracle = both_judges(estimator, X, Y, threat=threat)
+    picker, oracle = picker_and_oracle(estimator, X, Y, threat=threat)
     step = step_of(direction)
-    np.testing.assert_allclose(jury.judge(step, True), oracle(step, True), rtol=1e-3)
-    np.testing.assert_allclose(jury.screen(step, True)[0], oracle(step, False)[0], atol=0.06)
+    np.testing.assert_allclose(picker.exact(step, True), oracle(step, True), rtol=1e-3)
+    np.testing.assert_allclose(picker.rough(step, True)[0], oracle(step, False)[0], atol=0.06)
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])
@@ -75,17 +75,17 @@ def test_the_linear_path_measures_what_the_exhaustive_one_does(estimator, threat
 def test_scorers_and_thresholds_with_the_malicious_class_first(options, direction):
     estimator = LinearSVC(tol=1e-10, class_weight={"fraud": 2})
     X = sparse.csr_matrix(COUNTS + np.random.default_rng(1).random(COUNTS.shape))
-    jury, oracle = both_judges(estimator, X, np.where(Y, "fraud", "legit"), **options)
+    picker, oracle = picker_and_oracle(estimator, X, np.where(Y, "fraud", "legit"), **options)
     step = step_of(direction)
-    np.testing.assert_allclose(jury.judge(step, True), oracle(step, True), rtol=1e-3)
+    np.testing.assert_allclose(picker.exact(step, True), oracle(step, True), rtol=1e-3)
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])
 @pytest.mark.parametrize("threat", THREATS)
 def test_the_kernel_path_trains_exactly_and_attacks_nearly_as_well(threat, direction):
     X, threat = THREATS[threat]
-    jury, oracle = both_judges(SVC(), X, np.where(Y, "fraud", "legit"), threat=threat)
-    quick, full = jury.judge(step_of(direction), True), oracle(step_of(direction), True)
+    picker, oracle = picker_and_oracle(SVC(), X, np.where(Y, "fraud", "legit"), threat=threat)
+    quick, full = picker.exact(step_of(direction), True), oracle(step_of(direction), True)
     np.testing.assert_allclose(quick[0], full[0])
     assert ((quick[1] > 0.7 * full[1]) & (quick[1] < 1.2 * full[1])).all()
 
@@ -94,26 +94,26 @@ def test_the_kernel_path_trains_exactly_and_attacks_nearly_as_well(threat, direc
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(("estimator", "scoring"), [(SVM, None), (LR, "roc_auc")])
 def test_the_linear_path_measures_groups(estimator, scoring, container, direction):
-    jury, oracle = both_judges(estimator, container(COUNTS), Y, scoring=scoring)
+    picker, oracle = picker_and_oracle(estimator, container(COUNTS), Y, scoring=scoring)
     step = step_of(direction, is_grouped=True)
     exact = oracle(step, True)
-    np.testing.assert_allclose(jury.judge(step, True), exact, rtol=1e-3)
-    np.testing.assert_allclose(jury.screen(step, True)[0], exact[0], atol=0.06)
+    np.testing.assert_allclose(picker.exact(step, True), exact, rtol=1e-3)
+    np.testing.assert_allclose(picker.rough(step, True)[0], exact[0], atol=0.06)
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])
 def test_one_newton_step_is_exact_for_a_group_where_the_loss_is_quadratic(direction):
     # With so small a C, every sample stays inside the margin.
-    jury, _ = both_judges(LinearSVC(C=1e-4), COUNTS, Y, scoring="roc_auc")
+    picker, _ = picker_and_oracle(LinearSVC(C=1e-4), COUNTS, Y, scoring="roc_auc")
     step = step_of(direction, is_grouped=True)
-    np.testing.assert_allclose(jury.screen(step, True), jury.judge(step, True), rtol=1e-6)
+    np.testing.assert_allclose(picker.rough(step, True), picker.exact(step, True), rtol=1e-6)
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])
 def test_the_kernel_path_measures_groups(direction):
-    jury, oracle = both_judges(SVC(), COUNTS, Y)
+    picker, oracle = picker_and_oracle(SVC(), COUNTS, Y)
     step = step_of(direction, is_grouped=True)
-    np.testing.assert_allclose(jury.judge(step, False), oracle(step, False))
+    np.testing.assert_allclose(picker.exact(step, False), oracle(step, False))
 
 
 def greedy_by_brute_force(estimator, X, free, fixed, steps, direction):
@@ -219,7 +219,7 @@ def test_both_inner_searches_rescue_a_bad_setting():
 
 
 def test_a_stopped_run_resumes_to_the_same_result(tmp_path, monkeypatch):
-    file, real, calls = tmp_path / "steps.json", judges.Jury.pick, []
+    file, real, calls = tmp_path / "steps.json", CandidatePicker.pick, []
 
     def pick(*arguments):
         calls.append(None)
@@ -228,7 +228,7 @@ def test_a_stopped_run_resumes_to_the_same_result(tmp_path, monkeypatch):
         return real(*arguments)
 
     unbroken = Selector(SVM, 6).fit(WORDS, Y)
-    monkeypatch.setattr(judges.Jury, "pick", pick)
+    monkeypatch.setattr(CandidatePicker, "pick", pick)
     with pytest.raises(KeyboardInterrupt):
         Selector(SVM, 6, checkpoint=file).fit(WORDS, Y)
     assert len(json.loads(file.read_text())["steps"]) == 3

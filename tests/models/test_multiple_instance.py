@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from stockade import InputError, load, save
 from stockade.defenses import MultipleInstanceLR
 from stockade.detectors.input_spec import input_spec_of
-from stockade.models.multiple_instance.likelihood import Objective
+from stockade.models.multiple_instance.likelihood import BagLikelihood
 from tests import oracles
 
 TEXTS, Y = oracles.random_texts(np.random.default_rng(0), 60)
@@ -29,7 +29,7 @@ def test_bags_of_one_give_logistic_regression(container):
 @pytest.mark.parametrize("split", "HTPS")
 def test_gradients_match_finite_differences(split):
     model = MultipleInstanceLR(split).fit(TEXTS, Y)
-    objective = Objective(model._bags(TEXTS), Y == 1, 0.7)
+    objective = BagLikelihood(model._bags(TEXTS), Y == 1, 0.7)
     point = np.random.default_rng(1).normal(size=model.coef_.size + 1)
     numeric = approx_fprime(point, lambda it: objective(it)[0])
     np.testing.assert_allclose(objective(point)[1], numeric, atol=1e-4)

@@ -10,6 +10,7 @@ from scipy import sparse
 from stockade._util.arrays import Floats
 from stockade.attacks.survey.survey import survey_steps
 from stockade.detectors.pipeline.feature_map import Dependence
+from stockade.samples.foreign import as_pandas
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach
 
@@ -21,9 +22,10 @@ def reach_through(
     threat: ThreatModel | None,
     reference: Any = None,
 ) -> Reach | None:
-    """None unless each feature is known to depend on one column alone.
+    """How far a unit of cost moves each of the `features` that these steps make of `samples`.
 
-    A feature that is not proportional to its column is taken to cross its range in one change.
+    None unless each feature is known to depend on one column alone. A feature that is not
+    proportional to its column is taken to cross its range in one change.
     """
     trace, space = survey_steps(steps, samples, threat, reference)
     if (wiring := trace.wiring) is None:
@@ -46,10 +48,12 @@ def reach_through(
 
 
 def spans_of(features: Any) -> Floats:
-    """A feature that never varied may still do so."""
+    """The range of each feature; 1 for one that never varied, since it still may."""
     if sparse.issparse(features):
         spans = (features.max(axis=0) - features.min(axis=0)).toarray().ravel()
     else:
-        numbers = pd.DataFrame(features).apply(pd.to_numeric, errors="coerce").astype(float)
+        numbers = (
+            pd.DataFrame(as_pandas(features)).apply(pd.to_numeric, errors="coerce").astype(float)
+        )
         spans = (numbers.max() - numbers.min()).to_numpy()
     return np.where(spans > 0, spans, 1.0)

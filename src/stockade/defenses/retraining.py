@@ -41,7 +41,9 @@ class EvasionRetrainer(Delegating):
     estimator : classifier or pipeline, optional
         `LinearSVC` by default.
     threat : ThreatModel, optional
+        What the attacks may change.
     rounds : int
+        How often to attack and train again.
     samples : int
         How many malicious samples each round attacks.
     budget : float
@@ -49,10 +51,11 @@ class EvasionRetrainer(Delegating):
     malicious : label, optional
         By default the label that is plainly malicious, or else the second class.
     random_state : int, optional
+        For the choice of samples, and for the attacks.
 
     Attributes
     ----------
-    estimator_
+    estimator_ : estimator
         The model after the last round.
 
     Examples
@@ -85,21 +88,39 @@ class EvasionRetrainer(Delegating):
 
     @interruptible()
     def fit(self, X: Any, y: Any) -> "EvasionRetrainer":
+        """Train a copy of the estimator, and then attack and train it again in rounds.
+
+        Parameters
+        ----------
+        X : samples
+            Whatever `estimator` takes.
+        y : array-like
+            Labels of two classes.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> EvasionRetrainer(rounds=1).fit([[0], [1]], [0, 1]).estimator_
+        LinearSVC(random_state=0)
+        """
         model = clone(self._template()).fit(X, y)
         _, malicious = two_classes(model.classes_, self.malicious)
         is_pipeline = isinstance(model, Pipeline)
         head, steps = (model[-1], flattened(model.steps[:-1])) if is_pipeline else (model, [])
         seed = int(check_random_state(self.random_state).randint(2**31))
-        drill = RetrainingPlan(malicious, self.threat, self.budget, self.rounds, self.samples, seed)
+        plan = RetrainingPlan(malicious, self.threat, self.budget, self.rounds, self.samples, seed)
         X = as_container(X)
-        drill.retrain(steps, head, X, transformed(tuple(steps), X), np.asarray(y).ravel())
+        plan.retrain(steps, head, X, transformed(tuple(steps), X), np.asarray(y).ravel())
         self.estimator_ = model
         return self
 
 
 @dataclass(frozen=True)
 class RetrainingPlan:
-    """As `EvasionRetrainer` takes them."""
+    """The rounds of attack and training. Its fields are the parameters of `EvasionRetrainer`."""
 
     malicious: Any
     threat: ThreatModel | None

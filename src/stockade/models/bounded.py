@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, minimize
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stockade._util.arrays import Bools, Floats, one_thread
 from stockade._util.errors import InputError
+from stockade.models.base import ScoringClassifier
 from stockade.models.labels import two_classes
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach, limits_on
@@ -21,7 +21,7 @@ from stockade.threat.reach import Reach, limits_on
 _ACTIVE = 0.1
 
 
-class BoundedLinearSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class BoundedLinearSVC(ScoringClassifier):
     """A linear SVM with the squared hinge, whose weights stay within bounds.
 
     On binary features, k changes move the score by at most ``k * bound``. It needs many features
@@ -33,6 +33,7 @@ class BoundedLinearSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The largest size of a weight. A pair of numbers or arrays gives each weight's range, where a
         positive weight speaks for the malicious class.
     C : float
+        The weight of the loss against the L2 penalty, as in `LinearSVC`.
     threat : ThreatModel, optional
         Makes `bound` the most that a unit of cost can lower the score. Cheap columns get tighter
         bounds, fixed ones none, and add-only ones only a lower bound.
@@ -44,15 +45,17 @@ class BoundedLinearSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         would leave it, stripped of that excess. This detects more samples that have few features.
         For features that are 0 or more.
     class_weight : dict or "balanced", optional
+        Multiplies `C` for each class, as in `LinearSVC`.
     malicious : label, optional
         By default the label that is plainly malicious, or else the second class.
     tol : float
         Stop once a step improves the objective by less than this share.
     max_iter : int
+        The most steps that the solver takes.
 
     Attributes
     ----------
-    classes_, coef_, intercept_, n_iter_
+    classes_, coef_, intercept_, n_iter_ : ndarray or int
         As for `LinearSVC`.
 
     Examples
@@ -86,6 +89,24 @@ class BoundedLinearSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.max_iter = max_iter
 
     def fit(self, X: Any, y: Any) -> "BoundedLinearSVC":
+        """Find the best weights within the bounds.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            Numbers, with no gaps.
+        y : array-like
+            Labels of two classes.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> BoundedLinearSVC(bound=0.5).fit([[0], [1]], [0, 1]).coef_.round(2)
+        array([[0.5]])
+        """
         if not 0 < self.C < np.inf:
             raise InputError(f"C must be a finite number above 0, not {self.C!r}")
         named = X if hasattr(X, "columns") else None
@@ -94,7 +115,7 @@ class BoundedLinearSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         low, high = self._bounds(X if named is None else named)
         prices = self.C * self._sample_weights(y)
         stretched = np.flatnonzero(np.isfinite(high) & bool(self.worst_case))
-        objective = _Objective(X, y == malicious, prices, stretched)
+        objective = _HingeObjective(X, y == malicious, prices, stretched)
         weights, bias, self.n_iter_ = objective.minimum(low, high, self.tol, self.max_iter)
         if self.n_iter_ >= self.max_iter:
             warnings.warn("raise max_iter, or scale the data", ConvergenceWarning, stacklevel=2)
@@ -103,13 +124,25 @@ class BoundedLinearSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def decision_function(self, X: Any) -> Floats:
+        """A score for each sample. Above 0 it is of the second of `classes_`.
+
+        Parameters
+        ----------
+        X : samples
+            Like those that it was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> BoundedLinearSVC().fit([[0], [1]], [0, 1]).decision_function([[0], [1]]) > 0
+        array([False,  True])
+        """
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         return np.asarray(X @ self.coef_[0] + self.intercept_[0])
-
-    def predict(self, X: Any) -> Any:
-        is_second = self.decision_function(X) > 0
-        return self.classes_[is_second.astype(int)]
 
     def _sample_weights(self, y: Any) -> Floats:
         if not isinstance(self.class_weight, dict):
@@ -134,15 +167,12 @@ class BoundedLinearSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("a bound must be 0 or more, and a pair of bounds must enclose 0")
         return low, high
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.classifier_tags.multi_class = False
-        return tags
 
+class _HingeObjective:
+    """The penalised squared hinge, and its gradient.
 
-class _Objective:
-    """Its variables are the bounded weights, the excess of the `stretched` ones, and the bias."""
+    Its variables are the bounded weights, the excess of the `stretched` ones, and the bias.
+    """
 
     def __init__(self, X: Any, is_malicious: Bools, prices: Floats, stretched: Any) -> None:
         X = sparse.csr_array(X) if sparse.issparse(X) else X

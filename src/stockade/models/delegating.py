@@ -15,20 +15,77 @@ def _offers(method: str) -> Callable[[Any], bool]:
 
 
 class Delegating(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
-    """`fit` sets `estimator_`, which takes the same samples. Attacks look straight at that."""
+    """Answers through `estimator_`, which `fit` must set. Attacks look straight at that."""
 
     estimator: Any
     estimator_: Any
 
     def predict(self, X: Any) -> Any:
+        """The class that `estimator_` gives each sample.
+
+        Parameters
+        ----------
+        X : samples
+            Like those that it was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> from stockade.defenses import HiddenFeatureClassifier
+        >>> model = HiddenFeatureClassifier(hide=[1]).fit([[0, 0], [1, 1]], [0, 1])
+        >>> model.predict([[1, 0]])
+        array([1])
+        """
         return self._fitted().predict(X)
 
     @available_if(_offers("decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:
+        """The scores of `estimator_`, if it gives any.
+
+        Parameters
+        ----------
+        X : samples
+            Like those that it was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Above 0 for the second of `classes_`.
+
+        Examples
+        --------
+        >>> from stockade.defenses import HiddenFeatureClassifier
+        >>> model = HiddenFeatureClassifier(hide=[1]).fit([[0, 0], [1, 1]], [0, 1])
+        >>> model.decision_function([[1, 0]]) > 0
+        array([ True])
+        """
         return self._fitted().decision_function(X)
 
     @available_if(_offers("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
+        """The probabilities of `estimator_`, if it gives any.
+
+        Parameters
+        ----------
+        X : samples
+            Like those that it was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            In the order of `classes_`.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier as Tree
+        >>> from stockade.defenses import HiddenFeatureClassifier
+        >>> model = HiddenFeatureClassifier(Tree(), hide=[1]).fit([[0, 0], [1, 1]], [0, 1])
+        >>> model.predict_proba([[1, 0]])
+        array([[0., 1.]])
+        """
         return self._fitted().predict_proba(X)
 
     @property

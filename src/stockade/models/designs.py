@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.svm import LinearSVC, OneClassSVM
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stockade._util.arrays import Floats
 from stockade._util.errors import InputError
+from stockade.models.base import ScoringClassifier
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.models.labels import two_classes
 from stockade.models.subspaces import SubspaceEnsemble
@@ -18,16 +18,24 @@ from stockade.models.subspaces import SubspaceEnsemble
 _MOST_SAMPLES = 5000
 
 
-class OneClassDetector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Draws a boundary around one class, and gives all else the other.
+class OneClassDetector(ScoringClassifier):
+    """Draws a boundary around one class, and gives everything outside it the other class.
 
     Parameters
     ----------
     around : {"benign", "malicious"}
+        The class to enclose.
     nu, gamma : float
         As for `OneClassSVM`, which is trained on at most 5,000 evenly spaced samples.
     malicious : label, optional
         By default the label that is plainly malicious, or else the second class.
+
+    Attributes
+    ----------
+    enclosed_ : label
+        The class inside the boundary.
+    estimator_ : OneClassSVM
+        The boundary.
 
     Examples
     --------
@@ -45,6 +53,24 @@ class OneClassDetector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.malicious = malicious
 
     def fit(self, X: Any, y: Any) -> "OneClassDetector":
+        """Draw the boundary. The samples of the other class are not used.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            Numbers, with no gaps.
+        y : array-like
+            Labels of two classes.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> str(OneClassDetector().fit([[0.0], [0.2], [1.0]], ["ham", "ham", "spam"]).enclosed_)
+        'ham'
+        """
         if self.around not in ("benign", "malicious"):
             raise InputError(f"around must be benign or malicious, not {self.around!r}")
         X, y = validate_data(self, X, y, accept_sparse="csr")
@@ -56,19 +82,29 @@ class OneClassDetector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def decision_function(self, X: Any) -> Floats:
+        """A score for each sample. Above 0 it is of the second of `classes_`.
+
+        Parameters
+        ----------
+        X : samples
+            Like those that it was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> OneClassDetector().fit([[0.0], [0.2], [1.0]], [0, 0, 1]).decision_function([[5]]) > 0
+        array([ True])
+        """
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         depths = np.asarray(self.estimator_.decision_function(X))
         return depths if self.enclosed_ == self.classes_[1] else -depths
 
-    def predict(self, X: Any) -> Any:
-        is_second = self.decision_function(X) > 0
-        return self.classes_[is_second.astype(int)]
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.classifier_tags.multi_class = False
         tags.classifier_tags.poor_score = True
         return tags
 

@@ -29,8 +29,8 @@ from stockade.models.column_subsets import (
 )
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
-from stockade.models.wrapped_input import are_texts, input_tags_of, split_at_words, validated
-from stockade.samples.containers import column_names, is_frame, is_numeric, take_columns
+from stockade.models.wrapped_input import input_tags_of, split_at_words, validated
+from stockade.samples.containers import are_texts, column_names, is_frame, is_numeric, take_columns
 from stockade.samples.foreign import as_pandas
 
 # Of a row's length, in single precision.

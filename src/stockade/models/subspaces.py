@@ -19,13 +19,12 @@ from stockade.models.column_subsets import (
 )
 from stockade.models.labels import two_classes
 from stockade.models.wrapped_input import (
-    are_texts,
     default_estimator,
     input_tags_of,
     split_at_words,
     validated,
 )
-from stockade.samples.containers import is_frame, take_columns
+from stockade.samples.containers import are_texts, is_frame, take_columns
 
 
 class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -14,7 +14,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
 from stockade._util.errors import InputError
-from stockade.samples.containers import is_frame, is_numeric
+from stockade.samples.containers import are_texts, is_frame, is_numeric
 
 _NO_COLUMNS = "texts have no columns; put a CountVectorizer before this model"
 
@@ -59,8 +59,8 @@ def _takes_gaps(steps: list[Any]) -> bool:
 
 def _is_open(step: Any) -> bool:
     """Whether a transformer may take more than its tags say."""
-    is_foreign = hasattr(step, "transform") and not type(step).__module__.startswith("sklearn.")
-    return is_foreign or isinstance(step, ColumnTransformer | FeatureUnion | FunctionTransformer)
+    is_custom = hasattr(step, "transform") and not type(step).__module__.startswith("sklearn.")
+    return is_custom or isinstance(step, ColumnTransformer | FeatureUnion | FunctionTransformer)
 
 
 def validated(wrapper: Any, X: Any, reset: bool, keeps_frame: bool, needs_finite: bool) -> Any:
@@ -80,12 +80,6 @@ def validated(wrapper: Any, X: Any, reset: bool, keeps_frame: bool, needs_finite
         accept_sparse="csr",
         ensure_all_finite=needs_finite,
     )
-
-
-def are_texts(X: Any) -> bool:
-    """Whether an estimator was given texts, where it might get a table or nested lists."""
-    is_flat = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
-    return is_flat and any(isinstance(sample, str | bytes) for sample in X)
 
 
 def split_at_words(estimator: Any, texts: Any, y: Any) -> tuple[Any, Any, Any]:

@@ -64,24 +64,13 @@ def _frame_of(records: Any, model: Any) -> pd.DataFrame:
 
 
 def _row_or_texts(X: Any, model: Any) -> Any:
-    values, names = list(X), list(getattr(model, "feature_names_in_", ()))
-    keys = list(X.index) if isinstance(X, pd.Series) else []
-    is_named = bool(names) and set(keys) == set(names)
-    kind = next((type(it) for it in values if isinstance(it, str | bytes)), str)
-    kind = bytes if issubclass(kind, bytes) else str
-    others = [row for row, it in enumerate(values) if not isinstance(it, kind)]
-    strays = [row for row in others if not _is_gap(values[row])]
-    fits_model = len(values) == getattr(model, "n_features_in_", None)
-    has_keys = bool(keys) and all(isinstance(key, str) for key in keys)
-    is_numbers = len(others) == len(values) and all(
-        isinstance(values[row], Number | np.bool_) for row in strays
-    )
-    if is_named or (strays and (is_numbers or has_keys or fits_model)):
-        keys = keys or (names if fits_model and not is_numbers else [])
-        if not keys:
-            return X[None] if isinstance(X, np.ndarray) else _from_sequence([values], model)
-        row = _frame_of(dict(zip(keys, values, strict=True)), model)
-        return row if getattr(X, "name", None) is None else row.set_axis([X.name])
+    """Values in one dimension are texts, unless they are plainly the cells of one row."""
+    values = list(X)
+    kind: Any = next((it for value in values for it in (str, bytes) if isinstance(value, it)), str)
+    others = [row for row, value in enumerate(values) if not isinstance(value, kind)]
+    strays = [row for row in others if pd.isna(values[row]) is not True]
+    if (single := _as_row(X, model, [values[row] for row in strays])) is not None:
+        return single
     if strays:
         wanted = "a text is" if kind is str else "a message's bytes are"
         raise InputError(
@@ -94,8 +83,20 @@ def _row_or_texts(X: Any, model: Any) -> Any:
     return texts_like(values, X) if others else X
 
 
-def _is_gap(value: Any) -> bool:
-    return pd.isna(value) is True or (isinstance(value, np.floating) and bool(np.isnan(value)))
+def _as_row(X: Any, model: Any, strays: list[Any]) -> Any:
+    """A batch of one row, or else None. `strays` are the values that are neither text nor gap."""
+    names = list(getattr(model, "feature_names_in_", ()))
+    is_numbers = not are_texts(X) and all(isinstance(it, Number | np.bool_) for it in strays)
+    fits = bool(strays) and (is_numbers or len(X) == getattr(model, "n_features_in_", None))
+    if isinstance(X, pd.Series):
+        is_named = X.index.inferred_type == "string" and (strays or set(X.index) == set(names))
+        if fits or is_named:
+            return _frame_of(X.to_dict(), model).set_axis([0 if X.name is None else X.name])
+    elif fits and names and not is_numbers:
+        return _frame_of(dict(zip(names, X, strict=False)), model)
+    elif fits:
+        return X[None] if isinstance(X, np.ndarray) else _from_sequence([list(X)], model)
+    return None
 
 
 def texts_like(texts: list[str], template: Any) -> Any:
@@ -126,9 +127,10 @@ def is_frame(X: Any) -> bool:
     return isinstance(X, pd.DataFrame) or isinstance(foreign(X), nw.DataFrame)
 
 
-def is_texts(X: Any) -> bool:
-    """Whether a container holds one text or message for each sample, and so has no columns."""
-    return isinstance(X, list) or len(X.shape) == 1
+def are_texts(X: Any) -> bool:
+    """Whether the samples are texts or raw messages, and so have no columns."""
+    is_flat = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
+    return is_flat and any(isinstance(sample, str | bytes) for sample in X)
 
 
 def is_numeric(frame: Any) -> bool:

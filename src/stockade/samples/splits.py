@@ -113,7 +113,7 @@ def folds(samples: Any, is_malicious: Bools, seed: int, count: int = 5) -> list[
 def folds_of_groups(
     groups: Ints, is_malicious: Bools, count: int, seed: int
 ) -> list[tuple[Ints, Ints]]:
-    """Groups are numbered from 0."""
+    """Stratified folds that keep each group on one side. Groups are numbered from 0."""
     fold = _deal(groups, is_malicious, count, seed)
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
 

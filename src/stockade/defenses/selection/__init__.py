@@ -1,1 +1,1 @@
-"""Adversarial feature selection: the selector, and the ways to judge one step's candidates."""
+"""Adversarial feature selection: the selector, and the ways to measure one step's candidates."""

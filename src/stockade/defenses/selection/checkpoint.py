@@ -11,7 +11,7 @@ from stockade._util.errors import InputError
 FORMAT = 1
 
 
-class Taken(NamedTuple):
+class FinishedStep(NamedTuple):
     """The column that a step added or removed, and G and S after it."""
 
     column: int
@@ -20,14 +20,14 @@ class Taken(NamedTuple):
 
 
 class Checkpoint:
-    """With no path, steps are kept in memory alone."""
+    """The finished steps, written to `path` after each. With no path they stay in memory."""
 
     def __init__(self, path: str | PathLike[str] | None, fingerprint: str) -> None:
         self._path, self._fingerprint = None if path is None else Path(path), fingerprint
         self.steps = self._read(self._path) if self._path and self._path.exists() else []
         self._write()
 
-    def add(self, step: Taken) -> None:
+    def add(self, step: FinishedStep) -> None:
         self.steps.append(step)
         self._write()
 
@@ -36,7 +36,7 @@ class Checkpoint:
             record = {"format": FORMAT, "fingerprint": self._fingerprint, "steps": self.steps}
             write_one(self._path, json.dumps(record))
 
-    def _read(self, path: Path) -> list[Taken]:
+    def _read(self, path: Path) -> list[FinishedStep]:
         try:
             record = json.loads(path.read_bytes())
             if record["format"] > FORMAT:
@@ -46,7 +46,9 @@ class Checkpoint:
                     f"the checkpoint {path} belongs to other data or settings; "
                     "delete it, or name another file"
                 )
-            return [Taken(int(column), float(g), float(s)) for column, g, s in record["steps"]]
+            return [
+                FinishedStep(int(column), float(g), float(s)) for column, g, s in record["steps"]
+            ]
         except InputError:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:

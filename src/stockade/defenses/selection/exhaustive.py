@@ -1,4 +1,4 @@
-"""Judges a candidate by training the estimator and attacking it. Slow, but it serves any."""
+"""Measures a candidate by training the estimator and attacking it. Slow, but it serves any."""
 
 from copy import copy
 from dataclasses import replace
@@ -13,56 +13,58 @@ from stockade.attacks.cheapest import cheapest_evasions
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.attacks.survey.survey import survey
-from stockade.defenses.selection.setting import Setting, Step
+from stockade.defenses.selection.task import SelectionStep, SelectionTask
 from stockade.detectors.detector import Detector
 from stockade.evaluation.metrics import threshold_at
 from stockade.models.column_subsets import explaining_subsets, for_columns
 from stockade.samples.containers import column_names, take_columns, take_rows
 
 
-class Exhaustive:
-    def __init__(self, estimator: Any, setting: Setting) -> None:
-        self.estimator, self.setting = estimator, setting
+class ExhaustiveEvaluator:
+    """Gives G and S by cross-validation, with the attack that `evade` would use."""
+
+    def __init__(self, estimator: Any, task: SelectionTask) -> None:
+        self.estimator, self.task = estimator, task
         self._shared = parallel.Shared(copy(self))
 
-    def __call__(self, step: Step, with_security: bool) -> Floats:
-        tasks = [(step.subset(candidate), with_security) for candidate in step.candidates]
-        return np.array(list(parallel.each(Exhaustive._measure, self._shared, tasks))).T
+    def __call__(self, step: SelectionStep, with_security: bool) -> Floats:
+        subsets = [(step.subset(candidate), with_security) for candidate in step.candidates]
+        return np.array(list(parallel.each(ExhaustiveEvaluator._measure, self._shared, subsets))).T
 
-    def _measure(self, task: tuple[Ints, bool]) -> tuple[float, float]:
-        columns, with_security = task
-        setting, scores, securities = self.setting, [], []
-        X, y = take_columns(setting.X, columns), setting.y
-        reduced = for_columns(self.estimator, setting.X, columns)
-        for seen, held in setting.folds:
-            with explaining_subsets(self.estimator, setting.X, y):
+    def _measure(self, subset: tuple[Ints, bool]) -> tuple[float, float]:
+        columns, with_security = subset
+        task, scores, securities = self.task, [], []
+        X, y = take_columns(task.X, columns), task.y
+        reduced = for_columns(self.estimator, task.X, columns)
+        for seen, held in task.folds:
+            with explaining_subsets(self.estimator, task.X, y):
                 model = clone(reduced).fit(take_rows(X, seen), y[seen])
             samples = take_rows(X, held)
             scores.append(
-                setting.scorer(model, samples, y[held])
-                if setting.scorer
+                task.scorer(model, samples, y[held])
+                if task.scorer
                 else np.mean(model.predict(samples) == y[held])
             )
-            if with_security and setting.is_malicious[held].any():
+            if with_security and task.is_malicious[held].any():
                 securities.append(self._security(model, columns, X, held))
         return float(np.mean(scores)), float(np.mean(securities or 0))
 
     def _security(self, model: Any, columns: Ints, X: Any, held: Ints) -> float:
-        setting, samples = self.setting, take_rows(X, held)
-        is_malicious = setting.is_malicious[held]
-        detector = Detector(model, setting.malicious)
+        task, samples = self.task, take_rows(X, held)
+        is_malicious = task.is_malicious[held]
+        detector = Detector(model, task.malicious)
         scores, flagged = detector.judge(samples)
         gives_scores = hasattr(model, "decision_function") or detector.gives_probabilities
-        if setting.fpr is not None and gives_scores and not is_malicious.all():
-            threshold = threshold_at(scores[~is_malicious], setting.fpr)
-            detector, flagged = Detector(model, setting.malicious, threshold), scores > threshold
+        if task.fpr is not None and gives_scores and not is_malicious.all():
+            threshold = threshold_at(scores[~is_malicious], task.fpr)
+            detector, flagged = Detector(model, task.malicious, threshold), scores > threshold
         if flagged.all():
             return 0.0
-        rules, keys = setting.threat.columns or {}, column_names(X) or range(len(columns))
+        rules, keys = task.threat.columns or {}, column_names(X) or range(len(columns))
         kept = {key: rules[at] for key, at in zip(keys, columns, strict=True) if at in rules}
-        threat = replace(setting.threat, columns=kept)
+        threat = replace(task.threat, columns=kept)
         trace, space = survey(detector, samples, threat, X)
-        targets, limits = np.flatnonzero(is_malicious), (setting.budget, 1.0, setting.seed)
+        targets, limits = np.flatnonzero(is_malicious), (task.budget, 1.0, task.seed)
         with progress.shown_by(None):
             found = cheapest_evasions(
                 Problem(detector, trace, space, scores, flagged, targets, *limits)

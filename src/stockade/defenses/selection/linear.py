@@ -1,4 +1,4 @@
-"""Judges candidates for a linear model, from one Newton system for each fold and step.
+"""Measures candidates for a linear model, from one Newton system for each fold and step.
 
 Adding columns borders that system, and removing some constrains it. Either way a few matrix
 products estimate every candidate's weights at once. Those also start an exact fit.
@@ -14,55 +14,57 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import gen_batches
 
 from stockade._util.arrays import Floats, Ints
-from stockade.defenses.selection.costs import linear_costs, rules_of
-from stockade.defenses.selection.newton import Fit, LinearLoss, minimise
-from stockade.defenses.selection.setting import Setting, Step, dense
+from stockade.defenses.selection.greedy_attacks import linear_costs, move_limits
+from stockade.defenses.selection.newton import LinearLoss, NewtonFit, minimise
+from stockade.defenses.selection.task import SelectionStep, SelectionTask, dense
 
 _CELLS_AT_ONCE = 2_000_000
 # An estimate only has to rank, so it attacks no more than this many samples of a fold.
 _ATTACKED = 100
 
 
-class Linear:
-    """`estimated` and `refitted` are judges."""
+class LinearEvaluator:
+    """Gives G and S as `estimated` by one Newton step, or exactly once `refitted`."""
 
-    def __init__(self, estimator: Any, setting: Setting) -> None:
-        self._folds = [_Fold(estimator, setting, *rows) for rows in setting.folds]
+    def __init__(self, estimator: Any, task: SelectionTask) -> None:
+        self._folds = [_LinearFold(estimator, task, *rows) for rows in task.folds]
 
-    def estimated(self, step: Step, with_security: bool) -> Floats:
+    def estimated(self, step: SelectionStep, with_security: bool) -> Floats:
         return np.asarray(np.mean([fold.estimated(step, with_security) for fold in self._folds], 0))
 
-    def refitted(self, step: Step, with_security: bool) -> Floats:
+    def refitted(self, step: SelectionStep, with_security: bool) -> Floats:
         return np.asarray(np.mean([fold.refitted(step, with_security) for fold in self._folds], 0))
 
 
 @dataclass(frozen=True)
-class _Current:
+class _CurrentModel:
     """The model on the selected columns. Its features lead with a column of ones."""
 
     selected: Ints
     seen: Floats
     held: Floats
-    fit: Fit
+    fit: NewtonFit
     inverse: Floats
     slopes: Floats
 
 
-class _Fold:
-    def __init__(self, estimator: Any, setting: Setting, seen: Ints, held: Ints) -> None:
-        self._setting, self._y = setting, setting.y[held]
-        self._is_malicious = setting.is_malicious[held]
-        self._loss = LinearLoss.of(estimator, setting.y[seen], setting.is_malicious[seen])
-        X = setting.X.astype(float)
-        X = sparse.csr_array(X) if sparse.issparse(X) else X
-        self._rows, self._seen, self._held = X[seen], _Columns(X[seen]), _Columns(X[held])
-        self._rules = rules_of(setting.limits)
-        bad = np.flatnonzero(self._is_malicious)
-        self._attacked = np.random.default_rng(setting.seed).permutation(bad)
-        self._current: _Current | None = None
-        self._refits: dict[bytes, Fit] = {}
+class _LinearFold:
+    """One fold's data, and its model on the columns that are selected so far."""
 
-    def estimated(self, step: Step, with_security: bool) -> Floats:
+    def __init__(self, estimator: Any, task: SelectionTask, seen: Ints, held: Ints) -> None:
+        self._task, self._y = task, task.y[held]
+        self._is_malicious = task.is_malicious[held]
+        self._loss = LinearLoss.of(estimator, task.y[seen], task.is_malicious[seen])
+        X = task.X.astype(float)
+        X = sparse.csr_array(X) if sparse.issparse(X) else X
+        self._rows, self._seen, self._held = X[seen], _DenseColumns(X[seen]), _DenseColumns(X[held])
+        self._rules = move_limits(task.limits)
+        bad = np.flatnonzero(self._is_malicious)
+        self._attacked = np.random.default_rng(task.seed).permutation(bad)
+        self._current: _CurrentModel | None = None
+        self._refits: dict[bytes, NewtonFit] = {}
+
+    def estimated(self, step: SelectionStep, with_security: bool) -> Floats:
         now, measures = self._settled(step.selected), np.empty((2, len(step.candidates)))
         attacked = self._attacked[: _ATTACKED * with_security]
         for at, members in step.by_size():
@@ -72,7 +74,7 @@ class _Fold:
                 measures[:, at[it]] = self._measured(now, members[it], weights[it], attacked)
         return measures
 
-    def refitted(self, step: Step, with_security: bool) -> Floats:
+    def refitted(self, step: SelectionStep, with_security: bool) -> Floats:
         now, measures = self._settled(step.selected), np.empty((2, len(step.candidates)))
         attacked, self._refits = self._attacked[: None if with_security else 0], {}
         for at, members in step.by_size():
@@ -80,16 +82,16 @@ class _Fold:
             measures[:, at] = self._measured(now, members, weights, attacked)
         return measures
 
-    def _settled(self, selected: Ints) -> _Current:
+    def _settled(self, selected: Ints) -> _CurrentModel:
         if self._current is None or not np.array_equal(self._current.selected, selected):
             seen, held = self._seen.after_ones(selected), self._held.after_ones(selected)
             fit = minimise(self._loss, seen, self._refits.get(selected.tobytes()))
             slopes, _ = self._loss.derivatives(seen @ fit.weights)
             inverse = np.asarray(np.linalg.inv(fit.hessian), dtype=float)
-            self._current = _Current(selected, seen, held, fit, inverse, slopes)
+            self._current = _CurrentModel(selected, seen, held, fit, inverse, slopes)
         return self._current
 
-    def _bordered(self, now: _Current, members: Ints) -> Floats:
+    def _bordered(self, now: _CurrentModel, members: Ints) -> Floats:
         """For each row of new columns, the weights after one Newton step, its own last."""
         active = np.flatnonzero(now.fit.curvatures)
         rows, curvatures = self._rows[active], now.fit.curvatures[active]
@@ -105,7 +107,7 @@ class _Fold:
             own = -np.linalg.solve(corners - explained, pulls[..., None])[..., 0]
         return np.hstack([now.fit.weights - np.einsum("ci,cij->cj", own, offsets), own])
 
-    def _constrained(self, now: _Current, members: Ints) -> Floats:
+    def _constrained(self, now: _CurrentModel, members: Ints) -> Floats:
         """For each row of columns, the weights after one Newton step that holds its own at 0."""
         at = 1 + np.searchsorted(now.selected, members)
         blocks = now.inverse[at[:, :, None], at[:, None, :]]
@@ -114,33 +116,37 @@ class _Fold:
         np.put_along_axis(weights, at, 0, axis=1)
         return np.asarray(weights)
 
-    def _with_each(self, now: _Current, members: Ints) -> Floats:
+    def _with_each(self, now: _CurrentModel, members: Ints) -> Floats:
         """For each row of new columns, the exact weights, its own last."""
         size, weights = members.shape[1], []
-        features = np.asfortranarray(np.pad(now.seen, ((0, 0), (0, size))))
-        hessian, added = np.pad(now.fit.hessian, (0, size)), self._seen[members.ravel()]
-        start = Fit(np.pad(now.fit.weights, (0, size)), hessian, now.fit.curvatures)
-        for columns, values in zip(members, np.split(added, len(members), axis=1), strict=True):
-            features[:, -size:] = values
-            border = (values.T * now.fit.curvatures) @ features
+        features = np.empty((len(now.seen), now.seen.shape[1] + size), order="F")
+        features[:, :-size], hessian = now.seen, np.pad(now.fit.hessian, (0, size))
+        start = NewtonFit(np.append(now.fit.weights, np.zeros(size)), hessian, now.fit.curvatures)
+        added, ridge = self._seen[members.ravel()].T.reshape(*members.shape, -1), np.eye(size)
+        for columns, values in zip(members, added, strict=True):
+            features[:, -size:] = values.T
+            border = (values * now.fit.curvatures) @ features
+            border[:, -size:] += ridge
             hessian[-size:], hessian[:, -size:] = border, border.T
-            hessian[-size:, -size:] += np.eye(size)
             fit = minimise(self._loss, features, start)
             self._refits[np.append(now.selected, columns).tobytes()] = fit
             weights.append(fit.weights)
         return np.array(weights)
 
-    def _without_each(self, now: _Current, members: Ints) -> Floats:
+    def _without_each(self, now: _CurrentModel, members: Ints) -> Floats:
         """For each row of columns, the exact weights with its own at 0."""
         weights = self._constrained(now, members)
-        for row, columns in zip(weights, members, strict=True):
-            kept = np.append(True, ~np.isin(now.selected, columns))
-            start = Fit(row[kept], now.fit.hessian[np.ix_(kept, kept)], now.fit.curvatures)
+        for row, at in zip(weights, 1 + np.searchsorted(now.selected, members), strict=True):
+            kept = np.ones(len(row), bool)
+            kept[at] = False
+            start = NewtonFit(row[kept], now.fit.hessian[np.ix_(kept, kept)], now.fit.curvatures)
             fit = minimise(self._loss, now.seen[:, kept], start)
             self._refits[now.selected[kept[1:]].tobytes()], row[kept] = fit, fit.weights
         return weights
 
-    def _measured(self, now: _Current, members: Ints, weights: Floats, attacked: Ints) -> Floats:
+    def _measured(
+        self, now: _CurrentModel, members: Ints, weights: Floats, attacked: Ints
+    ) -> Floats:
         """G and S for each row of weights. Those of added columns follow the current ones."""
         count, shared = len(weights), now.held.shape[1]
         margins, values = weights[:, :shared] @ now.held.T, now.held[attacked, 1:]
@@ -155,17 +161,17 @@ class _Fold:
         generalisation = self._generalisation(now, members, weights, margins)
         if not len(attacked):
             return np.array([generalisation, np.zeros(count)])
-        thresholds = self._setting.thresholds(margins[:, ~self._is_malicious])
+        thresholds = self._task.thresholds(margins[:, ~self._is_malicious])
         needs = margins[:, attacked] - thresholds[:, None]
-        rules, budget = self._rules.take(columns), self._setting.budget
+        rules, budget = self._rules.take(columns), self._task.budget
         security = linear_costs(values, at, weights[:, 1:], needs, rules, budget).mean(axis=1)
         return np.array([generalisation, security * (margins.min(axis=1) <= thresholds)])
 
     def _generalisation(
-        self, now: _Current, members: Ints, weights: Floats, margins: Floats
+        self, now: _CurrentModel, members: Ints, weights: Floats, margins: Floats
     ) -> Floats:
-        scorer, classes = self._setting.scorer, np.unique(self._setting.y)
-        sign = 1 if classes[1] == self._setting.malicious else -1
+        scorer, classes = self._task.scorer, np.unique(self._task.y)
+        sign = 1 if classes[1] == self._task.malicious else -1
         if scorer is None:
             flagged = margins > 0 if sign > 0 else margins >= 0
             return np.asarray((flagged == self._is_malicious).mean(axis=1))
@@ -182,7 +188,7 @@ class _Fold:
         return np.array(scores)
 
 
-class _Columns:
+class _DenseColumns:
     """Hands out a few columns at a time, dense."""
 
     def __init__(self, X: Any) -> None:

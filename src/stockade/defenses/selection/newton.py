@@ -20,8 +20,9 @@ _HARDLY_ANY = 1e-8
 
 @dataclass(frozen=True)
 class LinearLoss:
-    """The objective is the sum of `prices` times each sample's loss, plus half the squared weights.
+    """A linear model's training objective.
 
+    It is the sum of `prices` times each sample's loss, plus half the squared weights.
     The intercept is the weight of a leading column of ones, with a `ridge` of its own.
     """
 
@@ -48,7 +49,7 @@ class LinearLoss:
         return float(self.prices @ np.maximum(1 - self.signs * margins, 0) ** 2)
 
     def derivatives(self, margins: Floats) -> tuple[Floats, Floats]:
-        """The first and the second, in each margin."""
+        """The first and second derivatives of the loss, in each margin."""
         if self.is_logistic:
             wrong = expit(-self.signs * margins)
             return -self.prices * self.signs * wrong, self.prices * wrong * (1 - wrong)
@@ -72,7 +73,7 @@ def is_linear(estimator: Any) -> bool:
 
 
 def is_solved_exactly(estimator: Any) -> bool:
-    """For the plain hinge, the squared one only stands in."""
+    """Whether `minimise` gives its very weights. For the plain hinge, the squared one stands in."""
     return (
         isinstance(estimator, LogisticRegression)
         or getattr(estimator, "loss", "") == "squared_hinge"
@@ -80,7 +81,7 @@ def is_solved_exactly(estimator: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Fit:
+class NewtonFit:
     """Weights, with the Hessian that these `curvatures` of the samples give."""
 
     weights: Floats
@@ -88,10 +89,10 @@ class Fit:
     curvatures: Floats
 
 
-def minimise(loss: LinearLoss, features: Floats, start: Fit | None = None) -> Fit:
-    """The first feature is the constant. A `start` need only be consistent, not good."""
+def minimise(loss: LinearLoss, features: Floats, start: NewtonFit | None = None) -> NewtonFit:
+    """Fit by Newton's method. The first feature is the constant, and `start` need not be good."""
     ridges = loss.ridges(features.shape[1])
-    start = start or Fit(np.zeros(len(ridges)), np.diag(ridges), np.zeros(len(features)))
+    start = start or NewtonFit(np.zeros(len(ridges)), np.diag(ridges), np.zeros(len(features)))
     weights, hessian, known = start.weights, start.hessian.copy(), start.curvatures
     margins = features @ weights
     value = loss.value(margins) + ridges @ weights**2 / 2
@@ -116,4 +117,4 @@ def minimise(loss: LinearLoss, features: Floats, start: Fit | None = None) -> Fi
                 break
             length /= 2
         weights, margins, value = tried, margins + length * shift, reached
-    return Fit(weights, hessian, known)
+    return NewtonFit(weights, hessian, known)

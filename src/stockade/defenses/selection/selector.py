@@ -22,10 +22,10 @@ from stockade._util import parallel, progress
 from stockade._util.arrays import Bools, Floats, Ints, one_thread
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
-from stockade.defenses.selection.checkpoint import Checkpoint, Taken
-from stockade.defenses.selection.folding import folds_for
-from stockade.defenses.selection.judges import Jury, jury_for
-from stockade.defenses.selection.setting import Setting, Step, merits
+from stockade.defenses.selection.checkpoint import Checkpoint, FinishedStep
+from stockade.defenses.selection.folds import folds_for
+from stockade.defenses.selection.picker import CandidatePicker, picker_for
+from stockade.defenses.selection.task import SelectionStep, SelectionTask, merits
 from stockade.models.column_subsets import (
     columns_read,
     for_columns,
@@ -186,12 +186,12 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         array([0, 3])
         """
         self._check_parameters()
-        setting = self._setting(X, y, groups)
+        task = self._task(X, y, groups)
         names, width = getattr(self, "feature_names_in_", None), self.n_features_in_
         self._leaders = leaders = group_leaders(self.feature_groups, names, width)
         fixed = () if self.fixed_features is None else self.fixed_features
         is_fixed = np.isin(leaders, leaders[positions_of(fixed, names, width, "fix")])
-        is_read = np.isin(leaders, leaders[columns_read(self._template(), setting.X)])
+        is_read = np.isin(leaders, leaders[columns_read(self._template(), task.X)])
         is_forward = self.direction == "forward"
         self._start = is_fixed if is_forward else is_fixed | is_read
 
@@ -199,13 +199,13 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         fewest = self._count(is_fixed) + (not is_read[is_fixed].any())
         size, first = self._size(fewest, self._count(is_fixed | is_read)), self._count(self._start)
         count = abs((fewest if self.at_most and not is_forward else size) - first)
-        fingerprint = self._fingerprint(setting, is_fixed) if self.checkpoint else ""
+        fingerprint = self._fingerprint(task, is_fixed) if self.checkpoint else ""
         record, free = (
             Checkpoint(self.checkpoint, fingerprint),
             np.unique(leaders[is_read & ~is_fixed]),
         )
         with progress.bars() if self.verbose else nullcontext(), parallel.workers(self.n_jobs):
-            self._walk(setting, record, free, count)
+            self._take_steps(task, record, free, count)
 
         steps = record.steps[:count]
         self._steps = {
@@ -216,10 +216,10 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         }
         self._was_forward = is_forward
         if self.at_most and count:
-            size = self._best_size(setting, size, may_stay=is_forward and first == fewest)
+            size = self._best_size(task, size, may_stay=is_forward and first == fewest)
         self.n_features_to_select_, self.support_ = size, self.support_at(size)
         selected = np.flatnonzero(self.support_)
-        self.reduced_estimator_ = for_columns(self._template(), setting.X, selected)
+        self.reduced_estimator_ = for_columns(self._template(), task.X, selected)
         return self
 
     @property
@@ -261,59 +261,59 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         """How many features these columns are, where a group is one."""
         return len(np.unique(self._leaders[columns]))
 
-    def _walk(self, setting: Setting, record: Checkpoint, free: Ints, count: int) -> None:
+    def _take_steps(self, task: SelectionTask, record: Checkpoint, free: Ints, count: int) -> None:
         """Take steps until `record` has `count`. `free` are the candidates at the start."""
         start, is_forward = np.flatnonzero(self._start), self.direction == "forward"
         grouped = np.flatnonzero(np.bincount(self._leaders) > 1).tolist()
         groups = {leader: np.flatnonzero(self._leaders == leader) for leader in grouped}
-        jury, tuned = None, {}
+        picker, tuned = None, {}
         with progress.task("Selecting features", count) as advance, one_thread():
             advance(min(len(record.steps), count))
             while len(record.steps) < count:
                 taken = [step.column for step in record.steps]
                 moved = np.array([at for it in taken for at in groups.get(it, [it])], np.int64)
                 selected = np.append(start, moved) if is_forward else np.setdiff1d(start, moved)
-                step = Step(selected, np.setdiff1d(free, taken), is_forward, groups)
-                parameters = self._tuned(setting, selected)
-                if jury is None or parameters != tuned:
-                    jury, tuned = self._jury(setting, parameters), parameters
-                column, measures = jury.pick(step, self.security_weight)
-                record.add(Taken(column, *measures.tolist()))
+                step = SelectionStep(selected, np.setdiff1d(free, taken), is_forward, groups)
+                parameters = self._tuned(task, selected)
+                if picker is None or parameters != tuned:
+                    picker, tuned = self._picker(task, parameters), parameters
+                column, measures = picker.pick(step, self.security_weight)
+                record.add(FinishedStep(column, *measures.tolist()))
                 advance(1)
 
-    def _jury(self, setting: Setting, parameters: dict[str, Any]) -> Jury:
+    def _picker(self, task: SelectionTask, parameters: dict[str, Any]) -> CandidatePicker:
         estimator = clone(self._template()).set_params(**parameters)
-        return jury_for(estimator, setting, self.method == "auto", self.shortlist)
+        return picker_for(estimator, task, self.method == "auto", self.shortlist)
 
-    def _tuned(self, setting: Setting, selected: Ints) -> dict[str, Any]:
+    def _tuned(self, task: SelectionTask, selected: Ints) -> dict[str, Any]:
         """The best of `param_grid` on the selected columns, or on all before there are any."""
         if not self.param_grid:
             return {}
-        is_read = columns_read(self._template(), setting.X)
+        is_read = columns_read(self._template(), task.X)
         columns = np.sort(selected) if is_read[selected].any() else np.arange(len(is_read))
-        reduced = for_columns(self._template(), setting.X, columns)
+        reduced = for_columns(self._template(), task.X, columns)
         search = GridSearchCV(
-            reduced, self.param_grid, scoring=self.scoring, cv=setting.folds, refit=False
+            reduced, self.param_grid, scoring=self.scoring, cv=task.folds, refit=False
         )
-        return dict(search.fit(take_columns(setting.X, columns), setting.y).best_params_)
+        return dict(search.fit(take_columns(task.X, columns), task.y).best_params_)
 
-    def _best_size(self, setting: Setting, most: int, may_stay: bool) -> int:
+    def _best_size(self, task: SelectionTask, most: int, may_stay: bool) -> int:
         """The smallest of the best sizes. With `may_stay`, the fixed columns alone compete too."""
         sizes = self._steps["size"]
         measures = np.array([self._steps["generalisation"], self._steps["security"]])
         if may_stay:
             sizes = np.append(sizes, self._count(self._start))
-            measures = np.column_stack([measures, self._measured_start(setting)])
+            measures = np.column_stack([measures, self._measured_start(task)])
         values = merits(measures[:, sizes <= most], self.security_weight)
         return int(sizes[sizes <= most][values == np.nanmax(values)].min())
 
-    def _measured_start(self, setting: Setting) -> Floats:
+    def _measured_start(self, task: SelectionTask) -> Floats:
         """G and S of the fixed columns, as if they were one group that is added to none."""
         start = np.flatnonzero(self._start)
-        step = Step(start[:0], start[:1], True, {int(start[0]): start})
-        return self._jury(setting, self._tuned(setting, start)).judge(step, True)
+        step = SelectionStep(start[:0], start[:1], True, {int(start[0]): start})
+        return self._picker(task, self._tuned(task, start)).exact(step, True)
 
-    def _setting(self, X: Any, y: Any, groups: Any) -> Setting:
+    def _task(self, X: Any, y: Any, groups: Any) -> SelectionTask:
         y, given = validate_data(self, y=y), X
         needs_finite = not input_tags_of(self._template()).allow_nan
         X = validated(self, X, True, may_read_names(self._template()), needs_finite)
@@ -331,7 +331,7 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         folds = folds_for(self.cv, X, y, y == malicious, groups, seed)
         is_accuracy = self.scoring in (None, "accuracy")
         scorer = None if is_accuracy else check_scoring(self._template(), self.scoring)
-        return Setting(X, y, malicious, folds, threat, self.budget, scorer, self.fpr, seed)
+        return SelectionTask(X, y, malicious, folds, threat, self.budget, scorer, self.fpr, seed)
 
     def _size(self, fewest: int, most: int) -> int:
         wanted = self.n_features_to_select
@@ -364,9 +364,9 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         if self.checkpoint and not isinstance(self.random_state, Integral):
             raise InputError("a checkpoint can be resumed only if random_state is a whole number")
 
-    def _fingerprint(self, setting: Setting, is_fixed: Bools) -> str:
+    def _fingerprint(self, task: SelectionTask, is_fixed: Bools) -> str:
         """All that decides the path. The size does not, so a run can also be extended."""
-        X = as_pandas(setting.X)
+        X = as_pandas(task.X)
         cells = (X.shape, *sparse.find(X)) if sparse.issparse(X) else X
         # Checkpoints from before there were groups must keep their fingerprints.
         estimator = sorted(
@@ -377,11 +377,11 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         code = getattr(self.scoring, "__code__", None)
         scorer = (code.co_code, code.co_names, _plain(code.co_consts)) if code else self.scoring
         names = "direction security_weight budget fpr param_grid method shortlist".split()
-        words = [type(self._template()), estimator, scorer, setting.threat, setting.malicious]
+        words = [type(self._template()), estimator, scorer, task.threat, task.malicious]
         words += [getattr(self, name) for name in names]
         if is_fixed.any() or (self._leaders != np.arange(len(is_fixed))).any():
             words += [self._leaders.tolist(), np.flatnonzero(is_fixed).tolist()]
-        return str(joblib.hash((cells, setting.is_malicious, setting.folds, repr(words))))
+        return str(joblib.hash((cells, task.is_malicious, task.folds, repr(words))))
 
     def _template(self) -> Any:
         return default_estimator(self.estimator)

@@ -18,6 +18,8 @@ INSTANCE_NAMES = {
 
 
 class Bags(Protocol):
+    """The instances of some messages, as far as training and scoring need them."""
+
     @property
     def owners(self) -> Ints:
         """Each instance's bag, in rising order."""
@@ -25,31 +27,31 @@ class Bags(Protocol):
     def margins(self, weights: Floats) -> Floats:
         """Each instance's product with the weights."""
 
-    def pulled(self, slopes: Floats) -> Floats:
+    def gradient(self, slopes: Floats) -> Floats:
         """The gradient in the weights, from the one in the margins."""
 
 
 @dataclass(frozen=True)
-class Listed:
-    """The instances are the rows of a matrix."""
+class ListedBags:
+    """Bags whose instances are the rows of a matrix."""
 
     features: Any
     owners: Ints
 
     @classmethod
-    def of(cls, bags: Sequence[Any]) -> "Listed":
+    def of(cls, bags: Sequence[Any]) -> "ListedBags":
         stack = sparse.vstack if any(map(sparse.issparse, bags)) else np.vstack
         return cls(stack(list(bags)), spread(np.array([np.shape(bag)[0] for bag in bags]))[0])
 
     def margins(self, weights: Floats) -> Floats:
         return np.asarray(self.features @ weights)
 
-    def pulled(self, slopes: Floats) -> Floats:
+    def gradient(self, slopes: Floats) -> Floats:
         return np.asarray(slopes @ self.features)
 
 
 def halves(words: Any) -> tuple[Any, Any]:
-    """The first half gets the odd word."""
+    """The two halves of a message's words. The first gets the odd one."""
     middle = (len(words) + 1) // 2
     return words[:middle], words[middle:]
 
@@ -73,7 +75,7 @@ class Split:
             return self._axes * (self._axes @ weights)[:, None], np.zeros(2)
         return np.array([weights, weights]), -self.prototypes @ weights
 
-    def pulled(self, of_maps: Floats, of_offsets: Floats) -> Floats:
+    def gradient(self, of_maps: Floats, of_offsets: Floats) -> Floats:
         if self.kind == "T":
             return np.asarray((self.masks * of_maps).sum(axis=0))
         if self.kind == "P":
@@ -86,8 +88,8 @@ class Split:
         return np.asarray(self.prototypes / np.where(lengths > 0, lengths, 1))
 
 
-class Sorted:
-    """The same instances as `Pairs` gives for split T, at half the work for each product.
+class WordKindBags:
+    """The same instances as `SplitBags` gives for split T, at half the work for each product.
 
     Each message has three rows: its spammy, its hammy and its neutral words.
     """
@@ -103,13 +105,13 @@ class Sorted:
         parts = (self._parts @ weights).reshape(3, -1)
         return np.asarray((parts[:2] + parts[2]).T.ravel())
 
-    def pulled(self, slopes: Floats) -> Floats:
+    def gradient(self, slopes: Floats) -> Floats:
         first, second = slopes.reshape(-1, 2).T
         return np.asarray(np.concatenate([first, second, first + second]) @ self._parts)
 
 
 @dataclass(frozen=True)
-class Pairs:
+class SplitBags:
     """The two instances that a split makes of each row."""
 
     features: Any
@@ -123,6 +125,6 @@ class Pairs:
         maps, offsets = self.split.maps(weights)
         return np.asarray(self.features @ maps.T + offsets).ravel()
 
-    def pulled(self, slopes: Floats) -> Floats:
+    def gradient(self, slopes: Floats) -> Floats:
         by_instance = slopes.reshape(-1, 2).T
-        return self.split.pulled(by_instance @ self.features, by_instance.sum(axis=1))
+        return self.split.gradient(by_instance @ self.features, by_instance.sum(axis=1))

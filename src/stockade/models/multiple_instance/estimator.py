@@ -1,36 +1,38 @@
-"""The estimator."""
+"""Multiple-instance logistic regression, as a scikit-learn classifier."""
 
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stockade._util.arrays import Bools, Floats, Ints, one_thread, spread
 from stockade._util.errors import InputError
+from stockade.models.base import ScoringClassifier
 from stockade.models.labels import two_classes
 from stockade.models.multiple_instance.bags import (
     INSTANCE_NAMES,
     Bags,
-    Listed,
-    Pairs,
-    Sorted,
+    ListedBags,
     Split,
+    SplitBags,
+    WordKindBags,
     halves,
 )
-from stockade.models.multiple_instance.likelihood import Objective, log_odds, suspicion
+from stockade.models.multiple_instance.likelihood import BagLikelihood, log_odds, suspicion
 from stockade.models.words import VOCABULARY, word_vectorizer
+from stockade.samples.containers import are_texts
 
 # About how much one sample curves the objective, once most are fitted well.
 _CURVATURE = 0.002
 
 
-class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class MultipleInstanceLR(ScoringClassifier):
     """Logistic regression on the parts of a message, which is spam if any part is.
 
     Added good words land in one part, and leave the other as spammy as it was. An attacker who
@@ -56,13 +58,16 @@ class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     tol : float
         Stop once no slope of the mean loss is steeper, as `LogisticRegression` does.
     max_iter : int
+        The most steps that the solver takes.
 
     Attributes
     ----------
-    coef_, intercept_
+    coef_, intercept_ : ndarray
         Of the instances' model. A positive weight speaks for the malicious class.
-    vectorizer_
-        If it was fitted on texts.
+    vectorizer_ : CountVectorizer
+        What finds the words, if it was fitted on texts.
+    instance_names_ : tuple of str
+        What the two instances of the split are called.
 
     Examples
     --------
@@ -95,6 +100,25 @@ class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.max_iter = max_iter
 
     def fit(self, X: Any, y: Any) -> "MultipleInstanceLR":
+        """Learn the split, and then the weights of greatest likelihood.
+
+        Parameters
+        ----------
+        X : texts, matrix of words, or list of matrices
+            The messages, or ready-made bags.
+        y : array-like
+            Labels of two classes.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> model = MultipleInstanceLR().fit(["cheap pills", "team notes"] * 5, [1, 0] * 5)
+        >>> model.coef_.shape
+        (1, 4)
+        """
         self._check_parameters()
         for learnt in ("vectorizer_", "prototypes_", "masks_"):
             self.__dict__.pop(learnt, None)
@@ -103,10 +127,10 @@ class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             bags = self._listed(X, reset=True)
             features, count = bags.features, len(X)
         else:
-            if _are_texts(X):
+            if are_texts(X):
                 self.vectorizer_ = word_vectorizer(self.max_features)
                 words = self.vectorizer_.fit_transform(X)
-            features = self._checked(words if _are_texts(X) else X, reset=True)
+            features = self._checked(words if are_texts(X) else X, reset=True)
             count = features.shape[0]
         if count != len(y):
             raise InputError(f"there are {count} samples but {len(y)} labels")
@@ -115,38 +139,111 @@ class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not _are_bags(X):
             self._learn_split(features, is_malicious)
         is_sorted = self.split == "T" and not _are_bags(X)
-        training = Sorted(features, self.masks_) if is_sorted else self._bags(X, features)
+        training = WordKindBags(features, self.masks_) if is_sorted else self._bags(X, features)
         self._maximise(training, features, is_malicious)
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """The log-odds of the second class."""
+        """The log-odds of the second class.
+
+        Parameters
+        ----------
+        X : samples
+            Like those that it was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> model = MultipleInstanceLR().fit(["cheap pills", "team notes"] * 5, [1, 0] * 5)
+        >>> model.decision_function(["cheap pills", "team notes"]) > 0
+        array([ True, False])
+        """
         odds = log_odds(suspicion(*self._margins(X)))
         return odds if self.malicious_ == self.classes_[1] else -odds
 
     def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class.
+
+        Parameters
+        ----------
+        X : samples
+            Like those that it was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            In the order of `classes_`.
+
+        Examples
+        --------
+        >>> model = MultipleInstanceLR().fit(["cheap pills", "team notes"] * 5, [1, 0] * 5)
+        >>> model.predict_proba(["cheap pills"]).round()
+        array([[0., 1.]])
+        """
         return np.asarray(expit(self.decision_function(X)[:, None] * [-1, 1]))
 
-    def predict(self, X: Any) -> Any:
-        is_second = self.decision_function(X) > 0
-        return self.classes_[is_second.astype(int)]
-
     def instance_probabilities(self, X: Any) -> list[Floats]:
-        """For each sample, the chance that each of its instances is malicious."""
-        margins, owners = self._margins(X)
-        return np.split(expit(margins), np.flatnonzero(np.diff(owners)) + 1)
+        """For each sample, the chance that each of its instances is malicious.
+
+        Parameters
+        ----------
+        X : samples
+            Like those that it was fitted on.
+
+        Returns
+        -------
+        list of ndarray
+
+        Examples
+        --------
+        >>> model = MultipleInstanceLR().fit(["cheap pills", "team notes"] * 5, [1, 0] * 5)
+        >>> model.instance_probabilities(["cheap pills team notes"])[0].round()
+        array([1., 0.])
+        """
+        return [expit(margins) for margins in self._margins_by_bag(X)]
 
     def culprits(self, X: Any) -> Ints:
-        """For each sample, the position of its most malicious instance."""
-        margins, owners = self._margins(X)
-        return np.array(
-            [it.argmax() for it in np.split(margins, np.flatnonzero(np.diff(owners)) + 1)]
-        )
+        """For each sample, the position of its most malicious instance.
+
+        Parameters
+        ----------
+        X : samples
+            Like those that it was fitted on.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> model = MultipleInstanceLR().fit(["cheap pills", "team notes"] * 5, [1, 0] * 5)
+        >>> model.culprits(["cheap pills team notes"])
+        array([0])
+        """
+        return np.array([margins.argmax() for margins in self._margins_by_bag(X)])
 
     def instance_words(self, text: str, vectorizer: Any = None) -> tuple[list[str], list[str]]:
         """The known words in each instance of a text. Under splits P and S both have them all.
 
-        A model that was fitted on a matrix needs the `vectorizer` that made it.
+        Parameters
+        ----------
+        text : str
+            One message.
+        vectorizer : CountVectorizer, optional
+            For a model that was fitted on a matrix, what made that matrix.
+
+        Returns
+        -------
+        first, second : list of str
+
+        Examples
+        --------
+        >>> model = MultipleInstanceLR().fit(["cheap pills", "team notes"] * 5, [1, 0] * 5)
+        >>> model.instance_words("cheap team lunch")
+        (['cheap'], ['team'])
         """
         if vectorizer is None:
             check_is_fitted(self, "vectorizer_", msg="only a model fitted on texts knows words")
@@ -169,21 +266,25 @@ class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         bags = self._bags(X)
         return bags.margins(self.coef_[0]) + self.intercept_[0], bags.owners
 
+    def _margins_by_bag(self, X: Any) -> list[Floats]:
+        margins, owners = self._margins(X)
+        return np.split(margins, np.flatnonzero(np.diff(owners)) + 1)
+
     def _bags(self, X: Any, features: Any = None) -> Bags:
         if _are_bags(X):
             return self._listed(X, reset=False)
         if not hasattr(self, "masks_"):
             raise InputError("the model was fitted on ready-made bags, and takes only such bags")
-        if _are_texts(X) and not hasattr(self, "vectorizer_"):
+        if are_texts(X) and not hasattr(self, "vectorizer_"):
             raise InputError("the model was fitted on a matrix, and knows no words")
         if self.split == "H":
             return self._halved(X)
         if features is None:
-            features = self._checked(self.vectorizer_.transform(X) if _are_texts(X) else X, False)
-        return Pairs(features, Split(self.split, self.prototypes_, self.masks_))
+            features = self._checked(self.vectorizer_.transform(X) if are_texts(X) else X, False)
+        return SplitBags(features, Split(self.split, self.prototypes_, self.masks_))
 
-    def _halved(self, X: Any) -> Listed:
-        if not _are_texts(X):
+    def _halved(self, X: Any) -> ListedBags:
+        if not are_texts(X):
             raise InputError("split H needs the order of the words; pass texts, or use split T")
         known, words_of = self.vectorizer_.vocabulary_, self.vectorizer_.build_analyzer()
         parts = [
@@ -194,13 +295,13 @@ class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rows, _ = spread(np.array([len(part) for part in parts]))
         cells = rows, np.array([column for part in parts for column in part], dtype=np.int64)
         features = sparse.csr_array((np.ones(len(rows)), cells), (len(parts), len(known)))
-        return Listed(features, np.arange(len(parts)) // 2)
+        return ListedBags(features, np.arange(len(parts)) // 2)
 
-    def _listed(self, bags: Any, reset: bool) -> Listed:
+    def _listed(self, bags: Any, reset: bool) -> ListedBags:
         if any(np.ndim(bag) != 2 or not np.shape(bag)[0] for bag in bags):
             raise InputError("each bag must be a matrix with at least one row")
-        listed = Listed.of(bags)
-        return Listed(self._checked(listed.features, reset), listed.owners)
+        listed = ListedBags.of(bags)
+        return ListedBags(self._checked(listed.features, reset), listed.owners)
 
     def _checked(self, X: Any, reset: bool) -> Any:
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=reset)
@@ -216,7 +317,7 @@ class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.masks_ = np.array([leaning >= low, leaning <= high]) | (self.split != "T")
 
     def _maximise(self, bags: Bags, features: Any, is_malicious: Bools) -> None:
-        objective = Objective(bags, is_malicious, self.C)
+        objective = BagLikelihood(bags, is_malicious, self.C)
         # Common words curve the objective far more than rare ones, so each gets its own unit.
         squares = np.append((features**2).sum(axis=0), features.shape[0])
         units = (1 + self.C * _CURVATURE * squares) ** -0.5
@@ -246,23 +347,8 @@ class MultipleInstanceLR(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not 0 <= self.neutral[0] <= self.neutral[1] <= 1:
             raise InputError(f"neutral must be a range within 0 and 1, not {self.neutral!r}")
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.classifier_tags.multi_class = False
-        return tags
-
-
-def _first(X: Any) -> Any:
-    is_sequence = isinstance(X, list | tuple) or (
-        getattr(X, "ndim", 2) != 2 and not sparse.issparse(X)
-    )
-    return next(iter(X), None) if is_sequence else None
-
-
-def _are_texts(X: Any) -> bool:
-    return isinstance(_first(X), str)
-
 
 def _are_bags(X: Any) -> bool:
-    return np.ndim(_first(X)) == 2
+    """Whether each sample is a matrix of instances."""
+    is_table = len(getattr(X, "shape", ())) == 2 or not isinstance(X, Iterable)
+    return not is_table and np.ndim(next(iter(X), 0)) == 2

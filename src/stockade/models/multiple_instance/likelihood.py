@@ -17,12 +17,12 @@ def suspicion(margins: Floats, owners: Ints) -> Floats:
 
 
 def log_odds(suspicions: Floats) -> Floats:
-    """Also the margin at which one instance alone is that suspicious."""
+    """The log-odds of bags with such suspicions, which is the margin of a lone instance."""
     return np.asarray(suspicions + np.log(-np.expm1(-suspicions)))
 
 
 @dataclass(frozen=True)
-class Objective:
+class BagLikelihood:
     """The bags' negative log-likelihood times C, plus half the squared weights."""
 
     bags: Bags
@@ -37,5 +37,5 @@ class Objective:
         chances = -np.expm1(-totals)
         loss = np.where(self.is_malicious, -np.log(chances), totals).sum()
         slopes = self.C * np.where(self.is_malicious, 1 - 1 / chances, 1)[owners] * expit(margins)
-        gradient = np.append(weights + self.bags.pulled(slopes), slopes.sum())
+        gradient = np.append(weights + self.bags.gradient(slopes), slopes.sum())
         return float(self.C * loss + weights @ weights / 2), gradient

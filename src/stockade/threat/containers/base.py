@@ -58,6 +58,7 @@ class Container(ABC):
         return self.rebuild(edits, self.texts_after(edits, rewordings))
 
     def texts_after(self, edits: Edits, rewordings: Rewordings) -> Texts:
+        """By column, the candidates' texts after their rewordings."""
         rows = edits.rows.tolist()
         texts = {column: [its[row] for row in rows] for column, its in self.texts.items()}
         for candidate, by_column in rewordings.items():
@@ -77,6 +78,7 @@ class Container(ABC):
         return container_like(self, X)
 
     def at(self, rows: Ints, columns: Ints) -> Floats:
+        """The numbers in these cells."""
         return np.asarray(self.numbers[rows, columns]) if len(rows) else np.empty(0)
 
     def stored(self, columns: Ints, values: Floats) -> Floats:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from stockade._util.errors import InputError
 from stockade.mail.editing.message import RawMail
-from stockade.samples.containers import as_container, is_texts
+from stockade.samples.containers import are_texts, as_container
 from stockade.samples.foreign import foreign
 from stockade.threat.containers.base import Container, Rewordings
 from stockade.threat.containers.cells import Role
@@ -39,7 +39,7 @@ def container_of(
         return SparseMatrix(X)
     if isinstance(X, list) and isinstance(X[0], RawMail):
         return MailList(X)
-    if is_texts(X):
+    if are_texts(X):
         return TextList(X)
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and "label" not in roles.values():
         return DenseMatrix(X)

@@ -1,4 +1,4 @@
-"""What every way of judging candidates is given."""
+"""What every evaluator of candidates is given: the task, and one step of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -16,8 +16,8 @@ from stockade.threat.reach import limits_on
 
 
 @dataclass(frozen=True)
-class Setting:
-    """The data and the attacker.
+class SelectionTask:
+    """The data, folds and attacker of a selection.
 
     Attributes
     ----------
@@ -56,7 +56,7 @@ class Setting:
         return is_matrix and not (self.limits.choices or np.isnan(self.X.sum()))
 
     def thresholds(self, benign_margins: Floats) -> Floats:
-        """One for each row of margins."""
+        """The threshold at which S is measured, for each model's row of benign margins."""
         count = benign_margins.shape[1]
         if self.fpr is None or not count:
             return np.zeros(len(benign_margins))
@@ -65,7 +65,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Step:
+class SelectionStep:
     """One step of a selection: each candidate in turn joins the `selected` columns, or leaves.
 
     A candidate is a column. If it is a key of `groups`, it stands for all the columns there.
@@ -85,7 +85,7 @@ class Step:
         combine = np.union1d if self.is_forward else np.setdiff1d
         return np.asarray(combine(self.selected, self.members(candidate)))
 
-    def among(self, positions: Any) -> "Step":
+    def among(self, positions: Any) -> "SelectionStep":
         """The same step with only some of the candidates."""
         return replace(self, candidates=self.candidates[positions])
 
@@ -98,13 +98,15 @@ class Step:
         return [(at, np.array([members[i] for i in at])) for _, at in groups(sizes)]
 
 
-class Judge(Protocol):
-    def __call__(self, step: Step, with_security: bool) -> Floats:
+class Evaluator(Protocol):
+    """Measures generalisation G and security S for the candidates of a step."""
+
+    def __call__(self, step: SelectionStep, with_security: bool) -> Floats:
         """Two rows, G and S, with a column for each candidate. S is 0 unless it is asked for."""
 
 
 def merits(measures: Floats, security_weight: float) -> Floats:
-    """G + λ S / max S."""
+    """The value of each candidate: G + λ S / max S."""
     generalisation, security = measures
     return np.asarray(generalisation + security_weight * security / (security.max() or 1.0))
 

@@ -13,9 +13,10 @@ _STRIDES_IN_A_BUDGET = 50
 _LARGEST_EXPONENT = 300
 
 
-class Rules(NamedTuple):
-    """A column may fall to `low` and rise to `high`; each is infinite the other way if it may not.
+class MoveLimits(NamedTuple):
+    """The attacker's limits as bare arrays.
 
+    A column may fall to `low` and rise to `high`; each is infinite the other way if it may not.
     With `power` 0, any move costs `rate`. Otherwise each unit does.
     """
 
@@ -25,21 +26,21 @@ class Rules(NamedTuple):
     rate: Floats
     power: int
 
-    def take(self, columns: Ints) -> "Rules":
+    def take(self, columns: Ints) -> "MoveLimits":
         low, high, step, rate = (array[columns] for array in self[:4])
-        return Rules(low, high, step, rate, self.power)
+        return MoveLimits(low, high, step, rate, self.power)
 
 
-def rules_of(limits: Limits) -> Rules:
+def move_limits(limits: Limits) -> MoveLimits:
     low, high = np.where(limits.down, limits.low, np.inf), np.where(limits.up, limits.high, -np.inf)
     if limits.norm != "l0":
-        return Rules(low, high, limits.step, limits.rate, limits.power)
+        return MoveLimits(low, high, limits.step, limits.rate, limits.power)
     # Flipping a binary column is one step of l1, where the order of moves is the same for all.
-    return Rules(low, high, limits.step, limits.cost, int(limits.is_binary.all()))
+    return MoveLimits(low, high, limits.step, limits.cost, int(limits.is_binary.all()))
 
 
 def linear_costs(
-    values: Floats, at: Ints, weights: Floats, needs: Floats, rules: Rules, budget: float
+    values: Floats, at: Ints, weights: Floats, needs: Floats, rules: MoveLimits, budget: float
 ) -> Floats:
     """What it costs, at most the budget, to lower each model's margin for each sample by its need.
 
@@ -53,7 +54,7 @@ def linear_costs(
 
 @compiled
 def _linear_costs(
-    values: Floats, at: Ints, weights: Floats, needs: Floats, rules: Rules, budget: float
+    values: Floats, at: Ints, weights: Floats, needs: Floats, rules: MoveLimits, budget: float
 ) -> Floats:
     costs, rooms = np.zeros(needs.shape), np.empty(at.shape[1])
     for model in range(len(weights)):
@@ -118,7 +119,7 @@ def kernel_costs(
     bias: float,
     vectors: Floats,
     gamma: float,
-    rules: Rules,
+    rules: MoveLimits,
     budget: float,
 ) -> Floats:
     """What it costs to bring `bias` plus each sample's Gaussian `terms` to 0; `inf` if we fail.
@@ -150,7 +151,7 @@ class _KernelArrays(NamedTuple):
 
 @compiled
 def _kernel_costs(
-    samples: Floats, terms: Floats, kernel: _KernelArrays, rules: Rules, limit: float
+    samples: Floats, terms: Floats, kernel: _KernelArrays, rules: MoveLimits, limit: float
 ) -> Floats:
     costs, width = np.zeros(len(samples)), samples.shape[1]
     for i, origin in enumerate(samples):
@@ -192,7 +193,7 @@ def _moved(terms: Floats, kernel: _KernelArrays, j: int, value: float, d: float)
 
 
 @compiled
-def _price(rules: Rules, j: int, moved: float, d: float) -> float:
+def _price(rules: MoveLimits, j: int, moved: float, d: float) -> float:
     if rules.power == 2:
         return float(rules.rate[j] ** 2 * ((moved + d) ** 2 - moved**2))
     return float(rules.rate[j] * (abs(d) if rules.power else 1.0))
