@@ -7,9 +7,9 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from stockade import ThreatModel, probe
-from stockade.report.probing.answers import answers, headline
-from stockade.report.probing.page import probing_html
-from stockade.report.probing.text import probing_summary
+from stockade.report.html import as_page
+from stockade.report.sections.probing import answers, headline, probing_blocks
+from stockade.report.terminal import as_text
 
 Y = np.arange(600) % 2
 X = np.random.default_rng(0).normal(Y[:, None], 0.15, (600, 2))
@@ -26,7 +26,7 @@ def test_hiding_notices_an_attack_but_not_one_from_benign_samples():
     assert anchor.mean("hidden_attack_rate") < benign.mean("hidden_attack_rate")
     assert sum(found.parts.values()) == len(Y)
     assert found.timelines[1].alarms
-    page = probing_html(found)
+    page = as_page(probing_blocks(found))
     assert "&lt;b&gt;x" in page
     assert "<b>x" not in page
 
@@ -35,7 +35,7 @@ def test_no_seed_is_an_outcome_and_not_a_rate():
     found = probe(X, Y, lambda rows: np.ones(len(rows), int), attackers="anchor")
     assert found.models[0].outcomes[0].attack_rate is None
     assert "does not show that none exists" in headline(found)
-    assert "no seed found" in probing_summary(found)
+    assert "no seed found" in as_text(probing_blocks(found))
     said = answers(found.models[0])
     assert "cannot be watched" in said["noticed"]
     assert "cannot be retrained" in said["recovered"]

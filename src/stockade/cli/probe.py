@@ -4,7 +4,8 @@ from typing import Annotated
 
 from stockade.cli import options
 from stockade.cli.audit import Threshold
-from stockade.cli.streams import one_line, show, working
+from stockade.cli.streams import show, working
+from stockade.cli.studies import show_summary
 
 Designs = Annotated[
     str | None,
@@ -44,8 +45,8 @@ def probe(
     with working(jobs, scheduler):
         from stockade.probing.comparison import Plan
         from stockade.report.files import output_names
-        from stockade.report.probing.text import probing_summary
-        from stockade.report.sections.probing import probing_json
+        from stockade.report.sections.probing import probing_blocks, probing_json
+        from stockade.report.terminal import as_text
         from stockade.workflows.job import Job
         from stockade.workflows.outputs import produce
         from stockade.workflows.probe import run_probe, write_probing
@@ -57,7 +58,7 @@ def probe(
         )
     if json:
         show(probing_json(probing))
-        return
-    wrote = one_line(f"Wrote {' and '.join(map(str, written))}.")
-    closing = wrote if written else "For the full report, add --out DIR."
-    show(f"{probing_summary(probing)}\n\n{closing}\n")
+    else:
+        show_summary(
+            as_text(probing_blocks(probing)), written, "For the full report, add --out DIR."
+        )

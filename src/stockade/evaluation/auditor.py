@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,43 +31,41 @@ from stockade.samples.containers import as_container, count_of
 from stockade.threat.model import ThreatModel
 
 
+@dataclass(eq=False, repr=False)
 class Auditor:
-    """As `audit`, where an `attacker` means limited knowledge.
+    """Audits models on one set of samples. Those with the very same transformers share work.
 
-    Good words come from the `training` mail, or else from `X`.
-    Models with the very same transformers share their work."""
+    The fields are the arguments of `audit`; an `attacker` means limited knowledge. Good words are
+    chosen on the `training` mail, or else on `X`.
+    """
 
-    def __init__(
-        self,
-        X: Any,
-        y: Any,
-        malicious: Any,
-        threat: ThreatModel | None,
-        budget: float,
-        effort: float,
-        seed: int | None,
-        reference: Any = None,
-        attacker: LimitedAttacker | None = None,
-        good_words: Sequence[Scenario] = (),
-        training: LabelledSamples | None = None,
-        gate: Gate | None = None,
-    ) -> None:
-        self._good_words, self._training, self._gate = good_words, training, gate
-        self._X = X = as_container(X)
-        self._labels = Labels.of(y, count_of(X), malicious)
-        self._threat, self._reference = threat, None if reference is X else reference
-        self._budget, self._effort, self._attacker = budget, effort, attacker
-        self._seed = seed_from(seed)
+    X: Any
+    y: Any
+    malicious: Any
+    threat: ThreatModel | None
+    budget: float
+    effort: float
+    random_state: int | None
+    reference: Any = None
+    attacker: LimitedAttacker | None = None
+    good_words: Sequence[Scenario] = ()
+    training: LabelledSamples | None = None
+    gate: Gate | None = None
+
+    def __post_init__(self) -> None:
+        self.X, self._seed = as_container(self.X), seed_from(self.random_state)
+        self._labels = Labels.of(self.y, count_of(self.X), self.malicious)
         self.features: Features = {}
         self._surveys: Surveys = {}
 
     def of(
         self, model: Any, name: str | None, threshold: float | None, fpr: float | None = None
     ) -> AuditResult:
+        """Audit one model at a `threshold`, at an `fpr`, or else at its own decision."""
         check_operating_point(threshold, fpr)
         labels, is_malicious = self._labels, self._labels.is_malicious
         asked_at = threshold if fpr is None else math.inf
-        detector, scores, flagged, notes = ask(model, self._X, labels, asked_at, self.features)
+        detector, scores, flagged, notes = ask(model, self.X, labels, asked_at, self.features)
         if isinstance(model, MailFilter) and not np.ptp(scores):
             raise InputError(
                 f"{model.__name__} gave every message, ham and spam, the score {scores[0]:g}; "
@@ -78,13 +76,10 @@ class Auditor:
             detector.given_threshold = metrics.threshold_at(good, fpr)
             flagged = scores > detector.threshold
         problem = self._problem(detector, scores, flagged)
-        good_words = good_word_curves(problem, self._good_words, self._training, model)
+        good_words = good_word_curves(problem, self.good_words, self.training, model)
         verifier = solved(problem)
-        limited = (
-            None
-            if self._attacker is None
-            else with_limited_knowledge(problem, verifier, self._attacker)
-        )
+        attacker = self.attacker
+        limited = with_limited_knowledge(problem, verifier, attacker) if attacker else None
         problem, verifier = with_good_words(problem, verifier, good_words)
         search_if_refuted(problem, verifier)
         evasions = Evasions.of(problem, verifier)
@@ -97,7 +92,7 @@ class Auditor:
         typical = limited.typical if limited else None
         perfect = AuditResult(
             name=name,
-            verdict=self._gate.check(name, problem, evasions, typical) if self._gate else None,
+            verdict=self.gate.check(name, problem, evasions, typical) if self.gate else None,
             evasions=evasions,
             malicious_label=str(labels.malicious),
             benign_label=str(labels.benign),
@@ -113,35 +108,31 @@ class Auditor:
             notes=(*notes, *_caveats(bad, good, rate, fpr is not None), *evasions.notes),
             good_words=good_words,
         )
-        return (
-            perfect
-            if limited is None
-            else replace(
-                perfect,
-                evasions=limited.typical,
-                notes=(*limited.notes, *perfect.notes),
-                limited=limited,
-                perfect=perfect,
-            )
+        if limited is None:
+            return perfect
+        all_notes = (*limited.notes, *perfect.notes)
+        return replace(
+            perfect, evasions=limited.typical, notes=all_notes, limited=limited, perfect=perfect
         )
 
     def _problem(self, detector: Detector, scores: Floats, flagged: Bools) -> Problem:
-        detector.check_steady(self._X, scores, flagged)
+        detector.check_steady(self.X, scores, flagged)
         return Problem.of(
             detector,
-            self._X,
-            self._threat,
-            budget=self._budget,
-            effort=self._effort,
+            self.X,
+            self.threat,
+            budget=self.budget,
+            effort=self.effort,
             seed=self._seed,
             targets=np.flatnonzero(self._labels.is_malicious),
             answers=(scores, flagged),
-            reference=self._reference,
+            reference=None if self.reference is self.X else self.reference,
             surveys=self._surveys,
         )
 
 
 def check_operating_point(threshold: float | None, fpr: float | None) -> None:
+    """Refuse a rate out of range, or one beside a threshold."""
     if fpr is not None and threshold is not None:
         raise InputError("give fpr (--fpr) or threshold (--threshold), not both")
     check_given(fpr=fpr)

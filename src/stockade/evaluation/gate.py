@@ -31,6 +31,7 @@ class Gate:
 
     @classmethod
     def parse(cls, text: str, budget: float, accepts_uncertified: bool = False) -> "Gate":
+        """Read a `--fail-under` such as `0.8@5` or `80%@5`."""
         share, _, spent = text.partition("@")
         try:
             rate = float(share.strip().removesuffix("%")) / (100 if "%" in share else 1)
@@ -49,7 +50,10 @@ class Gate:
     def check(
         self, name: str, problem: Problem, evasions: Evasions, limited: Evasions | None = None
     ) -> "GateResult":
-        """`evasions` are those of perfect knowledge, whose proofs hold for a `limited` one too."""
+        """Judge one model.
+
+        `evasions` are those of perfect knowledge, whose proofs hold for a `limited` attacker too.
+        """
         if limited is None or not self.accepts_uncertified:
             verdict = self._of_perfect_knowledge(name, problem, evasions)
             if limited is None:
@@ -77,7 +81,7 @@ class Gate:
             reason = (
                 f"{self._measured(seen)} within the ranges seen, but {found:.1%} beyond them, "
                 f"under {self._required}; if an attacker cannot go there, "
-                f"{_declaring(seen, passed if passed.any() else undeclared)}"
+                f"{_advice_to_declare(seen, passed if passed.any() else undeclared)}"
             )
             return GateResult(name, False, False, reason)
 
@@ -91,7 +95,9 @@ class Gate:
             unproven = f"; not certified, since only {proven:.1%} is proven" if would_pass else ""
             return GateResult(name, would_pass, False, reason + unproven)
         if is_proven_within:
-            cure = f"the proof holds within the ranges seen, so {_declaring(seen, undeclared)}"
+            cure = (
+                f"the proof holds within the ranges seen, so {_advice_to_declare(seen, undeclared)}"
+            )
         else:
             cure = way_to_a_proof(problem, evasions)
         cure += "; --accept-uncertified would pass on the evasions found" if would_pass else ""
@@ -123,6 +129,8 @@ class Gate:
 
 @dataclass(frozen=True)
 class GateResult:
+    """Whether a model passed the gate, whether by a proof, and the figures in one sentence."""
+
     model: str
     passed: bool
     certified: bool
@@ -130,13 +138,16 @@ class GateResult:
 
 
 def _ranges_to_open(problem: Problem) -> Bools:
-    """Columns of 0 and 1 stay as they are, and those that the model does not read cannot matter."""
-    limits, wiring = problem.space.limits, problem.feature_map
-    is_read = True if wiring is None else np.isin(np.arange(len(limits.low)), wiring.source)
+    """The columns that the model reads and whose range was only seen, but for those of 0 and 1."""
+    limits, feature_map = problem.space.limits, problem.feature_map
+    is_read = (
+        True if feature_map is None else np.isin(np.arange(len(limits.low)), feature_map.source)
+    )
     return np.asarray(limits.has_seen_range & ~limits.is_binary & is_read)
 
 
 def _with_open_ranges(problem: Problem, seen: Evasions, columns: Bools) -> Evasions:
+    """Attack again with the ranges of these columns open. The evasions `seen` still count."""
     verifier = solved(problem := problem.with_open_ranges(columns))
     verifier.submit(seen.edits.changing(), "within the ranges seen")
     verifier.void(seen.doubt)
@@ -144,7 +155,7 @@ def _with_open_ranges(problem: Problem, seen: Evasions, columns: Bools) -> Evasi
     return Evasions.of(problem, verifier)
 
 
-def _declaring(evasions: Evasions, columns: Bools) -> str:
+def _advice_to_declare(evasions: Evasions, columns: Bools) -> str:
     first = np.flatnonzero(columns)[:_COLUMNS_NAMED]
     names = ", ".join(repr(evasions.space.table.name(column)) for column in first)
     rest = f" and {more:,} more" if (more := columns.sum() - len(first)) else ""

@@ -1,4 +1,4 @@
-"""What the evasions have in common."""
+"""The words and columns that evasions change most often."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ _CELL_ACTIONS = ("raise", "lower", "change")
 
 @dataclass(frozen=True)
 class Lever:
-    """A word or column, what evasions do to it, and the share of evasions that do so."""
+    """A word or column by `name`, the `action` done to it, and the `share` of evasions with it."""
 
     name: str
     action: str
@@ -21,13 +21,14 @@ class Lever:
 
 
 def levers(evasions: Evasions, most: int = 15) -> list[Lever]:
-    """The changes that evasions lean on most."""
+    """The commonest changes among the evasions, the most common first."""
     space, edits = evasions.space, evasions.edits
     shift = edits.values - space.replaced_by(edits)
     shift[space.limits_of(edits.columns).is_category] = np.nan
     names = [*text_edit_names(), *_CELL_ACTIONS]
     of_cells = len(text_edit_names()) + np.select([shift > 0, shift < 0], [0, 1], 2)
     actions = np.where(edits.kinds == SET, of_cells, edits.kinds)
+    # One number for each column, action and evasion, so that a repeat counts once.
     uses = np.unique((edits.columns * len(names) + actions) * len(edits) + edits.owners)
     pairs, counts = np.unique(uses // len(edits), return_counts=True)
 

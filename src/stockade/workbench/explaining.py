@@ -21,7 +21,7 @@ _CHARACTERS_SCORED = 2_000_000
 
 
 @dataclass(frozen=True)
-class Stretch:
+class TextSpan:
     """A piece of the message. For a word, `effect` is how far the score would fall without it."""
 
     text: str
@@ -30,6 +30,8 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Instance:
+    """One part of a message as a multiple-instance model splits it, and its chance of spam."""
+
     name: str
     probability: float
     words: list[str]
@@ -37,7 +39,7 @@ class Instance:
 
 @dataclass(frozen=True)
 class Evasion:
-    """`text` is the edited message. `cost` and `lower_bound` are None where they are infinite."""
+    """The cheapest evasion, as edited `text`. An infinite cost or bound is None."""
 
     status: str
     cost: float | None
@@ -50,7 +52,7 @@ class Evasion:
 
 @dataclass(frozen=True)
 class Explanation:
-    stretches: list[Stretch]
+    stretches: list[TextSpan]
     instances: list[Instance]
     evasion: Evasion
 
@@ -59,11 +61,12 @@ def explain(member: PanelModel, text: str, goal: Goal) -> Explanation:
     settings = goal.threat, member.malicious, member.threshold, goal.budget
     found = evade(member.model, [text], *settings, effort=goal.effort)
     return Explanation(
-        list(_stretches(member, text, found)), _instances(member, text), _evasion(found)
+        list(_text_spans(member, text, found)), _instances(member, text), _evasion(found)
     )
 
 
-def _stretches(member: PanelModel, text: str, found: Evasions) -> Iterator[Stretch]:
+def _text_spans(member: PanelModel, text: str, found: Evasions) -> Iterator[TextSpan]:
+    """Cut the message at the words whose disguise would move its score most."""
     space = found.space
     lexicon, first = space.lexicons[0], space.first_word[0]
     known = [word for word in dict.fromkeys(lexicon.tokenizer(text)) if word in lexicon.index]
@@ -75,19 +78,19 @@ def _stretches(member: PanelModel, text: str, found: Evasions) -> Iterator[Stret
     done = 0
     for match in lexicon.tokenizer.pattern.finditer(text):
         if effect := effects.get(lexicon.tokenizer.normalise(match[0])):
-            yield from (Stretch(text[done : match.start()]), Stretch(match[0], effect))
+            yield from (TextSpan(text[done : match.start()]), TextSpan(match[0], effect))
             done = match.end()
-    yield Stretch(text[done:])
+    yield TextSpan(text[done:])
 
 
 def _instances(member: PanelModel, text: str) -> list[Instance]:
-    anatomy = dissect(member.model)
-    head, steps = anatomy.head, feature_steps(member.detector())
+    parts = dissect(member.model)
+    head, steps = parts.head, feature_steps(member.detector())
     if not (isinstance(head, MultipleInstanceLR) and steps and hasattr(steps[-1], "vocabulary_")):
         return []
-    (chances,) = head.instance_probabilities(transformed(anatomy.steps, [text]))
-    parts = head.instance_words(text, steps[-1])
-    return list(map(Instance, head.instance_names_, chances.tolist(), parts))
+    (chances,) = head.instance_probabilities(transformed(parts.steps, [text]))
+    words = head.instance_words(text, steps[-1])
+    return list(map(Instance, head.instance_names_, chances.tolist(), words))
 
 
 def _evasion(found: Evasions) -> Evasion:

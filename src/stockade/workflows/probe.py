@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from stockade._util import atomic
 from stockade._util.options import check_given
 from stockade.models.storage.files import read_model
 from stockade.probing.comparison import Plan, compare
 from stockade.probing.findings import ProbeResult
-from stockade.report.probing.page import probing_html
-from stockade.report.sections.probing import probing_json
+from stockade.report.files import write_files
+from stockade.report.sections.probing import probing_blocks, probing_json
 from stockade.workflows.job import Job
 
 
@@ -29,6 +28,4 @@ def run_probe(job: Job, plan: Plan) -> ProbeResult:
 
 def write_probing(result: ProbeResult, folder: Path) -> list[Path]:
     """Write the report and the JSON, and return their paths."""
-    contents = {"report.html": probing_html(result), "result.json": probing_json(result)}
-    atomic.write_together(folder, contents)
-    return [folder / name for name in contents]
+    return write_files(folder, probing_blocks(result), probing_json(result))

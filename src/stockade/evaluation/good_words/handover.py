@@ -1,4 +1,4 @@
-"""What good words achieved also counts in the security curve."""
+"""Hands the evasions of good-word attacks to the verifier, to count in the security curve."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,13 +11,13 @@ from stockade.evaluation.good_words.curves import GoodWordCurve
 from stockade.evaluation.good_words.writing import WordedSample, Writer
 from stockade.threat.limits import exceeds
 
-NAME = "good words"
+_METHOD = "good words"
 
 
 def with_good_words(
     problem: Problem, verifier: Verifier, curves: Sequence[GoodWordCurve]
 ) -> tuple[Problem, Verifier]:
-    """Submit their evasions. The space gains any words that those cannot do without."""
+    """Submit the curves' evasions. The space gains any words that they cannot do without."""
     writer = Writer.of(problem.space)
     if writer is None:
         return problem, verifier
@@ -30,7 +30,7 @@ def with_good_words(
         ]
 
     if drafts := cheaper([draft for curve in curves for draft in curve.evasions]):
-        verifier.submit(writer.edits(drafts), NAME)
+        verifier.submit(writer.edits(drafts), _METHOD)
     if not (drafts := cheaper(drafts)):
         return problem, verifier
 
@@ -38,10 +38,10 @@ def with_good_words(
     wider = writer.knowing(word for draft in drafts for word in draft.added)
     widened = replace(problem, space=wider.space)
     successor, targets = Verifier(widened), problem.targets
-    best, methods = wider.adopted(verifier.best(), problem.space), verifier.method[targets]
+    best, methods = wider.renumbered(verifier.best(), problem.space), verifier.method[targets]
     for method in sorted(set(methods) - {""}):
         successor.submit(best.take(np.flatnonzero(methods == method)), method)
-    successor.submit(wider.edits(drafts), NAME)
+    successor.submit(wider.edits(drafts), _METHOD)
     successor.prove(targets, verifier.lower_bound(targets))
     successor.void(verifier.doubt)
     successor.refusals = verifier.refusals

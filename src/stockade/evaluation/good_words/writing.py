@@ -28,14 +28,14 @@ class WordedSample:
 
 @dataclass(frozen=True)
 class Writer:
-    """Writes in one text column of a space."""
+    """Adds and disguises given words in one text column of a space."""
 
     space: Space
     column: int
 
     @classmethod
     def of(cls, space: Space) -> "Writer | None":
-        """For the column with the most text, best one that may change. None if there is no text."""
+        """A writer for the longest text column, preferring one that may change. None if no text."""
 
         def merit(column: int) -> tuple[bool, int]:
             return bool(space.limits.movable[column]), sum(map(len, space.table.texts[column]))
@@ -52,7 +52,7 @@ class Writer:
 
     @property
     def price(self) -> float:
-        """Of adding a word; infinite if the threat model forbids it."""
+        """The cost of adding a word; infinite if the threat model forbids it."""
         return self.space.word_price(self.column, ADD)
 
     def words_of(self, text: str) -> list[str]:
@@ -60,12 +60,13 @@ class Writer:
         return list(dict.fromkeys(self.tokenizer(text)))
 
     def knowing(self, words: Iterable[str]) -> "Writer":
+        """A writer whose space also has these words."""
         lexicon = Lexicon([*self.space.lexicons[self.column].words, *words], self.tokenizer)
         lexicons = {**self.space.lexicons, self.column: lexicon}
         return Writer(replace(self.space, lexicons=lexicons), self.column)
 
     def edits(self, drafts: Sequence[WordedSample]) -> Edits:
-        """Words that the lexicon lacks are left out."""
+        """The drafts as edits of the space. Words that its lexicon lacks are left out."""
         index, first = self.space.lexicons[self.column].index, self.space.first_word[self.column]
         changes = [
             [
@@ -81,8 +82,8 @@ class Writer:
     def samples(self, drafts: Sequence[WordedSample]) -> Any:
         return self.space.samples(self.edits(drafts))
 
-    def adopted(self, edits: Edits, narrower: Space) -> Edits:
-        """The same edits, from a space with fewer words."""
+    def renumbered(self, edits: Edits, narrower: Space) -> Edits:
+        """Renumber edits from a `narrower` space, which has fewer words, for this one."""
         space = self.space
         moved: list[Ints] = [np.arange(space.table.width)]
         for column, lexicon in narrower.lexicons.items():

@@ -18,7 +18,7 @@ from stockade.evaluation.limited.surrogates import surrogates
 from stockade.samples.splits import copy_groups
 from stockade.threat.edits import Edits
 
-NAME = "surrogate"
+_METHOD = "surrogate"
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,14 @@ class LimitedKnowledge:
 def with_limited_knowledge(
     problem: Problem, perfect: Verifier, attacker: LimitedAttacker
 ) -> LimitedKnowledge:
-    """One with perfect knowledge could find all that this one does, so `perfect` is told."""
+    """Attack through surrogates. Perfect knowledge could find the same, so `perfect` is told."""
     groups, random = copy_groups(problem.space.table.raw), np.random.default_rng(problem.seed)
     attacked = problem.flagged_targets
     plans = [
         [
             (
                 rows,
-                _balanced(pool, problem.flagged, attacker.samples, random),
+                _balanced_draw(pool, problem.flagged, attacker.samples, random),
                 int(random.integers(2**31)),
             )
             for rows, pool in _halves(attacked, groups, random)
@@ -91,10 +91,10 @@ def with_limited_knowledge(
         progress.task("Attacking through surrogates", attacker.draws) as advance,
         parallel.workers(None if problem.detector.can_be_sent else 1),
     ):
-        for findings, costs, used, queries in parallel.each(_drawn, problem, plans):
+        for findings, costs, used, queries in parallel.each(_run_draw, problem, plans):
             (verifier := Verifier(problem)).adopt(findings)
             problem.detector.queries += queries
-            perfect.submit(findings.edits, NAME)
+            perfect.submit(findings.edits, _METHOD)
             draws.append((verifier, costs))
             families.update(used)
             advance(1)
@@ -104,10 +104,10 @@ def with_limited_knowledge(
     return LimitedKnowledge(tuple(found), " or ".join(sorted(families)), fewest, attacker.samples)
 
 
-def _drawn(
+def _run_draw(
     whole: Problem, plan: list[tuple[Ints, Ints, int]]
 ) -> tuple[Findings, Floats, list[str], int]:
-    """For each half: the rows to attack, the attacker's own samples and a seed."""
+    """Run one draw. Each half in its `plan` has rows to attack, rows to train on and a seed."""
     draw = _Draw(problem := whole.counting_afresh())
     families = [draw.attack(*half) for half in plan]
     findings = draw.verifier.findings(problem.targets, with_refusals=True)
@@ -115,12 +115,14 @@ def _drawn(
 
 
 class _Draw:
+    """The evasions of one draw, and the first budget at which each sample got through."""
+
     def __init__(self, problem: Problem) -> None:
         self._problem, self.verifier = problem, Verifier(problem)
         self.costs = self.verifier.cost.copy()
 
     def attack(self, rows: Ints, own: Ints, seed: int) -> str:
-        """Returns the kind of surrogate that was used."""
+        """Attack `rows` through a surrogate trained on the `own` rows, and return its kind."""
         problem = self._problem.decoded()
         for family, surrogate in surrogates(problem, own, seed):
             if lower_scores(problem.against(surrogate), rows, problem.budgets[1:], self._judge):
@@ -128,7 +130,7 @@ class _Draw:
         raise InputError("no surrogate can be attacked under this threat model")
 
     def _judge(self, edits: Edits, budget: float) -> Bools:
-        self.verifier.submit(edits.changing(), NAME)
+        self.verifier.submit(edits.changing(), _METHOD)
         passes = np.isfinite(self.verifier.cost[edits.rows])
         self.costs[edits.rows[passes]] = np.minimum(self.costs[edits.rows[passes]], budget)
         return passes
@@ -144,8 +146,8 @@ def _halves(
             yield attacked[inside[attacked]], np.flatnonzero(~inside)
 
 
-def _balanced(pool: Ints, flagged: Bools, size: int, random: np.random.Generator) -> Ints:
-    """Half flagged and half not, as far as there are enough: attackers have spam to spare."""
+def _balanced_draw(pool: Ints, flagged: Bools, size: int, random: np.random.Generator) -> Ints:
+    """Draw rows, half of them flagged if there are enough: attackers have spam to spare."""
     bad, good = (random.permutation(pool[flagged[pool] == verdict]) for verdict in (True, False))
     if not (len(bad) and len(good)):
         raise InputError(
