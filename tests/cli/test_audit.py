@@ -35,6 +35,12 @@ def test_summary_says_how_the_data_was_read_and_writes_nothing(run):
     assert [path.name for path in Path().iterdir()] == ["data.csv"]
 
 
+def test_the_manual_shows_what_the_command_prints(run):
+    page = (Path(__file__).parents[2] / "docs" / "auditing.md").read_text(encoding="utf-8")
+    ((arguments, shown),) = re.findall(r"```console\n\$ stockade (.*?)\n(.*?)```", page, re.DOTALL)
+    assert run(*arguments.split()).out == shown
+
+
 def test_json_is_alone_and_follows_the_seed(run):
     options = ("audit", "--example", "mail", "--limit", 200, "--json")
     first = run(*options, "--out", "out")
