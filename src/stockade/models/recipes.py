@@ -22,6 +22,7 @@ from sklearn.svm import SVC, LinearSVC
 from stockade._util.errors import InputError
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 from stockade.models.words import word_vectorizer
+from stockade.samples.containers import are_texts
 from stockade.samples.foreign import as_pandas
 
 _CATEGORIES = 200
@@ -95,7 +96,7 @@ def recipe_names(listed: str) -> list[str]:
 
 def featuriser(samples: Any, text_columns: Collection[str]) -> Any:
     """An unfitted transformer that turns such samples into numbers of similar size."""
-    if isinstance(samples, list):
+    if are_texts(samples):
         return word_vectorizer()
     if sparse.issparse(samples):
         return MaxAbsScaler()

@@ -54,8 +54,9 @@ def _pandas_column(column: Any) -> pd.Series:
         return pd.Series(column.to_numpy())
     if is_whole:
         return pd.Series(column.to_list(), dtype="boolean" if dtype == nw.Boolean else str(dtype))
-    is_category = dtype in (nw.Categorical, nw.Enum)
-    return pd.Series(column.to_list(), dtype="category" if is_category else object)
+    if dtype == nw.Enum:
+        return pd.Series(pd.Categorical(column.to_list(), dtype.categories))
+    return pd.Series(column.to_list(), dtype="category" if dtype == nw.Categorical else object)
 
 
 def _column_like(column: pd.Series, template: Any) -> Any:

@@ -12,6 +12,7 @@ from scipy import sparse
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
 from stockade._util.formatting import counted
+from stockade.samples.containers import are_texts
 from stockade.samples.dataset import Dataset
 from stockade.samples.foreign import as_pandas
 from stockade.samples.keywords import count_table
@@ -61,7 +62,7 @@ def copy_groups(samples: Any) -> Ints:
     """A number for each sample, shared by equal samples. They count up from 0 as they appear."""
     if sparse.issparse(samples):
         return _numbered(_sparse_rows(samples))
-    if isinstance(samples, list) and all(isinstance(sample, str | bytes) for sample in samples):
+    if are_texts(samples):
         return _numbered(samples)
     groups = np.zeros(len(samples), dtype=np.int64)
     for _, column in pd.DataFrame(as_pandas(samples)).items():
