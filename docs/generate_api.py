@@ -3,6 +3,7 @@
 import inspect
 import re
 import textwrap
+from dataclasses import fields, is_dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -15,7 +16,8 @@ _LISTS = ("Parameters", "Attributes", "Returns", "Yields", "Raises")
 _INTRODUCTION = """# API reference
 
 `make api` generates this page from the docstrings. [Python](python.md) is the guide. Estimators
-also have scikit-learn's usual methods, such as `get_params` and `score`."""
+also have scikit-learn's usual methods, such as `get_params` and `score`. Some examples leave
+out their imports: numpy as `np`, and the names on this page."""
 
 
 def public_names():
@@ -31,11 +33,25 @@ def result_classes():
     """Our classes that public functions and methods return, and that users need not import."""
     public = list(public_names().values())
     callables = public + [it for thing in public for it in members(thing).values() if callable(it)]
-    returned = [
-        getattr(it, "__annotations__", {}).get("return") for it in callables if not is_class(it)
+    returned = [it.__annotations__.get("return") for it in callables if not is_class(it)]
+    classes = _classes_in(returned) - set(public)
+    # A result's attributes may be small results themselves, such as a rate with its interval.
+    hints = [
+        field.type
+        for result in filter(is_dataclass, classes)
+        for field in fields(result)
+        if field.name in described(result, "Attributes")
     ]
-    classes = {it for hint in returned for it in (hint, *get_args(hint)) if is_class(it)}
-    return {it.__name__: it for it in sorted(classes - set(public), key=lambda it: it.__name__)}
+    classes |= {
+        inner
+        for inner in _classes_in(hints) - set(public)
+        if described(inner, "Attributes") and not any(issubclass(it, inner) for it in classes)
+    }
+    return {it.__name__: it for it in sorted(classes, key=lambda it: it.__name__)}
+
+
+def _classes_in(hints):
+    return {it for hint in hints for it in (hint, *get_args(hint)) if is_class(it)}
 
 
 def is_class(thing):
@@ -68,7 +84,11 @@ def parameters(thing):
 def sections(thing):
     """A numpydoc docstring's texts by heading. What comes before any heading is under ""."""
     parts = ["", *_HEADING.split(inspect.cleandoc(thing.__doc__ or ""))]
-    return {title: text.strip("\n") for title, text in zip(parts[::2], parts[1::2], strict=True)}
+    own = {title: text.strip("\n") for title, text in zip(parts[::2], parts[1::2], strict=True)}
+    # A subclass of a dataclass has its fields.
+    if is_dataclass(thing) and is_dataclass(thing.__base__) and "Attributes" not in own:
+        return {"": "", "Attributes": sections(thing.__base__).get("Attributes", "")} | own
+    return own
 
 
 def entries(section):
@@ -77,6 +97,12 @@ def entries(section):
         head, _, description = entry.partition("\n")
         names, _, kind = head.partition(" : ")
         yield names, kind, " ".join(description.split())
+
+
+def described(thing, title):
+    """The names in a section that have a description."""
+    found = entries(sections(thing).get(title, ""))
+    return {name.strip(" *") for names, _, text in found if text for name in names.split(",")}
 
 
 def page():
