@@ -5,6 +5,7 @@ from typing import Any
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
 from stockade.api.results import ReportableAudit
+from stockade.detectors.input_spec import samples_for
 from stockade.evaluation.auditor import Auditor
 from stockade.evaluation.good_words.choice import default_scenarios, scenarios_of
 from stockade.evaluation.limited.attacker import LimitedAttacker
@@ -89,6 +90,7 @@ def audit(
         LimitedAttacker(surrogate_samples, surrogate_draws) if knowledge == "limited" else None
     )
     scenarios = default_scenarios([model]) if good_words is None else scenarios_of(good_words)
+    X = samples_for(model, X)
     auditor = Auditor(
         X, y, malicious, threat, budget, effort, random_state, reference, attacker, scenarios
     )

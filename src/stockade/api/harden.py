@@ -13,7 +13,7 @@ from stockade.evaluation.result import DataSummary
 from stockade.hardening.choice import harden_split
 from stockade.hardening.goal import Goal
 from stockade.hardening.users_model.baseline import classes_for, is_fitted
-from stockade.samples.containers import as_container
+from stockade.samples.containers import with_empty_texts
 from stockade.samples.dataset import Dataset
 from stockade.samples.splits import split
 from stockade.threat.containers.containers import container_of
@@ -91,18 +91,16 @@ def harden(
     """
     seed = int(np.random.default_rng().integers(2**31)) if random_state is None else random_state
     goal = Goal(threat or ThreatModel(), max_loss, max_features, budget, effort, seed, hide, fpr)
-    X = as_container(X)
-    X = list(X) if getattr(X, "ndim", 1) == 1 else X
     table = container_of(X)
+    X = with_empty_texts(table.raw, table.texts)
     labels = Labels.of(y, len(table), malicious)
-    names: Any = getattr(X, "columns", range(table.width))
     data = Dataset(
         samples=X.tocsr() if sparse.issparse(X) else X,
         is_malicious=labels.is_malicious,
         names=[""] * len(table),
         malicious_label=str(labels.malicious),
         benign_label=str(labels.benign),
-        text_columns=tuple(names[column] for column in table.texts),
+        text_columns=tuple(table.name(column) for column in table.texts),
     )
     seen, held_out = split(data, seed)
     classes, count = (labels.benign, labels.malicious), int(labels.is_malicious.sum())

@@ -9,7 +9,7 @@ from stockade.attacks.cheapest import cheapest_evasions
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import Detector
-from stockade.samples.containers import as_container
+from stockade.detectors.input_spec import samples_for
 from stockade.threat.model import ThreatModel
 
 _NO_RANGES = (
@@ -68,7 +68,7 @@ def evade(
     >>> found.cost, found.lower_bound, found.samples
     (array([1.]), array([1.]), array([[0, 1]]))
     """
-    X = as_container(X)
+    X = samples_for(model, X)
     detector = Detector(model, malicious, threshold)
     scores, flagged = detector.judge(X)
     if detector.guesses_column and str(malicious).casefold() < "ham":

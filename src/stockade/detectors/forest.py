@@ -10,6 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from stockade._util.arrays import Bools, Floats, Ints
+from stockade.samples.containers import is_frame
+from stockade.samples.foreign import as_pandas
 
 LEAF = -1
 
@@ -70,7 +72,7 @@ class InputConversion:
 
     def categories_in(self, features: Any) -> dict[int, Sequence[Any]]:
         """By position, the categories whose places stand for these features' values."""
-        if not isinstance(features, pd.DataFrame):
+        if not isinstance(features := as_pandas(features), pd.DataFrame):
             return dict(self.codes)
         typed = np.flatnonzero(features.dtypes == "category").tolist()
         stored = self.frame_codes
@@ -80,16 +82,16 @@ class InputConversion:
 
     def suited_to(self, features: Any) -> "InputConversion":
         """With the precision that features of this type get."""
-        is_double = isinstance(features, pd.DataFrame) or features.dtype == np.float64
+        is_double = is_frame(features) or features.dtype == np.float64
         return replace(self, single=True) if self.single_unless_double and not is_double else self
 
     def numbers(self, features: Any) -> Any:
         """The features as a matrix of floats, with categories replaced by their codes."""
         if sparse.issparse(features):
             return sparse.csr_array(features, dtype=float)
-        if not isinstance(features, pd.DataFrame) and not self.codes:
+        if not is_frame(features) and not self.codes:
             return np.asarray(features, dtype=float)
-        frame = pd.DataFrame(features).copy(deep=False)
+        frame = pd.DataFrame(as_pandas(features)).copy(deep=False)
         for at, known in self.categories_in(frame).items():
             codes = pd.Index(known).get_indexer(frame.iloc[:, at].astype(object))
             frame.isetitem(at, np.where(codes < 0, np.nan, codes))

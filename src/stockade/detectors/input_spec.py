@@ -17,6 +17,8 @@ from stockade.detectors.pipeline.parts import dissect, flattened, objects_in, pe
 from stockade.detectors.pipeline.steps.branches import selected_by
 from stockade.io.schema import Column, Schema
 from stockade.models.storage.versions import naming_versions
+from stockade.samples.containers import as_container, is_frame, is_numeric, with_empty_texts
+from stockade.samples.foreign import as_pandas
 from stockade.samples.labels import meaning, spelling
 
 _NEGATIVE_LABELS = ("0", "false", "no", "n", "f")
@@ -30,6 +32,7 @@ class _PlacedBooster:
     positions: Mapping[int, int]
 
     def cells(self, samples: Any) -> dict[int, pd.Series]:
+        samples = as_pandas(samples)
         if not isinstance(samples, pd.DataFrame) or not self.columns.has_categories:
             return {}
         places = self.positions.items()
@@ -136,6 +139,13 @@ def input_spec_of(model: Any, samples: Any = None) -> InputSpec:
         malicious=_recorded_malicious(model),
         first_column=getattr(model, "first_column_", None),
     )
+
+
+def samples_for(model: Any, X: Any) -> Any:
+    """As `as_container`, with an empty text for each gap in a column that the model vectorises."""
+    X = as_container(X, model)
+    has_gaps = is_frame(X) and not is_numeric(X) and as_pandas(X).isna().any(axis=None)
+    return with_empty_texts(X, input_spec_of(model).texts) if has_gaps else X
 
 
 def _spec_of_first_step(model: Any) -> InputSpec:

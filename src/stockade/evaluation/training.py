@@ -15,7 +15,7 @@ from stockade.detectors.detector import Detector
 from stockade.evaluation.metrics import USUAL_FPR, threshold_at
 from stockade.models.recipes import RECIPES, featuriser
 from stockade.samples.dataset import Dataset
-from stockade.samples.splits import Lopsided, copy_groups, folds, is_common
+from stockade.samples.splits import copy_groups, folds, is_common
 
 
 @dataclass(frozen=True)
@@ -83,16 +83,16 @@ def threshold_from_folds(
 
 def ceded_benign_scores(data: Dataset, detector: Detector) -> Floats:
     """The scores of the benign rows that a lopsided split took from `data`. Usually none."""
-    if not isinstance(data, Lopsided):
+    if data.ceded is None:
         return np.empty(0)
-    return detector.judge(data.ceded_samples)[0][~data.ceded.is_malicious]
+    return detector.judge(data.ceded.samples)[0][~data.ceded.is_malicious]
 
 
 def on_whole_table(data: Dataset, detector: Detector) -> str | None:
     """After a lopsided split, a sentence with the rates that the held-out rows cannot show."""
-    if not isinstance(data, Lopsided):
+    if data.ceded is None:
         return None
-    flagged = np.append(detector.verdicts(data.samples), detector.verdicts(data.ceded_samples))
+    flagged = np.append(detector.verdicts(data.samples), detector.verdicts(data.ceded.samples))
     truth = np.append(data.is_malicious, data.ceded.is_malicious)
     return (
         f"The held-out rows are not typical of this data: on all the {len(truth):,} samples given "

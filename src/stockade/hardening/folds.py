@@ -17,7 +17,7 @@ from stockade.hardening.goal import Goal
 from stockade.models.recipes import featuriser
 from stockade.samples.containers import take_rows
 from stockade.samples.dataset import Dataset
-from stockade.samples.splits import Lopsided, copy_groups, folds, folds_of_groups, is_common
+from stockade.samples.splits import copy_groups, folds, folds_of_groups, is_common
 from stockade.threat.space import Space
 
 # Every candidate is attacked on the same draw of malicious samples, beside some benign ones.
@@ -55,7 +55,7 @@ class TrainingFolds:
         self.labels = np.array(classes)[data.is_malicious.astype(int)]
         self.splits = folds(data.samples, data.is_malicious, options.seed)
         self.groups = copy_groups(data.samples)
-        self.is_lopsided = isinstance(data, Lopsided)
+        self.is_lopsided = data.ceded is not None
         # Where repeating is the nature of the data, a row need not be a large share of it too.
         self.comes_again = is_common(self.groups, 0) if self.is_lopsided else is_common(self.groups)
         order = np.random.default_rng(options.seed).permutation(len(data))

@@ -7,7 +7,8 @@ import pandas as pd
 
 from stockade._util.arrays import Floats
 from stockade.models.recipes import featuriser
-from stockade.samples.containers import is_numeric
+from stockade.samples.containers import is_frame, is_numeric
+from stockade.samples.foreign import as_pandas
 from stockade.threat.containers.containers import container_of
 
 
@@ -15,7 +16,7 @@ def fitted_encoder(samples: Any) -> Any:
     """A transformer from such samples to a matrix without gaps."""
     if isinstance(samples, np.ndarray) and samples.dtype.kind in "biuf":
         return _Standardiser(samples)
-    if isinstance(samples, pd.DataFrame) and is_numeric(samples):
+    if is_frame(samples) and is_numeric(samples):
         return _Standardiser(samples)
     table = container_of(samples)
     return featuriser(samples, [table.name(column) for column in table.texts]).fit(samples)
@@ -36,7 +37,7 @@ class _Standardiser:
     """Standardises plain numbers. scikit-learn's checks would take longer than a linear model."""
 
     def __init__(self, samples: Any) -> None:
-        frame = pd.DataFrame(samples).astype(float)
+        frame = pd.DataFrame(as_pandas(samples)).astype(float)
         self._names, self._means = frame.columns, frame.mean().fillna(0).to_numpy()
         deviations = frame.std().to_numpy()
         self._scales = 1 / np.where(deviations > 0, deviations, 1)

@@ -17,7 +17,7 @@ from stockade.monitoring.signals.base import AcceptedSamples, Signal
 from stockade.monitoring.state import MonitorState, OnsetWindow, ReferenceSummary, Suspect
 from stockade.monitoring.state_files import StateFiles, read_state
 from stockade.monitoring.watched_model import WatchedModel, hidden_parts, with_columns
-from stockade.samples.containers import count_of, take_rows
+from stockade.samples.containers import column_names, count_of, take_rows
 
 _SUSPECTS = 100
 _SHIFTS = 10
@@ -113,8 +113,10 @@ class Monitor:
             )
         if not (isinstance(horizon, Integral) and horizon >= 1):
             raise InputError(f"the horizon must be 1 sample or more, not {horizon}")
-        reference = None if reference is None else _as_batch(reference)
-        self._columns = getattr(reference, "columns", getattr(model, "feature_names_in_", None))
+        names = column_names(reference)
+        reference = None if reference is None else with_columns(model, reference, names)
+        self._model: Any = model
+        self._columns = column_names(reference)
         parts, watched = hidden_parts(model), WatchedModel(model, malicious, threshold)
         carried = getattr(parts and parts.hiding, "reference_", None)
         if reference is None and carried is None:
@@ -188,11 +190,12 @@ class Monitor:
         >>> monitor.update(X[900:]), monitor.state.samples
         (False, 100)
         """
-        if not (count := count_of(X)):
+        if not isinstance(X, str | bytes) and not count_of(X):
             return self.alarm
+        count = count_of(X := with_columns(self._model, X, self._columns))
         if names is not None and len(names) != count:
             raise InputError(f"there are {count} samples but {len(names)} names")
-        accepted, state = self._signal.observe(_as_batch(X, self._columns)), self.state
+        accepted, state = self._signal.observe(X), self.state
         if len(accepted.rows):
             levels = self._cusum.levels(state.level, accepted.signals)
             fired = np.flatnonzero(levels >= self._cusum.limit)
@@ -316,8 +319,3 @@ def carry_reference(model: Any, reference: Any) -> None:
     parts = hidden_parts(model)
     assert parts is not None
     parts.hiding.reference_ = asdict(Monitor(model, reference).state.reference)
-
-
-def _as_batch(X: Any, columns: Any = None) -> Any:
-    X = with_columns(X, columns)
-    return list(X) if getattr(X, "ndim", 2) == 1 else X

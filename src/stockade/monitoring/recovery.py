@@ -93,7 +93,7 @@ def worth_labelling(
     """
     if not (isinstance(count, Integral) and count >= 0):
         raise InputError(f"the count must be a whole number, 0 or more, not {count!r}")
-    accepted, disputed = _accepted_and_disputed(model, _as_input(model, X), malicious)
+    accepted, disputed = _accepted_and_disputed(model, with_columns(model, X), malicious)
     rows = np.random.default_rng(random_state).permutation(np.flatnonzero(accepted))
     first = rows[disputed[rows]][: count // 2]
     return np.append(first, rows[~np.isin(rows, first)])[:count]
@@ -145,7 +145,7 @@ def recover(
         raise InputError(f"the new label {strangers.pop()!r} is not one of the model's classes")
     label = model.classes_[int(WatchedModel(model, malicious).detector().sign > 0)]
     parts = peel(model, HiddenFeatureClassifier)
-    old, new = (transformed(parts.steps, _as_input(model, it)) for it in (X, traffic))
+    old, new = (transformed(parts.steps, with_columns(model, it)) for it in (X, traffic))
     if len(y) != count_of(old):
         raise InputError(f"there are {count_of(old)} training samples but {len(y)} labels")
     accepted, disputed = _accepted_and_disputed(parts.head, new, label)
@@ -169,10 +169,6 @@ def recover(
     features = stacked(old, take_rows(new, np.repeat(rows, times)))
     head = _retrained(parts.head, features, np.append(y, np.repeat(new_y, times)), label)
     return Recovery(True, *counts, pipeline_of(parts.steps, head) if parts.steps else head)
-
-
-def _as_input(model: Any, X: Any) -> Any:
-    return with_columns(X, getattr(model, "feature_names_in_", None))
 
 
 def _accepted_and_disputed(model: Any, X: Any, malicious: Any) -> Bools:

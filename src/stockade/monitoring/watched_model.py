@@ -9,9 +9,10 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted_list
 from stockade.detectors.detector import Detector
+from stockade.detectors.input_spec import samples_for
 from stockade.detectors.pipeline.parts import dissect, peel
 from stockade.models.hidden import HiddenFeatureClassifier
-from stockade.samples.containers import as_container
+from stockade.samples.containers import as_container, column_names, take_columns
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,13 @@ def hidden_parts(model: Any) -> HiddenParts | None:
     return HiddenParts(outer.steps, outer.head, head) if is_hiding else None
 
 
-def with_columns(X: Any, columns: Any) -> Any:
-    """The samples as a container. A data frame gets these columns, if any, in this order."""
-    X = as_container(X)
-    if columns is None or not isinstance(X, pd.DataFrame):
-        return X
-    if len(X.columns) == len(columns) and (X.columns == columns).all():
-        return X
-    if missing := [name for name in columns if name not in X.columns]:
-        raise InputError(f"the samples lack the columns {quoted_list(missing)}")
-    return X[list(columns)]
+def with_columns(model: Any, X: Any, columns: Any = None) -> Any:
+    """The samples as a container. A data frame gets these columns, or else the model's."""
+    X = as_container(X, model)
+    columns = getattr(model, "feature_names_in_", None) if columns is None else columns
+    names = column_names(X)
+    if columns is not None and names is not None and names != list(columns):
+        if missing := [name for name in columns if name not in names]:
+            raise InputError(f"the samples lack the columns {quoted_list(missing)}")
+        X = take_columns(X, pd.Index(names).get_indexer_for(columns))
+    return samples_for(model, X)

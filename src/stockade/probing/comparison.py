@@ -27,7 +27,12 @@ from stockade.probing.targets import (
     unit_featuriser,
     users_target,
 )
-from stockade.samples.containers import as_container, count_of, take_rows
+from stockade.samples.containers import (
+    are_texts,
+    count_of,
+    take_rows,
+    with_empty_texts,
+)
 from stockade.samples.dataset import Dataset
 from stockade.samples.splits import folds, split
 from stockade.threat.containers.containers import container_of
@@ -122,10 +127,10 @@ def probe(
     """
     plan = Plan(designs, attackers, repeats, threshold, random_state)
     plan.check(has_model=model is not None)
-    table = container_of(X := as_container(X))
-    X = list(X) if getattr(X, "ndim", 2) == 1 else X
+    table = container_of(X)
+    X = with_empty_texts(table.raw, table.texts)
     labels = Labels.of(y, count := count_of(X), malicious)
-    texts = () if isinstance(X, list) else tuple(table.name(column) for column in table.texts)
+    texts = () if are_texts(X) else tuple(table.name(column) for column in table.texts)
     whole = Dataset(X, labels.is_malicious, [""] * count, labels.malicious, labels.benign, texts)
     flagged = int(labels.is_malicious.sum())
     summary = DataSummary(count, flagged, count - flagged)

@@ -9,6 +9,7 @@ from scipy import sparse
 from stockade._util.arrays import Floats, Ints
 from stockade._util.errors import InputError
 from stockade.attacks.survey.survey import survey_steps
+from stockade.threat.containers.containers import container_like
 from stockade.threat.containers.texts import TextList
 from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space
@@ -94,7 +95,7 @@ class TableCube:
         return space.samples(space.edits_to(bases, self._columns, before, after))
 
     def points(self, samples: Any) -> Floats:
-        ours, theirs = self._space.table, self._space.table.alike(samples)
+        ours, theirs = self._space.table, container_like(self._space.table, samples)
         values = self._numbers(theirs)
         points = (values - self._low) / self._widths
         for at, choices in self._choices.items():

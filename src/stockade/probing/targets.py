@@ -24,7 +24,9 @@ from stockade.models.subspaces import SubspaceEnsemble
 from stockade.monitoring.watched_model import hidden_parts
 from stockade.probing.attackers import Verdicts
 from stockade.probing.rounds import Samples
+from stockade.samples.containers import are_texts
 from stockade.samples.dataset import Dataset
+from stockade.samples.foreign import as_pandas
 from stockade.threat.containers.containers import container_of
 from stockade.threat.model import ThreatModel
 
@@ -117,7 +119,7 @@ def design_target(name: str, scaler: Any, training: Samples, seed: int) -> Probe
 def unit_featuriser(samples: Any, text_columns: Collection[str]) -> Any:
     """An unfitted transformer that turns such samples into numbers from 0 to 1."""
     usual = featuriser(samples, text_columns)
-    if isinstance(samples, list):
+    if are_texts(samples):
         return usual.set_params(max_features=_MOST_WORDS)
     if sparse.issparse(samples):
         return usual
@@ -133,7 +135,7 @@ def as_arrays(
     threat: ThreatModel | None, *parts: Dataset
 ) -> tuple[ThreatModel | None, list[Dataset]]:
     """Frames of numbers as arrays, in which probes are built and scored many times faster."""
-    frame = parts[0].samples
+    frame = as_pandas(parts[0].samples)
     if not (isinstance(frame, pd.DataFrame) and all(it.kind in "iuf" for it in frame.dtypes)):
         return threat, list(parts)
     if threat and threat.columns:
@@ -141,7 +143,7 @@ def as_arrays(
         rules = {table.position(key): rule for key, rule in threat.columns.items()}
         threat = replace(threat, columns=rules)
     return threat, [
-        replace(it, samples=it.samples.to_numpy(float, na_value=np.nan)) for it in parts
+        replace(it, samples=as_pandas(it.samples).to_numpy(float, na_value=np.nan)) for it in parts
     ]
 
 

@@ -5,18 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stockade._util.arrays import Bools, Ints
-from stockade.samples.containers import count_of, is_numeric, stacked, take_columns, take_rows
-
-__all__ = [
-    "Categories",
-    "Dataset",
-    "Keywords",
-    "count_of",
-    "is_numeric",
-    "stacked",
-    "take_columns",
-    "take_rows",
-]
+from stockade.samples.containers import take_rows
 
 # How often one PDF has each name, such as /JavaScript.
 Keywords = Mapping[str, int]
@@ -55,6 +44,10 @@ class Dataset:
         For svmlight: the number that the files give to the matrix's first column.
     had_infinity
         The columns in which an infinite number was read as a gap.
+    ceded
+        On the training side of a table of a few common rows, which no split can share out fairly:
+        the rows that were given for training and that the split took away. A threshold needs their
+        weight. The user's own test files are never among them. None for any other data.
     """
 
     samples: Any
@@ -72,6 +65,7 @@ class Dataset:
     dropped: frozenset[str] = frozenset()
     first_column: int | None = None
     had_infinity: tuple[str, ...] = ()
+    ceded: "Dataset | None" = None
 
     def __len__(self) -> int:
         return len(self.is_malicious)

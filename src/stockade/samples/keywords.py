@@ -54,10 +54,13 @@ def with_training_columns(training: Dataset, *others: Dataset) -> list[Dataset]:
         f"Took as columns the {counted(len(columns), 'commonest keyword')}, "
         f"each in at least {_fewest(len(training)):,} of the {len(training):,} training PDFs."
     )
-    return [
-        replace(it, samples=count_table(it.keywords or [], columns), notes=(*it.notes, note))
-        for it in (training, *others)
-    ]
+
+    def with_columns(data: Dataset) -> Dataset:
+        samples = count_table(data.keywords or [], columns)
+        ceded = None if data.ceded is None else with_columns(data.ceded)
+        return replace(data, samples=samples, notes=(*data.notes, note), ceded=ceded)
+
+    return [with_columns(it) for it in (training, *others)]
 
 
 def _fewest(files: int) -> int:

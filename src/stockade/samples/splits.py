@@ -1,7 +1,7 @@
 """Seeded draws, splits and folds. Copies of one sample are all kept, and stay on one side."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -15,30 +15,11 @@ from stockade._util.formatting import counted
 from stockade.samples.containers import are_texts
 from stockade.samples.dataset import Dataset
 from stockade.samples.foreign import as_pandas
-from stockade.samples.keywords import count_table
 
 _QUARTERS = 4
 _FEWEST_FOLDS = 2
 # A sample with so many copies, and such a share of the data, is sure to come again.
 _COMMON_COPIES, _COMMON_SHARE = 10, 0.01
-
-
-@dataclass(frozen=True)
-class Lopsided(Dataset):
-    """The training side of a table of a few common rows, which no split can share out fairly.
-
-    `ceded` has the rows that were given for training and that the split took away. A threshold
-    needs their weight. The user's own test files are never among them.
-    """
-
-    ceded: Dataset = field(kw_only=True)
-
-    @property
-    def ceded_samples(self) -> Any:
-        """With this side's columns, which for PDFs are chosen after the split."""
-        if self.ceded.keywords is None:
-            return self.ceded.samples
-        return count_table(self.ceded.keywords, list(self.samples.columns))
 
 
 def draw(dataset: Dataset, limit: int, seed: int) -> Dataset:
@@ -97,7 +78,7 @@ def split(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:
         "saved model with --model on other samples."
     )
     return (
-        Lopsided(**vars(seen), ceded=dataset.take(np.flatnonzero(is_ceded))),
+        replace(seen, ceded=dataset.take(np.flatnonzero(is_ceded))),
         replace(held_out, warnings=(*held_out.warnings, warning)),
     )
 

@@ -23,8 +23,9 @@ from stockade.detectors.views.smooth import smooth_view
 from stockade.detectors.views.trees import forest_of
 from stockade.filters.base import MailFilter
 from stockade.samples.containers import as_container, take_rows
+from stockade.samples.foreign import as_pandas
 from stockade.threat.containers.cells import Role
-from stockade.threat.containers.containers import container_of
+from stockade.threat.containers.containers import container_like, container_of
 from stockade.threat.inference import Encoded, resolve
 from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space
@@ -103,6 +104,7 @@ def _analyse(
 
 def _read_as_numbers(model: Detector, analysis: PipelineAnalysis, X: Any) -> list[int]:
     """The columns that are typed as labels, but that the model turns into numbers."""
+    X = as_pandas(X)
     if not analysis.feature_map or not isinstance(X, pd.DataFrame | np.ndarray) or X.ndim == 1:
         return []
     types = X.dtypes if isinstance(X, pd.DataFrame) else [X.dtype] * X.shape[1]
@@ -161,7 +163,7 @@ def _space(
     lexicons = dict(analyses[0].lexicons)
     for column in sorted(table.texts.keys() - lexicons.keys()):
         lexicons[column] = _lexicon(analyses, column, table.texts[column])
-    seen = table if reference is None else table.alike(reference)
+    seen = table if reference is None else container_like(table, reference)
     return Space(table, threat, resolve(threat, table, encoded, seen), lexicons)
 
 

@@ -12,7 +12,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from stockade._util.arrays import Floats
 from stockade.detectors.detector import Detector
 from stockade.detectors.libraries.scikit_learn import voting_weights
-from stockade.detectors.pipeline.parts import behaves_as, pipeline_of
+from stockade.detectors.pipeline.parts import behaves_as, flattened, pipeline_of
 from stockade.detectors.pipeline.steps.selectors import ChosenFeatures
 from stockade.models.subspaces import SubspaceEnsemble
 
@@ -33,17 +33,21 @@ class Committee:
 def committee_of(detector: Detector) -> Committee | None:
     """The members of a vote, a bag or a calibration over folds. None for other models."""
     parts, head = detector.parts, detector.parts.head
-    subsets = None
+    fronts: list[list[Any]] = []
     if behaves_as(head, CalibratedClassifierCV):
         members = [_with_one_fold(head, fold) for fold in head.calibrated_classifiers_]
         counts_votes = False
     elif behaves_as(head, VotingClassifier):
         members, counts_votes = head.estimators_, head.voting == "hard"
     elif behaves_as(head, BaggingClassifier):
-        members, subsets = head.estimators_, head.estimators_features_
+        members = head.estimators_
+        fronts = [[ChosenFeatures(it)] for it in head.estimators_features_]
         counts_votes = not hasattr(head.estimator_, "predict_proba")
     elif behaves_as(head, SubspaceEnsemble) and not head.randomize:
-        members, subsets, counts_votes = head.estimators_, head.estimators_features_, True
+        members, counts_votes = head.estimators_, True
+        words = flattened([("words", getattr(head, "vectorizer_", None))])
+        keeps_frame = hasattr(members[0], "feature_names_in_")
+        fronts = [[*words, ChosenFeatures(it, keeps_frame)] for it in head.estimators_features_]
     else:
         return None
     if any(len(getattr(member, "classes_", ())) != 2 for member in members):
@@ -65,7 +69,7 @@ def committee_of(detector: Detector) -> Committee | None:
             member = FixedThresholdClassifier(
                 member, threshold=above, pos_label=malicious, response_method=method
             )
-        steps = parts.steps if subsets is None else (*parts.steps, ChosenFeatures(subsets[at]))
+        steps = (*parts.steps, *(fronts[at] if fronts else ()))
         detectors.append(Detector(pipeline_of(steps, member), malicious))
     weights = np.full(len(members), 1 / len(members))
     weights = voting_weights(head) if isinstance(head, VotingClassifier) else weights

@@ -20,6 +20,7 @@ from stockade.evaluation.good_words.statistics import POOL, WordStatistics, draw
 from stockade.evaluation.good_words.writing import WordedSample, Writer
 from stockade.evaluation.labelling import LabelledSamples
 from stockade.filters.base import MailFilter
+from stockade.threat.containers.containers import container_like
 
 MOST_WORDS = 500
 _COUNTS = (0, 1, 2, 5, 10, 20, 50, 100, 200)
@@ -143,7 +144,7 @@ class _Experiment:
         writer, training = self._writer, self._training
         if training is None:
             return WordStatistics.of(writer.texts, self._is_malicious, writer.tokenizer)
-        texts = writer.space.table.alike(training.samples).texts[writer.column]
+        texts = container_like(writer.space.table, training.samples).texts[writer.column]
         return WordStatistics.of(texts, training.is_malicious, writer.tokenizer)
 
     def _words(self, scenario: Scenario) -> list[str]:

@@ -65,7 +65,7 @@ def _featuriser(space: Space, own: Ints) -> Any:
         return _words(space, 0, own)
     if sparse.issparse(table.raw):
         return MaxAbsScaler()
-    kinds = [it.kind for it in table.raw.dtypes] if table.names else ["f"] * table.width
+    kinds = [it.kind for it in table.dtypes] if table.names else ["f"] * table.width
     others = {*table.labels, *table.texts}
     numbers = [at for at in range(table.width) if at not in others and kinds[at] != "M"]
     imputer = SimpleImputer(add_indicator=True, keep_empty_features=True)

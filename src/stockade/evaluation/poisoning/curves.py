@@ -17,8 +17,15 @@ from stockade.evaluation.labelling import LabelledSamples, Labels
 from stockade.evaluation.metrics import USUAL_FPR, partial_auc, threshold_at
 from stockade.evaluation.poisoning.attacked_data import split_rows
 from stockade.evaluation.poisoning.poisons import Poisoner
-from stockade.samples.containers import as_container, count_of, take_rows
+from stockade.samples.containers import (
+    as_container,
+    count_of,
+    is_frame,
+    take_rows,
+    with_empty_texts,
+)
 from stockade.samples.splits import folds
+from stockade.threat.containers.containers import container_of
 
 SHARES = (0.01, 0.05, 0.1, 0.2)
 _LARGEST_SHARE = 0.9
@@ -121,6 +128,7 @@ def poison(
     if not all(0 <= share <= _LARGEST_SHARE for share in shares):
         raise InputError(f"each share must be from 0 to {_LARGEST_SHARE}, not {list(shares)}")
     X = as_container(X)
+    X = with_empty_texts(X, container_of(X).texts) if is_frame(X) else X
     labels = Labels.of(y, count_of(X), malicious)
     seed = seed_from(random_state)
     training, test = (

@@ -3,12 +3,13 @@
 from stockade.hardening.candidates.inputs import CandidateInputs
 from stockade.hardening.search import Candidate, CandidateSearch, trainer
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
+from stockade.samples.containers import are_texts
 
 _C_VALUES = (0.1, 1.0)
 
 
 def try_multiple_instances(search: CandidateSearch, inputs: CandidateInputs) -> None:
-    if not isinstance(search.folds.data.samples, list):
+    if not are_texts(search.folds.data.samples):
         return
     for C in _C_VALUES:
         fit = trainer(MultipleInstanceLR(C=C, malicious=search.malicious))

@@ -12,7 +12,8 @@ from stockade.detectors.pipeline.parts import transformed
 from stockade.monitoring.encoding import feature_names, fitted_encoder
 from stockade.monitoring.signals.base import AcceptedSamples, Signal
 from stockade.monitoring.watched_model import HiddenParts, WatchedModel, hidden_parts
-from stockade.samples.containers import is_numeric, take_rows
+from stockade.samples.containers import are_texts, is_frame, is_numeric, take_rows
+from stockade.samples.foreign import as_pandas
 
 
 class Disagreement(Signal):
@@ -27,7 +28,7 @@ class Disagreement(Signal):
         label = hidden.classes_[int(self._public.sign > 0)]
         self._hidden = Detector(hidden, label, 0.0 if hasattr(hidden, "decision_function") else 0.5)
         features = None if reference is None else transformed(parts.steps, reference)
-        has_labels = isinstance(features, pd.DataFrame) and not is_numeric(features)
+        has_labels = are_texts(features) or (is_frame(features) and not is_numeric(features))
         self._encoders = (fitted_encoder(features),) if has_labels else ()
 
     @classmethod
@@ -61,7 +62,7 @@ class Disagreement(Signal):
         except ScoringError:
             if sparse.issparse(features):
                 raise
-        gaps = pd.DataFrame(features).replace([np.inf, -np.inf], np.nan).isna()
+        gaps = pd.DataFrame(as_pandas(features)).replace([np.inf, -np.inf], np.nan).isna()
         whole = np.flatnonzero(~gaps.any(axis=1))
         scores = np.full(len(gaps), self._hidden.threshold + 1)
         if len(whole):

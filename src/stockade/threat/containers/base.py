@@ -71,12 +71,6 @@ class Container(ABC):
         """One text, with its edits marked."""
         return rewording.pieces(self.texts[column][row])
 
-    def alike(self, X: Any) -> "Container":
-        """Other samples with the same columns, read in the same way."""
-        from stockade.threat.containers.containers import container_like
-
-        return container_like(self, X)
-
     def at(self, rows: Ints, columns: Ints) -> Floats:
         """The numbers in these cells."""
         return np.asarray(self.numbers[rows, columns]) if len(rows) else np.empty(0)

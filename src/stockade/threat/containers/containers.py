@@ -10,24 +10,14 @@ from stockade._util.errors import InputError
 from stockade.mail.editing.message import RawMail
 from stockade.samples.containers import are_texts, as_container
 from stockade.samples.foreign import foreign
-from stockade.threat.containers.base import Container, Rewordings
+from stockade.threat.containers.base import Container
 from stockade.threat.containers.cells import Role
 from stockade.threat.containers.dense import DenseMatrix
 from stockade.threat.containers.foreign import ForeignFrame
 from stockade.threat.containers.frame import Frame
 from stockade.threat.containers.mail import MailList
-from stockade.threat.containers.sparse import SparseMatrix, with_cells
+from stockade.threat.containers.sparse import SparseMatrix
 from stockade.threat.containers.texts import TextList
-
-__all__ = [
-    "Container",
-    "MailList",
-    "Rewordings",
-    "TextList",
-    "container_like",
-    "container_of",
-    "with_cells",
-]
 
 
 def container_of(

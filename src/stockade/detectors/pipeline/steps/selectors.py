@@ -10,15 +10,19 @@ from stockade._util.arrays import Ints
 from stockade.detectors.pipeline.feature_map import FeatureMap
 from stockade.detectors.pipeline.steps.base import Findings, StepKind
 from stockade.models.hidden import Columns
+from stockade.samples.containers import is_frame, take_columns
 
 
 @dataclass(frozen=True)
 class ChosenFeatures:
-    """The step that a bagging classifier takes before each member."""
+    """The step that a bagging classifier or a subspace ensemble takes before each member."""
 
     features: Ints
+    keeps_frame: bool = False
 
     def transform(self, X: Any) -> Any:
+        if self.keeps_frame and is_frame(X):
+            return take_columns(X, self.features)
         return (X.tocsr() if hasattr(X, "tocsr") else np.asarray(X))[:, self.features]
 
 
