@@ -10,7 +10,7 @@ from stockade._util.errors import InputError
 with atheris.instrument_imports(include=["stockade.io"]):
     from stockade.io.read import read_dataset
     from stockade.io.schema import Schema
-    from stockade.io.unlabelled import read_unlabelled
+    from stockade.io.unlabelled.read import read_unlabelled
 
 SCHEMAS = [
     Schema(is_text=True, labels=("ham", "spam")),

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from stockade import load, save
 from stockade.io.read import read_dataset
+from stockade.io.sources import files
 from stockade.models.recipes import featuriser
 from tests.io.pdfs import pdf_with
 
@@ -247,7 +249,7 @@ def test_a_model_without_column_names(run, table, scores):
     model = LogisticRegression().fit(numbers, table.label)
     save(model, "model.skops")
     assert model.decision_function(numbers) == scores("data.csv", "--drop", "country")
-    run("classify", "model.skops", "data.csv").assert_refused("takes 2 columns")
+    run("classify", "model.skops", "data.csv").assert_refused("takes 2 unnamed columns")
 
 
 @pytest.mark.parametrize(
@@ -257,7 +259,7 @@ def test_a_model_without_column_names(run, table, scores):
         ("links,account age,country\n", "no rows"),
         ("links,country\n1,de\n", "lacks: 'account age'"),
         ("links;account age;country\n1.234;5;de\n", "fraction or thousands"),
-        ("links,account age,country\n" + "many,5,de\n" * 9, "needs numbers, not 'many'"),
+        ("links,account age,country\n" + "many,5,de\n" * 9, "numbers, but it holds 'many'"),
         ("1,2\n", "takes 3 columns"),
         ("Subject: hello\n\nthere", "samples are texts"),
     ],
@@ -265,3 +267,71 @@ def test_a_model_without_column_names(run, table, scores):
 def test_refusals(run, table, content, reason):
     scores_of_training_file("data.csv")
     run("classify", "model.skops", write("new", content)).assert_refused(reason)
+
+
+@pytest.fixture
+def pair_model(run):
+    rows = pd.DataFrame({"a": [1, 2, 3, 4], "b": [1, 0, 1, 0]})
+    save(LogisticRegression().fit(rows, [0, 0, 1, 1]), "model.skops")
+
+
+def test_a_repeated_header_is_no_sample_for_either_command(run, classify, pair_model):
+    write("new.csv", "a,b\n1,2\n3,4\na,b\n5,6\n")
+    write("clean.csv", "a,b\n" + "".join(f"{at / 40},{at % 2}\n" for at in range(200)))
+    assert [row["name"] for row in classify("new.csv")] == [f"new.csv, row {n}" for n in (1, 2, 3)]
+    watched = run("monitor", "model.skops", "new.csv", "--reference", "clean.csv", "--json")
+    assert watched.record["samples"] == 3
+
+
+def test_a_late_bad_row_is_named_and_leaves_no_output(run, pair_model, monkeypatch):
+    monkeypatch.setattr(files, "HEAD_BYTES", 4000)
+    write("out/scores.csv", "earlier")
+    write("new.csv", "a,b\n\n" + "1,2\n" * 3000 + "1,\n1,2\n")
+    for options in ((), ("--out", "out")):
+        done = run("classify", "model.skops", "new.csv", *options)
+        done.assert_refused("new.csv, line 3003 has no value for 'b'")
+    assert [path.read_text() for path in Path("out").iterdir()] == ["earlier"]
+
+
+def test_memory_does_not_grow_with_the_input(run, pair_model, monkeypatch):
+    def peak(count):
+        write("new.csv", "a,b,note\n" + f"1,2,{'x' * 60}\n" * count)
+        tracemalloc.start()
+        try:
+            assert run("classify", "model.skops", "new.csv", "--out", "out").status == 0
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    monkeypatch.setattr(files, "CHUNK_BYTES", 2**18)
+    peak(10)
+    assert peak(12_000) * 1.3 > peak(48_000)
+    assert Path("out/scores.csv").read_text().count("\n") == 48_001
+
+
+def test_a_missing_text_is_the_empty_one(scores):
+    model = hardened(TEXTS, ["spam", "ham"] * 2, "spam")
+    write("new.jsonl", '{"id": 1, "text": "noon"}\n{"id": 2, "text": null}\n{"id": 3}\n')
+    assert model.decision_function(["noon", "", ""]) == scores("new.jsonl")
+
+
+def test_labels_do_not_settle_where_svmlight_counts_from(run):
+    rows = np.random.default_rng(0).integers(1, 9, (40, 3)).astype(float)
+    labels = (rows[:, 1] > 4).astype(int)
+    save(LogisticRegression().fit(rows, labels), "model.skops")
+    dump_svmlight_file(rows[:, 1:], labels, "data.svm", zero_based=False)
+    run("audit", "data.svm", "--model", "model.skops").assert_refused("count from 0 or 1")
+    rows[:, 0] = 0
+    save(LogisticRegression().fit(rows, labels), "model.skops")
+    assert (
+        "Counted columns from 0" in run("audit", "data.svm", "--model", "model.skops", "--json").out
+    )
+
+
+def test_a_far_too_wide_svmlight_file_takes_memory_for_its_values(run, classify):
+    rows = (f"{at % 2} {1 + at % 3}:{at} 67108863:{1 + at % 2}\n" for at in range(40))
+    write("wide.svm", "".join(rows))
+    samples = read_dataset([Path("wide.svm")]).samples
+    assert list(samples) == ["0", "1", "2", "67108862"]
+    expected = scores_of_training_file("wide.svm")
+    assert [float(row["score"]) for row in classify("wide.svm")] == pytest.approx(expected)

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 
 from stockade import InputError, Monitor, load, save
 from stockade.defenses import HiddenFeatureClassifier
-from stockade.io.streaming import feed
+from stockade.io.sources import files
 from stockade.monitoring import state_files
 from stockade.monitoring.monitor import carry_reference
 
@@ -49,6 +49,11 @@ def _model(tmp_path):
 
 def write(text, name="log.csv"):
     Path(name).write_text(text if isinstance(text, str) else text.to_csv(index=False))
+
+
+def read_in_chunks_of(size, monkeypatch):
+    monkeypatch.setattr(files, "HEAD_BYTES", size)
+    monkeypatch.setattr(files, "CHUNK_BYTES", size)
 
 
 def saved():
@@ -155,7 +160,7 @@ def test_neither_format_nor_batch_size_changes_the_result(run, monkeypatch, name
     Path(name).write_bytes(FORMS[name])
     expected = result("log.csv")
     assert result(name) == expected
-    monkeypatch.setattr(feed, "CHUNK", 301)
+    read_in_chunks_of(301, monkeypatch)
     assert result(name) == expected
 
 
@@ -173,7 +178,7 @@ def test_svmlight_with_a_labelled_reference(run):
     write(Path("clean.svm").read_text() + "0 1:x\n", "log.svm")
     done = run(*WATCH, "log.svm", "--reference", "clean.svm", "--state", "state.json")
     assert (done.status, saved()["samples"], saved()["signal"]) == (2, 200, "margin density")
-    assert "log.svm, line 201" in done.err
+    assert "log.svm: line 201" in done.err
 
 
 @pytest.mark.parametrize("form", ["lines.txt", "box.mbox", "folder"])
@@ -183,7 +188,7 @@ def test_texts_that_grow_count_once(run, monkeypatch, form):
     save(make_pipeline(CountVectorizer(), LogisticRegression()).fit(texts, labels), "model.skops")
     write(pd.DataFrame({"text": texts, "kind": labels}), "clean.csv")
     mails = [f"From a Mon\nFrom: a@example.org\nSubject: {it}\n\n{it}\n" for it in texts * 4]
-    monkeypatch.setattr(feed, "CHUNK", 301)
+    read_in_chunks_of(301, monkeypatch)
     options = ("--reference", "clean.csv", "--label", "kind", "--state", "state.json", "--json")
     for count in (30, 320):
         if form == "folder":
@@ -207,6 +212,7 @@ def test_memory_does_not_grow_with_the_stream(run, monkeypatch):
             tracemalloc.stop()
             Path("state.json").unlink()
 
+    read_in_chunks_of(2**18, monkeypatch)
     peak(10)
     assert peak(4_000) * 1.3 > peak(40_000)
 

@@ -22,7 +22,7 @@ def write(tmp_path, monkeypatch):
 def read(write):
     """Writes one file and reads it as a data set."""
 
-    def read(content, name="data.csv", **options):
-        return read_dataset([write(name, content)], ReadOptions(**options))
+    def read(content, name="data.csv", schema=None, **options):
+        return read_dataset([write(name, content)], ReadOptions(**options), schema=schema)
 
     return read

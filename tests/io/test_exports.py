@@ -9,7 +9,7 @@ import pytest
 from stockade._util.errors import InputError
 from stockade.io.read import read_dataset
 from stockade.io.schema import Schema
-from stockade.io.unlabelled import read_unlabelled
+from stockade.io.unlabelled.read import read_unlabelled
 from tests.io.pdfs import pdf_with
 from tests.io.test_tables import CSV, HEADER, LABELLED, ROWS, assert_is_the_table
 
@@ -70,25 +70,26 @@ def test_what_cannot_be_read_names_its_cure(read, name, content, cure):
 
 @pytest.mark.parametrize(("content", "note"), [(WITH_UNITS, "units"), (JOINED, "repeat")])
 def test_units_and_headers_are_not_scored(write, content, note):
-    found = read_unlabelled([write("new.csv", content)], NUMBERS)
+    found, notes = read_unlabelled([write("new.csv", content)], NUMBERS)
     assert found.samples["links"].tolist() == LABELLED.links.tolist()
-    assert note in " ".join(found.notes)
+    assert note in " ".join(notes)
 
 
 def test_a_first_sample_with_words_for_numbers_is_scored(write):
     path = write("new.csv", "\n".join([HEADER, "unknown,,,,", *ROWS]))
-    assert len(read_unlabelled([path], NUMBERS).names) == len(ROWS) + 1
+    assert len(read_unlabelled([path], NUMBERS)[0]) == len(ROWS) + 1
 
 
 def test_a_known_category_among_numbers_is_no_gap(read):
     content = "Zone,label\n1,spam\n2,ham\nNA,spam\n1,ham\n"
-    dataset = read(content, keep=("zone",), known={"zone": frozenset({"1", "2", "NA"})})
+    zones = {"zone": frozenset({"1", "2", "NA"})}
+    dataset = read(content, schema=Schema(columns=("zone",), categories=zones))
     assert dataset.samples["zone"].tolist() == ["1", "2", "NA", "1"]
 
 
 def test_an_infinity_in_an_ignored_column_is_missing(write):
     schema = Schema(columns=("a", "ratio"), optional=frozenset({"ratio"}))
-    found = read_unlabelled([write("new.csv", "a,ratio\n1,inf\n2,0.5\n")], schema)
+    found, _ = read_unlabelled([write("new.csv", "a,ratio\n1,inf\n2,0.5\n")], schema)
     np.testing.assert_equal(found.samples["ratio"].tolist(), [np.nan, 0.5])
 
 

@@ -182,7 +182,7 @@ def test_a_file_that_breaks_the_worker_costs_only_itself(
     script = write("worker.py", MISBEHAVING_WORKER.format(path=worker.__file__))
     monkeypatch.setattr(parser, "_WORKER", script)
     source, children = Location("a.pdf", ("a.pdf",)), psutil.Process().children()
-    with closing(parser.Parser()) as reader:
+    with closing(parser.PdfParser()) as reader:
         with monkeypatch.context() as patch:
             for name, value in tightened.items():
                 patch.setattr(size_limits, name, value)

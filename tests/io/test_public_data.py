@@ -3,7 +3,7 @@
 import pytest
 
 from stockade._util.errors import InputError
-from stockade.io.contents import read_contents
+from stockade.io.labelling.contents import read_contents
 from stockade.io.options import ReadOptions
 from stockade.io.read import read_dataset
 
@@ -40,11 +40,11 @@ def test_ten_classes_are_refused(shared_data):
 
 
 def test_every_sample_message_decodes(shared_data):
-    mails = read_contents([shared_data / "mail-samples"]).mails
+    mails, _ = read_contents([shared_data / "mail-samples"], (), ReadOptions(), None)
     assert len({mail.source for mail in mails}) == 29 + 4
     assert sum("unmunged" in mail.name for mail in mails) == 2
     for mail in mails:
-        assert mail.text.strip(), mail.name
-        assert not {"\ufffd", "\x1b"} & set(mail.text), mail.name
+        assert mail.sample.strip(), mail.name
+        assert not {"\ufffd", "\x1b"} & set(mail.sample), mail.name
         if "multi_charset" in mail.name:
-            assert max(mail.text) > "\u3000", mail.name
+            assert max(mail.sample) > "\u3000", mail.name

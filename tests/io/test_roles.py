@@ -9,6 +9,7 @@ import pytest
 from stockade._util.errors import InputError
 from stockade.io.options import ReadOptions
 from stockade.io.read import read_dataset
+from stockade.io.schema import Schema
 
 ROWS = range(24)
 IS_BAD = [row % 3 == 0 for row in ROWS]
@@ -53,7 +54,7 @@ def test_the_label_is_found(read, name, bad, good):
         ({"label": labels(-1, 1)}, {}, "--malicious"),
         ({"label": labels(1, 0)}, {"label": "lable"}, "--label 'lable' is not among the columns"),
         ({"label": labels(1, 0)}, {"text": ("body",)}, "--text 'body' is not among"),
-        ({"label": labels(1, 0)}, {"keep": ("age",)}, "the model's input 'age' is not among"),
+        ({"label": labels(1, 0)}, {"schema": Schema(columns=("age",))}, "lacks: 'age'"),
         ({"label": labels(1, 0)}, {"malicious": "spam"}, "not one of the labels"),
         ({"label": labels(1, 0)}, {"drop": ("size",)}, "no column is left"),
         ({"label": labels(1, 0)}, {"label": "label", "drop": ("label",)}, "cannot --drop"),
@@ -117,7 +118,7 @@ def test_a_lone_column_of_strings_is_text(read):
 
 def test_a_models_inputs_stay_columns_under_its_names(read):
     content = table(text=SENTENCES, id=list(ROWS), label=labels(1, 0))
-    dataset = read(content, drop=("size",), keep=("Text", "id"))
+    dataset = read(content, drop=("size",), schema=Schema(columns=("Text", "id")))
     assert list(dataset.samples) == ["Text", "id"]
     assert dataset.text_columns == ("Text",)
 

@@ -28,8 +28,8 @@ def test_a_column_that_gives_the_label_away_can_be_dropped(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("1 1:1\n0 2:", "truncated"),
-        ("1 1:1\n0 2:nan\n", "row 2"),
+        ("1 1:1\n0 2:", "line 2 .*truncated"),
+        ("1 1:1\n0 2:nan\n", "line 2"),
         ("1 1:1\n-1 2:1\n", "--malicious"),
         ("1 1:1\n0 2000000000:1\n", "limit"),
     ],

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from stockade._util.errors import InputError
+from stockade.io.schema import Schema
 
 FRAME = pd.DataFrame(
     {
@@ -166,7 +167,8 @@ def test_an_unclear_date_stops_unless_it_is_dropped_or_kept(read):
     with pytest.raises(InputError, match=r"'01/02/2024' could have the day or the month.*--drop"):
         read(table)
     assert list(read(table, drop=("seen",)).samples) == ["n"]
-    assert read(table, keep=("seen",)).samples["seen"].tolist() == ["01/02/2024", "03/04/2024"]
+    kept = read(table, schema=Schema(columns=("seen",)))
+    assert kept.samples["seen"].tolist() == ["01/02/2024", "03/04/2024"]
 
 
 def test_the_largest_sheet_is_read_with_those_like_it(read):

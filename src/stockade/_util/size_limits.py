@@ -6,8 +6,8 @@ from stockade._util.errors import InputError
 
 MIB = 2**20
 FILE_BYTES = 2048 * MIB
-STREAM_ROW = 16 * MIB
-STREAM_MESSAGE = 256 * MIB
+ROW_BYTES = 16 * MIB
+MESSAGE_BYTES = 256 * MIB
 EXPANSION_RATIO = 500
 EXPANSION_FLOOR = 256 * MIB
 EXPANSION_CEILING = 16384 * MIB
@@ -41,16 +41,21 @@ def check_cells(name: str, rows: int, columns: int, limit: int) -> None:
 
 @dataclass
 class ExpansionLimit:
-    """How far one packed file may expand, with everything that is packed inside it."""
+    """How far one packed file may expand, with everything that is packed inside it.
+
+    A file that is read a chunk at a time needs no ceiling, since it is never held in memory.
+    """
 
     name: str
     packed_size: int
+    has_ceiling: bool = True
     spent: int = 0
 
     def spend(self, size: int) -> None:
         """Account for `size` more unpacked bytes."""
         self.spent += size
-        limit = min(max(self.packed_size * EXPANSION_RATIO, EXPANSION_FLOOR), EXPANSION_CEILING)
+        limit = max(self.packed_size * EXPANSION_RATIO, EXPANSION_FLOOR)
+        limit = min(limit, EXPANSION_CEILING) if self.has_ceiling else limit
         if self.spent > limit:
             raise InputError(
                 f"{self.name} expands to more than its limit of {limit // MIB:,} MiB; "

@@ -1,16 +1,21 @@
 """`stockade classify`."""
 
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO, Annotated
 
 import typer
 
-from stockade._util.atomic import write_together
+from stockade._util.errors import InputError
+from stockade._util.interrupts import stop_if_interrupted
 from stockade.cli import options
 from stockade.cli.audit import Threshold
 from stockade.cli.streams import complain, one_line, show, working
 
 _SCORES = "scores.csv"
+_CHUNK = 2**18
 
 Model = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A fitted model: skops, LightGBM or XGBoost.")
@@ -48,28 +53,54 @@ def classify(
     json: options.Json = False,
 ) -> None:
     """Print each sample's name, score and label as CSV."""
-    with working():
-        from stockade.io.options import ReadOptions
-        from stockade.workflows.classify import ClassifyJob, run_classify
-        from stockade.workflows.outputs import check_outputs
+    # The results wait in temporary files, so that a bad row leaves no output.
+    with _spool() as as_csv, _spool() as as_json:
+        with working():
+            from stockade.io.options import ReadOptions
+            from stockade.workflows.classify import Classification
+            from stockade.workflows.outputs import check_outputs
+            from stockade.workflows.scoring import ScoringJob
 
-        reading = ReadOptions(label, malicious, tuple(text or ()), tuple(drop or ()))
-        paths = tuple(data or ())
-        job = ClassifyJob(model, paths, reading, trust_pickle, threshold, each, first_column)
-        if out:
-            check_outputs(out, [_SCORES], job)
-        result = run_classify(job)
-        if out:
-            write_together(out, {_SCORES: result.as_csv()})
-    if json:
-        show(result.as_json())
-    elif out:
-        show(one_line(f"Wrote {out / _SCORES}.") + "\n")
-    else:
-        # UTF-8, whatever the locale, so that names survive.
-        show(result.as_csv().encode())
-    for note in result.notes:
+            reading = ReadOptions(
+                label, malicious, tuple(text or ()), tuple(drop or ()), each, first_column
+            )
+            job = ScoringJob(model, tuple(data or ()), reading, trust_pickle, threshold)
+            if out:
+                check_outputs(out, [_SCORES], job)
+            run = Classification(job)
+            run.write(as_csv if out or not json else None, as_json if json else None)
+            if out:
+                _write_whole(out / _SCORES, _chunks(as_csv))
+        if out and not json:
+            show(one_line(f"Wrote {out / _SCORES}.") + "\n")
+        else:
+            for chunk in _chunks(as_json if json else as_csv):
+                show(chunk)
+    for note in (*run.notes, *run.faults):
         complain(note)
-    for sample in result.samples:
-        if sample.fault:
-            complain(f"{sample.name} has no score: {sample.fault}")
+
+
+def _spool() -> IO[str]:
+    return TemporaryFile("w+", encoding="utf-8", newline="")
+
+
+def _chunks(spool: IO[str]) -> Iterator[bytes]:
+    """In UTF-8, whatever the locale, so that names survive."""
+    spool.seek(0)
+    while text := spool.read(_CHUNK):
+        yield text.encode()
+
+
+def _write_whole(path: Path, chunks: Iterator[bytes]) -> None:
+    """Write a file whole or not at all, without holding it in memory."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".stockade-", dir=path.parent) as scratch:
+            with (new := Path(scratch, path.name)).open("wb") as file:
+                file.writelines(chunks)
+            if path.exists():
+                shutil.copymode(path, new)
+            stop_if_interrupted()
+            new.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write to {path.parent}: {error.strerror or error}") from error

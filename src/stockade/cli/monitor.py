@@ -64,14 +64,14 @@ def monitor(
         with working():
             from stockade.io.options import ReadOptions
             from stockade.monitoring.state_files import locked
-            from stockade.workflows.classify import ClassifyJob
             from stockade.workflows.monitor import MonitorJob, Watch
             from stockade.workflows.outputs import check_outputs
+            from stockade.workflows.scoring import ScoringJob
 
-            reading = ReadOptions(label, malicious, tuple(text or ()), tuple(drop or ()))
-            scoring = ClassifyJob(
-                model, tuple(stream or ()), reading, trust_pickle, threshold, each, first_column
+            reading = ReadOptions(
+                label, malicious, tuple(text or ()), tuple(drop or ()), each, first_column
             )
+            scoring = ScoringJob(model, tuple(stream or ()), reading, trust_pickle, threshold)
             job = MonitorJob(
                 scoring,
                 tuple(reference or ()),

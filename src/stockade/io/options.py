@@ -1,25 +1,47 @@
-"""The options that say how to read labelled files."""
+"""The options that say how to read files."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from enum import StrEnum
 
-from stockade.samples.dataset import Categories
+from stockade._util.errors import InputError
+
+
+class Each(StrEnum):
+    """How much of a plain text file is one message."""
+
+    LINE = "line"
+    FILE = "file"
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user settled about the files. The rest is worked out from them."""
+    """What the user settled about the files. The rest is worked out from them.
+
+    Attributes
+    ----------
+    label, malicious, text, drop
+        As the command's options of these names.
+    each
+        By default, a lone text file has a message on each line, and several have one each.
+    first_column
+        Whether svmlight files count from 0 or 1, where they do not show it.
+    raw_mail
+        Whether mail stays as its bytes, for a filter that reads whole messages.
+    is_shared
+        Whether the options serve several inputs, so that one may lack the columns to be ignored.
+    """
 
     label: str | None = None
     malicious: str | None = None
     text: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
-    # A model's own inputs. They stay columns of a table, whatever they look like.
-    keep: tuple[str, ...] = ()
-    # For some of those, the strings that the model knows as categories, such as "NA" or "4+".
-    known: Categories = field(default_factory=dict)
-    # Those of them that the model reads as numbers, so that "$12" is 12.
-    numbers: tuple[str, ...] = ()
-    # Mail stays as its bytes, for a filter that reads whole messages.
+    each: str | None = None
+    first_column: int | None = None
     raw_mail: bool = False
-    # The options serve several inputs, so one of them may lack the columns that are to be ignored.
     is_shared: bool = False
+
+    def __post_init__(self) -> None:
+        if self.each not in (None, *Each):
+            raise InputError(f"--each must be line or file, not {self.each!r}")
+        if self.first_column not in (None, 0, 1):
+            raise InputError(f"--first-column must be 0 or 1, not {self.first_column}")

@@ -1,4 +1,4 @@
-"""Labelled files to a data set."""
+"""Reads labelled files as a data set."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,19 +6,25 @@ from pathlib import Path
 
 from stockade._util.errors import InputError
 from stockade._util.formatting import listed, printable
-from stockade.io.contents import read_contents
-from stockade.io.formats.mail import dataset_from_mail
-from stockade.io.formats.svmlight import dataset_from_svmlight
+from stockade.io.formats.pdf.parser import Pdf
+from stockade.io.formats.svmlight import SparseRows
+from stockade.io.labelling.contents import read_contents
+from stockade.io.labelling.from_mail import MailSample, dataset_from_mail
 from stockade.io.labelling.from_pdfs import dataset_from_pdfs
+from stockade.io.labelling.from_svmlight import dataset_from_svmlight
 from stockade.io.labelling.from_tables import dataset_from_tables
 from stockade.io.options import ReadOptions
+from stockade.io.schema import Schema
 from stockade.samples.dataset import Dataset
 
 _NO_OPTIONS = ReadOptions()
 
 
 def read_dataset(
-    paths: Sequence[Path], options: ReadOptions = _NO_OPTIONS, test: Sequence[Path] = ()
+    paths: Sequence[Path],
+    options: ReadOptions = _NO_OPTIONS,
+    test: Sequence[Path] = (),
+    schema: Schema | None = None,
 ) -> Dataset:
     """Read samples of two classes from files, folders and archives.
 
@@ -31,6 +37,8 @@ def read_dataset(
     test
         The user's own test data. It is read with the rest, so that the label, the columns and
         their types agree, and it is marked in `is_test`.
+    schema
+        The input of the user's model, whose columns are then read as they are for scoring.
 
     Raises
     ------
@@ -39,16 +47,15 @@ def read_dataset(
     """
     if not paths:
         raise InputError("no data was given; name a file or folder, or try --example mail")
-    contents = read_contents(
-        paths, test, options.malicious, raw_mail=options.raw_mail, known=options.known
-    )
+    contents, notes = read_contents(paths, test, options, schema)
     where = printable(listed([str(path) for path in (*paths, *test)], 3))
-    if contents.mails:
-        dataset = dataset_from_mail(contents.mails, options, where)
-    elif contents.pdfs:
-        dataset = dataset_from_pdfs(contents.pdfs, options, where)
-    elif contents.tables:
-        dataset = dataset_from_tables(contents.tables, options)
-    else:
-        dataset = dataset_from_svmlight(contents.sparse, options)
-    return replace(dataset, notes=dataset.notes + contents.notes)
+    match contents[0]:
+        case MailSample():
+            dataset = dataset_from_mail(contents, options, where)
+        case Pdf():
+            dataset = dataset_from_pdfs(contents, options, schema.names if schema else (), where)
+        case SparseRows():
+            dataset = dataset_from_svmlight(contents, options, schema)
+        case _:
+            dataset = dataset_from_tables(contents, options, schema)
+    return replace(dataset, notes=(*dataset.notes, *dict.fromkeys(notes)))

@@ -1,22 +1,14 @@
-"""What the samples must look like, for reading files that are too small to show it themselves."""
+"""The input that a model expects, by which files are read for it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
 
-from stockade.io.tables.raw_table import folded
+from stockade.io.names import folded
 from stockade.samples.keywords import is_keyword
 from stockade.samples.labels import spelling
 
 # A column's name, or its position where the columns have no names.
 Column = str | int
-
-
-class Each(StrEnum):
-    """How much of a plain text file is one message."""
-
-    LINE = "line"
-    FILE = "file"
 
 
 @dataclass(frozen=True)
@@ -77,14 +69,6 @@ class Schema:
         loose = {self._loosely(name): name for name in exact}
         found = ((it, exact.get(it) or loose.get(self._loosely(it))) for it in self.names)
         return {ours: theirs for ours, theirs in found if theirs}
-
-    def verbatim(self, header: list[str]) -> list[str]:
-        """The columns of a file that must stay as written, so that "007" does not become 7."""
-        strings = {*self.texts, *self.categories}
-        if self.has_header and (found := self.found_in(header)):
-            typed = {theirs for ours, theirs in found.items() if ours not in strings}
-            return [name for name in header if name not in typed]
-        return header if self.is_text or strings else []
 
     def _loosely(self, name: str) -> str:
         return folded(name.replace("_", " ") if self.joins_words else name)

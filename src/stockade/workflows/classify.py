@@ -1,60 +1,29 @@
 """`stockade classify`: from a model and unlabelled files to a score and a label for each sample."""
 
 import csv
-import io
 import json
-import math
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from stockade._util.errors import InputError
+from stockade._util import progress
 from stockade._util.formatting import counted, quoted
-from stockade.detectors.detector import Detector, classes_of
-from stockade.detectors.input_spec import InputSpec, input_spec_of
+from stockade.detectors.detector import Detector
 from stockade.detectors.libraries.categories import respelled
-from stockade.io.options import ReadOptions
-from stockade.io.schema import Each
-from stockade.io.unlabelled import Unlabelled, read_unlabelled
-from stockade.models.storage.files import read_model
+from stockade.io.unlabelled.read import SampleReader
+from stockade.io.unlabelled.samples import Unlabelled
 from stockade.models.storage.versions import naming_versions, version_notes
 from stockade.report.spreadsheets import inert_cell
-from stockade.samples.labels import malicious_label
-from stockade.workflows.matching import check_usable
+from stockade.workflows.scoring import SavedModel, ScoringJob
 
 _FORMAT = 1
 
 
-@dataclass(frozen=True)
-class ClassifyJob:
-    """The options of `stockade classify`."""
-
-    model: Path
-    paths: tuple[Path, ...]
-    options: ReadOptions = field(default_factory=ReadOptions)
-    trust_pickle: bool = False
-    threshold: float | None = None
-    each: str | None = None
-    first_column: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.threshold is not None and not math.isfinite(self.threshold):
-            raise InputError(f"--threshold must be a finite number, not {self.threshold:g}")
-        if self.each not in (None, *Each):
-            raise InputError(f"--each must be line or file, not {self.each!r}")
-        if self.first_column not in (None, 0, 1):
-            raise InputError(f"--first-column must be 0 or 1, not {self.first_column}")
-
-    def first_column_for(self, expected: InputSpec) -> int | None:
-        return expected.first_column if self.first_column is None else self.first_column
-
-
-@dataclass(frozen=True)
-class Scored:
+class Scored(NamedTuple):
     """One sample. If it could not be read, it has a `fault` in place of a score and a label."""
 
     name: str
@@ -63,81 +32,80 @@ class Scored:
     fault: str | None = None
 
 
-@dataclass(frozen=True)
 class Classification:
-    """Every sample, in the order of the input."""
+    """One run of the command. It holds only a batch at a time.
 
-    threshold: float
-    malicious_label: Any
-    samples: list[Scored]
-    notes: tuple[str, ...]
+    After `write`, `notes` says what was assumed, and `faults` why samples have no score.
+    """
 
-    def as_csv(self) -> str:
-        table = io.StringIO()
-        writer = csv.writer(table, lineterminator="\n")
-        writer.writerow(("name", "score", "label"))
-        writer.writerows(
-            (inert_cell(it.name), it.score, inert_cell(it.label)) for it in self.samples
+    def __init__(self, job: ScoringJob) -> None:
+        self._paths, self._saved = job.paths, SavedModel(job)
+        self._detector = Detector(self._saved.model, self._saved.malicious, job.threshold)
+        self._unknown_categories: Counter[Any] = Counter()
+        self.notes: dict[str, None] = {}
+        self.faults: list[str] = []
+
+    def write(self, as_csv: IO[str] | None, as_json: IO[str] | None) -> None:
+        """Score every sample, in the order of the input, into either file or both."""
+        writer = as_csv and csv.writer(as_csv, lineterminator="\n")
+        if writer:
+            writer.writerow(("name", "score", "label"))
+        if as_json:
+            head = {
+                "format": _FORMAT,
+                "threshold": float(self._detector.threshold),
+                "malicious_label": self._saved.malicious,
+            }
+            as_json.write(json.dumps(head, allow_nan=False)[:-1] + ', "samples": [')
+        labels = {label: inert_cell(label) for label in (None, *self._saved.classes)}
+        for number, batch in enumerate(self._batches()):
+            if writer:
+                writer.writerows((inert_cell(it.name), it.score, labels[it.label]) for it in batch)
+            if as_json:
+                records = json.dumps([it._asdict() for it in batch], allow_nan=False)
+                as_json.write(", " * bool(number) + records[1:-1])
+        if as_json:
+            as_json.write(f'], "notes": {json.dumps(list(self.notes))}}}\n')
+
+    def _batches(self) -> Iterator[list[Scored]]:
+        saved = self._saved
+        reader = SampleReader(
+            saved.schema, saved.options, self.notes.setdefault, keeps_unreadable=True
         )
-        return table.getvalue()
-
-    def as_json(self) -> str:
-        return json.dumps({"format": _FORMAT, **asdict(self)}, allow_nan=False) + "\n"
-
-
-def open_model(job: ClassifyJob) -> tuple[Any, InputSpec, list[Any], Any]:
-    """The model, what it expects, its classes, and the malicious one."""
-    model = read_model(job.model, job.trust_pickle)
-    check_usable(model)
-    classes = classes_of(model) or [0, 1]
-    expected = input_spec_of(model)
-    named = expected.malicious if job.options.malicious is None else job.options.malicious
-    try:
-        return model, expected, classes, malicious_label(classes, named)
-    except InputError as error:
-        raise InputError(f"the model's classes: {error}") from None
-
-
-def run_classify(job: ClassifyJob) -> Classification:
-    model, expected, classes, malicious = open_model(job)
-    [benign] = [label for label in classes if label != malicious]
-    each, first = Each(job.each) if job.each else None, job.first_column_for(expected)
-    schema = replace(expected.schema(classes), takes_infinity=expected.takes_infinity)
-    read = read_unlabelled(job.paths, schema, job.options, each, first)
-    detector = Detector(model, malicious, job.threshold)
-    with naming_versions(model):
-        verdicts = iter(_verdicts(detector, expected, read))
-    samples = []
-    for position, name in enumerate(read.names):
-        if position in read.faults:
-            samples.append(Scored(name, fault=read.faults[position]))
-        else:
-            score, is_flagged = next(verdicts)
-            samples.append(Scored(name, score, malicious if is_flagged else benign))
-    notes = (*read.notes, *_unknown_categories(expected, read.samples), *version_notes(model))
-    return Classification(float(detector.threshold), malicious, samples, notes)
-
-
-def _unknown_categories(expected: InputSpec, samples: Any) -> Iterator[str]:
-    """A model takes "Web" for "web" no more than for any other stranger, and does not say so."""
-    if not isinstance(samples, pd.DataFrame):
-        return
-    for position, known in expected.categories.items():
-        if any(isinstance(value, str) for value in known):
-            column = respelled(samples.iloc[:, position], known).dropna()
-            if count := int((~column.isin(known)).sum()):
-                yield (
-                    f"Column {quoted(column.name)} has {counted(count, 'cell')} with a category "
-                    "that the model does not list."
+        with progress.task("Scoring samples") as advance:
+            for batch in reader.batches(self._paths):
+                yield from saved.apply(
+                    self._scored, replace(batch, samples=saved.typed(batch.samples))
                 )
+                self._count_unknown_categories(batch.samples)
+                advance(len(batch))
+        for name, count in self._unknown_categories.items():
+            cells = counted(count, "cell")
+            note = (
+                f"Column {quoted(name)} has {cells} with a category that the model does not list."
+            )
+            self.notes.setdefault(note)
+        self.notes |= dict.fromkeys(version_notes(saved.model))
 
+    def _scored(self, batch: Unlabelled) -> list[Scored]:
+        saved = self._saved
+        with naming_versions(saved.model):
+            scores, flagged = self._detector.judge(batch.samples)
+        [benign] = [label for label in saved.classes if label != saved.malicious]
+        labels = [saved.malicious if is_flagged else benign for is_flagged in flagged.tolist()]
+        # Neither JSON nor a spreadsheet has an infinite number.
+        scored = list(map(Scored, batch.names, np.nan_to_num(scores).tolist(), labels))
+        for at, fault in enumerate(batch.faults):
+            if fault:
+                scored[at] = Scored(batch.names[at], fault=fault)
+                self.faults.append(f"{batch.names[at]} has no score: {fault}")
+        return scored
 
-def _verdicts(
-    detector: Detector, expected: InputSpec, read: Unlabelled
-) -> list[tuple[float, bool]]:
-    if len(read.faults) == len(read.names):
-        return []
-    is_table = isinstance(read.samples, pd.DataFrame)
-    scores, flagged = detector.judge(expected.typed(read.samples) if is_table else read.samples)
-    # Neither JSON nor a spreadsheet has an infinite number.
-    return list(zip(np.nan_to_num(scores).tolist(), flagged.tolist(), strict=True))
+    def _count_unknown_categories(self, samples: Any) -> None:
+        """A model takes "Web" for "web" no more than any other stranger, and does not say so."""
+        if not isinstance(samples, pd.DataFrame):
+            return
+        for position, known in self._saved.expected.categories.items():
+            if any(isinstance(value, str) for value in known):
+                column = respelled(samples.iloc[:, position], known).dropna()
+                self._unknown_categories += Counter({column.name: int((~column.isin(known)).sum())})

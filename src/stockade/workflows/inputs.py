@@ -1,6 +1,5 @@
 """The data that a command works on."""
 
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from stockade._util.errors import InputError
 from stockade.io.examples.catalogue import example
 from stockade.io.options import ReadOptions
 from stockade.io.read import read_dataset
+from stockade.io.schema import Schema
 from stockade.samples.dataset import Dataset
 from stockade.samples.keywords import COUNT_CAP
 from stockade.threat.containers.base import Container
@@ -53,23 +53,11 @@ class DataSource:
         folder = parents.pop().as_posix() + "/"
         return [name.removeprefix(folder) for name in sample_names]
 
-    def read(
-        self,
-        seed: int,
-        inputs: Mapping[str, frozenset[str]] | None = None,
-        numbers: Collection[object] = (),
-    ) -> Dataset:
-        """`inputs` are a model's columns, each with the strings that it knows as categories.
-
-        It reads those in `numbers` as numbers.
-        """
+    def read(self, seed: int, schema: Schema | None = None) -> Dataset:
+        """The labelled samples. A model's `schema` says how to read the columns that it takes."""
         if self.example is not None:
             return example(self.example, seed)
-        inputs = inputs or {}
-        known = {name: strings for name, strings in inputs.items() if strings}
-        numeric = tuple(name for name in inputs if name in numbers)
-        options = replace(self.options, keep=tuple(inputs), known=known, numbers=numeric)
-        return read_dataset(self.paths, options, self.test)
+        return read_dataset(self.paths, self.options, self.test, schema)
 
     def read_raw_mail(self, seed: int) -> Dataset:
         """As `read`, but files of mail stay as the bytes of their messages."""

@@ -9,17 +9,14 @@ from typing import Any
 import pandas as pd
 
 from stockade._util.errors import InputError
-from stockade._util.formatting import listed, printable, quoted_list
 from stockade._util.interrupts import stop_if_interrupted, uninterrupted
 from stockade._util.privacy import masked
-from stockade.io.schema import Each
-from stockade.io.streaming.batch import Batch, StreamOptions
-from stockade.io.streaming.stream import read_stream
-from stockade.io.unlabelled import read_unlabelled
+from stockade.io.unlabelled.read import SampleReader, read_unlabelled
+from stockade.io.unlabelled.samples import Unlabelled
 from stockade.monitoring.monitor import Monitor
 from stockade.report.monitor import as_json, as_text
-from stockade.workflows.classify import ClassifyJob, open_model
 from stockade.workflows.inputs import check_seed
+from stockade.workflows.scoring import SavedModel, ScoringJob
 
 _SECONDS_BETWEEN_SAVES = 2.0
 _MOST_NOTES = 100
@@ -31,7 +28,7 @@ Tell = Callable[[str], None]
 class MonitorJob:
     """The options of `stockade monitor`. Those that `classify` has too are in `scoring`."""
 
-    scoring: ClassifyJob
+    scoring: ScoringJob
     reference: tuple[Path, ...] = ()
     false_alarm_rate: float = 0.01
     horizon: int = 10_000
@@ -54,23 +51,18 @@ class Watch:
 
     def __init__(self, job: MonitorJob) -> None:
         scoring, self._job = job.scoring, job
-        model, self._expected, classes, malicious = open_model(scoring)
+        self._saved = saved = SavedModel(scoring)
+        # The monitor measures distances, so to it an infinite number is a gap.
+        self._schema = replace(saved.schema, takes_infinity=False)
+        self._options = replace(saved.options, is_shared=True)
         self._notes: dict[str, None] = {}
         self._tell: Tell | None = None
-        self._reading = StreamOptions(
-            self._expected.schema(classes),
-            replace(scoring.options, is_shared=True),
-            self._note,
-            Each(scoring.each) if scoring.each else None,
-            scoring.first_column_for(self._expected),
-            resumes=job.state is not None,
-        )
         self.monitor = Monitor(
-            model,
+            saved.model,
             self._reference() if job.reference else None,
             job.false_alarm_rate,
             horizon=job.horizon,
-            malicious=malicious,
+            malicious=saved.malicious,
             threshold=scoring.threshold,
             random_state=job.seed,
         )
@@ -78,7 +70,11 @@ class Watch:
             self.monitor.resume(job.state)
         self.fault: InputError | None = None
         self.new_samples, self._saved_at = 0, time.monotonic()
-        self._batches = read_stream(scoring.paths, self._reading, self.monitor.state.progress)
+        progress = self.monitor.state.progress if job.state else None
+        reader = SampleReader(
+            self._schema, self._options, self._note, may_grow=True, progress=progress
+        )
+        self._batches = reader.batches(scoring.paths)
 
     def run(self, tell: Tell) -> bool:
         """Read to the end or to a fault. Pauses, and returns True, as a pipe raises the alarm."""
@@ -90,15 +86,12 @@ class Watch:
             for batch in self._batches:
                 stop_if_interrupted()
                 was_calm = not self.monitor.alarm
-                self._count(batch)
+                list(self._saved.apply(self._count, batch))
                 # A pipe may now be silent for hours.
                 if batch.is_live or time.monotonic() > self._saved_at + _SECONDS_BETWEEN_SAVES:
                     self._save()
                 if batch.is_live and was_calm and self.monitor.alarm:
                     return True
-            if not self.new_samples and not self._job.state:
-                where = listed([str(path) for path in self._job.scoring.paths], 3)
-                raise InputError(f"{printable(where)}: found no samples to watch")
         except InputError as fault:
             self.fault = fault
         finally:
@@ -114,41 +107,28 @@ class Watch:
         return as_text(self.monitor, self._job.show_samples)
 
     def _reference(self) -> Any:
-        how = self._reading
-        read = read_unlabelled(
-            self._job.reference, how.schema, how.options, how.each, how.first_column
-        )
-        for note in (*read.notes, *read.fault_notes):
+        read, notes = read_unlabelled(self._job.reference, self._schema, self._options)
+        for note in notes:
             self._note(note)
         return self._for_model(read.samples)
 
     def _for_model(self, samples: Any) -> Any:
-        if not isinstance(samples, pd.DataFrame):
-            return samples
-        samples = self._expected.typed(samples)
+        samples = self._saved.typed(samples)
         # Columns that the model never reads, such as identifiers, must not look like a change.
-        for column in self._reading.schema.optional:
+        for column in self._schema.optional if isinstance(samples, pd.DataFrame) else ():
             samples[column] = 0.0
         return samples
 
-    def _count(self, batch: Batch) -> None:
-        """A batch that fails is halved, down to the sample at fault, so all before it count."""
-        samples = None
-        try:
-            samples, names = batch.parse(batch.records)
-            samples = self._for_model(samples)
-            # The counts and the marks in the files must agree, also after Ctrl-C.
-            with uninterrupted():
-                self.monitor.update(samples, names)
-                marks = {it.file: list(it.mark) for it in batch.records if it.file}
-                self.monitor.state.progress.update(marks)
-                self.new_samples += len(names)
-            return
-        except (InputError, ValueError, TypeError) as error:
-            if len(batch.records) == 1:
-                raise InputError(_fault(batch.records[0].place, samples, error)) from error
-        for half in batch.halves():
-            self._count(half)
+    def _count(self, batch: Unlabelled) -> None:
+        pairs = zip(batch.keys, batch.places, strict=True)
+        names = [f"{key} ({place})" if key else place for key, place in pairs]
+        samples = self._for_model(batch.samples)
+        # The counts and the marks in the files must agree, also after Ctrl-C.
+        with uninterrupted():
+            self.monitor.update(samples, names)
+            last = {mark.file: mark for mark in batch.marks if mark}
+            self.monitor.state.progress.update({it: list(last[it][1:]) for it in last})
+            self.new_samples += len(names)
 
     def _save(self) -> None:
         if self._job.state:
@@ -162,10 +142,3 @@ class Watch:
             self._notes[note] = None
             if self._tell:
                 self._tell(note)
-
-
-def _fault(place: str, sample: Any, error: Exception) -> str:
-    cause = printable(str(error).partition("\n")[0])
-    if isinstance(sample, pd.DataFrame) and len(gaps := sample.columns[sample.isna().any()]):
-        return f"{place} has no value for {quoted_list(gaps)}; fill it in or remove it ({cause})"
-    return f"{place}: {cause}"

@@ -1,1 +1,1 @@
-"""One module for each format of table. Each parses a single file and knows nothing of labels."""
+"""One module for each format, listed in `catalogue`. Each parses one file into batches."""

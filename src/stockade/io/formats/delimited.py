@@ -1,277 +1,288 @@
-"""CSV and its kin. We find the dialect and check the shape of every row; pandas does the rest."""
+"""CSV and its kin. We check the shape of every row, and pandas parses the cells.
+
+pandas alone would pad short rows and join lines at a stray quote, both without a word.
+"""
 
 import csv
 import io
 import re
-from collections import Counter
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, chain, islice, repeat
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stockade._util import size_limits
-from stockade._util.decoding import to_text
 from stockade._util.errors import InputError
 from stockade._util.formatting import counted, quoted
 from stockade._util.privacy import Quoting
-from stockade.io.formats.layout import HEAD_ROWS, Row, TableStart, find_layout
-from stockade.io.schema import Schema
-from stockade.io.sources.files import File, Location
-from stockade.io.tables.numbers import decimal_mark, is_ambiguous
-from stockade.io.tables.raw_table import RawTable, folded
-from stockade.io.tables.roles import is_column_name
-from stockade.samples.dataset import Categories
-from stockade.samples.labels import meaning
-
-# The rarer a character is in values, the more it means that every row has as many of it.
-_SEPARATORS = "\t;|,"
-_NO_SEPARATOR = "\x1f"
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[^\w\n]*\n', re.IGNORECASE)
-_PLAIN_NUMBER = re.compile(r"\s*+[-+]?(?:\d*+[.,])?\d++\s*+")
-# In a sentence, a separator comes before a space or a line's end, or between thousands.
-_UNLIKE_PROSE = re.compile(rb'[,;|](?:[^\s\d]| "|(?!\d{3}\b)\d)')
-_USUAL_GAPS = ["", "NA", "NaN", "nan", "N/A", "NULL", "null", "?"]
-OPEN_QUOTE = "has a quoted cell that does not end properly"
-QUOTING: tuple[dict[str, Any], ...] = (
-    {},
-    {"escapechar": "\\"},
-    {"quoting": csv.QUOTE_NONE},  # For files whose quotation marks are just part of the text.
+from stockade.io.formats.batch import Batch, ParseContext
+from stockade.io.formats.dialects import (
+    PLAIN_NUMBER,
+    QUOTING,
+    SEPARATORS,
+    find_dialect,
+    fits,
+    is_blank,
+    usual_width,
+    with_quoting_of,
 )
+from stockade.io.formats.layout import Row, find_layout
+from stockade.io.schema import Schema
+from stockade.io.sources.files import HEAD_ROWS, File, Location
+from stockade.io.sources.lines import Lines, lines_of
+from stockade.io.tables.filler import is_total_row
+from stockade.io.tables.numbers import decimal_mark
+from stockade.io.tables.raw_table import RawTable
+from stockade.io.tables.roles import is_identifier_name
+
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
+_USUAL_GAPS = ["", "NA", "NaN", "nan", "N/A", "NULL", "null", "?"]
+_AMBIGUOUS_NUMBER = re.compile(r"[.,](?<=\d.)\d{3}(?!\d)")
+_OPEN_QUOTE = "has a quoted cell that does not end properly"
+_HEAD_CHARACTERS = 2**18
 
 
-@dataclass(frozen=True)
-class Dialect:
-    separator: str
-    quoting: dict[str, Any]
-    is_padded: bool = True
+def delimited_batches(file: File, context: ParseContext) -> Iterator[Batch]:
+    """The table in a text file with one of the usual separators."""
+    csv.field_size_limit(size_limits.FILE_BYTES - 1)
+    blocks = map(_without_nulls, lines_of(file, context.tell))
+    head = next(blocks)
+    parser = _Parser(head, file.source, context)
+    for block in chain([head], blocks):
+        rows, fault = parser.split(block)
+        if rows.texts:
+            yield Batch(parser.table(rows), rows.openings)
+        if fault:
+            raise fault
 
-    @property
-    def options(self) -> dict[str, Any]:
-        return {"delimiter": self.separator, "skipinitialspace": self.is_padded, **self.quoting}
 
-    def rows(self, data: bytes) -> Any:
-        lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="\n")
-        return csv.reader(lines, strict=True, **self.options)
+@dataclass
+class _Rows:
+    """Whole rows: each in the usual quoting, its first line as written, and that line's index."""
+
+    texts: list[str] = field(default_factory=list)
+    openings: list[str] = field(default_factory=list)
+    indices: Any = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Grid:
-    """What the first rows show of a file. Its rows of data start on `first_line`."""
+class _Parser:
+    """Holds what the head showed of a file, and the lines of a row that has not ended yet."""
 
-    source: Location
-    dialect: Dialect
-    layout: TableStart
-    sample: list[Row]
-    mark: str | None
-    first_line: int
+    def __init__(self, block: Lines, source: Location, context: ParseContext) -> None:
+        lines, schema = _head_of(block), context.schema
+        if declared := _SEPARATOR_LINE.fullmatch("".join(lines[:1])):
+            lines[0] = ""
+        is_text = schema is not None and schema.is_text
+        dialect = find_dialect(lines, declared[1] if declared else SEPARATORS, is_text)
+        head = dialect.head(lines)
+        if not any(cell.strip().strip(SEPARATORS) for row in head for cell in row):
+            raise InputError(f"{source.name} holds no rows")
+        layout = find_layout(head, usual_width(head)[0], source.name, schema)
+        above = dialect.rows(lines)
+        list(islice(above, layout.start))
+        sample, self._width = head[layout.start :], len(layout.names)
+        self._source, self._context, self._layout = source, context, layout
+        self._dialect = with_quoting_of(lines[above.line_num :], dialect, self._width)
+        self._mark = decimal_mark(cell for row in sample for cell in row)
+        self._verbatim = _verbatim(layout.names, schema) if schema else set()
+        self._gaps = _gaps(layout.names, sample, self._verbatim)
+        self._next_line: int = above.line_num + 1
+        self._waiting: list[str] = []
 
-    def checked(self, body: bytes) -> "Grid":
-        """The same, with a way of quoting under which all of these rows are whole."""
-        width, name = len(self.layout.names), self.source.name
-        return replace(self, dialect=_checked(body, self.dialect, width, name, self.first_line))
-
-    def table(self, body: bytes, verbatim: list[str]) -> RawTable:
+    def table(self, rows: _Rows) -> RawTable:
+        names, separator, mark = self._layout.names, self._dialect.separator, self._mark
+        # A first row of the right width keeps pandas from judging the width by an odd one.
+        text = "\n".join([separator.join(map(str, range(len(names)))), *rows.texts])
+        # pandas would take 1.234 for a fraction, where the rest of the file must decide.
+        is_unsure = (separator, mark) in ((";", None), (",", ",")) and _AMBIGUOUS_NUMBER.search(
+            text
+        )
+        cells = pd.read_csv(
+            io.BytesIO(text.encode()),
+            header=0,
+            names=names,
+            usecols=range(len(names)),
+            index_col=False,
+            dtype=str if is_unsure else dict.fromkeys(self._verbatim, str) or None,
+            decimal="," if mark == "," and separator != "," else ".",
+            keep_default_na=False,
+            na_values=self._gaps,
+            low_memory=False,
+            **replace(self._dialect, quoting={}).options,
+        )
+        cells.index = pd.Index(rows.indices)
+        # A later batch must not turn the category 007 into a number for lack of words beside it.
+        self._verbatim |= {name for name, dtype in cells.dtypes.items() if dtype == "str"}
+        layout = self._layout
         return RawTable(
-            self.source,
-            _parse(body, self.dialect, self.layout.names, self.sample, self.mark, verbatim),
-            has_header=self.layout.has_header,
-            separator=self.dialect.separator,
-            decimal_mark=self.mark,
-            notes=self.layout.notes,
+            self._source, cells, layout.has_header, False, separator, mark, layout.notes, "line"
         )
 
+    def split(self, block: Lines) -> tuple[_Rows, InputError | None]:
+        """The rows that are whole, up to the first bad one."""
+        lines = self._waiting + block.texts[max(self._next_line - block.first, 0) :]
+        first, rows, fault = self._next_line, _Rows(), None
+        end = filled = len(lines)
+        while end and self._is_empty(lines[end - 1]):
+            end = filled = end - 1
+        is_cut = block.is_unended and 0 < end == len(lines)
+        if end and self._may_close(lines[end - 1], is_cut):
+            end -= 1
+        at = self._take_plain(lines, end, rows)
+        try:
+            while (at := self._take_usual(lines, at, end, rows)) < end:
+                if (span := self._take_odd(lines, at, block.is_last, rows)) is None:
+                    break
+                at += span
+        except InputError as error:
+            fault = block.bad_line(self._source, first + at, str(error))
+        if block.is_last and not fault:
+            self._close(lines[at:filled], is_cut, first + at, rows)
+        # Only a row in the making waits, so that blank lines cannot pile up.
+        at = at if at < filled else len(lines)
+        self._waiting, self._next_line = lines[at:], first + at
+        return rows, fault
 
-def read_delimited(file: File, schema: Schema | None, known: Categories) -> list[RawTable]:
-    """The table in a text file with one of the usual separators.
+    def _close(self, closing: list[str], is_cut: bool, number: int, rows: _Rows) -> None:
+        """Note a closing line, or leave out a last row that may be half-written."""
+        name = self._source.name
+        if closing:
+            what = "row of totals" if self._dialect.separator in closing[0] else "line"
+            passed = f"{name}, line {number}: passed over the closing {what}"
+            self._context.tell(Quoting(passed, f" {quoted(closing[0].strip())}", "."))
+        elif is_cut and rows.texts:
+            place = f"{name}, line {rows.indices[-1] + 1}"
+            if not self._context.takes_unended(place):
+                rows.indices = rows.indices[:-1]
+                del rows.texts[-1], rows.openings[-1]
 
-    A category that is `known` stays one, even if it looks like a gap, as `NA` does.
-    """
-    # Windows' `copy` ends the files that it joins with Ctrl-Z.
-    text = to_text(file.data).replace("\0", "").removesuffix("\x1a")
-    grid, body = find_grid(text, file.source, schema)
-    body, footer = _without_footer(body, grid.dialect, grid.layout, is_whole=text.endswith("\n"))
-    names = grid.layout.names
-    gaplike = {folded(name) for name, strings in known.items() if strings & {*_USUAL_GAPS}}
-    verbatim = schema.verbatim(names) if schema else [it for it in names if folded(it) in gaplike]
-    table = grid.checked(body).table(body, verbatim)
-    note = Quoting(f"{file.source.name}: passed over the closing line", f" {quoted(footer)}", ".")
-    return [replace(table, notes=(*table.notes, note)) if footer else table]
+    def _is_empty(self, line: str) -> bool:
+        return not line.replace(self._dialect.separator, "").strip()
+
+    def _may_close(self, line: str, is_cut: bool) -> bool:
+        """Totals, or a whole line such as `(40 rows)`, are no sample if nothing follows them."""
+        separator = self._dialect.separator
+        is_footer = self._width > 1 and not is_cut and not {separator, '"'} & set(line)
+        return is_footer or is_total_row(line.replace('"', "").split(separator))
+
+    def _take_plain(self, lines: list[str], end: int, rows: _Rows) -> int:
+        """The fast way, if every line is a row without quotes. Returns how many were taken."""
+        body, separator = lines[:end], self._dialect.separator
+        special = '"\\' if self._dialect.quoting else '"'
+        is_plain = (
+            separator != " "
+            and not any(any(map(str.__contains__, body, repeat(it))) for it in special)
+            and set(map(str.count, body, repeat(separator))) == {self._width - 1}
+            and all(map(str.strip, body, repeat(separator + " \t\xa0\f\v\u3000")))
+        )
+        if not is_plain:
+            return 0
+        rows.texts, rows.openings = body, body.copy()
+        rows.indices = np.arange(end) + self._next_line - 1
+        return end
+
+    def _take_usual(self, lines: list[str], start: int, end: int, rows: _Rows) -> int:
+        """Take rows for as long as the file's quoting reads them. Returns where it stopped."""
+        dialect, width, base, at = self._dialect, self._width, self._next_line - 1, start
+        reader = dialect.rows(map(lines.__getitem__, range(start, end)))
+        with suppress(csv.Error):
+            for cells in reader:
+                after = start + reader.line_num
+                is_odd = after > at + 1 and self._joins_rows(lines[at:after], is_open=False)
+                if is_odd or (len(cells) != width and not fits(cells, width)):
+                    break
+                if cells and (cells[0].strip() or not is_blank(cells)):
+                    text = lines[at] if after == at + 1 else "\n".join(lines[at:after])
+                    rows.texts.append(self._joined(cells) if dialect.quoting else text)
+                    rows.openings.append(lines[at])
+                    rows.indices.append(base + at)
+                at = after
+        return at
+
+    def _take_odd(self, lines: list[str], at: int, is_last: bool, rows: _Rows) -> int | None:
+        """Try each way of quoting on one row. Returns its number of lines, None if it goes on."""
+        faults = []
+        for quoting in (self._dialect.quoting, *QUOTING):
+            following = chain(map(lines.__getitem__, range(at, len(lines))), [""])
+            reader = replace(self._dialect, quoting=quoting).rows(following)
+            try:
+                cells = next(reader)
+            except csv.Error:
+                cells = None
+            span: int = reader.line_num
+            is_open = at + span > len(lines)
+            if is_open and not is_last and sum(map(len, lines[at:])) <= size_limits.ROW_BYTES:
+                return None
+            if span > 1 and self._joins_rows(lines[at : at + span], is_open):
+                continue
+            if cells is not None and fits(cells, self._width):
+                if not is_blank(cells):
+                    rows.texts.append(self._joined(cells))
+                    rows.openings.append(lines[at])
+                    rows.indices.append(self._next_line - 1 + at)
+                return span
+            count = None if cells is None else counted(len(cells), "cell")
+            faults.append(f"has {count} where {self._width} are expected" if count else _OPEN_QUOTE)
+            if is_open and self._dialect.separator != "\t":
+                break
+        raise InputError(faults[0])
+
+    def _joins_rows(self, lines: list[str], is_open: bool) -> bool:
+        """Whether a quotation mark that runs over these lines is only part of a text.
+
+        Between tabs that is usual. Elsewhere it takes a quote that never ends.
+        """
+        separator = self._dialect.separator
+        is_likely = separator == "\t" or (is_open and len(lines) > 1)
+        return is_likely and all(0 < it.count(separator) == self._width - 1 for it in lines if it)
+
+    def _joined(self, cells: Row) -> str:
+        escaped = (cell.replace('"', '""') for cell in cells[: self._width])
+        return self._dialect.separator.join([f'"{cell}"' for cell in escaped])
 
 
-def find_grid(text: str, source: Location, schema: Schema | None) -> tuple[Grid, bytes]:
-    """How a file that starts with this text is written, and the text's rows of data."""
-    csv.field_size_limit(size_limits.FILE_BYTES - 1)
-    declared = _SEPARATOR_LINE.match(text)
-    data = (text[declared.end() - 1 :] if declared else text).rstrip("\n").encode() + b"\n"
-    dialect = _find_dialect(data, declared[1] if declared else _SEPARATORS)
-    if schema and schema.is_text and _splits_sentences(data, dialect):
-        dialect = _find_dialect(data, _NO_SEPARATOR)
-    head = _head(data, dialect)
-    if not any(cell.strip().strip(_SEPARATORS) for row in head for cell in row):
-        raise InputError(f"{source.name} holds no rows")
-    layout = find_layout(head, _usual_width(head)[0], source.name, schema)
-    body, first_line = _from_row(data, dialect, layout.start)
-    sample = head[layout.start :]
-    mark = decimal_mark(cell for row in sample for cell in row)
-    return Grid(source, dialect, layout, sample, mark, first_line), body
+def _without_nulls(block: Lines) -> Lines:
+    if not any(map(str.__contains__, block.texts, repeat("\0"))):
+        return block
+    return replace(block, texts=[text.replace("\0", "") for text in block.texts])
 
 
-def misfit(row: Row, width: int) -> str | None:
-    """What is wrong with a row's number of cells, if anything."""
-    if len(row) == width or is_blank(row) or _ends_in_gaps(row, width):
-        return None
-    return f"has {counted(len(row), 'cell')} where {width} are expected"
-
-
-def _head(data: bytes, dialect: Dialect) -> list[Row]:
-    try:
-        return list(islice(dialect.rows(data), HEAD_ROWS))
-    except csv.Error:
-        return []
-
-
-def _usual_width(rows: list[Row]) -> tuple[int, float]:
-    """The commonest number of cells, and the share of rows that have it."""
-    widths = [len(row) for row in rows if not is_blank(row)]
-    if not widths:
-        return 0, 0
-    width, count = max(Counter(widths).items(), key=lambda item: item[::-1])
-    return width, count / len(widths)
-
-
-def is_blank(row: Row) -> bool:
-    return not "".join(row).strip()
-
-
-def _find_dialect(data: bytes, separators: str) -> Dialect:
-    """The dialect that gives the most rows the same number of cells."""
-    best, best_share = Dialect(_NO_SEPARATOR, {}), 0.5
-    for dialect in (Dialect(it, quoting) for it in separators for quoting in QUOTING):
-        width, share = _usual_width(_head(data, dialect))
-        if width > 1 and share > best_share:
-            best, best_share = dialect, share
-    if best.separator == _NO_SEPARATOR:
-        spaced = Dialect(" ", {})
-        cells = [cell for row in _head(data, spaced) for cell in row]
-        if sum(bool(_PLAIN_NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 2:
-            return spaced
-        best = best if _head(data, best) else replace(best, quoting=QUOTING[-1])
-    # Spaces after separators are padding if most have them, and otherwise belong to the values.
-    start, separator = data[:65536], best.separator.encode()
-    is_padded = start.count(separator + b" ") > start.count(separator) * 0.9
-    return replace(best, is_padded=is_padded or separator + b' "' in start)
-
-
-def _splits_sentences(data: bytes, dialect: Dialect) -> bool:
-    """Whether the separators are only the punctuation in one column of texts."""
-    rows = [row for row in _head(data, dialect) if not is_blank(row)]
-    if not rows or dialect.separator == "\t":
-        return False
-    if _usual_width(_head(data, replace(dialect, quoting={})))[0] == 1:
-        return True
-    if any(map(is_column_name, rows[0])):
-        return len(rows[0]) == 1
-    is_labelled = any(
-        all(len(row) > 1 and meaning(row[end]) is not None for row in rows[1:]) for end in (0, -1)
+def _head_of(block: Lines) -> list[str]:
+    """The first lines, but for a last row that breaks off in quotes and so hides the dialect."""
+    sizes = enumerate(accumulate(map(len, block.texts)), 1)
+    count = next((at for at, size in sizes if size > _HEAD_CHARACTERS and at > HEAD_ROWS), None)
+    lines = block.texts[:count]
+    if block.is_last and count is None:
+        return lines
+    quotes = enumerate(accumulate(line.count('"') for line in lines), 1)
+    even = max((at for at, total in quotes if total % 2 == 0), default=0)
+    # Lines that each have as many separators are rows, whatever quotes are in them.
+    are_rows = len(lines) > even + 2 and any(
+        len(counts := {line.count(it) for line in lines[even:]}) == 1 and 0 not in counts
+        for it in SEPARATORS
     )
-    is_prose = not _UNLIKE_PROSE.search(data[:65536])
-    return dialect.separator == " " or (is_prose and not (is_labelled and len(rows) > 1))
+    return lines if are_rows or not even else lines[:even]
 
 
-def _from_row(data: bytes, dialect: Dialect, start: int) -> tuple[bytes, int]:
-    """The bytes from this row on, and the number of their first line."""
-    rows = dialect.rows(data)
-    for _ in islice(rows, start):
-        pass
-    stream = io.BytesIO(data)
-    for _ in range(rows.line_num):
-        stream.readline()
-    return stream.read(), rows.line_num + 1
+def _verbatim(header: list[str], schema: Schema) -> set[str]:
+    """The columns that must stay as written, so that "007" does not become 7."""
+    strings = {*schema.texts, *schema.categories}
+    if schema.has_header and (found := schema.found_in(header)):
+        identifiers = {*filter(is_identifier_name, header)} - {*found.values()}
+        return identifiers | {theirs for ours, theirs in found.items() if ours in strings}
+    return {*header} if schema.is_text or strings else set()
 
 
-def _without_footer(
-    body: bytes, dialect: Dialect, layout: TableStart, is_whole: bool
-) -> tuple[bytes, str]:
-    """Split off a last line such as `(40 rows)`. If that line never ended, the file was cut."""
-    start = body.rfind(b"\n", 0, -1) + 1
-    last = body[start:].decode()
-    if is_whole and len(layout.names) > 1 and not {dialect.separator, '"'} & set(last):
-        return body[:start], last.strip()
-    return body, ""
-
-
-def _checked(body: bytes, dialect: Dialect, width: int, name: str, first_line: int) -> Dialect:
-    """The dialect, with the first way of quoting under which every row is whole.
-
-    pandas would pad short rows and join lines at a stray quote, both without a word.
-    """
-    lines = body.count(b"\n")
-    skeleton = dialect.separator.encode() * (width - 1) + b"\n"
-    has_a_row_a_line = body.translate(None, bytes({*range(256)} - {*skeleton})) == skeleton * lines
-    if has_a_row_a_line and b'"' not in body:
-        return dialect
-    faults = []
-    for quoting in QUOTING:
-        candidate = replace(dialect, quoting=quoting)
-        rows, fault = _count_rows(body, candidate, width, first_line)
-        joins_rows = has_a_row_a_line and width > 1 and rows < lines
-        if fault is None and not joins_rows:
-            return candidate
-        faults.append(fault)
-    raise InputError(f"{name}: {next(filter(None, faults))}; is the file truncated or damaged?")
-
-
-def _count_rows(
-    body: bytes, dialect: Dialect, width: int, first_line: int
-) -> tuple[int, str | None]:
-    """How many rows are whole, and what is wrong with the next one."""
-    rows = dialect.rows(body)
-    count = done = 0
-    try:
-        for row in rows:
-            if len(row) != width and (fault := misfit(row, width)):
-                return count, f"line {first_line + done} {fault}"
-            count, done = count + 1, rows.line_num
-    except csv.Error:
-        return count, f"line {first_line + done} {OPEN_QUOTE}"
-    return count, None
-
-
-def _ends_in_gaps(row: Row, width: int) -> bool:
-    return len(row) > width and is_blank(row[width:])
-
-
-def _parse(
-    body: bytes,
-    dialect: Dialect,
-    names: list[str],
-    sample: list[Row],
-    mark: str | None,
-    verbatim: list[str],
-) -> Any:
-    if not body.strip():
-        return pd.DataFrame(columns=names)
-    # pandas would take 1.234 for a fraction, where the rest of the file must decide.
-    is_unsure = dialect.separator == ";" and mark is None
-    is_unsure = is_unsure and any(is_ambiguous(cell) for row in sample for cell in row)
+def _gaps(names: list[str], sample: list[Row], verbatim: set[str]) -> dict[str, list[str]]:
+    """For each column, the cells that are gaps. Words such as NA are so only among numbers."""
     gaps = {name: [""] for name in names}
     columns = zip(*(row for row in sample if len(row) == len(names)), strict=True)
     for name, cells in zip(names, columns, strict=False):
-        if sum(bool(_PLAIN_NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 2:
-            gaps[name] = [""] if name in verbatim else _USUAL_GAPS
-    # A first row of the right width keeps pandas from judging the width by an odd one.
-    header = dialect.separator.join(map(str, range(len(names)))).encode() + b"\n"
-    return pd.read_csv(
-        io.BytesIO(header + body),
-        header=0,
-        names=names,
-        usecols=range(len(names)),
-        index_col=False,
-        dtype=str if is_unsure else dict.fromkeys(verbatim, str),
-        decimal="," if mark == "," and dialect.separator != "," else ".",
-        keep_default_na=False,
-        na_values=gaps,
-        low_memory=False,
-        **dialect.options,
-    )
+        numbers = sum(bool(PLAIN_NUMBER.fullmatch(cell)) for cell in cells)
+        if numbers > len(cells) / 2 and name not in verbatim:
+            gaps[name] = _USUAL_GAPS
+    return gaps

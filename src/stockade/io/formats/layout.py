@@ -9,23 +9,21 @@ from statistics import median
 from stockade._util.formatting import counted, quoted, word_set
 from stockade._util.privacy import Quoting
 from stockade.io.schema import Schema
+from stockade.io.tables.filler import FIGURE
 from stockade.io.tables.raw_table import MISSING, column_names
 from stockade.io.tables.roles import is_column_name
 from stockade.samples.labels import meaning
 
 Row = Sequence[str]
 
-HEAD_ROWS = 200
 _MOST_TITLE_ROWS = 50
 _FEW_VALUES = 5
 _FEW_ROWS = 10
-_FIGURE = re.compile(r"[-+($€£]*[.,]?\d[-+\d\s.,:/'e%)$€£]*|-?inf|true|false")
 _USUAL_NAMES = word_set("label class target category text message body subject id url")
 _UNIT = re.compile(
     r"[\[(]\D{1,12}[\])]|[$€£¥%#]|°[cf]?|usd|eur|gbp|chf|jpy|[kmg]i?b|bytes|bits|[kcm]?m|[km]?g"
     r"|[mμn]?s|sec(onds)?|min(utes)?|h|hours|d|days|months|years|count|pcs|chars"
 )
-_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def find_layout(
         first_data = next(at for at, row in rows.items() if len(row) >= len(full[0]))
         likely = first_data if header is None else header
         is_long = len(rows) > _FEW_ROWS
-        is_usual = header is not None and is_long and not any(map(_FIGURE.fullmatch, rows[header]))
+        is_usual = header is not None and is_long and not any(map(FIGURE.fullmatch, rows[header]))
         is_header = is_usual or (
             len(rows) > 1 and _is_plainly_header(rows[likely], columns, schema)
         )
@@ -72,16 +70,6 @@ def find_layout(
     if len(rows) > 2 and _gives_units(rows.get(top + 1, []), columns):
         top, notes = top + 1, (*notes, f"{name}: passed over the row of units under the header.")
     return TableStart(top + 1, _names(head[header], width, columns[-1].is_empty), True, notes)
-
-
-def is_total_row(cells: Sequence[object]) -> bool:
-    """Whether a table's last row is a spreadsheet's totals: that word, and then only figures."""
-    filled = [text for cell in cells if (text := str(cell).strip().casefold()) not in MISSING]
-    return (
-        len(filled) > 1
-        and _TOTAL.fullmatch(filled[0]) is not None
-        and all(_FIGURE.fullmatch(text) for text in filled[1:])
-    )
 
 
 @dataclass(frozen=True)
@@ -100,7 +88,7 @@ class _Column:
         return cls(
             Counter(cells),
             is_empty=not lower,
-            holds_figures=sum(bool(_FIGURE.fullmatch(cell)) for cell in lower) > len(lower) / 2,
+            holds_figures=sum(bool(FIGURE.fullmatch(cell)) for cell in lower) > len(lower) / 2,
             holds_sentences=sum(" " in cell for cell in lower) > len(lower) / 2,
         )
 
@@ -118,7 +106,7 @@ class _Column:
         if cell in MISSING or self.is_empty:
             return 0
         if self.holds_figures:
-            return 1 if _FIGURE.fullmatch(cell) else -1
+            return 1 if FIGURE.fullmatch(cell) else -1
         if self.counts[cell] > 1:
             return 1
         if cell in _USUAL_NAMES:
@@ -163,14 +151,14 @@ def _is_plainly_header(row: Row, columns: list[_Column], schema: Schema) -> bool
     """Whether a row is too unlike the others to be one of a few samples."""
     pairs = list(zip(row, columns, strict=False))
     over_figures = [cell for cell, column in pairs if column.holds_figures]
-    if over_figures and not any(it in MISSING or _FIGURE.fullmatch(it) for it in over_figures):
+    if over_figures and not any(it in MISSING or FIGURE.fullmatch(it) for it in over_figures):
         return True
     return _counts_columns(row) or any(column.is_named(cell, schema) for cell, column in pairs)
 
 
 def _counts_columns(row: Row) -> bool:
     """Whether this is the header 0, 1, 2, ... that pandas writes for columns without names."""
-    numbers = [cell for cell in row if _FIGURE.fullmatch(cell)]
+    numbers = [cell for cell in row if FIGURE.fullmatch(cell)]
     return len(numbers) > 3 and numbers == [str(position) for position in range(len(numbers))]
 
 

@@ -1,108 +1,99 @@
-"""From mail files to a data set of texts, labelled by the names of their folders and files."""
+"""Mail: single messages, mbox files and Apple's emlx."""
 
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress
+from itertools import count
+from pathlib import PurePath
 
-import numpy as np
-
+from stockade._util import size_limits
 from stockade._util.errors import InputError
-from stockade._util.formatting import counted, listed
-from stockade._util.privacy import Quoting
-from stockade.io.labelling.classes import classes_by_name
-from stockade.io.labelling.path_labels import (
-    is_inbox,
-    is_malicious_name,
-    labels_by_given_name,
-    labels_by_name,
-)
-from stockade.io.options import ReadOptions
+from stockade._util.formatting import counted
+from stockade.io.formats.batch import Batch, ParseContext
 from stockade.io.sources.files import File, Location
-from stockade.mail.editing.message import message_around
-from stockade.mail.parsing import mail_text, split_messages
-from stockade.samples.dataset import Dataset
+from stockade.mail.parsing import (
+    last_message_start,
+    looks_like_mail,
+    mail_text,
+    split_messages,
+    unmarked,
+)
+from stockade.mail.stores import is_discarded
+
+# Apple Mail puts the message's length before it, and a list of properties after it.
+_EMLX_LENGTH = re.compile(rb"(\d{1,10}) *\r?\n")
+_EMLX_FLAGS = re.compile(rb"<key>flags</key>\s*<integer>(\d{1,20})</integer>")
+_EMLX_DELETED = 0b10
+_BLANK_LINE = re.compile(rb"\n\r*\n")
 
 
 @dataclass(frozen=True)
 class StoredMessage:
-    """One message's text, the file that it came from, and what to call it."""
+    """One message, as the bytes of a mail or as a text, and where it is.
+
+    One that `is_discarded` was deleted, moved away or half delivered, and is no sample.
+    """
 
     source: Location
     name: str
-    text: str
-    raw: bytes | None = None
+    content: bytes | str
+    is_discarded: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.content if isinstance(self.content, str) else mail_text(self.content, self.name)
 
 
-def read_mail(file: File, keeps_raw: bool = False) -> list[StoredMessage]:
-    """Parse one file: a message or an mbox."""
-    messages = split_messages(file.data)
-    mails = []
-    for number, raw in enumerate(messages, 1):
-        name = file.source.name + (f", message {number}" if len(messages) > 1 else "")
-        mails.append(
-            StoredMessage(file.source, name, mail_text(raw, name), raw if keeps_raw else None)
-        )
-    return mails
+def is_mail(file: File) -> bool:
+    return looks_like_mail(file.head) or file.source.suffix == "emlx"
 
 
-def dataset_from_mail(mails: Sequence[StoredMessage], options: ReadOptions, where: str) -> Dataset:
-    """Label the mails. Those that no name labels are counted and left out."""
-    check_mail_options(options, where)
-    labels, warnings = _labels(mails, options.malicious)
-    classes = classes_by_name(labels, options.malicious, where)
-    kept = list(compress(mails, classes.is_labelled))
-    counts = [f"{label} ({count:,})" for label, count in Counter(filter(None, labels)).items()]
-    notes = [
-        "Took each mail whole, with its headers and attachments."
-        if options.raw_mail
-        else "Took each mail's subject and decoded body as its text, and no other header.",
-        f"Took the labels from the names of folders and files: {listed(counts)}.",
+def mail_batches(file: File, context: ParseContext) -> Iterator[Batch]:
+    """Only the start of the next message, or the end of the file, shows that one is whole."""
+    name, numbers, rest = file.source.name, count(1), b""
+    is_mbox = unmarked(file.head[:65536]).lstrip().startswith(b"From ")
+    is_lone = True
+    for chunk in file.chunks():
+        rest += chunk
+        if file.is_whole:
+            break
+        start = last_message_start(rest) if is_mbox else 0
+        if rest[:start].strip():
+            yield _batch(file, split_messages(rest[:start]), numbers)
+            rest, is_lone = rest[start:], False
+        if len(rest) > size_limits.MESSAGE_BYTES:
+            most = size_limits.MESSAGE_BYTES // size_limits.MIB
+            raise InputError(f"{name} has a message of more than {most} MiB; remove it")
+    if file.source.suffix == "emlx" and (length := _EMLX_LENGTH.match(rest)):
+        end = length.end() + int(length[1])
+        flags = _EMLX_FLAGS.search(rest, end)
+        is_deleted = bool(flags and int(flags[1]) & _EMLX_DELETED)
+        yield Batch([StoredMessage(file.source, name, rest[length.end() : end], is_deleted)])
+        return
+    messages = split_messages(rest)
+    batch = _batch(file, messages, None if is_lone and len(messages) == 1 else numbers)
+    is_cut = is_mbox and not rest.endswith((b"\n", b"\r"))
+    if is_cut and not context.takes_unended(batch.content[-1].name):
+        batch = Batch(batch.content[:-1], _openings(messages[:-1]))
+    yield batch
+
+
+def discarded_note(count: int) -> str:
+    mails = counted(count, "mail that was", "mails that were")
+    return f"Left out {mails} deleted, moved away or half delivered."
+
+
+def _batch(file: File, messages: list[bytes], numbers: Iterator[int] | None) -> Batch:
+    source, path = file.source, PurePath(*file.source.path)
+    names = [
+        f"{source.name}, message {next(numbers)}" if numbers else source.name for _ in messages
     ]
-    if others := [mail.name for mail in compress(mails, ~classes.is_labelled)]:
-        notes.append(
-            Quoting(
-                f"Left out {counted(len(others), 'mail')} under no name that says ham or spam",
-                f": {listed(others, 3)}",
-                ".",
-            )
-        )
-    has_test = any(mail.source.is_test for mail in mails)
-    return Dataset(
-        samples=[_raw(mail) if options.raw_mail else mail.text for mail in kept],
-        is_malicious=classes.is_malicious,
-        names=[mail.name for mail in kept],
-        malicious_label=classes.malicious_label,
-        benign_label=classes.benign_label,
-        notes=tuple(notes),
-        warnings=warnings,
-        unlabelled=classes.unlabelled,
-        is_test=np.array([mail.source.is_test for mail in kept]) if has_test else None,
-    )
+    pairs = zip(names, messages, strict=True)
+    stored = [StoredMessage(source, name, raw, is_discarded(path, raw)) for name, raw in pairs]
+    return Batch(stored, _openings(messages))
 
 
-def check_mail_options(options: ReadOptions, where: str) -> None:
-    if (options.label or options.text or options.drop) and not options.is_shared:
-        raise InputError(f"{where}: mail has no columns for --label, --text or --drop to choose")
-
-
-def _raw(mail: StoredMessage) -> bytes:
-    return mail.raw or message_around(mail.text)
-
-
-def _labels(
-    mails: Sequence[StoredMessage], malicious: str | None
-) -> tuple[list[str | None], tuple[str, ...]]:
-    paths = [mail.source.path for mail in mails]
-    labels = labels_by_name(paths, malicious)
-    classes = {is_malicious_name(label) for label in set(labels) if label}
-    if False in classes:
-        return labels, ()
-    has_inbox = any(is_inbox(path) for it, path in zip(labels, paths, strict=True) if not it)
-    if not (classes and has_inbox):
-        return labels if malicious is None else labels_by_given_name(paths, malicious), ()
-    # A real mailbox has a junk folder but none called ham.
-    labels = [
-        it or ("ham" if is_inbox(path) else None) for it, path in zip(labels, paths, strict=True)
-    ]
-    return labels, ("No name says ham, so the inbox was taken as ham. Check that it has no spam.",)
+def _openings(messages: list[bytes]) -> list[str]:
+    """The headers of each."""
+    heads = (raw[: end.start()] if (end := _BLANK_LINE.search(raw)) else raw for raw in messages)
+    return [head.replace(b"\r", b"").strip().decode("latin-1") for head in heads]

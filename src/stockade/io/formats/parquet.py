@@ -8,11 +8,12 @@ import pandas as pd
 from stockade._util import size_limits
 from stockade._util.decoding import to_text
 from stockade._util.errors import missing_extra
+from stockade.io.formats.batch import Batch, ParseContext
 from stockade.io.sources.files import File
 from stockade.io.tables.raw_table import RawTable, column_names
 
 
-def read_parquet(file: File) -> list[RawTable]:
+def parquet_batches(file: File, _: ParseContext) -> list[Batch]:
     """The table in a Parquet file, with the types that the same data has in a CSV file."""
     name = file.source.name
     try:
@@ -28,7 +29,7 @@ def read_parquet(file: File) -> list[RawTable]:
         raise ValueError(error) from error
     columns = (_plain(column) for _, column in frame.items())
     cells = pd.DataFrame(dict(zip(column_names(frame.columns), columns, strict=True)))
-    return [RawTable(file.source, cells)]
+    return [Batch(RawTable(file.source, cells))]
 
 
 def _check_size(metadata: Any, file: File) -> None:

@@ -1,37 +1,42 @@
 """Plain text files that hold messages, and how to tell them from tables of messages."""
 
 import re
+from collections.abc import Iterator
+from pathlib import PurePath
 
 from stockade._util.decoding import normalized, to_text
-from stockade.io.formats.layout import HEAD_ROWS
+from stockade.io.formats.batch import Batch, ParseContext
 from stockade.io.formats.mail import StoredMessage
 from stockade.io.schema import Schema
-from stockade.io.sources.files import File
+from stockade.io.sources.files import HEAD_ROWS, File
+from stockade.io.sources.lines import lines_of, text_start
 from stockade.io.tables.roles import is_column_name
+from stockade.mail.stores import is_discarded
 
 _HEAD = 65536
 _SEPARATOR = re.compile(r"\t|[,;|](?! )")
 
 
-def whole_message(file: File) -> StoredMessage:
-    """The file as the body of a mail without a subject."""
-    return StoredMessage(
-        file.source, file.source.name, "\n\n" + normalized(to_text(file.data)).strip()
-    )
+def text_batches(file: File, context: ParseContext) -> Iterator[Batch]:
+    """A message for each line that is not blank, or the file as a mail without a subject."""
+    source = file.source
+    if not context.by_line:
+        text = "\n\n" + normalized(to_text(file.data)).strip()
+        is_gone = is_discarded(PurePath(*source.path), b"")
+        yield Batch([StoredMessage(source, source.name, text, is_gone)], [text])
+        return
+    for block in lines_of(file, context.tell):
+        numbers, lines = block.filled()
+        places = [f"{source.name}, line {number}" for number in numbers]
+        if block.is_unended and not context.takes_unended(places[-1]):
+            del places[-1], lines[-1]
+        pairs = zip(places, lines, strict=True)
+        yield Batch([StoredMessage(source, at, normalized(line)) for at, line in pairs], lines)
 
 
-def line_messages(file: File) -> list[StoredMessage]:
-    """A message for each line that is not blank."""
-    return [
-        StoredMessage(file.source, f"{file.source.name}, line {number}", normalized(line))
-        for number, line in enumerate(to_text(file.data).split("\n"), 1)
-        if line.strip()
-    ]
-
-
-def is_table_of_texts(data: bytes, schema: Schema) -> bool:
+def is_table_of_texts(file: File, schema: Schema) -> bool:
     """Sentences have commas too, so it takes a header, a column of labels, or tabs throughout."""
-    lines = [line for line in to_text(data[:_HEAD]).split("\n") if line.strip()][:HEAD_ROWS]
+    lines = [line for line in text_start(file, _HEAD).split("\n") if line.strip()][:HEAD_ROWS]
     rows = [[cell.strip(' "') for cell in _SEPARATOR.split(line)] for line in lines]
     if not rows:
         return False

@@ -2,59 +2,86 @@
 
 import json
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
-from stockade._util.decoding import to_text
+from stockade._util import size_limits
 from stockade._util.errors import InputError
+from stockade.io.formats.batch import Batch, ParseContext
 from stockade.io.sources.files import File, Location
+from stockade.io.sources.lines import Lines, lines_of
 from stockade.io.tables.raw_table import RawTable, column_names
 
 
-def read_json(file: File) -> list[RawTable]:
+def json_batches(file: File, context: ParseContext) -> Iterator[Batch]:
     """The table in a JSON file. A nested field becomes a column such as `sender.domain`."""
-    name = file.source.name
-    return [table_of_records(file.source, _records(_documents(to_text(file.data), name)))]
+    blocks = lines_of(file, context.tell)
+    head = next(blocks)
+    lines = head.filled()[1]
+    if _starts_json_lines(lines[:2]):
+        for block in chain([head], blocks):
+            yield from _objects(block, file.source)
+    else:
+        yield Batch(_document(chain([head], blocks), file.source))
 
 
-def is_one_sample(line: str) -> bool:
-    """Whether a line is a whole record, and neither a whole table nor the start of one."""
+def _starts_json_lines(lines: list[str]) -> bool:
+    """Whether the first line is a whole record, and neither a whole table nor the start of one."""
     try:
-        document = json.loads(line)
-        return isinstance(document, dict) and _records([document]) == [document]
-    except (ValueError, RecursionError):
+        document = json.loads(lines[0])
+        return len(lines) > 1 or (isinstance(document, dict) and _records([document]) == [document])
+    except (ValueError, RecursionError, IndexError):
         return False
 
 
-def document_on(line: str, number: int, name: str) -> Any:
+def _objects(block: Lines, source: Location) -> Iterator[Batch]:
+    """An object shows that it is whole, so the last one needs no line end."""
+    numbers, lines = block.filled()
+    records, fault = [], None
+    for line in lines:
+        try:
+            record = json.loads(line.removeprefix("\ufeff"))  # Joined files keep their marks.
+        except json.JSONDecodeError as error:
+            fault = _invalid(error)
+            break
+        if not isinstance(record, dict):
+            fault = "is no JSON object"
+            break
+        records.append(record)
+    if records:
+        cells = _cells(records).set_axis(pd.Index(numbers[: len(records)]) - 1)
+        yield Batch(RawTable(source, cells, unit="line"), lines[: len(records)])
+    if fault:
+        raise block.bad_line(source, numbers[len(records)], fault)
+
+
+def _document(blocks: Iterator[Lines], source: Location) -> RawTable:
+    texts, size = [], 0
+    for block in blocks:
+        texts += block.texts
+        size += sum(map(len, block.texts))
+        size_limits.check_file_size(source.name, size)
     try:
-        return json.loads(line.removeprefix("\ufeff"))  # Files that were joined keep their marks.
+        records = _records([json.loads("\n".join(texts))])
     except json.JSONDecodeError as error:
-        raise _invalid(name, number, error) from None
+        raise InputError(f"{source.name}: line {error.lineno} {_invalid(error)}") from None
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise InputError(
+                f'{source.name}: sample {number} is no JSON object, such as {{"label": "spam"}}'
+            )
+    return RawTable(source, _cells(records))
 
 
-def table_of_records(source: Location, records: list[Any]) -> RawTable:
-    name = source.name
-    if not all(isinstance(record, dict) for record in records):
-        raise InputError(f'{name}: each sample must be a JSON object, such as {{"label": "spam"}}')
+def _invalid(error: json.JSONDecodeError) -> str:
+    return f"is not valid JSON ({error.msg}, column {error.colno})"
+
+
+def _cells(records: list[Any]) -> Any:
     cells = pd.DataFrame([dict(_flat(record)) for record in records])
-    cells.columns = column_names(cells.columns)
-    return RawTable(source, cells)
-
-
-def _documents(text: str, name: str) -> list[Any]:
-    try:
-        return [json.loads(text)]
-    except json.JSONDecodeError as error:
-        if error.msg != "Extra data":
-            raise _invalid(name, error.lineno, error) from None
-    lines = enumerate(text.split("\n"), 1)
-    return [document_on(line, number, name) for number, line in lines if line.strip()]
-
-
-def _invalid(name: str, line: int, error: json.JSONDecodeError) -> InputError:
-    return InputError(f"{name}: line {line} is not valid JSON ({error.msg}, column {error.colno})")
+    return cells.set_axis(column_names(cells.columns), axis="columns")
 
 
 def _records(documents: list[Any]) -> list[Any]:

@@ -12,33 +12,37 @@ from stockade._util import size_limits
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted_list
 from stockade._util.privacy import Quoting
-from stockade.io.formats.layout import HEAD_ROWS, find_layout
+from stockade.io.formats.batch import Batch, ParseContext
+from stockade.io.formats.layout import find_layout
+from stockade.io.names import folded
 from stockade.io.schema import Schema
-from stockade.io.sources.files import File, Location
-from stockade.io.tables.raw_table import RawTable, folded
+from stockade.io.sources.files import HEAD_ROWS, File, Location
+from stockade.io.tables.raw_table import RawTable
 
 _DIMENSION = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 
 
-def read_workbook(file: File, schema: Schema | None = None) -> list[RawTable]:
+def workbook_batches(file: File, context: ParseContext) -> list[Batch]:
     """The tables in an xlsx, xls or ods file."""
     from python_calamine import CalamineError, CalamineWorkbook
 
-    name = file.source.name
+    name, schema = file.source.name, context.schema
     _check_dimensions(file)
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(file.data)) as book:
-            grids = {
-                title: book.get_sheet_by_name(title, load_merged_cells=False).to_python()
+            sheets = {
+                title: book.get_sheet_by_name(title, load_merged_cells=False)
                 for title in book.sheet_names
             }
+            grids = {title: sheet.to_python() for title, sheet in sheets.items()}
     except CalamineError as error:
         raise ValueError(error) from error
-    tables = {
-        title: _table(grid, file.source.inside(title) if len(grids) > 1 else file.source, schema)
-        for title, grid in grids.items()
-        if any(str(cell).strip() for row in grid[:HEAD_ROWS] for cell in row)
-    }
+    tables = {}
+    for title, grid in grids.items():
+        if any(str(cell).strip() for row in grid[:HEAD_ROWS] for cell in row):
+            source = file.source.inside(title) if len(grids) > 1 else file.source
+            top, _ = sheets[title].start or (0, 0)
+            tables[title] = _table(grid, source, schema, top)
     if not tables:
         raise InputError(f"{name} holds no rows")
     columns = _columns(max(tables.values(), key=lambda table: table.cells.size))
@@ -47,7 +51,7 @@ def read_workbook(file: File, schema: Schema | None = None) -> list[RawTable]:
         passed = f"{name}: passed over smaller sheets with other columns"
         note = Quoting(passed, f": {quoted_list(others)}", ".")
         first = replace(first, notes=(*first.notes, note))
-    return [first, *rest]
+    return [Batch(table) for table in (first, *rest)]
 
 
 def _check_dimensions(file: File) -> None:
@@ -70,12 +74,14 @@ def _columns(table: RawTable) -> set[str]:
     return set(map(folded, table.cells.columns))
 
 
-def _table(grid: list[list[Any]], source: Location, schema: Schema | None) -> RawTable:
+def _table(grid: list[list[Any]], source: Location, schema: Schema | None, top: int) -> RawTable:
+    """The grid leaves out the `top` empty rows of its sheet."""
     rows = [[_value(cell) for cell in row] for row in grid]
     head = [["" if cell is None else str(cell) for cell in row] for row in rows[:HEAD_ROWS]]
     layout = find_layout(head, len(rows[0]), source.name, schema)
     cells = pd.DataFrame(rows[layout.start :], columns=layout.names)
-    return RawTable(source, cells, has_header=layout.has_header, notes=layout.notes)
+    cells.index += top + layout.start
+    return RawTable(source, cells, layout.has_header, notes=layout.notes, unit="sheet row")
 
 
 def _value(cell: object) -> str | float | None:

@@ -12,7 +12,7 @@ from stockade._util.arrays import Bools
 from stockade._util.errors import InputError
 from stockade._util.formatting import counted, printable
 from stockade.io.labelling.path_labels import is_malicious_name
-from stockade.io.tables.raw_table import MISSING
+from stockade.io.tables.roles import distinct_labels
 from stockade.samples.labels import malicious_label, spelling
 
 
@@ -38,19 +38,6 @@ class Classes:
         if self.unlabelled:
             notes.append(f"Left out {counted(self.unlabelled, 'row')} without a label.")
         return notes
-
-
-def distinct_labels(column: Any) -> dict[str, str]:
-    """Each label's one spelling, with the way that the column most often writes it."""
-    written: dict[str, str] = {}
-    for value in column.value_counts().index:
-        label = spelling(value)
-        written.setdefault(label, str(value).strip() if _is_word(label) else label)
-    # "none" beside one other label is a class, as in none/fraud. Beside two, it is a gap.
-    labels = {label: text for label, text in written.items() if label not in MISSING}
-    if len(labels) == 1 and "none" in written:
-        labels["none"] = written["none"]
-    return labels
 
 
 def classes_of(column: Any, malicious: str | None, where: str, advice: str = "") -> Classes:
@@ -86,7 +73,3 @@ def classes_by_name(labels: Sequence[str | None], malicious: str | None, where: 
         "or name the malicious one with --malicious"
     )
     return classes_of(pd.Series(labels, dtype=object).map(merged), malicious, where, advice)
-
-
-def _is_word(label: str) -> bool:
-    return not label.lstrip("-").isdigit()

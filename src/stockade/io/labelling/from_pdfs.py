@@ -25,9 +25,19 @@ from stockade.samples.keywords import COUNT_CAP, common_keywords, count_table, i
 _NAMED_LOSSES = 100
 
 
-def dataset_from_pdfs(pdfs: Sequence[Pdf], options: ReadOptions, where: str) -> Dataset:
-    """Those that no name labels, and those that were not read in full, are counted and left out."""
-    check_pdf_options(pdfs, options, where)
+def dataset_from_pdfs(
+    pdfs: Sequence[Pdf], options: ReadOptions, inputs: Sequence[str], where: str
+) -> Dataset:
+    """Label the PDFs, and count at least the keywords that are a model's `inputs`.
+
+    Those that no name labels, and those that were not read in full, are counted and left out.
+    """
+    check_pdf_options(options, inputs, where)
+    if absent := _absent(options.drop, pdfs):
+        raise InputError(
+            f"{where}: no PDF has the keyword {quoted(absent[0])} to --drop; "
+            "write it with its slash and case, as in /JavaScript"
+        )
     labels = _labels(pdfs, options.malicious)
     classes = classes_by_name(labels, options.malicious, where)
     labelled = list(compress(pdfs, classes.is_labelled))
@@ -38,14 +48,18 @@ def dataset_from_pdfs(pdfs: Sequence[Pdf], options: ReadOptions, where: str) -> 
     is_test = np.array([pdf.source.is_test for pdf in kept])
     if any(pdf.source.is_test for pdf in pdfs) and not is_test.any():
         raise InputError(f"{where}: none of the --test PDFs is both labelled and readable")
-    table = count_table(keywords, _columns(kept, options))
+    table = count_table(keywords, _columns(kept, options, inputs))
     return Dataset(
         samples=table,
         is_malicious=is_malicious,
         names=[pdf.source.name for pdf in kept],
         malicious_label=classes.malicious_label,
         benign_label=classes.benign_label,
-        notes=(*_notes(pdfs, labels), *_column_notes(kept, options), *_loss_notes(labelled)),
+        notes=(
+            *_notes(pdfs, labels),
+            *_column_notes(kept, options, inputs),
+            *_loss_notes(labelled),
+        ),
         warnings=(*_loss_warnings(classes, is_read), *giveaway_warnings(table, is_malicious)),
         unlabelled=classes.unlabelled,
         is_test=is_test if is_test.any() else None,
@@ -55,21 +69,16 @@ def dataset_from_pdfs(pdfs: Sequence[Pdf], options: ReadOptions, where: str) -> 
     )
 
 
-def check_pdf_options(pdfs: Sequence[Pdf], options: ReadOptions, where: str) -> None:
-    if options.label or options.text:
+def check_pdf_options(options: ReadOptions, inputs: Sequence[str], where: str) -> None:
+    if (options.label or options.text) and not options.is_shared:
         raise InputError(f"{where}: PDFs have no columns for --label or --text to choose")
-    if others := [name for name in options.keep if not is_keyword(name)]:
+    if others := [name for name in inputs if not is_keyword(name)]:
         raise InputError(
             f"{where}: PDFs give counts of keywords such as '/JavaScript', but the model reads "
             f"{quoted_list(others)}; give the table that its own feature extractor makes"
         )
-    if clash := {*options.drop} & {*options.keep}:
+    if clash := {*options.drop} & {*inputs}:
         raise InputError(f"{where}: cannot --drop {quoted_list(sorted(clash))}, which is needed")
-    if absent := _absent(options.drop, pdfs):
-        raise InputError(
-            f"{where}: no PDF has the keyword {quoted(absent[0])} to --drop; "
-            "write it with its slash and case, as in /JavaScript"
-        )
 
 
 def _labels(pdfs: Sequence[Pdf], malicious: str | None) -> list[str | None]:
@@ -90,9 +99,9 @@ def _require_both_classes(
             raise InputError(f"{where}: no PDF labelled {label} could be read. {losses}")
 
 
-def _columns(kept: list[Pdf], options: ReadOptions) -> list[str]:
+def _columns(kept: list[Pdf], options: ReadOptions, inputs: Sequence[str]) -> list[str]:
     common = common_keywords([pdf.keywords for pdf in kept if not pdf.source.is_test])
-    return sorted({*common, *options.keep} - {*options.drop})
+    return sorted({*common, *inputs} - {*options.drop})
 
 
 def _absent(keywords: Sequence[str], pdfs: Sequence[Pdf]) -> list[str]:
@@ -115,10 +124,10 @@ def _notes(pdfs: Sequence[Pdf], labels: list[str | None]) -> Iterator[str]:
         )
 
 
-def _column_notes(kept: list[Pdf], options: ReadOptions) -> Iterator[str]:
+def _column_notes(kept: list[Pdf], options: ReadOptions, inputs: Sequence[str]) -> Iterator[str]:
     if options.drop:
         yield f"Left out {quoted_list(options.drop)}, as asked."
-    if absent := _absent(options.keep, kept):
+    if absent := _absent(inputs, kept):
         yield (
             f"Gave the model 0 for {counted(len(absent), 'keyword')} that no PDF has: "
             f"{quoted_list(absent)}."

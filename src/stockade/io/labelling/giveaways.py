@@ -23,8 +23,8 @@ def giveaway_warnings(samples: Any, is_malicious: Bools) -> tuple[str, ...]:
     if isinstance(samples, pd.DataFrame):
         found = [name for name in samples if _separation(samples[name], bad, good) >= _SEPARATION]
     else:
-        gap = np.abs(_presence(samples[bad]) - _presence(samples[good]))
-        found = np.flatnonzero(gap >= _SEPARATION).tolist()
+        gap = _presence(samples[bad]).sub(_presence(samples[good]), fill_value=0).abs()
+        found = sorted(gap.index[gap >= _SEPARATION].tolist())
     if not found:
         return ()
     subject = "Column {} alone predicts" if len(found) == 1 else "Each of the columns {} predicts"
@@ -34,9 +34,9 @@ def giveaway_warnings(samples: Any, is_malicious: Bools) -> tuple[str, ...]:
     )
 
 
-def _presence(matrix: Any) -> Floats:
-    present = matrix.indices[matrix.data != 0]
-    return np.bincount(present, minlength=matrix.shape[1]) / float(matrix.shape[0])
+def _presence(matrix: Any) -> Any:
+    """The share of rows that have each column, for those that any has."""
+    return pd.Series(matrix.indices[matrix.data != 0]).value_counts(sort=False) / matrix.shape[0]
 
 
 def _separation(column: Any, bad: Ints, good: Ints) -> float:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from stockade._util.formatting import word_set
@@ -36,9 +37,9 @@ class _Hint:
 def labels_by_name(paths: Sequence[Names], malicious: str | None = None) -> list[str | None]:
     """For each path, the class that its nearest telling name gives, or None.
 
-    If `malicious` is no word that we know, it is the name of the malicious folder or file.
+    If `malicious` is no word that we know, it names the malicious folders or files.
     """
-    if malicious is not None and meaning(malicious) is None:
+    if malicious is not None and (meaning(malicious) is None or _is_pattern(malicious)):
         return labels_by_given_name(paths, malicious)
     folders = _folder_labels({path[:-1] for path in paths})
     labels = []
@@ -49,25 +50,60 @@ def labels_by_name(paths: Sequence[Names], malicious: str | None = None) -> list
 
 
 def labels_by_given_name(paths: Sequence[Names], malicious: str) -> list[str | None]:
-    """What is in the folder or file called `malicious` has that label, and all else is "other"."""
+    """What is in a folder or file called `malicious` has that label, and all else is "other".
+
+    It may be a pattern, such as `junk*`. The folders that lead to every file match no pattern.
+    """
     wanted = malicious.strip("/ ").casefold()
-    return [malicious if _is_named(path, wanted) else "other" for path in paths]
+    shared = len(_shared_names({path[:-1] for path in paths})) if _is_pattern(wanted) else 0
+    return [malicious if _is_named(path[shared:], wanted) else "other" for path in paths]
+
+
+def telling_folder(folders: Sequence[str], malicious: str | None) -> Names:
+    """Of the folders that one message is in, the one that best tells its class, if any does."""
+    if not folders:
+        return ()
+    hints = {it: hint for it in folders if (hint := _hint(it.split("/")[-1])) and hint.is_plain}
+    telling = (
+        [
+            it
+            for it in folders
+            if malicious and _is_named((it, *it.split("/")), malicious.casefold())
+        ]
+        or [it for it, hint in hints.items() if is_malicious_name(hint.label)]
+        or [*hints]
+        or [it for it in folders if is_inbox((it,))]
+    )
+    return tuple(telling[0].split("/")) if telling else ()
 
 
 def is_inbox(path: Names) -> bool:
     """Whether this is in a folder or mbox called inbox, or at the top of a Maildir."""
     if len(path) > 3 and path[-2] in ("cur", "new") and not path[-3].startswith("."):
         return True
-    return any(part.casefold().strip(".").removesuffix(".mbox") == "inbox" for part in path[-3:])
+    # Apple Mail keeps a mailbox's messages several folders below it.
+    mailboxes = [
+        part for part in path[:-1] if part.endswith(".mbox") and path[-1].endswith(".emlx")
+    ]
+    names = mailboxes[-1:] or path[-3:]
+    return any(name.casefold().strip(".").removesuffix(".mbox") == "inbox" for name in names)
 
 
 def is_malicious_name(label: str) -> bool:
     """Whether a label from `labels_by_name` is the malicious one."""
-    return label != "other" and meaning(label) is not False
+    return label != "other" and (meaning(label) is not False or _is_pattern(label))
+
+
+def _is_pattern(name: str) -> bool:
+    return "*" in name or "?" in name
 
 
 def _is_named(path: Names, wanted: str) -> bool:
-    return any(wanted in (name, name.partition(".")[0]) for name in map(str.casefold, path))
+    """Maildir++ puts a point before a folder's name, and before each level of it."""
+    names = [name.casefold() for name in path]
+    names += [level for name in names if name.startswith(".") for level in name.split(".")]
+    names += [name.partition(".")[0] for name in names]
+    return wanted in names or (_is_pattern(wanted) and any(fnmatchcase(it, wanted) for it in names))
 
 
 def _folder_labels(folders: set[Names]) -> dict[Names, str | None]:

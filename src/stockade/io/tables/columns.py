@@ -17,7 +17,7 @@ _NO_STRING = frozenset(
 )
 
 
-def typed(column: Any, where: str, is_kept: bool = False) -> tuple[Any, Any]:
+def typed(column: Any, is_kept: bool = False) -> tuple[Any, Any]:
     """The column with a type, and the stray cells that did not fit it and are now missing.
 
     A column that `is_kept` goes to the user's model, which knows its strings and dates as written.
@@ -26,7 +26,7 @@ def typed(column: Any, where: str, is_kept: bool = False) -> tuple[Any, Any]:
         return _widened(column, is_kept)
     sample = [_written(cell).strip() for cell in spread_sample(column) if not is_missing(cell)]
     codes, values = _distinct(column)
-    return _spread(column, codes, values, _converted(values, sample, where, is_kept))
+    return _spread(column, codes, values, _converted(values, sample, is_kept))
 
 
 def as_numbers(column: Any) -> tuple[Any, Any]:
@@ -35,6 +35,8 @@ def as_numbers(column: Any) -> tuple[Any, Any]:
         return _widened(column, is_kept=True)
     codes, values = _distinct(column)
     texts = [value.strip() for value in values]
+    if any(texts) and all(it.casefold() in _TRUTH or is_missing(it) for it in texts):
+        return typed(column, is_kept=True)
     truths = {word: str(int(truth)) for word, truth in _TRUTH.items()}
     return _spread(column, codes, values, _numbers([truths.get(it.casefold(), it) for it in texts]))
 
@@ -83,7 +85,7 @@ def without_rows(cells: Any, is_unwanted: Any) -> Any:
     return cells.astype(dict.fromkeys(whole, np.int64))
 
 
-def _converted(values: list[str], sample: list[str], where: str, is_kept: bool) -> Any:
+def _converted(values: list[str], sample: list[str], is_kept: bool) -> Any:
     """A column's distinct values, in the type that its sample shows."""
     texts = [value.strip() for value in values]
     if mostly(sum(text.casefold() in _TRUTH for text in sample), len(sample)):
@@ -91,7 +93,7 @@ def _converted(values: list[str], sample: list[str], where: str, is_kept: bool) 
     if not sample or mostly(_numbers(sample).count(), len(sample)):
         return _numbers(texts)
     if not is_kept and holds_dates(sample):
-        return parse_dates(texts, where)
+        return parse_dates(texts)
     strings = values if is_kept else [normalized(text) for text in texts]
     return pd.Series(strings).mask([text in _NO_STRING for text in texts])
 

@@ -27,15 +27,23 @@ _MONTHS = 12
 _LAST_SHORT_YEAR = 68  # As in POSIX: 68 is 2068 and 69 is 1969.
 
 
+class UnclearDateError(InputError):
+    """The order of day and month cannot be told. `date` is the first cell at fault."""
+
+    def __init__(self, message: str, date: str = "") -> None:
+        super().__init__(message)
+        self.date = date
+
+
 def holds_dates(sample: list[Any]) -> bool:
     """Whether nearly all of these cells are written as dates."""
     return mostly(sum(_is_date(str(cell).strip()) for cell in sample), len(sample))
 
 
-def parse_dates(texts: list[str], where: str) -> Any:
+def parse_dates(texts: list[str]) -> Any:
     """A series of these texts as times without a zone; NaT for any that is no date."""
     year_last = [_YEAR_LAST.fullmatch(text) for text in texts]
-    day_first = _is_day_first([match for match in year_last if match], where)
+    day_first = _is_day_first([match for match in year_last if match])
     pairs = zip(year_last, texts, strict=True)
     ordered = pd.Series([_year_first(it, day_first) if it else text for it, text in pairs])
     dates = _parsed(ordered, "ISO8601")
@@ -58,21 +66,20 @@ def _parsed(texts: Any, spelling: str) -> Any:
         return without_zone(pd.to_datetime(texts, format=spelling, errors="coerce", utc=True))
 
 
-def _is_day_first(dates: list[re.Match[str]], where: str) -> bool:
+def _is_day_first(dates: list[re.Match[str]]) -> bool:
     day_first = next((date[0] for date in dates if int(date[1]) > _MONTHS), None)
     month_first = next((date[0] for date in dates if int(date[3]) > _MONTHS), None)
     # No country puts the month first between points.
     unclear = next((it[0] for it in dates if it[2] != "." and int(it[1]) != int(it[3])), None)
     if day_first and month_first:
         problem = f"{quoted(day_first)} has the day first and {quoted(month_first)} the month"
+        culprit = max(day_first, month_first, key=[date[0] for date in dates].index)
     elif unclear and not (day_first or month_first):
-        problem = f"{quoted(unclear)} could have the day or the month first"
+        problem, culprit = f"{quoted(unclear)} could have the day or the month first", unclear
     else:
         return not month_first
-    raise InputError(
-        f"{where}: the date {problem}; write dates as 2024-01-31, "
-        "or leave the column out with --drop"
-    )
+    cure = "write dates as 2024-01-31, or leave the column out with --drop"
+    raise UnclearDateError(f"the date {problem}; {cure}", culprit)
 
 
 def _year_first(date: re.Match[str], day_first: bool) -> str:

@@ -1,6 +1,7 @@
 """Sorts the columns beside the label into features and those to set aside."""
 
 from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -11,11 +12,11 @@ from stockade._util.arrays import Ints
 from stockade._util.errors import InputError
 from stockade._util.formatting import counted, printable, quoted, quoted_list
 from stockade._util.privacy import Quoting
-from stockade.io.options import ReadOptions
 from stockade.io.tables import roles
-from stockade.io.tables.columns import as_categories, as_texts, infinities, typed
-from stockade.io.tables.numbers import mixes_units
-from stockade.io.tables.raw_table import UNNAMED, holds_text
+from stockade.io.tables.columns import as_texts, typed
+from stockade.io.tables.dates import UnclearDateError, holds_dates
+from stockade.io.tables.numbers import holds_numbers, mixes_units
+from stockade.io.tables.raw_table import UNNAMED, holds_text, spread_sample
 
 
 class _Role(Enum):
@@ -43,34 +44,55 @@ class Features:
     text_columns: tuple[str, ...]
     identifiers: list[str] | None
     notes: tuple[str, ...]
-    had_infinity: tuple[str, ...]
 
 
-def choose_features(cells: Any, file_of_row: Ints, options: ReadOptions, where: str) -> Features:
-    """Type each column and decide on its role. The options must spell names as `cells` does."""
+def choose_features(
+    cells: Any, file_of_row: Ints, texts: Collection[str], place: Callable[[int], str]
+) -> Features:
+    """Type each column and decide on its role. `place` says where a row is, by its position."""
     columns, strays, role = {}, {}, {}
     for name, column in cells.items():
-        is_kept = name in options.keep
-        if name in options.text or (roles.is_free_text(name, column) and not _is_spill(column)):
-            columns[name], role[name] = as_texts(column, is_kept), _Role.TEXT
+        if name in texts or (roles.is_free_text(name, column) and not _is_spill(column)):
+            columns[name], role[name] = as_texts(column), _Role.TEXT
             continue
-        if (known := options.known.get(name)) and column.isin(known).any():
-            columns[name], role[name] = as_categories(column, known), _Role.FEATURE
-            continue
-        columns[name], strays[name] = typed(column, f"{where}, column {quoted(name)}", is_kept)
-        role[name] = _Role.FEATURE if is_kept else _role(columns[name], name, file_of_row)
-    if (name := _lone_string(columns, role)) and not options.keep:
+        try:
+            columns[name], strays[name] = typed(column)
+        except UnclearDateError as error:
+            row = (column.astype(str).str.strip() == error.date).argmax()
+            raise InputError(f"{place(row)}, column {quoted(name)}: {error}") from None
+        role[name] = _role(columns[name], name, file_of_row)
+    if name := _lone_string(columns, role):
         columns[name], role[name] = as_texts(cells[name]), _Role.TEXT
+    return _features(columns, role, strays)
+
+
+def features_around(
+    inputs: Any, texts: Collection[str], strays: dict[str, Any], cells: Any, file_of_row: Ints
+) -> Features:
+    """A model's typed `inputs`, among the other `cells`. Nothing in those is a reason to refuse."""
+    columns, role = {}, {}
+    for name in dict.fromkeys([*cells, *inputs]):
+        if name in inputs:
+            columns[name], role[name] = inputs[name], _Role.TEXT if name in texts else _Role.FEATURE
+            continue
+        columns[name], role[name], sample = cells[name], _Role.FEATURE, spread_sample(cells[name])
+        is_amount = holds_text(cells[name]) and (holds_numbers(sample) or holds_dates(sample))
+        if roles.is_identifier_name(name) or not (
+            is_amount or roles.is_free_text(name, cells[name])
+        ):
+            columns[name], _ = typed(cells[name], is_kept=True)
+            if cells[name].count() and roles.is_identifier(name, columns[name], file_of_row):
+                role[name] = _Role.IDENTIFIER
+    return _features(columns, role, strays)
+
+
+def _features(columns: dict[str, Any], role: dict[str, _Role], strays: dict[str, Any]) -> Features:
     used = [name for name in columns if role[name] in _USED]
-    notes = (*_role_notes(role), *stray_notes({it: strays[it] for it in used if it in strays}))
-    if not used:
-        raise InputError(f"{where}: no column is left to learn from. {' '.join(notes)}".strip())
     return Features(
         frame=pd.DataFrame({name: columns[name] for name in used}),
         text_columns=tuple(name for name in used if role[name] is _Role.TEXT),
         identifiers=_identifiers({it: columns[it] for it in role if role[it] is _Role.IDENTIFIER}),
-        notes=notes,
-        had_infinity=tuple(it for it in used if it in strays and len(infinities(strays[it]))),
+        notes=(*_role_notes(role), *_stray_notes({it: strays[it] for it in used if it in strays})),
     )
 
 
@@ -123,7 +145,7 @@ def _role_notes(role: dict[str, _Role]) -> list[str]:
     ]
 
 
-def stray_notes(strays: dict[str, Any]) -> list[str]:
+def _stray_notes(strays: dict[str, Any]) -> list[str]:
     strays = {name: cells for name, cells in strays.items() if len(cells)}
     if not strays:
         return []

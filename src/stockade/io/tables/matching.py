@@ -1,52 +1,147 @@
-"""From tables to the columns of a schema. Each file is matched to it alone."""
+"""Matches a table's columns to those that a model reads, and types them as it expects."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stockade._util.errors import InputError
-from stockade._util.formatting import counted, listed, printable, quoted, quoted_list
-from stockade.io.labelling.from_tables import numbered_rows, resolved, without_filler_rows
+from stockade._util.formatting import counted, quoted, quoted_list
+from stockade.io.names import find_column, folded
 from stockade.io.options import ReadOptions
 from stockade.io.schema import Column, Schema
 from stockade.io.tables import roles
 from stockade.io.tables.columns import as_categories, as_numbers, as_texts, infinities, typed
-from stockade.io.tables.features import stray_notes
-from stockade.io.tables.numbers import respell_numbers
-from stockade.io.tables.raw_table import UNNAMED, RawTable, folded, is_missing, spread_sample
+from stockade.io.tables.numbers import Notation, holds_numbers, notations_in, unit_notes
+from stockade.io.tables.raw_table import UNNAMED, RawTable, holds_text, is_missing, spread_sample
 
 _TEXT = "text"
 # Fewer cells than this may all be strays by chance.
 _FEWEST_TO_REFUSE = 5
+# In fewer rows, a column that is named for text may lack sentences by chance.
+_FEWEST_TO_JUDGE = 10
+_FINAL_TYPES = (np.dtype(np.float64), np.dtype(np.int64), np.dtype(bool))
 
 
-def rows_for(
-    schema: Schema, tables: Sequence[RawTable], options: ReadOptions
-) -> tuple[Any, list[str], tuple[str, ...]]:
-    """The samples, as texts or a data frame; their names; and notes."""
-    where = listed([table.source.name for table in tables], 3)
-    options = resolved(options, tables, where)
-    frames, names, notes = [], [], []
-    for whole in tables:
-        table = without_filler_rows(whole)
-        if skipped := len(whole.cells) - len(table.cells):
-            notes.append(f"{table.source.name}: {counted(skipped, 'row')} held no sample.")
-        chosen = chosen_columns(schema, table, options)
-        cells, unit_notes = _respelled(schema, table, chosen)
-        frames.append(pd.DataFrame({ours: cells[theirs] for ours, theirs in chosen.items()}))
-        names += _row_names(table, options)
-        notes += [*table.notes, *choice_notes(schema, table, chosen), *unit_notes]
-    cells = pd.concat(frames, ignore_index=True)
-    if schema.is_text:
-        return as_texts(cells[_TEXT]).tolist(), names, tuple(dict.fromkeys(notes))
-    frame, strays = _typed(schema, cells, where)
-    return frame, names, tuple(dict.fromkeys([*notes, *stray_notes(strays)]))
+class ColumnMatcher:
+    """Reads one file's rows for a model. Its first rows settle how all later ones are read.
+
+    Attributes
+    ----------
+    chosen
+        For each of the model's columns, the file's column that fills it.
+    texts
+        The model's columns that hold free text.
+    notes
+        What was assumed.
+    """
+
+    def __init__(self, schema: Schema, start: RawTable, options: ReadOptions) -> None:
+        self._schema, self.chosen = schema, chosen_columns(schema, start, options)
+        self._numbers: set[Column] = {*schema.numbers}
+        self._strings: set[Column] = {*schema.categories}
+        self._floats: set[Column] | None = None
+        self.texts: set[Column] = {_TEXT} if schema.is_text else {*schema.texts}
+        settled = {*self.texts, *self._strings, *schema.optional}
+        rest = {ours: theirs for ours, theirs in self.chosen.items() if ours not in settled}
+        self.texts |= {
+            ours
+            for ours, theirs in rest.items()
+            if ours not in schema.numbers
+            and (theirs in options.text or roles.is_free_text(theirs, start.cells[theirs]))
+        }
+        certain = {theirs for ours, theirs in rest.items() if ours in schema.numbers}
+        found = notations_in(start, (rest[it] for it in rest if it not in self.texts), certain)
+        # A step that we cannot see through may well know what to do with "$12".
+        self._notations = {name: it for name, it in found.items() if name in certain or not it.unit}
+        self.notes = [*_choice_notes(schema, start, self.chosen), *unit_notes(self._notations)]
+
+    def frame(self, table: RawTable) -> tuple[Any, dict[Column, Any]]:
+        """The model's columns, and in each the stray cells that were taken as missing."""
+        # A batch of JSON objects may lack a field.
+        table = replace(table, cells=table.cells.reindex(columns=list(self.chosen.values())))
+        cells = table.cells.set_axis(list(self.chosen), axis="columns")
+        is_infinite = np.isinf(cells.select_dtypes("float")).any()
+        # Most columns of a wide table need no work, and pandas is slow to take them one by one.
+        final = {
+            name
+            for name, dtype in cells.dtypes.items()
+            if name in self._numbers and dtype in _FINAL_TYPES
+        } - {*is_infinite.index[is_infinite.to_numpy(bool)]}
+        columns, strays = {}, {}
+        for name in (name for name in self.chosen if name not in final):
+            columns[name], strays[name] = self._typed(name, table)
+        parts = [cells.drop(columns=list(columns)), pd.DataFrame(columns, cells.index)]
+        frame = pd.concat(parts, axis="columns").reindex(columns=self._columns())
+        if self._floats is None:
+            self._floats = {*frame.select_dtypes("float")} & self._numbers
+        # Whether a later batch has a gap or a fraction must not decide the type.
+        if whole := self._floats.intersection(frame.select_dtypes(["integer", "bool"])):
+            frame = frame.astype(dict.fromkeys(whole, np.float64))
+        return frame, {name: it for name, it in strays.items() if it is not None and len(it)}
+
+    def _columns(self) -> list[Column]:
+        return list(self.chosen if self._schema.is_text else self._schema.columns or self.chosen)
+
+    def _typed(self, name: Column, table: RawTable) -> tuple[Any, Any]:
+        schema, theirs = self._schema, self.chosen[name]
+        cells = table.cells[theirs]
+        if name in schema.optional:
+            return cells.mask(cells.isin([-np.inf, np.inf])), None
+        if name in self.texts:
+            return as_texts(cells, is_kept=name not in schema.texts and not schema.is_text), None
+        if name not in self._numbers | self._strings and not all(
+            map(is_missing, spread_sample(cells))
+        ):
+            is_string = theirs not in self._notations and holds_text(typed(cells, is_kept=True)[0])
+            (self._strings if is_string else self._numbers).add(name)
+        if name in self._strings:
+            return as_categories(cells, schema.categories.get(name, ())), None
+        notation = self._notations.setdefault(theirs, Notation(table.decimal_mark, is_certain=True))
+        numbers, strays = as_numbers(notation.respelled(table, theirs))
+        if name not in self._numbers:  # It has had only gaps so far.
+            del self._notations[theirs]
+        if schema.takes_infinity and len(infinite := infinities(strays)):
+            numbers, strays = numbers.fillna(infinite), strays.drop(infinite.index)
+        # A lone row may have a stray, but a column of nothing else is the wrong column.
+        is_wrong = len(strays) == len(cells) > 1 or len(strays) >= max(
+            _FEWEST_TO_REFUSE, numbers.count()
+        )
+        if is_wrong and self._floats is None and name in schema.numbers:
+            raise InputError(
+                f"{table.place(strays.index[0])}: the model reads column {quoted(theirs)} as "
+                f"numbers, but it holds {quoted(strays.iloc[0])}; save the table as the model was "
+                "trained on it, with dates and other derived columns already converted"
+            )
+        return numbers, strays
+
+
+def resolved(options: ReadOptions, tables: Sequence[RawTable], where: str) -> ReadOptions:
+    """The options, with each column spelled as the tables spell it."""
+    columns = list(dict.fromkeys(name for table in tables for name in table.cells.columns))
+
+    def find(names: Sequence[str], asked_by: str) -> tuple[str, ...]:
+        return tuple(find_column(name, columns, asked_by, where) for name in names)
+
+    def ignored(names: Sequence[str]) -> list[str]:
+        return [it for it in names if not options.is_shared or folded(it) in map(folded, columns)]
+
+    label = find(ignored([] if options.label is None else [options.label]), "--label")
+    text, drop = find(options.text, "--text"), find(ignored(options.drop), "--drop")
+    if clash := {*drop} & {*label, *text}:
+        raise InputError(f"{where}: cannot --drop {quoted_list(sorted(clash))}, which is needed")
+    if clash := {*label} & {*text}:
+        raise InputError(f"{where}: --label {quoted_list(clash)} cannot also be a feature")
+    return replace(options, label=label[0] if label else None, text=text, drop=drop)
 
 
 def chosen_columns(schema: Schema, table: RawTable, options: ReadOptions) -> dict[Column, str]:
-    """For each column of the schema, the table's column that fills it."""
+    """For each of the model's columns, the table's column that fills it.
+
+    Unless `options` has a label, even an empty one, the table may still hold a label by any name.
+    """
     present = [name for name in table.cells if name not in (*options.drop, options.label)]
     if schema.is_text:
         return {_TEXT: _text_column(schema, table, present, options)}
@@ -56,11 +151,12 @@ def chosen_columns(schema: Schema, table: RawTable, options: ReadOptions) -> dic
         if not missing and (table.has_header or len(present) != len(schema.columns)):
             return found
         if table.has_header:
+            is_excluded = schema.found_in(table.cells).keys() >= {*missing}
+            fault = "--drop or --label leaves out" if is_excluded else "the data lacks"
             raise InputError(
-                f"{table.source.name}: the model needs columns that the data lacks: "
-                f"{quoted_list(missing)}"
+                f"{table.source.name}: the model needs columns that {fault}: {quoted_list(missing)}"
             )
-    features = _features(schema, table, present)
+    features = _by_order(schema, table, present, may_hold_label=options.label is None)
     if table.has_header and not schema.names:
         features = _as_in_first_header(schema, table, features)
     return dict(zip(schema.columns or features, features, strict=True))
@@ -77,10 +173,12 @@ def _as_in_first_header(schema: Schema, table: RawTable, features: list[str]) ->
     return features if first == features else [own[folded(name)] for name in first]
 
 
-def _features(schema: Schema, table: RawTable, present: list[str]) -> list[str]:
+def _by_order(
+    schema: Schema, table: RawTable, present: list[str], may_hold_label: bool
+) -> list[str]:
     """As many columns as the model takes, where there are no names to match."""
     cells, width = table.cells, len(schema.columns)
-    left = [name for name in present if not roles.is_label_name(name)]
+    left = [name for name in present if not (may_hold_label and roles.is_label_name(name))]
     for is_extra in (
         roles.is_identifier_name,
         lambda name: _is_nameless(table, name) and name == present[-1] and not cells[name].count(),
@@ -88,15 +186,28 @@ def _features(schema: Schema, table: RawTable, present: list[str]) -> list[str]:
     ):
         if len(left) != width:
             left = [name for name in left if not is_extra(name)]
-    if len(left) == width + 1:
+    if may_hold_label and len(left) == width + 1:
         labels = [name for name in (left[0], left[-1]) if _holds_labels(schema, cells[name])]
         left = [name for name in left if [name] != labels]
+    if 0 < width < len(left):
+        left = [name for name in left if not _is_no_feature(name, cells[name])]
     if width and len(left) != width:
+        columns = counted(width, "column" if schema.names else "unnamed column")
         raise InputError(
-            f"{table.source.name}: the model takes {counted(width, 'column')}, but the data has "
+            f"{table.source.name}: the model takes {columns}, but the data has "
             f"{len(left)} ({quoted_list(left)}), with no names to match; --drop leaves one out"
         )
     return left
+
+
+def _is_no_feature(name: str, cells: Any) -> bool:
+    """Whether a column is empty, or by its values only tells rows apart."""
+    if not cells.count():
+        return True
+    is_amount = holds_text(cells) and holds_numbers(spread_sample(cells))
+    column, _ = typed(cells, is_kept=True)
+    is_key = roles.is_identifier(name, column, np.zeros(len(cells)))
+    return is_key and not (is_amount and holds_text(column))
 
 
 def _text_column(schema: Schema, table: RawTable, present: list[str], options: ReadOptions) -> str:
@@ -108,9 +219,11 @@ def _text_column(schema: Schema, table: RawTable, present: list[str], options: R
         and not _holds_labels(schema, cells[name])
         and cells[name].count()
     ]
+    sentences = [name for name in present if roles.is_free_text(name, cells[name])]
+    named = [name for name in present if roles.is_text_name(name)]
     found = (
         [name for name in options.text if name in present]
-        or [it for it in present if roles.is_text_name(it) or roles.is_free_text(it, cells[it])]
+        or list(dict.fromkeys(sentences + named * (len(cells) < _FEWEST_TO_JUDGE or not sentences)))
         or others
         or [name for name in present if not table.has_header]
     )
@@ -131,7 +244,7 @@ def _holds_labels(schema: Schema, column: Any) -> bool:
     return bool(sample) and all(map(schema.is_label, sample))
 
 
-def choice_notes(schema: Schema, table: RawTable, chosen: dict[Column, str]) -> list[str]:
+def _choice_notes(schema: Schema, table: RawTable, chosen: dict[Column, str]) -> list[str]:
     name, used = table.source.name, list(chosen.values())
     if schema.is_text:
         is_plain = roles.is_text_name(used[0]) or (table.cells.shape[1], table.has_header) == (1, 0)
@@ -139,57 +252,3 @@ def choice_notes(schema: Schema, table: RawTable, chosen: dict[Column, str]) -> 
     if list(chosen) == used or (schema.names and table.has_header):
         return []
     return [f"{name}: took the columns {quoted_list(used)} as the model's, in that order."]
-
-
-def _respelled(schema: Schema, table: RawTable, chosen: dict[Column, str]) -> tuple[Any, list[str]]:
-    if schema.is_text:
-        return table.cells, []
-    as_written = {*schema.texts, *schema.categories, *schema.optional}
-    numeric = {ours: theirs for ours, theirs in chosen.items() if ours not in as_written}
-    certain = [theirs for ours, theirs in numeric.items() if ours in schema.numbers]
-    unsure = {*numeric.values()} - {*certain}
-    return respell_numbers(table, numeric.values(), keep_units=unsure, certain=certain)
-
-
-def _typed(schema: Schema, cells: Any, where: str) -> tuple[Any, dict[str, Any]]:
-    columns, strays = {}, {}
-    for name, column in cells.reindex(columns=schema.columns or cells.columns).items():
-        place = f"{where}, column {quoted(name)}"
-        if name in schema.optional:
-            columns[name] = column.mask(column.isin([-math.inf, math.inf]))
-        elif name in schema.texts:
-            columns[name] = as_texts(column)
-        elif name in schema.categories:
-            columns[name] = as_categories(column, schema.categories[name])
-        elif name in schema.numbers:
-            columns[name], strays[name] = as_numbers(column)
-            if schema.takes_infinity and len(infinite := infinities(strays[name])):
-                columns[name] = columns[name].fillna(infinite)
-                strays[name] = strays[name].drop(infinite.index)
-            # A lone row may have a stray, but a column of nothing else is the wrong column.
-            is_all_strays = len(strays[name]) == len(column) > 1
-            if is_all_strays or len(strays[name]) >= max(_FEWEST_TO_REFUSE, columns[name].count()):
-                raise InputError(
-                    f"{place}: the model needs numbers, not {quoted(strays[name].iloc[0])}; "
-                    "correct the cells, or empty them"
-                )
-        else:
-            columns[name], strays[name] = typed(column, place, is_kept=True)
-    return pd.DataFrame(columns), strays
-
-
-def identifier_column(table: RawTable, options: ReadOptions) -> str | None:
-    for name, column in table.cells.items():
-        is_key = roles.is_identifier_name(name) and not _is_nameless(table, name)
-        if is_key and name not in options.drop and column.is_unique and not column.hasnans:
-            return str(name)
-    return None
-
-
-def identifiers(column: Any) -> list[str]:
-    return [printable(cell.strip()) for cell in as_texts(column)]
-
-
-def _row_names(table: RawTable, options: ReadOptions) -> list[str]:
-    key = identifier_column(table, options)
-    return numbered_rows(table) if key is None else identifiers(table.cells[key])

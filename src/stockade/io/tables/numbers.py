@@ -3,13 +3,21 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from stockade._util.errors import InputError
+import pandas as pd
+
 from stockade._util.formatting import quoted
-from stockade.io.tables.raw_table import RawTable, holds_text, is_missing, mostly, spread_sample
+from stockade.io.tables.raw_table import (
+    CellError,
+    RawTable,
+    holds_text,
+    is_missing,
+    mostly,
+    spread_sample,
+)
 
 
 def _spelling(groups: str, mark: str) -> re.Pattern[str]:
@@ -23,15 +31,11 @@ _PLAIN = {
     ",": str.maketrans(",", ".", ". '\u2019"),
 }
 _FEWEST_TO_JUDGE = 10
+# Such a number may be a little over one, or a thousand.
 _AMBIGUOUS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _UNIT = re.compile(r"^([-+]?)([$€£¥]) ?|(?<=\d)( ?[%$€£¥]| [^\W\d]{1,7})$")
 # Accountants bracket a negative amount, with its unit inside or outside.
 _BRACKETED = re.compile(r"([$€£¥]?) ?\( ?([^()]{1,40}?) ?\)( ?[^\d()]*)")
-
-
-def is_ambiguous(cell: str) -> bool:
-    """Whether this is a number such as `1.234`, which may be a little over one or a thousand."""
-    return _AMBIGUOUS.fullmatch(cell) is not None
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -46,19 +50,56 @@ def mixes_units(column: Any) -> bool:
     if not holds_text(column):
         return False
     sample = [cell for cell in spread_sample(column) if not is_missing(cell)]
-    return _holds_numbers(sample) and _usual_unit(sample) is None
+    return holds_numbers(sample) and _usual_unit(sample) is None
 
 
-def respell_numbers(
-    table: RawTable,
-    columns: Iterable[str],
-    keep_units: Collection[str],
-    certain: Collection[str] = (),
-) -> tuple[Any, list[str]]:
-    """The table's cells, with the numbers in these columns written plainly, and notes on it.
+@dataclass
+class Notation:
+    """How one column of a file writes its numbers. Later rows may show a `mark` not yet known.
 
-    This happens file by file, because each file has its own habits. The `certain` columns
-    are known to hold numbers, however few of their cells do.
+    If the column `is_certain` to hold numbers, the file may be an excerpt of a few rows.
+    """
+
+    mark: str | None
+    unit: str = ""
+    is_certain: bool = False
+
+    def respelled(self, table: RawTable, column: str) -> Any:
+        """The column's cells, with the numbers among them written plainly."""
+        cells = table.cells[column]
+        if not holds_text(cells):
+            return cells
+        texts = [cell for cell in cells.unique().tolist() if isinstance(cell, str)]
+        self.mark = self.mark or decimal_mark(texts) or self._assumed_mark(texts, table, column)
+        plain = {text: _plain(text, self.mark or ".", self.unit) for text in texts}
+        return pd.Series([plain.get(it, it) for it in cells.tolist()], cells.index, name=column)
+
+    def _assumed_mark(self, texts: list[str], table: RawTable, column: str) -> str | None:
+        """The decimal mark where no number shows it. Only the separator is left to go by."""
+        doubtful = [text for text in texts if _AMBIGUOUS.fullmatch(_bare(text)[0])]
+        if not doubtful:
+            return None
+        # Thousands would leave some numbers without a point, but a few rows need not show any.
+        is_excerpt = self.is_certain and len(texts) < _FEWEST_TO_JUDGE
+        has_three_decimals = len(doubtful) == len(texts) and not is_excerpt
+        is_point = "." in doubtful[0] and (table.separator != ";" or has_three_decimals)
+        if is_point or table.separator == ",":
+            return "."
+        index = (table.cells[column] == doubtful[0]).idxmax()
+        raise CellError(
+            f"{table.place(index)}: {quoted(doubtful[0])} in column {quoted(column)} could be a "
+            "fraction or thousands; save the numbers without thousands separators and with a "
+            "decimal point, or leave the column out with --drop",
+            index,
+        )
+
+
+def notations_in(
+    table: RawTable, columns: Iterable[str], certain: Collection[str] = ()
+) -> dict[str, Notation]:
+    """The notation of each of these columns that holds numbers as text, in one unit.
+
+    The `certain` columns are known to hold numbers, however few of their cells do.
     """
     samples = {
         name: [cell for cell in spread_sample(table.cells[name]) if not is_missing(cell)]
@@ -66,54 +107,25 @@ def respell_numbers(
         if holds_text(table.cells[name])
     }
     for name in samples.keys() & certain:
-        samples[name] = [cell for cell in samples[name] if _holds_numbers([cell])]
-    samples = {name: sample for name, sample in samples.items() if _holds_numbers(sample)}
+        samples[name] = [cell for cell in samples[name] if holds_numbers([cell])]
+    samples = {name: sample for name, sample in samples.items() if holds_numbers(sample)}
     usual_mark = table.decimal_mark or decimal_mark(
         cell for sample in samples.values() for cell in sample if isinstance(cell, str)
     )
-    cells, notes = table.cells.copy(deep=False), []
-    for name in samples:
-        texts = [cell for cell in cells[name].unique().tolist() if isinstance(cell, str)]
-        unit = _usual_unit(samples[name])
-        if unit is None or (unit and name in keep_units):
-            continue
-        mark = (
-            decimal_mark(texts) or usual_mark or _assumed_mark(texts, table, name, name in certain)
-        )
-        plain = {text: _plain(text, mark, unit) for text in texts}
-        cells[name] = [plain.get(cell, cell) for cell in cells[name].tolist()]
-        if unit:
-            notes.append(f"Read column {quoted(name)} as numbers of the unit {quoted(unit)}.")
-    return cells, notes
+    notations = {}
+    for name, sample in samples.items():
+        if (unit := _usual_unit(sample)) is not None:
+            texts = (it for it in table.cells[name].unique().tolist() if isinstance(it, str))
+            notations[name] = Notation(decimal_mark(texts) or usual_mark, unit, name in certain)
+    return notations
 
 
-@dataclass(frozen=True)
-class Notation:
-    """How a column's first cells write numbers, by which each later cell is read on its own."""
-
-    start: RawTable
-    column: str
-    mark: str | None
-    unit: str
-
-    @classmethod
-    def of(cls, start: RawTable, column: str) -> "Notation":
-        cells = start.cells[column].dropna().unique().tolist()
-        texts = [it for it in cells if isinstance(it, str) and _holds_numbers([it])]
-        mark = decimal_mark(texts) or start.decimal_mark
-        if mark is None and any(is_ambiguous(_bare(text)[0]) for text in texts):
-            mark = _assumed_mark(texts, start, column, may_be_excerpt=True)
-        return cls(start, column, mark, (texts and _usual_unit(texts)) or "")
-
-    def respelled(self, cells: Any) -> Any:
-        if not holds_text(cells):
-            return cells
-        plain = {it: self._plain(it) for it in cells.unique().tolist() if isinstance(it, str)}
-        return cells.map(lambda cell: plain.get(cell, cell))
-
-    def _plain(self, cell: str) -> str:
-        mark = self.mark or decimal_mark([cell])
-        return _plain(cell, mark or _assumed_mark([cell], self.start, self.column, True), self.unit)
+def unit_notes(notations: Mapping[str, Notation]) -> list[str]:
+    return [
+        f"Read column {quoted(name)} as numbers of the unit {quoted(notation.unit)}."
+        for name, notation in notations.items()
+        if notation.unit
+    ]
 
 
 def _bare(cell: str) -> tuple[str, str]:
@@ -127,7 +139,7 @@ def _bare(cell: str) -> tuple[str, str]:
     return text.replace(unit[0], unit[1] or ""), (unit[2] or unit[3]).strip()
 
 
-def _holds_numbers(sample: list[Any]) -> bool:
+def holds_numbers(sample: list[Any]) -> bool:
     texts = [_bare(cell)[0] for cell in sample if isinstance(cell, str)]
     others = sum(not any(it.fullmatch(text) for it in _SPELLINGS.values()) for text in texts)
     return mostly(len(sample) - others, len(sample))
@@ -138,23 +150,6 @@ def _usual_unit(sample: list[Any]) -> str | None:
     units = Counter(_bare(cell)[1] if isinstance(cell, str) else "" for cell in sample)
     [(unit, count)] = units.most_common(1)
     return unit if mostly(count, len(sample)) else None
-
-
-def _assumed_mark(texts: list[str], table: RawTable, column: str, may_be_excerpt: bool) -> str:
-    """The decimal mark where no number shows it. Only the separator is left to go by."""
-    doubtful = [text for text in texts if is_ambiguous(_bare(text)[0])]
-    if not doubtful or table.separator == ",":
-        return "."
-    # Thousands would leave some numbers without a point, but a few rows need not show any.
-    is_excerpt = may_be_excerpt and len(texts) < _FEWEST_TO_JUDGE
-    has_three_decimals = len(doubtful) == len(texts) and not is_excerpt
-    if "." in doubtful[0] and (table.separator != ";" or has_three_decimals):
-        return "."
-    raise InputError(
-        f"{table.source.name}: {quoted(doubtful[0])} in column {quoted(column)} could be a "
-        "fraction or thousands; save the numbers without thousands separators and with a "
-        "decimal point, or leave the column out with --drop"
-    )
 
 
 def _plain(cell: str, mark: str, unit: str) -> str:

@@ -1,15 +1,13 @@
 """A table as one file holds it, before anything is known about what its columns are for."""
 
-import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from stockade._util.errors import InputError
-from stockade._util.formatting import printable, quoted, quoted_list
+from stockade._util.formatting import printable
 from stockade.io.sources.files import Location
 
 # How people and programs write "no value", in lower case. In a text column these are texts.
@@ -29,6 +27,8 @@ class RawTable:
         If not, the columns are named by position.
     label_is_last
         Whether the format has the convention that the last column is the class.
+    unit
+        What the index of `cells` counts, from 0: lines of the file, where they are known.
     separator, decimal_mark
         What a text file was seen to use, as evidence on how it writes numbers.
     """
@@ -40,6 +40,24 @@ class RawTable:
     separator: str | None = None
     decimal_mark: str | None = None
     notes: tuple[str, ...] = ()
+    unit: str = "row"
+
+    def place(self, index: int) -> str:
+        """Where a person would find the row that has this index."""
+        return f"{self.source.name}, {self.unit} {index + 1}"
+
+    def row_names(self, first: int = 1) -> list[str]:
+        """Each row's number among the rows of data, behind the file's name."""
+        name = self.source.name
+        return [f"{name}, row {row}" for row in range(first, first + len(self.cells))]
+
+
+class CellError(InputError):
+    """A cell that cannot be read. `index` is that of its row, before which all is well."""
+
+    def __init__(self, message: str, index: int = 0) -> None:
+        super().__init__(message)
+        self.index = index
 
 
 def column_names(header: Iterable[object]) -> list[str]:
@@ -53,30 +71,6 @@ def column_names(header: Iterable[object]) -> list[str]:
             name = f"{base}.{repeats}"
         names[name] = None
     return list(names)
-
-
-def folded(name: str) -> str:
-    """A column's name without regard to letter case and spaces."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def name_words(name: str) -> list[str]:
-    """The words of a name: `isFraud`, `is_fraud` and `IS FRAUD?` all give `is`, `fraud`."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-
-
-def find_column(wanted: str, columns: Sequence[str], asked_by: str, where: str) -> str:
-    """The column that an option means."""
-    if wanted in columns:
-        return wanted
-    matches = [column for column in columns if folded(column) == folded(wanted)]
-    if len(matches) == 1:
-        return matches[0]
-    problem = "could mean any of" if matches else "is not among the columns:"
-    raise InputError(
-        f"{where}: {asked_by} {quoted(wanted)} {problem} {quoted_list(matches or columns, 12)}; "
-        "check the spelling, or add the column"
-    )
 
 
 def holds_text(column: Any) -> bool:

@@ -8,15 +8,15 @@ import numpy as np
 
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted_list, word_set
-from stockade.io.labelling.classes import distinct_labels
+from stockade.io.names import name_words
 from stockade.io.options import ReadOptions
 from stockade.io.tables.dates import holds_dates
 from stockade.io.tables.raw_table import (
+    MISSING,
     UNNAMED,
     RawTable,
     holds_text,
     is_missing,
-    name_words,
     spread_sample,
 )
 from stockade.samples.labels import meaning, spelling
@@ -38,6 +38,19 @@ _FEWEST_TO_JUDGE = 10
 _MOST_CATEGORIES = 50
 _FIRST_UNSPACED_SCRIPT = "\u2e80"
 _MOST_LABEL_SPELLINGS = 50
+
+
+def distinct_labels(column: Any) -> dict[str, str]:
+    """Each label's one spelling, with the way that the column most often writes it."""
+    written: dict[str, str] = {}
+    for value in column.value_counts().index:
+        label = spelling(value)
+        written.setdefault(label, str(value).strip() if _is_word(label) else label)
+    # "none" beside one other label is a class, as in none/fraud. Beside two, it is a gap.
+    labels = {label: text for label, text in written.items() if label not in MISSING}
+    if len(labels) == 1 and "none" in written:
+        labels["none"] = written["none"]
+    return labels
 
 
 def named_label(cells: Any, candidates: Sequence[str], where: str) -> str | None:
@@ -139,6 +152,10 @@ def is_column_name(cell: str) -> bool:
 def names_a_split(column: Any) -> bool:
     """Whether a typed column holds only words such as train and test."""
     return holds_text(column) and all(spelling(it) in _SPLITS for it in column.dropna().unique())
+
+
+def _is_word(label: str) -> bool:
+    return not label.lstrip("-").isdigit()
 
 
 def _core(name: str) -> str:

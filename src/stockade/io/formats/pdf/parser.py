@@ -31,7 +31,7 @@ class Pdf:
     fault: str | None = None
 
 
-class Parser:
+class PdfParser:
     """Starts a worker when one is needed, and another whenever one is lost. Close it after use."""
 
     def __init__(self) -> None:

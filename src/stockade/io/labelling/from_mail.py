@@ -1,0 +1,119 @@
+"""From mail to a data set of texts, labelled by the names of folders and files, or by headers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from stockade._util.errors import InputError
+from stockade._util.formatting import counted, listed
+from stockade._util.privacy import Quoting
+from stockade.io.formats.mail import StoredMessage, discarded_note
+from stockade.io.labelling.classes import classes_by_name
+from stockade.io.labelling.path_labels import (
+    Names,
+    is_inbox,
+    is_malicious_name,
+    labels_by_given_name,
+    labels_by_name,
+    telling_folder,
+)
+from stockade.io.options import ReadOptions
+from stockade.io.sources.files import Location
+from stockade.mail.editing.message import message_around
+from stockade.mail.stores import folders_of
+from stockade.samples.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class MailSample:
+    """What a data set needs of a message, which is far less than its bytes.
+
+    `sample` is None if it was discarded. `path` ends with the folder that its headers name, if any.
+    """
+
+    source: Location
+    name: str
+    sample: str | bytes | None
+    path: Names
+
+    @classmethod
+    def of(cls, message: StoredMessage, options: ReadOptions) -> "MailSample":
+        content, source = message.content, message.source
+        if message.is_discarded:
+            return cls(source, message.name, None, source.path)
+        # Also for a filter, a message that cannot be parsed is refused here, by its name.
+        sample: str | bytes = message.text
+        if options.raw_mail:
+            sample = message_around(content) if isinstance(content, str) else content
+        folders = () if isinstance(content, str) else folders_of(content)
+        path = (*source.path, *telling_folder(folders, options.malicious))
+        return cls(source, message.name, sample, path)
+
+
+def dataset_from_mail(mails: Sequence[MailSample], options: ReadOptions, where: str) -> Dataset:
+    """Label the mails. Those that no name labels are counted and left out."""
+    check_mail_options(options, where)
+    discarded = sum(mail.sample is None for mail in mails)
+    mails = [mail for mail in mails if mail.sample is not None]
+    if not mails:
+        raise InputError(f"{where} holds no mail but what was deleted, moved or half delivered")
+    labels, warnings = _labels(mails, options.malicious)
+    classes = classes_by_name(labels, options.malicious, where)
+    kept = list(compress(mails, classes.is_labelled))
+    counts = [f"{label} ({count:,})" for label, count in Counter(filter(None, labels)).items()]
+    by_header = any(mail.path != mail.source.path for mail in mails)
+    origin = "the names of folders and files" + " and from Gmail's labels" * by_header
+    notes = [
+        "Took each mail whole, with its headers and attachments."
+        if options.raw_mail
+        else "Took each mail's subject and decoded body as its text, and no other header.",
+        f"Took the labels from {origin}: {listed(counts)}.",
+    ]
+    if discarded:
+        notes.append(discarded_note(discarded))
+    if others := [mail.name for mail in compress(mails, ~classes.is_labelled)]:
+        notes.append(
+            Quoting(
+                f"Left out {counted(len(others), 'mail')} under no name that says ham or spam",
+                f": {listed(others, 3)}",
+                ".",
+            )
+        )
+    has_test = any(mail.source.is_test for mail in mails)
+    return Dataset(
+        samples=[mail.sample for mail in kept],
+        is_malicious=classes.is_malicious,
+        names=[mail.name for mail in kept],
+        malicious_label=classes.malicious_label,
+        benign_label=classes.benign_label,
+        notes=tuple(notes),
+        warnings=warnings,
+        unlabelled=classes.unlabelled,
+        is_test=np.array([mail.source.is_test for mail in kept]) if has_test else None,
+    )
+
+
+def check_mail_options(options: ReadOptions, where: str) -> None:
+    if (options.label or options.text or options.drop) and not options.is_shared:
+        raise InputError(f"{where}: mail has no columns for --label, --text or --drop to choose")
+
+
+def _labels(
+    mails: Sequence[MailSample], malicious: str | None
+) -> tuple[list[str | None], tuple[str, ...]]:
+    paths = [mail.path for mail in mails]
+    labels = labels_by_name(paths, malicious)
+    classes = {is_malicious_name(label) for label in set(labels) if label}
+    if False in classes:
+        return labels, ()
+    has_inbox = any(is_inbox(path) for it, path in zip(labels, paths, strict=True) if not it)
+    if not (classes and has_inbox):
+        return labels if malicious is None else labels_by_given_name(paths, malicious), ()
+    # A real mailbox has a junk folder but none called ham.
+    labels = [
+        it or ("ham" if is_inbox(path) else None) for it, path in zip(labels, paths, strict=True)
+    ]
+    return labels, ("No name says ham, so the inbox was taken as ham. Check that it has no spam.",)

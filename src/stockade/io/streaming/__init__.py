@@ -1,1 +1,0 @@
-"""Unlabelled samples in bounded batches, from files that may grow and from pipes."""

@@ -1,0 +1,89 @@
+"""What `classify` and `monitor` share: a saved model, and giving it unlabelled samples."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from stockade._util.errors import InputError
+from stockade._util.formatting import printable, quoted_list
+from stockade.detectors.detector import classes_of
+from stockade.detectors.input_spec import input_spec_of
+from stockade.io.options import ReadOptions
+from stockade.io.unlabelled.samples import Unlabelled
+from stockade.models.storage.files import read_model
+from stockade.samples.containers import stacked
+from stockade.samples.labels import malicious_label
+from stockade.workflows.matching import check_usable, schema_of, with_first_column
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class ScoringJob:
+    """The options of `stockade classify`, which `stockade monitor` has too."""
+
+    model: Path
+    paths: tuple[Path, ...]
+    options: ReadOptions = field(default_factory=ReadOptions)
+    trust_pickle: bool = False
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not math.isfinite(self.threshold):
+            raise InputError(f"--threshold must be a finite number, not {self.threshold:g}")
+
+
+class SavedModel:
+    """A model from a file, with its classes and the `schema` and `options` to read for it by."""
+
+    def __init__(self, job: ScoringJob) -> None:
+        self.model = read_model(job.model, job.trust_pickle)
+        check_usable(self.model)
+        self.classes = classes_of(self.model) or [0, 1]
+        self.expected = expected = input_spec_of(self.model)
+        self.schema = schema_of(expected, self.classes)
+        self.options = with_first_column(job.options, expected)
+        named = expected.malicious if job.options.malicious is None else job.options.malicious
+        try:
+            self.malicious = malicious_label(self.classes, named)
+        except InputError as error:
+            raise InputError(f"the model's classes: {error}") from None
+        self._first_rows: pd.DataFrame | None = None
+
+    def typed(self, samples: Any) -> Any:
+        """The samples with the types that a text file loses."""
+        if not isinstance(samples, pd.DataFrame):
+            return samples
+        # Only samples can show which columns a booster has as categories, and a batch may have few.
+        if self._first_rows is not None:
+            both = self.expected.typed(stacked(self._first_rows, samples))
+            return both.iloc[len(self._first_rows) :].reset_index(drop=True)
+        typed = self.expected.typed(samples)
+        if self.expected.boosters:
+            self._first_rows = samples
+        return typed
+
+    def apply(self, work: Callable[[Unlabelled], Result], batch: Unlabelled) -> Iterator[Result]:
+        """Do `work` on a batch. One that fails is halved, down to the sample at fault."""
+        try:
+            result = work(batch)
+        except (ValueError, TypeError) as error:
+            if len(batch) == 1:
+                raise InputError(self._fault(batch, error)) from error
+            for half in (range(len(batch) // 2), range(len(batch) // 2, len(batch))):
+                yield from self.apply(work, batch.take(half))
+            raise  # The fault shows only in many samples together.
+        yield result
+
+    def _fault(self, sample: Unlabelled, error: Exception) -> str:
+        [place], cause = sample.places, printable(str(error).partition("\n")[0])
+        if isinstance(row := sample.samples, pd.DataFrame) and "NaN" in cause:
+            gaps = [it for it in row.columns[row.isna().any()] if it not in self.schema.optional]
+            if gaps:
+                cure = "fill it in or remove it"
+                return f"{place} has no value for {quoted_list(gaps)}; {cure} ({cause})"
+        return f"{place}: {cause}"
