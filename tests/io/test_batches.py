@@ -192,6 +192,14 @@ def test_a_refusal_names_the_true_line_after_all_before_it(
     assert len(names) in (300, 301)
 
 
+def test_a_half_written_row_does_not_hide_the_quoting_of_those_before_it(write):
+    path, texts = write("a.csv", 'id,text\n1,"a, b, c"\n2,"d, e"\n3,"f,\ng'), []
+    batches = SampleReader(TEXT, ReadOptions(), lambda _: None).batches([path])
+    with pytest.raises(InputError, match="line 4 has a quoted cell"):
+        texts.extend(text for batch in batches for text in batch.samples)
+    assert texts == ["a, b, c", "d, e"]
+
+
 def test_a_refusal_names_the_row_of_the_sheet(read):
     rows = pd.DataFrame({"seen": ["31/01/2024", "02/02/2024", "01/31/2024"], "label": [0, 1, 0]})
     with pytest.raises(InputError, match="sheet row 7, column 'seen'"):
@@ -231,6 +239,15 @@ def test_a_code_page_may_show_late(write, chunks_of, monkeypatch, through_a_pipe
         read, notes = read_unlabelled([Path("-") if through_a_pipe else path], TEXT)
     assert read.samples == texts
     assert any("cp1251" in note for note in notes)
+
+
+def test_nominal_values_that_look_like_gaps_reach_a_model(write):
+    head = "@relation r\n@attribute zone {None,W1}\n@attribute label {ham,spam}\n@data\n"
+    path = write("a.arff", head + "None,ham\nW1,spam\n")
+    for known in ({}, {"zone": frozenset({"None", "W1"})}):
+        schema = Schema(columns=("zone",), categories=known)
+        for read in (read_dataset([path], schema=schema), read_unlabelled([path], schema)[0]):
+            assert read.samples["zone"].tolist() == ["None", "W1"]
 
 
 def test_one_stray_byte_does_not_garble_a_file_in_utf8(write):

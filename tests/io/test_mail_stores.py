@@ -83,6 +83,11 @@ def test_a_store_gives_the_mail_that_its_owner_sees(write, store, is_packed):
     assert note in labelled.notes
 
 
+def test_labels_and_marks_are_seen_between_bare_carriage_returns(read):
+    [box, _] = STORES["Takeout"].values()
+    assert read(box.replace("\n", "\r"), "all.mbox").is_malicious.tolist() == [False, True]
+
+
 def test_a_mailbox_of_only_deleted_mail_says_so(write):
     path = write("Inbox", mbox(("gone", MOVED)))
     with pytest.raises(InputError, match="deleted"):

@@ -39,6 +39,7 @@ def filter_session(
 
 
 def filter_named(name: str) -> MailFilter:
+    """The filter that `--filter` means: a known one, perhaps with its place, or a command line."""
     kind, _, place = name.strip().partition(":")
     if known := _KNOWN.get(kind.lower()):
         return known(place) if place else known()

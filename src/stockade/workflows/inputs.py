@@ -72,6 +72,7 @@ def check_seed(seed: int) -> None:
 
 
 def table_in(data: Dataset) -> Container:
+    """The samples as a container that knows which columns hold text."""
     names = getattr(data.samples, "columns", ())
     is_text = {column: name in data.text_columns for column, name in enumerate(names)}
     return container_of(data.samples, is_text)

@@ -256,7 +256,7 @@ def _head_of(block: Lines) -> list[str]:
     sizes = enumerate(accumulate(map(len, block.texts)), 1)
     count = next((at for at, size in sizes if size > _HEAD_CHARACTERS and at > HEAD_ROWS), None)
     lines = block.texts[:count]
-    if block.is_last and count is None:
+    if block.is_last and count is None and not block.is_unended:
         return lines
     quotes = enumerate(accumulate(line.count('"') for line in lines), 1)
     even = max((at for at, total in quotes if total % 2 == 0), default=0)

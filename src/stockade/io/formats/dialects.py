@@ -72,7 +72,8 @@ def with_quoting_of(body: list[str], dialect: Dialect, width: int) -> Dialect:
                     break
                 done = rows.line_num
         except csv.Error:
-            done += done == len(body) - 1  # A last row that breaks off is refused in its turn.
+            # A last row that breaks off is refused in its turn.
+            done += done == len(body) - 1 and not dialect.quoting
         if done == len(body):
             return candidate
     return dialect

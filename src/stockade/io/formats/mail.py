@@ -88,7 +88,9 @@ def _batch(file: File, messages: list[bytes], numbers: Iterator[int] | None) -> 
     names = [
         f"{source.name}, message {next(numbers)}" if numbers else source.name for _ in messages
     ]
-    pairs = zip(names, messages, strict=True)
+    # Old Macs end lines with a bare carriage return, which would hide the headers.
+    plain = (raw if b"\n" in raw else raw.replace(b"\r", b"\n") for raw in messages)
+    pairs = zip(names, plain, strict=True)
     stored = [StoredMessage(source, name, raw, is_discarded(path, raw)) for name, raw in pairs]
     return Batch(stored, _openings(messages))
 

@@ -66,12 +66,13 @@ class SparseMatcher:
     def samples(self, parts: Sequence[SparseRows]) -> tuple[Any, list[str]]:
         """The rows of all parts, and notes."""
         first, width, notes = self.first_column, self._width, []
-        for part in (it for it in parts if first and it.matrix.nnz and not it.matrix.indices.min()):
-            row = np.searchsorted(part.matrix.indptr, part.matrix.indices.argmin(), "right") - 1
-            raise InputError(
-                f"{part.source.name}: line {part.lines[row]} has a column 0, but columns were "
-                "taken to count from 1; pass --first-column 0 if the model has that column"
-            )
+        for part in parts:
+            if first and 0 in part.matrix.indices:
+                row = np.searchsorted(part.matrix.indptr, part.matrix.indices.argmin(), "right")
+                raise InputError(
+                    f"{part.source.name}: line {part.lines[row - 1]} has a column 0, but columns "
+                    "were taken to count from 1; pass --first-column 0 if the model has that column"
+                )
         widest = max(width, *(part.matrix.shape[1] - first for part in parts))
         blocks = [
             sparse.csr_matrix(

@@ -1,7 +1,7 @@
 """From each sample's label, as written, to two classes and the samples that have neither."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,8 @@ import pandas as pd
 
 from stockade._util.arrays import Bools
 from stockade._util.errors import InputError
-from stockade._util.formatting import counted, printable
+from stockade._util.formatting import counted, listed, printable
+from stockade._util.privacy import Quoting
 from stockade.io.labelling.path_labels import is_malicious_name
 from stockade.io.tables.roles import distinct_labels
 from stockade.samples.labels import malicious_label, spelling
@@ -58,6 +59,17 @@ def classes_of(column: Any, malicious: str | None, where: str, advice: str = "")
     return Classes(
         is_labelled, is_malicious[is_labelled], printable(labels[bad]), printable(labels[good])
     )
+
+
+def name_notes(
+    labels: Sequence[str | None], names: Sequence[str], origin: str, sample: str, classes: str
+) -> Iterator[str]:
+    """Say which labels came from `origin`, and name each `sample` that has none of `classes`."""
+    counts = [f"{label} ({count:,})" for label, count in Counter(filter(None, labels)).items()]
+    yield f"Took the labels from {origin}: {listed(counts)}."
+    if others := [name for name, label in zip(names, labels, strict=True) if not label]:
+        left_out = f"Left out {counted(len(others), sample)} under no name that says {classes}"
+        yield Quoting(left_out, f": {listed(others, 3)}", ".")
 
 
 def classes_by_name(labels: Sequence[str | None], malicious: str | None, where: str) -> Classes:

@@ -1,6 +1,5 @@
 """From mail to a data set of texts, labelled by the names of folders and files, or by headers."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -8,10 +7,8 @@ from itertools import compress
 import numpy as np
 
 from stockade._util.errors import InputError
-from stockade._util.formatting import counted, listed
-from stockade._util.privacy import Quoting
 from stockade.io.formats.mail import StoredMessage, discarded_note
-from stockade.io.labelling.classes import classes_by_name
+from stockade.io.labelling.classes import classes_by_name, name_notes
 from stockade.io.labelling.path_labels import (
     Names,
     is_inbox,
@@ -63,25 +60,15 @@ def dataset_from_mail(mails: Sequence[MailSample], options: ReadOptions, where: 
     labels, warnings = _labels(mails, options.malicious)
     classes = classes_by_name(labels, options.malicious, where)
     kept = list(compress(mails, classes.is_labelled))
-    counts = [f"{label} ({count:,})" for label, count in Counter(filter(None, labels)).items()]
     by_header = any(mail.path != mail.source.path for mail in mails)
     origin = "the names of folders and files" + " and from Gmail's labels" * by_header
     notes = [
         "Took each mail whole, with its headers and attachments."
         if options.raw_mail
         else "Took each mail's subject and decoded body as its text, and no other header.",
-        f"Took the labels from {origin}: {listed(counts)}.",
+        *name_notes(labels, [mail.name for mail in mails], origin, "mail", "ham or spam"),
+        *([discarded_note(discarded)] if discarded else []),
     ]
-    if discarded:
-        notes.append(discarded_note(discarded))
-    if others := [mail.name for mail in compress(mails, ~classes.is_labelled)]:
-        notes.append(
-            Quoting(
-                f"Left out {counted(len(others), 'mail')} under no name that says ham or spam",
-                f": {listed(others, 3)}",
-                ".",
-            )
-        )
     has_test = any(mail.source.is_test for mail in mails)
     return Dataset(
         samples=[mail.sample for mail in kept],
@@ -97,6 +84,7 @@ def dataset_from_mail(mails: Sequence[MailSample], options: ReadOptions, where: 
 
 
 def check_mail_options(options: ReadOptions, where: str) -> None:
+    """Refuse the options that only tables have a use for."""
     if (options.label or options.text or options.drop) and not options.is_shared:
         raise InputError(f"{where}: mail has no columns for --label, --text or --drop to choose")
 

@@ -1,6 +1,6 @@
 """From PDFs to a table of keyword counts, labelled by the names of their folders and files."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
@@ -11,7 +11,7 @@ from stockade._util.errors import InputError
 from stockade._util.formatting import counted, listed, quoted, quoted_list
 from stockade._util.privacy import Quoting
 from stockade.io.formats.pdf.parser import Pdf
-from stockade.io.labelling.classes import Classes, classes_by_name
+from stockade.io.labelling.classes import Classes, classes_by_name, name_notes
 from stockade.io.labelling.giveaways import giveaway_warnings
 from stockade.io.labelling.path_labels import (
     is_malicious_name,
@@ -114,14 +114,8 @@ def _notes(pdfs: Sequence[Pdf], labels: list[str | None]) -> Iterator[str]:
         "Without --threat, the attacker can only add keywords, at a cost of 1 each "
         f"(norm l1, direction up, step 1, from 0 to {COUNT_CAP})."
     )
-    counts = [f"{label} ({count:,})" for label, count in Counter(filter(None, labels)).items()]
-    yield f"Took the labels from the names of folders and files: {listed(counts)}."
-    if others := [pdf.source.name for pdf, label in zip(pdfs, labels, strict=True) if not label]:
-        yield Quoting(
-            f"Left out {counted(len(others), 'PDF')} under no name that says benign or malicious",
-            f": {listed(others, 3)}",
-            ".",
-        )
+    names, origin = [pdf.source.name for pdf in pdfs], "the names of folders and files"
+    yield from name_notes(labels, names, origin, "PDF", "benign or malicious")
 
 
 def _column_notes(kept: list[Pdf], options: ReadOptions, inputs: Sequence[str]) -> Iterator[str]:

@@ -113,9 +113,14 @@ class Finder:
             return
         file = OpenFile(source, stream, is_live=limit is None)
         if not _is_archive(file.head):
-            if not self.streams and limit and not depth:
+            if self.streams:
+                yield file
+            elif limit and not depth:
                 size_limits.check_file_size(source.name, limit.packed_size)
-            yield file if self.streams else File(source, file.data)
+                stream.seek(0)
+                yield File(source, stream.read())
+            else:
+                yield File(source, file.data)
             return
         if limit is None:
             stream, limit = io.BytesIO(file.data), ExpansionLimit(source.name, len(file.data))

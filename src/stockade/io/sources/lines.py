@@ -1,22 +1,18 @@
 """A file as blocks of decoded lines."""
 
 import codecs
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import filterfalse, islice
 
 from stockade._util import size_limits
 from stockade._util.decoding import UTF16_MARKS, charset_of, to_text
 from stockade._util.errors import InputError
 from stockade.io.sources.files import File, Location
 
-# The encoding is judged by so many bytes of lines that are not ASCII, within so many after the
-# first of them.
-_EVIDENCE_BYTES = 2**15
+# The encoding is judged by so many lines that are not ASCII, within so many bytes of the first.
+_EVIDENCE_LINES = 500
 _LOOKAHEAD_BYTES = 2**22
-_CONTEXT_BYTES = 2**10
-_NOT_ASCII = re.compile(rb"[\x80-\xff]")
-_LINE_END = re.compile(rb"[\r\n]|\Z")
 
 
 @dataclass(frozen=True)
@@ -70,21 +66,22 @@ def _wide_charset(head: bytes) -> str | None:
 
 def _decoded(file: File, tell: Callable[[str], None]) -> Iterator[tuple[str, bool]]:
     """Each block's text, and whether it is the last. A pipe cannot wait for more evidence."""
-    charset, evidence = "utf-8", b""
+    charset = "utf-8"
+    evidence: list[bytes] = []
     blocks = _whole_lines(file)
     for block in blocks:
         held, fault = [block], None
-        if len(evidence) < _EVIDENCE_BYTES and (found := _evidence_in(block[0])):
+        if len(evidence) < _EVIDENCE_LINES and (found := _evidence_in(block[0])):
             evidence, ahead = evidence + found, 0
             try:
-                while not file.is_live and len(evidence) < _EVIDENCE_BYTES:
+                while not file.is_live and len(evidence) < _EVIDENCE_LINES:
                     if ahead > _LOOKAHEAD_BYTES or (more := next(blocks, None)) is None:
                         break
                     held.append(more)
                     evidence, ahead = evidence + _evidence_in(more[0]), ahead + len(more[0])
             except InputError as error:
                 fault = error
-            charset = _charset_shown(evidence[: _line_end(evidence, _EVIDENCE_BYTES)], file)
+            charset = _charset_shown(evidence[:_EVIDENCE_LINES])
             if charset != "utf-8":
                 file.code_page = charset
                 tell(f"{file.source.name} is not in UTF-8; took its encoding to be {charset}.")
@@ -93,15 +90,10 @@ def _decoded(file: File, tell: Callable[[str], None]) -> Iterator[tuple[str, boo
             raise fault
 
 
-def _charset_shown(evidence: bytes, file: File) -> str:
+def _charset_shown(lines: list[bytes]) -> str:
     """A few lines from elsewhere do not turn a file in UTF-8 into another encoding."""
-    lines = evidence.splitlines()
     others = sum(not _fits(line, "utf-8") for line in lines)
-    if others <= len(lines) / 10:
-        return "utf-8"
-    # The words around a few accents show their language.
-    around = b"".join(it for it in file.head[:_CONTEXT_BYTES].splitlines(True) if it.isascii())
-    return charset_of(around + evidence)
+    return "utf-8" if others <= len(lines) / 10 else charset_of(b"\n".join(lines))
 
 
 def _text(data: bytes, charset: str) -> str:
@@ -124,21 +116,10 @@ def _fits(line: bytes, charset: str) -> bool:
     return True
 
 
-def _evidence_in(data: bytes) -> bytes:
+def _evidence_in(data: bytes) -> list[bytes]:
     """The first lines that are not ASCII."""
-    if data.isascii():
-        return b""
-    evidence, end = bytearray(), 0
-    while len(evidence) < _EVIDENCE_BYTES and (found := _NOT_ASCII.search(data, end)):
-        start = max(end, *(data.rfind(it, end, found.start()) + 1 for it in (b"\n", b"\r")))
-        end = _line_end(data, found.start())
-        evidence += data[start:end] + b"\n"
-    return bytes(evidence)
-
-
-def _line_end(data: bytes, start: int) -> int:
-    found = _LINE_END.search(data, start)
-    return found.start() if found else len(data)
+    lines = () if data.isascii() else data.splitlines()
+    return list(islice(filterfalse(bytes.isascii, lines), _EVIDENCE_LINES))
 
 
 def _whole_lines(file: File) -> Iterator[tuple[bytes, bool]]:

@@ -70,20 +70,23 @@ def features_around(
     inputs: Any, texts: Collection[str], strays: dict[str, Any], cells: Any, file_of_row: Ints
 ) -> Features:
     """A model's typed `inputs`, among the other `cells`. Nothing in those is a reason to refuse."""
-    columns, role = {}, {}
-    for name in dict.fromkeys([*cells, *inputs]):
-        if name in inputs:
-            columns[name], role[name] = inputs[name], _Role.TEXT if name in texts else _Role.FEATURE
-            continue
-        columns[name], role[name], sample = cells[name], _Role.FEATURE, spread_sample(cells[name])
-        is_amount = holds_text(cells[name]) and (holds_numbers(sample) or holds_dates(sample))
-        if roles.is_identifier_name(name) or not (
-            is_amount or roles.is_free_text(name, cells[name])
-        ):
-            columns[name], _ = typed(cells[name], is_kept=True)
-            if cells[name].count() and roles.is_identifier(name, columns[name], file_of_row):
-                role[name] = _Role.IDENTIFIER
+    columns = {**dict(cells.items()), **dict(inputs.items())}
+    role = {name: _Role.TEXT if name in texts else _Role.FEATURE for name in columns}
+    for name in cells.columns.difference(inputs.columns, sort=False):
+        if identifies_rows(cells[name], file_of_row):
+            columns[name], role[name] = typed(cells[name], is_kept=True)[0], _Role.IDENTIFIER
     return _features(columns, role, strays)
+
+
+def identifies_rows(cells: Any, file_of_row: Any) -> bool:
+    """Whether a column only tells rows apart, judged without reading its dates and amounts."""
+    name, sample = cells.name, spread_sample(cells)
+    column, _ = typed(cells, is_kept=True)
+    is_content = holds_text(column) and (
+        holds_numbers(sample) or holds_dates(sample) or roles.is_free_text(name, cells)
+    )
+    may_be_key = bool(sample) and (roles.is_identifier_name(name) or not is_content)
+    return may_be_key and roles.is_identifier(name, column, file_of_row)
 
 
 def _features(columns: dict[str, Any], role: dict[str, _Role], strays: dict[str, Any]) -> Features:

@@ -14,7 +14,8 @@ from stockade.io.options import ReadOptions
 from stockade.io.schema import Column, Schema
 from stockade.io.tables import roles
 from stockade.io.tables.columns import as_categories, as_numbers, as_texts, infinities, typed
-from stockade.io.tables.numbers import Notation, holds_numbers, notations_in, unit_notes
+from stockade.io.tables.features import identifies_rows
+from stockade.io.tables.numbers import Notation, notations_in, unit_notes
 from stockade.io.tables.raw_table import UNNAMED, RawTable, holds_text, is_missing, spread_sample
 
 _TEXT = "text"
@@ -60,25 +61,25 @@ class ColumnMatcher:
 
     def frame(self, table: RawTable) -> tuple[Any, dict[Column, Any]]:
         """The model's columns, and in each the stray cells that were taken as missing."""
-        # A batch of JSON objects may lack a field.
-        table = replace(table, cells=table.cells.reindex(columns=list(self.chosen.values())))
-        cells = table.cells.set_axis(list(self.chosen), axis="columns")
-        is_infinite = np.isinf(cells.select_dtypes("float")).any()
-        # Most columns of a wide table need no work, and pandas is slow to take them one by one.
-        final = {
-            name
-            for name, dtype in cells.dtypes.items()
-            if name in self._numbers and dtype in _FINAL_TYPES
-        } - {*is_infinite.index[is_infinite.to_numpy(bool)]}
+        # A batch of JSON objects may lack a field. Copying joins columns into fewer, faster arrays.
+        table = replace(table, cells=table.cells.reindex(columns=[*self.chosen.values()]).copy())
+        frame = table.cells.set_axis(list(self.chosen), axis="columns")
+        floats = frame.select_dtypes("float")
+        infinite = set(floats.columns[np.isinf(floats.to_numpy()).any(axis=0)])
         columns, strays = {}, {}
-        for name in (name for name in self.chosen if name not in final):
-            columns[name], strays[name] = self._typed(name, table)
-        parts = [cells.drop(columns=list(columns)), pd.DataFrame(columns, cells.index)]
-        frame = pd.concat(parts, axis="columns").reindex(columns=self._columns())
+        for name, dtype in zip(self.chosen, frame.dtypes.tolist(), strict=True):
+            # Most columns of a wide table need no work, and pandas is slow to take them one by one.
+            if name not in self._numbers or dtype not in _FINAL_TYPES or name in infinite:
+                columns[name], strays[name] = self._typed(name, table)
+        if columns:
+            parts = [frame.drop(columns=list(columns)), pd.DataFrame(columns, frame.index)]
+            frame = pd.concat(parts, axis="columns")
+        frame = frame.reindex(columns=self._columns())
+        types = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
         if self._floats is None:
-            self._floats = {*frame.select_dtypes("float")} & self._numbers
+            self._floats = {name for name in self._numbers if types[name].kind == "f"}
         # Whether a later batch has a gap or a fraction must not decide the type.
-        if whole := self._floats.intersection(frame.select_dtypes(["integer", "bool"])):
+        if whole := [name for name in self._floats if types[name].kind in "iub"]:
             frame = frame.astype(dict.fromkeys(whole, np.float64))
         return frame, {name: it for name, it in strays.items() if it is not None and len(it)}
 
@@ -190,7 +191,8 @@ def _by_order(
         labels = [name for name in (left[0], left[-1]) if _holds_labels(schema, cells[name])]
         left = [name for name in left if [name] != labels]
     if 0 < width < len(left):
-        left = [name for name in left if not _is_no_feature(name, cells[name])]
+        one_file = np.zeros(len(cells))
+        left = [it for it in left if cells[it].count() and not identifies_rows(cells[it], one_file)]
     if width and len(left) != width:
         columns = counted(width, "column" if schema.names else "unnamed column")
         raise InputError(
@@ -198,16 +200,6 @@ def _by_order(
             f"{len(left)} ({quoted_list(left)}), with no names to match; --drop leaves one out"
         )
     return left
-
-
-def _is_no_feature(name: str, cells: Any) -> bool:
-    """Whether a column is empty, or by its values only tells rows apart."""
-    if not cells.count():
-        return True
-    is_amount = holds_text(cells) and holds_numbers(spread_sample(cells))
-    column, _ = typed(cells, is_kept=True)
-    is_key = roles.is_identifier(name, column, np.zeros(len(cells)))
-    return is_key and not (is_amount and holds_text(column))
 
 
 def _text_column(schema: Schema, table: RawTable, present: list[str], options: ReadOptions) -> str:
