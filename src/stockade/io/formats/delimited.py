@@ -10,9 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain, islice, repeat
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from stockade._util import size_limits
@@ -49,7 +47,7 @@ _HEAD_CHARACTERS = 2**18
 def delimited_batches(file: File, context: ParseContext) -> Iterator[Batch]:
     """The table in a text file with one of the usual separators."""
     csv.field_size_limit(size_limits.FILE_BYTES - 1)
-    blocks = map(_without_nulls, lines_of(file, context.tell))
+    blocks = lines_of(file, context.tell, ignored="\0")
     head = next(blocks)
     parser = _Parser(head, file.source, context)
     for block in chain([head], blocks):
@@ -62,11 +60,11 @@ def delimited_batches(file: File, context: ParseContext) -> Iterator[Batch]:
 
 @dataclass
 class _Rows:
-    """Whole rows: each in the usual quoting, its first line as written, and that line's index."""
+    """Whole rows in the usual quoting, and for each its first line and that line's index."""
 
     texts: list[str] = field(default_factory=list)
     openings: list[str] = field(default_factory=list)
-    indices: Any = field(default_factory=list)
+    indices: list[int] = field(default_factory=list)
 
 
 class _Parser:
@@ -114,7 +112,8 @@ class _Parser:
             low_memory=False,
             **replace(self._dialect, quoting={}).options,
         )
-        cells.index = pd.Index(rows.indices)
+        first, last = rows.indices[0], rows.indices[-1]
+        cells.index = range(first, last + 1) if last - first + 1 == len(cells) else rows.indices
         # A later batch must not turn the category 007 into a number for lack of words beside it.
         self._verbatim |= {name for name, dtype in cells.dtypes.items() if dtype == "str"}
         layout = self._layout
@@ -132,7 +131,7 @@ class _Parser:
         is_cut = block.is_unended and 0 < end == len(lines)
         if end and self._may_close(lines[end - 1], is_cut):
             end -= 1
-        at = self._take_plain(lines, end, rows)
+        at = self._take_plain(lines, max(end - is_cut, 0), rows)
         try:
             while (at := self._take_usual(lines, at, end, rows)) < end:
                 if (span := self._take_odd(lines, at, block.is_last, rows)) is None:
@@ -157,8 +156,7 @@ class _Parser:
         elif is_cut and rows.texts:
             place = f"{name}, line {rows.indices[-1] + 1}"
             if not self._context.takes_unended(place):
-                rows.indices = rows.indices[:-1]
-                del rows.texts[-1], rows.openings[-1]
+                del rows.texts[-1], rows.openings[-1], rows.indices[-1]
 
     def _is_empty(self, line: str) -> bool:
         return not line.replace(self._dialect.separator, "").strip()
@@ -172,17 +170,15 @@ class _Parser:
     def _take_plain(self, lines: list[str], end: int, rows: _Rows) -> int:
         """The fast way, if every line is a row without quotes. Returns how many were taken."""
         body, separator = lines[:end], self._dialect.separator
-        special = '"\\' if self._dialect.quoting else '"'
-        is_plain = (
-            separator != " "
-            and not any(any(map(str.__contains__, body, repeat(it))) for it in special)
-            and set(map(str.count, body, repeat(separator))) == {self._width - 1}
-            and all(map(str.strip, body, repeat(separator + " \t\xa0\f\v\u3000")))
-        )
-        if not is_plain:
+        text = "\n".join(body)
+        skeleton = separator.encode() * (self._width - 1) + b"\n"
+        others = bytes({*range(256)} - {*skeleton, *(b'"\\' if self._dialect.quoting else b'"')})
+        is_regular = text.encode().translate(None, others) + b"\n" == skeleton * end
+        blanks = repeat(separator + " \t\xa0\f\v\u3000")
+        if separator == " " or not is_regular or not all(map(str.strip, body, blanks)):
             return 0
-        rows.texts, rows.openings = body, body.copy()
-        rows.indices = np.arange(end) + self._next_line - 1
+        rows.texts, rows.openings = [text], body
+        rows.indices = list(range(self._next_line - 1, self._next_line - 1 + end))
         return end
 
     def _take_usual(self, lines: list[str], start: int, end: int, rows: _Rows) -> int:
@@ -243,12 +239,6 @@ class _Parser:
     def _joined(self, cells: Row) -> str:
         escaped = (cell.replace('"', '""') for cell in cells[: self._width])
         return self._dialect.separator.join([f'"{cell}"' for cell in escaped])
-
-
-def _without_nulls(block: Lines) -> Lines:
-    if not any(map(str.__contains__, block.texts, repeat("\0"))):
-        return block
-    return replace(block, texts=[text.replace("\0", "") for text in block.texts])
 
 
 def _head_of(block: Lines) -> list[str]:

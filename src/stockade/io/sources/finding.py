@@ -72,16 +72,19 @@ class Finder:
             yield from self._unpack(stream, source, self._limit_for(stream, source))
 
     def _visit(self, path: Path, source: Location) -> Iterator[File]:
+        """Below a path that was given, `path` has links only as its last part."""
         with explained(source):
             if not source.is_given and (
                 _is_clutter(source) or not (path.is_file() or path.is_dir())
             ):
                 yield File(source)
-            elif (real := path.resolve()) in self._seen:
+            elif (
+                real := path.resolve() if source.is_given or path.is_symlink() else path
+            ) in self._seen:
                 yield File(source, is_repeat=True)
             elif path.is_dir():
                 self._seen.add(real)
-                for child in sorted(path.iterdir()):
+                for child in sorted(real.iterdir()):
                     yield from self._visit(child, source.inside(child.name))
             else:
                 self._seen.add(real)

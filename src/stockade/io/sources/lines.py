@@ -39,12 +39,15 @@ class Lines:
         return InputError(f"{source.name}: line {number} {fault}; {cure}")
 
 
-def lines_of(file: File, tell: Callable[[str], None]) -> Iterator[Lines]:
-    """A block for each chunk. A file in memory is one block. `tell` learns of a code page."""
+def lines_of(file: File, tell: Callable[[str], None], ignored: str = "") -> Iterator[Lines]:
+    """A block for each chunk, without the character `ignored`. A file in memory is one block.
+
+    `tell` takes a note on its code page.
+    """
     number = 1
     for text, is_last in _decoded(file, tell):
         # Windows' `copy` ends the files that it joins with Ctrl-Z.
-        texts = text.removesuffix("\x1a").split("\n")
+        texts = text.replace(ignored, "").removesuffix("\x1a").split("\n")
         is_unended = bool(texts[-1].strip())
         if not is_unended:
             texts.pop()

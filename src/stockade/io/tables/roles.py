@@ -193,7 +193,8 @@ def _word_count(text: str) -> float:
 
 def _holds_integers(column: Any) -> bool:
     kind = column.dtype.kind
-    return kind == "i" or (kind == "f" and not (column.dropna() % 1).any())
+    parts = (column.iloc[:100], column)  # Most fractions show at once.
+    return kind == "i" or (kind == "f" and not any((it.dropna() % 1).any() for it in parts))
 
 
 def _distinct_share(parts: list[Any]) -> float:
