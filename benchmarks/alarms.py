@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.svm import LinearSVC
 
 from benchmarks.common import print_table
-from benchmarks.tables import TABLES, arena_of
+from benchmarks.tables import TABLES, environment_of
 from stockade import Monitor
 from stockade.defenses import HiddenFeatureClassifier
 from stockade.probing.attackers import ATTACKERS
@@ -32,8 +32,8 @@ def main():
 
 
 def false_alarms(make, table, runs):
-    arena, random = arena_of(*table, seed=0), np.random.default_rng(0)
-    model, pool = make(0).fit(arena.training.X, arena.training.y), arena.traffic.X
+    environment, random = environment_of(*table, seed=0), np.random.default_rng(0)
+    model, pool = make(0).fit(environment.training.X, environment.training.y), environment.traffic.X
     return sum(
         Monitor(model, random.choice(pool, 600)).update(random.choice(pool, 10_000))
         for _ in range(runs)
@@ -41,9 +41,10 @@ def false_alarms(make, table, runs):
 
 
 def alarms(make, table, seed):
-    arena, random = arena_of(*table, seed), np.random.default_rng(seed)
-    model = make(seed).fit(arena.training.X, arena.training.y)
+    environment, random = environment_of(*table, seed), np.random.default_rng(seed)
+    model = make(seed).fit(environment.training.X, environment.training.y)
     streams = (
-        arena.mixed(arena.explored(model, it, random), 1000, random)[0] for it in ATTACKERS.values()
+        environment.mixed_stream(environment.explore(model, it, random), 1000, random)[0]
+        for it in ATTACKERS.values()
     )
-    return [Monitor(model, arena.reference).update(stream.X) for stream in streams]
+    return [Monitor(model, environment.reference).update(stream.X) for stream in streams]

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.svm import SVC, LinearSVC
 
 from benchmarks.common import print_table
-from benchmarks.tables import TABLES, arena_of
+from benchmarks.tables import TABLES, environment_of
 from stockade.defenses import HiddenFeatureClassifier
 from stockade.monitoring import recover, worth_labelling
 from stockade.probing.attackers import ATTACKERS
@@ -26,14 +26,14 @@ def main():
 
 
 def run(base, table, seed):
-    arena, random = arena_of(*table, seed), np.random.default_rng(seed)
-    training, clean = arena.training, arena.traffic
+    environment, random = environment_of(*table, seed), np.random.default_rng(seed)
+    training, clean = environment.training, environment.traffic
     model = HiddenFeatureClassifier(base, random_state=seed).fit(training.X, training.y)
-    attack = arena.explored(model, ATTACKERS["anchor"], random)
-    stream, _ = arena.mixed(attack, 5000, random)
+    attack = environment.explore(model, ATTACKERS["anchor"], random)
+    stream, _ = environment.mixed_stream(attack, 5000, random)
     labels = {row: stream.y[row] for row in worth_labelling(model, stream.X, 300)}
     new = recover(model, training.X, training.y, stream.X, labels).model
-    again = arena.explored(new, ATTACKERS["anchor"], random)
+    again = environment.explore(new, ATTACKERS["anchor"], random)
     return (
         new.predict(attack.exploit(2000, random)).mean(),
         model.score(clean.X, clean.y) - new.score(clean.X, clean.y),

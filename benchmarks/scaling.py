@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.common import print_table
 from benchmarks.processes import usage_of
-from stockade.models.storage.saving import model_bytes
+from stockade.storage.saving import model_bytes
 
 ROWS, COLUMNS, WORDS, WORDS_IN_A_TEXT = 2000, 20, 2000, 30
 SCALES = {"Usual": (1, 1), "10 x rows": (10, 1), "10 x columns": (1, 10)}

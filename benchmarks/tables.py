@@ -6,8 +6,8 @@ from sklearn.preprocessing import minmax_scale
 from benchmarks.common import DATA
 from stockade.io.options import ReadOptions
 from stockade.io.read import read_dataset
-from stockade.probing.cubes import UnitCube
-from stockade.probing.rounds import Arena, Samples
+from stockade.probing.environment import Environment, LabelledRows
+from stockade.probing.search_space import UnitCube
 
 
 def digits(benign, malicious):
@@ -28,8 +28,8 @@ TABLES = {
 }
 
 
-def arena_of(X, y, seed):
+def environment_of(X, y, seed):
     """1,200 rows are held out, and the reference is a draw of 600 from them."""
     random = np.random.default_rng(seed)
-    held_out, training = map(Samples(X, y).take, np.split(random.permutation(len(y)), [1200]))
-    return Arena(training, random.choice(held_out.X, 600), held_out, UnitCube(X.shape[1]))
+    held_out, training = map(LabelledRows(X, y).take, np.split(random.permutation(len(y)), [1200]))
+    return Environment(training, random.choice(held_out.X, 600), held_out, UnitCube(X.shape[1]))

@@ -10,22 +10,24 @@ import numpy as np
 
 from benchmarks.common import halves, print_table, timed
 from stockade import ThreatModel
-from stockade.hardening.goal import Goal
+from stockade.hardening.options import HardeningOptions
 from stockade.workbench.api import Workbench
-from stockade.workbench.panel import Course
+from stockade.workbench.panel import PanelTrainer
+from stockade.workbench.retraining import Retrainer
 from stockade.workbench.server import Listener, application, new_tokens
 from stockade.workbench.store import Store
-from stockade.workbench.teaching import Teacher
 
 # With the empty requests, these stay under the limit on their rate.
 MAILS = 250
 
 
 def main():
-    course = Course(*halves("spamassassin-public-corpus.tar.xz"), Goal(ThreatModel()))
+    course = PanelTrainer(
+        *halves("spamassassin-public-corpus.tar.xz"), HardeningOptions(ThreatModel())
+    )
     panel, tokens, listener = course.panel([], {}), new_tokens(), Listener.at("127.0.0.1", 0)
     with tempfile.TemporaryDirectory() as folder:
-        bench = Workbench(Teacher(panel, None), Store(Path(folder, "workbench.db")), course.goal)
+        bench = Workbench(Retrainer(panel, None), Store(Path(folder, "workbench.db")), course.goal)
         server = listener.server(application(bench, tokens))
         threading.Thread(target=server.run, args=[[listener.socket]], daemon=True).start()
         connection = http.client.HTTPConnection(*listener.socket.getsockname())

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 with atheris.instrument_imports(include=["stockade.models", "skops"]):
-    from stockade.models.storage.files import read_model
-    from stockade.models.storage.saving import model_bytes
+    from stockade.storage.files import read_model
+    from stockade.storage.saving import model_bytes
 
 # Their native parsers are not ours to test. This makes importing them fail.
 sys.modules.update(dict.fromkeys(["lightgbm", "xgboost"]))

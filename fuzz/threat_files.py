@@ -6,6 +6,7 @@ from runner import as_file, fuzz
 
 with atheris.instrument_imports(include=["stockade.threat"]):
     from stockade.threat.containers.containers import container_of
+    from stockade.threat.declaration import word_price
     from stockade.threat.inference import resolve
     from stockade.threat.model import ThreatModel
 
@@ -24,7 +25,7 @@ def read_and_apply(content: bytes) -> None:
     threat = ThreatModel.from_toml(as_file(content, "threat.toml"))
     written = threat.to_toml()
     assert ThreatModel.from_toml(as_file(written.encode(), "again.toml")).to_toml() == written
-    threat.word_price("add")
+    word_price(threat, "add")
     table = container_of(FRAME)
     resolve(threat, table, {}, table)
 

@@ -11,8 +11,8 @@ from reproductions.probing.data import PLANE, SYNTHETIC, training_sets
 from stockade._util import parallel
 from stockade.models.designs import DESIGNS
 from stockade.probing.attackers import ATTACKERS, explore
-from stockade.probing.cubes import UnitCube
-from stockade.probing.measures import Yardstick
+from stockade.probing.measures import AttackMeter
+from stockade.probing.search_space import UnitCube
 
 RATES = ["attack_rate", "margin_density", "data_leak", "hidden_attack_rate"]
 _ATTACKERS_OF = {"ensemble": ("anchor", "confident"), "randomised": ("anchor", "retrying"),
@@ -49,7 +49,7 @@ def fitted_designs(data, X, y, seed):
 
 def attacks(models, X, y, seed):
     cube = UnitCube(X.shape[1])
-    yardstick = Yardstick(cube, X, y, seed)
+    meter = AttackMeter(cube, X, y, seed)
     uniform = np.random.default_rng([seed, 1]).random((_UNIFORM_POINTS, cube.dimensions))
     for design, model in models.items():
         hidden = model.hidden_estimator_.predict if design == "hidden" else None
@@ -58,7 +58,7 @@ def attacks(models, X, y, seed):
             # With the same numbers, AP-HC filters the very probes that Anchor Points made.
             random = np.random.default_rng([seed, 2])
             exploration = explore(model.predict, cube, ATTACKERS[attacker], random, X[~y])
-            measures = yardstick.measure(exploration, model.predict, random, hidden)
+            measures = meter.measure(exploration, model.predict, random, hidden)
             yield {
                 "design": design,
                 "attacker": attacker,

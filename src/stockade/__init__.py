@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from stockade.attacks.evade import evade
     from stockade.evaluation.poisoning.attacked_data import draw_under_attack
     from stockade.evaluation.poisoning.curves import poison
-    from stockade.models.storage.saving import load, save
     from stockade.monitoring.monitor import Monitor
-    from stockade.probing.comparison import probe
+    from stockade.probing.probe import probe
+    from stockade.storage.saving import load, save
     from stockade.threat.model import ThreatModel
 
 __all__ = [
@@ -40,10 +40,10 @@ _HOMES = {
     "draw_under_attack": "stockade.evaluation.poisoning.attacked_data",
     "evade": "stockade.attacks.evade",
     "harden": "stockade.api.harden",
-    "load": "stockade.models.storage.saving",
+    "load": "stockade.storage.saving",
     "poison": "stockade.evaluation.poisoning.curves",
-    "probe": "stockade.probing.comparison",
-    "save": "stockade.models.storage.saving",
+    "probe": "stockade.probing.probe",
+    "save": "stockade.storage.saving",
     "workers": "stockade._util.parallel",
 }
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from stockade.detectors.input_spec import input_spec_of
-from stockade.models.storage.files import read_model
+from stockade.storage.files import read_model
 from tests.models.libraries import library
 
 COUNT = 160

@@ -15,7 +15,7 @@ from stockade.detectors.forest import LEAF, Forest, InputConversion, Tree
 from stockade.detectors.input_spec import input_spec_of
 from stockade.detectors.libraries.base import BoosterLibrary
 from stockade.detectors.libraries.categories import BoosterColumns
-from stockade.models.storage.files import read_model
+from stockade.storage.files import read_model
 from tests import oracles
 
 

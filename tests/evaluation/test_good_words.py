@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stockade import InputError, ThreatModel, audit
-from stockade.evaluation.good_words.choice import scenarios_of
+from stockade.evaluation.good_words.scenarios import scenarios_of
 
 WORDS = [f"w{at:02}" for at in range(80)]
 WEIGHTS = dict(zip(WORDS, np.linspace(-2, 2, 80), strict=True))

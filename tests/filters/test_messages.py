@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from stockade.attacks.survey.survey import survey_steps
-from stockade.io.contents import read_contents
+from stockade.io.labelling.contents import read_contents
+from stockade.io.options import ReadOptions
 from stockade.mail.parsing import mail_text
 from stockade.samples.containers import as_container
 from stockade.samples.splits import copy_groups
@@ -61,10 +62,13 @@ def test_the_corpus_survives_an_edit(corpus):
 
 @pytest.mark.parametrize("added", [["zebrafish"], ["größe", "会議"]])
 def test_every_sample_survives_an_edit(shared_data, added):
-    mails = read_contents([shared_data / "mail-samples"], raw_mail=True).mails
-    messages = [mail.raw for mail in mails]
+    mails, raws = (
+        read_contents([shared_data / "mail-samples"], (), ReadOptions(raw_mail=it), None)[0]
+        for it in (False, True)
+    )
+    messages = [mail.sample for mail in raws]
     assert_all_survive(messages, [mail.name for mail in mails], added)
-    assert [copy.text for copy in as_container(messages)] == [mail.text for mail in mails]
+    assert [copy.text for copy in as_container(messages)] == [mail.sample for mail in mails]
 
 
 @pytest.mark.parametrize("charset", ["utf-8", "utf-16", "shift_jis", "iso-2022-jp"])

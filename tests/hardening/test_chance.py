@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stockade.evaluation.metrics import detection_at
-from stockade.hardening.chance import Bootstrap, Predictions, is_above_zero
+from stockade.hardening.statistics import Bootstrap, Predictions, is_above_zero
 
 Y = np.arange(2000) % 2 == 1
 ROWS = np.arange(2000)

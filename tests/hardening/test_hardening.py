@@ -9,10 +9,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from stockade import InputError, ThreatModel, audit, harden, load, save
-from stockade.hardening.chance import Bootstrap, Predictions, occurrences
-from stockade.hardening.choice import harden_split
-from stockade.hardening.goal import Goal
+from stockade.hardening.harden import harden_split
+from stockade.hardening.options import HardeningOptions
 from stockade.hardening.search import Candidate, CandidateSearch, trainer
+from stockade.hardening.statistics import Bootstrap, Predictions, occurrences
 from stockade.io.examples.catalogue import example
 from stockade.samples.dataset import Dataset
 
@@ -46,7 +46,7 @@ def test_the_margin_allows_for_a_baseline_that_learns_faster():
     X = np.column_stack([rare, random.normal(size=1000)])
     data = Dataset(sparse.csr_array(X), y == 1, [""] * 1000, "1", "0")
     search = CandidateSearch(
-        data, data.samples, (0, 1), Goal(ThreatModel(), 1, budget=1), lambda _: None
+        data, data.samples, (0, 1), HardeningOptions(ThreatModel(), 1, budget=1), lambda _: None
     )
     feature_set = search.folds.default_features()
     learner = Candidate("learner", {}, feature_set, trainer(LogisticRegression(C=100)))
@@ -73,7 +73,7 @@ def test_a_new_defence_is_one_function_and_one_line(transformers, classifier, mo
         feature_set = search.folds.features_from(transformers)
         search.try_candidate(Candidate("new", {}, feature_set, trainer(classifier)))
 
-    monkeypatch.setattr("stockade.hardening.choice.DEFENCES", [try_new])
+    monkeypatch.setattr("stockade.hardening.harden.DEFENCES", [try_new])
     weak = make_pipeline(CountVectorizer(max_features=3), LogisticRegression())
     hardened = harden(TEXTS[:300], LABELS[:300], weak, budget=3, fpr=0.1, effort=0.2)
     assert (hardened.chosen.defence, hardened.helped) == ("new", True)
@@ -87,7 +87,7 @@ def test_trees_are_not_attacked_within_the_limits_of_other_trees():
     whole, fractional = (DecisionTreeClassifier().fit([[0, 0], [it, 0]], [0, 1]) for it in (4, 0.6))
 
     def cost_of_last(*trees):
-        options = Goal(ThreatModel("l1"), budget=200)
+        options = HardeningOptions(ThreatModel("l1"), budget=200)
         search = CandidateSearch(data, X, (0, 1), options, lambda _: None)
         feature_set = search.folds.features_from(())
         first, *others = (Candidate("", {}, feature_set, lambda _, it=it: it) for it in trees)
@@ -111,7 +111,9 @@ def test_held_out_samples_decide_nothing():
         return Dataset(BITS[rows], (Y[rows] == 1) ^ flip, [""] * 100, "1", "0")
 
     first, second = (
-        harden_split(part(slice(200)), held_out, BITS, (0, 1), None, Goal(ThreatModel()))
+        harden_split(
+            part(slice(200)), held_out, BITS, (0, 1), None, HardeningOptions(ThreatModel())
+        )
         for held_out in (part(slice(200, 300)), part(slice(300, 400), flip=True))
     )
     assert first.trials == second.trials

@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 
 from stockade import InputError
 from stockade.detectors.libraries.ubjson import parse_ubjson
-from stockade.models.storage.files import read_model
+from stockade.storage.files import read_model
 from tests.models.libraries import library
 
 NUMBERS = np.random.default_rng(0).integers(0, 4, (200, 2))

@@ -18,7 +18,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import LinearSVC
 
 from stockade import InputError
-from stockade.models.storage.files import read_model
+from stockade.storage.files import read_model
 from tests.models.libraries import library
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from stockade import InputError, load, save
-from stockade.models.storage.files import read_model
-from stockade.models.storage.saving import FORMAT
+from stockade.storage.files import read_model
+from stockade.storage.saving import FORMAT
 
 FORMATS = Path(__file__).parent / "formats"
 TEXTS = ["cheap pills", "cheap watches", "meeting notes", "meeting agenda"]

@@ -9,13 +9,13 @@ from stockade import InputError, ThreatModel
 from stockade.detectors.detector import Detector
 from stockade.models.designs import DESIGNS
 from stockade.probing.attackers import ATTACKERS, explore
-from stockade.probing.cubes import UnitCube, cube_for
-from stockade.probing.measures import Yardstick
+from stockade.probing.measures import AttackMeter
+from stockade.probing.search_space import UnitCube, cube_for
 
 Y = np.arange(200) % 2 == 1
 X = np.random.default_rng(0).normal(np.where(Y, 0.25, 0.75)[:, None], 0.05, (200, 10))
 CUBE = UnitCube(10)
-YARDSTICK = Yardstick(CUBE, X, Y, seed=0)
+METER = AttackMeter(CUBE, X, Y, seed=0)
 
 
 def measured(design, attacker):
@@ -23,7 +23,7 @@ def measured(design, attacker):
     hidden = Detector(model.hidden_estimator_).verdicts if design == "hidden" else None
     verdicts = Detector(model).verdicts
     exploration = explore(verdicts, CUBE, ATTACKERS[attacker], random, X[~Y])
-    return YARDSTICK.measure(exploration, verdicts, random, hidden)
+    return METER.measure(exploration, verdicts, random, hidden)
 
 
 @pytest.mark.parametrize("attacker", ATTACKERS)
@@ -46,7 +46,7 @@ def test_no_seed_is_no_rate():
 
     attacker, random = replace(ATTACKERS["confident"], seed_tries=500), np.random.default_rng(0)
     exploration = explore(verdicts, CUBE, attacker, random)
-    measures = YARDSTICK.measure(exploration, verdicts, random)
+    measures = METER.measure(exploration, verdicts, random)
     assert (exploration.found_seed, measures.queries, measures.attack_rate) == (False, 500, None)
 
 

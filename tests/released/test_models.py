@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import skops.io
 
-from stockade.models.storage.trust import TRUSTED_TYPES
+from stockade.storage.trust import TRUSTED_TYPES
 from tests.released.models import check
 
 FILES = sorted(Path(__file__).parent.glob("*/scikit-learn-*/*.skops"))

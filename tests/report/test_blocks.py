@@ -1,8 +1,8 @@
 import pytest
 from bs4 import BeautifulSoup
 
-from stockade.evaluation.result import AuditReport
 from stockade.report import sections
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import (
     Bullets,
     Heading,

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from stockade import InputError
-from stockade.evaluation.result import AuditReport
+from stockade.report.audit_report import AuditReport
 from stockade.report.files import output_names, write_outputs
 from stockade.workflows.outputs import check_outputs
 from tests.report.audits import of_costs

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from stockade import load
 from stockade.api.results import ReportableHardening
 from stockade.evaluation.metrics import Estimate
-from stockade.evaluation.result import AuditReport
-from stockade.hardening.chance import DetectionLoss
 from stockade.hardening.outcome import Trial
+from stockade.hardening.statistics import DetectionLoss
+from stockade.report.audit_report import AuditReport
 from stockade.report.files import write_outputs
 from stockade.report.headline.hardening import hardening_headline
 from stockade.report.plots.trade_off import draw_trade_off

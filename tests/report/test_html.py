@@ -6,9 +6,10 @@ import pytest
 from bs4 import BeautifulSoup
 
 from stockade.evaluation.gate import GateResult
-from stockade.evaluation.result import AuditReport, DataSummary
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Span
 from stockade.report.sections.evasions import excerpt
+from stockade.samples.summary import DataSummary
 from tests.report.audits import loosened, of_costs, of_mail, report_html, summary
 
 HOSTILE = "<script>x</script><img src=x> $\\frac$ [bold] {{7*7}} \x1b[2J\x9b\u202e\ud800"

@@ -6,7 +6,7 @@ import pytest
 from bs4 import BeautifulSoup
 from matplotlib.figure import Figure
 
-from stockade.evaluation.result import AuditReport
+from stockade.report.audit_report import AuditReport
 from stockade.report.formatting import cost_between, interval
 from stockade.report.result_json import audit_json
 from tests.report.audits import loosened, of_costs, report_html, summary, with_draws

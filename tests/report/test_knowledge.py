@@ -6,7 +6,7 @@ import pytest
 from bs4 import BeautifulSoup
 from matplotlib.figure import Figure
 
-from stockade.evaluation.result import AuditReport
+from stockade.report.audit_report import AuditReport
 from stockade.report.headline.audit import audit_headline
 from stockade.report.plots.security_curves import curves_svg, shown_up_to
 from stockade.report.result_json import audit_json

@@ -6,14 +6,14 @@ import httpx
 import pytest
 
 from stockade import ThreatModel
-from stockade.hardening.goal import Goal
+from stockade.hardening.options import HardeningOptions
 from stockade.io.examples.catalogue import example
 from stockade.samples.splits import draw, split
 from stockade.workbench.api import Workbench
-from stockade.workbench.panel import Course
+from stockade.workbench.panel import PanelTrainer
+from stockade.workbench.retraining import Retrainer
 from stockade.workbench.server import Listener, application, new_tokens
 from stockade.workbench.store import Store
-from stockade.workbench.teaching import Teacher
 
 
 @dataclass
@@ -28,7 +28,9 @@ class Served:
 
 @pytest.fixture(scope="session")
 def course():
-    return Course(*split(draw(example("mail", 0), 400, 0), 0), Goal(ThreatModel(), budget=20))
+    return PanelTrainer(
+        *split(draw(example("mail", 0), 400, 0), 0), HardeningOptions(ThreatModel(), budget=20)
+    )
 
 
 @pytest.fixture(scope="session")
@@ -50,7 +52,7 @@ def serve(course, panel, tmp_path):
     @contextmanager
     def serve(retrain=None):
         store, tokens = Store(tmp_path / "workbench.db"), new_tokens()
-        teacher = Teacher(panel, retrain or (lambda: course.panel(store.labelled(), {})))
+        teacher = Retrainer(panel, retrain or (lambda: course.panel(store.labelled(), {})))
         workbench, listener = Workbench(teacher, store, course.goal), Listener.at("127.0.0.1", 0)
         server = listener.server(application(workbench, tokens))
         thread = threading.Thread(target=server.run, args=[[listener.socket]])

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from stockade import InputError, ThreatModel
 from stockade.cli import main
-from stockade.hardening.goal import Goal
+from stockade.hardening.options import HardeningOptions
 from stockade.workflows.harden import run_harden
 from stockade.workflows.inputs import DataSource
 from stockade.workflows.job import Job
@@ -33,7 +33,7 @@ def handed(tmp_path, monkeypatch):
     def handed(saves=False, **options):
         job = Job(DataSource((tmp_path / "data.csv",)), **options)
         with pytest.raises(HandedOver) as stopped:
-            run_harden(job, Goal(ThreatModel()), saves)
+            run_harden(job, HardeningOptions(ThreatModel()), saves)
         return stopped.value.args
 
     monkeypatch.setattr("stockade.workflows.harden.harden_split", stop)

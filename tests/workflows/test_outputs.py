@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from stockade import InputError
-from stockade.evaluation.good_words.choice import named_scenarios
+from stockade.evaluation.good_words.scenarios import named_scenarios
 from stockade.workflows.audit import AuditPlan
 from stockade.workflows.inputs import DataSource
 from stockade.workflows.job import Job

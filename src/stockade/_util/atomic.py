@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 from stockade._util.errors import InputError
 from stockade._util.interrupts import stop_if_interrupted, uninterrupted
 
-Content = str | bytes
+# What a file holds, or the chunks of a large one.
+Content = str | bytes | Iterator[bytes]
 
 
 def write_one(path: str | os.PathLike[str], content: Content) -> None:
@@ -63,9 +64,9 @@ def _staged(folder: Path, contents: Mapping[str, Content]) -> Iterator[tuple[Pat
             for name, content in contents.items():
                 if (real / name).exists() and not (real / name).is_file():
                     raise InputError(f"cannot write {folder / name}: it exists, and is not a file")
-                (inside / name).write_bytes(
-                    content.encode() if isinstance(content, str) else content
-                )
+                data = content.encode() if isinstance(content, str) else content
+                with (inside / name).open("wb") as file:
+                    file.writelines([data] if isinstance(data, bytes) else data)
             yield staged, home
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror or error}") from error

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
 from stockade.api.results import ReportableAudit
 from stockade.detectors.input_spec import samples_for
 from stockade.evaluation.auditor import Auditor
-from stockade.evaluation.good_words.choice import default_scenarios, scenarios_of
-from stockade.evaluation.limited.attacker import LimitedAttacker
+from stockade.evaluation.good_words.scenarios import default_scenarios, scenarios_of
+from stockade.evaluation.limited.attacker import attacker_with
 from stockade.threat.model import ThreatModel
 
 
@@ -84,11 +83,7 @@ def audit(
     >>> result.budgets, result.detection_rate
     (array([0, 1, 2]), array([1., 0., 0.]))
     """
-    if knowledge not in ("perfect", "limited"):
-        raise InputError(f"knowledge must be 'perfect' or 'limited', not {knowledge!r}")
-    attacker = (
-        LimitedAttacker(surrogate_samples, surrogate_draws) if knowledge == "limited" else None
-    )
+    attacker = attacker_with(knowledge, samples=surrogate_samples, draws=surrogate_draws)
     scenarios = default_scenarios([model]) if good_words is None else scenarios_of(good_words)
     X = samples_for(model, X)
     auditor = Auditor(

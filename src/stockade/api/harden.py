@@ -1,23 +1,13 @@
 """`harden`: a model that is harder to evade, from labelled samples."""
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-
 from stockade._util.interrupts import interruptible
+from stockade._util.options import seed_from
 from stockade.api.results import ReportableHardening
-from stockade.evaluation.labelling import Labels
-from stockade.evaluation.result import DataSummary
-from stockade.hardening.choice import harden_split
-from stockade.hardening.goal import Goal
-from stockade.hardening.users_model.baseline import classes_for, is_fitted
-from stockade.samples.containers import with_empty_texts
-from stockade.samples.dataset import Dataset
-from stockade.samples.splits import split
-from stockade.threat.containers.containers import container_of
-from stockade.threat.model import ThreatModel
+from stockade.hardening.harden import harden_samples
+from stockade.hardening.options import HardeningOptions
+from stockade.threat.model import ThreatModel, threat_or_default
 
 
 @interruptible()
@@ -83,35 +73,14 @@ def harden(
 
     >>> import numpy as np
     >>> from scipy import sparse
+    >>> import numpy as np
+    >>> from scipy import sparse
     >>> y = np.arange(400) % 2
     >>> noise = np.random.default_rng(0).random((400, 61)) < [0, *[0.25] * 60]
     >>> hardened = harden(sparse.csr_array(y[:, None] ^ noise), y)
     >>> hardened.chosen.defence, hardened.after.hardness > hardened.before.hardness
     ('bounded weights', True)
     """
-    seed = int(np.random.default_rng().integers(2**31)) if random_state is None else random_state
-    goal = Goal(threat or ThreatModel(), max_loss, max_features, budget, effort, seed, hide, fpr)
-    table = container_of(X)
-    X = with_empty_texts(table.raw, table.texts)
-    labels = Labels.of(y, len(table), malicious)
-    data = Dataset(
-        samples=X.tocsr() if sparse.issparse(X) else X,
-        is_malicious=labels.is_malicious,
-        names=[""] * len(table),
-        malicious_label=str(labels.malicious),
-        benign_label=str(labels.benign),
-        text_columns=tuple(table.name(column) for column in table.texts),
-    )
-    seen, held_out = split(data, seed)
-    classes, count = (labels.benign, labels.malicious), int(labels.is_malicious.sum())
-    doubts: list[str] = []
-    if model is not None and is_fitted(model):
-        classes, doubts = classes_for(
-            model, seen.samples, replace(labels, is_malicious=seen.is_malicious)
-        )
-    hardened = harden_split(seen, held_out, data.samples, classes, model, goal)
-    summary = DataSummary(
-        len(data), count, len(data) - count, trained_on=len(seen), notes=seen.notes
-    )
-    notes = (*doubts, *held_out.warnings, *hardened.notes)
-    return ReportableHardening.of(replace(hardened, data=summary, notes=notes))
+    threat, seed = threat_or_default(threat), seed_from(random_state)
+    options = HardeningOptions(threat, max_loss, max_features, budget, effort, seed, hide, fpr)
+    return ReportableHardening.of(harden_samples(X, y, malicious, model, options))

@@ -9,8 +9,9 @@ from os import PathLike
 from typing import Any
 
 from stockade._util.atomic import write_one
-from stockade.evaluation.result import AuditReport, AuditResult
+from stockade.evaluation.result import AuditResult
 from stockade.hardening.outcome import Hardened
+from stockade.report.audit_report import AuditReport
 
 
 class Reportable(ABC):

@@ -1,16 +1,14 @@
 """What every attack is given."""
 
-import math
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
-from stockade._util.errors import InputError
+from stockade._util.options import check_options
 from stockade.attacks.survey.survey import Surveys, survey
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
@@ -78,9 +76,7 @@ class Problem:
         return cls(detector, pipeline, space, scores, flagged, targets, budget, effort, seed)
 
     def __post_init__(self) -> None:
-        for name, value in (("budget", self.budget), ("effort", self.effort)):
-            if not (isinstance(value, Real) and 0 <= value < math.inf):
-                raise InputError(f"the {name} must be a finite number, 0 or more, not {value!r}")
+        check_options(budget=self.budget, effort=self.effort)
 
     @property
     def budgets(self) -> Any:

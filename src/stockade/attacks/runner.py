@@ -9,7 +9,7 @@ from stockade._util.arrays import Floats, Ints
 from stockade._util.progress import Advance
 from stockade.attacks.checks.witnesses import MISMATCH, passing_rows, witnesses
 from stockade.attacks.problem import Problem
-from stockade.attacks.solver import Batch, Judge, Margins, Solver
+from stockade.attacks.solver import CheckedBatch, Judge, Margins, Solver
 from stockade.attacks.solvers.families import SOLVERS
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.pipeline.feature_prober import ProbeRefusedError
@@ -57,7 +57,7 @@ def _run(
     is_covered, left = space.kinds_of_move <= solver.covers, []
     for part, its_samples in zip(parts, samples, strict=True):
         share = problem.share * (len(its_samples.rows) / len(rows))
-        batch = Batch(its_samples, margins[part], gap.take(part), share)
+        batch = CheckedBatch(its_samples, margins[part], gap.take(part), share)
         for proof in solver.solve(batch, verifier):
             if is_covered:
                 verifier.prove(*proof)

@@ -24,7 +24,7 @@ Judge = Callable[[Edits, float], Bools]
 
 
 @dataclass(frozen=True)
-class Batch:
+class CheckedBatch:
     """Flagged samples, at which the solver's view has been checked against the model.
 
     `share` is their part of any work that all samples share.
@@ -80,7 +80,7 @@ class Solver(ABC):
         """The margins that the view gives. The runner holds them against the model's scores."""
 
     @abstractmethod
-    def solve(self, batch: Batch, verifier: Verifier) -> Iterator[Proof]:
+    def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
         """Submit the cheapest evasions to the verifier, and yield the bounds that are proven."""
 
     @abstractmethod

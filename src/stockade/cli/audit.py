@@ -6,8 +6,9 @@ import typer
 
 from stockade._util.errors import InputError
 from stockade.cli import options
+from stockade.cli.options import Threshold
+from stockade.cli.reports import show_report
 from stockade.cli.streams import working
-from stockade.cli.studies import show_study
 
 _GATE_FAILED = 1
 
@@ -30,9 +31,6 @@ Fpr = Annotated[
     options.modelling(
         metavar="RATE", help="Set the threshold for this false-positive rate, such as 0.01."
     ),
-]
-Threshold = Annotated[
-    float | None, options.modelling(metavar="SCORE", help="Flag the scores above this.")
 ]
 Knowledge = Annotated[
     str,
@@ -112,7 +110,7 @@ def audit(
         raise InputError("--accept-uncertified needs --fail-under")
     with working(jobs, scheduler):
         from stockade.evaluation.gate import Gate
-        from stockade.evaluation.good_words.choice import named_scenarios
+        from stockade.evaluation.good_words.scenarios import named_scenarios
         from stockade.evaluation.limited.attacker import attacker_with
         from stockade.report.files import output_names, write_outputs
         from stockade.workflows.audit import AuditPlan, run_audit
@@ -129,6 +127,6 @@ def audit(
         report, written = produce(
             lambda: run_audit(job, plan), write_outputs, out, output_names(), (job, plan)
         )
-    show_study(report, written, json, "For the full report, add --out DIR.")
+    show_report(report, written, json, "For the full report, add --out DIR.")
     if not all(verdict.passed for verdict in report.verdicts):
         raise typer.Exit(_GATE_FAILED)

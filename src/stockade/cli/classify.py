@@ -1,17 +1,15 @@
 """`stockade classify`."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 from typing import IO, Annotated
 
 import typer
 
-from stockade._util.errors import InputError
-from stockade._util.interrupts import stop_if_interrupted
+from stockade._util import atomic
 from stockade.cli import options
-from stockade.cli.audit import Threshold
+from stockade.cli.options import FirstColumn, Threshold
 from stockade.cli.streams import complain, one_line, show, working
 
 _SCORES = "scores.csv"
@@ -29,9 +27,6 @@ Data = Annotated[
 Label = Annotated[str | None, options.reading(metavar="COL", help="A label column, to ignore.")]
 Each = Annotated[
     str | None, options.reading(metavar="line|file", help="How much plain text is one message.")
-]
-FirstColumn = Annotated[
-    int | None, options.reading(metavar="0|1", help="Where svmlight files start counting.")
 ]
 Out = Annotated[
     Path | None, options.running(metavar="DIR", help=f"Write the CSV to {_SCORES} here.")
@@ -70,7 +65,7 @@ def classify(
             run = Classification(job)
             run.write(as_csv if out or not json else None, as_json if json else None)
             if out:
-                _write_whole(out / _SCORES, _chunks(as_csv))
+                atomic.write_together(out, {_SCORES: _chunks(as_csv)})
         if out and not json:
             show(one_line(f"Wrote {out / _SCORES}.") + "\n")
         else:
@@ -89,18 +84,3 @@ def _chunks(spool: IO[str]) -> Iterator[bytes]:
     spool.seek(0)
     while text := spool.read(_CHUNK):
         yield text.encode()
-
-
-def _write_whole(path: Path, chunks: Iterator[bytes]) -> None:
-    """Write a file whole or not at all, without holding it in memory."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".stockade-", dir=path.parent) as scratch:
-            with (new := Path(scratch, path.name)).open("wb") as file:
-                file.writelines(chunks)
-            if path.exists():
-                shutil.copymode(path, new)
-            stop_if_interrupted()
-            new.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write to {path.parent}: {error.strerror or error}") from error

@@ -6,10 +6,9 @@ from typing import Annotated
 
 import typer
 
-from stockade._util.options import check_options
 from stockade.cli import options
+from stockade.cli.reports import show_report
 from stockade.cli.streams import complain, show, working
-from stockade.cli.studies import show_study
 
 _WORSE = 1
 _UNTOUCHED = "Nothing was trained or written, and your files are as they were."
@@ -73,22 +72,23 @@ def harden(
 
     try:
         with working(jobs, scheduler):
-            from stockade.hardening.goal import Goal
+            from stockade.hardening.options import HardeningOptions
             from stockade.report.files import output_names, write_outputs
             from stockade.threat.model import ThreatModel
             from stockade.workflows.harden import run_harden
             from stockade.workflows.job import Job
 
             job = Job(data.source(), model, trust_pickle, threat, limit, seed, show_samples)
-            check_options(effort=effort)
-            goal = Goal(ThreatModel(), max_loss, max_features, budget, effort, seed, hide, fpr)
+            goal = HardeningOptions(
+                ThreatModel(), max_loss, max_features, budget, effort, seed, hide, fpr
+            )
             run = partial(run_harden, job, goal, saves=out is not None)
             report, written = produce(run, write_outputs, out, output_names(with_model=True), job)
     except WouldReplaceInputError:
         if not json:
             show(f"{_UNTOUCHED}\n")
         raise
-    show_study(report, written, json, _NOT_SAVED)
+    show_report(report, written, json, _NOT_SAVED)
     if json and not written:
         complain(_NOT_SAVED)
     if report.hardening and report.hardening.is_worse:

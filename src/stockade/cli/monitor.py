@@ -8,8 +8,8 @@ import typer
 
 from stockade._util.atomic import check_writable, write_together
 from stockade.cli import options
-from stockade.cli.audit import Threshold
-from stockade.cli.classify import Each, FirstColumn, Label, Model
+from stockade.cli.classify import Each, Label, Model
+from stockade.cli.options import FirstColumn, Threshold
 from stockade.cli.streams import complain, show, working
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def monitor(
 
 def _follow(watch: "Watch", out: Path | None, json: bool) -> None:
     """Read the stream to its end, and report at an alarm on a pipe and at the end."""
-    from stockade.report.monitor import headline
+    from stockade.report.sections.monitor import headline
 
     try:
         while _pauses_at_alarm(watch):

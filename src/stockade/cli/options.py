@@ -77,6 +77,13 @@ ShowSamples = Annotated[
     ),
 ]
 
+FirstColumn = Annotated[
+    int | None, reading(metavar="0|1", help="Where svmlight files start counting.")
+]
+
+
+Threshold = Annotated[float | None, modelling(metavar="SCORE", help="Flag the scores above this.")]
+
 
 @dataclass(frozen=True)
 class DataOptions:
@@ -87,6 +94,7 @@ class DataOptions:
     malicious: Malicious = None
     text: Text = None
     drop: Drop = None
+    first_column: FirstColumn = None
     test: Test = None
     example: Example = None
 
@@ -95,7 +103,9 @@ class DataOptions:
         from stockade.workflows.inputs import DataSource
 
         text, drop = tuple(self.text or ()), tuple(self.drop or ())
-        options = ReadOptions(self.label, self.malicious, text, drop)
+        options = ReadOptions(
+            self.label, self.malicious, text, drop, first_column=self.first_column
+        )
         return DataSource(tuple(self.data or ()), tuple(self.test or ()), self.example, options)
 
 

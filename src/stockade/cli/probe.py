@@ -3,9 +3,9 @@
 from typing import Annotated
 
 from stockade.cli import options
-from stockade.cli.audit import Threshold
+from stockade.cli.options import Threshold
+from stockade.cli.reports import show_summary
 from stockade.cli.streams import show, working
-from stockade.cli.studies import show_summary
 
 Designs = Annotated[
     str | None,
@@ -43,7 +43,7 @@ def probe(
 ) -> None:
     """Attack by trial and error: is a detector evaded, would you notice, could you recover?"""
     with working(jobs, scheduler):
-        from stockade.probing.comparison import Plan
+        from stockade.probing.probe import ProbeOptions
         from stockade.report.files import output_names
         from stockade.report.sections.probing import probing_blocks, probing_json
         from stockade.report.terminal import as_text
@@ -52,7 +52,7 @@ def probe(
         from stockade.workflows.probe import run_probe, write_probing
 
         job = Job(data.source(), model, trust_pickle, threat, limit, seed, show_samples)
-        plan = Plan(designs, attackers, repeats, threshold, seed)
+        plan = ProbeOptions(designs, attackers, repeats, threshold, seed)
         probing, written = produce(
             lambda: run_probe(job, plan), write_probing, out, output_names(), job
         )

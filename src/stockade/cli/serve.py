@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from stockade._util.errors import missing_extra
-from stockade._util.options import check_options
 from stockade.cli import options
 from stockade.cli.streams import complain, show, working
 from stockade.cli.watchdog import exit_at_once
@@ -61,18 +60,17 @@ def serve(
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise missing_extra("the workbench", "web")
     with working(jobs):
-        from stockade.hardening.goal import Goal
+        from stockade.hardening.options import HardeningOptions
         from stockade.threat.model import ThreatModel
         from stockade.workbench.preparing import saved_model, workbench_for
         from stockade.workbench.server import Listener, application, new_tokens
         from stockade.workbench.store import Store
         from stockade.workflows.job import Job
 
-        check_options(effort=effort)
         has_mail = data.data or data.example or not model
         job = Job(data.source(), limit=limit, seed=seed) if has_mail else None
         attacker = ThreatModel.from_toml(threat) if threat else ThreatModel()
-        goal = Goal(attacker, budget=budget, effort=effort, seed=seed)
+        goal = HardeningOptions(attacker, budget=budget, effort=effort, seed=seed)
         saved = saved_model(model, trust_pickle, data.malicious) if model else {}
         listener, tokens = Listener.at(host, port), new_tokens()
         workbench = workbench_for(job, saved, goal, Store(database))

@@ -28,7 +28,7 @@ def reach_through(
     proportional to its column is taken to cross its range in one change.
     """
     trace, space = survey_steps(steps, samples, threat, reference)
-    if (wiring := trace.wiring) is None:
+    if (wiring := trace.feature_map) is None:
         return None
     limits, spans = space.limits, spans_of(features)
     of_source = space.limits_of(wiring.source)
@@ -36,10 +36,10 @@ def reach_through(
     up = np.where(of_source.up, np.where(is_word, of_source.rate, of_source.cost), np.inf)
     down = np.where(of_source.down, of_source.cost, np.inf)
 
-    is_unordered = (wiring.shape > Dependence.MONOTONE) | (wiring.scale == 0)
+    is_unordered = (wiring.dependence > Dependence.MONOTONE) | (wiring.scale == 0)
     is_unordered |= of_source.is_category
     up, down = (np.where(is_unordered, np.minimum(up, down), price) for price in (up, down))
-    is_proportional = ~is_word & ~is_unordered & (wiring.shape <= Dependence.AFFINE)
+    is_proportional = ~is_word & ~is_unordered & (wiring.dependence <= Dependence.AFFINE)
     raw, scale = Reach.within(limits).take(column), np.where(is_proportional, wiring.scale, 1)
     return Reach(
         np.where(is_proportional, raw.rise * scale, spans / up),

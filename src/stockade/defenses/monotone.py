@@ -81,7 +81,20 @@ class MonotoneClassifier(Delegating):
 
     @interruptible()
     def fit(self, X: Any, y: Any) -> "MonotoneClassifier":
-        """Train on the samples `X` and their two classes of labels `y`, and return `self`."""
+        """Train the estimator under the constraints that the threat model calls for.
+
+        Parameters
+        ----------
+        X : whatever the estimator takes
+            The samples.
+        y : array-like
+            Their labels, of two classes.
+
+        Returns
+        -------
+        MonotoneClassifier
+            This classifier, fitted.
+        """
         # A first, plain fit checks the data and fits any transformers.
         model = clone(self._template()).fit(X, y)
         classes, malicious = two_classes(model.classes_, self.malicious)

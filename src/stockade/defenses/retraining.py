@@ -14,12 +14,11 @@ from stockade._util import progress
 from stockade._util.interrupts import interruptible
 from stockade.attacks.cheapest import cheapest_evasions
 from stockade.attacks.problem import Problem
-from stockade.attacks.survey.survey import survey
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import flattened, pipeline_of, transformed
 from stockade.models.delegating import Delegating
 from stockade.models.labels import two_classes
-from stockade.samples.containers import as_container, stacked, take_rows
+from stockade.samples.containers import as_container, count_of, stacked, take_rows
 from stockade.threat.model import ThreatModel
 
 # Any evasion will do for training, so the search for the very cheapest is cut short.
@@ -142,20 +141,24 @@ class RetrainingPlan:
             if evasions is None:
                 break
             more = stacked(features, transformed(tuple(steps), evasions))
-            labels = np.append(y, np.full(more.shape[0] - len(y), self.malicious, y.dtype))
+            labels = np.append(y, np.full(count_of(more) - len(y), self.malicious, y.dtype))
             if balanced_accuracy_score(truth, head.fit(more, labels).predict(clean)) < least:
                 return head.fit(features, y)
             features, y = more, labels
         return head
 
     def _evasions(self, model: Any, samples: Any, count: int, reference: Any) -> Any:
-        detector = Detector(model, self.malicious)
-        scores, flagged = detector.judge(samples)
-        trace, space = survey(detector, samples, self.threat, reference)
-        limits = self.budget, _EFFORT, self.seed
+        problem = Problem.of(
+            Detector(model, self.malicious),
+            samples,
+            self.threat,
+            budget=self.budget,
+            effort=_EFFORT,
+            seed=self.seed,
+            targets=np.arange(count),
+            reference=reference,
+        )
         with progress.shown_by(None):
-            found = cheapest_evasions(
-                Problem(detector, trace, space, scores, flagged, np.arange(count), *limits)
-            )
+            found = cheapest_evasions(problem)
         evaded = np.flatnonzero(found.status == "evaded")
-        return space.samples(found.edits.take(evaded)) if len(evaded) else None
+        return found.space.samples(found.edits.take(evaded)) if len(evaded) else None

@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError, failing_as
 from stockade.detectors.libraries import library_of_booster
-from stockade.detectors.pipeline.parts import Features, ModelParts, dissect
+from stockade.detectors.libraries.scikit_learn_versions import naming_versions
+from stockade.detectors.pipeline.parts import FeatureCache, model_parts
 from stockade.detectors.scorers.estimator import EstimatorScorer
 from stockade.detectors.scorers.function import FunctionScorer, booster_function
 from stockade.detectors.scorers.mail_filter import FilterScorer
 from stockade.filters.base import MailFilter
-from stockade.models.storage.versions import naming_versions
 from stockade.samples.containers import count_of, take_rows
 from stockade.samples.labels import malicious_label
 
@@ -41,15 +41,11 @@ class Detector:
         if threshold is not None and math.isnan(threshold):
             raise InputError("the threshold is NaN")
         self._scorer = _scorer(model, malicious, own_threshold=threshold is None)
-        self._model, self.parts = model, dissect(model)
+        self._model, self.parts = model, model_parts(model)
         self.given_threshold = threshold
         self.queries = 0
         # What is slow to read from the model's inside is kept here, by name.
         self.views: dict[str, Any] = {}
-
-    @property
-    def anatomy(self) -> ModelParts:
-        return self.parts
 
     @property
     def threshold(self) -> float:
@@ -74,7 +70,7 @@ class Detector:
         return hasattr(self.parts.head, "predict")
 
     def judge(
-        self, samples: Any, what: str = _USERS_SAMPLES, remembered: Features | None = None
+        self, samples: Any, what: str = _USERS_SAMPLES, remembered: FeatureCache | None = None
     ) -> tuple[Floats, Bools]:
         """Each sample's score, and whether it is flagged. `what` names the samples in an error."""
         count = count_of(samples)

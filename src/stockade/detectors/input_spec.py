@@ -12,11 +12,11 @@ from sklearn.preprocessing import FunctionTransformer
 
 from stockade.detectors.libraries import booster_libraries, library_of, library_of_booster
 from stockade.detectors.libraries.categories import BoosterColumns, respelled
+from stockade.detectors.libraries.scikit_learn_versions import naming_versions
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
-from stockade.detectors.pipeline.parts import dissect, flattened, objects_in, peel
+from stockade.detectors.pipeline.parts import flattened, model_parts, objects_in, unwrap
 from stockade.detectors.pipeline.steps.branches import selected_by
 from stockade.io.schema import Column, Schema
-from stockade.models.storage.versions import naming_versions
 from stockade.samples.containers import as_container, is_frame, is_numeric, with_empty_texts
 from stockade.samples.foreign import as_pandas
 from stockade.samples.labels import meaning, spelling
@@ -149,7 +149,7 @@ def samples_for(model: Any, X: Any) -> Any:
 
 
 def _spec_of_first_step(model: Any) -> InputSpec:
-    parts = dissect(model)
+    parts = model_parts(model)
     first = (*parts.steps, parts.head)[0]
     first = getattr(first, "vectorizer_", first)
     for library in booster_libraries():
@@ -175,7 +175,7 @@ def _spec_of_first_step(model: Any) -> InputSpec:
 
 
 def _recorded_malicious(model: Any) -> Any:
-    label = getattr(peel(model).head, "pos_label", None)
+    label = getattr(unwrap(model).head, "pos_label", None)
     if label is None:
         return None
     if meaning(label) and any(meaning(other) is False for other in model.classes_):

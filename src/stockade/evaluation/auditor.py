@@ -16,14 +16,14 @@ from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.attacks.survey.survey import Surveys
 from stockade.detectors.detector import Detector
-from stockade.detectors.pipeline.parts import Features
+from stockade.detectors.pipeline.parts import FeatureCache
 from stockade.detectors.views.linear import linear_head
 from stockade.evaluation import metrics
 from stockade.evaluation.gate import Gate
-from stockade.evaluation.good_words.choice import Scenario
 from stockade.evaluation.good_words.curves import good_word_curves
 from stockade.evaluation.good_words.handover import with_good_words
-from stockade.evaluation.labelling import LabelledSamples, Labels, ask
+from stockade.evaluation.good_words.scenarios import Scenario
+from stockade.evaluation.labelling import LabelledSamples, Labels, judge_labelled
 from stockade.evaluation.limited.attacker import LimitedAttacker, with_limited_knowledge
 from stockade.evaluation.result import AuditResult, ThresholdOrigin
 from stockade.filters.base import MailFilter
@@ -55,7 +55,7 @@ class Auditor:
     def __post_init__(self) -> None:
         self.X, self._seed = as_container(self.X), seed_from(self.random_state)
         self._labels = Labels.of(self.y, count_of(self.X), self.malicious)
-        self.features: Features = {}
+        self.features: FeatureCache = {}
         self._surveys: Surveys = {}
 
     def of(
@@ -65,7 +65,9 @@ class Auditor:
         check_operating_point(threshold, fpr)
         labels, is_malicious = self._labels, self._labels.is_malicious
         asked_at = threshold if fpr is None else math.inf
-        detector, scores, flagged, notes = ask(model, self.X, labels, asked_at, self.features)
+        detector, scores, flagged, notes = judge_labelled(
+            model, self.X, labels, asked_at, self.features
+        )
         if isinstance(model, MailFilter) and not np.ptp(scores):
             raise InputError(
                 f"{model.__name__} gave every message, ham and spam, the score {scores[0]:g}; "
@@ -88,7 +90,7 @@ class Auditor:
         origin: ThresholdOrigin = "model" if threshold is None else "given"
         rate = metrics.USUAL_FPR if fpr is None else fpr
         head = linear_head(detector)
-        name = name or str(getattr(model, "__name__", type(detector.anatomy.head).__name__))
+        name = name or str(getattr(model, "__name__", type(detector.parts.head).__name__))
         typical = limited.typical if limited else None
         perfect = AuditResult(
             name=name,

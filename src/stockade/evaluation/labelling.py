@@ -10,7 +10,7 @@ import pandas as pd
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector, classes_of
-from stockade.detectors.pipeline.parts import Features
+from stockade.detectors.pipeline.parts import FeatureCache
 from stockade.evaluation import metrics
 from stockade.samples.dataset import Dataset
 from stockade.samples.labels import malicious_label, spelling
@@ -53,12 +53,12 @@ class LabelledSamples:
         return cls(data.samples, data.is_malicious)
 
 
-def ask(
+def judge_labelled(
     model: Any,
     X: Any,
     labels: Labels,
     threshold: float | None = None,
-    remembered: Features | None = None,
+    remembered: FeatureCache | None = None,
 ) -> tuple[Detector, Floats, Bools, list[str]]:
     """The model as a detector of the malicious label, its scores and verdicts, and any doubts."""
     classes = classes_of(model)

@@ -6,7 +6,7 @@ from time import perf_counter
 import numpy as np
 
 from stockade.detectors.detector import Detector
-from stockade.detectors.pipeline.parts import Features, peel, transformed
+from stockade.detectors.pipeline.parts import FeatureCache, transformed, unwrap
 from stockade.evaluation.training import TrainedModel
 from stockade.samples.dataset import Dataset
 
@@ -27,10 +27,10 @@ class Performance:
 
 
 def performance_of(
-    trained: TrainedModel, threshold: float, test: Dataset, remembered: Features
+    trained: TrainedModel, threshold: float, test: Dataset, remembered: FeatureCache
 ) -> Performance:
     """Measure a model. Making features is the same work for every model, and is not timed."""
-    parts = peel(trained.model)
+    parts = unwrap(trained.model)
     features = transformed(parts.steps, test.samples, remembered)
     start = perf_counter()
     _, flagged = Detector(parts.head, True, threshold).judge(features)

@@ -1,8 +1,8 @@
 """What an audit found."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,11 +15,6 @@ from stockade.evaluation.levers import Lever, levers
 from stockade.evaluation.limited.attacker import LimitedKnowledge
 from stockade.evaluation.metrics import Estimate
 from stockade.threat.describe import ThreatSummary, summarise
-
-if TYPE_CHECKING:
-    from stockade.evaluation.performance import Performance
-    from stockade.evaluation.poisoning.curves import PoisoningCurve
-    from stockade.hardening.outcome import Hardened
 
 ThresholdOrigin = Literal["model", "given", "training", "evaluation"]
 
@@ -162,59 +157,3 @@ class AuditResult:
 
 def _median(costs: Floats) -> float:
     return float(np.quantile(costs, 0.5, method="lower"))
-
-
-@dataclass(frozen=True)
-class DataSummary:
-    """Counts of all that was read, before any split.
-
-    `samples` includes the unlabelled and unreadable. `trained_on` is 0 for the user's own model.
-    `shows_samples` says that the user asked for the samples' names and content in the outputs.
-    """
-
-    samples: int
-    malicious: int
-    benign: int
-    unlabelled: int = 0
-    unreadable: int = 0
-    trained_on: int = 0
-    sources: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    shows_samples: bool = False
-
-
-@dataclass(frozen=True)
-class AuditReport:
-    """Audits of one or more models on the same samples: all that a report shows.
-
-    `names` says where each malicious sample came from, where that is known, and `positions` says
-    so without identifying it. With `hardening`, the results are its audits before and after.
-    `compares` says that the user named the models to train, and so wants their `performance` in
-    the summary too.
-    """
-
-    data: DataSummary
-    results: tuple[AuditResult, ...]
-    names: list[str] | None = field(default=None, repr=False)
-    seed: int | None = None
-    hardening: "Hardened | None" = None
-    poisoning: "tuple[PoisoningCurve, ...]" = ()
-    performance: "tuple[Performance, ...]" = ()
-    compares: bool = False
-    positions: list[str] | None = field(default=None, repr=False)
-
-    @property
-    def verdicts(self) -> tuple[GateResult, ...]:
-        """The gate's verdict on each model, if there was a gate."""
-        return tuple(result.verdict for result in self.results if result.verdict)
-
-    @classmethod
-    def of(cls, result: AuditResult) -> "AuditReport":
-        """The report of one audit, which counts only the samples that it examined."""
-        malicious, benign = len(result.evasions), result.benign_count
-        return cls(DataSummary(malicious + benign, malicious, benign), (result,))
-
-    def showing(self, samples: bool) -> "AuditReport":
-        """The same report, whose outputs do or do not show the samples."""
-        return replace(self, data=replace(self.data, shows_samples=samples))

@@ -9,8 +9,8 @@ from stockade.detectors.detector import Detector
 from stockade.evaluation.auditor import Auditor
 from stockade.evaluation.metrics import detection_at
 from stockade.evaluation.result import AuditResult
-from stockade.hardening.chance import Predictions
-from stockade.hardening.goal import Goal
+from stockade.hardening.options import HardeningOptions
+from stockade.hardening.statistics import Predictions
 from stockade.hardening.users_model.baseline import UsersModel
 from stockade.samples.dataset import Dataset
 
@@ -19,7 +19,7 @@ class FinalAudit:
     """Audits models at their stored thresholds. `classes` are the benign and malicious label."""
 
     def __init__(
-        self, data: Dataset, reference: Any, classes: tuple[Any, Any], options: Goal
+        self, data: Dataset, reference: Any, classes: tuple[Any, Any], options: HardeningOptions
     ) -> None:
         self._data, self._malicious, self._options = data, classes[1], options
         truth = np.array(classes)[data.is_malicious.astype(int)]

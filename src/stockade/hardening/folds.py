@@ -13,7 +13,7 @@ from stockade.defenses.exposure import reach_through
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.parts import pipeline_of, transformed
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
-from stockade.hardening.goal import Goal
+from stockade.hardening.options import HardeningOptions
 from stockade.models.recipes import featuriser
 from stockade.samples.containers import take_rows
 from stockade.samples.dataset import Dataset
@@ -48,7 +48,7 @@ class TrainingFolds:
     """
 
     def __init__(
-        self, data: Dataset, reference: Any, classes: tuple[Any, Any], options: Goal
+        self, data: Dataset, reference: Any, classes: tuple[Any, Any], options: HardeningOptions
     ) -> None:
         self.data, self.reference, self._options = data, reference, options
         self.is_malicious = data.is_malicious

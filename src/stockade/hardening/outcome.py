@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from stockade.evaluation.metrics import USUAL_FPR
-from stockade.evaluation.result import AuditResult, DataSummary
-from stockade.hardening.chance import DetectionLoss
+from stockade.evaluation.result import AuditResult
+from stockade.hardening.statistics import DetectionLoss
+from stockade.samples.summary import DataSummary
 from stockade.threat.limits import exceeds
 
 Measured = Literal["ours", "model", "copy", "clone"]

@@ -15,28 +15,26 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.cheapest import cheapest_evasions
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
-from stockade.attacks.survey.survey import Surveys, survey
+from stockade.attacks.survey.survey import Surveys
 from stockade.detectors.detector import Detector
-from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.parts import pipeline_of
 from stockade.detectors.views.linear import linear_head
 from stockade.evaluation.metrics import USUAL_FPR, threshold_at
 from stockade.evaluation.training import ceded_benign_scores, threshold_from_folds
-from stockade.hardening.chance import (
+from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
+from stockade.hardening.folds import TrainingFolds
+from stockade.hardening.options import HardeningOptions
+from stockade.hardening.outcome import Trial
+from stockade.hardening.statistics import (
     Bootstrap,
     Predictions,
     gain_from_more_data,
     is_clearly_harder,
     margin_for_luck,
 )
-from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
-from stockade.hardening.folds import TrainingFolds
-from stockade.hardening.goal import Goal
-from stockade.hardening.outcome import Trial
 from stockade.samples.containers import take_rows
 from stockade.samples.dataset import Dataset
 from stockade.threat.limits import exceeds
-from stockade.threat.space import Space
 
 BASELINE = "baseline"
 # Candidates are many, so each is attacked with this share of the usual effort.
@@ -106,7 +104,7 @@ class CandidateSearch:
         training: Dataset,
         reference: Any,
         classes: tuple[Any, Any],
-        options: Goal,
+        options: HardeningOptions,
         advance: progress.Advance,
     ) -> None:
         self.options, self.malicious, self._advance = options, classes[1], advance
@@ -118,7 +116,7 @@ class CandidateSearch:
         self.is_own_rate = False
         self._bootstrap = Bootstrap(training.is_malicious, self.folds.groups, options.seed)
         self._spaces: Surveys = {}
-        self._linear_surveys: dict[Any, tuple[Any, tuple[PipelineAnalysis, Space]]] = {}
+        self._linear_problems: dict[Any, Problem] = {}
 
     @property
     def trials(self) -> tuple[Trial, ...]:
@@ -269,27 +267,32 @@ class CandidateSearch:
             bounds[targets], costs[targets] = found.lower_bound, found.cost
         return np.minimum(bounds, self.options.budget), np.minimum(costs, self.options.budget)
 
-    def _survey(self, detector: Detector) -> tuple[PipelineAnalysis, Space]:
-        """Linear models behind the same steps share a survey. Others, such as trees, cannot."""
-        folds, parts = self.folds, detector.parts
-        key = type(parts.head), *map(id, parts.steps)
-        if key in self._linear_surveys:
-            return self._linear_surveys[key][1]
-        threat = self.options.threat
-        surveyed = survey(detector, folds.drawn_samples, threat, folds.reference, self._spaces)
-        if linear_head(detector):
-            # Holding the steps keeps their identities from being used again.
-            self._linear_surveys[key] = parts.steps, surveyed
-        return surveyed
-
     def _attack(
         self, detector: Detector, drawn: Predictions, targets: Ints, effort: float
     ) -> Evasions:
-        limits = self.options.budget, effort, self.options.seed
-        analysis, space = self._survey(detector)
-        problem = Problem(detector, analysis, space, drawn.scores, drawn.flagged, targets, *limits)
+        problem = self._problem(detector, (drawn.scores, drawn.flagged))
         with progress.shown_by(None):
-            return cheapest_evasions(problem)
+            return cheapest_evasions(replace(problem, targets=targets, effort=effort))
+
+    def _problem(self, detector: Detector, answers: tuple[Floats, Bools]) -> Problem:
+        """Evading the drawn samples. Linear models behind the same steps share one survey."""
+        key = type(detector.parts.head), *map(id, detector.parts.steps)
+        if known := self._linear_problems.get(key):
+            return replace(known, detector=detector, scores=answers[0], flagged=answers[1])
+        problem = Problem.of(
+            detector,
+            self.folds.drawn_samples,
+            self.options.threat,
+            budget=self.options.budget,
+            seed=self.options.seed,
+            answers=answers,
+            reference=self.folds.reference,
+            surveys=self._spaces,
+        )
+        if linear_head(detector):
+            # It holds the steps, which keeps their identities from being used again.
+            self._linear_problems[key] = problem
+        return problem
 
 
 def trainer(estimator: Any, **settings: Any) -> Fit:

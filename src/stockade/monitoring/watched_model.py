@@ -10,7 +10,7 @@ from stockade._util.errors import InputError
 from stockade._util.formatting import quoted_list
 from stockade.detectors.detector import Detector
 from stockade.detectors.input_spec import samples_for
-from stockade.detectors.pipeline.parts import dissect, peel
+from stockade.detectors.pipeline.parts import model_parts, unwrap
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.samples.containers import as_container, column_names, take_columns
 
@@ -28,7 +28,7 @@ class WatchedModel:
         try:
             return Detector(self.model, self.malicious, self.threshold)
         except InputError:
-            parts = dissect(self.model)
+            parts = model_parts(self.model)
             cutoff, named = parts.cutoff, getattr(parts.head, "malicious", None)
             recorded = cutoff.positive if cutoff else named
             if self.malicious is not None or recorded is None:
@@ -47,7 +47,7 @@ class HiddenParts:
 
 def hidden_parts(model: Any) -> HiddenParts | None:
     """The parts of a model that hides features; None for any other."""
-    outer = peel(model, HiddenFeatureClassifier)
+    outer = unwrap(model, HiddenFeatureClassifier)
     head = outer.head
     if isinstance(head, FixedThresholdClassifier | TunedThresholdClassifierCV):
         head = getattr(head, "estimator_", head.estimator)

@@ -9,7 +9,7 @@ from sklearn.svm import LinearSVC
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.models.subspaces import SubspaceEnsemble
-from stockade.probing.cubes import Cube
+from stockade.probing.search_space import Cube
 
 # Samples in, and out whether each is flagged.
 Verdicts = Callable[[Any], Bools]

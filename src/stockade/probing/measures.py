@@ -9,7 +9,7 @@ from stockade._util.arrays import Bools, Floats
 from stockade.models.designs import OneClassDetector
 from stockade.models.subspaces import SubspaceEnsemble, in_margin
 from stockade.probing.attackers import Exploration, Verdicts
-from stockade.probing.cubes import Cube
+from stockade.probing.search_space import Cube
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class AttackMeasures:
     accepted: Bools
 
 
-class Yardstick:
+class AttackMeter:
     """Measures attacks, with an ensemble and a one-class model trained on the defender's data."""
 
     def __init__(self, cube: Cube, X: Any, is_malicious: Bools, seed: int) -> None:

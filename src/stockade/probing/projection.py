@@ -3,7 +3,7 @@
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats
-from stockade.probing.findings import Dots
+from stockade.probing.result import Dots
 
 
 class Projection:

@@ -12,62 +12,12 @@ from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector
 from stockade.monitoring.monitor import Monitor
 from stockade.monitoring.recovery import recover, worth_labelling
-from stockade.probing.attackers import Exploration, ProbingAttacker, explore
-from stockade.probing.cubes import Cube
-from stockade.samples.containers import stacked, take_rows
+from stockade.probing.attackers import Exploration, ProbingAttacker
+from stockade.probing.environment import Environment, LabelledRows
 
 _BATCH = 250
-_ATTACK_SHARE = 0.2
 # An attack counts as stopped once at most this share of it is accepted.
 _STOPPED = 0.1
-
-
-@dataclass(frozen=True)
-class Samples:
-    """Samples and their labels, with True for malicious."""
-
-    X: Any
-    y: Bools
-
-    def take(self, rows: Any) -> "Samples":
-        return Samples(take_rows(self.X, rows), self.y[rows])
-
-    def plus(self, other: "Samples") -> "Samples":
-        return Samples(stacked(self.X, other.X), np.append(self.y, other.y))
-
-
-@dataclass(frozen=True)
-class Arena:
-    """Where an attack is simulated: the defender's data, and the cube that the attacker searches.
-
-    `reference` and `traffic` are unattacked samples that the model has not seen.
-    """
-
-    training: Samples
-    reference: Any
-    traffic: Samples
-    cube: Cube
-
-    def mixed(
-        self, exploration: Exploration | None, count: int, random: np.random.Generator
-    ) -> tuple[Samples, Bools]:
-        """A stream, and which of it is attack: a fifth, if the attacker has found a way in."""
-        attacks = round(count * _ATTACK_SHARE) if exploration and exploration.found_seed else 0
-        stream = self.traffic.take(random.integers(len(self.traffic.y), size=count - attacks))
-        if exploration and attacks:
-            stream = stream.plus(
-                Samples(exploration.exploit(attacks, random), np.ones(attacks, bool))
-            )
-        order = random.permutation(count)
-        return stream.take(order), order >= count - attacks
-
-    def explored(
-        self, model: Any, attacker: ProbingAttacker, random: np.random.Generator
-    ) -> Exploration:
-        """Let the attacker probe a model, or a `Detector`."""
-        detector = model if isinstance(model, Detector) else Detector(model)
-        benign = take_rows(self.traffic.X, np.flatnonzero(~self.traffic.y))
-        return explore(detector.verdicts, self.cube, attacker, random, benign)
 
 
 @dataclass
@@ -97,7 +47,7 @@ class Timeline:
 
 def simulate_rounds(
     model: Any,
-    arena: Arena,
+    environment: Environment,
     attacker: ProbingAttacker,
     rounds: int = 3,
     length: int = 5000,
@@ -108,13 +58,13 @@ def simulate_rounds(
     `model` has been fitted on the training samples.
     """
     for kind in (_StaticDefender, _WatchedDefender, _FullyLabelledDefender):
-        random, defender = np.random.default_rng(seed), kind(model, arena)
+        random, defender = np.random.default_rng(seed), kind(model, environment)
         timeline = defender.timeline
         _simulate_round(defender, None, length // 5, random)
         for _ in range(rounds):
             timeline.starts.append(start := timeline.ends[-1])
             rates = _simulate_round(
-                defender, arena.explored(defender.model, attacker, random), length, random
+                defender, environment.explore(defender.model, attacker, random), length, random
             )
             stopped = np.flatnonzero(rates <= _STOPPED)
             first = len(timeline.ends) - len(rates)
@@ -132,7 +82,7 @@ def _simulate_round(
     """Feed the defender `length` samples. Returns each batch's attack rate."""
     timeline, batches = defender.timeline, max(length // _BATCH, 1)
     for _ in range(batches):
-        batch, is_attack = defender.arena.mixed(exploration, _BATCH, random)
+        batch, is_attack = defender.environment.mixed_stream(exploration, _BATCH, random)
         right = Detector(defender.model).verdicts(batch.X) == batch.y
         timeline.ends.append(_BATCH * (len(timeline.ends) + 1))
         timeline.attack_rate.append(
@@ -148,11 +98,11 @@ class _StaticDefender:
 
     name = "static"
 
-    def __init__(self, model: Any, arena: Arena) -> None:
-        self.model, self.arena, self.timeline = model, arena, Timeline(self.name)
-        self._training = arena.training
+    def __init__(self, model: Any, environment: Environment) -> None:
+        self.model, self.environment, self.timeline = model, environment, Timeline(self.name)
+        self._training = environment.training
 
-    def see(self, batch: Samples, right: Bools) -> None:
+    def see(self, batch: LabelledRows, right: Bools) -> None:
         """React to a batch, of which the model got some `right`."""
 
 
@@ -162,14 +112,14 @@ class _WatchedDefender(_StaticDefender):
     name = "watched"
     # After an alarm it gathers this much traffic to choose its labels from.
     _GATHERED = 1000
-    _recent: Samples | None
+    _recent: LabelledRows | None
     _monitor: Monitor | None
 
-    def __init__(self, model: Any, arena: Arena) -> None:
-        super().__init__(model, arena)
+    def __init__(self, model: Any, environment: Environment) -> None:
+        super().__init__(model, environment)
         self._watch()
 
-    def see(self, batch: Samples, right: Bools) -> None:
+    def see(self, batch: LabelledRows, right: Bools) -> None:
         now = self.timeline.ends[-1]
         if self._recent is not None:
             self._recent = self._recent.plus(batch)
@@ -179,7 +129,7 @@ class _WatchedDefender(_StaticDefender):
         if self._recent is not None and len(self._recent.y) >= self._GATHERED:
             self._respond(self._recent, now)
 
-    def _respond(self, recent: Samples, now: int) -> None:
+    def _respond(self, recent: LabelledRows, now: int) -> None:
         rows = worth_labelling(self.model, recent.X)
         labels = dict(zip(rows.tolist(), recent.y[rows].tolist(), strict=True))
         recovery = recover(self.model, self._training.X, self._training.y, recent.X, labels)
@@ -192,7 +142,7 @@ class _WatchedDefender(_StaticDefender):
     def _watch(self) -> None:
         self._recent = None
         try:
-            self._monitor = Monitor(self.model, self.arena.reference)
+            self._monitor = Monitor(self.model, self.environment.reference)
         except InputError:  # Its signal is always on, so it can raise no alarm.
             self._monitor = None
 
@@ -202,7 +152,7 @@ class _FullyLabelledDefender(_StaticDefender):
 
     name = "fully labelled"
 
-    def see(self, batch: Samples, right: Bools) -> None:
+    def see(self, batch: LabelledRows, right: Bools) -> None:
         self.timeline.labels += len(right)
         if not right.all():
             self._training = self._training.plus(batch.take(np.flatnonzero(~right)))

@@ -16,14 +16,14 @@ from stockade._util.arrays import Floats
 from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.pipeline.parts import pipeline_of, transformed
-from stockade.evaluation.labelling import Labels, ask
-from stockade.hardening.candidates.baseline import trainable
+from stockade.evaluation.labelling import Labels, judge_labelled
+from stockade.hardening.users_model.training_copies import trainable
 from stockade.models.designs import DESIGNS, OneClassDetector
 from stockade.models.recipes import featuriser
 from stockade.models.subspaces import SubspaceEnsemble
 from stockade.monitoring.watched_model import hidden_parts
 from stockade.probing.attackers import Verdicts
-from stockade.probing.rounds import Samples
+from stockade.probing.environment import LabelledRows
 from stockade.samples.containers import are_texts
 from stockade.samples.dataset import Dataset
 from stockade.samples.foreign import as_pandas
@@ -93,7 +93,7 @@ def users_target(
     model: Any, name: str, X: Any, labels: Labels, threshold: float | None
 ) -> tuple[ProbeTarget, list[str]]:
     """The user's model, and any doubts about which of its classes is malicious."""
-    detector, _, _, doubts = ask(model, X, labels, threshold)
+    detector, _, _, doubts = judge_labelled(model, X, labels, threshold)
     if classes := classes_of(model):
         benign, malicious = classes if detector.sign > 0 else classes[::-1]
     elif detector.sign == Detector(model, labels.malicious, threshold).sign:
@@ -103,7 +103,7 @@ def users_target(
     return ProbeTarget(name, model, benign, malicious, threshold), doubts
 
 
-def design_target(name: str, scaler: Any, training: Samples, seed: int) -> ProbeTarget:
+def design_target(name: str, scaler: Any, training: LabelledRows, seed: int) -> ProbeTarget:
     """Train the design of this name, behind `scaler`, a fitted `unit_featuriser`."""
     features, classifier = scaler.transform(training.X), DESIGNS[name](seed)
     if isinstance(classifier, OneClassDetector) and features.shape[1] > _WIDE:

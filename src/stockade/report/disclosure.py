@@ -15,7 +15,9 @@ from stockade._util.formatting import word_set
 from stockade._util.privacy import ADDRESS, LONG_RUN, NUMBER, masked, stretches
 from stockade.attacks.evasions import Alteration, Evasions
 from stockade.evaluation.levers import Lever, levers
-from stockade.evaluation.result import AuditReport, AuditResult, DataSummary
+from stockade.evaluation.result import AuditResult
+from stockade.report.audit_report import AuditReport
+from stockade.samples.summary import DataSummary
 from stockade.threat.describe import ColumnGroup, ThreatSummary, summarise
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import text_edit_names
@@ -24,7 +26,7 @@ from stockade.threat.text.rewording import Piece
 if TYPE_CHECKING:
     from stockade.monitoring.monitor import Monitor, Shift
     from stockade.monitoring.state import Suspect
-    from stockade.probing.findings import ProbeResult
+    from stockade.probing.result import ProbeResult
 
 GOOD_WORDS_SHOWN = 20
 _DIGITS_OF_A_POSITION = 8

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from stockade._util import atomic
-from stockade.evaluation.result import AuditReport
-from stockade.models.storage.saving import model_bytes
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block
 from stockade.report.html import as_page
 from stockade.report.result_json import audit_json
 from stockade.report.sections import audit_blocks
+from stockade.storage.saving import model_bytes
 
 
 def write_outputs(report: AuditReport, folder: Path) -> list[Path]:

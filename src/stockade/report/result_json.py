@@ -5,7 +5,8 @@ from itertools import repeat
 from typing import Any
 
 from stockade.evaluation import curves
-from stockade.evaluation.result import AuditReport, AuditResult
+from stockade.evaluation.result import AuditResult
+from stockade.report.audit_report import AuditReport
 from stockade.report.disclosure import disclosed
 from stockade.report.json import strict_json
 from stockade.report.knowledge import notes_of

@@ -10,7 +10,6 @@ from stockade.samples.containers import take_rows
 # How often one PDF has each name, such as /JavaScript.
 Keywords = Mapping[str, int]
 # By column, the strings that a model knows as categories.
-Categories = Mapping[str, frozenset[str]]
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,6 @@ class Dataset:
         and those that the user wants in no column.
     first_column
         For svmlight: the number that the files give to the matrix's first column.
-    had_infinity
-        The columns in which an infinite number was read as a gap.
     ceded
         On the training side of a table of a few common rows, which no split can share out fairly:
         the rows that were given for training and that the split took away. A threshold needs their
@@ -64,7 +61,6 @@ class Dataset:
     keywords: list[Keywords] | None = None
     dropped: frozenset[str] = frozenset()
     first_column: int | None = None
-    had_infinity: tuple[str, ...] = ()
     ceded: "Dataset | None" = None
 
     def __len__(self) -> int:

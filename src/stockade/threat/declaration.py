@@ -57,10 +57,11 @@ class Declaration:
         """What is declared for every column."""
         return {key: getattr(self, key) for key in DEFAULT_KEYS if getattr(self, key) is not None}
 
-    def word_price(self, action: str) -> float:
-        """The price of the text edit with this name; infinite if it is forbidden."""
-        price = (self.words or {}).get(action, 1)
-        return math.inf if price is False else float(price)
+
+def word_price(threat: Declaration, name: str) -> float:
+    """The price of the text edit with this name; infinite if it is forbidden."""
+    price = (threat.words or {}).get(name, 1)
+    return math.inf if price is False else float(price)
 
 
 Declared = TypeVar("Declared", bound=Declaration)

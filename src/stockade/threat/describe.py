@@ -10,7 +10,7 @@ import pandas as pd
 from stockade._util.arrays import Ints
 from stockade.samples.containers import plain
 from stockade.threat.containers.base import Container
-from stockade.threat.declaration import Declared
+from stockade.threat.declaration import Declared, word_price
 from stockade.threat.inference import Encoded, resolve
 from stockade.threat.limits import Limits
 from stockade.threat.space import Space
@@ -59,7 +59,7 @@ def summarise(space: Space) -> ThreatSummary:
         for columns, _ in zip(_alike(table, limits), range(_READABLE), strict=False)
     ]
     editable = [column for column in table.texts if limits.movable[column]]
-    prices = {action: _finite(space.threat.word_price(action)) for action in text_edit_names()}
+    prices = {action: _finite(word_price(space.threat, action)) for action in text_edit_names()}
     return ThreatSummary(
         norm=limits.norm,
         words=prices if editable else None,

@@ -8,6 +8,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats
 from stockade.threat.containers.containers import container_of
+from stockade.threat.declaration import word_price
 from stockade.threat.inference import resolve
 from stockade.threat.limits import Limits
 from stockade.threat.model import ThreatModel, threat_or_default
@@ -58,7 +59,7 @@ def on_columns(threat: ThreatModel | None) -> ThreatModel:
     threat = threat_or_default(threat)
     if not threat.words or threat.default or threat.columns:
         return threat
-    prices = threat.word_price("add"), threat.word_price("disguise")
+    prices = word_price(threat, "add"), word_price(threat, "disguise")
     return replace(threat, words=None, **rule_for(*prices))
 
 

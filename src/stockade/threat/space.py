@@ -14,7 +14,7 @@ from stockade._util.arrays import Bools, Floats, Ints, differs
 from stockade._util.errors import InputError
 from stockade.threat.containers.base import Container, Rewordings
 from stockade.threat.containers.sparse import with_cells
-from stockade.threat.declaration import Declaration
+from stockade.threat.declaration import Declaration, word_price
 from stockade.threat.edits import SET, Change, Edits
 from stockade.threat.limits import LEAST_COST, TOLERANCE, ColumnLimits, Limits
 from stockade.threat.text.base import TextEdit
@@ -92,7 +92,7 @@ class Space:
     def word_price(self, text_column: int, kind: int) -> float:
         """The price of one kind of edit in a text column; infinite if it is forbidden."""
         may_change = self.limits.movable[text_column]
-        return self.threat.word_price(TEXT_EDITS[kind].name) if may_change else np.inf
+        return word_price(self.threat, TEXT_EDITS[kind].name) if may_change else np.inf
 
     @cached_property
     def movable(self) -> Bools:

@@ -14,15 +14,15 @@ from pydantic import BaseModel, Field
 
 from stockade._util.decoding import to_text
 from stockade._util.errors import InputError
-from stockade.hardening.goal import Goal
+from stockade.hardening.options import HardeningOptions
 from stockade.mail.parsing import looks_like_mail, mail_text, split_messages
-from stockade.models.storage.saving import model_bytes
 from stockade.report.spreadsheets import inert_cell
+from stockade.storage.saving import model_bytes
 from stockade.workbench.explaining import Explanation, explain
 from stockade.workbench.guard import Role
 from stockade.workbench.panel import HARDENED, Judgement
+from stockade.workbench.retraining import Progress, Retrainer
 from stockade.workbench.store import Label, Store, Submission
-from stockade.workbench.teaching import Progress, Teacher
 
 LONGEST_TEXT = 100_000
 _LARGEST_ID = 2**63 - 1
@@ -32,9 +32,9 @@ _LARGEST_ID = 2**63 - 1
 class Workbench:
     """What the routes share."""
 
-    teacher: Teacher
+    teacher: Retrainer
     store: Store
-    goal: Goal
+    goal: HardeningOptions
     queries: Counter[Role] = field(default_factory=Counter)
     _counting: threading.Lock = field(default_factory=threading.Lock)
 

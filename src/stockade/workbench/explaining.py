@@ -7,9 +7,9 @@ import numpy as np
 
 from stockade.attacks.evade import evade
 from stockade.attacks.evasions import Evasions
-from stockade.detectors.pipeline.parts import dissect, transformed
+from stockade.detectors.pipeline.parts import model_parts, transformed
 from stockade.detectors.views.linear import feature_steps
-from stockade.hardening.goal import Goal
+from stockade.hardening.options import HardeningOptions
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 from stockade.threat.edits import Change, Edits
 from stockade.threat.text.kinds import DISGUISE
@@ -57,7 +57,7 @@ class Explanation:
     evasion: Evasion
 
 
-def explain(member: PanelModel, text: str, goal: Goal) -> Explanation:
+def explain(member: PanelModel, text: str, goal: HardeningOptions) -> Explanation:
     settings = goal.threat, member.malicious, member.threshold, goal.budget
     found = evade(member.model, [text], *settings, effort=goal.effort)
     return Explanation(
@@ -84,7 +84,7 @@ def _text_spans(member: PanelModel, text: str, found: Evasions) -> Iterator[Text
 
 
 def _instances(member: PanelModel, text: str) -> list[Instance]:
-    parts = dissect(member.model)
+    parts = model_parts(member.model)
     head, steps = parts.head, feature_steps(member.detector())
     if not (isinstance(head, MultipleInstanceLR) and steps and hasattr(steps[-1], "vocabulary_")):
         return []

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from stockade.detectors.detector import Detector
-from stockade.detectors.pipeline.parts import Features
+from stockade.detectors.pipeline.parts import FeatureCache
 from stockade.evaluation.auditor import Auditor
 from stockade.evaluation.result import AuditResult
 from stockade.evaluation.training import train
-from stockade.hardening.choice import harden_split
-from stockade.hardening.goal import Goal
+from stockade.hardening.harden import harden_split
+from stockade.hardening.options import HardeningOptions
 from stockade.samples.dataset import Dataset
 from stockade.workbench.store import Label
 
@@ -80,7 +80,7 @@ class Panel:
         self._detectors = {name: member.detector() for name, member in members.items()}
 
     def judge(self, text: str) -> list[Judgement]:
-        shared: Features = {}
+        shared: FeatureCache = {}
         answers = (
             (name, it, *it.judge([text], remembered=shared)) for name, it in self._detectors.items()
         )
@@ -91,12 +91,12 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Course:
+class PanelTrainer:
     """Trains panels on the `seen` mail, and measures each on the same `held_out` mail."""
 
     seen: Dataset
     held_out: Dataset
-    goal: Goal
+    goal: HardeningOptions
 
     def panel(
         self, labelled: Sequence[tuple[str, Label]], saved: Mapping[str, PanelModel]

@@ -5,13 +5,13 @@ from pathlib import Path
 from stockade._util.errors import InputError
 from stockade.detectors.detector import classes_of
 from stockade.detectors.input_spec import input_spec_of
-from stockade.hardening.goal import Goal
-from stockade.models.storage.files import read_model
+from stockade.hardening.options import HardeningOptions
+from stockade.storage.files import read_model
 from stockade.threat.model import ThreatModel
 from stockade.workbench.api import Workbench
-from stockade.workbench.panel import Course, Panel, PanelModel
+from stockade.workbench.panel import Panel, PanelModel, PanelTrainer
+from stockade.workbench.retraining import Retrainer
 from stockade.workbench.store import Store
-from stockade.workbench.teaching import Teacher
 from stockade.workflows.job import Job
 
 
@@ -27,19 +27,19 @@ def saved_model(path: Path, trust_pickle: bool, malicious: str | None) -> dict[s
 
 
 def workbench_for(
-    job: Job | None, saved: dict[str, PanelModel], goal: Goal, store: Store
+    job: Job | None, saved: dict[str, PanelModel], goal: HardeningOptions, store: Store
 ) -> Workbench:
     """Train the first panel, on the job's mail and the messages labelled in earlier runs."""
     if job is None:
-        return Workbench(Teacher(Panel(saved), None), store, goal)
+        return Workbench(Retrainer(Panel(saved), None), store, goal)
     _, seen, held_out = job.read_split(ThreatModel())
     if not isinstance(seen.samples, list):
         raise InputError(
             "the workbench is for mail; give messages, or a table of one text and a label"
         )
-    course = Course(seen, held_out, goal)
+    course = PanelTrainer(seen, held_out, goal)
 
     def retrain() -> Panel:
         return course.panel(store.labelled(), saved)
 
-    return Workbench(Teacher(retrain(), retrain), store, goal)
+    return Workbench(Retrainer(retrain(), retrain), store, goal)

@@ -11,18 +11,19 @@ from stockade._util.options import check_given, check_options
 from stockade.detectors.detector import Detector
 from stockade.evaluation.auditor import Auditor, check_operating_point
 from stockade.evaluation.gate import Gate
-from stockade.evaluation.good_words.choice import Scenario, default_scenarios
+from stockade.evaluation.good_words.scenarios import Scenario, default_scenarios
 from stockade.evaluation.labelling import LabelledSamples
 from stockade.evaluation.limited.attacker import LimitedAttacker
 from stockade.evaluation.metrics import USUAL_FPR
 from stockade.evaluation.performance import performance_of
-from stockade.evaluation.result import AuditReport, AuditResult
+from stockade.evaluation.result import AuditResult
 from stockade.evaluation.training import on_whole_table, train
 from stockade.models.recipes import recipe_names
-from stockade.models.storage.files import read_model
+from stockade.report.audit_report import AuditReport
 from stockade.samples.dataset import Dataset
+from stockade.storage.files import read_model
 from stockade.threat.model import ThreatModel
-from stockade.workflows.job import Job, Material
+from stockade.workflows.job import Job, PreparedData
 from stockade.workflows.poisoning import poison_copies, poison_recipes
 
 
@@ -128,7 +129,7 @@ def _auditor(
     job: Job,
     plan: AuditPlan,
     data: Dataset,
-    material: Material,
+    material: PreparedData,
     models: list[Any],
     seen: Dataset | None = None,
 ) -> Auditor:

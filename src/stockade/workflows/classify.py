@@ -14,9 +14,9 @@ from stockade._util import progress
 from stockade._util.formatting import counted, quoted
 from stockade.detectors.detector import Detector
 from stockade.detectors.libraries.categories import respelled
+from stockade.detectors.libraries.scikit_learn_versions import naming_versions, version_notes
 from stockade.io.unlabelled.read import SampleReader
 from stockade.io.unlabelled.samples import Unlabelled
-from stockade.models.storage.versions import naming_versions, version_notes
 from stockade.report.spreadsheets import inert_cell
 from stockade.workflows.scoring import SavedModel, ScoringJob
 

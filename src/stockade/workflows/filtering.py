@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-import numpy as np
-
 from stockade._util.errors import InputError
 from stockade.filters import Bogofilter, Command, Rspamd, SpamAssassin
 from stockade.filters.base import MailFilter
@@ -14,7 +12,7 @@ from stockade.mail.editing.message import message_around
 from stockade.samples.dataset import Dataset
 from stockade.threat.model import ThreatModel
 from stockade.workflows.inputs import threat_on
-from stockade.workflows.job import Job, Material
+from stockade.workflows.job import Job, PreparedData
 
 _KNOWN: dict[str, Callable[..., MailFilter]] = {
     "bogofilter": Bogofilter,
@@ -26,15 +24,13 @@ _KNOWN: dict[str, Callable[..., MailFilter]] = {
 @contextmanager
 def filter_session(
     job: Job, name: str, threat: ThreatModel | None
-) -> Iterator[tuple[MailFilter, Material, Dataset]]:
+) -> Iterator[tuple[MailFilter, PreparedData, Dataset]]:
     """The filter, all that was read, and the messages to examine."""
     mail_filter = filter_named(name)
     whole = _as_messages(job.source.read_raw_mail(job.seed))
-    data = job.limited(
-        whole if whole.is_test is None else whole.take(np.flatnonzero(whole.is_test))
-    )
+    data = job.test_samples(whole)
     note = "The filter must not have been trained on the mail examined, or the figures flatter it."
-    material = Material(whole, threat_on(whole, threat))
+    material = PreparedData(whole, threat_on(whole, threat))
     yield mail_filter, material, replace(data, notes=(*data.notes, note))
 
 

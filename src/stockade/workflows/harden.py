@@ -5,20 +5,21 @@ from pathlib import Path
 from typing import Any
 
 from stockade._util.errors import InputError
+from stockade.detectors.libraries import library_of_booster
 from stockade.evaluation.labelling import Labels
-from stockade.evaluation.result import AuditReport
-from stockade.hardening.choice import harden_split
-from stockade.hardening.goal import Goal
+from stockade.hardening.harden import harden_split
+from stockade.hardening.options import HardeningOptions
 from stockade.hardening.users_model.baseline import classes_for
-from stockade.hardening.users_model.training_copies import check_copyable, is_booster
-from stockade.models.storage.files import read_model
-from stockade.models.storage.saving import model_bytes
+from stockade.hardening.users_model.training_copies import check_copyable
 from stockade.monitoring.monitor import carry_reference
+from stockade.report.audit_report import AuditReport
 from stockade.samples.dataset import Dataset
+from stockade.storage.files import read_model
+from stockade.storage.saving import model_bytes
 from stockade.workflows.job import Job
 
 
-def run_harden(job: Job, goal: Goal, saves: bool = False) -> AuditReport:
+def run_harden(job: Job, goal: HardeningOptions, saves: bool = False) -> AuditReport:
     """Harden against the job's threat model. With `saves`, the model must fit in a skops file."""
     threat = job.read_threat()
     if job.model:
@@ -53,7 +54,7 @@ def _store_reference(model: Any, held_out: Dataset) -> str:
 def _read_trainable(path: Path, trust_pickle: bool, saves: bool) -> Any:
     """The user's model, refused now if the run could only end in failure."""
     model = read_model(path, trust_pickle)
-    if not is_booster(model, "xgboost"):
+    if not library_of_booster(model):
         check_copyable(model)
     if saves:
         model_bytes(model, trust=True)

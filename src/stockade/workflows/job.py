@@ -10,19 +10,21 @@ import numpy as np
 from stockade._util.formatting import counted
 from stockade._util.options import check_given
 from stockade.detectors.input_spec import input_spec_of
-from stockade.evaluation.result import AuditReport, AuditResult, DataSummary
+from stockade.evaluation.result import AuditResult
+from stockade.report.audit_report import AuditReport
 from stockade.report.disclosure import position_of
 from stockade.samples.containers import take_rows
 from stockade.samples.dataset import Dataset
 from stockade.samples.keywords import with_training_columns
 from stockade.samples.splits import draw, split
+from stockade.samples.summary import DataSummary
 from stockade.threat.model import ThreatModel
 from stockade.workflows.inputs import DataSource, check_seed, threat_on
 from stockade.workflows.matching import check_usable, matched, read_for, without_unread_columns
 
 
 @dataclass(frozen=True)
-class Material:
+class PreparedData:
     """All that was read, as the model takes it, and the threat model for those columns.
 
     Limits are inferred from `whole`, and so depend on no split or draw.
@@ -51,20 +53,20 @@ class Job:
     def read_threat(self) -> ThreatModel | None:
         return ThreatModel.from_toml(self.threat) if self.threat else None
 
-    def read_for(self, model: Any, threat: ThreatModel | None) -> Material:
+    def read_for(self, model: Any, threat: ThreatModel | None) -> PreparedData:
         """Read the data in the form that the user's model was trained on."""
         check_usable(model)
         expected = input_spec_of(model)
         read = read_for(expected, self.source, self.seed)
         whole = matched(model, expected, read)
-        return Material(whole, without_unread_columns(threat_on(read, threat), whole))
+        return PreparedData(whole, without_unread_columns(threat_on(read, threat), whole))
 
-    def read_split(self, threat: ThreatModel | None) -> tuple[Material, Dataset, Dataset]:
+    def read_split(self, threat: ThreatModel | None) -> tuple[PreparedData, Dataset, Dataset]:
         """Read the data for models that we train: all of it, the training and the held-out part."""
         read = self.source.read(self.seed)
         threat = threat_on(read, threat)
         seen, held_out, whole = with_training_columns(*self.split(read), read)
-        return Material(whole, without_unread_columns(threat, whole)), seen, held_out
+        return PreparedData(whole, without_unread_columns(threat, whole)), seen, held_out
 
     def limited(self, data: Dataset) -> Dataset:
         """At most `limit` samples, drawn at random."""

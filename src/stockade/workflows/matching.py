@@ -15,13 +15,17 @@ from stockade._util.errors import InputError
 from stockade._util.formatting import counted, quoted, quoted_list
 from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.input_spec import InputSpec
+from stockade.detectors.libraries.scikit_learn_versions import (
+    naming_versions,
+    other_version_of,
+    version_notes,
+)
 from stockade.io.formats.sparse_columns import UnknownFirstColumnError
 from stockade.io.options import ReadOptions
 from stockade.io.schema import Schema
 from stockade.io.sources.files import Location
 from stockade.io.tables.matching import chosen_columns
 from stockade.io.tables.raw_table import RawTable
-from stockade.models.storage.versions import naming_versions, other_version_of, version_notes
 from stockade.samples.containers import take_rows
 from stockade.samples.dataset import Dataset
 from stockade.threat.model import ThreatModel

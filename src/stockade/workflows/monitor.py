@@ -14,7 +14,7 @@ from stockade._util.privacy import masked
 from stockade.io.unlabelled.read import SampleReader, read_unlabelled
 from stockade.io.unlabelled.samples import Unlabelled
 from stockade.monitoring.monitor import Monitor
-from stockade.report.monitor import as_json, as_text
+from stockade.report.sections.monitor import as_json, as_text
 from stockade.workflows.inputs import check_seed
 from stockade.workflows.scoring import SavedModel, ScoringJob
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector, classes_of
-from stockade.evaluation.labelling import LabelledSamples, Labels, ask
+from stockade.evaluation.labelling import LabelledSamples, Labels, judge_labelled
 from stockade.evaluation.poisoning.curves import PoisoningCurve, cloning_defender, poisoning_curves
 from stockade.evaluation.training import TrainedModel, train
-from stockade.hardening.candidates.baseline import trainable
+from stockade.hardening.users_model.training_copies import trainable
 from stockade.samples.dataset import Dataset
 from stockade.workflows.job import Job
 
@@ -41,7 +41,7 @@ def poison_copies(job: Job, model: Any, name: str, whole: Dataset) -> tuple[Pois
     seen, held_out = job.split(whole)
     labels = Labels(seen.malicious_label, seen.benign_label, seen.is_malicious)
     first, second = classes_of(model) or (0, 1)
-    is_second = ask(model, seen.samples, labels)[0].sign > 0
+    is_second = judge_labelled(model, seen.samples, labels)[0].sign > 0
     defender = cloning_defender(
         estimator, name, (first, second) if is_second else (second, first), job.seed
     )

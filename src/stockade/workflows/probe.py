@@ -3,18 +3,18 @@
 from pathlib import Path
 
 from stockade._util.options import check_given
-from stockade.models.storage.files import read_model
-from stockade.probing.comparison import Plan, compare
-from stockade.probing.findings import ProbeResult
+from stockade.probing.probe import ProbeOptions, probe_split
+from stockade.probing.result import ProbeResult
 from stockade.report.files import write_files
 from stockade.report.sections.probing import probing_blocks, probing_json
+from stockade.storage.files import read_model
 from stockade.workflows.job import Job
 
 
-def run_probe(job: Job, plan: Plan) -> ProbeResult:
+def run_probe(job: Job, options: ProbeOptions) -> ProbeResult:
     """Probe the user's model, or else the designs, trained on the data."""
-    check_given(threshold=plan.threshold)
-    plan.check(has_model=job.model is not None)
+    check_given(threshold=options.threshold)
+    options.check(has_model=job.model is not None)
     threat, model, name = job.read_threat(), None, None
     if job.model:
         model, name = read_model(job.model, job.trust_pickle), job.model.stem
@@ -23,7 +23,9 @@ def run_probe(job: Job, plan: Plan) -> ProbeResult:
     else:
         material, seen, held_out = job.read_split(threat)
     summary = job.report(material.whole, held_out, [], trained_on=0).data
-    return compare(material.whole, seen, held_out, summary, material.threat, plan, model, name)
+    return probe_split(
+        material.whole, seen, held_out, summary, material.threat, options, model, name
+    )
 
 
 def write_probing(result: ProbeResult, folder: Path) -> list[Path]:

@@ -1,6 +1,5 @@
 """What `classify` and `monitor` share: a saved model, and giving it unlabelled samples."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,13 +9,14 @@ import pandas as pd
 
 from stockade._util.errors import InputError
 from stockade._util.formatting import printable, quoted_list
+from stockade._util.options import check_given
 from stockade.detectors.detector import classes_of
 from stockade.detectors.input_spec import input_spec_of
 from stockade.io.options import ReadOptions
 from stockade.io.unlabelled.samples import Unlabelled
-from stockade.models.storage.files import read_model
 from stockade.samples.containers import stacked
 from stockade.samples.labels import malicious_label
+from stockade.storage.files import read_model
 from stockade.workflows.matching import check_usable, schema_of, with_first_column
 
 Result = TypeVar("Result")
@@ -33,8 +33,7 @@ class ScoringJob:
     threshold: float | None = None
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and not math.isfinite(self.threshold):
-            raise InputError(f"--threshold must be a finite number, not {self.threshold:g}")
+        check_given(threshold=self.threshold)
 
 
 class SavedModel:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from stockade.attacks.survey.survey import categories_of
 from stockade.detectors.detector import Detector, classes_of
-from stockade.models.storage.files import read_model
+from stockade.storage.files import read_model
 from stockade.threat.describe import spelled_out
 from stockade.threat.model import ThreatModel
 from stockade.threat.toml import threat_text

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stockade._util.errors import InputError
 from stockade.attacks.survey.accepted_values import with_accepted_values
 from stockade.attacks.survey.tree_limits import limits_for_trees
 from stockade.detectors.detector import Detector
@@ -27,7 +26,7 @@ from stockade.samples.foreign import as_pandas
 from stockade.threat.containers.cells import Role
 from stockade.threat.containers.containers import container_like, container_of
 from stockade.threat.inference import Encoded, resolve
-from stockade.threat.model import ThreatModel
+from stockade.threat.model import ThreatModel, threat_or_default
 from stockade.threat.space import Space
 from stockade.threat.text.lexicon import Lexicon
 
@@ -151,9 +150,7 @@ def _space(
     reference: Any,
     numbers: Collection[int] = (),
 ) -> Space:
-    threat = ThreatModel() if threat is None else threat
-    if not isinstance(threat, ThreatModel):
-        raise InputError(f"threat must be a ThreatModel, not {type(threat).__name__}")
+    threat = threat_or_default(threat)
     read_as_text = {column for it in analyses for column in it.vectorizers if column is not None}
     is_text = dict.fromkeys(encoded, False) | dict.fromkeys(read_as_text, True)
     coded = {at for at, it in encoded.items() if not it.is_also_number}

@@ -12,7 +12,6 @@ from stockade._util.arrays import Floats, Ints
 from stockade.attacks.cheapest import cheapest_evasions
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
-from stockade.attacks.survey.survey import survey
 from stockade.defenses.selection.task import SelectionStep, SelectionTask
 from stockade.detectors.detector import Detector
 from stockade.evaluation.metrics import threshold_at
@@ -63,13 +62,18 @@ class ExhaustiveEvaluator:
         rules, keys = task.threat.columns or {}, column_names(X) or range(len(columns))
         kept = {key: rules[at] for key, at in zip(keys, columns, strict=True) if at in rules}
         threat = replace(task.threat, columns=kept)
-        trace, space = survey(detector, samples, threat, X)
-        targets, limits = np.flatnonzero(is_malicious), (task.budget, 1.0, task.seed)
+        problem = Problem.of(
+            detector,
+            samples,
+            threat,
+            budget=task.budget,
+            seed=task.seed,
+            targets=np.flatnonzero(is_malicious),
+            answers=(scores, flagged),
+            reference=X,
+        )
         with progress.shown_by(None):
-            found = cheapest_evasions(
-                Problem(detector, trace, space, scores, flagged, targets, *limits)
-            )
-        return _hardness(found)
+            return _hardness(cheapest_evasions(problem))
 
 
 def _hardness(found: Evasions) -> float:

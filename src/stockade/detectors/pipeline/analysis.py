@@ -8,12 +8,12 @@ import numpy as np
 
 from stockade.detectors.pipeline.feature_map import FeatureMap
 from stockade.detectors.pipeline.steps import STEP_KINDS
-from stockade.detectors.pipeline.steps.base import Findings
+from stockade.detectors.pipeline.steps.base import StepFindings
 from stockade.threat.text.lexicon import Lexicon
 
 
-class PipelineAnalysis(Findings):
-    """What a model's transformers do with the columns of a table: the `Findings`, and these.
+class PipelineAnalysis(StepFindings):
+    """What a model's transformers do with the columns of a table: the `StepFindings`, and these.
 
     Attributes
     ----------
@@ -42,10 +42,6 @@ class PipelineAnalysis(Findings):
             # A text that is also a category is more than the sum of its words.
             self.feature_map = None
             del self.encoded[column]
-
-    @property
-    def wiring(self) -> FeatureMap | None:
-        return self.feature_map
 
     def follow(self, steps: Iterable[Any], inputs: FeatureMap | None) -> FeatureMap | None:
         for step in steps:

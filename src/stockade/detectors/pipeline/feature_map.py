@@ -79,10 +79,6 @@ class FeatureMap:
         return FeatureMap(*(getattr(self, field.name)[features] for field in fields(self)))
 
     @property
-    def shape(self) -> Ints:
-        return self.dependence
-
-    @property
     def varies(self) -> Bools:
         return np.asarray((self.dependence > Dependence.STEP) | (self.scale != 0))
 

@@ -19,7 +19,7 @@ from sklearn.pipeline import Pipeline
 from stockade.models.delegating import Delegating
 
 # By the identity of some steps: those steps, kept alive so that it stays theirs, and their output.
-Features = dict[tuple[int, ...], tuple[Any, Any]]
+FeatureCache = dict[tuple[int, ...], tuple[Any, Any]]
 
 _SHAPES_OUTPUT = re.compile(r"predict|decision|likelihood|build_|^_?transform")
 
@@ -63,25 +63,25 @@ def _is_inherited(value: Any, name: str, kind: type) -> bool:
     return name.startswith("set_") or value is getattr(kind, name)
 
 
-def peel(model: Any, *closed: type) -> ModelParts:
+def unwrap(model: Any, *closed: type) -> ModelParts:
     """Open the pipelines, searches and frozen models, but no wrapper that changes an answer."""
     if isinstance(model, closed):
         return ModelParts((), model)
     if behaves_as(model, FrozenEstimator):
-        return peel(model.estimator, *closed)
+        return unwrap(model.estimator, *closed)
     if behaves_as(model, Delegating):
-        return peel(model.estimator_, *closed)
+        return unwrap(model.estimator_, *closed)
     if behaves_as(model, GridSearchCV, RandomizedSearchCV) and hasattr(model, "best_estimator_"):
-        return peel(model.best_estimator_, *closed)
+        return unwrap(model.best_estimator_, *closed)
     if behaves_as(model, Pipeline):
-        inner = peel(model[-1], *closed)
+        inner = unwrap(model[-1], *closed)
         return replace(inner, steps=(*flattened(model.steps[:-1]), *inner.steps))
     return ModelParts((), model)
 
 
-def dissect(model: Any) -> ModelParts:
-    """As `peel`, and go on through wrappers that only move the threshold or bend the score."""
-    outer = _uncalibrated(peel(model))
+def model_parts(model: Any) -> ModelParts:
+    """As `unwrap`, and go on through wrappers that only move the threshold or bend the score."""
+    outer = _uncalibrated(unwrap(model))
     if outer.calibrator is not None:
         return outer
     wrapper = outer.head
@@ -94,7 +94,7 @@ def dissect(model: Any) -> ModelParts:
         return outer
 
     estimator = getattr(wrapper, "estimator_", wrapper.estimator)
-    inner = _uncalibrated(peel(estimator))
+    inner = _uncalibrated(unwrap(estimator))
     method = wrapper.response_method
     if method == "auto":
         method = "predict_proba" if hasattr(estimator, "predict_proba") else "decision_function"
@@ -109,7 +109,7 @@ def _uncalibrated(outer: ModelParts) -> ModelParts:
     if behaves_as(outer.head, CalibratedClassifierCV):
         folds = getattr(outer.head, "calibrated_classifiers_", [])
         if len(folds) == 1:
-            inner = peel(folds[0].estimator)
+            inner = unwrap(folds[0].estimator)
             return ModelParts(
                 (*outer.steps, *inner.steps), inner.head, None, folds[0].calibrators[0]
             )
@@ -133,7 +133,9 @@ def flattened(named_steps: Any) -> list[Any]:
     return steps
 
 
-def transformed(steps: tuple[Any, ...], samples: Any, remembered: Features | None = None) -> Any:
+def transformed(
+    steps: tuple[Any, ...], samples: Any, remembered: FeatureCache | None = None
+) -> Any:
     """The samples after these steps. `remembered` is a cache for these same samples."""
     remembered = {} if remembered is None else remembered
     if (key := tuple(map(id, steps))) not in remembered:

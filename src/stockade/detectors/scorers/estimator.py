@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError
-from stockade.detectors.pipeline.parts import Features, dissect, peel, transformed
+from stockade.detectors.pipeline.parts import FeatureCache, model_parts, transformed, unwrap
 from stockade.samples.labels import malicious_label
 
 _UNSATURATED = 5
@@ -25,8 +25,8 @@ class EstimatorScorer:
             raise InputError(f"the model's classes: {error}") from None
         self._column = classes.index(self.malicious)
         self.sign = 1.0 if self._column == 1 else -1.0
-        self._outer = peel(model)
-        self._cutoff = dissect(model).cutoff if own_threshold else None
+        self._outer = unwrap(model)
+        self._cutoff = model_parts(model).cutoff if own_threshold else None
         self._asks_verdicts = own_threshold
         offered = [m for m in ("decision_function", "predict_proba") if hasattr(model, m)]
         self._method = offered[0] if offered else "predict"
@@ -50,7 +50,9 @@ class EstimatorScorer:
         probability = cutoff.value if ours else 1 - cutoff.value
         return probability if self.gives_probabilities else float(logit(probability))
 
-    def __call__(self, samples: Any, remembered: Features | None) -> tuple[Floats, Bools | None]:
+    def __call__(
+        self, samples: Any, remembered: FeatureCache | None
+    ) -> tuple[Floats, Bools | None]:
         features = transformed(self._outer.steps, samples, remembered)
         if not self._units_settled:
             self._settle_units(features)

@@ -15,9 +15,9 @@ from stockade._util.errors import InputError
 from stockade._util.formatting import quoted
 from stockade.attacks.problem import Problem
 from stockade.evaluation.good_words.active import SpamToHamWalk, VerdictAttacker
-from stockade.evaluation.good_words.choice import ACTIVE, OWN, Scenario
+from stockade.evaluation.good_words.scenarios import ACTIVE, OWN, Scenario
 from stockade.evaluation.good_words.statistics import POOL, WordStatistics, drawn_for_each
-from stockade.evaluation.good_words.writing import WordedSample, Writer
+from stockade.evaluation.good_words.writing import WordedSample, WordWriter
 from stockade.evaluation.labelling import LabelledSamples
 from stockade.filters.base import MailFilter
 from stockade.threat.containers.containers import container_like
@@ -69,7 +69,7 @@ def good_word_curves(
     problem: Problem, scenarios: Sequence[Scenario], training: LabelledSamples | None, model: Any
 ) -> tuple[GoodWordCurve, ...]:
     """Run each scenario. Words are chosen on the `training` mail, or else on that attacked."""
-    writer = Writer.of(problem.space)
+    writer = WordWriter.of(problem.space)
     if writer is None or writer.price == np.inf:
         scenarios = [scenario for scenario in scenarios if not scenario.is_default]
     if not scenarios:
@@ -91,7 +91,7 @@ class _Experiment:
     """Runs scenarios against one model. The same seed always attacks the same samples."""
 
     def __init__(
-        self, problem: Problem, writer: Writer, training: LabelledSamples | None, most: int
+        self, problem: Problem, writer: WordWriter, training: LabelledSamples | None, most: int
     ) -> None:
         self._problem, self._writer, self._training = problem, writer, training
         count = max(math.ceil(most * min(problem.effort, 1)), 1)
@@ -187,7 +187,7 @@ class _Experiment:
             for bad, good in zip(spam[:count].tolist(), ham.tolist(), strict=False)
         ]
 
-    def _passes(self, writer: Writer, drafts: Sequence[WordedSample]) -> Bools:
+    def _passes(self, writer: WordWriter, drafts: Sequence[WordedSample]) -> Bools:
         passed = np.zeros(len(drafts), bool)
         for start in range(0, len(drafts), _BATCH):
             samples = writer.samples(drafts[start : start + _BATCH])

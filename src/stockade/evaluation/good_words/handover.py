@@ -8,7 +8,7 @@ import numpy as np
 from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import Verifier
 from stockade.evaluation.good_words.curves import GoodWordCurve
-from stockade.evaluation.good_words.writing import WordedSample, Writer
+from stockade.evaluation.good_words.writing import WordedSample, WordWriter
 from stockade.threat.limits import exceeds
 
 _METHOD = "good words"
@@ -18,7 +18,7 @@ def with_good_words(
     problem: Problem, verifier: Verifier, curves: Sequence[GoodWordCurve]
 ) -> tuple[Problem, Verifier]:
     """Submit the curves' evasions. The space gains any words that they cannot do without."""
-    writer = Writer.of(problem.space)
+    writer = WordWriter.of(problem.space)
     if writer is None:
         return problem, verifier
 

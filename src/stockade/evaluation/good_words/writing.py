@@ -27,14 +27,14 @@ class WordedSample:
 
 
 @dataclass(frozen=True)
-class Writer:
+class WordWriter:
     """Adds and disguises given words in one text column of a space."""
 
     space: Space
     column: int
 
     @classmethod
-    def of(cls, space: Space) -> "Writer | None":
+    def of(cls, space: Space) -> "WordWriter | None":
         """A writer for the longest text column, preferring one that may change. None if no text."""
 
         def merit(column: int) -> tuple[bool, int]:
@@ -59,11 +59,11 @@ class Writer:
         """Each word once, in order."""
         return list(dict.fromkeys(self.tokenizer(text)))
 
-    def knowing(self, words: Iterable[str]) -> "Writer":
+    def knowing(self, words: Iterable[str]) -> "WordWriter":
         """A writer whose space also has these words."""
         lexicon = Lexicon([*self.space.lexicons[self.column].words, *words], self.tokenizer)
         lexicons = {**self.space.lexicons, self.column: lexicon}
-        return Writer(replace(self.space, lexicons=lexicons), self.column)
+        return WordWriter(replace(self.space, lexicons=lexicons), self.column)
 
     def edits(self, drafts: Sequence[WordedSample]) -> Edits:
         """The drafts as edits of the space. Words that its lexicon lacks are left out."""

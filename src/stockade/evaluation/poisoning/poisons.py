@@ -9,7 +9,7 @@ from stockade._util.arrays import Ints
 from stockade.attacks.survey.survey import survey
 from stockade.detectors.detector import Detector
 from stockade.evaluation.good_words.statistics import WordStatistics, drawn_for_each
-from stockade.evaluation.good_words.writing import WordedSample, Writer
+from stockade.evaluation.good_words.writing import WordedSample, WordWriter
 from stockade.evaluation.labelling import LabelledSamples
 from stockade.evaluation.poisoning.attacked_data import AttackedSet, Forgery, shuffled_together
 from stockade.samples.containers import take_rows
@@ -46,8 +46,8 @@ class Poisoner:
         rows, random = np.flatnonzero(test.is_malicious), np.random.default_rng([self._seed, 1])
         return self._with_words(self._writer_of(test), rows, "retrained", random)
 
-    def _writer_of(self, data: LabelledSamples) -> Writer | None:
-        return Writer.of(survey(self._detector, data.samples, None)[1])
+    def _writer_of(self, data: LabelledSamples) -> WordWriter | None:
+        return WordWriter.of(survey(self._detector, data.samples, None)[1])
 
     @cached_property
     def _statistics(self) -> WordStatistics:
@@ -56,7 +56,7 @@ class Poisoner:
         return WordStatistics.of(writer.texts, self._training.is_malicious, writer.tokenizer)
 
     def _with_words(
-        self, writer: Writer | None, rows: Ints, attack: str, random: np.random.Generator
+        self, writer: WordWriter | None, rows: Ints, attack: str, random: np.random.Generator
     ) -> Any:
         assert writer
         if attack == "stuffed":

@@ -43,7 +43,7 @@ def _rising_counts(analysis: PipelineAnalysis, space: Space, budget: float) -> I
     # Without a small grid the attack on such a model would not be exact.
     is_count = has_small_grid(space, budget) & ~limits.is_binary
     columns = np.flatnonzero(limits.up & ~limits.down & is_count)
-    is_proportional = (feature_map.shape <= Dependence.AFFINE) & (feature_map.scale > 0)
+    is_proportional = (feature_map.dependence <= Dependence.AFFINE) & (feature_map.scale > 0)
     return np.flatnonzero(is_proportional & np.isin(feature_map.source, columns))
 
 

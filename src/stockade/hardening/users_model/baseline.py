@@ -10,12 +10,12 @@ from sklearn.model_selection import FixedThresholdClassifier
 
 from stockade._util.errors import InputError, failing_as
 from stockade.detectors.detector import Detector, classes_of
-from stockade.detectors.pipeline.parts import dissect, peel, pipeline_of
-from stockade.evaluation.labelling import Labels, ask
+from stockade.detectors.libraries import library_of_booster
+from stockade.detectors.pipeline.parts import model_parts, pipeline_of, unwrap
+from stockade.evaluation.labelling import Labels, judge_labelled
 from stockade.evaluation.metrics import threshold_at
 from stockade.evaluation.training import ceded_benign_scores
 from stockade.hardening.candidates.inputs import TrainableModel
-from stockade.hardening.chance import Predictions
 from stockade.hardening.outcome import Measured
 from stockade.hardening.search import (
     BASELINE,
@@ -25,12 +25,13 @@ from stockade.hardening.search import (
     trainer,
     with_threshold,
 )
+from stockade.hardening.statistics import Predictions
 from stockade.hardening.users_model.memorisation import (
     has_memorised,
     learnt_from_more,
     scores_alike,
 )
-from stockade.hardening.users_model.training_copies import check_copyable, is_booster, untrained
+from stockade.hardening.users_model.training_copies import check_copyable, untrained
 from stockade.models.fitted import can_predict
 
 # Under this share of the samples, the rare ones are too few to tell anything, or to matter.
@@ -79,7 +80,7 @@ class _Copies:
 
 def is_fitted(model: Any) -> bool:
     """Whether the model can predict already. What is no estimator or booster is refused."""
-    if is_booster(model, "lightgbm") or is_booster(model, "xgboost"):
+    if library_of_booster(model):
         return True
     check_copyable(model)
     return can_predict(model)
@@ -90,7 +91,7 @@ def classes_for(model: Any, X: Any, labels: Labels) -> tuple[tuple[Any, Any], li
     classes = classes_of(model)
     if classes is None:
         raise InputError(f"the model ({type(model).__name__}) has no classes; give a classifier")
-    detector, _, _, doubts = ask(model, X, labels)
+    detector, _, _, doubts = judge_labelled(model, X, labels)
     first, second = classes
     return (first, second) if detector.sign > 0 else (second, first), doubts
 
@@ -106,9 +107,9 @@ def start_with_users_model(search: CandidateSearch, model: Any, others_given: in
         return replace(users, base=base, measured="clone")
 
     own = _predictions(search, model)
-    if is_booster(model, "xgboost"):
+    if (library := library_of_booster(model)) and not library.records_training:
         return _start_without_copies(
-            search, model, own, "an XGBoost booster does not say how it was trained"
+            search, model, own, f"an {library.name} booster does not say how it was trained"
         )
     try:
         with failing_as("a copy of your model cannot be trained"):
@@ -194,7 +195,7 @@ def _trained(search: CandidateSearch, copy: Candidate) -> _Copies:
 
 def _needs_log_odds(model: Any, copies: _Copies) -> bool:
     """Whether the model is a bare booster, which scores in probabilities, and its copy does not."""
-    return is_booster(model, "lightgbm") and hasattr(copies.whole, "decision_function")
+    return library_of_booster(model) is not None and hasattr(copies.whole, "decision_function")
 
 
 def _has_memorised(search: CandidateSearch, own: Predictions, copies: _Copies) -> bool:
@@ -236,8 +237,8 @@ def _thresholded(search: CandidateSearch, model: Any, threshold: float | None) -
 
 def _without_cutoff(model: Any) -> tuple[tuple[Any, ...], Any]:
     """The fitted transformers and classifier, less any wrapper that sets a threshold."""
-    outer = peel(model)
-    if dissect(model).cutoff is None:
+    outer = unwrap(model)
+    if model_parts(model).cutoff is None:
         return outer.steps, outer.head
     steps, head = _without_cutoff(getattr(outer.head, "estimator_", outer.head.estimator))
     return (*outer.steps, *steps), head
@@ -247,7 +248,7 @@ def _copy_of(search: CandidateSearch, model: Any) -> tuple[Candidate, TrainableM
     """The model as a candidate with its settings and threshold, and without that threshold."""
     steps, fitted = _without_cutoff(model)
     head = as_run = untrained(fitted)
-    if cutoff := dissect(model).cutoff:
+    if cutoff := model_parts(model).cutoff:
         as_run = FixedThresholdClassifier(
             head, threshold=cutoff.value, pos_label=cutoff.positive, response_method=cutoff.method
         )

@@ -1,6 +1,5 @@
 """Tells whether a user's model was fitted on the samples, by comparing it with copies of it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,9 +7,9 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from stockade._util.arrays import Bools, Floats, Ints
-from stockade.hardening.chance import Predictions
-from stockade.hardening.users_model.training_copies import is_booster
-from stockade.models.storage.trust import parts_of
+from stockade.detectors.libraries import library_of
+from stockade.detectors.pipeline.parts import objects_in
+from stockade.hardening.statistics import Predictions
 
 # A model that was fitted on the samples makes at most this share of an unseen copy's mistakes,
 _FEWER_MISTAKES = 0.8
@@ -90,15 +89,8 @@ def learnt_from_more(model: Any, copy: Any, surplus: float) -> bool:
 
 
 def _training_sizes(model: Any) -> Iterator[float]:
-    for part in parts_of(model):
-        if is_booster(part, "lightgbm"):
-            yield from map(float, re.findall(r"\ninternal_count=(\d+)", part.model_to_string()))
-        elif hasattr(part, "weighted_n_node_samples"):
-            yield part.weighted_n_node_samples[0]
-        elif hasattr(part, "get_n_leaf_nodes"):  # A tree of histogram boosting.
-            yield part.nodes["count"][0]
-        elif hasattr(part, "n_samples_fit_"):
-            yield part.n_samples_fit_
+    for part in objects_in(model):
+        yield from library_of(part).training_sizes(part)
 
 
 def _size(values: Floats) -> float:

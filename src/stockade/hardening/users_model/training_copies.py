@@ -45,10 +45,19 @@ def check_copyable(model: Any) -> None:
         )
 
 
-def is_booster(model: Any, library: str) -> bool:
-    return getattr(library_of_booster(model), "package", None) == library
-
-
 def without_early_stop(part: Any) -> dict[str, Any]:
     """The settings that let this part of a model train without validation data."""
     return library_of(part).without_early_stop(part)
+
+
+def trainable(model: Any) -> Any:
+    """The model as an estimator whose clone can be trained: itself, unless it stopped early."""
+    check_copyable(model)
+    if library_of_booster(model):
+        return untrained(model)
+    parts = [model, *model.get_params().values()]
+    if any(isinstance(part, FrozenEstimator) for part in parts):
+        raise InputError(
+            "a frozen model may have seen the samples that are held out; give the model inside it"
+        )
+    return untrained(model) if any(map(without_early_stop, parts)) else model

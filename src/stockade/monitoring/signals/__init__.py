@@ -7,7 +7,5 @@ from stockade.monitoring.signals.base import Signal
 from stockade.monitoring.signals.disagreement import Disagreement
 from stockade.monitoring.signals.margin_density import MarginDensity
 
-__all__ = ["SIGNALS", "Disagreement", "MarginDensity"]
-
 # A monitor watches the first that suits its model.
 SIGNALS: list[type[Signal]] = [Disagreement, MarginDensity]

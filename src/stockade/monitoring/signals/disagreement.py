@@ -19,7 +19,7 @@ from stockade.samples.foreign import as_pandas
 class Disagreement(Signal):
     """For a model with a `HiddenFeatureClassifier`."""
 
-    name = signal = "hidden model's disagreement"
+    name = "hidden model's disagreement"
     meaning = "the model accepts a sample that its hidden part flags"
 
     def __init__(self, model: WatchedModel, parts: HiddenParts, reference: Any = None) -> None:

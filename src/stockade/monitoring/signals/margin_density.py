@@ -17,7 +17,7 @@ from stockade.samples.splits import copy_groups
 class MarginDensity(Signal):
     """For any model. The ensemble learns from half of the reference."""
 
-    name = signal = "margin density"
+    name = "margin density"
     meaning = "the model accepts a sample on which its imitators are split"
 
     def __init__(self, detector: Detector, samples: Any, seed: int) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stockade._util.arrays import Floats
-from stockade.probing.findings import AttackerOutcome, Dots, ProbeResult
+from stockade.probing.result import AttackerOutcome, Dots, ProbeResult
 from stockade.report.blocks import Key
 
 _SIDE, _MARGIN = 200, 6

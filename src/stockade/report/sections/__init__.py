@@ -7,7 +7,7 @@ reports of `probe` and `monitor` are each described in the file of that feature.
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from stockade.evaluation.result import AuditReport
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, PageOnly
 from stockade.report.disclosure import disclosed
 from stockade.report.sections import (

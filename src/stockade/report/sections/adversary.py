@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from stockade._util.formatting import counted
-from stockade.evaluation.result import AuditReport
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Bullets, Heading, Span
 from stockade.report.formatting import within_budget
 from stockade.samples.labels import YES, spelling

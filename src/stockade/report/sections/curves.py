@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from stockade.evaluation.result import AuditReport, AuditResult
+from stockade.evaluation.result import AuditResult
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Heading, Inline, Key, PageOnly, Plot, Span, Text
 from stockade.report.formatting import number
 from stockade.report.knowledge import with_perfect_knowledge

@@ -5,8 +5,8 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from stockade.evaluation.result import AuditReport
 from stockade.hardening.outcome import Hardened, Trial
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Bullets, Heading, Key, PageOnly, Plot, Row, Span, Table
 from stockade.report.formatting import interval, percent, points
 from stockade.report.headline.hardening import rate_of, settings_of

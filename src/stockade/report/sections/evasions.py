@@ -7,7 +7,7 @@ import numpy as np
 
 from stockade._util.formatting import shortened
 from stockade.attacks.evasions import Alteration, Evasions
-from stockade.evaluation.result import AuditReport
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Heading, Inline, PageOnly, Paragraph, Row, Span, Table
 from stockade.report.disclosure import disclosed_evasion
 from stockade.report.formatting import cell_text, priced_between

@@ -8,7 +8,8 @@ import numpy as np
 from stockade.attacks.evasions import Evasions
 from stockade.evaluation import curves
 from stockade.evaluation.metrics import Estimate
-from stockade.evaluation.result import AuditReport, AuditResult
+from stockade.evaluation.result import AuditResult
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Bullets, Heading, Paragraph, Row, Span, Table, Text
 from stockade.report.formatting import cost_between, interval, number, percent
 from stockade.report.knowledge import notes_of, with_perfect_knowledge

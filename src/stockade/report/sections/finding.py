@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from stockade.evaluation.gate import GateResult
-from stockade.evaluation.result import AuditReport, DataSummary
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Bullets, Inline, Notice, PageOnly, Paragraph, Span, Title
 from stockade.report.formatting import percent
 from stockade.report.headline.audit import Headline, audit_headline
 from stockade.report.headline.hardening import hardening_headline
 from stockade.report.knowledge import what_is_known
+from stockade.samples.summary import DataSummary
 
 
 def blocks(report: AuditReport) -> Iterator[Block]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from stockade._util.formatting import counted, shortened
 from stockade.evaluation.good_words.curves import MOST_WORDS, GoodWordCurve
-from stockade.evaluation.good_words.writing import Writer
-from stockade.evaluation.result import AuditReport, AuditResult
+from stockade.evaluation.good_words.writing import WordWriter
+from stockade.evaluation.result import AuditResult
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import (
     Block,
     Bullets,
@@ -91,7 +92,7 @@ def record(report: AuditReport) -> dict[str, Any]:
 
 def _notes(results: Sequence[AuditResult]) -> Iterator[str]:
     yield "Good words that fail do not show that a model is safe."
-    writer = Writer.of(results[0].evasions.space)
+    writer = WordWriter.of(results[0].evasions.space)
     if writer and writer.price == np.inf:
         yield "The threat model forbids adding words, so the security curve omits these."
 

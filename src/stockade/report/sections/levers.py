@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from stockade._util.formatting import shortened
 from stockade.evaluation.levers import Lever
-from stockade.evaluation.result import AuditReport, AuditResult
+from stockade.evaluation.result import AuditResult
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Bar, Block, Heading, Key, PageOnly, Paragraph, Row, Span, Table
 from stockade.report.formatting import percent
 from stockade.report.plots.svg import model_keys

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from stockade.evaluation.performance import Performance
-from stockade.evaluation.result import AuditReport
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Heading, Key, PageOnly, Paragraph, Row, Span, Table
 from stockade.report.formatting import duration, percent
 from stockade.report.plots.svg import model_keys

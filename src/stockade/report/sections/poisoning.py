@@ -8,7 +8,7 @@ from typing import Any
 from stockade.evaluation.metrics import USUAL_FPR
 from stockade.evaluation.poisoning.curves import PoisoningCurve
 from stockade.evaluation.poisoning.poisons import GOOD_WORDS, STUFFING
-from stockade.evaluation.result import AuditReport
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Heading, PageOnly, Paragraph, Plot, Row, Table
 from stockade.report.formatting import percent
 from stockade.report.plots.panels import Line, panel_svg

@@ -8,9 +8,9 @@ from typing import Any
 
 from stockade._util.formatting import counted, joined
 from stockade.probing.attackers import ATTACKERS
-from stockade.probing.findings import AttackerOutcome, ProbedModel, ProbeResult, Run
+from stockade.probing.result import AttackerOutcome, ProbedModel, ProbeResult, Run
 from stockade.probing.rounds import Timeline
-from stockade.probing.runs import LABELS, STREAM
+from stockade.probing.simulation import LABELS, STREAM
 from stockade.report.blocks import (
     Block,
     Bullets,

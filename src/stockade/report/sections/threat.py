@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from stockade._util.formatting import counted, shortened
-from stockade.evaluation.result import AuditReport
+from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Bullets, Heading, PageOnly, Paragraph, Row, Span, Table
 from stockade.report.formatting import cell_text, number
 from stockade.threat.describe import ColumnGroup, ThreatSummary

@@ -9,7 +9,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints, batches, places, spread
 from stockade.attacks.problem import Problem
-from stockade.attacks.solver import Batch, Judge, Margins, Proof, Solver
+from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.additive.moves import MoveFinder, Moves, can_list_moves
 from stockade.attacks.solvers.additive.selection import select_moves
 from stockade.attacks.solvers.additive.spending import amounts_within, by_value
@@ -50,7 +50,7 @@ class AdditiveSolver(Solver):
         margins, sizes = np.hstack([self.view.margins(samples.values[it]) for it in parts])
         return margins, sizes
 
-    def solve(self, batch: Batch, verifier: Verifier) -> Iterator[Proof]:
+    def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
         plenty = 2 * float((batch.gap.enough + _PUSHES[-1] * batch.gap.size).max())
         find = MoveFinder(self.view, self.problem.space, plenty, self.problem.budget)
         for part, moves, ceilings in _moves_by_row(find, batch.samples.values):

@@ -9,7 +9,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.problem import Problem
-from stockade.attacks.solver import Batch, Judge, Margins, Proof, Solver
+from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.bags.changes import ChangeFinder
 from stockade.attacks.solvers.bags.tangents import EVEN, BagChanges, Orders, Tangents
 from stockade.attacks.verifier import Verifier
@@ -53,7 +53,7 @@ class BagSolver(Solver):
         odds = log_odds(np.logaddexp(0, view.biases + sums).sum(axis=1).clip(1e-300))
         return odds, 1 + np.abs(odds)
 
-    def solve(self, batch: Batch, verifier: Verifier) -> Iterator[Proof]:
+    def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
         space, bounds, found = self.problem.space, [], {}
         lenient, strict = Tangents.at(batch.may_pass.max()), Tangents.at(batch.passes.min())
         find = ChangeFinder(self.view, space, lenient, self.problem.budget)

@@ -14,7 +14,7 @@ def distance_bounds(region: Region, aims: Floats) -> Floats:
     low, high = np.full(len(aims), 1e-9), np.full(len(aims), 1e6)
     for _ in range(18):
         middle = np.sqrt(low * high)
-        holds = land.surface.floors(products, squares, middle) > aims
+        holds = land.view.floors(products, squares, middle) > aims
         low, high = np.where(holds, middle, low), np.where(holds, high, middle)
     radii = np.where(low > 1e-9, low, 0)
 

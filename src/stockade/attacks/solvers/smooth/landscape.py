@@ -26,8 +26,8 @@ class Landscape:
     of any other column, and of a missing value, are asked of the model's transformers.
     """
 
-    def __init__(self, problem: Problem, surface: SmoothView, feature_map: FeatureMap) -> None:
-        self.problem, self.surface, self.space = problem, surface, problem.space
+    def __init__(self, problem: Problem, view: SmoothView, feature_map: FeatureMap) -> None:
+        self.problem, self.view, self.space = problem, view, problem.space
         self._feature_map, self._steps = feature_map, problem.detector.parts.steps
         space = problem.space
         self.columns = np.intersect1d(feature_map.source, np.flatnonzero(space.movable))
@@ -105,15 +105,15 @@ class Points:
 
     def products(self) -> tuple[Floats, Floats]:
         squares = np.einsum("ij,ij->i", self.features, self.features)
-        return self.features @ self.landscape.surface.weights, squares
+        return self.features @ self.landscape.view.weights, squares
 
     def margins(self) -> Floats:
-        return self.landscape.surface.margins(*self.products())
+        return self.landscape.view.margins(*self.products())
 
     def slopes(self) -> tuple[Floats, Floats]:
         """The margins, and their gradients in the levels of the smooth columns."""
-        surface = self.landscape.surface
-        margins, gradients = surface.slopes(self.features @ surface.weights, self.features)
+        view = self.landscape.view
+        margins, gradients = view.slopes(self.features @ view.weights, self.features)
         return margins, gradients @ self.landscape.rise.T
 
     def moved_to(self, values: Floats) -> "Points":
@@ -125,15 +125,15 @@ class Points:
 
     def margins_after(self, point: Ints, shifts: Any) -> Floats:
         """The margin of each of these points, were its features shifted by a row of `shifts`."""
-        surface, (products, squares) = self.landscape.surface, self.products()
+        view, (products, squares) = self.landscape.view, self.products()
         change, _ = spread(np.diff(shifts.indptr))
         growth = shifts.data * (2 * self.features[point[change], shifts.indices] + shifts.data)
         squares = squares[point] + np.bincount(change, growth, len(point))
         margins = np.empty(len(point))
         size = max(_CELLS_AT_ONCE // products.shape[1], 1)
         for batch in gen_batches(len(point), size) if len(point) else ():
-            moved = shifts[batch] @ surface.weights
+            moved = shifts[batch] @ view.weights
             moved = moved.toarray() if sparse.issparse(moved) else moved
             moved += products[point[batch]]
-            margins[batch] = surface.margins(moved, squares[batch])
+            margins[batch] = view.margins(moved, squares[batch])
         return margins

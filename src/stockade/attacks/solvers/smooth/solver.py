@@ -8,7 +8,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints, one_thread
 from stockade.attacks.problem import Problem
-from stockade.attacks.solver import Batch, Judge, Margins, Proof, Solver
+from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.smooth.bounds import by_enumeration, distance_bounds
 from stockade.attacks.solvers.smooth.descent import Descent
 from stockade.attacks.solvers.smooth.landscape import Landscape
@@ -36,7 +36,7 @@ class SmoothSolver(Solver):
 
     def __init__(self, problem: Problem, landscape: Landscape) -> None:
         self._problem, self.landscape = problem, landscape
-        fitting = _CELLS_AT_ONCE // max(landscape.surface.weights.shape)
+        fitting = _CELLS_AT_ONCE // max(landscape.view.weights.shape)
         self.rows_at_once = int(np.clip(fitting, 1, _MOST_AT_ONCE))
 
     @classmethod
@@ -52,16 +52,16 @@ class SmoothSolver(Solver):
         with one_thread():
             points = land.start(samples.rows).moved_to(samples.values[:, land.columns].toarray())
             margins = points.margins()
-        return margins, land.surface.size + np.abs(margins)
+        return margins, land.view.size + np.abs(margins)
 
-    def solve(self, batch: Batch, verifier: Verifier) -> Iterator[Proof]:
+    def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
         land, space = self.landscape, self._problem.space
         if not len(land.columns):
             yield batch.rows, np.full(len(batch.rows), np.inf)
             return
         # Single precision in the pipeline blurs a continuous move by more than the gap shows.
         blur = 1e-7 if space.table.has_single_precision else 1e-12
-        passes = batch.passes - blur * (land.surface.size + np.abs(batch.margins))
+        passes = batch.passes - blur * (land.view.size + np.abs(batch.margins))
         limit = (self._problem.budget * (1 + 4 * TOLERANCE)) ** space.power
         with one_thread():
             region = Region(land.start(batch.rows))

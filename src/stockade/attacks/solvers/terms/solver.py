@@ -9,7 +9,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
-from stockade.attacks.solver import Batch, Judge, Margins, Proof, Solver
+from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.terms.bounds import TermBounds
 from stockade.attacks.solvers.terms.messages import Message, Terms
 from stockade.attacks.solvers.terms.search import TermSearch
@@ -47,7 +47,7 @@ class TermSolver(Solver):
         margins, sizes = np.array([self._view.margin(*it.counts((), ())) for it in messages]).T
         return margins, sizes
 
-    def solve(self, batch: Batch, verifier: Verifier) -> Iterator[Proof]:
+    def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
         search, found, proven = self._search, {}, []
         messages = map(self._message, batch.samples.texts[self._view.column])
         for row, message, may_pass, passes in zip(

@@ -8,7 +8,7 @@ from sklearn.utils import gen_batches
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.problem import Problem
-from stockade.attacks.solver import Batch, Judge, Margins, Proof, Solver
+from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.trees.layout import ForestLayout
 from stockade.attacks.solvers.trees.partition import layout_of
 from stockade.attacks.verifier import Verifier
@@ -56,7 +56,7 @@ class TreeSolver(Solver):
         leaves = self._search.margins(samples.values[:, self._layout.columns].toarray())
         return self._layout.bias + leaves, np.full(len(leaves), self._layout.size)
 
-    def solve(self, batch: Batch, verifier: Verifier) -> Iterator[Proof]:
+    def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
         """Aim at the threshold itself, where a tie may pass; then past it, if the model said no."""
         layout, space = self._layout, self._problem.space
         if not len(layout.columns):

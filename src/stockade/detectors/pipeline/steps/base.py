@@ -11,7 +11,7 @@ from stockade.threat.inference import Encoded
 from stockade.threat.text.lexicon import Lexicon
 
 
-class Findings(ABC):
+class StepFindings(ABC):
     """What the steps of a pipeline show about each raw column of a table that is `width` wide.
 
     Attributes
@@ -55,12 +55,12 @@ class StepKind(ABC):
         return bool(len(inputs) == getattr(step, "n_features_in_", len(inputs)))
 
     @abstractmethod
-    def outputs(self, step: Any, inputs: FeatureMap, findings: Findings) -> FeatureMap | None:
+    def outputs(self, step: Any, inputs: FeatureMap, findings: StepFindings) -> FeatureMap | None:
         """The step's output features, in order. None unless each depends on one column alone.
 
         Proofs rest on the answer. `Dependence.OTHER` is always safe: such a feature is measured at
         each value of its column.
         """
 
-    def visit(self, step: Any, findings: Findings) -> None:  # noqa: B027
+    def visit(self, step: Any, findings: StepFindings) -> None:  # noqa: B027
         """Record what the step shows where it has no inputs that it `takes`, such as its words."""

@@ -9,7 +9,7 @@ from sklearn.pipeline import FeatureUnion
 
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.parts import flattened
-from stockade.detectors.pipeline.steps.base import Findings, StepKind
+from stockade.detectors.pipeline.steps.base import StepFindings, StepKind
 
 
 class Branches(StepKind):
@@ -20,7 +20,7 @@ class Branches(StepKind):
         return True
 
     def outputs(
-        self, step: Any, inputs: FeatureMap | None, findings: Findings
+        self, step: Any, inputs: FeatureMap | None, findings: StepFindings
     ) -> FeatureMap | None:
         if isinstance(step, FeatureUnion):
             branches = [(name, branch, slice(None)) for name, branch in step.transformer_list]
@@ -39,7 +39,7 @@ class Branches(StepKind):
         known = [output for output in outputs if output is not None]
         return FeatureMap.joined(known) if known and len(known) == len(outputs) else None
 
-    def visit(self, step: Any, findings: Findings) -> None:
+    def visit(self, step: Any, findings: StepFindings) -> None:
         self.outputs(step, None, findings)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn import preprocessing as pre
 
 from stockade.detectors.pipeline.feature_map import FeatureMap
-from stockade.detectors.pipeline.steps.base import Findings, StepKind
+from stockade.detectors.pipeline.steps.base import StepFindings, StepKind
 
 # Each with the number above which it is defined.
 _RISING_UFUNCS: dict[Any, float] = {
@@ -24,7 +24,7 @@ class RisingFunctions(StepKind):
         is_known = isinstance(function, np.ufunc) and function in _RISING_UFUNCS
         return super().matches(step) and (function is None or is_known)
 
-    def outputs(self, step: Any, inputs: FeatureMap, findings: Findings) -> FeatureMap:
+    def outputs(self, step: Any, inputs: FeatureMap, findings: StepFindings) -> FeatureMap:
         if isinstance(step, pre.FunctionTransformer):
             return inputs if step.func is None else inputs.curved(_RISING_UFUNCS[step.func])
         return inputs.curved(0.0 if getattr(step, "method", None) == "box-cox" else -np.inf)
@@ -33,5 +33,5 @@ class RisingFunctions(StepKind):
 class Binarizers(StepKind):
     classes = (pre.Binarizer,)
 
-    def outputs(self, step: Any, inputs: FeatureMap, findings: Findings) -> FeatureMap:
+    def outputs(self, step: Any, inputs: FeatureMap, findings: StepFindings) -> FeatureMap:
         return inputs.binarised(step.threshold)

@@ -8,14 +8,14 @@ import pandas as pd
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
-from stockade.detectors.pipeline.steps.base import Findings, StepKind
+from stockade.detectors.pipeline.steps.base import StepFindings, StepKind
 from stockade.threat.inference import Encoded
 
 
 class Encoders(StepKind):
     classes = (OneHotEncoder, OrdinalEncoder, TargetEncoder)
 
-    def outputs(self, step: Any, inputs: FeatureMap, findings: Findings) -> FeatureMap:
+    def outputs(self, step: Any, inputs: FeatureMap, findings: StepFindings) -> FeatureMap:
         refuses_others = getattr(step, "handle_unknown", None) == "error"
         for feature in np.flatnonzero(inputs.is_literal):
             categories = pd.Series(step.categories_[feature], dtype=step.categories_[feature].dtype)

@@ -8,13 +8,13 @@ import pandas as pd
 from sklearn.impute import SimpleImputer
 
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
-from stockade.detectors.pipeline.steps.base import Findings, StepKind
+from stockade.detectors.pipeline.steps.base import StepFindings, StepKind
 
 
 class Imputers(StepKind):
     classes = (SimpleImputer,)
 
-    def outputs(self, step: Any, inputs: FeatureMap, findings: Findings) -> FeatureMap:
+    def outputs(self, step: Any, inputs: FeatureMap, findings: StepFindings) -> FeatureMap:
         marked = dict.fromkeys(inputs.source[inputs.is_literal].tolist(), step.missing_values)
         findings.imputed = dict.fromkeys(inputs.source.tolist(), np.nan) | findings.imputed | marked
         if not pd.isna(step.missing_values):

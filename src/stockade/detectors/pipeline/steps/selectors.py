@@ -8,7 +8,7 @@ from sklearn.feature_selection import SelectorMixin
 
 from stockade._util.arrays import Ints
 from stockade.detectors.pipeline.feature_map import FeatureMap
-from stockade.detectors.pipeline.steps.base import Findings, StepKind
+from stockade.detectors.pipeline.steps.base import StepFindings, StepKind
 from stockade.models.hidden import Columns
 from stockade.samples.containers import is_frame, take_columns
 
@@ -30,7 +30,7 @@ class Selectors(StepKind):
     def matches(self, step: Any) -> bool:
         return picks_features(step)
 
-    def outputs(self, step: Any, inputs: FeatureMap, findings: Findings) -> FeatureMap:
+    def outputs(self, step: Any, inputs: FeatureMap, findings: StepFindings) -> FeatureMap:
         return inputs.take(kept_by(step))
 
 

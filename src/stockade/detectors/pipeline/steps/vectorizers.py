@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import (
 
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.parts import behaves_as
-from stockade.detectors.pipeline.steps.base import Findings, StepKind
+from stockade.detectors.pipeline.steps.base import StepFindings, StepKind
 from stockade.threat.text.lexicon import Lexicon
 from stockade.threat.text.tokenizer import Tokenizer
 
@@ -40,10 +40,10 @@ class Vectorizers(StepKind):
     def takes(self, step: Any, inputs: FeatureMap) -> bool:
         return bool(len(inputs) == 1 and inputs.dependence[0] == Dependence.RAW)
 
-    def visit(self, step: Any, findings: Findings) -> None:
+    def visit(self, step: Any, findings: StepFindings) -> None:
         findings.vectorizers[None].append(step)
 
-    def outputs(self, step: Any, inputs: FeatureMap, findings: Findings) -> FeatureMap | None:
+    def outputs(self, step: Any, inputs: FeatureMap, findings: StepFindings) -> FeatureMap | None:
         column = int(inputs.source[0])
         findings.vectorizers[column].append(step)
         if len(findings.vectorizers[column]) > 1:
@@ -73,7 +73,7 @@ class Vectorizers(StepKind):
 class IdfWeights(StepKind):
     classes = (TfidfTransformer,)
 
-    def outputs(self, step: Any, inputs: FeatureMap, findings: Findings) -> FeatureMap | None:
+    def outputs(self, step: Any, inputs: FeatureMap, findings: StepFindings) -> FeatureMap | None:
         if step.norm is not None or step.sublinear_tf:
             return None
         return inputs.scaled(step.idf_ if step.use_idf else 1.0)

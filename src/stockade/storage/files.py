@@ -12,8 +12,8 @@ from typing import Any
 from stockade._util.decoding import BYTE_ORDER_MARKS, to_text
 from stockade._util.errors import InputError
 from stockade.detectors.libraries import booster_libraries
-from stockade.models.storage.saving import loading, reason_for, restore
-from stockade.models.storage.versions import carried_over, other_version_in
+from stockade.detectors.libraries.scikit_learn_versions import carried_over, other_version_in
+from stockade.storage.saving import loading, reason_for, restore
 
 # A new or old pickle, or what joblib compresses one with: zlib, gzip, bz2, xz, lzma, lz4.
 _PICKLE_START = rb"\x80|c[\w.]+\n\w+\n|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\]\x00|\x04\x22"

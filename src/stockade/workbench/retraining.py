@@ -24,7 +24,7 @@ class Progress:
     after: list[Curve]
 
 
-class Teacher:
+class Retrainer:
     """Retrains in a thread, and replaces the panel in use only with one that is complete."""
 
     def __init__(self, panel: Panel, retrain: Callable[[], Panel] | None) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from stockade._util.formatting import counted, shortened
 from stockade._util.privacy import masked
 from stockade.monitoring.monitor import Monitor
-from stockade.monitoring.signals import Disagreement, MarginDensity
+from stockade.monitoring.signals import SIGNALS
 from stockade.report import terminal
 from stockade.report.blocks import Block, Bullets, Heading, Paragraph, Title
 from stockade.report.disclosure import disclosed_alarm
@@ -18,10 +18,7 @@ from stockade.report.formatting import number, percent
 _FORMAT = 1
 _SUSPECTS_SHOWN = 10
 _LONGEST_NAME = 200
-_MEANINGS = {
-    Disagreement.signal: "the model accepts a sample that its hidden part flags",
-    MarginDensity.signal: "the model accepts a sample on which its imitators are split",
-}
+_MEANINGS = {signal.name: signal.meaning for signal in SIGNALS}
 
 
 def headline(monitor: Monitor) -> str:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from statistics import fmean, median_high
 
 from stockade._util.arrays import Bools, Floats
-from stockade.evaluation.result import DataSummary
 from stockade.probing.rounds import Timeline
+from stockade.samples.summary import DataSummary
 from stockade.threat.describe import ThreatSummary
 
 

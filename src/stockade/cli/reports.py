@@ -7,10 +7,10 @@ from stockade._util.formatting import joined
 from stockade.cli.streams import complain, one_line, show
 
 if TYPE_CHECKING:
-    from stockade.evaluation.result import AuditReport
+    from stockade.report.audit_report import AuditReport
 
 
-def show_study(
+def show_report(
     report: "AuditReport", written: list[Path], as_json: bool, if_unwritten: str
 ) -> None:
     """Print an audit or a hardening: its summary, or its JSON and any gate's verdicts."""

@@ -14,10 +14,10 @@ from stockade._util.errors import InputError
 from stockade.monitoring.monitor import Monitor
 from stockade.monitoring.recovery import recover, worth_labelling
 from stockade.probing.attackers import ATTACKERS, Exploration, ProbingAttacker
-from stockade.probing.findings import AttackerOutcome, Dots, ProbedModel, Run
-from stockade.probing.measures import Yardstick
+from stockade.probing.environment import Environment, LabelledRows
+from stockade.probing.measures import AttackMeter
 from stockade.probing.projection import Projection
-from stockade.probing.rounds import Arena, Samples
+from stockade.probing.result import AttackerOutcome, Dots, ProbedModel, Run
 from stockade.probing.targets import ProbeTarget
 
 # The samples that the monitor sees in one run, and the most of them that get a label.
@@ -29,8 +29,8 @@ _ATTACKS = 2000
 class ProbingSetup:
     """What the simulations of all models share."""
 
-    arena: Arena
-    yardstick: Yardstick
+    environment: Environment
+    meter: AttackMeter
     projection: Projection
     seed: int
 
@@ -39,15 +39,17 @@ class ProbingSimulation:
     """Attacks one model, under a monitor where it can have one."""
 
     def __init__(self, target: ProbeTarget, setup: ProbingSetup) -> None:
-        self._target, self._setup, self._arena = target, setup, setup.arena
-        self._flagged = target.detector.verdicts(self._arena.traffic.X)
-        self._is_random = (self._flagged != target.detector.verdicts(self._arena.traffic.X)).any()
+        self._target, self._setup, self._environment = target, setup, setup.environment
+        self._flagged = target.detector.verdicts(self._environment.traffic.X)
+        self._is_random = (
+            self._flagged != target.detector.verdicts(self._environment.traffic.X)
+        ).any()
         self._not_retrained = target.why_not_trainable
         self._monitor, self._not_watched = None, None
         try:
             self._monitor = Monitor(
                 target.model,
-                self._arena.reference,
+                self._environment.reference,
                 malicious=target.malicious,
                 threshold=target.threshold,
                 random_state=setup.seed,
@@ -57,8 +59,10 @@ class ProbingSimulation:
 
     def against(self, attackers: Sequence[str], repeats: int) -> ProbedModel:
         """Run each attacker `repeats` times."""
-        clean, _ = self._arena.mixed(None, STREAM, np.random.default_rng(self._setup.seed))
-        false_alarm_after, truth = self._alarm_after(clean), self._arena.traffic.y
+        clean, _ = self._environment.mixed_stream(
+            None, STREAM, np.random.default_rng(self._setup.seed)
+        )
+        false_alarm_after, truth = self._alarm_after(clean), self._environment.traffic.y
         tasks = product(attackers, range(repeats))
         with parallel.workers(None if self._target.detector.can_be_sent else 1):
             done = list(parallel.each(ProbingSimulation._run_afresh, self, tasks))
@@ -89,13 +93,13 @@ class ProbingSimulation:
     def _run(self, name: str, repeat: int) -> tuple[Run, list[Dots]]:
         target, attacker = self._target, ATTACKERS[name]
         random = np.random.default_rng([self._setup.seed, list(ATTACKERS).index(name), repeat])
-        exploration = self._arena.explored(target.detector, attacker, random)
+        exploration = self._environment.explore(target.detector, attacker, random)
         if not exploration.found_seed:
             return Run(False, exploration.queries), []
-        measures = self._setup.yardstick.measure(
+        measures = self._setup.meter.measure(
             exploration, target.detector.verdicts, random, target.hidden_verdicts, _ATTACKS
         )
-        stream, _ = self._arena.mixed(exploration, STREAM, random)
+        stream, _ = self._environment.mixed_stream(exploration, STREAM, random)
         run = Run(
             True,
             exploration.queries,
@@ -111,7 +115,7 @@ class ProbingSimulation:
         ]
         return self._with_recovery(run, stream, exploration, attacker, random), dots
 
-    def _alarm_after(self, stream: Samples) -> int | None:
+    def _alarm_after(self, stream: LabelledRows) -> int | None:
         if self._monitor is None:
             return None
         monitor = copy(self._monitor)
@@ -122,7 +126,7 @@ class ProbingSimulation:
     def _with_recovery(
         self,
         run: Run,
-        stream: Samples,
+        stream: LabelledRows,
         exploration: Exploration,
         attacker: ProbingAttacker,
         random: np.random.Generator,
@@ -130,7 +134,7 @@ class ProbingSimulation:
         """The run with its recovery. The defender labels samples whether or not the alarm rose."""
         if self._not_retrained:
             return run
-        old, training = self._target, self._arena.training
+        old, training = self._target, self._environment.training
         rows = worth_labelling(old.model, stream.X, LABELS, malicious=old.malicious)
         if not len(rows):
             return replace(run, labels=0, confirmed=False)
@@ -145,8 +149,8 @@ class ProbingSimulation:
         if not recovery.confirmed:
             return run
         detector = replace(old, model=recovery.model).detector
-        verdicts, fresh = detector.verdicts, self._arena.explored(detector, attacker, random)
-        accuracy = self._accuracy(verdicts(self._arena.traffic.X))
+        verdicts, fresh = detector.verdicts, self._environment.explore(detector, attacker, random)
+        accuracy = self._accuracy(verdicts(self._environment.traffic.X))
         return replace(
             run,
             rejected=float(verdicts(exploration.exploit(_ATTACKS, random)).mean()),
@@ -161,4 +165,4 @@ class ProbingSimulation:
         return np.where(is_malicious, self._target.malicious, self._target.benign)
 
     def _accuracy(self, flagged: Bools) -> float:
-        return float((flagged == self._arena.traffic.y).mean())
+        return float((flagged == self._environment.traffic.y).mean())

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from stockade._util.errors import InputError
+from stockade._util.options import check_given, check_options
 from stockade.threat.model import ThreatModel
 
 
 @dataclass(frozen=True)
-class Goal:
+class HardeningOptions:
     """The options of `harden`, which describes each."""
 
     threat: ThreatModel
@@ -26,11 +27,8 @@ class Goal:
                 "the largest loss (--max-loss, max_loss) must be from 0 to 1, such as 0.01 for "
                 f"one point of detection, not {self.max_loss!r}"
             )
-        if self.fpr is not None and not (isinstance(self.fpr, Real) and 0 <= self.fpr < 1):
-            raise InputError(
-                "the false-positive rate (--fpr, fpr) must be at least 0 and under 1, such as "
-                f"0.05 for 5%, not {self.fpr!r}"
-            )
+        check_given(fpr=self.fpr)
+        check_options(effort=self.effort)
         if self.hide is not None and not (isinstance(self.hide, Real) and 0 < self.hide < 1):
             raise InputError(f"the share to hide must be above 0 and under 1, not {self.hide!r}")
         size = self.max_features

@@ -9,7 +9,7 @@ from typing import Any
 from stockade._util.decoding import to_text
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted
-from stockade.detectors.pipeline.parts import dissect
+from stockade.detectors.pipeline.parts import model_parts
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 
 PASSIVE = ("frequent", "indicative", "random")
@@ -52,7 +52,7 @@ def named_scenarios(items: Iterable[Any]) -> tuple[Scenario, ...]:
 
 def default_scenarios(models: Iterable[Any]) -> tuple[Scenario, ...]:
     """The scenarios to run unasked: only for multiple-instance models, made to resist them."""
-    has_bags = any(isinstance(dissect(model).head, MultipleInstanceLR) for model in models)
+    has_bags = any(isinstance(model_parts(model).head, MultipleInstanceLR) for model in models)
     names = ("random", "indicative") if has_bags else ()
     return tuple(Scenario(name, name, is_default=True) for name in names)
 

@@ -19,10 +19,14 @@ from stockade._util.atomic import write_one
 from stockade._util.errors import InputError
 from stockade._util.formatting import listed, printable
 from stockade.detectors.libraries import booster_libraries, library_of, library_of_booster
+from stockade.detectors.libraries.scikit_learn_versions import (
+    UntrustedError,
+    carried_over,
+    other_version_in,
+)
 from stockade.detectors.pipeline.parts import objects_in
 from stockade.models.fitted import can_predict
-from stockade.models.storage.trust import TRUSTED_TYPES
-from stockade.models.storage.versions import UntrustedError, carried_over, other_version_in
+from stockade.storage.trust import TRUSTED_TYPES
 
 FORMAT = 1
 _MANIFEST, _SCHEMA = "stockade.json", "schema.json"

@@ -11,15 +11,15 @@ from stockade._util.interrupts import interruptible
 from stockade.attacks.survey.survey import survey_steps
 from stockade.detectors.pipeline.parts import flattened
 from stockade.evaluation.labelling import Labels
-from stockade.evaluation.result import DataSummary
 from stockade.models.designs import DESIGNS
 from stockade.probing.attackers import ATTACKERS
-from stockade.probing.cubes import cube_for
-from stockade.probing.findings import ProbedModel, ProbeResult
-from stockade.probing.measures import Yardstick
+from stockade.probing.environment import Environment, LabelledRows
+from stockade.probing.measures import AttackMeter
 from stockade.probing.projection import Projection
-from stockade.probing.rounds import Arena, Samples, Timeline, simulate_rounds
-from stockade.probing.runs import ProbingSetup, ProbingSimulation
+from stockade.probing.result import ProbedModel, ProbeResult
+from stockade.probing.rounds import Timeline, simulate_rounds
+from stockade.probing.search_space import cube_for
+from stockade.probing.simulation import ProbingSetup, ProbingSimulation
 from stockade.probing.targets import (
     ProbeTarget,
     as_arrays,
@@ -35,6 +35,7 @@ from stockade.samples.containers import (
 )
 from stockade.samples.dataset import Dataset
 from stockade.samples.splits import folds, split
+from stockade.samples.summary import DataSummary
 from stockade.threat.containers.containers import container_of
 from stockade.threat.describe import summarise
 from stockade.threat.model import ThreatModel
@@ -47,7 +48,7 @@ _UNSEEN = "The held-out samples must be unseen by the model, or the figures flat
 
 
 @dataclass(frozen=True)
-class Plan:
+class ProbeOptions:
     """The options of `probe`. Names are in a list, or joined by commas; None is all."""
 
     designs: Names = None
@@ -125,8 +126,8 @@ def probe(
     >>> result.models[0].outcomes[0].attack_rate > 0.8
     True
     """
-    plan = Plan(designs, attackers, repeats, threshold, random_state)
-    plan.check(has_model=model is not None)
+    options = ProbeOptions(designs, attackers, repeats, threshold, random_state)
+    options.check(has_model=model is not None)
     table = container_of(X)
     X = with_empty_texts(table.raw, table.texts)
     labels = Labels.of(y, count := count_of(X), malicious)
@@ -134,16 +135,16 @@ def probe(
     whole = Dataset(X, labels.is_malicious, [""] * count, labels.malicious, labels.benign, texts)
     flagged = int(labels.is_malicious.sum())
     summary = DataSummary(count, flagged, count - flagged)
-    return compare(whole, *split(whole, random_state), summary, threat, plan, model)
+    return probe_split(whole, *split(whole, random_state), summary, threat, options, model)
 
 
-def compare(
+def probe_split(
     whole: Dataset,
     seen: Dataset,
     held_out: Dataset,
     summary: DataSummary,
     threat: ThreatModel | None,
-    plan: Plan,
+    options: ProbeOptions,
     model: Any = None,
     name: str | None = None,
 ) -> ProbeResult:
@@ -151,26 +152,26 @@ def compare(
     as_given = whole.samples, threat
     if model is None:
         threat, (whole, seen, held_out) = as_arrays(threat, whole, seen, held_out)
-    training, reference, traffic = _three_parts(seen, held_out, model is not None, plan.seed)
+    training, reference, traffic = _three_parts(seen, held_out, model is not None, options.seed)
     if model is None:
         scaler = unit_featuriser(training.X, seen.text_columns).fit(training.X)
-        targets, notes = _trained_designs(plan, scaler, training)
+        targets, notes = _trained_designs(options, scaler, training)
         steps = tuple(flattened([("features", scaler)]))
     else:
         labels = Labels(seen.malicious_label, seen.benign_label, training.y)
         name = name or getattr(model, "__name__", type(model).__name__)
-        target, doubts = users_target(model, str(name), training.X, labels, plan.threshold)
+        target, doubts = users_target(model, str(name), training.X, labels, options.threshold)
         targets, notes, steps = [target], [*doubts, _UNSEEN], target.detector.parts.steps
 
     cube = cube_for(whole.samples, whole.is_malicious, threat, steps)
     space, points = survey_steps(steps, *as_given)[1], cube.points(training.X)
-    yardstick = Yardstick(cube, training.X, training.y, plan.seed)
+    meter = AttackMeter(cube, training.X, training.y, options.seed)
     setup = ProbingSetup(
-        Arena(training, reference, traffic, cube), yardstick, Projection(points), plan.seed
+        Environment(training, reference, traffic, cube), meter, Projection(points), options.seed
     )
-    attackers = _chosen(plan.attackers, ATTACKERS, "--attackers")
+    attackers = _chosen(options.attackers, ATTACKERS, "--attackers")
     models, timelines = [], list[Timeline]()
-    shared = setup, attackers, plan.repeats, model is None
+    shared = setup, attackers, options.repeats, model is None
     # A lone model leaves the workers to its repeats.
     simulated = (
         parallel.each(_simulate, shared, targets)
@@ -199,15 +200,15 @@ def compare(
         axes=(str(space.table.name(0)), str(space.table.name(1))) if is_flat else None,
         background=setup.projection.dots(points, ~training.y, _DATA_DOTS),
         timelines=tuple(timelines),
-        seed=plan.seed,
+        seed=options.seed,
     )
 
 
 def _three_parts(
     seen: Dataset, held_out: Dataset, is_own_model: bool, seed: int
-) -> tuple[Samples, Any, Samples]:
+) -> tuple[LabelledRows, Any, LabelledRows]:
     """The training samples, the monitor's reference and the traffic. No two share a sample."""
-    training, traffic = (Samples(it.samples, it.is_malicious) for it in (seen, held_out))
+    training, traffic = (LabelledRows(it.samples, it.is_malicious) for it in (seen, held_out))
     # Beside the user's test files, the rest may be what the user's model was trained on.
     if is_own_model and held_out.is_test is not None:
         rest, reference = folds(traffic.X, traffic.y, seed, 2)[0]
@@ -217,15 +218,15 @@ def _three_parts(
 
 
 def _trained_designs(
-    plan: Plan, scaler: Any, training: Samples
+    options: ProbeOptions, scaler: Any, training: LabelledRows
 ) -> tuple[list[ProbeTarget], list[str]]:
     targets, notes = [], []
     with progress.task("Training the designs"):
-        for name in _chosen(plan.designs, DESIGNS, "--designs"):
+        for name in _chosen(options.designs, DESIGNS, "--designs"):
             try:
-                targets.append(design_target(name, scaler, training, plan.seed))
+                targets.append(design_target(name, scaler, training, options.seed))
             except InputError as error:
-                if plan.designs is not None:
+                if options.designs is not None:
                     raise InputError(f"the design {name} does not suit the data: {error}") from None
                 notes.append(f"Left out the design {name}: {error}.")
     return targets, notes
@@ -239,7 +240,7 @@ def _simulate(
     if not (is_design and target.name == "hidden"):
         return probed, []
     settings = ATTACKERS[attackers[0]], _ROUNDS, _ROUND_LENGTH, setup.seed
-    return probed, list(simulate_rounds(target.model, setup.arena, *settings))
+    return probed, list(simulate_rounds(target.model, setup.environment, *settings))
 
 
 def _chosen(names: Names, known: Collection[str], option: str) -> list[str]:

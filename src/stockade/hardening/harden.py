@@ -13,20 +13,29 @@ from stockade._util import progress
 from stockade._util.errors import InputError
 from stockade.defenses.filters import information_gain
 from stockade.detectors.detector import Detector
+from stockade.evaluation.labelling import Labels
 from stockade.evaluation.training import on_whole_table
 from stockade.hardening.candidates import DEFENCES
 from stockade.hardening.candidates.inputs import CandidateInputs, TrainableModel
-from stockade.hardening.chance import Bootstrap, is_above_zero, occurrences
 from stockade.hardening.default_baseline import best_logistic
 from stockade.hardening.feature_sets import FeatureSet, highest
 from stockade.hardening.final_audit import FinalAudit
-from stockade.hardening.goal import Goal
 from stockade.hardening.hidden_features import FeatureHiding
+from stockade.hardening.options import HardeningOptions
 from stockade.hardening.outcome import Hardened, Trial
 from stockade.hardening.search import CandidateSearch
-from stockade.hardening.users_model.baseline import UsersModel, start_with_users_model
+from stockade.hardening.statistics import Bootstrap, is_above_zero, occurrences
+from stockade.hardening.users_model.baseline import (
+    UsersModel,
+    classes_for,
+    is_fitted,
+    start_with_users_model,
+)
+from stockade.samples.containers import with_empty_texts
 from stockade.samples.dataset import Dataset
-from stockade.samples.splits import copy_groups
+from stockade.samples.splits import copy_groups, split
+from stockade.samples.summary import DataSummary
+from stockade.threat.containers.containers import container_of
 from stockade.threat.limits import exceeds
 
 _TOO_FEW = (
@@ -35,13 +44,43 @@ _TOO_FEW = (
 )
 
 
+def harden_samples(
+    X: Any, y: Any, malicious: Any, model: Any, options: HardeningOptions
+) -> Hardened:
+    """Hold out a part of these labelled samples, and harden on the rest."""
+    table = container_of(X)
+    X = with_empty_texts(table.raw, table.texts)
+    labels = Labels.of(y, len(table), malicious)
+    data = Dataset(
+        samples=X.tocsr() if sparse.issparse(X) else X,
+        is_malicious=labels.is_malicious,
+        names=[""] * len(table),
+        malicious_label=str(labels.malicious),
+        benign_label=str(labels.benign),
+        text_columns=tuple(table.name(column) for column in table.texts),
+    )
+    seen, held_out = split(data, options.seed)
+    classes, count = (labels.benign, labels.malicious), int(labels.is_malicious.sum())
+    doubts: list[str] = []
+    if model is not None and is_fitted(model):
+        classes, doubts = classes_for(
+            model, seen.samples, replace(labels, is_malicious=seen.is_malicious)
+        )
+    hardened = harden_split(seen, held_out, data.samples, classes, model, options)
+    summary = DataSummary(
+        len(data), count, len(data) - count, trained_on=len(seen), notes=seen.notes
+    )
+    notes = (*doubts, *held_out.warnings, *hardened.notes)
+    return replace(hardened, data=summary, notes=notes)
+
+
 def harden_split(
     training: Dataset,
     held_out: Dataset,
     reference: Any,
     classes: tuple[Any, Any],
     model: Any,
-    options: Goal,
+    options: HardeningOptions,
 ) -> Hardened:
     """Harden on the `training` samples, and audit the result on those `held_out`.
 
@@ -133,7 +172,10 @@ def _most_informative(features: FeatureSet, size: int | None) -> FeatureSet:
 
 
 def _candidate_inputs(
-    features: FeatureSet, capped: FeatureSet, users: TrainableModel | None, options: Goal
+    features: FeatureSet,
+    capped: FeatureSet,
+    users: TrainableModel | None,
+    options: HardeningOptions,
 ) -> CandidateInputs:
     is_small_enough = users and users.feature_set.width <= (options.max_features or np.inf)
     needs_boosting = users is None and not sparse.issparse(capped.folds[0].all_features)

@@ -1,9 +1,6 @@
 """What a model file may hold without the user's word for it."""
 
 from stockade.detectors.libraries import LIBRARIES
-from stockade.detectors.pipeline.parts import objects_in
-
-parts_of = objects_in
 
 # Saved models record these paths, so the classes cannot move. Each adapter lists its library's.
 _OUR_TYPES = {
