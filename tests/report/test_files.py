@@ -56,21 +56,22 @@ def test_other_files_in_the_folder_stay(report, tmp_path):
 
 
 @pytest.mark.parametrize("earlier", [{}, {"report.html": "old", "result.json": "older"}])
-@pytest.mark.parametrize("step", ["write_bytes", "replace"])
+@pytest.mark.parametrize("step", ["open", "replace"])
 def test_a_failure_on_the_second_file_changes_nothing(report, tmp_path, monkeypatch, step, earlier):
     for name, text in earlier.items():
         (tmp_path / name).write_text(text)
     real, calls = getattr(Path, step), []
 
-    def failing(*arguments, **options):
-        calls.append(arguments)
-        if len(calls) == 2:
+    def failing(path, *arguments, **options):
+        calls.extend([path] * path.is_relative_to(tmp_path))
+        if len(calls) == 2 and calls[-1] is path:
             raise OSError(errno.ENOSPC, "No space left on device")
-        return real(*arguments, **options)
+        return real(path, *arguments, **options)
 
     monkeypatch.setattr(Path, step, failing)
     with pytest.raises(InputError, match="No space left"):
         write_outputs(report, tmp_path)
+    monkeypatch.undo()
     assert contents(tmp_path) == earlier
 
 

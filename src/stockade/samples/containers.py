@@ -23,7 +23,7 @@ def as_container(X: Any, model: Any = None) -> Any:
     """
     if isinstance(X, str | bytes):
         X = [X]
-    elif isinstance(X, Mapping):
+    elif isinstance(X, Mapping) and not sparse.issparse(X):  # The format "dok" is a dict.
         X = _frame_of(X, model)
     elif isinstance(X, list | tuple):
         X = _from_sequence(X, model)
