@@ -44,6 +44,12 @@ def test_constraints_follow_columns_through_a_pipeline():
     assert model.estimator_[-1].monotonic_cst == [0, 0, -1, 1]
 
 
+def test_a_pipeline_of_one_step_is_constrained():
+    pipeline = make_pipeline(HistGradientBoostingClassifier(max_iter=5))
+    model = MonotoneClassifier(pipeline, ONE_WAY).fit(X, Y)
+    assert model.estimator_[-1].monotonic_cst == [1, -1, 1]
+
+
 def test_a_model_without_constraints_is_refused():
     with pytest.raises(InputError, match="no monotone constraints"):
         MonotoneClassifier(SVC(), ONE_WAY).fit(X, Y)

@@ -27,20 +27,20 @@ def reach_through(
     None unless each feature is known to depend on one column alone. A feature that is not
     proportional to its column is taken to cross its range in one change.
     """
-    trace, space = survey_steps(steps, samples, threat, reference)
-    if (wiring := trace.feature_map) is None:
+    analysis, space = survey_steps(steps, samples, threat, reference)
+    if (feature_map := analysis.feature_map) is None:
         return None
-    limits, spans = space.limits, spans_of(features)
-    of_source = space.limits_of(wiring.source)
-    is_word, column = of_source.is_word, np.where(of_source.is_word, 0, wiring.source)
+    of_source, spans = space.limits_of(feature_map.source), spans_of(features)
+    is_word, column = of_source.is_word, np.where(of_source.is_word, 0, feature_map.source)
     up = np.where(of_source.up, np.where(is_word, of_source.rate, of_source.cost), np.inf)
     down = np.where(of_source.down, of_source.cost, np.inf)
 
-    is_unordered = (wiring.dependence > Dependence.MONOTONE) | (wiring.scale == 0)
+    is_unordered = (feature_map.dependence > Dependence.MONOTONE) | (feature_map.scale == 0)
     is_unordered |= of_source.is_category
     up, down = (np.where(is_unordered, np.minimum(up, down), price) for price in (up, down))
-    is_proportional = ~is_word & ~is_unordered & (wiring.dependence <= Dependence.AFFINE)
-    raw, scale = Reach.within(limits).take(column), np.where(is_proportional, wiring.scale, 1)
+    is_proportional = ~is_word & ~is_unordered & (feature_map.dependence <= Dependence.AFFINE)
+    raw = Reach.within(space.limits).take(column)
+    scale = np.where(is_proportional, feature_map.scale, 1)
     return Reach(
         np.where(is_proportional, raw.rise * scale, spans / up),
         np.where(is_proportional, raw.fall * scale, spans / down),
@@ -52,8 +52,7 @@ def spans_of(features: Any) -> Floats:
     if sparse.issparse(features):
         spans = (features.max(axis=0) - features.min(axis=0)).toarray().ravel()
     else:
-        numbers = (
-            pd.DataFrame(as_pandas(features)).apply(pd.to_numeric, errors="coerce").astype(float)
-        )
+        frame = pd.DataFrame(as_pandas(features))
+        numbers = frame.apply(pd.to_numeric, errors="coerce").astype(float)
         spans = (numbers.max() - numbers.min()).to_numpy()
     return np.where(spans > 0, spans, 1.0)

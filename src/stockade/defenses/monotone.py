@@ -1,6 +1,6 @@
 """Trees that an attacker cannot evade by a move that is allowed in one direction only."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -13,8 +13,8 @@ from stockade._util.interrupts import interruptible
 from stockade.defenses.exposure import reach_through
 from stockade.detectors.libraries import library_of
 from stockade.detectors.pipeline.parts import flattened
+from stockade.models.base import two_classes
 from stockade.models.delegating import Delegating
-from stockade.models.labels import two_classes
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach, limits_on, on_columns
 
@@ -80,34 +80,18 @@ class MonotoneClassifier(Delegating):
         self.malicious = malicious
 
     @interruptible()
-    def fit(self, X: Any, y: Any) -> "MonotoneClassifier":
-        """Train the estimator under the constraints that the threat model calls for.
-
-        Parameters
-        ----------
-        X : whatever the estimator takes
-            The samples.
-        y : array-like
-            Their labels, of two classes.
-
-        Returns
-        -------
-        MonotoneClassifier
-            This classifier, fitted.
-        """
+    def fit(self, X: Any, y: Any) -> Self:
         # A first, plain fit checks the data and fits any transformers.
         model = clone(self._template()).fit(X, y)
         classes, malicious = two_classes(model.classes_, self.malicious)
-        is_pipeline = isinstance(model, Pipeline) and len(model) > 1
+        is_pipeline = isinstance(model, Pipeline)
         head, steps = (model[-1], flattened(model.steps[:-1])) if is_pipeline else (model, [])
         if not can_be_monotone(head):
             raise InputError(f"{type(head).__name__} takes no monotone constraints")
-        features = model[:-1].transform(X) if is_pipeline else X
         if self.threat is not None:
-            reach = reach_through(
-                steps, X, features, self.threat if steps else on_columns(self.threat)
-            )
-            if reach is None:
+            features = model[:-1].transform(X) if steps else X
+            threat = self.threat if steps else on_columns(self.threat)
+            if (reach := reach_through(steps, X, features, threat)) is None:
                 raise InputError(
                     "cannot tell which column each of the pipeline's features comes from"
                 )

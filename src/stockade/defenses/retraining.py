@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -16,8 +16,8 @@ from stockade.attacks.cheapest import cheapest_evasions
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import flattened, pipeline_of, transformed
+from stockade.models.base import two_classes
 from stockade.models.delegating import Delegating
-from stockade.models.labels import two_classes
 from stockade.samples.containers import as_container, count_of, stacked, take_rows
 from stockade.threat.model import ThreatModel
 
@@ -86,25 +86,7 @@ class EvasionRetrainer(Delegating):
         self.random_state = random_state
 
     @interruptible()
-    def fit(self, X: Any, y: Any) -> "EvasionRetrainer":
-        """Train a copy of the estimator, and then attack and train it again in rounds.
-
-        Parameters
-        ----------
-        X : samples
-            Whatever `estimator` takes.
-        y : array-like
-            Labels of two classes.
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> EvasionRetrainer(rounds=1).fit([[0], [1]], [0, 1]).estimator_
-        LinearSVC(random_state=0)
-        """
+    def fit(self, X: Any, y: Any) -> Self:
         model = clone(self._template()).fit(X, y)
         _, malicious = two_classes(model.classes_, self.malicious)
         is_pipeline = isinstance(model, Pipeline)

@@ -1,7 +1,7 @@
 """A linear SVM whose weights are bounded, so that no single change moves its score far."""
 
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,8 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stockade._util.arrays import Bools, Floats, one_thread
 from stockade._util.errors import InputError
-from stockade.models.base import ScoringClassifier
-from stockade.models.labels import two_classes
+from stockade.models.base import ScoringClassifier, two_classes
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach, limits_on
 
@@ -88,34 +87,15 @@ class BoundedLinearSVC(ScoringClassifier):
         self.tol = tol
         self.max_iter = max_iter
 
-    def fit(self, X: Any, y: Any) -> "BoundedLinearSVC":
-        """Find the best weights within the bounds.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame
-            Numbers, with no gaps.
-        y : array-like
-            Labels of two classes.
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> BoundedLinearSVC(bound=0.5).fit([[0], [1]], [0, 1]).coef_.round(2)
-        array([[0.5]])
-        """
+    def fit(self, X: Any, y: Any) -> Self:
         if not 0 < self.C < np.inf:
             raise InputError(f"C must be a finite number above 0, not {self.C!r}")
-        named = X if hasattr(X, "columns") else None
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        table, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         self.classes_, malicious = two_classes(y, self.malicious)
-        low, high = self._bounds(X if named is None else named)
+        low, high = self._bounds(X if hasattr(X, "columns") else table)
         prices = self.C * self._sample_weights(y)
         stretched = np.flatnonzero(np.isfinite(high) & bool(self.worst_case))
-        objective = _HingeObjective(X, y == malicious, prices, stretched)
+        objective = _HingeObjective(table, y == malicious, prices, stretched)
         weights, bias, self.n_iter_ = objective.minimum(low, high, self.tol, self.max_iter)
         if self.n_iter_ >= self.max_iter:
             warnings.warn("raise max_iter, or scale the data", ConvergenceWarning, stacklevel=2)
@@ -124,22 +104,6 @@ class BoundedLinearSVC(ScoringClassifier):
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """A score for each sample. Above 0 it is of the second of `classes_`.
-
-        Parameters
-        ----------
-        X : samples
-            Like those that it was fitted on.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-
-        Examples
-        --------
-        >>> BoundedLinearSVC().fit([[0], [1]], [0, 1]).decision_function([[0], [1]]) > 0
-        array([False,  True])
-        """
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         return np.asarray(X @ self.coef_[0] + self.intercept_[0])

@@ -52,7 +52,7 @@ def columns_read(estimator: Any, X: Any) -> Bools:
             return np.ones_like(is_read)
         is_left = np.ones_like(is_read)
         for _, branch, selection in part.transformers:
-            at = _positions(selection(X) if callable(selection) else selection, names)
+            at = selected_positions(selection(X) if callable(selection) else selection, names)
             is_read[at] |= branch != "drop"
             is_left[at] = False
         is_read |= is_left & (part.remainder != "drop")
@@ -116,7 +116,7 @@ def _reduce(estimator: Any, names: pd.Index, is_kept: Bools, has_places: bool) -
         if isinstance(part, ColumnTransformer):
             for _, branch, selection in part.transformers:
                 is_known = in_place and not callable(selection)
-                at = _positions(selection, names) if is_known else np.arange(len(names))
+                at = selected_positions(selection, names) if is_known else np.arange(len(names))
                 _reduce(branch, names[at], is_kept[at], is_known)
             part.transformers = [
                 (name, branch, _reduced(selection, names, is_kept, in_place))
@@ -138,7 +138,7 @@ def _reduced(selection: Any, names: pd.Index, is_kept: Bools, in_place: bool) ->
     if _are_names(selection):
         kept = [name for name in np.atleast_1d(selection).tolist() if name not in names[~is_kept]]
     elif in_place and not callable(selection):
-        at = _positions(selection, names)
+        at = selected_positions(selection, names)
         kept = (np.cumsum(is_kept) - 1)[at[is_kept[at]]].tolist()
     else:
         return selection
@@ -146,8 +146,8 @@ def _reduced(selection: Any, names: pd.Index, is_kept: Bools, in_place: bool) ->
     return kept[0] if kept and np.isscalar(selection) else kept
 
 
-def _positions(selection: Any, names: pd.Index) -> Ints:
-    """Of the columns that are selected by name, position, slice or mask."""
+def selected_positions(selection: Any, names: pd.Index) -> Ints:
+    """The columns that a `ColumnTransformer` selects by name, position, slice or mask."""
     if _are_names(selection):
         found = names.get_indexer_for(np.atleast_1d(selection))
         return np.asarray(found[found >= 0])

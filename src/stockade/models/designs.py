@@ -1,7 +1,7 @@
 """The detector designs that probing compares. Each expects features from 0 to 1."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.svm import LinearSVC, OneClassSVM
@@ -9,9 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stockade._util.arrays import Floats
 from stockade._util.errors import InputError
-from stockade.models.base import ScoringClassifier
+from stockade.models.base import ScoringClassifier, two_classes
 from stockade.models.hidden import HiddenFeatureClassifier
-from stockade.models.labels import two_classes
 from stockade.models.subspaces import SubspaceEnsemble
 
 # A one-class SVM's time grows with the square of its samples.
@@ -24,7 +23,7 @@ class OneClassDetector(ScoringClassifier):
     Parameters
     ----------
     around : {"benign", "malicious"}
-        The class to enclose.
+        The class to enclose. The samples of the other are not used.
     nu, gamma : float
         As for `OneClassSVM`, which is trained on at most 5,000 evenly spaced samples.
     malicious : label, optional
@@ -52,25 +51,7 @@ class OneClassDetector(ScoringClassifier):
         self.gamma = gamma
         self.malicious = malicious
 
-    def fit(self, X: Any, y: Any) -> "OneClassDetector":
-        """Draw the boundary. The samples of the other class are not used.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame
-            Numbers, with no gaps.
-        y : array-like
-            Labels of two classes.
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> str(OneClassDetector().fit([[0.0], [0.2], [1.0]], ["ham", "ham", "spam"]).enclosed_)
-        'ham'
-        """
+    def fit(self, X: Any, y: Any) -> Self:
         if self.around not in ("benign", "malicious"):
             raise InputError(f"around must be benign or malicious, not {self.around!r}")
         X, y = validate_data(self, X, y, accept_sparse="csr")
@@ -82,22 +63,6 @@ class OneClassDetector(ScoringClassifier):
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """A score for each sample. Above 0 it is of the second of `classes_`.
-
-        Parameters
-        ----------
-        X : samples
-            Like those that it was fitted on.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-
-        Examples
-        --------
-        >>> OneClassDetector().fit([[0.0], [0.2], [1.0]], [0, 0, 1]).decision_function([[5]]) > 0
-        array([ True])
-        """
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         depths = np.asarray(self.estimator_.decision_function(X))

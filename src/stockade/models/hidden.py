@@ -3,7 +3,7 @@
 import warnings
 from contextlib import suppress
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
+from stockade.models.base import two_classes
 from stockade.models.column_subsets import (
     columns_read,
     explaining_subsets,
@@ -28,7 +29,6 @@ from stockade.models.column_subsets import (
     positions_of,
 )
 from stockade.models.delegating import Delegating
-from stockade.models.labels import two_classes
 from stockade.models.wrapped_input import input_tags_of, split_at_words, validated
 from stockade.samples.containers import are_texts, column_names, is_frame, is_numeric, take_columns
 from stockade.samples.foreign import as_pandas
@@ -93,39 +93,21 @@ class HiddenFeatureClassifier(Delegating):
         self.feature_groups = feature_groups
 
     @interruptible()
-    def fit(self, X: Any, y: Any) -> "HiddenFeatureClassifier":
-        """Choose the hidden columns, and train both models.
-
-        Parameters
-        ----------
-        X : samples
-            Whatever `estimator` takes.
-        y : array-like
-            Labels of two classes.
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> HiddenFeatureClassifier(hide=[1]).fit([[0, 0], [1, 1]], [0, 1]).public_features_
-        array([0])
-        """
+    def fit(self, X: Any, y: Any) -> Self:
         if self.split not in ("balanced", "random"):
             raise InputError(f"split must be balanced or random, not {self.split!r}")
         if y is None:
             raise InputError("this estimator requires y to be passed, but the target y is None")
-        y, inner, front = column_or_1d(y, warn=True), self._template(), []
+        y, inner, word_steps = column_or_1d(y, warn=True), self._template(), []
         if are_texts(X):
             vectorizer, X, inner = split_at_words(inner, X, y)
-            front = [("words", vectorizer)]
+            word_steps = [("words", vectorizer)]
         everything = Columns(needs_finite=not input_tags_of(inner).allow_nan)
         table = everything.fit_transform(X)
         two_classes(y, None)
         is_read = columns_read(inner, table)
-        is_hidden = self._hidden(table, y, _words_of(vectorizer) if front else None, is_read)
-        if not (is_hidden[is_read].any() and not is_hidden[is_read].all()):
+        is_hidden = self._hidden(table, y, _words_of(vectorizer) if word_steps else None, is_read)
+        if not 0 < is_hidden[is_read].sum() < is_read.sum():
             raise InputError(
                 f"of {is_read.sum()} feature(s), at least one must be hidden and one public"
             )
@@ -137,8 +119,9 @@ class HiddenFeatureClassifier(Delegating):
                 steps.append(("length", Normalizer().set_output(transform=output)))
             with explaining_subsets(inner, table, y):
                 steps.append(("classifier", for_columns(inner, table, columns)))
-                models.append(Pipeline([*front, *Pipeline(steps).fit(X, y).steps]))
+                models.append(Pipeline([*word_steps, *Pipeline(steps).fit(X, y).steps]))
         self.estimator_, self.hidden_estimator_ = models
+        # What was recorded for monitoring describes the old models.
         self.__dict__.pop("reference_", None)
         return self
 
@@ -206,12 +189,13 @@ def importance(X: Any, y: Any) -> Floats:
     if is_frame(X) or X.dtype == object:
         X = _frame(X)
         is_second = pd.Series(y == np.unique(y)[1], X.index)
-        X = np.column_stack([
+        columns = [
             column.to_numpy(float, na_value=np.nan)
             if column.dtype.kind in "biuf"
             else is_second.groupby(pd.factorize(column)[0]).transform("mean")
             for _, column in X.items()
-        ])  # fmt: skip
+        ]
+        X = np.column_stack(columns)
     with warnings.catch_warnings(action="ignore"):  # Constant columns give NaN.
         statistics = f_classif(X if sparse.issparse(X) else np.nan_to_num(X), y)[0]
     return np.asarray(np.nan_to_num(statistics))
@@ -241,7 +225,7 @@ class Columns(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.features = features
         self.needs_finite = needs_finite
 
-    def fit(self, X: Any, y: Any = None) -> "Columns":
+    def fit(self, X: Any, y: Any = None) -> Self:
         validated(self, X, True, keeps_frame=True, needs_finite=self.needs_finite)
         return self
 

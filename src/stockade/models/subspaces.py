@@ -1,33 +1,27 @@
 """An ensemble whose members each see a random part of the columns."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stockade._util.arrays import Bools, Floats, one_thread
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
+from stockade.models.base import ProbabilisticClassifier, two_classes
 from stockade.models.column_subsets import (
     columns_read,
     explaining_subsets,
     for_columns,
     may_read_names,
 )
-from stockade.models.labels import two_classes
-from stockade.models.wrapped_input import (
-    default_estimator,
-    input_tags_of,
-    split_at_words,
-    validated,
-)
+from stockade.models.wrapped_input import Wrapper, input_tags_of, split_at_words, validated
 from stockade.samples.containers import are_texts, is_frame, take_columns
 
 
-class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class SubspaceEnsemble(Wrapper, ProbabilisticClassifier):
     """Members trained on random subsets of the columns vote. A tie is benign.
 
     Parameters
@@ -87,30 +81,12 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.malicious = malicious
 
     @interruptible()
-    def fit(self, X: Any, y: Any) -> "SubspaceEnsemble":
-        """Draw each member's columns, and train it.
-
-        Parameters
-        ----------
-        X : samples
-            Whatever `estimator` takes.
-        y : array-like
-            Labels of two classes.
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> len(SubspaceEnsemble(3).fit([[0, 0], [1, 1]], [0, 1]).estimators_)
-        3
-        """
+    def fit(self, X: Any, y: Any) -> Self:
         if not isinstance(self.n_estimators, Integral):
             raise InputError("n_estimators must be a whole number; pass a model as estimator=")
         if self.n_estimators < 1 or not 0 < self.max_features <= 1:
             raise InputError("n_estimators must be 1 or more, and max_features a share above 0")
-        y, inner = validate_data(self, y=y), default_estimator(self.estimator)
+        y, inner = validate_data(self, y=y), self._template()
         self.__dict__.pop("vectorizer_", None)
         if are_texts(X):
             self.vectorizer_, X, inner = split_at_words(inner, X, y)
@@ -144,32 +120,10 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray of shape (n_samples,)
-
-        Examples
-        --------
-        >>> SubspaceEnsemble().fit([[0, 0], [1, 1]], [0, 1]).malicious_votes([[1, 1]])
-        array([1.])
         """
         return np.asarray(self.predict_proba(X)[:, int(self.malicious_ == self.classes_[1])])
 
     def predict_proba(self, X: Any) -> Floats:
-        """Each class's share of the votes.
-
-        Parameters
-        ----------
-        X : samples
-            Like those that it was fitted on.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2)
-            In the order of `classes_`.
-
-        Examples
-        --------
-        >>> SubspaceEnsemble().fit([[0, 0], [1, 1]], [0, 1]).predict_proba([[1, 1]])
-        array([[0., 1.]])
-        """
         check_is_fitted(self)
         X = self.vectorizer_.transform(X) if hasattr(self, "vectorizer_") else X
         X = validated(self, X, False, self._keeps_frame, needs_finite=self._weights is not None)
@@ -186,22 +140,6 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return shares
 
     def predict(self, X: Any) -> Any:
-        """The class that most members vote for; with `randomize`, one drawn by their votes.
-
-        Parameters
-        ----------
-        X : samples
-            Like those that it was fitted on.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-
-        Examples
-        --------
-        >>> SubspaceEnsemble().fit([[0, 0], [1, 1]], [0, 1]).predict([[1, 1]])
-        array([1])
-        """
         votes = self.malicious_votes(X)
         flagged = votes > (self._coin.random_sample(len(votes)) if self.randomize else 0.5)
         return self.classes_[(flagged == (self.malicious_ == self.classes_[1])).astype(int)]
@@ -217,8 +155,6 @@ class SubspaceEnsemble(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags = input_tags_of(default_estimator(self.estimator))
-        tags.classifier_tags.multi_class = False
         # On two columns each member sees only one.
         tags.classifier_tags.poor_score = True
         tags.non_deterministic = self.randomize

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, clone
+from sklearn.base import MetaEstimatorMixin, OneToOneFeatureMixin, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -19,9 +19,16 @@ from stockade.samples.containers import are_texts, is_frame, is_numeric
 _NO_COLUMNS = "texts have no columns; put a CountVectorizer before this model"
 
 
-def default_estimator(estimator: Any) -> Any:
-    """The estimator that a wrapper was given, or else a linear SVM."""
-    return LinearSVC(random_state=0) if estimator is None else estimator
+class Wrapper(MetaEstimatorMixin):  # type: ignore[misc]
+    """A mixin for estimators that train copies of an `estimator`, by default a linear SVM."""
+
+    def _template(self) -> Any:
+        return LinearSVC(random_state=0) if self.estimator is None else self.estimator
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = input_tags_of(self._template())
+        return tags
 
 
 def input_tags_of(estimator: Any) -> Any:
@@ -91,8 +98,8 @@ def split_at_words(estimator: Any, texts: Any, y: Any) -> tuple[Any, Any, Any]:
     steps = [it for it in steps if it[1] not in (None, "passthrough")]
     for count, (_, step) in enumerate(steps[:-1], start=1):
         if not are_texts(texts := step.fit_transform(texts, y)):
-            front, rest = (
+            vectorizer, rest = (
                 it[0][1] if len(it) == 1 else Pipeline(it) for it in (steps[:count], steps[count:])
             )
-            return front, texts, rest
+            return vectorizer, texts, rest
     raise InputError(f"{_NO_COLUMNS}, or into a pipeline inside it")

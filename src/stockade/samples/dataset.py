@@ -9,7 +9,6 @@ from stockade.samples.containers import take_rows
 
 # How often one PDF has each name, such as /JavaScript.
 Keywords = Mapping[str, int]
-# By column, the strings that a model knows as categories.
 
 
 @dataclass(frozen=True)

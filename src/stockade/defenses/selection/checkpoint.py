@@ -1,12 +1,18 @@
 """The finished steps of a selection, on disk."""
 
 import json
+from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import joblib
+from scipy import sparse
 
 from stockade._util.atomic import write_one
 from stockade._util.errors import InputError
+from stockade.defenses.selection.task import SelectionTask
+from stockade.samples.foreign import as_pandas
 
 FORMAT = 1
 
@@ -53,3 +59,21 @@ class Checkpoint:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is not a selection checkpoint, or is damaged") from error
+
+
+def fingerprint_of(task: SelectionTask, estimator: Any, scoring: Any, settings: list[Any]) -> str:
+    """A hash of a selection's data and settings, which a checkpoint must match to be resumed."""
+    X = as_pandas(task.X)
+    cells = (X.shape, *sparse.find(X)) if sparse.issparse(X) else X
+    # Checkpoints from before there were groups must keep their fingerprints.
+    parameters = sorted(
+        (name, repr(value))
+        for name, value in estimator.get_params().items()
+        if value is not None or not name.endswith(("feature_groups", "fixed_features"))
+    )
+    if code := getattr(scoring, "__code__", None):
+        # Other constants than numbers and strings may print with their address.
+        constants = [it for it in code.co_consts if isinstance(it, Real | str)]
+        scoring = code.co_code, code.co_names, constants
+    described = [type(estimator), parameters, scoring, task.threat, task.malicious, *settings]
+    return str(joblib.hash((cells, task.is_malicious, task.folds, repr(described))))

@@ -10,7 +10,6 @@ from sklearn.base import clone
 from stockade._util import parallel, progress
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.cheapest import cheapest_evasions
-from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.defenses.selection.task import SelectionStep, SelectionTask
 from stockade.detectors.detector import Detector
@@ -73,11 +72,8 @@ class ExhaustiveEvaluator:
             reference=X,
         )
         with progress.shown_by(None):
-            return _hardness(cheapest_evasions(problem))
-
-
-def _hardness(found: Evasions) -> float:
-    return security_of(found.cost, found.status == "unknown", found.lower_bound, found.budget)
+            found = cheapest_evasions(problem)
+        return security_of(found.cost, found.status == "unknown", found.lower_bound, found.budget)
 
 
 def security_of(costs: Floats, is_unknown: Any, bounds: Any, budget: float) -> float:

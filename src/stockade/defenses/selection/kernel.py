@@ -80,9 +80,8 @@ class KernelEvaluator:
         if not (with_security and len(bad) and margins.min() <= threshold):
             return score, 0.0
         bad = bad[:: -(-len(bad) // _ATTACKED)]
-        samples, vectors = (
-            self._X[np.ix_(it, columns)] for it in (held[bad], seen[model.support_])
-        )
+        samples = self._X[np.ix_(held[bad], columns)]
+        vectors = self._X[np.ix_(seen[model.support_], columns)]
         rules = self._rules.take(columns)
         costs = kernel_costs(
             samples, terms[bad], bias - threshold, vectors, gamma, rules, task.budget

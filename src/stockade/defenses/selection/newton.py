@@ -56,11 +56,6 @@ class LinearLoss:
         curvature = 2 * self.prices * (self.signs * margins < 1)
         return curvature * (margins - self.signs), curvature
 
-    def ridges(self, count: int) -> Floats:
-        ridges = np.ones(count)
-        ridges[0] = self.ridge
-        return ridges
-
 
 def is_linear(estimator: Any) -> bool:
     """Whether Newton's method can at least rank candidates for it."""
@@ -91,7 +86,7 @@ class NewtonFit:
 
 def minimise(loss: LinearLoss, features: Floats, start: NewtonFit | None = None) -> NewtonFit:
     """Fit by Newton's method. The first feature is the constant, and `start` need not be good."""
-    ridges = loss.ridges(features.shape[1])
+    ridges = np.append(loss.ridge, np.ones(features.shape[1] - 1))
     start = start or NewtonFit(np.zeros(len(ridges)), np.diag(ridges), np.zeros(len(features)))
     weights, hessian, known = start.weights, start.hessian.copy(), start.curvatures
     margins = features @ weights

@@ -32,15 +32,13 @@ class CandidatePicker:
             estimates = self.rough(step, weighs_security)
             best = _ranked(merits(estimates, security_weight))[:count]
             # The most secure candidate sets the scale of S, whatever its accuracy.
-            step = step.among(
-                np.union1d(best, estimates[1].argmax()) if weighs_security else np.sort(best)
-            )
+            most_secure = estimates[1].argmax()
+            step = step.among(np.union1d(best, most_secure) if weighs_security else np.sort(best))
         measures = self.exact(step, weighs_security)
         winner = _ranked(merits(measures, security_weight))[0]
-        own = (
-            measures[:, winner] if weighs_security else self.exact(step.among([winner]), True)[:, 0]
-        )
-        return int(step.candidates[winner]), own
+        if not weighs_security:
+            measures[:, winner] = self.exact(step.among([winner]), True)[:, 0]
+        return int(step.candidates[winner]), measures[:, winner]
 
 
 def picker_for(
@@ -58,11 +56,9 @@ def picker_for(
         return CandidatePicker(exact, quick.estimated, shortlist)
     if kernel.is_rbf(estimator) and len(task.y) <= kernel.MOST_ROWS:
         trained = kernel.KernelEvaluator(estimator, task)
-        return (
-            CandidatePicker(exhaustive, trained, shortlist)
-            if shortlist
-            else CandidatePicker(trained)
-        )
+        if shortlist:
+            return CandidatePicker(exhaustive, trained, shortlist)
+        return CandidatePicker(trained)
     return CandidatePicker(exhaustive)
 
 

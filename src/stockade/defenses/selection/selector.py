@@ -5,13 +5,11 @@ from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Integral, Real
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
-import joblib
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV
@@ -19,13 +17,14 @@ from sklearn.utils import ClassifierTags, check_consistent_length, check_random_
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stockade._util import parallel, progress
-from stockade._util.arrays import Bools, Floats, Ints, one_thread
+from stockade._util.arrays import Bools, Ints, one_thread
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
-from stockade.defenses.selection.checkpoint import Checkpoint, FinishedStep
+from stockade.defenses.selection.checkpoint import Checkpoint, FinishedStep, fingerprint_of
 from stockade.defenses.selection.folds import folds_for
 from stockade.defenses.selection.picker import CandidatePicker, picker_for
 from stockade.defenses.selection.task import SelectionStep, SelectionTask, merits
+from stockade.models.base import two_classes
 from stockade.models.column_subsets import (
     columns_read,
     for_columns,
@@ -33,16 +32,14 @@ from stockade.models.column_subsets import (
     may_read_names,
     positions_of,
 )
-from stockade.models.labels import two_classes
-from stockade.models.wrapped_input import default_estimator, input_tags_of, validated
+from stockade.models.wrapped_input import Wrapper, input_tags_of, validated
 from stockade.samples.containers import is_frame, take_columns
-from stockade.samples.foreign import as_pandas
 from stockade.threat.containers.containers import container_of
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import on_columns
 
 
-class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class AdversarialFeatureSelector(Wrapper, SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Selects the features on which a classifier is both accurate and hard to evade.
 
     Each step adds, or removes, the column with the largest ``G + security_weight * S / max S``.
@@ -111,8 +108,9 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
     >>> y = np.arange(200) % 2
     >>> X = y[:, None] ^ (np.random.default_rng(0).random((200, 8)) < [0, 0.1, *[0.5] * 6])
     >>> threat = ThreatModel(columns={1: {"direction": "fixed"}})
-    >>> AdversarialFeatureSelector(n_features_to_select=1, threat=threat).fit(X, y).path_.column[0]
-    np.int64(1)
+    >>> selector = AdversarialFeatureSelector(n_features_to_select=2, threat=threat).fit(X, y)
+    >>> np.flatnonzero(selector.support_at(1))
+    array([1])
     """
 
     def __init__(
@@ -161,7 +159,7 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         self.random_state = random_state
 
     @interruptible()
-    def fit(self, X: Any, y: Any, groups: Any = None) -> "AdversarialFeatureSelector":
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Select features.
 
         Parameters
@@ -176,14 +174,6 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         Returns
         -------
         self
-
-        Examples
-        --------
-        >>> y = np.arange(40) % 2
-        >>> X = np.random.default_rng(0).normal(y[:, None] * [0, 0, 0, 9])
-        >>> selector = AdversarialFeatureSelector(None, 2, fixed_features=[0]).fit(X, y)
-        >>> selector.get_support(indices=True)
-        array([0, 3])
         """
         self._check_parameters()
         task = self._task(X, y, groups)
@@ -200,12 +190,9 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         size, first = self._size(fewest, self._count(is_fixed | is_read)), self._count(self._start)
         count = abs((fewest if self.at_most and not is_forward else size) - first)
         fingerprint = self._fingerprint(task, is_fixed) if self.checkpoint else ""
-        record, free = (
-            Checkpoint(self.checkpoint, fingerprint),
-            np.unique(leaders[is_read & ~is_fixed]),
-        )
+        record = Checkpoint(self.checkpoint, fingerprint)
         with progress.bars() if self.verbose else nullcontext(), parallel.workers(self.n_jobs):
-            self._take_steps(task, record, free, count)
+            self._take_steps(task, record, np.unique(leaders[is_read & ~is_fixed]), count)
 
         steps = record.steps[:count]
         self._steps = {
@@ -243,13 +230,6 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         -------
         ndarray of bool
             One for each column.
-
-        Examples
-        --------
-        >>> y = np.arange(40) % 2
-        >>> X = np.random.default_rng(0).normal(y[:, None] * [0, 9, 0])
-        >>> AdversarialFeatureSelector(None, 2).fit(X, y).support_at(1)
-        array([False,  True, False])
         """
         check_is_fitted(self)
         taken = (size - self._count(self._start)) * (1 if self._was_forward else -1)
@@ -302,16 +282,14 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         sizes = self._steps["size"]
         measures = np.array([self._steps["generalisation"], self._steps["security"]])
         if may_stay:
+            # The fixed columns are measured as if they were one group that is added to none.
+            start = np.flatnonzero(self._start)
+            step = SelectionStep(start[:0], start[:1], True, {int(start[0]): start})
+            picker = self._picker(task, self._tuned(task, start))
             sizes = np.append(sizes, self._count(self._start))
-            measures = np.column_stack([measures, self._measured_start(task)])
+            measures = np.column_stack([measures, picker.exact(step, True)])
         values = merits(measures[:, sizes <= most], self.security_weight)
         return int(sizes[sizes <= most][values == np.nanmax(values)].min())
-
-    def _measured_start(self, task: SelectionTask) -> Floats:
-        """G and S of the fixed columns, as if they were one group that is added to none."""
-        start = np.flatnonzero(self._start)
-        step = SelectionStep(start[:0], start[:1], True, {int(start[0]): start})
-        return self._picker(task, self._tuned(task, start)).exact(step, True)
 
     def _task(self, X: Any, y: Any, groups: Any) -> SelectionTask:
         y, given = validate_data(self, y=y), X
@@ -324,9 +302,8 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
         threat = on_columns(self.threat)
         if threat.columns:
             table = container_of(given[:1] if is_frame(given) else X[:1])
-            threat = replace(
-                threat, columns={table.position(k): v for k, v in threat.columns.items()}
-            )
+            rules = {table.position(key): rule for key, rule in threat.columns.items()}
+            threat = replace(threat, columns=rules)
         seed = int(check_random_state(self.random_state).randint(2**31))
         folds = folds_for(self.cv, X, y, y == malicious, groups, seed)
         is_accuracy = self.scoring in (None, "accuracy")
@@ -366,25 +343,11 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
 
     def _fingerprint(self, task: SelectionTask, is_fixed: Bools) -> str:
         """All that decides the path. The size does not, so a run can also be extended."""
-        X = as_pandas(task.X)
-        cells = (X.shape, *sparse.find(X)) if sparse.issparse(X) else X
-        # Checkpoints from before there were groups must keep their fingerprints.
-        estimator = sorted(
-            (name, repr(value))
-            for name, value in self._template().get_params().items()
-            if value is not None or not name.endswith(("feature_groups", "fixed_features"))
-        )
-        code = getattr(self.scoring, "__code__", None)
-        scorer = (code.co_code, code.co_names, _plain(code.co_consts)) if code else self.scoring
         names = "direction security_weight budget fpr param_grid method shortlist".split()
-        words = [type(self._template()), estimator, scorer, task.threat, task.malicious]
-        words += [getattr(self, name) for name in names]
+        settings = [getattr(self, name) for name in names]
         if is_fixed.any() or (self._leaders != np.arange(len(is_fixed))).any():
-            words += [self._leaders.tolist(), np.flatnonzero(is_fixed).tolist()]
-        return str(joblib.hash((cells, task.is_malicious, task.folds, repr(words))))
-
-    def _template(self) -> Any:
-        return default_estimator(self.estimator)
+            settings += [self._leaders.tolist(), np.flatnonzero(is_fixed).tolist()]
+        return fingerprint_of(task, self._template(), self.scoring, settings)
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)
@@ -403,13 +366,7 @@ class AdversarialFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimato
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags = input_tags_of(self._template())
         tags.target_tags.required = True
         tags.classifier_tags = ClassifierTags(multi_class=False)
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _plain(constants: Sequence[Any]) -> list[Any]:
-    """A function's numbers and strings. Others may print with their address."""
-    return [it for it in constants if isinstance(it, Real | str)]

@@ -1,9 +1,9 @@
 """What every evaluator of candidates is given: the task, and one step of it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -98,11 +98,9 @@ class SelectionStep:
         return [(at, np.array([members[i] for i in at])) for _, at in groups(sizes)]
 
 
-class Evaluator(Protocol):
-    """Measures generalisation G and security S for the candidates of a step."""
-
-    def __call__(self, step: SelectionStep, with_security: bool) -> Floats:
-        """Two rows, G and S, with a column for each candidate. S is 0 unless it is asked for."""
+# Measures a step's candidates, with or without security. It gives two rows, generalisation G and
+# security S, with a column for each candidate. S is 0 unless it is asked for.
+Evaluator = Callable[[SelectionStep, bool], Floats]
 
 
 def merits(measures: Floats, security_weight: float) -> Floats:

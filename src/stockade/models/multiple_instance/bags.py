@@ -1,13 +1,16 @@
-"""Messages as bags of instances. An instance is a linear map of word features, and stays sparse."""
+"""Messages as bags of instances. An instance is a linear map of word features, and stays sparse.
 
-from collections.abc import Sequence
+Every kind of bags has `owners`, each instance's bag in rising order; `margins`, each instance's
+product with the weights; and `gradient`, that in the weights from that in the margins.
+"""
+
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from stockade._util.arrays import Floats, Ints, spread
+from stockade._util.arrays import Floats, Ints
 
 INSTANCE_NAMES = {
     "H": ("first half", "second half"),
@@ -17,31 +20,12 @@ INSTANCE_NAMES = {
 }
 
 
-class Bags(Protocol):
-    """The instances of some messages, as far as training and scoring need them."""
-
-    @property
-    def owners(self) -> Ints:
-        """Each instance's bag, in rising order."""
-
-    def margins(self, weights: Floats) -> Floats:
-        """Each instance's product with the weights."""
-
-    def gradient(self, slopes: Floats) -> Floats:
-        """The gradient in the weights, from the one in the margins."""
-
-
 @dataclass(frozen=True)
 class ListedBags:
     """Bags whose instances are the rows of a matrix."""
 
     features: Any
     owners: Ints
-
-    @classmethod
-    def of(cls, bags: Sequence[Any]) -> "ListedBags":
-        stack = sparse.vstack if any(map(sparse.issparse, bags)) else np.vstack
-        return cls(stack(list(bags)), spread(np.array([np.shape(bag)[0] for bag in bags]))[0])
 
     def margins(self, weights: Floats) -> Floats:
         return np.asarray(self.features @ weights)
@@ -128,3 +112,6 @@ class SplitBags:
     def gradient(self, slopes: Floats) -> Floats:
         by_instance = slopes.reshape(-1, 2).T
         return self.split.gradient(by_instance @ self.features, by_instance.sum(axis=1))
+
+
+Bags = ListedBags | WordKindBags | SplitBags

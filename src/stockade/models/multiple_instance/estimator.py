@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stockade._util.arrays import Bools, Floats, Ints, one_thread, spread
 from stockade._util.errors import InputError
-from stockade.models.base import ScoringClassifier
-from stockade.models.labels import two_classes
+from stockade.models.base import ProbabilisticClassifier, ScoringClassifier, two_classes
 from stockade.models.multiple_instance.bags import (
     INSTANCE_NAMES,
     Bags,
@@ -32,11 +31,11 @@ from stockade.samples.containers import are_texts
 _CURVATURE = 0.002
 
 
-class MultipleInstanceLR(ScoringClassifier):
+class MultipleInstanceLR(ScoringClassifier, ProbabilisticClassifier):
     """Logistic regression on the parts of a message, which is spam if any part is.
 
     Added good words land in one part, and leave the other as spammy as it was. An attacker who
-    knows the split is not stopped, so audit the model.
+    knows the split is not stopped, so audit the model. Its scores are log-odds.
 
     `X` is a list of texts, a matrix of words (for any split but H), or a list of ready-made bags,
     each a matrix with a row for each instance.
@@ -76,6 +75,8 @@ class MultipleInstanceLR(ScoringClassifier):
     >>> padded = "cheap pills meeting notes agenda"
     >>> model.predict([padded]).tolist(), model.instance_names_[model.culprits([padded])[0]]
     (['spam'], 'spammy and neutral words')
+    >>> model.instance_probabilities([padded])[0].round()
+    array([1., 0.])
     >>> model.instance_words(padded)
     (['cheap', 'pills'], ['meeting', 'notes', 'agenda'])
     """
@@ -99,26 +100,7 @@ class MultipleInstanceLR(ScoringClassifier):
         self.tol = tol
         self.max_iter = max_iter
 
-    def fit(self, X: Any, y: Any) -> "MultipleInstanceLR":
-        """Learn the split, and then the weights of greatest likelihood.
-
-        Parameters
-        ----------
-        X : texts, matrix of words, or list of matrices
-            The messages, or ready-made bags.
-        y : array-like
-            Labels of two classes.
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> model = MultipleInstanceLR().fit(["cheap pills", "team notes"] * 5, [1, 0] * 5)
-        >>> model.coef_.shape
-        (1, 4)
-        """
+    def fit(self, X: Any, y: Any) -> Self:
         self._check_parameters()
         for learnt in ("vectorizer_", "prototypes_", "masks_"):
             self.__dict__.pop(learnt, None)
@@ -138,51 +120,16 @@ class MultipleInstanceLR(ScoringClassifier):
         is_malicious = y == self.malicious_
         if not _are_bags(X):
             self._learn_split(features, is_malicious)
-        is_sorted = self.split == "T" and not _are_bags(X)
-        training = WordKindBags(features, self.masks_) if is_sorted else self._bags(X, features)
+        by_kind = self.split == "T" and not _are_bags(X)
+        training = WordKindBags(features, self.masks_) if by_kind else self._bags(X, features)
         self._maximise(training, features, is_malicious)
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """The log-odds of the second class.
-
-        Parameters
-        ----------
-        X : samples
-            Like those that it was fitted on.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-
-        Examples
-        --------
-        >>> model = MultipleInstanceLR().fit(["cheap pills", "team notes"] * 5, [1, 0] * 5)
-        >>> model.decision_function(["cheap pills", "team notes"]) > 0
-        array([ True, False])
-        """
         odds = log_odds(suspicion(*self._margins(X)))
         return odds if self.malicious_ == self.classes_[1] else -odds
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class.
-
-        Parameters
-        ----------
-        X : samples
-            Like those that it was fitted on.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2)
-            In the order of `classes_`.
-
-        Examples
-        --------
-        >>> model = MultipleInstanceLR().fit(["cheap pills", "team notes"] * 5, [1, 0] * 5)
-        >>> model.predict_proba(["cheap pills"]).round()
-        array([[0., 1.]])
-        """
         return np.asarray(expit(self.decision_function(X)[:, None] * [-1, 1]))
 
     def instance_probabilities(self, X: Any) -> list[Floats]:
@@ -196,12 +143,6 @@ class MultipleInstanceLR(ScoringClassifier):
         Returns
         -------
         list of ndarray
-
-        Examples
-        --------
-        >>> model = MultipleInstanceLR().fit(["cheap pills", "team notes"] * 5, [1, 0] * 5)
-        >>> model.instance_probabilities(["cheap pills team notes"])[0].round()
-        array([1., 0.])
         """
         return [expit(margins) for margins in self._margins_by_bag(X)]
 
@@ -216,12 +157,6 @@ class MultipleInstanceLR(ScoringClassifier):
         Returns
         -------
         ndarray of shape (n_samples,)
-
-        Examples
-        --------
-        >>> model = MultipleInstanceLR().fit(["cheap pills", "team notes"] * 5, [1, 0] * 5)
-        >>> model.culprits(["cheap pills team notes"])
-        array([0])
         """
         return np.array([margins.argmax() for margins in self._margins_by_bag(X)])
 
@@ -238,12 +173,6 @@ class MultipleInstanceLR(ScoringClassifier):
         Returns
         -------
         first, second : list of str
-
-        Examples
-        --------
-        >>> model = MultipleInstanceLR().fit(["cheap pills", "team notes"] * 5, [1, 0] * 5)
-        >>> model.instance_words("cheap team lunch")
-        (['cheap'], ['team'])
         """
         if vectorizer is None:
             check_is_fitted(self, "vectorizer_", msg="only a model fitted on texts knows words")
@@ -300,8 +229,9 @@ class MultipleInstanceLR(ScoringClassifier):
     def _listed(self, bags: Any, reset: bool) -> ListedBags:
         if any(np.ndim(bag) != 2 or not np.shape(bag)[0] for bag in bags):
             raise InputError("each bag must be a matrix with at least one row")
-        listed = ListedBags.of(bags)
-        return ListedBags(self._checked(listed.features, reset), listed.owners)
+        stack = sparse.vstack if any(map(sparse.issparse, bags)) else np.vstack
+        owners, _ = spread(np.array([np.shape(bag)[0] for bag in bags]))
+        return ListedBags(self._checked(stack(list(bags)), reset), owners)
 
     def _checked(self, X: Any, reset: bool) -> Any:
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=reset)
@@ -321,7 +251,6 @@ class MultipleInstanceLR(ScoringClassifier):
         # Common words curve the objective far more than rare ones, so each gets its own unit.
         squares = np.append((features**2).sum(axis=0), features.shape[0])
         units = (1 + self.C * _CURVATURE * squares) ** -0.5
-
         flat = self.tol * self.C * len(is_malicious)
 
         def scaled(variables: Floats) -> tuple[float, Floats]:

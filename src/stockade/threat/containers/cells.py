@@ -75,10 +75,9 @@ class Cells:
             written = replace(self, arrow_type=None).written(rows, positions, codes)
             return _in_arrow_type(written, self.arrow_type)
         if isinstance(cells.dtype, pd.SparseDtype):
-            dense = replace(self, series=self.series.sparse.to_dense()).written(
-                rows, positions, codes
-            )
-            return dense.astype(pd.SparseDtype(dense.dtype, cells.dtype.fill_value))
+            dense = replace(self, series=self.series.sparse.to_dense())
+            written = dense.written(rows, positions, codes)
+            return written.astype(pd.SparseDtype(written.dtype, cells.dtype.fill_value))
         if isinstance(cells.dtype, pd.CategoricalDtype):
             unseen = pd.Index(new.dropna().unique()).difference(cells.cat.categories)
             cells = cells.cat.add_categories(unseen) if len(unseen) else cells

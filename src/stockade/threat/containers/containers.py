@@ -13,8 +13,7 @@ from stockade.samples.foreign import foreign
 from stockade.threat.containers.base import Container
 from stockade.threat.containers.cells import Role
 from stockade.threat.containers.dense import DenseMatrix
-from stockade.threat.containers.foreign import ForeignFrame
-from stockade.threat.containers.frame import Frame
+from stockade.threat.containers.frame import ForeignFrame, Frame
 from stockade.threat.containers.mail import MailList
 from stockade.threat.containers.sparse import SparseMatrix
 from stockade.threat.containers.texts import TextList

@@ -8,7 +8,7 @@ import pandas as pd
 
 from stockade._util.arrays import Floats, groups
 from stockade.samples.containers import plain, take_rows
-from stockade.samples.foreign import as_pandas
+from stockade.samples.foreign import as_pandas, converted_like, foreign
 from stockade.threat.containers.base import Container, Texts
 from stockade.threat.containers.cells import Cells, Role, cells_of
 from stockade.threat.edits import Edits
@@ -36,9 +36,8 @@ class Frame(Container):
         )
         self.roles = roles
         self.labels = {j: c.labels for j, c in enumerate(self._cells) if c.labels is not None}
-        self.largest[[it.series.dtype.kind == "M" and it.labels is None for it in self._cells]] = (
-            _MOST_DAYS
-        )
+        is_date = [it.series.dtype.kind == "M" and it.labels is None for it in self._cells]
+        self.largest[is_date] = _MOST_DAYS
 
     def rebuild(self, edits: Edits, texts: Texts) -> Any:
         old, changed = take_rows(self._frame, edits.rows), np.unique(edits.columns).tolist()
@@ -48,10 +47,8 @@ class Frame(Container):
         parts: list[tuple[Any, Any]] = [(kept, old.iloc[:, kept])]
         blocks: dict[Any, dict[int, Any]] = {}
         for column, mine in groups(edits.columns):
-            cells, change = (
-                self._cells[column],
-                (edits.rows, edits.owners[mine], edits.values[mine]),
-            )
+            cells = self._cells[column]
+            change = edits.rows, edits.owners[mine], edits.values[mine]
             if cells.is_plain:
                 numbers = cells.written_plainly(*change)
                 blocks.setdefault(numbers.dtype, {})[column] = numbers
@@ -71,3 +68,14 @@ class Frame(Container):
 
     def value(self, column: int, code: float) -> Any:
         return None if np.isnan(code) else plain(self._cells[column].decoded(np.array([code]))[0])
+
+
+class ForeignFrame(Frame):
+    """Another library's frame, edited in pandas. Only changed columns are converted back."""
+
+    def rebuild(self, edits: Edits, texts: Texts) -> Any:
+        samples = take_rows(self.raw, edits.rows)
+        if not (changed := [*np.unique(edits.columns).tolist(), *texts]):
+            return samples
+        columns = converted_like(super().rebuild(edits, texts).iloc[:, changed], self.raw)
+        return foreign(samples).with_columns(*foreign(columns).iter_columns()).to_native()
