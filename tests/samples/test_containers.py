@@ -204,3 +204,9 @@ def test_gaps_are_filled_in_the_text_columns_alone(make):
 def test_clear_errors(X, message):
     with pytest.raises(InputError, match=message):
         evade(TEXT_MODEL, X)
+
+
+@pytest.mark.parametrize("kind", [sparse.dok_array, sparse.dok_matrix])
+def test_a_sparse_matrix_that_is_a_dict_is_not_read_as_a_record(kind):
+    cells = [[1, 0, 2], [0, 3, 0]]
+    assert container_of(kind(np.array(cells))).numbers.toarray().tolist() == cells
