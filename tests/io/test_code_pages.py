@@ -1,10 +1,17 @@
 """Files in national code pages, and with byte-order marks."""
 
 import codecs
+from pathlib import Path
 
 import pytest
 
 from stockade._util.decoding import to_text
+from stockade._util.errors import InputError
+from stockade._util.privacy import masked
+from stockade.io.options import ReadOptions
+from stockade.io.read import read_dataset
+from stockade.io.schema import Schema
+from stockade.io.unlabelled.read import SampleReader, read_unlabelled
 
 ENGLISH = "ham;the notes of the meeting are in the usual place\n"
 RUSSIAN = "Ваш выигрыш ждёт вас, получите деньги сегодня"
@@ -71,3 +78,63 @@ def test_marks_and_declarations(data, text):
 def test_a_table_in_a_code_page_keeps_its_words(read):
     table = "label;text\n" + f"spam;{RUSSIAN}\nham;Завтра встреча, отчёт уже готов\n" * 20
     assert read(table.encode("cp1251"), "messages.csv").samples[0] == RUSSIAN
+
+
+GERMAN = "Grüße aus München"
+TABLE = "label;text\n" + f"spam;{GERMAN}\nham;see you at noon\n" * 20
+ARFF = "@relation r\n@attribute text string\n@attribute class {ham,spam}\n@data\n"
+ONE_TEXT = Schema(is_text=True, labels=("ham", "spam"))
+
+
+def encoding_notes(*paths):
+    """The notes on encodings, which are the same for training and for scoring."""
+    readings = read_dataset(paths).notes, read_unlabelled(paths, ONE_TEXT)[1]
+    labelled, unlabelled = ([it for it in notes if "encoding" in it] for notes in readings)
+    assert labelled == unlabelled
+    return labelled
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.csv", TABLE.encode("cp1252")),
+        ("a.csv", TABLE.encode() + f"spam;{GERMAN}\n".encode("cp1252")),
+        ("a.arff", (ARFF + f"'{GERMAN}',spam\n'see you',ham\n" * 9).encode("cp1252")),
+    ],
+    ids=["table", "one line", "arff"],
+)
+def test_a_note_names_the_file_and_its_code_page(write, name, data):
+    assert encoding_notes(write(name, data)) == [
+        f"Took the encoding of 1 file to be cp1252: {name}. "
+        "A few accents can be misjudged; if they are, save as UTF-8."
+    ]
+
+
+def test_one_note_serves_many_files_and_can_hide_their_names(write):
+    for number in range(5):
+        write(f"data/ham/alice{number}.txt", GERMAN.encode("cp1252"))
+        write(f"data/spam/{number}.txt", RUSSIAN.encode("cp1251"))
+    [note] = encoding_notes(Path("data"))
+    assert "10 files to be cp1252, cp1251: data/ham/alice0.txt (cp1252), " in note
+    assert "data/spam/0.txt (cp1251) and 4 more" in note
+    assert "alice" not in masked(note)
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unicode_gets_no_note(write, codec):
+    rows = f"'{GERMAN}',spam\n'see you',ham\n" * 9
+    assert encoding_notes(write("a.csv", TABLE.encode(codec))) == []
+    assert encoding_notes(write("a.arff", (ARFF + rows).encode(codec))) == []
+
+
+def test_mail_gets_no_note(write):
+    for folder in ("ham", "spam"):
+        write(f"data/{folder}/1.eml", f"From: a@example.org\n\n{GERMAN}\n".encode("cp1252"))
+    assert encoding_notes(Path("data")) == []
+
+
+def test_rows_before_a_fault_come_with_the_note(write):
+    path, notes = write("a.csv", (TABLE + "spam;one;too many\n").encode("cp1252")), []
+    with pytest.raises(InputError, match="line 42"):
+        list(SampleReader(ONE_TEXT, ReadOptions(), notes.append).batches([path]))
+    assert any("cp1252: a.csv" in note for note in notes)

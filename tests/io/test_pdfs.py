@@ -14,7 +14,9 @@ from stockade._util.errors import InputError
 from stockade.io.formats.pdf import parser, worker
 from stockade.io.options import ReadOptions
 from stockade.io.read import read_dataset
+from stockade.io.schema import Schema
 from stockade.io.sources.files import File, Location
+from stockade.io.unlabelled.read import read_unlabelled
 from stockade.samples.keywords import common_keywords
 from tests.io.pdfs import pdf_with, revised
 
@@ -212,3 +214,14 @@ def test_public_pdfs(shared_data):
 def test_a_damaged_file_named_by_its_hash_is_counted(read_files, two_classes):
     many = {f"benign/{number}.pdf": PLAIN for number in range(10)}
     assert read_files(two_classes | many | {"malicious/ffee12": b"\0\1\2" * 50}).unreadable == 1
+
+
+def test_a_pdf_that_is_given_twice_is_not_taken_for_damaged(write, two_classes):
+    for name, content in two_classes.items():
+        write(f"data/{name}", content)
+    paths = [Path("data"), Path("data/benign/a.pdf")]
+    note = "Read only once what was given twice: data/benign/a.pdf."
+    data = read_dataset(paths)
+    assert (len(data), data.unreadable, data.notes[-1]) == (4, 0, note)
+    read, notes = read_unlabelled(paths, Schema(columns=("/JavaScript",)))
+    assert (len(read), notes) == (4, [note])

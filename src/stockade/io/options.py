@@ -1,16 +1,8 @@
 """The options that say how to read files."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 from stockade._util.errors import InputError
-
-
-class Each(StrEnum):
-    """How much of a plain text file is one message."""
-
-    LINE = "line"
-    FILE = "file"
 
 
 @dataclass(frozen=True)
@@ -22,7 +14,8 @@ class ReadOptions:
     label, malicious, text, drop
         As the command's options of these names.
     each
-        By default, a lone text file has a message on each line, and several have one each.
+        Whether a `line` or a `file` of plain text is one message. By default, a lone text file has
+        a message on each line, and several have one each.
     first_column
         Whether svmlight files count from 0 or 1, where they do not show it.
     raw_mail
@@ -41,7 +34,13 @@ class ReadOptions:
     is_shared: bool = False
 
     def __post_init__(self) -> None:
-        if self.each not in (None, *Each):
+        if self.each not in (None, "line", "file"):
             raise InputError(f"--each must be line or file, not {self.each!r}")
         if self.first_column not in (None, 0, 1):
             raise InputError(f"--first-column must be 0 or 1, not {self.first_column}")
+
+    def refuse_columns(self, where: str, lack: str, can_drop: bool = True) -> None:
+        """Refuse the options that choose columns. `lack` says that the data has none."""
+        flags = "--label or --text" if can_drop else "--label, --text or --drop"
+        if (self.label or self.text or (self.drop and not can_drop)) and not self.is_shared:
+            raise InputError(f"{where}: {lack} for {flags} to choose")

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from stockade._util.errors import InputError
-from stockade._util.formatting import listed, printable
 from stockade.io.formats.pdf.parser import Pdf
 from stockade.io.formats.svmlight import SparseRows
 from stockade.io.labelling.contents import read_contents
@@ -15,6 +14,7 @@ from stockade.io.labelling.from_svmlight import dataset_from_svmlight
 from stockade.io.labelling.from_tables import dataset_from_tables
 from stockade.io.options import ReadOptions
 from stockade.io.schema import Schema
+from stockade.io.sources.finding import listed_paths
 from stockade.samples.dataset import Dataset
 
 _NO_OPTIONS = ReadOptions()
@@ -48,7 +48,7 @@ def read_dataset(
     if not paths:
         raise InputError("no data was given; name a file or folder, or try --example mail")
     contents, notes = read_contents(paths, test, options, schema)
-    where = printable(listed([str(path) for path in (*paths, *test)], 3))
+    where = listed_paths([*paths, *test])
     match contents[0]:
         case MailSample():
             dataset = dataset_from_mail(contents, options, where)

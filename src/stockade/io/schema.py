@@ -1,9 +1,9 @@
 """The input that a model expects, by which files are read for it."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from stockade.io.names import folded
 from stockade.samples.keywords import is_keyword
 from stockade.samples.labels import spelling
 
@@ -72,3 +72,8 @@ class Schema:
 
     def _loosely(self, name: str) -> str:
         return folded(name.replace("_", " ") if self.joins_words else name)
+
+
+def folded(name: str) -> str:
+    """A column's name without regard to letter case and spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -1,4 +1,6 @@
-"""HTML to the text that a reader sees."""
+"""The text that a reader sees in HTML, and where in the source words can change without harm."""
+
+import re
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -9,6 +11,15 @@ _BLOCKS = (
 )
 # Stands for the edge of a block while the line breaks of the source are being collapsed.
 _EDGE = "\u2029"
+_MARKUP = re.compile(
+    r"""<!--.*?(?:-->|\Z)
+    | <(script|style)\b.*?(?:</\1\s*>|\Z)
+    | <[a-z/!?](?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^>])*+>?
+    | &\#?\w+;?""",
+    re.I | re.S | re.X,
+)
+_OPENINGS = ("<body", "</head", "<html", "<!doctype")
+_MARK = "\ue000"
 
 
 def visible_text(html: str) -> str:
@@ -21,3 +32,18 @@ def visible_text(html: str) -> str:
     text = page.root.text() if page.root else ""
     lines = (" ".join(line.split()) for line in text.split(_EDGE))
     return "\n".join(filter(None, lines))
+
+
+def without_markup(source: str) -> str:
+    """The source with spaces for its tags, comments, scripts and entities, so positions hold."""
+    return _MARKUP.sub(lambda it: " " * len(it[0]), source)
+
+
+def top_of_page(source: str) -> int:
+    """The first offset at which text is seen. At the end, an unclosed element could hide it."""
+    tags = list(_MARKUP.finditer(source))
+    for opening in _OPENINGS:
+        at = next((tag.end() for tag in tags if tag[0].lower().startswith(opening)), 0)
+        if at and _MARK in visible_text(source[:at].encode(errors="replace").decode() + _MARK):
+            return at
+    return 0

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from stockade._util import size_limits
-from stockade._util.decoding import to_text
 from stockade._util.errors import InputError
 from stockade._util.formatting import counted, quoted
+from stockade.io.formats.batch import Batch, ParseContext
 from stockade.io.sources.files import File
+from stockade.io.sources.lines import text_of
 from stockade.io.tables.raw_table import RawTable, column_names, is_missing
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -33,8 +33,7 @@ _DATE_CODES = dict(
 Cell = str | None
 
 
-@dataclass(frozen=True)
-class _Attribute:
+class _Attribute(NamedTuple):
     """A declared column. `nominal_values` and `date_format` are empty for the other types."""
 
     name: str
@@ -44,10 +43,10 @@ class _Attribute:
     default: Cell
 
 
-def read_arff(file: File) -> list[RawTable]:
+def arff_batches(file: File, context: ParseContext) -> list[Batch]:
     """The table in an ARFF file. Nominal attributes whose values are all numbers stay numbers."""
-    name = file.source.name
-    lines = enumerate(map(str.strip, to_text(file.data).split("\n")), 1)
+    name, text = file.source.name, text_of(file.data, file.source, context.file_notes)
+    lines = enumerate(map(str.strip, text.split("\n")), 1)
     attributes = list(_attributes(lines, name))
     body = [(at, line) for at, line in lines if line.strip(",\x1a") and not line.startswith("%")]
     if not attributes or not body:
@@ -65,7 +64,7 @@ def read_arff(file: File) -> list[RawTable]:
             cells[column] = cells[column].astype("category")
     note = f"{name} gives its rows weights, which were not used: each row counts once."
     notes = (note,) if any(weights) else ()
-    return [RawTable(file.source, cells, label_is_last=True, decimal_mark=".", notes=notes)]
+    return [Batch(RawTable(file.source, cells, label_is_last=True, decimal_mark=".", notes=notes))]
 
 
 def _attributes(lines: Iterator[tuple[int, str]], file_name: str) -> Iterator[_Attribute]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from stockade.io.formats.pdf.parser import PdfParser
 from stockade.io.schema import Schema
+from stockade.io.sources.notes import FileNotes
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class ParseContext:
         Takes notes as they arise.
     schema
         The input of the model that the samples are for, if there is one.
+    file_notes
+        Gathers what is said once of all files.
     by_line
         Whether plain text has a message on each line, and not one in each file.
     takes_unended
@@ -43,6 +46,7 @@ class ParseContext:
 
     tell: Callable[[str], None]
     schema: Schema | None = None
+    file_notes: FileNotes = field(default_factory=FileNotes)
     by_line: bool = False
     takes_unended: Callable[[str], bool] = lambda _: True
     pdf_parser: PdfParser = field(default_factory=PdfParser)

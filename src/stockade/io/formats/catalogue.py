@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from stockade._util.decoding import BYTE_ORDER_MARKS
 from stockade._util.errors import InputError
 from stockade._util.formatting import printable
-from stockade.io.formats.arff import read_arff
+from stockade.io.formats.arff import arff_batches
 from stockade.io.formats.batch import Batch, ParseContext
 from stockade.io.formats.delimited import delimited_batches
 from stockade.io.formats.mail import is_mail, mail_batches
@@ -72,7 +72,7 @@ FORMATS = [
     DELIMITED := Format(delimited_batches, "csv tsv tab psv data"),
     WORKBOOK := Format(workbook_batches, "xlsx xlsm xlsb xls ods"),
     PARQUET := Format(parquet_batches, "parquet pq"),
-    Format(lambda file, _: map(Batch, read_arff(file)), "arff", _ARFF),
+    Format(arff_batches, "arff", _ARFF),
     SVMLIGHT := Format(svmlight_batches, "svm svmlight libsvm", _SVMLIGHT),
     Format(json_batches, "json jsonl ndjson", _JSON),
     # Text of no known form. The files around it decide whether it is a table, samples or clutter.
@@ -106,8 +106,10 @@ def format_of(file: File) -> Format:
     return next((it for it in FORMATS if it.start and it.start.match(head)), named or TEXT)
 
 
-def why_unreadable(suffix: str) -> str:
-    """What to say after the name of a file that has no format that we read."""
+def why_unreadable(suffix: str, found: Format) -> str | None:
+    """What to say after the name of a file, if it has no format that we read."""
+    if found is not UNKNOWN:
+        return "is empty" if found is EMPTY else None
     if suffix in ("msg", "pst", "ost"):
         return "is in Outlook's own format; export the mail as .eml or mbox"
     if _BY_SUFFIX.get(suffix) is WORKBOOK:

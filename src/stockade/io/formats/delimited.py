@@ -47,7 +47,7 @@ _HEAD_CHARACTERS = 2**18
 def delimited_batches(file: File, context: ParseContext) -> Iterator[Batch]:
     """The table in a text file with one of the usual separators."""
     csv.field_size_limit(size_limits.FILE_BYTES - 1)
-    blocks = lines_of(file, context.tell, ignored="\0")
+    blocks = lines_of(file, context.file_notes, ignored="\0")
     head = next(blocks)
     parser = _Parser(head, file.source, context)
     for block in chain([head], blocks):
@@ -96,9 +96,8 @@ class _Parser:
         # A first row of the right width keeps pandas from judging the width by an odd one.
         text = "\n".join([separator.join(map(str, range(len(names)))), *rows.texts])
         # pandas would take 1.234 for a fraction, where the rest of the file must decide.
-        is_unsure = (separator, mark) in ((";", None), (",", ",")) and _AMBIGUOUS_NUMBER.search(
-            text
-        )
+        may_group_by_point = (separator, mark) in ((";", None), (",", ","))
+        is_unsure = may_group_by_point and _AMBIGUOUS_NUMBER.search(text)
         cells = pd.read_csv(
             io.BytesIO(text.encode()),
             header=0,

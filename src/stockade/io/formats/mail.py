@@ -74,7 +74,7 @@ def mail_batches(file: File, context: ParseContext) -> Iterator[Batch]:
     batch = _batch(file, messages, None if is_lone and len(messages) == 1 else numbers)
     is_cut = is_mbox and not rest.endswith((b"\n", b"\r"))
     if is_cut and not context.takes_unended(batch.content[-1].name):
-        batch = Batch(batch.content[:-1], _openings(messages[:-1]))
+        batch = Batch(batch.content[:-1], batch.openings and batch.openings[:-1])
     yield batch
 
 
@@ -85,17 +85,16 @@ def discarded_note(count: int) -> str:
 
 def _batch(file: File, messages: list[bytes], numbers: Iterator[int] | None) -> Batch:
     source, path = file.source, PurePath(*file.source.path)
-    names = [
-        f"{source.name}, message {next(numbers)}" if numbers else source.name for _ in messages
-    ]
-    # Old Macs end lines with a bare carriage return, which would hide the headers.
-    plain = (raw if b"\n" in raw else raw.replace(b"\r", b"\n") for raw in messages)
-    pairs = zip(names, plain, strict=True)
-    stored = [StoredMessage(source, name, raw, is_discarded(path, raw)) for name, raw in pairs]
-    return Batch(stored, _openings(messages))
+    stored = []
+    for raw in messages:
+        name = f"{source.name}, message {next(numbers)}" if numbers else source.name
+        # Old Macs end lines with a bare carriage return, which would hide the headers.
+        plain = raw if b"\n" in raw else raw.replace(b"\r", b"\n")
+        stored.append(StoredMessage(source, name, plain, is_discarded(path, plain)))
+    return Batch(stored, [_opening(raw) for raw in messages])
 
 
-def _openings(messages: list[bytes]) -> list[str]:
-    """The headers of each."""
-    heads = (raw[: end.start()] if (end := _BLANK_LINE.search(raw)) else raw for raw in messages)
-    return [head.replace(b"\r", b"").strip().decode("latin-1") for head in heads]
+def _opening(raw: bytes) -> str:
+    """A message's headers."""
+    head = raw[: end.start()] if (end := _BLANK_LINE.search(raw)) else raw
+    return head.replace(b"\r", b"").strip().decode("latin-1")

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from stockade._util.decoding import normalized, to_text
+from stockade._util.decoding import normalized
 from stockade.io.formats.batch import Batch, ParseContext
 from stockade.io.formats.mail import StoredMessage
 from stockade.io.schema import Schema
 from stockade.io.sources.files import HEAD_ROWS, File
-from stockade.io.sources.lines import lines_of, text_start
+from stockade.io.sources.lines import lines_of, text_of, text_start
 from stockade.io.tables.roles import is_column_name
 from stockade.mail.stores import is_discarded
 
@@ -21,11 +21,11 @@ def text_batches(file: File, context: ParseContext) -> Iterator[Batch]:
     """A message for each line that is not blank, or the file as a mail without a subject."""
     source = file.source
     if not context.by_line:
-        text = "\n\n" + normalized(to_text(file.data)).strip()
+        text = "\n\n" + normalized(text_of(file.data, source, context.file_notes)).strip()
         is_gone = is_discarded(PurePath(*source.path), b"")
         yield Batch([StoredMessage(source, source.name, text, is_gone)], [text])
         return
-    for block in lines_of(file, context.tell):
+    for block in lines_of(file, context.file_notes):
         numbers, lines = block.filled()
         places = [f"{source.name}, line {number}" for number in numbers]
         if block.is_unended and not context.takes_unended(places[-1]):

@@ -17,10 +17,9 @@ from stockade.io.tables.raw_table import RawTable, column_names
 
 def json_batches(file: File, context: ParseContext) -> Iterator[Batch]:
     """The table in a JSON file. A nested field becomes a column such as `sender.domain`."""
-    blocks = lines_of(file, context.tell)
+    blocks = lines_of(file, context.file_notes)
     head = next(blocks)
-    lines = head.filled()[1]
-    if _starts_json_lines(lines[:2]):
+    if _starts_json_lines(head.filled()[1]):
         for block in chain([head], blocks):
             yield from _objects(block, file.source)
     else:
@@ -31,7 +30,7 @@ def _starts_json_lines(lines: list[str]) -> bool:
     """Whether the first line is a whole record, and neither a whole table nor the start of one."""
     try:
         document = json.loads(lines[0])
-        return len(lines) > 1 or (isinstance(document, dict) and _records([document]) == [document])
+        return len(lines) > 1 or (isinstance(document, dict) and _records(document) == [document])
     except (ValueError, RecursionError, IndexError):
         return False
 
@@ -64,7 +63,7 @@ def _document(blocks: Iterator[Lines], source: Location) -> RawTable:
         size += sum(map(len, block.texts))
         size_limits.check_file_size(source.name, size)
     try:
-        records = _records([json.loads("\n".join(texts))])
+        records = _records(json.loads("\n".join(texts)))
     except json.JSONDecodeError as error:
         raise InputError(f"{source.name}: line {error.lineno} {_invalid(error)}") from None
     for number, record in enumerate(records, 1):
@@ -84,19 +83,20 @@ def _cells(records: list[Any]) -> Any:
     return cells.set_axis(column_names(cells.columns), axis="columns")
 
 
-def _records(documents: list[Any]) -> list[Any]:
-    match documents:
-        case [list(records)]:
+def _records(document: Any) -> list[Any]:
+    """The records in a document, which may be a single one."""
+    match document:
+        case list(records):
             return records
-        case [{"columns": list(names), "data": list(rows)}]:
+        case {"columns": list(names), "data": list(rows)}:
             return [dict(zip(names, row, strict=True)) for row in rows]
-        case [dict(fields)]:
+        case dict(fields):
             lists = [it for it in fields.values() if isinstance(it, list) and it]
             if len(lists) == 1 and isinstance(lists[0][0], dict):
                 return lists[0]
             if all(isinstance(column, list | dict) for column in fields.values()):
                 return list(pd.DataFrame(fields).to_dict("records"))
-    return documents
+    return [document]
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -44,10 +44,7 @@ class SparseMatcher:
     ) -> None:
         if schema.is_text:
             raise InputError(f"{where} is svmlight, but the model reads texts")
-        if (options.label or options.text) and not options.is_shared:
-            raise InputError(
-                f"{where}: svmlight has no named columns for --label or --text to choose"
-            )
+        options.refuse_columns(where, "svmlight has no named columns")
         self._dropped, self._where = options.drop, where
         numbers = [] if schema.has_header else [int(name) for name in schema.names]
         # A model that was trained on `as_table_if_far_too_wide` names the columns that it takes.
@@ -83,9 +80,7 @@ class SparseMatcher:
         ]
         matrix = sparse.vstack(blocks, format="csr")
         if 0 < width < widest:
-            notes.append(
-                f"Left out the columns past the model's {width:,}, which it has never seen."
-            )
+            notes = [f"Left out the columns past the model's {width:,}, which it has never seen."]
             matrix = matrix[:, :width]
         matrix = _without_columns(matrix, self._dropped, self._where)
         return _as_table(matrix, self._names) if self._names else matrix, notes

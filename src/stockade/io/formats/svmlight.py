@@ -29,7 +29,7 @@ class SparseRows:
 
 
 def svmlight_batches(file: File, context: ParseContext) -> Iterator[Batch]:
-    for block in lines_of(file, context.tell):
+    for block in lines_of(file, context.file_notes):
         rows = [it for it in zip(*block.filled(), strict=True) if it[1].lstrip()[0] != "#"]
         last = block.first + len(block.texts) - 1
         if block.is_unended and not context.takes_unended(f"{file.source.name}, line {last}"):

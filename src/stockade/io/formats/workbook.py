@@ -14,8 +14,7 @@ from stockade._util.formatting import quoted_list
 from stockade._util.privacy import Quoting
 from stockade.io.formats.batch import Batch, ParseContext
 from stockade.io.formats.layout import find_layout
-from stockade.io.names import folded
-from stockade.io.schema import Schema
+from stockade.io.schema import Schema, folded
 from stockade.io.sources.files import HEAD_ROWS, File, Location
 from stockade.io.tables.raw_table import RawTable
 
@@ -30,10 +29,8 @@ def workbook_batches(file: File, context: ParseContext) -> list[Batch]:
     _check_dimensions(file)
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(file.data)) as book:
-            sheets = {
-                title: book.get_sheet_by_name(title, load_merged_cells=False)
-                for title in book.sheet_names
-            }
+            titles = book.sheet_names
+            sheets = {it: book.get_sheet_by_name(it, load_merged_cells=False) for it in titles}
             grids = {title: sheet.to_python() for title, sheet in sheets.items()}
     except CalamineError as error:
         raise ValueError(error) from error

@@ -14,21 +14,32 @@ from stockade._util.formatting import counted, listed, printable
 from stockade._util.privacy import Quoting
 from stockade.io.labelling.path_labels import is_malicious_name
 from stockade.io.tables.roles import distinct_labels
+from stockade.samples.dataset import Dataset
 from stockade.samples.labels import malicious_label, spelling
 
 
 @dataclass(frozen=True)
 class Classes:
-    """`is_labelled` has an entry for every sample read, `is_malicious` for each labelled one."""
+    """The samples' classes. `is_kept` has an entry for each one read, `is_malicious` if kept."""
 
-    is_labelled: Bools
+    is_kept: Bools
     is_malicious: Bools
     malicious_label: str
     benign_label: str
+    unlabelled: int
 
-    @property
-    def unlabelled(self) -> int:
-        return len(self.is_labelled) - len(self.is_malicious)
+    def dataset(self, samples: Any, names: list[str], is_test: Any, **details: Any) -> Dataset:
+        """The data set of the kept `samples` and `names`. `is_test` is for each one read."""
+        return Dataset(
+            samples,
+            self.is_malicious,
+            names,
+            self.malicious_label,
+            self.benign_label,
+            unlabelled=self.unlabelled,
+            is_test=np.asarray(is_test)[self.is_kept] if np.any(is_test) else None,
+            **details,
+        )
 
     def row_notes(self, origin: str) -> list[str]:
         """Say where the rows' labels came from, and how many rows have none."""
@@ -56,9 +67,8 @@ def classes_of(column: Any, malicious: str | None, where: str, advice: str = "")
     spellings = np.array([*map(spelling, values), ""], dtype=object)
     is_malicious = (spellings == bad)[codes]
     is_labelled = is_malicious | (spellings == good)[codes]
-    return Classes(
-        is_labelled, is_malicious[is_labelled], printable(labels[bad]), printable(labels[good])
-    )
+    written = printable(labels[bad]), printable(labels[good])
+    return Classes(is_labelled, is_malicious[is_labelled], *written, int((~is_labelled).sum()))
 
 
 def name_notes(

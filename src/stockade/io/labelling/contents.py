@@ -8,7 +8,7 @@ from typing import Any
 
 from stockade._util import progress
 from stockade._util.errors import InputError
-from stockade._util.formatting import listed, printable
+from stockade._util.formatting import listed
 from stockade.io.formats.batch import ParseContext
 from stockade.io.formats.catalogue import (
     DELIMITED,
@@ -30,7 +30,7 @@ from stockade.io.labelling.path_labels import is_malicious_name, labels_by_name
 from stockade.io.options import ReadOptions
 from stockade.io.schema import Schema
 from stockade.io.sources.files import File, Location
-from stockade.io.sources.finding import Finder, notes_on_files
+from stockade.io.sources.finding import Finder, listed_paths
 
 _NO_DATA = (EMPTY, UNKNOWN)
 _TABLES = {TEXT, *(it for it in FORMATS if it.is_table)}
@@ -58,21 +58,23 @@ def read_contents(
     The contents are all of one type: `MailSample`, `Pdf`, `RawTable` or `SparseRows`.
     """
     notes: list[str] = []
-    context, finder = ParseContext(notes.append, schema), Finder(streams=False)
+    context = ParseContext(notes.append, schema)
+    file_notes, finder = context.file_notes, Finder(streams=False, notes=context.file_notes)
     with progress.task("Reading files") as advance, closing(context.pdf_parser):
 
         def survey(path: Path, is_test: bool) -> list[_Found]:
             found = []
             for file in finder.files(path, is_test):
-                found.append(_surveyed(file, context, options))
+                form = format_of(file)
+                samples = _samples(file, form, context, options) if form in (MAIL, PDF) else []
+                kept = File(file.source) if form in (MAIL, PDF, UNKNOWN) else file
+                found.append(_Found(kept, form, samples))
                 advance(1)
             return sorted(found, key=lambda it: it.source.path)
 
         # Test files go first, so that one which lies in a training folder counts as test data.
         tested = [it for path in test for it in survey(path, True)]
         found = [it for path in paths for it in survey(path, False)] + tested
-        repeats = [it.source.name for it in found if it.file.is_repeat]
-        found = [it for it in found if not it.file.is_repeat]
         wanted = _wanted_formats(found, options.malicious)
         chosen, others = _choose(found, wanted)
         _require_data(chosen, others, paths, is_test=False)
@@ -87,13 +89,8 @@ def read_contents(
                 for it in chosen
                 for sample in it.samples or _samples(it.file, it.format, context, options)
             ]
-    return contents, notes + notes_on_files([it.source.path[-1] for it in others], repeats)
-
-
-def _surveyed(file: File, context: ParseContext, options: ReadOptions) -> _Found:
-    form = format_of(file)
-    samples = _samples(file, form, context, options) if form in (MAIL, PDF) else []
-    return _Found(File(file.source) if form in (MAIL, PDF, UNKNOWN) else file, form, samples)
+    file_notes.passed_over = [it.source for it in others]
+    return contents, [*notes, *file_notes.on_code_pages(), *file_notes.on_unread_files()]
 
 
 def _samples(file: File, form: Format, context: ParseContext, options: ReadOptions) -> list[Any]:
@@ -137,16 +134,18 @@ def _choose(found: list[_Found], wanted: set[Format]) -> tuple[list[_Found], lis
             else it
             for it in found
         ]
-
-    def is_data(it: _Found) -> bool:
+    chosen: list[_Found] = []
+    others: list[_Found] = []
+    for it in found:
         is_stray_text = it.format is TEXT and has_tables and not it.source.is_given
-        return it.format in wanted and (MAIL in wanted or not is_stray_text)
-
-    chosen = [it for it in found if is_data(it)]
-    others = [it for it in found if not is_data(it)]
+        is_data = it.format in wanted and (MAIL in wanted or not is_stray_text)
+        (chosen if is_data else others).append(it)
     for it in others:
         if it.source.is_given and (wanted is _TABLES or not _is_stray(it)):
-            raise InputError(f"{it.source.name} {_fault(it, chosen)}")
+            fault = why_unreadable(it.source.suffix, it.format) or (
+                f"and {chosen[0].source.name} are not both mail, PDFs or tables, so cannot be mixed"
+            )
+            raise InputError(f"{it.source.name} {fault}")
     return chosen, others
 
 
@@ -181,19 +180,11 @@ def _texts_are_samples(found: list[_Found], rivals: int, malicious: str | None) 
     return (len(paths) if is_picked and "*" in str(malicious) else in_folders) > max(rivals, 2)
 
 
-def _fault(it: _Found, chosen: list[_Found]) -> str:
-    if it.format is EMPTY:
-        return "is empty"
-    if it.format is UNKNOWN:
-        return why_unreadable(it.source.suffix)
-    return f"and {chosen[0].source.name} are not both mail, PDFs or tables, so cannot be mixed"
-
-
 def _require_data(
     chosen: list[_Found], others: list[_Found], paths: Sequence[Path], is_test: bool
 ) -> None:
     if paths and not any(it.source.is_test == is_test for it in chosen):
-        where = printable(listed([str(path) for path in paths], 3))
+        where = listed_paths(paths)
         names = [it.source.name for it in others if it.source.is_test == is_test]
         detail = f", only {listed(names, 3)}" if names else ""
         besides = " besides the --test data" if chosen and not is_test else ""

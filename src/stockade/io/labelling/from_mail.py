@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 
-import numpy as np
-
 from stockade._util.errors import InputError
 from stockade.io.formats.mail import StoredMessage, discarded_note
 from stockade.io.labelling.classes import classes_by_name, name_notes
@@ -52,56 +50,37 @@ class MailSample:
 
 def dataset_from_mail(mails: Sequence[MailSample], options: ReadOptions, where: str) -> Dataset:
     """Label the mails. Those that no name labels are counted and left out."""
-    check_mail_options(options, where)
+    options.refuse_columns(where, "mail has no columns", can_drop=False)
     discarded = sum(mail.sample is None for mail in mails)
     mails = [mail for mail in mails if mail.sample is not None]
     if not mails:
         raise InputError(f"{where} holds no mail but what was deleted, moved or half delivered")
-    labels, warnings = _labels(mails, options.malicious)
+    labels, warnings = _labels([mail.path for mail in mails], options.malicious)
     classes = classes_by_name(labels, options.malicious, where)
-    kept = list(compress(mails, classes.is_labelled))
+    kept = list(compress(mails, classes.is_kept))
     by_header = any(mail.path != mail.source.path for mail in mails)
     origin = "the names of folders and files" + " and from Gmail's labels" * by_header
-    notes = [
+    notes = (
         "Took each mail whole, with its headers and attachments."
         if options.raw_mail
         else "Took each mail's subject and decoded body as its text, and no other header.",
         *name_notes(labels, [mail.name for mail in mails], origin, "mail", "ham or spam"),
         *([discarded_note(discarded)] if discarded else []),
-    ]
-    has_test = any(mail.source.is_test for mail in mails)
-    return Dataset(
-        samples=[mail.sample for mail in kept],
-        is_malicious=classes.is_malicious,
-        names=[mail.name for mail in kept],
-        malicious_label=classes.malicious_label,
-        benign_label=classes.benign_label,
-        notes=tuple(notes),
-        warnings=warnings,
-        unlabelled=classes.unlabelled,
-        is_test=np.array([mail.source.is_test for mail in kept]) if has_test else None,
     )
+    samples, names = [mail.sample for mail in kept], [mail.name for mail in kept]
+    is_test = [mail.source.is_test for mail in mails]
+    return classes.dataset(samples, names, is_test, notes=notes, warnings=warnings)
 
 
-def check_mail_options(options: ReadOptions, where: str) -> None:
-    """Refuse the options that only tables have a use for."""
-    if (options.label or options.text or options.drop) and not options.is_shared:
-        raise InputError(f"{where}: mail has no columns for --label, --text or --drop to choose")
-
-
-def _labels(
-    mails: Sequence[MailSample], malicious: str | None
-) -> tuple[list[str | None], tuple[str, ...]]:
-    paths = [mail.path for mail in mails]
+def _labels(paths: list[Names], malicious: str | None) -> tuple[list[str | None], tuple[str, ...]]:
+    """Each label, and a warning if the inbox had to stand for ham."""
     labels = labels_by_name(paths, malicious)
     classes = {is_malicious_name(label) for label in set(labels) if label}
     if False in classes:
         return labels, ()
-    has_inbox = any(is_inbox(path) for it, path in zip(labels, paths, strict=True) if not it)
-    if not (classes and has_inbox):
-        return labels if malicious is None else labels_by_given_name(paths, malicious), ()
     # A real mailbox has a junk folder but none called ham.
-    labels = [
-        it or ("ham" if is_inbox(path) else None) for it, path in zip(labels, paths, strict=True)
-    ]
-    return labels, ("No name says ham, so the inbox was taken as ham. Check that it has no spam.",)
+    pairs = zip(labels, paths, strict=True)
+    inboxed = [label or ("ham" if is_inbox(path) else None) for label, path in pairs]
+    if not classes or inboxed == labels:
+        return labels if malicious is None else labels_by_given_name(paths, malicious), ()
+    return inboxed, ("No name says ham, so the inbox was taken as ham. Check that it has no spam.",)

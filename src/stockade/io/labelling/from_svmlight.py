@@ -32,20 +32,16 @@ def dataset_from_svmlight(
     if not schema and isinstance(samples := as_table_if_far_too_wide(samples), pd.DataFrame):
         used = counted(samples.shape[1], "column")
         notes.append(f"Kept only the {used} with values, as a table; their names count from 0.")
-    samples = take_rows(samples, np.flatnonzero(classes.is_labelled))
+    samples = take_rows(samples, np.flatnonzero(classes.is_kept))
     is_test = np.repeat([it.source.is_test for it in parts], [len(it.labels) for it in parts])
-    names = (f"{it.source.name}, row {row + 1}" for it in parts for row in range(len(it.labels)))
+    names = (name for it in parts for name in it.source.row_names(len(it.labels)))
     if options.drop:
         notes.append(f"Emptied the columns numbered {listed(options.drop)} from 0, as asked.")
-    return Dataset(
-        samples=samples,
-        is_malicious=classes.is_malicious,
-        names=list(compress(names, classes.is_labelled.tolist())),
-        malicious_label=classes.malicious_label,
-        benign_label=classes.benign_label,
+    return classes.dataset(
+        samples,
+        list(compress(names, classes.is_kept.tolist())),
+        is_test,
         notes=(*classes.row_notes("the start of each line"), *notes),
         warnings=giveaway_warnings(samples, classes.is_malicious),
-        unlabelled=classes.unlabelled,
-        is_test=is_test[classes.is_labelled] if is_test.any() else None,
         first_column=matcher.first_column,
     )

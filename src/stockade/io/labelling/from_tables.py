@@ -16,16 +16,15 @@ from stockade._util.formatting import listed, quoted, quoted_list
 from stockade.io.labelling.classes import Classes, classes_by_name, classes_of
 from stockade.io.labelling.giveaways import giveaway_warnings
 from stockade.io.labelling.path_labels import is_malicious_name, labels_by_name
-from stockade.io.names import folded
 from stockade.io.options import ReadOptions
-from stockade.io.schema import Schema
+from stockade.io.schema import Schema, folded
 from stockade.io.tables import roles
 from stockade.io.tables.columns import typed, without_rows
 from stockade.io.tables.features import Features, choose_features, features_around
 from stockade.io.tables.filler import without_filler_rows
 from stockade.io.tables.matching import ColumnMatcher, resolved
 from stockade.io.tables.numbers import notations_in, unit_notes
-from stockade.io.tables.raw_table import UNNAMED, RawTable
+from stockade.io.tables.raw_table import RawTable
 from stockade.samples.dataset import Dataset
 from stockade.samples.labels import YES, spelling
 
@@ -42,20 +41,19 @@ def dataset_from_tables(
     inputs = (*options.text, *(schema.found_in(cells).values() if schema else ()))
     label, classes = _find_classes(cells, tables, file_of_row, inputs, options, where)
     notes += classes.row_notes(f"column {quoted(label)}" if label else "the files' names")
-    names = list(
-        compress((it for table in tables for it in table.row_names()), classes.is_labelled)
-    )
-    cells = without_rows(cells.drop(columns=[label] if label else []), ~classes.is_labelled)
+    is_test = np.array([table.source.is_test for table in tables])[file_of_row]
+    rows = (name for table in tables for name in table.source.row_names(len(table.cells)))
+    names = list(compress(rows, classes.is_kept))
+    cells = without_rows(cells.drop(columns=[label] if label else []), ~classes.is_kept)
     cells = cells.reset_index(drop=True)
     tables = [
-        replace(table, cells=without_rows(table.cells, ~classes.is_labelled[file_of_row == at]))
+        replace(table, cells=without_rows(table.cells, ~classes.is_kept[file_of_row == at]))
         for at, table in enumerate(tables)
     ]
-    file_of_row = file_of_row[classes.is_labelled]
+    file_of_row = file_of_row[classes.is_kept]
     if schema:
-        features = _for_model(
-            schema, tables, cells, file_of_row, replace(options, label=label or "")
-        )
+        options = replace(options, label=label or "")
+        features = _for_model(schema, tables, cells, file_of_row, options)
     else:
         features = choose_features(cells, file_of_row, options.text, partial(_place, tables))
     frame, texts = features.frame, features.text_columns
@@ -64,18 +62,13 @@ def dataset_from_tables(
             f"{where}: no column is left to learn from. {' '.join(features.notes)}".strip()
         )
     is_one_text = len(frame.columns) == len(texts) == 1 and (not schema or schema.is_text)
-    is_test = np.array([table.source.is_test for table in tables])
-    return Dataset(
-        samples=frame[texts[0]].tolist() if is_one_text else frame,
-        is_malicious=classes.is_malicious,
-        names=names if features.identifiers is None else features.identifiers,
-        malicious_label=classes.malicious_label,
-        benign_label=classes.benign_label,
+    return classes.dataset(
+        frame[texts[0]].tolist() if is_one_text else frame,
+        features.identifiers or names,
+        is_test,
         text_columns=() if is_one_text else texts,
         notes=tuple(dict.fromkeys([*notes, *features.notes])),
         warnings=giveaway_warnings(frame, classes.is_malicious),
-        unlabelled=classes.unlabelled,
-        is_test=is_test[file_of_row] if is_test.any() else None,
     )
 
 
@@ -111,11 +104,10 @@ def _for_model(
         if folded(name) == folded(theirs[name]) or not tables[0].has_header
     }
     notes = [] if schema.is_text else [note for matcher in matchers for note in matcher.notes]
+    namesakes = [it for it in ours.values() if it in frame and it not in ours]
     return replace(
         features,
-        frame=frame.drop(
-            columns=[it for it in ours.values() if it in frame and it not in ours]
-        ).rename(columns=ours),
+        frame=frame.drop(columns=namesakes).rename(columns=ours),
         text_columns=tuple(ours.get(name, name) for name in features.text_columns),
         notes=(*notes, *features.notes),
     )
@@ -133,8 +125,7 @@ def _trimmed(table: RawTable) -> RawTable:
     table = without_filler_rows(table, may_end_in_totals=True)
     if table.cells.empty:
         raise InputError(f"{table.source.name} holds no rows of data")
-    nameless = (name for name in table.cells if not table.has_header or name.startswith(UNNAMED))
-    padding = [name for name in nameless if table.cells[name].isna().all()]
+    padding = [it for it in table.cells if table.is_nameless(it) and table.cells[it].isna().all()]
     return replace(table, cells=table.cells.drop(columns=padding))
 
 

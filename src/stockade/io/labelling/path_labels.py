@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import NamedTuple
 
 from stockade._util.formatting import word_set
 from stockade.samples.labels import meaning
@@ -27,8 +27,7 @@ _DIGITS = re.compile(r"\d+")
 _WORD = re.compile(r"[^\W\d_]+")
 
 
-@dataclass(frozen=True)
-class _Hint:
+class _Hint(NamedTuple):
     label: str
     # Whether the name says nothing else, as `spam_2` does and `Re: is this spam` does not.
     is_plain: bool
@@ -55,7 +54,7 @@ def labels_by_given_name(paths: Sequence[Names], malicious: str) -> list[str | N
     It may be a pattern, such as `junk*`. The folders that lead to every file match no pattern.
     """
     wanted = malicious.strip("/ ").casefold()
-    shared = len(_shared_names({path[:-1] for path in paths})) if _is_pattern(wanted) else 0
+    shared = _shared_depth({path[:-1] for path in paths}) if _is_pattern(wanted) else 0
     return [malicious if _is_named(path[shared:], wanted) else "other" for path in paths]
 
 
@@ -64,12 +63,9 @@ def telling_folder(folders: Sequence[str], malicious: str | None) -> Names:
     if not folders:
         return ()
     hints = {it: hint for it in folders if (hint := _hint(it.split("/")[-1])) and hint.is_plain}
+    wanted = malicious and malicious.casefold()
     telling = (
-        [
-            it
-            for it in folders
-            if malicious and _is_named((it, *it.split("/")), malicious.casefold())
-        ]
+        [it for it in folders if wanted and _is_named((it, *it.split("/")), wanted)]
         or [it for it, hint in hints.items() if is_malicious_name(hint.label)]
         or [*hints]
         or [it for it in folders if is_inbox((it,))]
@@ -82,9 +78,7 @@ def is_inbox(path: Names) -> bool:
     if len(path) > 3 and path[-2] in ("cur", "new") and not path[-3].startswith("."):
         return True
     # Apple Mail keeps a mailbox's messages several folders below it.
-    mailboxes = [
-        part for part in path[:-1] if part.endswith(".mbox") and path[-1].endswith(".emlx")
-    ]
+    mailboxes = [it for it in path[:-1] if it.endswith(".mbox") and path[-1].endswith(".emlx")]
     names = mailboxes[-1:] or path[-3:]
     return any(name.casefold().strip(".").removesuffix(".mbox") == "inbox" for name in names)
 
@@ -113,7 +107,7 @@ def _folder_labels(folders: set[Names]) -> dict[Names, str | None]:
             if hint := _hint(name):
                 for outer in range(depth + 1):
                     classes_under[folder[:outer]].add(is_malicious_name(hint.label))
-    shared = len(_shared_names(folders))
+    shared = _shared_depth(folders)
 
     def label(folder: Names) -> str | None:
         for depth in range(len(folder), shared, -1):
@@ -125,11 +119,10 @@ def _folder_labels(folders: set[Names]) -> dict[Names, str | None]:
     return {folder: label(folder) for folder in folders}
 
 
-def _shared_names(folders: set[Names]) -> Names:
-    """The names that lead to every file. They cannot tell one class from another."""
+def _shared_depth(folders: set[Names]) -> int:
+    """How many names lead to every file. They cannot tell one class from another."""
     first, last = min(folders, default=()), max(folders, default=())
-    differs = (depth for depth, name in enumerate(first) if name != last[depth])
-    return first[: next(differs, len(first))]
+    return next((depth for depth, name in enumerate(first) if name != last[depth]), len(first))
 
 
 def _hint(name: str) -> _Hint | None:

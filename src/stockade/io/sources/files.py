@@ -56,6 +56,10 @@ class Location:
         _, dot, suffix = self.path[-1].rpartition(".")
         return suffix.casefold() if dot else ""
 
+    def row_names(self, count: int, done: int = 0) -> list[str]:
+        """Names for the `count` rows of data that follow the first `done`."""
+        return [f"{self.name}, row {done + row}" for row in range(1, count + 1)]
+
     def inside(self, member: str) -> "Location":
         """The location of something that this folder, archive or workbook holds."""
         parts = [part for part in member.replace("\\", "/").split("/") if part not in ("", ".")]
@@ -74,8 +78,6 @@ class File:
         Whether `head` is all of the file.
     is_live
         Whether it comes through a pipe, so that more may be long in coming.
-    is_repeat
-        Whether it was found before, and so was not read again.
     on_disk
         The file that it is, or the archive that holds it. None for a pipe or standard input.
     is_member
@@ -89,8 +91,8 @@ class File:
     on_disk: Path | None = None
     code_page: str | None = None
 
-    def __init__(self, source: Location, data: bytes = b"", is_repeat: bool = False) -> None:
-        self.source, self.head, self.is_repeat = source, data, is_repeat
+    def __init__(self, source: Location, data: bytes = b"") -> None:
+        self.source, self.head = source, data
 
     def chunks(self) -> Iterator[bytes]:
         """All the bytes, starting with `head`. Iterate only once."""
@@ -112,7 +114,7 @@ class OpenFile(File):
     """A file of which only the head is in memory. The rest is read while its stream is open."""
 
     def __init__(self, source: Location, stream: Any, is_live: bool) -> None:
-        self.source, self.is_repeat, self.is_live, self._stream = source, False, is_live, stream
+        self.source, self.is_live, self._stream = source, is_live, stream
         self._damage: InputError | None = None
         self.is_whole = self._has_ended = False
         self.head = self._read_head()

@@ -9,8 +9,7 @@ import re
 import sys
 import tarfile
 import zipfile
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -18,10 +17,10 @@ from typing import IO, Any
 
 from stockade._util import size_limits
 from stockade._util.errors import InputError
-from stockade._util.formatting import counted, listed, printable
-from stockade._util.privacy import Quoting
+from stockade._util.formatting import listed, printable
 from stockade._util.size_limits import ExpansionLimit
 from stockade.io.sources.files import File, Location, OpenFile, explained
+from stockade.io.sources.notes import FileNotes
 
 _DECOMPRESSORS: dict[bytes, Any] = {
     b"\x1f\x8b\x08": gzip.open,
@@ -45,13 +44,16 @@ class Finder:
     streams
         Whether files stay open, so that each must be read before the next is asked for, and an
         archive's members come in the order of their names. Otherwise each is read into memory.
+    notes
+        Takes the names of the files that are found a second time.
     """
 
     streams: bool
+    notes: FileNotes
     _seen: set[Path] = field(default_factory=set)
 
     def files(self, path: Path, is_test: bool = False) -> Iterator[File]:
-        """Every file at or under `path`. One that was found before comes as a repeat, unread."""
+        """Every file at or under `path` that was not found before."""
         if str(path) == "-":
             return self._standard_input(Location("standard input", ("-",), is_test))
         parts = Path(os.path.normpath(path.absolute())).parts
@@ -59,7 +61,7 @@ class Finder:
 
     def _standard_input(self, source: Location) -> Iterator[File]:
         if Path("-") in self._seen:
-            yield File(source, is_repeat=True)
+            self.notes.repeats.append(source.name)
             return
         self._seen.add(Path("-"))
         if sys.stdin is None:
@@ -81,7 +83,7 @@ class Finder:
             elif (
                 real := path.resolve() if source.is_given or path.is_symlink() else path
             ) in self._seen:
-                yield File(source, is_repeat=True)
+                self.notes.repeats.append(source.name)
             elif path.is_dir():
                 self._seen.add(real)
                 for child in sorted(real.iterdir()):
@@ -110,9 +112,11 @@ class Finder:
                 f"{source.name} is packed more than {size_limits.ARCHIVE_DEPTH} levels deep"
             )
         if decompress := _decompressor_for(stream.peek(tarfile.BLOCKSIZE)):
+            name = _COMPRESSION_SUFFIX.sub("", source.path[-1])
+            source = replace(source, path=(*source.path[:-1], name))
             with decompress(stream) as plain:
                 metered = io.BufferedReader(_Metered(plain, limit), _CHUNK) if limit else plain
-                yield from self._unpack(metered, _decompressed(source), limit, depth + 1)
+                yield from self._unpack(metered, source, limit, depth + 1)
             return
         file = OpenFile(source, stream, is_live=limit is None)
         if not _is_archive(file.head):
@@ -149,19 +153,9 @@ class Finder:
                     yield File(inner.source, inner.data)
 
 
-def notes_on_files(passed_over: list[str], repeats: list[str]) -> list[str]:
-    """Name the files that were no part of the data, and those that were given twice."""
-    notes: list[str] = []
-    if passed_over:
-        counts = Counter(map(printable, passed_over))
-        names = [name if count == 1 else f"{name} ({count:,})" for name, count in counts.items()]
-        files = counted(len(passed_over), "file that is", "files that are")
-        notes.append(
-            Quoting(f"Passed over {files} not part of the data", f": {listed(names, 10)}", ".")
-        )
-    if repeats:
-        notes.append(Quoting("Read only once what was given twice", f": {listed(repeats)}", "."))
-    return notes
+def listed_paths(paths: Sequence[Path]) -> str:
+    """The first few paths, to open a message with."""
+    return printable(listed([str(path) for path in paths], 3))
 
 
 @lru_cache(maxsize=1)
@@ -174,11 +168,6 @@ def _decompressor_for(head: bytes) -> Any:
     """What opens a stream that starts with these bytes, or None if it is not compressed."""
     found = (it for magic, it in _DECOMPRESSORS.items() if head.startswith(magic))
     return None if _is_tar(head) else next(found, None)
-
-
-def _decompressed(source: Location) -> Location:
-    *folders, name = source.path
-    return replace(source, path=(*folders, _COMPRESSION_SUFFIX.sub("", name)))
 
 
 def _is_clutter(source: Location) -> bool:

@@ -1,7 +1,7 @@
 """A file as blocks of decoded lines."""
 
 import codecs
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import filterfalse, islice
 
@@ -9,6 +9,7 @@ from stockade._util import size_limits
 from stockade._util.decoding import UTF16_MARKS, charset_of, to_text
 from stockade._util.errors import InputError
 from stockade.io.sources.files import File, Location
+from stockade.io.sources.notes import FileNotes
 
 # The encoding is judged by so many lines that are not ASCII, within so many bytes of the first.
 _EVIDENCE_LINES = 500
@@ -39,13 +40,10 @@ class Lines:
         return InputError(f"{source.name}: line {number} {fault}; {cure}")
 
 
-def lines_of(file: File, tell: Callable[[str], None], ignored: str = "") -> Iterator[Lines]:
-    """A block for each chunk, without the character `ignored`. A file in memory is one block.
-
-    `tell` takes a note on its code page.
-    """
+def lines_of(file: File, notes: FileNotes, ignored: str = "") -> Iterator[Lines]:
+    """A block for each chunk, without the character `ignored`. A file in memory is one block."""
     number = 1
-    for text, is_last in _decoded(file, tell):
+    for text, is_last in _decoded(file, notes):
         # Windows' `copy` ends the files that it joins with Ctrl-Z.
         texts = text.replace(ignored, "").removesuffix("\x1a").split("\n")
         is_unended = bool(texts[-1].strip())
@@ -53,6 +51,13 @@ def lines_of(file: File, tell: Callable[[str], None], ignored: str = "") -> Iter
             texts.pop()
         yield Lines(number, texts, is_last, is_unended)
         number += len(texts)
+
+
+def text_of(data: bytes, source: Location, notes: FileNotes) -> str:
+    """The text of bytes that are decoded at once, with a note on their code page."""
+    charset = charset_of(data.removeprefix(codecs.BOM_UTF8))
+    notes.add_encoding(source, charset)
+    return to_text(data, charset)
 
 
 def text_start(file: File, size: int = 16384) -> str:
@@ -67,7 +72,7 @@ def _wide_charset(head: bytes) -> str | None:
     return "utf-16" if head.startswith(UTF16_MARKS) else None
 
 
-def _decoded(file: File, tell: Callable[[str], None]) -> Iterator[tuple[str, bool]]:
+def _decoded(file: File, notes: FileNotes) -> Iterator[tuple[str, bool]]:
     """Each block's text, and whether it is the last. A pipe cannot wait for more evidence."""
     charset = "utf-8"
     evidence: list[bytes] = []
@@ -87,8 +92,10 @@ def _decoded(file: File, tell: Callable[[str], None]) -> Iterator[tuple[str, boo
             charset = _charset_shown(evidence[:_EVIDENCE_LINES])
             if charset != "utf-8":
                 file.code_page = charset
-                tell(f"{file.source.name} is not in UTF-8; took its encoding to be {charset}.")
-        yield from ((_text(data, charset), is_last) for data, is_last in held)
+        for data, is_last in held:
+            text, used = _text(data, charset)
+            notes.add_encoding(file.source, used)
+            yield text, is_last
         if fault:
             raise fault
 
@@ -99,8 +106,9 @@ def _charset_shown(lines: list[bytes]) -> str:
     return "utf-8" if others <= len(lines) / 10 else charset_of(b"\n".join(lines))
 
 
-def _text(data: bytes, charset: str) -> str:
-    """Files that were joined may differ in their encodings."""
+def _text(data: bytes, charset: str) -> tuple[str, str]:
+    """The text, and the encoding of any lines not in UTF-8. Files that were joined may mix two."""
+    other = charset
     try:
         text = data.decode(charset)
     except UnicodeDecodeError:
@@ -108,7 +116,7 @@ def _text(data: bytes, charset: str) -> str:
         others = dict.fromkeys(line for line in lines if not _fits(line, charset))
         other = charset_of(b"".join(others)) if charset == "utf-8" else charset
         text = "".join(it.decode(other if it in others else charset, "replace") for it in lines)
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text, other
 
 
 def _fits(line: bytes, charset: str) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from stockade._util.decoding import normalized
 from stockade.io.tables.dates import holds_dates, parse_dates, without_zone
-from stockade.io.tables.raw_table import holds_text, is_missing, mostly, spread_sample
+from stockade.io.tables.raw_table import filled_sample, holds_text, is_missing, mostly
 
 _TRUTH = {"true": True, "false": False}
 # What pandas takes for a gap among strings. A model fitted on its frames expects the same.
@@ -24,7 +24,7 @@ def typed(column: Any, is_kept: bool = False) -> tuple[Any, Any]:
     """
     if not holds_text(column):
         return _widened(column, is_kept)
-    sample = [_written(cell).strip() for cell in spread_sample(column) if not is_missing(cell)]
+    sample = [_written(cell).strip() for cell in filled_sample(column)]
     codes, values = _distinct(column)
     return _spread(column, codes, values, _converted(values, sample, is_kept))
 

@@ -1,7 +1,6 @@
 """Sorts the columns beside the label into features and those to set aside."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -89,6 +88,11 @@ def identifies_rows(cells: Any, file_of_row: Any) -> bool:
     return may_be_key and roles.is_identifier(name, column, file_of_row)
 
 
+def is_key(column: Any) -> bool:
+    """Whether each row has a value of its own."""
+    return bool(column.is_unique and not column.hasnans)
+
+
 def _features(columns: dict[str, Any], role: dict[str, _Role], strays: dict[str, Any]) -> Features:
     used = [name for name in columns if role[name] in _USED]
     return Features(
@@ -121,43 +125,31 @@ def _is_spill(column: Any) -> bool:
 def _lone_string(columns: dict[str, Any], role: dict[str, _Role]) -> str | None:
     """Strings that are all there is to learn from, such as URLs, are texts however short."""
     left = [name for name in columns if role[name] in _USED]
-    left = left or [
-        name
-        for name in columns
-        if role[name] is _Role.IDENTIFIER and not roles.is_identifier_name(name)
-    ]
+    aside = (name for name in columns if role[name] is _Role.IDENTIFIER)
+    left = left or [name for name in aside if not roles.is_identifier_name(name)]
     return left[0] if len(left) == 1 and holds_text(columns[left[0]]) else None
 
 
 def _identifiers(candidates: dict[str, Any]) -> list[str] | None:
     for name, column in candidates.items():
-        if not name.startswith(UNNAMED) and column.is_unique and not column.hasnans:
+        if not name.startswith(UNNAMED) and is_key(column):
             prefix = "" if holds_text(column) else f"{name} "
             return [printable(f"{prefix}{cell}") for cell in column.tolist()]
     return None
 
 
-def _role_notes(role: dict[str, _Role]) -> list[str]:
-    names = defaultdict(list)
-    for name, its_role in role.items():
-        names[its_role].append(name)
-    return [
-        it.value.format(f"column{'s' * (len(names[it]) > 1)} {quoted_list(names[it], 12)}")
-        for it in _Role
-        if it.value and names[it]
-    ]
+def _role_notes(role: dict[str, _Role]) -> Iterator[str]:
+    for it in _Role:
+        if it.value and (names := [name for name in role if role[name] is it]):
+            yield it.value.format(f"column{'s' * (len(names) > 1)} {quoted_list(names, 12)}")
 
 
-def _stray_notes(strays: dict[str, Any]) -> list[str]:
-    strays = {name: cells for name, cells in strays.items() if len(cells)}
-    if not strays:
-        return []
-    cells = pd.concat([cells.astype(str) for cells in strays.values()])
-    return [
-        Quoting(
+def _stray_notes(strays: dict[str, Any]) -> Iterator[str]:
+    if strays := {name: cells for name, cells in strays.items() if len(cells)}:
+        cells = pd.concat([cells.astype(str) for cells in strays.values()])
+        yield Quoting(
             f"Took {counted(len(cells), 'cell')} in {counted(cells.index.nunique(), 'row')} "
             "as missing for not fitting the column's type",
             f", such as {quoted(cells.mode()[0])}",
             f", in {quoted_list(strays)}.",
         )
-    ]

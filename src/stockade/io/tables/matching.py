@@ -9,14 +9,13 @@ import pandas as pd
 
 from stockade._util.errors import InputError
 from stockade._util.formatting import counted, quoted, quoted_list
-from stockade.io.names import find_column, folded
 from stockade.io.options import ReadOptions
-from stockade.io.schema import Column, Schema
+from stockade.io.schema import Column, Schema, folded
 from stockade.io.tables import roles
 from stockade.io.tables.columns import as_categories, as_numbers, as_texts, infinities, typed
 from stockade.io.tables.features import identifies_rows
 from stockade.io.tables.numbers import Notation, notations_in, unit_notes
-from stockade.io.tables.raw_table import UNNAMED, RawTable, holds_text, is_missing, spread_sample
+from stockade.io.tables.raw_table import RawTable, filled_sample, holds_text
 
 _TEXT = "text"
 # Fewer cells than this may all be strays by chance.
@@ -74,7 +73,8 @@ class ColumnMatcher:
         if columns:
             parts = [frame.drop(columns=list(columns)), pd.DataFrame(columns, frame.index)]
             frame = pd.concat(parts, axis="columns")
-        frame = frame.reindex(columns=self._columns())
+        wanted = () if self._schema.is_text else self._schema.columns
+        frame = frame.reindex(columns=list(wanted or self.chosen))
         types = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
         if self._floats is None:
             self._floats = {name for name in self._numbers if types[name].kind == "f"}
@@ -83,9 +83,6 @@ class ColumnMatcher:
             frame = frame.astype(dict.fromkeys(whole, np.float64))
         return frame, {name: it for name, it in strays.items() if it is not None and len(it)}
 
-    def _columns(self) -> list[Column]:
-        return list(self.chosen if self._schema.is_text else self._schema.columns or self.chosen)
-
     def _typed(self, name: Column, table: RawTable) -> tuple[Any, Any]:
         schema, theirs = self._schema, self.chosen[name]
         cells = table.cells[theirs]
@@ -93,9 +90,7 @@ class ColumnMatcher:
             return cells.mask(cells.isin([-np.inf, np.inf])), None
         if name in self.texts:
             return as_texts(cells, is_kept=name not in schema.texts and not schema.is_text), None
-        if name not in self._numbers | self._strings and not all(
-            map(is_missing, spread_sample(cells))
-        ):
+        if name not in self._numbers | self._strings and filled_sample(cells):
             is_string = theirs not in self._notations and holds_text(typed(cells, is_kept=True)[0])
             (self._strings if is_string else self._numbers).add(name)
         if name in self._strings:
@@ -107,9 +102,8 @@ class ColumnMatcher:
         if schema.takes_infinity and len(infinite := infinities(strays)):
             numbers, strays = numbers.fillna(infinite), strays.drop(infinite.index)
         # A lone row may have a stray, but a column of nothing else is the wrong column.
-        is_wrong = len(strays) == len(cells) > 1 or len(strays) >= max(
-            _FEWEST_TO_REFUSE, numbers.count()
-        )
+        too_many = max(_FEWEST_TO_REFUSE, numbers.count())
+        is_wrong = len(strays) == len(cells) > 1 or len(strays) >= too_many
         if is_wrong and self._floats is None and name in schema.numbers:
             raise InputError(
                 f"{table.place(strays.index[0])}: the model reads column {quoted(theirs)} as "
@@ -123,14 +117,22 @@ def resolved(options: ReadOptions, tables: Sequence[RawTable], where: str) -> Re
     """The options, with each column spelled as the tables spell it."""
     columns = list(dict.fromkeys(name for table in tables for name in table.cells.columns))
 
-    def find(names: Sequence[str], asked_by: str) -> tuple[str, ...]:
-        return tuple(find_column(name, columns, asked_by, where) for name in names)
+    def find(wanted: str, flag: str) -> str:
+        matches = [column for column in columns if folded(column) == folded(wanted)]
+        if wanted in columns or len(matches) == 1:
+            return wanted if wanted in columns else matches[0]
+        problem = "could mean any of" if matches else "is not among the columns:"
+        raise InputError(
+            f"{where}: {flag} {quoted(wanted)} {problem} {quoted_list(matches or columns, 12)}; "
+            "check the spelling, or add the column"
+        )
 
-    def ignored(names: Sequence[str]) -> list[str]:
-        return [it for it in names if not options.is_shared or folded(it) in map(folded, columns)]
+    def applies(name: str) -> bool:
+        return not options.is_shared or folded(name) in map(folded, columns)
 
-    label = find(ignored([] if options.label is None else [options.label]), "--label")
-    text, drop = find(options.text, "--text"), find(ignored(options.drop), "--drop")
+    label = [find(it, "--label") for it in [options.label] if it is not None and applies(it)]
+    text = tuple(find(it, "--text") for it in options.text)
+    drop = tuple(find(it, "--drop") for it in options.drop if applies(it))
     if clash := {*drop} & {*label, *text}:
         raise InputError(f"{where}: cannot --drop {quoted_list(sorted(clash))}, which is needed")
     if clash := {*label} & {*text}:
@@ -182,7 +184,7 @@ def _by_order(
     left = [name for name in present if not (may_hold_label and roles.is_label_name(name))]
     for is_extra in (
         roles.is_identifier_name,
-        lambda name: _is_nameless(table, name) and name == present[-1] and not cells[name].count(),
+        lambda name: table.is_nameless(name) and name == present[-1] and not cells[name].count(),
         lambda name: cells[name].count() and roles.names_a_split(cells[name]),
     ):
         if len(left) != width:
@@ -227,12 +229,8 @@ def _text_column(schema: Schema, table: RawTable, present: list[str], options: R
     return found[0]
 
 
-def _is_nameless(table: RawTable, name: str) -> bool:
-    return not table.has_header or name.startswith(UNNAMED)
-
-
 def _holds_labels(schema: Schema, column: Any) -> bool:
-    sample = [cell for cell in spread_sample(column) if not is_missing(cell)]
+    sample = filled_sample(column)
     return bool(sample) and all(map(schema.is_label, sample))
 
 

@@ -10,14 +10,7 @@ from typing import Any
 import pandas as pd
 
 from stockade._util.formatting import quoted
-from stockade.io.tables.raw_table import (
-    CellError,
-    RawTable,
-    holds_text,
-    is_missing,
-    mostly,
-    spread_sample,
-)
+from stockade.io.tables.raw_table import CellError, RawTable, filled_sample, holds_text, mostly
 
 
 def _spelling(groups: str, mark: str) -> re.Pattern[str]:
@@ -47,9 +40,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def mixes_units(column: Any) -> bool:
     """Whether a column was left as strings because its numbers are in different units."""
-    if not holds_text(column):
-        return False
-    sample = [cell for cell in spread_sample(column) if not is_missing(cell)]
+    sample = filled_sample(column) if holds_text(column) else []
     return holds_numbers(sample) and _usual_unit(sample) is None
 
 
@@ -101,11 +92,7 @@ def notations_in(
 
     The `certain` columns are known to hold numbers, however few of their cells do.
     """
-    samples = {
-        name: [cell for cell in spread_sample(table.cells[name]) if not is_missing(cell)]
-        for name in columns
-        if holds_text(table.cells[name])
-    }
+    samples = {it: filled_sample(table.cells[it]) for it in columns if holds_text(table.cells[it])}
     for name in samples.keys() & certain:
         samples[name] = [cell for cell in samples[name] if holds_numbers([cell])]
     samples = {name: sample for name, sample in samples.items() if holds_numbers(sample)}

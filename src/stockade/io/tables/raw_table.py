@@ -13,6 +13,7 @@ from stockade.io.sources.files import Location
 # How people and programs write "no value", in lower case. In a text column these are texts.
 MISSING = frozenset({"", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none"})
 UNNAMED = "Unnamed: "
+_SAMPLE_CELLS = 500
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,8 @@ class RawTable:
         """Where a person would find the row that has this index."""
         return f"{self.source.name}, {self.unit} {index + 1}"
 
-    def row_names(self, first: int = 1) -> list[str]:
-        """Each row's number among the rows of data, behind the file's name."""
-        name = self.source.name
-        return [f"{name}, row {row}" for row in range(first, first + len(self.cells))]
+    def is_nameless(self, column: str) -> bool:
+        return not self.has_header or column.startswith(UNNAMED)
 
 
 class CellError(InputError):
@@ -78,10 +77,15 @@ def holds_text(column: Any) -> bool:
     return bool(pd.api.types.is_string_dtype(column.dtype))
 
 
-def spread_sample(column: Any, size: int = 500) -> list[Any]:
+def spread_sample(column: Any) -> list[Any]:
     """Some of a column's cells that are not empty, from all along it."""
     present = column.dropna()
-    return list(present.iloc[:: max(len(present) // size, 1)].tolist())
+    return list(present.iloc[:: max(len(present) // _SAMPLE_CELLS, 1)].tolist())
+
+
+def filled_sample(column: Any) -> list[Any]:
+    """As `spread_sample`, without the words for "no value"."""
+    return [cell for cell in spread_sample(column) if not is_missing(cell)]
 
 
 def is_missing(cell: object) -> bool:

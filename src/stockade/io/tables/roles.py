@@ -8,15 +8,14 @@ import numpy as np
 
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted_list, word_set
-from stockade.io.names import name_words
 from stockade.io.options import ReadOptions
 from stockade.io.tables.dates import holds_dates
 from stockade.io.tables.raw_table import (
     MISSING,
     UNNAMED,
     RawTable,
+    filled_sample,
     holds_text,
-    is_missing,
     spread_sample,
 )
 from stockade.samples.labels import meaning, spelling
@@ -45,7 +44,7 @@ def distinct_labels(column: Any) -> dict[str, str]:
     written: dict[str, str] = {}
     for value in column.value_counts().index:
         label = spelling(value)
-        written.setdefault(label, str(value).strip() if _is_word(label) else label)
+        written.setdefault(label, label if label.lstrip("-").isdigit() else str(value).strip())
     # "none" beside one other label is a class, as in none/fraud. Beside two, it is a gap.
     labels = {label: text for label, text in written.items() if label not in MISSING}
     if len(labels) == 1 and "none" in written:
@@ -57,7 +56,7 @@ def named_label(cells: Any, candidates: Sequence[str], where: str) -> str | None
     """The column whose name or values say that it is the label, if any does."""
     named = [name for name in candidates if is_label_name(name)]
     if len(named) > 1:
-        called_label = [name for name in named if name_words(name) == ["label"]]
+        called_label = [name for name in named if _name_words(name) == ["label"]]
         named = called_label or _two_valued(cells, named) or named
     # A column called `phishing` may be one detector's flag, beside a label that says fraud.
     if not any(_core(name) in _LABEL_NAMES or _core(name).endswith("label") for name in named):
@@ -78,7 +77,7 @@ def likely_label(
     is_by_place = not table.has_header or len(candidates) == 2
     wanted = None if options.malicious is None else spelling(options.malicious)
     for found in (
-        [name for name in two_valued if "".join(name_words(name)) in _POSSIBLE_LABEL_NAMES],
+        [name for name in two_valued if "".join(_name_words(name)) in _POSSIBLE_LABEL_NAMES],
         ends[:1] if table.label_is_last else [],
         [name for name in ends if name in two_valued and is_by_place],
         [name for name in two_valued if wanted in distinct_labels(cells[name])],
@@ -104,9 +103,7 @@ def names_the_benign_class(name: str) -> bool:
 
 def is_free_text(name: str, column: Any) -> bool:
     """Whether a column holds sentences, and not a few recurring categories."""
-    if not holds_text(column):
-        return False
-    sample = [str(cell) for cell in spread_sample(column) if not is_missing(cell)]
+    sample = [str(cell) for cell in filled_sample(column)] if holds_text(column) else []
     if not sample or holds_dates(sample):
         return False
     words = np.mean([_word_count(text[:500]) for text in sample])
@@ -133,12 +130,12 @@ def is_identifier(name: str, column: Any, file_of_row: Any) -> bool:
 
 def is_identifier_name(name: str) -> bool:
     """Whether a name is one that identifiers go by. pandas saves its index without a name."""
-    words = name_words(name)
+    words = _name_words(name)
     return "".join(words) in _IDENTIFIER_NAMES or words[-1:] == ["id"] or name == f"{UNNAMED}0"
 
 
 def is_text_name(name: str) -> bool:
-    return bool(_TEXT_NAMES.intersection(name_words(name)[-1:]))
+    return bool(_TEXT_NAMES.intersection(_name_words(name)[-1:]))
 
 
 def is_column_name(cell: str) -> bool:
@@ -154,12 +151,14 @@ def names_a_split(column: Any) -> bool:
     return holds_text(column) and all(spelling(it) in _SPLITS for it in column.dropna().unique())
 
 
-def _is_word(label: str) -> bool:
-    return not label.lstrip("-").isdigit()
+def _name_words(name: str) -> list[str]:
+    """The words of a name: `isFraud`, `is_fraud` and `IS FRAUD?` all give `is`, `fraud`."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 def _core(name: str) -> str:
-    return "".join(name_words(name)).removeprefix("is").removesuffix("flag")
+    """A name without its yes-or-no trimmings: `is_fraud_flag` gives `fraud`."""
+    return "".join(_name_words(name)).removeprefix("is").removesuffix("flag")
 
 
 def is_label_name(name: str) -> bool:

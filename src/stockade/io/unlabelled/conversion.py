@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import pandas as pd
-
 from stockade._util.errors import InputError
 from stockade._util.formatting import printable, quoted
 from stockade._util.privacy import Quoting
@@ -14,15 +12,15 @@ from stockade.io.formats.mail import StoredMessage
 from stockade.io.formats.pdf.parser import Pdf
 from stockade.io.formats.sparse_columns import SparseMatcher
 from stockade.io.formats.svmlight import SparseRows
-from stockade.io.labelling.from_mail import check_mail_options
 from stockade.io.labelling.from_pdfs import check_pdf_options
 from stockade.io.options import ReadOptions
 from stockade.io.schema import Schema
 from stockade.io.sources.files import Location
 from stockade.io.tables.columns import as_texts
+from stockade.io.tables.features import is_key
 from stockade.io.tables.filler import without_filler_rows
 from stockade.io.tables.matching import ColumnMatcher, resolved
-from stockade.io.tables.raw_table import UNNAMED, CellError, RawTable
+from stockade.io.tables.raw_table import CellError, RawTable
 from stockade.io.tables.roles import is_identifier_name
 from stockade.io.unlabelled.samples import Unlabelled
 from stockade.samples.keywords import count_table
@@ -86,28 +84,26 @@ class Converter:
             column = quoted(self._matcher.chosen[name])
             rest = f" in column {column} is no number; took it, and any more like it, as missing."
             self._tell(Quoting(f"{table.place(index)}: the cell", f" {quoted(cell)}", rest))
-        names, keys = table.row_names(self._rows + 1), [""] * len(frame)
+        names, keys = table.source.row_names(len(frame), self._rows), [""] * len(frame)
         self._rows += len(names)
         if self._key in table.cells:
             keys = [printable(cell.strip()) for cell in as_texts(table.cells[self._key]).tolist()]
             names = [key or name for key, name in zip(keys, names, strict=True)]
-        samples = (
-            frame.iloc[:, 0].tolist() if self._schema.is_text else frame.reset_index(drop=True)
-        )
+        frame = frame.reset_index(drop=True)
+        samples = frame.iloc[:, 0].tolist() if self._schema.is_text else frame
         places = list(map(table.place, table.cells.index.tolist()))
         positions = whole.cells.index.get_indexer(table.cells.index).tolist()
-        return Converted(
-            batch, replace(Unlabelled.of(samples, names, places), keys=keys), positions
-        )
+        converted = replace(Unlabelled.of(samples, names, places), keys=keys)
+        return Converted(batch, converted, positions)
 
     def _settle(self, start: RawTable) -> list[str]:
         """Match the columns, and find one that identifies the rows. Returns notes."""
         name, options = start.source.name, resolved(self._options, [start], start.source.name)
         self._matcher = matcher = ColumnMatcher(self._schema, start, options)
         self._source, self._rows = start.source, 0
-        named = (it for it in start.cells if start.has_header and not it.startswith(UNNAMED))
+        named = (it for it in start.cells if not start.is_nameless(it))
         keys = (it for it in named if is_identifier_name(it) and it not in options.drop)
-        self._key = next((it for it in keys if _is_key(start.cells[it])), None)
+        self._key = next((it for it in keys if is_key(start.cells[it])), None)
         used = dict.fromkeys(matcher.chosen.values())
         if list(used) == [column for column in start.cells if column in used]:
             return matcher.notes
@@ -120,7 +116,7 @@ class Converter:
         samples, notes = self._matcher.samples([rows])
         for note in notes:
             self._tell(note)
-        names = [f"{name}, row {self._rows + at}" for at in range(1, len(rows.lines) + 1)]
+        names = rows.source.row_names(len(rows.lines), self._rows)
         self._rows += len(names)
         return Unlabelled.of(samples, names, [f"{name}, line {line}" for line in rows.lines])
 
@@ -131,7 +127,7 @@ class Converter:
         return replace(Unlabelled.of(table, names, names), faults=[pdf.fault for pdf in pdfs])
 
     def _messages(self, batch: Batch, messages: list[StoredMessage]) -> Converted:
-        check_mail_options(self._options, messages[0].source.name)
+        self._options.refuse_columns(messages[0].source.name, "mail has no columns", can_drop=False)
         positions = [at for at, message in enumerate(messages) if not message.is_discarded]
         names = [messages[at].name for at in positions]
         samples = Unlabelled.of([messages[at] for at in positions], names, names)
@@ -140,9 +136,7 @@ class Converter:
 
 def with_texts(batch: Unlabelled) -> Iterator[Unlabelled]:
     """The batch with any messages parsed. All before one that cannot be are given first."""
-    if not (
-        isinstance(batch.samples, list) and batch and isinstance(batch.samples[0], StoredMessage)
-    ):
+    if not (batch and isinstance(batch.samples, list) and type(batch.samples[0]) is StoredMessage):
         yield batch
         return
     texts: list[str] = []
@@ -152,7 +146,3 @@ def with_texts(batch: Unlabelled) -> Iterator[Unlabelled]:
         yield replace(batch.take(range(len(texts))), samples=texts)
         raise
     yield replace(batch, samples=texts)
-
-
-def _is_key(column: pd.Series) -> bool:
-    return column.is_unique and not column.hasnans

@@ -1,22 +1,21 @@
 """Reads files as samples for a model to score. Any labels in them are ignored."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 from stockade._util.errors import InputError
-from stockade._util.formatting import listed, printable
+from stockade._util.formatting import printable
 from stockade._util.privacy import Quoting
 from stockade.io.formats.batch import ParseContext
 from stockade.io.formats.catalogue import PDF, TEXT, Format
 from stockade.io.formats.mail import discarded_note
-from stockade.io.options import Each, ReadOptions
+from stockade.io.options import ReadOptions
 from stockade.io.schema import Schema
 from stockade.io.sources.files import File
-from stockade.io.sources.finding import Finder, notes_on_files
+from stockade.io.sources.finding import Finder, listed_paths
 from stockade.io.unlabelled.conversion import Converted, Converter, with_texts
 from stockade.io.unlabelled.resuming import unread
 from stockade.io.unlabelled.samples import Unlabelled, gathered
@@ -88,38 +87,53 @@ class SampleReader:
                 yield from unread(batches, str(path), mark, partial(self.tell, note))
 
     def _converted(self, paths: Sequence[Path]) -> Iterator[tuple[File, Converted]]:
-        left_out, context = _LeftOut(), ParseContext(self.tell, self.schema)
-        finder, has_samples = Finder(streams=True), False
+        context = ParseContext(self.tell, self.schema)
+        notes, finder = context.file_notes, Finder(streams=True, notes=context.file_notes)
         files = (file for path in paths for file in finder.files(path))
-        may_be_tables = self.options.each is None
-        with closing(context.pdf_parser):
-            for file, form in data_files(files, self.schema, may_be_tables, left_out.add):
+        has_samples, discarded, cause = False, 0, ""
+
+        def pass_over(file: File, fault: str) -> None:
+            nonlocal cause
+            notes.passed_over.append(file.source)
+            cause = cause or f"; {file.source.name} {fault}"
+
+        try:
+            for file, form in data_files(files, self.schema, self.options.each is None, pass_over):
                 is_lone = len({*paths}) == 1 and file.source.is_given
                 count = 0
                 for converted in self._in_file(file, form, context, is_lone):
                     count += len(converted.samples)
-                    left_out.discarded += converted.discarded
+                    discarded += converted.discarded
+                    if file.is_live:  # A pipe may never end.
+                        self._tell_all(notes.on_code_pages())
                     yield file, converted
                 has_samples |= count > 0
                 if not count and form.is_table:
-                    left_out.add(file, "holds no rows of data")
+                    pass_over(file, "holds no rows of data")
+        finally:
+            context.pdf_parser.close()
+            self._tell_all(notes.on_code_pages())
+        if discarded:
+            cause = " but mail that was deleted, moved away or half delivered"
         if not has_samples and self.progress is None:
-            where = printable(listed([str(path) for path in paths], 3))
-            raise InputError(f"{where}: found no samples{left_out.cause()}")
-        for note in left_out.notes():
+            raise InputError(f"{listed_paths(paths)}: found no samples{cause}")
+        self._tell_all([discarded_note(discarded)] if discarded else [])
+        self._tell_all(notes.on_unread_files())
+
+    def _tell_all(self, notes: Iterable[str]) -> None:
+        for note in notes:
             self.tell(note)
 
     def _in_file(
         self, file: File, form: Format, context: ParseContext, is_lone: bool
     ) -> Iterator[Converted]:
         each = self.options.each
-        by_line = is_lone if each is None else each == Each.LINE
+        by_line = is_lone if each is None else each == "line"
         if form is TEXT and each is None and b"\n" in file.head.strip():
             taken, other = ("line", "file") if by_line else ("text file", "line")
             self.tell(f"Took each {taken} as one message; --each {other} changes that.")
-        context = replace(
-            context, by_line=by_line, takes_unended=partial(self._takes_unended, file)
-        )
+        takes_unended = partial(self._takes_unended, file)
+        context = replace(context, by_line=by_line, takes_unended=takes_unended)
         converter = Converter(self.schema, self.options, self.tell)
         for batch in form.batches(file, context):
             if form is PDF:
@@ -137,30 +151,3 @@ class SampleReader:
         fate = "left it for the next run" if waits else "counted it as it is"
         self.tell(f"{place} has no line end, so it may be half-written; {fate}.")
         return not waits
-
-
-@dataclass
-class _LeftOut:
-    """What was found and not read."""
-
-    names: list[str] = field(default_factory=list)
-    repeats: list[str] = field(default_factory=list)
-    first_fault: str = ""
-    discarded: int = 0
-
-    def add(self, file: File, fault: str) -> None:
-        if file.is_repeat:
-            self.repeats.append(file.source.name)
-        else:
-            self.names.append(file.source.path[-1])
-            self.first_fault = self.first_fault or f"{file.source.name} {fault}"
-
-    def notes(self) -> list[str]:
-        discarded = [discarded_note(self.discarded)] if self.discarded else []
-        return discarded + notes_on_files(self.names, self.repeats)
-
-    def cause(self) -> str:
-        """The end of the message that no sample was found."""
-        if self.discarded:
-            return " but mail that was deleted, moved away or half delivered"
-        return self.first_fault and f"; {self.first_fault}"

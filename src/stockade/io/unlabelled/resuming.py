@@ -72,9 +72,8 @@ def _records(file: File, converted: Converted, wanted: int) -> tuple[list[str], 
         # A later gap turns a column's whole numbers into floats.
         floats = samples.astype(dict.fromkeys(samples.select_dtypes("number"), float))
         samples = list(map(str, pd.util.hash_pandas_object(floats, index=False).tolist()))
-    return samples if isinstance(samples, list) else converted.samples.names, range(
-        len(converted.samples)
-    )
+    records = samples if isinstance(samples, list) else converted.samples.names
+    return records, range(len(converted.samples))
 
 
 def _as_western(line: str, file: File) -> str:

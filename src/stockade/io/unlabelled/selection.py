@@ -56,15 +56,13 @@ def data_files(
         if has_pdfs and is_lost_pdf(file.source, form):
             yield file, PDF
             continue
-        is_beside = not file.source.is_given and (
-            (form.is_table and (has_pdfs or (has_messages and (mails or not are_tables))))
-            or (
-                form is TEXT
-                and (has_pdfs or (tables and not has_messages))
-                and not _names_inputs(file, schema)
-            )
-            or (form is TEXT and _is_attachment(file))
-        )
+        if file.source.is_given:
+            is_beside = False
+        elif form is TEXT:
+            is_outnumbered = has_pdfs or (tables > 0 and not has_messages)
+            is_beside = (is_outnumbered and not _names_inputs(file, schema)) or _is_attachment(file)
+        else:
+            is_beside = form.is_table and (has_pdfs or (has_messages and not are_tables))
         if form is TEXT and schema.columns:
             form = SVMLIGHT if is_bare_svmlight(file) else UNKNOWN if has_pdfs else DELIMITED
         elif form is TEXT and are_tables and is_table_of_texts(file, schema):
@@ -108,13 +106,10 @@ def _is_attachment(file: File) -> bool:
 
 
 def _misfit(file: File, form: Format, schema: Schema) -> str | None:
-    if form is EMPTY:
-        return "is empty"
-    if form is UNKNOWN:
-        return why_unreadable(file.source.suffix)
+    """Why the model cannot take a file of this format, if it cannot."""
     if form is MAIL and schema.columns:
         return (
-            f"is mail, so the samples are texts, but the model takes "
+            "is mail, so the samples are texts, but the model takes "
             f"{counted(len(schema.columns), 'column')}; save it in one pipeline with its vectoriser"
         )
     if form is PDF and not schema.counts_keywords:
@@ -122,4 +117,4 @@ def _misfit(file: File, form: Format, schema: Schema) -> str | None:
             "is a PDF, which gives counts of keywords, but the model names none or other columns "
             "too; fit it on a data frame with columns such as '/JavaScript'"
         )
-    return None
+    return why_unreadable(file.source.suffix, form)

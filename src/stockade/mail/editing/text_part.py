@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import cached_property
 
 from stockade.mail.charsets import codec_for
-from stockade.mail.editing.html import top_of_page, without_markup
 from stockade.mail.editing.structure import with_fields, with_newline
 from stockade.mail.headers import header_length
+from stockade.mail.html_text import top_of_page, without_markup
 from stockade.mail.parts import Part
 from stockade.mail.transfer_encodings import UUENCODED, encode_body
 

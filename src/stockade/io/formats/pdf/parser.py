@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any
 
 from stockade._util import size_limits
 from stockade._util.errors import missing_extra
@@ -36,6 +36,7 @@ class PdfParser:
 
     def __init__(self) -> None:
         self._worker: _Worker | None = None
+        # If no worker can start, the words that lead up to the missing extra.
         self._obstacle: str | None = None
 
     def read(self, file: File) -> Pdf:
@@ -62,23 +63,17 @@ class PdfParser:
             self._worker = None
 
     def _ready_worker(self) -> "_Worker":
-        if not (self._worker or self._obstacle):
-            self._obstacle = self._start()
+        if not (self._worker or self._obstacle) and find_spec("pikepdf") and find_spec("psutil"):
+            try:
+                self._worker = _Worker()
+                self._worker.await_greeting()
+            except (_Lost, OSError):
+                self.close()
+                self._obstacle = f"{sys.executable} failed to load pikepdf or psutil; reading PDFs"
         if self._worker is None:
+            self._obstacle = self._obstacle or "reading PDFs"
             raise _Lost(self._obstacle)
         return self._worker
-
-    def _start(self) -> str | None:
-        """If no worker can start, the words that lead up to the missing extra."""
-        if not (find_spec("pikepdf") and find_spec("psutil")):
-            return "reading PDFs"
-        try:
-            self._worker = _Worker()
-            self._worker.await_greeting()
-        except (_Lost, OSError):
-            self.close()
-            return f"{sys.executable} failed to load pikepdf or psutil; reading PDFs"
-        return None
 
 
 class _Lost(Exception):
@@ -97,14 +92,12 @@ class _Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
-        self._requests = cast(IO[bytes], self._process.stdin)
-        self._answers = cast(IO[bytes], self._process.stdout)
         self._gone = psutil.Error
         # Windows cannot poll a pipe, so a thread waits on it.
         self._thread = ThreadPoolExecutor(1)
 
     def await_greeting(self) -> None:
-        self._watched(self._thread.submit(self._answers.readline), _START_SECONDS)
+        self._watched(self._thread.submit(self._process.stdout.readline), _START_SECONDS)
 
     def ask(self, data: bytes) -> bytes:
         return self._watched(self._thread.submit(self._exchange, data), size_limits.PDF_SECONDS)
@@ -118,9 +111,9 @@ class _Worker:
 
     def _exchange(self, data: bytes) -> bytes:
         with suppress(OSError):
-            self._requests.writelines([b"%d\n" % len(data), data])
-            self._requests.flush()
-        return self._answers.readline()
+            self._process.stdin.writelines([b"%d\n" % len(data), data])
+            self._process.stdin.flush()
+        return bytes(self._process.stdout.readline())
 
     def _watched(self, line: Future[bytes], seconds: float) -> bytes:
         deadline = time.monotonic() + seconds
