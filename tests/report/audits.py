@@ -1,6 +1,7 @@
 """Small audits whose answers can be worked out by hand, and their reports."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from sklearn.pipeline import make_pipeline
 from stockade import ThreatModel, audit
 from stockade.evaluation.limited.attacker import LimitedKnowledge
 from stockade.report.html import as_page
+from stockade.report.plots.security_curves import draw_curves
+from stockade.report.plots.svg import drawings
 from stockade.report.sections import audit_blocks
 from stockade.report.terminal import as_text
 
@@ -21,6 +24,11 @@ def report_html(report):
 
 def summary(report):
     return as_text(audit_blocks(report))
+
+
+def curves_svg(results):
+    wide, _ = drawings(partial(draw_curves, results), "curves")
+    return wide()
 
 
 def linear(weights, bias):

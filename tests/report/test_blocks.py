@@ -36,7 +36,7 @@ def every_kind(text):
         Bullets([spans]),
         Table([spans], groups),
         Table([spans], groups, as_list=True),
-        Plot(text, lambda: "<svg></svg>", title=text, legend=[Key(text)], caption=[spans]),
+        Plot(text, [lambda: "<svg></svg>"], title=text, legend=[Key(text)], caption=[spans]),
         PageOnly([PageOnly([Paragraph(spans)])], fold=spans),
     ]
 
@@ -56,7 +56,7 @@ def test_a_summary_does_not_pay_for_what_it_leaves_out():
         yield pytest.fail("the page's blocks were made")
 
     blocks = [Title("Found"), PageOnly(dear())]
-    assert as_text([*blocks, Plot("A curve", pytest.fail)]) == "Found"
+    assert as_text([*blocks, Plot("A curve", [pytest.fail])]) == "Found"
     assert BeautifulSoup(as_notebook(blocks), "html.parser").text.split() == ["Found"]
 
 

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from stockade.report.audit_report import AuditReport
 from stockade.report.headline.audit import audit_headline
-from stockade.report.plots.security_curves import curves_svg, shown_up_to
+from stockade.report.plots.security_curves import shown_up_to
 from stockade.report.result_json import audit_json
-from tests.report.audits import loosened, of_costs, report_html, summary, with_draws
+from tests.report.audits import curves_svg, loosened, of_costs, report_html, summary, with_draws
 
 
 @pytest.fixture(scope="module")
@@ -85,8 +85,8 @@ def test_plot_reaches_the_last_draw():
 
 
 def test_many_models_get_a_panel_for_each_attacker(result):
-    assert "With limited knowledge" not in curves_svg([result] * 2, 8, 3)
-    assert "With limited knowledge" in curves_svg([result] * 3, 8, 3)
+    assert "With limited knowledge" not in curves_svg([result] * 2)
+    assert "With limited knowledge" in curves_svg([result] * 3)
 
 
 def test_json_describes_the_limited_curve(result, perfect):

@@ -5,8 +5,8 @@ import matplotlib
 import pytest
 from matplotlib.figure import Figure
 
-from stockade.report.plots.security_curves import curves_svg, shown_up_to
-from tests.report.audits import loosened, of_costs
+from stockade.report.plots.security_curves import shown_up_to
+from tests.report.audits import curves_svg, loosened, of_costs
 
 
 def test_whole_budgets_are_steps_with_a_band():
@@ -56,6 +56,6 @@ def test_plot_makes_a_pyplot_figure():
 
 def test_files_ignore_the_users_style():
     results = [of_costs([1])]
-    plain = curves_svg(results, 4, 3)
+    plain = curves_svg(results)
     with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
-        assert curves_svg(results, 4, 3) == plain
+        assert curves_svg(results) == plain

@@ -73,8 +73,6 @@ def harden(
 
     >>> import numpy as np
     >>> from scipy import sparse
-    >>> import numpy as np
-    >>> from scipy import sparse
     >>> y = np.arange(400) % 2
     >>> noise = np.random.default_rng(0).random((400, 61)) < [0, *[0.25] * 60]
     >>> hardened = harden(sparse.csr_array(y[:, None] ^ noise), y)

@@ -4,14 +4,14 @@ Each method imports its renderer when it is called, so that an audit waits for n
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import fields, replace
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 from stockade._util.atomic import write_one
 from stockade.evaluation.result import AuditResult
 from stockade.hardening.outcome import Hardened
-from stockade.report.audit_report import AuditReport
+from stockade.report.audit_report import AuditReport, fields_of
 
 
 class Reportable(ABC):
@@ -32,14 +32,6 @@ class Reportable(ABC):
         -------
         matplotlib axes
             Those drawn on.
-
-        Examples
-        --------
-        >>> from matplotlib.figure import Figure
-        >>> from stockade import audit
-        >>> result = audit(lambda X: X[:, 0], [[1], [0]], ["spam", "ham"], name="links")
-        >>> [line.get_label() for line in result.plot(Figure().subplots()).lines]
-        ['links, found', 'links, certified']
         """
         from stockade.report.plots.security_curves import plot_curves
 
@@ -55,17 +47,6 @@ class Reportable(ABC):
         show_samples : bool
             Whether to quote the samples. By default they are withheld, and addresses and long
             numbers are masked.
-
-        Examples
-        --------
-        >>> from pathlib import Path
-        >>> from tempfile import TemporaryDirectory
-        >>> from stockade import audit
-        >>> result = audit(lambda X: X[:, 0], [[1], [0]], ["spam", "ham"])
-        >>> with TemporaryDirectory() as folder:
-        ...     result.to_html(path := Path(folder, "report.html"))
-        ...     "This report quotes no sample" in path.read_text(encoding="utf-8")
-        True
         """
         from stockade.report.html import as_page
         from stockade.report.sections import audit_blocks
@@ -81,18 +62,6 @@ class Reportable(ABC):
             The file to write or replace.
         show_samples : bool
             Whether to leave words, values and notes unmasked.
-
-        Examples
-        --------
-        >>> import json
-        >>> from pathlib import Path
-        >>> from tempfile import TemporaryDirectory
-        >>> from stockade import audit
-        >>> result = audit(lambda X: X[:, 0], [[1], [0]], ["spam", "ham"])
-        >>> with TemporaryDirectory() as folder:
-        ...     result.to_json(path := Path(folder, "result.json"))
-        ...     json.loads(path.read_text())["models"][0]["hardness"]
-        1.0
         """
         from stockade.report.result_json import audit_json
 
@@ -117,15 +86,22 @@ class ReportableAudit(AuditResult, Reportable):
     Examples
     --------
     >>> from stockade import audit
-    >>> result = audit(lambda X: X[:, 0], [[1], [0]], ["spam", "ham"])
+    >>> result = audit(lambda X: X[:, 0], [[1], [0]], ["spam", "ham"], name="links")
     >>> print(result)  # doctest: +ELLIPSIS
     All the spam gets through with 1 changed column.
     ...
+    >>> from matplotlib.figure import Figure
+    >>> [line.get_label() for line in result.plot(Figure().subplots()).lines]
+    ['links, found', 'links, certified']
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     result.to_html(f"{folder}/report.html")
+    ...     result.to_json(f"{folder}/result.json")
     """
 
     @classmethod
     def of(cls, result: AuditResult) -> "ReportableAudit":
-        return replace(cls(**_fields(result)), perfect=result.perfect and cls.of(result.perfect))
+        return replace(cls(**fields_of(result)), perfect=result.perfect and cls.of(result.perfect))
 
     def _report(self) -> AuditReport:
         return AuditReport.of(self)
@@ -134,7 +110,7 @@ class ReportableAudit(AuditResult, Reportable):
 class ReportableHardening(Hardened, Reportable):
     """What `harden` returns: a `Hardened` with `plot`, `to_html`, `to_json` and a summary.
 
-    They show the baseline beside the hardened model, and every candidate that was tried.
+    They are used as on a `ReportableAudit`, and show the baseline beside the hardened model.
 
     Examples
     --------
@@ -152,12 +128,8 @@ class ReportableHardening(Hardened, Reportable):
     @classmethod
     def of(cls, hardened: Hardened) -> "ReportableHardening":
         before, after = map(ReportableAudit.of, (hardened.before, hardened.after))
-        return replace(cls(**_fields(hardened)), before=before, after=after)
+        return replace(cls(**fields_of(hardened)), before=before, after=after)
 
     def _report(self) -> AuditReport:
         data = self.data or AuditReport.of(self.after).data
         return AuditReport(data, (self.before, self.after), hardening=self)
-
-
-def _fields(result: AuditResult | Hardened) -> dict[str, Any]:
-    return {field.name: getattr(result, field.name) for field in fields(result)}

@@ -1,6 +1,7 @@
 """All that the report of an audit or a hardening shows."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 from stockade.evaluation.gate import GateResult
 from stockade.evaluation.performance import Performance
@@ -35,6 +36,11 @@ class AuditReport:
         """The gate's verdict on each model, if there was a gate."""
         return tuple(result.verdict for result in self.results if result.verdict)
 
+    @property
+    def perfect(self) -> list[AuditResult]:
+        """Each model's audit by an attacker who knows it."""
+        return [result.perfect or result for result in self.results]
+
     @classmethod
     def of(cls, result: AuditResult) -> "AuditReport":
         """The report of one audit, which counts only the samples that it examined."""
@@ -44,3 +50,8 @@ class AuditReport:
     def showing(self, samples: bool) -> "AuditReport":
         """The same report, whose outputs do or do not show the samples."""
         return replace(self, data=replace(self.data, shows_samples=samples))
+
+
+def fields_of(result: AuditResult | Hardened) -> dict[str, Any]:
+    """The arguments that make the same result as an instance of a subclass."""
+    return {it.name: getattr(result, it.name) for it in fields(result)}

@@ -111,13 +111,12 @@ class Table:
 class Plot:
     """A picture, drawn only if it is shown. `description` is for those who cannot see it.
 
-    `draw` returns an `<svg>` element. That is not escaped, so users' text belongs in the `legend`.
-    Text would shrink with a wide plot, so `draw_narrow` makes another for a phone.
+    `drawings` return `<svg>` elements. Those are not escaped, so users' text belongs in `legend`.
+    Text would shrink with a wide plot, so there may be a second drawing, for a phone.
     """
 
     description: str
-    draw: Callable[[], str]
-    draw_narrow: Callable[[], str] | None = None
+    drawings: Sequence[Callable[[], str]]
     title: str = ""
     legend: Sequence[Key] = ()
     caption: Sequence[Text] = ()

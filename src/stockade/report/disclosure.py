@@ -7,7 +7,7 @@ values and notes.
 
 import re
 from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from stockade._util.privacy import ADDRESS, LONG_RUN, NUMBER, masked, stretches
 from stockade.attacks.evasions import Alteration, Evasions
 from stockade.evaluation.levers import Lever, levers
 from stockade.evaluation.result import AuditResult
-from stockade.report.audit_report import AuditReport
+from stockade.report.audit_report import AuditReport, fields_of
 from stockade.samples.summary import DataSummary
 from stockade.threat.describe import ColumnGroup, ThreatSummary, summarise
 from stockade.threat.space import Space
@@ -79,13 +79,10 @@ def disclosed_alarm(
     """A monitor's suspects and the columns that moved, as its outputs show them."""
     if show_samples:
         return monitor.suspects, monitor.moved
-    return (
-        [
-            replace(it, name=it.name and position_of(it.name, it.position))
-            for it in monitor.suspects
-        ],
-        [replace(it, column=_masked_column(it.column)) for it in monitor.moved],
-    )
+    suspects = [
+        replace(it, name=it.name and position_of(it.name, it.position)) for it in monitor.suspects
+    ]
+    return suspects, [replace(it, column=_masked_column(it.column)) for it in monitor.moved]
 
 
 def disclosed_evasion(
@@ -136,7 +133,7 @@ class _MaskedResult(AuditResult):
             for curve in result.good_words
         )
         return replace(
-            cls(**{field.name: getattr(result, field.name) for field in fields(result)}),
+            cls(**fields_of(result)),
             notes=_each_masked(result.notes),
             perfect=result.perfect and cls.of(result.perfect),
             good_words=tuple(good_words),
@@ -144,11 +141,10 @@ class _MaskedResult(AuditResult):
 
     @cached_property
     def levers(self) -> list[Lever]:
-        found = levers(self.evasions)
-        on_words = [it for it in found if it.action in text_edit_names()]
-        words = _masked_words([it.name for it in on_words], self.evasions.space)
+        found, edits = levers(self.evasions), text_edit_names()
+        words = _masked_words([it.name for it in found if it.action in edits], self.evasions.space)
         return [
-            replace(it, name=words[it.name] if it in on_words else _masked_column(it.name))
+            replace(it, name=words[it.name] if it.action in edits else _masked_column(it.name))
             for it in found
         ]
 

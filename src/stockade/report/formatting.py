@@ -1,7 +1,7 @@
 """Rates, costs and intervals as every report writes them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from stockade._util.formatting import counted, shortened
@@ -53,6 +53,12 @@ def interval(proven: float, found: float, worded: Callable[[float], str] = numbe
     return high if low == high or _meet(proven, found) else f"{low} to {high}"
 
 
+def spread(values: Sequence[float], worded: Callable[[float], str] = percent) -> str:
+    """From the least value to the greatest; one figure where they read the same."""
+    low, high = worded(min(values)), worded(max(values))
+    return low if low == high else f"{low} to {high}"
+
+
 def cost_at_most(cost: float) -> str:
     """A cost rounded up, so that the figure shown is enough to pay for the evasion."""
     return _rounded(cost * (1 - TOLERANCE / 2), ROUND_CEILING)
@@ -82,7 +88,7 @@ def _rounded(cost: float, rounding: str) -> str:
 def counted_change(space: Space) -> str | None:
     """What a cost counts, where every change costs 1; None where it is not a count."""
     word_prices = {price for prices in space.word_prices for price in set(prices.tolist())}
-    word_prices -= {float("inf")}
+    word_prices -= {math.inf}
     column_prices = set(space.limits.cost[space.plain_columns].tolist())
     if (word_prices | column_prices) - {1} or (column_prices and space.limits.norm != "l0"):
         return None

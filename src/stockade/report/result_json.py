@@ -8,28 +8,16 @@ from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult
 from stockade.report.audit_report import AuditReport
 from stockade.report.disclosure import disclosed
-from stockade.report.json import strict_json
-from stockade.report.knowledge import notes_of
+from stockade.report.json import attributes, opening, strict_json
 from stockade.report.sections import SECTIONS
-from stockade.report.sections.figures import STATUSES
+from stockade.report.sections.figures import STATUSES, notes_of
 from stockade.report.sections.finding import headline_of
-from stockade.report.versions import versions
-
-FORMAT = 1
 
 
 def audit_json(report: AuditReport) -> str:
     report = disclosed(report)
-    first = report.results[0]
-    labels = {"malicious_label": first.malicious_label, "benign_label": first.benign_label}
-    record = {
-        "format": FORMAT,
-        "headline": headline_of(report).sentence,
-        "data": asdict(report.data) | labels,
-        "gates": [asdict(verdict) for verdict in report.verdicts],
-        "seed": report.seed,
-        "versions": versions(),
-    }
+    headline = headline_of(report).sentence
+    record = opening(headline, report.data, report.results[0], report.seed, gates=report.verdicts)
     for section in SECTIONS:
         record |= section.record(report)
     record["models"] = [_model(result, report.names) for result in report.results]
@@ -39,18 +27,13 @@ def audit_json(report: AuditReport) -> str:
 def _model(result: AuditResult, names: list[str] | None) -> dict[str, Any]:
     evasions = result.evasions
     return {
-        "name": result.name,
-        "threshold": result.threshold,
-        "threshold_origin": result.threshold_origin,
+        **attributes(result, "name", "threshold", "threshold_origin"),
         "examined": {"malicious": len(evasions), "benign": result.benign_count},
-        "false_positive_rate": result.false_positive_rate,
-        "false_positives": asdict(result.false_positives),
-        "clean_detection": asdict(result.clean_detection),
+        **attributes(result, "false_positive_rate", "false_positives", "clean_detection"),
         "detection_at_fpr": {"fpr": result.fpr, **asdict(result.detection_at_fpr)},
-        "auc10": result.auc10,
-        "weight_evenness": result.weight_evenness,
+        **attributes(result, "auc10", "weight_evenness"),
         "budget": float(evasions.budget),
-        "threat": asdict(result.threat),
+        "threat": result.threat,
         **_knowledge(result, names),
         **_under_attack(result, names),
     }
@@ -71,30 +54,16 @@ def _knowledge(result: AuditResult, names: list[str] | None) -> dict[str, Any]:
 
 
 def _under_attack(result: AuditResult, names: list[str] | None) -> dict[str, Any]:
-    return {
-        "hardness": result.hardness,
-        "certified_hardness": result.certified_hardness,
-        "median_cost": result.median_cost,
-        "certified_median_cost": result.certified_median_cost,
-        "unknown": result.unknown,
-        "status_counts": {status: (result.evasions.status == status).sum() for status in STATUSES},
-        "notes": notes_of(result),
-        "budgets": result.budgets,
-        "detection_rate": result.detection_rate,
-        "certified_rate": result.certified_rate,
-        "levers": [asdict(lever) for lever in result.levers],
-        "samples": _samples(result, names),
-    }
-
-
-def _samples(result: AuditResult, names: list[str] | None) -> list[dict[str, Any]]:
     evasions = result.evasions
-    outcomes = zip(
-        names or repeat(None),
-        evasions.cost.tolist(),
-        evasions.lower_bound.tolist(),
-        evasions.status.tolist(),
-        strict=False,
-    )
-    keys = ("name", "cost", "lower_bound", "status")
-    return [dict(zip(keys, outcome, strict=True)) for outcome in outcomes]
+    columns = evasions.cost.tolist(), evasions.lower_bound.tolist(), evasions.status.tolist()
+    return {
+        **attributes(result, "hardness", "certified_hardness"),
+        **attributes(result, "median_cost", "certified_median_cost", "unknown"),
+        "status_counts": {status: (evasions.status == status).sum() for status in STATUSES},
+        "notes": notes_of(result),
+        **attributes(result, "budgets", "detection_rate", "certified_rate", "levers"),
+        "samples": [
+            {"name": name, "cost": cost, "lower_bound": bound, "status": status}
+            for name, cost, bound, status in zip(names or repeat(None), *columns, strict=False)
+        ],
+    }

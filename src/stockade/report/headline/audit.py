@@ -2,12 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import inf
+
+import numpy as np
 
 from stockade._util.formatting import counted
 from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult
-from stockade.report.formatting import counted_change, percent, priced, within_budget
-from stockade.report.knowledge import what_it_achieved, with_perfect_knowledge
+from stockade.report.formatting import (
+    cost_at_most,
+    counted_change,
+    percent,
+    priced,
+    spread,
+    within_budget,
+)
 
 # Labels that read well in "half the ... gets through".
 _MASS_NOUNS = frozenset("abuse fraud junk malware phishing spam".split())
@@ -39,15 +48,34 @@ def _strength(result: AuditResult) -> tuple[float, float]:
 
 def _of_both_attackers(ranked: Sequence[AuditResult]) -> Headline:
     """Perfect knowledge leads, since a surrogate's failure would be read as the model's merit."""
-    perfect, findings = with_perfect_knowledge(ranked), []
-    for result, known in zip(ranked, perfect, strict=True):
+    findings = []
+    for result in ranked:
         model = result.name if ranked[1:] else "the model"
-        findings.append(
-            (f"If the attacker knows {model}, {_claim(known)}.", what_it_achieved(result))
-        )
+        claim = f"If the attacker knows {model}, {_claim(result.perfect or result)}."
+        findings.append((claim, _what_limited_knowledge_achieved(result)))
     (sentence, achieved), *others = findings
-    basis = f"{_basis(perfect[0])} {achieved}".strip()
+    basis = f"{_basis(ranked[0].perfect or ranked[0])} {achieved}".strip()
     return Headline(sentence, basis, tuple(" ".join(other).strip() for other in others))
+
+
+def _what_limited_knowledge_achieved(result: AuditResult) -> str:
+    """What this attacker got through, with no claim about what another would need."""
+    evasions, draws = result.evasions, result.draws
+    if result.median_cost == 0:
+        return ""
+    if result.median_cost == inf:
+        through = percent(float(np.isfinite(evasions.cost).mean()))
+        outcome = f"{through} got through with {within_budget(evasions.budget, evasions.space)}"
+        span = spread([float(np.isfinite(draw.cost).mean()) for draw in draws])
+    else:
+        outcome = f"at least half got through with {priced(result.median_cost, evasions.space)}"
+        costs = [np.quantile(draw.cost, 0.5, method="lower") for draw in draws]
+        beyond = f"more than {evasions.budget:g}"
+        span = spread(costs, lambda cost: cost_at_most(cost) if cost < inf else beyond)
+    if draws[1:]:
+        span = f"{span} in" if " to " in span else "the same in all"
+        outcome += f" ({span} {len(draws):,} draws)"
+    return f"In our attack with limited knowledge, {outcome}."
 
 
 def _of_perfect_knowledge(ranked: Sequence[AuditResult]) -> Headline:
@@ -66,7 +94,7 @@ def _claim(result: AuditResult) -> str:
     limits = evasions.space.limits
     is_seen = (limits.has_seen_range & ~limits.is_binary).any()
     ranges = ", within the ranges seen in the data" if is_seen else ""
-    if cost == float("inf"):
+    if cost == inf:
         return _claim_under_half(result) + ranges
     through = 1 - float(curves.detection_rate(evasions, cost))
     amount = next(words for least, words in _AMOUNTS if through >= least)
@@ -81,7 +109,7 @@ def _claim(result: AuditResult) -> str:
 
 def _claim_under_half(result: AuditResult) -> str:
     evasions, unknown = result.evasions, result.unknown
-    through = int((evasions.cost < float("inf")).sum())
+    through = int((evasions.cost < inf).sum())
     label = result.malicious_label.casefold()
     samples = counted(len(evasions), f"{label if label in _MASS_NOUNS else 'malicious'} sample")
     means = within_budget(evasions.budget, evasions.space)
@@ -93,18 +121,15 @@ def _claim_under_half(result: AuditResult) -> str:
 
 def _basis(result: AuditResult) -> str:
     evasions = result.evasions
-    limits = (
-        ", within limits inferred from the data"
-        if evasions.space.limits.rests_on_data.any()
-        else ""
-    )
+    is_inferred = evasions.space.limits.rests_on_data.any()
+    limits = ", within limits inferred from the data" if is_inferred else ""
     if evasions.doubt:
         return f"Nothing is proven: {evasions.doubt}. An attacker may do better than our search."
     if result.clean_detection.value == 0:
         return "Nothing is detected, even before any attack."
     if result.median_cost == 0:
         return f"Only {percent(result.clean_detection.value)} is detected before any attack."
-    if result.median_cost < float("inf"):
+    if result.median_cost < inf:
         if _is_median_proven(result):
             return f"That is exact: no cheaper attack gets half through{limits}."
         return "That is an upper bound: an attacker may find cheaper evasions than we did."

@@ -15,7 +15,7 @@ _FEW = 10
 
 def hardening_headline(hardened: Hardened) -> Headline:
     """The gain in hardness and its cost, then the defence chosen and what to doubt."""
-    others = (*_choice(hardened), *_detection(hardened), *_baseline(hardened), *_doubts(hardened))
+    others = (*_choice(hardened), *_detection(hardened), *_doubts(hardened))
     first = _verdict(hardened), hardened.obstacle, hardened.on_whole_table
     return Headline(" ".join(filter(None, first)), _basis(hardened), others)
 
@@ -33,7 +33,8 @@ def rate_of(hardened: Hardened) -> str:
     return f"{number(100 * hardened.fpr)}%"
 
 
-def _hardness(result: AuditResult) -> str:
+def hardness_of(result: AuditResult) -> str:
+    """Hardness, from what is proven to what was found."""
     return interval(result.certified_hardness, result.hardness)
 
 
@@ -42,7 +43,7 @@ def _verdict(hardened: Hardened) -> str:
         return f"No defence could be judged, so {_what_is_kept(hardened)}."
     if hardened.kept_baseline:
         return f"No defence helped, so {_what_is_kept(hardened)}."
-    before, after = map(_hardness, (hardened.before, hardened.after))
+    before, after = map(hardness_of, (hardened.before, hardened.after))
     is_bracketed = " to " in before + after
     span = f": it was {before}, and is {after}" if is_bracketed else f", from {before} to {after}"
     if not hardened.helped:
@@ -66,13 +67,11 @@ def _verdict(hardened: Hardened) -> str:
         return f"{_excess(hardened)}, though by no more than chance. {gain}"
     cost = f"for {points(hardened.loss)}" if hardened.loss > 0 else "with no loss"
     stored = hardened.before.clean_detection.value - hardened.after.clean_detection.value
+    verdict = f"{gain.removesuffix('.')}, {cost} of clean detection."
     # The saved model will run at its stored threshold, so a loss there must not be hidden.
-    at_stored = (
-        f" At its stored threshold it detects {points(stored)} less."
-        if exceeds(stored, hardened.max_loss)
-        else ""
-    )
-    return f"{gain.removesuffix('.')}, {cost} of clean detection.{at_stored}"
+    if exceeds(stored, hardened.max_loss):
+        return f"{verdict} At its stored threshold it detects {points(stored)} less."
+    return verdict
 
 
 def _what_is_kept(hardened: Hardened) -> str:
@@ -104,7 +103,7 @@ def _basis(hardened: Hardened) -> str:
     evasions = hardened.after.evasions
     change = counted_change(evasions.space)
     measure = f"number of {change}s that it takes" if change else "cost"
-    before, after = map(_hardness, (hardened.before, hardened.after))
+    before, after = map(hardness_of, (hardened.before, hardened.after))
     figure = f" It is {after}." if hardened.kept_baseline else ""
     proof = (
         "A range runs from what is certified (proven) to the evasions that were found."
@@ -161,29 +160,22 @@ def _detection(hardened: Hardened) -> Iterator[str]:
     )
 
 
-def _baseline(hardened: Hardened) -> Iterator[str]:
+def _doubts(hardened: Hardened) -> Iterator[str]:
     if hardened.measured == "copy":
         yield (
             "Your model was fitted on these samples, and would look better on them than it is. So "
             "its figures come from copies with the same settings and threshold, each measured on "
             "samples that it had not seen. To measure the model itself, give samples new to it."
         )
-
-
-def _doubts(hardened: Hardened) -> Iterator[str]:
-    after = hardened.after
-    if not hardened.within_limit:
-        loss = hardened.chosen.loss
-        expected = f"a loss of {points(loss)}" if loss > 0 else "no loss"
-        yield (
-            f"Cross-validation led us to expect {expected}. "
-            f"Each of the {len(after.evasions):,} held-out malicious samples is worth "
-            f"{points(1 / len(after.evasions))}."
-        )
-    if (
-        not hardened.within_limit
-        and (allowed := allowed_false_positives(after.benign_count, hardened.fpr)) < _FEW
-    ):
+    if hardened.within_limit:
+        return
+    loss, malicious = hardened.chosen.loss, len(hardened.after.evasions)
+    expected = f"a loss of {points(loss)}" if loss > 0 else "no loss"
+    yield (
+        f"Cross-validation led us to expect {expected}. "
+        f"Each of the {malicious:,} held-out malicious samples is worth {points(1 / malicious)}."
+    )
+    if (allowed := allowed_false_positives(hardened.after.benign_count, hardened.fpr)) < _FEW:
         yield (
             f"That loss is uncertain: only {counted(allowed, 'benign sample')} may lie above each "
             "threshold, so a single one can move it far."

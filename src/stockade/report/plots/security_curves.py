@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from stockade._util.arrays import Floats
 from stockade._util.formatting import shortened
 from stockade.attacks.evasions import Evasions
 from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult
 from stockade.report.formatting import counted_change
-from stockade.report.plots.svg import colour, lighten_frame, set_margins, svg_of
+from stockade.report.plots.svg import colour, lighten_frame, set_margins
 
 # A plot may leave out the last of a curve's fall: this share of the samples.
 _TAIL = 0.02
@@ -32,22 +31,28 @@ def plot_curves(results: Sequence[AuditResult], ax: Any = None) -> Any:
 
         ax = pyplot.subplots(figsize=(7, 4), layout="constrained")[1]
     _draw(results, ax, _BOTH)
+    lighten_frame(ax)
     lines = [line for line in ax.lines if not line.get_label().startswith("_child")]
     for label in ax.legend(handles=lines, frameon=False).get_texts():
         label.set(parse_math=False, usetex=False)
     return ax
 
 
-def curves_svg(results: Sequence[AuditResult], width: float, height: float) -> str:
-    """The models' security curves, without a legend."""
-
-    def draw(figure: Any) -> None:
-        if has_panels(results):
-            _draw_apart(results, figure)
-        else:
-            _draw(results, figure.subplots(), _BOTH)
-
-    return svg_of(draw, width, height, str(shown_up_to(results)))
+def draw_curves(results: Sequence[AuditResult], figure: Any) -> None:
+    """Draw the curves for a report, which has its own legend."""
+    if not has_panels(results):
+        _draw(results, figure.subplots(), _BOTH)
+        return
+    # Side by side, or one above the other where there is no room for that.
+    width, height = figure.get_size_inches()
+    abreast = width > 2 * height
+    figure.set_figheight(height if abreast else 2 * height)
+    set_margins(figure, top=0.3)
+    panels = figure.subplots(*((1, 2) if abreast else (2, 1)))
+    for ax, knowledge in zip(panels, _BOTH, strict=True):
+        _draw(results, ax, [knowledge])
+        ax.set_title(f"With {knowledge} knowledge", loc="left", fontsize=10, fontweight="bold")
+        ax.label_outer()
 
 
 def has_panels(results: Sequence[AuditResult]) -> bool:
@@ -82,35 +87,14 @@ def _is_stepped(result: AuditResult) -> bool:
     return bool(result.budgets.dtype.kind == "i")
 
 
-def _draw_apart(results: Sequence[AuditResult], figure: Any) -> None:
-    """Side by side, or one above the other where there is no room for that."""
-    width, height = figure.get_size_inches()
-    abreast = width > 2 * height
-    figure.set_figheight(height if abreast else 2 * height)
-    set_margins(figure, top=0.3)
-    panels = figure.subplots(*((1, 2) if abreast else (2, 1)))
-    for ax, knowledge in zip(panels, _BOTH, strict=True):
-        _draw(results, ax, [knowledge])
-        ax.set_title(f"With {knowledge} knowledge", loc="left", fontsize=10, fontweight="bold")
-        ax.label_outer()
-
-
 def _draw(results: Sequence[AuditResult], ax: Any, knowledge: Sequence[str]) -> None:
     earlier = sum(line.get_label().endswith(", found") for line in ax.lines)
     end = max(shown_up_to(results), ax.get_xlim()[1] if earlier else 0) or 1
     # Bands of doubt are wide and add up where they overlap, yet must not bury the lines.
     opacity = min(_OPACITY, 0.4 / len(results))
     for position, result in enumerate(results, earlier):
-        # The first line is the widest, so that it still shows under one that coincides with it.
-        pen = _Pen(ax, result, end, colour(position), 1.8 if position else 3, opacity)
-        if result.limited and "limited" in knowledge:
-            pen.draw_limited(":" if "perfect" in knowledge else "-")
-        if "perfect" in knowledge:
-            pen.draw_perfect()
-    _label_axes(results, ax, end)
+        _draw_model(result, ax, knowledge, position, end, opacity)
 
-
-def _label_axes(results: Sequence[AuditResult], ax: Any, end: float) -> None:
     budget = max(result.evasions.budget for result in results)
     change = counted_change(results[0].evasions.space)
     unit = f"{change.capitalize()}s" if change else f"Cost of changes, {results[0].threat.norm}"
@@ -118,61 +102,36 @@ def _label_axes(results: Sequence[AuditResult], ax: Any, end: float) -> None:
     ax.set(xlim=(0, end), ylim=(-0.02, 1.02), ylabel="Malicious samples detected")
     ax.set_yticks(np.linspace(0, 1, 5), ["0%", "25%", "50%", "75%", "100%"])
     ax.locator_params("x", integer=all(map(_is_stepped, results)), steps=[1, 2, 5, 10])
-    lighten_frame(ax)
 
 
-@dataclass(frozen=True)
-class _Pen:
-    """Draws one model's curves, up to the cost `end`."""
+def _draw_model(
+    result: AuditResult, ax: Any, knowledge: Sequence[str], at: int, end: float, opacity: float
+) -> None:
+    costs, step = result.budgets, "post" if _is_stepped(result) else None
+    if not step and end < result.evasions.budget:
+        # Too few of the result's even points may fall in the part that is shown.
+        costs = np.union1d(costs, np.linspace(0, end, 201))
+    marker, drawstyle = "o" if len(costs) == 1 else None, "steps-post" if step else "default"
+    line = partial(ax.plot, costs, color=colour(at), marker=marker, drawstyle=drawstyle)
+    band = partial(ax.fill_between, costs, color=colour(at), step=step, linewidth=0)
+    # The first line is the widest, so that it still shows under one that coincides with it.
+    width = 1.8 if at else 3
+    # A legend passes over labels that start with an underscore.
+    name = shortened(result.name, 40).lstrip("_")
 
-    ax: Any
-    result: AuditResult
-    end: float
-    shade: str
-    width: float
-    opacity: float
-
-    def draw_limited(self, style: str) -> None:
-        costs = self._costs()
-        rates = [curves.detection_rate(draw, costs) for draw in self.result.draws]
-        typical = curves.detection_rate(self.result.evasions, costs)
-        self._line(typical, "limited knowledge", self.width, style)
-        self._band(np.min(rates, axis=0), np.max(rates, axis=0), _OPACITY)
-
-    def draw_perfect(self) -> None:
-        evasions, costs = (self.result.perfect or self.result).evasions, self._costs()
+    if result.limited and "limited" in knowledge:
+        rates = [curves.detection_rate(draw, costs) for draw in result.draws]
+        typical = curves.detection_rate(result.evasions, costs)
+        style = ":" if "perfect" in knowledge else "-"
+        line(typical, label=f"{name}, limited knowledge", linewidth=width, linestyle=style)
+        band(np.min(rates, axis=0), np.max(rates, axis=0), alpha=_OPACITY)
+    if "perfect" in knowledge:
+        evasions = (result.perfect or result).evasions
         found = curves.detection_rate(evasions, costs)
         certified = curves.certified_rate(evasions, costs)
-        whose = "perfect knowledge, " if self.result.limited else ""
+        whose = "perfect knowledge, " if result.limited else ""
         # Where the two part, neither is the truth, so neither edge of the band may outweigh it.
-        is_exact = np.array_equal(found, certified)
-        self._line(found, f"{whose}found", self.width if is_exact else _EDGE, "-")
-        self._line(certified, "certified", _EDGE, "--")
-        self._band(certified, found, self.opacity)
-
-    def _costs(self) -> Any:
-        result = self.result
-        if _is_stepped(result) or self.end >= result.evasions.budget:
-            return result.budgets
-        # Too few of the result's even points may fall in the part that is shown.
-        return np.union1d(result.budgets, np.linspace(0, self.end, 201))
-
-    def _line(self, rates: Floats, label: str, width: float, style: str) -> None:
-        # A legend passes over labels that start with an underscore.
-        name = shortened(self.result.name, 40).lstrip("_")
-        self.ax.plot(
-            self._costs(),
-            rates,
-            label=f"{name}, {label}",
-            color=self.shade,
-            linewidth=width,
-            linestyle=style,
-            marker="o" if len(rates) == 1 else None,
-            drawstyle="steps-post" if _is_stepped(self.result) else "default",
-        )
-
-    def _band(self, low: Floats, high: Floats, opacity: float) -> None:
-        step = "post" if _is_stepped(self.result) else None
-        self.ax.fill_between(
-            self._costs(), low, high, step=step, color=self.shade, alpha=opacity, linewidth=0
-        )
+        width = width if np.array_equal(found, certified) else _EDGE
+        line(found, label=f"{name}, {whose}found", linewidth=width, linestyle="-")
+        line(certified, label=f"{name}, certified", linewidth=_EDGE, linestyle="--")
+        band(certified, found, alpha=opacity)

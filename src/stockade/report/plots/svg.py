@@ -2,13 +2,16 @@
 
 import io
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from stockade.report.blocks import Key
 
-# In inches: for a wide page, and for a phone.
-WIDE, NARROW = (8.4, 3.9), (3.7, 3.1)
+# Width and height in inches: for a wide page, and for a phone.
+Sizes = Sequence[tuple[float, float]]
+_SIZES = (8.4, 3.9), (3.7, 3.1)
+PANEL = [(3.7, 2.5)]
 # From Okabe and Ito's palette, which readers with a colour deficiency can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _SVG_STYLE = {
@@ -26,8 +29,14 @@ def colour(position: int) -> str:
     return _COLOURS[position % len(_COLOURS)]
 
 
-def svg_of(draw: Callable[[Any], None], width: float, height: float, subject: str) -> str:
-    """What `draw` puts on a matplotlib figure, as an `<svg>` element sized in inches."""
+def drawings(
+    draw: Callable[[Any], None], subject: str, sizes: Sizes = _SIZES
+) -> list[Callable[[], str]]:
+    """A plot's drawings, of what `draw` puts on a figure. `subject` tells it from other plots."""
+    return [partial(_svg, draw, subject, *size) for size in sizes]
+
+
+def _svg(draw: Callable[[Any], None], subject: str, width: float, height: float) -> str:
     from matplotlib import style
     from matplotlib.figure import Figure
 
@@ -37,6 +46,8 @@ def svg_of(draw: Callable[[Any], None], width: float, height: float, subject: st
         figure, drawing = Figure((width, height)), io.StringIO()
         set_margins(figure, top=0.08)
         draw(figure)
+        for ax in figure.axes:
+            lighten_frame(ax)
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(drawing, format="svg", transparent=True, metadata=blank)
     svg = drawing.getvalue()
@@ -56,6 +67,12 @@ def lighten_frame(ax: Any) -> None:
     ax.grid(axis="y", color="#9aa3ad", alpha=0.3, linewidth=0.8)
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)
+
+
+def draw_line(ax: Any, position: int, x: Any, y: Any, style: str = "-") -> None:
+    """The line of the model at this position, in a small panel."""
+    pen = {"color": colour(position), "linewidth": 1.6 if position else 2.6, "linestyle": style}
+    ax.plot(x, y, marker="o", markersize=3, clip_on=False, **pen)
 
 
 def in_percent(axis: Any) -> None:

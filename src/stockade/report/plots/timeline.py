@@ -6,17 +6,13 @@ from typing import Any
 import numpy as np
 
 from stockade.probing.rounds import Timeline
-from stockade.report.plots.svg import colour, in_percent, lighten_frame, svg_of
+from stockade.report.plots.svg import colour, in_percent
 
-WIDE, NARROW = (8.4, 4.6), (3.7, 4.2)
+SIZES = (8.4, 4.6), (3.7, 4.2)
 _GREY = "#59636e"
 
 
-def timeline_svg(timelines: Sequence[Timeline], width: float, height: float) -> str:
-    return svg_of(lambda figure: _draw(timelines, figure), width, height, "timeline")
-
-
-def _draw(timelines: Sequence[Timeline], figure: Any) -> None:
+def draw_timelines(timelines: Sequence[Timeline], figure: Any) -> None:
     width, height = figure.get_size_inches()
     is_wide = width > height
     top = 1 - (0.4 if is_wide else 0.75) / height
@@ -41,16 +37,10 @@ def _draw(timelines: Sequence[Timeline], figure: Any) -> None:
     lowest = min(min(timeline.clean_accuracy) for timeline in timelines)
     accuracy.set(ylim=(min(lowest, 0.9) - 0.02, 1.01), xlabel="Samples", ylabel="Clean accuracy")
     accuracy.xaxis.set_major_formatter("{x:,.0f}")
-    for ax in (attacks, accuracy):
-        in_percent(ax.yaxis)
-        lighten_frame(ax)
-    attacks.legend(
-        frameon=False,
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=5 if is_wide else 2,
-        borderaxespad=0,
-    )
+    in_percent(attacks.yaxis)
+    in_percent(accuracy.yaxis)
+    above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
+    attacks.legend(frameon=False, ncols=5 if is_wide else 2, **above)
 
 
 def _mark_recoveries(ax: Any, timeline: Timeline, shade: str) -> None:

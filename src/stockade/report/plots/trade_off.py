@@ -5,7 +5,7 @@ from typing import Any
 
 from stockade.hardening.outcome import Hardened, Trial
 from stockade.report.blocks import Key
-from stockade.report.plots.svg import colour, lighten_frame, svg_of
+from stockade.report.plots.svg import colour
 
 _INK = "#1c2128"
 _HALO = {"facecolor": "white", "alpha": 0.75, "edgecolor": "none", "pad": 1}
@@ -29,10 +29,6 @@ def defence_keys(hardened: Hardened) -> list[Key]:
     """The legend."""
     marked = zip(by_defence(hardened), cycle(_MARKERS))
     return [Key(defence, shade, glyph) for defence, (_, glyph, shade) in marked]
-
-
-def trade_off_svg(hardened: Hardened, width: float, height: float) -> str:
-    return svg_of(lambda it: draw_trade_off(hardened, it.subplots()), width, height, "trade-off")
 
 
 def draw_trade_off(hardened: Hardened, ax: Any) -> None:
@@ -70,4 +66,3 @@ def _label_axes(hardened: Hardened, ax: Any) -> None:
     top = max(trial.hardness for trial in hardened.trials) or 1
     ax.set_ylim(min(0, hardened.trials[0].hardness - 0.16 * top), 1.16 * top)
     ax.set(xlabel="Expected loss of clean detection, in points", ylabel="Certified hardness")
-    lighten_frame(ax)

@@ -7,22 +7,20 @@ from stockade.evaluation.result import AuditResult
 from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Heading, Inline, Key, PageOnly, Plot, Span, Text
 from stockade.report.formatting import number
-from stockade.report.knowledge import with_perfect_knowledge
-from stockade.report.plots.security_curves import curves_svg, has_panels, shown_up_to
-from stockade.report.plots.svg import NARROW, WIDE, model_keys
+from stockade.report.plots.security_curves import draw_curves, has_panels, shown_up_to
+from stockade.report.plots.svg import drawings, model_keys
 from stockade.report.sections.figures import detected_at
 
 
 def blocks(report: AuditReport) -> Iterator[Block]:
     results = report.results
-    has_band = not all(it.evasions.exact.all() for it in with_perfect_knowledge(results))
+    has_band = not all(it.evasions.exact.all() for it in report.perfect)
     yield PageOnly([Heading("How detection falls as the attacker changes more")])
     yield Plot(
         "Detection against the cost of changes. The table below gives the figures.",
-        partial(curves_svg, results, *WIDE),
-        partial(curves_svg, results, *NARROW),
+        drawings(partial(draw_curves, results), str(shown_up_to(results))),
         legend=[*model_keys(it.name for it in results), *_kinds_of_line(results, has_band)],
-        caption=list(_caption(results, has_band)),
+        caption=list(_caption(report, has_band)),
     )
 
 
@@ -36,7 +34,8 @@ def _kinds_of_line(results: Sequence[AuditResult], has_band: bool) -> Iterator[K
         yield Key("certified", mark="dashed")
 
 
-def _caption(results: Sequence[AuditResult], has_band: bool) -> Iterator[Text]:
+def _caption(report: AuditReport, has_band: bool) -> Iterator[Text]:
+    results = report.results
     proofs = (
         "The solid line is what is still detected after the evasions that we found. The dashed "
         "line is what is certified: proven to have no evasion. The truth lies in the band between "
@@ -61,7 +60,7 @@ def _caption(results: Sequence[AuditResult], has_band: bool) -> Iterator[Text]:
         if results[0].limited:
             limited = _beyond(results, end, has_band)
             rest += ["with limited knowledge ", *limited, " With perfect knowledge "]
-        yield [*rest, *_beyond(with_perfect_knowledge(results), end, has_band)]
+        yield [*rest, *_beyond(report.perfect, end, has_band)]
 
 
 def _beyond(results: Sequence[AuditResult], end: float, has_band: bool) -> Iterator[Inline]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from stockade._util.formatting import counted, listed
 from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Bullets, Heading, Notice, PageOnly, Paragraph
-from stockade.report.versions import versions
+from stockade.report.json import versions
 from stockade.samples.summary import DataSummary
 
 

@@ -10,8 +10,9 @@ from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Bullets, Heading, Key, PageOnly, Plot, Row, Span, Table
 from stockade.report.formatting import interval, percent, points
 from stockade.report.headline.hardening import rate_of, settings_of
-from stockade.report.plots.svg import NARROW, WIDE
-from stockade.report.plots.trade_off import by_defence, defence_keys, trade_off_svg
+from stockade.report.json import attributes
+from stockade.report.plots.svg import drawings
+from stockade.report.plots.trade_off import by_defence, defence_keys, draw_trade_off
 from stockade.threat.limits import exceeds
 
 
@@ -32,20 +33,13 @@ def record(report: AuditReport) -> dict[str, Any]:
         return {}
     before, after = hardened.hardness
     found = {
-        "helped": hardened.helped,
-        "kept_baseline": hardened.kept_baseline,
-        "within_limit": hardened.within_limit,
-        "lost_too_much": hardened.lost_too_much,
-        "is_worse": hardened.is_worse,
-        "obstacle": hardened.obstacle,
-        "fpr": hardened.fpr,
-        "measured": hardened.measured,
+        **attributes(hardened, "helped", "kept_baseline", "within_limit", "lost_too_much"),
+        **attributes(hardened, "is_worse", "obstacle", "fpr", "measured"),
         "hardness": {"before": before, "after": after, "ratio": hardened.gain},
         "loss": hardened.loss,
         "loss_error": (hardened.own_loss or hardened.matched_loss).error,
         "matched_loss": hardened.matched_loss.value,
-        "max_loss": hardened.max_loss,
-        "max_features": hardened.max_features,
+        **attributes(hardened, "max_loss", "max_features"),
         "chosen": _record_of(hardened, hardened.chosen),
         "trials": [_record_of(hardened, trial) for trial in hardened.trials],
         "notes": hardened.notes,
@@ -63,8 +57,7 @@ def _plot(hardened: Hardened) -> Plot:
     )
     return Plot(
         "Each candidate's hardness against its loss of detection. The tables give the figures.",
-        partial(trade_off_svg, hardened, *WIDE),
-        partial(trade_off_svg, hardened, *NARROW),
+        drawings(lambda figure: draw_trade_off(hardened, figure.subplots()), "trade-off"),
         legend=[*defence_keys(hardened), Key(f"limit, {points(hardened.max_loss)}", mark="dashed")],
         caption=[caption],
     )
@@ -100,10 +93,6 @@ def _record_of(hardened: Hardened, trial: Trial) -> dict[str, Any]:
     return {
         "defence": trial.defence,
         "settings": dict(trial.settings),
-        "detection": trial.detection,
-        "loss": trial.loss,
-        "margin": trial.margin,
-        "hardness": trial.hardness,
-        "found_hardness": trial.found_hardness,
+        **attributes(trial, "detection", "loss", "margin", "hardness", "found_hardness"),
         "within_limit": not _is_over(hardened, trial),
     }

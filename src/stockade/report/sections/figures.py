@@ -1,18 +1,17 @@
 """The table of figures, with a column for each model, and the notes on it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from stockade.attacks.evasions import Evasions
 from stockade.evaluation import curves
 from stockade.evaluation.metrics import Estimate
 from stockade.evaluation.result import AuditResult
 from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Bullets, Heading, Paragraph, Row, Span, Table, Text
-from stockade.report.formatting import cost_between, interval, number, percent
-from stockade.report.knowledge import notes_of, with_perfect_knowledge
+from stockade.report.formatting import cost_between, interval, number, percent, spread
+from stockade.report.headline.hardening import hardness_of
 from stockade.report.plots.svg import model_keys
 
 STATUSES = {
@@ -21,9 +20,6 @@ STATUSES = {
     "safe": "Proven to have no evasion within the budget",
     "unknown": "No evasion found, and no proof",
 }
-
-# What is proven, and what was found.
-Bounds = tuple[float, float]
 
 _ROUND_COSTS = (1, 5, 20)
 _ORIGINS = {
@@ -36,11 +32,12 @@ _ORIGINS = {
 
 def blocks(report: AuditReport) -> Iterator[Block]:
     results = report.results
-    perfect, costs = with_perfect_knowledge(results), _telling_costs(results)
-    attacked, outcomes = _rows_under_attack(perfect, costs), _rows_of_outcomes(perfect)
-    groups = {"Without attack": _rows_without_attack(results)}
+    costs = _telling_costs(results)
+    attacked = _side_by_side(_under_attack(it, costs) for it in report.perfect)
+    outcomes = _side_by_side(map(_outcomes, report.perfect))
+    groups = {"Without attack": _side_by_side(map(_without_attack, results))}
     if results[0].limited:
-        groups["With limited knowledge"] = _rows_of_draws(results, costs)
+        groups["With limited knowledge"] = _side_by_side(_limited(it, costs) for it in results)
         groups["With perfect knowledge"] = attacked + outcomes
     else:
         groups |= {"Under attack": attacked, "Malicious samples": outcomes}
@@ -53,96 +50,73 @@ def blocks(report: AuditReport) -> Iterator[Block]:
 
 def detected_at(result: AuditResult, cost: float) -> str:
     """The share still detected at a cost, from what is proven to what was found."""
-    return interval(*_detection_bounds(cost, result.evasions), percent)
+    proven = float(curves.certified_rate(result.evasions, cost))
+    return interval(proven, float(curves.detection_rate(result.evasions, cost)), percent)
 
 
-def _rows_without_attack(results: Sequence[AuditResult]) -> list[Row]:
+def notes_of(result: AuditResult) -> list[str]:
+    """An audit's notes, with those that come from perfect knowledge marked as such."""
+    theirs = result.perfect.evasions.notes if result.perfect else ()
+    return [f"(Perfect knowledge) {note}" if note in theirs else note for note in result.notes]
+
+
+def _side_by_side(models: Iterable[Iterable[Row]]) -> list[Row]:
+    """Join the same rows of each model, under the labels of the first."""
     return [
-        Row(
-            "False positives",
-            [_estimate(it.false_positives) for it in results],
-            "Benign samples flagged",
-        ),
-        Row(
-            "Detected",
-            [_estimate(it.clean_detection) for it in results],
-            "Malicious samples flagged",
-        ),
-        Row(
-            f"Detected at {results[0].fpr * 100:g}% false positives",
-            [_estimate(it.detection_at_fpr) for it in results],
-            "If the threshold were set for that rate on these samples",
-            page_only=True,
-        ),
-        Row(
-            "AUC10%",
-            [_cell(f"{it.auc10:.4f}") for it in results],
-            "Area under the ROC curve up to 10% false positives; at best 0.1",
-            page_only=True,
-        ),
-        Row(
-            "Threshold",
-            [_cell(f"{it.threshold:.4g}", _ORIGINS[it.threshold_origin]) for it in results],
-            "In the units of the model's score",
-            page_only=True,
-        ),
+        replace(rows[0], cells=[cell for row in rows for cell in row.cells])
+        for rows in zip(*models, strict=True)
     ]
 
 
-def _rows_of_draws(results: Sequence[AuditResult], costs: list[float]) -> list[Row]:
-    return [
-        *(
-            Row(
-                f"Detected at cost {cost:g}",
-                [_over_draws(it, partial(_detection_bounds, cost), percent) for it in results],
-            )
-            for cost in costs
-        ),
-        Row(
-            "Hardness",
-            [_over_draws(it, _hardness_bounds, number) for it in results],
-            "Up to the mean of the first budget that got through, or else of the whole budget",
-        ),
-        Row(
-            "Unknown", list(map(_withstood, results)), "Stopped this attacker, but not proven safe"
-        ),
-    ]
+def _without_attack(result: AuditResult) -> Iterator[Row]:
+    yield Row("False positives", _estimate(result.false_positives), "Benign samples flagged")
+    yield Row("Detected", _estimate(result.clean_detection), "Malicious samples flagged")
+    yield Row(
+        f"Detected at {result.fpr * 100:g}% false positives",
+        _estimate(result.detection_at_fpr),
+        "If the threshold were set for that rate on these samples",
+        page_only=True,
+    )
+    meaning = "Area under the ROC curve up to 10% false positives; at best 0.1"
+    yield Row("AUC10%", _cell(f"{result.auc10:.4f}"), meaning, page_only=True)
+    threshold = _cell(f"{result.threshold:.4g}", _ORIGINS[result.threshold_origin])
+    yield Row("Threshold", threshold, "In the units of the model's score", page_only=True)
 
 
-def _rows_under_attack(results: Sequence[AuditResult], costs: list[float]) -> list[Row]:
-    budget = results[0].evasions.budget
-    medians = (cost_between(it.certified_median_cost, it.median_cost, budget) for it in results)
-    evenness = (it.weight_evenness for it in results)
-    return [
-        *(
-            Row(f"Detected at cost {cost:g}", [_cell(detected_at(it, cost)) for it in results])
-            for cost in costs
-        ),
-        Row("Median cost", list(map(_cell, medians)), "The least that gets half through"),
-        Row(
-            "Hardness",
-            [_cell(interval(it.certified_hardness, it.hardness)) for it in results],
-            f"Mean cost of evasion, counting at most {budget:g} for a sample",
-        ),
-        Row(
-            "Weight evenness",
-            [_cell("n/a" if it is None else f"{it:.2f}") for it in evenness],
-            "For linear models: 1 if all weights are alike, 0 if one holds everything",
-            page_only=True,
-        ),
-    ]
+def _limited(result: AuditResult, costs: list[float]) -> Iterator[Row]:
+    """A limited attacker's figures start from what is proven: a better one might get that far."""
+    for cost in costs:
+        rates = [float(curves.detection_rate(draw, cost)) for draw in result.draws]
+        yield Row(f"Detected at cost {cost:g}", _cell(detected_at(result, cost), _in_draws(rates)))
+    each = [curves.hardness(draw.cost, draw.budget) for draw in result.draws]
+    meaning = "Up to the mean of the first budget that got through, or else of the whole budget"
+    yield Row("Hardness", _cell(hardness_of(result), _in_draws(each, number)), meaning)
+    perfect = (result.perfect or result).evasions
+    evadable = (np.isinf(result.evasions.cost) & np.isfinite(perfect.cost)).sum()
+    unknown = _cell(f"{result.unknown:,}", f"{evadable:,} can be evaded" if evadable else "")
+    yield Row("Unknown", unknown, "Stopped this attacker, but not proven safe")
 
 
-def _rows_of_outcomes(results: Sequence[AuditResult]) -> list[Row]:
-    return [
-        Row(
-            status.title(),
-            [_cell(f"{(it.evasions.status == status).sum():,}") for it in results],
-            meaning,
-            page_only=status != "unknown",
-        )
-        for status, meaning in STATUSES.items()
-    ]
+def _under_attack(result: AuditResult, costs: list[float]) -> Iterator[Row]:
+    budget, evenness = result.evasions.budget, result.weight_evenness
+    for cost in costs:
+        yield Row(f"Detected at cost {cost:g}", _cell(detected_at(result, cost)))
+    median = cost_between(result.certified_median_cost, result.median_cost, budget)
+    yield Row("Median cost", _cell(median), "The least that gets half through")
+    meaning = f"Mean cost of evasion, counting at most {budget:g} for a sample"
+    yield Row("Hardness", _cell(hardness_of(result)), meaning)
+    yield Row(
+        "Weight evenness",
+        _cell("n/a" if evenness is None else f"{evenness:.2f}"),
+        "For linear models: 1 if all weights are alike, 0 if one holds everything",
+        page_only=True,
+    )
+
+
+def _outcomes(result: AuditResult) -> Iterator[Row]:
+    for status, meaning in STATUSES.items():
+        count = (result.evasions.status == status).sum()
+        yield Row(status.title(), _cell(f"{count:,}"), meaning, page_only=status != "unknown")
 
 
 def _how_to_read(results: Sequence[AuditResult]) -> str:
@@ -179,35 +153,17 @@ def _telling_costs(results: Sequence[AuditResult]) -> list[float]:
     return costs
 
 
-def _cell(figure: str, aside: str = "") -> Text:
-    return Span(figure, "bold"), Span(aside, "aside")
+def _cell(figure: str, aside: str = "") -> list[Text]:
+    """The only cell of one model's row."""
+    return [(Span(figure, "bold"), Span(aside, "aside"))]
 
 
-def _estimate(rate: Estimate) -> Text:
+def _estimate(rate: Estimate) -> list[Text]:
     return _cell(percent(rate.value), f"{percent(rate.low)} to {percent(rate.high)}")
 
 
-def _detection_bounds(cost: float, evasions: Evasions) -> Bounds:
-    proven, found = curves.certified_rate(evasions, cost), curves.detection_rate(evasions, cost)
-    return float(proven), float(found)
-
-
-def _hardness_bounds(evasions: Evasions) -> Bounds:
-    budget = evasions.budget
-    return curves.hardness(evasions.lower_bound, budget), curves.hardness(evasions.cost, budget)
-
-
-def _over_draws(
-    result: AuditResult, bounds: Callable[[Evasions], Bounds], worded: Callable[[float], str]
-) -> Text:
-    """A limited attacker's figure, from what is proven, since a better one might get that far."""
-    found = [bounds(draw)[1] for draw in result.draws]
-    least, most = worded(min(found)), worded(max(found))
-    spread = "in every draw" if least == most else f"draws {least} to {most}"
-    return _cell(interval(*bounds(result.evasions), worded), spread if found[1:] else "")
-
-
-def _withstood(result: AuditResult) -> Text:
-    perfect = (result.perfect or result).evasions
-    evadable = (np.isinf(result.evasions.cost) & np.isfinite(perfect.cost)).sum()
-    return _cell(f"{result.unknown:,}", f"{evadable:,} can be evaded" if evadable else "")
+def _in_draws(figures: list[float], worded: Callable[[float], str] = percent) -> str:
+    if len(figures) == 1:
+        return ""
+    span = spread(figures, worded)
+    return f"draws {span}" if " to " in span else "in every draw"

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from stockade.evaluation.gate import GateResult
+from stockade.evaluation.limited.attacker import LimitedKnowledge
 from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Bullets, Inline, Notice, PageOnly, Paragraph, Span, Title
 from stockade.report.formatting import percent
 from stockade.report.headline.audit import Headline, audit_headline
 from stockade.report.headline.hardening import hardening_headline
-from stockade.report.knowledge import what_is_known
 from stockade.samples.summary import DataSummary
 
 
@@ -21,8 +21,8 @@ def blocks(report: AuditReport) -> Iterator[Block]:
     yield Bullets(headline.others)
     if not report.hardening:
         yield PageOnly([Paragraph(list(_before_any_attack(report)))])
-    if known := what_is_known(report.results):
-        yield Paragraph(known)
+    if attackers := [it.limited for it in report.results if it.limited and it.limited.surrogate]:
+        yield Paragraph(_what_is_known(attackers))
     yield from map(gate_notice, report.verdicts)
     yield from warnings(report.data)
 
@@ -48,6 +48,21 @@ def gate_notice(verdict: GateResult) -> Notice:
 
 def warnings(data: DataSummary) -> list[Notice]:
     return [Notice((Span("Warning:", "bold"), f" {warning}")) for warning in data.warnings]
+
+
+def _what_is_known(attackers: list[LimitedKnowledge]) -> str:
+    """What the limited attacker was given, and what its failures do not show."""
+    size = min(attacker.samples for attacker in attackers)
+    kinds = ", ".join(dict.fromkeys(attacker.surrogate for attacker in attackers))
+    draws = len(attackers[0].draws)
+    shown = f"the draw of median hardness among {draws}" if draws > 1 else "a single draw"
+    return (
+        "With limited knowledge the attacker cannot see the fitted classifier. It draws at least "
+        f"{size:,} other samples, trains a surrogate ({kinds}) on the model's verdicts, and tries "
+        "ever dearer changes on the model until one gets through. A surrogate of the model's own "
+        f"family shares its features and settings. The figures are from {shown}. "
+        "A sample that stops this attacker is not thereby safe."
+    )
 
 
 def _before_any_attack(report: AuditReport) -> Iterator[Inline]:

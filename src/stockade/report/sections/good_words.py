@@ -1,7 +1,6 @@
 """Detection after an attacker adds good words."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,8 +24,8 @@ from stockade.report.blocks import (
 )
 from stockade.report.disclosure import GOOD_WORDS_SHOWN
 from stockade.report.formatting import number, percent, priced
-from stockade.report.plots.panels import Line, panel_svg
-from stockade.report.plots.svg import in_percent, model_keys
+from stockade.report.json import attributes
+from stockade.report.plots.svg import PANEL, draw_line, drawings, in_percent, model_keys
 
 _MEANINGS = {
     "frequent": "The words most frequent in ham.",
@@ -75,12 +74,8 @@ def record(report: AuditReport) -> dict[str, Any]:
     curves = [
         {
             "model": result.name,
-            "name": curve.name,
-            "kind": curve.kind,
-            "words_added": curve.words_added,
-            "detection_rate": curve.detection_rate,
-            "queries": curve.queries,
-            "measuring_queries": curve.measuring_queries,
+            **attributes(curve, "name", "kind", "words_added", "detection_rate"),
+            **attributes(curve, "queries", "measuring_queries"),
             "words": curve.words[:GOOD_WORDS_SHOWN],
         }
         for result in results
@@ -128,7 +123,10 @@ def _rate_at(curve: GoodWordCurve, count: int) -> str:
 
 
 def _plot(curves: Sequence[GoodWordCurve], position: int) -> Plot:
-    def label_axes(ax: Any) -> None:
+    def draw(figure: Any) -> None:
+        ax = figure.subplots()
+        for at, curve in enumerate(curves):
+            draw_line(ax, at, curve.words_added, curve.detection_rate)
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)
         ticks = [0, 1, 5, 20, 100, MOST_WORDS]
         ax.set_xticks(ticks, map(str, ticks))
@@ -136,10 +134,9 @@ def _plot(curves: Sequence[GoodWordCurve], position: int) -> Plot:
         ax.set(xlim=(0, MOST_WORDS), ylim=(0, 1.02), xlabel="Words added", ylabel="Detected")
         in_percent(ax.yaxis)
 
-    lines = [Line(at, it.words_added, it.detection_rate) for at, it in enumerate(curves)]
     return Plot(
         "Detection against words added. The table below gives the figures.",
-        partial(panel_svg, lines, label_axes, f"good words {position}"),
+        drawings(draw, f"good words {position}", PANEL),
         title=curves[0].name,
         caption=[_MEANINGS[curves[0].kind]],
     )

@@ -14,6 +14,7 @@ from stockade.report import terminal
 from stockade.report.blocks import Block, Bullets, Heading, Paragraph, Title
 from stockade.report.disclosure import disclosed_alarm
 from stockade.report.formatting import number, percent
+from stockade.report.json import attributes
 
 _FORMAT = 1
 _SUSPECTS_SHOWN = 10
@@ -32,15 +33,10 @@ def headline(monitor: Monitor) -> str:
     )
 
 
-def monitor_blocks(monitor: Monitor, show_samples: bool = False) -> Iterator[Block]:
-    """Describe what a monitor has seen, as far as it may be disclosed."""
-    yield Title(headline(monitor))
-    yield from _signal(monitor)
-    yield from _findings(monitor, show_samples) if monitor.alarm else _evidence(monitor)
-
-
 def as_text(monitor: Monitor, show_samples: bool = False) -> str:
-    return terminal.as_text(monitor_blocks(monitor, show_samples)) + "\n"
+    """What a monitor has seen, as far as it may be disclosed."""
+    findings = _findings(monitor, show_samples) if monitor.alarm else _evidence(monitor)
+    return terminal.as_text([Title(headline(monitor)), *_signal(monitor), *findings]) + "\n"
 
 
 def as_json(
@@ -59,10 +55,7 @@ def as_json(
         "alarm": monitor.alarm,
         "alarm_at": state.alarm_at,
         "evidence": monitor.evidence,
-        "signal": state.signal,
-        "false_alarm_rate": state.false_alarm_rate,
-        "horizon": state.horizon,
-        "samples": state.samples,
+        **attributes(state, "signal", "false_alarm_rate", "horizon", "samples"),
         "new_samples": new_samples,
         "reference": _counts(state.reference.accepted, state.reference.signals),
         "stream": _counts(state.accepted, state.signals),

@@ -10,6 +10,7 @@ from stockade.evaluation.performance import Performance
 from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Heading, Key, PageOnly, Paragraph, Row, Span, Table
 from stockade.report.formatting import duration, percent
+from stockade.report.json import attributes
 from stockade.report.plots.svg import model_keys
 
 _COLUMNS = "Accuracy", "Mean absolute error", "Training", "Scoring"
@@ -34,12 +35,8 @@ def blocks(report: AuditReport) -> Iterator[Block]:
 
 def record(report: AuditReport) -> dict[str, Any]:
     models = [
-        {
-            "model": it.model,
-            "accuracy": it.accuracy,
-            "mean_absolute_error": it.mean_absolute_error,
-            "error_of": "probability" if it.has_probability else "verdict",
-        }
+        attributes(it, "model", "accuracy", "mean_absolute_error")
+        | {"error_of": "probability" if it.has_probability else "verdict"}
         for it in report.performance
     ]
     return {"performance": {"models": models}} if models else {}

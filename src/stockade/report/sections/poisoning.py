@@ -1,8 +1,6 @@
 """Detection and false positives after an attacker supplies training data."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 from stockade.evaluation.metrics import USUAL_FPR
@@ -11,8 +9,7 @@ from stockade.evaluation.poisoning.poisons import GOOD_WORDS, STUFFING
 from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Heading, PageOnly, Paragraph, Plot, Row, Table
 from stockade.report.formatting import percent
-from stockade.report.plots.panels import Line, panel_svg
-from stockade.report.plots.svg import in_percent, model_keys
+from stockade.report.plots.svg import PANEL, draw_line, drawings, in_percent, model_keys
 
 _TITLES = {
     "mislabelled": "Malicious samples labelled as benign",
@@ -54,8 +51,7 @@ def blocks(report: AuditReport) -> Iterator[Block]:
 
 
 def record(report: AuditReport) -> dict[str, Any]:
-    curves = [asdict(curve) for curve in report.poisoning]
-    return {"poisoning": {"fpr": USUAL_FPR, "curves": curves}} if curves else {}
+    return {"poisoning": {"fpr": USUAL_FPR, "curves": report.poisoning}} if report.poisoning else {}
 
 
 def _of_attack(curves: Sequence[PoisoningCurve]) -> Iterator[Block]:
@@ -81,15 +77,14 @@ def _figures(curve: PoisoningCurve) -> dict[str, list[str]]:
 
 def _plot(curves: Sequence[PoisoningCurve], figures: dict[str, str]) -> Plot:
     label = next(iter(figures))
-    lines = [
-        Line(at, curve.shares, values, style)
-        for at, curve in enumerate(curves)
-        for field, style in zip(figures.values(), ("-", ":"), strict=False)
-        if (values := getattr(curve, field)) is not None
-    ]
 
-    def label_axes(ax: Any) -> None:
-        highest = max(2 * USUAL_FPR, *(1.1 * line.y.max() for line in lines))
+    def draw(figure: Any) -> None:
+        ax, highest = figure.subplots(), 2 * USUAL_FPR
+        for at, curve in enumerate(curves):
+            for field, style in zip(figures.values(), ("-", ":"), strict=False):
+                if (values := getattr(curve, field)) is not None:
+                    draw_line(ax, at, curve.shares, values, style)
+                    highest = max(highest, 1.1 * values.max())
         top = {"Detected": 1.02, "AUC10%": 0.102}.get(label, highest)
         ax.set(xlim=(0, curves[0].shares[-1]), ylim=(0, top), ylabel=label)
         ax.set_xlabel("Attacker's share of training data")
@@ -97,7 +92,5 @@ def _plot(curves: Sequence[PoisoningCurve], figures: dict[str, str]) -> Plot:
         for axis in (ax.xaxis,) if label == "AUC10%" else (ax.xaxis, ax.yaxis):
             in_percent(axis)
 
-    return Plot(
-        f"{label} against the attacker's share. The tables below give the figures.",
-        partial(panel_svg, lines, label_axes, f"{curves[0].attack} {label}"),
-    )
+    description = f"{label} against the attacker's share. The tables below give the figures."
+    return Plot(description, drawings(draw, f"{curves[0].attack} {label}", PANEL))

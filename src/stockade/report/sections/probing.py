@@ -1,7 +1,7 @@
 """The report of `probe`: is each model evaded, would we notice, and could we recover?"""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, fields
+from dataclasses import fields
 from functools import partial
 from math import isnan
 from typing import Any
@@ -24,17 +24,16 @@ from stockade.report.blocks import (
     Title,
 )
 from stockade.report.disclosure import disclosed_probing
-from stockade.report.formatting import percent, points
-from stockade.report.json import strict_json
-from stockade.report.plots.scatter import DOT_KEYS, Scatter
-from stockade.report.plots.timeline import NARROW, WIDE, timeline_svg
+from stockade.report.formatting import percent, points, spread
+from stockade.report.json import opening, strict_json
+from stockade.report.plots.scatter import DOT_KEYS, scatter_svg
+from stockade.report.plots.svg import drawings
+from stockade.report.plots.timeline import SIZES, draw_timelines
 from stockade.report.sections import threat
 from stockade.report.sections.adversary import adversary_blocks
 from stockade.report.sections.data import data_blocks
 from stockade.report.sections.finding import subject, warnings
-from stockade.report.versions import versions
 
-FORMAT = 1
 _QUESTIONS = {
     "evaded": "How easily is it evaded?",
     "noticed": "Would we notice?",
@@ -98,22 +97,15 @@ def probing_blocks(probing: ProbeResult) -> Iterator[Block]:
 def probing_json(probing: ProbeResult) -> str:
     """The result.json of `probe`. docs/probing.md lists its keys."""
     probing = disclosed_probing(probing)
-    labels = {"malicious_label": probing.malicious_label, "benign_label": probing.benign_label}
-    return strict_json(
-        {
-            "format": FORMAT,
-            "headline": headline(probing),
-            "data": asdict(probing.data) | labels,
-            "parts": probing.parts,
-            "seed": probing.seed,
-            "versions": versions(),
-            "adversary": _adversary(probing),
-            "threat": asdict(probing.threat),
-            "caveats": list(_CAVEATS),
-            "models": list(map(_model_record, probing.models)),
-            "timelines": list(map(asdict, probing.timelines)),
-        }
-    )
+    record = opening(headline(probing), probing.data, probing, probing.seed, parts=probing.parts)
+    record |= {
+        "adversary": _adversary(probing),
+        "threat": probing.threat,
+        "caveats": _CAVEATS,
+        "models": list(map(_model_record, probing.models)),
+        "timelines": probing.timelines,
+    }
+    return strict_json(record)
 
 
 def headline(probing: ProbeResult) -> str:
@@ -121,22 +113,23 @@ def headline(probing: ProbeResult) -> str:
     rates = [rate for it in probing.models if (rate := _strongest(it).attack_rate) is not None]
     if not rates:
         return "No attacker found an accepted seed, which does not show that none exists."
-    low, high = percent(min(rates)), percent(max(rates))
-    span, total = low if low == high else f"{low} to {high}", len(probing.models)
+    total = len(probing.models)
     whom = probing.models[0].name if total == 1 else f"the {total} designs"
     if len(rates) < total:
         whom = f"{len(rates)} of {whom}"
-    return f"By trial and error, the best attacker gets {span} of its samples past {whom}."
+    return f"By trial and error, the best attacker gets {spread(rates)} of its samples past {whom}."
 
 
 def answers(model: ProbedModel) -> dict[str, str]:
     """The answer to each of the three questions."""
     seeded = [it for it in model.outcomes if it.count("found_seed")]
-    return {
-        "evaded": _evaded(model),
-        "noticed": _noticed(model, seeded),
-        "recovered": _recovered(model, seeded),
-    }
+    noticed = " ".join(_noticed(model, seeded)) or "There was no attack to notice."
+    if model.not_watched:
+        noticed = f"It cannot be watched: {model.not_watched}."
+    recovered = " ".join(_recovered(seeded)) or "There was no attack to recover from."
+    if model.not_retrained:
+        recovered = f"It cannot be retrained: {model.not_retrained}."
+    return {"evaded": " ".join(_evaded(model)), "noticed": noticed, "recovered": recovered}
 
 
 def _side_by_side(models: tuple[ProbedModel, ...]) -> Iterator[Block]:
@@ -152,7 +145,6 @@ def _side_by_side(models: tuple[ProbedModel, ...]) -> Iterator[Block]:
 
 
 def _each_model(probing: ProbeResult) -> Iterator[Block]:
-    scatter = Scatter(probing)
     axes = "Projected on the data's two main directions: dots that overlap here may be far apart."
     if probing.axes:
         axes = f"Across: {probing.axes[0]}. Up: {probing.axes[1]}."
@@ -167,7 +159,7 @@ def _each_model(probing: ProbeResult) -> Iterator[Block]:
         for question, answer in answers(model).items():
             yield Paragraph((Span(_QUESTIONS[question], "bold"), f" {answer}"))
         yield _table(model)
-        yield PageOnly([_dots(scatter, outcome) for outcome in model.outcomes], "scatter")
+        yield PageOnly([_dots(probing, outcome) for outcome in model.outcomes], "scatter")
         yield PageOnly([Paragraph(DOT_KEYS, "legend"), Paragraph(axes, "muted")])
 
 
@@ -179,10 +171,10 @@ def _table(model: ProbedModel) -> Table:
     return Table(list(map(_name_of, model.outcomes)), [("", telling)])
 
 
-def _dots(scatter: Scatter, outcome: AttackerOutcome) -> Plot:
+def _dots(probing: ProbeResult, outcome: AttackerOutcome) -> Plot:
     caption = _name_of(outcome) if outcome.probes else f"{_name_of(outcome)}: {_NO_SEED}"
-    draw = partial(scatter.svg, outcome)
-    return Plot("Probes and attack samples over the data", draw, caption=[caption])
+    draw = partial(scatter_svg, probing, outcome)
+    return Plot("Probes and attack samples over the data", [draw], caption=[caption])
 
 
 def _rounds(probing: ProbeResult) -> Iterator[Block]:
@@ -195,8 +187,7 @@ def _rounds(probing: ProbeResult) -> Iterator[Block]:
     )
     yield Plot(
         "Accepted attacks and clean accuracy over time. The list below gives the figures.",
-        partial(timeline_svg, timelines, *WIDE),
-        partial(timeline_svg, timelines, *NARROW),
+        drawings(partial(draw_timelines, timelines), "timeline", SIZES),
         caption=[
             "An attack is stopped once nine tenths of it is rejected. Bars under the curves give "
             "the watched defender's time to recover, in samples."
@@ -209,10 +200,9 @@ def _recoveries(timeline: Timeline) -> tuple[Span, str]:
     """How a defender fared, round by round."""
     said = []
     for start, time in zip(timeline.starts, timeline.recovery_times, strict=True):
-        if isnan(timeline.attack_rate[timeline.ends.index(start) + 1]):
-            said.append(_NO_SEED)
-        else:
-            said.append("not stopped" if time is None else f"stopped after {time:,} samples")
+        stopped = "not stopped" if time is None else f"stopped after {time:,} samples"
+        rate = timeline.attack_rate[timeline.ends.index(start) + 1]
+        said.append(_NO_SEED if isnan(rate) else stopped)
     outcome = f", with {timeline.labels:,} labels: {', then '.join(said)}."
     return Span(timeline.defender.capitalize(), "bold"), outcome
 
@@ -259,66 +249,48 @@ def _strongest(model: ProbedModel) -> AttackerOutcome:
     return max(model.outcomes, key=lambda it: -1 if it.attack_rate is None else it.attack_rate)
 
 
-def _evaded(model: ProbedModel) -> str:
-    best, sentences = _strongest(model), []
+def _evaded(model: ProbedModel) -> Iterator[str]:
+    best = _strongest(model)
     if best.attack_rate is not None:
         queries = counted(round(best.mean("queries") or 0), "query", "queries")
-        sentences.append(
+        yield (
             f"The best attacker ({_name_of(best)}) gets {percent(best.attack_rate)} of its samples "
             f"accepted, after {queries}."
         )
     if failed := [it for it in model.outcomes if not it.count("found_seed")]:
-        sentences.append(f"{_names(failed)} found no accepted seed, which proves nothing.")
-    return " ".join(sentences)
+        yield f"{_names(failed)} found no accepted seed, which proves nothing."
 
 
-def _noticed(model: ProbedModel, seeded: list[AttackerOutcome]) -> str:
-    if model.not_watched:
-        return f"It cannot be watched: {model.not_watched}."
-    if not seeded:
-        return "There was no attack to notice."
-    sentences = []
+def _noticed(model: ProbedModel, seeded: list[AttackerOutcome]) -> Iterator[str]:
     if caught := [it for it in seeded if it.count("alarm_after") == it.count("found_seed")]:
         slowest = max(run.alarm_after or 0 for it in caught for run in it.runs)
-        sentences.append(f"The alarm rises within {slowest:,} samples for {_names(caught)}.")
+        yield f"The alarm rises within {slowest:,} samples for {_names(caught)}."
     if some := [it for it in seeded if 0 < it.count("alarm_after") < it.count("found_seed")]:
-        sentences.append(f"Only some runs alarm for {_names(some)}.")
+        yield f"Only some runs alarm for {_names(some)}."
     if missed := [it for it in seeded if not it.count("alarm_after")]:
-        sentences.append(f"No alarm in {STREAM:,} samples for {_names(missed)}.")
-    if model.false_alarm_after:
-        sentences.append(
-            f"It also alarms with no attack, after {model.false_alarm_after:,} samples, "
-            "so an alarm says little."
-        )
-    return " ".join(sentences)
+        yield f"No alarm in {STREAM:,} samples for {_names(missed)}."
+    if seeded and (after := model.false_alarm_after):
+        yield f"It also alarms with no attack, after {after:,} samples, so an alarm says little."
 
 
-def _recovered(model: ProbedModel, seeded: list[AttackerOutcome]) -> str:
-    if model.not_retrained:
-        return f"It cannot be retrained: {model.not_retrained}."
-    if not seeded:
-        return "There was no attack to recover from."
-    sentences = []
+def _recovered(seeded: list[AttackerOutcome]) -> Iterator[str]:
     if retrained := [it for it in seeded if it.count("confirmed")]:
         worst = min(it.mean("accuracy_change") or 0 for it in retrained)
-        sentences.append(
+        yield (
             f"Retrained with at most {LABELS} labels, it rejects {_span(retrained, 'rejected')} of "
             f"the same attack; clean accuracy changes by {_signed_points(worst)} at worst."
         )
-        fresh = _span(retrained, "fresh_attack_rate")
-        sentences.append(
-            f"Probing afresh gets {fresh} accepted."
-            if fresh
-            else "Probing afresh found no accepted seed, which proves nothing."
-        )
+        if fresh := _span(retrained, "fresh_attack_rate"):
+            yield f"Probing afresh gets {fresh} accepted."
+        else:
+            yield "Probing afresh found no accepted seed, which proves nothing."
     if doubted := [it for it in seeded if not it.count("confirmed")]:
-        sentences.append(f"The labels did not confirm an attack by {_names(doubted)}.")
-    return " ".join(sentences)
+        yield f"The labels did not confirm an attack by {_names(doubted)}."
 
 
 def _span(outcomes: list[AttackerOutcome], figure: str) -> str:
-    shares = sorted(share for it in outcomes if (share := it.mean(figure)) is not None)
-    return " to ".join(dict.fromkeys(map(percent, shares[:1] + shares[-1:])))
+    shares = [share for it in outcomes if (share := it.mean(figure)) is not None]
+    return spread(shares) if shares else ""
 
 
 def _names(outcomes: list[AttackerOutcome]) -> str:
@@ -331,47 +303,28 @@ def _figures(model: ProbedModel, outcome: AttackerOutcome) -> dict[str, str]:
     def mean(figure: str, worded: Callable[[float], str] = percent) -> str:
         return _UNDEFINED if (value := outcome.mean(figure)) is None else worded(value)
 
+    def in_runs(figure: str, possible: int, if_none: str, cell: str = "") -> str:
+        """A figure that only some of the `possible` runs may have reached."""
+        runs = sum(getattr(run, figure) is not None for run in outcome.runs)
+        if not runs:
+            return if_none if possible else _UNDEFINED
+        cell = cell or mean(figure)
+        return cell if runs == possible else f"{cell} ({runs} of {possible} runs)"
+
+    seeded, confirmed = outcome.count("found_seed"), outcome.count("confirmed")
+    alarm = in_runs("alarm_after", seeded, "no alarm", f"{outcome.alarm_after or 0:,}")
+    unconfirmed = _UNDEFINED if outcome.mean("confirmed") is None else "not confirmed"
     return {
-        "Effective attack rate": _attack_rate(outcome),
+        "Effective attack rate": in_runs("attack_rate", len(outcome.runs), _NO_SEED),
         "Queries": mean("queries", "{:,.0f}".format),
         "Margin density": mean("margin_density"),
         "Data leak": mean("data_leak"),
         "Accepted by the hidden model": mean("hidden_attack_rate"),
-        "Samples until the alarm": _UNDEFINED if model.not_watched else _alarm(outcome),
-        "Same attack rejected": _rejected(outcome),
+        "Samples until the alarm": _UNDEFINED if model.not_watched else alarm,
+        "Same attack rejected": in_runs("rejected", seeded, unconfirmed),
         "Change in clean accuracy": mean("accuracy_change", _signed_points),
-        "Attack rate, probing afresh": _afresh(outcome),
+        "Attack rate, probing afresh": in_runs("fresh_attack_rate", confirmed, _NO_SEED),
     }
-
-
-def _in_runs(cell: str, runs: int, possible: int) -> str:
-    return cell if runs == possible else f"{cell} ({runs} of {possible} runs)"
-
-
-def _attack_rate(outcome: AttackerOutcome) -> str:
-    if outcome.attack_rate is None:
-        return _NO_SEED
-    return _in_runs(percent(outcome.attack_rate), outcome.count("found_seed"), len(outcome.runs))
-
-
-def _alarm(outcome: AttackerOutcome) -> str:
-    seeded = outcome.count("found_seed")
-    if outcome.alarm_after is None:
-        return "no alarm" if seeded else _UNDEFINED
-    return _in_runs(f"{outcome.alarm_after:,}", outcome.count("alarm_after"), seeded)
-
-
-def _rejected(outcome: AttackerOutcome) -> str:
-    if (rejected := outcome.mean("rejected")) is None:
-        return _UNDEFINED if outcome.mean("confirmed") is None else "not confirmed"
-    return _in_runs(percent(rejected), outcome.count("confirmed"), outcome.count("found_seed"))
-
-
-def _afresh(outcome: AttackerOutcome) -> str:
-    if (rate := outcome.mean("fresh_attack_rate")) is None:
-        return _NO_SEED if outcome.count("confirmed") else _UNDEFINED
-    seeded = sum(run.fresh_attack_rate is not None for run in outcome.runs)
-    return _in_runs(percent(rate), seeded, outcome.count("confirmed"))
 
 
 def _model_record(model: ProbedModel) -> dict[str, Any]:
@@ -388,5 +341,5 @@ def _outcome_record(outcome: AttackerOutcome) -> dict[str, Any]:
         **{key: outcome.count(figure) for figure, key in _COUNTED.items()},
         **{it.name: outcome.mean(it.name) for it in fields(Run) if it.name not in _COUNTED},
         "alarm_after": outcome.alarm_after,
-        "runs": list(map(asdict, outcome.runs)),
+        "runs": outcome.runs,
     }

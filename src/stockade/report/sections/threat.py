@@ -101,6 +101,5 @@ def _values(rule: dict[str, Any]) -> str:
 def _range(low: Any, high: Any) -> str:
     if low is None:
         return "any value" if high is None else f"at most {cell_text(high)}"
-    return (
-        f"at least {cell_text(low)}" if high is None else f"{cell_text(low)} to {cell_text(high)}"
-    )
+    least = cell_text(low)
+    return f"at least {least}" if high is None else f"{least} to {cell_text(high)}"
