@@ -4,26 +4,28 @@ import json
 import os
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from hashlib import sha256
 from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException
+from http.client import HTTPConnection
 from typing import Any
 
 from stockade._util.errors import InputError
-from stockade._util.formatting import printable
-from stockade.filters.addresses import connect, local_address
-from stockade.filters.base import Answer, MailFilter, QueryAllowance, in_threads, message_name
-from stockade.filters.rspamd_settings import TimeLimit, checked_settings
+from stockade.filters.base import Answer, QueryAllowance, in_threads, message_name
+from stockade.filters.daemon import Daemon
+from stockade.filters.rspamd_settings import ADD_THE_RULE, checked_time_limit
 
 _SPAM_ACTIONS = ("add header", "rewrite subject", "reject", "quarantine", "discard")
 _HAM_ACTIONS = ("no action", "greylist")
 _TRIES = 3
+# The timer and the scan's clock do not start at quite the same moment.
+_SHARE_OF_LIMIT = 0.95
+# A scan that waits for no other server takes far less than this, and than any usable limit.
+_PROMPT_SECONDS, _PROMPT_SECONDS_PER_BYTE, _LONGEST_PROMPT = 0.25, 1e-5, 4.0
 # The neural, reputation, rate-limit and greylist modules keep no record of what rspamc sends.
 _HEADERS = {"User-Agent": "rspamc", "Flags": "pass_all,no_log", "Connection": "close"}
 
 
-class Rspamd(MailFilter):
+class Rspamd(Daemon):
     """A running rspamd. A message is spam from the action "add header" up.
 
     Parameters
@@ -45,13 +47,13 @@ class Rspamd(MailFilter):
 
     allowance = QueryAllowance(per_sample=80, on_words=500)
     batch_size = 64
+    _program, _endpoint = "rspamd", "controller"
 
     def __init__(
         self, address: str | os.PathLike[str] = "localhost:11334", timeout: float = 60
     ) -> None:
-        super().__init__("rspamd", timeout)
-        self._address = local_address(address)
-        self._time_limit = TimeLimit()
+        super().__init__("rspamd", address, timeout)
+        self._time_limit: float | None = None
         self._answers: dict[bytes, Answer] = {}
 
     def check(self) -> None:
@@ -67,9 +69,8 @@ class Rspamd(MailFilter):
                 f"{self._address} is not rspamd's controller, and its other workers may learn "
                 "from what they scan; name the controller's socket or port (usually 11334)"
             )
-        self._time_limit = checked_settings(
-            self._ask("GET", "/stat")[1], self._ask("GET", "/symbols")[1]
-        )
+        statistics, groups = self._ask("GET", "/stat")[1], self._ask("GET", "/symbols")[1]
+        self._time_limit = checked_time_limit(statistics, groups)
         levels = [it.get("value") for it in actions if it.get("action") in _SPAM_ACTIONS]
         if not (levels := [level for level in levels if level is not None]):
             raise InputError("no score makes rspamd mark spam; set add_header in actions.conf")
@@ -89,13 +90,19 @@ class Rspamd(MailFilter):
 
     def _scan_one(self, message: bytes) -> Answer:
         """Score a message, again if it may have timed out: its look-ups are often cached then."""
+        if (limit := self._time_limit) is None:
+            safe = min(_PROMPT_SECONDS + len(message) * _PROMPT_SECONDS_PER_BYTE, _LONGEST_PROMPT)
+            cure = f"to show whether that is its time limit, {ADD_THE_RULE}"
+        else:
+            safe = _SHARE_OF_LIMIT * limit
+            cure = f"that is its time limit, so raise task_timeout, now {limit:g} seconds"
         for _ in range(_TRIES):
             answer, seconds = self._timed_scan(message)
-            if self._time_limit.is_surely_within(seconds, len(message)):
+            if seconds < safe:
                 return answer
         raise InputError(
             f"rspamd took {seconds:.2g} seconds over {message_name(message)}, and a scan that "
-            f"times out gives a partial score; {self._time_limit.cure}"
+            f"times out gives a partial score; {cure}"
         )
 
     def _timed_scan(self, message: bytes) -> tuple[Answer, float]:
@@ -105,26 +112,16 @@ class Rspamd(MailFilter):
         action = "skipped" if reply.get("is_skipped") else reply.get("action")
         # "soft reject" asks the sender to come back later, so it is no verdict.
         if action not in _SPAM_ACTIONS + _HAM_ACTIONS:
-            reason = printable(str(reply.get("error") or action or "no reply"))
-            raise InputError(
-                f"rspamd did not score {message_name(message)}: {reason}; "
-                "remove it, or see rspamd's log"
-            )
+            raise self._unscored(message, str(reply.get("error") or action or ""))
         seconds = float(reply.get("time_real", time.monotonic() - began))
         return (float(reply["score"]), action in _SPAM_ACTIONS), seconds
 
     def _ask(self, method: str, path: str, body: bytes | None = None) -> tuple[int, Any]:
-        try:
-            with closing(HTTPConnection("localhost")) as connection:
-                connection.sock = connect(self._address, self.timeout)
-                connection.request(method, path, body, _HEADERS)
-                response = connection.getresponse()
+        client = HTTPConnection("localhost")
+        with self._connected() as client.sock:
+            client.request(method, path, body, _HEADERS)
+            with client.getresponse() as response:
                 status, reply = response.status, response.read()
-        except (OSError, HTTPException) as error:
-            raise InputError(
-                f"rspamd does not answer at {self._address} ({error}); "
-                "start it, or name its controller, as in rspamd:SOCKET"
-            ) from error
         try:
             return status, json.loads(reply.decode(errors="replace"))
         except ValueError:

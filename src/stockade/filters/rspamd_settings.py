@@ -6,7 +6,6 @@ what holds under any settings is assumed.
 
 import math
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,34 +15,10 @@ RULE = Path(__file__).with_name("rspamd_rule.lua")
 ADD_THE_RULE = f"append {RULE} to rspamd.local.lua in rspamd's settings folder, and restart it"
 
 _FIRST_TO_LEARN = (3, 9)
-# The timer and the scan's clock do not start at quite the same moment.
-_SHARE_OF_LIMIT = 0.95
-# A scan that waits for no other server takes far less than this, and than any usable limit.
-_PROMPT_SECONDS, _PROMPT_SECONDS_PER_BYTE, _LONGEST_PROMPT = 0.25, 1e-5, 4.0
 
 
-@dataclass(frozen=True)
-class TimeLimit:
-    """rspamd's `task_timeout`, if known. A scan that meets it returns a partial score."""
-
-    seconds: float | None = None
-
-    def is_surely_within(self, seconds: float, size: int) -> bool:
-        """Whether a scan of so many seconds, of a message of so many bytes, surely finished."""
-        if self.seconds is None:
-            return seconds < min(_PROMPT_SECONDS + size * _PROMPT_SECONDS_PER_BYTE, _LONGEST_PROMPT)
-        return seconds < _SHARE_OF_LIMIT * self.seconds
-
-    @property
-    def cure(self) -> str:
-        """What to tell the user when a scan may have met the limit."""
-        if self.seconds is None:
-            return f"to show whether that is its time limit, {ADD_THE_RULE}"
-        return f"that is its time limit, so raise task_timeout, now {self.seconds:g} seconds"
-
-
-def checked_settings(statistics: Any, groups: Any) -> TimeLimit:
-    """The time limit, from the answers to `/stat` and `/symbols`. It refuses a learning rspamd."""
+def checked_time_limit(statistics: Any, groups: Any) -> float | None:
+    """The `task_timeout`, if `/stat` and `/symbols` tell it. An rspamd that learns is refused."""
     symbols = {
         rule["symbol"]: rule.get("description", "")
         for group in (groups if isinstance(groups, list) else ())
@@ -63,7 +38,7 @@ def checked_settings(statistics: Any, groups: Any) -> TimeLimit:
                 "rspamd's neural module may learn from an audit's scans; leave allow_local off in "
                 f"neural.conf and, to show that it is, {ADD_THE_RULE}"
             )
-        return TimeLimit()
+        return None
 
     # 3.9.0 learns even under `autolearn = false`.
     if heeds_autolearn and "autolearn=" in reported:
@@ -78,4 +53,4 @@ def checked_settings(statistics: Any, groups: Any) -> TimeLimit:
         )
     # Each worker may have a limit of its own, and 0 is none.
     limits = [float(it) or math.inf for it in re.findall(r"task_timeout=([\d.]+)", reported)]
-    return TimeLimit(min(limits, default=None))
+    return min(limits, default=None)

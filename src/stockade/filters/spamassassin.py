@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from stockade._util.errors import InputError
 from stockade._util.formatting import printable
-from stockade.filters.addresses import connect, local_address
-from stockade.filters.base import Answer, MailFilter, QueryAllowance, in_threads, message_name
+from stockade.filters.base import Answer, QueryAllowance, in_threads, message_name
+from stockade.filters.daemon import Daemon
 from stockade.filters.programs import account_name
 from stockade.mail.headers import Headers
 
@@ -38,7 +38,7 @@ class _Reply:
     body: bytes
 
 
-class SpamAssassin(MailFilter):
+class SpamAssassin(Daemon):
     """SpamAssassin, through a running spamd.
 
     A message is spam from `required_score` up. A spamd that learns from the messages that it
@@ -62,12 +62,12 @@ class SpamAssassin(MailFilter):
 
     allowance = QueryAllowance(per_sample=20, on_words=0)
     batch_size = 16
+    _program = "spamd"
 
     def __init__(
         self, address: str | os.PathLike[str] = "localhost:783", timeout: float = 120
     ) -> None:
-        super().__init__("spamassassin", timeout)
-        self._address = local_address(address)
+        super().__init__("spamassassin", address, timeout)
 
     def check(self) -> None:
         self._scan_test_message(_UNLEARNABLE)
@@ -125,23 +125,12 @@ class SpamAssassin(MailFilter):
         """Send one request. As with spamc, the user's name selects their settings and database."""
         user = f"User: {name}\r\n" if (name := account_name()) else ""
         request = f"{command} SPAMC/1.5\r\n{user}Content-length: {len(message)}\r\n\r\n"
-        try:
-            with connect(self._address, self.timeout) as connection:
-                connection.sendall(os.fsencode(request) + message)
-                connection.shutdown(socket.SHUT_WR)
-                with connection.makefile("rb") as answer:
-                    head, _, body = answer.read().partition(b"\r\n\r\n")
-        except OSError as error:
-            raise InputError(
-                f"spamd does not answer at {self._address} ({error}); "
-                "start it, or name its address, as in spamassassin:SOCKET"
-            ) from error
+        with self._connected() as connection, connection.makefile("rb") as answer:
+            connection.sendall(os.fsencode(request) + message)
+            connection.shutdown(socket.SHUT_WR)
+            head, _, body = answer.read().partition(b"\r\n\r\n")
         if (summary := _SUMMARY.search(head)) is None:
-            reason = printable(head[:200].decode(errors="replace").strip()) or "no reply"
-            raise InputError(
-                f"spamd did not score {message_name(message)}: {reason}; "
-                "remove it, or see spamd's log"
-            )
+            raise self._unscored(message, head[:200].decode(errors="replace").strip())
         return _Reply(float(summary[2]), float(summary[3]), summary[1] == b"True", body)
 
 
