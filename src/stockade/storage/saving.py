@@ -50,10 +50,6 @@ def save(model: Any, path: str | os.PathLike[str], *, trust: Trust = False) -> N
         The full names of your own classes and functions in the model, or True for any. `load` will
         need the same.
 
-    Returns
-    -------
-    None
-
     Raises
     ------
     InputError
@@ -121,8 +117,15 @@ def model_bytes(model: Any, *, trust: Trust = False) -> bytes:
 
 def restore(content: bytes, trust: Trust, how_to_trust: str) -> Any:
     """The model in a skops file, with or without our manifest."""
-    _check_format(content)
+    if not content.startswith(b"PK"):
+        raise InputError("not a skops file; write the model with stockade.save")
+    if not is_zipfile(io.BytesIO(content)):
+        raise InputError("the skops file is damaged or cut short")
     with ZipFile(io.BytesIO(content)) as archive:
+        if _MANIFEST in archive.namelist():
+            _check_format(archive)
+        if _SCHEMA not in archive.namelist():
+            raise InputError("this zip archive is not a skops model")
         schema = archive.read(_SCHEMA)
         if any(f'"{it.booster_class}"'.encode() in schema for it in booster_libraries()):
             json.loads(schema, object_hook=partial(_checked_if_booster, archive))
@@ -232,27 +235,15 @@ def _packed(model: Any) -> bytes:
     return file.getvalue()
 
 
-def _check_format(content: bytes) -> None:
-    if not content.startswith(b"PK"):
-        raise InputError("not a skops file; write the model with stockade.save")
-    if not is_zipfile(io.BytesIO(content)):
-        raise InputError("the skops file is damaged or cut short")
-    with ZipFile(io.BytesIO(content)) as archive:
-        members = archive.namelist()
-        if _MANIFEST in members and (version := _version_in(archive)) > FORMAT:
-            raise InputError(
-                f"the file has format {version}, but this Stockade reads up to format {FORMAT}; "
-                "upgrade Stockade"
-            )
-    if _SCHEMA not in members:
-        raise InputError("this zip archive is not a skops model")
-
-
-def _version_in(archive: ZipFile) -> int:
+def _check_format(archive: ZipFile) -> None:
     try:
         version = json.loads(archive.read(_MANIFEST))["format"]
     except (ValueError, KeyError, TypeError):
         version = None
     if type(version) is not int or version < 1:
         raise InputError(f"the file is damaged: its {_MANIFEST} gives no format")
-    return version
+    if version > FORMAT:
+        raise InputError(
+            f"the file has format {version}, but this Stockade reads up to format {FORMAT}; "
+            "upgrade Stockade"
+        )
