@@ -14,6 +14,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from stockade.attacks.survey.survey import categories_of
+from stockade.detectors.detector import Detector
 from stockade.detectors.input_spec import input_spec_of
 from stockade.storage.files import read_model
 from tests.models.libraries import library
@@ -143,7 +145,7 @@ def test_integer_codes(agrees, path, is_named):
     else:
         model = classifier(path, feature_types=["q", "c"]).fit(training, y)
     agrees(path, saved(model, path), X.replace({"code": {2: 9}}))
-    assert set(input_spec_of(model).categories[1]) & {1, 2, 5, 7}
+    assert set(categories_of(Detector(model), training)[1].known) & {1, 2, 5, 7}
 
 
 @pytest.mark.parametrize("values", [STRINGS, [30, 10, 40, 20], [4, 1, 3, 2], [0, 1, 2, 3]])
@@ -153,11 +155,12 @@ def test_lightgbm_codes_beside_categories(agrees, values, order):
     X = X.iloc[:, ::order]
     model = classifier("lightgbm").fit(X, y, categorical_feature=["code", "channel"])
     agrees("lightgbm.txt", saved(model, "lightgbm.txt"), X)
-    known = input_spec_of(model, X).categories
-    assert {X.columns[at]: it for at, it in known.items()} == {
-        "code": [0, 1, 2, 3],
-        "channel": values,
-    }
+    typed = input_spec_of(model).typed(X)
+    assert typed.code.equals(X.code)
+    assert typed.channel.cat.categories.tolist() == values
+    known = {X.columns[at]: it.known for at, it in categories_of(Detector(model), typed).items()}
+    assert known["channel"] == values
+    assert set() < set(known["code"]) <= {0, 1, 2, 3}
 
 
 def test_a_row_that_fits_two_readings_of_a_lightgbm_file(run):
@@ -181,7 +184,8 @@ def test_xgboost_names_that_are_not_ascii(agrees, run, values):
     X, y = frame(city=category(values))
     model = saved(classifier("xgboost").fit(X, y), "xgboost.json")
     agrees("xgboost.json", model, X)
-    assert input_spec_of(model, X).categories == {1: values}
+    assert input_spec_of(model).typed(X.astype({"city": object})).city.equals(X.city)
+    assert "cells with a category" not in run("classify", "xgboost.json", "data.csv").err
     # The file has only the start of the last name, so no attack could try that category.
     agrees("xgboost.json", model, X[X.city != values[-1]], audit=False)
     run("audit", "data.csv", "--model", "xgboost.json").assert_refused("not ASCII")

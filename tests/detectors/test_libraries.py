@@ -13,8 +13,7 @@ from stockade import ThreatModel, evade
 from stockade.detectors import libraries
 from stockade.detectors.forest import LEAF, Forest, InputConversion, Tree
 from stockade.detectors.input_spec import input_spec_of
-from stockade.detectors.libraries.base import BoosterLibrary
-from stockade.detectors.libraries.categories import BoosterColumns
+from stockade.detectors.libraries.base import BoosterColumns, BoosterLibrary
 from stockade.storage.files import read_model
 from tests import oracles
 

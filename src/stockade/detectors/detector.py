@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError, failing_as
-from stockade.detectors.libraries import library_of_booster
+from stockade.detectors.forest import Forest
+from stockade.detectors.libraries import library_of, library_of_booster
 from stockade.detectors.libraries.scikit_learn_versions import naming_versions
 from stockade.detectors.pipeline.parts import FeatureCache, model_parts
 from stockade.detectors.scorers.estimator import EstimatorScorer
-from stockade.detectors.scorers.function import FunctionScorer, booster_function
-from stockade.detectors.scorers.mail_filter import FilterScorer
+from stockade.detectors.scorers.function import FilterScorer, FunctionScorer, booster_function
 from stockade.filters.base import MailFilter
 from stockade.samples.containers import count_of, take_rows
 from stockade.samples.labels import malicious_label
@@ -44,17 +45,12 @@ class Detector:
         self._model, self.parts = model, model_parts(model)
         self.given_threshold = threshold
         self.queries = 0
-        # What is slow to read from the model's inside is kept here, by name.
-        self.views: dict[str, Any] = {}
+        # 1 if the malicious class is the model's second, -1 if it is the first.
+        self.sign = self._scorer.sign
 
     @property
     def threshold(self) -> float:
         return self._scorer.threshold if self.given_threshold is None else self.given_threshold
-
-    @property
-    def sign(self) -> float:
-        """1 if the malicious class is the model's second, -1 if it is the first."""
-        return self._scorer.sign
 
     @property
     def gives_probabilities(self) -> bool:
@@ -68,6 +64,14 @@ class Detector:
     def can_be_sent(self) -> bool:
         """Whether other processes may ask a copy. A function or filter may be tied to this one."""
         return hasattr(self.parts.head, "predict")
+
+    @cached_property
+    def forest(self) -> Forest | None:
+        """The classifier's trees, if they can be read, with a margin that rises with malice."""
+        head = self.parts.head
+        is_raw = self.parts.calibrator is not None or not self.gives_probabilities
+        forest = library_of(head).forest(head, not (is_raw and hasattr(head, "decision_function")))
+        return forest.turned() if forest and self.sign < 0 else forest
 
     def judge(
         self, samples: Any, what: str = _USERS_SAMPLES, remembered: FeatureCache | None = None

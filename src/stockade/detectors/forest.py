@@ -1,6 +1,6 @@
 """Decision trees of any library, as flat arrays."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -139,15 +139,6 @@ class Forest:
         left, right = (np.where(left < 0, LEAF, side + shifts) for side in (left, right))
         feature, missing_left = feature.astype(np.int64), missing_left.astype(bool)
         return Tree(left, right, feature, threshold, missing_left, value, categories), roots
-
-
-def codes_in_splits(trees: Iterable[Tree]) -> dict[int, set[int]]:
-    """For each feature that is split as a category, the codes that some split names."""
-    codes: dict[int, set[int]] = {}
-    for tree in trees:
-        for node, members in tree.categories.items():
-            codes.setdefault(int(tree.feature[node]), set()).update(members.tolist())
-    return codes
 
 
 def set_bits(words: Any) -> Ints:

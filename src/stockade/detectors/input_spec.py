@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -11,7 +12,8 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from stockade.detectors.libraries import booster_libraries, library_of, library_of_booster
-from stockade.detectors.libraries.categories import BoosterColumns, respelled
+from stockade.detectors.libraries.base import BoosterColumns, Cells
+from stockade.detectors.libraries.categories import respelled
 from stockade.detectors.libraries.scikit_learn_versions import naming_versions
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.parts import flattened, model_parts, objects_in, unwrap
@@ -31,9 +33,8 @@ class _PlacedBooster:
     columns: BoosterColumns
     positions: Mapping[int, int]
 
-    def cells(self, samples: Any) -> dict[int, pd.Series]:
-        samples = as_pandas(samples)
-        if not isinstance(samples, pd.DataFrame) or not self.columns.has_categories:
+    def cells(self, samples: pd.DataFrame) -> Cells:
+        if not self.columns.has_categories:
             return {}
         places = self.positions.items()
         return {feature: samples.iloc[:, at] for feature, at in places if at < samples.shape[1]}
@@ -52,8 +53,8 @@ class InputSpec:
         None where the model does not say.
     joins_words
         Whether an underscore in `names` may stand for a space.
-    categories
-        By position, the columns that are read as categories, and the values known for each.
+    encoded
+        By position, the columns that an encoder reads as categories, and the values that it knows.
     needs_category_type
         Whether it takes only numbers and columns of pandas' category type, as a booster does.
     texts, unused
@@ -74,7 +75,7 @@ class InputSpec:
     width: int | None
     reads_text: bool = False
     joins_words: bool = False
-    categories: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    encoded: Mapping[int, Sequence[Any]] = field(default_factory=dict)
     needs_category_type: bool = False
     texts: frozenset[int] = frozenset()
     unused: frozenset[int] = frozenset()
@@ -84,10 +85,18 @@ class InputSpec:
     takes_infinity: bool = False
     boosters: tuple[_PlacedBooster, ...] = ()
 
+    @cached_property
+    def categories(self) -> dict[int, Sequence[Any]]:
+        """As `encoded`, with those that a booster is sure to know."""
+        categories = dict(self.encoded)
+        for booster in self.boosters:
+            categories |= booster.by_position(booster.columns.known())
+        return categories
+
     def schema(self, labels: Sequence[Any] = ()) -> Schema:
         """The same facts, in the form that the reader of files takes."""
         columns: Sequence[Column] = self.names or range(self.width or 0)
-        listed = {} if self.needs_category_type else dict(self.categories)
+        listed = dict(self.encoded)
         for booster in self.boosters:
             listed |= booster.by_position(booster.columns.listed())
         strings = {
@@ -103,13 +112,14 @@ class InputSpec:
             optional=frozenset(columns[at] for at in self.unused),
             labels=tuple(labels),
             joins_words=self.joins_words,
+            takes_infinity=self.takes_infinity,
         )
 
     def typed(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Restore the types that a text file loses."""
         frame = frame.copy(deep=False)
-        for position, known in self.categories.items():
-            if not self.needs_category_type and any(isinstance(value, str) for value in known):
+        for position, known in self.encoded.items():
+            if any(isinstance(value, str) for value in known):
                 frame.isetitem(position, respelled(frame.iloc[:, position], known))
         for booster in self.boosters:
             typed = booster.columns.typed(booster.cells(frame))
@@ -123,22 +133,12 @@ class InputSpec:
             booster.columns.check_named(booster.cells(typed))
 
 
-def input_spec_of(model: Any, samples: Any = None) -> InputSpec:
-    """The input that a model expects. `samples` settle any categories that it leaves in doubt."""
+def input_spec_of(model: Any) -> InputSpec:
+    """The input that a model expects."""
     with naming_versions(model):
         spec = _spec_of_first_step(model)
-    categories = dict(spec.categories)
-    for booster in spec.boosters:
-        known = booster.columns.known(booster.cells(samples))
-        # Behind other steps, codes need not be the values of the column with their name.
-        wanted = known if spec.needs_category_type else booster.columns.listed()
-        categories |= booster.by_position({at: known[at] for at in wanted if at in known})
-    return replace(
-        spec,
-        categories=categories,
-        malicious=_recorded_malicious(model),
-        first_column=getattr(model, "first_column_", None),
-    )
+    first_column = getattr(model, "first_column_", None)
+    return replace(spec, malicious=_recorded_malicious(model), first_column=first_column)
 
 
 def samples_for(model: Any, X: Any) -> Any:
@@ -154,7 +154,15 @@ def _spec_of_first_step(model: Any) -> InputSpec:
     first = getattr(first, "vectorizer_", first)
     for library in booster_libraries():
         if library.is_booster(booster := library.booster_in(first)):
-            return _booster_spec(library.columns(booster))
+            columns = library.columns(booster)
+            return InputSpec(
+                names=columns.names,
+                width=columns.width,
+                joins_words=columns.joins_words,
+                needs_category_type=True,
+                takes_infinity=True,
+                boosters=(_PlacedBooster(columns, {at: at for at in range(columns.width)}),),
+            )
 
     names, width = (getattr(first, it, None) for it in ("feature_names_in_", "n_features_in_"))
     analysis = PipelineAnalysis(parts.steps if width else (), width or 0)
@@ -165,7 +173,7 @@ def _spec_of_first_step(model: Any) -> InputSpec:
         names=None if names is None else tuple(names),
         width=width,
         reads_text=_reads_text(first),
-        categories=encoded | library_of(first).own_categories(first),
+        encoded=encoded | library_of(first).own_categories(first),
         texts=frozenset(at for at in analysis.vectorizers if at is not None),
         unused=_unused(first),
         is_transparent=analysis.feature_map is not None and not hides_steps,
@@ -199,17 +207,6 @@ def _unused(first: Any) -> frozenset[int]:
     if (name, step) != ("remainder", "drop"):
         return frozenset()
     return frozenset(selected_by(first, list(columns), first.n_features_in_).tolist())
-
-
-def _booster_spec(columns: BoosterColumns) -> InputSpec:
-    return InputSpec(
-        names=columns.names,
-        width=columns.width,
-        joins_words=columns.joins_words,
-        needs_category_type=True,
-        takes_infinity=True,
-        boosters=(_PlacedBooster(columns, {at: at for at in range(columns.width)}),),
-    )
 
 
 def _inner_boosters(model: Any, names: list[str]) -> tuple[_PlacedBooster, ...]:

@@ -9,6 +9,8 @@ from stockade._util.arrays import Bools, Floats, Ints
 
 # From here on every number is whole, and the next is more than 1 away.
 _ALL_WHOLE = 2.0**53
+_ALL_WHOLE_BITS = int(np.float64(_ALL_WHOLE).view(np.int64))
+_EXACT_BITS = 12
 
 
 def first_above(
@@ -41,22 +43,15 @@ def _keys(rounding: np.ufunc, values: Floats, whole: Bools) -> Ints:
     """Integers in the order of the values, which are consecutive for neighbouring values."""
     sizes = np.abs(np.where(whole, rounding(values), values))
     counted = np.minimum(sizes, _ALL_WHOLE).astype(np.int64)
-    counted += np.maximum(sizes, _ALL_WHOLE).view(np.int64) - _bits(_ALL_WHOLE)
+    counted += np.maximum(sizes, _ALL_WHOLE).view(np.int64) - _ALL_WHOLE_BITS
     return np.where(values < 0, -1, 1) * np.where(whole, counted, sizes.view(np.int64))
 
 
 def _values(keys: Ints, whole: Bools) -> Floats:
     sizes = np.abs(keys)
     beyond = np.where(whole, np.maximum(sizes - int(_ALL_WHOLE), 0), 0)
-    counted = np.where(beyond > 0, (beyond + _bits(_ALL_WHOLE)).view(float), sizes)
+    counted = np.where(beyond > 0, (beyond + _ALL_WHOLE_BITS).view(float), sizes)
     return np.asarray(np.copysign(np.where(whole, counted, sizes.view(float)), keys))
-
-
-def _bits(number: float) -> int:
-    return int(np.float64(number).view(np.int64))
-
-
-_EXACT_BITS = 12
 
 
 def sums_exactly(numbers: Any) -> bool:

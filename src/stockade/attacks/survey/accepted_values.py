@@ -60,9 +60,8 @@ def with_accepted_values(
             choices[column] = np.union1d(choices[column], [code])
 
     refused = _refused(tester, analyses)
-    return replace(
-        space, limits=replace(limits, blankable=blankable, choices=choices, refused=refused)
-    )
+    limits = replace(limits, blankable=blankable, choices=choices, refused=refused)
+    return replace(space, limits=limits)
 
 
 @dataclass(frozen=True)
@@ -83,10 +82,8 @@ class _ValueTester:
         return accepted
 
     def _scores(self, columns: Ints, values: Floats) -> bool:
-        first = np.zeros(1, np.int64)
-        sample = self.space.samples(
-            Edits.of_kind(SET, first, np.zeros_like(columns), columns, values)
-        )
+        first_row, owners = np.zeros(1, np.int64), np.zeros_like(columns)
+        sample = self.space.samples(Edits.of_kind(SET, first_row, owners, columns, values))
         try:
             with warnings.catch_warnings(action="ignore"):
                 self.detector.judge(sample)
@@ -99,17 +96,14 @@ def _routes(
     detector: Detector, analyses: Sequence[PipelineAnalysis], encoded: list[int], table: Container
 ) -> Ints:
     """A number for each column, the same for those that the model treats alike."""
-    is_seen = detector.can_be_sent and all(
-        analysis.feature_map is not None for analysis in analyses
-    )
+    is_seen = detector.can_be_sent and all(it.feature_map is not None for it in analyses)
     if not is_seen and table.width <= _MOST_ASKED_ALONE:
         return np.arange(table.width)
     # Each type has a blank of its own, which a model may refuse while it takes NaN.
     routes = np.resize(pd.factorize(np.array(list(map(str, table.dtypes))))[0], table.width)
     for analysis in analyses:
-        routes = np.unique(
-            routes * (analysis.routes.max() + 1) + analysis.routes, return_inverse=True
-        )[1]
+        pairs = routes * (analysis.routes.max() + 1) + analysis.routes
+        routes = np.unique(pairs, return_inverse=True)[1]
     # An encoder has a list of its own for each column.
     routes[encoded] = table.width + np.arange(len(encoded))
     return routes
@@ -141,11 +135,8 @@ def _refused(
     table, limits = tester.space.table, tester.space.limits
     floors = np.full(table.width, -np.inf)
     for analysis in analyses:
-        floors = (
-            np.maximum(floors, analysis.feature_map.floors(table.width))
-            if analysis.feature_map
-            else floors
-        )
+        if analysis.feature_map:
+            floors = np.maximum(floors, analysis.feature_map.floors(table.width))
     columns = np.flatnonzero(np.isfinite(floors) & limits.movable & ~limits.is_category)
     floors = floors[columns]
     takes_below, takes_edge = (tester.accepts(columns, floors - gap) for gap in (0.5, 0))

@@ -1,5 +1,6 @@
 """Looks at how a model reads its samples, and lays out what an attacker may do to them."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
@@ -11,7 +12,6 @@ import pandas as pd
 from stockade.attacks.survey.accepted_values import with_accepted_values
 from stockade.attacks.survey.tree_limits import limits_for_trees
 from stockade.detectors.detector import Detector
-from stockade.detectors.forest import codes_in_splits
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.feature_map import Dependence
 from stockade.detectors.pipeline.parts import transformed
@@ -19,7 +19,6 @@ from stockade.detectors.pipeline.steps.vectorizers import guessed_lexicon
 from stockade.detectors.views.committees import committee_of
 from stockade.detectors.views.linear import feature_steps, linear_head
 from stockade.detectors.views.smooth import smooth_view
-from stockade.detectors.views.trees import forest_of
 from stockade.filters.base import MailFilter
 from stockade.samples.containers import as_container, take_rows
 from stockade.samples.foreign import as_pandas
@@ -83,7 +82,7 @@ def _analyse(
     detector: Detector, X: Any
 ) -> tuple[list[Detector], list[PipelineAnalysis], dict[int, Encoded]]:
     """The model (or else its members), the analyses of it and its members, and all categories."""
-    committee = None if forest_of(detector) else committee_of(detector)
+    committee = None if detector.forest else committee_of(detector)
     members = committee.members if committee else []
     analyses = [PipelineAnalysis(feature_steps(it), _width(X)) for it in (detector, *members)]
     texts = {column for analysis in analyses for column in analysis.vectorizers}
@@ -103,40 +102,37 @@ def _analyse(
 
 def _read_as_numbers(model: Detector, analysis: PipelineAnalysis, X: Any) -> list[int]:
     """The columns that are typed as labels, but that the model turns into numbers."""
-    X = as_pandas(X)
-    if not analysis.feature_map or not isinstance(X, pd.DataFrame | np.ndarray) or X.ndim == 1:
+    X, feature_map = as_pandas(X), analysis.feature_map
+    if not feature_map or not isinstance(X, pd.DataFrame | np.ndarray) or X.ndim == 1:
         return []
     types = X.dtypes if isinstance(X, pd.DataFrame) else [X.dtype] * X.shape[1]
     labels = {at for at, dtype in enumerate(types) if dtype.kind in "OU"}
-    if not (labels and (linear_head(model) or forest_of(model) or smooth_view(model))):
+    if not (labels and (linear_head(model) or model.forest or smooth_view(model))):
         return []
-    return sorted(
-        labels & set(analysis.feature_map.source[~analysis.feature_map.is_coded].tolist())
-    )
+    return sorted(labels & set(feature_map.source[~feature_map.is_coded].tolist()))
 
 
 def _split_categories(
     detector: Detector, analysis: PipelineAnalysis, X: Any
 ) -> list[tuple[int, Encoded]]:
     """The columns that reach trees as they are, to be split as categories."""
-    forest, feature_map = forest_of(detector), analysis.feature_map
+    forest, feature_map = detector.forest, analysis.feature_map
     if forest is None or feature_map is None:
         return []
-    codes = codes_in_splits(forest.trees)
-    known: dict[int, Sequence[Any]] = {feature: sorted(it) for feature, it in codes.items()}
+    in_splits: dict[int, set[int]] = defaultdict(set)
+    for tree in forest.trees:
+        for node, codes in tree.categories.items():
+            in_splits[int(tree.feature[node])].update(codes.tolist())
+    known: dict[int, Sequence[Any]] = {feature: sorted(it) for feature, it in in_splits.items()}
     conversion, typed = forest.conversion, {}
     if known or conversion.codes or conversion.frame_codes:
         first = transformed(detector.parts.steps, take_rows(X, np.zeros(1, np.int64)))
         typed = conversion.categories_in(first)
     strict = typed if conversion.refuses_others and conversion.frame_codes else ()
-    uses = np.bincount(
-        feature_map.source[feature_map.varies & ~feature_map.is_coded], minlength=_width(X)
-    )
+    source = feature_map.source
+    uses = np.bincount(source[feature_map.varies & ~feature_map.is_coded], minlength=_width(X))
     return [
-        (
-            column := int(feature_map.source[at]),
-            Encoded(values, at in strict, bool(uses[column] > 1)),
-        )
+        (int(source[at]), Encoded(values, at in strict, bool(uses[source[at]] > 1)))
         for at, values in (known | typed).items()
         if at < len(feature_map) and feature_map.dependence[at] == Dependence.RAW
     ]
@@ -171,12 +167,8 @@ def _fits_floats(encoding: Encoded) -> bool:
 
 def _lexicon(analyses: list[PipelineAnalysis], column: int, texts: list[str]) -> Lexicon:
     """The words of a committee's members, if they agree on what a word is; else a guess."""
-    vectorizers = [
-        it
-        for analysis in analyses
-        for at in (column, None)
-        for it in analysis.vectorizers.get(at, ())
-    ]
+    by_column = [analysis.vectorizers for analysis in analyses]
+    vectorizers = [it for found in by_column for at in (column, None) for it in found.get(at, ())]
     known = [analysis.lexicons[column] for analysis in analyses if column in analysis.lexicons]
     if len(known) == len(vectorizers) and len({it.tokenizer for it in known}) == 1:
         return Lexicon((word for it in known for word in it.words), known[0].tokenizer)

@@ -1,5 +1,7 @@
 """Widens inferred limits where a model's splits show that the data examined is too narrow."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
@@ -8,7 +10,6 @@ from stockade.detectors.forest import Forest
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.feature_prober import FeatureProber, ProbeRefusedError
-from stockade.detectors.views.trees import forest_of
 from stockade.threat.limits import Limits
 from stockade.threat.space import Space
 
@@ -19,7 +20,7 @@ _NEARLY = 1e-3
 
 def limits_for_trees(model: Detector, analysis: PipelineAnalysis, space: Space) -> Limits:
     """Limits within which an attacker can pass every split. Any other model leaves them alone."""
-    limits, feature_map, forest = space.limits, analysis.feature_map, forest_of(model)
+    limits, feature_map, forest = space.limits, analysis.feature_map, model.forest
     if not feature_map or forest is None:
         return limits
     nodes = forest.nodes[0]
@@ -31,30 +32,25 @@ def limits_for_trees(model: Detector, analysis: PipelineAnalysis, space: Space) 
 
     head = model.parts.head
     if getattr(getattr(head, "estimator_", head), "splitter", None) != "random":
-        limits = limits.smoothed(
-            _has_fractions(analysis, feature_map, limits, features, thresholds)
-        )
+        has_fractions = _has_fractions(feature_map, analysis.imputed, limits, features, thresholds)
+        limits = limits.smoothed(has_fractions)
     probe = FeatureProber(model.parts.steps, space)
     return limits.opened(_to_open(forest, feature_map, limits, probe, features, thresholds))
 
 
 def _has_fractions(
-    analysis: PipelineAnalysis,
-    feature_map: FeatureMap,
-    limits: Limits,
-    features: Ints,
-    thresholds: Floats,
+    feature_map: FeatureMap, imputed: Iterable[int], limits: Limits, features: Ints, cuts: Floats
 ) -> Bools:
     """The columns that held fractions: on whole numbers, trees split there or halfway between."""
     is_asked = limits.undeclared.step[feature_map.source[features]]
     is_asked &= ((feature_map.dependence <= Dependence.AFFINE) & (feature_map.scale > 0))[features]
-    split, thresholds = feature_map.take(features[is_asked]), thresholds[is_asked]
-    halves = 2 * (thresholds - split.offset) / split.scale
+    split = feature_map.take(features[is_asked])
+    halves = 2 * (cuts[is_asked] - split.offset) / split.scale
     rounding = _NEARLY + 1e-6 * (np.abs(halves) + np.abs(split.offset / split.scale))
     is_odd = np.abs(halves - np.round(halves)) > rounding
     columns, _ = np.unique([split.source[is_odd], np.round(halves[is_odd], 2)], axis=1)
     needed = np.full(len(limits.low), _ODD_SPLITS)
-    needed[[it for it in analysis.imputed if it < len(needed)]] = _ODD_SPLITS_IF_IMPUTED
+    needed[[it for it in imputed if it < len(needed)]] = _ODD_SPLITS_IF_IMPUTED
     return np.bincount(columns.astype(np.int64), minlength=len(needed)) >= needed
 
 

@@ -2,12 +2,17 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+
+import pandas as pd
 
 from stockade._util.errors import InputError
 from stockade.detectors.forest import Forest
-from stockade.detectors.libraries.categories import BoosterColumns
+
+# Both are keyed by the position of the model's feature.
+Categories = dict[int, list[Any]]
+Cells = dict[int, pd.Series]
 
 
 class Library(ABC):
@@ -39,7 +44,7 @@ class Library(ABC):
         """What to call the model, or the setting of it, that has no proof."""
         return type(model).__name__
 
-    def own_categories(self, model: Any) -> dict[int, Sequence[Any]]:
+    def own_categories(self, model: Any) -> Categories:
         """By position, the known values of the columns that an estimator encodes by itself."""
         return {}
 
@@ -61,6 +66,34 @@ class Library(ABC):
     def training_sizes(self, part: Any) -> Iterator[float]:
         """The numbers, or weights, of training samples that this part of a model records."""
         return iter(())
+
+
+class BoosterColumns(ABC):
+    """The columns that a booster reads.
+
+    `names` is None if it was trained without any. If it `joins_words`, an underscore in a name may
+    stand for a space.
+    """
+
+    names: tuple[str, ...] | None
+    width: int
+    has_categories: bool
+    joins_words = False
+
+    @abstractmethod
+    def listed(self) -> Categories:
+        """The values of each feature that is, or may well be, of category type."""
+
+    @abstractmethod
+    def known(self) -> Categories:
+        """Those of `listed` that are in no doubt."""
+
+    @abstractmethod
+    def typed(self, columns: Cells) -> Cells:
+        """Those of the columns that need the category type, with it."""
+
+    def check_named(self, columns: Cells) -> None:  # noqa: B027
+        """Refuse typed columns that lack a category whose name the booster has lost."""
 
 
 class BoosterLibrary(Library):
@@ -99,9 +132,10 @@ class BoosterLibrary(Library):
         wrapper = getattr(self.module, self.wrapper_class, ())
         return self.is_booster(model) or isinstance(model, wrapper)
 
-    def is_own_class(self, model: Any) -> bool:
-        """False for a user's subclass, which may train on other features than it is given."""
-        return type(model).__module__.partition(".")[0] == self.package
+    def monotone_settings(self, model: Any, signs: list[int]) -> dict[str, Any] | None:
+        # A user's subclass may train on other features than it is given.
+        is_own_class = type(model).__module__.partition(".")[0] == self.package
+        return {"monotone_constraints": tuple(signs)} if is_own_class else None
 
     @abstractmethod
     def booster_in(self, model: Any) -> Any:
@@ -131,7 +165,6 @@ class BoosterLibrary(Library):
         """An untrained classifier with the booster's settings, as far as it records them."""
         return self.default_wrapper()
 
-
-def check_two_classes(classes: int) -> None:
-    if classes > 2:
-        raise InputError(f"the model has {classes} classes; two are needed, malicious and benign")
+    def check_two_classes(self, count: int) -> None:
+        if count > 2:
+            raise InputError(f"the model has {count} classes; two are needed, malicious and benign")

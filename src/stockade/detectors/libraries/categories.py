@@ -1,11 +1,10 @@
-"""How a booster takes its categories, which a file of samples does not show.
+"""Gives a column the categories that a booster was trained on, which a text file does not show.
 
 A column may have had pandas' category type, whose values the library numbers, or have held such
 numbers (codes) already. To take one for the other changes the scores without any error.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,38 +12,6 @@ import pandas as pd
 
 from stockade._util.decoding import normalized
 from stockade.samples.labels import spelling
-
-# Both are keyed by the position of the booster's feature.
-ValuesByFeature = dict[int, list[Any]]
-CellsByFeature = Mapping[int, pd.Series]
-
-
-class BoosterColumns(ABC):
-    """The columns that a booster reads.
-
-    `names` is None if it was trained without any. If it `joins_words`, an underscore in a name may
-    stand for a space.
-    """
-
-    names: tuple[str, ...] | None
-    width: int
-    has_categories: bool
-    joins_words = False
-
-    @abstractmethod
-    def listed(self) -> ValuesByFeature:
-        """The values of each feature that is, or may well be, of category type."""
-
-    @abstractmethod
-    def known(self, columns: CellsByFeature) -> ValuesByFeature:
-        """The values of each category, but for those that `columns` leave in doubt."""
-
-    @abstractmethod
-    def typed(self, columns: CellsByFeature) -> dict[int, pd.Series]:
-        """Those of the columns that need the category type, with it."""
-
-    def check_named(self, columns: CellsByFeature) -> None:  # noqa: B027
-        """Refuse typed columns that lack a category whose name the booster has lost."""
 
 
 def respelled(column: pd.Series, known: Sequence[Any]) -> pd.Series:

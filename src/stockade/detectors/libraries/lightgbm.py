@@ -14,15 +14,8 @@ from stockade._util.decoding import to_text
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted_list
 from stockade.detectors.forest import LEAF, Forest, InputConversion, Tree, set_bits
-from stockade.detectors.libraries.base import BoosterLibrary, check_two_classes
-from stockade.detectors.libraries.categories import (
-    BoosterColumns,
-    CellsByFeature,
-    ValuesByFeature,
-    as_category,
-    numbers_if_possible,
-    respelled,
-)
+from stockade.detectors.libraries.base import BoosterColumns, BoosterLibrary, Categories, Cells
+from stockade.detectors.libraries.categories import as_category, numbers_if_possible, respelled
 from stockade.detectors.libraries.damage import as_damage, require, rises_to, within
 from stockade.detectors.pipeline.parts import behaves_as
 
@@ -64,7 +57,7 @@ class LightGBM(BoosterLibrary):
         # Reading as text turns CRLF back into the line ends that the file's tree sizes count.
         _check_model(text := to_text(content))
         booster = self.module.Booster(model_str=text)
-        check_two_classes(booster.num_model_per_iteration())
+        self.check_two_classes(booster.num_model_per_iteration())
         return booster
 
     def check_stored(self, state: dict[str, Any], read_member: Callable[[str], bytes]) -> None:
@@ -84,9 +77,6 @@ class LightGBM(BoosterLibrary):
     def name_of(self, model: Any) -> str:
         settings = model.params if self.is_booster(model) else model.get_params()
         return "LightGBM's linear_tree" if settings.get("linear_tree") else super().name_of(model)
-
-    def monotone_settings(self, model: Any, signs: list[int]) -> dict[str, Any] | None:
-        return {"monotone_constraints": signs} if self.is_own_class(model) else None
 
     def without_early_stop(self, model: Any) -> dict[str, Any]:
         given = {} if self.is_booster(model) else model.get_params()
@@ -205,30 +195,27 @@ class _LightGBMColumns(BoosterColumns):
         self._lists: list[list[Any]] = booster.pandas_categorical or []
         # "[low:high]" for numbers, "a:b:c" for codes, and "none" for a column that it never uses.
         self._seen = [np.array(re.findall(r"[^\[\]:]+", it.strip("noe")), float) for it in ranges]
-        self._coded = {at for at, it in enumerate(ranges) if it[0] not in "[n"}
-        self.has_categories = bool(self._lists or self._coded)
+        coded = [at for at, it in enumerate(ranges) if it[0] not in "[n"]
+        self.has_categories = bool(self._lists or coded)
+        declared = map(int, named[1].split(",") if named else ())
+        # For each list of values, how much speaks for each feature's being the one that has it.
         self._weights = np.zeros((len(self._lists), len(ranges)))
-        self._weights[:, [*self._coded, *map(int, named[1].split(",") if named else ())]] = (
-            _SPLIT_AS_CATEGORY
-        )
+        self._weights[:, [*coded, *declared]] = _SPLIT_AS_CATEGORY
         for weights, values in zip(self._weights, self._lists, strict=True):
             fits = [((it % 1 == 0) & (it >= -1) & (it < len(values))).all() for it in self._seen]
             weights[~np.array(fits)] = -np.inf
 
-    def listed(self) -> ValuesByFeature:
-        found: ValuesByFeature = {}
+    def listed(self) -> Categories:
+        found: Categories = {}
         for which, at in np.argwhere(_best_places(self._weights)).tolist():
             found.setdefault(at, []).extend(self._lists[which])
         return found
 
-    def known(self, columns: CellsByFeature) -> ValuesByFeature:
-        places = self._places(columns)
-        codes = {at: self._seen[at] for at in self._coded if not places[:, at].any()}
-        found = {at: sorted(it[it >= 0].astype(int).tolist()) for at, it in codes.items()}
-        pairs = zip(places, self._lists, strict=True)
-        return found | {int(row.argmax()): values for row, values in pairs if row.sum() == 1}
+    def known(self) -> Categories:
+        pairs = zip(_best_places(self._weights), self._lists, strict=True)
+        return {int(row.argmax()): values for row, values in pairs if row.sum() == 1}
 
-    def typed(self, columns: CellsByFeature) -> dict[int, pd.Series]:
+    def typed(self, columns: Cells) -> Cells:
         typed = {}
         for row, values in zip(self._places(columns), self._lists, strict=True):
             places = [at for at in np.flatnonzero(row).tolist() if at in columns]
@@ -244,7 +231,7 @@ class _LightGBMColumns(BoosterColumns):
         rest = (at for at in self.listed() if at in columns and at not in typed)
         return typed | {at: numbers_if_possible(columns[at]) for at in rest}
 
-    def _places(self, columns: CellsByFeature) -> Bools:
+    def _places(self, columns: Cells) -> Bools:
         """For each list of values, the features that it may belong to."""
         weights = self._weights.copy()
         # Only a column that fits some way to place all the lists needs a look.

@@ -1,6 +1,6 @@
 """The adapter for scikit-learn, and for any estimator that no other library owns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,12 +16,13 @@ from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier
 from stockade._util.arrays import Floats
 from stockade._util.errors import InputError
 from stockade.detectors.forest import LEAF, Forest, InputConversion, Tree, set_bits
-from stockade.detectors.libraries.base import Library
+from stockade.detectors.libraries.base import Categories, Library
 from stockade.detectors.libraries.damage import within
 from stockade.detectors.pipeline.parts import behaves_as
 from stockade.detectors.rounding import sums_exactly
 
 _SINGLE = InputConversion(single=True)
+_FORESTS = ensemble.RandomForestClassifier, ensemble.ExtraTreesClassifier
 _BOOSTING = ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor
 # What fitted models hold beyond the types that skops trusts by itself.
 # SciPy's distributions stay out: restoring one passes a string from the file to `exec`.
@@ -72,13 +73,17 @@ class ScikitLearn(Library):
         if behaves_as(model, ensemble.GradientBoostingClassifier):
             return _gradient_boosting(model)
         if behaves_as(model, ensemble.HistGradientBoostingClassifier):
-            return _histogram_boosting(model)
+            return _histogram_boosting(model, self.own_categories(model))
         return _ada_boost(model) if behaves_as(model, ensemble.AdaBoostClassifier) else None
 
-    def own_categories(self, model: Any) -> dict[int, Sequence[Any]]:
-        if not isinstance(model, ensemble.HistGradientBoostingClassifier):
+    def own_categories(self, model: Any) -> Categories:
+        is_histogram = isinstance(model, ensemble.HistGradientBoostingClassifier)
+        if not is_histogram or model.is_categorical_ is None:
             return {}
-        return {at: known.tolist() for at, known in _histogram_categories(model).items()}
+        # It encodes them with a private transformer.
+        known = model._preprocessor.named_transformers_["encoder"].categories_
+        positions = np.flatnonzero(model.is_categorical_).tolist()
+        return {at: it[pd.notna(it)].tolist() for at, it in zip(positions, known, strict=True)}
 
     def takes_infinity(self, model: Any) -> bool:
         return isinstance(model, ensemble.HistGradientBoostingClassifier)
@@ -113,26 +118,20 @@ def _averaged_trees(model: Any) -> list[Tree] | None:
             return [_tree(model, np.full(len(shares), float(model.classes_[0] == 1)))]
         return [_tree(model, shares[:, 1] / shares.sum(axis=1))]
 
-    weights = None
     if behaves_as(model, ensemble.VotingClassifier) and model.voting == "soft":
         weights = voting_weights(model)
-    elif not behaves_as(
-        model,
-        ensemble.RandomForestClassifier,
-        ensemble.ExtraTreesClassifier,
-        ensemble.BaggingClassifier,
-    ):
+    elif behaves_as(model, *_FORESTS, ensemble.BaggingClassifier):
+        weights = np.full(len(model.estimators_), 1 / len(model.estimators_))
+    else:
         return None
-    count, trees = len(model.estimators_), []
+    trees = []
     for at, member in enumerate(model.estimators_):
         if (own := _averaged_trees(member)) is None:
             return None
-        for tree in own:
-            if hasattr(model, "estimators_features_"):
-                tree = replace(
-                    tree, feature=model.estimators_features_[at][np.maximum(tree.feature, 0)]
-                )
-            trees.append(tree.scaled(1 / count if weights is None else weights[at]))
+        if hasattr(model, "estimators_features_"):
+            chosen = model.estimators_features_[at]
+            own = [replace(tree, feature=chosen[np.maximum(tree.feature, 0)]) for tree in own]
+        trees += [tree.scaled(weights[at]) for tree in own]
     return trees
 
 
@@ -172,18 +171,8 @@ def _ada_boost(model: Any) -> Forest | None:
     return Forest(trees, 0.0, True, _SINGLE)
 
 
-def _histogram_categories(model: Any) -> dict[int, Any]:
-    """By position, the categories that histogram boosting encodes with a private transformer."""
-    if model.is_categorical_ is None:
-        return {}
-    known = model._preprocessor.named_transformers_["encoder"].categories_
-    positions = np.flatnonzero(model.is_categorical_).tolist()
-    return {at: it[pd.notna(it)] for at, it in zip(positions, known, strict=True)}
-
-
-def _histogram_boosting(model: Any) -> Forest:
+def _histogram_boosting(model: Any, codes: Categories) -> Forest:
     """Read the trees of a HistGradientBoostingClassifier, from private attributes."""
-    codes = {at: list(known) for at, known in _histogram_categories(model).items()}
     # Its trees number the categorical features first.
     order = np.array([*codes, *(at for at in range(model.n_features_in_) if at not in codes)])
     trees = []
@@ -200,9 +189,8 @@ def _histogram_boosting(model: Any) -> Forest:
             categories={at: set_bits(sets[nodes["bitset_idx"][at]]) for at in splits_categories},
         )
         trees.append(tree)
-    return Forest(
-        trees, float(model._baseline_prediction[0, 0]), True, InputConversion(codes=codes)
-    )
+    bias = float(model._baseline_prediction[0, 0])
+    return Forest(trees, bias, True, InputConversion(codes=codes))
 
 
 def _has_sound_trees(part: Any) -> bool:
@@ -243,14 +231,12 @@ def _leads_to_leaves(left: Any, right: Any, column: Any, is_split: Any, width: i
 
 def _has_bitsets(boosting: Any, trees: list[Any]) -> bool:
     """Whether each split on a category has its set of categories, and is on such a column."""
-    is_category = boosting._bin_mapper.is_categorical_
+    categorical = np.flatnonzero(boosting._bin_mapper.is_categorical_)
     for tree in trees:
         splits = tree.nodes[(tree.nodes["is_categorical"] != 0) & (tree.nodes["is_leaf"] == 0)]
         count, words = tree.raw_left_cat_bitsets.shape
-        columns = np.isin(splits["feature_idx"], np.flatnonzero(is_category))
-        if len(splits) and not (
-            words == 8 and splits["bitset_idx"].max() < count and columns.all()
-        ):
+        has_sets = words == 8 and within(splits["bitset_idx"], count)
+        if len(splits) and not (has_sets and np.isin(splits["feature_idx"], categorical).all()):
             return False
     return True
 

@@ -33,7 +33,6 @@ _TESTED_CLASSES = frozenset(
 )
 # Each estimator's state has this key, in a pickle as in a skops file.
 _RECORDED = re.compile(rb"(?s)_sklearn_version.*?(\d+\.\d+(?:\.|\.dev|rc)\d+(?:rc\d+|\.post\d+)?)")
-_DEPRECATED = "deprecated"
 
 _saved_under: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
@@ -146,4 +145,4 @@ def _defaults(kind: type) -> dict[str, Any]:
 
 
 def _is_deprecated(value: Any) -> bool:
-    return isinstance(value, str) and value == _DEPRECATED
+    return isinstance(value, str) and value == "deprecated"

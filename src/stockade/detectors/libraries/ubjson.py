@@ -1,5 +1,6 @@
 """A reader for Universal Binary JSON, in the subset that XGBoost writes."""
 
+import io
 import struct
 from typing import Any
 
@@ -15,15 +16,11 @@ def parse_ubjson(content: bytes) -> Any:
     return reader.value(reader.take(1))
 
 
-class _Reader:
-    def __init__(self, content: bytes) -> None:
-        self._content, self._at = content, 0
-
+class _Reader(io.BytesIO):
     def take(self, count: int) -> bytes:
-        start, self._at = self._at, self._at + count
-        if count < 0 or self._at > len(self._content):
+        if len(taken := self.read(count)) != count:
             raise ValueError("the document is cut short")
-        return self._content[start : self._at]
+        return taken
 
     def value(self, marker: bytes) -> Any:
         if marker in _CONSTANTS:

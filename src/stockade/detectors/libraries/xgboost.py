@@ -14,16 +14,9 @@ from scipy.special import logit
 
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted, quoted_list
-from stockade.detectors.forest import Forest, InputConversion, Tree, codes_in_splits
-from stockade.detectors.libraries.base import BoosterLibrary, check_two_classes
-from stockade.detectors.libraries.categories import (
-    BoosterColumns,
-    CellsByFeature,
-    ValuesByFeature,
-    as_category,
-    numbers_if_possible,
-    respelled,
-)
+from stockade.detectors.forest import Forest, InputConversion, Tree
+from stockade.detectors.libraries.base import BoosterColumns, BoosterLibrary, Categories, Cells
+from stockade.detectors.libraries.categories import as_category, numbers_if_possible, respelled
 from stockade.detectors.libraries.damage import as_damage, require, rises_to, within
 from stockade.detectors.libraries.ubjson import parse_ubjson
 from stockade.detectors.pipeline.parts import behaves_as
@@ -47,7 +40,7 @@ class XGBoost(BoosterLibrary):
         _check_model(content)
         booster = self.module.Booster(model_file=bytearray(content))
         learner = json.loads(booster.save_config())["learner"]
-        check_two_classes(int(learner["learner_model_param"]["num_class"]))
+        self.check_two_classes(int(learner["learner_model_param"]["num_class"]))
         # The scikit-learn wrapper ignores the trees past an early stop; a bare booster uses them.
         has_stop = booster.attr("scikit_learn") and booster.attr("best_iteration") is not None
         has_trees = learner["gradient_booster"]["name"] != "gblinear"
@@ -76,9 +69,6 @@ class XGBoost(BoosterLibrary):
             return None
         best = model.get_booster().attr("best_iteration")
         return _forest(model.get_booster(), model.missing, None if best is None else int(best) + 1)
-
-    def monotone_settings(self, model: Any, signs: list[int]) -> dict[str, Any] | None:
-        return {"monotone_constraints": tuple(signs)} if self.is_own_class(model) else None
 
     def without_early_stop(self, model: Any) -> dict[str, Any]:
         if self.is_booster(model):
@@ -129,15 +119,14 @@ def _forest(booster: Any, blank: float | None, rounds: int | None = None) -> For
     if objective.startswith("multi:"):
         bias = float(biases[-1] - biases[0])
         weights = np.where(model["tree_info"][:count], weights, -weights)
-    stored = {at: readings[0] for at, readings in _stored_categories(model).items()}
-    # XGBoost garbles other letters, so it cannot tell us which categories it knows.
-    if not all(it.is_ascii for it in stored.values()):
+    stored = _stored_categories(model)
+    if len(known := _ascii_categories(stored)) < len(stored):
         return None
     conversion = InputConversion(
         single=True,
         blank=None if blank is None or math.isnan(blank) else float(np.float32(blank)),
         absent_is_missing=True,
-        frame_codes={at: it.values.tolist() for at, it in stored.items()},
+        frame_codes=known,
         refuses_others=True,
     )
     trees = zip(model["trees"], weights, strict=False)
@@ -195,10 +184,6 @@ class _StoredCategories:
                 readings.append(cls(pd.Index(names, dtype=object), len(spans)))
         return readings
 
-    @property
-    def is_ascii(self) -> bool:
-        return len(self.values) == self.count and all(str(it).isascii() for it in self.values)
-
     def completed_by(self, value: Any) -> bool:
         """Whether the value may be the first name that is lost."""
         is_as_long = isinstance(value, str) and len(value) == self.length
@@ -214,6 +199,15 @@ def _stored_categories(model: Any) -> dict[int, list[_StoredCategories]]:
     }
 
 
+def _ascii_categories(stored: dict[int, list[_StoredCategories]]) -> Categories:
+    """XGBoost garbles other letters, so of those it cannot tell us which categories it knows."""
+    return {
+        at: it.values.tolist()
+        for at, (it, *_) in stored.items()
+        if len(it.values) == it.count and all(str(value).isascii() for value in it.values)
+    }
+
+
 class _XGBoostColumns(BoosterColumns):
     """The columns of an XGBoost booster, which since 3.1 stores the values of each category type.
 
@@ -225,64 +219,31 @@ class _XGBoostColumns(BoosterColumns):
         kinds = booster.feature_types or []
         positions = [at for at, kind in enumerate(kinds) if kind == "c"]
         self.has_categories = bool(positions)
-        model = _tree_model(_document(booster)) if positions else {}
-        self._stored = _stored_categories(model)
-        coded = [at for at in positions if at not in self._stored]
-        in_splits = codes_in_splits(map(_tree, model.get("trees", ()))) if coded else {}
-        self._codes = {at: in_splits.get(at, set()) for at in coded}
+        self._stored = _stored_categories(_tree_model(_document(booster))) if positions else {}
+        self._coded = [at for at in positions if at not in self._stored]
         # Types that XGBoost takes from a frame come with names, and are never "q". A model with
         # only such types may have had values, and lost them: it is older, or was cut to size.
         self._takes_codes = bool(self._stored) or "q" in kinds or not self.names
 
-    def listed(self) -> ValuesByFeature:
-        lost: ValuesByFeature = {} if self._takes_codes else {at: [] for at in self._codes}
+    def listed(self) -> Categories:
+        lost: Categories = {} if self._takes_codes else {at: [] for at in self._coded}
         return lost | {
             at: [value for reading in readings for value in reading.values.tolist()]
             for at, readings in self._stored.items()
         }
 
-    def known(self, columns: CellsByFeature) -> ValuesByFeature:
-        # Of the codes that no split names, one stands for all.
-        found = {
-            at: sorted({*codes, min(set(range(len(codes) + 1)) - codes)})
-            for at, codes in self._codes.items()
-        } | {at: self._reading(at, columns).values.tolist() for at in self._stored}
-        # Where names are lost, a column of category type has them.
-        for at in found.keys() & columns.keys():
-            is_whole = at in self._stored and self._reading(at, columns).count == len(found[at])
-            if not is_whole and columns[at].dtype == "category":
-                found[at] = columns[at].cat.categories.tolist()
-        return found
+    def known(self) -> Categories:
+        return _ascii_categories(self._stored)
 
-    def typed(self, columns: CellsByFeature) -> dict[int, pd.Series]:
-        for at in self._codes.keys() & columns.keys():
+    def typed(self, columns: Cells) -> Cells:
+        for at in columns.keys() & self._coded:
             self._check_codes(columns[at])
-        present = (at for at in self._stored if at in columns)
-        return {at: self._category(columns[at], self._reading(at, columns)) for at in present}
+        return {at: _typed(columns[at], it) for at, it in self._stored.items() if at in columns}
 
-    def check_named(self, columns: CellsByFeature) -> None:
+    def check_named(self, columns: Cells) -> None:
         for at, (stored, *_) in self._stored.items():
             if at in columns and len(columns[at].cat.categories) < stored.count:
-                raise InputError(_lost_names(columns[at]))
-
-    def _reading(self, at: int, columns: CellsByFeature) -> _StoredCategories:
-        """The reading that knows most of the column's cells."""
-        readings = self._stored[at]
-        if len(readings) == 1 or at not in columns:
-            return readings[0]
-        return max(readings, key=lambda reading: columns[at].isin(reading.values).sum())
-
-    def _category(self, column: pd.Series, stored: _StoredCategories) -> pd.Series:
-        typed = as_category(respelled(column, stored.values.tolist()), stored.values)
-        unseen = typed.cat.categories[len(stored.values) :].tolist()
-        if not unseen or (len(unseen) == 1 and stored.completed_by(unseen[0])):
-            return typed
-        if stored.count > len(stored.values):
-            raise InputError(_lost_names(column))
-        raise InputError(
-            f"column {quoted(column.name)} holds {quoted_list(unseen)}, and XGBoost cannot score "
-            "a category that it was not trained on; empty those cells, or train the model again"
-        )
+                raise _lost_names(columns[at])
 
     def _check_codes(self, column: pd.Series) -> None:
         values = numbers_if_possible(column.dropna().drop_duplicates())
@@ -299,8 +260,25 @@ class _XGBoostColumns(BoosterColumns):
         )
 
 
-def _lost_names(column: pd.Series) -> str:
-    return (
+def _typed(column: pd.Series, readings: list[_StoredCategories]) -> pd.Series:
+    """The column with category type, by the reading that knows most of its cells."""
+    stored = readings[0]
+    if len(readings) > 1:
+        stored = max(readings, key=lambda reading: column.isin(reading.values).sum())
+    typed = as_category(respelled(column, stored.values.tolist()), stored.values)
+    unseen = typed.cat.categories[len(stored.values) :].tolist()
+    if not unseen or (len(unseen) == 1 and stored.completed_by(unseen[0])):
+        return typed
+    if stored.count > len(stored.values):
+        raise _lost_names(column)
+    raise InputError(
+        f"column {quoted(column.name)} holds {quoted_list(unseen)}, and XGBoost cannot score "
+        "a category that it was not trained on; empty those cells, or train the model again"
+    )
+
+
+def _lost_names(column: pd.Series) -> InputError:
+    return InputError(
         f"XGBoost did not store all the categories of column {quoted(column.name)}, since some are "
         "not ASCII; give them ASCII names or numbers, and train the model again"
     )

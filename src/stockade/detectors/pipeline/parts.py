@@ -1,7 +1,7 @@
 """A fitted model taken apart: its transformers, its classifier and any threshold around it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -106,14 +106,11 @@ def model_parts(model: Any) -> ModelParts:
 
 def _uncalibrated(outer: ModelParts) -> ModelParts:
     """Open a calibration of one fold. Several folds are a committee, and stay closed."""
-    if behaves_as(outer.head, CalibratedClassifierCV):
-        folds = getattr(outer.head, "calibrated_classifiers_", [])
-        if len(folds) == 1:
-            inner = unwrap(folds[0].estimator)
-            return ModelParts(
-                (*outer.steps, *inner.steps), inner.head, None, folds[0].calibrators[0]
-            )
-    return outer
+    folds = getattr(outer.head, "calibrated_classifiers_", [])
+    if len(folds) != 1 or not behaves_as(outer.head, CalibratedClassifierCV):
+        return outer
+    inner = unwrap(folds[0].estimator)
+    return ModelParts((*outer.steps, *inner.steps), inner.head, calibrator=folds[0].calibrators[0])
 
 
 def pipeline_of(steps: Sequence[Any], head: Any) -> Pipeline:
@@ -147,18 +144,17 @@ def transformed(
 
 def objects_in(model: Any) -> list[Any]:
     """Every object in a model, once."""
-    return list(_objects(model, set()))
-
-
-def _objects(thing: Any, seen: set[int]) -> Iterator[Any]:
-    if id(thing) in seen or isinstance(thing, str | int | float | np.generic | type):
-        return
-    seen.add(id(thing))
-    yield thing
-    inner = list((thing if isinstance(thing, dict) else getattr(thing, "__dict__", {})).values())
-    if isinstance(thing, list | tuple):
-        inner += thing
-    elif isinstance(thing, np.ndarray) and thing.dtype == object:
-        inner += thing.flat
-    for part in inner:
-        yield from _objects(part, seen)
+    found: dict[int, Any] = {}
+    waiting = [model]
+    while waiting:
+        part = waiting.pop()
+        if id(part) in found or isinstance(part, str | int | float | np.generic | type):
+            continue
+        found[id(part)] = part
+        inner = list((part if isinstance(part, dict) else getattr(part, "__dict__", {})).values())
+        if isinstance(part, list | tuple):
+            inner += part
+        elif isinstance(part, np.ndarray) and part.dtype == object:
+            inner += part.flat
+        waiting += reversed(inner)
+    return list(found.values())

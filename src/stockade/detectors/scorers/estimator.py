@@ -10,6 +10,7 @@ from stockade._util.errors import InputError
 from stockade.detectors.pipeline.parts import FeatureCache, model_parts, transformed, unwrap
 from stockade.samples.labels import malicious_label
 
+# Near probabilities of 0 and 1, beyond this margin, any link looks like any other.
 _UNSATURATED = 5
 
 
@@ -68,7 +69,6 @@ class EstimatorScorer:
         """Keep to margins under a cutoff on probabilities only if they are the log-odds."""
         margins = self._scores("decision_function", features)
         agrees = np.allclose(expit(margins), self._scores("predict_proba", features), atol=1e-6)
-        # Near 0 and 1, any link looks like any other.
         if not (agrees and (np.abs(margins) < _UNSATURATED).any()):
             self._method = "predict_proba"
         self._units_settled = True

@@ -1,4 +1,4 @@
-"""Scores and verdicts from a function, or from a booster's own `predict`."""
+"""Scores and verdicts from a function, a booster's own `predict` or a mail filter."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,9 +8,10 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError
 from stockade.detectors.libraries import library_of_booster
+from stockade.filters.base import MailFilter
 from stockade.samples.labels import malicious_label, meaning, spelling
 
-NEEDS_THRESHOLD = (
+_NEEDS_THRESHOLD = (
     "the model returns scores, so it needs a threshold (--threshold, or threshold=) or, in an "
     "audit, a false-positive rate (--fpr, or fpr=)"
 )
@@ -72,10 +73,9 @@ class FunctionScorer:
         self._labels_seen.update(dict.fromkeys(labels))
         seen = list(self._labels_seen)
         numbers = [label for label in seen if not isinstance(label, str)]
-        if any(number not in (-1, 0, 1) for number in numbers) and self._malicious not in seen:
-            raise InputError(NEEDS_THRESHOLD)
-        if len(numbers) > 2:
-            raise InputError(NEEDS_THRESHOLD)
+        are_scores = any(it not in (-1, 0, 1) for it in numbers) and self._malicious not in seen
+        if are_scores or len(numbers) > 2:
+            raise InputError(_NEEDS_THRESHOLD)
         flagging = self._flagging_label(seen)
         return np.array([label == flagging for label in labels], dtype=bool)
 
@@ -92,6 +92,27 @@ class FunctionScorer:
             )
         is_malicious = meaning(seen[0]) if named is None else seen[0] == named
         return seen[0] if is_malicious else None
+
+
+class FilterScorer:
+    """Scores by a mail filter, whose threshold is known once it has been asked."""
+
+    sign = 1.0
+    gives_probabilities = guesses_column = False
+
+    def __init__(self, mail_filter: MailFilter, own_threshold: bool) -> None:
+        if own_threshold and not mail_filter.has_verdict:
+            raise InputError(_NEEDS_THRESHOLD)
+        self._filter = mail_filter
+        # The filter's settings may have changed since an earlier audit.
+        mail_filter._seconds_each = None
+
+    @property
+    def threshold(self) -> float:
+        return self._filter.threshold
+
+    def __call__(self, samples: Any, _: object) -> tuple[Floats, Bools]:
+        return self._filter.judge(samples)
 
 
 def booster_function(model: Any) -> Callable[[Any], Any] | None:

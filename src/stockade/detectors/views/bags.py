@@ -1,11 +1,10 @@
 """Multiple-instance logistic regression, as what each word adds to each of two margins."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from stockade._util.arrays import Floats, Ints
+from stockade._util.arrays import Floats
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.parts import behaves_as
@@ -39,24 +38,17 @@ def bag_view(detector: Detector, feature_map: FeatureMap | None, space: Space) -
     # Split H gives both halves the same weights, as split T does when no word is masked.
     split = Split("T" if is_halved else model.split, model.prototypes_, model.masks_)
     maps, offsets = split.maps(weights)
-    by_column = np.array(
-        [np.bincount(feature_map.source, it * feature_map.scale, space.width) for it in maps]
-    )
-    return BagView(
-        by_column.astype(float),
-        maps @ feature_map.offset + offsets + model.intercept_[0],
-        is_halved,
-    )
+    scaled = maps * feature_map.scale
+    by_column = np.array([np.bincount(feature_map.source, it, space.width) for it in scaled], float)
+    return BagView(by_column, maps @ feature_map.offset + offsets + model.intercept_[0], is_halved)
 
 
 def _are_binary(feature_map: FeatureMap, space: Space) -> bool:
     is_word = space.is_word(feature_map.source)
     words, others = feature_map.take(is_word), feature_map.take(~is_word)
-    columns: Ints = others.source
-    cells: Any = space.table.numbers[:, columns].data
     return bool(
         ((words.dependence == Dependence.STEP) & (words.cut >= 0) & (words.cut < 1)).all()
         and (others.dependence <= Dependence.AFFINE).all()
-        and (space.limits.is_binary & ~space.has_gaps)[columns].all()
-        and np.isin(cells, (0, 1)).all()
+        and (space.limits.is_binary & ~space.has_gaps)[others.source].all()
+        and np.isin(space.table.numbers[:, others.source].data, (0, 1)).all()
     )

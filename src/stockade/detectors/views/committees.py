@@ -33,7 +33,7 @@ class Committee:
 def committee_of(detector: Detector) -> Committee | None:
     """The members of a vote, a bag or a calibration over folds. None for other models."""
     parts, head = detector.parts, detector.parts.head
-    fronts: list[list[Any]] = []
+    own_steps: list[list[Any]] = []
     if behaves_as(head, CalibratedClassifierCV):
         members = [_with_one_fold(head, fold) for fold in head.calibrated_classifiers_]
         counts_votes = False
@@ -41,13 +41,13 @@ def committee_of(detector: Detector) -> Committee | None:
         members, counts_votes = head.estimators_, head.voting == "hard"
     elif behaves_as(head, BaggingClassifier):
         members = head.estimators_
-        fronts = [[ChosenFeatures(it)] for it in head.estimators_features_]
+        own_steps = [[ChosenFeatures(it)] for it in head.estimators_features_]
         counts_votes = not hasattr(head.estimator_, "predict_proba")
     elif behaves_as(head, SubspaceEnsemble) and not head.randomize:
         members, counts_votes = head.estimators_, True
         words = flattened([("words", getattr(head, "vectorizer_", None))])
-        keeps_frame = hasattr(members[0], "feature_names_in_")
-        fronts = [[*words, ChosenFeatures(it, keeps_frame)] for it in head.estimators_features_]
+        by_name = hasattr(members[0], "feature_names_in_")
+        own_steps = [[*words, ChosenFeatures(it, by_name)] for it in head.estimators_features_]
     else:
         return None
     if any(len(getattr(member, "classes_", ())) != 2 for member in members):
@@ -69,7 +69,7 @@ def committee_of(detector: Detector) -> Committee | None:
             member = FixedThresholdClassifier(
                 member, threshold=above, pos_label=malicious, response_method=method
             )
-        steps = (*parts.steps, *(fronts[at] if fronts else ()))
+        steps = (*parts.steps, *(own_steps[at] if own_steps else ()))
         detectors.append(Detector(pipeline_of(steps, member), malicious))
     weights = np.full(len(members), 1 / len(members))
     weights = voting_weights(head) if isinstance(head, VotingClassifier) else weights

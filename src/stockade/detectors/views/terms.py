@@ -13,7 +13,7 @@ from stockade._util.arrays import Floats, Ints
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.feature_map import Dependence
 from stockade.detectors.pipeline.parts import behaves_as, flattened
-from stockade.detectors.pipeline.steps.selectors import is_selector, kept_by, picks_features
+from stockade.detectors.pipeline.steps.selectors import Selectors, is_selector, kept_by
 from stockade.detectors.views.linear import LinearHead
 
 
@@ -74,7 +74,7 @@ def term_view(
     binary = vectorizer.binary
     norm = getattr(weighting, "norm", None)
     kept = np.arange(len(terms))
-    picks = list(takewhile(picks_features, rest))
+    picks = list(takewhile(Selectors().matches, rest))
     if rest[len(picks) :] and behaves_as(rescaling := rest[len(picks)], Normalizer):
         # Scaling anew undoes any earlier scaling, so only the terms that are left count.
         for step in picks:

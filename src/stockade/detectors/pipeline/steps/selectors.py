@@ -28,15 +28,10 @@ class ChosenFeatures:
 
 class Selectors(StepKind):
     def matches(self, step: Any) -> bool:
-        return picks_features(step)
+        return isinstance(step, ChosenFeatures | Columns) or is_selector(step)
 
     def outputs(self, step: Any, inputs: FeatureMap, findings: StepFindings) -> FeatureMap:
         return inputs.take(kept_by(step))
-
-
-def picks_features(step: Any) -> bool:
-    """Whether all that the step does is to keep the features in `kept_by`."""
-    return isinstance(step, ChosenFeatures | Columns) or is_selector(step)
 
 
 def is_selector(step: Any) -> bool:
