@@ -2,7 +2,7 @@
 
 import gc
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
@@ -14,13 +14,22 @@ from stockade.cli.audit import audit
 from stockade.cli.classify import classify
 from stockade.cli.harden import harden
 from stockade.cli.monitor import monitor
+from stockade.cli.options import grouped
 from stockade.cli.probe import probe
 from stockade.cli.serve import serve
 from stockade.cli.streams import complain, is_debugging, show
 from stockade.cli.threat import threat
 from stockade.cli.watchdog import INTERRUPTED, ended_by_ctrl_c
 
-_COMMANDS = (audit, harden, probe, classify, monitor, serve, threat)
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    audit,
+    harden,
+    probe,
+    classify,
+    monitor,
+    serve,
+    threat,
+)
 _BAD_INPUT = 2
 
 
@@ -57,7 +66,7 @@ def _app() -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(_root)
     for command in _COMMANDS:
-        app.command()(command)
+        app.command()(grouped(command))
     return app
 
 

@@ -6,127 +6,73 @@ import typer
 
 from stockade._util.errors import InputError
 from stockade.cli import options
-from stockade.cli.options import Threshold
+from stockade.cli.options import attacking, modelling, running
 from stockade.cli.reports import show_report
 from stockade.cli.streams import working
 
 _GATE_FAILED = 1
-
-Train = Annotated[
-    str | None,
-    options.modelling(
-        metavar="NAMES",
-        help="Train these instead: svm, lr, rbf, mlp, forest, boosting, milr. By default svm,lr.",
-    ),
-]
-Filter = Annotated[
-    str | None,
-    options.modelling(
-        metavar="NAME",
-        help="A mail filter that you run: bogofilter, spamassassin, rspamd, or a command line.",
-    ),
-]
-Fpr = Annotated[
-    float | None,
-    options.modelling(
-        metavar="RATE", help="Set the threshold for this false-positive rate, such as 0.01."
-    ),
-]
-Knowledge = Annotated[
-    str,
-    options.attacking(
-        metavar="perfect|limited",
-        help="A limited attacker cannot see the model, and attacks a surrogate of it.",
-    ),
-]
-SurrogateSamples = Annotated[
-    int | None,
-    options.attacking(metavar="N", help="How many a limited attacker trains on; 500 unless given."),
-]
-SurrogateDraws = Annotated[
-    int | None,
-    options.attacking(metavar="N", help="How often it starts afresh; 5 unless given."),
-]
-GoodWords = Annotated[
-    list[str] | None,
-    options.attacking(
-        metavar="NAMES",
-        help="Also only add words: frequent, indicative, random, first, best, or a file of words.",
-    ),
-]
-Poison = Annotated[
-    bool,
-    options.attacking(
-        "--poison", metavar="", help="Also train on data that the attacker partly supplies."
-    ),
-]
-FailUnder = Annotated[
-    str | None,
-    options.running(
-        metavar="RATE@COST", help="Exit with 1 unless that is proven to be detected, as in 0.8@5."
-    ),
-]
-AcceptUncertified = Annotated[
-    bool,
-    options.running(
-        "--accept-uncertified", metavar="", help="Let the evasions found pass the gate, unproven."
-    ),
-]
+_TRAIN = "Train these instead: svm, lr, rbf, mlp, forest, boosting, milr. By default svm,lr."
+_FILTER = "A mail filter that you run: bogofilter, spamassassin, rspamd, or a command line."
+_KNOWLEDGE = "A limited attacker cannot see the model, and attacks a surrogate of it."
+_GOOD_WORDS = "Also only add words: frequent, indicative, random, first, best, or a file of words."
 
 
-@options.grouped
 def audit(
-    data: options.DataOptions,
-    limit: options.Limit = None,
-    model: options.Model = None,
-    trust_pickle: options.TrustPickle = False,
-    train: Train = None,
-    filter: Filter = None,
-    fpr: Fpr = None,
-    threshold: Threshold = None,
-    threat: options.Threat = None,
+    given: options.JobOptions,
+    *,
+    train: Annotated[str | None, modelling("NAMES", _TRAIN)] = None,
+    filter: Annotated[str | None, modelling("NAME", _FILTER)] = None,
+    fpr: Annotated[
+        float | None,
+        modelling("RATE", "Set the threshold for this false-positive rate, such as 0.01."),
+    ] = None,
+    threshold: options.Threshold = None,
     budget: options.Budget = 50,
     effort: options.Effort = 1,
-    knowledge: Knowledge = "perfect",
-    surrogate_samples: SurrogateSamples = None,
-    surrogate_draws: SurrogateDraws = None,
-    good_words: GoodWords = None,
-    poison: Poison = False,
-    fail_under: FailUnder = None,
-    accept_uncertified: AcceptUncertified = False,
-    seed: options.Seed = 0,
-    jobs: options.Jobs = 1,
-    scheduler: options.Scheduler = None,
-    out: options.Out = None,
-    json: options.Json = False,
-    show_samples: options.ShowSamples = False,
+    knowledge: Annotated[str, attacking("perfect|limited", _KNOWLEDGE)] = "perfect",
+    surrogate_samples: Annotated[
+        int | None, attacking("N", "How many a limited attacker trains on; 500 unless given.")
+    ] = None,
+    surrogate_draws: Annotated[
+        int | None, attacking("N", "How often it starts afresh; 5 unless given.")
+    ] = None,
+    good_words: Annotated[list[str] | None, attacking("NAMES", _GOOD_WORDS)] = None,
+    poison: Annotated[
+        bool, attacking("--poison", "Also train on data that the attacker partly supplies.")
+    ] = False,
+    fail_under: Annotated[
+        str | None,
+        running("RATE@COST", "Exit with 1 unless that is proven to be detected, as in 0.8@5."),
+    ] = None,
+    accept_uncertified: Annotated[
+        bool, running("--accept-uncertified", "Let the evasions found pass the gate, unproven.")
+    ] = False,
 ) -> None:
     """Find how many changes it takes to get each malicious sample past a detector."""
     sizes = {"samples": surrogate_samples, "draws": surrogate_draws}
-    given_sizes = {name: size for name, size in sizes.items() if size is not None}
-    if given_sizes and knowledge == "perfect":
+    chosen_sizes = {name: size for name, size in sizes.items() if size is not None}
+    if chosen_sizes and knowledge == "perfect":
         raise InputError("--surrogate-samples and --surrogate-draws need --knowledge limited")
     if accept_uncertified and fail_under is None:
         raise InputError("--accept-uncertified needs --fail-under")
-    with working(jobs, scheduler):
+    with working(given.jobs, given.scheduler):
         from stockade.evaluation.gate import Gate
         from stockade.evaluation.good_words.scenarios import named_scenarios
         from stockade.evaluation.limited.attacker import attacker_with
         from stockade.report.files import output_names, write_outputs
         from stockade.workflows.audit import AuditPlan, run_audit
-        from stockade.workflows.job import Job
         from stockade.workflows.outputs import produce
 
-        job = Job(data.source(), model, trust_pickle, threat, limit, seed, show_samples)
-        attacker = attacker_with(knowledge, **given_sizes)
+        job = given.job()
+        attacker = attacker_with(knowledge, **chosen_sizes)
         words = named_scenarios(good_words) if good_words else None
         gate = None if fail_under is None else Gate.parse(fail_under, budget, accept_uncertified)
         plan = AuditPlan(
             train, filter, poison, threshold, fpr, budget, effort, attacker, words, gate
         )
         report, written = produce(
-            lambda: run_audit(job, plan), write_outputs, out, output_names(), (job, plan)
+            lambda: run_audit(job, plan), write_outputs, given.out, output_names(), (job, plan)
         )
-    show_report(report, written, json, "For the full report, add --out DIR.")
+    show_report(report, written, given.json)
     if not all(verdict.passed for verdict in report.verdicts):
         raise typer.Exit(_GATE_FAILED)

@@ -1,6 +1,7 @@
 """`stockade monitor`."""
 
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,8 +9,7 @@ import typer
 
 from stockade._util.atomic import check_writable, write_together
 from stockade.cli import options
-from stockade.cli.classify import Each, Label, Model
-from stockade.cli.options import FirstColumn, Threshold
+from stockade.cli.options import argument, reading, running
 from stockade.cli.streams import complain, show, working
 
 if TYPE_CHECKING:
@@ -17,69 +17,44 @@ if TYPE_CHECKING:
 
 _RESULT = "monitor.json"
 
-Stream = Annotated[
-    list[Path] | None,
-    typer.Argument(metavar="STREAM", help="Unlabelled tables, mail or texts; - is standard input."),
-]
-Reference = Annotated[
-    list[Path] | None,
-    options.reading(
-        metavar="DATA", help="Unattacked traffic that the model never saw. Repeatable."
-    ),
-]
-FalseAlarmRate = Annotated[
-    float, options.running(metavar="RATE", help="The chance of any false alarm within the horizon.")
-]
-Horizon = Annotated[
-    int, options.running(metavar="N", help="The number of clean samples that the rate is for.")
-]
-State = Annotated[
-    Path | None, options.running(metavar="FILE", help="Resume from this file, and save to it.")
-]
-Out = Annotated[Path | None, options.running(metavar="DIR", help=f"Write {_RESULT} here.")]
+
+@dataclass(frozen=True, kw_only=True)
+class StreamOptions(options.ScoringOptions):
+    data: Annotated[
+        list[Path] | None,
+        argument("STREAM", "Unlabelled tables, mail or texts; - is standard input."),
+    ] = None
 
 
 def monitor(
-    model: Model,
-    stream: Stream = None,
-    reference: Reference = None,
-    label: Label = None,
-    malicious: options.Malicious = None,
-    text: options.Text = None,
-    drop: options.Drop = None,
-    each: Each = None,
-    first_column: FirstColumn = None,
-    trust_pickle: options.TrustPickle = False,
-    threshold: Threshold = None,
-    false_alarm_rate: FalseAlarmRate = 0.01,
-    horizon: Horizon = 10_000,
-    state: State = None,
+    given: StreamOptions,
+    *,
+    reference: Annotated[
+        list[Path] | None,
+        reading("DATA", "Unattacked traffic that the model never saw. Repeatable."),
+    ] = None,
+    false_alarm_rate: Annotated[
+        float, running("RATE", "The chance of any false alarm within the horizon.")
+    ] = 0.01,
+    horizon: Annotated[
+        int, running("N", "The number of clean samples that the rate is for.")
+    ] = 10_000,
+    state: Annotated[Path | None, running("FILE", "Resume from this file, and save to it.")] = None,
     seed: options.Seed = 0,
-    out: Out = None,
+    out: Annotated[Path | None, running("DIR", f"Write {_RESULT} here.")] = None,
     json: options.Json = False,
     show_samples: options.ShowSamples = False,
 ) -> None:
     """Watch unlabelled traffic for signs of evasion. Exits with 1 on an alarm."""
     with ExitStack() as whole_run:
         with working():
-            from stockade.io.options import ReadOptions
             from stockade.monitoring.state_files import locked
             from stockade.workflows.monitor import MonitorJob, Watch
             from stockade.workflows.outputs import check_outputs
-            from stockade.workflows.scoring import ScoringJob
 
-            reading = ReadOptions(
-                label, malicious, tuple(text or ()), tuple(drop or ()), each, first_column
-            )
-            scoring = ScoringJob(model, tuple(stream or ()), reading, trust_pickle, threshold)
+            references = tuple(reference or ())
             job = MonitorJob(
-                scoring,
-                tuple(reference or ()),
-                false_alarm_rate,
-                horizon,
-                state,
-                seed,
-                show_samples,
+                given.job(), references, false_alarm_rate, horizon, state, seed, show_samples
             )
             if out:
                 check_outputs(out, [_RESULT], job)

@@ -1,4 +1,4 @@
-"""The options that commands share."""
+"""The options that commands share. Each field of a class here is an option of its commands."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,107 +10,144 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
+    from stockade.io.options import ReadOptions
     from stockade.workflows.inputs import DataSource
+    from stockade.workflows.job import Job
+    from stockade.workflows.scoring import ScoringJob
 
-reading = partial(typer.Option, rich_help_panel="Data")
-modelling = partial(typer.Option, rich_help_panel="Model")
-attacking = partial(typer.Option, rich_help_panel="Attacker")
-running = partial(typer.Option, rich_help_panel="Run and output")
 
-Data = Annotated[
-    list[Path] | None,
-    typer.Argument(
-        metavar="DATA", help="Labelled tables, mail or PDFs: files, folders or archives."
-    ),
-]
-Label = Annotated[str | None, reading(metavar="COL", help="The column that holds the label.")]
-Malicious = Annotated[
-    str | None, reading(metavar="VALUE", help="The malicious label, where that is not plain.")
-]
-Text = Annotated[
-    list[str] | None, reading(metavar="COL", help="A column of free text. Repeatable.")
-]
-Drop = Annotated[list[str] | None, reading(metavar="COL", help="A column to ignore. Repeatable.")]
-Test = Annotated[list[Path] | None, reading(metavar="DATA", help="Your own test data. Repeatable.")]
-Example = Annotated[
-    str | None,
-    reading(metavar="NAME", help="Built-in data in place of files: mail (synthetic) or digits."),
-]
-Limit = Annotated[
-    int | None, reading(metavar="N", help="Use at most this many samples, drawn at random.")
-]
+def option(panel: str, usage: str, help: str) -> Any:
+    """An option in a panel of the help. `usage` names its value, or spells a flag that has none."""
+    if usage.startswith("--"):
+        return typer.Option(usage, metavar="", help=help, rich_help_panel=panel)
+    return typer.Option(metavar=usage, help=help, rich_help_panel=panel)
 
-Model = Annotated[
-    Path | None, modelling(metavar="FILE", help="Your fitted model: skops, LightGBM or XGBoost.")
-]
+
+def argument(name: str, help: str) -> Any:
+    return typer.Argument(metavar=name, help=help)
+
+
+reading = partial(option, "Data")
+modelling = partial(option, "Model")
+attacking = partial(option, "Attacker")
+running = partial(option, "Run and output")
+
+Limit = Annotated[int | None, reading("N", "Use at most this many samples, drawn at random.")]
 TrustPickle = Annotated[
-    bool,
-    modelling(
-        "--trust-pickle", metavar="", help="Load a model file that can run code: pickle or joblib."
-    ),
+    bool, modelling("--trust-pickle", "Load a model file that can run code: pickle or joblib.")
 ]
-
+Threshold = Annotated[float | None, modelling("SCORE", "Flag the scores above this.")]
 Threat = Annotated[
-    Path | None,
-    attacking(metavar="FILE", help="What may be changed; stockade threat prints one to edit."),
+    Path | None, attacking("FILE", "What may be changed; stockade threat prints one to edit.")
 ]
-Budget = Annotated[float, attacking(metavar="N", help="The largest cost examined.")]
-Effort = Annotated[
-    float, attacking(metavar="X", help="Multiplies the work that a search spends on a sample.")
-]
-
-Seed = Annotated[int, running(metavar="N", help="Fixes every random choice.")]
-Jobs = Annotated[int, running(metavar="N", help="Processes to work in; -1 uses every core.")]
-Scheduler = Annotated[
-    str | None, running(metavar="ADDRESS", help="Work on this Dask cluster instead.")
-]
-Out = Annotated[Path | None, running(metavar="DIR", help="Write report.html and result.json here.")]
-Json = Annotated[
-    bool, running("--json", metavar="", help="Print the result as JSON, and nothing else.")
-]
+Budget = Annotated[float, attacking("N", "The largest cost examined.")]
+Effort = Annotated[float, attacking("X", "Multiplies the work that a search spends on a sample.")]
+Seed = Annotated[int, running("N", "Fixes every random choice.")]
+Jobs = Annotated[int, running("N", "Processes to work in; -1 uses every core.")]
+Json = Annotated[bool, running("--json", "Print the result as JSON, and nothing else.")]
 ShowSamples = Annotated[
     bool,
-    running(
-        "--show-samples",
-        metavar="",
-        help="Put the samples' identifiers and content in the outputs, unmasked.",
-    ),
-]
-
-FirstColumn = Annotated[
-    int | None, reading(metavar="0|1", help="Where svmlight files start counting.")
+    running("--show-samples", "Put the samples' identifiers and content in the outputs, unmasked."),
 ]
 
 
-Threshold = Annotated[float | None, modelling(metavar="SCORE", help="Flag the scores above this.")]
+@dataclass(frozen=True, kw_only=True)
+class ColumnOptions:
+    """How to read a table's columns."""
 
+    label: Annotated[str | None, reading("COL", "The column that holds the label.")] = None
+    malicious: Annotated[
+        str | None, reading("VALUE", "The malicious label, where that is not plain.")
+    ] = None
+    text: Annotated[list[str] | None, reading("COL", "A column of free text. Repeatable.")] = None
+    drop: Annotated[list[str] | None, reading("COL", "A column to ignore. Repeatable.")] = None
+    first_column: Annotated[int | None, reading("0|1", "Where svmlight files start counting.")] = (
+        None
+    )
 
-@dataclass(frozen=True)
-class DataOptions:
-    """Where labelled data is, and how to read it. A field here is an option of five commands."""
-
-    data: Data = None
-    label: Label = None
-    malicious: Malicious = None
-    text: Text = None
-    drop: Drop = None
-    first_column: FirstColumn = None
-    test: Test = None
-    example: Example = None
-
-    def source(self) -> "DataSource":
+    def read_options(self, each: str | None = None) -> "ReadOptions":
         from stockade.io.options import ReadOptions
-        from stockade.workflows.inputs import DataSource
 
         text, drop = tuple(self.text or ()), tuple(self.drop or ())
-        options = ReadOptions(
-            self.label, self.malicious, text, drop, first_column=self.first_column
+        return ReadOptions(self.label, self.malicious, text, drop, each, self.first_column)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions(ColumnOptions):
+    """Where labelled data is."""
+
+    data: Annotated[
+        list[Path] | None,
+        argument("DATA", "Labelled tables, mail or PDFs: files, folders or archives."),
+    ] = None
+    test: Annotated[list[Path] | None, reading("DATA", "Your own test data. Repeatable.")] = None
+    example: Annotated[
+        str | None, reading("NAME", "Built-in data in place of files: mail (synthetic) or digits.")
+    ] = None
+
+    def source(self) -> "DataSource":
+        from stockade.workflows.inputs import DataSource
+
+        paths, test = tuple(self.data or ()), tuple(self.test or ())
+        return DataSource(paths, test, self.example, self.read_options())
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobOptions(DataOptions):
+    """What `audit`, `harden` and `probe` all take."""
+
+    limit: Limit = None
+    model: Annotated[
+        Path | None, modelling("FILE", "Your fitted model: skops, LightGBM or XGBoost.")
+    ] = None
+    trust_pickle: TrustPickle = False
+    threat: Threat = None
+    seed: Seed = 0
+    jobs: Jobs = 1
+    scheduler: Annotated[str | None, running("ADDRESS", "Work on this Dask cluster instead.")] = (
+        None
+    )
+    out: Annotated[Path | None, running("DIR", "Write report.html and result.json here.")] = None
+    json: Json = False
+    show_samples: ShowSamples = False
+
+    def job(self) -> "Job":
+        from stockade.workflows.job import Job
+
+        return Job(
+            self.source(),
+            self.model,
+            self.trust_pickle,
+            self.threat,
+            self.limit,
+            self.seed,
+            self.show_samples,
         )
-        return DataSource(tuple(self.data or ()), tuple(self.test or ()), self.example, options)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoringOptions(ColumnOptions):
+    """What `classify` and `monitor` both take."""
+
+    model: Annotated[Path, argument("MODEL", "A fitted model: skops, LightGBM or XGBoost.")]
+    data: Annotated[
+        list[Path] | None,
+        argument("DATA", "Tables, mail, texts or PDFs, labelled or not; - is standard input."),
+    ] = None
+    label: Annotated[str | None, reading("COL", "A label column, to ignore.")] = None
+    each: Annotated[str | None, reading("line|file", "How much plain text is one message.")] = None
+    trust_pickle: TrustPickle = False
+    threshold: Threshold = None
+
+    def job(self) -> "ScoringJob":
+        from stockade.workflows.scoring import ScoringJob
+
+        paths, options = tuple(self.data or ()), self.read_options(self.each)
+        return ScoringJob(self.model, paths, options, self.trust_pickle, self.threshold)
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Let a command take a dataclass of options as its first parameter; typer sees the fields."""
+    """The command as typer takes it, with the fields of its first parameter as parameters."""
     first, *others = signature(command).parameters.values()
     group = signature(first.annotation).parameters
 

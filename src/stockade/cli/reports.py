@@ -9,9 +9,11 @@ from stockade.cli.streams import complain, one_line, show
 if TYPE_CHECKING:
     from stockade.report.audit_report import AuditReport
 
+_ADD_OUT = "For the full report, add --out DIR."
+
 
 def show_report(
-    report: "AuditReport", written: list[Path], as_json: bool, if_unwritten: str
+    report: "AuditReport", written: list[Path], as_json: bool, if_unwritten: str = _ADD_OUT
 ) -> None:
     """Print an audit or a hardening: its summary, or its JSON and any gate's verdicts."""
     from stockade.report.result_json import audit_json
@@ -27,7 +29,7 @@ def show_report(
     show_summary(as_text(audit_blocks(report)), written, if_unwritten)
 
 
-def show_summary(summary: str, written: list[Path], if_unwritten: str) -> None:
+def show_summary(summary: str, written: list[Path], if_unwritten: str = _ADD_OUT) -> None:
     """Print a summary, and then name the files that were written."""
     closing = one_line(f"Wrote {joined(map(str, written))}.") if written else if_unwritten
     show(f"{summary}\n\n{closing}\n")

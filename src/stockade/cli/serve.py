@@ -7,52 +7,43 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from stockade._util.errors import missing_extra
 from stockade.cli import options
+from stockade.cli.options import argument, modelling
 from stockade.cli.streams import complain, show, working
 from stockade.cli.watchdog import exit_at_once
 
-serving = partial(typer.Option, rich_help_panel="Server")
-
-Data = Annotated[
-    list[Path] | None,
-    typer.Argument(metavar="DATA", help="Labelled mail or texts: files, folders or archives."),
-]
-Model = Annotated[
-    Path | None,
-    options.modelling(metavar="FILE", help="A saved text model, alone or beside the others."),
-]
-Host = Annotated[
-    str, serving(metavar="ADDRESS", help="Where to listen. By default, this machine only.")
-]
-Port = Annotated[int, serving(metavar="N", help="0 takes any that is free.")]
-AllowHost = Annotated[
-    list[str] | None,
-    serving(metavar="NAME", help="A further name that browsers may use. Repeatable."),
-]
-Database = Annotated[Path, serving(metavar="FILE", help="Where submitted messages are kept.")]
+serving = partial(options.option, "Server")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MailOptions(options.DataOptions):
-    data: Data = None
+    data: Annotated[
+        list[Path] | None, argument("DATA", "Labelled mail or texts: files, folders or archives.")
+    ] = None
 
 
-@options.grouped
 def serve(
-    data: MailOptions,
+    given: MailOptions,
+    *,
     limit: options.Limit = None,
-    model: Model = None,
+    model: Annotated[
+        Path | None, modelling("FILE", "A saved text model, alone or beside the others.")
+    ] = None,
     trust_pickle: options.TrustPickle = False,
     threat: options.Threat = None,
     budget: options.Budget = 50,
     effort: options.Effort = 1,
-    host: Host = "127.0.0.1",
-    port: Port = 8000,
-    allow_host: AllowHost = None,
-    database: Database = Path("workbench.db"),
+    host: Annotated[
+        str, serving("ADDRESS", "Where to listen. By default, this machine only.")
+    ] = "127.0.0.1",
+    port: Annotated[int, serving("N", "0 takes any that is free.")] = 8000,
+    allow_host: Annotated[
+        list[str] | None, serving("NAME", "A further name that browsers may use. Repeatable.")
+    ] = None,
+    database: Annotated[Path, serving("FILE", "Where submitted messages are kept.")] = Path(
+        "workbench.db"
+    ),
     seed: options.Seed = 0,
     jobs: options.Jobs = 1,
 ) -> None:
@@ -67,11 +58,11 @@ def serve(
         from stockade.workbench.store import Store
         from stockade.workflows.job import Job
 
-        has_mail = data.data or data.example or not model
-        job = Job(data.source(), limit=limit, seed=seed) if has_mail else None
+        has_mail = given.data or given.example or not model
+        job = Job(given.source(), limit=limit, seed=seed) if has_mail else None
         attacker = ThreatModel.from_toml(threat) if threat else ThreatModel()
         goal = HardeningOptions(attacker, budget=budget, effort=effort, seed=seed)
-        saved = saved_model(model, trust_pickle, data.malicious) if model else {}
+        saved = saved_model(model, trust_pickle, given.malicious) if model else {}
         listener, tokens = Listener.at(host, port), new_tokens()
         workbench = workbench_for(job, saved, goal, Store(database))
 

@@ -4,26 +4,21 @@ from pathlib import Path
 from typing import Annotated
 
 from stockade.cli import options
+from stockade.cli.options import attacking, modelling
 from stockade.cli.streams import complain, show, working
 
-Model = Annotated[
-    Path | None,
-    options.modelling(metavar="FILE", help="List only this model's columns, as it reads them."),
-]
-Norm = Annotated[
-    str | None,
-    options.attacking(
-        metavar="l0|l1|l2", help="Charge for each changed column, each step, or Euclidean length."
-    ),
-]
 
-
-@options.grouped
 def threat(
-    data: options.DataOptions,
-    model: Model = None,
+    given: options.DataOptions,
+    *,
+    model: Annotated[
+        Path | None, modelling("FILE", "List only this model's columns, as it reads them.")
+    ] = None,
     trust_pickle: options.TrustPickle = False,
-    norm: Norm = None,
+    norm: Annotated[
+        str | None,
+        attacking("l0|l1|l2", "Charge for each changed column, each step, or Euclidean length."),
+    ] = None,
     seed: options.Seed = 0,
 ) -> None:
     """Print a threat file to edit, with the limits that the data suggests."""
@@ -31,7 +26,7 @@ def threat(
         from stockade.workflows.job import Job
         from stockade.workflows.threat import suggest_threat
 
-        suggestion = suggest_threat(Job(data.source(), model, trust_pickle, seed=seed), norm)
+        suggestion = suggest_threat(Job(given.source(), model, trust_pickle, seed=seed), norm)
     # TOML is UTF-8, whatever the locale.
     show(suggestion.toml.encode())
     for note in suggestion.notes:
