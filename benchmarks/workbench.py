@@ -22,12 +22,12 @@ MAILS = 250
 
 
 def main():
-    course = PanelTrainer(
+    trainer = PanelTrainer(
         *halves("spamassassin-public-corpus.tar.xz"), HardeningOptions(ThreatModel())
     )
-    panel, tokens, listener = course.panel([], {}), new_tokens(), Listener.at("127.0.0.1", 0)
+    panel, tokens, listener = trainer.panel([], {}), new_tokens(), Listener.at("127.0.0.1", 0)
     with tempfile.TemporaryDirectory() as folder:
-        bench = Workbench(Retrainer(panel, None), Store(Path(folder, "workbench.db")), course.goal)
+        bench = Workbench(Retrainer(panel, None), Store(Path(folder, "workbench.db")), trainer.goal)
         server = listener.server(application(bench, tokens))
         threading.Thread(target=server.run, args=[[listener.socket]], daemon=True).start()
         connection = http.client.HTTPConnection(*listener.socket.getsockname())
@@ -49,7 +49,7 @@ def main():
         )
         send("GET", "/api/session")
         # Taking turns, so that all three meet the same load on the machine.
-        texts = course.held_out.samples[:: len(course.held_out) // MAILS][:MAILS]
+        texts = trainer.held_out.samples[:: len(trainer.held_out) // MAILS][:MAILS]
         times = [
             [timed(lambda w=work, t=text: w(t[:100_000]))[1] for work in works] for text in texts
         ]

@@ -22,8 +22,8 @@ def hidden(rows):
 
 
 def verdict_on(model, gate, accepts=False, X=X, y=Y, threat=THREAT):
-    examination = Auditor(X, y, None, threat, 50, 1, 0, gate=Gate.parse(gate, 50, accepts))
-    return examination.of(model, None, None).verdict
+    auditor = Auditor(X, y, None, threat, 50, 1, 0, gate=Gate.parse(gate, 50, accepts))
+    return auditor.audit(model, None, None).verdict
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 
 from stockade import InputError, draw_under_attack, poison
 from stockade.detectors.detector import Detector
-from stockade.evaluation.labelling import LabelledSamples
 from stockade.evaluation.poisoning.poisons import Poisoner
+from stockade.samples.dataset import Dataset
 
 NUMBERS, LABELS = np.arange(1.0, 401)[:, None], np.array(["spam"] * 80 + ["ham"] * 320)
 
@@ -52,7 +52,8 @@ def test_bad_draws_are_refused(shares, reason):
 @pytest.mark.parametrize("attack", ["mislabelled", "stuffed", "retrained"])
 def test_the_attacker_holds_its_share(texts, attack):
     detector = Detector(bayes().fit(texts, LABELS))
-    drawn = Poisoner(LabelledSamples(texts, LABELS == "spam"), detector, 0).poisoned(attack, 0.2)
+    training = Dataset(texts, LABELS == "spam", [""] * len(texts), "spam", "ham")
+    drawn = Poisoner(training, detector, 0).poisoned(attack, 0.2)
     assert (len(drawn.X), drawn.manipulated.sum()) == (500, 100)
     for at in np.flatnonzero(drawn.manipulated):
         assert drawn.X[at].startswith("spam")

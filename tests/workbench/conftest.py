@@ -27,33 +27,33 @@ class Served:
 
 
 @pytest.fixture(scope="session")
-def course():
+def trainer():
     return PanelTrainer(
         *split(draw(example("mail", 0), 400, 0), 0), HardeningOptions(ThreatModel(), budget=20)
     )
 
 
 @pytest.fixture(scope="session")
-def panel(course):
-    return course.panel([], {})
+def panel(trainer):
+    return trainer.panel([], {})
 
 
 @pytest.fixture(scope="session")
-def spam(course, panel):
+def spam(trainer, panel):
     """A message that every model flags."""
-    texts = course.held_out.samples
+    texts = trainer.held_out.samples
     return next(text for text in texts if all(it.flagged for it in panel.judge(text)))
 
 
 @pytest.fixture
-def serve(course, panel, tmp_path):
+def serve(trainer, panel, tmp_path):
     """Runs a real server on loopback, with a database of its own."""
 
     @contextmanager
     def serve(retrain=None):
         store, tokens = Store(tmp_path / "workbench.db"), new_tokens()
-        teacher = Retrainer(panel, retrain or (lambda: course.panel(store.labelled(), {})))
-        workbench, listener = Workbench(teacher, store, course.goal), Listener.at("127.0.0.1", 0)
+        retrainer = Retrainer(panel, retrain or (lambda: trainer.panel(store.labelled(), {})))
+        workbench, listener = Workbench(retrainer, store, trainer.goal), Listener.at("127.0.0.1", 0)
         server = listener.server(application(workbench, tokens))
         thread = threading.Thread(target=server.run, args=[[listener.socket]])
         thread.start()

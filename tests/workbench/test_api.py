@@ -138,11 +138,11 @@ def test_retraining_learns_the_labels_but_not_the_held_out_mail(served, spam, tm
     for number in range(8):
         teach(served, f"{trick} {number}", "spam")
     teach(served, f"{spam}\r\n", "ham")
-    old = served.workbench.teacher.panel.judge(trick)
+    old = served.workbench.retrainer.panel.judge(trick)
     assert served.administrator.post("/api/training").status_code == 202
     progress = finished(served.administrator)
     assert (progress["error"], progress["taught"], len(progress["before"])) == (None, 8, 4)
-    new = served.workbench.teacher.panel.judge(trick)
+    new = served.workbench.retrainer.panel.judge(trick)
     assert new[0].score > old[0].score + 0.5
     (tmp_path / "model.skops").write_bytes(served.administrator.get("/api/model.skops").content)
     assert load(tmp_path / "model.skops").decision_function([trick])[0] == new[-1].score

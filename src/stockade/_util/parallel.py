@@ -36,7 +36,8 @@ class _Workers:
     client: Any = None
 
 
-_workers: ContextVar[_Workers | None] = ContextVar("workers", default=None)
+_SERIAL = _Workers()
+_workers = ContextVar("workers", default=_SERIAL)
 _unpacked: OrderedDict[str, Any] = OrderedDict()
 
 
@@ -74,11 +75,8 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[N
         raise InputError(f"--jobs (jobs, n_jobs) must be 1 or more, or -1, not {jobs}")
     with _connected(scheduler) if scheduler else nullcontext() as client:
         chosen = _Workers(-1, client) if client else _Workers(jobs) if jobs else _workers.get()
-        token = _workers.set(chosen)
-        try:
+        with progress.set_to(_workers, chosen):
             yield
-        finally:
-            _workers.reset(token)
 
 
 class Shared(Generic[Data]):
@@ -90,10 +88,11 @@ class Shared(Generic[Data]):
     @cached_property
     def packed(self) -> Any:
         """The pickled data: an array, which joblib maps into its processes, or a Dask future."""
-        packed, chosen = np.frombuffer(cloudpickle.dumps(self.data), np.uint8), _workers.get()
-        if chosen and chosen.client:
-            return chosen.client.scatter(packed, broadcast=True, hash=False)
-        return packed
+        packed, client = (
+            np.frombuffer(cloudpickle.dumps(self.data), np.uint8),
+            _workers.get().client,
+        )
+        return client.scatter(packed, broadcast=True, hash=False) if client else packed
 
 
 def each(
@@ -104,7 +103,7 @@ def each(
     Inside a task no progress is shown, and no work is spread further.
     """
     shared, items = data if isinstance(data, Shared) else Shared(data), list(items)
-    chosen = _workers.get() or _Workers()
+    chosen = _workers.get()
     if len(items) < 2 or (not chosen.client and effective_n_jobs(chosen.jobs) == 1):
         yield from (_run_serially(work, shared.data, item) for item in items)
     elif chosen.client:

@@ -23,16 +23,17 @@ def announce(news: str) -> None:
 
 def announced_to(listener: Callable[[str], None]) -> AbstractContextManager[None]:
     """Send what is announced inside this block to `listener`."""
-    return _set_to(_listener, listener)
+    return set_to(_listener, listener)
 
 
 def shown_by(display: Display | None) -> AbstractContextManager[None]:
     """Send the tasks opened inside this block to `display`, or nowhere."""
-    return _set_to(_display, display)
+    return set_to(_display, display)
 
 
 @contextmanager
-def _set_to(variable: ContextVar[Any], value: object) -> Iterator[None]:
+def set_to(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    """Give a context variable this value inside the block."""
     token = variable.set(value)
     try:
         yield

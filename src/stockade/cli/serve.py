@@ -78,6 +78,6 @@ def serve(
     try:
         listener.server(application(workbench, tokens, names)).run([listener.socket])
     finally:
-        if workbench.teacher.progress.is_running:
+        if workbench.retrainer.progress.is_running:
             # Native code that is still training may abort an orderly exit. Nothing is left to save.
             exit_at_once()

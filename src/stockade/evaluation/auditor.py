@@ -23,11 +23,12 @@ from stockade.evaluation.gate import Gate
 from stockade.evaluation.good_words.curves import good_word_curves
 from stockade.evaluation.good_words.handover import with_good_words
 from stockade.evaluation.good_words.scenarios import Scenario
-from stockade.evaluation.labelling import LabelledSamples, Labels, judge_labelled
+from stockade.evaluation.labelling import Labels, judge_labelled
 from stockade.evaluation.limited.attacker import LimitedAttacker, with_limited_knowledge
 from stockade.evaluation.result import AuditResult, ThresholdOrigin
 from stockade.filters.base import MailFilter
 from stockade.samples.containers import as_container, count_of
+from stockade.samples.dataset import Dataset
 from stockade.threat.model import ThreatModel
 
 
@@ -49,7 +50,7 @@ class Auditor:
     reference: Any = None
     attacker: LimitedAttacker | None = None
     good_words: Sequence[Scenario] = ()
-    training: LabelledSamples | None = None
+    training: Dataset | None = None
     gate: Gate | None = None
 
     def __post_init__(self) -> None:
@@ -58,7 +59,7 @@ class Auditor:
         self.features: FeatureCache = {}
         self._surveys: Surveys = {}
 
-    def of(
+    def audit(
         self, model: Any, name: str | None, threshold: float | None, fpr: float | None = None
     ) -> AuditResult:
         """Audit one model at a `threshold`, at an `fpr`, or else at its own decision."""
@@ -116,6 +117,8 @@ class Auditor:
         return replace(
             perfect, evasions=limited.typical, notes=all_notes, limited=limited, perfect=perfect
         )
+
+    of = audit
 
     def _problem(self, detector: Detector, scores: Floats, flagged: Bools) -> Problem:
         detector.check_steady(self.X, scores, flagged)

@@ -12,7 +12,6 @@ from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.pipeline.parts import FeatureCache
 from stockade.evaluation import metrics
-from stockade.samples.dataset import Dataset
 from stockade.samples.labels import malicious_label, spelling
 
 
@@ -39,18 +38,6 @@ class Labels:
     def auc(self, scores: Floats) -> float:
         """The area under the ROC curve; under 0.5 if the scores rise for benign samples."""
         return metrics.partial_auc(scores[self.is_malicious], scores[~self.is_malicious], 1.0)
-
-
-@dataclass(frozen=True)
-class LabelledSamples:
-    """Samples in any container, and which of them are malicious."""
-
-    samples: Any
-    is_malicious: Bools
-
-    @classmethod
-    def of(cls, data: Dataset) -> "LabelledSamples":
-        return cls(data.samples, data.is_malicious)
 
 
 def judge_labelled(

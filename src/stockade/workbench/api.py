@@ -32,7 +32,7 @@ _LARGEST_ID = 2**63 - 1
 class Workbench:
     """What the routes share."""
 
-    teacher: Retrainer
+    retrainer: Retrainer
     store: Store
     goal: HardeningOptions
     queries: Counter[Role] = field(default_factory=Counter)
@@ -40,7 +40,7 @@ class Workbench:
 
     def judge(self, role: Role, text: str) -> tuple[list[Judgement], int]:
         """Each model's judgement of a text, and how many queries that role has now made."""
-        judgements = self.teacher.panel.judge(text)
+        judgements = self.retrainer.panel.judge(text)
         with self._counting:
             self.queries[role] += 1
             return judgements, self.queries[role]
@@ -116,7 +116,7 @@ administrators = APIRouter(
 def session(workbench: SharedWorkbench, role: Caller) -> Session:
     """Who the token is for."""
     return Session(
-        role=role, models=[*workbench.teacher.panel.members], queries=workbench.queries[role]
+        role=role, models=[*workbench.retrainer.panel.members], queries=workbench.queries[role]
     )
 
 
@@ -156,7 +156,7 @@ def scores(draft: MessageBody, workbench: SharedWorkbench, role: Caller) -> Scor
 @administrators.post("/explanation")
 def explanation(question: Question, workbench: SharedWorkbench) -> Explanation:
     """For one model: the words that drive its score, its instances and the cheapest evasion."""
-    if (member := workbench.teacher.panel.members.get(question.model)) is None:
+    if (member := workbench.retrainer.panel.members.get(question.model)) is None:
         raise HTTPException(404, "there is no such model")
     return explain(member, question.text, workbench.goal)
 
@@ -184,14 +184,14 @@ def label(
 @administrators.get("/training")
 def training(workbench: SharedWorkbench) -> Progress:
     """Whether retraining is under way, and the security curves before and after the last one."""
-    return workbench.teacher.progress
+    return workbench.retrainer.progress
 
 
 @administrators.post("/training", status_code=202)
 def retrain(workbench: SharedWorkbench) -> Progress:
     """Retrain in the background, on the data and every labelled message."""
-    workbench.teacher.start()
-    return workbench.teacher.progress
+    workbench.retrainer.start()
+    return workbench.retrainer.progress
 
 
 @administrators.get("/labelled.csv", response_class=Response)
@@ -207,7 +207,7 @@ def labelled(workbench: SharedWorkbench) -> Response:
 @administrators.get("/model.skops", response_class=Response)
 def hardened_model(workbench: SharedWorkbench) -> Response:
     """The hardened model in use."""
-    if (member := workbench.teacher.panel.members.get(HARDENED)) is None:
+    if (member := workbench.retrainer.panel.members.get(HARDENED)) is None:
         raise HTTPException(404, "there is no hardened model; start the workbench with DATA")
     return _download(model_bytes(member.model), "model.skops", "application/octet-stream")
 

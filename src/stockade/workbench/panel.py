@@ -105,11 +105,8 @@ class PanelTrainer:
 
         The `saved` models join it as they are.
         """
-        goal, held_out, barred = (
-            self.goal,
-            self.held_out,
-            set(map(_single_spaced, self.held_out.samples)),
-        )
+        goal, held_out = self.goal, self.held_out
+        barred = set(map(_single_spaced, held_out.samples))
         taught = {
             text: label == "spam" for text, label in labelled if _single_spaced(text) not in barred
         }
@@ -129,15 +126,15 @@ class PanelTrainer:
         settings = goal.threat, goal.budget, goal.effort, goal.seed
         auditor = Auditor(held_out.samples, held_out.is_malicious, True, *settings)
         curves = [
-            Curve.of(name, auditor.of(it.model, name, it.threshold)) for name, it in members.items()
+            Curve.of(name, auditor.audit(it.model, name, it.threshold))
+            for name, it in members.items()
         ]
 
         labels = seen.benign_label, seen.malicious_label
         hardened = harden_split(seen, held_out, held_out.samples, labels, None, goal)
         members[HARDENED] = PanelModel(hardened.model, seen.malicious_label)
-        return Panel(
-            {**members, **saved}, [*curves, Curve.of(HARDENED, hardened.after)], len(taught)
-        )
+        curves.append(Curve.of(HARDENED, hardened.after))
+        return Panel({**members, **saved}, curves, len(taught))
 
 
 def _single_spaced(text: str) -> str:

@@ -7,7 +7,6 @@ from stockade.detectors.detector import classes_of
 from stockade.detectors.input_spec import input_spec_of
 from stockade.hardening.options import HardeningOptions
 from stockade.storage.files import read_model
-from stockade.threat.model import ThreatModel
 from stockade.workbench.api import Workbench
 from stockade.workbench.panel import Panel, PanelModel, PanelTrainer
 from stockade.workbench.retraining import Retrainer
@@ -32,14 +31,14 @@ def workbench_for(
     """Train the first panel, on the job's mail and the messages labelled in earlier runs."""
     if job is None:
         return Workbench(Retrainer(Panel(saved), None), store, goal)
-    _, seen, held_out = job.read_split(ThreatModel())
+    _, seen, held_out = job.read_split()
     if not isinstance(seen.samples, list):
         raise InputError(
             "the workbench is for mail; give messages, or a table of one text and a label"
         )
-    course = PanelTrainer(seen, held_out, goal)
+    trainer = PanelTrainer(seen, held_out, goal)
 
     def retrain() -> Panel:
-        return course.panel(store.labelled(), saved)
+        return trainer.panel(store.labelled(), saved)
 
     return Workbench(Retrainer(retrain(), retrain), store, goal)

@@ -12,7 +12,6 @@ from stockade.detectors.detector import Detector
 from stockade.evaluation.auditor import Auditor, check_operating_point
 from stockade.evaluation.gate import Gate
 from stockade.evaluation.good_words.scenarios import Scenario, default_scenarios
-from stockade.evaluation.labelling import LabelledSamples
 from stockade.evaluation.limited.attacker import LimitedAttacker
 from stockade.evaluation.metrics import USUAL_FPR
 from stockade.evaluation.performance import performance_of
@@ -22,7 +21,7 @@ from stockade.models.recipes import recipe_names
 from stockade.report.audit_report import AuditReport
 from stockade.samples.dataset import Dataset
 from stockade.storage.files import read_model
-from stockade.threat.model import ThreatModel
+from stockade.workflows.filtering import filter_named, read_messages
 from stockade.workflows.job import Job, PreparedData
 from stockade.workflows.poisoning import poison_copies, poison_recipes
 
@@ -62,53 +61,47 @@ def run_audit(job: Job, plan: AuditPlan) -> AuditReport:
         raise InputError("give --model or --train, not both")
     if plan.filter is not None and (job.model or plan.train is not None):
         raise InputError("--filter takes the place of --model and --train")
-    threat = job.read_threat()
     if plan.filter is not None:
-        return _of_filter(job, plan, plan.filter, threat)
-    if job.model:
-        return _of_model_file(job, plan, job.model, threat)
-    return _of_trained_models(job, plan, threat)
+        return _of_filter(job, plan, plan.filter)
+    return _of_model_file(job, plan, job.model) if job.model else _of_trained_models(job, plan)
 
 
-def _of_model_file(
-    job: Job, plan: AuditPlan, path: Path, threat: ThreatModel | None
-) -> AuditReport:
+def _of_model_file(job: Job, plan: AuditPlan, path: Path) -> AuditReport:
     model = read_model(path, job.trust_pickle)
-    material = job.read_for(model, threat)
-    data = job.test_samples(material.whole)
-    poisoning = poison_copies(job, model, path.stem, material.whole) if plan.poison else ()
-    auditor = _auditor(job, plan, data, material, [model])
-    result = auditor.of(model, path.stem, plan.threshold, plan.fpr)
+    prepared = job.read_for(model)
+    data = job.test_samples(prepared.whole)
+    poisoning = poison_copies(job, model, path.stem, prepared.whole) if plan.poison else ()
+    auditor = _auditor(job, plan, data, prepared, [model])
+    result = auditor.audit(model, path.stem, plan.threshold, plan.fpr)
     notes = ["The samples examined must be unseen by the model, or the figures flatter it."]
     if poisoning:
         notes.append("Poisoning is measured on copies of your model, trained on part of this data.")
-    data = replace(data, notes=(*data.notes, *notes))
-    return replace(job.report(material.whole, data, [result], trained_on=0), poisoning=poisoning)
+    return replace(job.report(prepared.whole, data, [result], notes), poisoning=poisoning)
 
 
-def _of_filter(job: Job, plan: AuditPlan, name: str, threat: ThreatModel | None) -> AuditReport:
-    from stockade.workflows.filtering import filter_session
+def _of_filter(job: Job, plan: AuditPlan, name: str) -> AuditReport:
+    mail_filter, prepared = filter_named(name), read_messages(job)
+    data = job.test_samples(prepared.whole)
+    auditor = _auditor(job, plan, data, prepared, [])
+    result = auditor.audit(mail_filter, None, plan.threshold, plan.fpr)
+    note = "The filter must not have been trained on the mail examined, or the figures flatter it."
+    return job.report(prepared.whole, data, [result], [note])
 
-    with filter_session(job, name, threat) as (mail_filter, material, data):
-        auditor = _auditor(job, plan, data, material, [])
-        result = auditor.of(mail_filter, None, plan.threshold, plan.fpr)
-    return job.report(material.whole, data, [result], trained_on=0)
 
-
-def _of_trained_models(job: Job, plan: AuditPlan, threat: ThreatModel | None) -> AuditReport:
+def _of_trained_models(job: Job, plan: AuditPlan) -> AuditReport:
     names = recipe_names("svm,lr" if plan.train is None else plan.train)
-    material, seen, held_out = job.read_split(threat)
+    prepared, seen, held_out = job.read_split()
     keeps_threshold = plan.fpr is None and plan.threshold is None
     models, results = train(seen, names, job.seed), []
-    auditor = _auditor(job, plan, held_out, material, [it.model for it in models], seen)
+    auditor = _auditor(job, plan, held_out, prepared, [it.model for it in models], seen)
     for trained in models:
         threshold = trained.threshold if keeps_threshold else plan.threshold
-        result = auditor.of(trained.model, trained.name, threshold, plan.fpr)
+        result = auditor.audit(trained.model, trained.name, threshold, plan.fpr)
         whole_table = on_whole_table(seen, Detector(trained.model, True, result.threshold))
         result = replace(result, on_whole_table=whole_table)
         results.append(_with_threshold_from(seen, result) if keeps_threshold else result)
     return replace(
-        job.report(material.whole, held_out, results, trained_on=len(seen)),
+        job.report(prepared.whole, held_out, results, trained_on=len(seen)),
         poisoning=poison_recipes(job, models, seen, held_out) if plan.poison else (),
         performance=tuple(
             performance_of(trained, result.threshold, held_out, auditor.features)
@@ -129,7 +122,7 @@ def _auditor(
     job: Job,
     plan: AuditPlan,
     data: Dataset,
-    material: PreparedData,
+    prepared: PreparedData,
     models: list[Any],
     seen: Dataset | None = None,
 ) -> Auditor:
@@ -137,13 +130,13 @@ def _auditor(
         data.samples,
         np.where(data.is_malicious, data.malicious_label, data.benign_label),
         data.malicious_label,
-        material.threat,
+        prepared.threat,
         plan.budget,
         plan.effort,
         job.seed,
-        reference=material.whole.samples,
+        reference=prepared.whole.samples,
         attacker=plan.attacker,
         good_words=default_scenarios(models) if plan.good_words is None else plan.good_words,
-        training=None if seen is None else LabelledSamples.of(seen),
+        training=seen,
         gate=plan.gate,
     )

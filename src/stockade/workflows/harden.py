@@ -21,24 +21,21 @@ from stockade.workflows.job import Job
 
 def run_harden(job: Job, goal: HardeningOptions, saves: bool = False) -> AuditReport:
     """Harden against the job's threat model. With `saves`, the model must fit in a skops file."""
-    threat = job.read_threat()
-    if job.model:
-        model = _read_trainable(job.model, job.trust_pickle, saves)
-        material = job.read_for(model, threat)
-        seen, held_out = job.split(material.whole)
+    model = _read_trainable(job.model, job.trust_pickle, saves) if job.model else None
+    prepared, seen, held_out = job.read_split(model)
+    labels = seen.benign_label, seen.malicious_label
+    notes: list[str] = []
+    if model is not None:
         named = Labels(seen.malicious_label, seen.benign_label, seen.is_malicious)
         labels, notes = classes_for(model, seen.samples, named)
-    else:
-        material, seen, held_out = job.read_split(threat)
-        model, labels, notes = None, (seen.benign_label, seen.malicious_label), []
-    goal = replace(goal, threat=material.threat)
-    hardened = harden_split(seen, held_out, material.whole.samples, labels, model, goal)
+    goal = replace(goal, threat=prepared.threat)
+    hardened = harden_split(seen, held_out, prepared.whole.samples, labels, model, goal)
     if seen.first_column is not None and hardened.model is not model:
         hardened.model.first_column_ = seen.first_column
     if goal.hide is not None:
         notes.append(_store_reference(hardened.model, held_out))
-    examined = replace(held_out, notes=(*held_out.notes, *notes))
-    report = job.report(material.whole, examined, [hardened.before, hardened.after], len(seen))
+    results = [hardened.before, hardened.after]
+    report = job.report(prepared.whole, held_out, results, notes, trained_on=len(seen))
     return replace(report, hardening=hardened)
 
 

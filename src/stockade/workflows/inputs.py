@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -53,17 +54,11 @@ class DataSource:
         folder = parents.pop().as_posix() + "/"
         return [name.removeprefix(folder) for name in sample_names]
 
-    def read(self, seed: int, schema: Schema | None = None) -> Dataset:
-        """The labelled samples. A model's `schema` says how to read the columns that it takes."""
+    def read(self, seed: int, schema: Schema | None = None, **changes: Any) -> Dataset:
+        """The labelled samples, read for a model's `schema` and with `changes` to the options."""
         if self.example is not None:
             return example(self.example, seed)
-        return read_dataset(self.paths, self.options, self.test, schema)
-
-    def read_raw_mail(self, seed: int) -> Dataset:
-        """As `read`, but files of mail stay as the bytes of their messages."""
-        if self.example is not None:
-            return example(self.example, seed)
-        return read_dataset(self.paths, replace(self.options, raw_mail=True), self.test)
+        return read_dataset(self.paths, replace(self.options, **changes), self.test, schema)
 
 
 def check_seed(seed: int) -> None:

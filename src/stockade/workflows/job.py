@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,7 @@ from stockade.workflows.inputs import DataSource, check_seed, threat_on
 from stockade.workflows.matching import check_usable, matched, read_for, without_unread_columns
 
 
-@dataclass(frozen=True)
-class PreparedData:
+class PreparedData(NamedTuple):
     """All that was read, as the model takes it, and the threat model for those columns.
 
     Limits are inferred from `whole`, and so depend on no split or draw.
@@ -53,35 +52,40 @@ class Job:
     def read_threat(self) -> ThreatModel | None:
         return ThreatModel.from_toml(self.threat) if self.threat else None
 
-    def read_for(self, model: Any, threat: ThreatModel | None) -> PreparedData:
+    def read_for(self, model: Any) -> PreparedData:
         """Read the data in the form that the user's model was trained on."""
+        threat = self.read_threat()
         check_usable(model)
         expected = input_spec_of(model)
         read = read_for(expected, self.source, self.seed)
         whole = matched(model, expected, read)
         return PreparedData(whole, without_unread_columns(threat_on(read, threat), whole))
 
-    def read_split(self, threat: ThreatModel | None) -> tuple[PreparedData, Dataset, Dataset]:
-        """Read the data for models that we train: all of it, the training and the held-out part."""
-        read = self.source.read(self.seed)
+    def read_split(self, model: Any = None) -> tuple[PreparedData, Dataset, Dataset]:
+        """All the data, its training part and its held-out part, for the user's model or ours."""
+        if model is not None:
+            prepared = self.read_for(model)
+            return prepared, *self.split(prepared.whole)
+        threat, read = self.read_threat(), self.source.read(self.seed)
         threat = threat_on(read, threat)
         seen, held_out, whole = with_training_columns(*self.split(read), read)
         return PreparedData(whole, without_unread_columns(threat, whole)), seen, held_out
 
-    def limited(self, data: Dataset) -> Dataset:
-        """At most `limit` samples, drawn at random."""
-        return data if self.limit is None else draw(data, self.limit, self.seed)
-
     def test_samples(self, data: Dataset) -> Dataset:
         """What a fitted model is examined on: the user's test files, or else every sample."""
         is_test = data.is_test
-        return self.limited(data if is_test is None else data.take(np.flatnonzero(is_test)))
+        return self._limited(data if is_test is None else data.take(np.flatnonzero(is_test)))
 
     def split(self, data: Dataset) -> tuple[Dataset, Dataset]:
-        return split(self.limited(data), self.seed)
+        return split(self._limited(data), self.seed)
 
     def report(
-        self, whole: Dataset, examined: Dataset, results: Sequence[AuditResult], trained_on: int
+        self,
+        whole: Dataset,
+        examined: Dataset,
+        results: Sequence[AuditResult],
+        notes: Sequence[str] = (),
+        trained_on: int = 0,
     ) -> AuditReport:
         """The results, with a summary of the data and the names of the samples examined."""
         malicious = int(whole.is_malicious.sum())
@@ -93,7 +97,7 @@ class Job:
             unreadable=whole.unreadable,
             trained_on=trained_on,
             sources=self._sources(whole),
-            notes=examined.notes,
+            notes=(*examined.notes, *notes),
             warnings=examined.warnings,
             shows_samples=self.show_samples,
         )
@@ -102,6 +106,9 @@ class Job:
         short = self.source.without_folders(names)
         positions = [position_of(it, order[name]) for it, name in zip(short, names, strict=True)]
         return AuditReport(summary, tuple(results), short, seed=self.seed, positions=positions)
+
+    def _limited(self, data: Dataset) -> Dataset:
+        return data if self.limit is None else draw(data, self.limit, self.seed)
 
     def _sources(self, whole: Dataset) -> tuple[str, ...]:
         """The paths given, or only their number where they name samples, as `spam/*` does."""

@@ -1,9 +1,10 @@
-"""Gives a user's model its samples in the form that it was trained on."""
+"""Gives a user's model labelled samples in the form that it was trained on."""
 
 import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,13 +48,9 @@ def read_for(expected: InputSpec, source: DataSource, seed: int) -> Dataset:
     schema = schema_of(expected)
     if not (schema.columns or schema.is_text):
         return source.read(seed)
-    if not source.paths:
-        return source.read(seed, schema)
-
-    def read(**changes: Any) -> Dataset:
-        options = replace(with_first_column(source.options, expected), **changes)
-        return replace(source, options=options).read(seed, schema)
-
+    read = partial(
+        source.read, seed, schema, first_column=first_column_for(expected, source.options)
+    )
     if expected.malicious is not None and source.options.malicious is None:
         with suppress(InputError):
             return read(malicious=str(expected.malicious))
@@ -150,7 +147,6 @@ def schema_of(expected: InputSpec, classes: Sequence[Any] = ()) -> Schema:
     return replace(expected.schema(classes), takes_infinity=expected.takes_infinity)
 
 
-def with_first_column(options: ReadOptions, expected: InputSpec) -> ReadOptions:
-    """A model from `harden` knows where the svmlight files that it was trained on count from."""
-    first = expected.first_column if options.first_column is None else options.first_column
-    return replace(options, first_column=first)
+def first_column_for(expected: InputSpec, options: ReadOptions) -> int | None:
+    """Where svmlight files count from: as the user says, or else as `harden` recorded."""
+    return expected.first_column if options.first_column is None else options.first_column

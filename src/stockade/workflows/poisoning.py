@@ -1,11 +1,10 @@
 """`stockade audit --poison`: the defenders whose training data is poisoned."""
 
-from dataclasses import replace
 from typing import Any
 
 from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector, classes_of
-from stockade.evaluation.labelling import LabelledSamples, Labels, judge_labelled
+from stockade.evaluation.labelling import Labels, judge_labelled
 from stockade.evaluation.poisoning.curves import PoisoningCurve, cloning_defender, poisoning_curves
 from stockade.evaluation.training import TrainedModel, train
 from stockade.hardening.users_model.training_copies import trainable
@@ -21,12 +20,10 @@ def poison_recipes(
     def detectors(trained: list[TrainedModel]) -> dict[str, Detector]:
         return {it.name: Detector(it.model, True, it.threshold) for it in trained}
 
-    def defender(poisoned: LabelledSamples) -> dict[str, Detector]:
-        data = replace(seen, samples=poisoned.samples, is_malicious=poisoned.is_malicious)
-        return detectors(train(data, [it.name for it in models], job.seed))
+    def defender(poisoned: Dataset) -> dict[str, Detector]:
+        return detectors(train(poisoned, [it.name for it in models], job.seed))
 
-    training, test = map(LabelledSamples.of, (seen, held_out))
-    return poisoning_curves(defender, training, test, job.seed, clean=detectors(models))
+    return poisoning_curves(defender, seen, held_out, job.seed, clean=detectors(models))
 
 
 def poison_copies(job: Job, model: Any, name: str, whole: Dataset) -> tuple[PoisoningCurve, ...]:
@@ -42,9 +39,6 @@ def poison_copies(job: Job, model: Any, name: str, whole: Dataset) -> tuple[Pois
     labels = Labels(seen.malicious_label, seen.benign_label, seen.is_malicious)
     first, second = classes_of(model) or (0, 1)
     is_second = judge_labelled(model, seen.samples, labels)[0].sign > 0
-    defender = cloning_defender(
-        estimator, name, (first, second) if is_second else (second, first), job.seed
-    )
-    return poisoning_curves(
-        defender, LabelledSamples.of(seen), LabelledSamples.of(held_out), job.seed
-    )
+    classes = (first, second) if is_second else (second, first)
+    defender = cloning_defender(estimator, name, classes, job.seed)
+    return poisoning_curves(defender, seen, held_out, job.seed)

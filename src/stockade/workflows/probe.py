@@ -15,17 +15,11 @@ def run_probe(job: Job, options: ProbeOptions) -> ProbeResult:
     """Probe the user's model, or else the designs, trained on the data."""
     check_given(threshold=options.threshold)
     options.check(has_model=job.model is not None)
-    threat, model, name = job.read_threat(), None, None
-    if job.model:
-        model, name = read_model(job.model, job.trust_pickle), job.model.stem
-        material = job.read_for(model, threat)
-        seen, held_out = job.split(material.whole)
-    else:
-        material, seen, held_out = job.read_split(threat)
-    summary = job.report(material.whole, held_out, [], trained_on=0).data
-    return probe_split(
-        material.whole, seen, held_out, summary, material.threat, options, model, name
-    )
+    model = read_model(job.model, job.trust_pickle) if job.model else None
+    name = job.model.stem if job.model else None
+    (whole, threat), seen, held_out = job.read_split(model)
+    summary = job.report(whole, held_out, []).data
+    return probe_split(whole, seen, held_out, summary, threat, options, model, name)
 
 
 def write_probing(result: ProbeResult, folder: Path) -> list[Path]:

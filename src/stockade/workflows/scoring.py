@@ -1,7 +1,7 @@
 """What `classify` and `monitor` share: a saved model, and giving it unlabelled samples."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +17,7 @@ from stockade.io.unlabelled.samples import Unlabelled
 from stockade.samples.containers import stacked
 from stockade.samples.labels import malicious_label
 from stockade.storage.files import read_model
-from stockade.workflows.matching import check_usable, schema_of, with_first_column
+from stockade.workflows.matching import check_usable, first_column_for, schema_of
 
 Result = TypeVar("Result")
 
@@ -28,7 +28,7 @@ class ScoringJob:
 
     model: Path
     paths: tuple[Path, ...]
-    options: ReadOptions = field(default_factory=ReadOptions)
+    options: ReadOptions
     trust_pickle: bool = False
     threshold: float | None = None
 
@@ -45,7 +45,7 @@ class SavedModel:
         self.classes = classes_of(self.model) or [0, 1]
         self.expected = expected = input_spec_of(self.model)
         self.schema = schema_of(expected, self.classes)
-        self.options = with_first_column(job.options, expected)
+        self.options = replace(job.options, first_column=first_column_for(expected, job.options))
         named = expected.malicious if job.options.malicious is None else job.options.malicious
         try:
             self.malicious = malicious_label(self.classes, named)

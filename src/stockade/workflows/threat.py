@@ -25,7 +25,7 @@ def suggest_threat(job: Job, norm: str | None = None) -> Suggestion:
     undeclared = ThreatModel(norm or "l0")
     if job.model:
         model = read_model(job.model, job.trust_pickle)
-        data = job.read_for(model, None).whole
+        data = job.read_for(model).whole
         # Which class is malicious makes no difference to the categories that it knows.
         detector = Detector(model, (classes_of(model) or [None])[-1])
         encoded = categories_of(detector, data.samples)

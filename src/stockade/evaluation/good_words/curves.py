@@ -18,8 +18,8 @@ from stockade.evaluation.good_words.active import SpamToHamWalk, VerdictAttacker
 from stockade.evaluation.good_words.scenarios import ACTIVE, OWN, Scenario
 from stockade.evaluation.good_words.statistics import POOL, WordStatistics, drawn_for_each
 from stockade.evaluation.good_words.writing import WordedSample, WordWriter
-from stockade.evaluation.labelling import LabelledSamples
 from stockade.filters.base import MailFilter
+from stockade.samples.dataset import Dataset
 from stockade.threat.containers.containers import container_like
 
 MOST_WORDS = 500
@@ -66,7 +66,7 @@ class GoodWordCurve:
 
 
 def good_word_curves(
-    problem: Problem, scenarios: Sequence[Scenario], training: LabelledSamples | None, model: Any
+    problem: Problem, scenarios: Sequence[Scenario], training: Dataset | None, model: Any
 ) -> tuple[GoodWordCurve, ...]:
     """Run each scenario. Words are chosen on the `training` mail, or else on that attacked."""
     writer = WordWriter.of(problem.space)
@@ -91,7 +91,7 @@ class _Experiment:
     """Runs scenarios against one model. The same seed always attacks the same samples."""
 
     def __init__(
-        self, problem: Problem, writer: WordWriter, training: LabelledSamples | None, most: int
+        self, problem: Problem, writer: WordWriter, training: Dataset | None, most: int
     ) -> None:
         self._problem, self._writer, self._training = problem, writer, training
         count = max(math.ceil(most * min(problem.effort, 1)), 1)
@@ -179,11 +179,7 @@ class _Experiment:
         # A filter may hold the spam's headers against it, so that one ham's words are too few.
         further = self._statistics.indicative[:MOST_WORDS]
         return [
-            SpamToHamWalk(
-                bad,
-                writer.words_of(writer.texts[bad]),
-                writer.words_of(writer.texts[good]) + further,
-            )
+            SpamToHamWalk(bad, writer.words_in(bad), writer.words_in(good) + further)
             for bad, good in zip(spam[:count].tolist(), ham.tolist(), strict=False)
         ]
 

@@ -55,9 +55,9 @@ class WordWriter:
         """The cost of adding a word; infinite if the threat model forbids it."""
         return self.space.word_price(self.column, ADD)
 
-    def words_of(self, text: str) -> list[str]:
-        """Each word once, in order."""
-        return list(dict.fromkeys(self.tokenizer(text)))
+    def words_in(self, row: int) -> list[str]:
+        """Each word of a sample once, in order."""
+        return list(dict.fromkeys(self.tokenizer(self.texts[row])))
 
     def knowing(self, words: Iterable[str]) -> "WordWriter":
         """A writer whose space also has these words."""

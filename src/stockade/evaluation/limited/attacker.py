@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -74,17 +75,8 @@ def with_limited_knowledge(
 ) -> LimitedKnowledge:
     """Attack through surrogates. Perfect knowledge could find the same, so `perfect` is told."""
     groups, random = copy_groups(problem.space.table.raw), np.random.default_rng(problem.seed)
-    attacked = problem.flagged_targets
     plans = [
-        [
-            (
-                rows,
-                _balanced_draw(pool, problem.flagged, attacker.samples, random),
-                int(random.integers(2**31)),
-            )
-            for rows, pool in _halves(attacked, groups, random)
-        ]
-        for _ in range(attacker.draws)
+        list(_halves(problem, groups, attacker.samples, random)) for _ in range(attacker.draws)
     ]
     draws, families = [], set()
     with (
@@ -100,50 +92,50 @@ def with_limited_knowledge(
             advance(1)
     found = [replace(Evasions.of(problem, it), cost=costs) for it, costs in draws]
     found.sort(key=lambda it: np.minimum(it.cost, it.budget).sum())
-    fewest = min((len(own) for plan in plans for _, own, _ in plan), default=attacker.samples)
+    fewest = min((len(half.own) for plan in plans for half in plan), default=attacker.samples)
     return LimitedKnowledge(tuple(found), " or ".join(sorted(families)), fewest, attacker.samples)
 
 
-def _run_draw(
-    whole: Problem, plan: list[tuple[Ints, Ints, int]]
-) -> tuple[Findings, Floats, list[str], int]:
-    """Run one draw. Each half in its `plan` has rows to attack, rows to train on and a seed."""
-    draw = _Draw(problem := whole.counting_afresh())
-    families = [draw.attack(*half) for half in plan]
-    findings = draw.verifier.findings(problem.targets, with_refusals=True)
-    return findings, draw.costs[problem.targets], families, problem.detector.queries
+class _Half(NamedTuple):
+    """Half of the `rows` to attack, and the attacker's `own` rows, which hold no copy of them."""
+
+    rows: Ints
+    own: Ints
+    seed: int
 
 
-class _Draw:
-    """The evasions of one draw, and the first budget at which each sample got through."""
+def _run_draw(whole: Problem, plan: list[_Half]) -> tuple[Findings, Floats, list[str], int]:
+    """A draw's evasions, the first budget at which each got through, its surrogates and queries."""
+    verifier = Verifier(problem := whole.counting_afresh())
+    costs = verifier.cost.copy()
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self.verifier = problem, Verifier(problem)
-        self.costs = self.verifier.cost.copy()
+    def judge(edits: Edits, budget: float) -> Bools:
+        verifier.submit(edits.changing(), _METHOD)
+        passes = np.isfinite(verifier.cost[edits.rows])
+        costs[edits.rows[passes]] = np.minimum(costs[edits.rows[passes]], budget)
+        return passes
 
-    def attack(self, rows: Ints, own: Ints, seed: int) -> str:
-        """Attack `rows` through a surrogate trained on the `own` rows, and return its kind."""
-        problem = self._problem.decoded()
-        for family, surrogate in surrogates(problem, own, seed):
-            if lower_scores(problem.against(surrogate), rows, problem.budgets[1:], self._judge):
+    def attack(half: _Half) -> str:
+        decoded = problem.decoded()
+        for family, surrogate in surrogates(decoded, half.own, half.seed):
+            if lower_scores(decoded.against(surrogate), half.rows, decoded.budgets[1:], judge):
                 return family
         raise InputError("no surrogate can be attacked under this threat model")
 
-    def _judge(self, edits: Edits, budget: float) -> Bools:
-        self.verifier.submit(edits.changing(), _METHOD)
-        passes = np.isfinite(self.verifier.cost[edits.rows])
-        self.costs[edits.rows[passes]] = np.minimum(self.costs[edits.rows[passes]], budget)
-        return passes
+    families = list(map(attack, plan))
+    findings = verifier.findings(problem.targets, with_refusals=True)
+    return findings, costs[problem.targets], families, problem.detector.queries
 
 
 def _halves(
-    attacked: Ints, groups: Ints, random: np.random.Generator
-) -> Iterator[tuple[Ints, Ints]]:
-    """Each half of the attacked rows, with the rows that hold no copy of them."""
+    problem: Problem, groups: Ints, samples: int, random: np.random.Generator
+) -> Iterator[_Half]:
+    attacked = problem.flagged_targets
     for half in np.array_split(random.permutation(np.unique(groups[attacked])), 2):
-        inside = np.isin(groups, half)
         if len(half):
-            yield attacked[inside[attacked]], np.flatnonzero(~inside)
+            inside = np.isin(groups, half)
+            own = _balanced_draw(np.flatnonzero(~inside), problem.flagged, samples, random)
+            yield _Half(attacked[inside[attacked]], own, int(random.integers(2**31)))
 
 
 def _balanced_draw(pool: Ints, flagged: Bools, size: int, random: np.random.Generator) -> Ints:

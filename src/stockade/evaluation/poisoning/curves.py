@@ -1,7 +1,7 @@
 """What a model loses when an attacker supplies part of its training data."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
 from stockade._util.options import check_options, seed_from
 from stockade.detectors.detector import Detector
-from stockade.evaluation.labelling import LabelledSamples, Labels
+from stockade.evaluation.labelling import Labels
 from stockade.evaluation.metrics import USUAL_FPR, partial_auc, threshold_at
 from stockade.evaluation.poisoning.attacked_data import split_rows
 from stockade.evaluation.poisoning.poisons import Poisoner
@@ -24,6 +24,7 @@ from stockade.samples.containers import (
     take_rows,
     with_empty_texts,
 )
+from stockade.samples.dataset import Dataset
 from stockade.samples.splits import folds
 from stockade.threat.containers.containers import container_of
 
@@ -32,7 +33,7 @@ _LARGEST_SHARE = 0.9
 _FOLDS = 3
 
 # Trains models by name as the defender would, with thresholds from the data that it is given.
-Defender = Callable[[LabelledSamples], dict[str, Detector]]
+Defender = Callable[[Dataset], dict[str, Detector]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,10 +132,8 @@ def poison(
     X = with_empty_texts(X, container_of(X).texts) if is_frame(X) else X
     labels = Labels.of(y, count_of(X), malicious)
     seed = seed_from(random_state)
-    training, test = (
-        LabelledSamples(take_rows(X, rows), labels.is_malicious[rows])
-        for rows in split_rows(X, labels.is_malicious, seed)
-    )
+    data = Dataset(X, labels.is_malicious, [""] * count_of(X), labels.malicious, labels.benign)
+    training, test = map(data.take, split_rows(X, labels.is_malicious, seed))
     classes = labels.benign, labels.malicious
     defender = cloning_defender(estimator, type(estimator).__name__, classes, seed, fpr)
     return {it.attack: it for it in poisoning_curves(defender, training, test, seed, shares)}
@@ -156,7 +155,7 @@ def cloning_defender(
         if key.rpartition("__")[2] == "random_state" and value is None
     }
 
-    def fitted(data: LabelledSamples, rows: Ints) -> Detector:
+    def fitted(data: Dataset, rows: Ints) -> Detector:
         model = clone(estimator).set_params(**unseeded)
         labels = np.array(classes)[data.is_malicious[rows].astype(int)]
         try:
@@ -167,12 +166,12 @@ def cloning_defender(
             ) from error
         return Detector(model, classes[1], np.inf)
 
-    def defender(data: LabelledSamples) -> dict[str, Detector]:
+    def defender(data: Dataset) -> dict[str, Detector]:
         benign = [
             fitted(data, seen).judge(take_rows(data.samples, held[~data.is_malicious[held]]))[0]
             for seen, held in folds(data.samples, data.is_malicious, seed, _FOLDS)
         ]
-        detector = fitted(data, np.arange(len(data.is_malicious)))
+        detector = fitted(data, np.arange(len(data)))
         detector.given_threshold = threshold_at(np.concatenate(benign), fpr)
         return {name: detector}
 
@@ -181,8 +180,8 @@ def cloning_defender(
 
 def poisoning_curves(
     defender: Defender,
-    training: LabelledSamples,
-    test: LabelledSamples,
+    training: Dataset,
+    test: Dataset,
     seed: int,
     shares: Sequence[float] = SHARES,
     clean: dict[str, Detector] | None = None,
@@ -200,7 +199,7 @@ def poisoning_curves(
             trained = [clean]
             for share in steps[1:]:
                 drawn = poisoner.poisoned(attack, share)
-                trained.append(defender(LabelledSamples(drawn.X, drawn.y)))
+                trained.append(defender(replace(training, samples=drawn.X, is_malicious=drawn.y)))
                 advance(1)
             curves += [
                 _curve(name, attack, steps, [it[name] for it in trained], test, attacked)
@@ -210,12 +209,7 @@ def poisoning_curves(
 
 
 def _curve(
-    name: str,
-    attack: str,
-    shares: Floats,
-    detectors: list[Detector],
-    test: LabelledSamples,
-    attacked: Any,
+    name: str, attack: str, shares: Floats, detectors: list[Detector], test: Dataset, attacked: Any
 ) -> PoisoningCurve:
     scores = np.array([detector.judge(test.samples)[0] for detector in detectors])
     bad, good = scores[:, test.is_malicious], scores[:, ~test.is_malicious]

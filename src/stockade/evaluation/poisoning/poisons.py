@@ -10,9 +10,9 @@ from stockade.attacks.survey.survey import survey
 from stockade.detectors.detector import Detector
 from stockade.evaluation.good_words.statistics import WordStatistics, drawn_for_each
 from stockade.evaluation.good_words.writing import WordedSample, WordWriter
-from stockade.evaluation.labelling import LabelledSamples
 from stockade.evaluation.poisoning.attacked_data import AttackedSet, Forgery, shuffled_together
 from stockade.samples.containers import take_rows
+from stockade.samples.dataset import Dataset
 
 STUFFING = 500
 GOOD_WORDS = 100
@@ -21,7 +21,7 @@ GOOD_WORDS = 100
 class Poisoner:
     """Makes poison from the malicious training samples. `detector` shows which column is text."""
 
-    def __init__(self, training: LabelledSamples, detector: Detector, seed: int) -> None:
+    def __init__(self, training: Dataset, detector: Detector, seed: int) -> None:
         self._training, self._detector, self._seed = training, detector, seed
         self._writer = self._writer_of(training)
 
@@ -41,12 +41,12 @@ class Poisoner:
             forgeries = [Forgery(rows, self._with_words(self._writer, rows, attack, random), True)]
         return shuffled_together(samples, labels, np.arange(len(labels)), forgeries, random)
 
-    def attacked(self, test: LabelledSamples) -> Any:
+    def attacked(self, test: Dataset) -> Any:
         """The malicious test samples, attacked as those of `retrained` are, with other draws."""
         rows, random = np.flatnonzero(test.is_malicious), np.random.default_rng([self._seed, 1])
         return self._with_words(self._writer_of(test), rows, "retrained", random)
 
-    def _writer_of(self, data: LabelledSamples) -> WordWriter | None:
+    def _writer_of(self, data: Dataset) -> WordWriter | None:
         return WordWriter.of(survey(self._detector, data.samples, None)[1])
 
     @cached_property
