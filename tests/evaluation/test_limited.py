@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,11 +92,15 @@ def test_the_attacker_pushes_past_the_surrogates_boundary_within_each_budget():
 def test_no_surrogate_sees_a_copy_of_a_sample_that_it_attacks(monkeypatch):
     doubled, seen = np.vstack([X, X]), []
 
-    def attack(self, rows, own, seed):
-        seen.append((rows, own))
-        return "none"
+    def surrogates(problem, own, seed):
+        monkeypatch.setattr(attacker, "lower_scores", partial(attack, own))
+        yield "none", problem.detector
 
-    monkeypatch.setattr(attacker._Draw, "attack", attack)
+    def attack(own, problem, rows, *_):
+        seen.append((rows, own))
+        return True
+
+    monkeypatch.setattr(attacker, "surrogates", surrogates)
     audit(LogisticRegression().fit(X, Y), doubled, np.tile(Y, 2), **FEW)
     assert len(seen) == 6
     for rows, own in seen:

@@ -88,7 +88,7 @@ def test_keywords_of_test_files_and_dropped_ones_are_no_columns(folder, tmp_path
 
 
 def test_the_suggested_threat_is_the_default(folder):
-    suggestion = suggest_threat(Job(DataSource((folder,))))
+    toml, notes = suggest_threat(Job(DataSource((folder,))))
     rule = {"low": 0, "high": 100, "step": 1, "direction": "up"}
-    assert tomllib.loads(suggestion.toml) == {"format": 1, "norm": "l1", "default": rule}
-    assert any("can only add keywords" in note for note in suggestion.notes)
+    assert tomllib.loads(toml) == {"format": 1, "norm": "l1", "default": rule}
+    assert any("can only add keywords" in note for note in notes)

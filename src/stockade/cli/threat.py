@@ -26,8 +26,8 @@ def threat(
         from stockade.workflows.job import Job
         from stockade.workflows.threat import suggest_threat
 
-        suggestion = suggest_threat(Job(given.source(), model, trust_pickle, seed=seed), norm)
+        toml, notes = suggest_threat(Job(given.source(), model, trust_pickle, seed=seed), norm)
     # TOML is UTF-8, whatever the locale.
-    show(suggestion.toml.encode())
-    for note in suggestion.notes:
+    show(toml.encode())
+    for note in notes:
         complain(note)

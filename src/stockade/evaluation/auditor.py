@@ -43,10 +43,10 @@ class Auditor:
     X: Any
     y: Any
     malicious: Any
-    threat: ThreatModel | None
-    budget: float
-    effort: float
-    random_state: int | None
+    threat: ThreatModel | None = None
+    budget: float = 50
+    effort: float = 1.0
+    random_state: int | None = 0
     reference: Any = None
     attacker: LimitedAttacker | None = None
     good_words: Sequence[Scenario] = ()

@@ -5,7 +5,7 @@ import io
 import threading
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -46,14 +46,12 @@ class Workbench:
             return judgements, self.queries[role]
 
 
-async def _workbench(request: Request) -> Workbench:
-    workbench: Workbench = request.app.state.workbench
-    return workbench
+async def _workbench(request: Request) -> Any:
+    return request.app.state.workbench
 
 
-async def _role(request: Request) -> Role:
-    role: Role = request.state.role
-    return role
+async def _role(request: Request) -> Any:
+    return request.state.role
 
 
 SharedWorkbench = Annotated[Workbench, Depends(_workbench)]

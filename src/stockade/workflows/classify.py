@@ -80,11 +80,10 @@ class Classification:
                 self._count_unknown_categories(batch.samples)
                 advance(len(batch))
         for name, count in self._unknown_categories.items():
-            cells = counted(count, "cell")
-            note = (
-                f"Column {quoted(name)} has {cells} with a category that the model does not list."
+            self.notes.setdefault(
+                f"Column {quoted(name)} has {counted(count, 'cell')} with a category that the "
+                "model does not list."
             )
-            self.notes.setdefault(note)
         self.notes |= dict.fromkeys(version_notes(saved.model))
 
     def _scored(self, batch: Unlabelled) -> list[Scored]:
@@ -102,7 +101,7 @@ class Classification:
         return scored
 
     def _count_unknown_categories(self, samples: Any) -> None:
-        """A model takes "Web" for "web" no more than any other stranger, and does not say so."""
+        """Count the cells that a model silently takes as unknown, such as "Web" for "web"."""
         if not isinstance(samples, pd.DataFrame):
             return
         for position, known in self._saved.expected.categories.items():

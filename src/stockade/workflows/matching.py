@@ -32,7 +32,7 @@ from stockade.samples.dataset import Dataset
 from stockade.threat.model import ThreatModel
 from stockade.workflows.inputs import DataSource
 
-# `matched` holds the model to this.
+# `matched` checks that the model does ignore that column.
 _FROM_ZERO = "Counted columns from 0: the model ignores its column 0, and the data has all others."
 
 

@@ -1,6 +1,6 @@
 """`stockade threat`: a threat file to edit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from stockade.attacks.survey.survey import categories_of
 from stockade.detectors.detector import Detector, classes_of
@@ -12,16 +12,11 @@ from stockade.workflows.inputs import ADD_KEYWORDS, table_in
 from stockade.workflows.job import Job
 
 
-@dataclass(frozen=True)
-class Suggestion:
-    """The text of a threat file, and notes on how the data was read."""
+def suggest_threat(job: Job, norm: str | None = None) -> tuple[str, tuple[str, ...]]:
+    """The text of a threat file, and notes on how the data was read.
 
-    toml: str
-    notes: tuple[str, ...]
-
-
-def suggest_threat(job: Job, norm: str | None = None) -> Suggestion:
-    """A threat file that declares nothing yet, and shows in comments what the data suggests."""
+    The file declares nothing yet, and shows in comments what the data suggests.
+    """
     undeclared = ThreatModel(norm or "l0")
     if job.model:
         model = read_model(job.model, job.trust_pickle)
@@ -36,7 +31,7 @@ def suggest_threat(job: Job, norm: str | None = None) -> Suggestion:
     else:
         text = threat_text(replace(ADD_KEYWORDS, norm=norm or ADD_KEYWORDS.norm))
     warnings = (f"Warning: {warning}" for warning in data.warnings)
-    return Suggestion("".join(map(_escaped, text)), (*data.notes, *warnings))
+    return "".join(map(_escaped, text)), (*data.notes, *warnings)
 
 
 def _escaped(character: str) -> str:

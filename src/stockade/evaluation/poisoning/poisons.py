@@ -1,6 +1,5 @@
 """The samples that an attacker slips into training data."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,11 +22,11 @@ class Poisoner:
 
     def __init__(self, training: Dataset, detector: Detector, seed: int) -> None:
         self._training, self._detector, self._seed = training, detector, seed
-        self._writer = self._writer_of(training)
-
-    @property
-    def attacks(self) -> tuple[str, ...]:
-        return ("mislabelled", "stuffed", "retrained") if self._writer else ("mislabelled",)
+        self._writer = writer = self._writer_of(training)
+        self.attacks = ["mislabelled"]
+        if writer:
+            self.attacks += ["stuffed", "retrained"]
+            self._words = WordStatistics.of(writer.texts, training.is_malicious, writer.tokenizer)
 
     def poisoned(self, attack: str, share: float) -> AttackedSet:
         """All the training data, and enough of the attacker's to make up that share of the sum."""
@@ -49,19 +48,13 @@ class Poisoner:
     def _writer_of(self, data: Dataset) -> WordWriter | None:
         return WordWriter.of(survey(self._detector, data.samples, None)[1])
 
-    @cached_property
-    def _statistics(self) -> WordStatistics:
-        assert self._writer
-        writer = self._writer
-        return WordStatistics.of(writer.texts, self._training.is_malicious, writer.tokenizer)
-
     def _with_words(
         self, writer: WordWriter | None, rows: Ints, attack: str, random: np.random.Generator
     ) -> Any:
         assert writer
         if attack == "stuffed":
-            lists = drawn_for_each(self._statistics.frequent, STUFFING, len(rows), random)
+            lists = drawn_for_each(self._words.frequent, STUFFING, len(rows), random)
         else:
-            lists = drawn_for_each(self._statistics.indicative, GOOD_WORDS, len(rows), random)
+            lists = drawn_for_each(self._words.indicative, GOOD_WORDS, len(rows), random)
         drafts = [WordedSample(row, words) for row, words in zip(rows.tolist(), lists, strict=True)]
         return writer.knowing(set().union(*lists)).samples(drafts)
