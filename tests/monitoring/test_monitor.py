@@ -4,14 +4,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
 from sklearn.svm import LinearSVC
 
 from stockade import InputError, evade, harden, load, save
 from stockade.defenses import HiddenFeatureClassifier
 from stockade.io.examples.catalogue import example
-from stockade.monitoring import Monitor
+from stockade.monitoring import Monitor, recover, worth_labelling
 from stockade.monitoring.cusum import Cusum
 from stockade.monitoring.monitor import carry_reference
 from stockade.monitoring.signals import SIGNALS
@@ -166,6 +168,38 @@ def test_columns_are_found_by_name_and_a_bad_batch_changes_nothing(tmp_path):
     assert {it.column for it in ordered.moved} >= {"d", "e", "f"}
     for gap in (np.nan, np.inf):
         assert Monitor(model, frame[600:1500]).update(frame[1500:].assign(e=gap))
+
+
+@pytest.mark.parametrize(
+    ("model", "container", "column"),
+    [
+        (lambda X: X[:, 0] - 0.5, np.array, "4"),
+        (lambda X: X[:, [0]].toarray().ravel() - 0.5, sparse.csr_array, "4"),
+        (lambda X: X.a - 0.5, lambda X: pd.DataFrame(X, columns=[*"abcdef"]).assign(g="x"), "'e'"),
+        (PLAIN, np.array, "4"),
+        (make_pipeline(MaxAbsScaler(), HiddenFeatureClassifier()).fit(X, Y), np.array, "4"),
+    ],
+    ids=["function", "sparse", "mixed frame", "estimator", "hidden behind a scaler"],
+)
+def test_an_infinite_value_is_refused_by_its_column(model, container, column):
+    spoilt, message = REFERENCE.copy(), f"column {column} holds an infinite value"
+    spoilt[::9, 4] = np.inf
+    monitor = Monitor(model, container(REFERENCE), threshold=0)
+    before = monitor.state.to_json()
+    with pytest.raises(InputError, match=message):
+        monitor.update(container(spoilt))
+    assert monitor.state.to_json() == before
+    with pytest.raises(InputError, match=message):
+        Monitor(model, container(spoilt), threshold=0)
+
+
+def test_recovery_names_an_infinite_column_too():
+    model = make_pipeline(MaxAbsScaler(), HiddenFeatureClassifier()).fit(X, Y)
+    traffic = [[0, 0, np.inf, 0, 0, 0]]
+    with pytest.raises(InputError, match="column 2 holds an infinite"):
+        worth_labelling(model, traffic)
+    with pytest.raises(InputError, match="column 2 holds an infinite"):
+        recover(model, X, Y, traffic, {0: 1})
 
 
 @pytest.mark.parametrize("hides", [True, False])

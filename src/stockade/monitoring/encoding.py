@@ -14,9 +14,8 @@ from stockade.threat.containers.containers import container_of
 
 def fitted_encoder(samples: Any) -> Any:
     """A transformer from such samples to a matrix without gaps."""
-    if isinstance(samples, np.ndarray) and samples.dtype.kind in "biuf":
-        return _Standardiser(samples)
-    if is_frame(samples) and is_numeric(samples):
+    is_plain_array = isinstance(samples, np.ndarray) and samples.dtype.kind in "biuf"
+    if is_plain_array or (is_frame(samples) and is_numeric(samples)):
         return _Standardiser(samples)
     table = container_of(samples)
     return featuriser(samples, [table.name(column) for column in table.texts]).fit(samples)
@@ -37,7 +36,7 @@ class _Standardiser:
     """Standardises plain numbers. scikit-learn's checks would take longer than a linear model."""
 
     def __init__(self, samples: Any) -> None:
-        frame = pd.DataFrame(as_pandas(samples)).astype(float)
+        frame = pd.DataFrame(as_pandas(samples)).astype(float).replace([np.inf, -np.inf], np.nan)
         self._names, self._means = frame.columns, frame.mean().fillna(0).to_numpy()
         deviations = frame.std().to_numpy()
         self._scales = 1 / np.where(deviations > 0, deviations, 1)

@@ -16,7 +16,12 @@ from stockade.monitoring.signals import SIGNALS
 from stockade.monitoring.signals.base import AcceptedSamples, Signal
 from stockade.monitoring.state import MonitorState, OnsetWindow, ReferenceSummary, Suspect
 from stockade.monitoring.state_files import StateFiles, read_state
-from stockade.monitoring.watched_model import WatchedModel, hidden_parts, with_columns
+from stockade.monitoring.watched_model import (
+    WatchedModel,
+    explaining_failure,
+    hidden_parts,
+    with_columns,
+)
 from stockade.samples.containers import column_names, count_of, take_rows
 
 _SUSPECTS = 100
@@ -90,6 +95,7 @@ class Monitor:
     """
 
     state: MonitorState
+    _model: Any
     _columns: Any
     _cusum: Cusum
     _files: StateFiles
@@ -113,10 +119,9 @@ class Monitor:
             )
         if not (isinstance(horizon, Integral) and horizon >= 1):
             raise InputError(f"the horizon must be 1 sample or more, not {horizon}")
-        names = column_names(reference)
-        reference = None if reference is None else with_columns(model, reference, names)
-        self._model: Any = model
-        self._columns = column_names(reference)
+        if reference is not None:
+            reference = with_columns(model, reference, column_names(reference))
+        self._model, self._columns = model, column_names(reference)
         parts, watched = hidden_parts(model), WatchedModel(model, malicious, threshold)
         carried = getattr(parts and parts.hiding, "reference_", None)
         if reference is None and carried is None:
@@ -125,8 +130,9 @@ class Monitor:
                 "that it never saw as the reference (--reference, or reference=)"
             )
         prepared = (kind.prepare(watched, reference, random_state) for kind in SIGNALS)
-        self._signal, unseen = next(filter(None, prepared))
-        clean = ReferenceSummary(**carried or {}) if unseen is None else self._summary_of(unseen)
+        with explaining_failure(reference):
+            self._signal, unseen = next(filter(None, prepared))
+            clean = ReferenceSummary(**carried or {}) if unseen is None else self._summary(unseen)
         self._cusum = Cusum.calibrated(clean.signals, clean.accepted, false_alarm_rate, horizon)
         window = OnsetWindow(np.zeros(len(clean.means)))
         self.state = MonitorState(self._signal.name, false_alarm_rate, int(horizon), clean, window)
@@ -195,22 +201,11 @@ class Monitor:
         count = count_of(X := with_columns(self._model, X, self._columns))
         if names is not None and len(names) != count:
             raise InputError(f"there are {count} samples but {len(names)} names")
-        accepted, state = self._signal.observe(X), self.state
-        if len(accepted.rows):
-            levels = self._cusum.levels(state.level, accepted.signals)
-            fired = np.flatnonzero(levels >= self._cusum.limit)
-            before_alarm = 0 if self.alarm else fired[0] if len(fired) else len(levels)
-            # Until the alarm, the window starts anew wherever the sum is back at 0.
-            zeros = np.flatnonzero(levels[:before_alarm] == 0)
-            start = zeros[-1] + 1 if len(zeros) else 0
-            window = OnsetWindow(np.zeros_like(state.climb.sums)) if start else state.climb
-            state.climb = self._extended(window, accepted, start, names)
-            if len(fired) and not self.alarm:
-                state.alarm_at = state.samples + int(accepted.rows[fired[0]])
-            state.level = int(levels[-1])
-        state.samples += count
-        state.accepted += len(accepted.rows)
-        state.signals += int(accepted.signals.sum())
+        with explaining_failure(X):
+            accepted = self._signal.observe(X)
+            if len(accepted.rows):
+                self._accumulate(accepted, names)
+        self.state.samples += count
         return self.alarm
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -275,27 +270,36 @@ class Monitor:
         outcome = f"alarm at sample {state.alarm_at}" if self.alarm else "no alarm"
         return f"<Monitor of the {state.signal}: {state.samples:,} samples, {outcome}>"
 
-    def _summary_of(self, reference: Any) -> ReferenceSummary:
+    def _summary(self, reference: Any) -> ReferenceSummary:
         accepted = self._signal.observe(reference)
         if not len(accepted.rows):
             raise InputError("the model accepts none of the reference samples; give clean traffic")
         return ReferenceSummary.of(accepted.signals, self._signal.as_matrix(accepted.features))
 
-    def _extended(
-        self,
-        window: OnsetWindow,
-        accepted: AcceptedSamples,
-        start: int,
-        names: Sequence[str] | None,
+    def _accumulate(self, accepted: AcceptedSamples, names: Sequence[str] | None) -> None:
+        state, levels = self.state, self._cusum.levels(self.state.level, accepted.signals)
+        fired = np.flatnonzero(levels >= self._cusum.limit)
+        before_alarm = 0 if self.alarm else fired[0] if len(fired) else len(levels)
+        # Until the alarm, the window starts anew wherever the sum is back at 0.
+        zeros = np.flatnonzero(levels[:before_alarm] == 0)
+        start = zeros[-1] + 1 if len(zeros) else 0
+        state.climb = self._window_from(start, accepted, names)
+        if len(fired) and not self.alarm:
+            state.alarm_at = state.samples + int(accepted.rows[fired[0]])
+        state.level = int(levels[-1])
+        state.accepted += len(levels)
+        state.signals += int(accepted.signals.sum())
+
+    def _window_from(
+        self, start: int, accepted: AcceptedSamples, names: Sequence[str] | None
     ) -> OnsetWindow:
-        """The window, with the accepted samples from `start` on."""
+        """The window of the accepted samples from `start` on. From 0, it extends the last one."""
+        window = OnsetWindow(np.zeros_like(self.state.climb.sums)) if start else self.state.climb
         rest = np.arange(start, len(accepted.rows))
         if not len(rest):
             return window
-        numbers, sums = (
-            self._signal.as_matrix(take_rows(accepted.features, rest)),
-            window.sums.copy(),
-        )
+        numbers = self._signal.as_matrix(take_rows(accepted.features, rest))
+        sums = window.sums.copy()
         # Adding row by row gives the same last digits for any size of batch.
         if sparse.issparse(numbers):
             np.add.at(sums, numbers.indices, numbers.data)
@@ -304,11 +308,10 @@ class Monitor:
         hits = rest[accepted.signals[start:]]
         suspicions = accepted.suspicion[hits].round(9)
         best = np.argsort(-suspicions, kind="stable")[:_SUSPECTS]
+        found = zip(accepted.rows[hits[best]].tolist(), suspicions[best].tolist(), strict=True)
         new = [
             Suspect(self.state.samples + row, suspicion, None if names is None else names[row])
-            for row, suspicion in zip(
-                accepted.rows[hits[best]].tolist(), suspicions[best].tolist(), strict=True
-            )
+            for row, suspicion in found
         ]
         suspects = sorted(window.suspects + new, key=lambda it: -it.suspicion)[:_SUSPECTS]
         return OnsetWindow(sums, window.accepted + len(rest), window.signals + len(hits), suspects)

@@ -16,7 +16,12 @@ from stockade.detectors.pipeline.parts import pipeline_of, transformed, unwrap
 from stockade.evaluation.metrics import USUAL_FPR, proportion, threshold_at
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.monitoring.signals.disagreement import Disagreement
-from stockade.monitoring.watched_model import WatchedModel, hidden_parts, with_columns
+from stockade.monitoring.watched_model import (
+    WatchedModel,
+    explaining_failure,
+    hidden_parts,
+    with_columns,
+)
 from stockade.samples.containers import count_of, stacked, take_rows
 from stockade.samples.splits import folds
 
@@ -145,7 +150,9 @@ def recover(
         raise InputError(f"the new label {strangers.pop()!r} is not one of the model's classes")
     label = model.classes_[int(WatchedModel(model, malicious).detector().sign > 0)]
     parts = unwrap(model, HiddenFeatureClassifier)
-    old, new = (transformed(parts.steps, with_columns(model, it)) for it in (X, traffic))
+    old = transformed(parts.steps, with_columns(model, X))
+    with explaining_failure(traffic := with_columns(model, traffic)):
+        new = transformed(parts.steps, traffic)
     if len(y) != count_of(old):
         raise InputError(f"there are {count_of(old)} training samples but {len(y)} labels")
     accepted, disputed = _accepted_and_disputed(parts.head, new, label)
@@ -174,11 +181,12 @@ def recover(
 def _accepted_and_disputed(model: Any, X: Any, malicious: Any) -> Bools:
     """Two rows: which samples the model accepts, and which of those its hidden model flags."""
     watched, kinds = WatchedModel(model, malicious), np.zeros((2, count_of(X)), bool)
-    if parts := hidden_parts(model):
-        accepted = Disagreement(watched, parts).observe(X)
-        kinds[0, accepted.rows], kinds[1, accepted.rows] = True, accepted.signals
-    else:
-        kinds[0] = ~watched.detector().verdicts(X)
+    with explaining_failure(X):
+        if parts := hidden_parts(model):
+            accepted = Disagreement(watched, parts).observe(X)
+            kinds[0, accepted.rows], kinds[1, accepted.rows] = True, accepted.signals
+        else:
+            kinds[0] = ~watched.detector().verdicts(X)
     return kinds
 
 
@@ -197,15 +205,11 @@ def _retrained(head: Any, X: Any, y: Any, label: Any) -> Any:
     """A trained copy. Any stored threshold is set anew, for 1% false positives."""
     fresh = _with_hidden(head, swapped=True).fit(X, y)
     if isinstance(fresh, FixedThresholdClassifier) and fresh.pos_label == label:
-        method = (
-            "predict_proba"
-            if fresh.response_method == "auto" and hasattr(fresh, "predict_proba")
-            else fresh.response_method
-        )
+        may_be_probability = fresh.response_method != "decision_function"
         column = int(label == fresh.classes_[1])
 
         def scores(model: Any, held: Any) -> Any:
-            if method == "predict_proba":
+            if may_be_probability and hasattr(model, "predict_proba"):
                 return model.predict_proba(held)[:, column]
             return model.decision_function(held) * (2 * column - 1)
 

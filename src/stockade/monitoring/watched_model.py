@@ -1,18 +1,23 @@
 """The model under watch: its verdicts, its hidden part, and samples in its order of columns."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
-from stockade._util.errors import InputError
+from stockade._util.errors import InputError, failing_as
 from stockade._util.formatting import quoted_list
-from stockade.detectors.detector import Detector
+from stockade.detectors.detector import Detector, ScoringError
 from stockade.detectors.input_spec import samples_for
 from stockade.detectors.pipeline.parts import model_parts, unwrap
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.samples.containers import as_container, column_names, take_columns
+from stockade.samples.foreign import as_pandas
 
 
 @dataclass(frozen=True)
@@ -65,3 +70,25 @@ def with_columns(model: Any, X: Any, columns: Any = None) -> Any:
             raise InputError(f"the samples lack the columns {quoted_list(missing)}")
         X = take_columns(X, pd.Index(names).get_indexer_for(columns))
     return samples_for(model, X)
+
+
+@contextmanager
+def explaining_failure(samples: Any) -> Iterator[None]:
+    """Turn a failure on these samples into a `ScoringError`. If infinity caused it, say where."""
+    try:
+        with failing_as("the model cannot score the samples", ScoringError):
+            yield
+    except InputError as error:
+        if "infinit" not in str(error) or not (columns := _infinite_columns(samples)):
+            raise
+        raise ScoringError(
+            f"cannot score the samples: column {columns[0]!r} holds an infinite value"
+        ) from error
+
+
+def _infinite_columns(samples: Any) -> list[Any]:
+    if sparse.issparse(samples):
+        cells = samples.tocoo()
+        return list(cells.col[np.isinf(cells.data)].tolist())
+    frame = pd.DataFrame(as_pandas(samples))
+    return list(frame.columns[frame.isin([np.inf, -np.inf]).any()].tolist())
