@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from stockade import InputError, ThreatModel, audit, harden, load, save
+from stockade.defenses import MultipleInstanceLR
 from stockade.hardening.harden import harden_split
 from stockade.hardening.options import HardeningOptions
 from stockade.hardening.search import Candidate, CandidateSearch, trainer
@@ -77,6 +78,12 @@ def test_a_new_defence_is_one_function_and_one_line(transformers, classifier, mo
     weak = make_pipeline(CountVectorizer(max_features=3), LogisticRegression())
     hardened = harden(TEXTS[:300], LABELS[:300], weak, budget=3, fpr=0.1, effort=0.2)
     assert (hardened.chosen.defence, hardened.helped) == ("new", True)
+    assert (hardened.model.predict(TEXTS[300:]) == LABELS[300:]).mean() > 0.8
+
+
+def test_a_model_that_reads_raw_texts_can_be_the_baseline():
+    hardened = harden(TEXTS[:160], LABELS[:160], MultipleInstanceLR(), budget=2, effort=0.1)
+    assert hardened.trials[0].settings == {"model": "MultipleInstanceLR"}
     assert (hardened.model.predict(TEXTS[300:]) == LABELS[300:]).mean() > 0.8
 
 

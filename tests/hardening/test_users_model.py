@@ -257,4 +257,5 @@ def test_a_model_that_stopped_early_is_copied_with_the_rounds_that_it_kept(name,
 )
 def test_scikit_learn_models_may_stop_early(model):
     X, y = blurred(300, 0)
-    assert harden(X, y, model.fit(X, y), FIXED).model is model
+    model.set_params(random_state=0).fit(X, y)
+    assert harden(X, y, model, FIXED).model is model

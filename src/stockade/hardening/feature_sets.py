@@ -13,7 +13,6 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from stockade._util.arrays import Floats, Ints
 from stockade._util.parallel import Shared
-from stockade.detectors.pipeline.parts import transformed
 from stockade.samples.containers import take_rows
 from stockade.threat.reach import Reach
 
@@ -45,21 +44,21 @@ class FoldFeatures:
     def labels(self) -> Any:
         return self.all_labels[self.rows]
 
+    def followed_by(self, step: Any, reach: Reach | None) -> "FoldFeatures":
+        """With one more transformer, which is fitted here, and the `reach` of what it makes."""
+        features = step.fit(self.all_features).transform(self.all_features)
+        return replace(self, steps=(*self.steps, step), all_features=features, reach=reach)
+
     def narrowed(self, columns: Ints) -> "FoldFeatures":
         """With only these features. A vectoriser forgets its other words."""
         columns, (*earlier, last) = np.sort(columns), self.steps
-        if type(last) is CountVectorizer and not earlier:
-            words = last.get_feature_names_out()[columns].tolist()
-            steps = (clone(last).set_params(vocabulary=words, max_features=None).fit([]),)
-        else:
-            kept = ColumnTransformer(
-                [("kept", "passthrough", columns.tolist())], sparse_threshold=1
-            )
-            steps = (*self.steps, kept.fit(self.all_features))
-        features = self.all_features[:, columns]
-        features = features if len(steps) == 1 else transformed(steps[-1:], self.all_features)
         reach = self.reach and self.reach.take(columns)
-        return replace(self, steps=steps, all_features=features, reach=reach)
+        if earlier or type(last) is not CountVectorizer:
+            kept = [("kept", "passthrough", columns.tolist())]
+            return self.followed_by(ColumnTransformer(kept, sparse_threshold=1), reach)
+        words = last.get_feature_names_out()[columns].tolist()
+        steps = (clone(last).set_params(vocabulary=words, max_features=None).fit([]),)
+        return replace(self, steps=steps, all_features=self.all_features[:, columns], reach=reach)
 
 
 class FeatureSet:

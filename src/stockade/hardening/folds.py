@@ -51,8 +51,8 @@ class TrainingFolds:
         self, data: Dataset, reference: Any, classes: tuple[Any, Any], options: HardeningOptions
     ) -> None:
         self.data, self.reference, self._options = data, reference, options
-        self.is_malicious = data.is_malicious
-        self.labels = np.array(classes)[data.is_malicious.astype(int)]
+        self.is_malicious, self.classes = data.is_malicious, np.array(classes)
+        self.labels = self.classes[data.is_malicious.astype(int)]
         self.splits = folds(data.samples, data.is_malicious, options.seed)
         self.groups = copy_groups(data.samples)
         self.is_lopsided = data.ceded is not None

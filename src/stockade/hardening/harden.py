@@ -13,30 +13,31 @@ from stockade._util import progress
 from stockade._util.errors import InputError
 from stockade.defenses.filters import information_gain
 from stockade.detectors.detector import Detector
+from stockade.evaluation.auditor import Auditor
 from stockade.evaluation.labelling import Labels
+from stockade.evaluation.metrics import detection_at
+from stockade.evaluation.result import AuditResult
 from stockade.evaluation.training import on_whole_table
 from stockade.hardening.candidates import DEFENCES
 from stockade.hardening.candidates.inputs import CandidateInputs, TrainableModel
-from stockade.hardening.default_baseline import best_logistic
 from stockade.hardening.feature_sets import FeatureSet, highest
-from stockade.hardening.final_audit import FinalAudit
 from stockade.hardening.hidden_features import FeatureHiding
+from stockade.hardening.labelled import labelled_dataset
 from stockade.hardening.options import HardeningOptions
 from stockade.hardening.outcome import Hardened, Trial
 from stockade.hardening.search import CandidateSearch
-from stockade.hardening.statistics import Bootstrap, is_above_zero, occurrences
+from stockade.hardening.statistics import Bootstrap, Predictions, is_above_zero, occurrences
 from stockade.hardening.users_model.baseline import (
-    UsersModel,
+    Baseline,
     classes_for,
     is_fitted,
     start_with_users_model,
 )
-from stockade.samples.containers import with_empty_texts
 from stockade.samples.dataset import Dataset
 from stockade.samples.splits import copy_groups, split
-from stockade.samples.summary import DataSummary
-from stockade.threat.containers.containers import container_of
 from stockade.threat.limits import exceeds
+
+_Audited = tuple[AuditResult, Predictions]
 
 _TOO_FEW = (
     "Most of these samples are copies of a few, too few to tell one model from another. Give "
@@ -48,30 +49,15 @@ def harden_samples(
     X: Any, y: Any, malicious: Any, model: Any, options: HardeningOptions
 ) -> Hardened:
     """Hold out a part of these labelled samples, and harden on the rest."""
-    table = container_of(X)
-    X = with_empty_texts(table.raw, table.texts)
-    labels = Labels.of(y, len(table), malicious)
-    data = Dataset(
-        samples=X.tocsr() if sparse.issparse(X) else X,
-        is_malicious=labels.is_malicious,
-        names=[""] * len(table),
-        malicious_label=str(labels.malicious),
-        benign_label=str(labels.benign),
-        text_columns=tuple(table.name(column) for column in table.texts),
-    )
+    data, summary = labelled_dataset(X, y, malicious)
     seen, held_out = split(data, options.seed)
-    classes, count = (labels.benign, labels.malicious), int(labels.is_malicious.sum())
-    doubts: list[str] = []
+    classes, doubts = (data.benign_label, data.malicious_label), list[str]()
     if model is not None and is_fitted(model):
-        classes, doubts = classes_for(
-            model, seen.samples, replace(labels, is_malicious=seen.is_malicious)
-        )
+        labels = Labels(seen.malicious_label, seen.benign_label, seen.is_malicious)
+        classes, doubts = classes_for(model, seen.samples, labels)
     hardened = harden_split(seen, held_out, data.samples, classes, model, options)
-    summary = DataSummary(
-        len(data), count, len(data) - count, trained_on=len(seen), notes=seen.notes
-    )
-    notes = (*doubts, *held_out.warnings, *hardened.notes)
-    return replace(hardened, data=summary, notes=notes)
+    summary = replace(summary, trained_on=len(seen), notes=seen.notes)
+    return replace(hardened, data=summary, notes=(*doubts, *held_out.warnings, *hardened.notes))
 
 
 def harden_split(
@@ -100,35 +86,36 @@ def harden_split(
         features = hiding.public if hiding else features
         capped = _most_informative(features, options.max_features)
         if model is None:
-            default = search.start_with_ours(best_logistic(search, capped))
-            users, (baseline, detection) = None, search.finished(default)
-            base, width = None, capped.width
+            ours, detection = search.finished(search.start_with_ours(search.best_logistic(capped)))
+            baseline, width = Baseline(ours, measured="ours"), capped.width
         else:
             # The user's own test files are new to the model; what we held out may not be.
             others_given = len(held_out) if held_out.is_test is None else 0
-            users = start_with_users_model(search, model, others_given)
-            baseline, detection = users.model, search.trials[0].detection
-            base, width = users.base, (users.base.feature_set if users.base else features).width
-        obstacle, can_compare = _prospects(search, users)
-        if can_compare or width > (options.max_features or np.inf):
-            inputs = _candidate_inputs(features, capped, base, options)
+            baseline = start_with_users_model(search, model, others_given)
+            detection = search.trials[0].detection
+            width = (baseline.trainable.feature_set if baseline.trainable else features).width
+        obstacle, can_compare = _prospects(search, baseline)
+        must_shrink = width > (options.max_features or np.inf)
+        if can_compare or must_shrink:
+            users, boosting = baseline.trainable, None
+            if users is None and not sparse.issparse(capped.folds[0].all_features):
+                trees = HistGradientBoostingClassifier(random_state=options.seed)
+                boosting = TrainableModel(capped, trees)
+            uncut = None if capped is features else features
+            inputs = CandidateInputs(capped, uncut, None if must_shrink else users, boosting)
             for try_defence in DEFENCES:
                 try_defence(search, inputs)
-        chosen, hardened = _chosen(search, detection, width) or (search.trials[0], baseline)
+        winner = _chosen(search, detection, must_shrink)
+        chosen, hardened = winner or (search.trials[0], baseline.model)
         hardened = hiding.around(hardened) if hiding else hardened
 
-    threshold = users.threshold if users and hardened is baseline else None
+    threshold = baseline.threshold if hardened is baseline.model else None
     if threshold is not None:
         search.notes.append(
             f"A booster stores no threshold. For this false-positive rate, flag the scores above "
             f"{threshold!r}."
         )
-    audits = FinalAudit(held_out, reference, classes, options)
-    before, old = audits.of_users(users) if users else audits.of(baseline, "baseline")
-    if hardened is baseline:
-        after, new = replace(before, name="hardened"), old
-    else:
-        after, new = audits.of(hardened, "hardened")
+    (before, old), (after, new) = _audits(baseline, hardened, held_out, search)
     groups = occurrences(copy_groups(held_out.samples))
     bootstrap = Bootstrap(held_out.is_malicious, groups, options.seed)
     was, now = np.minimum([before.evasions.lower_bound, after.evasions.cost], options.budget)
@@ -136,13 +123,13 @@ def harden_split(
         hardened,
         before,
         after,
-        search.trials,
+        tuple(search.trials),
         chosen,
         options.max_loss,
         matched_loss=bootstrap.matched(old, new, None if search.is_own_rate else search.fpr),
         own_loss=bootstrap.as_run(old, new) if search.is_own_rate else None,
         fpr=search.fpr,
-        measured=users.measured if users else "ours",
+        measured=baseline.measured,
         max_features=options.max_features,
         notes=tuple(search.notes),
         obstacle=obstacle,
@@ -151,16 +138,49 @@ def harden_split(
     )
 
 
-def _prospects(search: CandidateSearch, users: UsersModel | None) -> tuple[str | None, bool]:
+def _audits(
+    baseline: Baseline, hardened: Any, data: Dataset, search: CandidateSearch
+) -> tuple[_Audited, _Audited]:
+    """Audit both models on the held-out `data`, at the thresholds that they were given."""
+    options, truth = search.options, search.folds.classes[data.is_malicious.astype(int)]
+    settings = options.threat, options.budget, options.effort, options.seed, search.folds.reference
+    auditor = Auditor(data.samples, truth, search.malicious, *settings)
+
+    def audit(model: Any, name: str, threshold: float | None = None) -> _Audited:
+        result = replace(
+            auditor.of(model, name, threshold),
+            threshold_origin="training",
+            malicious_label=str(data.malicious_label),
+            benign_label=str(data.benign_label),
+        )
+        detector = Detector(model, search.malicious, threshold)
+        scores, flagged = detector.judge(data.samples, remembered=auditor.features)
+        if (fpr := options.fpr) is not None:
+            bad, good = scores[data.is_malicious], scores[~data.is_malicious]
+            at_fpr = detection_at(bad, good, fpr, options.seed)
+            result = replace(result, fpr=fpr, detection_at_fpr=at_fpr)
+        return result, Predictions(scores, flagged)
+
+    if baseline.stand_in is None:
+        before, old = audit(baseline.model, "baseline", baseline.threshold)
+    else:
+        before, old = audit(baseline.stand_in, "baseline")
+    if search.is_own_rate or baseline.obstacle:
+        before = replace(before, threshold_origin="model")
+    if hardened is baseline.model:
+        return (before, old), (replace(before, name="hardened"), old)
+    return (before, old), audit(hardened, "hardened")
+
+
+def _prospects(search: CandidateSearch, baseline: Baseline) -> tuple[str | None, bool]:
     """What stands in the way of a fair comparison, and whether a candidate could win anyway."""
-    obstacle = users.obstacle if users else None
     # A baseline that is trained here lacks the same rows as its rivals. With classes that lie
     # apart, that is a fair match even on few.
-    is_trained_here = users is None or users.measured == "clone"
+    is_trained_here = baseline.measured in ("ours", "clone")
     if search.folds.has_too_few and (search.folds.classes_overlap or not is_trained_here):
-        return obstacle or _TOO_FEW, False
+        return baseline.obstacle or _TOO_FEW, False
     # A flattered model can still be beaten at its own threshold, but cannot be set to a rate.
-    return obstacle, obstacle is None or search.options.fpr is None
+    return baseline.obstacle, baseline.obstacle is None or search.options.fpr is None
 
 
 def _most_informative(features: FeatureSet, size: int | None) -> FeatureSet:
@@ -171,29 +191,13 @@ def _most_informative(features: FeatureSet, size: int | None) -> FeatureSet:
     )
 
 
-def _candidate_inputs(
-    features: FeatureSet,
-    capped: FeatureSet,
-    users: TrainableModel | None,
-    options: HardeningOptions,
-) -> CandidateInputs:
-    is_small_enough = users and users.feature_set.width <= (options.max_features or np.inf)
-    needs_boosting = users is None and not sparse.issparse(capped.folds[0].all_features)
-    boosting = TrainableModel(capped, HistGradientBoostingClassifier(random_state=options.seed))
-    return CandidateInputs(
-        capped,
-        uncut=None if capped is features else features,
-        users_model=users if is_small_enough else None,
-        boosting=boosting if needs_boosting else None,
-    )
-
-
-def _chosen(search: CandidateSearch, detection: float, width: float) -> tuple[Trial, Any] | None:
-    """The winner and its model, or None for the baseline, whose detection and width are given."""
+def _chosen(
+    search: CandidateSearch, detection: float, must_shrink: bool
+) -> tuple[Trial, Any] | None:
+    """The winner and its model, or None for the baseline, whose `detection` is given."""
     size = search.options.max_features or np.inf
-    must_change = width > size
     small = [entry for entry in search.entries if entry.candidate.feature_set.width <= size]
-    good = [it for it in small if search.qualifies(it.trial) and (it.is_harder or must_change)]
+    good = [it for it in small if search.qualifies(it.trial) and (it.is_harder or must_shrink)]
     for entry in sorted(good, key=lambda it: (-it.trial.hardness, it.trial.loss)):
         # Where scores tie, the last fit may fall on the other side of the threshold than the folds.
         model, detected = search.finished(entry)
@@ -204,7 +208,7 @@ def _chosen(search: CandidateSearch, detection: float, width: float) -> tuple[Tr
             f"over: trained on all the training samples, it detected {detected:.1%} against the "
             f"baseline's {detection:.1%}."
         )
-    if not must_change:
+    if not must_shrink:
         return None
     nearest = max(small, key=lambda entry: entry.trial.detection)
     return nearest.trial, search.finished(nearest)[0]

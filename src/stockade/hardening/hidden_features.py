@@ -1,6 +1,5 @@
 """`harden(hide=...)`: keeps some columns out of the model's answers, for `Monitor` to watch."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,6 @@ from sklearn.pipeline import Pipeline
 from stockade._util.arrays import Ints
 from stockade._util.errors import InputError
 from stockade.detectors.pipeline.parts import pipeline_of
-from stockade.hardening.default_baseline import best_logistic
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
 from stockade.hardening.search import CandidateSearch
 from stockade.models.hidden import Columns, HiddenFeatureClassifier, dealt, importance
@@ -32,11 +30,11 @@ class FeatureHiding:
         is_hidden = np.isin(sources, dealt(len(strengths), share, strengths, search.options.seed))
         self.public = feature_set.mapped(partial(_keeping, np.flatnonzero(~is_hidden)))
         self._hidden = feature_set.mapped(partial(_keeping, np.flatnonzero(is_hidden)))
-        self._watching = best_logistic(search, self._hidden).candidate
+        self._watching = search.best_logistic(self._hidden).candidate
         search.notes.append(
             f"The baseline and every candidate answer from {self.public.width:,} public features; "
             f"{self._hidden.width:,} are hidden. With all of them, the baseline would detect "
-            f"{best_logistic(search, feature_set).detection:.1%} in cross-validation."
+            f"{search.best_logistic(feature_set).detection:.1%} in cross-validation."
         )
 
     def around(self, model: Pipeline) -> Pipeline:
@@ -53,6 +51,4 @@ class FeatureHiding:
 
 
 def _keeping(columns: Ints, fold: FoldFeatures) -> FoldFeatures:
-    kept = Columns(columns).fit(fold.all_features)
-    features, reach = kept.transform(fold.all_features), fold.reach and fold.reach.take(columns)
-    return replace(fold, steps=(*fold.steps, kept), all_features=features, reach=reach)
+    return fold.followed_by(Columns(columns), fold.reach and fold.reach.take(columns))

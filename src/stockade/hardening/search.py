@@ -11,15 +11,14 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 
 from stockade._util import parallel, progress
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Floats, Ints
 from stockade.attacks.cheapest import cheapest_evasions
-from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.attacks.survey.survey import Surveys
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import pipeline_of
 from stockade.detectors.views.linear import linear_head
-from stockade.evaluation.metrics import USUAL_FPR, threshold_at
+from stockade.evaluation.metrics import USUAL_FPR, partial_auc, threshold_at
 from stockade.evaluation.training import ceded_benign_scores, threshold_from_folds
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
 from stockade.hardening.folds import TrainingFolds
@@ -32,6 +31,7 @@ from stockade.hardening.statistics import (
     is_clearly_harder,
     margin_for_luck,
 )
+from stockade.models.recipes import RECIPES
 from stockade.samples.containers import take_rows
 from stockade.samples.dataset import Dataset
 from stockade.threat.limits import exceeds
@@ -39,6 +39,7 @@ from stockade.threat.limits import exceeds
 BASELINE = "baseline"
 # Candidates are many, so each is attacked with this share of the usual effort.
 _EFFORT = 0.05
+_C_VALUES = (0.01, 0.1, 1.0, 10.0, 100.0)
 
 Fit = Callable[[FoldFeatures], Any]
 
@@ -77,27 +78,11 @@ class TriedCandidate:
     is_harder: bool
 
 
-@dataclass(frozen=True)
-class _Baseline:
-    """What candidates are compared with.
-
-    `costs` are those found for the attacked samples. `growth` is how much more than `predictions`
-    show the real model should detect, for having learnt from more samples than a fold has.
-    """
-
-    predictions: Predictions
-    costs: Floats
-    growth: float
-    trial: Trial
-
-
 class CandidateSearch:
     """Compares candidates with a baseline, which one of the `start_with` methods sets first.
 
     `classes` are the benign and the malicious label. Limits are inferred from `reference`.
     """
-
-    _baseline: _Baseline
 
     def __init__(
         self,
@@ -110,18 +95,30 @@ class CandidateSearch:
         self.options, self.malicious, self._advance = options, classes[1], advance
         self.folds = TrainingFolds(training, reference, classes, options)
         self.entries: list[TriedCandidate] = []
+        # The figures of the baseline, and then of each entry.
+        self.trials: list[Trial] = []
         self.notes: list[str] = []
         self.fpr = USUAL_FPR if options.fpr is None else options.fpr
         # Whether `fpr` is what the user's model gives at its own threshold.
         self.is_own_rate = False
         self._bootstrap = Bootstrap(training.is_malicious, self.folds.groups, options.seed)
-        self._spaces: Surveys = {}
+        self._surveys: Surveys = {}
         self._linear_problems: dict[Any, Problem] = {}
 
-    @property
-    def trials(self) -> tuple[Trial, ...]:
-        """The figures of the baseline, and then of each candidate."""
-        return self._baseline.trial, *(entry.trial for entry in self.entries)
+    def best_logistic(self, feature_set: FeatureSet) -> CrossValidated:
+        """Logistic regression with the C that detects most. The partial AUC breaks ties."""
+        template = RECIPES["lr"](feature_set.folds[0].all_features, self.options.seed)
+
+        def trained(C: float) -> CrossValidated:
+            fit = trainer(template, C=C)
+            settings: dict[str, float | str] = {"model": "logistic regression", "C": C}
+            return self.cross_validate(Candidate(BASELINE, settings, feature_set, fit))
+
+        def merit(model: CrossValidated) -> tuple[float, float]:
+            scores, is_malicious = model.predictions.scores, self.folds.is_malicious
+            return model.detection, partial_auc(scores[is_malicious], scores[~is_malicious])
+
+        return max(map(trained, _C_VALUES), key=merit)
 
     def start_with_ours(self, model: CrossValidated) -> TriedCandidate:
         """Make a model of our own the baseline."""
@@ -131,26 +128,31 @@ class CandidateSearch:
         self._start(model.candidate.settings, model.predictions, bounds, costs, self._growth(model))
         return TriedCandidate(model.candidate, model.predictions, self.trials[0], is_harder=False)
 
-    def start_with_model(self, detector: Detector, predictions: Predictions) -> None:
-        """Make the user's fitted model the baseline, as it answers on samples new to it."""
-        self._adopt_rate(predictions, detector)
-        drawn, targets = predictions.of(self.folds.drawn_rows), np.arange(len(self.folds.attacked))
-        found = self._attack(detector, drawn, targets, self.options.effort)
-        settings = {"model": type(detector.parts.head).__name__}
-        self._start(settings, predictions, found.lower_bound, found.cost, growth=0.0)
-
-    def start_with_copies(
-        self, copies: CrossValidated, predictions: Predictions, whole: Detector, others_given: int
+    def start_with_users(
+        self,
+        detector: Detector,
+        predictions: Predictions,
+        copies: CrossValidated | None = None,
+        others_given: int = 0,
     ) -> None:
-        """Make out-of-fold copies the baseline, for a user's model that has seen the samples.
+        """Make the user's model the baseline, with the `predictions` to expect on new samples.
 
-        `whole` is the copy that was trained on all the training samples, at the threshold to use.
+        If it has seen the samples, and `others_given` more, its out-of-fold `copies` are attacked.
         """
-        self._adopt_rate(predictions, whole)
-        if (threshold := whole.given_threshold) is not None:
+        folds, effort = self.folds, self.options.effort
+        if self.options.fpr is None:
+            ceded = ceded_benign_scores(folds.data, detector) > detector.threshold
+            self.fpr = float(np.append(predictions.flagged[~folds.is_malicious], ceded).mean())
+            self.is_own_rate = True
+        if copies is None:
+            drawn, targets = predictions.of(folds.drawn_rows), np.arange(len(folds.attacked))
+            settings = {"model": type(detector.parts.head).__name__}
+            self._start(settings, predictions, *self._attack(detector, drawn, targets, effort), 0.0)
+            return
+        if (threshold := detector.given_threshold) is not None:
             detection = self._detection(copies.predictions.at(threshold))
             copies = replace(copies, threshold=threshold, detection=detection)
-        bounds, costs = self._attack_folds(copies, self.options.effort)
+        bounds, costs = self._attack_folds(copies, effort)
         growth = self._growth(copies, others_given)
         self._start(copies.candidate.settings, predictions, bounds, costs, growth)
 
@@ -164,9 +166,8 @@ class CandidateSearch:
         classifiers = list(parallel.each(_fit_in_fold, candidate.feature_set.shared, tasks))
         scores, flagged = np.empty(len(is_malicious)), np.empty(len(is_malicious), dtype=bool)
         for classifier, fold, (_, held) in zip(classifiers, folds, self.folds.splits, strict=True):
-            scores[held], flagged[held] = self._judge(
-                classifier, fold, held, None if at_own_threshold else 0.0
-            )
+            judged = self._judge(classifier, fold, held, None if at_own_threshold else 0.0)
+            scores[held], flagged[held] = judged.scores, judged.flagged
         threshold = None if at_own_threshold else threshold_at(scores[~is_malicious], self.fpr)
         predictions = Predictions(scores, flagged).at(threshold)
         self._advance(1)
@@ -176,23 +177,24 @@ class CandidateSearch:
     def training_scores(self, model: CrossValidated) -> list[tuple[Ints, Floats]]:
         """The rows that each fold's classifier was trained on, and its scores for them."""
         pairs = zip(model.classifiers, model.candidate.feature_set.folds, strict=True)
-        return [(fold.rows, self._judge(it, fold, fold.rows, None)[0]) for it, fold in pairs]
+        return [(fold.rows, self._judge(it, fold, fold.rows, None).scores) for it, fold in pairs]
 
     def try_candidate(self, candidate: Candidate) -> Trial:
         """Cross-validate a candidate, attack it in every fold, and add it to `entries`."""
-        model, baseline = self.cross_validate(candidate), self._baseline
+        model = self.cross_validate(candidate)
         bounds, costs = self._attack_folds(model, self.options.effort * _EFFORT)
         rate = None if self.is_own_rate else self.fpr
-        loss = self._bootstrap.matched(baseline.predictions, model.predictions, rate)
+        loss = self._bootstrap.matched(self._baseline, model.predictions, rate)
         margin = margin_for_luck(loss, self.options.max_loss)
         # A learning curve trains every fold again, so a candidate that is out gets none.
-        if baseline.growth and not exceeds(loss.value + margin, self.options.max_loss):
-            margin += max(baseline.growth - self._growth(model), 0.0)
+        if self._baseline_growth and not exceeds(loss.value + margin, self.options.max_loss):
+            margin += max(self._baseline_growth - self._growth(model), 0.0)
         figures = model.detection, loss.value + margin, float(bounds.mean()), float(costs.mean())
         trial = Trial(candidate.defence, candidate.settings, *figures, margin)
         groups = self.folds.groups[self.folds.attacked]
-        is_harder = is_clearly_harder(bounds, baseline.costs, loss, groups)
+        is_harder = is_clearly_harder(bounds, self._baseline_costs, loss, groups)
         self.entries.append(TriedCandidate(candidate, model.predictions, trial, is_harder))
+        self.trials.append(trial)
         return trial
 
     def qualifies(self, trial: Trial) -> bool:
@@ -203,7 +205,7 @@ class CandidateSearch:
         """The model trained on all the training data, and its detection `on_new_traffic`."""
         folds, whole = self.folds, entry.candidate.feature_set.whole
         classifier = entry.candidate.fit(whole)
-        fitted = Predictions(*self._judge(classifier, whole, whole.rows, 0.0))
+        fitted = self._judge(classifier, whole, whole.rows, 0.0)
         detector = Detector(pipeline_of(whole.steps, classifier), self.malicious, 0.0)
         scores = entry.predictions.scores, fitted.scores
         ceded = ceded_benign_scores(folds.data, detector)
@@ -221,12 +223,6 @@ class CandidateSearch:
     def _detection(self, predictions: Predictions) -> float:
         return float(predictions.flagged[self.folds.is_malicious].mean())
 
-    def _adopt_rate(self, predictions: Predictions, detector: Detector) -> None:
-        if self.options.fpr is None:
-            ceded = ceded_benign_scores(self.folds.data, detector) > detector.threshold
-            self.fpr = float(np.append(predictions.flagged[~self.folds.is_malicious], ceded).mean())
-            self.is_own_rate = True
-
     def _start(
         self,
         settings: Mapping[str, float | str],
@@ -235,9 +231,9 @@ class CandidateSearch:
         costs: Floats,
         growth: float,
     ) -> None:
-        bounds, costs = np.minimum([bounds, costs], self.options.budget)
         figures = self._detection(predictions), 0.0, float(bounds.mean()), float(costs.mean())
-        self._baseline = _Baseline(predictions, costs, growth, Trial(BASELINE, settings, *figures))
+        self.trials = [Trial(BASELINE, settings, *figures)]
+        self._baseline, self._baseline_costs, self._baseline_growth = predictions, costs, growth
 
     def _growth(self, model: CrossValidated, others_given: int = 0) -> float:
         """The detection to be gained by training on all samples, and not on a fold's alone."""
@@ -250,9 +246,9 @@ class CandidateSearch:
 
     def _judge(
         self, classifier: Any, fold: FoldFeatures, rows: Ints, threshold: float | None
-    ) -> tuple[Floats, Bools]:
+    ) -> Predictions:
         detector = Detector(classifier, self.malicious, threshold)
-        return detector.judge(take_rows(fold.all_features, rows))
+        return Predictions(*detector.judge(take_rows(fold.all_features, rows)))
 
     def _attack_folds(self, model: CrossValidated, effort: float) -> tuple[Floats, Floats]:
         """Each attacked sample's certified bound and found cost, in the fold that held it out."""
@@ -261,33 +257,34 @@ class CandidateSearch:
         held_out = (held for _, held in self.folds.splits)
         for trained, fold, held in zip(model.classifiers, folds, held_out, strict=True):
             detector = Detector(pipeline_of(fold.steps, trained), self.malicious, threshold)
-            drawn = Predictions(*self._judge(trained, fold, self.folds.drawn_rows, threshold))
+            drawn = self._judge(trained, fold, self.folds.drawn_rows, threshold)
             targets = np.flatnonzero(np.isin(self.folds.attacked, held))
-            found = self._attack(detector, drawn, targets, effort)
-            bounds[targets], costs[targets] = found.lower_bound, found.cost
-        return np.minimum(bounds, self.options.budget), np.minimum(costs, self.options.budget)
+            bounds[targets], costs[targets] = self._attack(detector, drawn, targets, effort)
+        return bounds, costs
 
     def _attack(
         self, detector: Detector, drawn: Predictions, targets: Ints, effort: float
-    ) -> Evasions:
-        problem = self._problem(detector, (drawn.scores, drawn.flagged))
+    ) -> tuple[Floats, Floats]:
+        """The certified bounds and found costs of some drawn samples, up to the budget."""
+        problem = replace(self._problem(detector, drawn), targets=targets, effort=effort)
         with progress.shown_by(None):
-            return cheapest_evasions(replace(problem, targets=targets, effort=effort))
+            found, budget = cheapest_evasions(problem), self.options.budget
+        return np.minimum(found.lower_bound, budget), np.minimum(found.cost, budget)
 
-    def _problem(self, detector: Detector, answers: tuple[Floats, Bools]) -> Problem:
+    def _problem(self, detector: Detector, drawn: Predictions) -> Problem:
         """Evading the drawn samples. Linear models behind the same steps share one survey."""
         key = type(detector.parts.head), *map(id, detector.parts.steps)
         if known := self._linear_problems.get(key):
-            return replace(known, detector=detector, scores=answers[0], flagged=answers[1])
+            return replace(known, detector=detector, scores=drawn.scores, flagged=drawn.flagged)
         problem = Problem.of(
             detector,
             self.folds.drawn_samples,
             self.options.threat,
             budget=self.options.budget,
             seed=self.options.seed,
-            answers=answers,
+            answers=(drawn.scores, drawn.flagged),
             reference=self.folds.reference,
-            surveys=self._spaces,
+            surveys=self._surveys,
         )
         if linear_head(detector):
             # It holds the steps, which keeps their identities from being used again.

@@ -6,27 +6,25 @@ To add one, write a function of the search and the `CandidateInputs`, and list i
 
 from collections.abc import Callable
 
-from stockade.hardening.candidates import (
-    adversarial_selection,
-    bounded_weights,
-    monotone,
-    multiple_instances,
-    presence,
-    retraining,
-    security_filter,
-)
+from stockade.hardening.candidates.adversarial_selection import try_adversarial_selection
+from stockade.hardening.candidates.bounded_weights import try_bounded_weights
 from stockade.hardening.candidates.inputs import CandidateInputs
+from stockade.hardening.candidates.monotone import try_constraints
+from stockade.hardening.candidates.multiple_instances import try_multiple_instances
+from stockade.hardening.candidates.presence import try_presence
+from stockade.hardening.candidates.retraining import try_retraining
+from stockade.hardening.candidates.security_filter import try_security_filter
 from stockade.hardening.search import CandidateSearch
 
 # Of two equally good candidates the earlier wins: the user's kind of model, and then a linear one.
 DEFENCES: list[Callable[[CandidateSearch, CandidateInputs], None]] = [
-    retraining.try_on_users_model,
-    monotone.try_on_users_model,
-    bounded_weights.try_bounded_weights,
-    security_filter.try_security_filter,
-    adversarial_selection.try_adversarial_selection,
-    presence.try_presence,
-    multiple_instances.try_multiple_instances,
-    retraining.try_on_boosting,
-    monotone.try_on_boosting,
+    lambda search, inputs: try_retraining(search, inputs.users_model),
+    lambda search, inputs: try_constraints(search, inputs.users_model),
+    try_bounded_weights,
+    try_security_filter,
+    try_adversarial_selection,
+    try_presence,
+    try_multiple_instances,
+    lambda search, inputs: try_retraining(search, inputs.boosting),
+    lambda search, inputs: try_constraints(search, inputs.boosting),
 ]

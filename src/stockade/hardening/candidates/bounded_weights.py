@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
 
 from stockade.hardening.candidates.inputs import CandidateInputs
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
@@ -46,14 +45,18 @@ def tune_bounds(
     if sparse.issparse(features) and reach.fall.any() and features.min() >= 0:
         variants += [{"C": 0.03, "training": "worst case", **it} for it in weightings]
 
+    def try_bound(variant: dict[str, Any], bound: float) -> Trial:
+        chosen = {"bound": bound, **settings, **variant}
+        fit = partial(_fit_bounded, search.malicious, chosen)
+        return search.try_candidate(Candidate(defence, chosen, feature_set, fit))
+
     budget = search.options.budget
     softest, hardest = max(search.trials[0].hardness, budget / 500), 2 * budget
     count = int(np.clip(np.log(hardest / softest) / np.log(_BOUND_RATIO), 2, _MOST_BOUNDS))
     bounds = [_rounded(1 / it) for it in np.geomspace(softest, hardest, count + 1)[1:]]
     bounds += [0.0] * bool(reach.is_one_way.any())
     for variant in variants:
-        with_bound = partial(_candidate, search, feature_set, defence, settings | variant)
-        trials = _tighten(search, with_bound, bounds)
+        trials = _tighten(search, partial(try_bound, variant), bounds)
         # The other variants start just before the best bound so far.
         good = [at for at, trial in enumerate(trials) if search.qualifies(trial)]
         best = max(good, key=lambda at: trials[at].hardness, default=0)
@@ -61,12 +64,12 @@ def tune_bounds(
 
 
 def _tighten(
-    search: CandidateSearch, with_bound: Callable[[float], Candidate], bounds: list[float]
+    search: CandidateSearch, try_bound: Callable[[float], Trial], bounds: list[float]
 ) -> list[Trial]:
     """Try ever tighter bounds until that is hopeless, and one more where the limit is crossed."""
     trials: list[Trial] = []
     for bound in bounds:
-        trials.append(trial := search.try_candidate(with_bound(bound)))
+        trials.append(trial := try_bound(bound))
         worst = max(search.options.max_loss, min(it.loss for it in trials)) + _HOPELESS_LOSS
         if trial.loss > worst or trial.hardness < 0.9 * max(it.hardness for it in trials):
             break
@@ -74,35 +77,23 @@ def _tighten(
         crosses_limit = search.qualifies(loose) and not search.qualifies(tight)
         if crosses_limit and tight.hardness > loose.hardness:
             between = sum(float(it.settings["bound"]) for it in (loose, tight)) / 2
-            search.try_candidate(with_bound(_rounded(between)))
+            try_bound(_rounded(between))
             break
     return trials
 
 
-def _candidate(
-    search: CandidateSearch,
-    feature_set: FeatureSet,
-    defence: str,
-    settings: Mapping[str, Any],
-    bound: float,
-) -> Candidate:
+def _fit_bounded(malicious: Any, settings: Mapping[str, Any], fold: FoldFeatures) -> Any:
+    assert fold.reach is not None
     weight = settings.get("malicious weight")
-    template = BoundedLinearSVC(
+    return BoundedLinearSVC(
+        bound=fold.reach.weight_bounds(settings["bound"], settings.get("one-way bound")),
         C=settings["C"],
         worst_case="training" in settings,
-        class_weight={search.malicious: weight} if weight else None,
-        malicious=search.malicious,
-        tol=1e-5 if feature_set.width > _WIDE else 1e-7,
+        class_weight={malicious: weight} if weight else None,
+        malicious=malicious,
+        tol=1e-5 if fold.all_features.shape[1] > _WIDE else 1e-7,
         max_iter=200,
-    )
-    fit = partial(_fit_bounded, template, bound, settings.get("one-way bound"))
-    return Candidate(defence, {"bound": bound, **settings}, feature_set, fit)
-
-
-def _fit_bounded(template: Any, bound: float, one_way: float | None, fold: FoldFeatures) -> Any:
-    assert fold.reach is not None
-    bounds = fold.reach.weight_bounds(bound, one_way)
-    return clone(template).set_params(bound=bounds).fit(fold.features, fold.labels)
+    ).fit(fold.features, fold.labels)
 
 
 def _rounded(bound: float) -> float:

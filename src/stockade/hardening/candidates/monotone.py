@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from stockade.defenses.monotone import can_be_monotone, constrain
-from stockade.hardening.candidates.inputs import CandidateInputs, TrainableModel
+from stockade.hardening.candidates.inputs import TrainableModel
 from stockade.hardening.candidates.retraining import with_retraining
 from stockade.hardening.feature_sets import FoldFeatures
 from stockade.hardening.search import Candidate, CandidateSearch
@@ -15,19 +15,11 @@ from stockade.hardening.search import Candidate, CandidateSearch
 _NAME = "monotone constraints"
 
 
-def try_on_users_model(search: CandidateSearch, inputs: CandidateInputs) -> None:
-    if inputs.users_model:
-        _try_constraints(search, inputs.users_model)
-
-
-def try_on_boosting(search: CandidateSearch, inputs: CandidateInputs) -> None:
-    if inputs.boosting:
-        _try_constraints(search, inputs.boosting)
-
-
-def _try_constraints(search: CandidateSearch, base: TrainableModel) -> None:
+def try_constraints(search: CandidateSearch, base: TrainableModel | None) -> None:
+    if base is None or not can_be_monotone(base.classifier):
+        return
     reach = base.feature_set.folds[0].reach
-    if reach is None or not reach.is_one_way.any() or not can_be_monotone(base.classifier):
+    if reach is None or not reach.is_one_way.any():
         return
     fit = partial(_fit_constrained, base.classifier, search.malicious)
     search.try_candidate(Candidate(_NAME, base.settings, base.feature_set, fit))

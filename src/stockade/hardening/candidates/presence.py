@@ -4,7 +4,6 @@ Where counts can only rise, such a feature is free evidence: with a positive wei
 move takes it away. It makes up for much of what bounded weights lose.
 """
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -52,11 +51,10 @@ def _with_presence(counts: Ints, fold: FoldFeatures) -> FoldFeatures:
     kept = ColumnTransformer([("counts", "passthrough", counts.tolist())], sparse_threshold=1)
     from_zero = [] if sparse.issparse(fold.all_features) else [MinMaxScaler()]
     present = make_pipeline(kept, *from_zero, Binarizer(threshold=1e-12))
-    union = FeatureUnion([("plain", "passthrough"), ("present", present)]).fit(fold.all_features)
+    union = FeatureUnion([("plain", "passthrough"), ("present", present)])
     # One step may switch such a feature on, however cheap that step is.
     reach = Reach(
         np.append(fold.reach.rise, np.full(len(counts), np.inf)),
         np.append(fold.reach.fall, np.zeros(len(counts))),
     )
-    features = union.transform(fold.all_features)
-    return replace(fold, steps=(*fold.steps, union), all_features=features, reach=reach)
+    return fold.followed_by(union, reach)

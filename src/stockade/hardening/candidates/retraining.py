@@ -4,21 +4,18 @@ from functools import partial
 from typing import Any
 
 from stockade.defenses.retraining import RetrainingPlan
-from stockade.hardening.candidates.inputs import CandidateInputs, TrainableModel
+from stockade.hardening.candidates.inputs import TrainableModel
 from stockade.hardening.feature_sets import FoldFeatures
 from stockade.hardening.search import Candidate, CandidateSearch, Fit, trainer
 
 _ROUNDS, _ATTACKED_EACH_ROUND = 3, 200
 
 
-def try_on_users_model(search: CandidateSearch, inputs: CandidateInputs) -> None:
-    if inputs.users_model:
-        _try_retraining(search, inputs.users_model)
-
-
-def try_on_boosting(search: CandidateSearch, inputs: CandidateInputs) -> None:
-    if inputs.boosting:
-        _try_retraining(search, inputs.boosting)
+def try_retraining(search: CandidateSearch, base: TrainableModel | None) -> None:
+    if base is None:
+        return
+    fit = with_retraining(search, trainer(base.classifier))
+    search.try_candidate(Candidate("retraining on evasions", base.settings, base.feature_set, fit))
 
 
 def with_retraining(search: CandidateSearch, fit: Fit) -> Fit:
@@ -33,11 +30,6 @@ def with_retraining(search: CandidateSearch, fit: Fit) -> Fit:
         options.seed,
     )
     return partial(_fit_and_retrain, fit, plan)
-
-
-def _try_retraining(search: CandidateSearch, base: TrainableModel) -> None:
-    fit = with_retraining(search, trainer(base.classifier))
-    search.try_candidate(Candidate("retraining on evasions", base.settings, base.feature_set, fit))
 
 
 def _fit_and_retrain(fit: Fit, plan: RetrainingPlan, fold: FoldFeatures) -> Any:

@@ -44,8 +44,8 @@ _FLATTERED = (
 
 
 @dataclass(frozen=True)
-class UsersModel:
-    """The user's model, once it is the search's baseline.
+class Baseline:
+    """The model that candidates must beat: the user's, or else one of our own.
 
     Attributes
     ----------
@@ -55,7 +55,7 @@ class UsersModel:
         Where `model` must be run, if it is a booster that cannot store the threshold for `fpr`.
     stand_in
         A copy that saw only the training samples, if `model` has seen the others too.
-    base
+    trainable
         Its features and its unfitted classifier. None where it cannot be trained again.
     obstacle
         Why its figures cannot be trusted, and what to give instead.
@@ -64,7 +64,7 @@ class UsersModel:
     model: Any
     threshold: float | None = None
     stand_in: Any = None
-    base: TrainableModel | None = None
+    trainable: TrainableModel | None = None
     measured: Measured = "model"
     obstacle: str | None = None
 
@@ -73,6 +73,7 @@ class UsersModel:
 class _Copies:
     """A model trained in each fold, and once on all the training samples, with its predictions."""
 
+    trainable: TrainableModel
     folds: CrossValidated
     whole: Any
     in_sample: Predictions
@@ -96,84 +97,60 @@ def classes_for(model: Any, X: Any, labels: Labels) -> tuple[tuple[Any, Any], li
     return (first, second) if detector.sign > 0 else (second, first), doubts
 
 
-def start_with_users_model(search: CandidateSearch, model: Any, others_given: int) -> UsersModel:
+def start_with_users_model(search: CandidateSearch, model: Any, others_given: int) -> Baseline:
     """Make the model the search's baseline. It may have seen `others_given` held-out samples."""
     if not is_fitted(model):
         with failing_as("cannot train a copy of the model"):
             model = untrained(model).fit(search.folds.data.samples, search.folds.labels)
-            copy, base = _copy_of(search, model)
-            copies = _trained(search, copy)
-        users = _start_with_copies(search, model, copies, others_given=0)
-        return replace(users, base=base, measured="clone")
+            copies = _copies_of(search, model)
+        baseline = _start_with_copies(search, model, copies, others_given=0)
+        return replace(baseline, measured="clone")
 
     own = _predictions(search, model)
-    if (library := library_of_booster(model)) and not library.records_training:
-        return _start_without_copies(
-            search, model, own, f"an {library.name} booster does not say how it was trained"
-        )
     try:
         with failing_as("a copy of your model cannot be trained"):
-            copy, base = _copy_of(search, model)
-            copies = _trained(search, copy)
+            copies = _copies_of(search, model)
     except InputError as error:
-        return _start_without_copies(search, model, own, str(error).partition("\n")[0].rstrip("."))
+        reason = str(error).partition("\n")[0].rstrip(".")
+        search.notes.append(
+            f"Only models of our own were tried, since {reason}. If your model was fitted on these "
+            "samples, its figures flatter it; give others."
+        )
+        is_flattered = search.options.fpr is not None and _has_memorised_like_a_forest(search, own)
+        return _start_as_it_is(search, model, own, is_flattered)
 
     alike = replace(own, scores=logit(own.scores)) if _needs_log_odds(model, copies) else own
-    if not _has_memorised(search, alike, copies):
-        users = _start_as_it_is(search, model, own)
-    elif not _is_reproduced(search, model, alike, copies, others_given):
-        users = _start_flattered(search, model, own)
-    else:
-        users = _start_with_copies(search, model, copies, others_given)
-        if not others_given:
-            search.notes.append(
-                "Your model was fitted on the training samples, so in cross-validation copies with "
-                "its settings and threshold stood in for it."
-            )
-    return replace(users, base=base)
-
-
-def _start_as_it_is(search: CandidateSearch, model: Any, own: Predictions) -> UsersModel:
-    threshold = _threshold_for_fpr(search, model, own)
-    detector = Detector(model, search.malicious, threshold)
-    search.start_with_model(detector, own.at(threshold))
-    return _thresholded(search, model, threshold)
-
-
-def _start_flattered(search: CandidateSearch, model: Any, own: Predictions) -> UsersModel:
-    """Start with scores that were learnt by heart. They set no threshold, but can be beaten."""
-    search.start_with_model(Detector(model, search.malicious), own)
-    return UsersModel(model, obstacle=_FLATTERED)
-
-
-def _start_without_copies(
-    search: CandidateSearch, model: Any, own: Predictions, reason: str
-) -> UsersModel:
-    """Start with a model of which no copy can be trained."""
-    search.notes.append(
-        f"Only models of our own were tried, since {reason}. If your model was fitted on these "
-        "samples, its figures flatter it; give others."
-    )
-    if search.options.fpr is not None:
-        # A forest shows what learning these samples by heart looks like.
-        forest = RandomForestClassifier(30, random_state=search.options.seed)
-        forests = _trained(
-            search, Candidate(BASELINE, {}, search.folds.default_features(), trainer(forest))
+    has_seen = _has_memorised(search, alike, copies)
+    if not (has_seen and _is_reproduced(search, model, alike, copies, others_given)):
+        return replace(_start_as_it_is(search, model, own, has_seen), trainable=copies.trainable)
+    if not others_given:
+        search.notes.append(
+            "Your model was fitted on the training samples, so in cross-validation copies with "
+            "its settings and threshold stood in for it."
         )
-        if _has_memorised(search, own, forests):
-            return _start_flattered(search, model, own)
-    return _start_as_it_is(search, model, own)
+    return _start_with_copies(search, model, copies, others_given)
+
+
+def _start_as_it_is(
+    search: CandidateSearch, model: Any, own: Predictions, is_flattered: bool
+) -> Baseline:
+    # Scores that were learnt by heart set no threshold, but can be beaten.
+    threshold = None if is_flattered else _threshold_for_fpr(search, model, own)
+    search.start_with_users(Detector(model, search.malicious, threshold), own.at(threshold))
+    obstacle = _FLATTERED if is_flattered else None
+    return replace(_thresholded(search, model, threshold), obstacle=obstacle)
 
 
 def _start_with_copies(
     search: CandidateSearch, model: Any, copies: _Copies, others_given: int
-) -> UsersModel:
+) -> Baseline:
     expected = search.on_new_traffic(copies.in_sample, copies.folds.predictions)
     threshold = _threshold_for_fpr(search, copies.whole, expected)
     whole = Detector(copies.whole, search.malicious, threshold)
-    search.start_with_copies(copies.folds, expected.at(threshold), whole, others_given)
+    search.start_with_users(whole, expected.at(threshold), copies.folds, others_given)
     is_log_odds = threshold is not None and _needs_log_odds(model, copies)
     returned = _thresholded(search, model, float(expit(threshold)) if is_log_odds else threshold)
+    returned = replace(returned, trainable=copies.trainable)
     if not others_given:
         return returned
     stand_in = _thresholded(search, copies.whole, threshold).model
@@ -184,13 +161,28 @@ def _predictions(search: CandidateSearch, model: Any) -> Predictions:
     return Predictions(*Detector(model, search.malicious).judge(search.folds.data.samples))
 
 
-def _trained(search: CandidateSearch, copy: Candidate) -> _Copies:
+def _copies_of(search: CandidateSearch, model: Any) -> _Copies:
+    """Train copies that have the model's settings and threshold."""
+    if (library := library_of_booster(model)) and not library.records_training:
+        raise InputError(f"an {library.name} booster does not say how it was trained")
+    steps, fitted = _without_cutoff(model)
+    head = as_run = untrained(fitted)
+    if cutoff := model_parts(model).cutoff:
+        as_run = FixedThresholdClassifier(
+            head, threshold=cutoff.value, pos_label=cutoff.positive, response_method=cutoff.method
+        )
+    features = search.folds.features_from(tuple(map(untrained, steps)))
+    return _trained(search, TrainableModel(features, head), as_run)
+
+
+def _trained(search: CandidateSearch, base: TrainableModel, classifier: Any) -> _Copies:
+    copy = Candidate(BASELINE, base.settings, base.feature_set, trainer(classifier))
     # A copy that lacked a common row would score the rare ones on another scale than the model.
     common = np.flatnonzero(search.folds.comes_again & search.folds.is_lopsided)
     rows = [np.union1d(fold.rows, common) for fold in copy.feature_set.folds]
     folds = search.cross_validate(copy, at_own_threshold=True, rows=rows)
     whole = pipeline_of(copy.feature_set.whole.steps, copy.fit(copy.feature_set.whole))
-    return _Copies(folds, whole, _predictions(search, whole))
+    return _Copies(base, folds, whole, _predictions(search, whole))
 
 
 def _needs_log_odds(model: Any, copies: _Copies) -> bool:
@@ -205,6 +197,13 @@ def _has_memorised(search: CandidateSearch, own: Predictions, copies: _Copies) -
         return False
     in_sample, out_of_fold = copies.in_sample.of(rows), copies.folds.predictions.of(rows)
     return has_memorised(own.of(rows), in_sample, out_of_fold, search.folds.is_malicious[rows])
+
+
+def _has_memorised_like_a_forest(search: CandidateSearch, own: Predictions) -> bool:
+    """Where no copy can be trained, a forest shows what learning by heart looks like."""
+    forest = RandomForestClassifier(30, random_state=search.options.seed)
+    base = TrainableModel(search.folds.default_features(), forest)
+    return _has_memorised(search, own, _trained(search, base, forest))
 
 
 def _is_reproduced(
@@ -228,11 +227,11 @@ def _threshold_for_fpr(
     )
 
 
-def _thresholded(search: CandidateSearch, model: Any, threshold: float | None) -> UsersModel:
+def _thresholded(search: CandidateSearch, model: Any, threshold: float | None) -> Baseline:
     if threshold is None or not hasattr(model, "fit"):
-        return UsersModel(model, threshold)
+        return Baseline(model, threshold)
     steps, head = _without_cutoff(model)
-    return UsersModel(pipeline_of(steps, with_threshold(head, threshold, search.malicious)))
+    return Baseline(pipeline_of(steps, with_threshold(head, threshold, search.malicious)))
 
 
 def _without_cutoff(model: Any) -> tuple[tuple[Any, ...], Any]:
@@ -242,15 +241,3 @@ def _without_cutoff(model: Any) -> tuple[tuple[Any, ...], Any]:
         return outer.steps, outer.head
     steps, head = _without_cutoff(getattr(outer.head, "estimator_", outer.head.estimator))
     return (*outer.steps, *steps), head
-
-
-def _copy_of(search: CandidateSearch, model: Any) -> tuple[Candidate, TrainableModel]:
-    """The model as a candidate with its settings and threshold, and without that threshold."""
-    steps, fitted = _without_cutoff(model)
-    head = as_run = untrained(fitted)
-    if cutoff := model_parts(model).cutoff:
-        as_run = FixedThresholdClassifier(
-            head, threshold=cutoff.value, pos_label=cutoff.positive, response_method=cutoff.method
-        )
-    base = TrainableModel(search.folds.features_from(tuple(map(untrained, steps))), head)
-    return Candidate(BASELINE, base.settings, base.feature_set, trainer(as_run)), base

@@ -34,10 +34,8 @@ def untrained(model: Any) -> Any:
 
 def check_copyable(model: Any) -> None:
     """Refuse a model of which `untrained` cannot make a faithful copy."""
-    is_estimator, library = (
-        hasattr(model, "fit") and hasattr(model, "get_params"),
-        library_of_booster(model),
-    )
+    is_estimator = hasattr(model, "fit") and hasattr(model, "get_params")
+    library = library_of_booster(model)
     if not (is_estimator or (library and library.records_training)):
         raise InputError(
             f"hardening trains copies of the model, and a {type(model).__name__} does not say how "
