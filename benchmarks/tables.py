@@ -4,10 +4,10 @@ import numpy as np
 from sklearn.preprocessing import minmax_scale
 
 from benchmarks.common import DATA
+from reproductions.probing.cube import UnitCube
 from stockade.io.options import ReadOptions
 from stockade.io.read import read_dataset
 from stockade.probing.environment import Environment, LabelledRows
-from stockade.probing.search_space import UnitCube
 
 
 def digits(benign, malicious):

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.svm import LinearSVC
 
+from reproductions.probing.cube import UnitCube
 from reproductions.probing.data import PLANE, SYNTHETIC, training_sets
 from stockade._util import parallel
 from stockade.models.designs import DESIGNS
 from stockade.probing.attackers import ATTACKERS, explore
 from stockade.probing.measures import AttackMeter
-from stockade.probing.search_space import UnitCube
 
 RATES = ["attack_rate", "margin_density", "data_leak", "hidden_attack_rate"]
 _ATTACKERS_OF = {"ensemble": ("anchor", "confident"), "randomised": ("anchor", "retrying"),
@@ -58,7 +58,7 @@ def attacks(models, X, y, seed):
             # With the same numbers, AP-HC filters the very probes that Anchor Points made.
             random = np.random.default_rng([seed, 2])
             exploration = explore(model.predict, cube, ATTACKERS[attacker], random, X[~y])
-            measures = meter.measure(exploration, model.predict, random, hidden)
+            measures, _ = meter.measure(exploration, model.predict, random, hidden)
             yield {
                 "design": design,
                 "attacker": attacker,

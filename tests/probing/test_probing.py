@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from reproductions.probing.cube import UnitCube
 from stockade import InputError, ThreatModel
 from stockade.detectors.detector import Detector
 from stockade.models.designs import DESIGNS
 from stockade.probing.attackers import ATTACKERS, explore
 from stockade.probing.measures import AttackMeter
-from stockade.probing.search_space import UnitCube, cube_for
+from stockade.probing.search_space import cube_for
 
 Y = np.arange(200) % 2 == 1
 X = np.random.default_rng(0).normal(np.where(Y, 0.25, 0.75)[:, None], 0.05, (200, 10))
@@ -23,7 +24,7 @@ def measured(design, attacker):
     hidden = Detector(model.hidden_estimator_).verdicts if design == "hidden" else None
     verdicts = Detector(model).verdicts
     exploration = explore(verdicts, CUBE, ATTACKERS[attacker], random, X[~Y])
-    return METER.measure(exploration, verdicts, random, hidden)
+    return METER.measure(exploration, verdicts, random, hidden)[0]
 
 
 @pytest.mark.parametrize("attacker", ATTACKERS)
@@ -46,7 +47,7 @@ def test_no_seed_is_no_rate():
 
     attacker, random = replace(ATTACKERS["confident"], seed_tries=500), np.random.default_rng(0)
     exploration = explore(verdicts, CUBE, attacker, random)
-    measures = METER.measure(exploration, verdicts, random)
+    measures, _ = METER.measure(exploration, verdicts, random)
     assert (exploration.found_seed, measures.queries, measures.attack_rate) == (False, 500, None)
 
 

@@ -1,11 +1,11 @@
 import numpy as np
 from sklearn.svm import SVC
 
+from reproductions.probing.cube import UnitCube
 from stockade.defenses import HiddenFeatureClassifier
 from stockade.probing.attackers import ATTACKERS
 from stockade.probing.environment import Environment, LabelledRows
 from stockade.probing.rounds import simulate_rounds
-from stockade.probing.search_space import UnitCube
 
 
 def test_the_watched_model_recovers_from_few_labels_and_the_static_one_never():

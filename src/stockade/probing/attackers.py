@@ -73,13 +73,12 @@ class Exploration:
 
     def exploit(self, count: int, random: np.random.Generator) -> Any:
         """Attack samples, at no query: each a random mix of two anchors with noise."""
-        first, second = random.integers(len(self.anchors), size=(2, count))
+        pairs = random.integers(len(self.anchors), size=(2, count))
         noise = random.normal(0, _NOISE, (2, count, self.cube.dimensions))
+        first, second = self.anchors[pairs] + noise
         share = random.random((count, 1))
-        points = share * (self.anchors[first] + noise[0]) + (1 - share) * (
-            self.anchors[second] + noise[1]
-        )
-        return self.cube.samples(points.clip(0, 1), self.bases[first])
+        points = share * first + (1 - share) * second
+        return self.cube.samples(points.clip(0, 1), self.bases[pairs[0]])
 
 
 def explore(
@@ -100,12 +99,12 @@ def explore(
 
     seeds = len(probes)
     while accepted.any() and (tried := len(probes) - seeds) < attacker.explorations:
-        radius = _LEAST_RADIUS + (_MOST_RADIUS - _LEAST_RADIUS) * accepted[seeds:].sum() / max(
-            tried, 1
+        widening = (_MOST_RADIUS - _LEAST_RADIUS) * accepted[seeds:].sum() / max(tried, 1)
+        radius, count = (
+            _LEAST_RADIUS + widening,
+            min(_PROBES_AT_ONCE, attacker.explorations - tried),
         )
-        near = random.choice(
-            np.flatnonzero(accepted), min(_PROBES_AT_ONCE, attacker.explorations - tried)
-        )
+        near = random.choice(np.flatnonzero(accepted), count)
         new = (probes[near] + random.normal(0, radius, probes[near].shape)).clip(0, 1)
         accepted = np.append(accepted, oracle.accepts(new, bases[near]))
         probes, bases = np.vstack([probes, new]), np.append(bases, bases[near])

@@ -47,9 +47,8 @@ class Environment:
         attacks = round(count * _ATTACK_SHARE) if exploration and exploration.found_seed else 0
         stream = self.traffic.take(random.integers(len(self.traffic.y), size=count - attacks))
         if exploration and attacks:
-            stream = stream.plus(
-                LabelledRows(exploration.exploit(attacks, random), np.ones(attacks, bool))
-            )
+            samples = exploration.exploit(attacks, random)
+            stream = stream.plus(LabelledRows(samples, np.ones(attacks, bool)))
         order = random.permutation(count)
         return stream.take(order), order >= count - attacks
 

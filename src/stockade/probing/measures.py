@@ -1,6 +1,5 @@
 """What a probing attack achieved, and how much it gave away."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,66 +8,55 @@ from stockade._util.arrays import Bools, Floats
 from stockade.models.designs import OneClassDetector
 from stockade.models.subspaces import SubspaceEnsemble, in_margin
 from stockade.probing.attackers import Exploration, Verdicts
+from stockade.probing.result import Dots, Run
 from stockade.probing.search_space import Cube
 
-
-@dataclass(frozen=True)
-class AttackMeasures:
-    """The figures of one attack. One that is undefined is None: all, if no seed was found.
-
-    Attributes
-    ----------
-    attack_rate
-        The effective attack rate: the share of attack samples that are accepted. An accepted probe
-        need not still be harmful.
-    margin_density
-        Among those accepted, the share on which an ensemble on all columns is split.
-    data_leak
-        The share of attack samples that a one-class model of the benign data takes for benign.
-    hidden_attack_rate
-        The share that the hidden model accepts, if there is one.
-    points, accepted
-        The attack samples.
-    """
-
-    queries: int
-    attack_rate: float | None
-    margin_density: float | None
-    data_leak: float | None
-    hidden_attack_rate: float | None
-    points: Floats
-    accepted: Bools
+# How many attack samples are made to measure a rate.
+ATTACKS = 2000
 
 
 class AttackMeter:
-    """Measures attacks, with an ensemble and a one-class model trained on the defender's data."""
+    """Measures attacks, with an ensemble and a one-class model trained on the defender's data.
+
+    It draws them in a plane: the cube itself if that has two edges, or else the data's first two
+    principal components. `background` is some of the data there.
+    """
 
     def __init__(self, cube: Cube, X: Any, is_malicious: Bools, seed: int) -> None:
         self._cube, points = cube, cube.points(X)
         self._ensemble = SubspaceEnsemble(random_state=seed).fit(points, is_malicious)
         self._around_benign = OneClassDetector().fit(points, is_malicious)
+        self._centre, self._axes = np.zeros(cube.dimensions), np.eye(cube.dimensions, 2)
+        if cube.dimensions > 2:
+            self._centre = points.mean(axis=0)
+            centred = points - self._centre
+            self._axes = np.linalg.eigh(centred.T @ centred)[1][:, [-1, -2]]
+        self.background = self._dots(points, ~is_malicious, most=400)
 
     def measure(
         self,
         exploration: Exploration,
         verdicts: Verdicts,
         random: np.random.Generator,
-        hidden_verdicts: Verdicts | None = None,
-        count: int = 2000,
-    ) -> AttackMeasures:
-        """Make `count` attack samples from what was explored, and judge them."""
+        hidden: Verdicts | None = None,
+    ) -> tuple[Run, list[Dots]]:
+        """Attack from what was explored. Returns the figures, and dots of probes and attacks."""
         if not exploration.found_seed:
-            nothing = exploration.anchors, np.empty(0, bool)
-            return AttackMeasures(exploration.queries, None, None, None, None, *nothing)
-        samples = exploration.exploit(count, random)
+            return Run(False, exploration.queries), []
+        samples = exploration.exploit(ATTACKS, random)
         points, accepted = self._cube.points(samples), ~verdicts(samples)
         is_split = in_margin(self._ensemble.malicious_votes(points))
-        return AttackMeasures(
+        run = Run(
+            True,
             exploration.queries,
-            float(accepted.mean()),
-            float(is_split[accepted].mean()) if accepted.any() else None,
-            float(1 - self._around_benign.predict(points).mean()),
-            float(1 - hidden_verdicts(samples).mean()) if hidden_verdicts else None,
-            points,
-            accepted,
+            attack_rate=float(accepted.mean()),
+            margin_density=float(is_split[accepted].mean()) if accepted.any() else None,
+            data_leak=float(1 - self._around_benign.predict(points).mean()),
+            hidden_attack_rate=float(1 - hidden(samples).mean()) if hidden else None,
         )
+        probes = self._dots(exploration.probes, exploration.accepted)
+        return run, [probes, self._dots(points, accepted)]
+
+    def _dots(self, points: Floats, is_benign: Bools, most: int = 200) -> Dots:
+        spaced = slice(None, None, -(-len(points) // most))
+        return Dots((points[spaced] - self._centre) @ self._axes, is_benign[spaced])

@@ -11,15 +11,15 @@ from stockade._util.interrupts import interruptible
 from stockade.attacks.survey.survey import survey_steps
 from stockade.detectors.pipeline.parts import flattened
 from stockade.evaluation.labelling import Labels
+from stockade.hardening.labelled import labelled_dataset
 from stockade.models.designs import DESIGNS
 from stockade.probing.attackers import ATTACKERS
 from stockade.probing.environment import Environment, LabelledRows
 from stockade.probing.measures import AttackMeter
-from stockade.probing.projection import Projection
 from stockade.probing.result import ProbedModel, ProbeResult
 from stockade.probing.rounds import Timeline, simulate_rounds
 from stockade.probing.search_space import cube_for
-from stockade.probing.simulation import ProbingSetup, ProbingSimulation
+from stockade.probing.simulation import ProbingSimulation
 from stockade.probing.targets import (
     ProbeTarget,
     as_arrays,
@@ -27,23 +27,16 @@ from stockade.probing.targets import (
     unit_featuriser,
     users_target,
 )
-from stockade.samples.containers import (
-    are_texts,
-    count_of,
-    take_rows,
-    with_empty_texts,
-)
+from stockade.samples.containers import count_of, take_rows
 from stockade.samples.dataset import Dataset
 from stockade.samples.splits import folds, split
 from stockade.samples.summary import DataSummary
-from stockade.threat.containers.containers import container_of
 from stockade.threat.describe import summarise
 from stockade.threat.model import ThreatModel
 
 Names = str | Sequence[str] | None
 
 _ROUNDS, _ROUND_LENGTH = 2, 2000
-_DATA_DOTS = 400
 _UNSEEN = "The held-out samples must be unseen by the model, or the figures flatter it."
 
 
@@ -128,13 +121,7 @@ def probe(
     """
     options = ProbeOptions(designs, attackers, repeats, threshold, random_state)
     options.check(has_model=model is not None)
-    table = container_of(X)
-    X = with_empty_texts(table.raw, table.texts)
-    labels = Labels.of(y, count := count_of(X), malicious)
-    texts = () if are_texts(X) else tuple(table.name(column) for column in table.texts)
-    whole = Dataset(X, labels.is_malicious, [""] * count, labels.malicious, labels.benign, texts)
-    flagged = int(labels.is_malicious.sum())
-    summary = DataSummary(count, flagged, count - flagged)
+    whole, summary = labelled_dataset(X, y, malicious)
     return probe_split(whole, *split(whole, random_state), summary, threat, options, model)
 
 
@@ -164,14 +151,10 @@ def probe_split(
         targets, notes, steps = [target], [*doubts, _UNSEEN], target.detector.parts.steps
 
     cube = cube_for(whole.samples, whole.is_malicious, threat, steps)
-    space, points = survey_steps(steps, *as_given)[1], cube.points(training.X)
+    space = survey_steps(steps, *as_given)[1]
     meter = AttackMeter(cube, training.X, training.y, options.seed)
-    setup = ProbingSetup(
-        Environment(training, reference, traffic, cube), meter, Projection(points), options.seed
-    )
-    attackers = _chosen(options.attackers, ATTACKERS, "--attackers")
     models, timelines = [], list[Timeline]()
-    shared = setup, attackers, options.repeats, model is None
+    shared = Environment(training, reference, traffic, cube), meter, options, model is None
     # A lone model leaves the workers to its repeats.
     simulated = (
         parallel.each(_simulate, shared, targets)
@@ -184,13 +167,10 @@ def probe_split(
             timelines += rounds
             advance(1)
     is_flat = cube.dimensions == space.table.width == 2
+    trained_on = len(training.y) if model is None else 0
     return ProbeResult(
         tuple(models),
-        replace(
-            summary,
-            trained_on=len(training.y) if model is None else 0,
-            notes=(*held_out.notes, *notes),
-        ),
+        replace(summary, trained_on=trained_on, notes=(*held_out.notes, *notes)),
         str(whole.malicious_label),
         str(whole.benign_label),
         {"training": len(training.y), "reference": count_of(reference), "traffic": len(traffic.y)},
@@ -198,7 +178,7 @@ def probe_split(
         threat=summarise(space),
         dimensions=cube.dimensions,
         axes=(str(space.table.name(0)), str(space.table.name(1))) if is_flat else None,
-        background=setup.projection.dots(points, ~training.y, _DATA_DOTS),
+        background=meter.background,
         timelines=tuple(timelines),
         seed=options.seed,
     )
@@ -233,14 +213,16 @@ def _trained_designs(
 
 
 def _simulate(
-    shared: tuple[ProbingSetup, list[str], int, bool], target: ProbeTarget
+    shared: tuple[Environment, AttackMeter, ProbeOptions, bool], target: ProbeTarget
 ) -> tuple[ProbedModel, list[Timeline]]:
-    setup, attackers, repeats, is_design = shared
-    probed = ProbingSimulation(target, setup).against(attackers, repeats)
+    environment, meter, options, is_design = shared
+    attackers = _chosen(options.attackers, ATTACKERS, "--attackers")
+    simulation = ProbingSimulation(target, environment, meter, options.seed)
+    probed = simulation.against(attackers, options.repeats)
     if not (is_design and target.name == "hidden"):
         return probed, []
-    settings = ATTACKERS[attackers[0]], _ROUNDS, _ROUND_LENGTH, setup.seed
-    return probed, list(simulate_rounds(target.model, setup.environment, *settings))
+    settings = ATTACKERS[attackers[0]], _ROUNDS, _ROUND_LENGTH, options.seed
+    return probed, list(simulate_rounds(target.model, environment, *settings))
 
 
 def _chosen(names: Names, known: Collection[str], option: str) -> list[str]:

@@ -15,8 +15,15 @@ class Run:
 
     Attributes
     ----------
-    queries, attack_rate, margin_density, data_leak, hidden_attack_rate
-        As in `AttackMeasures`. All but `queries` are None unless the attacker `found_seed`.
+    found_seed, queries
+        Whether any probe was accepted, and how many were made. Without a seed, the rest are None.
+    attack_rate, hidden_attack_rate
+        The share of attack samples that the model accepts, and that any hidden model does. An
+        accepted probe need not still be harmful.
+    margin_density
+        Among those accepted, the share on which an ensemble on all columns is split.
+    data_leak
+        The share of attack samples that a one-class model of the benign data takes for benign.
     alarm_after
         How many samples the monitor had seen when it alarmed.
     labels, confirmed

@@ -60,37 +60,13 @@ def simulate_rounds(
     for kind in (_StaticDefender, _WatchedDefender, _FullyLabelledDefender):
         random, defender = np.random.default_rng(seed), kind(model, environment)
         timeline = defender.timeline
-        _simulate_round(defender, None, length // 5, random)
+        defender.face(None, length // 5, random)
         for _ in range(rounds):
-            timeline.starts.append(start := timeline.ends[-1])
-            rates = _simulate_round(
-                defender, environment.explore(defender.model, attacker, random), length, random
-            )
-            stopped = np.flatnonzero(rates <= _STOPPED)
-            first = len(timeline.ends) - len(rates)
-            time = timeline.ends[first + stopped[0] - 1] - start if len(stopped) else None
-            timeline.recovery_times.append(time)
+            timeline.starts.append(timeline.ends[-1])
+            exploration = environment.explore(defender.model, attacker, random)
+            stopped = np.flatnonzero(defender.face(exploration, length, random) <= _STOPPED)
+            timeline.recovery_times.append(_BATCH * int(stopped[0]) if len(stopped) else None)
         yield timeline
-
-
-def _simulate_round(
-    defender: "_StaticDefender",
-    exploration: Exploration | None,
-    length: int,
-    random: np.random.Generator,
-) -> Floats:
-    """Feed the defender `length` samples. Returns each batch's attack rate."""
-    timeline, batches = defender.timeline, max(length // _BATCH, 1)
-    for _ in range(batches):
-        batch, is_attack = defender.environment.mixed_stream(exploration, _BATCH, random)
-        right = Detector(defender.model).verdicts(batch.X) == batch.y
-        timeline.ends.append(_BATCH * (len(timeline.ends) + 1))
-        timeline.attack_rate.append(
-            float(1 - right[is_attack].mean()) if is_attack.any() else np.nan
-        )
-        timeline.clean_accuracy.append(float(right[~is_attack].mean()))
-        defender.see(batch, right)
-    return np.array(timeline.attack_rate[-batches:])
 
 
 class _StaticDefender:
@@ -101,6 +77,19 @@ class _StaticDefender:
     def __init__(self, model: Any, environment: Environment) -> None:
         self.model, self.environment, self.timeline = model, environment, Timeline(self.name)
         self._training = environment.training
+
+    def face(self, attack: Exploration | None, length: int, random: np.random.Generator) -> Floats:
+        """Take `length` samples of traffic, with any attack. Returns each batch's attack rate."""
+        timeline, batches = self.timeline, max(length // _BATCH, 1)
+        for _ in range(batches):
+            batch, is_attack = self.environment.mixed_stream(attack, _BATCH, random)
+            right = Detector(self.model).verdicts(batch.X) == batch.y
+            attack_rate = 1 - right[is_attack].mean() if is_attack.any() else np.nan
+            timeline.ends.append(_BATCH * (len(timeline.ends) + 1))
+            timeline.attack_rate.append(float(attack_rate))
+            timeline.clean_accuracy.append(float(right[~is_attack].mean()))
+            self.see(batch, right)
+        return np.array(timeline.attack_rate[-batches:])
 
     def see(self, batch: LabelledRows, right: Bools) -> None:
         """React to a batch, of which the model got some `right`."""

@@ -46,19 +46,6 @@ def cube_for(
     return TableCube(space, np.flatnonzero(is_malicious))
 
 
-class UnitCube:
-    """The paper's cube: samples are points, with nothing rounded."""
-
-    def __init__(self, dimensions: int) -> None:
-        self.dimensions, self.bases = dimensions, np.zeros(1, np.int64)
-
-    def samples(self, points: Floats, bases: Ints) -> Any:
-        return points
-
-    def points(self, samples: Any) -> Floats:
-        return np.asarray(samples, dtype=float)
-
-
 class TableCube:
     """The cube for a table. Each edge spans one column's range, or its categories."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy, deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -15,53 +15,39 @@ from stockade.monitoring.monitor import Monitor
 from stockade.monitoring.recovery import recover, worth_labelling
 from stockade.probing.attackers import ATTACKERS, Exploration, ProbingAttacker
 from stockade.probing.environment import Environment, LabelledRows
-from stockade.probing.measures import AttackMeter
-from stockade.probing.projection import Projection
+from stockade.probing.measures import ATTACKS, AttackMeter
 from stockade.probing.result import AttackerOutcome, Dots, ProbedModel, Run
 from stockade.probing.targets import ProbeTarget
 
 # The samples that the monitor sees in one run, and the most of them that get a label.
 STREAM, LABELS = 5000, 300
-_ATTACKS = 2000
-
-
-@dataclass(frozen=True)
-class ProbingSetup:
-    """What the simulations of all models share."""
-
-    environment: Environment
-    meter: AttackMeter
-    projection: Projection
-    seed: int
 
 
 class ProbingSimulation:
     """Attacks one model, under a monitor where it can have one."""
 
-    def __init__(self, target: ProbeTarget, setup: ProbingSetup) -> None:
-        self._target, self._setup, self._environment = target, setup, setup.environment
-        self._flagged = target.detector.verdicts(self._environment.traffic.X)
-        self._is_random = (
-            self._flagged != target.detector.verdicts(self._environment.traffic.X)
-        ).any()
+    def __init__(
+        self, target: ProbeTarget, environment: Environment, meter: AttackMeter, seed: int
+    ) -> None:
+        self._target, self._environment, self._meter, self._seed = target, environment, meter, seed
+        self._flagged = target.detector.verdicts(environment.traffic.X)
+        self._is_random = (self._flagged != target.detector.verdicts(environment.traffic.X)).any()
         self._not_retrained = target.why_not_trainable
         self._monitor, self._not_watched = None, None
         try:
             self._monitor = Monitor(
                 target.model,
-                self._environment.reference,
+                environment.reference,
                 malicious=target.malicious,
                 threshold=target.threshold,
-                random_state=setup.seed,
+                random_state=seed,
             )
         except InputError as error:
             self._not_watched = str(error)
 
     def against(self, attackers: Sequence[str], repeats: int) -> ProbedModel:
         """Run each attacker `repeats` times."""
-        clean, _ = self._environment.mixed_stream(
-            None, STREAM, np.random.default_rng(self._setup.seed)
-        )
+        clean, _ = self._environment.mixed_stream(None, STREAM, np.random.default_rng(self._seed))
         false_alarm_after, truth = self._alarm_after(clean), self._environment.traffic.y
         tasks = product(attackers, range(repeats))
         with parallel.workers(None if self._target.detector.can_be_sent else 1):
@@ -92,27 +78,14 @@ class ProbingSimulation:
 
     def _run(self, name: str, repeat: int) -> tuple[Run, list[Dots]]:
         target, attacker = self._target, ATTACKERS[name]
-        random = np.random.default_rng([self._setup.seed, list(ATTACKERS).index(name), repeat])
+        random = np.random.default_rng([self._seed, list(ATTACKERS).index(name), repeat])
         exploration = self._environment.explore(target.detector, attacker, random)
-        if not exploration.found_seed:
-            return Run(False, exploration.queries), []
-        measures = self._setup.meter.measure(
-            exploration, target.detector.verdicts, random, target.hidden_verdicts, _ATTACKS
-        )
+        verdicts = target.detector.verdicts
+        run, dots = self._meter.measure(exploration, verdicts, random, target.hidden_verdicts)
+        if not run.found_seed:
+            return run, dots
         stream, _ = self._environment.mixed_stream(exploration, STREAM, random)
-        run = Run(
-            True,
-            exploration.queries,
-            measures.attack_rate,
-            measures.margin_density,
-            measures.data_leak,
-            measures.hidden_attack_rate,
-            self._alarm_after(stream),
-        )
-        dots = [
-            self._setup.projection.dots(exploration.probes, exploration.accepted),
-            self._setup.projection.dots(measures.points, measures.accepted),
-        ]
+        run = replace(run, alarm_after=self._alarm_after(stream))
         return self._with_recovery(run, stream, exploration, attacker, random), dots
 
     def _alarm_after(self, stream: LabelledRows) -> int | None:
@@ -142,7 +115,7 @@ class ProbingSimulation:
         y = self._labels(training.y)
         try:
             recovery = recover(old.model, training.X, y, stream.X, labels, malicious=old.malicious)
-        except (InputError, ValueError, TypeError) as error:
+        except (ValueError, TypeError) as error:
             self._not_retrained = f"training a copy failed: {str(error).strip().splitlines()[0]}"
             return run
         run = replace(run, labels=len(rows), confirmed=recovery.confirmed)
@@ -153,10 +126,10 @@ class ProbingSimulation:
         accuracy = self._accuracy(verdicts(self._environment.traffic.X))
         return replace(
             run,
-            rejected=float(verdicts(exploration.exploit(_ATTACKS, random)).mean()),
+            rejected=float(verdicts(exploration.exploit(ATTACKS, random)).mean()),
             accuracy_change=accuracy - self._accuracy(self._flagged),
             fresh_queries=fresh.queries,
-            fresh_attack_rate=float(1 - verdicts(fresh.exploit(_ATTACKS, random)).mean())
+            fresh_attack_rate=float(1 - verdicts(fresh.exploit(ATTACKS, random)).mean())
             if fresh.found_seed
             else None,
         )
