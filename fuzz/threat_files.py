@@ -5,7 +5,7 @@ import pandas as pd
 from runner import as_file, fuzz
 
 with atheris.instrument_imports(include=["stockade.threat"]):
-    from stockade.threat.containers.containers import container_of
+    from stockade.threat.containers.wrapping import container_of
     from stockade.threat.declaration import word_price
     from stockade.threat.inference import resolve
     from stockade.threat.model import ThreatModel

@@ -17,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from stockade import InputError, audit, evade
 from stockade.samples.containers import as_container, stacked, take_rows, with_empty_texts
 from stockade.samples.splits import copy_groups
-from stockade.threat.containers.containers import container_of
+from stockade.threat.containers.wrapping import container_of
 from stockade.threat.edits import Change, Edits
 
 pl = pytest.importorskip("polars")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from stockade.threat.containers.cells import cells_of
-from stockade.threat.containers.containers import container_of
+from stockade.threat.containers.wrapping import container_of
 from stockade.threat.edits import SET, Change, Edits
 
 TYPES = ["float64", "int64", "float32", "bool", "Int64", "uint8", "float64", "object", "int64"]

@@ -89,4 +89,4 @@ def audit(
     auditor = Auditor(
         X, y, malicious, threat, budget, effort, random_state, reference, attacker, scenarios
     )
-    return ReportableAudit.of(auditor.of(model, name, threshold, fpr))
+    return ReportableAudit.of(auditor.audit(model, name, threshold, fpr))

@@ -4,7 +4,6 @@ from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.detectors.libraries import library_of
 from stockade.detectors.views.linear import linear_head
-from stockade.detectors.views.trees import forest_of
 
 _EXACT = "linear models, naive Bayes and trees get exact proofs"
 
@@ -16,7 +15,7 @@ def way_to_a_proof(problem: Problem, evasions: Evasions) -> str:
         return f"every proof was dropped, because {evasions.doubt}"
     if not detector.can_be_sent:
         return f"nothing can be proven of a filter or a function, but {_EXACT}"
-    is_exact_family = linear_head(detector) is not None or forest_of(detector) is not None
+    is_exact_family = linear_head(detector) is not None or detector.forest is not None
     if evasions.lower_bound.any():
         if is_exact_family and step is None:
             return "a larger --effort may settle the rest"

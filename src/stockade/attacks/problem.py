@@ -16,8 +16,8 @@ from stockade.detectors.pipeline.feature_map import FeatureMap
 from stockade.detectors.pipeline.feature_prober import FeatureProber
 from stockade.detectors.pipeline.monotonicity import with_monotonicity_checked
 from stockade.detectors.views.linear import feature_steps
-from stockade.threat.containers.containers import container_of
 from stockade.threat.containers.mail import MailList
+from stockade.threat.containers.wrapping import container_of
 from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space
 

@@ -11,7 +11,7 @@ from scipy.special import entr
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
 from stockade.models.base import two_classes
-from stockade.threat.containers.containers import container_of
+from stockade.threat.containers.wrapping import container_of
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach, limits_on
 

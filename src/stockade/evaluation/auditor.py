@@ -118,8 +118,6 @@ class Auditor:
             perfect, evasions=limited.typical, notes=all_notes, limited=limited, perfect=perfect
         )
 
-    of = audit
-
     def _problem(self, detector: Detector, scores: Floats, flagged: Bools) -> Problem:
         detector.check_steady(self.X, scores, flagged)
         return Problem.of(

@@ -148,7 +148,7 @@ def _audits(
 
     def audit(model: Any, name: str, threshold: float | None = None) -> _Audited:
         result = replace(
-            auditor.of(model, name, threshold),
+            auditor.audit(model, name, threshold),
             threshold_origin="training",
             malicious_label=str(data.malicious_label),
             benign_label=str(data.benign_label),

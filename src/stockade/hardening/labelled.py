@@ -8,7 +8,7 @@ from stockade.evaluation.labelling import Labels
 from stockade.samples.containers import with_empty_texts
 from stockade.samples.dataset import Dataset
 from stockade.samples.summary import DataSummary
-from stockade.threat.containers.containers import container_of
+from stockade.threat.containers.wrapping import container_of
 
 
 def labelled_dataset(X: Any, y: Any, malicious: Any) -> tuple[Dataset, DataSummary]:

@@ -9,7 +9,7 @@ from stockade._util.arrays import Floats
 from stockade.models.recipes import featuriser
 from stockade.samples.containers import is_frame, is_numeric
 from stockade.samples.foreign import as_pandas
-from stockade.threat.containers.containers import container_of
+from stockade.threat.containers.wrapping import container_of
 
 
 def fitted_encoder(samples: Any) -> Any:

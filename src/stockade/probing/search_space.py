@@ -9,8 +9,8 @@ from scipy import sparse
 from stockade._util.arrays import Floats, Ints
 from stockade._util.errors import InputError
 from stockade.attacks.survey.survey import survey_steps
-from stockade.threat.containers.containers import container_like
 from stockade.threat.containers.texts import TextList
+from stockade.threat.containers.wrapping import container_like
 from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import ADD

@@ -27,7 +27,7 @@ from stockade.probing.environment import LabelledRows
 from stockade.samples.containers import are_texts
 from stockade.samples.dataset import Dataset
 from stockade.samples.foreign import as_pandas
-from stockade.threat.containers.containers import container_of
+from stockade.threat.containers.wrapping import container_of
 from stockade.threat.model import ThreatModel
 
 # Every recovery trains a design four times, so a run fits thousands of members.

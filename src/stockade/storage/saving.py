@@ -24,8 +24,7 @@ from stockade.detectors.libraries.scikit_learn_versions import (
     carried_over,
     other_version_in,
 )
-from stockade.detectors.pipeline.parts import objects_in
-from stockade.models.fitted import can_predict
+from stockade.detectors.pipeline.parts import can_predict, objects_in
 from stockade.storage.trust import TRUSTED_TYPES
 
 FORMAT = 1

@@ -4,7 +4,7 @@ from os import PathLike
 from typing import Any, Self
 
 from stockade._util.errors import InputError
-from stockade.threat.containers.containers import container_of
+from stockade.threat.containers.wrapping import container_of
 from stockade.threat.declaration import Declaration
 from stockade.threat.describe import spelled_out
 from stockade.threat.toml import read_threat, threat_text

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats
-from stockade.threat.containers.containers import container_of
+from stockade.threat.containers.wrapping import container_of
 from stockade.threat.declaration import word_price
 from stockade.threat.inference import resolve
 from stockade.threat.limits import Limits

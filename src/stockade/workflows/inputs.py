@@ -14,7 +14,7 @@ from stockade.io.schema import Schema
 from stockade.samples.dataset import Dataset
 from stockade.samples.keywords import COUNT_CAP
 from stockade.threat.containers.base import Container
-from stockade.threat.containers.containers import container_of
+from stockade.threat.containers.wrapping import container_of
 from stockade.threat.inference import resolve
 from stockade.threat.model import ThreatModel
 

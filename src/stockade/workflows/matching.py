@@ -1,7 +1,6 @@
 """Gives a user's model labelled samples in the form that it was trained on."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -23,7 +22,6 @@ from stockade.detectors.libraries.scikit_learn_versions import (
 )
 from stockade.io.formats.sparse_columns import UnknownFirstColumnError
 from stockade.io.options import ReadOptions
-from stockade.io.schema import Schema
 from stockade.io.sources.files import Location
 from stockade.io.tables.matching import chosen_columns
 from stockade.io.tables.raw_table import RawTable
@@ -45,7 +43,7 @@ def check_usable(model: Any) -> None:
 
 def read_for(expected: InputSpec, source: DataSource, seed: int) -> Dataset:
     """Labelled data. The model's malicious label stands in for --malicious if the data has it."""
-    schema = schema_of(expected)
+    schema = expected.schema()
     if not (schema.columns or schema.is_text):
         return source.read(seed)
     read = partial(
@@ -97,7 +95,7 @@ def without_unread_columns(threat: ThreatModel, data: Dataset) -> ThreatModel:
 
 
 def _in_columns(expected: InputSpec, data: Dataset) -> Dataset:
-    schema, frame = schema_of(expected), data.samples
+    schema, frame = expected.schema(), data.samples
     columns = list(frame.columns)
     if schema.columns or schema.is_text:
         table = RawTable(Location("the data", ()), frame)
@@ -140,11 +138,6 @@ def _scores(model: Any, samples: Any) -> Floats:
     threshold = None if hasattr(model, "classes_") else math.inf
     with naming_versions(model):
         return Detector(model, classes[-1] if classes else None, threshold).judge(samples)[0]
-
-
-def schema_of(expected: InputSpec, classes: Sequence[Any] = ()) -> Schema:
-    """The model's input, as the reader of files takes it."""
-    return replace(expected.schema(classes), takes_infinity=expected.takes_infinity)
 
 
 def first_column_for(expected: InputSpec, options: ReadOptions) -> int | None:

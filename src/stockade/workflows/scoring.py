@@ -17,7 +17,7 @@ from stockade.io.unlabelled.samples import Unlabelled
 from stockade.samples.containers import stacked
 from stockade.samples.labels import malicious_label
 from stockade.storage.files import read_model
-from stockade.workflows.matching import check_usable, first_column_for, schema_of
+from stockade.workflows.matching import check_usable, first_column_for
 
 Result = TypeVar("Result")
 
@@ -44,7 +44,7 @@ class SavedModel:
         check_usable(self.model)
         self.classes = classes_of(self.model) or [0, 1]
         self.expected = expected = input_spec_of(self.model)
-        self.schema = schema_of(expected, self.classes)
+        self.schema = expected.schema(self.classes)
         self.options = replace(job.options, first_column=first_column_for(expected, job.options))
         named = expected.malicious if job.options.malicious is None else job.options.malicious
         try:

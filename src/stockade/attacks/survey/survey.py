@@ -23,7 +23,7 @@ from stockade.filters.base import MailFilter
 from stockade.samples.containers import as_container, take_rows
 from stockade.samples.foreign import as_pandas
 from stockade.threat.containers.cells import Role
-from stockade.threat.containers.containers import container_like, container_of
+from stockade.threat.containers.wrapping import container_like, container_of
 from stockade.threat.inference import Encoded, resolve
 from stockade.threat.model import ThreatModel, threat_or_default
 from stockade.threat.space import Space

@@ -34,7 +34,7 @@ from stockade.models.column_subsets import (
 )
 from stockade.models.wrapped_input import Wrapper, input_tags_of, validated
 from stockade.samples.containers import is_frame, take_columns
-from stockade.threat.containers.containers import container_of
+from stockade.threat.containers.wrapping import container_of
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import on_columns
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -15,6 +16,7 @@ from sklearn.model_selection import (
     TunedThresholdClassifierCV,
 )
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from stockade.models.delegating import Delegating
 
@@ -158,3 +160,16 @@ def objects_in(model: Any) -> list[Any]:
             inner += part.flat
         waiting += reversed(inner)
     return list(found.values())
+
+
+def can_predict(estimator: Any) -> bool:
+    """As `check_is_fitted`, but a fixed threshold around a fitted model needs no fit of its own."""
+    if isinstance(estimator, Pipeline) and hasattr(estimator[-1], "fit"):
+        return can_predict(estimator[-1])
+    if isinstance(estimator, FixedThresholdClassifier):
+        return can_predict(getattr(estimator, "estimator_", estimator.estimator))
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True

@@ -20,7 +20,7 @@ from stockade.evaluation.good_words.statistics import POOL, WordStatistics, draw
 from stockade.evaluation.good_words.writing import WordedSample, WordWriter
 from stockade.filters.base import MailFilter
 from stockade.samples.dataset import Dataset
-from stockade.threat.containers.containers import container_like
+from stockade.threat.containers.wrapping import container_like
 
 MOST_WORDS = 500
 _COUNTS = (0, 1, 2, 5, 10, 20, 50, 100, 200)

@@ -26,7 +26,7 @@ from stockade.samples.containers import (
 )
 from stockade.samples.dataset import Dataset
 from stockade.samples.splits import folds
-from stockade.threat.containers.containers import container_of
+from stockade.threat.containers.wrapping import container_of
 
 SHARES = (0.01, 0.05, 0.1, 0.2)
 _LARGEST_SHARE = 0.9

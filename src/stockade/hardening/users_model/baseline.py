@@ -11,7 +11,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from stockade._util.errors import InputError, failing_as
 from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.libraries import library_of_booster
-from stockade.detectors.pipeline.parts import model_parts, pipeline_of, unwrap
+from stockade.detectors.pipeline.parts import can_predict, model_parts, pipeline_of, unwrap
 from stockade.evaluation.labelling import Labels, judge_labelled
 from stockade.evaluation.metrics import threshold_at
 from stockade.evaluation.training import ceded_benign_scores
@@ -32,7 +32,6 @@ from stockade.hardening.users_model.memorisation import (
     scores_alike,
 )
 from stockade.hardening.users_model.training_copies import check_copyable, untrained
-from stockade.models.fitted import can_predict
 
 # Under this share of the samples, the rare ones are too few to tell anything, or to matter.
 _FEW_RARE = 0.1

@@ -13,7 +13,6 @@ from stockade.attacks.solvers.trees.layout import ForestLayout
 from stockade.attacks.solvers.trees.partition import layout_of
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.forest import Forest
-from stockade.detectors.views.trees import forest_of
 from stockade.threat.edits import Edits
 from stockade.threat.space import EditedSamples
 
@@ -46,7 +45,7 @@ class TreeSolver(Solver):
 
     @classmethod
     def of(cls, problem: Problem, rows: Ints) -> Self | None:
-        forest, feature_map = forest_of(problem.detector), problem.feature_map
+        forest, feature_map = problem.detector.forest, problem.feature_map
         if forest is None or feature_map is None:
             return None
         layout = layout_of(problem, forest, feature_map, problem.space.values(rows))

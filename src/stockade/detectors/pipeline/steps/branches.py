@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion
@@ -10,6 +9,7 @@ from sklearn.pipeline import FeatureUnion
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.parts import flattened
 from stockade.detectors.pipeline.steps.base import StepFindings, StepKind
+from stockade.models.column_subsets import selected_positions
 
 
 class Branches(StepKind):
@@ -45,10 +45,4 @@ class Branches(StepKind):
 
 def selected_by(step: Any, selection: Any, width: int) -> Any:
     """The positions that a branch of `step` selects by name, position, slice or mask."""
-    positions = pd.Series(np.arange(width), index=getattr(step, "feature_names_in_", None))
-    if isinstance(selection, slice):
-        by_name = isinstance(selection.start, str) or isinstance(selection.stop, str)
-    else:
-        selection = np.atleast_1d(np.asarray(selection)).tolist()
-        by_name = any(isinstance(key, str) for key in selection)
-    return (positions.loc if by_name else positions.iloc)[selection].to_numpy()
+    return selected_positions(selection, pd.Index(getattr(step, "feature_names_in_", range(width))))
