@@ -36,7 +36,7 @@ def message(headers="", newline="\n"):
     ],
 )
 def test_marks_in_an_mbox(headers, expected, newline):
-    assert is_discarded(PurePath("mail/Inbox"), message(headers, newline)) is expected
+    assert is_discarded(PurePath("mail/Inbox").parts, message(headers, newline)) is expected
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_marks_in_an_mbox(headers, expected, newline):
     ],
 )
 def test_a_mark_that_the_sender_wrote_does_not_count(path, headers):
-    assert not is_discarded(PurePath(path), message(headers))
+    assert not is_discarded(PurePath(path).parts, message(headers))
 
 
 @pytest.mark.parametrize(
@@ -73,15 +73,15 @@ def test_a_mark_that_the_sender_wrote_does_not_count(path, headers):
     ],
 )
 def test_marks_in_a_name(name, expected):
-    assert is_discarded(PurePath(name), message()) is expected
+    assert is_discarded(PurePath(name).parts, message()) is expected
 
 
 def test_only_a_maildirs_tmp_is_half_delivered(tmp_path):
     (tmp_path / "tmp").mkdir()
-    assert not is_discarded(tmp_path / "tmp" / UNIQUE, message())
+    assert not is_discarded((tmp_path / "tmp" / UNIQUE).parts, message())
     (tmp_path / "cur").mkdir()
-    assert is_discarded(tmp_path / "tmp" / "anything", message())
-    assert not is_discarded(tmp_path / "tmp" / "spam" / "1", message())
+    assert is_discarded((tmp_path / "tmp" / "anything").parts, message())
+    assert not is_discarded((tmp_path / "tmp" / "spam" / "1").parts, message())
 
 
 @pytest.mark.parametrize(

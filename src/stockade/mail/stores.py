@@ -6,6 +6,7 @@ lines, where no sender can, so they count only there.
 
 import csv
 import re
+from collections.abc import Sequence
 from os.path import isdir
 from pathlib import PurePath
 
@@ -37,13 +38,15 @@ _TRANSLATIONS = {
 _IN_ENGLISH = {name: label for label, names in _TRANSLATIONS.items() for name in names.split(",")}
 
 
-def is_discarded(path: PurePath, message: bytes) -> bool:
-    """Whether a message in the file at `path` is deleted, moved away or half delivered.
+def is_discarded(path: Sequence[str], message: bytes) -> bool:
+    """Whether a message at `path`, a sequence of names, is deleted, moved away or half delivered.
 
     So is the placeholder in which UW IMAP and Dovecot keep an mbox's counters.
     """
-    name = path.name
-    if _MAILDIR_TRASHED.search(name) or _MH_REMOVED.fullmatch(name) or _is_in_maildir_tmp(path):
+    name, folder = path[-1], "".join(path[-2:-1])
+    if _MAILDIR_TRASHED.search(name) or _MH_REMOVED.fullmatch(name):
+        return True
+    if folder == "tmp" and _is_in_maildir(PurePath(*path)):
         return True
     fields = _store_fields(message)
     if any(field in fields for field in _WRITTEN_ON_TOP):
@@ -52,7 +55,7 @@ def is_discarded(path: PurePath, message: bytes) -> bool:
             or _flags(fields.get(b"x-mozilla-status2")) & _MOZILLA_IMAP_DELETED
         )
     # The other marks stand among the sender's headers, and clients obey them only in an mbox.
-    if not fields or path.parent.name in ("cur", "new") or _ONE_MESSAGE_FILE.fullmatch(name):
+    if not fields or folder in ("cur", "new") or _ONE_MESSAGE_FILE.fullmatch(name):
         return False
     return bool(
         re.fullmatch(rb"[AFT$ ]*D[AFT$ ]*", fields.get(b"x-status", b""))
@@ -72,9 +75,7 @@ def folders_of(message: bytes) -> tuple[str, ...]:
     return tuple(_IN_ENGLISH.get(label.lower(), label) for label in labels)
 
 
-def _is_in_maildir_tmp(path: PurePath) -> bool:
-    if path.parent.name != "tmp":
-        return False
+def _is_in_maildir(path: PurePath) -> bool:
     # What lies beside a folder in an archive is unknown, so there the file's name decides.
     if isdir(path.parent):  # noqa: PTH112
         return isdir(path.parent.with_name("cur"))  # noqa: PTH112
@@ -83,6 +84,9 @@ def _is_in_maildir_tmp(path: PurePath) -> bool:
 
 def _store_fields(message: bytes) -> dict[bytes, bytes]:
     """The headers that clients write, by lower-case name, without those that are the sender's."""
+    # Most messages have none, and this is quicker than finding where their headers end.
+    if not _STORE_FIELD.search(b"\n" + message):
+        return {}
     head = b"\n" + message[: header_length(message)]
     received = _RECEIVED.search(head)
     fields: dict[bytes, bytes] = {}

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
-from pathlib import PurePath
 
 from stockade._util import size_limits
 from stockade._util.errors import InputError
@@ -84,13 +83,12 @@ def discarded_note(count: int) -> str:
 
 
 def _batch(file: File, messages: list[bytes], numbers: Iterator[int] | None) -> Batch:
-    source, path = file.source, PurePath(*file.source.path)
-    stored = []
+    source, stored = file.source, []
     for raw in messages:
         name = f"{source.name}, message {next(numbers)}" if numbers else source.name
         # Old Macs end lines with a bare carriage return, which would hide the headers.
         plain = raw if b"\n" in raw else raw.replace(b"\r", b"\n")
-        stored.append(StoredMessage(source, name, plain, is_discarded(path, plain)))
+        stored.append(StoredMessage(source, name, plain, is_discarded(source.path, plain)))
     return Batch(stored, [_opening(raw) for raw in messages])
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import PurePath
 
 from stockade._util.decoding import normalized
 from stockade.io.formats.batch import Batch, ParseContext
@@ -22,7 +21,7 @@ def text_batches(file: File, context: ParseContext) -> Iterator[Batch]:
     source = file.source
     if not context.by_line:
         text = "\n\n" + normalized(text_of(file.data, source, context.file_notes)).strip()
-        is_gone = is_discarded(PurePath(*source.path), b"")
+        is_gone = is_discarded(source.path, b"")
         yield Batch([StoredMessage(source, source.name, text, is_gone)], [text])
         return
     for block in lines_of(file, context.file_notes):
