@@ -2,14 +2,18 @@
 
 import numpy as np
 import pytest
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.ensemble import BaggingClassifier
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 from stockade import ThreatModel, evade
 from stockade.attacks.checks.witnesses import MISMATCH
 from stockade.attacks.solver import Solver
 from stockade.attacks.solvers.families import SOLVERS
+from stockade.defenses import MultipleInstanceLR
 from stockade.threat.edits import Change, Edits
 from stockade.threat.text.base import TextEdit
 from stockade.threat.text.kinds import TEXT_EDITS
@@ -53,6 +57,48 @@ def test_proofs_are_dropped_under_a_move_that_the_solver_does_not_cover(deleting
         return evade(spam_filter, ["cheap pills today"], threat).lower_bound[0]
 
     assert (bound(False), bound(5)) == (2, 0)
+
+
+FAMILIES = {
+    "additive": lambda: make_pipeline(CountVectorizer(), LogisticRegression()),
+    "terms": lambda: make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)),
+    "bags": MultipleInstanceLR,
+    "trees": lambda: make_pipeline(CountVectorizer(), DecisionTreeClassifier(random_state=0)),
+    "gradient": lambda: make_pipeline(CountVectorizer(binary=True), SVC()),
+    "members": lambda: make_pipeline(
+        CountVectorizer(), BaggingClassifier(LogisticRegression(), 3, random_state=0)
+    ),
+}
+
+
+def model_and_spam(family):
+    random, words = np.random.default_rng(0), ["lunch", "notes", "today", "cheap", "pills", "win"]
+    labels = np.arange(60) % 2
+    texts = [" ".join(random.choice(words[2 * label :][:4], 5)) for label in labels]
+    model = FAMILIES[family]().fit(texts, labels)
+    return model, [text for text in texts if model.predict([text])[0]][:7]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_no_family_proves_anything_under_a_new_text_edit(deleting, family):
+    model, spam = model_and_spam(family)
+    assert evade(model, spam, ThreatModel(words={"delete": False})).lower_bound.all()
+    found = evade(model, spam, ThreatModel(words={"delete": 0.1}))
+    assert (found.lower_bound.max(), found.doubt) == (0, None)
+    assert found.cost.min() < 1
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_costs_and_bounds_do_not_depend_on_a_solvers_batches(family, monkeypatch):
+    model, spam = model_and_spam(family)
+    whole = evade(model, spam)
+    two = property(lambda _: 2, lambda *_: None)
+    for solver in SOLVERS:
+        monkeypatch.setattr(solver, "rows_at_once", two, raising=False)
+    cut = evade(model, spam)
+    assert (family in cut.method, cut.doubt) == (True, None)
+    assert cut.cost.tolist() == whole.cost.tolist()
+    assert cut.lower_bound.tolist() == whole.lower_bound.tolist()
 
 
 def count_of_ones(rows):

@@ -10,6 +10,7 @@ from stockade.attacks.checks.witnesses import MISMATCH, witnesses
 from stockade.attacks.problem import Problem
 from stockade.attacks.queries import answers
 from stockade.attacks.runner import lower_scores, run_solvers
+from stockade.attacks.solvers.families import SOLVERS
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.views.committees import Committee, committee_of
 from stockade.threat.edits import Edits
@@ -46,10 +47,11 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
         if len(unsettled := rows[~verifier.is_settled(rows)]):
             lower_scores(each, unsettled, problem.budgets[1:], judge)
 
-    # Texts are slow to score, so the black-box search gets only those that have no evasion yet.
-    done = verifier.is_settled(rows) | (
-        np.isfinite(verifier.cost[rows]) & bool(problem.space.lexicons)
-    )
+    # Texts are slow to score, so the black-box search gets only those that have no evasion yet,
+    # unless it has moves that the solvers do not know.
+    is_covered = all(problem.space.kinds_of_move <= solver.covers for solver in SOLVERS)
+    spares_search = bool(problem.space.lexicons) and is_covered
+    done = verifier.is_settled(rows) | (np.isfinite(verifier.cost[rows]) & spares_search)
     advance(int(done.sum()))
     return rows[~done]
 
