@@ -7,7 +7,7 @@ import pytest
 from stockade import ThreatModel, audit, evade
 from stockade._util.errors import InputError
 from stockade.attacks.problem import Problem
-from stockade.attacks.searches.ranked_words.ranking import Ranking
+from stockade.attacks.searches.mail_filters.ranking import Ranking
 from stockade.detectors.detector import Detector
 from stockade.filters import Bogofilter
 from stockade.threat.edits import Edits

@@ -12,12 +12,12 @@ from stockade.attacks.problem import Problem
 from stockade.attacks.runner import run_solvers
 from stockade.attacks.searches.black_box import attack as black_box
 from stockade.attacks.searches.black_box.options import NEW_COLUMNS
-from stockade.attacks.searches.ranked_words import attack as ranked_words
+from stockade.attacks.searches.mail_filters import attack as mail_filters
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.views.linear import linear_head
 
-# Each passes on a model that it is not made for. The black-box search takes what they leave.
-_METHODS: list[Method] = [ranked_words.attack, run_solvers, committee.attack]
+# Each skips a model that it is not made for. The black-box search takes what they leave.
+_METHODS: list[Method] = [mail_filters.attack, run_solvers, committee.attack]
 _LONG_CHUNKS = Chunking(fewest=5000, usual=8, longest=50_000)
 _SHORT_CHUNKS = Chunking(fewest=25, usual=4, longest=250)
 
@@ -27,7 +27,7 @@ def cheapest_evasions(problem: Problem) -> Evasions:
 
 
 def solved(problem: Problem) -> Verifier:
-    """The verifier, once every method has had its turn and the proofs have been challenged."""
+    """Run every method and challenge the proofs. Returns the verifier with what they found."""
     detector, verifier, rows = problem.detector, Verifier(problem), problem.flagged_targets
     methods: Method = _in_turn
     if detector.can_be_sent:
@@ -41,7 +41,7 @@ def solved(problem: Problem) -> Verifier:
 
 
 def search_if_refuted(problem: Problem, verifier: Verifier) -> None:
-    """Once the proofs are void, the search takes over the samples that they had settled."""
+    """Run the black-box search on the samples that void proofs had settled."""
     if verifier.doubt is not None:
         rows = problem.flagged_targets[~verifier.was_searched[problem.flagged_targets]]
         with progress.task("Searching without proofs", len(rows)) as advance:

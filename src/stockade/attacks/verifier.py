@@ -1,4 +1,4 @@
-"""Attacks propose; the verifier decides."""
+"""Checks each proposed evasion with the user's model, and keeps the best costs and bounds."""
 
 from dataclasses import dataclass
 from typing import Any

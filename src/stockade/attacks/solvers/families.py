@@ -1,4 +1,4 @@
-"""The list of solvers. The first that takes a model attacks it."""
+"""The list of solvers. Each that knows the model attacks what the earlier ones leave."""
 
 from stockade.attacks.solver import Solver
 from stockade.attacks.solvers.additive.solver import AdditiveSolver

@@ -25,7 +25,7 @@ _FOLDS = 3
 
 
 def try_adversarial_selection(search: CandidateSearch, inputs: CandidateInputs) -> None:
-    """Under `max_features` only, with a plain and a bounded SVM."""
+    """Try adversarial selection with a plain and a bounded SVM, if `max_features` is set."""
     uncut, size = inputs.uncut, int(inputs.feature_set.width)
     if uncut is None or uncut.folds[0].reach is None:
         return

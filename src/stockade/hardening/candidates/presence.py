@@ -25,7 +25,7 @@ from stockade.threat.space import Space
 
 
 def try_presence(search: CandidateSearch, inputs: CandidateInputs) -> None:
-    """Not where `max_features` has cut the features down, since this adds some."""
+    """Try bounded weights with presence features, unless `max_features` has cut the features."""
     if inputs.uncut:
         return
     counts = _rising_counts(*search.folds.survey(inputs.feature_set), search.options.budget)

@@ -13,7 +13,7 @@ PLAIN_SVM = LinearSVC(C=0.1, random_state=0)
 
 
 def try_security_filter(search: CandidateSearch, inputs: CandidateInputs) -> None:
-    """Under `max_features` only, with a plain and a bounded SVM."""
+    """Try the security filter with a plain and a bounded SVM, if `max_features` is set."""
     if inputs.uncut is None or inputs.uncut.folds[0].reach is None:
         return
     size, budget = int(inputs.feature_set.width), search.options.budget

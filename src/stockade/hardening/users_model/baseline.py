@@ -199,7 +199,7 @@ def _has_memorised(search: CandidateSearch, own: Predictions, copies: _Copies) -
 
 
 def _has_memorised_like_a_forest(search: CandidateSearch, own: Predictions) -> bool:
-    """Where no copy can be trained, a forest shows what learning by heart looks like."""
+    """Whether the model has memorised the samples, judged by a forest in place of its copies."""
     forest = RandomForestClassifier(30, random_state=search.options.seed)
     base = TrainableModel(search.folds.default_features(), forest)
     return _has_memorised(search, own, _trained(search, base, forest))

@@ -47,7 +47,7 @@ def _strength(result: AuditResult) -> tuple[float, float]:
 
 
 def _of_both_attackers(ranked: Sequence[AuditResult]) -> Headline:
-    """Perfect knowledge leads, since a surrogate's failure would be read as the model's merit."""
+    """The finding for both attackers. Perfect knowledge leads: a failed surrogate is no merit."""
     findings = []
     for result in ranked:
         model = result.name if ranked[1:] else "the model"

@@ -67,7 +67,7 @@ class Climber:
             return
 
     def _climb(self, ranked: list[int]) -> Steps[None]:
-        """Pile up the best changes as if their gains added up, commit to a few, look again."""
+        """Search greedily: stack the best changes as if their gains added, keep a few, repeat."""
         base: Candidate = ()
         promising, visited = ranked, set()
         while self._helps(base, promising[:1]):
@@ -101,7 +101,7 @@ class Climber:
         return piles
 
     def _start_from_afar(self, ranked: list[int]) -> Steps[None]:
-        """Where scores give no lead, take anything that passes, however dear, and shrink it."""
+        """Take any candidate that passes, however dear, and shrink it. For flat scores."""
         everything = tuple({self._slots[option]: option for option in ranked[::-1]}.values())[::-1]
         starts = [*self._imitations, everything]
         yield from self._try(starts)
@@ -116,7 +116,7 @@ class Climber:
             yield from self._shrink(start)
 
     def _wander(self, options: list[int]) -> Steps[None]:
-        """Verdicts alone give no lead, so shrink random candidates for as long as that pays."""
+        """Shrink random candidates while that pays. For models that give only verdicts."""
         random = np.random.default_rng([self._problem.seed, self._row, 1])
         least, idle = min(self._prices[option] for option in options or self._best), 0
         # Every single change has been tried, so under l0 two changes are as good as it gets.
@@ -256,7 +256,7 @@ class Climber:
         return np.arange(first, len(self._columns))
 
     def _describe_new_options(self) -> None:
-        """Price them, and give them slots. One slot takes one option, unless it is negative."""
+        """Price new options and give them slots. A slot holds one, unless it is negative."""
         new = slice(len(self._prices), None)
         columns, kinds = self._columns[new], self._kinds[new]
         prices = self._space.prices(columns, self._old[new], self._values[new], kinds)

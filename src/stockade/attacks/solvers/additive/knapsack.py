@@ -76,7 +76,7 @@ def _made_whole(moves: Moves, amounts: Floats, need: float, power: int) -> Float
 
 
 def _trimmed(moves: Moves, need: float) -> Moves:
-    """Gain beyond the need is worth nothing, and not counting it raises the floor."""
+    """Cap the moves' gains at the need. More is worth nothing, and the cap raises the floor."""
     # Past 2**53 steps, rounding up adds nothing, and could leave the move just short.
     ample = need / moves.gain
     ample = np.where(moves.whole, np.ceil(ample * (1 + 1e-14)), ample * (1 + 1e-6))

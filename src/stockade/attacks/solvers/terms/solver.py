@@ -65,7 +65,7 @@ class TermSolver(Solver):
         self._rejected += edits.rows[~verifier.submit(edits, self.name)[1]].tolist()
 
     def hands_on(self, rows: Ints, verifier: Verifier) -> Bools:
-        """Only those whose evasion the model turned down: a blind search would do no better."""
+        """The rows whose evasion the model turned down. On others a search does no better."""
         return np.isin(rows, self._rejected)
 
     def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:

@@ -35,7 +35,7 @@ class SearchState:
 
 
 class ForestSearch:
-    """Greedy state, branch and bound, and an integer program, over one forest's states."""
+    """Greedy search, branch and bound, and an integer program, over one forest's states."""
 
     def __init__(self, layout: ForestLayout, budget: float, grain: float, seed: int) -> None:
         self._layout, self._trees, self._first = layout, layout.trees, layout.states.first
@@ -103,7 +103,7 @@ class ForestSearch:
         return np.asarray(points[self.margins(points) < aim])
 
     def lowest_within(self, sample: Floats, budgets: Floats) -> Floats:
-        """For each of some rising budgets, the sample with as low a margin as greed can give it."""
+        """For each of some rising budgets, the sample with the lowest margin that descent finds."""
         limits = (budgets * (1 + TOLERANCE / 2)) ** self._layout.limits.power
         prices = state_prices(self._layout.states, self._layout.limits, sample, limits[-1])
         point, samples = prices.home.copy(), []

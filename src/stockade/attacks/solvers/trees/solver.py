@@ -123,7 +123,7 @@ class TreeSolver(Solver):
 def _deepened(
     problem: Problem, layout: ForestLayout, before: Floats, after: Floats, budget: float
 ) -> Floats:
-    """Spend what is left on going further into the same states: other trees split elsewhere."""
+    """Move further into the same states with the spare budget: the true model splits elsewhere."""
     from stockade.attacks.solvers.trees.pricing import home_states
 
     space, limits, deeper = problem.space, layout.limits, after.copy()

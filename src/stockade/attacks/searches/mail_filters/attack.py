@@ -3,8 +3,8 @@
 from stockade._util.arrays import Ints
 from stockade._util.progress import Advance
 from stockade.attacks.problem import Problem
-from stockade.attacks.searches.ranked_words.ranking import Ranking
-from stockade.attacks.searches.ranked_words.search import Plan, WordSearch
+from stockade.attacks.searches.mail_filters.ranking import Ranking
+from stockade.attacks.searches.mail_filters.search import Plan, WordSearch
 from stockade.attacks.searches.rounds import Steps, run_side_by_side
 from stockade.attacks.verifier import Verifier
 from stockade.filters.base import MailFilter

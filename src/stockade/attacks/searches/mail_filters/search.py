@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import accumulate, takewhile
 
-from stockade.attacks.searches.ranked_words.ranking import Ranking
+from stockade.attacks.searches.mail_filters.ranking import Ranking
 from stockade.attacks.searches.rounds import Steps
 from stockade.threat.edits import Change, Edits
 from stockade.threat.limits import exceeds
