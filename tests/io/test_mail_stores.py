@@ -109,3 +109,26 @@ def test_a_pattern_picks_the_malicious_files_by_name(write, prefix, content):
         write(f"{prefix}-corpus/{prefix.upper()}a{at}.txt", content(f"bad {at}"))
     dataset = read_dataset([Path(f"{prefix}-corpus")], ReadOptions(malicious=f"{prefix}*"))
     assert dataset.is_malicious.tolist() == [False] * 3 + [True] * 3
+
+
+def test_mail_in_gmails_trash_is_not_taken_for_the_inbox(tmp_path):
+    labels = {
+        "good": "Inbox",
+        "gone": "Inbox,Trash",
+        "weg": "Papierkorb,Posteingang",
+        "bad": "Spam",
+    }
+    path = tmp_path / "all.mbox"
+    path.write_text(mbox(*((subject, f"X-Gmail-Labels: {it}") for subject, it in labels.items())))
+    assert [text.split()[0] for text in read_dataset([path]).samples] == ["good", "bad"]
+
+
+@pytest.mark.parametrize("pattern", ["[Gmail].B*", "[Gmail].Bulk", "caught[0-9].eml"])
+def test_brackets_in_a_pattern_are_a_set_or_part_of_a_name(tmp_path, pattern):
+    for name in ("[Gmail].Bulk/caught1.eml", "work/kept1.eml"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(mail(name))
+    data = read_dataset([tmp_path], ReadOptions(malicious=pattern))
+    assert data.is_malicious.tolist() == [True, False]
+    with pytest.raises(InputError, match="has a name that matches --malicious 'work/k"):
+        read_dataset([tmp_path], ReadOptions(malicious="work/k*"))

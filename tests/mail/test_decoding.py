@@ -60,6 +60,21 @@ BODIES = [
     ("Content-Type: text/plain; charset=utf-8", "é".encode() + b"\xff", "é\ufffd"),
     ("Content-Type: text/plain; charset=big5", "會議".encode("big5") + b"\xff", "會議\ufffd"),
     ("Content-Transfer-Encoding: base64", b64encode("\ufeff会議".encode("utf-16-be")), "会議"),
+    *(
+        ("Content-Transfer-Encoding: base64", body, "an offer")
+        for body in (
+            b"YW4=\nIG9mZmVy\n",
+            b"YW4gb2ZmZXIg\n\n-- \nthe list's footer\n",
+            b"\n\nYW4g\n\nb2ZmZXIgY",
+        )
+    ),
+    ("Content-Type : text/html\nContent-Transfer-Encoding\t: base64", b"PGI+b2ZmZXI=", "offer"),
+    ("Content-Type: text/html", b"<meta charset='koi8-r'><body>\xc4\xc1", "да"),
+    ("Content-Type: text/html", "<meta charset=koi8-r><body>да".encode(), "да"),
+    ("Content-Type: text/plain", "会議".encode("iso2022_jp"), "会議"),
+    ("Content-Type: text/plain; charset=iso-2022-jp", b"\x1b$B-!F|K\\\x1b(B", "\ufffd日本"),
+    labelled("win-1251", "да", "cp1251"),
+    labelled("cp-850", "café", "cp850"),
 ]
 
 

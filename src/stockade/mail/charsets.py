@@ -1,6 +1,7 @@
 """Chooses the codec for a mail's text, in reading and in editing alike."""
 
 import codecs
+import re
 from contextlib import suppress
 
 import webencodings
@@ -13,6 +14,8 @@ _MARKS = {"\ufeff".encode(it): it for it in "utf-8 utf-32-le utf-32-be utf-16-le
 _WIDER = {"gbk": "gb18030", "euc_jp": "euc_jis_2004", "iso2022_jp": "iso2022_jp_ext"}
 # Mail programs write "us-ascii" when they know no better. The rest are Python's own inventions.
 _MEANINGLESS = ("ascii", "idna", "punycode", "raw-unicode-escape", "unicode-escape")
+_NUMBERED = re.compile(r"^(?:win|cp)[-_]?(?=\d+$)", re.I)
+_JIS_ESCAPE = re.compile(rb"\x1b\$[@B]")
 _ASCII = bytes(range(128))
 _FEWEST_BYTES_TO_DETECT = 12
 
@@ -24,6 +27,10 @@ def decoded_text(data: bytes, label: str | None = None) -> str:
 
 def codec_for(data: bytes, label: str | None) -> str:
     """The codec that a byte-order mark names, or else the label, unless the bytes belie it."""
+    # ISO-2022-JP has only bytes of ASCII, so even a damaged text would pass for UTF-8.
+    if data.isascii() and _JIS_ESCAPE.search(data) and b"\0" not in data:
+        named = _declared_codec(label or "") or ""
+        return named if named.startswith("iso2022_jp") else _WIDER["iso2022_jp"]
     if not label and data.isascii():
         return "utf-8"
     if marked := next((codec for mark, codec in _MARKS.items() if data.startswith(mark)), None):
@@ -47,6 +54,7 @@ def codec_for(data: bytes, label: str | None) -> str:
 def _declared_codec(label: str) -> str | None:
     """What a browser takes the label for, or else Python: mail also has UTF-7 and ISO-2022-KR."""
     label = label.partition("*")[0]  # RFC 2231 lets a language follow.
+    label = _NUMBERED.sub("cp", label)
     with suppress(ValueError, LookupError):
         if codecs.lookup(label).name in _MEANINGLESS:
             return None

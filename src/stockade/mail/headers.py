@@ -12,10 +12,13 @@ from stockade.mail.charsets import decoded_text
 UNSHOWN_FIELD = re.compile(rb"(?<![^\r\n])(?:Received:|X-|(?i:message-id|mime-|content-))")
 TRUE_FIELD = re.compile(rb"(?<![^\r\n])(?:From|To|Date):|%s" % UNSHOWN_FIELD.pattern)
 
-_HEADER_LINES = re.compile(rb"(?:(?:>?From |[!-9;-~]*+:|[ \t])[^\r\n]*+(?:\r\n?|\n|\Z))*+")
+# RFC 822 allows spaces before the colon. In any but these fields, that is more likely prose.
+FIELD_NAME = rb"(?:(?i:content-)[!-9;-~]++[ \t]*+|[!-9;-~]*+):"
+
+_HEADER_LINES = re.compile(rb"(?:(?:>?From |%s|[ \t])[^\r\n]*+(?:\r\n?|\n|\Z))*+" % FIELD_NAME)
 _BLANK_LINE = re.compile(rb"\n[\r\n]|\r\r")
 # A line that starts no field continues the one before it, even if it is not indented.
-_FIELD = re.compile(rb"^([!-9;-~]++):(.*+(?:\n(?![!-9;-~]*+:).*+)*+)", re.M)
+_FIELD = re.compile(rb"^(%s)(.*+(?:\n(?!%s).*+)*+)" % (FIELD_NAME, FIELD_NAME), re.M)
 _ENCODED_WORD = r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?="
 _ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:\s*{_ENCODED_WORD})*")
 _MEDIA_TYPE = re.compile(r"\s*([\w.+-]+)\s*/\s*([^\s;]*)")
@@ -27,7 +30,7 @@ class Headers:
 
     def __init__(self, head: bytes, default_type: str = "text/plain") -> None:
         fields = _FIELD.findall(head.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
-        self._values = {name.lower(): value for name, value in reversed(fields)}
+        self._values = {name.lower().rstrip(b": \t"): value for name, value in reversed(fields)}
         content_type = self._structured(b"content-type")
         found = _MEDIA_TYPE.match(content_type)
         media_type = "/".join(found.groups()).lower() if found else default_type

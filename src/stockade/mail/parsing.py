@@ -84,7 +84,8 @@ def _body(parts: list[Part]) -> str:
 
 
 def _text_of(part: Part) -> str:
-    text = decoded_text(part.content(), part.headers.charset)
+    content = part.content()
+    text = to_text(content, part.codec_of(content)).removeprefix("\ufeff")
     if part.is_html:
         return visible_text(text)
     return _FLOWED_BREAK.sub("", text) if part.headers.breaks_words else text

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from stockade._util import size_limits
 from stockade._util.errors import InputError
+from stockade.mail.charsets import codec_for
 from stockade.mail.headers import Headers, header_length
 from stockade.mail.transfer_encodings import decode_body
 
 _LINE_END = re.compile(rb"\r\n?|\n")
 _DASHED_LINE = re.compile(rb"--(?<![^\r\n]--)([^\r\n]*+)(?:\r\n?|\n)?")
+_META_CHARSET = re.compile(rb"""<meta\s[^<>]{0,200}?charset\s*=\s*["']?([\w:.-]+)""", re.I)
 # These subtypes hold nothing but the headers of another message.
 _HEADERS_ONLY = ("headers", "delivery-status", "disposition-notification", "feedback-report")
 
@@ -67,6 +69,15 @@ class Part:
     def content(self) -> bytes:
         """The body of a part that has no parts, with its transfer encoding undone."""
         return decode_body(self.body.removesuffix(self.epilogue), self.headers.transfer_encoding)
+
+    def codec_of(self, content: bytes) -> str:
+        """The codec for the part's content. HTML may name the charset that the headers do not."""
+        label = self.headers.charset
+        if not label and self.is_html and (meta := _META_CHARSET.search(content)):
+            # A program that converts a page to UTF-8 often leaves the old tag in it.
+            is_utf8 = content.decode(errors="ignore").encode() == content
+            label = None if is_utf8 else meta[1].decode()
+        return codec_for(content, label)
 
     def children(self) -> Iterator["Part"]:
         """The parts of a multipart that has some."""

@@ -33,6 +33,7 @@ _TRANSLATIONS = {
     "Inbox": "posteingang,boîte de réception,recibidos,posta in arrivo,caixa de entrada,postvak in,"
     "odebrane,doručené,doručená pošta,inkorgen,indbakke,innboks,gelen kutusu,входящие,вхідні,"
     "受信トレイ,收件箱,收件匣,받은편지함",
+    "Trash": "bin,papierkorb,corbeille,papelera,cestino,lixeira,prullenbak,kosz,корзина,ゴミ箱",
     "Spam": "skräppost,søppelpost,roskaposti,спам,迷惑メール,垃圾邮件,垃圾郵件,스팸함",
 }
 _IN_ENGLISH = {name: label for label, names in _TRANSLATIONS.items() for name in names.split(",")}
@@ -65,7 +66,7 @@ def is_discarded(path: Sequence[str], message: bytes) -> bool:
 
 
 def folders_of(message: bytes) -> tuple[str, ...]:
-    """The Gmail labels of a message from Google Takeout, with Inbox and Spam in English."""
+    """The Gmail labels of a message from Google Takeout, the usual ones in English."""
     value = _store_fields(message).get(b"x-gmail-labels")
     if not value:
         return ()

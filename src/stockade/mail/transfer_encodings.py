@@ -10,18 +10,31 @@ UUENCODED = ("x-uuencode", "uuencode", "uue", "x-uue")
 
 # The library knows neither spaces before the line's end nor a bare CR as that end.
 _ODD_SOFT_BREAK = re.compile(rb"=(?:[ \t]+(?:\r\n?|\n|\Z)|\r(?!\n))")
+# A mailing list adds its footer as plain text, after an empty line.
+_FOOTER = re.compile(rb"\n\r?\n(?=[^\r\n]*?(?:--|__|\w \w))")
+_NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/=]+")
 
 
 def decode_body(body: bytes, encoding: str) -> bytes:
     """The bytes that a body stands for. Damaged ones are decoded as far as they can be."""
     if encoding == "quoted-printable":
         return binascii.a2b_qp(_ODD_SOFT_BREAK.sub(b"=\n", body))
-    if encoding != "base64" and encoding not in UUENCODED:
+    if encoding == "base64":
+        return _from_base64(body)
+    if encoding not in UUENCODED:
         return body
     carrier = Message()
     carrier["Content-Transfer-Encoding"] = encoding
     carrier.set_payload(body.decode("ascii", "surrogateescape"))
     return cast(bytes, carrier.get_payload(decode=True))
+
+
+def _from_base64(body: bytes) -> bytes:
+    """The library stops at the first padding, and gives up on a body that is cut short."""
+    encoded = _FOOTER.split(body.lstrip(), maxsplit=1)[0]
+    runs = filter(None, _NOT_BASE64.sub(b"", encoded).split(b"="))
+    # One letter alone is less than a byte.
+    return b"".join(binascii.a2b_base64(it[: len(it) - (len(it) % 4 == 1)] + b"==") for it in runs)
 
 
 def encode_body(data: bytes, encoding: str, newline: bytes) -> bytes:

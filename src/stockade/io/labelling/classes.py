@@ -10,7 +10,7 @@ import pandas as pd
 
 from stockade._util.arrays import Bools
 from stockade._util.errors import InputError
-from stockade._util.formatting import counted, listed, printable
+from stockade._util.formatting import counted, listed, printable, quoted
 from stockade._util.privacy import Quoting
 from stockade.io.labelling.path_labels import is_malicious_name
 from stockade.io.tables.roles import distinct_labels
@@ -84,6 +84,11 @@ def name_notes(
 
 def classes_by_name(labels: Sequence[str | None], malicious: str | None, where: str) -> Classes:
     """The classes in labels that came from names, where `spam` and `junk` are the same class."""
+    if malicious is not None and set(labels) == {"other"}:
+        raise InputError(
+            f"{where}: no file or folder has a name that matches --malicious {quoted(malicious)}; "
+            "give one name or a pattern for one, and not a path"
+        )
     commonest: dict[bool, str] = {}
     for label, _ in Counter(filter(None, labels)).most_common():
         commonest.setdefault(is_malicious_name(label), label)

@@ -68,7 +68,7 @@ def telling_folder(folders: Sequence[str], malicious: str | None) -> Names:
         [it for it in folders if wanted and _is_named((it, *it.split("/")), wanted)]
         or [it for it, hint in hints.items() if is_malicious_name(hint.label)]
         or [*hints]
-        or [it for it in folders if is_inbox((it,))]
+        or [it for it in folders if is_inbox((it,)) and "Trash" not in folders]
     )
     return tuple(telling[0].split("/")) if telling else ()
 
@@ -89,7 +89,7 @@ def is_malicious_name(label: str) -> bool:
 
 
 def _is_pattern(name: str) -> bool:
-    return "*" in name or "?" in name
+    return any(mark in name for mark in "*?[")
 
 
 def _is_named(path: Names, wanted: str) -> bool:
@@ -97,7 +97,9 @@ def _is_named(path: Names, wanted: str) -> bool:
     names = [name.casefold() for name in path]
     names += [level for name in names if name.startswith(".") for level in name.split(".")]
     names += [name.partition(".")[0] for name in names]
-    return wanted in names or (_is_pattern(wanted) and any(fnmatchcase(it, wanted) for it in names))
+    # Brackets are a set of letters, or else part of a name such as `[Gmail].Spam`.
+    patterns = {wanted, wanted.replace("[", "[[]")} if _is_pattern(wanted) else ()
+    return wanted in names or any(fnmatchcase(it, pattern) for it in names for pattern in patterns)
 
 
 def _folder_labels(folders: set[Names]) -> dict[Names, str | None]:

@@ -2,12 +2,14 @@
 
 import re
 
+from stockade.mail.headers import FIELD_NAME
 from stockade.mail.parts import Part
 
 _REST = rb"[^\r\n]*\r?\n?"
 _CONTENT_FIELD = re.compile(rb"(?<![^\r\n])content-[!-9;-~]*:%s(?:[ \t]%s)*" % (_REST, _REST), re.I)
 _MIME_VERSION = re.compile(rb"(?<![^\r\n])mime-version:", re.I)
-_BEFORE_BROKEN_LINE = re.compile(rb"(?:\n|\r(?!\n))(?![!-9;-~]*:|[ \t])")
+_BEFORE_BROKEN_LINE = re.compile(rb"(?:\n|\r(?!\n))(?!%s|[ \t])" % FIELD_NAME)
+_SPACED_NAME = re.compile(rb"(?<![^\r\n])(content-[!-9;-~]++)[ \t]++:", re.I)
 
 
 def newline_of(raw: bytes) -> bytes:
@@ -53,5 +55,6 @@ def with_first_part(message: Part, part: bytes, newline: bytes) -> bytes:
 
 def _mended(head: bytes) -> bytes:
     """The headers with each broken line indented. A strict parser would stop at one."""
+    head = _SPACED_NAME.sub(rb"\1:", head)
     lines = head.rstrip(b"\r\n")
     return _BEFORE_BROKEN_LINE.sub(rb"\g<0> ", lines) + head[len(lines) :]

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from stockade.mail.charsets import codec_for
 from stockade.mail.editing.structure import with_fields, with_newline
 from stockade.mail.headers import header_length
 from stockade.mail.html_text import top_of_page, without_markup
@@ -28,7 +27,7 @@ class EditableText:
         self.part, self._newline = part, newline
         self._label, self._transfer = part.headers.charset, part.headers.transfer_encoding
         data = part.content()
-        self._codec = codec_for(data, self._label)
+        self._codec = part.codec_of(data)
         lossless = _lossless_text(data, self._codec)
         self._source = data.decode(self._codec, "replace") if lossless is None else lossless
         self._can_write_back = lossless is not None and self._transfer not in UUENCODED
