@@ -196,3 +196,30 @@ def test_a_model_from_before_groups_still_clones_and_prints(name):
         if isinstance(part, AdversarialFeatureSelector):
             np.testing.assert_array_equal(part.support_at(part.support_.sum()), part.support_)
             assert part.support_[part.path_.column].all()
+
+
+@pytest.mark.parametrize(
+    ("library", "setting", "given", "left"),
+    [
+        ("sklearn", "interaction_cst", [[0, 1], [2]], [[0], [1]]),
+        ("lightgbm", "monotone_constraints", [1, -1, 0], [-1, 0]),
+        ("lightgbm", "monotone_constraints", "1,-1,0", "-1,0"),
+        ("lightgbm", "interaction_constraints", [[0], [1, 2]], [[0, 1]]),
+        ("xgboost", "monotone_constraints", "(1,-1,0)", "(-1,0)"),
+        ("xgboost", "monotone_constraints", (1, -1), (-1,)),
+        ("xgboost", "monotone_constraints", {"a": 1, "c": -1}, {"c": -1}),
+        ("xgboost", "interaction_constraints", [["a", "b"], ["c"]], [["b"], ["c"]]),
+    ],
+)
+def test_the_constraints_of_boosted_trees_follow_their_columns(library, setting, given, left):
+    if library == "sklearn":
+        trees = HistGradientBoostingClassifier(max_iter=2)
+    else:
+        name = "LGBMClassifier" if library == "lightgbm" else "XGBClassifier"
+        trees = getattr(pytest.importorskip(library), name)(n_estimators=2, n_jobs=1)
+    trees.set_params(**{setting: given})
+    frame = pd.DataFrame(np.random.default_rng(0).random((60, 3)), columns=["a", "b", "c"])
+    assert for_columns(trees, frame, np.array([1, 2])).get_params()[setting] == left
+    hiding = HiddenFeatureClassifier(trees, hide=["a"]).fit(frame, np.arange(60) % 2)
+    assert len(hiding.predict(frame)) == 60
+    assert trees.get_params()[setting] == given

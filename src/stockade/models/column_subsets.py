@@ -1,5 +1,6 @@
 """Training an estimator on some of its columns, although its settings refer to all of them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +19,10 @@ from stockade._util.arrays import Bools, Ints
 from stockade._util.errors import InputError, failing_as
 from stockade.samples.containers import column_names
 from stockade.threat.model import ThreatModel
+
+# scikit-learn's name for each setting, and that of LightGBM and XGBoost.
+_SIGNS = ("monotonic_cst", "monotone_constraints")
+_INTERACTIONS = ("interaction_cst", "interaction_constraints")
 
 
 @contextmanager
@@ -63,7 +68,8 @@ def may_read_names(estimator: Any) -> bool:
     """Whether the estimator may tell a frame of numbers from an array of them."""
     return any(
         isinstance(part, Pipeline)
-        or isinstance(getattr(part, "monotonic_cst", None), dict)
+        or any(isinstance(getattr(part, it, None), dict) for it in _SIGNS)
+        or isinstance(getattr(part, "interaction_constraints", None), list | tuple)
         or _are_names(_categorical_features(part))
         or _are_names(list(_column_rules(part)))
         for part, _ in _parts(estimator)
@@ -124,13 +130,29 @@ def _reduce(estimator: Any, names: pd.Index, is_kept: Bools, has_places: bool) -
             ]
         if (categories := _categorical_features(part)) is not None:
             part.categorical_features = _reduced(categories, names, is_kept, in_place) or None
-        signs = getattr(part, "monotonic_cst", None)
-        if isinstance(signs, dict):
-            part.monotonic_cst = {key: signs[key] for key in signs if key not in names[~is_kept]}
-        elif in_place and signs is not None and len(signs) == len(is_kept):
-            part.monotonic_cst = np.asarray(signs)[is_kept].tolist()
+        for setting in _SIGNS:
+            if (signs := getattr(part, setting, None)) is not None:
+                part.set_params(**{setting: _reduced_signs(signs, names, is_kept, in_place)})
+        for setting in _INTERACTIONS:
+            if isinstance(groups := getattr(part, setting, None), list | tuple):
+                left = (_reduced(list(it), names, is_kept, in_place) for it in groups)
+                part.set_params(**{setting: [it for it in left if it] or None})
         if in_place and _column_rules(part):
             part.threat = _reduced_threat(part.threat, names, is_kept)
+
+
+def _reduced_signs(signs: Any, names: pd.Index, is_kept: Bools, in_place: bool) -> Any:
+    """Monotone constraints by name, in a sequence, or in a booster's string such as "(1,0)"."""
+    if isinstance(signs, dict):
+        return {key: signs[key] for key in signs if key not in names[~is_kept]}
+    each = [int(it) for it in re.findall(r"-?\d+", signs)] if isinstance(signs, str) else signs
+    # XGBoost lets the sequence end early.
+    if not in_place or len(each) > len(is_kept):
+        return signs
+    kept = np.asarray(each)[is_kept[: len(each)]].tolist()
+    if isinstance(signs, str):
+        return signs[:1].strip("-01") + ",".join(map(str, kept)) + signs[-1:].strip("01")
+    return tuple(kept) if isinstance(signs, tuple) else kept
 
 
 def _reduced(selection: Any, names: pd.Index, is_kept: Bools, in_place: bool) -> Any:
