@@ -40,6 +40,8 @@ class Dataset:
         and those that the user wants in no column.
     first_column
         For svmlight: the number that the files give to the matrix's first column.
+    gap_places
+        For a table read for the user's model: where each column's first gap is, by its row here.
     ceded
         On the training side of a table of a few common rows, which no split can share out fairly:
         the rows that were given for training and that the split took away. A threshold needs their
@@ -60,6 +62,7 @@ class Dataset:
     keywords: list[Keywords] | None = None
     dropped: frozenset[str] = frozenset()
     first_column: int | None = None
+    gap_places: Mapping[int, str] | None = None
     ceded: "Dataset | None" = None
 
     def __len__(self) -> int:
@@ -74,4 +77,5 @@ class Dataset:
             names=take_rows(self.names, rows),
             is_test=None if self.is_test is None else self.is_test[rows],
             keywords=None if self.keywords is None else take_rows(self.keywords, rows),
+            gap_places=None,
         )

@@ -1,6 +1,7 @@
 """Gives a user's model labelled samples in the form that it was trained on."""
 
 import math
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,7 @@ from scipy import sparse
 
 from stockade._util.arrays import Floats
 from stockade._util.errors import InputError
-from stockade._util.formatting import counted, quoted, quoted_list
+from stockade._util.formatting import counted, printable, quoted, quoted_list
 from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.input_spec import InputSpec
 from stockade.detectors.libraries.scikit_learn_versions import (
@@ -78,11 +79,39 @@ def matched(model: Any, expected: InputSpec, data: Dataset) -> Dataset:
     if other_version_of(model):
         # Here, and not deep in an attack, a failure can be put down to the versions.
         _scores(model, take_rows(data.samples, np.arange(1)))
+    _check_gaps(model, expected, data)
     if _FROM_ZERO in data.notes:
         filled = sparse.hstack([data.samples[:, 1], data.samples[:, 1:]], format="csr")
         if not np.allclose(_scores(model, filled), _scores(model, data.samples), 1e-9, 0):
             raise UnknownFirstColumnError("the data")
     return replace(data, notes=(*data.notes, *version_notes(model)))
+
+
+def refusal_of(sample: Any, place: str, error: Exception, optional: Collection[Any]) -> InputError:
+    """The error for one sample that the model cannot score. It names the gaps, if they are why."""
+    cause = printable(str(error).partition("\n")[0])
+    if isinstance(sample, pd.DataFrame) and "NaN" in cause:
+        gaps = [it for it in sample.columns[sample.isna().any()] if it not in optional]
+        if gaps:
+            cure = "fill it in or remove it"
+            return InputError(f"{place} has no value for {quoted_list(gaps)}; {cure} ({cause})")
+    return InputError(f"{place}: {cause}")
+
+
+def _check_gaps(model: Any, expected: InputSpec, data: Dataset) -> None:
+    """Refuse a gap that the model does not take, while its line is still known."""
+    if not (data.gap_places and isinstance(data.samples, pd.DataFrame)):
+        return
+    with suppress(InputError):
+        _scores(model, data.samples.iloc[list(data.gap_places)])
+        return
+    for row, place in data.gap_places.items():
+        sample = data.samples.iloc[[row]]
+        try:
+            _scores(model, sample)
+        except InputError as error:
+            if "NaN" in str(error):
+                raise refusal_of(sample, place, error, expected.schema().optional) from error
 
 
 def without_unread_columns(threat: ThreatModel, data: Dataset) -> ThreatModel:

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from stockade._util.errors import InputError
-from stockade._util.formatting import printable, quoted_list
 from stockade._util.options import check_given
 from stockade.detectors.detector import classes_of
 from stockade.detectors.input_spec import input_spec_of
@@ -17,7 +16,7 @@ from stockade.io.unlabelled.samples import Unlabelled
 from stockade.samples.containers import stacked
 from stockade.samples.labels import malicious_label
 from stockade.storage.files import read_model
-from stockade.workflows.matching import check_usable, first_column_for
+from stockade.workflows.matching import check_usable, first_column_for, refusal_of
 
 Result = TypeVar("Result")
 
@@ -72,17 +71,9 @@ class SavedModel:
             result = work(batch)
         except (ValueError, TypeError) as error:
             if len(batch) == 1:
-                raise InputError(self._fault(batch, error)) from error
+                [place], optional = batch.places, self.schema.optional
+                raise refusal_of(batch.samples, place, error, optional) from error
             for half in (range(len(batch) // 2), range(len(batch) // 2, len(batch))):
                 yield from self.apply(work, batch.take(half))
             raise  # The fault shows only in many samples together.
         yield result
-
-    def _fault(self, sample: Unlabelled, error: Exception) -> str:
-        [place], cause = sample.places, printable(str(error).partition("\n")[0])
-        if isinstance(row := sample.samples, pd.DataFrame) and "NaN" in cause:
-            gaps = [it for it in row.columns[row.isna().any()] if it not in self.schema.optional]
-            if gaps:
-                cure = "fill it in or remove it"
-                return f"{place} has no value for {quoted_list(gaps)}; {cure} ({cause})"
-        return f"{place}: {cause}"

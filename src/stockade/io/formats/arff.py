@@ -56,7 +56,8 @@ def arff_batches(file: File, context: ParseContext) -> list[Batch]:
     rows, weights = zip(
         *(_row(line, defaults, f"{name}: line {at}") for at, line in body), strict=True
     )
-    cells = pd.DataFrame(rows, columns=column_names(it.name for it in attributes), dtype=object)
+    names = column_names(it.name for it in attributes)
+    cells = pd.DataFrame(rows, [at - 1 for at, _ in body], names, dtype=object)
     for column, attribute in zip(cells.columns, attributes, strict=True):
         if attribute.date_format:
             cells[column] = _dates(cells[column], attribute.date_format)
@@ -64,7 +65,10 @@ def arff_batches(file: File, context: ParseContext) -> list[Batch]:
             cells[column] = cells[column].astype("category")
     note = f"{name} gives its rows weights, which were not used: each row counts once."
     notes = (note,) if any(weights) else ()
-    return [Batch(RawTable(file.source, cells, label_is_last=True, decimal_mark=".", notes=notes))]
+    table = RawTable(
+        file.source, cells, label_is_last=True, decimal_mark=".", notes=notes, unit="line"
+    )
+    return [Batch(table)]
 
 
 def _attributes(lines: Iterator[tuple[int, str]], file_name: str) -> Iterator[_Attribute]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import compress, islice
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -68,6 +68,7 @@ def dataset_from_tables(
         is_test,
         text_columns=() if is_one_text else texts,
         notes=tuple(dict.fromkeys([*notes, *features.notes])),
+        gap_places=_gap_places(frame, tables) if schema else None,
         warnings=giveaway_warnings(frame, classes.is_malicious),
     )
 
@@ -115,9 +116,17 @@ def _for_model(
 
 def _place(tables: Sequence[RawTable], position: int) -> str:
     """Where a row of the joined tables is."""
-    rows = ((table, index) for table in tables for index in table.cells.index)
-    table, index = next(islice(rows, position, None))
-    return table.place(index)
+    for table in tables:
+        if position < len(table.cells):
+            break
+        position -= len(table.cells)
+    return table.place(table.cells.index[position])
+
+
+def _gap_places(frame: Any, tables: Sequence[RawTable]) -> dict[int, str]:
+    is_gap = frame.isna().to_numpy()
+    rows = np.unique(is_gap.argmax(axis=0)[is_gap.any(axis=0)])
+    return {row: _place(tables, row) for row in rows.tolist()}
 
 
 def _trimmed(table: RawTable) -> RawTable:

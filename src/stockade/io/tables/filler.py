@@ -9,7 +9,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools
 from stockade.io.tables.columns import without_rows
-from stockade.io.tables.raw_table import MISSING, UNNAMED, RawTable, holds_text
+from stockade.io.tables.raw_table import MISSING, UNNAMED, CellError, RawTable, holds_text
 
 FIGURE = re.compile(r"[-+($€£]*[.,]?\d[-+\d\s.,:/'e%)$€£]*|-?inf|true|false")
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
@@ -27,6 +27,8 @@ def without_filler_rows(table: RawTable, may_end_in_totals: bool) -> RawTable:
     if table.has_header and (is_header := _repeats_header(cells)).any():
         cells = without_rows(cells, is_header)
         notes = (*notes, f"{table.source.name}: passed over rows that repeat the header.")
+    if table.has_header:
+        _refuse_reordered_header(table, cells)
     if may_end_in_totals and len(cells) > 1 and is_total_row(cells.iloc[-1].tolist()):
         cells = without_rows(cells, np.arange(len(cells)) == len(cells) - 1)
         notes = (*notes, f"{table.source.name}: passed over the closing row of totals.")
@@ -51,6 +53,20 @@ def _repeats_header(cells: Any) -> Bools:
         if repeats.any():
             repeats[repeats] = cells[name][repeats].astype(str).str.strip('\ufeff" ') == name
     return repeats
+
+
+def _refuse_reordered_header(table: RawTable, cells: Any) -> None:
+    """The rows after such a header would be read into the wrong columns."""
+    names = [name for name in cells if not name.startswith(UNNAMED)]
+    if len(names) < 2 or not all(holds_text(cells[it]) for it in names):
+        return
+    for index, row in cells.loc[cells[names[0]].isin(names), names].iterrows():
+        if set(map(str, row)) == set(names):
+            raise CellError(
+                f"{table.place(index)} repeats the header in another order; "
+                "give the files that were joined one by one",
+                index,
+            )
 
 
 def _is_blank(column: Any) -> Any:
