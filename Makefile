@@ -27,6 +27,8 @@ wheel:
 	venv/bin/python -I "$(CURDIR)/.ci/check_wheel.py"
 
 # Saves our models under the oldest dependencies and under the newest. Each loads the other's.
+# Two runs share the cores, where OpenMP's waiting threads would slow each down.
+versions: export OMP_NUM_THREADS = 1
 versions: .venv/.dev-installed
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; old="$$scratch/venv/bin/python"; \
 	$(BIN)/uv venv --quiet --python $(BIN)/python "$$scratch/venv"; \

@@ -20,7 +20,7 @@ TEXTS = [
     ("cp1250", "Děkujeme za váš nákup, peníze přijdou na účet příští týden"),
     ("iso8859-2", "Świetna oferta, dziękujemy za zakupy, są już w drodze do państwa"),
     ("cp1251", RUSSIAN),
-    ("koi8-r", RUSSIAN),
+    *((it, RUSSIAN) for it in ("koi8-r", "iso8859-5")),
     ("cp1252", "Grüße aus München, die Preise für März: 5 €"),
     ("cp1253", "Κερδίσατε ένα δώρο, απαντήστε σήμερα"),
     ("gb18030", "恭喜您中奖了请今天领取现金优惠"),

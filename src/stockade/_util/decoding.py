@@ -13,10 +13,10 @@ import chardet
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 BYTE_ORDER_MARKS = (codecs.BOM_UTF8, *UTF16_MARKS)
 
-# Given Baltic, DOS and Mac code pages too, chardet mostly takes a few Western accents for those.
+# Given Baltic, DOS and Mac code pages too, chardet takes a few Western accents for those.
 _CHARSETS = (
-    "utf-8 utf-16 utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp874 iso8859-2 "
-    "koi8-r koi8-u gb18030 big5hkscs cp932 euc_jis_2004 cp949"
+    "utf-8 utf-16 utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp874 "
+    "iso8859-2 iso8859-5 iso8859-7 koi8-r koi8-u gb18030 big5hkscs cp932 euc_jis_2004 cp949"
 ).split()
 # A few accents fit several code pages about as well, and this is the commonest.
 _USUAL, _HEAD_START = "cp1252", 0.01
