@@ -129,7 +129,7 @@ def test_the_command_ends_in_native_code_that_would_run_for_hours():
 import hashlib, os, signal, threading
 from stockade.cli import app, watchdog
 watchdog._SECONDS_TO_STOP = 0.1
-def stuck():
+def stuck(options: object):
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1, 1024)
 app._COMMANDS = [stuck]
