@@ -8,6 +8,7 @@ _OUR_TYPES = {
     "stockade.defenses.monotone": "MonotoneClassifier",
     "stockade.defenses.retraining": "EvasionRetrainer",
     "stockade.defenses.selection.selector": "AdversarialFeatureSelector",
+    "stockade.hardening.users_model.own_words": "OwnWords",
     "stockade.models.any_of": "AnyOf",
     "stockade.models.normalizer.estimator": "TextNormalizer",
     "stockade.models.passage.estimator": "PassageClassifier",
