@@ -19,6 +19,7 @@ from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.parts import flattened, model_parts, objects_in, unwrap
 from stockade.detectors.pipeline.steps.branches import selected_by
 from stockade.io.schema import Column, Schema
+from stockade.models.normalizer.estimator import TextNormalizer
 from stockade.samples.containers import as_container, is_frame, is_numeric, with_empty_texts
 from stockade.samples.foreign import as_pandas
 from stockade.samples.labels import meaning, spelling
@@ -196,7 +197,7 @@ def _reads_text(first: Any) -> bool:
     if isinstance(first, FeatureUnion):
         branches = (flattened([branch]) for branch in first.transformer_list)
         return any(_reads_text(steps[0]) for steps in branches if steps)
-    return isinstance(first, CountVectorizer | HashingVectorizer)
+    return isinstance(first, CountVectorizer | HashingVectorizer | TextNormalizer)
 
 
 def _unused(first: Any) -> frozenset[int]:

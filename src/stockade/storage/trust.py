@@ -17,6 +17,7 @@ _OUR_TYPES = {
     "stockade.models.designs": "OneClassDetector",
     "stockade.models.hidden": "Columns HiddenFeatureClassifier",
     "stockade.models.subspaces": "SubspaceEnsemble",
+    "stockade.models.words": "cut_words",
     "stockade.threat.model": "ThreatModel",
 }
 TRUSTED_TYPES = {

@@ -36,6 +36,8 @@ _HASH = re.compile(r"[0-9a-f]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", r
 _FEWEST_TO_JUDGE = 10
 _MOST_CATEGORIES = 50
 _FIRST_UNSPACED_SCRIPT = "\u2e80"
+# Thai, Lao, Burmese and Khmer.
+_UNSPACED_ALPHABET = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
 _MOST_LABEL_SPELLINGS = 50
 
 
@@ -185,9 +187,10 @@ def _holds_class_words(column: Any) -> bool:
 
 
 def _word_count(text: str) -> float:
-    """Scripts that leave no spaces between words get one word for every two characters."""
+    """Scripts that leave no spaces between words get one for two ideographs or four letters."""
     words = sum(any(map(str.isalpha, word)) for word in text.split())
-    return max(words, sum(character >= _FIRST_UNSPACED_SCRIPT for character in text) / 2)
+    wide = sum(character >= _FIRST_UNSPACED_SCRIPT for character in text)
+    return max(words, wide / 2 + len(_UNSPACED_ALPHABET.findall(text)) / 4)
 
 
 def _holds_integers(column: Any) -> bool:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from typing import cast
@@ -12,15 +12,21 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
 from stockade._util.arrays import spread
+from stockade.threat.text.scripts import needs_scripts, script_spans, script_words
 
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """What counts as a word: a match of `pattern` in the normalised text."""
+    """What counts as a word: a match of `pattern` in the normalised text.
+
+    With `every_script`, vowel signs belong to their word, and scripts without spaces are cut by a
+    dictionary.
+    """
 
     pattern: re.Pattern[str] = re.compile(r"\w+")
     lowercase: bool = True
     strip_accents: str | None = None
+    every_script: bool = False
 
     @cached_property
     def normalise(self) -> Callable[[str], str]:
@@ -28,7 +34,14 @@ class Tokenizer:
         return cast(Callable[[str], str], options.build_preprocessor())
 
     def __call__(self, text: str) -> list[str]:
-        return self.pattern.findall(self.normalise(text))
+        text = self.normalise(text)
+        return script_words(text, self.pattern) if self.every_script else self.pattern.findall(text)
+
+    def spans(self, normalised: str) -> Iterable[tuple[int, int]]:
+        """Where each word of a normalised text starts and ends."""
+        if self.every_script and needs_scripts(normalised):
+            return script_spans(normalised, self.pattern)
+        return (match.span() for match in self.pattern.finditer(normalised))
 
     def spelling(self, word: str) -> str | None:
         """A text that is read as just this word; None if we know of none."""
@@ -62,6 +75,6 @@ def word_spans(tokenizer: Tokenizer, text: str) -> dict[str, list[tuple[int, int
         owners, _ = spread(np.array([lengths[character] for character in text]))
         origin = [*owners.tolist(), len(text)]
     spans = defaultdict(list)
-    for match in tokenizer.pattern.finditer(normalised):
-        spans[match[0]].append((origin[match.start()], origin[match.end()]))
+    for start, end in tokenizer.spans(normalised):
+        spans[normalised[start:end]].append((origin[start], origin[end]))
     return spans

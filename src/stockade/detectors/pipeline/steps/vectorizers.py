@@ -16,6 +16,7 @@ from sklearn.feature_extraction.text import (
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.parts import behaves_as
 from stockade.detectors.pipeline.steps.base import StepFindings, StepKind
+from stockade.models.words import TOKENIZER, cut_words
 from stockade.threat.text.lexicon import Lexicon
 from stockade.threat.text.tokenizer import Tokenizer
 
@@ -84,7 +85,7 @@ def _lexicon_of(vectorizer: Any) -> Lexicon | None:
     ordinary = (
         behaves_as(vectorizer, CountVectorizer, TfidfVectorizer)
         and (vectorizer.analyzer, vectorizer.input) == ("word", "content")
-        and vectorizer.tokenizer is None
+        and vectorizer.tokenizer in (None, cut_words)
         and vectorizer.preprocessor is None
         and not callable(vectorizer.strip_accents)
         and hasattr(vectorizer, "vocabulary_")
@@ -93,14 +94,16 @@ def _lexicon_of(vectorizer: Any) -> Lexicon | None:
     )
     if not ordinary:
         return None
-    pattern = re.compile(vectorizer.token_pattern)
+    is_ours = vectorizer.tokenizer is cut_words
+    pattern = TOKENIZER.pattern if is_ours else re.compile(vectorizer.token_pattern)
     if pattern.groups or any(" " in token for token in pattern.findall("one two 33 44")):
         return None
     words = list(vectorizer.vocabulary_)
     if vectorizer.ngram_range[1] > 1:
         # A disguised stop word is no longer skipped, so it breaks the n-grams around it.
         words = [*" ".join(words).split(" "), *(vectorizer.get_stop_words() or ())]
-    lexicon = Lexicon(words, Tokenizer(pattern, vectorizer.lowercase, vectorizer.strip_accents))
+    tokenizer = Tokenizer(pattern, vectorizer.lowercase, vectorizer.strip_accents, is_ours)
+    lexicon = Lexicon(words, tokenizer)
     # A word that was learnt can be written somehow, and so may one that the pattern finds only in
     # some company. Where we cannot write it, a proof would leave it out.
     if not getattr(vectorizer, "fixed_vocabulary_", True) or _LOOKS_AROUND.search(pattern.pattern):
@@ -113,7 +116,7 @@ def guessed_lexicon(
     texts: Sequence[str], vectorizers: Iterable[Any], lowercase: bool = True
 ) -> Lexicon:
     """For a model that we cannot read: the words of the texts and of any vocabulary in sight."""
-    tokenizer = Tokenizer(lowercase=lowercase)
+    tokenizer = Tokenizer(lowercase=lowercase, every_script=True)
     words = {word for text in texts for word in tokenizer(text)}
     for vectorizer in vectorizers:
         if vectorizer.analyzer not in ("char", "char_wb"):

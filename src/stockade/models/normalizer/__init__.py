@@ -1,0 +1,1 @@
+"""Undoing invisible characters, look-alikes and spacing."""

@@ -1,0 +1,114 @@
+"""Undoes invisible characters and look-alikes, one word at a time."""
+
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+
+import regex
+
+from stockade.models.normalizer.dictionary import Dictionary
+from stockade.models.normalizer.lookalikes import TWINS, from_latin, plain_form, to_latin
+from stockade.threat.text.scripts import UNSPACED
+
+_INVISIBLE = r"[\p{Default_Ignorable_Code_Point}\p{Cc}\ufff9-\ufffb]"
+# Scripts whose honest spelling has joiners, or marks of direction.
+_JOINING = (
+    r"[\p{Arabic}\p{Hebrew}\p{Syriac}\p{Thaana}\p{Nko}\p{Mongolian}\p{Myanmar}\p{Khmer}"
+    r"\u064b-\u065f\u0900-\u0dff]"
+)
+_CONTROLS = r"[\u200c-\u200f\u061c\u180b-\u180f\u202a-\u202c\u2066-\u2069]"
+_PICTURE = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}]"
+# The first group matches the honest uses.
+_HIDDEN = regex.compile(
+    rf"((?<={_JOINING}\p{{P}}?){_CONTROLS}|{_CONTROLS}(?={_JOINING})"
+    rf"|(?<={_PICTURE})[\ufe0e\ufe0f]|\ufe0f(?=\u20e3)|(?<={_PICTURE}\ufe0f?)\u200d(?={_PICTURE})"
+    rf"|(?<=\U0001f3f4)[\U000e0020-\U000e007f]+)|{_INVISIBLE}"
+)
+# Soft hyphens and control characters are left out: typesetting and wrong charsets make them.
+_HIDDEN_IN_WORD = regex.compile(r"(?<=\p{Latin})(?!\xad)\p{DI}+(?=\p{Latin})")
+_WORD = regex.compile(
+    rf"(?V1)[[\p{{L}}\p{{N}}\U0001f110-\U0001f189\u249c-\u24b5]--[{UNSPACED}]]"
+    rf"[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d\U0001f110-\U0001f189\u249c-\u24b5]--[{UNSPACED}]]*"
+)
+_HAS_UNSPACED = regex.compile(f"[{UNSPACED}]")
+_MARKS = regex.compile(r"[\p{M}\u200c\u200d]+")
+_STACKED = regex.compile(
+    r"[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20dc]{3}|[\u0334-\u0338]"
+)
+_LATIN = regex.compile(r"\p{Latin}")
+# Letters of other scripts with capitals. Those without, as Hebrew, honestly touch Latin names.
+_OTHER_ALPHABET = r"[[\p{Cased}\p{Lisu}\p{Canadian_Aboriginal}]--[\p{Latin}\p{Common}]]"
+_SWITCH = regex.compile(rf"(?V1)\p{{Latin}}(?={_OTHER_ALPHABET})|{_OTHER_ALPHABET}(?=\p{{Latin}})")
+_FULLWIDTH = {point: point - 0xFEE0 for point in range(0xFF01, 0xFF5F)}
+# Many short Russian and Greek words happen to look like English ones.
+_SHORTEST_TWIN = 4
+
+
+def restored_chunk(chunk: str, known: Dictionary) -> str:
+    """A stretch of text between spaces, in the characters that a reader takes it for."""
+    text = _HIDDEN.sub(r"\1", chunk)
+    is_riddled = len(text) < len(chunk) and len(_HIDDEN_IN_WORD.findall(chunk)) > 1
+    if not unicodedata.is_normalized("NFKC", text):
+        # A selector makes a letter an emoji, as the one for information.
+        text = text if "\ufe0f" in text else "".join(map(plain_form, text))
+        text = text if _HAS_UNSPACED.search(text) else text.translate(_FULLWIDTH)
+    return str(_WORD.sub(lambda word: _restored_word(word[0], known, is_riddled), text))
+
+
+def honest_words(chunk: str) -> list[str]:
+    """The words of a stretch of text that show no sign of disguise."""
+    words = _WORD.findall("".join(map(plain_form, _HIDDEN.sub(r"\1", chunk))))
+    return [it for it in words if not (_SWITCH.search(it) or _STACKED.search(it))]
+
+
+def in_latin(word: str) -> str:
+    """The word without marks, and with ASCII for each letter that looks like it."""
+    return _unmarked(word).translate(to_latin())
+
+
+def _restored_word(word: str, known: Dictionary, is_riddled: bool) -> str:
+    if word in known or len(word) == 1:
+        return word
+    if word.isascii():
+        return known.marked(word) if is_riddled and len(word) >= _SHORTEST_TWIN else word
+    latin, switches = in_latin(word), len(_SWITCH.findall(word))
+    for reading in _readings(word, latin, switches):
+        if reading in known:
+            return reading
+    if _STACKED.search(unicodedata.normalize("NFD", word)):
+        return known.marked(latin if _LATIN.search(word) else _unmarked(word))
+    if switches and 3 * len(_LATIN.findall(word)) >= len(word) >= _SHORTEST_TWIN:
+        # One switch may be a unit with a Greek prefix, or a name with a Russian ending.
+        if switches > 1 and (latin.isascii() or 2 * len(_LATIN.findall(word)) > len(word)):
+            return known.marked(latin if latin.isascii() else word)
+    elif switches > 2 and latin.isascii():
+        return known.marked(latin)
+    return word
+
+
+def _readings(word: str, latin: str, switches: int) -> Iterator[str]:
+    """What an unknown word may be a disguise of."""
+    yield unicodedata.normalize("NFC", word)
+    if _LATIN.search(word) or not _may_be_foreign(word):
+        yield latin
+        yield latin.replace("l", "i") if "l" not in word else latin
+    if switches:
+        yield from (word.translate(table) for table in from_latin())
+    if len(_MARKS.findall(word)) >= len(_unmarked(word)) - 1 > 1:
+        yield _unmarked(word)
+
+
+def _may_be_foreign(word: str) -> bool:
+    """Whether a word without Latin letters is better left alone, whatever it looks like."""
+    if not any(it.lower() != it.upper() for it in word):
+        return word[0].isalnum() and not "\ua4d0" <= word[0] <= "\ua4ff"
+    for charset in ("koi8-u", "iso8859-7"):
+        with suppress(UnicodeError):
+            word.encode(charset)
+            # Half of the small letters faintly resemble Latin ones, so only twins count here.
+            return len(word) < _SHORTEST_TWIN or not TWINS.issuperset(word)
+    return False
+
+
+def _unmarked(word: str) -> str:
+    return unicodedata.normalize("NFC", _MARKS.sub("", unicodedata.normalize("NFD", word)))

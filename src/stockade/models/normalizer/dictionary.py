@@ -1,0 +1,38 @@
+"""The words that a normaliser knows, and those that stand in for what it cannot read."""
+
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from stockade._util.arrays import Floats
+from stockade.models.normalizer import scans
+
+
+class Dictionary:
+    """Known words in lower case, with how often each was seen."""
+
+    def __init__(self, words: Sequence[str], counts: Floats, stand_ins: Sequence[str]) -> None:
+        self._words, self._stand_ins = frozenset(words), stand_ins
+        listed = scans.code_points("".join(f"{word}\n" for word in words))
+        costs = np.log(counts.sum() / counts)
+        table = scans.hash_table(listed, costs, 2 << len(listed).bit_length())
+        self._tables = (*scans.character_tables(), *table)
+
+    def __contains__(self, word: str) -> bool:
+        return word.lower() in self._words
+
+    def missing_spaces(self, text: str) -> list[tuple[int, int]]:
+        """Where spaces belong within the text's unknown words."""
+        return scans.joined_words(scans.code_points(text), *self._tables)
+
+    def cut(self, letters: str) -> list[str]:
+        """The likeliest words of a text that has no spaces."""
+        ends = scans.likeliest_words(scans.code_points(letters), *self._tables)[0].tolist()
+        return [letters[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+    def marked(self, unreadable: str, count: int = 1) -> str:
+        """The text and some stand-ins. They vary with it, so that more such text weighs more."""
+        first, words = zlib.crc32(unreadable.encode(errors="replace")), self._stand_ins
+        chosen = (words[(first + at) % len(words)] for at in range(min(count, len(words))))
+        return " ".join([unreadable, *chosen])

@@ -1,0 +1,56 @@
+"""The passes of a normaliser, put together."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, partial
+from itertools import pairwise
+
+import numpy as np
+
+from stockade.models.normalizer import scans
+from stockade.models.normalizer.characters import restored_chunk
+from stockade.models.normalizer.dictionary import Dictionary
+from stockade.models.normalizer.spacing import restored_run
+from stockade.threat.text.restoring import Change, Restorer, changed
+
+_BATCH = 256
+_REMEMBERED = 8192
+
+
+class WordRestorer(Restorer):
+    """Restores characters, then letters that stand apart, then spaces between words."""
+
+    def __init__(self, known: Dictionary) -> None:
+        self._known, (self._kinds, _) = known, scans.character_tables()
+        self._chunk = lru_cache(_REMEMBERED)(partial(restored_chunk, known=known))
+        self._run = lru_cache(_REMEMBERED)(partial(restored_run, known=known))
+        self.passes = (self._characters, self._letters_apart, self._words_joined)
+
+    def many(self, texts: Sequence[str]) -> list[str]:
+        """Restore many texts as the lines of one, which spares short ones a call for each pass."""
+        restored = []
+        for first in range(0, len(texts), _BATCH):
+            batch = texts[first : first + _BATCH]
+            text, edges = "\n".join(batch), np.cumsum([0, *(len(it) + 1 for it in batch)])
+            for find in self.passes:
+                if changes := find(text):
+                    growth = np.cumsum([0, *(len(new) - b + a for a, b, new in changes)])
+                    edges += growth[np.searchsorted([it[0] for it in changes], edges)]
+                    text = changed(text, changes)
+            restored += [text[start : end - 1] for start, end in pairwise(edges.tolist())]
+        return restored
+
+    def _characters(self, text: str) -> list[Change]:
+        return _changes(text, scans.odd_chunks(scans.code_points(text), self._kinds), self._chunk)
+
+    def _letters_apart(self, text: str) -> list[Change]:
+        runs = scans.spaced_runs(scans.code_points(text), self._kinds)
+        return [(start, end, self._run(text[start:end])) for start, end in runs]
+
+    def _words_joined(self, text: str) -> list[Change]:
+        return [(start, end, " ") for start, end in self._known.missing_spaces(text)]
+
+
+def _changes(
+    text: str, spans: Iterable[tuple[int, int]], restore: Callable[[str], str]
+) -> list[Change]:
+    return [(a, b, new) for a, b in spans if (new := restore(text[a:b])) != text[a:b]]

@@ -1,0 +1,194 @@
+"""Compiled passes over a text's code points, which find the few places that need a closer look."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import regex
+
+from stockade._util.arrays import Floats, Ints
+from stockade._util.compiled import compiled
+from stockade.threat.text.scripts import UNSPACED
+
+# The kinds of character. Those from DIGIT on make up words.
+BREAK, SPACE, SIGN, UNSPACED_LETTER, UNDERSCORE, DIGIT, LETTER = range(7)
+# From this length on, a word is suspect even if only part of it can be read.
+LONG_WORD = 16
+_SHORTEST_JOINED, _SHORTEST_JOINED_ABROAD = 6, 14
+_FEWEST_APART = 3
+# Costs are negative log probabilities. A stretch that is no known word pays for each character.
+_UNKNOWN_COST, _LETTER_COST, _DIGIT_COST = 10.0, 2.8, 1.0
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_LAST = 0x1FFFF
+
+
+def code_points(text: str) -> Any:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
+@cache
+def character_tables() -> tuple[Any, Any]:
+    """Each code point's kind, and its lower case. The last entry stands for all later ones."""
+    points = np.arange(_LAST + 1, dtype=np.uint32)
+    characters = points.tobytes().decode("utf-32-le", "surrogatepass")
+    kinds = np.full(len(points), SIGN, np.uint8)
+    for kind, members in (
+        (SPACE, r"\s"),
+        (BREAK, r"\r\n"),
+        (UNDERSCORE, "_"),
+        (DIGIT, r"\p{N}"),
+        (LETTER, r"\p{L}\p{M}"),
+        (UNSPACED_LETTER, UNSPACED),
+        (SIGN, r"\p{Variation_Selector}\p{Me}"),
+    ):
+        for run in regex.finditer(f"[{members}]+", characters):
+            kinds[run.start() : run.end()] = kind
+    # The dotted capital I is the one letter whose lower case is longer.
+    return kinds, code_points(characters.replace("\u0130", "i").lower())
+
+
+@compiled
+def odd_chunks(text: Any, kinds: Any) -> list[tuple[int, int]]:
+    """The stretches between spaces that hold anything but printable ASCII."""
+    found, at = [], 0
+    while at < len(text):
+        if not 32 <= text[at] < 127 and kinds[min(text[at], _LAST)] > SPACE:
+            start = at
+            while start and kinds[min(text[start - 1], _LAST)] > SPACE:
+                start -= 1
+            while at < len(text) and kinds[min(text[at], _LAST)] > SPACE:
+                at += 1
+            found.append((start, at))
+        at += 1
+    return found
+
+
+@compiled
+def spaced_runs(text: Any, kinds: Any) -> list[tuple[int, int]]:
+    """The stretches of a line in which each letter and digit stands alone."""
+    found = []
+    start = end = letters = length = 0
+    previous = BREAK
+    for at in range(len(text) + 1):
+        kind = kinds[min(text[at], _LAST)] if at < len(text) else BREAK
+        if length == 1 and kind < DIGIT:
+            start = start if end else at - 1
+            end, letters = at, letters + (previous == LETTER)
+        length = (length + 1) * (kind >= DIGIT)
+        if end and (length == 2 or kind in (BREAK, UNSPACED_LETTER)):
+            if letters >= _FEWEST_APART:
+                found.append((start, end))
+            end = letters = 0
+        previous = kind
+    return found
+
+
+@compiled
+def _extended(key: Any, point: Any) -> Any:
+    """The hash of a word with one more character."""
+    mixed = (key ^ np.uint64(point)) * _MULTIPLIER
+    return mixed ^ (mixed >> np.uint64(29))
+
+
+@compiled
+def _slot(keys: Any, key: Any) -> int:
+    """Where a hash is in the table, or the empty place where it belongs."""
+    at = np.int64(key >> np.uint64(1)) & (len(keys) - 1)
+    while keys[at] and keys[at] != key:
+        at = (at + 1) & (len(keys) - 1)
+    return int(at)
+
+
+@compiled
+def hash_table(words: Any, word_costs: Floats, size: int) -> tuple[Any, Any]:
+    """A table of the words, each ended by a line break. Their beginnings have an infinite cost."""
+    keys, costs = np.zeros(size, np.uint64), np.full(size, np.inf, np.float32)
+    key, word, slot = np.uint64(0), 0, 0
+    for point in words:
+        if point == 10:
+            costs[slot] = word_costs[word]
+            key, word = np.uint64(0), word + 1
+        else:
+            key = _extended(key, point)
+            slot = _slot(keys, key)
+            keys[slot] = key
+    return keys, costs
+
+
+@compiled
+def likeliest_words(
+    text: Any, kinds: Any, lower: Any, keys: Any, costs: Any
+) -> tuple[Ints, int, int, float]:
+    """Cut a text without spaces into its likeliest words, by dynamic programming.
+
+    Returns where each word ends, how many letters are in known words and outside them, and the
+    cost of it all.
+    """
+    size = len(text)
+    best = np.full(size + 1, np.inf)
+    # Where the last word before each place begins; `~start` if it is not a known one.
+    starts = np.zeros(size + 1, np.int64)
+    best[0], unknown, number, unknown_start, number_start = 0.0, np.inf, np.inf, 0, 0
+    for at in range(size):
+        kind, key = kinds[min(text[at], _LAST)], np.uint64(0)
+        for end in range(at, size):
+            key = _extended(key, lower[min(text[end], _LAST)])
+            slot = _slot(keys, key)
+            if not keys[slot]:
+                break
+            if best[at] + costs[slot] < best[end + 1]:
+                best[end + 1], starts[end + 1] = best[at] + costs[slot], at
+        if best[at] + _UNKNOWN_COST < unknown:
+            unknown, unknown_start = best[at] + _UNKNOWN_COST, at
+        if best[at] + _UNKNOWN_COST < number:
+            number, number_start = best[at] + _UNKNOWN_COST, at
+        unknown = unknown + _LETTER_COST if kind != UNDERSCORE else np.inf
+        number = number + _DIGIT_COST if kind == DIGIT else np.inf
+        if min(unknown, number) < best[at + 1]:
+            best[at + 1] = min(unknown, number)
+            starts[at + 1] = ~(number_start if number <= unknown else unknown_start)
+        if kind == UNDERSCORE and best[at] < best[at + 1]:
+            best[at + 1], starts[at + 1] = best[at], ~at
+    ends, count, read, unread, end = np.empty(size, np.int64), 0, 0, 0, size
+    while end:
+        start = max(starts[end], ~starts[end])
+        for at in range(start, end):
+            if kinds[min(text[at], _LAST)] == LETTER:
+                read, unread = read + (starts[end] >= 0), unread + (starts[end] < 0)
+        ends[count], count, end = end, count + 1, start
+    return ends[:count][::-1], read, unread, best[size]
+
+
+@compiled
+def joined_words(text: Any, kinds: Any, lower: Any, keys: Any, costs: Any) -> list[tuple[int, int]]:
+    """Where spaces belong within unknown words that consist of known ones.
+
+    Each stretch is empty, or an underscore that the space replaces.
+    """
+    found, at = [], 0
+    while at < len(text):
+        start, key, widest, has_underscore = at, np.uint64(0), 0, False
+        while at < len(text) and kinds[min(text[at], _LAST)] >= UNDERSCORE:
+            at += 1
+        length, at = at - start, at + 1
+        if length < _SHORTEST_JOINED:
+            continue
+        word = text[start : start + length]
+        for point in word:
+            key = _extended(key, lower[min(point, _LAST)])
+            widest, has_underscore = max(widest, point), has_underscore or point == 95
+        # In a language with many endings, most unknown words begin with a known one.
+        if costs[_slot(keys, key)] < np.inf or (widest > 255 and length < _SHORTEST_JOINED_ABROAD):
+            continue
+        ends, read, unread, cost = likeliest_words(word, kinds, lower, keys, costs)
+        if length >= LONG_WORD or has_underscore:
+            is_joined = read > 0 and 2 * read >= unread
+        else:
+            is_joined = read > 0 and not unread and cost <= _LETTER_COST * length
+        for piece in range(len(ends) if is_joined else 0):
+            end = ends[piece]
+            if end - (ends[piece - 1] if piece else 0) == 1 and word[end - 1] == 95:
+                found.append((start + end - 1, start + end))
+            elif end < length and not (word[end] == 95 and ends[piece + 1] == end + 1):
+                found.append((start + end, start + end))
+    return found
