@@ -112,7 +112,7 @@ class TextNormalizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 def _texts(X: Any) -> list[str]:
     is_column = not isinstance(X, str | bytes) and getattr(X, "ndim", 1) == 1
-    texts = list(X) if is_column and hasattr(X, "__iter__") else [None]
+    texts: list[Any] = list(X) if is_column and hasattr(X, "__iter__") else [None]
     if not all(isinstance(it, str) for it in texts):
         raise InputError("TextNormalizer takes a list or a single column of texts, with no gaps")
     return texts

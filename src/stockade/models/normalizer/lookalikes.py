@@ -40,7 +40,7 @@ def plain_form(character: str) -> str:
 @cache
 def to_latin() -> dict[int, str]:
     """For `str.translate`: the ASCII letter that each other character looks like."""
-    table = {}
+    table: dict[int, str] = {}
     for letter, others in _confusables().items():
         table |= {ord(it): "I" if letter == "l" and it.isupper() else letter for it in others}
     for point in (it for block in _NAMED_BLOCKS for it in range(*block)):
