@@ -8,6 +8,7 @@ from stockade.models.bounded import BoundedLinearSVC
 from stockade.models.designs import OneClassDetector
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
+from stockade.models.normalizer.estimator import TextNormalizer
 from stockade.models.subspaces import SubspaceEnsemble
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "MultipleInstanceLR",
     "OneClassDetector",
     "SubspaceEnsemble",
+    "TextNormalizer",
     "information_gain",
     "monotone_constraints",
     "security_score",
