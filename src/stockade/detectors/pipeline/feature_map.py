@@ -41,6 +41,8 @@ class FeatureMap:
         Whether the feature comes from an encoder of categories.
     is_literal
         Whether it is x itself, wherever x is not a blank.
+    is_restored
+        Whether it is the text x, straight from a `TextNormalizer`.
     """
 
     source: Ints
@@ -52,6 +54,7 @@ class FeatureMap:
     doubt: Floats
     is_coded: Bools
     is_literal: Bools
+    is_restored: Bools
 
     def __len__(self) -> int:
         return len(self.source)
@@ -69,6 +72,7 @@ class FeatureMap:
             doubt=np.zeros(count),
             is_coded=np.zeros(count, bool),
             is_literal=np.ones(count, bool),
+            is_restored=np.zeros(count, bool),
         )
 
     @classmethod
@@ -104,7 +108,8 @@ class FeatureMap:
     def at_least(self, dependence: Dependence) -> "FeatureMap":
         """After a step of which no more is known than this."""
         least = np.maximum(self.dependence, dependence)
-        return replace(self, dependence=least, is_literal=np.zeros(len(self), bool))
+        never = np.zeros(len(self), bool)
+        return replace(self, dependence=least, is_literal=never, is_restored=never.copy())
 
     def scaled(self, factor: Any, shift: Any = 0.0) -> "FeatureMap":
         """After `feature * factor + shift`, for a factor that is not negative."""

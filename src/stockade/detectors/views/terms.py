@@ -15,6 +15,7 @@ from stockade.detectors.pipeline.feature_map import Dependence
 from stockade.detectors.pipeline.parts import behaves_as, flattened
 from stockade.detectors.pipeline.steps.selectors import Selectors, is_selector, kept_by
 from stockade.detectors.views.linear import LinearHead
+from stockade.models.normalizer.estimator import TextNormalizer
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ def term_view(
         return None
     (column,) = analysis.lexicons
     vectorizer, *rest = *_only_branch(steps[0]), *steps[1:]
+    if behaves_as(vectorizer, TextNormalizer) and rest:
+        vectorizer, *rest = rest
     if vectorizer is not analysis.vectorizers[column][0]:
         return None
     width = len(vectorizer.vocabulary_)

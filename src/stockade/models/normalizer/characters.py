@@ -80,7 +80,7 @@ def _restored_word(word: str, known: Dictionary, is_riddled: bool) -> str:
     if switches and 3 * len(_LATIN.findall(word)) >= len(word) >= _SHORTEST_TWIN:
         # One switch may be a unit with a Greek prefix, or a name with a Russian ending.
         if switches > 1 and (latin.isascii() or 2 * len(_LATIN.findall(word)) > len(word)):
-            return known.marked(latin if latin.isascii() else word)
+            return known.marked(latin.encode("ascii", "ignore").decode())
     elif switches > 2 and latin.isascii():
         return known.marked(latin)
     return word

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -80,8 +79,10 @@ class TextNormalizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def restorer(self) -> "WordRestorer":
         """What rewrites the texts. Normalisers that learnt the same share one."""
+        from stockade.models.normalizer.restorer import restorer_of  # It loads numba.
+
         check_is_fitted(self)
-        return _restorer(self.words_, self.counts_.tobytes(), tuple(self.stand_ins_))
+        return restorer_of(self.words_, self.counts_.tobytes(), tuple(self.stand_ins_))
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The name of the one column, which passes through."""
@@ -137,12 +138,3 @@ def _shares(texts: Sequence[str], rows: Any) -> dict[str, float]:
     rows = rows[:: 1 + 2 * len(rows) // _TEXTS_FOR_STAND_INS]
     counts = Counter(word for row in rows for word in set(words_of(texts[row][:5000])))
     return {word: count / len(rows) for word, count in counts.items()}
-
-
-@lru_cache(maxsize=8)
-def _restorer(words: str, counts: bytes, stand_ins: tuple[str, ...]) -> "WordRestorer":
-    # Imported late, as they load numba.
-    from stockade.models.normalizer.dictionary import Dictionary
-    from stockade.models.normalizer.restorer import WordRestorer
-
-    return WordRestorer(Dictionary(words.split(), np.frombuffer(counts), stand_ins))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +20,22 @@ _REMEMBERED = 8192
 class WordRestorer(Restorer):
     """Restores characters, then letters that stand apart, then spaces between words."""
 
-    def __init__(self, known: Dictionary) -> None:
+    def __init__(self, words: str, counts: bytes, stand_ins: tuple[str, ...]) -> None:
+        self._learnt = words, counts, stand_ins
+        known = Dictionary(words.split(), np.frombuffer(counts), stand_ins)
         self._known, (self._kinds, _) = known, scans.character_tables()
         self._chunk = lru_cache(_REMEMBERED)(partial(restored_chunk, known=known))
         self._run = lru_cache(_REMEMBERED)(partial(restored_run, known=known))
         self.passes = (self._characters, self._letters_apart, self._words_joined)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, WordRestorer) and self._learnt == other._learnt
+
+    def __hash__(self) -> int:
+        return hash(self._learnt)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restorer_of, self._learnt
 
     def many(self, texts: Sequence[str]) -> list[str]:
         """Restore many texts as the lines of one, which spares short ones a call for each pass."""
@@ -48,6 +60,12 @@ class WordRestorer(Restorer):
 
     def _words_joined(self, text: str) -> list[Change]:
         return [(start, end, " ") for start, end in self._known.missing_spaces(text)]
+
+
+@lru_cache(maxsize=8)
+def restorer_of(words: str, counts: bytes, stand_ins: tuple[str, ...]) -> WordRestorer:
+    """The restorer for what a normaliser has learnt. Its tables are built once, and never saved."""
+    return WordRestorer(words, counts, stand_ins)
 
 
 def _changes(

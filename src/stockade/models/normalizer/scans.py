@@ -64,13 +64,35 @@ def odd_chunks(text: Any, kinds: Any) -> list[tuple[int, int]]:
 
 
 @compiled
+def _fenced_kinds(text: Any, kinds: Any) -> Any:
+    """Each character's kind, with a break at the end and around each word such as `a_b`.
+
+    A vectoriser may know such a word, so its letters must not join their neighbours'.
+    """
+    found = np.full(len(text) + 1, BREAK, np.uint8)
+    for at in range(len(text)):
+        found[at] = kinds[min(text[at], _LAST)]
+    at = 0
+    while at < len(text):
+        if found[at] == UNDERSCORE or found[at] == UNSPACED_LETTER:
+            start = at
+            while start and found[start - 1] >= UNSPACED_LETTER:
+                start -= 1
+            while found[at] >= UNSPACED_LETTER:
+                at += 1
+            if max(found[start - 1], found[at]) <= SPACE and found[start:at].max() >= DIGIT:
+                found[start - 1] = found[at] = BREAK
+        at += 1
+    return found
+
+
+@compiled
 def spaced_runs(text: Any, kinds: Any) -> list[tuple[int, int]]:
     """The stretches of a line in which each letter and digit stands alone."""
     found = []
     start = end = letters = length = 0
     previous = BREAK
-    for at in range(len(text) + 1):
-        kind = kinds[min(text[at], _LAST)] if at < len(text) else BREAK
+    for at, kind in enumerate(_fenced_kinds(text, kinds)):
         if length == 1 and kind < DIGIT:
             start = start if end else at - 1
             end, letters = at, letters + (previous == LETTER)

@@ -12,6 +12,8 @@ _SYMBOL = regex.compile(r"(?V1)([[\p{L}\p{N}\p{M}]--[\p{Variation_Selector}\p{Me
 _ASCII_LETTER = re.compile("[a-zA-Z]")
 # Shorter words turn up in any row of letters.
 _SHORTEST_TELLING = 3
+# A shorter run is mostly honest, as "I'm a", unless its gaps are even and it is one word.
+_SHORTEST_UNEVEN = 5
 _FEWEST_UNREADABLE, _LETTERS_PER_STAND_IN = 12, 6
 
 
@@ -30,6 +32,8 @@ def restored_run(run: str, known: Dictionary) -> str:
     pieces = re.split(r"(\W+)", by_gaps)
     by_dictionary = known.cut(letters)
     read, most = _read(pieces, known), _read(by_dictionary, known)
+    if len(letters) < _SHORTEST_UNEVEN and (len(set(gaps)) > 1 or letters not in known):
+        return run
     # Where wider gaps set the words off, an unknown word is best left whole.
     if read and 3 * read >= 2 * most:
         return by_gaps

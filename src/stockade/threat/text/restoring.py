@@ -2,12 +2,20 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
+from stockade._util.arrays import Ints
+
 # Where a stretch of text starts and ends, and what is read in its place.
 Change = tuple[int, int, str]
 
 
 class Restorer:
-    """Rewrites a text in passes. Each lists its changes in order, and none spans two lines."""
+    """Rewrites a text in passes.
+
+    Each pass lists, in order, the stretches that it reads as a whole, and what it makes of them.
+    None spans two lines, and a pass lists every stretch that spans a space, changed or not.
+    """
 
     passes: Sequence[Callable[[str], list[Change]]] = ()
 
@@ -15,6 +23,28 @@ class Restorer:
         for find in self.passes:
             text = changed(text, find(text))
         return text
+
+    def traced(self, text: str, with_unchanged: bool = False) -> tuple[str, Ints, Ints]:
+        """The restored text, and where in `text` each character's source starts and ends."""
+        starts, ends = np.arange(len(text)), np.arange(1, len(text) + 1)
+        for find in self.passes:
+            changes = [it for it in find(text) if with_unchanged or text[it[0] : it[1]] != it[2]]
+            repeats = np.ones(len(text), np.int64)
+            firsts, lasts = starts.copy(), ends.copy()
+            for start, end, new in changes:
+                if start < end:
+                    repeats[start:end], lasts[start] = 0, ends[end - 1]
+                repeats[start] += len(new)
+            # What is inserted shares the source of the character after it.
+            starts, ends = np.repeat(firsts, repeats), np.repeat(lasts, repeats)
+            text = changed(text, changes)
+        return text, starts, ends
+
+    def reads_alone(self, words: Iterable[str]) -> bool:
+        """Whether none of these words, between spaces, can be read together with a neighbour."""
+        # Single letters are the neighbours that most readily join others.
+        text = "".join(f"a b {word} c d\n" for word in words)
+        return not any(" " in text[a:b] for find in self.passes for a, b, _ in find(text))
 
 
 def changed(text: str, changes: Iterable[Change]) -> str:

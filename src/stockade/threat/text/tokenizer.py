@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from typing import cast
 
@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
 from stockade._util.arrays import spread
+from stockade.threat.text.restoring import Restorer
 from stockade.threat.text.scripts import needs_scripts, script_spans, script_words
 
 
@@ -20,13 +21,15 @@ class Tokenizer:
     """What counts as a word: a match of `pattern` in the normalised text.
 
     With `every_script`, vowel signs belong to their word, and scripts without spaces are cut by a
-    dictionary.
+    dictionary. A `restorer` rewrites the text first, as the model's `TextNormalizer` does. With
+    either, edit a text through `isolation.py`.
     """
 
     pattern: re.Pattern[str] = re.compile(r"\w+")
     lowercase: bool = True
     strip_accents: str | None = None
     every_script: bool = False
+    restorer: Restorer | None = None
 
     @cached_property
     def normalise(self) -> Callable[[str], str]:
@@ -34,7 +37,7 @@ class Tokenizer:
         return cast(Callable[[str], str], options.build_preprocessor())
 
     def __call__(self, text: str) -> list[str]:
-        text = self.normalise(text)
+        text = self.normalise(text if self.restorer is None else self.restorer(text))
         return script_words(text, self.pattern) if self.every_script else self.pattern.findall(text)
 
     def spans(self, normalised: str) -> Iterable[tuple[int, int]]:
@@ -66,7 +69,11 @@ def _capital_sources(strip_accents: str) -> dict[int, str]:
 # A search edits the same few messages thousands of times.
 @lru_cache(maxsize=256)
 def word_spans(tokenizer: Tokenizer, text: str) -> dict[str, list[tuple[int, int]]]:
-    """Where each word stands in the text as it was written."""
+    """Where each word stands in the text as it was written. Restored words may share a place."""
+    if tokenizer.restorer is not None:
+        read, starts, ends = tokenizer.restorer.traced(text)
+        found = word_spans(replace(tokenizer, restorer=None), read).items()
+        return {word: [(int(starts[a]), int(ends[b - 1])) for a, b in at] for word, at in found}
     normalised = tokenizer.normalise(text)
     origin: Sequence[int] = range(len(text) + 1)
     if not text.isascii():

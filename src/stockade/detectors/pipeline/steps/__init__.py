@@ -5,6 +5,7 @@ from stockade.detectors.pipeline.steps.branches import Branches
 from stockade.detectors.pipeline.steps.elementwise import Binarizers, RisingFunctions
 from stockade.detectors.pipeline.steps.encoders import Encoders
 from stockade.detectors.pipeline.steps.imputers import Imputers
+from stockade.detectors.pipeline.steps.normalizers import Normalizers
 from stockade.detectors.pipeline.steps.scalers import Scalers
 from stockade.detectors.pipeline.steps.selectors import Selectors
 from stockade.detectors.pipeline.steps.vectorizers import IdfWeights, Vectorizers
@@ -12,6 +13,7 @@ from stockade.detectors.pipeline.steps.vectorizers import IdfWeights, Vectorizer
 # The first that matches a step is used.
 STEP_KINDS: list[StepKind] = [
     Branches(),
+    Normalizers(),
     Vectorizers(),
     IdfWeights(),
     Encoders(),

@@ -9,6 +9,7 @@ from stockade.detectors.pipeline.feature_map import FeatureMap
 from stockade.detectors.pipeline.parts import behaves_as
 from stockade.threat.inference import Encoded
 from stockade.threat.text.lexicon import Lexicon
+from stockade.threat.text.restoring import Restorer
 
 
 class StepFindings(ABC):
@@ -23,6 +24,8 @@ class StepFindings(ABC):
     vectorizers
         For each column that is read as text, what reads it. The key is None where the column
         cannot be told.
+    restorers
+        For each text column that passes through a `TextNormalizer`, what rewrites it.
     encoded
         The columns that are read as categories.
     imputed
@@ -33,6 +36,7 @@ class StepFindings(ABC):
         self.width, self.shared_lexicons = width, shared_lexicons
         self.lexicons: dict[int, Lexicon] = {}
         self.vectorizers: dict[int | None, list[Any]] = defaultdict(list)
+        self.restorers: dict[int, Restorer] = {}
         self.encoded: dict[int, Encoded] = {}
         self.imputed: dict[int, Any] = {}
 

@@ -18,6 +18,7 @@ from stockade.detectors.pipeline.parts import behaves_as
 from stockade.detectors.pipeline.steps.base import StepFindings, StepKind
 from stockade.models.words import TOKENIZER, cut_words
 from stockade.threat.text.lexicon import Lexicon
+from stockade.threat.text.restoring import Restorer
 from stockade.threat.text.tokenizer import Tokenizer
 
 _LOOKS_AROUND = re.compile(r"\(\?<?[=!]|\\B")
@@ -39,7 +40,9 @@ class Vectorizers(StepKind):
         return isinstance(step, CountVectorizer | HashingVectorizer)
 
     def takes(self, step: Any, inputs: FeatureMap) -> bool:
-        return bool(len(inputs) == 1 and inputs.dependence[0] == Dependence.RAW)
+        return bool(
+            len(inputs) == 1 and (inputs.dependence[0] == Dependence.RAW or inputs.is_restored[0])
+        )
 
     def visit(self, step: Any, findings: StepFindings) -> None:
         findings.vectorizers[None].append(step)
@@ -50,7 +53,8 @@ class Vectorizers(StepKind):
         if len(findings.vectorizers[column]) > 1:
             findings.lexicons.pop(column, None)
             return None
-        if (lexicon := _lexicon_of(step)) is None:
+        restorer = findings.restorers[column] if inputs.is_restored[0] else None
+        if (lexicon := _lexicon_of(step, restorer)) is None:
             return None
         earlier = list(findings.lexicons.values())
         if (shared := findings.shared_lexicons) is not None:
@@ -80,7 +84,7 @@ class IdfWeights(StepKind):
         return inputs.scaled(step.idf_ if step.use_idf else 1.0)
 
 
-def _lexicon_of(vectorizer: Any) -> Lexicon | None:
+def _lexicon_of(vectorizer: Any, restorer: Restorer | None = None) -> Lexicon | None:
     """A vectoriser's words, if it cuts text into words by a pattern and by nothing else."""
     ordinary = (
         behaves_as(vectorizer, CountVectorizer, TfidfVectorizer)
@@ -102,11 +106,16 @@ def _lexicon_of(vectorizer: Any) -> Lexicon | None:
     if vectorizer.ngram_range[1] > 1:
         # A disguised stop word is no longer skipped, so it breaks the n-grams around it.
         words = [*" ".join(words).split(" "), *(vectorizer.get_stop_words() or ())]
-    tokenizer = Tokenizer(pattern, vectorizer.lowercase, vectorizer.strip_accents, is_ours)
+    tokenizer = Tokenizer(
+        pattern, vectorizer.lowercase, vectorizer.strip_accents, is_ours, restorer
+    )
+    if restorer is not None and not restorer.reads_alone(words):
+        return None
     lexicon = Lexicon(words, tokenizer)
     # A word that was learnt can be written somehow, and so may one that the pattern finds only in
     # some company. Where we cannot write it, a proof would leave it out.
-    if not getattr(vectorizer, "fixed_vocabulary_", True) or _LOOKS_AROUND.search(pattern.pattern):
+    is_learnt = not getattr(vectorizer, "fixed_vocabulary_", True)
+    if is_learnt or restorer is not None or _LOOKS_AROUND.search(pattern.pattern):
         unwritten = {lexicon.words[at] for at in np.flatnonzero(~lexicon.addable)}
         return lexicon if unwritten <= set(vectorizer.get_stop_words() or ()) else None
     return lexicon

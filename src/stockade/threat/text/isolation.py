@@ -1,0 +1,96 @@
+"""Edits one word of a text so that the others are read as before, as proofs assume.
+
+A pattern reads each word alone. A restorer, or a dictionary for a script without spaces, may read
+several together, so that a careless edit of one would change the others for free.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from stockade.threat.text.restoring import Change, Restorer, changed
+from stockade.threat.text.scripts import needs_scripts
+from stockade.threat.text.tokenizer import Tokenizer, word_spans
+
+_SOLID = re.compile(r"\S+")
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Words with one source: its place, what is read there, and each word's place in that."""
+
+    start: int
+    end: int
+    read: str
+    words: list[Change]
+
+
+def isolated_respellings(
+    tokenizer: Tokenizer, text: str, words: Collection[str], spell: Callable[[str], str]
+) -> list[Change]:
+    """The changes that respell these words throughout the text, and leave the others' reading.
+
+    `spell` is given each occurrence, with its case. Where neighbours would be read anew, spaces
+    set the word off. At worst every word gets a line of its own, which is always read alone.
+    """
+    if tokenizer.restorer is None and not (tokenizer.every_script and needs_scripts(text)):
+        spans = word_spans(tokenizer, text)
+        return [(a, b, spell(text[a:b])) for word in set(words) for a, b in spans.get(word, ())]
+
+    words, groups = set(words), _groups(tokenizer, text)
+    hit = [it for it in groups if any(word in words for _, _, word in it.words)]
+    expected = [
+        token
+        for it in groups
+        for a, b, word in it.words
+        for token in (tokenizer(spell(it.read[a:b])) if word in words else (word,))
+    ]
+
+    def rewritten(group: _Group, gap: str) -> Iterator[Change]:
+        each = ((a, b, group.read[a:b], word in words) for a, b, word in group.words)
+        new = ((a, b, gap + (spell(it) if is_hit else it) + gap) for a, b, it, is_hit in each)
+        return _sparing_spaces(text, group.start, group.end, changed(group.read, new))
+
+    for chosen, gap in ((hit, ""), (hit, " "), (groups, " "), (groups, "\n")):
+        changes = [change for group in chosen for change in rewritten(group, gap)]
+        if tokenizer(changed(text, changes)) == expected:
+            return changes
+    return []
+
+
+def word_gaps(tokenizer: Tokenizer, text: str) -> list[int]:
+    """The offsets of the spaces at which a word may be put: not those within `c h e a p`."""
+    gaps = np.array([it.end() for it in _SOLID.finditer(text) if it.end() < len(text)], np.int64)
+    if tokenizer.restorer is not None and len(gaps):
+        _, starts, ends = tokenizer.restorer.traced(text, with_unchanged=True)
+        reach = np.append(0, ends)[np.searchsorted(starts, gaps)]
+        gaps = gaps[reach <= gaps]
+    return [int(it) for it in gaps]
+
+
+def _sparing_spaces(text: str, start: int, end: int, new: str) -> Iterator[Change]:
+    """Replace a stretch but for its spaces, which in mail may stand for markup."""
+    for solid in _SOLID.finditer(text, start, end):
+        yield solid.start(), solid.end(), new
+        new = ""
+
+
+@lru_cache(maxsize=256)
+def _groups(tokenizer: Tokenizer, text: str) -> list[_Group]:
+    read, starts, ends = (tokenizer.restorer or Restorer()).traced(text)
+    spans = word_spans(replace(tokenizer, restorer=None), read)
+    groups: list[list[Change]] = []
+    for start, end, word in sorted((a, b, word) for word, at in spans.items() for a, b in at):
+        if not groups or starts[start] >= ends[groups[-1][-1][1] - 1]:
+            groups.append([])
+        groups[-1].append((start, end, word))
+    found = []
+    for words in groups:
+        start, end = int(starts[words[0][0]]), int(ends[words[-1][1] - 1])
+        first, last = int(starts.searchsorted(start)), int(ends.searchsorted(end, "right"))
+        within = [(a - first, b - first, word) for a, b, word in words]
+        found.append(_Group(start, end, read[first:last], within))
+    return found
