@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Ints
 from stockade._util.progress import Advance
 from stockade.attacks.checks.witnesses import MISMATCH, witnesses
 from stockade.attacks.problem import Problem
@@ -36,7 +36,7 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
             verifier.void(member.doubt)
         if not _follows_its_members(problem, committee, rows):
             verifier.void(MISMATCH)
-        verifier.prove(rows, _enough_members(bounds, committee.weights, committee.needed or 0.0))
+        verifier.prove(rows, committee.bound(bounds))
 
     def judge(edits: Edits, budget: float) -> Bools:
         worthwhile = np.flatnonzero(verifier.cost[edits.rows] > budget)
@@ -69,12 +69,3 @@ def _follows_its_members(problem: Problem, committee: Committee, rows: Ints) -> 
     votes = [answers(replace(problem, detector=it), passed)[1] for it in committee.members]
     weights = committee.weights @ np.array(votes)
     return bool((weights >= max((committee.needed or 0.0) - 1e-9, 1e-300)).all())
-
-
-def _enough_members(bounds: Floats, weights: Floats, needed: float) -> Floats:
-    """For each sample, the least cost at which members of so much weight could all be evaded."""
-    order = np.argsort(bounds, axis=1)
-    short = (np.cumsum(weights[order], axis=1) < needed - 1e-9).sum(axis=1)
-    return np.asarray(
-        np.sort(bounds, axis=1)[np.arange(len(bounds)), np.minimum(short, len(weights) - 1)]
-    )

@@ -1,4 +1,4 @@
-"""Classifiers that average or count the answers of several members."""
+"""Classifiers that average, count or take the worst of the answers of several members."""
 
 from copy import copy
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from stockade.detectors.detector import Detector
 from stockade.detectors.libraries.scikit_learn import voting_weights
 from stockade.detectors.pipeline.parts import behaves_as, flattened, pipeline_of
 from stockade.detectors.pipeline.steps.selectors import ChosenFeatures
+from stockade.models.any_of import AnyOf
 from stockade.models.subspaces import SubspaceEnsemble
 
 
@@ -29,10 +30,19 @@ class Committee:
     weights: Floats
     needed: float | None
 
+    def bound(self, bounds: Floats) -> Floats:
+        """For each row of the members' bounds, the least cost at which enough could be evaded."""
+        order = np.argsort(bounds, axis=1)
+        short = (np.cumsum(self.weights[order], axis=1) < (self.needed or 0.0) - 1e-9).sum(axis=1)
+        last = np.minimum(short, len(self.weights) - 1)
+        return np.asarray(np.sort(bounds, axis=1)[np.arange(len(bounds)), last])
+
 
 def committee_of(detector: Detector) -> Committee | None:
-    """The members of a vote, a bag or a calibration over folds. None for other models."""
+    """The members of a vote, a bag, an `AnyOf` or a calibration over folds. Else None."""
     parts, head = detector.parts, detector.parts.head
+    if behaves_as(head, AnyOf):
+        return _all_members(detector)
     own_steps: list[list[Any]] = []
     if behaves_as(head, CalibratedClassifierCV):
         members = [_with_one_fold(head, fold) for fold in head.calibrated_classifiers_]
@@ -64,10 +74,11 @@ def committee_of(detector: Detector) -> Committee | None:
     for at, member in enumerate(members):
         malicious = member.classes_[int(detector.sign > 0)]
         if not counts_votes:
-            # A hair above the threshold, in single precision too, so that a tie counts as passing.
-            above = threshold + 1e-6 * max(abs(threshold), 1)
             member = FixedThresholdClassifier(
-                member, threshold=above, pos_label=malicious, response_method=method
+                member,
+                threshold=_just_above(threshold),
+                pos_label=malicious,
+                response_method=method,
             )
         steps = (*parts.steps, *(own_steps[at] if own_steps else ()))
         detectors.append(Detector(pipeline_of(steps, member), malicious))
@@ -75,6 +86,25 @@ def committee_of(detector: Detector) -> Committee | None:
     weights = voting_weights(head) if isinstance(head, VotingClassifier) else weights
     needed = 1 - threshold if counts_votes else 0.0
     return Committee(detectors, weights, needed if is_plain else None)
+
+
+def _all_members(detector: Detector) -> Committee | None:
+    """The members of an `AnyOf`, each with the threshold that the whole model's amounts to."""
+    parts, head = detector.parts, detector.parts.head
+    if (head.malicious_ == head.classes_[1]) != (detector.sign > 0):
+        return None
+    is_plain = parts.calibrator is None
+    thresholds = head.thresholds_ + (detector.threshold if is_plain else 0.0)
+    members = [
+        Detector(pipeline_of(parts.steps, member), head.malicious_, _just_above(threshold))
+        for member, threshold in zip(head.estimators_, thresholds.tolist(), strict=True)
+    ]
+    return Committee(members, np.full(len(members), 1 / len(members)), 1.0 if is_plain else None)
+
+
+def _just_above(threshold: float) -> float:
+    """A hair above the threshold, in single precision too, so that a tie counts as passing."""
+    return threshold + 1e-6 * max(abs(threshold), 1)
 
 
 def _with_one_fold(model: Any, fold: Any) -> Any:

@@ -14,6 +14,7 @@ from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import behaves_as
 from stockade.models.bounded import BoundedLinearSVC
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
+from stockade.models.passage.estimator import PassageClassifier
 
 _LINEAR = (
     BoundedLinearSVC,
@@ -44,7 +45,7 @@ def feature_steps(detector: Detector) -> tuple[Any, ...]:
         if hasattr(head, "feature_names_in_"):
             binarizer.feature_names_in_ = head.feature_names_in_
         return (*steps, binarizer)
-    if isinstance(head, MultipleInstanceLR) and hasattr(head, "vectorizer_"):
+    if isinstance(head, MultipleInstanceLR | PassageClassifier) and hasattr(head, "vectorizer_"):
         return (*steps, head.vectorizer_)
     return steps
 

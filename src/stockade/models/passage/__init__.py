@@ -1,0 +1,1 @@
+"""A classifier that scores a text by its worst passage."""

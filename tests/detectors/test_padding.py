@@ -1,0 +1,113 @@
+"""Proofs that padding cannot get a message through, held against enumeration."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.naive_bayes import BernoulliNB, MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from stockade.attacks.problem import Problem
+from stockade.detectors.detector import Detector
+from stockade.detectors.views.padding import survives_padding
+from stockade.models.any_of import AnyOf
+from stockade.models.normalizer.estimator import TextNormalizer
+from stockade.models.passage.estimator import PassageClassifier
+
+WORDS = ["cash", "free", "pills", "win", "lunch", "notes"]
+RANDOM, Y = np.random.default_rng(0), np.arange(80) % 2
+ODDS = np.array([[1, 1, 1, 2, 4, 4], [3, 3, 3, 2, 1, 1]]) / 13
+TEXTS = [" ".join(RANDOM.choice(WORDS, RANDOM.integers(1, 8), p=ODDS[it])) for it in Y]
+SPAM = TEXTS[1:24:2]
+PADDINGS = [
+    "".join(f"{word} " * times for word, times in zip(WORDS, counts, strict=True))
+    for counts in product(*[(0, 1)] * 4, *[(0, 1, 40, 60)] * 2)
+]
+
+
+def linear(vectorizer, head=None):
+    return make_pipeline(vectorizer, head or LogisticRegression())
+
+
+def proven(model, threshold=None, threat=None):
+    problem = Problem.of(Detector(model, 1, threshold), SPAM, threat, budget=1)
+    return survives_padding(problem.detector, problem.pipeline, problem.space, np.arange(len(SPAM)))
+
+
+def lowest_scores(model, paddings=PADDINGS):
+    padded = [[it for pad in paddings for it in (f"{pad}\n{t}", f"{t}\n{pad}")] for t in SPAM]
+    return np.array([Detector(model, 1, 0.0).judge(it)[0].min() for it in padded])
+
+
+# Each model, and how far under the lowest score by enumeration its proof may stop. With counts,
+# only endless padding reaches the bound.
+MODELS = {
+    "binary": (linear(CountVectorizer(binary=True)), 1e-3),
+    "bernoulli": (linear(CountVectorizer(), BernoulliNB()), 1e-3),
+    "calibrated": (
+        linear(CountVectorizer(binary=True), CalibratedClassifierCV(cv=2, ensemble=False)),
+        1e-3,
+    ),
+    "calibrated folds": (linear(CountVectorizer(binary=True), CalibratedClassifierCV(cv=2)), 0.3),
+    "tf-idf": (linear(TfidfVectorizer()), 0.5),
+    "tf-idf, l1": (linear(TfidfVectorizer(norm="l1")), 0.3),
+    "sublinear": (linear(TfidfVectorizer(sublinear_tf=True)), 2),
+    "binary tf-idf": (linear(TfidfVectorizer(binary=True)), 0.1),
+    "binary tf-idf, l1": (linear(TfidfVectorizer(binary=True, norm="l1")), 1e-3),
+    "binary pairs": (linear(CountVectorizer(binary=True, ngram_range=(1, 2))), 6),
+    "tf-idf pairs": (linear(TfidfVectorizer(ngram_range=(1, 2))), 2),
+    "normalised": (make_pipeline(TextNormalizer(), PassageClassifier()), 1e-3),
+    "normalised words": (
+        make_pipeline(TextNormalizer(), linear(CountVectorizer(binary=True))),
+        1e-3,
+    ),
+    "passages": (PassageClassifier(), 1e-3),
+    "any of": (AnyOf([PassageClassifier(), linear(CountVectorizer())], thresholds=[0, 0]), 1e-3),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_proofs_are_sound_and_near_the_worst_padding(name):
+    model, slack = MODELS[name]
+    lowest = lowest_scores(model.fit(TEXTS, Y))
+    for threshold in np.quantile(lowest, [0, 0.3, 0.6, 1], method="nearest"):
+        assert not proven(model, threshold)[lowest <= threshold].any()
+        assert proven(model, threshold - slack)[lowest >= threshold].all()
+
+
+@pytest.mark.parametrize("head", [LogisticRegression(), MultinomialNB()])
+def test_counts_fall_to_one_word_that_is_repeated(head):
+    assert not proven(linear(CountVectorizer(), head).fit(TEXTS, Y)).any()
+
+
+def test_counts_without_a_benign_weight_survive():
+    model = linear(CountVectorizer(vocabulary=WORDS[:3])).fit(TEXTS, Y)
+    assert proven(model).tolist() == (model.predict(SPAM) == 1).tolist()
+    assert proven(model).any()
+
+
+def test_a_threshold_around_the_model_counts():
+    inner = linear(CountVectorizer(binary=True))
+    model = FixedThresholdClassifier(inner, threshold=0.4).fit(TEXTS, Y)
+    survives = lowest_scores(model.estimator_) > np.log(0.4 / 0.6)
+    assert proven(model).tolist() == survives.tolist()
+    assert 0 < survives.mean() < 1
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(FunctionTransformer(lambda X: [it[:30] for it in X]), PassageClassifier()),
+        PassageClassifier(vectorizer=CountVectorizer(token_pattern=r"^\w+")),
+        PassageClassifier(vectorizer=CountVectorizer(token_pattern=r"[^ ]+")),
+        PassageClassifier(vectorizer=CountVectorizer(preprocessor=lambda it: it[:30])),
+        linear(HashingVectorizer(n_features=16)),
+    ],
+)
+def test_nothing_is_proven_where_padding_may_change_how_the_message_is_read(model):
+    assert not proven(model.fit(TEXTS, Y), -100).any()
