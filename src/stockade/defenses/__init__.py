@@ -9,6 +9,7 @@ from stockade.models.designs import OneClassDetector
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 from stockade.models.normalizer.estimator import TextNormalizer
+from stockade.models.passage.estimator import PassageClassifier
 from stockade.models.subspaces import SubspaceEnsemble
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "MonotoneClassifier",
     "MultipleInstanceLR",
     "OneClassDetector",
+    "PassageClassifier",
     "SubspaceEnsemble",
     "TextNormalizer",
     "information_gain",
