@@ -4,6 +4,7 @@ from stockade.defenses.filters import information_gain, security_score
 from stockade.defenses.monotone import MonotoneClassifier, monotone_constraints
 from stockade.defenses.retraining import EvasionRetrainer
 from stockade.defenses.selection.selector import AdversarialFeatureSelector
+from stockade.models.any_of import AnyOf
 from stockade.models.bounded import BoundedLinearSVC
 from stockade.models.designs import OneClassDetector
 from stockade.models.hidden import HiddenFeatureClassifier
@@ -14,6 +15,7 @@ from stockade.models.subspaces import SubspaceEnsemble
 
 __all__ = [
     "AdversarialFeatureSelector",
+    "AnyOf",
     "BoundedLinearSVC",
     "EvasionRetrainer",
     "HiddenFeatureClassifier",
