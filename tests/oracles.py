@@ -141,10 +141,10 @@ def random_texts(random, count=40):
     return texts, labels
 
 
-def true_word_cost(flags, text, add, disguise, budget, anywhere=False):
+def true_word_cost(flags, text, add, disguise, budget, anywhere=False, keep=(), vocabulary=WORDS):
     """The cheapest evasion within the budget, adding words at the end or else `anywhere`."""
     words, prices = text.split(), {}
-    distinct = sorted(set(words)) if disguise else []
+    distinct = sorted(set(words) - set(keep)) if disguise else []
     for size in range(len(distinct) + 1):
         for hidden in itertools.combinations(distinct, size):
             price, layer = size * disguise, {tuple("zzz" if w in hidden else w for w in words)}
@@ -157,7 +157,7 @@ def true_word_cost(flags, text, add, disguise, budget, anywhere=False):
                 layer = {
                     (*edited[:at], word, *edited[at:])
                     for edited in layer
-                    for word in WORDS
+                    for word in vocabulary
                     for at in (range(len(edited) + 1) if anywhere else [len(edited)])
                 }
     return np.array(list(prices.values()), float)[~flags(list(prices))].min(initial=np.inf)

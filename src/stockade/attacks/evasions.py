@@ -134,6 +134,11 @@ class Evasions:
             f"The safety of {counted(safe, 'sample')} rests on limits inferred from the data; "
             "an attacker who can go beyond them may get through.": safe
             and self.space.limits.rests_on_data.any(),
+            f"Costs and proofs hold for an attacker who never disguises the words under keep "
+            f"({len(self.space.keep):,}).": self.space.lexicons and self.space.keep,
+            f"Costs and proofs hold for an attacker who adds only the words under vocabulary "
+            f"({len(self.space.vocabulary or ()):,}).": self.space.lexicons
+            and self.space.vocabulary,
             f"The model failed on {counted(self.refused, 'edited sample')}, which were not "
             "counted as evasions.": self.refused,
         }
@@ -166,7 +171,7 @@ class Evasions:
         """
         table, row = self.space.table, self.edits.rows[[sample]]
         cells, words = [], Counter[tuple[str, str]]()
-        for column, value, kind in self.edits.changes(range(len(self))[sample]):
+        for column, value, kind, _ in self.edits.changes(range(len(self))[sample]):
             if kind == SET:
                 old = table.value(column, table.at(row, np.array([column]))[0])
                 new = table.value(column, value)

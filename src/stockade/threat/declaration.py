@@ -1,7 +1,7 @@
 """What the user declares of a threat model, and the checks of it."""
 
 import math
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Set
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from numbers import Real
@@ -14,6 +14,7 @@ NORMS = ("l0", "l1", "l2")
 DIRECTIONS = ("any", "up", "down", "fixed")
 DEFAULT_KEYS = ("low", "high", "step", "direction", "cost", "blank")
 COLUMN_KEYS = (*DEFAULT_KEYS, "values")
+WORD_LISTS = ("keep", "vocabulary")
 
 Rule = Mapping[str, Any]
 
@@ -29,7 +30,7 @@ class Declaration:
     direction: str | None = None
     cost: float | None = None
     columns: Mapping[Any, Rule] | None = None
-    words: Mapping[str, float | bool] | None = None
+    words: Mapping[str, Any] | None = None
     blank: bool | None = None
     # The text of each rule that `infer` wrote. Until it is edited, a rule declares nothing.
     inferred_rules: Collection[str] = field(default=(), compare=False, repr=False)
@@ -41,10 +42,10 @@ class Declaration:
         for name, rule in _as_table(self.columns, "columns").items():
             check_keys(rule, COLUMN_KEYS, f"column {name!r}")
             _check_rule({**self.default, **rule}, f"column {name!r}")
-        check_keys(self.words, text_edit_names(), "words")
-        for action, price in (self.words or {}).items():
-            if not isinstance(price, bool) and not _is_positive(price):
-                raise InputError(f"words: {action} must be a price above 0 or false, not {price!r}")
+        check_keys(self.words, [*text_edit_names(), *WORD_LISTS], "words")
+        if self.words:
+            words = {key: _checked_word_rule(key, value) for key, value in self.words.items()}
+            object.__setattr__(self, "words", words)
 
     def __repr__(self) -> str:
         # Selection checkpoints hold a digest of this text, so later keys show only when set.
@@ -62,6 +63,26 @@ def word_price(threat: Declaration, name: str) -> float:
     """The price of the text edit with this name; infinite if it is forbidden."""
     price = (threat.words or {}).get(name, 1)
     return math.inf if price is False else float(price)
+
+
+def word_list(threat: Declaration, name: str) -> tuple[str, ...] | None:
+    """The words under `keep` or `vocabulary`; None if that is not declared."""
+    words = (threat.words or {}).get(name)
+    return None if words is None else tuple(words)
+
+
+def _checked_word_rule(key: str, value: Any) -> Any:
+    """A price as it is, or a collection of words as a list, which a threat file can hold."""
+    if key not in WORD_LISTS:
+        if not isinstance(value, bool) and not _is_positive(value):
+            raise InputError(f"words: {key} must be a price above 0 or false, not {value!r}")
+        return value
+    if not isinstance(value, Collection) or isinstance(value, str | bytes | Mapping):
+        raise InputError(f'words: {key} must be a list of words, such as ["paypal"], not {value!r}')
+    for word in value:
+        if not isinstance(word, str) or not word.strip():
+            raise InputError(f"words: {key} must list words, in quotes, and {word!r} is not one")
+    return list(map(str, sorted(value) if isinstance(value, Set) else value))
 
 
 Declared = TypeVar("Declared", bound=Declaration)

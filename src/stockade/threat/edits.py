@@ -1,7 +1,7 @@
 """Candidate evasions, as the changes that make them."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, starmap
 from typing import NamedTuple
 
@@ -14,19 +14,24 @@ SET = -1
 
 
 class Change(NamedTuple):
-    """One change of a column. `value` is a cell's new value, or how often a word is edited."""
+    """One change of a column. `value` is a cell's new value, or how often a word is edited.
+
+    `variant` picks the place of an added word, or the spelling of a disguised one.
+    """
 
     column: int
     value: float = 1.0
     kind: int = SET
+    variant: int = 0
 
 
 @dataclass(frozen=True)
 class Edits:
     """Many candidates in flat arrays.
 
-    Candidate i changes sample `rows[i]`. Its changes are the entries of `columns`, `values` and
-    `kinds` where `owners` is i. Owners never decrease, and words are appended in the order given.
+    Candidate i changes sample `rows[i]`. Its changes are the entries of `columns`, `values`,
+    `kinds` and `variants` (0 unless given) where `owners` is i. Owners never decrease, and words
+    are added in the order given.
     """
 
     rows: Ints
@@ -34,6 +39,11 @@ class Edits:
     columns: Ints
     values: Floats
     kinds: Ints
+    variants: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def __post_init__(self) -> None:
+        if not len(self.variants):
+            object.__setattr__(self, "variants", np.zeros(len(self.kinds), np.int64))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -42,10 +52,11 @@ class Edits:
     def of(cls, rows: Sequence[int] | Ints, changes: Sequence[Sequence[Change]]) -> "Edits":
         """One candidate for each row, with its list of changes."""
         numbers = chain.from_iterable(chain.from_iterable(changes))
-        columns, values, kinds = np.fromiter(numbers, float).reshape(-1, 3).T
+        fields = np.fromiter(numbers, float).reshape(-1, len(Change._fields)).T
+        columns, kinds, variants = fields[[0, 2, 3]].astype(np.int64)
         owners, _ = spread(np.fromiter(map(len, changes), np.int64))
         rows = np.array(rows, dtype=np.int64)
-        return cls(rows, owners, columns.astype(np.int64), values, kinds.astype(np.int64))
+        return cls(rows, owners, columns, fields[1], kinds, variants)
 
     @classmethod
     def of_kind(cls, kind: int, rows: Ints, owners: Ints, columns: Ints, values: Floats) -> "Edits":
@@ -68,6 +79,7 @@ class Edits:
             np.concatenate([part.columns for part in parts]),
             np.concatenate([part.values for part in parts]),
             np.concatenate([part.kinds for part in parts]),
+            np.concatenate([part.variants for part in parts]),
         )
 
     @classmethod
@@ -75,7 +87,7 @@ class Edits:
         """The same candidates as in each part, with the changes of all."""
         changes = cls.joined(parts)
         owners = np.concatenate([part.owners for part in parts])
-        unsorted = cls(parts[0].rows, owners, changes.columns, changes.values, changes.kinds)
+        unsorted = cls(parts[0].rows, owners, *changes._fields(slice(None)))
         return unsorted.where(np.argsort(owners, kind="stable"))
 
     @property
@@ -87,9 +99,7 @@ class Edits:
         starts = np.searchsorted(self.owners, candidates)
         owners, offsets = spread(np.searchsorted(self.owners, candidates, side="right") - starts)
         at = starts[owners] + offsets
-        return Edits(
-            self.rows[candidates], owners, self.columns[at], self.values[at], self.kinds[at]
-        )
+        return Edits(self.rows[candidates], owners, *self._fields(at))
 
     def changing(self) -> "Edits":
         """Only the candidates that change something."""
@@ -97,11 +107,15 @@ class Edits:
 
     def where(self, kept: Bools | Ints | slice) -> "Edits":
         """The same candidates, with only some of their changes."""
-        return Edits(
-            self.rows, self.owners[kept], self.columns[kept], self.values[kept], self.kinds[kept]
-        )
+        return Edits(self.rows, self.owners[kept], *self._fields(kept))
 
     def changes(self, candidate: int) -> list[Change]:
         its = self.where(slice(*np.searchsorted(self.owners, [candidate, candidate + 1])))
-        fields = its.columns.tolist(), its.values.tolist(), its.kinds.tolist()
-        return list(starmap(Change, zip(*fields, strict=True)))
+        return list(starmap(Change, its.each_change()))
+
+    def each_change(self) -> Iterator[tuple[int, float, int, int]]:
+        """The changes of all candidates, as plain tuples with the fields of `Change`."""
+        return zip(*(it.tolist() for it in self._fields(slice(None))), strict=True)
+
+    def _fields(self, at: Bools | Ints | slice) -> tuple[Ints, Floats, Ints, Ints]:
+        return self.columns[at], self.values[at], self.kinds[at], self.variants[at]

@@ -32,7 +32,8 @@ class ThreatModel(Declaration):
         Exceptions to the above, by name or position. A category lists its `values`.
     words : dict, optional
         Prices to `add` one occurrence of a word and to `disguise` a word throughout a message.
-        Each is 1 unless given, and `False` forbids it.
+        Each is 1 unless given, and `False` forbids it. `keep` lists words that are never disguised,
+        and `vocabulary` the only words that may be added.
     blank : bool, optional
         Whether a value may be left empty. By default it may, if the model accepts that, unless the
         column was never seen missing and `low`, `high`, `values` or `direction` is declared.

@@ -14,7 +14,7 @@ from stockade._util.arrays import Bools, Floats, Ints, differs
 from stockade._util.errors import InputError
 from stockade.threat.containers.base import Container, Rewordings
 from stockade.threat.containers.sparse import with_cells
-from stockade.threat.declaration import Declaration, word_price
+from stockade.threat.declaration import Declaration, word_list, word_price
 from stockade.threat.edits import SET, Change, Edits
 from stockade.threat.limits import LEAST_COST, TOLERANCE, ColumnLimits, Limits
 from stockade.threat.text.base import TextEdit
@@ -75,24 +75,47 @@ class Space:
         return self.limits.power if len(self.plain_columns) else 1
 
     @cached_property
-    def text_edits(self) -> dict[int, list[TextEdit]]:
-        """For each text column, each kind of edit."""
-        return {at: [edit(it) for edit in TEXT_EDITS] for at, it in self.lexicons.items()}
+    def text_edits(self) -> dict[int, list[list[TextEdit]]]:
+        """For each text column, each kind of edit in each of its variants."""
+        return {
+            at: [[edit(it, variant) for variant in range(edit.variants)] for edit in TEXT_EDITS]
+            for at, it in self.lexicons.items()
+        }
+
+    @property
+    def keep(self) -> tuple[str, ...]:
+        """The words that are never disguised, as the threat model spells them."""
+        return word_list(self.threat, "keep") or ()
+
+    @cached_property
+    def vocabulary(self) -> tuple[str, ...] | None:
+        """The only words that may be added, as the threat model spells them; None if any may."""
+        return word_list(self.threat, "vocabulary")
+
+    def permitted(self, text_column: int, kind: int) -> Bools:
+        """The words of a column's lexicon that `keep` and `vocabulary` leave to a kind of edit."""
+        lexicon = self.lexicons[text_column]
+        if TEXT_EDITS[kind].appends and self.vocabulary is not None:
+            return lexicon.found_in(self.vocabulary)
+        if not TEXT_EDITS[kind].appends and self.keep:
+            return ~lexicon.found_in(self.keep)
+        return np.ones(len(lexicon), bool)
 
     @cached_property
     def word_prices(self) -> Floats:
         """The price of each kind of text edit in each column; infinite where it is not allowed."""
         prices = np.full((len(TEXT_EDITS), self.width), np.inf)
         for column, first in self.first_word.items():
-            for kind, edit in enumerate(self.text_edits[column]):
-                allowed = np.flatnonzero(edit.applies_to())
+            for kind, (edit, *_) in enumerate(self.text_edits[column]):
+                allowed = np.flatnonzero(edit.applies_to() & self.permitted(column, kind))
                 prices[kind, first + allowed] = self.word_price(column, kind)
         return prices
 
     def word_price(self, text_column: int, kind: int) -> float:
         """The price of one kind of edit in a text column; infinite if it is forbidden."""
-        may_change = self.limits.movable[text_column]
-        return word_price(self.threat, TEXT_EDITS[kind].name) if may_change else np.inf
+        edit = TEXT_EDITS[kind]
+        is_barred = not self.limits.movable[text_column] or (edit.appends and self.vocabulary == ())
+        return np.inf if is_barred else word_price(self.threat, edit.name)
 
     @cached_property
     def movable(self) -> Bools:
@@ -200,8 +223,10 @@ class Space:
         limits, columns = self.limits, self.plain_columns
         sized = columns[limits.is_sized[columns]]
         sizeless = np.union1d(np.setdiff1d(columns, sized), columns[self.has_gaps[columns]])
+        # A vocabulary may list only words that the lexicon lacks.
+        unlisted = [self.word_price(column, ADD) for column in self.lexicons if self.vocabulary]
         prices = np.concatenate(
-            [limits.cost[sizeless], (limits.rate * limits.step)[sized], *self.word_prices]
+            [limits.cost[sizeless], (limits.rate * limits.step)[sized], *self.word_prices, unlisted]
         )
         prices = np.unique(prices[np.isfinite(prices)]) ** self.power
         for grain in (
@@ -259,18 +284,18 @@ class Space:
 
     def _reworded(self, edits: Edits) -> Rewordings:
         its = edits.where(edits.kinds != SET)
-        changes = zip(its.columns.tolist(), its.values.tolist(), its.kinds.tolist(), strict=True)
+        changes = its.each_change()
         owners, counts = np.unique(its.owners, return_counts=True)
         return {
             owner: self._rewordings(islice(changes, count))
             for owner, count in zip(owners.tolist(), counts.tolist(), strict=True)
         }
 
-    def _rewordings(self, changes: Iterable[tuple[int, float, int]]) -> dict[int, Rewording]:
+    def _rewordings(self, changes: Iterable[tuple[int, float, int, int]]) -> dict[int, Rewording]:
         by_text: dict[int, Rewording] = defaultdict(Rewording)
-        for column, times, kind in changes:
+        for column, times, kind, variant in changes:
             if kind != SET:
                 text_column, word = self.word(column)
-                edit = self.text_edits[text_column][kind]
+                edit = self.text_edits[text_column][kind][variant]
                 by_text[text_column].words.setdefault(edit, []).extend([word] * int(times))
         return by_text

@@ -25,7 +25,8 @@ _GUIDE = """\
 #   a column   low, high, step, cost, direction ("any", "up", "down", "fixed"), or its values;
 #              blank = true or false says whether it may be left empty
 #   [default]  holds for every column, unless it says otherwise
-#   [words]    prices to add a word and to disguise one; false forbids it
+#   [words]    prices to add a word and to disguise one; false forbids it;
+#              keep lists words never disguised, and vocabulary the only ones that may be added
 """
 _ON_COMMENTS = """\
 # The values behind a # are what the data shows. Remove the # where an attacker is held to them.

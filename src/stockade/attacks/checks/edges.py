@@ -1,5 +1,6 @@
 """Allowed edits at the edges of what an attacker can do, where assumptions about a model fail."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from stockade._util.arrays import Floats, Ints, differs, groups, spread
 from stockade.threat.edits import SET, Edits
 from stockade.threat.space import Space
-from stockade.threat.text.kinds import ADD, DISGUISE
+from stockade.threat.text.kinds import ADD, DISGUISE, TEXT_EDITS
 
 _MAGNITUDES = (1e-30, 1e-9, 1.0, 1e9, 1e18, 1e30)
 # The first is a blank. The infinities stand for the ends of a column's range.
@@ -49,7 +50,11 @@ def scattered(space: Space, starts: Ints, random: np.random.Generator) -> Edits:
     edges = np.where(is_mild, _BORROWED, random.integers(_EDGES, size=len(owners)))
     edges += _EDGES * random.integers(_MOST_CATEGORIES, size=len(owners))
     edits = _to_edges(space, starts, owners, columns[at], edges, random)
-    return Edits.merged([edits, *_reworded(space, starts, random)]) if space.lexicons else edits
+    if not space.lexicons:
+        return edits
+    reworded = Edits.merged(_reworded(space, starts, random))
+    counts = np.array([edit.variants for edit in TEXT_EDITS])[reworded.kinds]
+    return Edits.merged([edits, replace(reworded, variants=random.integers(counts))])
 
 
 def _some_columns(space: Space, random: np.random.Generator) -> Ints:

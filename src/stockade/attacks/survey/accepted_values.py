@@ -56,7 +56,7 @@ def with_accepted_values(
             Change(at, table.codes(at, [it[turn]])[0]) for at, it in offers.items() if it[turn:]
         ]
         edits = Edits.of([0], [changes])
-        for column, code, _ in edits.where(tester.accepts(edits.columns, edits.values)).changes(0):
+        for column, code, *_ in edits.where(tester.accepts(edits.columns, edits.values)).changes(0):
             choices[column] = np.union1d(choices[column], [code])
 
     refused = _refused(tester, analyses)

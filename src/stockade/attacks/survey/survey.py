@@ -55,6 +55,7 @@ def survey(
     if isinstance(head := detector.parts.head, MailFilter) and not head.ignores_case:
         as_written = guessed_lexicon(space.table.texts[0], (), lowercase=False)
         space = replace(space, lexicons={0: as_written})
+    space = with_words(space, analyses[0], dict.fromkeys(space.lexicons, space.vocabulary or ()))
     for model, analysis in zip(models, inner, strict=True):
         space = replace(space, limits=limits_for_trees(model, analysis, space))
     return analyses[0], with_accepted_values(detector, space, inner, encoded)
@@ -67,6 +68,18 @@ def survey_steps(
     X = as_container(X)
     analysis = PipelineAnalysis(steps, _width(X))
     return analysis, _space([analysis], analysis.encoded, X, threat, reference)
+
+
+def with_words(
+    space: Space, analysis: PipelineAnalysis, texts: Mapping[int, Sequence[str]]
+) -> Space:
+    """With the words of these texts, in each column where the model's own are not known."""
+    wider = {
+        column: lexicon.with_words_of(texts[column])
+        for column, lexicon in space.lexicons.items()
+        if column not in analysis.lexicons and texts.get(column)
+    }
+    return replace(space, lexicons={**space.lexicons, **wider}) if wider else space
 
 
 def categories_of(detector: Detector, X: Any) -> dict[int, Encoded]:

@@ -1,10 +1,11 @@
 """A raw message that can be edited many times and is parsed once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from stockade.mail.editing.places import END
 from stockade.mail.editing.structure import newline_of, with_first_part, with_newline
-from stockade.mail.editing.text_part import EditableText, Respell
+from stockade.mail.editing.text_part import EditableText, Insertions, Respell
 from stockade.mail.parsing import mail_text, unmarked
 from stockade.mail.parts import Part, text_parts
 
@@ -24,8 +25,15 @@ class MessageTemplate:
         parts = text_parts(message, "a message", only_shown=True)
         self._texts = [EditableText(part, self._newline) for part in parts]
 
-    def written(self, respell: Respell | None = None, added: Sequence[str] = ()) -> bytes:
-        """The message with these edits in each text part, as a reader may be shown any of them."""
+    def written(
+        self, respell: Respell | None = None, added: Sequence[str] | Insertions = ()
+    ) -> bytes:
+        """The message with these edits in each text part, as a reader may be shown any of them.
+
+        Words are `added` at the end, unless they are given by their places.
+        """
+        if not isinstance(added, Mapping):
+            added = {END: added} if added else {}
         raw, newline = self._raw, self._newline
         if added and not self._texts:
             empty = EditableText(Part(_PLAIN_HEAD.replace(b"\n", newline)), newline)

@@ -2,10 +2,11 @@
 
 import html
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
+from stockade.mail.editing.places import END, START, offset_of
 from stockade.mail.editing.structure import with_fields, with_newline
 from stockade.mail.headers import header_length
 from stockade.mail.html_text import top_of_page, without_markup
@@ -14,6 +15,8 @@ from stockade.mail.transfer_encodings import UUENCODED, encode_body
 
 # Given a text, it says which stretches to replace, in order: start, end and new spelling.
 Respell = Callable[[str], Iterable[tuple[int, int, str]]]
+# Words to add, by their place.
+Insertions = Mapping[float, Sequence[str]]
 
 # Mail allows 998 bytes in a line.
 _WORDS_IN_A_LINE = 8
@@ -32,23 +35,28 @@ class EditableText:
         self._source = data.decode(self._codec, "replace") if lossless is None else lossless
         self._can_write_back = lossless is not None and self._transfer not in UUENCODED
 
-    def written(self, respell: Respell | None, added: Sequence[str]) -> bytes:
+    def written(self, respell: Respell | None, added: Insertions) -> bytes:
         """The part with its headers, after these edits."""
         changes = list(respell(self._words)) if respell else []
-        addition = self._addition(added) if added else ""
-        if added:
-            changes.append((self._place, self._place, addition))
+        # A disguise may bring in a letter that the part's charset lacks.
+        addition = "".join(
+            it for *_, new in changes if not new.isascii() for it in new if it not in self._source
+        )
+        for place, words in added.items():
+            at, lines = self._offset(place), self._addition(words)
+            changes.append((at, at, lines))
+            addition += lines
         pieces, done = [], 0
         for start, end, new in sorted(changes):
             pieces += [self._source[done:start], new]
-            done = end
+            done = max(done, end)
         text = "".join([*pieces, self._source[done:]])
         if not (self._can_write_back and self._can_hold(addition)):
             return self._in_utf8(text)
 
         head, gap, body, newline = self.part.head, self.part.gap, self.part.body, self._newline
         # Without the empty line, a body that is new or encoded anew could pass for headers.
-        if not gap and (self._transfer or not body or _would_join(head, body)):
+        if not gap and (self._transfer or not body or START in added or _would_join(head, body)):
             head, gap = with_newline(head, newline), newline
         data = text.encode(self._codec, "surrogateescape")
         return head + gap + encode_body(data, self._transfer, newline) + self._epilogue
@@ -81,11 +89,14 @@ class EditableText:
         return without_markup(self._source) if self.part.is_html else self._source
 
     @cached_property
-    def _place(self) -> int:
-        """Where in the source words are added."""
-        if self.part.is_html:
-            return top_of_page(self._source) or int(self._source.startswith("\ufeff"))
-        return len(self._source)
+    def _top(self) -> int:
+        top = top_of_page(self._source) if self.part.is_html else 0
+        return top or int(self._source.startswith("\ufeff"))
+
+    def _offset(self, place: float) -> int:
+        """Where in the source words are added. At the end of a page they could be hidden."""
+        at = len(self._source) if place == END else offset_of(place, self._words)
+        return self._top if self.part.is_html and at == len(self._source) else max(at, self._top)
 
     def _addition(self, words: Sequence[str]) -> str:
         newline = self._newline.decode()

@@ -30,7 +30,8 @@ class MailList(Container):
         for candidate, by_column in rewordings.items():
             rewording = by_column[0]
             respell = None if rewording.only_appends else rewording.respellings
-            mails[candidate] = mails[candidate].template.written(respell, rewording.appended())
+            template = mails[candidate].template
+            mails[candidate] = template.written(respell, rewording.insertions())
         return mails
 
     def pieces(self, row: int, column: int, rewording: Rewording) -> list[Piece]:

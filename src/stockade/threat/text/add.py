@@ -1,19 +1,24 @@
-"""Adding a word at the end of a text."""
+"""Adding a word after, before or inside a text."""
 
 from collections.abc import Sequence
 
 from stockade._util.arrays import Bools
+from stockade.mail.editing.places import END, START
 from stockade.threat.text.base import TextEdit
+
+_PLACES = (END, START, 0.5, 0.25, 0.75)
 
 
 class Add(TextEdit):
-    name, label, appends = "add", "Added", True
+    """Writes a word once more. Each variant puts it in another place."""
+
+    name, label, appends, variants = "add", "Added", True, len(_PLACES)
 
     def applies_to(self) -> Bools:
         return self.lexicon.addable
 
-    def appended(self, words: Sequence[str]) -> list[str]:
+    def insertions(self, words: Sequence[str]) -> dict[float, list[str]]:
         tokenizer = self.lexicon.tokenizer
-        if not tokenizer.strip_accents:
-            return list(words)
-        return [tokenizer.spelling(word) or word for word in words]
+        if tokenizer.strip_accents:
+            words = [tokenizer.spelling(word) or word for word in words]
+        return {_PLACES[self.variant]: list(words)}

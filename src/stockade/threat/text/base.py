@@ -22,16 +22,20 @@ class TextEdit:
     label
         The heading under which a report lists its words.
     appends
-        Whether it writes the word after the text, as often as it is paid for. Otherwise it acts
+        Whether it writes the word into the text, as often as it is paid for. Otherwise it acts
         once, wherever the text has the word.
+    variants
+        In how many ways it can be made, such as places or spellings. All have one name and price,
+        and a proof must hold for them all. An instance makes the edit in one `variant`.
     """
 
     name: ClassVar[str]
     label: ClassVar[str]
     appends: ClassVar[bool] = False
+    variants: ClassVar[int] = 1
 
-    def __init__(self, lexicon: Lexicon) -> None:
-        self.lexicon = lexicon
+    def __init__(self, lexicon: Lexicon, variant: int = 0) -> None:
+        self.lexicon, self.variant = lexicon, variant
 
     def applies_to(self) -> Bools:
         """For each word of the lexicon, whether the edit can be made."""
@@ -41,6 +45,6 @@ class TextEdit:
         """What the edit of these words changes within the text."""
         return []
 
-    def appended(self, words: Sequence[str]) -> list[str]:
-        """What it writes after the text."""
-        return []
+    def insertions(self, words: Sequence[str]) -> dict[float, list[str]]:
+        """The words that it adds, by their place: from 0 before the text to 1 after it."""
+        return {}

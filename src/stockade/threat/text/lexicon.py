@@ -27,6 +27,17 @@ class Lexicon:
     def covers(self, other: "Lexicon") -> bool:
         return self.tokenizer == other.tokenizer and other.index.keys() <= self.index.keys()
 
+    def with_words_of(self, texts: Iterable[str]) -> "Lexicon":
+        """A lexicon that also has the words of these texts."""
+        words = {word for text in texts for word in self.tokenizer(text)}
+        return Lexicon(words.union(self.words), self.tokenizer)
+
+    def found_in(self, texts: Iterable[str]) -> Bools:
+        """Which words occur in some of these texts, in any case."""
+        spellings = {it for text in texts for it in (text, text.lower())}
+        found = {word.casefold() for it in spellings for word in (it, *self.tokenizer(it))}
+        return np.array([word.casefold() in found for word in self.words], dtype=bool)
+
     @cached_property
     def addable(self) -> Bools:
         """Which words can be written. A given vocabulary may list some that no text yields."""

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from stockade.mail.editing.places import offset_of
 from stockade.threat.text.base import Respelling, TextEdit
 
-# A stretch of an edited text: as it was, respelled, or appended.
+# A stretch of an edited text: as it was, respelled, or added.
 Piece = tuple[Literal["kept", "disguised", "added"], str]
 
 
@@ -19,8 +20,13 @@ class Rewording:
     def only_appends(self) -> bool:
         return all(edit.appends for edit in self.words)
 
-    def appended(self) -> list[str]:
-        return [it for edit, words in self.words.items() for it in edit.appended(words)]
+    def insertions(self) -> dict[float, list[str]]:
+        """The words to add, by their place."""
+        added: dict[float, list[str]] = {}
+        for edit, words in self.words.items():
+            for place, written in edit.insertions(words).items():
+                added.setdefault(place, []).extend(written)
+        return added
 
     def respellings(self, text: str) -> list[Respelling]:
         """The changes within the text, in order. Of two that overlap, the first is made."""
@@ -32,13 +38,21 @@ class Rewording:
         return made
 
     def pieces(self, text: str) -> list[Piece]:
-        """The edited text, cut where the edits begin and end."""
-        pieces, done = list[Piece](), 0
-        for start, end, spelling in self.respellings(text):
-            pieces += [("kept", text[done:start]), ("disguised", spelling)]
-            done = end
-        pieces.append(("kept", text[done:]))
-        if appended := self.appended():
-            gap = " " if text and not text[-1].isspace() else ""
-            pieces += [("kept", gap), ("added", " ".join(appended))]
+        """The edited text, cut where the edits begin and end. Every other piece is a kept one."""
+        changes = self.respellings(text)
+        for place, words in self.insertions().items():
+            at = offset_of(place, text)
+            changes.append((at, at, " ".join(words)))
+        pieces, done, gap = list[Piece](), 0, ""
+        for start, end, new in sorted(changes):
+            kept, done = gap + text[done:start], max(done, end)
+            if start < end:
+                pieces += [("kept", kept), ("disguised", new)]
+                gap = ""
+            else:
+                is_apart = kept[-1].isspace() if kept else not pieces
+                pieces += [("kept", kept if is_apart else kept + " "), ("added", new)]
+                gap = " " if text[done : done + 1].strip() else ""
+        if text[done:] or not pieces or pieces[-1][0] != "added":
+            pieces.append(("kept", gap + text[done:]))
         return pieces

@@ -10,6 +10,7 @@ from stockade.detectors.views.bags import BagView
 from stockade.models.multiple_instance.bags import halves
 from stockade.threat.limits import TOLERANCE
 from stockade.threat.space import EditedSamples, Space
+from stockade.threat.text.kinds import ADD
 
 
 class ChangeFinder:
@@ -24,7 +25,9 @@ class ChangeFinder:
         self._add, self._remove = np.full((2, space.width), np.inf)
         self._add[used] = space.prices_to(used, zeros[used], zeros[used] + 1) ** space.power
         self._remove[used] = space.prices_to(used, zeros[used] + 1, zeros[used]) ** space.power
-        self.cheapest = cheapest = float(min(self._add.min(), self._remove.min()))
+        # Any added word moves the middle, even one that the model does not know.
+        shifts = [space.word_price(it, ADD) for it in space.lexicons if view.is_halved]
+        self.cheapest = cheapest = float(min(self._add.min(), self._remove.min(), *shifts))
         affordable = budget**space.power * (1 + 3 * TOLERANCE) / cheapest
         self.most = int(min(affordable, 2 * space.width)) + 1
         is_everything = self.most > 2 * space.width or cheapest == np.inf

@@ -35,7 +35,11 @@ class TermBounds:
         # A word put between others makes n new n-grams, and breaks n - 1.
         self._made = sum(n for n in terms.lengths if n > 1)
         self._broken = sum(n - 1 for n in terms.lengths)
+        # An added word can form a longer term with words that may not be added.
+        barred = {terms.lexicon.words[at] for at in np.flatnonzero(~terms.may_add)}
+        self._may_grow = np.array([spelling not in barred for spelling in terms.spellings])
         by_pull = np.argsort(view.weights * view.idf, kind="stable")
+        by_pull = by_pull[self._may_grow[by_pull]]
         self._by_kind = [by_pull[self._is_phrase[by_pull] == kind] for kind in (False, True)]
 
     def of(self, message: Message, threshold: float, found: float) -> float:
@@ -72,7 +76,7 @@ class TermBounds:
         is_phrase = self._is_phrase[terms]
 
         def of_new(kind: bool, most: int) -> Floats:
-            mine = is_phrase == kind
+            mine = (is_phrase == kind) & self._may_grow[terms]
             return self._of_new(kind, terms[mine], counts[mine], shift, curves, most)
 
         joins = np.zeros(len(message.words), np.int64)
@@ -84,7 +88,8 @@ class TermBounds:
         gains: list[Floats] = [np.zeros((len(curves), changes))]
         if self._may_disguise:
             of_joins = np.cumsum(np.hstack([np.zeros((len(curves), 1)), of_phrases]), axis=1)
-            gains.append(_of_disguises(message, terms, losses) + of_joins[:, joins])
+            of_own = _of_disguises(message, terms, losses) * message.may_disguise
+            gains.append(of_own + of_joins[:, joins])
         if self._may_add:
             of_broken = _largest(losses[:, is_phrase], changes * self._broken)
             each = (of_new(False, changes), of_phrases[:, :made], of_broken)

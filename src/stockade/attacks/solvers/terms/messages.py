@@ -15,12 +15,16 @@ from stockade.threat.text.kinds import ADD, DISGUISE
 class Terms:
     """A vectoriser's n-grams. It skips stop words before it joins the rest.
 
-    `add` and `disguise` are the prices of changing a word.
+    `add` and `disguise` are the prices of changing a word. `may_add` and `may_disguise` say which
+    words of the lexicon the threat model leaves to each.
     """
 
     def __init__(self, view: TermView, space: Space) -> None:
         self.lexicon = space.lexicons[view.column]
         self.add, self.disguise = (space.word_price(view.column, it) for it in (ADD, DISGUISE))
+        self.may_add, self.may_disguise = (
+            space.permitted(view.column, it) for it in (ADD, DISGUISE)
+        )
         self.can_vanish = Disguise(self.lexicon).can_vanish
         self.index: dict[str, int] = view.vectorizer.vocabulary_
         self.stop_words = view.vectorizer.get_stop_words() or frozenset()
@@ -69,6 +73,7 @@ class Message:
         others = word_at[word_at >= 0] if terms.longest > 1 else word_at[:0]
         self.words = np.union1d(pairs % size, others)
         self.by_word = np.searchsorted(self.words, pairs % size)
+        self.may_disguise = terms.may_disguise[self.words]
         self._times = np.bincount(np.searchsorted(self.words, others), minlength=len(self.words))
 
         reach = terms.longest - 1
@@ -78,7 +83,8 @@ class Message:
     def vanishing(self) -> Ints:
         """For each of `words`, the places where disguising it may leave no token behind."""
         words, can_vanish = self._terms.lexicon.words, self._terms.can_vanish
-        return np.where([can_vanish(words[at]) for at in self.words], self._times, 0)
+        vanishes = np.array([can_vanish(words[at]) for at in self.words], dtype=bool)
+        return np.where(vanishes & self.may_disguise, self._times, 0)
 
     def surviving(self, disguised: Collection[int]) -> Bools:
         """Which occurrences remain when the words at these places in `words` are disguised."""

@@ -41,6 +41,9 @@ class TermSearch:
 
         lexicon = terms.lexicon
         usable = np.flatnonzero(view.idf > 0) if np.isfinite(add) else np.empty(0, np.int64)
+        if not terms.may_add.all():
+            known = {lexicon.words[at] for at in np.flatnonzero(terms.may_add)}
+            usable = usable[[known.issuperset(terms.spellings[at].split(" ")) for at in usable]]
         strongest = usable[np.argsort((view.weights * view.idf)[usable], kind="stable")]
         # Repeating one term drives a normalised margin towards that term's own weight.
         lowest = usable[np.argsort(view.weights[usable], kind="stable")]
@@ -136,7 +139,7 @@ class TermSearch:
         live = message.surviving(draft.disguised)[message.touched]
         pairs = message.by_word[live] * len(view.idf) + message.occurrences[message.touched[live]]
         pairs, repeats = np.unique(pairs, return_counts=True)
-        prices = np.full(len(message.words), self._disguise)
+        prices = np.where(message.may_disguise, self._disguise, np.inf)
         of_disguises = merits(*np.divmod(pairs, len(view.idf)), -repeats.astype(float), prices)
 
         phrases = self._phrases
