@@ -7,7 +7,7 @@ from sklearn.preprocessing import KBinsDiscretizer
 
 from stockade import InputError, ThreatModel
 from stockade.evaluation.auditor import Auditor
-from stockade.evaluation.gate import Gate
+from stockade.evaluation.gate import parse_gate
 from tests.oracles import linear
 
 # With the last column fixed, these cost 0, 1, 2 and more than any budget.
@@ -22,8 +22,8 @@ def hidden(rows):
 
 
 def verdict_on(model, gate, accepts=False, X=X, y=Y, threat=THREAT):
-    auditor = Auditor(X, y, None, threat, 50, 1, 0, gate=Gate.parse(gate, 50, accepts))
-    return auditor.audit(model, None, None).verdict
+    auditor = Auditor(X, y, None, threat, 50, 1, 0, gates=[parse_gate(gate, 50, accepts)])
+    return auditor.audit(model, None, None).verdicts[0]
 
 
 @pytest.mark.parametrize(
@@ -83,4 +83,4 @@ def test_an_open_range_keeps_its_prices():
 @pytest.mark.parametrize("text", ["0.8", "80@5", "0.8@-1", "a@b", "0.8@51", "nan@1"])
 def test_a_malformed_gate_is_refused(text):
     with pytest.raises(InputError, match="--fail-under"):
-        Gate.parse(text, 50)
+        parse_gate(text, 50)

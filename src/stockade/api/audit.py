@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
 from stockade.api.results import ReportableAudit
 from stockade.detectors.input_spec import samples_for
@@ -30,6 +31,7 @@ def audit(
     surrogate_samples: int = 500,
     surrogate_draws: int = 5,
     good_words: Any = None,
+    tricks: bool = True,
 ) -> ReportableAudit:
     """Measure how detection falls as an attacker may change more.
 
@@ -68,12 +70,15 @@ def audit(
         Also measure attackers who only add words to texts: any of "frequent", "indicative",
         "random", "first" and "best", files of words, and lists of words. By default none, but
         "random" and "indicative" for a `MultipleInstanceLR`.
+    tricks : bool
+        Whether to also try, on texts, the tricks that rewrite a whole message at no cost: padding,
+        invisible characters, look-alikes, spacing and hidden HTML.
 
     Returns
     -------
     ReportableAudit
         The curve (`budgets`, `detection_rate`, `certified_rate`), its summaries such as `hardness`,
-        and each sample's `evasions`. Print it, or use `plot`, `to_html` or `to_json`.
+        each sample's `evasions`, and the `tricks`. Print it, or use `plot`, `to_html` or `to_json`.
 
     Examples
     --------
@@ -83,10 +88,11 @@ def audit(
     >>> result.budgets, result.detection_rate
     (array([0, 1, 2]), array([1., 0., 0.]))
     """
+    if not isinstance(tricks, bool):
+        raise InputError(f"tricks must be True or False, not {tricks!r}")
     attacker = attacker_with(knowledge, samples=surrogate_samples, draws=surrogate_draws)
     scenarios = default_scenarios([model]) if good_words is None else scenarios_of(good_words)
     X = samples_for(model, X)
-    auditor = Auditor(
-        X, y, malicious, threat, budget, effort, random_state, reference, attacker, scenarios
-    )
+    settings = threat, budget, effort, random_state, reference, attacker, scenarios
+    auditor = Auditor(X, y, malicious, *settings, tricks=tricks)
     return ReportableAudit.of(auditor.audit(model, name, threshold, fpr))

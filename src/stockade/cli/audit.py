@@ -15,6 +15,7 @@ _TRAIN = "Train these instead: svm, lr, rbf, mlp, forest, boosting, milr. By def
 _FILTER = "A mail filter that you run: bogofilter, spamassassin, rspamd, or a command line."
 _KNOWLEDGE = "A limited attacker cannot see the model, and attacks a surrogate of it."
 _GOOD_WORDS = "Also only add words: frequent, indicative, random, first, best, or a file of words."
+_FAIL_UNDER = "Exit with 1 unless that is proven detected, as in 0.8@5 or 0.8@padding. Repeatable."
 
 
 def audit(
@@ -40,10 +41,10 @@ def audit(
     poison: Annotated[
         bool, attacking("--poison", "Also train on data that the attacker partly supplies.")
     ] = False,
-    fail_under: Annotated[
-        str | None,
-        running("RATE@COST", "Exit with 1 unless that is proven to be detected, as in 0.8@5."),
-    ] = None,
+    no_tricks: Annotated[
+        bool, attacking("--no-tricks", "Do not try padding, look-alikes and the like on texts.")
+    ] = False,
+    fail_under: Annotated[list[str] | None, running("RATE@COST", _FAIL_UNDER)] = None,
     accept_uncertified: Annotated[
         bool, running("--accept-uncertified", "Let the evasions found pass the gate, unproven.")
     ] = False,
@@ -53,10 +54,10 @@ def audit(
     chosen_sizes = {name: size for name, size in sizes.items() if size is not None}
     if chosen_sizes and knowledge == "perfect":
         raise InputError("--surrogate-samples and --surrogate-draws need --knowledge limited")
-    if accept_uncertified and fail_under is None:
+    if accept_uncertified and not fail_under:
         raise InputError("--accept-uncertified needs --fail-under")
     with working(given.jobs, given.scheduler):
-        from stockade.evaluation.gate import Gate
+        from stockade.evaluation.gate import parse_gate
         from stockade.evaluation.good_words.scenarios import named_scenarios
         from stockade.evaluation.limited.attacker import attacker_with
         from stockade.report.files import output_names, write_outputs
@@ -66,9 +67,9 @@ def audit(
         job = given.job()
         attacker = attacker_with(knowledge, **chosen_sizes)
         words = named_scenarios(good_words) if good_words else None
-        gate = None if fail_under is None else Gate.parse(fail_under, budget, accept_uncertified)
+        gates = tuple(parse_gate(text, budget, accept_uncertified) for text in fail_under or ())
         plan = AuditPlan(
-            train, filter, poison, threshold, fpr, budget, effort, attacker, words, gate
+            train, filter, poison, threshold, fpr, budget, effort, attacker, words, gates, not no_tricks
         )
         report, written = produce(
             lambda: run_audit(job, plan), write_outputs, given.out, output_names(), (job, plan)

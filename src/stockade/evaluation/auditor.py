@@ -15,11 +15,13 @@ from stockade.attacks.cheapest import search_if_refuted, solved
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.attacks.survey.survey import Surveys
+from stockade.attacks.tricks.attack import try_tricks
+from stockade.attacks.tricks.outcome import TrickOutcome
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import FeatureCache
 from stockade.detectors.views.linear import linear_head
 from stockade.evaluation import metrics
-from stockade.evaluation.gate import Gate
+from stockade.evaluation.gate import Gate, TrickGate
 from stockade.evaluation.good_words.curves import good_word_curves
 from stockade.evaluation.good_words.handover import with_good_words
 from stockade.evaluation.good_words.scenarios import Scenario
@@ -51,7 +53,8 @@ class Auditor:
     attacker: LimitedAttacker | None = None
     good_words: Sequence[Scenario] = ()
     training: Dataset | None = None
-    gate: Gate | None = None
+    gates: Sequence[Gate | TrickGate] = ()
+    tricks: bool = True
 
     def __post_init__(self) -> None:
         self.X, self._seed = as_container(self.X), seed_from(self.random_state)
@@ -79,6 +82,7 @@ class Auditor:
             detector.given_threshold = metrics.threshold_at(good, fpr)
             flagged = scores > detector.threshold
         problem = self._problem(detector, scores, flagged)
+        tricks = self._tricks(problem)
         good_words = good_word_curves(problem, self.good_words, self.training, model)
         verifier = solved(problem)
         attacker = self.attacker
@@ -95,7 +99,13 @@ class Auditor:
         typical = limited.typical if limited else None
         perfect = AuditResult(
             name=name,
-            verdict=self.gate.check(name, problem, evasions, typical) if self.gate else None,
+            verdicts=tuple(
+                gate.check(name, problem, evasions, typical)
+                if isinstance(gate, Gate)
+                else gate.check(name, tricks[gate.trick])
+                for gate in self.gates
+            ),
+            tricks=tricks,
             evasions=evasions,
             malicious_label=str(labels.malicious),
             benign_label=str(labels.benign),
@@ -117,6 +127,15 @@ class Auditor:
         return replace(
             perfect, evasions=limited.typical, notes=all_notes, limited=limited, perfect=perfect
         )
+
+    def _tricks(self, problem: Problem) -> dict[str, TrickOutcome]:
+        gates = [gate for gate in self.gates if isinstance(gate, TrickGate)]
+        # A gate that goes by the evasions found must not go by an estimate of them.
+        most = len(problem.targets) if any(gate.accepts_uncertified for gate in gates) else None
+        tricks = try_tricks(problem, most=most) if self.tricks else {}
+        for gate in gates:
+            gate.require_among(tricks)
+        return tricks
 
     def _problem(self, detector: Detector, scores: Floats, flagged: Bools) -> Problem:
         detector.check_steady(self.X, scores, flagged)

@@ -1,6 +1,7 @@
 """A pass or fail for continuous integration."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +12,10 @@ from stockade.attacks.cheapest import search_if_refuted, solved
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.obstacles import way_to_a_proof
 from stockade.attacks.problem import Problem
+from stockade.attacks.tricks.outcome import TrickOutcome
 from stockade.evaluation.curves import cautious_rate, certified_rate, detection_rate
 from stockade.threat.limits import exceeds
+from stockade.threat.tricks import label_of, trick_names
 
 _COLUMNS_NAMED = 5
 
@@ -28,24 +31,6 @@ class Gate:
     rate: float
     cost: float
     accepts_uncertified: bool = False
-
-    @classmethod
-    def parse(cls, text: str, budget: float, accepts_uncertified: bool = False) -> "Gate":
-        """Read a `--fail-under` such as `0.8@5` or `80%@5`."""
-        share, _, spent = text.partition("@")
-        try:
-            rate = float(share.strip().removesuffix("%")) / (100 if "%" in share else 1)
-            cost = float(spent)
-        except ValueError:
-            rate = cost = math.nan
-        if not (0 <= rate <= 1 and cost >= 0):
-            raise InputError(
-                f"--fail-under takes a detection rate from 0 to 1 and a cost, as in 0.8@5, "
-                f"not {text!r}"
-            )
-        if exceeds(cost, budget):
-            raise InputError(f"--fail-under asks about cost {cost:g}; raise --budget ({budget:g})")
-        return cls(rate, cost, accepts_uncertified)
 
     def check(
         self, name: str, problem: Problem, evasions: Evasions, limited: Evasions | None = None
@@ -80,7 +65,7 @@ class Gate:
             passed = np.isin(np.arange(len(undeclared)), evasions.beyond_the_data.columns)
             reason = (
                 f"{self._measured(seen)} within the ranges seen, but {found:.1%} beyond them, "
-                f"under {self._required}; if an attacker cannot go there, "
+                f"under {_required(self.rate)}; if an attacker cannot go there, "
                 f"{_advice_to_declare(seen, passed if passed.any() else undeclared)}"
             )
             return GateResult(name, False, False, reason)
@@ -101,18 +86,19 @@ class Gate:
         else:
             cure = way_to_a_proof(problem, evasions)
         cure += "; --accept-uncertified would pass on the evasions found" if would_pass else ""
-        reason = f"{measured}, but only {proven:.1%} is proven, under {self._required}; {cure}"
+        required = _required(self.rate)
+        reason = f"{measured}, but only {proven:.1%} is proven, under {required}; {cure}"
         return GateResult(name, False, False, reason)
 
     def _by_evasions(self, evasions: Evasions) -> tuple[bool, str]:
         """Whether the evasions found leave enough detected, and the figures."""
         measured, cautious = self._measured(evasions), float(cautious_rate(evasions, self.cost))
         if exceeds(self.rate, self._found(evasions)):
-            return False, f"{measured}, under {self._required}"
+            return False, f"{measured}, under {_required(self.rate)}"
         if exceeds(self.rate, cautious):
             return False, (
                 f"{measured}, but counting unknown samples (no evasion found, no safety proven) "
-                f"as evaded leaves {cautious:.1%}, under {self._required}"
+                f"as evaded leaves {cautious:.1%}, under {_required(self.rate)}"
             )
         return True, measured
 
@@ -122,9 +108,61 @@ class Gate:
     def _measured(self, evasions: Evasions) -> str:
         return f"{self._found(evasions):.1%} detected at cost {self.cost:g}"
 
-    @property
-    def _required(self) -> str:
-        return f"the required {self.rate * 100:g}%"
+
+@dataclass(frozen=True)
+class TrickGate:
+    """At least a share `rate` must still be detected under a trick.
+
+    That must be proven, unless the gate `accepts_uncertified`.
+    """
+
+    rate: float
+    trick: str
+    accepts_uncertified: bool = False
+
+    def require_among(self, tried: Collection[str]) -> None:
+        """Refuse a gate on a trick that was not tried, since it could only pass in error."""
+        if self.trick not in tried:
+            raise InputError(
+                f"--fail-under asks about {self.trick}, which does not apply here: tricks need a "
+                "text that the threat model lets change, and hidden_html needs --filter"
+                + (f"; choose from {', '.join(tried)}" if tried else "")
+            )
+
+    def check(self, name: str, outcome: TrickOutcome) -> "GateResult":
+        """Judge one model."""
+        found, proven = outcome.detection_rate, outcome.certified_rate
+        about = "about " if outcome.is_estimate else ""
+        measured = f"{about}{found:.1%} detected with {label_of(self.trick)}"
+        if not exceeds(self.rate, proven):
+            reason = f"{measured}; certified, since {proven:.1%} is proven"
+            return GateResult(name, True, True, reason)
+        if exceeds(self.rate, found):
+            return GateResult(name, False, False, f"{measured}, under {_required(self.rate)}")
+        if self.accepts_uncertified:
+            reason = f"{measured}; not certified, since only {proven:.1%} is proven"
+            return GateResult(name, True, False, reason)
+        reason = (
+            f"{measured}, but only {proven:.1%} is proven, under {_required(self.rate)}; "
+            "--accept-uncertified would go by the variants tried"
+        )
+        return GateResult(name, False, False, reason)
+
+
+def parse_gate(text: str, budget: float, accepts_uncertified: bool = False) -> Gate | TrickGate:
+    """Read a `--fail-under` such as `0.8@5`, `80%@5` or `0.8@padding`."""
+    share, _, against = map(str.strip, text.partition("@"))
+    rate, cost = _number(share.removesuffix("%")) / (100 if "%" in share else 1), _number(against)
+    if not (0 <= rate <= 1 and (cost >= 0 or against in trick_names())):
+        raise InputError(
+            "--fail-under takes a detection rate from 0 to 1 and a cost, as in 0.8@5, or a trick "
+            f"({', '.join(trick_names())}), not {text!r}"
+        )
+    if math.isnan(cost):
+        return TrickGate(rate, against, accepts_uncertified)
+    if exceeds(cost, budget):
+        raise InputError(f"--fail-under asks about cost {cost:g}; raise --budget ({budget:g})")
+    return Gate(rate, cost, accepts_uncertified)
 
 
 @dataclass(frozen=True)
@@ -135,6 +173,17 @@ class GateResult:
     passed: bool
     certified: bool
     reason: str
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _required(rate: float) -> str:
+    return f"the required {rate * 100:g}%"
 
 
 def _ranges_to_open(problem: Problem) -> Bools:

@@ -1,6 +1,7 @@
 """What an audit found."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats
 from stockade.attacks.evasions import Evasions
+from stockade.attacks.tricks.outcome import TrickOutcome
 from stockade.evaluation import curves
 from stockade.evaluation.gate import GateResult
 from stockade.evaluation.good_words.curves import GoodWordCurve
@@ -55,8 +57,11 @@ class AuditResult:
         the audit with perfect knowledge. Otherwise None.
     good_words : tuple of GoodWordCurve
         One for each good-word attack that was run.
-    verdict : GateResult or None
-        Whether the model passed the command's gate, if it has one.
+    tricks : dict of TrickOutcome
+        By name, the `detection_rate` and `certified_rate` under each trick that rewrites a whole
+        text, such as "padding". Empty if there is no text, or the tricks were turned off.
+    verdicts : tuple of GateResult
+        Whether the model passed each of the command's gates.
     on_whole_table : str or None
         Where the samples held out are not typical of a table, the rates on all of it.
 
@@ -86,7 +91,8 @@ class AuditResult:
     limited: LimitedKnowledge | None = None
     perfect: "AuditResult | None" = None
     good_words: tuple[GoodWordCurve, ...] = ()
-    verdict: GateResult | None = None
+    tricks: Mapping[str, TrickOutcome] = field(default_factory=dict)
+    verdicts: tuple[GateResult, ...] = ()
     on_whole_table: str | None = None
 
     @cached_property

@@ -26,10 +26,14 @@ _THREADS = 4
 
 @dataclass(frozen=True)
 class QueryAllowance:
-    """The queries that an attack may spend: on each spam, and once on measuring words."""
+    """The queries that an attack may spend: on each spam, and once on measuring words.
+
+    Each trick, and each combination of them, may spend `per_trick` more on a spam.
+    """
 
     per_sample: int
     on_words: int
+    per_trick: int = 6
 
 
 class MailFilter(ABC):

@@ -50,7 +50,7 @@ class Bogofilter(MailFilter):
     ('bogofilter', 30)
     """
 
-    allowance = QueryAllowance(per_sample=250, on_words=3000)
+    allowance = QueryAllowance(per_sample=250, on_words=3000, per_trick=20)
     batch_size = 500
     ignores_case = False
 

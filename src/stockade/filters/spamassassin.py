@@ -60,7 +60,7 @@ class SpamAssassin(Daemon):
     ('spamassassin', 30)
     """
 
-    allowance = QueryAllowance(per_sample=20, on_words=0)
+    allowance = QueryAllowance(per_sample=20, on_words=0, per_trick=3)
     batch_size = 16
     _program = "spamd"
 

@@ -33,8 +33,8 @@ class AuditReport:
 
     @property
     def verdicts(self) -> tuple[GateResult, ...]:
-        """The gate's verdict on each model, if there was a gate."""
-        return tuple(result.verdict for result in self.results if result.verdict)
+        """Each gate's verdict on each model."""
+        return tuple(verdict for result in self.results for verdict in result.verdicts)
 
     @property
     def perfect(self) -> list[AuditResult]:

@@ -10,7 +10,7 @@ from stockade._util.errors import InputError
 from stockade._util.options import check_given, check_options
 from stockade.detectors.detector import Detector
 from stockade.evaluation.auditor import Auditor, check_operating_point
-from stockade.evaluation.gate import Gate
+from stockade.evaluation.gate import Gate, TrickGate
 from stockade.evaluation.good_words.scenarios import Scenario, default_scenarios
 from stockade.evaluation.limited.attacker import LimitedAttacker
 from stockade.evaluation.metrics import USUAL_FPR
@@ -42,12 +42,15 @@ class AuditPlan:
     effort: float = 1.0
     attacker: LimitedAttacker | None = None
     good_words: tuple[Scenario, ...] | None = None
-    gate: Gate | None = None
+    gates: tuple[Gate | TrickGate, ...] = ()
+    tricks: bool = True
 
     def __post_init__(self) -> None:
         check_options(budget=self.budget, effort=self.effort)
         check_given(threshold=self.threshold)
         check_operating_point(self.threshold, self.fpr)
+        if not self.tricks and any(isinstance(gate, TrickGate) for gate in self.gates):
+            raise InputError("--fail-under asks about a trick, so leave out --no-tricks")
         if self.filter is not None and self.poison:
             raise InputError(
                 "--poison has to train the model, and an audit never teaches your filter; "
@@ -138,5 +141,6 @@ def _auditor(
         attacker=plan.attacker,
         good_words=default_scenarios(models) if plan.good_words is None else plan.good_words,
         training=seen,
-        gate=plan.gate,
+        gates=plan.gates,
+        tricks=plan.tricks,
     )

@@ -1,0 +1,75 @@
+"""Writes tricked samples as far as the threat model allows, and asks the user's model."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade.attacks.problem import Problem
+from stockade.detectors.detector import ScoringError
+from stockade.threat.containers.mail import MailList
+from stockade.threat.declaration import word_price
+from stockade.threat.edits import Edits
+from stockade.threat.tricks.rewrite import Rewrite
+
+
+class Questioner:
+    """Puts rewritten samples to the model, and counts its `queries` and those that it `refused`.
+
+    `growing` are the text columns that may be padded, and `respellable` those whose own words may
+    change.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        space = problem.space
+        self._detector, self._table = problem.counting_afresh().detector, space.table
+        free = [column for column in space.table.texts if space.limits.movable[column]]
+        self.growing, self.respellable = (
+            free if word_price(space.threat, edit) < math.inf else []
+            for edit in ("add", "disguise")
+        )
+        self.is_mail = isinstance(space.table, MailList)
+        self._keep = tuple((space.threat.words or {}).get("keep", ()))
+        self.refused = 0
+
+    @property
+    def queries(self) -> int:
+        return self._detector.queries
+
+    def allowed(self, rewrites: list[Rewrite]) -> list[Rewrite]:
+        """Those that the threat model allows, sparing the words that it keeps."""
+        return [
+            replace(it, keep=self._keep)
+            for it in rewrites
+            if (self.growing or not it.added_length) and (self.respellable or not it.respellings)
+        ]
+
+    def ask(self, rows: Ints, rewrites: Sequence[Rewrite]) -> tuple[Floats, Bools]:
+        """Each row's score after its rewrite, and whether it passes. Infinite if the model fails."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                samples = self._samples(rows, rewrites)
+                scores, flagged = self._detector.judge(samples, "some rewritten samples")
+            return scores, ~flagged
+        except ScoringError:
+            if len(rows) == 1:
+                self.refused += 1
+                return np.full(1, np.inf), np.zeros(1, bool)
+        half = len(rows) // 2
+        first, rest = self.ask(rows[:half], rewrites[:half]), self.ask(rows[half:], rewrites[half:])
+        return np.append(first[0], rest[0]), np.append(first[1], rest[1])
+
+    def _samples(self, rows: Ints, rewrites: Sequence[Rewrite]) -> Any:
+        table, pairs = self._table, list(zip(rows.tolist(), rewrites, strict=True))
+        if self.is_mail:
+            return [rewrite.on_message(table.raw[row]) for row, rewrite in pairs]
+        free = {*self.growing, *self.respellable}
+        texts = {
+            column: [rewrite(its[row]) if column in free else its[row] for row, rewrite in pairs]
+            for column, its in table.texts.items()
+        }
+        return table.rebuild(Edits.none(rows), texts)

@@ -1,0 +1,26 @@
+"""Letters set apart, and words run together."""
+
+from stockade.threat.tricks.base import Filler, Trick
+from stockade.threat.tricks.letters import between_letters
+from stockade.threat.tricks.rewrite import Rewrite
+
+
+def _variants(_: Filler) -> list[Rewrite]:
+    apart = between_letters(" ")
+    return [
+        Rewrite("letters apart, with wider gaps between words", (_with_wide_gaps, apart)),
+        Rewrite("letters apart", (apart,)),
+        Rewrite("words joined", (_joined,)),
+        Rewrite("dots between letters", (between_letters("."),)),
+    ]
+
+
+def _with_wide_gaps(text: str) -> str:
+    return text.replace(" ", "   ")
+
+
+def _joined(text: str) -> str:
+    return text.replace(" ", "")
+
+
+SPACING = Trick("spacing", "changed spacing", _variants)
