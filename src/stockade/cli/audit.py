@@ -69,7 +69,17 @@ def audit(
         words = named_scenarios(good_words) if good_words else None
         gates = tuple(parse_gate(text, budget, accept_uncertified) for text in fail_under or ())
         plan = AuditPlan(
-            train, filter, poison, threshold, fpr, budget, effort, attacker, words, gates, not no_tricks
+            train,
+            filter,
+            poison,
+            threshold,
+            fpr,
+            budget,
+            effort,
+            attacker,
+            words,
+            gates,
+            not no_tricks,
         )
         report, written = produce(
             lambda: run_audit(job, plan), write_outputs, given.out, output_names(), (job, plan)

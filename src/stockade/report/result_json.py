@@ -12,6 +12,7 @@ from stockade.report.json import attributes, opening, strict_json
 from stockade.report.sections import SECTIONS
 from stockade.report.sections.figures import STATUSES, notes_of
 from stockade.report.sections.finding import headline_of
+from stockade.report.sections.tricks import tricks_record
 
 
 def audit_json(report: AuditReport) -> str:
@@ -36,6 +37,7 @@ def _model(result: AuditResult, names: list[str] | None) -> dict[str, Any]:
         "threat": result.threat,
         **_knowledge(result, names),
         **_under_attack(result, names),
+        "tricks": tricks_record(result),
     }
 
 

@@ -20,7 +20,7 @@ from stockade.threat.tricks.rewrite import Rewrite
 
 REFUTED = "the model passed a padded sample that was proven to stay flagged"
 # How many samples are drawn for an estimator, and for a function or filter, which may be slow.
-_DRAWN, _DRAWN_IF_SLOW = 1000, 200
+_DRAWN, _DRAWN_IF_SLOW, _FEWEST_DRAWN = 1000, 200, 50
 _CHALLENGED = 8
 # Batches are measured in characters of padding.
 _FIRST_BATCH, _LARGEST_BATCH = 100_000, 5_000_000
@@ -69,31 +69,31 @@ class _Trial:
     def __init__(self, problem: Problem, questioner: Questioner, most: int | None) -> None:
         self._problem, self._questioner = problem, questioner
         usual = _DRAWN if problem.detector.can_be_sent else _DRAWN_IF_SLOW
-        self.most = max(int(usual * problem.effort) if most is None else most, 1)
+        self.most = max(int(usual * problem.effort), _FEWEST_DRAWN) if most is None else most
         self._flagged = problem.flagged[problem.targets]
-        self._proven = np.zeros_like(self._flagged)
+        self._proven, self._unrefuted = np.zeros_like(self._flagged), self._flagged.copy()
         self._doubt: str | None = None
         self._weights = self._draw()
         self.outcomes: dict[str, TrickOutcome] = {}
 
     def prove(self, paddings: list[Rewrite]) -> None:
-        """Take the proofs for padding, unless it gets through one of those nearest the threshold."""
+        """Take the proofs for padding, unless it refutes one of those nearest the threshold."""
         problem, rows = self._problem, self._problem.flagged_targets
         if not len(rows):
             return
         proven = survives_padding(problem.detector, problem.pipeline, problem.space, rows)
         self._proven[self._flagged] = proven
         nearest = np.flatnonzero(self._proven)[np.argsort(problem.scores[rows[proven]])]
-        holding = self._flagged.copy()
-        self._try(paddings, nearest[:_CHALLENGED], holding)
-        if (holding != self._flagged).any():
+        self._try(paddings, nearest[:_CHALLENGED], self._unrefuted)
+        if (self._unrefuted != self._flagged).any():
             self._proven[:], self._doubt = False, REFUTED
         self._weights = self._draw()
 
     def run(self, name: str, plan: Plan) -> None:
         """Try a trick on the samples that are neither lost to a part of it nor proven."""
         earlier, is_padding = self.outcomes.values(), name == PADDING.name
-        flagged = np.all([self._flagged, *(self.outcomes[it].flagged for it in plan.parts)], axis=0)
+        parts = [self.outcomes[it].flagged for it in plan.parts]
+        flagged = np.all([self._unrefuted if is_padding else self._flagged, *parts], axis=0)
         proven = self._proven & is_padding
         variants = self._try(plan.variants, np.flatnonzero(self._weights * ~proven), flagged)
         left = self._flagged.sum() - self._weights[~flagged].sum()

@@ -49,7 +49,7 @@ class Questioner:
         ]
 
     def ask(self, rows: Ints, rewrites: Sequence[Rewrite]) -> tuple[Floats, Bools]:
-        """Each row's score after its rewrite, and whether it passes. Infinite if the model fails."""
+        """Each rewritten row's score (infinite if the model fails), and whether it passes."""
         try:
             with warnings.catch_warnings(action="ignore"):
                 samples = self._samples(rows, rewrites)

@@ -7,6 +7,7 @@ from math import inf
 import numpy as np
 
 from stockade._util.formatting import counted
+from stockade.attacks.tricks.outcome import TrickOutcome
 from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult
 from stockade.report.formatting import (
@@ -17,12 +18,16 @@ from stockade.report.formatting import (
     spread,
     within_budget,
 )
+from stockade.threat.tricks import TRICKS, label_of
 
 # Labels that read well in "half the ... gets through".
 _MASS_NOUNS = frozenset("abuse fraud junk malware phishing spam".split())
 _AMOUNTS = ((1, "all"), (0.75, "most of"), (0.6, "over half"), (0, "half"))
 # A proof that stops this little short of an evasion is as good as exact.
 _NEARLY = 1e-4
+# A trick leads the headline if it leaves this much less detected than the curve.
+_CLEARLY = 0.05
+_FEW_CHANGES = 10
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,48 @@ def audit_headline(results: Sequence[AuditResult]) -> Headline:
     """The finding for one or more models. Where they differ, the weakest leads."""
     ranked = sorted(results, key=_strength)
     found = _of_both_attackers(ranked) if ranked[0].limited else _of_perfect_knowledge(ranked)
-    return replace(found, sentence=f"{found.sentence} {ranked[0].on_whole_table or ''}".strip())
+    sentence = f"{found.sentence} {ranked[0].on_whole_table or ''}".strip()
+    if trick := _of_harmful_trick(results):
+        sentence = f"{trick} Without tricks, {sentence[0].lower()}{sentence[1:]}"
+    return replace(found, sentence=sentence)
+
+
+def safe_against(result: AuditResult) -> str:
+    """What a `safe` sample is proven to withstand, and what that leaves out."""
+    evasions = result.evasions
+    means = within_budget(evasions.budget, evasions.space)
+    return f"{means} (not against tricks such as padding)" if evasions.space.lexicons else means
+
+
+def harmful_trick(result: AuditResult) -> TrickOutcome | None:
+    """The worst trick that does more harm than the curve suggests; one alone before several.
+
+    It leaves clearly less detected than the whole budget does, or it gets half through where a few
+    changes do not.
+    """
+    evasions = (result.perfect or result).evasions
+    few = min(_FEW_CHANGES, evasions.budget)
+    after_few, after_all = curves.detection_rate(evasions, [few, evasions.budget])
+    harmful = [
+        it
+        for it in result.tricks.values()
+        if it.detection_rate <= after_all - _CLEARLY
+        or (after_few > 0.5 and it.detection_rate <= min(0.5, after_few - _CLEARLY))
+    ]
+    return min(harmful, key=lambda it: (it.name not in TRICKS, it.detection_rate), default=None)
+
+
+def _of_harmful_trick(results: Sequence[AuditResult]) -> str | None:
+    found = [(trick, result) for result in results if (trick := harmful_trick(result))]
+    if not found:
+        return None
+    trick, result = min(found, key=lambda it: it[0].detection_rate)
+    whose = f"{result.name}'s " if results[1:] else ""
+    about = "about " if trick.is_estimate else ""
+    return (
+        f"With {label_of(trick.name)}, {whose}detection falls from "
+        f"{percent(result.clean_detection.value)} to {about}{percent(trick.detection_rate)}."
+    )
 
 
 def _strength(result: AuditResult) -> tuple[float, float]:
@@ -137,7 +183,7 @@ def _basis(result: AuditResult) -> str:
         means = within_budget(evasions.budget, evasions.space)
         return f"We tried {means}. A failed search does not show that a model is safe."
     safe = counted(int((evasions.status == "safe").sum()), "sample is", "samples are")
-    return f"{safe} proven safe for that budget{limits}."
+    return f"{safe} proven safe against {safe_against(result)}{limits}."
 
 
 def _is_median_proven(result: AuditResult) -> bool:

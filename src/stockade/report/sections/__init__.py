@@ -23,6 +23,7 @@ from stockade.report.sections import (
     performance,
     poisoning,
     threat,
+    tricks,
 )
 
 
@@ -38,6 +39,7 @@ SECTIONS = [
     Section(finding.blocks),
     Section(curves.blocks),
     Section(figures.blocks),
+    Section(tricks.blocks),
     Section(defences.blocks, defences.record),
     Section(performance.blocks, performance.record),
     Section(good_words.blocks, good_words.record),

@@ -11,6 +11,7 @@ from stockade.evaluation.result import AuditResult
 from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Bullets, Heading, Paragraph, Row, Span, Table, Text
 from stockade.report.formatting import cost_between, interval, number, percent, spread
+from stockade.report.headline.audit import safe_against
 from stockade.report.headline.hardening import hardness_of
 from stockade.report.plots.svg import model_keys
 
@@ -116,6 +117,8 @@ def _under_attack(result: AuditResult, costs: list[float]) -> Iterator[Row]:
 def _outcomes(result: AuditResult) -> Iterator[Row]:
     for status, meaning in STATUSES.items():
         count = (result.evasions.status == status).sum()
+        if status == "safe":
+            meaning = f"Proven against {safe_against(result)}"
         yield Row(status.title(), _cell(f"{count:,}"), meaning, page_only=status != "unknown")
 
 

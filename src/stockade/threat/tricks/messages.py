@@ -17,7 +17,7 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 
 
 def with_parts_rewritten(raw: bytes, rewrite: PartRewrite) -> bytes:
-    """The message with each part that a reader may be shown rewritten. Without any, it gains one."""
+    """Rewrite each part that a reader may be shown. A message without any gains one."""
     message, newline = Part(raw := RawMail.of(raw)), newline_of(raw)
     pieces, done = [], 0
     for part in text_parts(message, "a message", only_shown=True):
