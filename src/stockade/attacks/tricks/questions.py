@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Questioner:
             for edit in ("add", "disguise")
         )
         self.is_mail = isinstance(space.table, MailList)
-        self._keep = tuple((space.threat.words or {}).get("keep", ()))
+        self._keep = tuple(cast(Any, space.threat.words or {}).get("keep", ()))
         self.refused = 0
 
     @property
