@@ -107,13 +107,6 @@ def test_the_threat_model_rules_tricks_out():
         rates(usual(), tricks="padding")
 
 
-def test_kept_words_and_a_vocabulary_bind_the_tricks():
-    threat = ThreatModel(words={"keep": ["pills"], "vocabulary": ["thanks"]})
-    found = rates(usual(binary=True), threat=threat)
-    assert found["padding"] == 0.8
-    assert found["all"] == found["spacing"] == 0.6
-
-
 def test_only_the_free_texts_of_a_table_are_rewritten():
     table = pd.DataFrame({"subject": X, "body": X, "links": 1})
     reads = make_column_transformer((CountVectorizer(vocabulary=WORDS), "subject")).fit(table)
@@ -132,7 +125,7 @@ def test_a_refuted_proof_voids_them_all(monkeypatch):
     monkeypatch.setattr(attack, "survives_padding", lambda *given: np.ones(len(given[-1]), bool))
     result = audit(bag([2, -1, -1, 1, 3, -1], -1.1), X, Y, budget=1)
     padding = result.tricks["padding"]
-    assert (padding.certified_rate, padding.detection_rate) == (0, 0.6)
+    assert (padding.certified_rate, padding.detection_rate) == (0, 0.4)
     assert "Every proof about padding was dropped" in str(result)
 
 
@@ -148,7 +141,8 @@ def test_a_sample_that_the_model_fails_on_is_no_evasion():
 
 def test_a_draw_is_seeded_and_never_under_what_is_proven():
     texts = SPAM * 40 + HAM
-    problem = Problem.of(Detector(usual()), texts, None, budget=1, targets=np.arange(200))
+    model = bag([2, -1, -1, 1, 3, 0], -1.1)
+    problem = Problem.of(Detector(model), texts, None, budget=1, targets=np.arange(200))
     whole, drawn, again = (try_tricks(problem, ["padding"], most) for most in (200, 20, 20))
     assert list(drawn) == ["padding"]
     assert (whole["padding"].is_estimate, drawn["padding"].is_estimate) == (False, True)

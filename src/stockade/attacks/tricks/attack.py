@@ -99,7 +99,7 @@ class _Trial:
         left = self._flagged.sum() - self._weights[~flagged].sum()
         self.outcomes[name] = TrickOutcome(
             name=name,
-            detection_rate=max(round(float(left), 6), int(proven.sum())) / len(flagged),
+            detection_rate=max(int(proven.sum()), round(float(left), 6)) / len(flagged),
             certified_rate=float(proven.mean()),
             flagged=flagged,
             proven=proven,
