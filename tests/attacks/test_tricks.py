@@ -107,6 +107,13 @@ def test_the_threat_model_rules_tricks_out():
         rates(usual(), tricks="padding")
 
 
+def test_kept_words_and_a_vocabulary_bind_the_tricks():
+    threat = ThreatModel(words={"keep": ["pills"], "vocabulary": ["thanks"]})
+    found = rates(usual(binary=True), threat=threat)
+    assert found["padding"] == 0.8
+    assert found["all"] == found["spacing"] == 0.6
+
+
 def test_only_the_free_texts_of_a_table_are_rewritten():
     table = pd.DataFrame({"subject": X, "body": X, "links": 1})
     reads = make_column_transformer((CountVectorizer(vocabulary=WORDS), "subject")).fit(table)

@@ -75,7 +75,8 @@ def test_unknown_samples_make_a_count_a_minimum():
 def test_safety_says_when_it_rests_on_inferred_limits():
     result = of_costs([4, 5], threat={"low": None}, budget=2)
     assert audit_headline([result]).basis == (
-        "2 samples are proven safe for that budget, within limits inferred from the data."
+        "2 samples are proven safe against up to 2 changed columns, "
+        "within limits inferred from the data."
     )
 
 

@@ -92,7 +92,7 @@ def test_users_text_is_inert(kind, tmp_path):
         # Arrow's strings, which pandas keeps names in, cannot hold a lone surrogate.
         result = of_costs([1], label=HOSTILE[:-1], names=[HOSTILE[:-1]], name=HOSTILE)
     data = DataSummary(2, 1, 1, sources=(HOSTILE,), notes=(HOSTILE,), warnings=(HOSTILE,))
-    gated = replace(result, verdict=GateResult(HOSTILE, True, True, HOSTILE))
+    gated = replace(result, verdicts=(GateResult(HOSTILE, True, True, HOSTILE),))
     report = AuditReport(data, (gated,), [HOSTILE]).showing(True)
     for html in (report_html(report), report_html(report.showing(False)), result._repr_html_()):
         assert not BeautifulSoup(html, "html.parser").select("script, img")

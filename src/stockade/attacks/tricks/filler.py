@@ -1,7 +1,5 @@
 """Finds what to pad with: the benign samples examined, and the words that help most."""
 
-from collections.abc import Collection
-
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
@@ -10,6 +8,7 @@ from stockade.attacks.tricks.questions import Questioner
 from stockade.detectors.views.linear import feature_steps, linear_head
 from stockade.detectors.views.terms import term_view
 from stockade.filters.base import MailFilter
+from stockade.threat.declaration import word_list
 from stockade.threat.tricks.base import Filler
 from stockade.threat.tricks.rewrite import Rewrite
 
@@ -24,11 +23,11 @@ def filler_for(problem: Problem, questioner: Questioner) -> Filler:
         return Filler(is_closed=True)
     passing = np.setdiff1d(np.flatnonzero(~problem.flagged), problem.targets)
     benign = passing[np.argsort(problem.scores[passing], kind="stable")]
-    vocabulary = (space.threat.words or {}).get("vocabulary")
+    vocabulary = word_list(space.threat, "vocabulary")
     words = _weighed(problem, columns)
     is_weighed = words is not None
     words = _typical_of(problem, columns, benign) if words is None else words
-    if isinstance(vocabulary, Collection):
+    if vocabulary is not None:
         allowed = dict.fromkeys(vocabulary)
         words = list(dict.fromkeys([*filter(allowed.__contains__, words), *allowed]))
     if not (is_weighed or isinstance(problem.detector.parts.head, MailFilter)):

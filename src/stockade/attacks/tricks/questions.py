@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import ScoringError
 from stockade.threat.containers.mail import MailList
-from stockade.threat.declaration import word_price
+from stockade.threat.declaration import word_list, word_price
 from stockade.threat.edits import Edits
 from stockade.threat.tricks.rewrite import Rewrite
 
@@ -33,7 +33,7 @@ class Questioner:
             for edit in ("add", "disguise")
         )
         self.is_mail = isinstance(space.table, MailList)
-        self._keep = tuple(cast(Any, space.threat.words or {}).get("keep", ()))
+        self._keep = word_list(space.threat, "keep") or ()
         self.refused = 0
 
     @property
