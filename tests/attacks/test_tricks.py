@@ -99,6 +99,13 @@ def test_padding_defeats_a_rule_against_unreadable_text():
     assert found["invisible+padding"] == found["all"] == 0
 
 
+def test_helpful_words_stay_readable_where_a_text_without_words_is_flagged():
+    model = bag([2, -1, -0.5, 1, 3, -0.75], 0.5)
+    tricks = audit(model, X, Y, ThreatModel(words={"add": False}), budget=1).tricks
+    for name in RESPELLINGS:
+        assert tricks[name].flagged.tolist() == ["thanks" not in text for text in SPAM]
+
+
 def test_the_threat_model_rules_tricks_out():
     assert list(rates(usual(), threat=ThreatModel(words={"disguise": False}))) == ["padding"]
     assert list(rates(usual(), threat=ThreatModel(words={"add": False}))) == [*RESPELLINGS, "all"]
@@ -142,7 +149,7 @@ def test_a_sample_that_the_model_fails_on_is_no_evasion():
 
     result = audit(strict, X, Y, budget=0)
     assert result.tricks["invisible"].detection_rate == 1
-    assert result.tricks["invisible"].refused == 20
+    assert result.tricks["invisible"].refused == 25
     assert "rewritten samples, which were not counted" in str(result)
 
 

@@ -59,6 +59,10 @@ def test_lookalikes_replace_letter_for_letter(text):
     assert {len(it) for it in (swapped, *others)} == {len(text)}
 
 
+def test_vowel_signs_stay_with_their_letters():
+    assert rewritten("spacing", "किताब")[1] == "कि ता ब"
+
+
 def test_fullwidth_forms_are_the_same_letters():
     wide = rewritten("lookalikes")[1]
     assert wide != TEXT == unicodedata.normalize("NFKC", wide)

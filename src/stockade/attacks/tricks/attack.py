@@ -19,7 +19,7 @@ from stockade.threat.tricks.padding import PADDING
 from stockade.threat.tricks.rewrite import Rewrite
 
 REFUTED = "the model passed a padded sample that was proven to stay flagged"
-# How many samples are drawn for an estimator, and for a function or filter, which may be slow.
+# How many samples are drawn. A function, a filter or a step that we do not know may be slow.
 _DRAWN, _DRAWN_IF_SLOW, _FEWEST_DRAWN = 1000, 200, 50
 _CHALLENGED = 8
 # Batches are measured in characters of padding.
@@ -68,7 +68,11 @@ class _Trial:
 
     def __init__(self, problem: Problem, questioner: Questioner, most: int | None) -> None:
         self._problem, self._questioner = problem, questioner
-        usual = _DRAWN if problem.detector.can_be_sent else _DRAWN_IF_SLOW
+        pipeline = problem.pipeline
+        is_quick = problem.detector.can_be_sent and (
+            pipeline.obstacle is None or any(pipeline.vectorizers.values())
+        )
+        usual = _DRAWN if is_quick else _DRAWN_IF_SLOW
         self.most = max(int(usual * problem.effort), _FEWEST_DRAWN) if most is None else most
         self._flagged = problem.flagged[problem.targets]
         self._proven, self._unrefuted = np.zeros_like(self._flagged), self._flagged.copy()

@@ -8,7 +8,6 @@ from stockade.attacks.tricks.questions import Questioner
 from stockade.detectors.views.linear import feature_steps, linear_head
 from stockade.detectors.views.terms import term_view
 from stockade.filters.base import MailFilter
-from stockade.threat.declaration import word_list
 from stockade.threat.tricks.base import Filler
 from stockade.threat.tricks.rewrite import Rewrite
 
@@ -17,20 +16,25 @@ _WORDS_MEASURED = 300
 
 
 def filler_for(problem: Problem, questioner: Questioner) -> Filler:
-    """The attacker's padding for the text columns that may grow."""
-    space, columns = problem.space, questioner.growing
+    """The attacker's padding for the text columns that may change."""
+    space, columns = problem.space, questioner.columns
     if not columns:
         return Filler(is_closed=True)
     passing = np.setdiff1d(np.flatnonzero(~problem.flagged), problem.targets)
     benign = passing[np.argsort(problem.scores[passing], kind="stable")]
-    vocabulary = word_list(space.threat, "vocabulary")
+    vocabulary = space.vocabulary
     words = _weighed(problem, columns)
     is_weighed = words is not None
     words = _typical_of(problem, columns, benign) if words is None else words
     if vocabulary is not None:
-        allowed = dict.fromkeys(vocabulary)
-        words = list(dict.fromkeys([*filter(allowed.__contains__, words), *allowed]))
-    if not (is_weighed or isinstance(problem.detector.parts.head, MailFilter)):
+        ranks = {word.lower(): rank for rank, word in enumerate(words)}
+        helpful = sorted(
+            (it for it in vocabulary if it.lower() in ranks), key=lambda it: ranks[it.lower()]
+        )
+        # Of a linear model we know that the others do not help.
+        words = list(dict.fromkeys([*helpful, *(() if is_weighed and helpful else vocabulary)]))
+    is_filter = isinstance(problem.detector.parts.head, MailFilter)
+    if questioner.may_add and not (is_weighed or is_filter):
         words = _measured(problem, questioner, columns[0], words)
     if vocabulary is not None:
         return Filler((), words, is_closed=True)

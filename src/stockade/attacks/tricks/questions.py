@@ -12,28 +12,27 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import ScoringError
 from stockade.threat.containers.mail import MailList
-from stockade.threat.declaration import word_list, word_price
 from stockade.threat.edits import Edits
+from stockade.threat.text.kinds import ADD, DISGUISE
 from stockade.threat.tricks.rewrite import Rewrite
 
 
 class Questioner:
     """Puts rewritten samples to the model, and counts its `queries` and those that it `refused`.
 
-    `growing` are the text columns that may be padded, and `respellable` those whose own words may
-    change.
+    `columns` are the texts that may change.
     """
 
     def __init__(self, problem: Problem) -> None:
         space = problem.space
         self._detector, self._table = problem.counting_afresh().detector, space.table
-        free = [column for column in space.table.texts if space.limits.movable[column]]
-        self.growing, self.respellable = (
-            free if word_price(space.threat, edit) < math.inf else []
-            for edit in ("add", "disguise")
+        self.columns = [column for column in space.table.texts if space.limits.movable[column]]
+        self.may_add, self._may_respell = (
+            any(space.word_price(column, kind) < math.inf for column in self.columns)
+            for kind in (ADD, DISGUISE)
         )
         self.is_mail = isinstance(space.table, MailList)
-        self._keep = word_list(space.threat, "keep") or ()
+        self._keep = space.keep
         self.refused = 0
 
     @property
@@ -45,7 +44,7 @@ class Questioner:
         return [
             replace(it, keep=self._keep)
             for it in rewrites
-            if (self.growing or not it.added_length) and (self.respellable or not it.respellings)
+            if (self.may_add or not it.added_length) and (self._may_respell or not it.respellings)
         ]
 
     def ask(self, rows: Ints, rewrites: Sequence[Rewrite]) -> tuple[Floats, Bools]:
@@ -67,7 +66,7 @@ class Questioner:
         table, pairs = self._table, list(zip(rows.tolist(), rewrites, strict=True))
         if self.is_mail:
             return [rewrite.on_message(table.raw[row]) for row, rewrite in pairs]
-        free = {*self.growing, *self.respellable}
+        free = self.columns
         texts = {
             column: [rewrite(its[row]) if column in free else its[row] for row, rewrite in pairs]
             for column, its in table.texts.items()

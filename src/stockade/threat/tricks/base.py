@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from stockade.threat.tricks.letters import sparing
 from stockade.threat.tricks.rewrite import Rewrite
 
 _WORDS_IN_A_LINE = 10
@@ -11,7 +12,7 @@ _FROM_EACH_TEXT = 2000
 
 @dataclass(frozen=True)
 class Filler:
-    """The benign `texts` and the `words` that an attacker can add, each with the best first.
+    """The benign `texts` and the `words` that help an attacker, each with the best first.
 
     If it `is_closed`, nothing else may be added.
     """
@@ -35,6 +36,14 @@ class Filler:
         words = list(self.words[:count]) * times
         starts = range(0, len(words), _WORDS_IN_A_LINE)
         return "\n".join(" ".join(words[at : at + _WORDS_IN_A_LINE]) for at in starts)
+
+    def with_selective(self, variants: list[Rewrite]) -> list[Rewrite]:
+        """These respellings, and then the first again, leaving the helpful words readable."""
+        if not self.words:
+            return variants
+        first, helpful = variants[0], {word.lower() for word in self.words}
+        selective = sparing(helpful, first.respellings)
+        return [*variants, Rewrite(f"{first.name}, but not in helpful words", (selective,))]
 
 
 @dataclass(frozen=True)

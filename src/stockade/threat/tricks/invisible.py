@@ -5,8 +5,8 @@ from stockade.threat.tricks.letters import amid_words, between_letters
 from stockade.threat.tricks.rewrite import Rewrite
 
 
-def _variants(_: Filler) -> list[Rewrite]:
-    return [
+def _variants(filler: Filler) -> list[Rewrite]:
+    variants = [
         Rewrite("zero-width spaces between letters", (between_letters("\u200b"),)),
         Rewrite("a soft hyphen in each word", (amid_words("\u00ad"),)),
         # These are marks, so a cleaner that drops only format characters leaves them.
@@ -14,6 +14,7 @@ def _variants(_: Filler) -> list[Rewrite]:
         # These are missing from the usual short lists of zero-width characters.
         Rewrite("invisible operators and tags", (between_letters("\u2062\U000e0020"),)),
     ]
+    return filler.with_selective(variants)
 
 
 INVISIBLE = Trick("invisible", "invisible characters", _variants)

@@ -1,23 +1,52 @@
-"""Respellings that put something between the letters of each word."""
+"""Respellings that act on each word."""
 
 import re
-from functools import partial
+from collections.abc import Sequence, Set
+from functools import lru_cache, partial
+
+import regex
 
 from stockade.threat.tricks.rewrite import Respell
 
-_WORD = re.compile(r"\w{2,}")
+# A vowel sign or an accent stays with its letter.
+_WORD, _LETTER = regex.compile(r"\w{2,}"), regex.compile(r"\X")
+_PLAIN_WORD = re.compile(r"\w{2,}")
 
 
 def between_letters(mark: str) -> Respell:
     """Puts the mark between each two letters."""
-    return partial(_WORD.sub, lambda word: mark.join(word[0]))
+    return _by_word(lambda word: mark.join(_letters(word)))
 
 
 def amid_words(mark: str) -> Respell:
     """Puts the mark once in the middle of each word."""
 
-    def cut(word: re.Match[str]) -> str:
-        middle = len(word[0]) // 2
-        return word[0][:middle] + mark + word[0][middle:]
+    def cut(word: str) -> str:
+        letters = _letters(word)
+        middle = len("".join(letters[: len(letters) // 2]))
+        return word[:middle] + mark + word[middle:] if middle else word
 
-    return partial(_WORD.sub, cut)
+    return _by_word(cut)
+
+
+def sparing(words: Set[str], respellings: Sequence[Respell]) -> Respell:
+    """Respells each word by itself, but not these, which are in lower case."""
+
+    def respelled(word: str) -> str:
+        for respell in () if word.lower() in words else respellings:
+            word = respell(word)
+        return word
+
+    return _by_word(respelled)
+
+
+def _by_word(respell: Respell) -> Respell:
+    return partial(_each_word, lru_cache(maxsize=2**16)(respell))
+
+
+def _each_word(respell: Respell, text: str) -> str:
+    return (_PLAIN_WORD if text.isascii() else _WORD).sub(lambda word: respell(word[0]), text)
+
+
+def _letters(word: str) -> Sequence[str]:
+    return word if word.isascii() else _LETTER.findall(word)

@@ -10,14 +10,15 @@ from stockade.threat.tricks.rewrite import Rewrite
 _FULLWIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F) if chr(code).isalnum()}
 
 
-def _variants(_: Filler) -> list[Rewrite]:
+def _variants(filler: Filler) -> list[Rewrite]:
     tables = {
         "Cyrillic, Greek and Latin letters swapped": _twins("CYRILLIC", "GREEK", "LATIN"),
         "fullwidth forms": _FULLWIDTH,
         "letters of any script": _twins(""),
         "mathematical letters": _twins("MATHEMATICAL SANS-SERIF"),
     }
-    return [Rewrite(name, (methodcaller("translate", it),)) for name, it in tables.items()]
+    variants = [Rewrite(name, (methodcaller("translate", it),)) for name, it in tables.items()]
+    return filler.with_selective(variants)
 
 
 @cache

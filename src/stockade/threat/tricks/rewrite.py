@@ -89,7 +89,9 @@ class Rewrite:
     @cached_property
     def _kept(self) -> re.Pattern[str]:
         """Matches a kept word with the spaces that set it off."""
-        return re.compile(rf"( ?(?<!\w)(?:{'|'.join(map(re.escape, self.keep))})(?!\w) ?)", re.I)
+        words = "|".join(map(re.escape, self.keep))
+        # Only Latin letters mark an edge, since some scripts leave no space between words.
+        return re.compile(rf"( ?(?<![a-z0-9])(?:{words})(?![a-z0-9]) ?)", re.I)
 
 
 def _lines(*texts: str) -> str:

@@ -5,14 +5,15 @@ from stockade.threat.tricks.letters import between_letters
 from stockade.threat.tricks.rewrite import Rewrite
 
 
-def _variants(_: Filler) -> list[Rewrite]:
+def _variants(filler: Filler) -> list[Rewrite]:
     apart = between_letters(" ")
-    return [
+    variants = [
         Rewrite("letters apart, with wider gaps between words", (_with_wide_gaps, apart)),
         Rewrite("letters apart", (apart,)),
         Rewrite("words joined", (_joined,)),
         Rewrite("dots between letters", (between_letters("."),)),
     ]
+    return filler.with_selective(variants)
 
 
 def _with_wide_gaps(text: str) -> str:
