@@ -174,6 +174,11 @@ def test_the_report_says_that_it_drew(tmp_path):
     assert (padding["detection_rate"], padding["certified_rate"], padding["tried"]) == (1, 0, 200)
 
 
+def test_the_headline_names_padding_beside_a_worse_trick():
+    result = audit(bag([2, -1, -1, 1, 3, -1], -1.1), X, Y, budget=0.5)
+    assert "from 80.0% to 0%, and with padding to 40.0%." in " ".join(str(result).split())
+
+
 def test_the_headline_leads_with_a_trick_only_if_the_curve_hides_it():
     hard = str(audit(bag([9, -1, -1, 9, 9, -1], -1), X, Y, budget=0.5))
     assert hard.startswith("With look-alike letters, detection falls from 100% to 0%. Without")

@@ -25,6 +25,10 @@ def test_the_command_audits_it_and_leaves_the_database_alone(run, mail, wordlist
     (model,) = record["models"]
     assert model["name"] == "bogofilter"
     assert model["detection_rate"][0] > 0.3 > 0.1 > model["detection_rate"][-1]
+    tricks = {name: it["detection_rate"] for name, it in model["tricks"].items()}
+    assert max(tricks["padding"], tricks["hidden_html"]) < 0.1
+    assert tricks["invisible"] < model["detection_rate"][0]
+    assert all(it["queries"] <= 20 * it["tried"] for it in model["tricks"].values())
     assert contents(wordlist) == before
 
 

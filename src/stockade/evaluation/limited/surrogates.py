@@ -80,11 +80,12 @@ def _words(space: Space, column: int, own: Ints) -> CountVectorizer:
     """A vectoriser for the words in the attacker's messages, cut as the threat model cuts them."""
     lexicon, texts = space.lexicons[column], space.table.texts[column]
     seen = np.unique(lexicon.counts([texts[row] for row in own]).indices)
-    return CountVectorizer(
-        vocabulary=[lexicon.words[at] for at in seen] or lexicon.words[:1],
-        token_pattern=lexicon.tokenizer.pattern.pattern,
-        lowercase=lexicon.tokenizer.lowercase,
-        strip_accents=lexicon.tokenizer.strip_accents,
-        binary=True,
-        dtype=float,
+    words, tokenizer = [lexicon.words[at] for at in seen] or lexicon.words[:1], lexicon.tokenizer
+    vectorizer = CountVectorizer(vocabulary=words, binary=True, dtype=float)
+    if tokenizer.every_script or tokenizer.restorer is not None:
+        return vectorizer.set_params(analyzer=tokenizer)
+    return vectorizer.set_params(
+        token_pattern=tokenizer.pattern.pattern,
+        lowercase=tokenizer.lowercase,
+        strip_accents=tokenizer.strip_accents,
     )

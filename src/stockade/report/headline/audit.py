@@ -19,6 +19,7 @@ from stockade.report.formatting import (
     within_budget,
 )
 from stockade.threat.tricks import TRICKS, label_of
+from stockade.threat.tricks.padding import PADDING
 
 # Labels that read well in "half the ... gets through".
 _MASS_NOUNS = frozenset("abuse fraud junk malware phishing spam".split())
@@ -79,12 +80,17 @@ def _of_harmful_trick(results: Sequence[AuditResult]) -> str | None:
     if not found:
         return None
     trick, result = min(found, key=lambda it: it[0].detection_rate)
-    whose = f"{result.name}'s " if results[1:] else ""
-    about = "about " if trick.is_estimate else ""
-    return (
-        f"With {label_of(trick.name)}, {whose}detection falls from "
-        f"{percent(result.clean_detection.value)} to {about}{percent(trick.detection_rate)}."
-    )
+    whose, clean = f"{result.name}'s " if results[1:] else "", result.clean_detection.value
+    fall = f"{whose}detection falls from {percent(clean)} to {_left_by(trick)}"
+    # No cleaning of the text cures padding, so it is named beside a worse trick.
+    padding = result.tricks.get(PADDING.name, trick)
+    if padding is not trick and padding.detection_rate <= clean - _CLEARLY:
+        fall += f", and with padding to {_left_by(padding)}"
+    return f"With {label_of(trick.name)}, {fall}."
+
+
+def _left_by(trick: TrickOutcome) -> str:
+    return ("about " if trick.is_estimate else "") + percent(trick.detection_rate)
 
 
 def _strength(result: AuditResult) -> tuple[float, float]:
