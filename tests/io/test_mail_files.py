@@ -63,10 +63,11 @@ def test_html_becomes_what_a_reader_sees():
     assert text(f"Content-Type: text/html\n\n{html}") == "\n\noffer now\na&b\nc"
 
 
-def test_alternatives_count_once_unless_they_differ():
+def test_a_page_replaces_the_alternatives_before_it():
     html = "Content-Type: text/html\n\n<p>buy now</p>"
     assert text(multipart("alternative", "\nbuy\nnow", html)) == "s\n\nbuy now"
-    assert text(multipart("alternative", "\nhello", html)) == "s\n\nhello\n\nbuy now"
+    assert text(multipart("alternative", "\nhello", html)) == "s\n\nbuy now"
+    assert text(multipart("alternative", html, "\nhello")) == "s\n\nbuy now\n\nhello"
 
 
 def test_attached_messages_give_their_bodies_and_no_headers():

@@ -4,6 +4,8 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser
 
+from stockade.mail.hidden_text import hidden_texts
+
 _UNSEEN = ["script", "style", "template"]
 _BLOCKS = (
     "address,article,aside,blockquote,br,caption,center,dd,div,dt,footer,form,h1,h2,h3,h4,h5,h6,"
@@ -19,17 +21,30 @@ _MARKUP = re.compile(
     re.I | re.S | re.X,
 )
 _OPENINGS = ("<body", "</head", "<html", "<!doctype")
+_SOFT_HYPHEN = "\xad"
+_HAS_WORD = re.compile(r"\w")
 _MARK = "\ue000"
 
 
 def visible_text(html: str) -> str:
-    """A page's text, one line for each block. Inline tags and comments do not split a word."""
+    """A page's text, one line for each block. Inline tags and comments do not split a word.
+
+    Hidden text is left out, unless there is no other: some client may show it after all.
+    """
     page = LexborHTMLParser(html)
+    hidden = hidden_texts(page, len(html))
+    for node, gap in hidden:
+        node.replace_with(gap)
+    text = _lines(page)
+    return text if not hidden or _HAS_WORD.search(text) else _lines(LexborHTMLParser(html))
+
+
+def _lines(page: LexborHTMLParser) -> str:
     page.strip_tags(_UNSEEN)
     for block in page.css(_BLOCKS):
         block.insert_before(_EDGE)
         block.insert_after(_EDGE)
-    text = page.root.text() if page.root else ""
+    text = page.root.text().replace(_SOFT_HYPHEN, "") if page.root else ""
     lines = (" ".join(line.split()) for line in text.split(_EDGE))
     return "\n".join(filter(None, lines))
 

@@ -1,6 +1,8 @@
 """Finds the messages in a file, and reads each one's subject and decoded body."""
 
 import re
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 
 from stockade._util.decoding import BYTE_ORDER_MARKS, normalized, to_text
 from stockade.mail.charsets import decoded_text
@@ -49,8 +51,9 @@ def mail_text(raw: bytes, name: str) -> str:
         subject, _, body = decoded_text(raw)[len("Subject:") :].partition("\n")
     else:
         message = Part(raw)
-        parts = list(text_parts(message, name))
-        subject, body = _subject(message, parts), _body(parts)
+        text_of = cache(_text_of)
+        parts = list(text_parts(message, name, choose=partial(_preferred, text_of)))
+        subject, body = _subject(message, parts), _body(map(text_of, parts))
     return normalized(f"{decode_words(subject)}\n\n{body.strip()}")
 
 
@@ -76,8 +79,20 @@ def _subject(message: Part, parts: list[Part]) -> str:
     return decoded_text(data, next(filter(None, labels), None))
 
 
-def _body(parts: list[Part]) -> str:
-    texts = [text for part in parts if (text := _text_of(part).strip())]
+def _preferred(text_of: Callable[[Part], str], alternatives: list[list[Part]]) -> list[list[Part]]:
+    """The last alternative with a page that shows something, and any after it.
+
+    No client shows an earlier one by default, so a spammer can write anything there.
+    """
+    for at in reversed(range(len(alternatives))):
+        pages = (it for it in alternatives[at] if it.is_html and not it.headers.is_attachment)
+        if any(text_of(it) or b"<img" in it.content().lower() for it in pages):
+            return alternatives[at:]
+    return alternatives
+
+
+def _body(found: Iterable[str]) -> str:
+    texts = [text for it in found if (text := it.strip())]
     if len(texts) > 1:  # Alternatives mostly repeat each other, but spam varies the words.
         texts = list({" ".join(text.split()): text for text in texts}.values())
     return "\n\n".join(texts)

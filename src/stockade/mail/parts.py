@@ -1,8 +1,9 @@
 """The MIME parts of a message and where they lie in it, which the standard parser forgets."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from stockade._util import size_limits
@@ -89,10 +90,16 @@ class Part:
                 yield Part(self.body[opening.end : end], body_start + opening.end, default_type)
 
 
-def text_parts(part: Part, name: str, only_shown: bool = False, depth: int = 0) -> Iterator[Part]:
+Choose = Callable[[list[list[Part]]], list[list[Part]]]
+
+
+def text_parts(
+    part: Part, name: str, only_shown: bool = False, depth: int = 0, choose: Choose | None = None
+) -> Iterator[Part]:
     """The parts that hold text. A multipart without parts is one, since clients show it so.
 
     `only_shown` leaves out attachments, enclosed messages, and text that is not plain or HTML.
+    `choose` is given the text parts of each of some alternatives, and returns those to keep.
     """
     if depth > size_limits.MIME_DEPTH:
         raise InputError(
@@ -102,10 +109,13 @@ def text_parts(part: Part, name: str, only_shown: bool = False, depth: int = 0) 
     if headers.subtype.endswith(_HEADERS_ONLY) or (only_shown and headers.is_attachment):
         return
     if part.has_parts:
-        for child in part.children():
-            yield from text_parts(child, name, only_shown, depth + 1)
+        found = [
+            list(text_parts(it, name, only_shown, depth + 1, choose)) for it in part.children()
+        ]
+        is_choice = headers.subtype == "alternative"
+        yield from chain.from_iterable(choose(found) if choose and is_choice else found)
     elif headers.maintype == "message" and not only_shown:
-        yield from text_parts(Part(part.content()), name, only_shown, depth + 1)
+        yield from text_parts(Part(part.content()), name, only_shown, depth + 1, choose)
     elif headers.maintype in ("text", "multipart") and (not only_shown or _is_shown(part)):
         yield part
 
