@@ -49,6 +49,15 @@ def _lines(page: LexborHTMLParser) -> str:
     return "\n".join(filter(None, lines))
 
 
+def legible(before: str, text: str) -> str:
+    """Text to write after this start of a page, in colours of its own if the page's hide it."""
+    source = before.encode(errors="replace").decode() + _MARK
+    hidden = hidden_texts(LexborHTMLParser(source), len(source))
+    if any(_MARK in node.text() for node, _ in hidden):
+        return f'<span style="color:#000;background:#fff;font-size:16px">{text}</span>'
+    return text
+
+
 def without_markup(source: str) -> str:
     """The source with spaces for its tags, comments, scripts and entities, so positions hold."""
     return _MARKUP.sub(lambda it: " " * len(it[0]), source)

@@ -9,8 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-import numpy as np
-
+from stockade._util.arrays import Ints
 from stockade.threat.text.restoring import Change, Restorer, changed
 from stockade.threat.text.scripts import needs_scripts
 from stockade.threat.text.tokenizer import Tokenizer, word_spans
@@ -61,14 +60,18 @@ def isolated_respellings(
     return []
 
 
-def word_gaps(tokenizer: Tokenizer, text: str) -> list[int]:
-    """The offsets of the spaces at which a word may be put: not those within `c h e a p`."""
-    gaps = np.array([it.end() for it in _SOLID.finditer(text) if it.end() < len(text)], np.int64)
-    if tokenizer.restorer is not None and len(gaps):
-        _, starts, ends = tokenizer.restorer.traced(text, with_unchanged=True)
-        reach = np.append(0, ends)[np.searchsorted(starts, gaps)]
-        gaps = gaps[reach <= gaps]
-    return [int(it) for it in gaps]
+def gap_from(tokenizer: Tokenizer, text: str, at: int) -> int:
+    """Where a word meant for this gap goes. Within `c h e a p` it would be a disguise as well."""
+    if tokenizer.restorer is None or not 0 < at < len(text):
+        return at
+    starts, ends = _wholes(tokenizer.restorer, text)
+    before = int(starts.searchsorted(at))
+    return max(at, int(ends[before - 1])) if before else at
+
+
+@lru_cache(maxsize=256)
+def _wholes(restorer: Restorer, text: str) -> tuple[Ints, Ints]:
+    return restorer.traced(text, with_unchanged=True)[1:]
 
 
 def _sparing_spaces(text: str, start: int, end: int, new: str) -> Iterator[Change]:
