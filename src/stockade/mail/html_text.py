@@ -1,6 +1,7 @@
 """The text that a reader sees in HTML, and where in the source words can change without harm."""
 
 import re
+from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -49,11 +50,15 @@ def _lines(page: LexborHTMLParser) -> str:
     return "\n".join(filter(None, lines))
 
 
+@lru_cache(maxsize=64)
+def _hides_what_follows(before: str) -> bool:
+    source = before.encode(errors="replace").decode() + _MARK
+    return any(_MARK in it.text() for it, _ in hidden_texts(LexborHTMLParser(source), len(source)))
+
+
 def legible(before: str, text: str) -> str:
     """Text to write after this start of a page, in colours of its own if the page's hide it."""
-    source = before.encode(errors="replace").decode() + _MARK
-    hidden = hidden_texts(LexborHTMLParser(source), len(source))
-    if any(_MARK in node.text() for node, _ in hidden):
+    if _hides_what_follows(before):
         return f'<span style="color:#000;background:#fff;font-size:16px">{text}</span>'
     return text
 

@@ -7,7 +7,13 @@ from contextlib import suppress
 import regex
 
 from stockade.models.normalizer.dictionary import Dictionary
-from stockade.models.normalizer.lookalikes import TWINS, from_latin, plain_form, to_latin
+from stockade.models.normalizer.lookalikes import (
+    TWINS,
+    from_latin,
+    plain_form,
+    stroke_readings,
+    to_latin,
+)
 from stockade.threat.text.scripts import UNSPACED
 
 _INVISIBLE = r"[\p{Default_Ignorable_Code_Point}\p{Cc}\ufff9-\ufffb]"
@@ -42,6 +48,8 @@ _SWITCH = regex.compile(rf"(?V1)\p{{Latin}}(?={_OTHER_ALPHABET})|{_OTHER_ALPHABE
 _FULLWIDTH = {point: point - 0xFEE0 for point in range(0xFF01, 0xFF5F)}
 # Many short Russian and Greek words happen to look like English ones.
 _SHORTEST_TWIN = 4
+_STAND_INS_FOR_A_LINE = 8
+OVERRIDE = "\u202e"
 
 
 def restored_chunk(chunk: str, known: Dictionary) -> str:
@@ -52,7 +60,9 @@ def restored_chunk(chunk: str, known: Dictionary) -> str:
         # A selector makes a letter an emoji, as the one for information.
         text = text if "\ufe0f" in text else "".join(map(plain_form, text))
         text = text if _HAS_UNSPACED.search(text) else text.translate(_FULLWIDTH)
-    return str(_WORD.sub(lambda word: _restored_word(word[0], known, is_riddled), text))
+    text = _WORD.sub(lambda word: _restored_word(word[0], known, is_riddled), text)
+    # An override that is never closed turns the rest of its line round.
+    return known.marked(text, _STAND_INS_FOR_A_LINE) if OVERRIDE in chunk else str(text)
 
 
 def honest_words(chunk: str) -> list[str]:
@@ -69,29 +79,33 @@ def in_latin(word: str) -> str:
 def _restored_word(word: str, known: Dictionary, is_riddled: bool) -> str:
     if word in known or len(word) == 1:
         return word
-    if word.isascii():
-        return known.marked(word) if is_riddled and len(word) >= _SHORTEST_TWIN else word
     latin, switches = in_latin(word), len(_SWITCH.findall(word))
-    for reading in _readings(word, latin, switches):
+    may_be_latin = bool(_LATIN.search(word)) or not _may_be_foreign(word)
+    for reading in _readings(word, latin if may_be_latin else word, switches):
         if reading in known:
             return reading
+    # Accents are honest, so a word that has nothing worse is no disguise of several words.
+    if may_be_latin and latin.isascii() and (word.isascii() or not _unmarked(word).isascii()):
+        latin = known.likeliest(stroke_readings(latin))
+        if known.missing_spaces(latin):
+            return latin
+    if len(word) < _SHORTEST_TWIN:
+        return word
+    if word.isascii():
+        return known.marked(word) if is_riddled else word
     if _STACKED.search(unicodedata.normalize("NFD", word)):
         return known.marked(latin if _LATIN.search(word) else _unmarked(word))
-    if switches and 3 * len(_LATIN.findall(word)) >= len(word) >= _SHORTEST_TWIN:
-        # One switch may be a unit with a Greek prefix, or a name with a Russian ending.
-        if switches > 1 and (latin.isascii() or 2 * len(_LATIN.findall(word)) > len(word)):
-            return known.marked(latin.encode("ascii", "ignore").decode())
-    elif switches > 2 and latin.isascii():
-        return known.marked(latin)
+    # One switch may be a unit with a Greek prefix, or a name with a Russian ending.
+    if switches > 1 and (latin.isascii() or 2 * len(_LATIN.findall(word)) > len(word)):
+        is_mostly_foreign = 3 * len(_LATIN.findall(word)) < len(word) and switches == 2
+        return word if is_mostly_foreign else known.marked(latin.encode("ascii", "ignore").decode())
     return word
 
 
 def _readings(word: str, latin: str, switches: int) -> Iterator[str]:
     """What an unknown word may be a disguise of."""
     yield unicodedata.normalize("NFC", word)
-    if _LATIN.search(word) or not _may_be_foreign(word):
-        yield latin
-        yield latin.replace("l", "i") if "l" not in word else latin
+    yield from stroke_readings(latin)
     if switches:
         yield from (word.translate(table) for table in from_latin())
     if len(_MARKS.findall(word)) >= len(_unmarked(word)) - 1 > 1:

@@ -1,7 +1,7 @@
 """The words that a normaliser knows, and those that stand in for what it cannot read."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -30,6 +30,13 @@ class Dictionary:
         """The likeliest words of a text that has no spaces."""
         ends = scans.likeliest_words(scans.code_points(letters), *self._tables)[0].tolist()
         return [letters[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+    def likeliest(self, readings: Iterable[str]) -> str:
+        """The reading that is best cut into words; the first of equals."""
+        return min(
+            dict.fromkeys(readings),
+            key=lambda it: scans.likeliest_words(scans.code_points(it), *self._tables)[3],
+        )
 
     def marked(self, unreadable: str, count: int = 1) -> str:
         """The text and some stand-ins. They vary with it, so that more such text weighs more."""

@@ -10,8 +10,7 @@ import regex
 _LATIN_NAME = re.compile(
     r"(?:LATIN (?:LETTER SMALL CAPITAL|SMALL CAPITAL LETTER)"
     r"|LATIN (?:SMALL|CAPITAL) LETTER(?: DOTLESS| SCRIPT| OPEN)?"
-    r"|(?:NEGATIVE \w+|PARENTHESIZED) LATIN (?:SMALL|CAPITAL) LETTER"
-    r"|REGIONAL INDICATOR SYMBOL LETTER) ([A-Z])(?: WITH .*)?"
+    r"|(?:NEGATIVE \w+|PARENTHESIZED) LATIN (?:SMALL|CAPITAL) LETTER) ([A-Z])(?: WITH .*)?"
 )
 _NAMED_BLOCKS = (
     (0xC0, 0x2B0),
@@ -19,7 +18,7 @@ _NAMED_BLOCKS = (
     (0x2490, 0x24B6),
     (0x2C60, 0x2C80),
     (0xA720, 0xA800),
-    (0x1F110, 0x1F200),
+    (0x1F110, 0x1F18A),
 )
 # Footnotes, powers and ordinals are no part of the word before them.
 _HONEST_FORM = regex.compile(r"[ªºµ²³¹⁰⁴-⁹₀-₉\p{Greek}\p{Hangul}]")
@@ -59,6 +58,12 @@ def from_latin() -> list[dict[int, str]]:
     alphabets = (range(0x410, 0x450), range(0x391, 0x3CA))
     latin = to_latin()
     return [{ord(latin[it]): chr(it) for it in points[::-1] if it in latin} for points in alphabets]
+
+
+def stroke_readings(word: str) -> list[str]:
+    """The word, and the others that it may be where a capital I and a small l look the same."""
+    swapped = word.translate({ord("I"): "l", ord("l"): "I"})
+    return [word, word.replace("I", "l"), swapped, word.replace("l", "I")]
 
 
 def _confusables() -> dict[str, list[str]]:

@@ -1,5 +1,6 @@
 """The passes of a normaliser, put together."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -8,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from stockade.models.normalizer import scans
-from stockade.models.normalizer.characters import restored_chunk
+from stockade.models.normalizer.characters import OVERRIDE, restored_chunk
 from stockade.models.normalizer.dictionary import Dictionary
 from stockade.models.normalizer.spacing import restored_run
 from stockade.threat.text.restoring import Change, Restorer, changed
 
 _BATCH = 256
 _REMEMBERED = 8192
+_OVERRIDDEN = re.compile(f"{OVERRIDE}([^{OVERRIDE}\u202c\r\n]*+)\u202c")
 
 
 class WordRestorer(Restorer):
-    """Restores characters, then letters that stand apart, then spaces between words."""
+    """Restores direction and characters, then letters that stand apart, then spaces between words."""
 
     def __init__(self, words: str, counts: bytes, stand_ins: tuple[str, ...]) -> None:
         self._learnt = words, counts, stand_ins
@@ -26,7 +28,7 @@ class WordRestorer(Restorer):
         self._known, (self._kinds, _) = known, scans.character_tables()
         self._chunk = lru_cache(_REMEMBERED)(partial(restored_chunk, known=known))
         self._run = lru_cache(_REMEMBERED)(partial(restored_run, known=known))
-        self.passes = (self._characters, self._letters_apart, self._words_joined)
+        self.passes = (_reversed, self._characters, self._letters_apart, self._words_joined)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, WordRestorer) and self._learnt == other._learnt
@@ -66,6 +68,12 @@ class WordRestorer(Restorer):
 def restorer_of(words: str, counts: bytes, stand_ins: tuple[str, ...]) -> WordRestorer:
     """The restorer for what a normaliser has learnt. Its tables are built once, and never saved."""
     return WordRestorer(words, counts, stand_ins)
+
+
+def _reversed(text: str) -> list[Change]:
+    """Text that is stored backwards, and shown forwards by a right-to-left override."""
+    found = _OVERRIDDEN.finditer(text) if OVERRIDE in text else ()
+    return [(it.start(), it.end(), it[1][::-1]) for it in found]
 
 
 def _changes(

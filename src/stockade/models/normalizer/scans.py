@@ -20,6 +20,7 @@ _FEWEST_APART = 3
 _UNKNOWN_COST, _LETTER_COST, _DIGIT_COST = 10.0, 2.8, 1.0
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _LAST = 0x1FFFF
+_CAPITAL_I, _SMALL_L = ord("I"), ord("l")
 
 
 def code_points(text: str) -> Any:
@@ -49,10 +50,19 @@ def character_tables() -> tuple[Any, Any]:
 
 @compiled
 def odd_chunks(text: Any, kinds: Any) -> list[tuple[int, int]]:
-    """The stretches between spaces that hold anything but printable ASCII."""
+    """The stretches between spaces that hold anything but printable ASCII, or an odd I or l."""
     found, at = [], 0
     while at < len(text):
-        if not 32 <= text[at] < 127 and kinds[min(text[at], _LAST)] > SPACE:
+        point = text[at]
+        if point == _CAPITAL_I or point == _SMALL_L:
+            before, after = text[at - 1] if at else 0, text[at + 1] if at + 1 < len(text) else 0
+            if point == _CAPITAL_I:
+                is_odd = 97 <= before <= 122 or 97 <= after <= 122
+            else:
+                is_odd = 65 <= after <= 90 and not 97 <= before <= 122
+        else:
+            is_odd = not 32 <= point < 127 and kinds[min(point, _LAST)] > SPACE
+        if is_odd:
             start = at
             while start and kinds[min(text[start - 1], _LAST)] > SPACE:
                 start -= 1
@@ -88,20 +98,34 @@ def _fenced_kinds(text: Any, kinds: Any) -> Any:
 
 @compiled
 def spaced_runs(text: Any, kinds: Any) -> list[tuple[int, int]]:
-    """The stretches of a line in which each letter and digit stands alone."""
+    """The stretches of a line in which letters and digits stand alone, but for a pair here and there.
+
+    A pair belongs to a run only if the letters next to it would form one without it. So to add a
+    short word outside the runs never makes or lengthens one.
+    """
     found = []
-    start = end = letters = length = 0
+    # The run so far, and the single letters that follow it beyond one pair.
+    start = end = letters = last_letters = next_start = next_end = next_letters = length = 0
     previous = BREAK
     for at, kind in enumerate(_fenced_kinds(text, kinds)):
-        if length == 1 and kind < DIGIT:
-            start = start if end else at - 1
-            end, letters = at, letters + (previous == LETTER)
+        ended = length if kind < DIGIT else 0
         length = (length + 1) * (kind >= DIGIT)
-        if end and (length == 2 or kind in (BREAK, UNSPACED_LETTER)):
-            if letters >= _FEWEST_APART:
-                found.append((start, end))
-            end = letters = 0
-        previous = kind
+        if ended == 1:
+            next_start = next_start if next_end else at - 1
+            next_end, next_letters = at, next_letters + (previous == LETTER)
+        previous, is_over = kind, length == 3 or kind in (BREAK, UNSPACED_LETTER)
+        if (end or next_end) and (is_over or ended == 2):
+            if end and next_end and last_letters + next_letters >= _FEWEST_APART:
+                end, letters = next_end, letters + next_letters
+            else:
+                if letters >= _FEWEST_APART:
+                    found.append((start, end))
+                start, end, letters = next_start, next_end, next_letters
+            last_letters, next_end, next_letters = next_letters, 0, 0
+            if is_over:
+                if letters >= _FEWEST_APART:
+                    found.append((start, end))
+                end = letters = 0
     return found
 
 

@@ -7,13 +7,20 @@ import regex
 
 from stockade.models.normalizer.characters import in_latin
 from stockade.models.normalizer.dictionary import Dictionary
+from stockade.models.normalizer.lookalikes import stroke_readings
 
-_SYMBOL = regex.compile(r"(?V1)([[\p{L}\p{N}\p{M}]--[\p{Variation_Selector}\p{Me}]])")
+# As the scan has it, which takes the rare ideographs beyond its table for signs.
+_LETTER = r"[[\p{L}\p{N}\p{M}]--[\p{Variation_Selector}\p{Me}\U00020000-\U0010ffff]]"
+_SYMBOL = regex.compile(f"(?V1)({_LETTER})")
+_PAIRLESS_RUN = regex.compile(
+    f"(?V1)(?<!{_LETTER}){_LETTER}(?:[^{_LETTER}]++{_LETTER}(?!{_LETTER})){{2,}}"
+)
 _ASCII_LETTER = re.compile("[a-zA-Z]")
 # Shorter words turn up in any row of letters.
 _SHORTEST_TELLING = 3
 # A shorter run is mostly honest, as "I'm a", unless its gaps are even and it is one word.
 _SHORTEST_UNEVEN = 5
+_FEWEST_AROUND_PAIRS = 8
 _FEWEST_UNREADABLE, _LETTERS_PER_STAND_IN = 12, 6
 
 
@@ -21,13 +28,16 @@ def restored_run(run: str, known: Dictionary) -> str:
     """The words that a run of single letters spells. If it spells none, it stays as it is."""
     parts = _SYMBOL.split(run)[1:-1]
     letters, gaps = "".join(parts[::2]), parts[1::2]
-    if not letters.isascii() and _ASCII_LETTER.search(letters):
-        latin = in_latin(letters)
-        is_better = _read(known.cut(latin), known) > _read(known.cut(letters), known)
-        letters = latin if is_better and len(latin) == len(letters) else letters
+    if "" in gaps and len(letters) - 2 * gaps.count("") < _FEWEST_AROUND_PAIRS:
+        # Here the pairs are words of their own, as in "I'm in a".
+        return _PAIRLESS_RUN.sub(lambda it: restored_run(it[0], known), run)
+    latin = in_latin(letters)
+    is_foreign = not _ASCII_LETTER.search(letters) and not latin.isascii()
+    if len(latin) == len(letters) and not is_foreign:
+        letters = known.likeliest([letters, *stroke_readings(latin)])
 
-    usual = Counter(gaps).most_common(1)[0][0] if gaps else ""
-    kept = ["" if gap == usual else _between_words(gap, usual) for gap in gaps]
+    usual = Counter(filter(None, gaps)).most_common(1)[0][0]
+    kept = ["" if gap in (usual, "") else _between_words(gap, usual) for gap in gaps]
     by_gaps = "".join(letter + gap for letter, gap in zip(letters, [*kept, ""], strict=True))
     pieces = re.split(r"(\W+)", by_gaps)
     by_dictionary = known.cut(letters)

@@ -37,7 +37,8 @@ def isolated_respellings(
     """
     if tokenizer.restorer is None and not (tokenizer.every_script and needs_scripts(text)):
         spans = word_spans(tokenizer, text)
-        return [(a, b, spell(text[a:b])) for word in set(words) for a, b in spans.get(word, ())]
+        found = (span for word in set(words) for span in spans.get(word, ()))
+        return [(start, end, spell(text[start:end])) for start, end in found if start < end]
 
     words, groups = set(words), _groups(tokenizer, text)
     hit = [it for it in groups if any(word in words for _, _, word in it.words)]

@@ -9,6 +9,8 @@ from stockade._util.arrays import Ints
 # Where a stretch of text starts and ends, and what is read in its place.
 Change = tuple[int, int, str]
 
+_LETTERS = "a b c"
+
 
 class Restorer:
     """Rewrites a text in passes.
@@ -43,8 +45,9 @@ class Restorer:
     def reads_alone(self, words: Iterable[str]) -> bool:
         """Whether none of these words, between spaces, can be read together with a neighbour."""
         # Single letters are the neighbours that most readily join others.
-        text = "".join(f"a b {word} c d\n" for word in words)
-        return not any(" " in text[a:b] for find in self.passes for a, b, _ in find(text))
+        text = "".join(f"{_LETTERS} {word}\n{word} {_LETTERS}\n" for word in words)
+        wholes = {text[start:end] for find in self.passes for start, end, _ in find(text)}
+        return not any(" " in it for it in wholes - {_LETTERS})
 
 
 def changed(text: str, changes: Iterable[Change]) -> str:
