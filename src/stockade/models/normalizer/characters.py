@@ -32,9 +32,11 @@ _HIDDEN = regex.compile(
 )
 # Soft hyphens and control characters are left out: typesetting and wrong charsets make them.
 _HIDDEN_IN_WORD = regex.compile(r"(?<=\p{Latin})(?!\xad)\p{DI}+(?=\p{Latin})")
+_BOXED = r"\U0001f110-\U0001f189\u249c-\u24b5"
+_BOXED_LETTER = regex.compile(rf"[{_BOXED}](?!\ufe0f)")
 _WORD = regex.compile(
-    rf"(?V1)[[\p{{L}}\p{{N}}\U0001f110-\U0001f189\u249c-\u24b5]--[{UNSPACED}]]"
-    rf"[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d\U0001f110-\U0001f189\u249c-\u24b5]--[{UNSPACED}]]*"
+    rf"(?V1)[[\p{{L}}\p{{N}}{_BOXED}]--[{UNSPACED}]]"
+    rf"[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d{_BOXED}]--[{UNSPACED}]]*"
 )
 _HAS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _MARKS = regex.compile(r"[\p{M}\u200c\u200d]+")
@@ -77,7 +79,7 @@ def in_latin(word: str) -> str:
 
 
 def _restored_word(word: str, known: Dictionary, is_riddled: bool) -> str:
-    if word in known or len(word) == 1:
+    if word in known or len(word.rstrip("\ufe0f\u20e3")) == 1:
         return word
     latin, switches = in_latin(word), len(_SWITCH.findall(word))
     may_be_latin = bool(_LATIN.search(word)) or not _may_be_foreign(word)
@@ -89,6 +91,8 @@ def _restored_word(word: str, known: Dictionary, is_riddled: bool) -> str:
         latin = known.likeliest(stroke_readings(latin))
         if known.missing_spaces(latin):
             return latin
+    if _BOXED_LETTER.search(word):
+        return latin
     if len(word) < _SHORTEST_TWIN:
         return word
     if word.isascii():

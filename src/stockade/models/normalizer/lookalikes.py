@@ -24,7 +24,7 @@ _NAMED_BLOCKS = (
 _HONEST_FORM = regex.compile(r"[ªºµ²³¹⁰⁴-⁹₀-₉\p{Greek}\p{Hangul}]")
 # The Cyrillic letters that no reader can tell from Latin ones, in words of mixed case.
 TWINS = frozenset(
-    "\u0430\u0435\u043e\u0440\u0441\u0443\u0445\u0456\u0410\u0415\u041e\u0420\u0421\u0425"
+    "\u0430\u0435\u043e\u0440\u0441\u0443\u0445\u0456\u0406\u0410\u0415\u041e\u0420\u0421\u0425"
 )
 
 

@@ -20,7 +20,7 @@ _OVERRIDDEN = re.compile(f"{OVERRIDE}([^{OVERRIDE}\u202c\r\n]*+)\u202c")
 
 
 class WordRestorer(Restorer):
-    """Restores direction and characters, then letters that stand apart, then spaces between words."""
+    """Restores in turn the direction, the characters, letters apart, and spaces between words."""
 
     def __init__(self, words: str, counts: bytes, stand_ins: tuple[str, ...]) -> None:
         self._learnt = words, counts, stand_ins

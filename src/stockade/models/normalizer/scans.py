@@ -54,7 +54,7 @@ def odd_chunks(text: Any, kinds: Any) -> list[tuple[int, int]]:
     found, at = [], 0
     while at < len(text):
         point = text[at]
-        if point == _CAPITAL_I or point == _SMALL_L:
+        if point in (_CAPITAL_I, _SMALL_L):
             before, after = text[at - 1] if at else 0, text[at + 1] if at + 1 < len(text) else 0
             if point == _CAPITAL_I:
                 is_odd = 97 <= before <= 122 or 97 <= after <= 122
@@ -98,7 +98,7 @@ def _fenced_kinds(text: Any, kinds: Any) -> Any:
 
 @compiled
 def spaced_runs(text: Any, kinds: Any) -> list[tuple[int, int]]:
-    """The stretches of a line in which letters and digits stand alone, but for a pair here and there.
+    """The stretches of a line in which letters and digits stand alone, but for some pairs.
 
     A pair belongs to a run only if the letters next to it would form one without it. So to add a
     short word outside the runs never makes or lengthens one.

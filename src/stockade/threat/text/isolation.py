@@ -34,6 +34,7 @@ def isolated_respellings(
 
     `spell` is given each occurrence, with its case. Where neighbours would be read anew, spaces
     set the word off. At worst every word gets a line of its own, which is always read alone.
+    If even that changes a word that the restorer had left in pieces, nothing is respelled.
     """
     if tokenizer.restorer is None and not (tokenizer.every_script and needs_scripts(text)):
         spans = word_spans(tokenizer, text)
@@ -54,7 +55,7 @@ def isolated_respellings(
         new = ((a, b, gap + (spell(it) if is_hit else it) + gap) for a, b, it, is_hit in each)
         return _sparing_spaces(text, group.start, group.end, changed(group.read, new))
 
-    for chosen, gap in ((hit, ""), (hit, " "), (groups, " "), (groups, "\n")):
+    for chosen, gap in ((hit, ""), (hit, " "), (hit, "\n"), (groups, "\n")):
         changes = [change for group in chosen for change in rewritten(group, gap)]
         if tokenizer(changed(text, changes)) == expected:
             return changes
