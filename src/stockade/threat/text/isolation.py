@@ -67,8 +67,10 @@ def gap_from(tokenizer: Tokenizer, text: str, at: int) -> int:
     if tokenizer.restorer is None or not 0 < at < len(text):
         return at
     starts, ends = _wholes(tokenizer.restorer, text)
-    before = int(starts.searchsorted(at))
-    return max(at, int(ends[before - 1])) if before else at
+    while (before := int(starts.searchsorted(at))) and ends[before - 1] > at:
+        at = int(ends[before - 1])
+        at = rest.end() if (rest := _SOLID.match(text, at)) else at
+    return at
 
 
 @lru_cache(maxsize=256)

@@ -86,6 +86,9 @@ class IdfWeights(StepKind):
 
 def _lexicon_of(vectorizer: Any, restorer: Restorer | None = None) -> Lexicon | None:
     """A vectoriser's words, if it cuts text into words by a pattern and by nothing else."""
+    if isinstance(vectorizer.analyzer, Tokenizer) and hasattr(vectorizer, "vocabulary_"):
+        # A surrogate, which cuts text as the lexicon that it was made from does.
+        return None if restorer else Lexicon(vectorizer.vocabulary_, vectorizer.analyzer)
     ordinary = (
         behaves_as(vectorizer, CountVectorizer, TfidfVectorizer)
         and (vectorizer.analyzer, vectorizer.input) == ("word", "content")
