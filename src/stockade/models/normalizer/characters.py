@@ -110,6 +110,8 @@ def _readings(word: str, latin: str, switches: int) -> Iterator[str]:
     """What an unknown word may be a disguise of."""
     yield unicodedata.normalize("NFC", word)
     yield from stroke_readings(latin)
+    if len(word) > _SHORTEST_TWIN and len(set(word[1::2])) == 1:
+        yield word[::2]  # A letter that looks like a dash or an apostrophe is the separator.
     if switches:
         yield from (word.translate(table) for table in from_latin())
     if len(_MARKS.findall(word)) >= len(_unmarked(word)) - 1 > 1:

@@ -30,7 +30,7 @@ def restored_run(run: str, known: Dictionary) -> str:
     letters, gaps = "".join(parts[::2]), parts[1::2]
     if "" in gaps and len(letters) - 2 * gaps.count("") < _FEWEST_AROUND_PAIRS:
         # Here the pairs are words of their own, as in "I'm in a".
-        return _PAIRLESS_RUN.sub(lambda it: restored_run(it[0], known), run)
+        return str(_PAIRLESS_RUN.sub(lambda it: restored_run(it[0], known), run))
     latin = in_latin(letters)
     is_foreign = not _ASCII_LETTER.search(letters) and not latin.isascii()
     if len(latin) == len(letters) and not is_foreign:
