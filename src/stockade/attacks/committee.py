@@ -1,4 +1,4 @@
-"""Evasion of voting, bagged and calibrated models, through their members."""
+"""Evasion of voting, bagged and calibrated models and of `AnyOf`, through their members."""
 
 from dataclasses import replace
 
@@ -11,9 +11,11 @@ from stockade.attacks.problem import Problem
 from stockade.attacks.queries import answers
 from stockade.attacks.runner import lower_scores, run_solvers
 from stockade.attacks.solvers.families import SOLVERS
+from stockade.attacks.solvers.passages.together import evasions_of_all
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.views.committees import Committee, committee_of
 from stockade.threat.edits import Edits
+from stockade.threat.limits import exceeds
 
 NAME = "members"
 _MOST_BOUNDED = 25
@@ -28,15 +30,24 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
     is_bounded = committee.needed is not None and len(committee.members) <= _MOST_BOUNDED
     members = committee.members if is_bounded else committee.members[:_MOST_FOLLOWED]
     problems = [problem.against(member, rows) for member in members]
+    is_covered = all(problem.space.kinds_of_move <= solver.covers for solver in SOLVERS)
     if is_bounded:
         solved = [_solved(each) for each in problems]
-        verifier.submit(Edits.joined(each.best() for each in solved), NAME)
-        bounds = np.column_stack([each.lower_bound(rows) for each in solved])
+        bounds = committee.bound(np.column_stack([each.lower_bound(rows) for each in solved]))
         for member in solved:
             verifier.void(member.doubt)
         if not _follows_its_members(problem, committee, rows):
             verifier.void(MISMATCH)
-        verifier.prove(rows, committee.bound(bounds))
+        verifier.prove(rows, bounds)
+        left = _attack_all_at_once(problems, verifier, rows) if committee.needed == 1 else None
+        # An evasion of one member is worth a try only if it costs enough to pass the others.
+        for member in solved:
+            costs = member.cost[rows]
+            is_likely = (costs < verifier.cost[rows]) & ~exceeds(verifier.lower_bound(rows), costs)
+            verifier.submit(member.best(rows[is_likely]).changing(), NAME)
+        if left is not None and is_covered:
+            advance(len(rows) - len(left))
+            rows = left
 
     def judge(edits: Edits, budget: float) -> Bools:
         worthwhile = np.flatnonzero(verifier.cost[edits.rows] > budget)
@@ -49,11 +60,18 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
 
     # Texts are slow to score, so the black-box search gets only those that have no evasion yet,
     # unless it has moves that the solvers do not know.
-    is_covered = all(problem.space.kinds_of_move <= solver.covers for solver in SOLVERS)
     spares_search = bool(problem.space.lexicons) and is_covered
     done = verifier.is_settled(rows) | (np.isfinite(verifier.cost[rows]) & spares_search)
     advance(int(done.sum()))
     return rows[~done]
+
+
+def _attack_all_at_once(members: list[Problem], verifier: Verifier, rows: Ints) -> Ints | None:
+    """Search against every member together, if that can be done. Returns the rows that failed."""
+    if not len(rows := rows[~verifier.is_settled(rows)]):
+        return rows
+    edits = evasions_of_all(members, rows, verifier.lower_bound(rows))
+    return None if edits is None else edits.rows[~verifier.submit(edits, NAME)[1]]
 
 
 def _solved(member: Problem) -> Verifier:

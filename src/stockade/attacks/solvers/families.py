@@ -3,8 +3,16 @@
 from stockade.attacks.solver import Solver
 from stockade.attacks.solvers.additive.solver import AdditiveSolver
 from stockade.attacks.solvers.bags.solver import BagSolver
+from stockade.attacks.solvers.passages.solver import PassageSolver
 from stockade.attacks.solvers.smooth.solver import SmoothSolver
 from stockade.attacks.solvers.terms.solver import TermSolver
 from stockade.attacks.solvers.trees.solver import TreeSolver
 
-SOLVERS: list[type[Solver]] = [AdditiveSolver, TermSolver, BagSolver, TreeSolver, SmoothSolver]
+SOLVERS: list[type[Solver]] = [
+    AdditiveSolver,
+    TermSolver,
+    BagSolver,
+    PassageSolver,
+    TreeSolver,
+    SmoothSolver,
+]

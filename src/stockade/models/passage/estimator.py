@@ -12,7 +12,6 @@ from stockade._util.arrays import Floats, Ints
 from stockade._util.errors import InputError
 from stockade.models.base import ScoringClassifier, two_classes
 from stockade.models.passage.sequences import WordSequences, known_words, word_cutter
-from stockade.models.words import VOCABULARY
 
 
 class Passage(NamedTuple):
@@ -63,11 +62,11 @@ class PassageClassifier(ScoringClassifier):
 
     def __init__(
         self,
-        bound: float = 0.3,
+        bound: float = 0.5,
         *,
-        passes: int = 8,
+        passes: int = 6,
         vectorizer: Any = None,
-        max_features: int | None = VOCABULARY,
+        max_features: int | None = 60_000,
         malicious: Any = None,
         random_state: int | None = 0,
     ) -> None:

@@ -8,9 +8,14 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.compiled import compiled
 from stockade.models.passage.runs import best_run
 
-_STEP, _BIAS_STEP = 0.3, 0.1
+# Training starts from naive Bayes at this scale. Words that say nothing start a little under 0,
+# which ends passages in long benign texts.
+_START, _NEUTRAL = 0.07, 0.5
+_STEP, _BIAS_STEP = 0.06, 0.1
+# The share of a text's words that each step hides, so that no few words carry the score.
+_DROPOUT = 0.2
 # Weights are multiples of this, so sums are exact, and rounding cannot favour a padded text.
-_GRAIN = 2.0**-24
+_GRAIN = 2.0**-30
 
 
 def trained_weights(
@@ -22,15 +27,21 @@ def trained_weights(
     passes: int,
     random: np.random.RandomState,
 ) -> tuple[Floats, float]:
-    """The weights and the bias. `presence` says which words each text has."""
-    bad, good = ((it @ presence + 0.5) / (it.sum() + 1) for it in (is_malicious, ~is_malicious))
-    weights = np.clip(np.log(bad / good) * bound / 4, -bound, bound)
-    state = np.append(weights, -1.0)
-    squares = np.ones(len(state))
-    signs = np.where(is_malicious, 1.0, -1.0)
+    """The weights and the bias, as their mean over the later passes.
+
+    `presence` says which words each text has.
+    """
+    bad, good = ((it @ presence + it.mean()) / it.sum() for it in (is_malicious, ~is_malicious))
+    state = np.append(np.clip(_START * (np.log(bad / good) - _NEUTRAL), -bound, bound), -1.0)
+    squares, signs, states = np.full(len(state), 0.3), np.where(is_malicious, 1.0, -1.0), []
     for _ in range(passes):
-        _one_pass(numbers, starts, signs, random.permutation(len(signs)), state, squares, bound)
-    return np.trunc(state[:-1] / _GRAIN) * _GRAIN, float(state[-1])
+        # Each text reads this from a place of its own, which is quicker than a draw for each word.
+        is_shown = random.random_sample(2 * len(state)) >= _DROPOUT
+        steps = np.c_[random.permutation(len(signs)), random.randint(len(state), size=len(signs))]
+        _one_pass(numbers, starts, signs, steps, is_shown, state, squares, bound)
+        states.append(state.copy())
+    mean = np.mean(states[passes // 2 :], axis=0)
+    return np.trunc(mean[:-1] / _GRAIN) * _GRAIN, float(mean[-1])
 
 
 @compiled
@@ -38,23 +49,31 @@ def _one_pass(
     numbers: Ints,
     starts: Ints,
     signs: Floats,
-    order: Ints,
+    steps: Ints,
+    is_shown: Bools,
     state: Floats,
     squares: Floats,
     bound: float,
 ) -> None:
-    """For each text in turn, an AdaGrad step of the squared hinge on the words of its best run."""
-    marks = np.zeros(len(state), np.int64)
-    for row in order:
-        words = numbers[starts[row] : starts[row + 1]]
+    """For each text in turn, an AdaGrad step of the squared hinge on the words of its best run.
+
+    `state` holds the weights and then the bias, and `squares` their summed squared gradients.
+    """
+    marks, stepped_for = np.zeros(len(state), np.int64), np.full(len(state), -1)
+    for step in range(len(steps)):
+        row, shift = steps[step, 0], steps[step, 1]
+        words = numbers[starts[row] : starts[row + 1]].copy()
+        for at in range(len(words)):
+            words[at] = words[at] if is_shown[words[at] + shift] else -1
         total, start, end = best_run(words, state, marks)
-        shortfall = 1 - signs[row] * (total + state[-1])
-        if shortfall <= 0:
+        pull = signs[row] * max(1 - signs[row] * (total + state[-1]), 0.0)
+        if pull == 0:
             continue
-        run = words if start == end and signs[row] > 0 else words[start:end]
-        for word in np.unique(run[run >= 0]):
-            squares[word] += shortfall**2
-            moved = state[word] + _STEP * bound * signs[row] * shortfall / np.sqrt(squares[word])
-            state[word] = min(max(moved, -bound), bound)
-        squares[-1] += shortfall**2
-        state[-1] += _BIAS_STEP * signs[row] * shortfall / np.sqrt(squares[-1])
+        for word in words if start == end and pull > 0 else words[start:end]:
+            if word >= 0 and stepped_for[word] != row:
+                stepped_for[word] = row
+                squares[word] += pull**2
+                moved = state[word] + _STEP * pull / np.sqrt(squares[word])
+                state[word] = min(max(moved, -bound), bound)
+        squares[-1] += pull**2
+        state[-1] += _BIAS_STEP * pull / np.sqrt(squares[-1])

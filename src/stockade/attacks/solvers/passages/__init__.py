@@ -1,0 +1,1 @@
+"""Word changes against a model that scores a text by its worst passage."""
