@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 from stockade import InputError, ThreatModel, audit
@@ -60,6 +60,12 @@ def test_padding_meets_enumeration_for_a_linear_model(seed):
     assert padding.flagged.tolist() == truth
     assert padding.proven.tolist() == truth
     assert padding.detection_rate == padding.certified_rate == np.mean(truth)
+
+
+def test_words_without_weight_dilute_a_normalised_text():
+    vectorizer = TfidfVectorizer(vocabulary=WORDS).fit(X)
+    model = make_pipeline(vectorizer, linear([9, 2, 2, 9, 9, 0.1], -1, ("ham", "spam")))
+    assert rates(model)["padding"] == 0
 
 
 def test_a_word_that_counts_each_time_lets_everything_through():

@@ -60,11 +60,11 @@ def test_lookalikes_replace_letter_for_letter(text):
 
 
 def test_vowel_signs_stay_with_their_letters():
-    assert rewritten("spacing", "किताब")[1] == "कि ता ब"
+    assert rewritten("spacing", "किताब")[2] == "कि ता ब"
 
 
 def test_fullwidth_forms_are_the_same_letters():
-    wide = rewritten("lookalikes")[1]
+    wide = rewritten("lookalikes")[2]
     assert wide != TEXT == unicodedata.normalize("NFKC", wide)
 
 

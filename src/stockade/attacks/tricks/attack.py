@@ -20,7 +20,7 @@ from stockade.threat.tricks.rewrite import Rewrite
 
 REFUTED = "the model passed a padded sample that was proven to stay flagged"
 # How many samples are drawn. A function, a filter or a step that we do not know may be slow.
-_DRAWN, _DRAWN_IF_SLOW, _FEWEST_DRAWN = 1000, 200, 50
+_DRAWN, _DRAWN_IF_SLOW, _FEWEST_DRAWN = 500, 200, 50
 _CHALLENGED = 8
 # Batches are measured in characters of padding.
 _FIRST_BATCH, _LARGEST_BATCH = 100_000, 5_000_000

@@ -49,6 +49,9 @@ def _weighed(problem: Problem, columns: list[int]) -> list[str] | None:
     if not view or view.column not in columns:
         return None
     gains = -view.weights * (1 if view.norm else view.idf)
+    if view.norm and not (gains > 0).any():
+        # Where texts are scaled to one length, even a word without weight dilutes the others.
+        gains = gains - gains.min()
     return list(view.vectorizer.get_feature_names_out()[_gainful(gains)])
 
 

@@ -38,12 +38,12 @@ class Filler:
         return "\n".join(" ".join(words[at : at + _WORDS_IN_A_LINE]) for at in starts)
 
     def with_selective(self, variants: list[Rewrite]) -> list[Rewrite]:
-        """These respellings, and then the first again, leaving the helpful words readable."""
+        """These respellings, led by a form of the first that leaves helpful words readable."""
         if not self.words:
             return variants
         first, helpful = variants[0], {word.lower() for word in self.words}
         selective = sparing(helpful, first.respellings)
-        return [*variants, Rewrite(f"{first.name}, but not in helpful words", (selective,))]
+        return [Rewrite(f"{first.name}, but not in helpful words", (selective,)), *variants]
 
 
 @dataclass(frozen=True)
