@@ -83,7 +83,7 @@ def _words(space: Space, column: int, own: Ints) -> CountVectorizer:
     words, tokenizer = [lexicon.words[at] for at in seen] or lexicon.words[:1], lexicon.tokenizer
     vectorizer = CountVectorizer(vocabulary=words, binary=True, dtype=float)
     if tokenizer.every_script or tokenizer.restorer is not None:
-        return vectorizer.set_params(analyzer=tokenizer)
+        return vectorizer.set_params(analyzer=tokenizer, lowercase=False)
     return vectorizer.set_params(
         token_pattern=tokenizer.pattern.pattern,
         lowercase=tokenizer.lowercase,
