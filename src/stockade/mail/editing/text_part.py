@@ -9,7 +9,7 @@ from functools import cached_property
 from stockade.mail.editing.places import END, START, offset_of
 from stockade.mail.editing.structure import with_fields, with_newline
 from stockade.mail.headers import header_length
-from stockade.mail.html_text import top_of_page, without_markup
+from stockade.mail.html_text import legible, top_of_page, without_markup
 from stockade.mail.parts import Part
 from stockade.mail.transfer_encodings import UUENCODED, encode_body
 
@@ -44,6 +44,7 @@ class EditableText:
         )
         for place, words in added.items():
             at, lines = self._offset(place), self._addition(words)
+            lines = legible(self._source[:at], lines) if self.part.is_html else lines
             changes.append((at, at, lines))
             addition += lines
         pieces, done = [], 0

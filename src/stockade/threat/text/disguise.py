@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from stockade.threat.text.base import Respelling, TextEdit
+from stockade.threat.text.isolation import isolated_respellings
 from stockade.threat.text.lexicon import Lexicon
 from stockade.threat.text.misspellings import MISSPELLINGS, with_digit, with_filler
-from stockade.threat.text.tokenizer import word_spans
 
 
 class Disguise(TextEdit):
@@ -24,9 +24,7 @@ class Disguise(TextEdit):
         self._vanishing: dict[str, bool] = {}
 
     def respellings(self, text: str, words: Sequence[str]) -> list[Respelling]:
-        spans = word_spans(self.lexicon.tokenizer, text)
-        found = (span for word in set(words) for span in spans.get(word, ()) if span[0] < span[1])
-        return [(start, end, self._spelling(text[start:end])) for start, end in found]
+        return isolated_respellings(self.lexicon.tokenizer, text, words, self._spelling)
 
     def can_vanish(self, word: str) -> bool:
         """Whether some disguise leaves no token behind, so that the word's neighbours meet."""

@@ -5,6 +5,7 @@ from typing import Literal
 
 from stockade.mail.editing.places import offset_of
 from stockade.threat.text.base import Respelling, TextEdit
+from stockade.threat.text.isolation import gap_from
 
 # A stretch of an edited text: as it was, respelled, or added.
 Piece = tuple[Literal["kept", "disguised", "added"], str]
@@ -41,7 +42,7 @@ class Rewording:
         """The edited text, cut where the edits begin and end. Every other piece is a kept one."""
         changes = self.respellings(text)
         for place, words in self.insertions().items():
-            at = offset_of(place, text)
+            at = gap_from(next(iter(self.words)).lexicon.tokenizer, text, offset_of(place, text))
             changes.append((at, at, " ".join(words)))
         pieces, done, gap = list[Piece](), 0, ""
         for start, end, new in sorted(changes):
