@@ -78,6 +78,8 @@ def test_a_page_that_shows_no_word_is_read_in_full():
 def test_hostile_styles_do_no_harm():
     sheet = "@media screen {" * 3000 + ".a {" + "(" * 5000
     assert visible_text(f'<style>{sheet}</style><p style="color:{"(" * 5000}">offer') == "offer"
+    slow = "<style>x div div div div div div div {display:block !important}</style>"
+    assert visible_text(slow + "<div>" * 3000 + "a<p hidden>offer") == "a\noffer"
     assert visible_text("<b style='font-size:900%'>" * 3000 + "offer") == "offer"
 
 

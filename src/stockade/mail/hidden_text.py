@@ -7,7 +7,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 from tinycss2.color4 import parse_color
 
-from stockade.mail.styles import Style, Styles
+from stockade.mail.styles import Style, Styles, TooMuchStyleError
 
 # Red, green, blue and opacity, from 0 to 1. None stands for one that we cannot tell.
 Color = tuple[float, ...] | None
@@ -35,11 +35,14 @@ class _Look(NamedTuple):
     top: float = 0.0
 
 
-def hidden_texts(page: LexborHTMLParser, length: int) -> list[tuple[LexborNode, str]]:
+def hidden_texts(page: LexborHTMLParser) -> list[tuple[LexborNode, str]]:
     """The text nodes that no screen shows, each with what is seen there: nothing, or a gap."""
-    styles = Styles(page, length)
-    hidden = _hidden_under(styles, False)
-    always = _hidden_under(styles, True) if hidden and styles.has_conditions else hidden
+    try:
+        styles = Styles(page)
+        hidden = _hidden_under(styles, False)
+        always = _hidden_under(styles, True) if hidden and styles.has_conditions else hidden
+    except (TooMuchStyleError, RecursionError):
+        return []
     return [it for address, it in hidden.items() if address in always]
 
 

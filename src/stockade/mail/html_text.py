@@ -33,7 +33,7 @@ def visible_text(html: str) -> str:
     Hidden text is left out, unless there is no other: some client may show it after all.
     """
     page = LexborHTMLParser(html)
-    hidden = hidden_texts(page, len(html))
+    hidden = hidden_texts(page)
     for node, gap in hidden:
         node.replace_with(gap)
     text = _lines(page)
@@ -53,7 +53,7 @@ def _lines(page: LexborHTMLParser) -> str:
 @lru_cache(maxsize=64)
 def _hides_what_follows(before: str) -> bool:
     source = before.encode(errors="replace").decode() + _MARK
-    return any(_MARK in it.text() for it, _ in hidden_texts(LexborHTMLParser(source), len(source)))
+    return any(_MARK in it.text() for it, _ in hidden_texts(LexborHTMLParser(source)))
 
 
 def legible(before: str, text: str) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from math import comb
 from typing import Any
 
 import tinycss2
@@ -28,28 +29,38 @@ _WITH_BACKGROUND = {"body", "table", "thead", "tbody", "tfoot", "tr", "td", "th"
 _IMPLY_STYLE = {"a", "font", *_WITH_BACKGROUND}
 _EVERY_SCREEN = re.compile(r"\s*$|(.*,)?\s*(only\s+)?(all|screen)\s*(,|$)", re.I)
 _SELECTOR_PARTS = (re.compile(r"#"), re.compile(r"[.\[]|:\w"), re.compile(r"(?:^|[\s>+~])\w"))
-# Each selector is tried on the whole page, so their number times its length is limited.
-_MOST_WORK = 2e8
-_LONGEST_SHEET = 200_000
+# A selector may try every ancestor for each of the first, and every element for each of the second.
+_DESCENT = re.compile(r"(?<![\s>+~,(])\s+(?![\s>+~,)])")
+_SEARCH = re.compile(r"~(?!=)|:has\(|:nth-", re.I)
+_MOST_STEPS, _MOST_MATCHES = 5e8, 200_000
+_LONGEST_SOURCE, _LONGEST_SELECTORS = 200_000, 10_000
+
+
+class TooMuchStyleError(Exception):
+    """A page's styles would take too long to apply, and a part of them could mislead."""
 
 
 class Styles:
-    """The style of each element of a page that is `length` characters long."""
+    """The style of each element of a page."""
 
-    def __init__(self, page: LexborHTMLParser, length: int) -> None:
+    def __init__(self, page: LexborHTMLParser) -> None:
         sheets = (it for it in page.css("style") if it.attributes.get("media") != "print")
         rules = [rule for it in sheets for rule in _sheet_rules(it.text())]
-        if len(rules) * length > _MOST_WORK:
-            rules = []
+        if rules and _steps(page, rules) > _MOST_STEPS:
+            raise TooMuchStyleError
         self.has_conditions = any(it[2] for it in rules)
         # Nodes compare equal by their markup, so they are told apart by address.
         self.may_hide = {it.mem_id: it for it in page.css(_MAY_HIDE)}
         self._rules: dict[int, list[Rule]] = defaultdict(list)
+        matches = 0
         for rule in sorted(rules, key=lambda it: [len(p.findall(it[0])) for p in _SELECTOR_PARTS]):
             with suppress(SelectolaxError, ValueError):  # A browser skips a bad selector too.
                 for element in page.css(rule[0]):
                     self._rules[element.mem_id].append(rule)
                     self.may_hide[element.mem_id] = element
+                    matches += len(rule[1])
+            if matches > _MOST_MATCHES:
+                raise TooMuchStyleError
 
     def of(self, element: LexborNode, with_conditional: bool) -> Style:
         """An element's own style, with or without the rules that only some screens apply."""
@@ -95,11 +106,23 @@ def _legacy(color: str) -> str:
     return re.sub(r"^(?=[0-9a-f]{6}$)", "#", color.strip().lower())
 
 
+def _steps(page: LexborHTMLParser, rules: list[Rule]) -> int:
+    """The most steps that it can take to match these rules' selectors."""
+    elements = len(page.css("*"))
+    depth = next((it for it in (16, 32, 64) if not page.css_first("*>" * it + "*")), elements)
+    counts = ((len(_DESCENT.findall(it)), len(_SEARCH.findall(it))) for it, _, _ in rules)
+    return sum(comb(depth + down, down) * elements ** (1 + min(wide, 9)) for down, wide in counts)
+
+
+def _within(limit: int, source: str) -> str:
+    if len(source) > limit:
+        raise TooMuchStyleError
+    return source
+
+
 @lru_cache(maxsize=4096)
 def _declarations(source: str) -> tuple[Declaration, ...]:
-    with suppress(RecursionError):
-        return _that_matter(source[:_LONGEST_SHEET])
-    return ()
+    return _that_matter(_within(_LONGEST_SOURCE, source))
 
 
 def _that_matter(block: Any) -> tuple[Declaration, ...]:
@@ -112,17 +135,16 @@ def _that_matter(block: Any) -> tuple[Declaration, ...]:
 
 @lru_cache(maxsize=64)
 def _sheet_rules(source: str) -> list[Rule]:
-    with suppress(RecursionError):
-        # Half a sheet could hide what its other half shows.
-        if len(source) <= _LONGEST_SHEET:
-            return list(_rules(tinycss2.parse_stylesheet(source, skip_comments=True), False))
-    return []
+    parsed = tinycss2.parse_stylesheet(_within(_LONGEST_SOURCE, source), skip_comments=True)
+    return list(_rules(parsed, False))
 
 
 def _rules(parsed: Any, is_conditional: bool) -> Iterator[Rule]:
     for rule in parsed:
         if rule.type == "qualified-rule" and (declarations := _that_matter(rule.content)):
-            selectors = re.split(r",(?![^()]*\))", _written(rule.prelude)[:2000])
+            selectors = re.split(
+                r",(?![^()]*\))", _within(_LONGEST_SELECTORS, _written(rule.prelude))
+            )
             yield from ((it.strip(), declarations, is_conditional) for it in selectors)
         elif rule.type == "at-rule" and rule.content and _written(rule.prelude) != "print":
             always = rule.lower_at_keyword == "media" and _EVERY_SCREEN.match(

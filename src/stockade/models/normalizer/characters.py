@@ -1,5 +1,6 @@
 """Undoes invisible characters and look-alikes, one word at a time."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
@@ -38,6 +39,11 @@ _WORD = regex.compile(
     rf"(?V1)[[\p{{L}}\p{{N}}{_BOXED}]--[{UNSPACED}]]"
     rf"[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d{_BOXED}]--[{UNSPACED}]]*"
 )
+_HAS_LETTER = regex.compile(rf"[\p{{L}}\p{{N}}\p{{Alphabetic}}{_BOXED}]")
+# As the scan finds them: with an odd I or l, or one letter between all the others.
+_ODD_ASCII_WORD = re.compile(
+    r"(?<![^\W_])(?=[^\W_]*?(?:[a-z]I|I[a-z]|l[A-Z])|[^\W_]([^\W_])[^\W_]\1[^\W_]\1)[^\W_]{2,}"
+)
 _HAS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _MARKS = regex.compile(r"[\p{M}\u200c\u200d]+")
 _STACKED = regex.compile(
@@ -56,6 +62,10 @@ OVERRIDE = "\u202e"
 
 def restored_chunk(chunk: str, known: Dictionary) -> str:
     """A stretch of text between spaces, in the characters that a reader takes it for."""
+    if chunk.isascii() and chunk.isprintable():
+        return _ODD_ASCII_WORD.sub(lambda word: _restored_word(word[0], known, False), chunk)
+    if not (_HAS_LETTER.search(chunk) or OVERRIDE in chunk):
+        return chunk
     text = _HIDDEN.sub(r"\1", chunk)
     is_riddled = len(text) < len(chunk) and len(_HIDDEN_IN_WORD.findall(chunk)) > 1
     if not unicodedata.is_normalized("NFKC", text):
@@ -81,21 +91,22 @@ def in_latin(word: str) -> str:
 def _restored_word(word: str, known: Dictionary, is_riddled: bool) -> str:
     if word in known or len(word.rstrip("\ufe0f\u20e3")) == 1:
         return word
-    latin, switches = in_latin(word), len(_SWITCH.findall(word))
-    may_be_latin = bool(_LATIN.search(word)) or not _may_be_foreign(word)
+    is_ascii = word.isascii()
+    latin, switches = (word, 0) if is_ascii else (in_latin(word), len(_SWITCH.findall(word)))
+    may_be_latin = is_ascii or bool(_LATIN.search(word)) or not _may_be_foreign(word)
     for reading in _readings(word, latin if may_be_latin else word, switches):
         if reading in known:
             return reading
     # Accents are honest, so a word that has nothing worse is no disguise of several words.
-    if may_be_latin and latin.isascii() and (word.isascii() or not _unmarked(word).isascii()):
+    if may_be_latin and latin.isascii() and (is_ascii or not _unmarked(word).isascii()):
         latin = known.likeliest(stroke_readings(latin))
-        if known.missing_spaces(latin):
+        if (latin != word or is_riddled) and known.missing_spaces(latin):
             return latin
     if _BOXED_LETTER.search(word):
         return latin
     if len(word) < _SHORTEST_TWIN:
         return word
-    if word.isascii():
+    if is_ascii:
         return known.marked(word) if is_riddled else word
     if _STACKED.search(unicodedata.normalize("NFD", word)):
         return known.marked(latin if _LATIN.search(word) else _unmarked(word))
@@ -111,10 +122,10 @@ def _readings(word: str, latin: str, switches: int) -> Iterator[str]:
     yield unicodedata.normalize("NFC", word)
     yield from stroke_readings(latin)
     if len(word) > _SHORTEST_TWIN and len(set(word[1::2])) == 1:
-        yield word[::2]  # A letter that looks like a dash or an apostrophe is the separator.
+        yield word[::2]  # The separator is itself a letter or a digit.
     if switches:
         yield from (word.translate(table) for table in from_latin())
-    if len(_MARKS.findall(word)) >= len(_unmarked(word)) - 1 > 1:
+    if not word.isascii() and len(_MARKS.findall(word)) >= len(_unmarked(word)) - 1 > 1:
         yield _unmarked(word)
 
 

@@ -33,8 +33,11 @@ class Dictionary:
 
     def likeliest(self, readings: Iterable[str]) -> str:
         """The reading that is best cut into words; the first of equals."""
+        first, *others = dict.fromkeys(readings)
+        if not others:
+            return first
         return min(
-            dict.fromkeys(readings),
+            (first, *others),
             key=lambda it: scans.likeliest_words(scans.code_points(it), *self._tables)[3],
         )
 

@@ -50,7 +50,10 @@ def character_tables() -> tuple[Any, Any]:
 
 @compiled
 def odd_chunks(text: Any, kinds: Any) -> list[tuple[int, int]]:
-    """The stretches between spaces that hold anything but printable ASCII, or an odd I or l."""
+    """The stretches between spaces that hold anything but printable ASCII.
+
+    Also those with an odd I or l, or with a letter in every other place.
+    """
     found, at = [], 0
     while at < len(text):
         point = text[at]
@@ -62,6 +65,8 @@ def odd_chunks(text: Any, kinds: Any) -> list[tuple[int, int]]:
                 is_odd = 65 <= after <= 90 and not 97 <= before <= 122
         else:
             is_odd = not 32 <= point < 127 and kinds[min(point, _LAST)] > SPACE
+        if at >= 5 and point == text[at - 2] == text[at - 4] != text[at - 1] and point < 127:
+            is_odd = is_odd or kinds[point] >= DIGIT
         if is_odd:
             start = at
             while start and kinds[min(text[start - 1], _LAST)] > SPACE:
