@@ -53,7 +53,8 @@ def evade(
         Seeds the searches and the checks.
     reference : like X, optional
         Samples of both classes, from which to infer the limits that `threat` leaves out. By
-        default they come from `X`, but if all of those are flagged, the ranges are open.
+        default they come from `X`, but if all of those are flagged, the ranges are open. A search
+        of texts also tries the words of these samples.
 
     Returns
     -------
@@ -87,6 +88,8 @@ def evade(
         answers=(scores, flagged),
         reference=reference,
     )
+    if reference is not None:
+        problem = problem.with_words_of(samples_for(model, reference))
     # Flagged samples may all lie far from the decision, and would be safe within their own ranges.
     is_mapped = detector.can_be_sent and problem.pipeline.feature_map
     if shows_no_ranges := flagged.all() and reference is None and is_mapped:

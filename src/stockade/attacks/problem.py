@@ -9,15 +9,16 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.options import check_options
-from stockade.attacks.survey.survey import Surveys, survey
+from stockade.attacks.survey.survey import Surveys, survey, with_words
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.feature_map import FeatureMap
 from stockade.detectors.pipeline.feature_prober import FeatureProber
 from stockade.detectors.pipeline.monotonicity import with_monotonicity_checked
 from stockade.detectors.views.linear import feature_steps
+from stockade.threat.containers.base import Container
 from stockade.threat.containers.mail import MailList
-from stockade.threat.containers.wrapping import container_of
+from stockade.threat.containers.wrapping import container_like, container_of
 from stockade.threat.model import ThreatModel
 from stockade.threat.space import Space
 
@@ -36,6 +37,8 @@ class Problem:
         Multiplies every limit on counted work.
     share
         The part that these targets get of any work that all samples share.
+    reference
+        Further samples with texts, whose words the searches may use.
     """
 
     detector: Detector
@@ -48,6 +51,7 @@ class Problem:
     effort: float
     seed: int
     share: float = 1.0
+    reference: Container | None = None
 
     @classmethod
     def of(
@@ -96,6 +100,16 @@ class Problem:
     def with_open_ranges(self, columns: Bools) -> "Problem":
         """A copy in which these columns have no end but those that the user declared."""
         return replace(self, space=replace(self.space, limits=self.space.limits.opened(columns)))
+
+    def with_words_of(self, reference: Any) -> "Problem":
+        """A copy in which the attacker also knows the words of these samples."""
+        table = self.space.table
+        if not table.texts:
+            return self
+        is_mail = isinstance(table, MailList)
+        other = container_of(reference) if is_mail else container_like(table, reference)
+        space = with_words(self.space, self.pipeline, other.texts)
+        return replace(self, space=space, reference=other)
 
     def counting_afresh(self) -> "Problem":
         """A copy whose count of queries starts at 0, for a task that reports its own."""

@@ -98,7 +98,11 @@ class JobOptions(DataOptions):
 
     limit: Limit = None
     model: Annotated[
-        Path | None, modelling("FILE", "Your fitted model: skops, LightGBM or XGBoost.")
+        Path | None,
+        modelling(
+            "FILE",
+            "Your fitted model (skops, LightGBM or XGBoost), or package.module:function to import.",
+        ),
     ] = None
     trust_pickle: TrustPickle = False
     threat: Threat = None

@@ -13,6 +13,7 @@ from stockade._util.decoding import BYTE_ORDER_MARKS, to_text
 from stockade._util.errors import InputError
 from stockade.detectors.libraries import booster_libraries
 from stockade.detectors.libraries.scikit_learn_versions import carried_over, other_version_in
+from stockade.storage.functions import imported_function, names_function, refuse_source_file
 from stockade.storage.saving import loading, reason_for, restore
 
 # A new or old pickle, or what joblib compresses one with: zlib, gzip, bz2, xz, lzma, lz4.
@@ -20,8 +21,14 @@ _PICKLE_START = rb"\x80|c[\w.]+\n\w+\n|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7
 
 
 def read_model(path: Path, trust_pickle: bool = False) -> Any:
-    """Load a skops file or a booster's own file, told apart by content; a pickle if trusted."""
+    """Load a skops file or a booster's own file, told apart by content; a pickle if trusted.
+
+    In place of a file, `package.module:function` is imported.
+    """
     with loading(path):
+        refuse_source_file(path)
+        if names_function(path):
+            return imported_function(path)
         content = path.read_bytes()
         if content.startswith(BYTE_ORDER_MARKS):
             content = to_text(content).encode()

@@ -18,6 +18,7 @@ from stockade.samples.dataset import Dataset
 from stockade.samples.keywords import with_training_columns
 from stockade.samples.splits import draw, split
 from stockade.samples.summary import DataSummary
+from stockade.storage.functions import names_function
 from stockade.threat.model import ThreatModel
 from stockade.workflows.inputs import DataSource, check_seed, threat_on
 from stockade.workflows.matching import check_usable, matched, read_for, without_unread_columns
@@ -48,6 +49,13 @@ class Job:
     def __post_init__(self) -> None:
         check_seed(self.seed)
         check_given(limit=self.limit)
+
+    @property
+    def model_name(self) -> str | None:
+        """What reports call the user's model: its file's stem, or the function as it was named."""
+        if self.model is None:
+            return None
+        return str(self.model) if names_function(self.model) else self.model.stem
 
     def read_threat(self) -> ThreatModel | None:
         return ThreatModel.from_toml(self.threat) if self.threat else None

@@ -16,10 +16,9 @@ def run_probe(job: Job, options: ProbeOptions) -> ProbeResult:
     check_given(threshold=options.threshold)
     options.check(has_model=job.model is not None)
     model = read_model(job.model, job.trust_pickle) if job.model else None
-    name = job.model.stem if job.model else None
     (whole, threat), seen, held_out = job.read_split(model)
     summary = job.report(whole, held_out, []).data
-    return probe_split(whole, seen, held_out, summary, threat, options, model, name)
+    return probe_split(whole, seen, held_out, summary, threat, options, model, job.model_name)
 
 
 def write_probing(result: ProbeResult, folder: Path) -> list[Path]:

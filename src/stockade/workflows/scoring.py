@@ -16,6 +16,7 @@ from stockade.io.unlabelled.samples import Unlabelled
 from stockade.samples.containers import stacked
 from stockade.samples.labels import malicious_label
 from stockade.storage.files import read_model
+from stockade.storage.functions import names_function
 from stockade.workflows.matching import check_usable, first_column_for, refusal_of
 
 Result = TypeVar("Result")
@@ -39,6 +40,11 @@ class SavedModel:
     """A model from a file, with its classes and the `schema` and `options` to read for it by."""
 
     def __init__(self, job: ScoringJob) -> None:
+        if names_function(job.model):
+            raise InputError(
+                f"{job.model}: no such file; a function does not say what it reads, so only "
+                "audit, probe and threat take one"
+            )
         self.model = read_model(job.model, job.trust_pickle)
         check_usable(self.model)
         self.classes = classes_of(self.model) or [0, 1]

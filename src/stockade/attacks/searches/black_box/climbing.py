@@ -5,11 +5,11 @@ from itertools import chain
 from typing import TypeVar
 
 import numpy as np
-from scipy.special import logit
 
 from stockade._util.arrays import Floats, Ints, spread
 from stockade.attacks.problem import Problem
 from stockade.attacks.searches.black_box.options import Options
+from stockade.attacks.searches.black_box.scores import OutOfQueriesError, spaced
 from stockade.attacks.searches.rounds import Steps
 from stockade.threat.edits import SET, Edits
 from stockade.threat.limits import TOLERANCE
@@ -28,10 +28,6 @@ Candidate = tuple[int, ...]
 Item = TypeVar("Item")
 
 
-class _OutOfQueries(Exception):
-    pass
-
-
 class Climber:
     """Climbs down the score from one sample. Costs are sums of prices to the norm's power."""
 
@@ -43,11 +39,13 @@ class Climber:
         self._slots: list[int] = []
         self._describe_new_options()
         self._singles = range(options.singles)
-        self._known = options.known
+        self._known, self._variants = options.known, options.variants
         self._limit = problem.budget**self._space.power * (1 + TOLERANCE)
         self._best: Candidate = ()
         self._best_cost = np.inf
-        self._scores: dict[Candidate, float] = {(): self._spaced(problem.scores[[options.row]])[0]}
+        self._scores: dict[Candidate, float] = {
+            (): spaced(problem, problem.scores[[options.row]])[0]
+        }
         self._passing: set[Candidate] = set()
 
     def search(self) -> Steps[None]:
@@ -63,7 +61,7 @@ class Climber:
                 yield from self._shrink(self._best)
             if self._best and len(set(self._scores.values())) <= 2:
                 yield from self._wander(ranked)
-        except _OutOfQueries:
+        except OutOfQueriesError:
             return
 
     def _climb(self, ranked: list[int]) -> Steps[None]:
@@ -196,22 +194,22 @@ class Climber:
             self._left -= len(asked)
             owners, _ = spread(np.fromiter(map(len, asked), np.int64))
             options = np.fromiter(chain.from_iterable(asked), np.int64)
-            rows = np.full(len(asked), self._row)
+            rows, kinds = np.full(len(asked), self._row), self._kinds[options]
             scores, passes = yield Edits(
-                rows, owners, self._columns[options], self._values[options], self._kinds[options]
+                rows,
+                owners,
+                self._columns[options],
+                self._values[options],
+                kinds,
+                self._variants[kinds],
             )
-            self._scores.update(zip(asked, self._spaced(scores).tolist(), strict=True))
+            self._scores.update(zip(asked, spaced(self._problem, scores).tolist(), strict=True))
             passing = [asked[at] for at in np.flatnonzero(passes)]
             self._passing.update(passing)
             if passing and self._cost(cheapest := self._cheapest(passing)) < self._best_cost:
                 self._best, self._best_cost = cheapest, self._cost(cheapest)
         if len(asked) < len(fresh):
-            raise _OutOfQueries
-
-    def _spaced(self, scores: Floats) -> Floats:
-        """Probabilities as log-odds, which still tell gains apart near 0 and 1."""
-        probabilities = self._problem.detector.gives_probabilities
-        return np.clip(logit(scores.clip(0, 1)) if probabilities else scores, -1e300, 1e300)
+            raise OutOfQueriesError
 
     def _ranked(self, base: Candidate, options: Iterable[int]) -> list[int]:
         def merit(option: int) -> float:
@@ -267,5 +265,5 @@ class Climber:
 
 def _thinned(items: Sequence[Item]) -> list[Item]:
     """All of the first few, and then ever fewer, up to the last."""
-    spaced = np.geomspace(1, max(len(items), 1), 24).round().astype(int) - 1
-    return [items[at] for at in sorted({*range(8), *spaced.tolist()}) if at < len(items)]
+    picked = np.geomspace(1, max(len(items), 1), 24).round().astype(int) - 1
+    return [items[at] for at in sorted({*range(8), *picked.tolist()}) if at < len(items)]

@@ -9,6 +9,8 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints, spread
 from stockade.attacks.problem import Problem
+from stockade.attacks.searches.benign import Hints
+from stockade.attacks.searches.black_box.scores import quick_and_near
 from stockade.threat.edits import SET, Change, Edits
 from stockade.threat.limits import exceeds
 from stockade.threat.text.kinds import ADD, DISGUISE, TEXT_EDITS, appending_kinds
@@ -18,7 +20,6 @@ _OWN_COLUMNS = 150
 NEW_COLUMNS = 150
 _SCREENED_WITH_HINTS = 3000
 SCREENING_QUERIES = 20_000
-_REFERENCE_SAMPLES = 1000
 _MODELS_COPIED = 3
 _SHARES_OF_BUDGET = 2.5 ** -np.arange(7)
 _SHARES_OF_RANGE = np.array([0, 1, 0.5])
@@ -41,7 +42,8 @@ class Options:
     """Changes to one sample, the likeliest to help first.
 
     The first `singles` are for trying alone. The rest make up whole candidates, as positions in the
-    arrays: the evasion already `known`, if any, and `imitations` of benign samples.
+    arrays: the evasion already `known`, if any, and `imitations` of benign samples. `variants` has
+    the variant for each kind of change.
     """
 
     row: int
@@ -49,24 +51,28 @@ class Options:
     singles: int
     known: tuple[int, ...]
     imitations: list[tuple[int, ...]]
+    variants: Ints
 
 
 class Neighbourhood:
     """Learns, once for all samples, which columns matter and what benign samples hold."""
 
-    def __init__(self, problem: Problem, rows: Ints, score: Callable[[Edits], Floats]) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        rows: Ints,
+        hints: Hints,
+        variants: list[int],
+        score: Callable[[Edits], Floats],
+    ) -> None:
         self._problem, self._space = problem, problem.space
-        space, random = problem.space, np.random.default_rng(problem.seed)
-        passing = random.permutation(np.flatnonzero(~problem.flagged))[:_REFERENCE_SAMPLES]
-        self._benign = space.values(passing)
-        flagged = space.values(random.permutation(rows)[:_REFERENCE_SAMPLES])
-        # How much more often benign samples have a column than flagged ones do.
-        good, bad = _share_having(self._benign), _share_having(flagged)
-        self._strength = (good - bad) * np.abs(good - bad) / (good + bad + 0.01)
+        space, self._benign, self._strength = problem.space, hints.benign, hints.strength
+        # By kind of change. `SET` is -1, and so finds the last.
+        self._variants = np.array([*variants, 0])
 
         columns = space.plain_columns
         self._typical = np.zeros(space.table.width)
-        if len(passing) and len(columns) <= _SCREENED_WITH_HINTS:
+        if self._benign.shape[0] and len(columns) <= _SCREENED_WITH_HINTS:
             filled = np.nan_to_num(self._benign[:, columns].toarray())
             self._typical[columns] = np.median(filled, axis=0)
 
@@ -91,22 +97,20 @@ class Neighbourhood:
         ends = np.cumsum([len(part.columns) for part in parts])
         held_at, *imitations = [tuple(range(start, end)) for start, end in pairwise(ends)]
         changes = Changes(*map(np.concatenate, zip(*parts, strict=True)))
-        return Options(row, changes, ends[0], held_at, imitations)
+        return Options(row, changes, ends[0], held_at, imitations, self._variants)
 
     def _screened(self, rows: Ints, score: Callable[[Edits], Floats]) -> Ints:
         """Try many columns on the sample nearest the threshold, and keep those that help most."""
         problem = self._problem
         count = _SCREENED_WITH_HINTS if self._benign.shape[0] else SCREENING_QUERIES
         columns = self._new[: int(count * problem.effort)]
-        lengths = sum(
-            np.array([len(t[row]) for row in rows]) for t in self._space.table.texts.values()
-        )
-        quick = rows[lengths <= np.median(lengths)] if self._space.table.texts else rows
-        row = quick[problem.scores[quick].argmin()]
+        row = quick_and_near(problem, rows)
         singles = self._singles(columns, _cells(self._space.values(np.array([row])), columns))
         columns, _, values, kinds = singles.take(slice(int(SCREENING_QUERIES * problem.effort)))
         owners = np.arange(len(columns))
-        scores = score(Edits(np.full(len(owners), row), owners, columns, values, kinds))
+        scores = score(
+            Edits(np.full(len(owners), row), owners, columns, values, kinds, self._variants[kinds])
+        )
         helping = columns[np.argsort(scores, kind="stable")][: (scores < problem.scores[row]).sum()]
         best = list(dict.fromkeys(helping.tolist()))[: NEW_COLUMNS * 3 // 4]
         # Verdicts alone, or a column that this sample already has, show no gain.
@@ -182,10 +186,6 @@ class Neighbourhood:
             prices = space.prices(*changes)
             imitations.append(changes.take(wanted & (prices > 0) & np.isfinite(prices)))
         return imitations
-
-
-def _share_having(values: Any) -> Floats:
-    return np.bincount(values.indices, minlength=values.shape[1]) / max(values.shape[0], 1)
 
 
 def _cells(row: Any, columns: Ints) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.problem import Problem
+from stockade.attacks.searches.benign import reference_words
 from stockade.threat.edits import Change
 from stockade.threat.text.kinds import ADD, DISGUISE
 
@@ -22,6 +23,8 @@ class Ranking:
             is_spam = problem.flagged
         ham, spam = (self._present[np.flatnonzero(it)].sum(axis=0) for it in (~is_spam, is_spam))
         hams, spams = (~is_spam).sum(), is_spam.sum()
+        reference = reference_words(problem) > 0
+        ham, hams = ham + reference.sum(axis=0), hams + reference.shape[0]
         odds = (ham + 1) / (spam + 1)
         self.hamminess: Floats = np.log(odds * (spams + 2) / (hams + 2))
         self._prices = space.word_prices
