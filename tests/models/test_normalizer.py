@@ -16,6 +16,7 @@ from stockade import evade, load, save
 from stockade._util.errors import InputError
 from stockade.defenses import MultipleInstanceLR, PassageClassifier, TextNormalizer
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
+from stockade.models.normalizer.estimator import restorer_in
 from stockade.models.words import word_vectorizer, words_of
 from stockade.threat.text.add import Add
 from stockade.threat.text.disguise import Disguise
@@ -103,7 +104,7 @@ def test_unreadable_text_is_flagged_though_training_had_none(trick):
 
 def test_each_line_is_read_alone(normalizer):
     lines = [*TRICKED, *HONEST, "", "c h", "e a p", "\ud800"]
-    alone = [normalizer.restorer()(it) for it in lines]
+    alone = [restorer_in(normalizer)(it) for it in lines]
     assert normalizer.transform(lines * 8) == alone * 8
     assert normalizer.transform(["\n".join(lines)]) == ["\n".join(alone)]
 
@@ -124,7 +125,7 @@ def test_it_is_saved_and_loaded(tmp_path):
     save(model, tmp_path / "model.skops")
     scores = load(tmp_path / "model.skops").decision_function(TRICKED)
     assert scores.tolist() == model.decision_function(TRICKED).tolist()
-    assert pickle.loads(pickle.dumps(model[0].restorer())) == model[0].restorer()
+    assert pickle.loads(pickle.dumps(restorer_in(model[0]))) == restorer_in(model[0])
 
 
 def share_of_disguises_made(lexicon, texts):

@@ -73,6 +73,8 @@ def top_of_page(source: str) -> int:
     tags = list(_MARKUP.finditer(source))
     for opening in _OPENINGS:
         at = next((tag.end() for tag in tags if tag[0].lower().startswith(opening)), 0)
-        if at and _MARK in visible_text(source[:at].encode(errors="replace").decode() + _MARK):
+        # Colours do not count here, since `legible` makes up for them.
+        start = source[:at].encode(errors="replace").decode()
+        if at and _MARK in _lines(LexborHTMLParser(start + _MARK)):
             return at
     return 0

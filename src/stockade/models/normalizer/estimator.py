@@ -53,13 +53,25 @@ class TextNormalizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     >>> normalizer = TextNormalizer().fit(["cheap pills here", "see you at lunch"])
     >>> normalizer.transform(["c h e a p p i l l s", "ch\\u200beap p\\u0456lls", "seeyouatlunch"])
     ['cheap pills', 'cheap pills', 'see you at lunch']
+    >>> normalizer.get_feature_names_out(["body"]).tolist()
+    ['body']
     """
 
     def __init__(self, malicious: Any = None) -> None:
         self.malicious = malicious
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the words of these texts, and from any labels the stand-ins."""
+        """Learn the words of these texts, and from any labels the stand-ins.
+
+        Parameters
+        ----------
+        X : sequence of str
+        y : array-like, optional
+
+        Returns
+        -------
+        self
+        """
         texts = _texts(X)
         counts = _word_counts(texts)
         usual = (
@@ -74,18 +86,29 @@ class TextNormalizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> list[str]:
-        """The texts as a person reads them."""
-        return self.restorer().many(_texts(X))
+        """The texts as a person reads them.
 
-    def restorer(self) -> "WordRestorer":
-        """What rewrites the texts. Normalisers that learnt the same share one."""
-        from stockade.models.normalizer.restorer import restorer_of  # It loads numba.
+        Parameters
+        ----------
+        X : sequence of str
 
-        check_is_fitted(self)
-        return restorer_of(self.words_, self.counts_.tobytes(), tuple(self.stand_ins_))
+        Returns
+        -------
+        list of str
+        """
+        return restorer_in(self).many(_texts(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """The name of the one column, which passes through."""
+        """The name of the one column, which passes through.
+
+        Parameters
+        ----------
+        input_features : sequence of str, optional
+
+        Returns
+        -------
+        ndarray of str
+        """
         return np.asarray(["text"] if input_features is None else input_features, object)
 
     def __sklearn_tags__(self) -> Any:
@@ -109,6 +132,15 @@ class TextNormalizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         ratios = {word: np.log(share / (good.get(word, 0) + rare)) for word, share in bad.items()}
         words = (it for it in bad if ratios[it] > 0 and it.isalpha() and len(it) > 1)
         return sorted(words, key=lambda it: (-(bad[it] ** 0.5) * ratios[it] ** 2, it))
+
+
+def restorer_in(normalizer: TextNormalizer) -> "WordRestorer":
+    """What rewrites a normaliser's texts. Those that learnt the same share one."""
+    from stockade.models.normalizer.restorer import restorer_of  # It loads numba.
+
+    check_is_fitted(normalizer)
+    counts, stand_ins = normalizer.counts_.tobytes(), tuple(normalizer.stand_ins_)
+    return restorer_of(normalizer.words_, counts, stand_ins)
 
 
 def _texts(X: Any) -> list[str]:
