@@ -66,7 +66,9 @@ class TextNormalizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : sequence of str
+            The texts.
         y : array-like, optional
+            Their labels.
 
         Returns
         -------
@@ -91,6 +93,7 @@ class TextNormalizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : sequence of str
+            The texts.
 
         Returns
         -------
@@ -104,6 +107,7 @@ class TextNormalizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         input_features : sequence of str, optional
+            Its name in the input. The default is "text".
 
         Returns
         -------
