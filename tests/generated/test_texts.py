@@ -15,7 +15,7 @@ from sklearn.preprocessing import Binarizer, FunctionTransformer, MaxAbsScaler, 
 
 from stockade import ThreatModel, evade
 from stockade.attacks.verifier import REFUTED
-from stockade.defenses import MultipleInstanceLR
+from stockade.defenses import AnyOf, BoundedLinearSVC, MultipleInstanceLR, PassageClassifier
 from tests.generated.classifiers import CALIBRATED, LINEAR, SMOOTH, TREES, WRAPPERS, flags
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -39,6 +39,8 @@ AFTER = {
 }
 CLASSIFIERS = LINEAR | SMOOTH | {it: TREES[it] for it in ("forest", "light", "extreme")}
 CLASSIFIERS |= {f"instances {it}": MultipleInstanceLR(split=it) for it in "HTPS"}
+# These read the texts themselves, and cut them as the vectoriser does.
+READERS = ("passages", "any of")
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ text_cases = st.builds(
         optional={"sublinear_tf": st.booleans(), "use_idf": st.booleans()},
     ),
     after=st.lists(st.sampled_from(sorted(AFTER)), max_size=1).map(tuple),
-    classifier=st.sampled_from(sorted(CLASSIFIERS) + sorted(LINEAR)),
+    classifier=st.sampled_from([*sorted(CLASSIFIERS), *sorted(LINEAR), *READERS * 3]),
     wrapper=st.sampled_from(["none"] * 12 + sorted(WRAPPERS)),
     add=st.sampled_from([1, 1, 1.5, 0]),
     disguise=st.sampled_from([1, 1, 0.8, 0]),
@@ -120,9 +122,17 @@ def check(case):
     texts = [" ".join(random.choice(WORDS, random.integers(1, 6), p=leanings[it])) for it in y]
     kind = CountVectorizer if case.weighting is None else TfidfVectorizer
     vectorizer = kind(**case.options, **case.weighting or {})
-    classifier = WRAPPERS.get(case.wrapper, lambda it: it)(clone(CLASSIFIERS[case.classifier]))
+    wrap = WRAPPERS.get(case.wrapper, lambda it: it)
+    classifier = wrap(clone(CLASSIFIERS.get(case.classifier, BoundedLinearSVC(0.5))))
     try:
-        if case.classifier == "instances H" and case.wrapper == "none":
+        if case.classifier in READERS:
+            model = passages = PassageClassifier(vectorizer=clone(vectorizer), passes=30)
+            if case.classifier == "any of":
+                members = [passages, make_pipeline(clone(vectorizer), BoundedLinearSVC(0.5))]
+                model = AnyOf(members, thresholds=[0, 0.2])
+            model = wrap(model).fit(texts, y)
+            vectorizer = clone(passages).fit(texts, y).vectorizer_
+        elif case.classifier == "instances H" and case.wrapper == "none":
             vectorizer = (model := classifier.fit(texts, y)).vectorizer_
         else:
             model = make_pipeline(vectorizer, *(AFTER[it]() for it in case.after), classifier)

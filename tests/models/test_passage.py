@@ -14,6 +14,7 @@ from stockade.models.any_of import AnyOf, any_of_fitted, shared_thresholds
 from stockade.models.passage.estimator import PassageClassifier
 from stockade.models.passage.runs import best_runs
 from stockade.models.passage.sequences import WordSequences
+from stockade.models.words import word_vectorizer
 
 WORDS = np.array([f"w{at}" for at in range(60)])
 
@@ -127,6 +128,23 @@ def test_any_of_flags_what_a_member_flags_and_can_be_saved(tmp_path):
     again = any_of_fitted(model.estimators_, model.thresholds_, 1)
     for other in load(tmp_path / "model.skops"), again, clone(again).fit(TEXTS, Y):
         np.testing.assert_array_equal(other.predict(texts), model.predict(texts))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        word_vectorizer(30),
+        word_vectorizer().set_params(lowercase=False),
+        word_vectorizer().set_params(ngram_range=(1, 2)),
+        word_vectorizer().set_params(binary=False),
+    ],
+)
+def test_members_that_share_their_words_score_as_they_do_alone(model, words):
+    texts = ["", "unknown", *(f"W1 {it}" for it in TEXTS)]
+    other = make_pipeline(words, LogisticRegression()).fit(texts[2:], Y)
+    expected = np.maximum(model.decision_function(texts) - 1, other.decision_function(texts))
+    both = any_of_fitted([model, other], [1, 0], 1)
+    np.testing.assert_array_equal(both.decision_function(texts), expected)
 
 
 def test_members_share_the_false_positives():

@@ -13,6 +13,7 @@ from stockade._util.arrays import Floats
 from stockade._util.errors import InputError
 from stockade._util.options import check_options
 from stockade.models.base import ScoringClassifier, two_classes
+from stockade.models.passage.sharing import with_inputs
 from stockade.models.wrapped_input import input_tags_of
 from stockade.samples.containers import take_rows
 
@@ -92,10 +93,10 @@ class AnyOf(ScoringClassifier):
         is_second = self.malicious_ == self.classes_[1]
         return np.column_stack(
             [
-                it.decision_function(X) * (1 if is_second else -1)
+                it.decision_function(its) * (1 if is_second else -1)
                 if hasattr(it, "decision_function")
-                else it.predict_proba(X)[:, int(is_second)]
-                for it in members
+                else it.predict_proba(its)[:, int(is_second)]
+                for it, its in with_inputs(members, X)
             ]
         )
 

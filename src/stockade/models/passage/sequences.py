@@ -52,10 +52,14 @@ class WordSequences:
         """`numbers` as this vocabulary has them, with -1 for a word that it lacks."""
         return np.fromiter(map(vocabulary.get, self.words, repeat(-1)), np.int64)[self.numbers]
 
-    def presence(self) -> Any:
-        """A sparse matrix of ones, for each text and each of `words` in it."""
-        cells = np.ones(len(self.numbers), bool), self.numbers, self.starts
-        matrix = sparse.csr_array(cells, (len(self), len(self.words)), copy=True)
+    def presence(self, vocabulary: Mapping[str, int] | None = None) -> Any:
+        """A sparse matrix of ones, for each text and each of `words`, or of a vocabulary, in it."""
+        numbers = self.numbers if vocabulary is None else self.renumbered(vocabulary)
+        is_known = numbers >= 0
+        starts = np.append(0, np.cumsum(is_known))[self.starts]
+        cells = np.ones(starts[-1], bool), numbers[is_known], starts
+        width = len(self.words if vocabulary is None else vocabulary)
+        matrix = sparse.csr_array(cells, (len(self), width))
         matrix.sum_duplicates()
         return matrix.astype(float)
 
@@ -77,6 +81,11 @@ def word_cutter(vectorizer: Any) -> CountVectorizer:
     return word_vectorizer(None).set_params(
         **{name: getattr(vectorizer, name) for name in _CUTTING.split()}
     )
+
+
+def cut_alike(one: Any, other: Any) -> bool:
+    """Whether two vectorisers find the same words in every text."""
+    return all(getattr(one, name) == getattr(other, name) for name in _CUTTING.split())
 
 
 def _numbered(
