@@ -12,6 +12,7 @@ from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from stockade import ThreatModel
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import Detector
 from stockade.detectors.views.padding import survives_padding
@@ -89,6 +90,25 @@ def test_counts_without_a_benign_weight_survive():
     model = linear(CountVectorizer(vocabulary=WORDS[:3])).fit(TEXTS, Y)
     assert proven(model).tolist() == (model.predict(SPAM) == 1).tolist()
     assert proven(model).any()
+
+
+@pytest.mark.parametrize(
+    "vectorizer",
+    [
+        CountVectorizer(),
+        CountVectorizer(binary=True),
+        CountVectorizer(binary=True, ngram_range=(1, 2)),
+        TfidfVectorizer(),
+        TfidfVectorizer(binary=True),
+    ],
+)
+def test_only_words_that_may_be_added_count(vectorizer):
+    model, threat = linear(vectorizer).fit(TEXTS, Y), ThreatModel(words={"vocabulary": WORDS[:2]})
+    counts = product((0, 1, 3, 200), repeat=2)
+    lowest = lowest_scores(model, ["cash " * one + "free " * other for one, other in counts])
+    for threshold in lowest[::3]:
+        assert not proven(model, threshold, threat)[lowest <= threshold].any()
+    assert proven(model, threat=threat).sum() > proven(model).sum()
 
 
 def test_a_threshold_around_the_model_counts():

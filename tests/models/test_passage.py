@@ -159,7 +159,7 @@ def test_members_share_the_false_positives():
 
 @pytest.mark.parametrize(
     "options",
-    [{"estimators": []}, {"fpr": 1}, {"shares": [0]}, {"thresholds": [0, 0]}, {"shares": "a"}],
+    [{"estimators": []}, {"fpr": 1}, {"shares": [0]}, {"thresholds": [0, 0]}, {"cv": 1}],
 )
 def test_any_of_refuses_bad_options(options):
     with pytest.raises(InputError, match=next(iter(options))):

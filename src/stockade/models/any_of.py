@@ -1,7 +1,7 @@
 """A classifier that flags what any of its members flags."""
 
 from collections.abc import Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,8 @@ from stockade._util.options import check_options
 from stockade.models.base import ScoringClassifier, two_classes
 from stockade.models.passage.sharing import with_inputs
 from stockade.models.wrapped_input import input_tags_of
-from stockade.samples.containers import take_rows
+from stockade.samples.containers import as_container, take_rows
+from stockade.samples.splits import folds
 
 
 class AnyOf(ScoringClassifier):
@@ -35,7 +36,7 @@ class AnyOf(ScoringClassifier):
         Each member's threshold, on a score that rises with malice. By default they are set for
         `fpr`, by cross-validation.
     cv : int or splitter
-        The folds for that, as in `cross_val_predict`.
+        The folds for that. A number keeps the copies of a sample in one fold.
     malicious : label, optional
         By default the label that is plainly malicious, or else the second class.
 
@@ -88,6 +89,14 @@ class AnyOf(ScoringClassifier):
         scores = (self._scores(self.estimators_, X) - self.thresholds_).max(axis=1)
         return np.asarray(scores if self.malicious_ == self.classes_[1] else -scores)
 
+    @property
+    def n_features_in_(self) -> Any:
+        return self.estimators_[0].n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.estimators_[0].feature_names_in_
+
     def _scores(self, members: Sequence[Any], X: Any) -> Floats:
         """A column for each member, rising with malice."""
         is_second = self.malicious_ == self.classes_[1]
@@ -101,14 +110,18 @@ class AnyOf(ScoringClassifier):
         )
 
     def _held_out_benign_scores(self, X: Any, y: Any) -> Floats:
-        X, scores = list(X) if isinstance(X, tuple) else X, []
-        for trained, held in check_cv(self.cv, y, classifier=True).split(X, y):
+        X, is_malicious, scores = as_container(X), y == self.malicious_, []
+        is_count = isinstance(self.cv, Integral)
+        splits = folds(X, is_malicious, 0, self.cv) if is_count else check_cv(self.cv).split(X, y)
+        for trained, held in splits:
             members = [clone(it).fit(take_rows(X, trained), y[trained]) for it in self.estimators]
-            scores.append(self._scores(members, take_rows(X, held))[y[held] != self.malicious_])
+            scores.append(self._scores(members, take_rows(X, held))[~is_malicious[held]])
         return np.vstack(scores)
 
     def _check_parameters(self) -> None:
         check_options(fpr=self.fpr)
+        if isinstance(self.cv, Integral) and self.cv < 2:
+            raise InputError(f"cv must be 2 or more, not {self.cv}")
         methods = "decision_function", "predict_proba"
         members = self.estimators if isinstance(self.estimators, list | tuple) else []
         if not (members and all(any(hasattr(it, name) for name in methods) for it in members)):

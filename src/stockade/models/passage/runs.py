@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stockade._util.arrays import Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.compiled import compiled
 
 
@@ -15,6 +15,37 @@ def best_runs(numbers: Ints, starts: Ints, weights: Floats) -> tuple[Floats, Int
         words = numbers[starts[at] : starts[at + 1]]
         sums[at], spans[at, 0], spans[at, 1] = best_run(words, weights, marks)
     return sums, spans
+
+
+@compiled
+def heavy_runs(words: Ints, weights: Floats, marks: Ints, least: float, most: int) -> Ints:
+    """The start and end of up to `most` runs that weigh more than `least`, and do not overlap.
+
+    The first is the best run. The others are the best of what lies on either side of those found.
+    """
+    spans, found = np.zeros((most, 2), np.int64), 0
+    stretches, tried, listed = np.zeros((2 * most + 1, 2), np.int64), 0, 1
+    stretches[0, 1] = len(words)
+    while tried < listed and found < most:
+        first, last = stretches[tried, 0], stretches[tried, 1]
+        total, start, end = best_run(words[first:last], weights, marks)
+        tried += 1
+        if total > least and start < end:
+            spans[found, 0], spans[found, 1] = first + start, first + end
+            stretches[listed, 0], stretches[listed, 1] = first, first + start
+            stretches[listed + 1, 0], stretches[listed + 1, 1] = first + end, last
+            found, listed = found + 1, listed + 2
+    return spans[:found]
+
+
+@compiled
+def distinct_words(words: Ints, count: int) -> Bools:
+    """Which of so many words occur."""
+    occurs = np.zeros(count, np.bool_)
+    for word in words:
+        if word >= 0:
+            occurs[word] = True
+    return occurs
 
 
 @compiled

@@ -124,12 +124,9 @@ class PassageAttack:
             yield changes, prices[(found[:, 1] == DISGUISED).astype(int), found[:, 0]], is_enough
 
     def _renumbered(self, words: Ints, more: Ints) -> tuple[Ints, Ints]:
-        """These words and some more by rising weight, and `words` as places among them."""
+        """These words and some more, and `words` as places among them."""
         known = np.union1d(np.append(words[words >= 0], 0), more)
-        order = np.argsort(self._view.weights[known], kind="stable")
-        return known[order], np.where(
-            words < 0, -1, np.argsort(order)[np.searchsorted(known, words)]
-        )
+        return known, np.where(words < 0, -1, np.searchsorted(known, words))
 
     def _prices_of(self, known: Ints, words: Ints) -> Floats:
         prices = np.ascontiguousarray(self._prices[:, known])

@@ -4,11 +4,11 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade._util.compiled import compiled
-from stockade.models.passage.runs import best_run
+from stockade.models.passage.runs import best_run, distinct_words, heavy_runs
 
 # In place of a gap's number, this marks a change as a disguise.
 DISGUISED = -1
-_MOST_RUNS = 8
+_RUNS = 8
 
 
 @compiled
@@ -93,20 +93,14 @@ def _weigh_runs(
 
     Returns whether any run is too heavy.
     """
-    scale, found = max(weights.max(), -weights.min()), 0
-    stretches = [(0, len(text))]
-    while stretches and found < _MOST_RUNS:
-        first, last = stretches.pop(0)
-        total, start, end = best_run(text[first:last], weights, marks)
-        if total <= room or start == end:
-            continue
-        start, end, need, found = first + start, first + end, total - room, found + 1
-        stretches.extend([(first, start), (end, last)])
-        is_in, urgency = np.zeros(len(weights), np.bool_), _urgency(need, scale)
-        for word in text[start:end]:
-            if word >= 0 and not is_in[word]:
-                is_in[word] = True
-                merits[-1, word] += urgency * min(weights[word], need)
+    scale, runs = max(weights.max(), -weights.min()), heavy_runs(text, weights, marks, room, _RUNS)
+    for run in range(len(runs)):
+        start, end = runs[run, 0], runs[run, 1]
+        is_in = distinct_words(text[start:end], len(weights))
+        need = best_run(text[start:end], weights, marks)[0] - room
+        urgency = _urgency(need, scale)
+        for word in range(len(weights)):
+            merits[-1, word] += urgency * min(weights[word], need) * is_in[word]
         for gap in range(len(slots)):
             if start < slots[gap] < end:
                 # Near the edge of a run, added words only cut that edge off.
@@ -117,7 +111,7 @@ def _weigh_runs(
                 for word in range(len(weights)):
                     if not is_in[word]:
                         merits[gap, word] += urgency * min(-weights[word], need, side)
-    return found > 0 or room < 0
+    return len(runs) > 0 or room < 0
 
 
 @compiled
