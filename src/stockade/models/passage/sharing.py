@@ -27,5 +27,5 @@ def with_inputs(models: Sequence[Any], X: Any) -> Iterator[tuple[Any, Any]]:
 
 def _starts_with_words(model: Any) -> bool:
     """Whether it is a pipeline whose first step just says which words a text has."""
-    first = model[0] if type(model) is Pipeline else None
+    first: Any = model[0] if type(model) is Pipeline else None
     return type(first) is CountVectorizer and first.binary and tuple(first.ngram_range) == (1, 1)
