@@ -11,6 +11,7 @@ from stockade import ThreatModel, audit, evade
 from stockade.attacks.searches.black_box.attack import QUERIES_PER_SAMPLE
 from stockade.attacks.searches.black_box.options import SCREENING_QUERIES
 from stockade.defenses import TextNormalizer
+from stockade.filters import Command
 from tests import oracles
 
 NORMALIZER = TextNormalizer().fit(["a cheap offer with a prize"])
@@ -197,3 +198,11 @@ def test_a_search_of_texts_keeps_to_its_effort():
     found = evade(lambda it: [1 + 1 / len(text) for text in it], texts, threshold=0, effort=0.01)
     assert set(found.status) == {"unknown"}
     assert found.queries <= 0.01 * (len(texts) * QUERIES_PER_SAMPLE + SCREENING_QUERIES) + 100
+
+
+def test_words_go_first_for_a_mail_filter_that_reads_only_the_start():
+    spam, ham = b"Subject: a\n\n" + b"offer " * 100, b"Subject: b\n\nagenda\n"
+    reads_the_start = Command(["sh", "-c", "head -c 100 | grep -c agenda | tr 01 20"])
+    found = evade(reads_the_start, [spam], threshold=1, budget=3, effort=0.2, reference=[ham])
+    assert found.cost.tolist() == [1]
+    assert found.samples[0].split()[2:4] == [b"agenda", b"offer"]

@@ -11,12 +11,12 @@ from stockade.attacks.problem import Problem
 from stockade.attacks.searches.benign import Hints
 from stockade.attacks.searches.black_box.climbing import Climber
 from stockade.attacks.searches.black_box.options import Neighbourhood
-from stockade.attacks.searches.black_box.scores import gives_only_verdicts, spaced
 from stockade.attacks.searches.black_box.words.descent import Descent
 from stockade.attacks.searches.black_box.words.screening import best_additions
 from stockade.attacks.searches.black_box.words.shortlists import shortlists
-from stockade.attacks.searches.black_box.words.variants import best_variants
 from stockade.attacks.searches.rounds import run_side_by_side
+from stockade.attacks.searches.scores import falls_by, gives_only_verdicts
+from stockade.attacks.searches.variants import best_variants
 from stockade.attacks.verifier import Verifier
 from stockade.threat.edits import Edits
 
@@ -47,6 +47,7 @@ class _Search:
         self._allowance = int(QUERIES_PER_SAMPLE * problem.effort)
         self._spent: dict[int, int] = {}
         self._hints = Hints(problem, rows)
+        self._falls = falls_by(problem, verifier, NAME)
         self._variants = best_variants(problem, rows, self._hints.strength, self._falls)
 
     def descend(self, rows: Ints) -> Ints:
@@ -86,10 +87,6 @@ class _Search:
 
     def _scores(self, edits: Edits) -> Floats:
         return self._verifier.submit(edits, NAME)[0]
-
-    def _falls(self, edits: Edits) -> Floats:
-        problem = self._problem
-        return spaced(problem, problem.scores[edits.rows]) - spaced(problem, self._scores(edits))
 
 
 def _in_batches(rows: Ints) -> Iterator[list[int]]:

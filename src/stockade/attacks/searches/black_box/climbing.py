@@ -9,8 +9,8 @@ import numpy as np
 from stockade._util.arrays import Floats, Ints, spread
 from stockade.attacks.problem import Problem
 from stockade.attacks.searches.black_box.options import Options
-from stockade.attacks.searches.black_box.scores import OutOfQueriesError, spaced
 from stockade.attacks.searches.rounds import Steps
+from stockade.attacks.searches.scores import OutOfQueriesError, spaced
 from stockade.threat.edits import SET, Edits
 from stockade.threat.limits import TOLERANCE
 from stockade.threat.text.kinds import appending_kinds

@@ -10,7 +10,7 @@ import numpy as np
 from stockade._util.arrays import Floats, Ints, spread
 from stockade.attacks.problem import Problem
 from stockade.attacks.searches.benign import Hints
-from stockade.attacks.searches.black_box.scores import quick_and_near
+from stockade.attacks.searches.scores import quick_and_near
 from stockade.threat.edits import SET, Change, Edits
 from stockade.threat.limits import exceeds
 from stockade.threat.text.kinds import ADD, DISGUISE, TEXT_EDITS, appending_kinds

@@ -6,6 +6,8 @@ from stockade.attacks.problem import Problem
 from stockade.attacks.searches.mail_filters.ranking import Ranking
 from stockade.attacks.searches.mail_filters.search import Plan, WordSearch
 from stockade.attacks.searches.rounds import Steps, run_side_by_side
+from stockade.attacks.searches.scores import falls_by
+from stockade.attacks.searches.variants import best_variants, most_queries
 from stockade.attacks.verifier import Verifier
 from stockade.filters.base import MailFilter
 
@@ -24,6 +26,10 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
     mail_filter.forecast("The search for evasions", each * len(rows) + on_words)
 
     ranking = Ranking(problem)
+    if on_words >= most_queries(problem):
+        asked, falls = problem.detector.queries, falls_by(problem, verifier, NAME)
+        ranking.variants = best_variants(problem, rows, ranking.hamminess, falls)
+        on_words -= problem.detector.queries - asked
     plain = ranking.indicative[:_LONGEST_PLAN]
     searches = [
         WordSearch(row, problem.scores[row], ranking, problem.budget, each) for row in rows.tolist()

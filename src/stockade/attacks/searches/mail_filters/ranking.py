@@ -9,7 +9,7 @@ from stockade._util.arrays import Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.attacks.searches.benign import reference_words
 from stockade.threat.edits import Change
-from stockade.threat.text.kinds import ADD, DISGUISE
+from stockade.threat.text.kinds import ADD, DISGUISE, TEXT_EDITS
 
 
 class Ranking:
@@ -31,7 +31,14 @@ class Ranking:
         self._texts, self._space = space.table.texts[0], space
         order = np.lexsort((-odds, ham * spams <= spam * hams))
         addable = order[np.isfinite(self._prices[ADD, order])]
-        self.indicative = [Change(column, kind=ADD) for column in addable.tolist()]
+        self._addable: list[int] = addable.tolist()
+        # For each kind of edit, the place or spelling to use.
+        self.variants = [0] * len(TEXT_EDITS)
+
+    @property
+    def indicative(self) -> list[Change]:
+        """The additions, the most telling of ham first."""
+        return [Change(column, 1, ADD, self.variants[ADD]) for column in self._addable]
 
     def price(self, change: Change) -> float:
         return float(self._prices[change.kind, change.column])
@@ -55,7 +62,7 @@ class Ranking:
         body = self._texts[row].partition("\n\n")[2] or self._texts[row]
         for position in np.unique(lexicon.positions(body)).tolist():
             if position >= 0 and np.isfinite(self._prices[DISGUISE, first + position]):
-                yield Change(first + position, kind=DISGUISE)
+                yield Change(first + position, 1, DISGUISE, self.variants[DISGUISE])
 
     def _words_of(self, row: int) -> Ints:
         return np.asarray(self._present.indices[slice(*self._present.indptr[row : row + 2])])

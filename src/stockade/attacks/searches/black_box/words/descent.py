@@ -5,10 +5,10 @@ from contextlib import suppress
 from itertools import compress
 
 from stockade.attacks.problem import Problem
-from stockade.attacks.searches.black_box.scores import OutOfQueriesError, spaced
 from stockade.attacks.searches.black_box.words.shortlists import Shortlist
-from stockade.attacks.searches.black_box.words.variants import CLEARLY
 from stockade.attacks.searches.rounds import Steps
+from stockade.attacks.searches.scores import OutOfQueriesError, spaced
+from stockade.attacks.searches.variants import CLEARLY
 from stockade.threat.edits import Change, Edits
 from stockade.threat.limits import TOLERANCE
 from stockade.threat.text.kinds import TEXT_EDITS
@@ -84,7 +84,7 @@ class Descent:
         yield from self._ask((it,) for it in variants)
         falls = {it: self._scores[()] - self._scores[it,] for it in variants}
         best = max(variants, key=falls.__getitem__)
-        if max(falls.values()) - min(falls.values()) > (CLEARLY - 1) * abs(falls[best]):
+        if max(falls.values()) - min(falls.values()) > CLEARLY * abs(falls[best]):
             self._telling_kinds.add(change.kind)
         return best.variant if falls[best] > max(2 * falls[change], 0) else None
 

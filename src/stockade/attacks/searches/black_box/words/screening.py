@@ -4,8 +4,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.problem import Problem
-from stockade.attacks.searches.black_box.scores import quick_and_near
-from stockade.attacks.searches.black_box.words.variants import Falls
+from stockade.attacks.searches.scores import Falls, quick_and_near
 from stockade.threat.edits import Change, Edits
 from stockade.threat.text.kinds import appending_kinds
 
