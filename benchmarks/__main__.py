@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 
 BENCHMARKS = """linear enron trees hard_trees kernel selection selection_oracle selection_kernel
-hardening hardening_counts multiple_instances alarms recovery watching
+hardening tricks hardening_counts multiple_instances alarms recovery watching
 workbench cores million scaling""".split()
 
 for name in sys.argv[1:] or BENCHMARKS:

@@ -1,6 +1,7 @@
-"""`stockade harden` on three corpora over five seeds, timed beside `stockade audit`."""
+"""`stockade harden` on three corpora over five seeds, with the tricks, timed beside `audit`."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -9,7 +10,7 @@ import numpy as np
 
 from benchmarks.common import DATA, print_table, timed
 
-SEEDS = range(5)
+SEEDS = range(int(os.environ.get("SEEDS", 5)))
 CORPORA = {
     "Enron": "enron-spam-preprocessed.tar.xz",
     "SpamAssassin": "spamassassin-public-corpus.tar.xz",
@@ -19,13 +20,37 @@ CORPORA = {
 
 def main():
     header = ["Hardness before", "After", "Gain", "Points lost", "Seconds", "Times audit"]
-    print_table(["Data", *header], [[name, *measure(file)] for name, file in CORPORA.items()])
+    runs = {
+        name: [timed(lambda seed=seed, file=file: run("harden", file, seed)) for seed in SEEDS]
+        for name, file in CORPORA.items()
+    }
+    print_table(["Data", *header], [[name, *measure(name, runs[name])] for name in CORPORA])
+    print()
+    columns = [under_tricks([record for record, _ in it]) for it in runs.values()]
+    rows = [[trick, *(it.get(trick, "") for it in columns)] for trick in columns[0]]
+    print_table(["Percent detected", *CORPORA], rows)
 
 
-def measure(file):
+def under_tricks(records):
+    """For each trick, the baseline's mean detection, and the hardened model's with its range."""
+
+    def rates(model, trick, key="detection_rate"):
+        return np.array([100 * it["models"][model]["tricks"][trick][key] for it in records])
+
+    clean = [
+        np.array([100 * it["models"][at]["detection_rate"][0] for it in records]) for at in (0, 1)
+    ]
+    pairs = {
+        "No trick": clean,
+        "padding, certified": [rates(at, "padding", "certified_rate") for at in (0, 1)],
+        **{it: (rates(0, it), rates(1, it)) for it in records[0]["models"][1]["tricks"]},
+    }
+    return {name: f"{was.mean():.1f}, then {spread(now)}" for name, (was, now) in pairs.items()}
+
+
+def measure(name, runs):
     """The mean and range over the seeds. Hardness before is as found, and after as certified."""
-    runs = [timed(lambda seed=seed: run("harden", file, seed)) for seed in SEEDS]
-    _, audit = timed(lambda: run("audit", file, SEEDS[0]))
+    _, audit = timed(lambda: run("audit", CORPORA[name], SEEDS[0]))
     found = [record["hardening"] for record, _ in runs]
     before, after = (np.array([it["hardness"][key] for it in found]) for key in ("before", "after"))
     lost = np.array([100 * it["loss"] for it in found])

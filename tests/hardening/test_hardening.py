@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from stockade import InputError, ThreatModel, audit, harden, load, save
-from stockade.defenses import MultipleInstanceLR
+from stockade.defenses import MultipleInstanceLR, TextNormalizer
 from stockade.hardening.harden import harden_split
 from stockade.hardening.options import HardeningOptions
 from stockade.hardening.search import Candidate, CandidateSearch, trainer
@@ -32,11 +34,32 @@ def mail():
     return harden(TEXTS, LABELS)
 
 
-def test_the_hardest_candidate_within_the_limit_is_chosen(mail):
+def test_the_best_candidate_within_the_limit_is_chosen(mail):
     within = [trial for trial in mail.trials if trial.loss <= 0.01]
-    assert mail.chosen.hardness == max(trial.hardness for trial in within)
+    assert mail.chosen is max(within, key=lambda it: (it.padded + it.hardness / 50, -it.loss))
     assert mail.after.certified_hardness > 1.2 * mail.before.hardness
     assert mail.data.samples == len(TEXTS)
+
+
+def test_the_tricks_cost_the_hardened_model_little(mail):
+    clean, before, after = mail.after.clean_detection.value, mail.before.tricks, mail.after.tricks
+    assert before["padding"].detection_rate < 0.2
+    assert before["invisible"].detection_rate < 0.2
+    assert after["padding"].certified_rate > clean - 0.15
+    assert (
+        min(after[it].detection_rate for it in ("invisible", "lookalikes", "spacing")) > clean - 0.1
+    )
+    assert "padding" in mail.better_tricks
+    assert not mail.worse_tricks
+    assert "is proven to be detected; before" in str(mail).partition("\n")[0]
+
+
+def test_a_model_that_a_trick_hurts_more_is_worse(mail):
+    swapped = replace(mail, before=replace(mail.before, tricks=mail.after.tricks))
+    swapped = replace(swapped, after=replace(mail.after, tricks=mail.before.tricks))
+    assert swapped.is_worse
+    assert not mail.is_worse
+    assert str(swapped).startswith("With padding, detection went from")
 
 
 def test_the_margin_allows_for_a_baseline_that_learns_faster():
@@ -64,8 +87,13 @@ def test_the_margin_allows_for_a_baseline_that_learns_faster():
 @pytest.mark.parametrize(
     ("transformers", "classifier"),
     [
-        ((), make_pipeline(CountVectorizer(binary=True), LogisticRegression(C=0.1))),
-        ((CountVectorizer(binary=True),), LogisticRegression(C=0.1)),
+        (
+            (),
+            make_pipeline(
+                TextNormalizer(), CountVectorizer(binary=True), LogisticRegression(C=0.1)
+            ),
+        ),
+        ((TextNormalizer(), CountVectorizer(binary=True)), LogisticRegression(C=0.1)),
     ],
     ids=["from raw texts", "with its own features"],
 )

@@ -69,6 +69,7 @@ def test_the_explanation_is_true_to_the_model(served, spam, model):
     assert score(spam)["score"] - score(rest)["score"] == pytest.approx(top["effect"])
     assert not score(answer["evasion"]["text"])["flagged"]
     assert answer["instances"] or model != "MILR"
+    assert bool(answer["passage"]) == (model == "Hardened")
 
 
 @pytest.mark.parametrize("text", ["", ">>>>>>", "\N{GRINNING FACE}", "None", "a \0"])

@@ -32,6 +32,9 @@ def harden(
     rest. The winner and the baseline are then audited on that quarter. If no defence helps, the
     baseline comes back. Check `is_worse` before you use the result.
 
+    A model of texts is also defended against padding and the other tricks, and keeps the cleaning
+    and tokenising of your `model`.
+
     Parameters
     ----------
     X : array, sparse matrix, data frame or list of texts

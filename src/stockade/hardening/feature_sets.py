@@ -10,9 +10,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.pipeline import Pipeline
 
 from stockade._util.arrays import Floats, Ints
 from stockade._util.parallel import Shared
+from stockade.detectors.pipeline.parts import pipeline_of
 from stockade.samples.containers import take_rows
 from stockade.threat.reach import Reach
 
@@ -22,7 +24,8 @@ class FoldFeatures:
     """One fold's features: its fitted transformers, and what they make of every sample.
 
     The transformers have seen no label outside `rows`, which the fold trains on. `reach` is how far
-    an attacker can move each feature, or None where that cannot be told.
+    an attacker can move each feature, or None where that cannot be told. `cleaning` are the steps
+    from texts to texts that come before these, and that `all_samples` have been through already.
     """
 
     steps: tuple[Any, ...]
@@ -31,6 +34,7 @@ class FoldFeatures:
     all_features: Any
     all_labels: Any
     reach: Reach | None
+    cleaning: tuple[Any, ...] = ()
 
     @property
     def samples(self) -> Any:
@@ -43,6 +47,10 @@ class FoldFeatures:
     @property
     def labels(self) -> Any:
         return self.all_labels[self.rows]
+
+    def model_with(self, classifier: Any) -> Pipeline:
+        """A model of raw samples, from a classifier of these features."""
+        return pipeline_of((*self.cleaning, *self.steps), classifier)
 
     def followed_by(self, step: Any, reach: Reach | None) -> "FoldFeatures":
         """With one more transformer, which is fitted here, and the `reach` of what it makes."""

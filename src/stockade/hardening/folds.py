@@ -64,13 +64,20 @@ class TrainingFolds:
         self.drawn_samples = take_rows(data.samples, self.drawn_rows)
 
     def default_features(self) -> FeatureSet:
-        """Stockade's own features. They never see a label, so the folds share them."""
-        transformer = featuriser(self.data.samples, self.data.text_columns)
+        """Stockade's own features, of the samples as they are."""
+        samples = self.data.samples
+        return self.shared_features(featuriser(samples, self.data.text_columns), samples)
+
+    def shared_features(self, transformer: Any, samples: Any) -> FeatureSet:
+        """Features of the training `samples`, raw or cleaned, made once for all folds.
+
+        No label may bear on what the transformer makes of the sample that has it.
+        """
         try:
-            features = transformer.fit_transform(self.data.samples)
+            features = transformer.fit_transform(samples, self.labels)
         except ValueError as error:
             raise InputError(f"cannot make features from the data: {error}") from error
-        whole = self._fold((transformer,), np.arange(len(self.data)), features)
+        whole = self._fold((transformer,), np.arange(len(self.data)), samples, features)
         return FeatureSet([replace(whole, rows=rows) for rows, _ in self.splits], lambda: whole)
 
     def features_from(self, transformers: tuple[Any, ...]) -> FeatureSet:
@@ -79,7 +86,7 @@ class TrainingFolds:
         def fitted(rows: Ints) -> FoldFeatures:
             steps, samples = tuple(map(clone, transformers)), self.data.samples
             pipeline_of(steps, "passthrough").fit(take_rows(samples, rows), self.labels[rows])
-            return self._fold(steps, rows, transformed(steps, samples))
+            return self._fold(steps, rows, samples, transformed(steps, samples))
 
         in_folds = [fitted(rows) for rows, _ in self.splits]
         return FeatureSet(in_folds, lambda: fitted(np.arange(len(self.data))))
@@ -113,7 +120,9 @@ class TrainingFolds:
         """Whether some sample is found under both labels."""
         return bool(np.isin(self.groups[self.is_malicious], self.groups[~self.is_malicious]).any())
 
-    def _fold(self, steps: tuple[Any, ...], rows: Ints, features: Any) -> FoldFeatures:
-        threat = self._options.threat
-        reach = reach_through(steps, self.drawn_samples, features, threat, self.reference)
-        return FoldFeatures(steps, rows, self.data.samples, features, self.labels, reach)
+    def _fold(
+        self, steps: tuple[Any, ...], rows: Ints, samples: Any, features: Any
+    ) -> FoldFeatures:
+        threat, drawn = self._options.threat, take_rows(samples, self.drawn_rows)
+        reach = reach_through(steps, drawn, features, threat, self.reference)
+        return FoldFeatures(steps, rows, samples, features, self.labels, reach)

@@ -20,22 +20,24 @@ from stockade.evaluation.result import AuditResult
 from stockade.evaluation.training import on_whole_table
 from stockade.hardening.candidates import DEFENCES
 from stockade.hardening.candidates.inputs import CandidateInputs, TrainableModel
+from stockade.hardening.choice import chosen_candidate
 from stockade.hardening.feature_sets import FeatureSet, highest
 from stockade.hardening.hidden_features import FeatureHiding
 from stockade.hardening.labelled import labelled_dataset
 from stockade.hardening.options import HardeningOptions
-from stockade.hardening.outcome import Hardened, Trial
+from stockade.hardening.outcome import Hardened
 from stockade.hardening.search import CandidateSearch
 from stockade.hardening.statistics import Bootstrap, Predictions, is_above_zero, occurrences
+from stockade.hardening.text_features import candidate_features, has_texts
 from stockade.hardening.users_model.baseline import (
     Baseline,
     classes_for,
     is_fitted,
     start_with_users_model,
 )
+from stockade.samples.containers import are_texts
 from stockade.samples.dataset import Dataset
 from stockade.samples.splits import copy_groups, split
-from stockade.threat.limits import exceeds
 
 _Audited = tuple[AuditResult, Predictions]
 
@@ -81,23 +83,33 @@ def harden_split(
         # A candidate that stops short is judged like any other.
         warnings.simplefilter("ignore", ConvergenceWarning)
         search = CandidateSearch(training, reference, classes, options, advance)
-        features = search.folds.default_features()
-        hiding = None if options.hide is None else FeatureHiding(search, features, options.hide)
-        features = hiding.public if hiding else features
-        capped = _most_informative(features, options.max_features)
+        hiding = None
         if model is None:
+            features = candidate_features(search, None)
+            if options.hide is not None:
+                hiding = FeatureHiding(search, features, options.hide)
+                features = hiding.public
+            plain = (
+                search.folds.default_features() if has_texts(training) and not hiding else features
+            )
+            capped = _most_informative(plain, options.max_features)
             ours, detection = search.finished(search.start_with_ours(search.best_logistic(capped)))
             baseline, width = Baseline(ours, measured="ours"), capped.width
         else:
             # The user's own test files are new to the model; what we held out may not be.
             others_given = len(held_out) if held_out.is_test is None else 0
             baseline = start_with_users_model(search, model, others_given)
+            features = candidate_features(
+                search, baseline.model if baseline.stand_in is None else baseline.stand_in
+            )
             detection = search.trials[0].detection
             width = (baseline.trainable.feature_set if baseline.trainable else features).width
         obstacle, can_compare = _prospects(search, baseline)
         must_shrink = width > (options.max_features or np.inf)
         if can_compare or must_shrink:
-            users, boosting = baseline.trainable, None
+            capped = _most_informative(features, options.max_features)
+            # Retrained on evasions, a model of texts gains a fraction of what bounds give it.
+            users, boosting = None if are_texts(training.samples) else baseline.trainable, None
             if users is None and not sparse.issparse(capped.folds[0].all_features):
                 trees = HistGradientBoostingClassifier(random_state=options.seed)
                 boosting = TrainableModel(capped, trees)
@@ -105,7 +117,7 @@ def harden_split(
             inputs = CandidateInputs(capped, uncut, None if must_shrink else users, boosting)
             for try_defence in DEFENCES:
                 try_defence(search, inputs)
-        winner = _chosen(search, detection, must_shrink)
+        winner = chosen_candidate(search, detection, must_shrink)
         chosen, hardened = winner or (search.trials[0], baseline.model)
         hardened = hiding.around(hardened) if hiding else hardened
 
@@ -189,26 +201,3 @@ def _most_informative(features: FeatureSet, size: int | None) -> FeatureSet:
     return features.mapped(
         lambda fold: fold.narrowed(highest(information_gain(fold.features, fold.labels), size))
     )
-
-
-def _chosen(
-    search: CandidateSearch, detection: float, must_shrink: bool
-) -> tuple[Trial, Any] | None:
-    """The winner and its model, or None for the baseline, whose `detection` is given."""
-    size = search.options.max_features or np.inf
-    small = [entry for entry in search.entries if entry.candidate.feature_set.width <= size]
-    good = [it for it in small if search.qualifies(it.trial) and (it.is_harder or must_shrink)]
-    for entry in sorted(good, key=lambda it: (-it.trial.hardness, it.trial.loss)):
-        # Where scores tie, the last fit may fall on the other side of the threshold than the folds.
-        model, detected = search.finished(entry)
-        if not exceeds(detection - detected, search.options.max_loss):
-            return entry.trial, model
-        search.notes.append(
-            f"A candidate ({entry.trial.defence}, hardness {entry.trial.hardness:.3g}) was passed "
-            f"over: trained on all the training samples, it detected {detected:.1%} against the "
-            f"baseline's {detection:.1%}."
-        )
-    if not must_shrink:
-        return None
-    nearest = max(small, key=lambda entry: entry.trial.detection)
-    return nearest.trial, search.finished(nearest)[0]

@@ -39,15 +39,16 @@ class FeatureHiding:
 
     def around(self, model: Pipeline) -> Pipeline:
         """A model that gives the same answers, and holds the hidden one too."""
-        featuriser, *steps, wrapper = (step for _, step in model.steps)
         fold = self._hidden.whole
+        shared = (*fold.cleaning, *fold.steps[:-1])
+        *steps, wrapper = (step for _, step in model.steps[len(shared) :])
         watching = self._watching.fit(fold)
         hiding: Any = HiddenFeatureClassifier(clone(watching), hide=fold.steps[-1].features)
         hiding.estimator_ = pipeline_of(steps, wrapper.estimator_)
         hiding.hidden_estimator_ = pipeline_of(fold.steps[-1:], watching)
         wrapper = clone(wrapper).set_params(estimator=clone(hiding))
         wrapper.estimator_ = hiding
-        return pipeline_of([featuriser], wrapper)
+        return pipeline_of(shared, wrapper)
 
 
 def _keeping(columns: Ints, fold: FoldFeatures) -> FoldFeatures:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from stockade.evaluation.metrics import USUAL_FPR
 from stockade.evaluation.result import AuditResult
-from stockade.hardening.statistics import DetectionLoss
+from stockade.hardening.statistics import DetectionLoss, tricks_lost
 from stockade.samples.summary import DataSummary
 from stockade.threat.limits import exceeds
 
@@ -30,6 +30,9 @@ class Trial:
     margin : float
         An allowance for the luck of being chosen, and for what the baseline gains from more
         training data.
+    padded : float or None
+        The share of malicious samples that is certified detected under any padding. None where
+        there is no text.
     """
 
     defence: str
@@ -39,6 +42,11 @@ class Trial:
     hardness: float
     found_hardness: float
     margin: float = 0.0
+    padded: float | None = None
+
+    def merit(self, budget: float) -> float:
+        """What candidates are ranked by: `padded`, plus `hardness` as a share of the budget."""
+        return (self.padded or 0.0) + self.hardness / budget
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,6 +80,8 @@ class Hardened:
         The model's rates on all the samples, where a few common rows make those held out untypical.
     got_softer : bool
         Whether held-out hardness fell by more than chance.
+    worse_tricks, better_tricks : tuple of str
+        The tricks under which held-out detection fell, or rose, by more than `max_loss` and chance.
     notes : tuple of str
         Defences that could not be tried, and why.
     data : DataSummary or None
@@ -94,6 +104,14 @@ class Hardened:
     obstacle: str | None = None
     on_whole_table: str | None = None
     got_softer: bool = False
+
+    @property
+    def worse_tricks(self) -> tuple[str, ...]:
+        return tricks_lost(self.before.tricks, self.after.tricks, self.max_loss)
+
+    @property
+    def better_tricks(self) -> tuple[str, ...]:
+        return tricks_lost(self.after.tricks, self.before.tricks, self.max_loss)
 
     @property
     def kept_baseline(self) -> bool:
@@ -139,5 +157,5 @@ class Hardened:
     @property
     def is_worse(self) -> bool:
         """Whether the held-out samples speak against using `model` in place of the baseline."""
-        lost_for_nothing = not (self.within_limit or self.helped)
-        return self.lost_too_much or self.got_softer or lost_for_nothing
+        lost_for_nothing = not (self.within_limit or self.helped or self.better_tricks)
+        return self.lost_too_much or self.got_softer or lost_for_nothing or bool(self.worse_tricks)

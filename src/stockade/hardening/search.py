@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,22 +12,21 @@ from sklearn.pipeline import Pipeline
 
 from stockade._util import parallel, progress
 from stockade._util.arrays import Floats, Ints
-from stockade.attacks.cheapest import cheapest_evasions
-from stockade.attacks.problem import Problem
-from stockade.attacks.survey.survey import Surveys
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import pipeline_of
-from stockade.detectors.views.linear import linear_head
 from stockade.evaluation.metrics import USUAL_FPR, partial_auc, threshold_at
 from stockade.evaluation.training import ceded_benign_scores, threshold_from_folds
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
+from stockade.hardening.fold_attacks import FoldAttacker, Resistance
 from stockade.hardening.folds import TrainingFolds
 from stockade.hardening.options import HardeningOptions
 from stockade.hardening.outcome import Trial
 from stockade.hardening.statistics import (
     Bootstrap,
+    DetectionLoss,
     Predictions,
     gain_from_more_data,
+    is_above_zero,
     is_clearly_harder,
     margin_for_luck,
 )
@@ -58,7 +57,8 @@ class Candidate:
 class CrossValidated:
     """A candidate's classifier for each fold, and their out-of-fold predictions.
 
-    Without a `threshold`, each classifier gives its own verdicts.
+    Without a `threshold`, each classifier gives its own verdicts. `on_half` gives the predictions
+    after training on half of each fold, for a learning curve.
     """
 
     candidate: Candidate
@@ -66,16 +66,23 @@ class CrossValidated:
     predictions: Predictions
     threshold: float | None
     detection: float
+    on_half: Callable[[], Predictions]
 
 
 @dataclass(frozen=True)
 class TriedCandidate:
-    """A candidate and its figures. `is_harder` says that it beats the baseline beyond doubt."""
+    """A candidate and its figures, and its model of raw samples `in_first_fold`.
+
+    `is_harder` says that it beats the baseline's hardness beyond doubt, and `is_softer` that what
+    is proven of it falls short of that by more than chance.
+    """
 
     candidate: Candidate
     predictions: Predictions
     trial: Trial
-    is_harder: bool
+    in_first_fold: Detector
+    is_harder: bool = False
+    is_softer: bool = False
 
 
 class CandidateSearch:
@@ -102,8 +109,7 @@ class CandidateSearch:
         # Whether `fpr` is what the user's model gives at its own threshold.
         self.is_own_rate = False
         self._bootstrap = Bootstrap(training.is_malicious, self.folds.groups, options.seed)
-        self._surveys: Surveys = {}
-        self._linear_problems: dict[Any, Problem] = {}
+        self.attacker = FoldAttacker(self.folds, options)
 
     def best_logistic(self, feature_set: FeatureSet) -> CrossValidated:
         """Logistic regression with the C that detects most. The partial AUC breaks ties."""
@@ -124,9 +130,9 @@ class CandidateSearch:
         """Make a model of our own the baseline."""
         # Between models that are all trained here, any copy may count: it favours none of them.
         self.folds.comes_again = np.bincount(self.folds.groups)[self.folds.groups] > 1
-        bounds, costs = self._attack_folds(model, self.options.effort * _EFFORT)
-        self._start(model.candidate.settings, model.predictions, bounds, costs, self._growth(model))
-        return TriedCandidate(model.candidate, model.predictions, self.trials[0], is_harder=False)
+        found, first = self.resistance(model), self._in_first_fold(model)
+        self._start(model.candidate.settings, model.predictions, first, found, self._growth(model))
+        return TriedCandidate(model.candidate, model.predictions, self.trials[0], first)
 
     def start_with_users(
         self,
@@ -147,14 +153,16 @@ class CandidateSearch:
         if copies is None:
             drawn, targets = predictions.of(folds.drawn_rows), np.arange(len(folds.attacked))
             settings = {"model": type(detector.parts.head).__name__}
-            self._start(settings, predictions, *self._attack(detector, drawn, targets, effort), 0.0)
+            found = self.attacker.attack(detector, folds.data.samples, drawn, targets, effort)
+            self._start(settings, predictions, detector, found, 0.0)
             return
         if (threshold := detector.given_threshold) is not None:
-            detection = self._detection(copies.predictions.at(threshold))
-            copies = replace(copies, threshold=threshold, detection=detection)
-        bounds, costs = self._attack_folds(copies, effort)
+            detection = self.detection_of(copies.predictions.at(threshold))
+            on_half = self._on_half(copies.candidate, at_own_threshold=False)
+            copies = replace(copies, threshold=threshold, detection=detection, on_half=on_half)
+        found, first = self._attack_folds(copies, effort), self._in_first_fold(copies)
         growth = self._growth(copies, others_given)
-        self._start(copies.candidate.settings, predictions, bounds, costs, growth)
+        self._start(copies.candidate.settings, predictions, first, found, growth)
 
     def cross_validate(
         self, candidate: Candidate, at_own_threshold: bool = False, rows: list[Ints] | None = None
@@ -171,8 +179,8 @@ class CandidateSearch:
         threshold = None if at_own_threshold else threshold_at(scores[~is_malicious], self.fpr)
         predictions = Predictions(scores, flagged).at(threshold)
         self._advance(1)
-        detection = self._detection(predictions)
-        return CrossValidated(candidate, classifiers, predictions, threshold, detection)
+        figures = self.detection_of(predictions), self._on_half(candidate, at_own_threshold)
+        return CrossValidated(candidate, classifiers, predictions, threshold, *figures)
 
     def training_scores(self, model: CrossValidated) -> list[tuple[Ints, Floats]]:
         """The rows that each fold's classifier was trained on, and its scores for them."""
@@ -181,21 +189,46 @@ class CandidateSearch:
 
     def try_candidate(self, candidate: Candidate) -> Trial:
         """Cross-validate a candidate, attack it in every fold, and add it to `entries`."""
-        model = self.cross_validate(candidate)
-        bounds, costs = self._attack_folds(model, self.options.effort * _EFFORT)
+        return self.try_trained(self.cross_validate(candidate))
+
+    def try_trained(self, model: CrossValidated, found: Resistance | None = None) -> Trial:
+        """As `try_candidate`, for one that is cross-validated, or even attacked, already."""
+        candidate, (loss, margin) = model.candidate, self.expected_loss(model)
+        found, old = found or self.resistance(model), self._resistance
+        trial = _trial(candidate.defence, candidate.settings, model.detection, found)
+        trial = replace(trial, loss=loss.value + margin, margin=margin)
+        groups = self.folds.groups[self.folds.attacked]
+        is_harder = is_clearly_harder(found.bounds, old.costs, loss, groups)
+        is_softer = is_above_zero(old.costs - found.bounds, groups)
+        self.entries.append(
+            TriedCandidate(
+                candidate,
+                model.predictions,
+                trial,
+                self._in_first_fold(model),
+                is_harder,
+                is_softer,
+            )
+        )
+        self.trials.append(trial)
+        return trial
+
+    def resistance(self, model: CrossValidated) -> Resistance:
+        """Attack a candidate in every fold."""
+        return self._attack_folds(model, self.options.effort * _EFFORT)
+
+    def expected_loss(self, model: CrossValidated) -> tuple[DetectionLoss, float]:
+        """The detection that it loses in cross-validation, and the margin to add to that."""
         rate = None if self.is_own_rate else self.fpr
         loss = self._bootstrap.matched(self._baseline, model.predictions, rate)
         margin = margin_for_luck(loss, self.options.max_loss)
         # A learning curve trains every fold again, so a candidate that is out gets none.
         if self._baseline_growth and not exceeds(loss.value + margin, self.options.max_loss):
             margin += max(self._baseline_growth - self._growth(model), 0.0)
-        figures = model.detection, loss.value + margin, float(bounds.mean()), float(costs.mean())
-        trial = Trial(candidate.defence, candidate.settings, *figures, margin)
-        groups = self.folds.groups[self.folds.attacked]
-        is_harder = is_clearly_harder(bounds, self._baseline_costs, loss, groups)
-        self.entries.append(TriedCandidate(candidate, model.predictions, trial, is_harder))
-        self.trials.append(trial)
-        return trial
+        return loss, margin
+
+    def merit(self, trial: Trial) -> float:
+        return trial.merit(self.options.budget)
 
     def qualifies(self, trial: Trial) -> bool:
         """Whether its expected loss is within the limit."""
@@ -206,12 +239,14 @@ class CandidateSearch:
         folds, whole = self.folds, entry.candidate.feature_set.whole
         classifier = entry.candidate.fit(whole)
         fitted = self._judge(classifier, whole, whole.rows, 0.0)
-        detector = Detector(pipeline_of(whole.steps, classifier), self.malicious, 0.0)
+        detector = Detector(whole.model_with(classifier), self.malicious, 0.0)
         scores = entry.predictions.scores, fitted.scores
         ceded = ceded_benign_scores(folds.data, detector)
         threshold = threshold_from_folds(*scores, folds.is_malicious, folds.groups, self.fpr, ceded)
-        model = pipeline_of(whole.steps, with_threshold(classifier, threshold, self.malicious))
-        return model, self._detection(self.on_new_traffic(fitted, entry.predictions).at(threshold))
+        model = whole.model_with(with_threshold(classifier, threshold, self.malicious))
+        return model, self.detection_of(
+            self.on_new_traffic(fitted, entry.predictions).at(threshold)
+        )
 
     def on_new_traffic(self, trained: Predictions, out_of_fold: Predictions) -> Predictions:
         """The predictions to expect: a trained model's for samples that will come again."""
@@ -220,29 +255,33 @@ class CandidateSearch:
             np.where(self.folds.comes_again, trained.flagged, out_of_fold.flagged),
         )
 
-    def _detection(self, predictions: Predictions) -> float:
+    def detection_of(self, predictions: Predictions) -> float:
+        """The share of the malicious training samples that are flagged."""
         return float(predictions.flagged[self.folds.is_malicious].mean())
 
     def _start(
         self,
         settings: Mapping[str, float | str],
         predictions: Predictions,
-        bounds: Floats,
-        costs: Floats,
+        detector: Detector,
+        found: Resistance,
         growth: float,
     ) -> None:
-        figures = self._detection(predictions), 0.0, float(bounds.mean()), float(costs.mean())
-        self.trials = [Trial(BASELINE, settings, *figures)]
-        self._baseline, self._baseline_costs, self._baseline_growth = predictions, costs, growth
+        self.trials = [_trial(BASELINE, settings, self.detection_of(predictions), found)]
+        self._baseline, self._resistance, self._baseline_growth = predictions, found, growth
+        self.baseline_in_first_fold = detector
+
+    def _on_half(self, candidate: Candidate, at_own_threshold: bool) -> Callable[[], Predictions]:
+        train = partial(self.cross_validate, candidate, at_own_threshold)
+        return cache(lambda: train(self.folds.halves()).predictions)
 
     def _growth(self, model: CrossValidated, others_given: int = 0) -> float:
         """The detection to be gained by training on all samples, and not on a fold's alone."""
         if not self.folds.can_show_learning_curve:
             return 0.0
-        on_half = self.cross_validate(model.candidate, model.threshold is None, self.folds.halves())
         count = len(self.folds.splits)
         times = (1 + others_given / len(self.folds.data)) * count / (count - 1)
-        return gain_from_more_data(on_half.detection, model.detection, times)
+        return gain_from_more_data(self.detection_of(model.on_half()), model.detection, times)
 
     def _judge(
         self, classifier: Any, fold: FoldFeatures, rows: Ints, threshold: float | None
@@ -250,46 +289,20 @@ class CandidateSearch:
         detector = Detector(classifier, self.malicious, threshold)
         return Predictions(*detector.judge(take_rows(fold.all_features, rows)))
 
-    def _attack_folds(self, model: CrossValidated, effort: float) -> tuple[Floats, Floats]:
-        """Each attacked sample's certified bound and found cost, in the fold that held it out."""
-        bounds, costs = np.empty((2, len(self.folds.attacked)))
-        folds, threshold = model.candidate.feature_set.folds, model.threshold
-        held_out = (held for _, held in self.folds.splits)
-        for trained, fold, held in zip(model.classifiers, folds, held_out, strict=True):
+    def _attack_folds(self, model: CrossValidated, effort: float) -> Resistance:
+        """Attack each drawn sample in the fold that held it out."""
+        folds, threshold, parts = model.candidate.feature_set.folds, model.threshold, []
+        for trained, fold, targets in zip(
+            model.classifiers, folds, self.attacker.targets, strict=True
+        ):
             detector = Detector(pipeline_of(fold.steps, trained), self.malicious, threshold)
             drawn = self._judge(trained, fold, self.folds.drawn_rows, threshold)
-            targets = np.flatnonzero(np.isin(self.folds.attacked, held))
-            bounds[targets], costs[targets] = self._attack(detector, drawn, targets, effort)
-        return bounds, costs
+            parts.append(self.attacker.attack(detector, fold.all_samples, drawn, targets, effort))
+        return Resistance.joined(parts, self.attacker.targets)
 
-    def _attack(
-        self, detector: Detector, drawn: Predictions, targets: Ints, effort: float
-    ) -> tuple[Floats, Floats]:
-        """The certified bounds and found costs of some drawn samples, up to the budget."""
-        problem = replace(self._problem(detector, drawn), targets=targets, effort=effort)
-        with progress.shown_by(None):
-            found, budget = cheapest_evasions(problem), self.options.budget
-        return np.minimum(found.lower_bound, budget), np.minimum(found.cost, budget)
-
-    def _problem(self, detector: Detector, drawn: Predictions) -> Problem:
-        """Evading the drawn samples. Linear models behind the same steps share one survey."""
-        key = type(detector.parts.head), *map(id, detector.parts.steps)
-        if known := self._linear_problems.get(key):
-            return replace(known, detector=detector, scores=drawn.scores, flagged=drawn.flagged)
-        problem = Problem.of(
-            detector,
-            self.folds.drawn_samples,
-            self.options.threat,
-            budget=self.options.budget,
-            seed=self.options.seed,
-            answers=(drawn.scores, drawn.flagged),
-            reference=self.folds.reference,
-            surveys=self._surveys,
-        )
-        if linear_head(detector):
-            # It holds the steps, which keeps their identities from being used again.
-            self._linear_problems[key] = problem
-        return problem
+    def _in_first_fold(self, model: CrossValidated) -> Detector:
+        whole = model.candidate.feature_set.folds[0].model_with(model.classifiers[0])
+        return Detector(whole, self.malicious, model.threshold)
 
 
 def trainer(estimator: Any, **settings: Any) -> Fit:
@@ -307,6 +320,14 @@ def with_threshold(classifier: Any, threshold: float, malicious: Any) -> FixedTh
     )
     wrapper.estimator_ = classifier
     return wrapper
+
+
+def _trial(
+    defence: str, settings: Mapping[str, float | str], detection: float, found: Resistance
+) -> Trial:
+    hardness = float(found.bounds.mean()), float(found.costs.mean())
+    padded = None if found.padded is None else float(found.padded.mean())
+    return Trial(defence, settings, detection, 0.0, *hardness, padded=padded)
 
 
 def _fit_clone(estimator: Any, fold: FoldFeatures) -> Any:

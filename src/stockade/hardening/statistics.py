@@ -1,12 +1,13 @@
 """The statistics of comparing two models on the same samples: what is real, and what chance."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
+from stockade.attacks.tricks.outcome import TrickOutcome
 from stockade.samples.splits import is_common
 
 # Standard errors on each side of a 95% interval.
@@ -117,6 +118,24 @@ def is_clearly_harder(bounds: Floats, costs: Floats, loss: DetectionLoss, groups
         bounds = np.where(costs > 0, bounds, 0)
     is_worth_it = bounds.mean() > _LEAST_GAIN * costs.mean()
     return bool(is_worth_it) and is_above_zero(bounds - costs, groups)
+
+
+def tricks_lost(
+    before: Mapping[str, TrickOutcome], after: Mapping[str, TrickOutcome], max_loss: float
+) -> tuple[str, ...]:
+    """The tricks under which detection fell by more than `max_loss`, and by more than chance."""
+
+    def variance(outcome: TrickOutcome) -> float:
+        count = outcome.tried if outcome.is_estimate else len(outcome.flagged)
+        return outcome.detection_rate * (1 - outcome.detection_rate) / count
+
+    def loss(old: TrickOutcome, new: TrickOutcome) -> DetectionLoss:
+        error = math.sqrt(variance(old) + variance(new))
+        return DetectionLoss(old.detection_rate - new.detection_rate, error)
+
+    return tuple(
+        it for it in before if it in after and loss(before[it], after[it]).least > max_loss
+    )
 
 
 def margin_for_luck(loss: DetectionLoss, max_loss: float) -> float:

@@ -10,9 +10,12 @@ from stockade.attacks.evasions import Evasions
 from stockade.detectors.pipeline.parts import model_parts, transformed
 from stockade.detectors.views.linear import feature_steps
 from stockade.hardening.options import HardeningOptions
+from stockade.models.any_of import AnyOf
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
+from stockade.models.passage.estimator import PassageClassifier
 from stockade.threat.edits import Change, Edits
 from stockade.threat.text.kinds import DISGUISE
+from stockade.threat.text.tokenizer import word_spans
 from stockade.workbench.panel import PanelModel
 
 _MOST_MARKED = 15
@@ -55,14 +58,25 @@ class Explanation:
     stretches: list[TextSpan]
     instances: list[Instance]
     evasion: Evasion
+    passage: str | None
 
 
 def explain(member: PanelModel, text: str, goal: HardeningOptions) -> Explanation:
     settings = goal.threat, member.malicious, member.threshold, goal.budget
     found = evade(member.model, [text], *settings, effort=goal.effort)
-    return Explanation(
-        list(_text_spans(member, text, found)), _instances(member, text), _evasion(found)
-    )
+    spans, passage = list(_text_spans(member, text, found)), _worst_passage(member, text)
+    return Explanation(spans, _instances(member, text), _evasion(found), passage)
+
+
+def _worst_passage(member: PanelModel, text: str) -> str | None:
+    """The worst passage of the cleaned text, if the model or a member of it judges by passages."""
+    parts = model_parts(member.model)
+    for model in parts.head.estimators_ if isinstance(parts.head, AnyOf) else [parts.head]:
+        inner = model_parts(model)
+        if isinstance(inner.head, PassageClassifier):
+            (cleaned,) = transformed((*parts.steps, *inner.steps), [text])
+            return inner.head.worst_passage(cleaned).text
+    return None
 
 
 def _text_spans(member: PanelModel, text: str, found: Evasions) -> Iterator[TextSpan]:
@@ -76,10 +90,12 @@ def _text_spans(member: PanelModel, text: str, found: Evasions) -> Iterator[Text
     falls = scores[0] - scores[1:]
     effects = {known[at]: float(falls[at]) for at in np.argsort(-np.abs(falls))[:_MOST_MARKED]}
     done = 0
-    for match in lexicon.tokenizer.pattern.finditer(text):
-        if effect := effects.get(lexicon.tokenizer.normalise(match[0])):
-            yield from (TextSpan(text[done : match.start()]), TextSpan(match[0], effect))
-            done = match.end()
+    spans = word_spans(lexicon.tokenizer, text)
+    for start, end, word in sorted((*at, it) for it in effects for at in spans.get(it, ())):
+        # Words that the normaliser restored may share their place.
+        if effects[word] and start >= done:
+            yield from (TextSpan(text[done:start]), TextSpan(text[start:end], effects[word]))
+            done = end
     yield TextSpan(text[done:])
 
 

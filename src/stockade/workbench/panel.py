@@ -124,7 +124,7 @@ class PanelTrainer:
             for name, it in zip(_RECIPES, trained, strict=True)
         }
         settings = goal.threat, goal.budget, goal.effort, goal.seed
-        auditor = Auditor(held_out.samples, held_out.is_malicious, True, *settings)
+        auditor = Auditor(held_out.samples, held_out.is_malicious, True, *settings, tricks=False)
         curves = [
             Curve.of(name, auditor.audit(it.model, name, it.threshold))
             for name, it in members.items()

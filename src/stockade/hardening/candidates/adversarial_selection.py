@@ -48,7 +48,7 @@ def _try_weight(search: CandidateSearch, uncut: FeatureSet, size: int, weight: f
         selected = uncut.mapped(partial(lambda count, it: it.narrowed(order(it)[:count]), count))
         settings = {"features": count, "λ": weight}
         search.try_candidate(Candidate(_NAME, settings, selected, trainer(PLAIN_SVM)))
-    tune_bounds(search, selected, _NAME, **settings)
+    tune_bounds(search, selected, _NAME, None, **settings)
     return any(search.qualifies(entry.trial) for entry in search.entries[first:])
 
 

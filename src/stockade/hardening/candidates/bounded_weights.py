@@ -13,7 +13,9 @@ from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
 from stockade.hardening.outcome import Trial
 from stockade.hardening.search import Candidate, CandidateSearch
 from stockade.models.bounded import BoundedLinearSVC
+from stockade.samples.containers import are_texts
 
+NAME = "bounded weights"
 # A bound of b gives a hardness of about 1 / b, until the features run out.
 _BOUND_RATIO = 1.6
 _MOST_BOUNDS = 9
@@ -24,15 +26,27 @@ _HOPELESS_LOSS = 0.02
 
 
 def try_bounded_weights(search: CandidateSearch, inputs: CandidateInputs) -> None:
-    tune_bounds(search, inputs.feature_set, "bounded weights")
+    if not suits_passages(search, inputs):
+        tune_bounds(search, inputs.feature_set, NAME)
+
+
+def suits_passages(search: CandidateSearch, inputs: CandidateInputs) -> bool:
+    """Whether a passage model may join the bounded weights. It would know every word."""
+    is_narrowed = inputs.uncut is not None or search.options.hide is not None
+    return are_texts(search.folds.data.samples) and not is_narrowed
 
 
 def tune_bounds(
-    search: CandidateSearch, feature_set: FeatureSet, defence: str, **settings: Any
+    search: CandidateSearch,
+    feature_set: FeatureSet,
+    defence: str,
+    attempt: Callable[[Candidate], Trial] | None = None,
+    **settings: Any,
 ) -> None:
     """Tighten the bound for as long as detection holds, in each way of training that suits.
 
-    The trials are listed under `defence`, with `settings` beside their own.
+    The trials are listed under `defence`, with `settings` beside their own. `attempt` takes the
+    place of `search.try_candidate`.
     """
     reach, features = feature_set.folds[0].reach, feature_set.folds[0].all_features
     if reach is None:
@@ -44,14 +58,20 @@ def tune_bounds(
         variants.append({"C": 0.3, "one-way bound": 0})
     if sparse.issparse(features) and reach.fall.any() and features.min() >= 0:
         variants += [{"C": 0.03, "training": "worst case", **it} for it in weightings]
+    if attempt is not None:
+        # Each attempt is dear, and on texts the two ways between these add next to nothing.
+        variants = [variants[0], *variants[1:][-1:]]
 
     def try_bound(variant: dict[str, Any], bound: float) -> Trial:
         chosen = {"bound": bound, **settings, **variant}
         fit = partial(_fit_bounded, search.malicious, chosen)
-        return search.try_candidate(Candidate(defence, chosen, feature_set, fit))
+        return (attempt or search.try_candidate)(Candidate(defence, chosen, feature_set, fit))
 
-    budget = search.options.budget
-    softest, hardest = max(search.trials[0].hardness, budget / 500), 2 * budget
+    budget, baseline = search.options.budget, search.trials[0]
+    softest, hardest = max(baseline.hardness, budget / 500), 2 * budget
+    if are_texts(search.folds.data.samples):
+        # Where nothing is proven of the baseline, far looser bounds would all train the same model.
+        softest = max(softest, baseline.found_hardness / 2, min(1, budget))
     count = int(np.clip(np.log(hardest / softest) / np.log(_BOUND_RATIO), 2, _MOST_BOUNDS))
     bounds = [_rounded(1 / it) for it in np.geomspace(softest, hardest, count + 1)[1:]]
     bounds += [0.0] * bool(reach.is_one_way.any())
@@ -59,7 +79,7 @@ def tune_bounds(
         trials = _tighten(search, partial(try_bound, variant), bounds)
         # The other variants start just before the best bound so far.
         good = [at for at, trial in enumerate(trials) if search.qualifies(trial)]
-        best = max(good, key=lambda at: trials[at].hardness, default=0)
+        best = max(good, key=lambda at: search.merit(trials[at]), default=0)
         bounds = bounds[max(best - 1, 0) :]
 
 

@@ -9,14 +9,21 @@ from stockade.hardening.outcome import Hardened, Trial
 from stockade.report.formatting import counted_change, interval, number, percent, points
 from stockade.report.headline.audit import Headline
 from stockade.threat.limits import exceeds
+from stockade.threat.tricks import ALL, TRICKS, label_of
+from stockade.threat.tricks.padding import PADDING
 
 _FEW = 10
 
 
 def hardening_headline(hardened: Hardened) -> Headline:
     """The gain in hardness and its cost, then the defence chosen and what to doubt."""
-    others = (*_choice(hardened), *_detection(hardened), *_doubts(hardened))
-    first = _verdict(hardened), hardened.obstacle, hardened.on_whole_table
+    others = (
+        *_other_tricks(hardened),
+        *_choice(hardened),
+        *_detection(hardened),
+        *_doubts(hardened),
+    )
+    first = _verdict(hardened), _padding(hardened), hardened.obstacle, hardened.on_whole_table
     return Headline(" ".join(filter(None, first)), _basis(hardened), others)
 
 
@@ -48,17 +55,22 @@ def _verdict(hardened: Hardened) -> str:
     span = f": it was {before}, and is {after}" if is_bracketed else f", from {before} to {after}"
     if not hardened.helped:
         went = f"stayed at {before}" if before == after else f"was {before}, and is {after}"
-        gain = f"Hardening did not help: on held-out samples, hardness {went}."
+        lead = (
+            "No gain in hardness is proven" if hardened.better_tricks else "Hardening did not help"
+        )
+        gain = f"{lead}: on held-out samples, hardness {went}."
     elif hardened.gain:
         gain = f"Hardness rose {'at least ' * is_bracketed}{number(hardened.gain)}-fold{span}."
     else:
         gain = f"Hardness rose{span.removeprefix(',')}."
     if hardened.lost_too_much:
         return f"{_excess(hardened)}, and by more than chance. Do not use this model. {gain}"
+    if lost := hardened.worse_tricks:
+        return f"With {_change(hardened, lost[0])}. Do not use this model. {gain}"
     if hardened.is_worse:
         also = "" if hardened.within_limit else f" {_excess(hardened)}."
         return f"{gain}{also} Do not use this model."
-    if not hardened.helped:
+    if not (hardened.helped or hardened.better_tricks):
         return (
             f"{gain} It did help in cross-validation, and held-out samples decide nothing, "
             "so the hardened model is returned."
@@ -72,6 +84,32 @@ def _verdict(hardened: Hardened) -> str:
     if exceeds(stored, hardened.max_loss):
         return f"{verdict} At its stored threshold it detects {points(stored)} less."
     return verdict
+
+
+def _padding(hardened: Hardened) -> str | None:
+    before, after = (it.tricks.get(PADDING.name) for it in (hardened.before, hardened.after))
+    if before is None or after is None or hardened.worse_tricks[:1] == (PADDING.name,):
+        return None
+    if not after.certified_rate:
+        return f"With {_change(hardened, PADDING.name)}."
+    was = "" if hardened.kept_baseline else f"; before, {percent(before.detection_rate)} was"
+    return f"Under any padding, {percent(after.certified_rate)} is proven to be detected{was}."
+
+
+def _other_tricks(hardened: Hardened) -> Iterator[str]:
+    names = (*TRICKS, ALL)
+    tried = [it for it in names if it in hardened.before.tricks and it in hardened.after.tricks]
+    if changes := [_change(hardened, it) for it in tried if it != PADDING.name]:
+        yield f"With {'; with '.join(changes)}."
+
+
+def _change(hardened: Hardened, trick: str) -> str:
+    """What a trick leaves: `padding, detection went from 20.0% to 90.0%`."""
+    was, now = (
+        percent(it.tricks[trick].detection_rate) for it in (hardened.before, hardened.after)
+    )
+    went = f"is {now}" if was == now else f"went from {was} to {now}"
+    return f"{label_of(trick)}, detection {went}"
 
 
 def _what_is_kept(hardened: Hardened) -> str:

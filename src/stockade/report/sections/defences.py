@@ -36,6 +36,7 @@ def record(report: AuditReport) -> dict[str, Any]:
         **attributes(hardened, "helped", "kept_baseline", "within_limit", "lost_too_much"),
         **attributes(hardened, "is_worse", "obstacle", "fpr", "measured"),
         "hardness": {"before": before, "after": after, "ratio": hardened.gain},
+        **attributes(hardened, "better_tricks", "worse_tricks"),
         "loss": hardened.loss,
         "loss_error": (hardened.own_loss or hardened.matched_loss).error,
         "matched_loss": hardened.matched_loss.value,
@@ -66,7 +67,8 @@ def _plot(hardened: Hardened) -> Plot:
 def _table(hardened: Hardened, trials: list[Trial]) -> Table:
     """The baseline and these trials."""
     rows = [_row(hardened, trial) for trial in (hardened.trials[0], *trials)]
-    columns = "Detected", "Expected loss", "Hardness"
+    columns = ["Detected", "Expected loss", "Hardness"]
+    columns += ["Certified under padding"] * (hardened.trials[0].padded is not None)
     return Table(columns, [("Defence", rows)], "trials", as_list=True)
 
 
@@ -74,7 +76,8 @@ def _row(hardened: Hardened, trial: Trial) -> Row:
     is_chosen, is_over = trial is hardened.chosen, _is_over(hardened, trial)
     remark = ", ".join(["chosen"] * is_chosen + ["over the limit"] * is_over)
     loss = points(trial.loss), Span(remark, "aside")
-    cells = percent(trial.detection), loss, interval(trial.hardness, trial.found_hardness)
+    padded = [] if trial.padded is None else [percent(trial.padded)]
+    cells = percent(trial.detection), loss, interval(trial.hardness, trial.found_hardness), *padded
     style = "chosen" if is_chosen else "over" if is_over else ""
     return Row(trial.defence, cells, settings_of(trial), style)
 
@@ -84,9 +87,9 @@ def _is_over(hardened: Hardened, trial: Trial) -> bool:
 
 
 def _merit(hardened: Hardened, trial: Trial) -> tuple[bool, bool, float]:
-    """Ranks the chosen one first, then the hardest within the limit, then the nearest to it."""
-    is_over = _is_over(hardened, trial)
-    return trial is hardened.chosen, not is_over, -trial.loss if is_over else trial.hardness
+    """Ranks the chosen one first, then the best within the limit, then the nearest to it."""
+    is_over, budget = _is_over(hardened, trial), hardened.after.evasions.budget
+    return trial is hardened.chosen, not is_over, -trial.loss if is_over else trial.merit(budget)
 
 
 def _record_of(hardened: Hardened, trial: Trial) -> dict[str, Any]:
@@ -94,5 +97,6 @@ def _record_of(hardened: Hardened, trial: Trial) -> dict[str, Any]:
         "defence": trial.defence,
         "settings": dict(trial.settings),
         **attributes(trial, "detection", "loss", "margin", "hardness", "found_hardness"),
+        "padded": trial.padded,
         "within_limit": not _is_over(hardened, trial),
     }

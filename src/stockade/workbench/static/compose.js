@@ -1,6 +1,7 @@
 import { ask, button, byId, counted, element, reporting } from "./page.js";
 
 const PAUSE = 200;
+const LONGEST_PASSAGE = 400;
 const LONGEST_LIST = 30;
 const message = byId("message");
 let session, chosen, timer;
@@ -78,7 +79,7 @@ function card({ model, flagged, score, threshold }) {
   return button(pressed, choose, ...parts, element("small", {}, figures));
 }
 
-function showInside({ stretches, instances, evasion }) {
+function showInside({ stretches, instances, evasion, passage }) {
   const largest = Math.max(...new Set(stretches.map((it) => Math.abs(it.effect))));
   const marked = ({ text, effect }) => {
     if (!effect) return text;
@@ -90,11 +91,17 @@ function showInside({ stretches, instances, evasion }) {
   byId("inside-title").textContent = `As ${chosen} reads it`;
   byId("marked").replaceChildren(...stretches.map(marked));
   byId("instances").replaceChildren(
+    ...(passage ? [element("p", {}, element("b", {}, "Worst passage: "), shortened(passage))] : []),
     ...instances.map(({ name, probability, words }) =>
       listing(`Instance of ${name}, ${Math.round(100 * probability)}% spam`, words),
     ),
   );
   byId("evasion").replaceChildren(...evasionParts(evasion));
+}
+
+function shortened(text) {
+  const half = LONGEST_PASSAGE / 2;
+  return text.length > LONGEST_PASSAGE ? `${text.slice(0, half)} … ${text.slice(-half)}` : text;
 }
 
 function listing(title, words) {

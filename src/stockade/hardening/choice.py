@@ -1,0 +1,69 @@
+"""Picks the winner among the candidates that were tried."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from stockade.hardening.outcome import Trial
+from stockade.hardening.search import CandidateSearch, TriedCandidate
+from stockade.hardening.statistics import tricks_lost
+from stockade.threat.limits import exceeds
+from stockade.threat.tricks import label_of
+
+# Candidates read a text alike, so where this many fail on the tricks, the rest would too.
+_MOST_FAILING = 3
+
+
+def chosen_candidate(
+    search: CandidateSearch, detection: float, must_shrink: bool
+) -> tuple[Trial, Any] | None:
+    """The winner and its model, or None for the baseline, whose `detection` is given."""
+    size = search.options.max_features or np.inf
+    small = [it for it in search.entries if it.candidate.feature_set.width <= size]
+    good = [entry for entry in small if search.qualifies(entry.trial)]
+    good.sort(key=lambda entry: (-search.merit(entry.trial), entry.trial.loss))
+    for entry in good if must_shrink else _better_than_baseline(search, good):
+        # Where scores tie, the last fit may fall on the other side of the threshold than the folds.
+        model, detected = search.finished(entry)
+        if not exceeds(detection - detected, search.options.max_loss):
+            return entry.trial, model
+        reason = f"it detected {detected:.1%} against the baseline's {detection:.1%}"
+        _pass_over(search, entry, f"trained on all the training samples, {reason}")
+    if not must_shrink:
+        return None
+    nearest = max(small, key=lambda entry: entry.trial.detection)
+    return nearest.trial, search.finished(nearest)[0]
+
+
+def _better_than_baseline(
+    search: CandidateSearch, entries: list[TriedCandidate]
+) -> Iterator[TriedCandidate]:
+    """Those that beat the baseline on hardness or on a trick, and lose to it on neither."""
+    if search.trials[0].padded is None:
+        yield from (entry for entry in entries if entry.is_harder)
+        return
+    baseline = cache(lambda: search.attacker.tricks(search.baseline_in_first_fold))
+    max_loss, failed = search.options.max_loss, 0
+    for entry in entries:
+        if failed == _MOST_FAILING:
+            return
+        if entry.is_softer:
+            continue
+        old, new = baseline(), search.attacker.tricks(entry.in_first_fold)
+        if lost := tricks_lost(old, new, max_loss):
+            was, now = (f"{it[lost[0]].detection_rate:.1%}" for it in (old, new))
+            reason = f"under {label_of(lost[0])} it detected {now} against the baseline's {was}"
+            _pass_over(search, entry, reason)
+        elif entry.is_harder or tricks_lost(new, old, max_loss):
+            yield entry
+            continue
+        failed += 1
+
+
+def _pass_over(search: CandidateSearch, entry: TriedCandidate, reason: str) -> None:
+    trial = entry.trial
+    search.notes.append(
+        f"A candidate ({trial.defence}, hardness {trial.hardness:.3g}) was passed over: {reason}."
+    )

@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer
+
+from stockade import ThreatModel, harden
+from stockade.defenses import PassageClassifier, TextNormalizer
+from stockade.hardening.candidates.bounded_weights import NAME, tune_bounds
+from stockade.hardening.labelled import labelled_dataset
+from stockade.hardening.options import HardeningOptions
+from stockade.hardening.search import CandidateSearch
+from stockade.hardening.text_features import candidate_features
+from stockade.io.examples.catalogue import example
+
+MAIL = example("mail", 0)
+TEXTS, Y = MAIL.samples[:240], MAIL.is_malicious[:240].astype(int)
+QUICK = {"budget": 5, "effort": 0.05}
+
+
+def without_stars(text):
+    return text.replace("*", "").lower()
+
+
+def all_without_stars(texts):
+    return list(map(without_stars, texts))
+
+
+def starless_words(text):
+    return without_stars(text).split()
+
+
+def starred(texts):
+    """With stars, which the normaliser alone would take for the ends of words."""
+    return [" ".join(f"{it[:2]}**{it[2:]}" for it in text.split()) for text in texts]
+
+
+def features_like(model, X):
+    data, _ = labelled_dataset(X, Y, 1)
+    search = CandidateSearch(data, X, (0, 1), HardeningOptions(ThreatModel()), lambda _: None)
+    whole = candidate_features(search, model.fit(X, Y)).whole
+    return whole.model_with("passthrough").transform
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [TfidfVectorizer(preprocessor=without_stars, ngram_range=(1, 2))],
+        [CountVectorizer(preprocessor=without_stars, analyzer="char_wb", ngram_range=(3, 3))],
+        [HashingVectorizer(tokenizer=starless_words, token_pattern=None, n_features=256)],
+        [CountVectorizer(analyzer=starless_words)],
+        [FunctionTransformer(all_without_stars), TextNormalizer(), CountVectorizer()],
+        [make_union(CountVectorizer(preprocessor=without_stars), CountVectorizer())],
+    ],
+    ids=["preprocessor", "characters", "tokenizer", "analyzer", "transformer", "union"],
+)
+def test_candidates_clean_a_text_as_the_users_model_does(steps):
+    features = features_like(make_pipeline(*steps, LogisticRegression()), TEXTS)
+    plain, marked = features(TEXTS[:20]), features(starred(TEXTS[:20]))
+    assert plain.multiply(marked).sum() > 0.95 * plain.sum() > 0
+
+
+def test_candidates_keep_the_options_of_the_users_vectoriser():
+    theirs = CountVectorizer(token_pattern=r"[a-z]{5,}", stop_words=["meeting"])
+    features = features_like(PassageClassifier(vectorizer=theirs), TEXTS)
+    assert features(["meeting the you for", TEXTS[0]]).getnnz(axis=1).astype(bool).tolist() == [
+        0,
+        1,
+    ]
+
+
+def test_a_text_column_keeps_its_cleaning_and_gets_the_normaliser():
+    frame = pd.DataFrame({"body": TEXTS, "size": np.arange(len(Y))})
+    words = ColumnTransformer([("words", CountVectorizer(preprocessor=without_stars), "body")])
+    features = features_like(make_pipeline(words, LogisticRegression()), frame)
+    hidden = frame.assign(body=[it.replace("e", "\u200be") for it in starred(TEXTS)])
+    assert abs(features(hidden) - features(frame)).sum() < 0.01 * abs(features(frame)).sum()
+
+
+def test_the_hardened_model_keeps_the_users_cleaning():
+    mine = make_pipeline(TfidfVectorizer(preprocessor=without_stars), LogisticRegression(C=10))
+    hardened, fresh = harden(TEXTS, Y, mine, max_loss=0.1, **QUICK), MAIL.samples[240:300]
+    assert not hardened.kept_baseline
+    assert (hardened.model.predict(starred(fresh)) == hardened.model.predict(fresh)).all()
+    assert any("own code" in note for note in hardened.notes)
+
+
+def test_a_candidate_that_padding_hurts_more_than_the_baseline_is_passed_over(monkeypatch):
+    def weights_alone(search, inputs):
+        tune_bounds(search, inputs.feature_set, NAME)
+
+    monkeypatch.setattr("stockade.hardening.harden.DEFENCES", [weights_alone])
+    mine = PassageClassifier(bound=2)
+    hardened = harden(TEXTS, Y, mine, max_loss=0.1, fpr=0.05, budget=20, effort=0.05)
+    assert hardened.kept_baseline
+    assert any("under padding it detected" in note for note in hardened.notes)
