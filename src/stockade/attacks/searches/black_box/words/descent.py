@@ -18,6 +18,8 @@ Plan = tuple[Change, ...]
 
 # A step measures the changes that did best when last measured: so many at a time, so many times.
 _WIDTH, _ROUNDS = 5, 3
+# A text that needs so many different changes has used up the likely ones, so all are measured.
+_MANY_CHANGES = 6
 _REPEATED_WORDS = 3
 _EXCHANGES, _WEAKEST = 4, 2
 _MOST_VARIED = 4
@@ -39,6 +41,7 @@ class Descent:
         self._best: Plan = ()
         self._telling_kinds: set[int] = set()
         self._likeliest: set[Change] = set()
+        self._guessed: set[Change] = set()
         self._is_at_limit = self._has_looked_again = False
 
     def search(self, shortlists: Sequence[Shortlist]) -> Steps[None]:
@@ -74,6 +77,7 @@ class Descent:
             if max(merit, 0) < worthwhile * max(self._merits.values()):
                 break
         self._merits |= dict.fromkeys(changes, merit)
+        self._guessed.update(changes)
 
     def _better_variant(self, measured: Sequence[Change]) -> Steps[int | None]:
         """Try the best change in every variant, since what suits most texts may not suit this."""
@@ -91,6 +95,9 @@ class Descent:
     def _descend(self, plan: Plan, barred: Change | None = None) -> Steps[Plan]:
         """Take the best change until the text passes, or none that can be afforded helps."""
         while self._cost(plan) <= self._limit:
+            if len(set(plan)) >= _MANY_CHANGES and self._guessed:
+                unknown = [it for it in self._affordable(plan) if it in self._guessed]
+                yield from self._measure(plan, unknown)
             waiting, measured = [it for it in self._affordable(plan) if it != barred], []
             while waiting and self._cost(plan) <= self._limit:
                 batch, waiting = waiting[:_WIDTH], waiting[_WIDTH:]
@@ -192,6 +199,7 @@ class Descent:
 
     def _measure(self, plan: Plan, changes: Sequence[Change]) -> Steps[None]:
         yield from self._ask((*plan, it) for it in changes)
+        self._guessed.difference_update(changes)
         for change in changes:
             fall = self._scores[plan] - self._scores[*plan, change]
             self._merits[change] = fall / self._prices[change]
