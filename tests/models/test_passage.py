@@ -8,6 +8,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
 
 from stockade import InputError, load, save
 from stockade.models.any_of import AnyOf, any_of_fitted, shared_thresholds
@@ -145,6 +146,11 @@ def test_members_that_share_their_words_score_as_they_do_alone(model, words):
     expected = np.maximum(model.decision_function(texts) - 1, other.decision_function(texts))
     both = any_of_fitted([model, other], [1, 0], 1)
     np.testing.assert_array_equal(both.decision_function(texts), expected)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_any_of_keeps_the_contract_of_scikit_learn():
+    check_estimator(AnyOf([LogisticRegression()], thresholds=[0]))
 
 
 def test_members_share_the_false_positives():

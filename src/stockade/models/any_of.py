@@ -75,8 +75,8 @@ class AnyOf(ScoringClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         self._check_parameters()
         y = column_or_1d(y, warn=True)
-        self.classes_, self.malicious_ = two_classes(y, self.malicious)
         self.estimators_ = [clone(it).fit(X, y) for it in self.estimators]
+        self.classes_, self.malicious_ = two_classes(y, self.malicious)
         if self.thresholds is None:
             benign = self._held_out_benign_scores(X, y)
             self.thresholds_ = shared_thresholds(benign, self.fpr, self.shares)

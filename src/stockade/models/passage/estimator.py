@@ -15,7 +15,15 @@ from stockade.models.passage.sequences import WordSequences, known_words, word_c
 
 
 class Passage(NamedTuple):
-    """A stretch of a text: `text` is `message[start:end]`."""
+    """A stretch of a message.
+
+    Attributes
+    ----------
+    text : str
+        The stretch itself, which is ``message[start:end]``.
+    start, end : int
+        Its place, in characters.
+    """
 
     text: str
     start: int
