@@ -90,3 +90,12 @@ def test_a_passage_model_is_attacked_with_limited_knowledge():
     model = PassageClassifier().fit(texts, labels)
     result = audit(model, texts, labels, budget=6, knowledge="limited", surrogate_draws=1)
     assert result.perfect.hardness <= result.hardness
+
+
+def test_a_word_that_the_normaliser_would_rewrite_leaves_the_proofs_standing():
+    texts, labels = ["cheap pills", "lunch n\u043etes"] * 5, [1, 0] * 5
+    normalizer = TextNormalizer().fit(["cheap pills", "lunch notes"])
+    model = make_pipeline(normalizer, PassageClassifier().fit(texts, labels))
+    found = evade(model, ["cheap pills"])
+    assert found.doubt is None
+    assert 1 <= found.lower_bound[0] <= found.cost[0] < np.inf

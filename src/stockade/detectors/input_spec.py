@@ -19,6 +19,7 @@ from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.parts import flattened, model_parts, objects_in, unwrap
 from stockade.detectors.pipeline.steps.branches import selected_by
 from stockade.io.schema import Column, Schema
+from stockade.models.any_of import AnyOf
 from stockade.models.normalizer.estimator import TextNormalizer
 from stockade.samples.containers import as_container, is_frame, is_numeric, with_empty_texts
 from stockade.samples.foreign import as_pandas
@@ -152,6 +153,8 @@ def samples_for(model: Any, X: Any) -> Any:
 def _spec_of_first_step(model: Any) -> InputSpec:
     parts = model_parts(model)
     first = (*parts.steps, parts.head)[0]
+    if isinstance(first, AnyOf):
+        return _spec_of_first_step(first.estimators_[0])
     first = getattr(first, "vectorizer_", first)
     for library in booster_libraries():
         if library.is_booster(booster := library.booster_in(first)):

@@ -15,10 +15,14 @@ class Add(TextEdit):
     name, label, appends, variants = "add", "Added", True, len(_PLACES)
 
     def applies_to(self) -> Bools:
-        return self.lexicon.addable
+        # A restorer leaves some words alone only in their company, so a proof must allow for all.
+        return self.lexicon.addable | (self.lexicon.tokenizer.restorer is not None)
 
     def insertions(self, words: Sequence[str]) -> dict[float, list[str]]:
         tokenizer = self.lexicon.tokenizer
+        if tokenizer.restorer is not None:
+            # One that we cannot write alone would be read as other words.
+            words = [word for word in words if self.lexicon.addable[self.lexicon.index[word]]]
         if tokenizer.strip_accents:
             words = [tokenizer.spelling(word) or word for word in words]
         return {_PLACES[self.variant]: list(words)}

@@ -118,7 +118,7 @@ def _lexicon_of(vectorizer: Any, restorer: Restorer | None = None) -> Lexicon | 
     # A word that was learnt can be written somehow, and so may one that the pattern finds only in
     # some company. Where we cannot write it, a proof would leave it out.
     is_learnt = not getattr(vectorizer, "fixed_vocabulary_", True)
-    if is_learnt or restorer is not None or _LOOKS_AROUND.search(pattern.pattern):
+    if restorer is None and (is_learnt or _LOOKS_AROUND.search(pattern.pattern)):
         unwritten = {lexicon.words[at] for at in np.flatnonzero(~lexicon.addable)}
         return lexicon if unwritten <= set(vectorizer.get_stop_words() or ()) else None
     return lexicon
