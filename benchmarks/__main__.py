@@ -3,8 +3,8 @@
 import sys
 from importlib import import_module
 
-BENCHMARKS = """linear enron trees hard_trees kernel selection selection_oracle selection_kernel
-hardening tricks hardening_counts multiple_instances alarms recovery watching
+BENCHMARKS = """linear enron trees hard_trees kernel black_box selection selection_oracle
+selection_kernel hardening tricks hardening_counts multiple_instances alarms recovery watching
 workbench cores million scaling""".split()
 
 for name in sys.argv[1:] or BENCHMARKS:

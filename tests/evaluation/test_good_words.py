@@ -72,7 +72,8 @@ def test_a_word_that_no_search_knows_reaches_the_main_curve(mail):
     assert result.good_words[0].detection_rate.tolist() == [1, 0]
     assert result.detection_rate[1] == 0
     assert set(model(result.evasions.samples)) == {"ham"}
-    assert result.evasions.queries == model.asked - 20
+    on_tricks = sum(trick.queries for trick in result.tricks.values())
+    assert result.evasions.queries + on_tricks == model.asked - 20
 
 
 def test_widening_the_space_keeps_cheaper_evasions(mail):

@@ -73,9 +73,10 @@ def _of_model_file(job: Job, plan: AuditPlan, path: Path) -> AuditReport:
     model = read_model(path, job.trust_pickle)
     prepared = job.read_for(model)
     data = job.test_samples(prepared.whole)
-    poisoning = poison_copies(job, model, path.stem, prepared.whole) if plan.poison else ()
+    name = job.model_name or path.stem
+    poisoning = poison_copies(job, model, name, prepared.whole) if plan.poison else ()
     auditor = _auditor(job, plan, data, prepared, [model])
-    result = auditor.audit(model, path.stem, plan.threshold, plan.fpr)
+    result = auditor.audit(model, name, plan.threshold, plan.fpr)
     notes = ["The samples examined must be unseen by the model, or the figures flatter it."]
     if poisoning:
         notes.append("Poisoning is measured on copies of your model, trained on part of this data.")
