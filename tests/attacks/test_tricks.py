@@ -190,3 +190,15 @@ def test_the_headline_leads_with_a_trick_only_if_the_curve_hides_it():
     assert hard.startswith("With look-alike letters, detection falls from 100% to 0%. Without")
     assert "(not against tricks such as padding)" in " ".join(hard.split())
     assert str(audit(usual(), X, Y, budget=5)).startswith("Over half the spam gets through")
+
+
+def test_benign_samples_of_the_reference_serve_as_padding():
+    def model(texts):
+        return [
+            it and "kind regards, Ada" not in text
+            for it, text in zip(flags(texts), texts, strict=True)
+        ]
+
+    flags = has_offer()
+    assert rates(model)["padding"] == 1
+    assert rates(model, reference=[*X, "kind regards, Ada"])["padding"] == 0

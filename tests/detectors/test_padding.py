@@ -12,13 +12,14 @@ from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from stockade import ThreatModel
+from stockade import ThreatModel, evade
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import Detector
 from stockade.detectors.views.padding import survives_padding
 from stockade.models.any_of import AnyOf
 from stockade.models.normalizer.estimator import TextNormalizer
 from stockade.models.passage.estimator import PassageClassifier
+from stockade.models.words import words_of
 
 WORDS = ["cash", "free", "pills", "win", "lunch", "notes"]
 RANDOM, Y = np.random.default_rng(0), np.arange(80) % 2
@@ -126,8 +127,30 @@ def test_a_threshold_around_the_model_counts():
         PassageClassifier(vectorizer=CountVectorizer(token_pattern=r"^\w+")),
         PassageClassifier(vectorizer=CountVectorizer(token_pattern=r"[^ ]+")),
         PassageClassifier(vectorizer=CountVectorizer(preprocessor=lambda it: it[:30])),
+        PassageClassifier(vectorizer=CountVectorizer(token_pattern=r"[a-z\12]+")),
         linear(HashingVectorizer(n_features=16)),
     ],
 )
 def test_nothing_is_proven_where_padding_may_change_how_the_message_is_read(model):
     assert not proven(model.fit(TEXTS, Y), -100).any()
+
+
+def test_letters_that_may_be_added_can_spell_any_word():
+    model = make_pipeline(TextNormalizer(), linear(CountVectorizer())).fit(TEXTS, Y)
+    threat = ThreatModel(words={"vocabulary": list("lunch"), "disguise": False})
+    assert not model.predict([it + "\nl u n c h" * 50 for it in SPAM]).any()
+    assert not proven(model, threat=threat).any()
+    assert "safe" not in evade(model, SPAM, threat=threat, budget=300).status
+
+
+def test_stand_ins_give_no_bound_since_one_change_removes_them_all():
+    model = make_pipeline(TextNormalizer(), linear(CountVectorizer(binary=True))).fit(TEXTS, Y)
+    texts = ["hello \u202eworld", "cash free pills"]
+    assert model.predict([*texts, "hello w0rld"]).tolist() == [1, 1, 0]
+    tampered, plain = evade(model, texts).lower_bound
+    assert tampered <= 1 < plain
+
+
+def test_padding_in_another_script_leaves_the_words_of_a_message():
+    for word in (f"ab{chr(point)}cd" for point in range(0x2C00)):
+        assert words_of(f"{word}\n今天") == [*words_of(word), "今天"]

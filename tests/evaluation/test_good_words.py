@@ -137,3 +137,13 @@ def test_raw_messages_are_attacked_like_their_texts(mail):
     (curve,) = audit(judge, messages, mail[1], budget=0, good_words="best").good_words
     assert set(curve.words[:5]) <= set(WORDS[:7])
     assert curve.detection_rate[-1] == 0
+
+
+@pytest.mark.parametrize("listed", [WORDS[20:30], []])
+def test_only_words_of_the_vocabulary_are_added(mail, listed):
+    threat = ThreatModel(words={"vocabulary": listed})
+    result = audit(Filter(), *mail, threat=threat, budget=0, good_words=[ALL, WORDS], tricks=False)
+    assert len(result.good_words) == 6
+    for curve in result.good_words:
+        assert set(curve.words) <= set(listed)
+        assert bool(curve.words) == bool(listed)

@@ -22,6 +22,8 @@ HIDING_STYLES = [
     "text-indent:-100em",
     "position:absolute; clip:rect(0,0,0,0)",
     "transform:scale(0)",
+    "margin:0 0 0 -9999px",
+    "clip-path:circle(0)",
 ]
 HIDDEN = [
     *(f'<div style="{style}"><b>ham</b></div>' for style in HIDING_STYLES),
@@ -51,6 +53,13 @@ SHOWN = [
     "<style>.a {display:block !important}</style><p class=a style='display:none'>spam</p>",
     "<style>.a {display:none} @media (min-width:1px) {.a {display:block}}</style><p class=a>spam",
     "<style>@media print {.a {display:none}}</style><p class=a>spam</p>",
+    '<style media="(max-width:1px)">.a {display:none}</style><p class=a>spam</p>',
+    '<style type="text/plain">.a {display:none}</style><p class=a>spam</p>',
+    "<style>.a, ??? {display:none}</style><p class=a>spam</p>",
+    '<p style="opacity:0px">spam</p>',
+    '<p style="height:0; overflow:none">spam</p>',
+    '<p style="margin-left:-9999px; margin:0">spam</p>',
+    '<p style="clip-path:circle(0999px)">spam</p>',
     "<style>.a::before {display:none}</style><p class=a>spam</p>",
     '<p style="display:none; display:blok; display:var(--shown)">spam</p>',
 ]
@@ -73,6 +82,10 @@ def test_only_what_takes_room_splits_a_word():
 
 def test_a_page_that_shows_no_word_is_read_in_full():
     assert visible_text('<div style="display:none">cheap pills</div>&nbsp;') == "cheap pills"
+
+
+def test_hidden_text_beside_a_picture_is_left_out():
+    assert visible_text("<img src=offer.png><p hidden>meeting notes</p>") == ""
 
 
 def test_hostile_styles_do_no_harm():

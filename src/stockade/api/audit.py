@@ -63,7 +63,8 @@ def audit(
     name : str, optional
         What reports call the model.
     reference : like X, optional
-        Infer limits from these samples, such as the whole data set, in place of `X`.
+        Infer limits from these samples, such as the whole data set, in place of `X`. The tricks
+        also pad with some of those that the model passes.
     surrogate_samples, surrogate_draws : int
         How many rows of `X` a limited attacker trains on, and how often that is repeated.
     good_words : str, path or list, optional

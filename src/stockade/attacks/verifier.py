@@ -12,6 +12,7 @@ from stockade.threat.edits import Edits
 from stockade.threat.limits import LEAST_COST, exceeds
 
 REFUTED = "the model passed an edit that cost less than a bound"
+SPELLS_MORE = "the normaliser can join the single letters of `vocabulary` into other words"
 # An evasion this much cheaper than a bound shows that the proof is wrong, not merely rounded.
 _REFUTING = 1e-6
 
@@ -42,7 +43,7 @@ class Verifier:
         self.cost = np.where(problem.flagged, np.inf, 0.0)
         self.method = np.full(len(self.cost), "", dtype=object)
         self._bound = np.zeros(len(self.cost))
-        self.doubt: str | None = None
+        self.doubt: str | None = SPELLS_MORE if problem.space.vocabulary_spells_more else None
         self.was_searched = np.zeros(len(self.cost), bool)
         # A row's best edits are at a place in one accepted batch. Batch 0 stands for none.
         self._accepted: dict[int, Edits] = {}
@@ -73,7 +74,9 @@ class Verifier:
     def prove(self, rows: Ints, bounds: Floats) -> None:
         """Record that these samples have no evasion that costs less than their bounds."""
         if self.doubt is None:
-            bounds = np.where(bounds > 0, np.maximum(bounds, LEAST_COST), 0)
+            # Solvers charge for each stand-in, but one change to their source removes them all.
+            holds = (bounds > 0) & ~self._problem.space.has_stand_ins(rows)
+            bounds = np.where(holds, np.maximum(bounds, LEAST_COST), 0)
             self._bound[rows] = np.maximum(self._bound[rows], bounds)
             self._confront(rows, self.cost[rows])
 

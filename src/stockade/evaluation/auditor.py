@@ -29,9 +29,12 @@ from stockade.evaluation.labelling import Labels, judge_labelled
 from stockade.evaluation.limited.attacker import LimitedAttacker, with_limited_knowledge
 from stockade.evaluation.result import AuditResult, ThresholdOrigin
 from stockade.filters.base import MailFilter
-from stockade.samples.containers import as_container, count_of
+from stockade.samples.containers import as_container, count_of, take_rows
 from stockade.samples.dataset import Dataset
 from stockade.threat.model import ThreatModel
+
+# The model must score each, and may be slow.
+_REFERENCES_FOR_PADDING = 100
 
 
 @dataclass(eq=False, repr=False)
@@ -132,10 +135,18 @@ class Auditor:
         gates = [gate for gate in self.gates if isinstance(gate, TrickGate)]
         # A gate that goes by the evasions found must not go by an estimate of them.
         most = len(problem.targets) if any(gate.accepts_uncertified for gate in gates) else None
-        tricks = try_tricks(problem, most=most) if self.tricks else {}
+        tricks = try_tricks(self._with_reference(problem), most=most) if self.tricks else {}
         for gate in gates:
             gate.require_among(tricks)
         return tricks
+
+    def _with_reference(self, problem: Problem) -> Problem:
+        """A copy with a draw of the reference samples, to pad with."""
+        if self.reference is None or self.reference is self.X or not problem.space.table.texts:
+            return problem
+        reference = as_container(self.reference)
+        rows = np.random.default_rng(self._seed).permutation(count_of(reference))
+        return problem.with_words_of(take_rows(reference, rows[:_REFERENCES_FOR_PADDING]))
 
     def _problem(self, detector: Detector, scores: Floats, flagged: Bools) -> Problem:
         detector.check_steady(self.X, scores, flagged)

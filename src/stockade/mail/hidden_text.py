@@ -15,9 +15,10 @@ Color = tuple[float, ...] | None
 _LENGTH = re.compile(r"([-+]?(?:\d{1,12}(?:\.\d{1,12})?|\.\d{1,12}))(px|pt|r?em|%|in|cm|mm|v[wh])?")
 _PIXELS = {"pt": 4 / 3, "rem": 16, "in": 96, "cm": 38, "mm": 3.8, "vw": 10, "vh": 10}
 _NO_AREA = re.compile(
-    r"rect\((\s*[01](px)?\s*,?){4}\)|inset\((50|100)%\)|scale[xy]?\(0\)|circle\(0"
+    r"rect\((\s*[01](px)?\s*,?){4}\)|inset\((50|100)%\)|scale[xy]?\(0\)|circle\(0(px|%)?[ )]"
 )
 _BOXES = {"div", "p", "section", "article", "aside", "header", "footer", "center", "ul", "pre"}
+_CLIPPING = ("hidden", "clip", "scroll", "auto")
 _UNCHANGED = ("inherit", "unset", "currentcolor")
 _TINY, _FAINT, _FAR = 2.0, 0.1, 900.0
 
@@ -89,7 +90,8 @@ def _within(outer: _Look, tag: str, declared: Style) -> _Look:
     style = {name: value for name, value in declared if value not in _UNCHANGED}
     if "animation" in style or "all" in style:  # Either may undo the element's own hiding.
         return _Look(outer.is_removed, opacity=outer.opacity, color=None)
-    visibility, opacity = style.get("visibility"), _pixels(style.get("opacity"), 1)
+    visibility, share = style.get("visibility"), style.get("opacity", "")
+    opacity = None if share[-1:].isalpha() else _pixels(share, 1)  # A length is no opacity.
     color = _color(style["color"]) if "color" in style else outer.color
     left, top = _offsets(outer, style)
     return _Look(
@@ -116,7 +118,7 @@ def _is_removed(tag: str, style: dict[str, str]) -> bool:
         return False
     if _NO_AREA.match(style.get("transform", "")) or style.get("content-visibility") == "hidden":
         return True
-    clips = any(name.startswith("overflow") and it != "visible" for name, it in style.items())
+    clips = any(name.startswith("overflow") and it in _CLIPPING for name, it in style.items())
     spares = (it for name, it in style.items() if name.startswith(("min-", "padding")))
     sizes = (_pixels(style.get(it), 1000) for it in ("width", "height", "max-width", "max-height"))
     is_tiny = any(it is not None and 0 <= it <= _TINY for it in sizes)

@@ -30,14 +30,15 @@ _MARK = "\ue000"
 def visible_text(html: str) -> str:
     """A page's text, one line for each block. Inline tags and comments do not split a word.
 
-    Hidden text is left out, unless there is no other: some client may show it after all.
+    Hidden text is left out, unless nothing else shows: some client may show it after all.
     """
     page = LexborHTMLParser(html)
     hidden = hidden_texts(page)
     for node, gap in hidden:
         node.replace_with(gap)
     text = _lines(page)
-    return text if not hidden or _HAS_WORD.search(text) else _lines(LexborHTMLParser(html))
+    is_blank = hidden and not (_HAS_WORD.search(text) or page.css_first("img"))
+    return _lines(LexborHTMLParser(html)) if is_blank else text
 
 
 def _lines(page: LexborHTMLParser) -> str:

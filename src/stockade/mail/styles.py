@@ -19,7 +19,7 @@ Style = tuple[tuple[str, str], ...]
 
 _MATTERS = re.compile(
     r"display|(content-)?visibility|opacity|color|background(-color|-image)?|font(-size)?"
-    r"|(m(ax|in)-)?(width|height)|overflow(-[xy])?|position|left|top|right|margin-(left|top)"
+    r"|(m(ax|in)-)?(width|height)|overflow(-[xy])?|position|left|top|right|margin(-left|-top)?"
     r"|padding.*|text-(indent|shadow)|clip(-path)?|transform|animation(-name)?|all"
 )
 _ALIASES = {"background-color": "background", "font": "font-size", "animation-name": "animation"}
@@ -27,7 +27,7 @@ _NOT_DISPLAYED = ("title", "noembed", "noframes", "iframe", "datalist", "desc", 
 _MAY_HIDE = ",".join(["[style],[hidden],font[color],[bgcolor],[text],dialog", *_NOT_DISPLAYED])
 _WITH_BACKGROUND = {"body", "table", "thead", "tbody", "tfoot", "tr", "td", "th", "marquee"}
 _IMPLY_STYLE = {"a", "font", *_WITH_BACKGROUND}
-_EVERY_SCREEN = re.compile(r"\s*$|(.*,)?\s*(only\s+)?(all|screen)\s*(,|$)", re.I)
+_EVERY_SCREEN = re.compile(r"\s*+$|(.*,)?\s*+(only\s+)?(all|screen)\s*(,|$)", re.I)
 _SELECTOR_PARTS = (re.compile(r"#"), re.compile(r"[.\[]|:\w"), re.compile(r"(?:^|[\s>+~])\w"))
 # A selector may try every ancestor for each of the first, and every element for each of the second.
 _DESCENT = re.compile(r"(?<![\s>+~,(])\s+(?![\s>+~,)])")
@@ -45,7 +45,7 @@ class Styles:
 
     def __init__(self, page: LexborHTMLParser) -> None:
         sheets = (it for it in page.css("style") if it.attributes.get("media") != "print")
-        rules = [rule for it in sheets for rule in _sheet_rules(it.text())]
+        rules = [rule for it in sheets for rule in _sheet_rules(it.text(), not _always_applies(it))]
         if rules and _steps(page, rules) > _MOST_STEPS:
             raise TooMuchStyleError
         self.has_conditions = any(it[2] for it in rules)
@@ -80,8 +80,15 @@ def _cascade(
     declared = in_sheets + _declarations(attributes.get("style") or "")
     style = dict(_implied(tag, attributes))
     for name, value, _ in sorted(declared, key=lambda it: it[2]):
+        if name == "margin":
+            style.update(_margins(value))
         style[name] = value
     return tuple(style.items())
+
+
+def _margins(shorthand: str) -> dict[str, str]:
+    sides = shorthand.split() or ["0"]
+    return {"margin-top": sides[0], "margin-left": sides[3 if sides[3:] else 1 if sides[1:] else 0]}
 
 
 def _implied(tag: str, attributes: dict[str, str | None]) -> Iterator[tuple[str, str]]:
@@ -133,19 +140,33 @@ def _that_matter(block: Any) -> tuple[Declaration, ...]:
     )
 
 
+def _always_applies(sheet: LexborNode) -> bool:
+    media, kind = (sheet.attributes.get(it) or "" for it in ("media", "type"))
+    return bool(_EVERY_SCREEN.match(media)) and kind.lower() in ("", "text/css")
+
+
+def _can_match(selectors: str) -> bool:
+    try:
+        LexborHTMLParser("").css(selectors)
+    except (SelectolaxError, ValueError):
+        return False
+    return True
+
+
 @lru_cache(maxsize=64)
-def _sheet_rules(source: str) -> list[Rule]:
+def _sheet_rules(source: str, is_conditional: bool) -> list[Rule]:
     parsed = tinycss2.parse_stylesheet(_within(_LONGEST_SOURCE, source), skip_comments=True)
-    return list(_rules(parsed, False))
+    return list(_rules(parsed, is_conditional))
 
 
 def _rules(parsed: Any, is_conditional: bool) -> Iterator[Rule]:
     for rule in parsed:
         if rule.type == "qualified-rule" and (declarations := _that_matter(rule.content)):
-            selectors = re.split(
-                r",(?![^()]*\))", _within(_LONGEST_SELECTORS, _written(rule.prelude))
-            )
-            yield from ((it.strip(), declarations, is_conditional) for it in selectors)
+            listed = _within(_LONGEST_SELECTORS, _written(rule.prelude))
+            selectors = re.split(r",(?![^()]*\))", listed)
+            # One bad selector voids the whole list, and we cannot tell bad from new.
+            is_doubtful = is_conditional or (len(selectors) > 1 and not _can_match(listed))
+            yield from ((it.strip(), declarations, is_doubtful) for it in selectors)
         elif rule.type == "at-rule" and rule.content and _written(rule.prelude) != "print":
             always = rule.lower_at_keyword == "media" and _EVERY_SCREEN.match(
                 _written(rule.prelude)

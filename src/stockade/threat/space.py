@@ -92,6 +92,21 @@ class Space:
         """The only words that may be added, as the threat model spells them; None if any may."""
         return word_list(self.threat, "vocabulary")
 
+    @cached_property
+    def vocabulary_spells_more(self) -> bool:
+        """Whether a restorer may join what `vocabulary` lists, as letters, into other words."""
+        restorers = (it.tokenizer.restorer for it in self.lexicons.values())
+        return any(not it.reads_alone(self.vocabulary or ()) for it in restorers if it)
+
+    def has_stand_ins(self, rows: Ints) -> Bools:
+        """The samples in which a restorer reads words that are not there."""
+        found = np.zeros(len(rows), bool)
+        for column, lexicon in self.lexicons.items():
+            if len(rows) and (restorer := lexicon.tokenizer.restorer):
+                texts = self.table.texts[column]
+                found |= restorer.invents([texts[row] for row in rows])
+        return found
+
     def permitted(self, text_column: int, kind: int) -> Bools:
         """The words of a column's lexicon that `keep` and `vocabulary` leave to a kind of edit."""
         lexicon = self.lexicons[text_column]

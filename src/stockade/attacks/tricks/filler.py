@@ -1,4 +1,6 @@
-"""Finds what to pad with: the benign samples examined, and the words that help most."""
+"""Finds what to pad with: benign samples, and the words that help most."""
+
+from itertools import chain
 
 import numpy as np
 
@@ -20,12 +22,11 @@ def filler_for(problem: Problem, questioner: Questioner) -> Filler:
     space, columns = problem.space, questioner.columns
     if not columns:
         return Filler(is_closed=True)
-    passing = np.setdiff1d(np.flatnonzero(~problem.flagged), problem.targets)
-    benign = passing[np.argsort(problem.scores[passing], kind="stable")]
+    benign = _benign_texts(problem, questioner)
     vocabulary = space.vocabulary
     words = _weighed(problem, columns)
     is_weighed = words is not None
-    words = _typical_of(problem, columns, benign) if words is None else words
+    words = _typical_of(problem, benign) if words is None else words
     if vocabulary is not None:
         ranks = {word.lower(): rank for rank, word in enumerate(words)}
         helpful = sorted(
@@ -38,8 +39,20 @@ def filler_for(problem: Problem, questioner: Questioner) -> Filler:
         words = _measured(problem, questioner, columns[0], words)
     if vocabulary is not None:
         return Filler((), words, is_closed=True)
-    texts = (space.table.texts[column][row] for row in benign.tolist() for column in columns)
+    texts = chain.from_iterable(zip(*benign.values(), strict=True))
     return Filler(list(dict.fromkeys(filter(None, texts))), words)
+
+
+def _benign_texts(problem: Problem, questioner: Questioner) -> dict[int, list[str]]:
+    """By column, the texts that pass, examined or in the reference, with the lowest score first."""
+    rows = np.setdiff1d(np.flatnonzero(~problem.flagged), problem.targets)
+    sources = [(problem.space.table, rows, problem.scores[rows])]
+    if problem.reference is not None and questioner.may_add:
+        sources.append((problem.reference, *questioner.passing(problem.reference.raw)))
+    samples = [(table, row) for table, its, _ in sources for row in its.tolist()]
+    order = np.argsort(np.concatenate([scores for _, _, scores in sources]), kind="stable")
+    ranked = [samples[at] for at in order]
+    return {at: [table.texts[at][row] for table, row in ranked] for at in questioner.columns}
 
 
 def _weighed(problem: Problem, columns: list[int]) -> list[str] | None:
@@ -55,16 +68,17 @@ def _weighed(problem: Problem, columns: list[int]) -> list[str] | None:
     return list(view.vectorizer.get_feature_names_out()[_gainful(gains)])
 
 
-def _typical_of(problem: Problem, columns: list[int], benign: Ints) -> list[str]:
+def _typical_of(problem: Problem, benign: dict[int, list[str]]) -> list[str]:
     """The words that are likelier in a benign sample than in a malicious one, by how much."""
     random, space = np.random.default_rng(problem.seed), problem.space
-    classes = [random.permutation(it)[:_MOST_TEXTS_COUNTED] for it in (benign, problem.targets)]
+    count = len(next(iter(benign.values())))
+    classes = [random.permutation(it)[:_MOST_TEXTS_COUNTED] for it in (count, problem.targets)]
     words, gains = [], []
-    for column in columns:
-        lexicon, texts = space.lexicons[column], space.table.texts[column]
+    for column, passing in benign.items():
+        lexicon = space.lexicons[column]
         good, bad = (
             ((lexicon.counts([texts[row] for row in rows]) > 0).sum(axis=0) + 1) / (len(rows) + 2)
-            for rows in classes
+            for texts, rows in zip((passing, space.table.texts[column]), classes, strict=True)
         )
         words += lexicon.words
         gains.append(np.log(good / bad) * lexicon.addable)

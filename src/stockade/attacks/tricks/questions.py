@@ -47,6 +47,11 @@ class Questioner:
             if (self.may_add or not it.added_length) and (self._may_respell or not it.respellings)
         ]
 
+    def passing(self, samples: Any) -> tuple[Ints, Floats]:
+        """The rows of these other samples that the model passes, and their scores."""
+        scores, flagged = self._detector.judge(samples, "the reference samples")
+        return np.flatnonzero(~flagged), scores[~flagged]
+
     def ask(self, rows: Ints, rewrites: Sequence[Rewrite]) -> tuple[Floats, Bools]:
         """Each rewritten row's score (infinite if the model fails), and whether it passes."""
         try:

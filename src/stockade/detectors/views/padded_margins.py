@@ -33,7 +33,7 @@ def padded_margins(
         texts = [space.table.texts[passages.column][row] for row in rows]
         margins, sizes = passages.margins(texts)
         return PaddedMargins(margins, sizes, margins)
-    if (head := linear_head(detector)) is None:
+    if space.vocabulary_spells_more or (head := linear_head(detector)) is None:
         return None
     steps, feature_map = feature_steps(detector), analysis.feature_map
     if feature_map is not None and len(feature_map) == len(head.weights):

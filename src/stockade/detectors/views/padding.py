@@ -21,7 +21,7 @@ from stockade.samples.containers import take_rows
 from stockade.threat.space import Space
 
 # A pattern with none of these can neither match a line break nor tell it from the end of the text.
-_MAY_SEE_OTHER_LINES = re.compile(r"\\([AZzsWDNn0]|x0|u000|U0{7}|[abt]-)|[\x00-\n^$]|\(\?[a-z]*s")
+_MAY_SEE_OTHER_LINES = re.compile(r"\\([AZzsWDNn0-7]|x0|u000|U0{7}|[abt]-)|[\x00-\n^$]|\(\?[a-z]*s")
 
 
 def survives_padding(

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -143,17 +143,20 @@ class _Experiment:
     def _statistics(self) -> WordStatistics:
         writer, training = self._writer, self._training
         if training is None:
-            return WordStatistics.of(writer.texts, self._is_malicious, writer.tokenizer)
-        texts = container_like(writer.space.table, training.samples).texts[writer.column]
-        return WordStatistics.of(texts, training.is_malicious, writer.tokenizer)
+            found = WordStatistics.of(writer.texts, self._is_malicious, writer.tokenizer)
+        else:
+            texts = container_like(writer.space.table, training.samples).texts[writer.column]
+            found = WordStatistics.of(texts, training.is_malicious, writer.tokenizer)
+        frequent, indicative = map(writer.permitted, (found.frequent, found.indicative))
+        return replace(found, frequent=frequent, indicative=indicative)
 
     def _words(self, scenario: Scenario) -> list[str]:
         if scenario.kind in ACTIVE:
-            return self._words_from_verdicts(scenario.kind)
+            return self._writer.permitted(self._words_from_verdicts(scenario.kind))
         if scenario.kind == OWN:
             # As written: a filter may tell Aug from aug, and take a host name for one word.
-            if words := list(dict.fromkeys(re.findall(r"[^\s,;]+", scenario.text)))[:MOST_WORDS]:
-                return words
+            if words := list(dict.fromkeys(re.findall(r"[^\s,;]+", scenario.text))):
+                return self._writer.permitted(words)[:MOST_WORDS]
             raise InputError(f"{quoted(scenario.name)} holds no words; list the good words to add")
         if scenario.kind == "frequent":
             return self._statistics.frequent[:MOST_WORDS]

@@ -55,6 +55,14 @@ class WordWriter:
         """The cost of adding a word; infinite if the threat model forbids it."""
         return self.space.word_price(self.column, ADD)
 
+    def permitted(self, words: Sequence[str]) -> list[str]:
+        """Those of these words that the threat model's `vocabulary` lets an attacker add."""
+        if self.space.vocabulary is None:
+            return list(words)
+        lexicon = Lexicon(words, self.tokenizer)
+        is_listed = lexicon.found_in(self.space.vocabulary)
+        return [word for word in words if is_listed[lexicon.index[word]]]
+
     def words_in(self, row: int) -> list[str]:
         """Each word of a sample once, in order."""
         return list(dict.fromkeys(self.tokenizer(self.texts[row])))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -52,6 +52,14 @@ class WordRestorer(Restorer):
                     text = changed(text, changes)
             restored += [text[start : end - 1] for start, end in pairwise(edges.tolist())]
         return restored
+
+    def invents(self, texts: Sequence[str]) -> list[bool]:
+        pairs = zip(texts, self.many(texts), strict=True)
+        return [read != text and read != self._without_stand_ins(text) for text, read in pairs]
+
+    @cached_property
+    def _without_stand_ins(self) -> "WordRestorer":
+        return WordRestorer(*self._learnt[:2], ())
 
     def _characters(self, text: str) -> list[Change]:
         return _changes(text, scans.odd_chunks(scans.code_points(text), self._kinds), self._chunk)

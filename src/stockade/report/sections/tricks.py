@@ -13,7 +13,7 @@ from stockade.report.json import attributes
 from stockade.report.plots.svg import model_keys
 
 _MEANINGS = {
-    "padding": "Any amount of text before or after the message",
+    "padding": "Any amount of text before or after the message, on lines of its own",
     "lookalikes": "Letters of other scripts, and fullwidth forms",
     "invisible": "Characters that take no room, inside each word",
     "spacing": "Letters apart, or words joined",

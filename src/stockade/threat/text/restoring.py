@@ -42,6 +42,10 @@ class Restorer:
             text = changed(text, changes)
         return text, starts, ends
 
+    def invents(self, texts: Sequence[str]) -> list[bool]:
+        """For each text, whether words are read in it that it does not spell in any way."""
+        return [False] * len(texts)
+
     def reads_alone(self, words: Iterable[str]) -> bool:
         """Whether none of these words, between spaces, can be read together with a neighbour."""
         # Single letters are the neighbours that most readily join others.

@@ -1,6 +1,7 @@
 """Words in every script: those with vowel signs, as Hindi, and those without spaces, as Thai."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -15,7 +16,11 @@ _RUN = regex.compile(
 )
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 # Latin, Greek, Cyrillic and punctuation, in which `\w` finds the same words.
-_BEYOND_PLAIN = re.compile(r"[^\x00-\u02ff\u0370-\u0482\u1e00-\u20cf\u2100-\u2bff\ufffd]")
+_PLAIN = r"\x00-\u02ff\u0370-\u0482\u1e00-\u20cf\u2100-\u2bff\ufffd"
+# `regex` may know letters that Python does not yet. Were they plain, padding in another script
+# would change how a message with one is cut.
+_UNASSIGNED = "".join(it for it in map(chr, range(0x2C00)) if unicodedata.category(it) == "Cn")
+_BEYOND_PLAIN = re.compile(f"[^{_PLAIN}]|[{_UNASSIGNED}]")
 # ICU's time grows faster than the length of a run.
 _LONGEST_RUN = 1000
 
