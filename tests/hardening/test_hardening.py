@@ -36,7 +36,7 @@ def mail():
 
 def test_the_best_candidate_within_the_limit_is_chosen(mail):
     within = [trial for trial in mail.trials if trial.loss <= 0.01]
-    assert mail.chosen is max(within, key=lambda it: (it.padded + it.hardness / 50, -it.loss))
+    assert mail.chosen is max(within, key=lambda it: (it.padded + it.hardness / 100, -it.loss))
     assert mail.after.certified_hardness > 1.2 * mail.before.hardness
     assert mail.data.samples == len(TEXTS)
 

@@ -45,8 +45,8 @@ class Trial:
     padded: float | None = None
 
     def merit(self, budget: float) -> float:
-        """What candidates are ranked by: `padded`, plus `hardness` as a share of the budget."""
-        return (self.padded or 0.0) + self.hardness / budget
+        """What candidates are ranked by: `padded`, plus half of `hardness` over the budget."""
+        return (self.padded or 0.0) + self.hardness / budget / 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -21,6 +21,8 @@ from stockade.samples.containers import are_texts, take_rows
 from stockade.samples.dataset import Dataset
 from stockade.samples.foreign import as_pandas
 
+# Bounded weights spread the evidence over many words, so they gain from rare ones.
+_VOCABULARY = 60_000
 _OWN_CODE = (
     "Every candidate keeps your model's own code for cleaning text and cutting it into words. No "
     "proof sees through that code, so the candidates were compared on the texts as it leaves them, "
@@ -44,6 +46,8 @@ def candidate_features(search: CandidateSearch, users_model: Any) -> FeatureSet:
     reading = reading_of(detector, few) if detector else TextReading()
     if reading.runs_users_code:
         search.notes.append(_OWN_CODE)
+    if search.options.hide is None:
+        reading.vectorizer.set_params(max_features=_VOCABULARY)
     return _of_texts(search.folds, reading)
 
 

@@ -59,8 +59,8 @@ def tune_bounds(
     if sparse.issparse(features) and reach.fall.any() and features.min() >= 0:
         variants += [{"C": 0.03, "training": "worst case", **it} for it in weightings]
     if attempt is not None:
-        # Each attempt is dear, and on texts the two ways between these add next to nothing.
-        variants = [variants[0], *variants[1:][-1:]]
+        # Each attempt is dear, and on texts equal class weights do no better.
+        variants = [it for it in variants if "malicious weight" in it]
 
     def try_bound(variant: dict[str, Any], bound: float) -> Trial:
         chosen = {"bound": bound, **settings, **variant}

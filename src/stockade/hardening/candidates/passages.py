@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 from stockade._util.arrays import Floats
 from stockade.detectors.pipeline.parts import pipeline_of
-from stockade.evaluation.metrics import threshold_at
 from stockade.hardening.candidates.bounded_weights import NAME, suits_passages, tune_bounds
 from stockade.hardening.candidates.inputs import CandidateInputs
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
@@ -22,121 +21,134 @@ from stockade.models.passage.estimator import PassageClassifier
 from stockade.models.passage.sequences import WordSequences
 from stockade.threat.limits import exceeds
 
-_BOUNDS = (0.6, 0.3, 0.15)
-# The passage model's shares of the false positives. Each bound on the weights gets the first that
-# keeps the loss within the limit, and the best bound then gets the others too.
-_SHARES, _FOR_THE_BEST = (0.5, 0.4, 0.3, 0.15, 0.0), (0.6, 0.5, 0.4, 0.3, 0.0)
+
+class _Shares(NamedTuple):
+    """Each member's share of the false positives. With 0 it stays out.
+
+    Plain logistic regression withstands nothing, but wins back clean detection.
+    """
+
+    passage: float
+    bounded: float
+    plain: float = 0.0
+
+
+# Each bound on the weights gets the first of these that keeps the loss within the limit.
+_SHARES = (
+    _Shares(0.5, 0.5),
+    _Shares(0.4, 0.6),
+    _Shares(0.4, 0.3, 0.3),
+    _Shares(0.3, 0.7),
+    _Shares(0.3, 0.3, 0.4),
+    _Shares(0.15, 0.85),
+    _Shares(0.15, 0.25, 0.6),
+    _Shares(0, 1),
+)
+# The best bound then gets these too.
+_FOR_THE_BEST = (_Shares(0.6, 0.4), *_SHARES[:4], _Shares(0, 1))
 
 
 def try_passages(search: CandidateSearch, inputs: CandidateInputs) -> None:
     if not suits_passages(search, inputs):
         return
-    partner, tried = _Partner(search, inputs.feature_set), []
+    partners, tried = _Partners(search, inputs.feature_set), []
 
     def attempt(candidate: Candidate) -> Trial:
         bounded = search.cross_validate(candidate)
-        share = min(_SHARES, key=lambda it: partner.excess_loss(bounded, it))
-        tried.append((partner.try_with(bounded, share), bounded, share))
+        shares = min(_SHARES, key=lambda it: partners.excess_loss(bounded, it))
+        tried.append((partners.try_with(bounded, shares), bounded, shares))
         return tried[-1][0]
 
     tune_bounds(search, inputs.feature_set, NAME, attempt)
     if good := [it for it in tried if search.qualifies(it[0])]:
         _, best, taken = max(good, key=lambda it: search.merit(it[0]))
-        for share in _FOR_THE_BEST:
-            if share != taken and not partner.excess_loss(best, share):
-                partner.try_with(best, share)
+        for shares in _FOR_THE_BEST:
+            if shares != taken and not partners.excess_loss(best, shares):
+                partners.try_with(best, shares)
 
 
-class _Partner:
-    """The best passage model, tried alone, and then beside models of the same `words`.
+class _Partners:
+    """The passage model and a plain one: each tried alone, and then beside bounded weights.
 
-    It takes a `share` of the false positives, and with 0 it stays out. The members' out-of-fold
-    scores are combined, so nothing is trained again.
+    The members' out-of-fold scores are combined, so nothing is trained again.
     """
 
     def __init__(self, search: CandidateSearch, words: FeatureSet) -> None:
         self._search, self._steps = search, words.folds[0].steps
         self._texts = _without_steps(words, words.folds[0].all_samples)
-        self._passages = _best_passages(search, words)
+        self._passages, self._plain = _passages(search, words), search.best_logistic(words)
         self._alone = search.resistance(self._passages)
         search.try_trained(self._passages, self._alone)
+        named = replace(self._plain.candidate, defence="normaliser")
+        search.try_trained(replace(self._plain, candidate=named))
 
-    def excess_loss(self, other: CrossValidated, share: float) -> float:
+    def excess_loss(self, bounded: CrossValidated, shares: _Shares) -> float:
         """By how much their expected loss is over the limit, if at all."""
-        model = self._any_of(other, share)[0] if share else other
+        model = self._any_of(bounded, shares)[0] if shares.passage else bounded
         (loss, margin), limit = self._search.expected_loss(model), self._search.options.max_loss
         return loss.value + margin - limit if exceeds(loss.value + margin, limit) else 0.0
 
-    def try_with(self, other: CrossValidated, share: float) -> Trial:
-        """Add them to the search. An evasion must pass both, so each member's proofs hold."""
-        search = self._search
-        if not share:
-            return search.try_trained(other)
-        model, (of_passages, of_other) = self._any_of(other, share)
-        found, rows = search.resistance(replace(other, threshold=of_other)), search.folds.attacked
+    def try_with(self, bounded: CrossValidated, shares: _Shares) -> Trial:
+        """Add them to the search. An evasion must pass them all, so each member's proofs hold."""
+        search, rows = self._search, self._search.folds.attacked
+        if not shares.passage:
+            return search.try_trained(bounded)
+        model, (of_passages, of_bounded, *_) = self._any_of(bounded, shares)
+        found = search.resistance(replace(bounded, threshold=of_bounded))
         assert found.padded is not None
         assert self._alone.padded is not None
         by_passages = self._alone.padded & (self._passages.predictions.scores[rows] > of_passages)
-        # To search for evasions of both at once is dear, and would decide nothing.
+        # To search for evasions of all at once is dear, and would decide nothing.
         costs = np.where(model.predictions.flagged[rows], search.options.budget, 0.0)
         return search.try_trained(
             model, Resistance(found.bounds, costs, found.padded | by_passages)
         )
 
-    def _any_of(self, other: CrossValidated, share: float) -> tuple[CrossValidated, Floats]:
-        """Both together, and the threshold of each."""
-        search, members = self._search, (self._passages, other)
-        predictions, thresholds = _joined(search, [it.predictions for it in members], share)
+    def _any_of(self, bounded: CrossValidated, shares: _Shares) -> tuple[CrossValidated, Floats]:
+        """The members together, and the threshold of each."""
+        search, taken = self._search, list(filter(None, shares))
+        members = (self._passages, bounded, self._plain)[: len(taken)]
+        predictions, thresholds = _joined(search, [it.predictions for it in members], taken)
 
-        def any_of(passages: Any, of_words: Any) -> Any:
-            of_texts = pipeline_of(self._steps, of_words)
-            return any_of_fitted([passages, of_texts], thresholds, search.malicious)
+        def any_of(passages: Any, *of_words: Any) -> Any:
+            of_texts = (pipeline_of(self._steps, it) for it in of_words)
+            return any_of_fitted([passages, *of_texts], thresholds, search.malicious)
 
         def fit(fold: FoldFeatures) -> Any:
             each = (member.candidate for member in members)
             return any_of(*(it.fit(replace(it.feature_set.whole, rows=fold.rows)) for it in each))
 
-        own = {"passage bound": self._passages.candidate.settings["bound"], "passage share": share}
-        settings = {**other.candidate.settings, **own}
+        named = {f"{name} share": it for name, it in shares._asdict().items() if it}
         return CrossValidated(
-            Candidate(f"passages and {other.candidate.defence}", settings, self._texts, fit),
-            list(map(any_of, self._passages.classifiers, other.classifiers)),
+            Candidate(
+                f"passages and {NAME}", {**bounded.candidate.settings, **named}, self._texts, fit
+            ),
+            list(map(any_of, *(it.classifiers for it in members))),
             predictions,
             threshold=0.0,
             detection=search.detection_of(predictions),
-            on_half=lambda: _joined(search, [it.on_half() for it in members], share)[0],
+            on_half=lambda: _joined(search, [it.on_half() for it in members], taken)[0],
         ), thresholds
 
 
 def _joined(
-    search: CandidateSearch, members: Sequence[Predictions], share: float
+    search: CandidateSearch, members: Sequence[Predictions], shares: Sequence[float]
 ) -> tuple[Predictions, Floats]:
-    """What an `AnyOf` predicts whose first member has this `share`, and its thresholds."""
+    """What an `AnyOf` of these members predicts, and its thresholds."""
     scores = np.column_stack([it.scores for it in members])
-    benign = scores[~search.folds.is_malicious]
-    thresholds = shared_thresholds(benign, search.fpr, [share, 1 - share])
+    thresholds = shared_thresholds(scores[~search.folds.is_malicious], search.fpr, shares)
     excess = (scores - thresholds).max(axis=1)
     return Predictions(excess, excess > 0), thresholds
 
 
-def _best_passages(search: CandidateSearch, words: FeatureSet) -> CrossValidated:
-    """The passage model that detects most, over the shares of the false positives it may get."""
+def _passages(search: CandidateSearch, words: FeatureSet) -> CrossValidated:
+    """The passage model, on texts that are cut into words once. Its bound matters little."""
     vectorizer = clone(words.folds[0].steps[0])
     cut = _without_steps(words, WordSequences.of(words.folds[0].all_samples, vectorizer))
-    template = PassageClassifier(
+    model = PassageClassifier(
         vectorizer=vectorizer, malicious=search.malicious, random_state=search.options.seed
     )
-
-    def detection(model: CrossValidated) -> float:
-        scores, is_malicious = model.predictions.scores, search.folds.is_malicious
-        rates = search.fpr * np.array([*_FOR_THE_BEST[:-1], 1])
-        thresholds = [threshold_at(scores[~is_malicious], rate) for rate in rates]
-        return float((scores[is_malicious, None] > thresholds).mean())
-
-    candidates = (
-        Candidate("passages", {"bound": it}, cut, trainer(template, bound=it)) for it in _BOUNDS
-    )
-    return max(map(search.cross_validate, candidates), key=detection)
+    return search.cross_validate(Candidate("passages", {"bound": model.bound}, cut, trainer(model)))
 
 
 def _without_steps(words: FeatureSet, texts: Any) -> FeatureSet:
