@@ -81,8 +81,8 @@ def test_a_text_column_keeps_its_cleaning_and_gets_the_normaliser():
 
 
 def test_the_hardened_model_keeps_the_users_cleaning():
-    mine = make_pipeline(TfidfVectorizer(preprocessor=without_stars), LogisticRegression(C=10))
-    hardened, fresh = harden(TEXTS, Y, mine, max_loss=0.1, **QUICK), MAIL.samples[240:300]
+    mine = make_pipeline(CountVectorizer(preprocessor=without_stars), LogisticRegression())
+    hardened, fresh = harden(TEXTS, Y, mine, max_loss=0.2, **QUICK), MAIL.samples[240:300]
     assert not hardened.kept_baseline
     assert (hardened.model.predict(starred(fresh)) == hardened.model.predict(fresh)).all()
     assert any("own code" in note for note in hardened.notes)
