@@ -15,6 +15,7 @@ from stockade.attacks.problem import Problem
 from stockade.attacks.tricks import attack
 from stockade.attacks.tricks.attack import try_tricks
 from stockade.detectors.detector import Detector
+from stockade.report.headline.audit import audit_headline
 from tests.oracles import linear
 
 WORDS = ["cheap", "meeting", "notes", "offer", "pills", "thanks"]
@@ -202,3 +203,9 @@ def test_benign_samples_of_the_reference_serve_as_padding():
     flags = has_offer()
     assert rates(model)["padding"] == 1
     assert rates(model, reference=[*X, "kind regards, Ada"])["padding"] == 0
+
+
+def test_harmful_padding_is_named_even_where_no_trick_leads():
+    found = audit_headline([audit(usual(binary=False), X, Y)])
+    assert not found.sentence.startswith("With ")
+    assert found.others == ("With padding, which costs nothing, detection falls to 0%.",)

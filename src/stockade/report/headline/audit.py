@@ -1,6 +1,6 @@
 """An audit's finding in one plain sentence, which never words a failed attack as safety."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 
@@ -47,7 +47,8 @@ def audit_headline(results: Sequence[AuditResult]) -> Headline:
     sentence = f"{found.sentence} {ranked[0].on_whole_table or ''}".strip()
     if trick := _of_harmful_trick(results):
         sentence = f"{trick} Without tricks, {sentence[0].lower()}{sentence[1:]}"
-    return replace(found, sentence=sentence)
+        return replace(found, sentence=sentence)
+    return replace(found, sentence=sentence, others=(*found.others, *_of_padding(results)))
 
 
 def safe_against(result: AuditResult) -> str:
@@ -87,6 +88,19 @@ def _of_harmful_trick(results: Sequence[AuditResult]) -> str | None:
     if padding is not trick and padding.detection_rate <= clean - _CLEARLY:
         fall += f", and with padding to {_left_by(padding)}"
     return f"With {label_of(trick.name)}, {fall}."
+
+
+def _of_padding(results: Sequence[AuditResult]) -> Iterator[str]:
+    """What padding does, where that is much but does not lead."""
+    falls = [
+        (it.name if results[1:] else "", _left_by(padding))
+        for it in results
+        if (padding := it.tricks.get(PADDING.name))
+        and padding.detection_rate <= it.clean_detection.value - _CLEARLY
+    ]
+    if falls:
+        each = ", ".join(left + (name and f" for {name}") for name, left in falls)
+        yield f"With padding, which costs nothing, detection falls to {each}."
 
 
 def _left_by(trick: TrickOutcome) -> str:
