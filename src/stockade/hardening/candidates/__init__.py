@@ -10,6 +10,7 @@ from stockade.hardening.candidates.adversarial_selection import try_adversarial_
 from stockade.hardening.candidates.bounded_weights import try_bounded_weights
 from stockade.hardening.candidates.inputs import CandidateInputs
 from stockade.hardening.candidates.monotone import try_constraints
+from stockade.hardening.candidates.multiple_instances import try_multiple_instances
 from stockade.hardening.candidates.passages import try_passages
 from stockade.hardening.candidates.presence import try_presence
 from stockade.hardening.candidates.retraining import try_retraining
@@ -25,6 +26,7 @@ DEFENCES: list[Callable[[CandidateSearch, CandidateInputs], None]] = [
     try_security_filter,
     try_adversarial_selection,
     try_presence,
+    try_multiple_instances,
     lambda search, inputs: try_retraining(search, inputs.boosting),
     lambda search, inputs: try_constraints(search, inputs.boosting),
 ]
