@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,15 +35,30 @@ def starless_words(text):
     return without_stars(text).split()
 
 
+def only_ascii(text):
+    return re.sub("[^a-z]+", " ", without_stars(text))
+
+
+def first_words(texts):
+    return [text[:300] for text in texts]
+
+
 def starred(texts):
     """With stars, which the normaliser alone would take for the ends of words."""
     return [" ".join(f"{it[:2]}**{it[2:]}" for it in text.split()) for text in texts]
 
 
-def features_like(model, X):
+def as_table(texts):
+    return pd.DataFrame({"body": texts, "size": np.arange(len(texts)) % 7})
+
+
+def search_on(X):
     data, _ = labelled_dataset(X, Y, 1)
-    search = CandidateSearch(data, X, (0, 1), HardeningOptions(ThreatModel()), lambda _: None)
-    whole = candidate_features(search, model.fit(X, Y)).whole
+    return CandidateSearch(data, X, (0, 1), HardeningOptions(ThreatModel()), lambda _: None)
+
+
+def features_like(model, X):
+    whole = candidate_features(search_on(X), model.fit(X, Y)).whole
     return whole.model_with("passthrough").transform
 
 
@@ -63,6 +80,17 @@ def test_candidates_clean_a_text_as_the_users_model_does(steps):
     assert plain.multiply(marked).sum() > 0.95 * plain.sum() > 0
 
 
+@pytest.mark.parametrize("in_table", [False, True])
+def test_lookalikes_are_restored_before_the_users_cleaning_can_erase_them(in_table):
+    words, given = CountVectorizer(preprocessor=only_ascii), list
+    if in_table:
+        words, given = ColumnTransformer([("words", words, "body")]), as_table
+    features = features_like(make_pipeline(words, LogisticRegression()), given(TEXTS))
+    plain = features(given(TEXTS))
+    for changed in (starred(TEXTS), [it.replace("e", "\u0435") for it in TEXTS]):
+        assert abs(features(given(changed)) - plain).sum() < 0.05 * abs(plain).sum()
+
+
 def test_candidates_keep_the_options_of_the_users_vectoriser():
     theirs = CountVectorizer(token_pattern=r"[a-z]{5,}", stop_words=["meeting"])
     features = features_like(PassageClassifier(vectorizer=theirs), TEXTS)
@@ -73,11 +101,19 @@ def test_candidates_keep_the_options_of_the_users_vectoriser():
 
 
 def test_a_text_column_keeps_its_cleaning_and_gets_the_normaliser():
-    frame = pd.DataFrame({"body": TEXTS, "size": np.arange(len(Y))})
+    frame = as_table(TEXTS)
     words = ColumnTransformer([("words", CountVectorizer(preprocessor=without_stars), "body")])
     features = features_like(make_pipeline(words, LogisticRegression()), frame)
     hidden = frame.assign(body=[it.replace("e", "\u200be") for it in starred(TEXTS)])
     assert abs(features(hidden) - features(frame)).sum() < 0.01 * abs(features(frame)).sum()
+
+
+@pytest.mark.parametrize("first", [[], [FunctionTransformer(pd.DataFrame.copy)]])
+def test_a_note_says_when_cleaning_of_the_whole_table_is_not_kept(first):
+    search, words = search_on(as_table(TEXTS)), ("words", CountVectorizer(), "body")
+    mine = make_pipeline(*first, ColumnTransformer([words]), LogisticRegression())
+    candidate_features(search, mine.fit(as_table(TEXTS), Y))
+    assert sum("lack any cleaning" in note for note in search.notes) == len(first)
 
 
 def test_the_hardened_model_keeps_the_users_cleaning():
@@ -97,3 +133,16 @@ def test_a_candidate_that_padding_hurts_more_than_the_baseline_is_passed_over(mo
     hardened = harden(TEXTS, Y, mine, max_loss=0.1, fpr=0.05, budget=20, effort=0.05)
     assert hardened.kept_baseline
     assert any("under padding it detected" in note for note in hardened.notes)
+
+
+def test_the_headline_says_why_padding_is_not_defended():
+    hardened = harden(TEXTS, Y, hide=0.3, **QUICK)
+    assert "Padding is not defended: no passage model was tried" in repr(hardened)
+    assert "leave out --hide" in repr(hardened)
+
+
+def test_nothing_is_called_certified_under_padding_behind_code_that_cuts_a_text_short():
+    mine = make_pipeline(FunctionTransformer(first_words), CountVectorizer(), LogisticRegression())
+    report = str(harden(TEXTS, Y, mine, max_loss=0.2, **QUICK))
+    assert "Padding is not defended: your model's own code" in report
+    assert "certified under padding" not in report.lower()

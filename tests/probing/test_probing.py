@@ -93,6 +93,12 @@ def test_probes_obey_the_threat_model():
     pd.testing.assert_frame_equal(restored, french)
 
 
+def test_probes_hold_only_the_words_of_the_vocabulary():
+    threat = ThreatModel(words={"vocabulary": ["Notes", "zygote"]})
+    words = cube_for(["cheap pills", "notes"], [True, False], threat)
+    assert words.samples(np.ones((1, words.dimensions)), words.bases) == ["notes zygote"]
+
+
 def test_texts_and_sparse_rows_have_cubes_too():
     words = cube_for(["cheap pills", "notes"], [True, False], None)
     assert words.samples(words.points(["pills and notes"]), words.bases) == ["and notes pills"]

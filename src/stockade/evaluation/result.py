@@ -95,11 +95,6 @@ class AuditResult:
     verdicts: tuple[GateResult, ...] = ()
     on_whole_table: str | None = None
 
-    @property
-    def verdict(self) -> GateResult | None:
-        """The verdict of the first gate that failed, or else of the first; None without a gate."""
-        return min(self.verdicts, key=lambda it: it.passed, default=None)
-
     @cached_property
     def budgets(self) -> Any:
         """The costs at which the curve has its points, from 0 to the budget."""

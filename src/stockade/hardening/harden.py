@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,12 @@ from stockade.hardening.options import HardeningOptions
 from stockade.hardening.outcome import Hardened
 from stockade.hardening.search import CandidateSearch
 from stockade.hardening.statistics import Bootstrap, Predictions, is_above_zero, occurrences
-from stockade.hardening.text_features import candidate_features, has_texts
+from stockade.hardening.text_features import (
+    candidate_features,
+    has_texts,
+    runs_users_code,
+    why_no_passages,
+)
 from stockade.hardening.users_model.baseline import (
     Baseline,
     classes_for,
@@ -83,7 +89,7 @@ def harden_split(
         # A candidate that stops short is judged like any other.
         warnings.simplefilter("ignore", ConvergenceWarning)
         search = CandidateSearch(training, reference, classes, options, advance)
-        hiding = None
+        hiding, cap = None, cache(partial(_most_informative, size=options.max_features))
         if model is None:
             features = candidate_features(search, None)
             if options.hide is not None:
@@ -92,7 +98,7 @@ def harden_split(
             plain = (
                 search.folds.default_features() if has_texts(training) and not hiding else features
             )
-            capped = _most_informative(plain, options.max_features)
+            capped = cap(plain)
             ours, detection = search.finished(search.start_with_ours(search.best_logistic(capped)))
             baseline, width = Baseline(ours, measured="ours"), capped.width
         else:
@@ -105,9 +111,10 @@ def harden_split(
             detection = search.trials[0].detection
             width = (baseline.trainable.feature_set if baseline.trainable else features).width
         obstacle, can_compare = _prospects(search, baseline)
+        no_passages = None
         must_shrink = width > (options.max_features or np.inf)
         if can_compare or must_shrink:
-            capped = _most_informative(features, options.max_features)
+            capped = cap(features)
             # Retrained on evasions, a model of texts gains a fraction of what bounds give it.
             users, boosting = None if are_texts(training.samples) else baseline.trainable, None
             if users is None and not sparse.issparse(capped.folds[0].all_features):
@@ -115,6 +122,7 @@ def harden_split(
                 boosting = TrainableModel(capped, trees)
             uncut = None if capped is features else features
             inputs = CandidateInputs(capped, uncut, None if must_shrink else users, boosting)
+            no_passages = why_no_passages(search, inputs)
             for try_defence in DEFENCES:
                 try_defence(search, inputs)
         winner = chosen_candidate(search, detection, must_shrink)
@@ -145,6 +153,8 @@ def harden_split(
         max_features=options.max_features,
         notes=tuple(search.notes),
         obstacle=obstacle,
+        no_passages=no_passages,
+        behind_users_code=runs_users_code(features),
         on_whole_table=on_whole_table(training, Detector(hardened, classes[1], threshold)),
         got_softer=is_above_zero(was - now, groups[held_out.is_malicious]),
     )

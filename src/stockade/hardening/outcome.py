@@ -76,6 +76,11 @@ class Hardened:
         the held-out samples, since your model had learnt them; or your unfitted estimator, trained.
     obstacle : str or None
         Why these samples allow no fair comparison, and what to give instead.
+    no_passages : str or None
+        Why no passage model was tried on these texts, which leaves padding undefended.
+    behind_users_code : bool
+        Whether `trials` were measured on texts as your own code leaves them, so that what they
+        certify holds only from there on.
     on_whole_table : str or None
         The model's rates on all the samples, where a few common rows make those held out untypical.
     got_softer : bool
@@ -104,6 +109,8 @@ class Hardened:
     obstacle: str | None = None
     on_whole_table: str | None = None
     got_softer: bool = False
+    no_passages: str | None = None
+    behind_users_code: bool = False
 
     @property
     def worse_tricks(self) -> tuple[str, ...]:

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
 
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import transformed
+from stockade.hardening.candidates.bounded_weights import suits_passages
+from stockade.hardening.candidates.inputs import CandidateInputs
 from stockade.hardening.feature_sets import FeatureSet
 from stockade.hardening.folds import TrainingFolds
 from stockade.hardening.search import CandidateSearch
@@ -28,10 +31,30 @@ _OWN_CODE = (
     "proof sees through that code, so the candidates were compared on the texts as it leaves them, "
     "and the held-out figures rest on the evasions that were found."
 )
+_NOT_KEPT = (
+    "Your model does not start with a ColumnTransformer, so the candidates lack any cleaning that "
+    "it does to the table as a whole. To keep that, move it into the branch of the text column."
+)
 
 
 def has_texts(data: Dataset) -> bool:
     return bool(data.text_columns) or are_texts(data.samples)
+
+
+def why_no_passages(search: CandidateSearch, inputs: CandidateInputs) -> str | None:
+    """Why there are texts but no passage model, which is the defence against padding."""
+    data = search.folds.data
+    if not has_texts(data) or suits_passages(search, inputs):
+        return None
+    if not are_texts(data.samples):
+        return "it reads a text alone, and this is a table. To get it, give only the texts"
+    option = "--max-features" if search.options.hide is None else "--hide"
+    return f"it needs every word. To get it, leave out {option}"
+
+
+def runs_users_code(features: FeatureSet) -> bool:
+    """Whether texts pass through code of the user's before the candidates see them."""
+    return not all(isinstance(step, TextNormalizer) for step in features.folds[0].cleaning)
 
 
 def candidate_features(search: CandidateSearch, users_model: Any) -> FeatureSet:
@@ -41,6 +64,8 @@ def candidate_features(search: CandidateSearch, users_model: Any) -> FeatureSet:
         return search.folds.default_features()
     detector = None if users_model is None else Detector(users_model, search.malicious)
     if not are_texts(data.samples):
+        if detector and not isinstance(next(iter(detector.parts.steps), None), ColumnTransformer):
+            search.notes.append(_NOT_KEPT)
         return _of_table(search.folds, detector)
     few = take_rows(data.samples, np.arange(2))
     reading = reading_of(detector, few) if detector else TextReading()
@@ -59,9 +84,8 @@ def _of_texts(folds: TrainingFolds, reading: TextReading) -> FeatureSet:
     texts, everything = list(transformed(reading.before, folds.data.samples)), len(folds.data)
 
     def cleaning(rows: Any) -> tuple[Any, ...]:
-        if not isinstance(
-            texts[0], str
-        ):  # A vectoriser decodes bytes, and the normaliser does not.
+        # A vectoriser decodes bytes, and the normaliser does not.
+        if not isinstance(texts[0], str):
             return reading.after
         normalizer = TextNormalizer(folds.classes.tolist()[1])
         return normalizer.fit(take_rows(texts, rows), folds.labels[rows]), *reading.after
@@ -92,6 +116,6 @@ def _of_table(folds: TrainingFolds, detector: Detector | None) -> FeatureSet:
             continue
         few = first[column] if isinstance(column, str) else first.iloc[:, column]
         reading = column_reading_of(detector, column, few) if detector else TextReading()
-        steps = *map(untrained, reading.before), TextNormalizer(folds.classes.tolist()[1])
-        table.set_params(**{name: make_pipeline(*steps, *reading.after, reading.vectorizer)})
+        steps = *reading.before, TextNormalizer(folds.classes.tolist()[1]), *reading.after
+        table.set_params(**{name: make_pipeline(*map(untrained, steps), reading.vectorizer)})
     return folds.shared_features(table, samples)

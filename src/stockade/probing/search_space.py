@@ -8,7 +8,7 @@ from scipy import sparse
 
 from stockade._util.arrays import Floats, Ints
 from stockade._util.errors import InputError
-from stockade.attacks.survey.survey import survey_steps
+from stockade.attacks.survey.survey import survey_steps, with_words
 from stockade.threat.containers.texts import TextList
 from stockade.threat.containers.wrapping import container_like
 from stockade.threat.model import ThreatModel
@@ -40,9 +40,9 @@ def cube_for(
     X: Any, is_malicious: Any, threat: ThreatModel | None, steps: Sequence[Any] = ()
 ) -> Cube:
     """The cube for samples like `X`. A model's transformers, as `steps`, tell its categories."""
-    _, space = survey_steps(steps, X, threat)
+    analysis, space = survey_steps(steps, X, threat)
     if isinstance(space.table, TextList):
-        return WordCube(space)
+        return WordCube(with_words(space, analysis, {0: space.vocabulary or ()}))
     return TableCube(space, np.flatnonzero(is_malicious))
 
 
@@ -105,7 +105,8 @@ class WordCube:
             raise InputError("the threat model lets no word be added, so there is nothing to probe")
         lexicon = space.lexicons[0]
         holders = sparse.csr_array(lexicon.counts(space.table.texts[0]) > 0).sum(axis=0)
-        commonest = np.argsort(-holders * lexicon.addable, kind="stable")[:_MOST_DIMENSIONS]
+        allowed = np.flatnonzero(lexicon.addable & space.permitted(0, ADD))
+        commonest = allowed[np.argsort(-holders[allowed], kind="stable")][:_MOST_DIMENSIONS]
         self._lexicon = Lexicon((lexicon.words[at] for at in commonest), lexicon.tokenizer)
         self._words = np.array(self._lexicon.words, dtype=object)
         self.dimensions, self.bases = len(self._words), np.zeros(1, np.int64)

@@ -1,7 +1,7 @@
 """How the user's model cleans a text and cuts it into words, so that candidates do the same."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sklearn.compose import ColumnTransformer
@@ -9,13 +9,15 @@ from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.pipeline import FeatureUnion
 
 from stockade.detectors.detector import Detector
-from stockade.detectors.pipeline.parts import flattened, objects_in
+from stockade.detectors.pipeline.parts import flattened, objects_in, transformed
 from stockade.hardening.users_model.own_words import OwnWords
 from stockade.models.normalizer.estimator import TextNormalizer
 from stockade.models.words import cut_words, word_vectorizer
 from stockade.samples.containers import are_texts
 
 _OPTIONS = "encoding decode_error strip_accents lowercase stop_words token_pattern tokenizer"
+# The same words, the second time with Cyrillic vowels.
+_PLAIN, _LOOKALIKE = "cheap offer", "ch\u0435\u0430p \u043eff\u0435r"
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class TextReading:
 
 def reading_of(detector: Detector, texts: Any) -> TextReading:
     """How a fitted model reads samples that are texts, of which these are a few."""
-    return _reading(detector.parts.steps, detector.parts.head, texts)
+    return _normalised_in_time(_reading(detector.parts.steps, detector.parts.head, texts), texts)
 
 
 def column_reading_of(detector: Detector, column: Any, texts: Any) -> TextReading:
@@ -51,8 +53,27 @@ def column_reading_of(detector: Detector, column: Any, texts: Any) -> TextReadin
         it for table in tables for it in getattr(table, "transformers_", ())
     ):
         if isinstance(taken, str | int) and taken == column:
-            return _reading(flattened([(name, branch)]), None, texts)
+            return _normalised_in_time(_reading(flattened([(name, branch)]), None, texts), texts)
     return TextReading()
+
+
+def _normalised_in_time(reading: TextReading, texts: Any) -> TextReading:
+    """Move the normaliser in front of a step that erases the letters which it would restore."""
+    steps = reading.before
+    for at in reversed(range(len(steps))):
+        takes_bytes = isinstance(next(iter(transformed(steps[:at], texts))), bytes)
+        if not takes_bytes and _erases_lookalikes(steps[at:]):
+            return replace(reading, before=steps[:at], after=(*steps[at:], *reading.after))
+    return reading
+
+
+def _erases_lookalikes(steps: tuple[Any, ...]) -> bool:
+    try:
+        plain, disguised = transformed(steps, [_PLAIN, _LOOKALIKE])
+        return bool(disguised.isascii() and disguised != plain)
+    except Exception:
+        # Code that wants a format or a container of its own cannot follow the normaliser.
+        return False
 
 
 def _reading(steps: Sequence[Any], head: Any, texts: Any) -> TextReading:

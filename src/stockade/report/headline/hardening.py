@@ -23,7 +23,8 @@ def hardening_headline(hardened: Hardened) -> Headline:
         *_detection(hardened),
         *_doubts(hardened),
     )
-    first = _verdict(hardened), _padding(hardened), hardened.obstacle, hardened.on_whole_table
+    padding = _padding(hardened), _why_undefended(hardened)
+    first = _verdict(hardened), *padding, hardened.obstacle, hardened.on_whole_table
     return Headline(" ".join(filter(None, first)), _basis(hardened), others)
 
 
@@ -94,6 +95,28 @@ def _padding(hardened: Hardened) -> str | None:
         return f"With {_change(hardened, PADDING.name)}."
     was = "" if hardened.kept_baseline else f"; before, {percent(before.detection_rate)} was"
     return f"Under any padding, {percent(after.certified_rate)} is proven to be detected{was}."
+
+
+def _why_undefended(hardened: Hardened) -> str | None:
+    """The reason, and what to do about it, if padding gets most of the detected samples through."""
+    padding, clean = hardened.after.tricks.get(PADDING.name), hardened.after.clean_detection.value
+    if padding is None or padding.detection_rate >= clean / 2:
+        return None
+    lead = "Padding is not defended"
+    if hardened.no_passages:
+        return f"{lead}: no passage model was tried, since {hardened.no_passages}."
+    holding = [it for it in hardened.trials if (it.padded or 0) > it.detection / 2]
+    if hardened.chosen in holding:
+        cause = "your model's own code, which is kept, seems to read only a part of a long text"
+        return f"{lead}: {cause}." if hardened.behind_users_code else None
+    if not holding:
+        return None
+    if exceeds(least := min(it.loss for it in holding), hardened.max_loss):
+        return (
+            f"{lead}: the candidates that withstand it are expected to lose at least "
+            f"{points(least)} of clean detection. To allow that, raise --max-loss."
+        )
+    return f"{lead}: the candidates that withstand it did worse against changed words or a trick."
 
 
 def _other_tricks(hardened: Hardened) -> Iterator[str]:
@@ -214,7 +237,8 @@ def _doubts(hardened: Hardened) -> Iterator[str]:
         f"Each of the {malicious:,} held-out malicious samples is worth {points(1 / malicious)}."
     )
     if (allowed := allowed_false_positives(hardened.after.benign_count, hardened.fpr)) < _FEW:
+        few = f"only {counted(allowed, 'benign sample')}" if allowed else "no benign sample"
         yield (
-            f"That loss is uncertain: only {counted(allowed, 'benign sample')} may lie above each "
-            "threshold, so a single one can move it far."
+            f"That loss is uncertain: {few} may lie above each threshold, so a single one can move "
+            "it far."
         )

@@ -35,6 +35,7 @@ def record(report: AuditReport) -> dict[str, Any]:
     found = {
         **attributes(hardened, "helped", "kept_baseline", "within_limit", "lost_too_much"),
         **attributes(hardened, "is_worse", "obstacle", "fpr", "measured"),
+        **attributes(hardened, "no_passages", "behind_users_code"),
         "hardness": {"before": before, "after": after, "ratio": hardened.gain},
         **attributes(hardened, "better_tricks", "worse_tricks"),
         "loss": hardened.loss,
@@ -68,7 +69,12 @@ def _table(hardened: Hardened, trials: list[Trial]) -> Table:
     """The baseline and these trials."""
     rows = [_row(hardened, trial) for trial in (hardened.trials[0], *trials)]
     columns = ["Detected", "Expected loss", "Hardness"]
-    columns += ["Certified under padding"] * (hardened.trials[0].padded is not None)
+    padded = (
+        "Under padding of the cleaned text"
+        if hardened.behind_users_code
+        else "Certified under padding"
+    )
+    columns += [padded] * (hardened.trials[0].padded is not None)
     return Table(columns, [("Defence", rows)], "trials", as_list=True)
 
 
