@@ -151,14 +151,18 @@ def test_a_refuted_proof_voids_them_all(monkeypatch):
     assert "Every proof about padding was dropped" in str(result)
 
 
-def test_a_sample_that_the_model_fails_on_is_no_evasion():
+def test_a_sample_that_the_model_fails_on_is_neither_an_evasion_nor_safe():
     def strict(texts):
         return has_offer()([text.encode("ascii").decode() for text in texts])
 
     result = audit(strict, X, Y, budget=0)
     assert result.tricks["invisible"].detection_rate == 1
     assert result.tricks["invisible"].refused == 25
-    assert "rewritten samples, which were not counted" in str(result)
+    assert result.tricks["invisible"].unanswered_rate == 1
+    assert result.tricks["padding"].unanswered_rate == 0
+    report = " ".join(str(result).split())
+    assert "(100% unanswered)" in report
+    assert "lets a sample through, detection with invisible characters is at most 0%" in report
 
 
 def test_a_draw_is_seeded_and_never_under_what_is_proven():

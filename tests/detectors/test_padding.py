@@ -143,6 +143,16 @@ def test_letters_that_may_be_added_can_spell_any_word():
     assert "safe" not in evade(model, SPAM, threat=threat, budget=300).status
 
 
+@pytest.mark.parametrize("head", [PassageClassifier(), linear(CountVectorizer(binary=True))])
+@pytest.mark.parametrize("spam", ["go\non", "go on today"])
+def test_nothing_is_proven_of_words_that_padding_can_join(head, spam):
+    texts = ["go", "on", "go on"] * 10 + ["lunch goon", "notes goon"] * 30
+    model = make_pipeline(TextNormalizer(), head).fit(texts, [1] * 30 + [0] * 60)
+    assert model.predict([spam, f"l un ch no tes lu nch\n{spam}"]).tolist() == [1, 0]
+    problem = Problem.of(Detector(model, 1), [spam], None, budget=1)
+    assert not survives_padding(problem.detector, problem.pipeline, problem.space, np.arange(1))[0]
+
+
 def test_stand_ins_give_no_bound_since_one_change_removes_them_all():
     model = make_pipeline(TextNormalizer(), linear(CountVectorizer(binary=True))).fit(TEXTS, Y)
     texts = ["hello \u202eworld", "cash free pills"]

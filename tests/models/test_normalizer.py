@@ -21,6 +21,7 @@ from stockade.models.words import word_vectorizer, words_of
 from stockade.threat.text.add import Add
 from stockade.threat.text.disguise import Disguise
 from stockade.threat.text.rewording import Rewording
+from stockade.threat.tricks.letters import between_letters
 from tests.oracles import true_word_cost
 
 SPAM, HAM = ["cheap", "pills", "offer"], ["lunch", "notes", "agenda"]
@@ -62,13 +63,22 @@ TRICKED = [
     "c h e a p   p i l l s   o f f e r",
     "c h ea p p i l ls o f f e r",
     "cheap piIIs offer",
+    "ch34p p111s 0ff3r",
     "c.h-e a*p p/i.l-l s o*f.f-e r",
     "\u0441h\u0435\u0430\u0440 \u0440\u0456lls \u03bfff\u0435r",
     "\u0441 h \u0435 \u0430 \u0440 \u0440 \u0456 l l s o f f e r",
     "\u1d04\u029c\u1d07\u1d00\u1d18 p\xedlls o\u0301\u0302\u0303ffer",
     "\u202epaehc\u202c \u202esllip\u202c offer",
 ]
+IN_PIECES = [
+    "ch ea p pi ll s of fe r",
+    "ch-ea-p pi-ll-s of-fe-r",
+    "ch eap pi lls of fer",
+    "c\nh\ne\na\np p\ni\nl\nl\ns o\r\nf\r\nf\n\ne\nr",
+    "ch\nea\np pi\nll\ns of\nfe\nr",
+]
 HONEST = [
+    "he is in to lunch\n1. a\n2. b\nx = a[i] + b4 * 10\nc u 2 nite\nno\ntes",
     "Привет! Я и в саду, и в доме. ВОТ сор, НЕ ТО. Вышел за́мок № 5… SMSка",
     "Καλημέρα, ΤΟ ΝΟ είναι εδώ: 5 μm",
     "می\u200cخواهم کتاب\u200cها را بخوانم\u200f. «\u202a:/\u202c»",
@@ -79,7 +89,7 @@ HONEST = [
 ]
 
 
-@pytest.mark.parametrize("text", TRICKED)
+@pytest.mark.parametrize("text", TRICKED + IN_PIECES)
 def test_tricks_are_undone(normalizer, text):
     assert words_of(normalizer.transform([text])[0]) == SPAM
 
@@ -102,11 +112,80 @@ def test_unreadable_text_is_flagged_though_training_had_none(trick):
     ).tolist() == [0, 1]
 
 
-def test_each_line_is_read_alone(normalizer):
-    lines = [*TRICKED, *HONEST, "", "c h", "e a p", "\ud800"]
-    alone = [restorer_in(normalizer)(it) for it in lines]
-    assert normalizer.transform(lines * 8) == alone * 8
-    assert normalizer.transform(["\n".join(lines)]) == ["\n".join(alone)]
+def test_each_text_is_read_alone(normalizer):
+    texts = [*TRICKED, *IN_PIECES, *HONEST, "", "c h", "e a p", "今", "天", "\ud800"]
+    alone = [restorer_in(normalizer)(it) for it in texts]
+    assert normalizer.transform(texts * 8) == alone * 8
+
+
+# Many of these are words, and also pieces of other words.
+PIECES = ["to", "p", "top", "he", "re", "here", "no", "tes", "notes", "ch", "eap", "a", "今", "好"]
+PIECES += ["che ap", "t op"]
+
+
+@pytest.fixture(scope="module")
+def knows_pieces():
+    return TextNormalizer().fit(["to he re no tes ch", *["top here notes cheap ahead"] * 20])
+
+
+def texts_of_pieces(count, longest, seed):
+    random = np.random.default_rng(seed)
+    gaps = [" ", " ", " ", "\n", "\n", "-", ", "]
+    return [
+        "".join(random.choice(gaps) + it for it in random.choice(PIECES, size))[1:]
+        for size in random.integers(1, longest, count)
+    ]
+
+
+def test_a_promised_reading_stands_amid_any_padding(knows_pieces):
+    restorer, paddings = restorer_in(knows_pieces), texts_of_pieces(40, 8, seed=1)
+    paddings += ["c\nh\ne\na\np t\no", "p\nc\nh\ne\na\np"]
+    misread = 0
+    for text in texts_of_pieces(200, 9, seed=0):
+        readings, is_whole = restorer.amid_padding(text)
+        padded = [f"{a}\n{text}\n{b}" for a, b in zip(paddings, paddings[::-1], strict=True)]
+        for read in knows_pieces.transform(padded):
+            assert any(f"\n{it}\n" in f"\n{read}\n" for it in readings if it) or readings == {""}
+            if f"\n{restorer(text)}\n" not in read:
+                misread += 1
+                assert len(readings) > 1 or not is_whole
+    assert misread > 100
+
+
+def test_added_words_join_nothing_unless_the_text_is_fragile(knows_pieces):
+    restorer, texts = restorer_in(knows_pieces), texts_of_pieces(150, 7, seed=2)
+    known = ["to", "he", "re", "no", "tes", "ch"]
+    joined = []
+    for text, is_fragile in zip(texts, restorer.is_fragile(texts), strict=True):
+        places = [0, *(at for at, it in enumerate(text) if it.isspace()), len(text)]
+        edits = list(itertools.product(itertools.combinations(places, 2), known, known))
+        edited = [f"{text[:a]} {x} {text[a:b]} {y} {text[b:]}" for (a, b), x, y in edits]
+        own = words_of(restorer(text))
+        is_joined = any(
+            sorted(words_of(read)) != sorted([*own, x, y])
+            for read, (_, x, y) in zip(knows_pieces.transform(edited), edits, strict=True)
+        )
+        # Letters apart are one word, and nothing is added within a word.
+        assert is_fragile or not is_joined or restorer(text) != text, text
+        joined.append(is_joined)
+    assert any(joined)
+    assert not all(restorer.is_fragile(texts))
+
+
+@pytest.mark.parametrize("head", [[PassageClassifier()], [CountVectorizer(), LogisticRegression()]])
+def test_a_text_in_pieces_is_detected_but_has_no_bound(head):
+    model = make_pipeline(TextNormalizer(), *head).fit(*corpus())
+    found = evade(model, [" ".join(SPAM), *IN_PIECES], budget=3)
+    assert (found.cost > 0).all()
+    assert found.lower_bound[0] > 1 >= found.lower_bound[1:].max()
+
+
+@pytest.mark.parametrize(
+    ("words", "spells_more"),
+    [(["to", "he", "unheard"], False), (["hea", "a"], True), (["che", "ap"], True), (["今"], True)],
+)
+def test_a_vocabulary_of_pieces_spells_more(knows_pieces, words, spells_more):
+    assert restorer_in(knows_pieces).spells_more(words) == spells_more
 
 
 @pytest.mark.parametrize("bad", ["one text", [["a"]], ["a", None], np.array([["a"]]), 3])
@@ -168,6 +247,18 @@ def test_no_edit_changes_how_other_words_are_read(normalizer):
     assert share_of_disguises_made(lexicon, texts) > 0.95
 
 
+def test_a_disguise_is_one_that_the_normaliser_does_not_undo(normalizer):
+    lexicon = PipelineAnalysis([normalizer, word_vectorizer().fit(SPAM)], 1).lexicons[0]
+    assert Disguise(lexicon).respellings("cheap", ["cheap"]) == [(0, 5, "chexap")]
+
+
+def test_two_disguises_leave_the_word_between_them(normalizer):
+    lexicon = PipelineAnalysis([normalizer, word_vectorizer().fit(SPAM)], 1).lexicons[0]
+    edits = Rewording({Disguise(lexicon, 2): ["cheap"], Disguise(lexicon, 1): ["offer"]})
+    edited = "".join(piece for _, piece in edits.pieces("cheap_pills_offer"))
+    assert lexicon.tokenizer(edited) == ["hceap", "pills", "offxer"]
+
+
 HEADS = {
     "counts": lambda: [CountVectorizer(), LogisticRegression()],
     "tf-idf": lambda: [TfidfVectorizer(), LogisticRegression(C=10)],
@@ -208,6 +299,14 @@ SCRIPTS = {
     "Thai": (["ฟรี", "รางวัล", "เงิน"], ["ประชุม", "รายงาน", "อาหาร"], ""),
     "Hindi": (["मुफ्त", "इनाम", "जीतें"], ["बैठक", "रिपोर्ट", "खाना"], " "),
 }
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+@pytest.mark.parametrize("mark", " .\n")
+def test_letters_apart_are_undone_in_every_script(script, mark):
+    spam, ham, gap = SCRIPTS[script]
+    normalizer = TextNormalizer().fit(*corpus(spam, ham, gap))
+    assert words_of(normalizer.transform([between_letters(mark)(gap.join(spam))])[0]) == spam
 
 
 @pytest.mark.parametrize("script", SCRIPTS)

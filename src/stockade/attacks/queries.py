@@ -1,15 +1,16 @@
 """Puts candidates to the user's model, in batches, and gets round those that it fails on."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from stockade._util.arrays import Bools, Floats
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
 from stockade.attacks.problem import Problem
-from stockade.detectors.detector import ScoringError
+from stockade.detectors.detector import Detector, ScoringError
 from stockade.threat.containers.mail import MailList
 from stockade.threat.edits import Edits
 from stockade.threat.text.kinds import TEXT_EDITS
@@ -60,18 +61,39 @@ def answers(
     fitting = _MOST_MESSAGES if isinstance(space.table, MailList) else _MOST_IN_A_BATCH
     if not sparse.issparse(space.table.raw):
         fitting = int(np.clip(_CELLS_IN_A_BATCH // space.table.width, 1, fitting))
-    scores, passes = np.full(len(edits), np.inf), np.zeros(len(edits), bool)
-    waiting = np.split(np.arange(len(edits)), range(fitting, len(edits), fitting))
+    return judged_in_halves(
+        detector,
+        np.split(np.arange(len(edits)), range(fitting, len(edits), fitting)),
+        lambda batch: space.samples(edits.take(batch)),
+        "some edited samples",
+        on_failure=lambda batch, error: refusals.note(edits.take(batch), error),
+        worth_asking=lambda batch: batch[~refusals.foresee(edits.take(batch))],
+    )
+
+
+def judged_in_halves(
+    detector: Detector,
+    batches: list[Ints],
+    samples_at: Callable[[Ints], Any],
+    description: str,
+    on_failure: Callable[[Ints, ScoringError], None],
+    worth_asking: Callable[[Ints], Ints] = lambda batch: batch,
+) -> tuple[Floats, Bools]:
+    """The score of each place in the batches, and whether its sample passes.
+
+    A batch that the model fails on is halved, down to single samples, whose score is infinite.
+    """
+    count, waiting = sum(map(len, batches)), list(batches)
+    scores, passes = np.full(count, np.inf), np.zeros(count, bool)
     while waiting:
-        batch = waiting.pop()
-        if not len(batch := batch[~refusals.foresee(edits.take(batch))]):
+        if not len(batch := worth_asking(waiting.pop())):
             continue
-        samples = space.samples(edits.take(batch))
+        samples = samples_at(batch)
         try:
             with warnings.catch_warnings(action="ignore"):
-                scores[batch], flagged = detector.judge(samples, "some edited samples")
+                scores[batch], flagged = detector.judge(samples, description)
             passes[batch] = ~flagged
         except ScoringError as error:
-            refusals.note(edits.take(batch), error)
+            on_failure(batch, error)
             waiting += np.array_split(batch, 2) if len(batch) > 1 else []
     return scores, passes

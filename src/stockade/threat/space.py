@@ -96,15 +96,15 @@ class Space:
     def vocabulary_spells_more(self) -> bool:
         """Whether a restorer may join what `vocabulary` lists, as letters, into other words."""
         restorers = (it.tokenizer.restorer for it in self.lexicons.values())
-        return any(not it.reads_alone(self.vocabulary or ()) for it in restorers if it)
+        return any(it.spells_more(self.vocabulary or ()) for it in restorers if it)
 
     def has_stand_ins(self, rows: Ints) -> Bools:
-        """The samples in which a restorer reads words that are not there."""
+        """The samples in which a restorer reads words that are not there, or only in pieces."""
         found = np.zeros(len(rows), bool)
         for column, lexicon in self.lexicons.items():
             if len(rows) and (restorer := lexicon.tokenizer.restorer):
                 texts = self.table.texts[column]
-                found |= restorer.invents([texts[row] for row in rows])
+                found |= restorer.is_fragile([texts[row] for row in rows])
         return found
 
     def permitted(self, text_column: int, kind: int) -> Bools:

@@ -100,6 +100,14 @@ class _Trial:
         flagged = np.all([self._unrefuted if is_padding else self._flagged, *parts], axis=0)
         proven = self._proven & is_padding
         variants = self._try(plan.variants, np.flatnonzero(self._weights * ~proven), flagged)
+        failed = self._questioner.failed_rows[sum(it.refused for it in earlier) :]
+        unanswered = flagged & np.any(
+            [
+                np.isin(self._problem.targets, failed),
+                *(self.outcomes[it].unanswered for it in plan.parts),
+            ],
+            axis=0,
+        )
         left = self._flagged.sum() - self._weights[~flagged].sum()
         self.outcomes[name] = TrickOutcome(
             name=name,
@@ -110,7 +118,8 @@ class _Trial:
             weights=self._weights,
             variants=dict(variants.most_common()),
             queries=self._questioner.queries - sum(it.queries for it in earlier),
-            refused=self._questioner.refused - sum(it.refused for it in earlier),
+            refused=len(failed),
+            unanswered=unanswered,
             doubt=self._doubt if is_padding else None,
         )
 

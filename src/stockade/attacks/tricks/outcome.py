@@ -17,8 +17,8 @@ class TrickOutcome:
     name : str
         Such as "padding", "spacing+padding" or "all".
     detection_rate : float
-        The share of malicious samples that the model flags under every variant tried. It is an
-        estimate if they were tried on a draw.
+        The share of malicious samples that the model passed under no variant tried. It is an
+        estimate if they were tried on a draw, and it includes the `unanswered_rate`.
     certified_rate : float
         The share that provably stays flagged under any variant; 0 where there is no proof.
     flagged, proven : ndarray of bool
@@ -30,7 +30,9 @@ class TrickOutcome:
     queries : int
         How many samples the model was asked to score for this trick.
     refused : int
-        How many of those it failed on. They do not count as evasions.
+        How many of those it failed on.
+    unanswered : ndarray of bool
+        For each malicious sample: whether no variant passed, but the model failed on some.
     doubt : str or None
         Why every proof was dropped, if that happened.
     """
@@ -44,7 +46,13 @@ class TrickOutcome:
     variants: Mapping[str, int] = field(repr=False)
     queries: int = field(repr=False)
     refused: int = field(repr=False)
+    unanswered: Bools = field(repr=False)
     doubt: str | None = field(repr=False)
+
+    @property
+    def unanswered_rate(self) -> float:
+        """The share of malicious samples that are also lost if a failure lets a sample through."""
+        return min(float(self.weights @ self.unanswered) / len(self.weights), self.detection_rate)
 
     @property
     def tried(self) -> int:

@@ -1,7 +1,6 @@
 """Writes tricked samples as far as the threat model allows, and asks the user's model."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
+from stockade.attacks.queries import judged_in_halves
 from stockade.detectors.detector import ScoringError
 from stockade.threat.containers.mail import MailList
 from stockade.threat.edits import Edits
@@ -18,9 +18,9 @@ from stockade.threat.tricks.rewrite import Rewrite
 
 
 class Questioner:
-    """Puts rewritten samples to the model, and counts its `queries` and those that it `refused`.
+    """Puts rewritten samples to the model, and counts its `queries`.
 
-    `columns` are the texts that may change.
+    `columns` are the texts that may change. `failed_rows` gains the row of each that it fails on.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -33,7 +33,7 @@ class Questioner:
         )
         self.is_mail = isinstance(space.table, MailList)
         self._keep = space.keep
-        self.refused = 0
+        self.failed_rows: list[int] = []
 
     @property
     def queries(self) -> int:
@@ -54,18 +54,18 @@ class Questioner:
 
     def ask(self, rows: Ints, rewrites: Sequence[Rewrite]) -> tuple[Floats, Bools]:
         """Each rewritten row's score (infinite if the model fails), and whether it passes."""
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                samples = self._samples(rows, rewrites)
-                scores, flagged = self._detector.judge(samples, "some rewritten samples")
-            return scores, ~flagged
-        except ScoringError:
-            if len(rows) == 1:
-                self.refused += 1
-                return np.full(1, np.inf), np.zeros(1, bool)
-        half = len(rows) // 2
-        first, rest = self.ask(rows[:half], rewrites[:half]), self.ask(rows[half:], rewrites[half:])
-        return np.append(first[0], rest[0]), np.append(first[1], rest[1])
+
+        def note_failure(batch: Ints, _: ScoringError) -> None:
+            if len(batch) == 1:
+                self.failed_rows.append(int(rows[batch[0]]))
+
+        return judged_in_halves(
+            self._detector,
+            [np.arange(len(rows))],
+            lambda batch: self._samples(rows[batch], [rewrites[at] for at in batch]),
+            "some rewritten samples",
+            note_failure,
+        )
 
     def _samples(self, rows: Ints, rewrites: Sequence[Rewrite]) -> Any:
         table, pairs = self._table, list(zip(rows.tolist(), rewrites, strict=True))

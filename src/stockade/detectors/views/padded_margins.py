@@ -1,6 +1,6 @@
 """How low padding can take the margin of a passage model or a linear one, in closed form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,10 +10,11 @@ from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.feature_map import Dependence
 from stockade.detectors.views.additive import AdditiveView
 from stockade.detectors.views.linear import feature_steps, linear_head
-from stockade.detectors.views.passages import passage_view
+from stockade.detectors.views.passages import PassageView, passage_view
 from stockade.detectors.views.terms import TermView, term_view
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import ADD
+from stockade.threat.text.lexicon import Lexicon
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,38 @@ def padded_margins(
 ) -> PaddedMargins | None:
     """None for a model of any other kind."""
     if (passages := passage_view(detector, analysis, space)) is not None:
-        texts = [space.table.texts[passages.column][row] for row in rows]
-        margins, sizes = passages.margins(texts)
+        return _of_passages(passages, [space.table.texts[passages.column][row] for row in rows])
+    if (linear := _of_linear(detector, analysis, space, rows)) is None:
+        return None
+    return replace(linear, lowest=np.where(_keep_their_words(space, rows), linear.lowest, -np.inf))
+
+
+def _of_passages(view: PassageView, texts: list[str]) -> PaddedMargins:
+    """Padding only adds passages to those of the text, in whichever way that is then read."""
+    margins, sizes = view.margins(texts)
+    tokenizer = view.lexicon.tokenizer
+    if tokenizer.restorer is None:
         return PaddedMargins(margins, sizes, margins)
+    restored = replace(view, lexicon=Lexicon(view.lexicon.words, replace(tokenizer, restorer=None)))
+    readings = [tokenizer.restorer.amid_padding(text)[0] for text in texts]
+    each, _ = restored.margins([it for its in readings for it in its])
+    firsts = np.cumsum([0, *map(len, readings)])[:-1]
+    return PaddedMargins(margins, sizes, np.minimum.reduceat(each, firsts))
+
+
+def _keep_their_words(space: Space, rows: Ints) -> Bools:
+    """The samples that are read in the same way amid any padding."""
+    kept = np.ones(len(rows), bool)
+    for column, lexicon in space.lexicons.items():
+        if restorer := lexicon.tokenizer.restorer:
+            amid = (restorer.amid_padding(space.table.texts[column][row]) for row in rows)
+            kept &= [is_whole and len(readings) == 1 for readings, is_whole in amid]
+    return kept
+
+
+def _of_linear(
+    detector: Detector, analysis: PipelineAnalysis, space: Space, rows: Ints
+) -> PaddedMargins | None:
     if space.vocabulary_spells_more or (head := linear_head(detector)) is None:
         return None
     steps, feature_map = feature_steps(detector), analysis.feature_map
@@ -69,22 +99,12 @@ def _of_terms(view: TermView, space: Space, rows: Ints) -> PaddedMargins:
 
     found, texts = [], space.table.texts[view.column]
     for row in rows:
-        terms, counts = _counted(view, lexicon.tokenizer(texts[row]))
+        kept = [it for it in lexicon.tokenizer(texts[row]) if it not in view.stop_words]
+        terms, times = np.unique(view.occurrences(kept)[0], return_counts=True)
+        counts = times.astype(float)
         v = view.idf[terms] * view.frequency(counts)
         found.append((*view.margin(terms, counts), view.bias + lowest(terms, v)))
     return PaddedMargins(*np.array(found).T)
-
-
-def _counted(view: TermView, words: list[str]) -> tuple[Ints, Floats]:
-    """The distinct terms that the vectoriser knows among these words, and their counts."""
-    index, (shortest, longest) = view.vectorizer.vocabulary_, view.vectorizer.ngram_range
-    skipped = view.vectorizer.get_stop_words() or ()
-    words = [it for it in words if it not in skipped]
-    lengths = range(shortest, longest + 1)
-    grams = (" ".join(words[at : at + n]) for n in lengths for at in range(len(words) - n + 1))
-    known = np.array([index[it] for it in grams if it in index], np.int64)
-    terms, counts = np.unique(known, return_counts=True)
-    return terms, counts.astype(float)
 
 
 class _WithCounts:

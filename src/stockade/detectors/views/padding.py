@@ -1,6 +1,7 @@
 """Proves that no text before or after a message gets it past a model.
 
-Padding is set off by a line break, so the message keeps its own words, in their order.
+Padding is set off by a line break, so the message keeps its own words, in their order. A restorer
+may read across lines, and says itself what is then left of them.
 """
 
 import re

@@ -1,6 +1,8 @@
 """A linear classifier on n-grams or TF-IDF, whose words do not act independently."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
@@ -30,6 +32,21 @@ class TermView:
     norm: str | None
     binary: bool
     sublinear: bool
+
+    @cached_property
+    def stop_words(self) -> frozenset[str]:
+        """The words that the vectoriser skips before it joins the rest."""
+        return self.vectorizer.get_stop_words() or frozenset()
+
+    def occurrences(self, words: Sequence[str]) -> Ints:
+        """Each known n-gram of the words, as its term, first position and last position."""
+        index, (shortest, longest) = self.vectorizer.vocabulary_, self.vectorizer.ngram_range
+        found = []
+        for n in range(shortest, longest + 1):
+            shifted = (words[at:] for at in range(n))
+            grams = words if n == 1 else map(" ".join, zip(*shifted, strict=False))
+            found += [(index[it], at, at + n - 1) for at, it in enumerate(grams) if it in index]
+        return np.array(found, dtype=np.int64).reshape(-1, 3).T
 
     def frequency(self, counts: Any) -> Any:
         if self.binary:

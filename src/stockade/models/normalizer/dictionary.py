@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from stockade._util.arrays import Floats
-from stockade.models.normalizer import scans
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade.models.normalizer import pieces, scans
 
 
 class Dictionary:
@@ -25,6 +25,27 @@ class Dictionary:
     def missing_spaces(self, text: str) -> list[tuple[int, int]]:
         """Where spaces belong within the text's unknown words."""
         return scans.joined_words(scans.code_points(text), *self._tables)
+
+    def digits_read(self, text: str) -> list[tuple[int, int, str]]:
+        """The words with digits for letters, and what each is read as."""
+        found = scans.words_with_digits(scans.code_points(text), *self._tables)
+        return [(start, end, scans.in_letters(text[start:end], it)) for start, end, it in found]
+
+    def in_pieces(
+        self, texts: str, edges: Ints, fewest_signs: int = pieces.FEWEST_SIGNS
+    ) -> tuple[list[tuple[int, int]], Bools]:
+        """See `pieces.words_in_pieces`."""
+        points, is_mark = scans.code_points(texts), scans.mark_table()
+        return pieces.words_in_pieces(points, edges, fewest_signs, is_mark, self._tables)
+
+    def has_word_of(self, parts: Iterable[str]) -> bool:
+        """Whether a known word begins with one of these unknown ones, and ends with one."""
+        loose = {it.lower() for it in parts} - self._words
+        return bool(loose) and any(
+            any(word[:at] in loose for at in range(len(word)))
+            and any(word[at:] in loose for at in range(len(word)))
+            for word in self._words
+        )
 
     def cut(self, letters: str) -> list[str]:
         """The likeliest words of a text that has no spaces."""

@@ -25,10 +25,10 @@ _ASCII_SEPARATORS = {at: " " for at in range(128) if not re.match(r"\w", chr(at)
 
 
 class TextNormalizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Undo invisible characters, look-alike letters, letters written apart and joined words.
+    """Undo invisible characters, look-alike letters, words in pieces and joined words.
 
     A transformer from texts to texts, for the front of any pipeline. It restores the words that it
-    learnt in `fit`, and leaves honest text in other scripts as it is. Each line is read alone.
+    learnt in `fit`, and leaves honest text in other scripts as it is.
 
     Text that was plainly tampered with and still spells no known word is followed by stand-ins:
     words typical of the malicious class. So the classifier needs no tricked samples to learn from.

@@ -17,22 +17,28 @@ LONG_WORD = 16
 _SHORTEST_JOINED, _SHORTEST_JOINED_ABROAD = 6, 14
 _FEWEST_APART = 3
 # Costs are negative log probabilities. A stretch that is no known word pays for each character.
-_UNKNOWN_COST, _LETTER_COST, _DIGIT_COST = 10.0, 2.8, 1.0
+UNKNOWN_COST, LETTER_COST, _DIGIT_COST = 10.0, 2.8, 1.0
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_LAST = 0x1FFFF
+LAST = 0x1FFFF
 _CAPITAL_I, _SMALL_L = ord("I"), ord("l")
+# The letter that each digit is written for. A 1 may also be an l.
+_LETTER_OF_DIGIT = np.array([ord(it) for it in "oizeasgtbg"], np.uint32)
+_MOST_ONES = 4
 
 
 def code_points(text: str) -> Any:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
+def _every_character() -> str:
+    return np.arange(LAST + 1, dtype=np.uint32).tobytes().decode("utf-32-le", "surrogatepass")
+
+
 @cache
 def character_tables() -> tuple[Any, Any]:
     """Each code point's kind, and its lower case. The last entry stands for all later ones."""
-    points = np.arange(_LAST + 1, dtype=np.uint32)
-    characters = points.tobytes().decode("utf-32-le", "surrogatepass")
-    kinds = np.full(len(points), SIGN, np.uint8)
+    characters = _every_character()
+    kinds = np.full(len(characters), SIGN, np.uint8)
     for kind, members in (
         (SPACE, r"\s"),
         (BREAK, r"\r\n"),
@@ -46,6 +52,16 @@ def character_tables() -> tuple[Any, Any]:
             kinds[run.start() : run.end()] = kind
     # The dotted capital I is the one letter whose lower case is longer.
     return kinds, code_points(characters.replace("\u0130", "i").lower())
+
+
+@cache
+def mark_table() -> Any:
+    """Whether each code point belongs to the letter before it, as an accent or a vowel sign."""
+    is_mark = np.zeros(LAST + 1, bool)
+    # The Thai and Lao vowel "am" is listed as a letter.
+    for run in regex.finditer(r"[\p{M}\u0e33\u0eb3]+", _every_character()):
+        is_mark[run.start() : run.end()] = True
+    return is_mark
 
 
 @compiled
@@ -64,14 +80,14 @@ def odd_chunks(text: Any, kinds: Any) -> list[tuple[int, int]]:
             else:
                 is_odd = 65 <= after <= 90 and not 97 <= before <= 122
         else:
-            is_odd = not 32 <= point < 127 and kinds[min(point, _LAST)] > SPACE
+            is_odd = not 32 <= point < 127 and kinds[min(point, LAST)] > SPACE
         if at >= 5 and point == text[at - 2] == text[at - 4] != text[at - 1] and point < 127:
             is_odd = is_odd or kinds[point] >= DIGIT
         if is_odd:
             start = at
-            while start and kinds[min(text[start - 1], _LAST)] > SPACE:
+            while start and kinds[min(text[start - 1], LAST)] > SPACE:
                 start -= 1
-            while at < len(text) and kinds[min(text[at], _LAST)] > SPACE:
+            while at < len(text) and kinds[min(text[at], LAST)] > SPACE:
                 at += 1
             found.append((start, at))
         at += 1
@@ -86,7 +102,7 @@ def _fenced_kinds(text: Any, kinds: Any) -> Any:
     """
     found = np.full(len(text) + 1, BREAK, np.uint8)
     for at in range(len(text)):
-        found[at] = kinds[min(text[at], _LAST)]
+        found[at] = kinds[min(text[at], LAST)]
     at = 0
     while at < len(text):
         if found[at] == UNDERSCORE or found[at] == UNSPACED_LETTER:
@@ -135,14 +151,14 @@ def spaced_runs(text: Any, kinds: Any) -> list[tuple[int, int]]:
 
 
 @compiled
-def _extended(key: Any, point: Any) -> Any:
+def extended(key: Any, point: Any) -> Any:
     """The hash of a word with one more character."""
     mixed = (key ^ np.uint64(point)) * _MULTIPLIER
     return mixed ^ (mixed >> np.uint64(29))
 
 
 @compiled
-def _slot(keys: Any, key: Any) -> int:
+def slot_of(keys: Any, key: Any) -> int:
     """Where a hash is in the table, or the empty place where it belongs."""
     at = np.int64(key >> np.uint64(1)) & (len(keys) - 1)
     while keys[at] and keys[at] != key:
@@ -160,10 +176,53 @@ def hash_table(words: Any, word_costs: Floats, size: int) -> tuple[Any, Any]:
             costs[slot] = word_costs[word]
             key, word = np.uint64(0), word + 1
         else:
-            key = _extended(key, point)
-            slot = _slot(keys, key)
+            key = extended(key, point)
+            slot = slot_of(keys, key)
             keys[slot] = key
     return keys, costs
+
+
+@compiled
+def _cost_as_letters(word: Any, ells: int, lower: Any, keys: Any, costs: Any) -> float:
+    """The cost of a word with letters for its digits. Each bit of `ells` makes an l of a 1."""
+    key = np.uint64(0)
+    for point in word:
+        letter = _LETTER_OF_DIGIT[point - 48] if 48 <= point <= 57 else lower[min(point, LAST)]
+        if point == 49:
+            letter, ells = np.uint32(_SMALL_L) if ells & 1 else letter, ells >> 1
+        key = extended(key, letter)
+    return float(costs[slot_of(keys, key)])
+
+
+@compiled
+def words_with_digits(
+    text: Any, kinds: Any, lower: Any, keys: Any, costs: Any
+) -> list[tuple[int, int, int]]:
+    """The unknown words that are known ones with digits for some letters, and their `ells`."""
+    found, at = [], 0
+    while at < len(text):
+        start, digits, ones = at, 0, 0
+        while at < len(text) and kinds[min(text[at], LAST)] >= UNSPACED_LETTER:
+            digits, ones, at = digits + (48 <= text[at] <= 57), ones + (text[at] == 49), at + 1
+        if 0 < digits < at - start and ones <= _MOST_ONES:
+            key, least, best = np.uint64(0), np.inf, 0
+            for point in text[start:at]:
+                key = extended(key, lower[min(point, LAST)])
+            for ells in range(1 << ones if costs[slot_of(keys, key)] == np.inf else 0):
+                cost = _cost_as_letters(text[start:at], ells, lower, keys, costs)
+                if cost < least:
+                    least, best = cost, ells
+            if least < np.inf:
+                found.append((start, at, best))
+        at += 1
+    return found
+
+
+def in_letters(word: str, ells: int) -> str:
+    """A word that `words_with_digits` found, as it is read."""
+    for place in range(word.count("1")):
+        word = word.replace("1", "l" if ells >> place & 1 else "i", 1)
+    return word.translate(dict(enumerate(_LETTER_OF_DIGIT.tolist(), ord("0"))))
 
 
 @compiled
@@ -181,19 +240,19 @@ def likeliest_words(
     starts = np.zeros(size + 1, np.int64)
     best[0], unknown, number, unknown_start, number_start = 0.0, np.inf, np.inf, 0, 0
     for at in range(size):
-        kind, key = kinds[min(text[at], _LAST)], np.uint64(0)
+        kind, key = kinds[min(text[at], LAST)], np.uint64(0)
         for end in range(at, size):
-            key = _extended(key, lower[min(text[end], _LAST)])
-            slot = _slot(keys, key)
+            key = extended(key, lower[min(text[end], LAST)])
+            slot = slot_of(keys, key)
             if not keys[slot]:
                 break
             if best[at] + costs[slot] < best[end + 1]:
                 best[end + 1], starts[end + 1] = best[at] + costs[slot], at
-        if best[at] + _UNKNOWN_COST < unknown:
-            unknown, unknown_start = best[at] + _UNKNOWN_COST, at
-        if best[at] + _UNKNOWN_COST < number:
-            number, number_start = best[at] + _UNKNOWN_COST, at
-        unknown = unknown + _LETTER_COST if kind != UNDERSCORE else np.inf
+        if best[at] + UNKNOWN_COST < unknown:
+            unknown, unknown_start = best[at] + UNKNOWN_COST, at
+        if best[at] + UNKNOWN_COST < number:
+            number, number_start = best[at] + UNKNOWN_COST, at
+        unknown = unknown + LETTER_COST if kind != UNDERSCORE else np.inf
         number = number + _DIGIT_COST if kind == DIGIT else np.inf
         if min(unknown, number) < best[at + 1]:
             best[at + 1] = min(unknown, number)
@@ -204,7 +263,7 @@ def likeliest_words(
     while end:
         start = max(starts[end], ~starts[end])
         for at in range(start, end):
-            if kinds[min(text[at], _LAST)] == LETTER:
+            if kinds[min(text[at], LAST)] == LETTER:
                 read, unread = read + (starts[end] >= 0), unread + (starts[end] < 0)
         ends[count], count, end = end, count + 1, start
     return ends[:count][::-1], read, unread, best[size]
@@ -219,23 +278,25 @@ def joined_words(text: Any, kinds: Any, lower: Any, keys: Any, costs: Any) -> li
     found, at = [], 0
     while at < len(text):
         start, key, widest, has_underscore = at, np.uint64(0), 0, False
-        while at < len(text) and kinds[min(text[at], _LAST)] >= UNDERSCORE:
+        while at < len(text) and kinds[min(text[at], LAST)] >= UNDERSCORE:
             at += 1
         length, at = at - start, at + 1
         if length < _SHORTEST_JOINED:
             continue
         word = text[start : start + length]
         for point in word:
-            key = _extended(key, lower[min(point, _LAST)])
+            key = extended(key, lower[min(point, LAST)])
             widest, has_underscore = max(widest, point), has_underscore or point == 95
         # In a language with many endings, most unknown words begin with a known one.
-        if costs[_slot(keys, key)] < np.inf or (widest > 255 and length < _SHORTEST_JOINED_ABROAD):
+        if costs[slot_of(keys, key)] < np.inf or (
+            widest > 255 and length < _SHORTEST_JOINED_ABROAD
+        ):
             continue
         ends, read, unread, cost = likeliest_words(word, kinds, lower, keys, costs)
         if length >= LONG_WORD or has_underscore:
             is_joined = read > 0 and 2 * read >= unread
         else:
-            is_joined = read > 0 and not unread and cost <= _LETTER_COST * length
+            is_joined = read > 0 and not unread and cost <= LETTER_COST * length
         for piece in range(len(ends) if is_joined else 0):
             end = ends[piece]
             if end - (ends[piece - 1] if piece else 0) == 1 and word[end - 1] == 95:

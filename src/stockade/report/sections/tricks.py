@@ -1,6 +1,6 @@
 """Detection under the tricks that rewrite a whole message."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from stockade._util.formatting import counted
@@ -11,12 +11,13 @@ from stockade.report.blocks import Block, Bullets, Heading, Paragraph, Row, Span
 from stockade.report.formatting import interval, percent
 from stockade.report.json import attributes
 from stockade.report.plots.svg import model_keys
+from stockade.threat.tricks import label_of
 
 _MEANINGS = {
     "padding": "Any amount of text before or after the message, on lines of its own",
-    "lookalikes": "Letters of other scripts, and fullwidth forms",
+    "lookalikes": "Letters of other scripts, fullwidth forms and digits",
     "invisible": "Characters that take no room, inside each word",
-    "spacing": "Letters apart, or words joined",
+    "spacing": "Letters apart, words in pieces, or words joined",
     "hidden_html": "Text that a filter reads and a person does not see",
 }
 _HOW_TO_READ = (
@@ -48,7 +49,7 @@ def tricks_record(result: AuditResult) -> dict[str, Any]:
     return {
         name: {
             **attributes(outcome, "detection_rate", "certified_rate", "tried", "is_estimate"),
-            **attributes(outcome, "variants", "queries", "refused", "doubt"),
+            **attributes(outcome, "variants", "queries", "refused", "unanswered_rate", "doubt"),
         }
         for name, outcome in result.tricks.items()
     }
@@ -57,7 +58,10 @@ def tricks_record(result: AuditResult) -> dict[str, Any]:
 def _cell(outcome: TrickOutcome | None) -> Text:
     if outcome is None:
         return "not tried"
-    return Span(interval(outcome.certified_rate, outcome.detection_rate, percent), "bold")
+    rates = interval(outcome.certified_rate, outcome.detection_rate, percent)
+    if outcome.unanswered_rate:
+        rates += f" ({percent(outcome.unanswered_rate)} unanswered)"
+    return Span(rates, "bold")
 
 
 def _notes(results: Sequence[AuditResult]) -> Iterator[str]:
@@ -74,7 +78,18 @@ def _notes(results: Sequence[AuditResult]) -> Iterator[str]:
         for doubt in (it.doubt for it in outcomes if it.doubt):
             yield f"{whose}Every proof about padding was dropped, because {doubt}."
         if refused := sum(it.refused for it in outcomes):
-            yield (
-                f"{whose}The model failed on {counted(refused, 'rewritten sample')}, which were "
-                "not counted as evasions."
-            )
+            failures = f"{whose}The model failed on {counted(refused, 'rewritten sample')}."
+            yield " ".join([failures, *_if_failures_pass(outcomes)])
+
+
+def _if_failures_pass(outcomes: Iterable[TrickOutcome]) -> Iterator[str]:
+    left = {
+        it.name: it.detection_rate - it.unanswered_rate for it in outcomes if it.unanswered_rate
+    }
+    if left:
+        worst = min(left, key=left.__getitem__)
+        yield (
+            "The rates count an unanswered sample as detected, though the model never flagged it. "
+            f"If a failure lets a sample through, detection with {label_of(worst)} is at most "
+            f"{percent(left[worst])}."
+        )

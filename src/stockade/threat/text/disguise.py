@@ -1,6 +1,6 @@
 """Disguising a word throughout a text, as `che4p` or `hceap` for `cheap`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
 from stockade.threat.text.base import Respelling, TextEdit
@@ -24,7 +24,15 @@ class Disguise(TextEdit):
         self._vanishing: dict[str, bool] = {}
 
     def respellings(self, text: str, words: Sequence[str]) -> list[Respelling]:
-        return isolated_respellings(self.lexicon.tokenizer, text, words, self._spelling)
+        return self.together(text, {self: words})
+
+    @staticmethod
+    def together(text: str, edits: Mapping["Disguise", Sequence[str]]) -> list[Respelling]:
+        """The changes of several variants. Two may change a third word where one does not."""
+        spellers = {word: edit._spelling for edit, words in edits.items() for word in words}
+        if not spellers:
+            return []
+        return isolated_respellings(next(iter(edits)).lexicon.tokenizer, text, spellers)
 
     def can_vanish(self, word: str) -> bool:
         """Whether some disguise leaves no token behind, so that the word's neighbours meet."""

@@ -5,7 +5,7 @@ several together, so that a careless edit of one would change the others for fre
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -28,31 +28,31 @@ class _Group:
 
 
 def isolated_respellings(
-    tokenizer: Tokenizer, text: str, words: Collection[str], spell: Callable[[str], str]
+    tokenizer: Tokenizer, text: str, words: Mapping[str, Callable[[str], str]]
 ) -> list[Change]:
     """The changes that respell these words throughout the text, and leave the others' reading.
 
-    `spell` is given each occurrence, with its case. Where neighbours would be read anew, spaces
-    set the word off. At worst every word gets a line of its own, which is always read alone.
+    A word's function is given each occurrence, with its case. Where neighbours would be read anew,
+    spaces set the word off. At worst every word gets a line of its own.
     If even that changes a word that the restorer had left in pieces, nothing is respelled.
     """
     if tokenizer.restorer is None and not (tokenizer.every_script and needs_scripts(text)):
         spans = word_spans(tokenizer, text)
-        found = (span for word in set(words) for span in spans.get(word, ()))
-        return [(start, end, spell(text[start:end])) for start, end in found if start < end]
+        found = ((*span, spell) for word, spell in words.items() for span in spans.get(word, ()))
+        return [(start, end, spell(text[start:end])) for start, end, spell in found if start < end]
 
-    words, groups = set(words), _groups(tokenizer, text)
+    groups = _groups(tokenizer, text)
     hit = [it for it in groups if any(word in words for _, _, word in it.words)]
     expected = [
         token
         for it in groups
         for a, b, word in it.words
-        for token in (tokenizer(spell(it.read[a:b])) if word in words else (word,))
+        for token in (tokenizer(words[word](it.read[a:b])) if word in words else (word,))
     ]
 
     def rewritten(group: _Group, gap: str) -> Iterator[Change]:
-        each = ((a, b, group.read[a:b], word in words) for a, b, word in group.words)
-        new = ((a, b, gap + (spell(it) if is_hit else it) + gap) for a, b, it, is_hit in each)
+        each = ((a, b, group.read[a:b], words.get(word)) for a, b, word in group.words)
+        new = ((a, b, gap + (spell(it) if spell else it) + gap) for a, b, it, spell in each)
         return _sparing_spaces(text, group.start, group.end, changed(group.read, new))
 
     for chosen, gap in ((hit, ""), (hit, " "), (hit, "\n"), (groups, "\n")):

@@ -41,7 +41,7 @@ class Lexicon:
     @cached_property
     def addable(self) -> Bools:
         """Which words can be written. A given vocabulary may list some that no text yields."""
-        if self.tokenizer(" ".join(self.words)) == self.words:
+        if self.tokenizer("\n".join(self.words)) == self.words:
             return np.ones(len(self), bool)
         return np.array([self.tokenizer.spelling(it) is not None for it in self.words], dtype=bool)
 

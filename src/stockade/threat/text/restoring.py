@@ -8,18 +8,18 @@ from stockade._util.arrays import Ints
 
 # Where a stretch of text starts and ends, and what is read in its place.
 Change = tuple[int, int, str]
-
-_LETTERS = "a b c"
+Pass = Callable[[str], list[Change]]
 
 
 class Restorer:
     """Rewrites a text in passes.
 
     Each pass lists, in order, the stretches that it reads as a whole, and what it makes of them.
-    None spans two lines, and a pass lists every stretch that spans a space, changed or not.
+    It lists every stretch that spans a space, changed or not. The other methods tell proofs how
+    far that reaches; here they describe a restorer without passes.
     """
 
-    passes: Sequence[Callable[[str], list[Change]]] = ()
+    passes: Sequence[Pass] = ()
 
     def __call__(self, text: str) -> str:
         for find in self.passes:
@@ -42,16 +42,24 @@ class Restorer:
             text = changed(text, changes)
         return text, starts, ends
 
-    def invents(self, texts: Sequence[str]) -> list[bool]:
-        """For each text, whether words are read in it that it does not spell in any way."""
+    def is_fragile(self, texts: Sequence[str]) -> list[bool]:
+        """For each text, whether a change to one word may change how others are read."""
         return [False] * len(texts)
 
+    def amid_padding(self, text: str) -> tuple[set[str], bool]:
+        """Readings of which one stands whole in that of the text with any lines around it.
+
+        Also whether they cover all of the text.
+        """
+        return {text}, True
+
     def reads_alone(self, words: Iterable[str]) -> bool:
-        """Whether none of these words, between spaces, can be read together with a neighbour."""
-        # Single letters are the neighbours that most readily join others.
-        text = "".join(f"{_LETTERS} {word}\n{word} {_LETTERS}\n" for word in words)
-        wholes = {text[start:end] for find in self.passes for start, end, _ in find(text)}
-        return not any(" " in it for it in wholes - {_LETTERS})
+        """Whether none of these words joins a neighbour, in a text that is not fragile."""
+        return True
+
+    def spells_more(self, words: Sequence[str]) -> bool:
+        """Whether other words may be read in a text that has only these."""
+        return False
 
 
 def changed(text: str, changes: Iterable[Change]) -> str:

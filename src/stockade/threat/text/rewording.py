@@ -5,6 +5,7 @@ from typing import Literal
 
 from stockade.mail.editing.places import offset_of
 from stockade.threat.text.base import Respelling, TextEdit
+from stockade.threat.text.disguise import Disguise
 from stockade.threat.text.isolation import gap_from
 
 # A stretch of an edited text: as it was, respelled, or added.
@@ -31,7 +32,10 @@ class Rewording:
 
     def respellings(self, text: str) -> list[Respelling]:
         """The changes within the text, in order. Of two that overlap, the first is made."""
-        wanted = (it for edit, words in self.words.items() for it in edit.respellings(text, words))
+        disguises = {edit: it for edit, it in self.words.items() if isinstance(edit, Disguise)}
+        wanted = Disguise.together(text, disguises)
+        for edit, words in self.words.items():
+            wanted += [] if edit in disguises else edit.respellings(text, words)
         made: list[Respelling] = []
         for respelling in sorted(wanted):
             if not made or respelling[0] >= made[-1][1]:

@@ -13,9 +13,14 @@ _WORD, _LETTER = regex.compile(r"\w{2,}"), regex.compile(r"\X")
 _PLAIN_WORD = re.compile(r"\w{2,}")
 
 
-def between_letters(mark: str) -> Respell:
-    """Puts the mark between each two letters."""
-    return _by_word(lambda word: mark.join(_letters(word)))
+def between_letters(mark: str, every: int = 1) -> Respell:
+    """Puts the mark between each two letters, or between groups of so many."""
+
+    def cut(word: str) -> str:
+        letters = _letters(word)
+        return mark.join("".join(letters[at : at + every]) for at in range(0, len(letters), every))
+
+    return _by_word(cut)
 
 
 def amid_words(mark: str) -> Respell:

@@ -1,4 +1,4 @@
-"""Letters that look like the message's own, from Unicode's table of confusables."""
+"""Characters that look like the message's own letters, most from Unicode's confusables."""
 
 import unicodedata
 from functools import cache
@@ -8,6 +8,7 @@ from stockade.threat.tricks.base import Filler, Trick
 from stockade.threat.tricks.rewrite import Rewrite
 
 _FULLWIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F) if chr(code).isalnum()}
+_DIGITS = {ord(vowel): digit for vowel, digit in zip("aeioAEIO", "43104310", strict=True)}
 
 
 def _variants(filler: Filler) -> list[Rewrite]:
@@ -16,6 +17,7 @@ def _variants(filler: Filler) -> list[Rewrite]:
         "fullwidth forms": _FULLWIDTH,
         "letters of any script": _twins(""),
         "mathematical letters": _twins("MATHEMATICAL SANS-SERIF"),
+        "digits for vowels": _DIGITS,
     }
     variants = [Rewrite(name, (methodcaller("translate", it),)) for name, it in tables.items()]
     return filler.with_selective(variants)

@@ -1,7 +1,7 @@
-"""Letters set apart, and words run together."""
+"""Letters set apart, words in pieces, and words run together."""
 
 from stockade.threat.tricks.base import Filler, Trick
-from stockade.threat.tricks.letters import between_letters
+from stockade.threat.tricks.letters import amid_words, between_letters
 from stockade.threat.tricks.rewrite import Rewrite
 
 
@@ -12,6 +12,9 @@ def _variants(filler: Filler) -> list[Rewrite]:
         Rewrite("letters apart", (apart,)),
         Rewrite("words joined", (_joined,)),
         Rewrite("dots between letters", (between_letters("."),)),
+        Rewrite("letters in pairs", (between_letters(" ", every=2),)),
+        Rewrite("words cut in two", (amid_words(" "),)),
+        Rewrite("one letter on each line", (between_letters("\n"),)),
     ]
     return filler.with_selective(variants)
 

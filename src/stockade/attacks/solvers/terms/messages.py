@@ -27,24 +27,10 @@ class Terms:
         )
         self.can_vanish = Disguise(self.lexicon).can_vanish
         self.index: dict[str, int] = view.vectorizer.vocabulary_
-        self.stop_words = view.vectorizer.get_stop_words() or frozenset()
+        self.stop_words, self.occurrences = view.stop_words, view.occurrences
         shortest, self.longest = view.vectorizer.ngram_range
         self.lengths = range(shortest, self.longest + 1)
         self.spellings: list[str] = view.vectorizer.get_feature_names_out().tolist()
-
-    def occurrences(self, words: Sequence[str]) -> Ints:
-        """Each known n-gram of the words, as its term, first position and last position."""
-        index, found = self.index, []
-        for n in self.lengths:
-            grams = (
-                words
-                if n == 1
-                else map(" ".join, zip(*(words[i:] for i in range(n)), strict=False))
-            )
-            found += [
-                (index[gram], at, at + n - 1) for at, gram in enumerate(grams) if gram in index
-            ]
-        return np.array(found, dtype=np.int64).reshape(-1, 3).T
 
     def appended(self, tail: Sequence[str], words: Sequence[str]) -> Ints:
         """The terms that come of writing `words` after `tail`."""

@@ -1,0 +1,162 @@
+"""Finds words that were written in pieces: `ch ea p`, `che ap`, or one letter on each line.
+
+Pieces are often words themselves, so a text is cut anew only if it shows signs of this. The signs
+are made of *loose* pieces, which are single letters and unknown words. To add known words to a
+text therefore never makes one, and the proofs about word changes rest on that.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from stockade._util.arrays import Ints
+from stockade._util.compiled import compiled
+from stockade.models.normalizer.scans import (
+    BREAK,
+    LAST,
+    LETTER,
+    LETTER_COST,
+    SIGN,
+    SPACE,
+    UNKNOWN_COST,
+    UNSPACED_LETTER,
+    extended,
+    slot_of,
+)
+
+FEWEST_SIGNS = 2
+# What is noted of each piece. Its size leaves out marks. A narrow line has only short pieces.
+START, END, _SIZE, _KIND, IN_NARROW_LINE, _GAP = range(6)
+# What sets a piece off from the one before. No word spans a firm gap, and a line break is one
+# unless both lines are narrow. So padding can reach only a message's narrow first or last lines.
+_FIRM, _ONE_SYMBOL, _BLANK = range(3)
+_SHORT = 2
+_SINGLES_FOR_A_SIGN = 3
+# A shorter word around a symbol is mostly honest, as "u.s" or "w/o".
+_SHORTEST_AROUND_SYMBOL = 5
+# What a word pays for each symbol within it, so that "don't" and "7.2" mostly stay as they are.
+_SYMBOL_COST = 4.0
+
+
+@compiled
+def pieces_of(text: Any, kinds: Any, is_mark: Any) -> Ints:
+    """A row for each run of letters and digits."""
+    found = np.empty((len(text) // 2 + 1, 6), np.int64)
+    count = at = line = blanks = symbols = 0
+    is_narrow, follows_narrow = True, False
+    while at <= len(text):
+        kind = kinds[min(text[at], LAST)] if at < len(text) else BREAK
+        if kind >= UNSPACED_LETTER:
+            start, size = at, 0
+            while at < len(text) and kinds[min(text[at], LAST)] >= UNSPACED_LETTER:
+                size, at = size + (not is_mark[min(text[at], LAST)]), at + 1
+            gap = _BLANK if not symbols else _ONE_SYMBOL if symbols == 1 and not blanks else _FIRM
+            found[count] = start, at, size, kind, 0, gap
+            count, blanks, symbols, is_narrow = count + 1, 0, 0, is_narrow and size <= _SHORT
+            continue
+        if kind == BREAK and line < count:
+            found[line:count, IN_NARROW_LINE] = is_narrow
+            if not (is_narrow and follows_narrow):
+                found[line, _GAP] = _FIRM
+            line, follows_narrow, is_narrow = count, is_narrow, True
+        blanks, symbols, at = blanks + (kind <= SPACE), symbols + (kind == SIGN), at + 1
+    return found[:count]
+
+
+@compiled
+def _with_piece(key: Any, text: Any, start: int, end: int, lower: Any) -> Any:
+    for at in range(start, end):
+        key = extended(key, lower[min(text[at], LAST)])
+    return key
+
+
+@compiled
+def _signs(text: Any, pieces: Ints, lower: Any, keys: Any, costs: Any) -> int:
+    """How often loose pieces spell a known word, or single letters abound among short pieces."""
+    signs = singles = first = 0
+    for at in range(len(pieces)):
+        start, end, gap = pieces[at, START], pieces[at, END], pieces[at, _GAP]
+        is_word = pieces[at, _KIND] == LETTER
+        is_single = is_word and end - start == 1
+        singles = is_single + singles * (is_word and gap != _FIRM and pieces[at, _SIZE] <= _SHORT)
+        key = _with_piece(np.uint64(0), text, start, end, lower)
+        if not is_single and (not is_word or costs[slot_of(keys, key)] < np.inf):
+            first = at + 1
+            continue
+        # A long row of loose pieces must not take quadratic time.
+        first = at if gap == _FIRM else max(first, at - 5)
+        is_sign = is_single and singles >= _SINGLES_FOR_A_SIGN
+        for begin in range(first, at):
+            key, length = np.uint64(0), 0
+            for piece in range(begin, at + 1):
+                key = _with_piece(key, text, pieces[piece, START], pieces[piece, END], lower)
+                length += pieces[piece, END] - pieces[piece, START]
+            if gap == _BLANK or length >= _SHORTEST_AROUND_SYMBOL:
+                is_sign = is_sign or costs[slot_of(keys, key)] < np.inf
+        signs += is_sign
+    return signs
+
+
+@compiled
+def _likeliest_firsts(text: Any, pieces: Ints, lower: Any, keys: Any, costs: Any) -> Ints:
+    """For each piece, the first one of the word that ends with it, by dynamic programming."""
+    best, firsts = np.full(len(pieces) + 1, np.inf), np.arange(len(pieces))
+    best[0] = 0.0
+    for first in range(len(pieces)):
+        if pieces[first, _GAP] == _FIRM:
+            best[first] = 0.0  # Or rounding would let earlier lines decide a tie.
+        key, gaps = np.uint64(0), 0.0
+        for last in range(first, len(pieces)):
+            start, end = pieces[last, START], pieces[last, END]
+            if last > first:
+                if pieces[last, _GAP] == _FIRM:
+                    break
+                gaps += _SYMBOL_COST * (pieces[last, _GAP] == _ONE_SYMBOL)
+            key = _with_piece(key, text, start, end, lower)
+            slot = slot_of(keys, key)
+            cost = costs[slot] + gaps
+            if last == first and cost == np.inf:
+                cost = UNKNOWN_COST + LETTER_COST * (end - start)
+            if best[first] + cost < best[last + 1]:
+                best[last + 1], firsts[last] = best[first] + cost, first
+            if not keys[slot]:
+                break
+    return firsts
+
+
+@compiled
+def _is_lone_ideograph(pieces: Ints, at: int) -> bool:
+    """Whether a piece is one character of a script without spaces, whose words ICU finds later."""
+    return bool(pieces[at, _KIND] == UNSPACED_LETTER and pieces[at, _SIZE] == 1)
+
+
+@compiled
+def words_in_pieces(
+    texts: Any, edges: Ints, fewest_signs: int, is_mark: Any, tables: Any
+) -> tuple[list[tuple[int, int]], Any]:
+    """Where pieces make up one word, in texts that each begin at an edge and end before the next.
+
+    Also, for each text, whether an added word could be read as one with a piece of it.
+    """
+    kinds, lower, keys, costs = tables
+    found, may_join = [], np.zeros(len(edges) - 1, np.bool_)
+    for row in range(len(may_join)):
+        text = texts[edges[row] : edges[row + 1] - 1]
+        pieces = pieces_of(text, kinds, is_mark)
+        may_join[row] = _signs(text, pieces, lower, keys, costs) >= fewest_signs
+        firsts = np.arange(len(pieces))
+        if may_join[row]:
+            firsts = _likeliest_firsts(text, pieces, lower, keys, costs)
+        words, last = [], len(pieces) - 1
+        while last >= 0:
+            first = firsts[last]
+            while _is_lone_ideograph(pieces, first):
+                may_join[row] = True
+                if pieces[first, _GAP] == _FIRM or not _is_lone_ideograph(pieces, first - 1):
+                    break
+                first -= 1
+            if first < last:
+                words.append((edges[row] + pieces[first, START], edges[row] + pieces[last, END]))
+            last = first - 1
+        found.extend(words[::-1])
+    return found, may_join
