@@ -50,6 +50,9 @@ def _better_than_baseline(
         if failed == _MOST_FAILING:
             return
         if entry.is_softer:
+            if entry is entries[0] and entry.trial.padded:
+                reason = f"it is certified to detect {entry.trial.padded:.1%} under padding"
+                _pass_over(search, entry, f"{reason}, but not to withstand as many changed words")
             continue
         old, new = baseline(), search.attacker.tricks(entry.in_first_fold)
         if lost := tricks_lost(old, new, max_loss):

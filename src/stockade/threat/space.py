@@ -78,7 +78,10 @@ class Space:
     def text_edits(self) -> dict[int, list[list[TextEdit]]]:
         """For each text column, each kind of edit in each of its variants."""
         return {
-            at: [[edit(it, variant) for variant in range(edit.variants)] for edit in TEXT_EDITS]
+            at: [
+                [edit(it, variant) for variant in range(edit.variants + edit.finer_variants)]
+                for edit in TEXT_EDITS
+            ]
             for at, it in self.lexicons.items()
         }
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stockade._util.arrays import Floats
+from stockade._util.arrays import Floats, Ints
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.parts import behaves_as
@@ -16,20 +16,27 @@ from stockade.threat.text.lexicon import Lexicon
 
 @dataclass(frozen=True)
 class PassageView:
-    """The margin is `bias` plus the weight of the best run of words in the text `column`."""
+    """The margin is `bias` plus the weight of the best run in the text `column`.
+
+    `weights` has those of the lexicon's words, and then those of the `pairs`, which are keys.
+    """
 
     column: int
     lexicon: Lexicon
     weights: Floats
+    pairs: Ints
     bias: float
 
     def margins(self, texts: Sequence[str]) -> tuple[Floats, Floats]:
         """The margin of each text, and the magnitude of the terms in it."""
+        from stockade.models.passage.pairs import terms_of_texts
         from stockade.models.passage.runs import best_runs
 
         words = [self.lexicon.positions(text) for text in texts]
         starts = np.cumsum([0, *map(len, words)])
-        sums, _ = best_runs(np.concatenate([starts[:0], *words]), starts, self.weights)
+        numbers = np.concatenate([starts[:0], *words])
+        terms = terms_of_texts(numbers, starts, self.pairs, len(self.lexicon))
+        sums, _ = best_runs(terms, 2 * starts, self.weights)
         return self.bias + sums, abs(self.bias) + sums
 
 
@@ -43,6 +50,11 @@ def passage_view(
     if (model.malicious_ == model.classes_[1]) != (detector.sign > 0):
         return None
     ((column, lexicon),) = space.lexicons.items()
-    weights = np.zeros(len(lexicon))
-    weights[feature_map.source - space.first_word[column]] = model.weights_
-    return PassageView(column, lexicon, weights, model.bias_)
+    places, weights = feature_map.source - space.first_word[column], np.zeros(len(lexicon))
+    weights[places], of_pairs = np.split(model.weights_, [len(places)])
+    if (of_pairs < 0).any():
+        return None
+    first, second = np.divmod(model.pairs_, len(places))
+    order = np.argsort(keys := places[first] * len(lexicon) + places[second])
+    weights = np.append(weights, of_pairs[order])
+    return PassageView(column, lexicon, weights, keys[order], model.bias_)

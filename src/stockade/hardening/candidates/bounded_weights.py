@@ -58,8 +58,8 @@ def tune_bounds(
         variants.append({"C": 0.3, "one-way bound": 0})
     if sparse.issparse(features) and reach.fall.any() and features.min() >= 0:
         variants += [{"C": 0.03, "training": "worst case", **it} for it in weightings]
-    if attempt is not None:
-        # Each attempt is dear, and on texts equal class weights do no better.
+    if are_texts(search.folds.data.samples):
+        # On texts, equal class weights do no better.
         variants = [it for it in variants if "malicious weight" in it]
 
     def try_bound(variant: dict[str, Any], bound: float) -> Trial:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,7 +57,8 @@ def try_passages(search: CandidateSearch, inputs: CandidateInputs) -> None:
 
     def attempt(candidate: Candidate) -> Trial:
         bounded = search.cross_validate(candidate)
-        shares = min(_SHARES, key=lambda it: partners.excess_loss(bounded, it))
+        excess = cache(partial(partners.excess_loss, bounded))
+        shares = next(filterfalse(excess, _SHARES), None) or min(_SHARES, key=excess)
         tried.append((partners.try_with(bounded, shares), bounded, shares))
         return tried[-1][0]
 

@@ -34,13 +34,13 @@ class PassageClassifier(ScoringClassifier):
     """Scores a text by its worst passage, so that no padding can lower the score.
 
     A passage is any run of consecutive words, and its score is the sum of the weights of its
-    distinct words. Text before or after a message only adds passages. Text pasted inside a message
-    does split them. `X` is a list, array or series of texts.
+    distinct words and pairs of neighbours. Text before or after a message only adds passages. Text
+    pasted inside a message does split them. `X` is a list, array or series of texts.
 
     Parameters
     ----------
     bound : float
-        The largest size of a weight, and so the most that one changed word can lower the score.
+        The largest size of a weight, which limits how far one changed word can lower the score.
     passes : int
         How often training goes through the texts.
     vectorizer : CountVectorizer, optional
@@ -56,7 +56,11 @@ class PassageClassifier(ScoringClassifier):
     Attributes
     ----------
     weights_, bias_ : ndarray and float
-        Each word's weight, and the score of a text without words. Both rise with malice.
+        The weight of each word and then of each pair, and the score of a text without words. Both
+        rise with malice.
+    pairs_ : ndarray
+        The pairs that have a weight, each as its first word's place times the number of words,
+        plus its second word's place.
     vectorizer_ : CountVectorizer
         What finds the words. Its `vocabulary_` gives their places in `weights_`.
 
@@ -72,7 +76,7 @@ class PassageClassifier(ScoringClassifier):
         self,
         bound: float = 0.5,
         *,
-        passes: int = 6,
+        passes: int = 5,
         vectorizer: Any = None,
         max_features: int | None = 60_000,
         malicious: Any = None,
@@ -86,7 +90,8 @@ class PassageClassifier(ScoringClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        from stockade.models.passage.training import trained_weights
+        from stockade.models.passage.pairs import common_pairs, terms_of_texts
+        from stockade.models.passage.training import texts_with, trained_weights
 
         self._check_parameters()
         y = validate_data(self, y=y)
@@ -94,19 +99,26 @@ class PassageClassifier(ScoringClassifier):
         if len(texts) != len(y):
             raise InputError(f"there are {len(texts)} samples but {len(y)} labels")
         self.classes_, self.malicious_ = two_classes(y, self.malicious)
-        presence = texts.presence()
-        kept = _commonest(presence.sum(axis=0), texts, self.max_features)
+        counts = texts_with(texts.numbers, texts.starts, np.arange(len(y)), len(texts.words))
+        if self.vectorizer is not None and (ignored := self.vectorizer.get_stop_words()):
+            counts[[word in ignored for word in texts.words]] = 0
+        kept = _commonest(counts, texts, self.max_features)
         self.vectorizer_ = word_cutter(self.vectorizer)
         self.vectorizer_.vocabulary_ = {texts.words[word]: at for at, word in enumerate(kept)}
         self.vectorizer_.fixed_vocabulary_ = False
-        self.weights_, self.bias_ = trained_weights(
-            *known_words(texts, self.vectorizer_),
-            presence[:, kept],
+        numbers, starts = known_words(texts, self.vectorizer_)
+        pairs = common_pairs(numbers, starts, len(kept))
+        is_pair = np.arange(len(kept) + len(pairs)) >= len(kept)
+        weights, self.bias_ = trained_weights(
+            terms_of_texts(numbers, starts, pairs, len(kept)),
+            2 * starts,
+            is_pair,
             y == self.malicious_,
             float(self.bound),
             self.passes,
             check_random_state(self.random_state),
         )
+        self.weights_, self.pairs_ = weights[~is_pair | (weights > 0)], pairs[weights[is_pair] > 0]
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -137,6 +149,7 @@ class PassageClassifier(ScoringClassifier):
         ((first, last),) = self._best_runs([text])[1]
         if first == last:
             return Passage("", 0, 0)
+        first, last = first // 2, last // 2 + 1
         # Any way to cut words will do: bisect for the shortest stretch that still gives these.
         cut, places = self.vectorizer_.build_analyzer(), range(len(text))
         words = cut(text)
@@ -146,10 +159,13 @@ class PassageClassifier(ScoringClassifier):
         return Passage(text[start:end], start, end)
 
     def _best_runs(self, X: Any) -> tuple[Floats, Ints]:
+        from stockade.models.passage.pairs import terms_of_texts
         from stockade.models.passage.runs import best_runs
 
         check_is_fitted(self)
-        return best_runs(*known_words(X, self.vectorizer_), self.weights_)
+        numbers, starts = known_words(X, self.vectorizer_)
+        terms = terms_of_texts(numbers, starts, self.pairs_, len(self.vectorizer_.vocabulary_))
+        return best_runs(terms, 2 * starts, self.weights_)
 
     def _check_parameters(self) -> None:
         if not (isinstance(self.bound, Real) and 0 < float(self.bound) < np.inf):
@@ -166,7 +182,7 @@ class PassageClassifier(ScoringClassifier):
         return tags
 
 
-def _commonest(counts: Floats, texts: WordSequences, most: int | None) -> list[int]:
+def _commonest(counts: Ints, texts: WordSequences, most: int | None) -> list[int]:
     """The numbers of the words that most texts have, in alphabetical order."""
     # Ties go by spelling, so that texts which were cut along with these make no difference.
     seen = np.array(sorted(np.flatnonzero(counts).tolist(), key=texts.words.__getitem__), np.int64)

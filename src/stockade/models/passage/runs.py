@@ -1,8 +1,8 @@
-"""Finds the run of consecutive words whose distinct words weigh most."""
+"""Finds the run of consecutive words whose distinct words weigh most. A pair counts as a word."""
 
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Floats, Ints
 from stockade._util.compiled import compiled
 
 
@@ -36,16 +36,6 @@ def heavy_runs(words: Ints, weights: Floats, marks: Ints, least: float, most: in
             stretches[listed + 1, 0], stretches[listed + 1, 1] = first + end, last
             found, listed = found + 1, listed + 2
     return spans[:found]
-
-
-@compiled
-def distinct_words(words: Ints, count: int) -> Bools:
-    """Which of so many words occur."""
-    occurs = np.zeros(count, np.bool_)
-    for word in words:
-        if word >= 0:
-            occurs[word] = True
-    return occurs
 
 
 @compiled

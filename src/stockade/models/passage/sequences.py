@@ -16,8 +16,8 @@ from stockade.models.words import word_vectorizer
 
 # What says how a vectoriser cuts a text, and not how it counts the pieces.
 _CUTTING = (
-    "input encoding decode_error strip_accents lowercase preprocessor tokenizer stop_words "
-    "token_pattern analyzer"
+    "input encoding decode_error strip_accents lowercase preprocessor tokenizer token_pattern "
+    "analyzer"
 )
 
 
@@ -52,14 +52,13 @@ class WordSequences:
         """`numbers` as this vocabulary has them, with -1 for a word that it lacks."""
         return np.fromiter(map(vocabulary.get, self.words, repeat(-1)), np.int64)[self.numbers]
 
-    def presence(self, vocabulary: Mapping[str, int] | None = None) -> Any:
-        """A sparse matrix of ones, for each text and each of `words`, or of a vocabulary, in it."""
-        numbers = self.numbers if vocabulary is None else self.renumbered(vocabulary)
+    def presence(self, vocabulary: Mapping[str, int]) -> Any:
+        """A sparse matrix of ones, for each text and each word of the vocabulary in it."""
+        numbers = self.renumbered(vocabulary)
         is_known = numbers >= 0
         starts = np.append(0, np.cumsum(is_known))[self.starts]
         cells = np.ones(starts[-1], bool), numbers[is_known], starts
-        width = len(self.words if vocabulary is None else vocabulary)
-        matrix = sparse.csr_array(cells, (len(self), width))
+        matrix = sparse.csr_array(cells, (len(self), len(vocabulary)))
         matrix.sum_duplicates()
         return matrix.astype(float)
 
@@ -73,7 +72,10 @@ def known_words(texts: Any, vectorizer: Any) -> tuple[Ints, Ints]:
 
 
 def word_cutter(vectorizer: Any) -> CountVectorizer:
-    """An unfitted vectoriser of single words, which cuts a text as this one does."""
+    """An unfitted vectoriser of single words, which cuts a text as this one does.
+
+    It keeps stop words, so that the words on either side of one are no pair.
+    """
     if vectorizer is None:
         return word_vectorizer(None)
     if getattr(vectorizer, "analyzer", "char") in ("char", "char_wb"):

@@ -1,7 +1,5 @@
 """Trains the weights of passages as a latent SVM."""
 
-from typing import Any
-
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
@@ -9,39 +7,56 @@ from stockade._util.compiled import compiled
 from stockade.models.passage.runs import best_run
 
 # Training starts from naive Bayes at this scale. Words that say nothing start a little under 0,
-# which ends passages in long benign texts.
-_START, _NEUTRAL = 0.07, 0.5
+# which ends passages in long benign texts. A pair repeats much of what its words say.
+_START, _NEUTRAL, _OF_PAIRS = 0.1, 0.8, 0.3
 _STEP, _BIAS_STEP = 0.06, 0.1
-# The share of a text's words that each step hides, so that no few words carry the score.
+# The threshold will lie among the few highest benign scores.
+_BENIGN_WEIGHT = 3.0
+# The share of a text's terms that each step hides, so that no few of them carry the score.
 _DROPOUT = 0.2
 # Weights are multiples of this, so sums are exact, and rounding cannot favour a padded text.
 _GRAIN = 2.0**-30
 
 
 def trained_weights(
-    numbers: Ints,
+    terms: Ints,
     starts: Ints,
-    presence: Any,
+    is_pair: Bools,
     is_malicious: Bools,
     bound: float,
     passes: int,
     random: np.random.RandomState,
 ) -> tuple[Floats, float]:
-    """The weights and the bias, as their mean over the later passes.
+    """The weight of each term and the bias, as their mean over the later passes.
 
-    `presence` says which words each text has.
+    No pair weighs less than 0, so an attacker gains nothing by making new ones.
     """
-    bad, good = ((it @ presence + it.mean()) / it.sum() for it in (is_malicious, ~is_malicious))
-    state = np.append(np.clip(_START * (np.log(bad / good) - _NEUTRAL), -bound, bound), -1.0)
+    bad, good = (
+        (texts_with(terms, starts, np.flatnonzero(it), len(is_pair)) + it.mean()) / it.sum()
+        for it in (is_malicious, ~is_malicious)
+    )
+    lowest, start = np.where(is_pair, 0.0, -bound), _START * np.where(is_pair, _OF_PAIRS, 1)
+    state = np.append(np.clip(start * (np.log(bad / good) - _NEUTRAL), lowest, bound), -1.0)
     squares, signs, states = np.full(len(state), 0.3), np.where(is_malicious, 1.0, -1.0), []
     for _ in range(passes):
-        # Each text reads this from a place of its own, which is quicker than a draw for each word.
+        # Each text reads this from a place of its own, which is quicker than a draw for each term.
         is_shown = random.random_sample(2 * len(state)) >= _DROPOUT
         steps = np.c_[random.permutation(len(signs)), random.randint(len(state), size=len(signs))]
-        _one_pass(numbers, starts, signs, steps, is_shown, state, squares, bound)
+        _one_pass(terms, starts, signs, steps, is_shown, state, squares, lowest, bound)
         states.append(state.copy())
     mean = np.mean(states[passes // 2 :], axis=0)
     return np.trunc(mean[:-1] / _GRAIN) * _GRAIN, float(mean[-1])
+
+
+@compiled
+def texts_with(terms: Ints, starts: Ints, rows: Ints, count: int) -> Ints:
+    """For each of so many terms, how many of the texts in these rows have it."""
+    texts, last_in = np.zeros(count, np.int64), np.full(count, -1)
+    for row in rows:
+        for term in terms[starts[row] : starts[row + 1]]:
+            if term >= 0 and last_in[term] != row:
+                texts[term], last_in[term] = texts[term] + 1, row
+    return texts
 
 
 @compiled
@@ -53,6 +68,7 @@ def _one_pass(
     is_shown: Bools,
     state: Floats,
     squares: Floats,
+    lowest: Floats,
     bound: float,
 ) -> None:
     """For each text in turn, an AdaGrad step of the squared hinge on the words of its best run.
@@ -69,11 +85,12 @@ def _one_pass(
         pull = signs[row] * max(1 - signs[row] * (total + state[-1]), 0.0)
         if pull == 0:
             continue
+        pull *= _BENIGN_WEIGHT if pull < 0 else 1.0
         for word in words if start == end and pull > 0 else words[start:end]:
             if word >= 0 and stepped_for[word] != row:
                 stepped_for[word] = row
                 squares[word] += pull**2
                 moved = state[word] + _STEP * pull / np.sqrt(squares[word])
-                state[word] = min(max(moved, -bound), bound)
+                state[word] = min(max(moved, lowest[word]), bound)
         squares[-1] += pull**2
         state[-1] += _BIAS_STEP * pull / np.sqrt(squares[-1])

@@ -7,12 +7,14 @@ from stockade.mail.editing.places import END, START
 from stockade.threat.text.base import TextEdit
 
 _PLACES = (END, START, 0.5, 0.25, 0.75)
+_FINER_PLACES = tuple(it / 16 for it in range(16) if it % 4)
 
 
 class Add(TextEdit):
     """Writes a word once more. Each variant puts it in another place."""
 
     name, label, appends, variants = "add", "Added", True, len(_PLACES)
+    finer_variants = len(_FINER_PLACES)
 
     def applies_to(self) -> Bools:
         # A restorer leaves some words alone only in their company, so a proof must allow for all.
@@ -25,4 +27,4 @@ class Add(TextEdit):
             words = [word for word in words if self.lexicon.addable[self.lexicon.index[word]]]
         if tokenizer.strip_accents:
             words = [tokenizer.spelling(word) or word for word in words]
-        return {_PLACES[self.variant]: list(words)}
+        return {(*_PLACES, *_FINER_PLACES)[self.variant]: list(words)}

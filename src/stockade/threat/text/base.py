@@ -27,12 +27,15 @@ class TextEdit:
     variants
         In how many ways it can be made, such as places or spellings. All have one name and price,
         and a proof must hold for them all. An instance makes the edit in one `variant`.
+    finer_variants
+        How many more follow, for solvers that can weigh them without asking the model.
     """
 
     name: ClassVar[str]
     label: ClassVar[str]
     appends: ClassVar[bool] = False
     variants: ClassVar[int] = 1
+    finer_variants: ClassVar[int] = 0
 
     def __init__(self, lexicon: Lexicon, variant: int = 0) -> None:
         self.lexicon, self.variant = lexicon, variant

@@ -19,6 +19,8 @@ _FAVOURS = (0.5, 1.0, 0.01)
 _OVERSHOOT = 1.5
 _MOST_CHANGES = 1000
 _SPARE_WORDS = 30
+# In a text of up to so many words, it matters just where a word is added.
+_SHORT = 40
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,13 @@ class PassageAttack:
         self._adds = space.text_edits[view.column][ADD]
         self._prices = space.word_prices[[ADD, DISGUISE], self._first :]
         self._most = int(min(_OVERSHOOT * budget / self._prices.min(), _MOST_CHANGES)) + 2
-        addable = np.flatnonzero(np.isfinite(self._prices[0]) & (view.weights <= 0))
-        self._by_weight = addable[np.argsort(view.weights[addable], kind="stable")]
+        self._marks, own = np.zeros(len(view.weights), np.int64), view.weights[: len(view.lexicon)]
+        self._adding_price = space.word_price(view.column, ADD)
+        addable = np.flatnonzero(np.isfinite(self._prices[0]) & (own <= 0))
+        self._by_weight = addable[np.argsort(own[addable], kind="stable")]
 
         # The best words for each model, with ties broken for all together; and those for all.
-        weights = [view.weights, *(it.weights for it in others)]
+        weights = [own, *(it.weights for it in others)]
         each = [it[addable] / (np.abs(it).max() or 1) for it in weights]
         together = np.sum(each, axis=0)
         orders = [np.lexsort((together, it)) for it in (*each, together)]
@@ -60,15 +64,18 @@ class PassageAttack:
     def bound(self, text: str, room: float) -> float:
         """A cost under which some passage still weighs more than `room`."""
         from stockade.attacks.solvers.passages.bounds import least_cost
+        from stockade.models.passage.pairs import terms_of
 
-        words = self._view.lexicon.positions(text)
+        view = self._view
+        words = view.lexicon.positions(text)
         # The text's own words are no use to add, so as many more are listed.
         listed = self._by_weight[: self._most + len(words)]
         known, numbers = self._renumbered(words, listed)
-        add, disguise = self._prices_of(known, words)
-        bound = least_cost(numbers, self._view.weights[known], add, disguise, room)
+        terms, weights = terms_of(words, view.pairs, len(view.lexicon)), view.weights
+        prices = self._prices_of(known, words), self._adding_price
+        bound = least_cost(numbers, terms, known, weights, self._marks, *prices, room)
         is_cut = len(listed) < len(self._by_weight) and room >= 0
-        return min(bound, (self._most + 1) * self._prices[0].min()) if is_cut else bound
+        return min(bound, (self._most + 1) * self._adding_price) if is_cut else bound
 
     def cheapest(
         self, text: str, room: float, needs: Sequence[float], bound: float
@@ -104,15 +111,8 @@ class PassageAttack:
         prices = self._prices_of(known, words)
         prices[0, self._view.weights[known] > 0] = np.inf
         gaps, variants = np.unique(self._gaps(text), return_index=True)
-        fixed = (
-            numbers,
-            gaps,
-            self._view.weights[known],
-            prices,
-            room,
-            gains,
-            np.array(needs, float),
-        )
+        model = self._view.weights, self._view.pairs, self._marks
+        fixed = numbers, gaps, known, *model, prices, room, gains, np.array(needs, float)
         for favour in _FAVOURS:
             found, is_enough = greedy_changes(*fixed, favour, self._most, prunes)
             changes = [
@@ -136,5 +136,7 @@ class PassageAttack:
     def _gaps(self, text: str) -> list[int]:
         """For each way to add a word, how many words of the text come before it."""
         lexicon = self._view.lexicon
-        pieces = (Rewording({edit: lexicon.words[:1]}).pieces(text) for edit in self._adds)
+        is_short = len(lexicon.positions(text)) <= _SHORT
+        adds = self._adds if is_short else self._adds[: self._adds[0].variants]
+        pieces = (Rewording({edit: lexicon.words[:1]}).pieces(text) for edit in adds)
         return [len(lexicon.tokenizer(before)) for (_, before), *_ in pieces]
