@@ -23,7 +23,7 @@ MOST_SPAM = 1000
 PASTED_WORDS, LONG_WORDS = 300, 2000
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 LONG_WORD = re.compile(r"[^\W\d_]{4,}")
-LEET = str.maketrans("aeio", "4310")
+SIGNS = str.maketrans("asi", "@$!")
 
 
 def main():
@@ -74,9 +74,9 @@ def trials(seen, held_out, other_ham):
         "10 words of ham after each sentence": lambda it: between_sentences(it, 10),
         "50 words of ham after each sentence": lambda it: between_sentences(it, 50),
         # The normaliser undoes none of these three, so an attacker who knows it would pick them.
-        "Digits for vowels (`ch34p`)": lambda it: LONG_WORD.sub(with_digits, it),
+        "Signs for letters (`che@p`)": lambda it: LONG_WORD.sub(with_signs, it),
         "Two letters swapped (`cehap`)": lambda it: LONG_WORD.sub(swapped, it),
-        "Words cut in two (`ch eap`)": lambda it: LONG_WORD.sub(cut, it),
+        "A line break in each word": lambda it: LONG_WORD.sub(cut, it),
     }
     longest = sorted(ham, key=len)[-len(ham) // 10 :]
     return {
@@ -88,8 +88,8 @@ def trials(seen, held_out, other_ham):
     }
 
 
-def with_digits(word):
-    return word[0].translate(LEET)
+def with_signs(word):
+    return word[0].translate(SIGNS)
 
 
 def swapped(word):
@@ -98,7 +98,8 @@ def swapped(word):
 
 
 def cut(word):
-    return f"{word[0][:2]} {word[0][2:]}"
+    middle = len(word[0]) // 2
+    return f"{word[0][:middle]}\n{word[0][middle:]}"
 
 
 def joined(ham, count=200):

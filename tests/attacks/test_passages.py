@@ -70,6 +70,13 @@ def test_a_word_inside_a_passage_splits_it():
     assert (found.samples, found.cost, found.lower_bound) == (["cheap lunch pills"], 1, 1)
 
 
+def test_an_unknown_word_parts_a_pair():
+    model = PassageClassifier(passes=30).fit(["click here", "here click"] * 10, [1, 0] * 10)
+    threat = ThreatModel(words={"disguise": False, "vocabulary": ["unheard"]})
+    assert model.predict(["click here", "click unheard here"]).tolist() == [1, 0]
+    assert evade(model, ["click here"], threat).lower_bound[0] <= 1
+
+
 @pytest.mark.parametrize("malicious", [0, 1])
 def test_proofs_hold_behind_the_normaliser_for_either_class(malicious):
     texts, labels = oracles.random_texts(np.random.default_rng(0), 100)

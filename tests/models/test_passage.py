@@ -56,6 +56,19 @@ def test_it_learns_and_keeps_to_its_bound(model):
     assert np.abs(model.weights_).max() <= model.bound
 
 
+def test_a_pair_tells_apart_texts_with_the_same_words():
+    texts = ["click here now", "here click now"] * 10
+    model = PassageClassifier(passes=30).fit(texts, [1, 0] * 10)
+    assert model.predict([*texts[:2], "click unknown here"]).tolist() == [1, 0, 0]
+    assert model.worst_passage("Please click here.").text == "click here"
+
+
+def test_no_pair_spans_two_texts_or_a_stop_word():
+    vectorizer = CountVectorizer(stop_words=["the"])
+    texts = ["cheap", "pills", "cheap the pills", "lunch"] * 5
+    assert not len(PassageClassifier(vectorizer=vectorizer).fit(texts, [1, 1, 1, 0] * 5).pairs_)
+
+
 def test_padding_never_lowers_a_score(model):
     padded = map("\n".join, zip(corpus(seed=1)[0], TEXTS, corpus(seed=2)[0][::-1], strict=True))
     assert (model.decision_function(list(padded)) >= model.decision_function(TEXTS)).all()

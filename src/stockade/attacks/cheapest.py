@@ -14,7 +14,11 @@ from stockade.attacks.searches.black_box import attack as black_box
 from stockade.attacks.searches.black_box.options import NEW_COLUMNS
 from stockade.attacks.searches.mail_filters import attack as mail_filters
 from stockade.attacks.verifier import Verifier
+from stockade.detectors.detector import Detector
+from stockade.detectors.views.committees import committee_of
 from stockade.detectors.views.linear import linear_head
+from stockade.models.any_of import AnyOf
+from stockade.models.passage.estimator import PassageClassifier
 
 # Each skips a model that it is not made for. The black-box search takes what they leave.
 _METHODS: list[Method] = [mail_filters.attack, run_solvers, committee.attack]
@@ -31,8 +35,8 @@ def solved(problem: Problem) -> Verifier:
     detector, verifier, rows = problem.detector, Verifier(problem), problem.flagged_targets
     methods: Method = _in_turn
     if detector.can_be_sent:
-        is_quick = hasattr(detector.parts.head, "coef_") or linear_head(detector) is not None
-        methods = partial(in_chunks, methods, _LONG_CHUNKS if is_quick else _SHORT_CHUNKS)
+        chunking = _LONG_CHUNKS if _is_quick(detector) else _SHORT_CHUNKS
+        methods = partial(in_chunks, methods, chunking)
     with progress.task("Finding evasions", len(rows)) as advance:
         _search(problem, verifier, methods(problem, verifier, rows, advance), advance)
         challenge(problem, verifier)
@@ -46,6 +50,15 @@ def search_if_refuted(problem: Problem, verifier: Verifier) -> None:
         rows = problem.flagged_targets[~verifier.was_searched[problem.flagged_targets]]
         with progress.task("Searching without proofs", len(rows)) as advance:
             _search(problem, verifier, rows, advance)
+
+
+def _is_quick(detector: Detector) -> bool:
+    """Whether looking into the model takes longer than attacking a few hundred samples."""
+    head = detector.parts.head
+    if isinstance(head, AnyOf) and (members := committee_of(detector)):
+        return all(map(_is_quick, members.members))
+    is_linear = hasattr(head, "coef_") or linear_head(detector) is not None
+    return is_linear or isinstance(head, PassageClassifier)
 
 
 def _in_turn(problem: Problem, verifier: Verifier, rows: Ints, advance: progress.Advance) -> Ints:

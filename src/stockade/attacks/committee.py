@@ -10,16 +10,19 @@ from stockade.attacks.checks.witnesses import MISMATCH, witnesses
 from stockade.attacks.problem import Problem
 from stockade.attacks.queries import answers
 from stockade.attacks.runner import lower_scores, run_solvers
+from stockade.attacks.searches.scores import text_lengths
 from stockade.attacks.solvers.families import SOLVERS
-from stockade.attacks.solvers.passages.together import evasions_of_all
+from stockade.attacks.solvers.passages.together import JointSearch, search_of_all
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.views.committees import Committee, committee_of
+from stockade.models.passage.estimator import PassageClassifier
 from stockade.threat.edits import Edits
 from stockade.threat.limits import exceeds
 
 NAME = "members"
 _MOST_BOUNDED = 25
 _MOST_FOLLOWED = 3
+_SHORT_TEXT = 200
 
 
 def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
@@ -32,14 +35,15 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
     problems = [problem.against(member, rows) for member in members]
     is_covered = all(problem.space.kinds_of_move <= solver.covers for solver in SOLVERS)
     if is_bounded:
-        solved = [_solved(each) for each in problems]
+        together = search_of_all(problems, rows) if committee.needed == 1 else None
+        solved = [_solved(_for_its_bounds(it) if together else it) for it in problems]
         bounds = committee.bound(np.column_stack([each.lower_bound(rows) for each in solved]))
         for member in solved:
             verifier.void(member.doubt)
         if not _follows_its_members(problem, committee, rows):
             verifier.void(MISMATCH)
         verifier.prove(rows, bounds)
-        left = _attack_all_at_once(problems, verifier, rows) if committee.needed == 1 else None
+        left = together and _attack_all_at_once(together, verifier, rows)
         # An evasion of one member is worth a try only if it costs enough to pass the others.
         for member in solved:
             costs = member.cost[rows]
@@ -58,20 +62,25 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
         if len(unsettled := rows[~verifier.is_settled(rows)]):
             lower_scores(each, unsettled, problem.budgets[1:], judge)
 
-    # Texts are slow to score, so the black-box search gets only those that have no evasion yet,
-    # unless it has moves that the solvers do not know.
-    spares_search = bool(problem.space.lexicons) and is_covered
+    # Long texts are slow to score, so the black-box search gets only those that have no evasion
+    # yet, unless it has moves that the solvers do not know.
+    spares_search = is_covered and text_lengths(problem, rows) > _SHORT_TEXT
     done = verifier.is_settled(rows) | (np.isfinite(verifier.cost[rows]) & spares_search)
     advance(int(done.sum()))
     return rows[~done]
 
 
-def _attack_all_at_once(members: list[Problem], verifier: Verifier, rows: Ints) -> Ints | None:
-    """Search against every member together, if that can be done. Returns the rows that failed."""
-    if not len(rows := rows[~verifier.is_settled(rows)]):
-        return rows
-    edits = evasions_of_all(members, rows, verifier.lower_bound(rows))
-    return None if edits is None else edits.rows[~verifier.submit(edits, NAME)[1]]
+def _attack_all_at_once(search: JointSearch, verifier: Verifier, rows: Ints) -> Ints:
+    """Search against all members together. Returns the rows whose evasion was turned down."""
+    rows = rows[~verifier.is_settled(rows)]
+    edits = search(rows, verifier.lower_bound(rows))
+    return edits.rows[~verifier.submit(edits, NAME)[1]]
+
+
+def _for_its_bounds(member: Problem) -> Problem:
+    """Without the search of a passage model alone, which that of all members replaces."""
+    is_passages = isinstance(member.detector.parts.head, PassageClassifier)
+    return replace(member, effort=0) if is_passages else member
 
 
 def _solved(member: Problem) -> Verifier:

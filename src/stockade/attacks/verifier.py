@@ -74,8 +74,8 @@ class Verifier:
     def prove(self, rows: Ints, bounds: Floats) -> None:
         """Record that these samples have no evasion that costs less than their bounds."""
         if self.doubt is None:
-            # Solvers charge for each stand-in, but one change to their source removes them all.
-            holds = (bounds > 0) & ~self._problem.space.has_stand_ins(rows)
+            # Solvers charge for each word, but in these samples one change may alter several.
+            holds = (bounds > 0) & ~self._problem.space.has_linked_words(rows)
             bounds = np.where(holds, np.maximum(bounds, LEAST_COST), 0)
             self._bound[rows] = np.maximum(self._bound[rows], bounds)
             self._confront(rows, self.cost[rows])

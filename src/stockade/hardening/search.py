@@ -31,7 +31,7 @@ from stockade.hardening.statistics import (
     margin_for_luck,
 )
 from stockade.models.recipes import RECIPES
-from stockade.samples.containers import take_rows
+from stockade.samples.containers import are_texts, take_rows
 from stockade.samples.dataset import Dataset
 from stockade.threat.limits import exceeds
 
@@ -105,6 +105,7 @@ class CandidateSearch:
         # The figures of the baseline, and then of each entry.
         self.trials: list[Trial] = []
         self.notes: list[str] = []
+        self._growths: dict[str, float] = {}
         self.fpr = USUAL_FPR if options.fpr is None else options.fpr
         # Whether `fpr` is what the user's model gives at its own threshold.
         self.is_own_rate = False
@@ -224,7 +225,11 @@ class CandidateSearch:
         margin = margin_for_luck(loss, self.options.max_loss)
         # A learning curve trains every fold again, so a candidate that is out gets none.
         if self._baseline_growth and not exceeds(loss.value + margin, self.options.max_loss):
-            margin += max(self._baseline_growth - self._growth(model), 0.0)
+            defence = model.candidate.defence
+            # On texts that is dear, so the first settings of a defence speak for the others.
+            if defence not in self._growths or not are_texts(self.folds.data.samples):
+                self._growths[defence] = self._growth(model)
+            margin += max(self._baseline_growth - self._growths[defence], 0.0)
         return loss, margin
 
     def merit(self, trial: Trial) -> float:

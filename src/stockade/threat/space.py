@@ -101,8 +101,8 @@ class Space:
         restorers = (it.tokenizer.restorer for it in self.lexicons.values())
         return any(it.spells_more(self.vocabulary or ()) for it in restorers if it)
 
-    def has_stand_ins(self, rows: Ints) -> Bools:
-        """The samples in which a restorer reads words that are not there, or only in pieces."""
+    def has_linked_words(self, rows: Ints) -> Bools:
+        """The samples with stand-ins or words in pieces: one change may alter several words."""
         found = np.zeros(len(rows), bool)
         for column, lexicon in self.lexicons.items():
             if len(rows) and (restorer := lexicon.tokenizer.restorer):

@@ -58,7 +58,7 @@ def tune_bounds(
         variants.append({"C": 0.3, "one-way bound": 0})
     if sparse.issparse(features) and reach.fall.any() and features.min() >= 0:
         variants += [{"C": 0.03, "training": "worst case", **it} for it in weightings]
-    if are_texts(search.folds.data.samples):
+    if is_text := are_texts(search.folds.data.samples):
         # On texts, equal class weights do no better.
         variants = [it for it in variants if "malicious weight" in it]
 
@@ -69,30 +69,46 @@ def tune_bounds(
 
     budget, baseline = search.options.budget, search.trials[0]
     softest, hardest = max(baseline.hardness, budget / 500), 2 * budget
-    if are_texts(search.folds.data.samples):
+    if is_text:
         # Where nothing is proven of the baseline, far looser bounds would all train the same model.
         softest = max(softest, baseline.found_hardness / 2, min(1, budget))
     count = int(np.clip(np.log(hardest / softest) / np.log(_BOUND_RATIO), 2, _MOST_BOUNDS))
     bounds = [_rounded(1 / it) for it in np.geomspace(softest, hardest, count + 1)[1:]]
     bounds += [0.0] * bool(reach.is_one_way.any())
+    # A model of texts is dear to train, and the loosest bounds seldom win.
+    start, to_match = len(bounds) // 2 * is_text, 0.0
     for variant in variants:
-        trials = _tighten(search, partial(try_bound, variant), bounds)
+        trials = _tighten(search, partial(try_bound, variant), bounds, start, to_match)
         # The other variants start just before the best bound so far.
-        good = [at for at, trial in enumerate(trials) if search.qualifies(trial)]
-        best = max(good, key=lambda at: search.merit(trials[at]), default=0)
-        bounds = bounds[max(best - 1, 0) :]
+        if good := [it for it in trials if search.qualifies(it)]:
+            best = max(good, key=search.merit)
+            bounds = bounds[max(bounds.index(float(best.settings["bound"])) - 1, 0) :]
+            start, to_match = 0, max(to_match, best.hardness * is_text)
 
 
 def _tighten(
-    search: CandidateSearch, try_bound: Callable[[float], Trial], bounds: list[float]
+    search: CandidateSearch,
+    try_bound: Callable[[float], Trial],
+    bounds: list[float],
+    start: int,
+    to_match: float,
 ) -> list[Trial]:
-    """Try ever tighter bounds until that is hopeless, and one more where the limit is crossed."""
+    """Try ever tighter bounds from `start`, until that is hopeless or far from a hardness to match.
+
+    Looser ones follow while the loosest is the best, and one more where the limit is crossed.
+    """
     trials: list[Trial] = []
-    for bound in bounds:
+    for bound in bounds[start:]:
         trials.append(trial := try_bound(bound))
         worst = max(search.options.max_loss, min(it.loss for it in trials)) + _HOPELESS_LOSS
-        if trial.loss > worst or trial.hardness < 0.9 * max(it.hardness for it in trials):
+        hardest = max(it.hardness for it in trials)
+        if trial.loss > worst or trial.hardness < max(0.9 * hardest, 0.8 * to_match):
             break
+    for bound in reversed(bounds[:start]):
+        best = max(filter(search.qualifies, trials), key=search.merit, default=trials[0])
+        if best is not trials[0]:
+            break
+        trials.insert(0, try_bound(bound))
     for loose, tight in list(pairwise(trials))[::-1]:
         crosses_limit = search.qualifies(loose) and not search.qualifies(tight)
         if crosses_limit and tight.hardness > loose.hardness:

@@ -1,6 +1,6 @@
 """Evasions of a passage model and of linear models on the same words, all at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,13 +16,12 @@ from stockade.threat.edits import Edits
 # A member's threshold lies a hair above the one that the whole model uses.
 _CLEARANCE = 4e-6
 
+# Given some rows, and bounds at which to stop, the candidates that should pass every member.
+JointSearch = Callable[[Ints, Floats], Edits]
 
-def evasions_of_all(members: Sequence[Problem], rows: Ints, bounds: Floats) -> Edits | None:
-    """Candidates that should pass every member, for the rows where the search finds one.
 
-    None unless one member is a passage model and the others are additive in the words. The search
-    of a row ends at its bound.
-    """
+def search_of_all(members: Sequence[Problem], rows: Ints) -> JointSearch | None:
+    """A search for these rows; None unless one member is a passage model and the rest additive."""
     views = [passage_view(it.detector, it.pipeline, it.space) for it in members]
     if (view := next((it for it in views if it is not None), None)) is None:
         return None
@@ -43,8 +42,16 @@ def evasions_of_all(members: Sequence[Problem], rows: Ints, bounds: Floats) -> E
 
     attack = PassageAttack(view, space, passages.budget, others)
     by_row = np.reshape(needs, (-1, len(rows))).T.tolist()
-    found = list(map(attack.cheapest, texts, rooms, by_row, bounds))
-    return Edits.of(rows, [it or [] for it in found]).changing()
+    places = {row: at for at, row in enumerate(rows.tolist())}
+
+    def search(some: Ints, bounds: Floats) -> Edits:
+        found = [
+            attack.cheapest(texts[at], rooms[at], by_row[at], bound) or []
+            for at, bound in zip(map(places.__getitem__, some.tolist()), bounds, strict=True)
+        ]
+        return Edits.of(some, found).changing()
+
+    return search
 
 
 def _needed_fall(member: Problem, rows: Ints, margins: Floats, sizes: Floats) -> Floats:
