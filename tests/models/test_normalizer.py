@@ -41,6 +41,14 @@ def normalizer():
     return TextNormalizer().fit([*texts, others], [*labels, 0])
 
 
+def behind_normalizer(steps):
+    """A model whose evasion takes two changes, for which a passage needs a low threshold."""
+    model = make_pipeline(TextNormalizer(), *steps).fit(*corpus())
+    if isinstance(model[-1], PassageClassifier):
+        model[-1].bias_ = -0.6
+    return model
+
+
 def true_cost(model, spam, ham):
     def flags(texts):
         return model.predict(texts) == 1
@@ -174,7 +182,7 @@ def test_added_words_join_nothing_unless_the_text_is_fragile(knows_pieces):
 
 @pytest.mark.parametrize("head", [[PassageClassifier()], [CountVectorizer(), LogisticRegression()]])
 def test_a_text_in_pieces_is_detected_but_has_no_bound(head):
-    model = make_pipeline(TextNormalizer(), *head).fit(*corpus())
+    model = behind_normalizer(head)
     found = evade(model, [" ".join(SPAM), *IN_PIECES], budget=3)
     assert (found.cost > 0).all()
     assert found.lower_bound[0] > 1 >= found.lower_bound[1:].max()
@@ -269,7 +277,7 @@ HEADS = {
 
 @pytest.mark.parametrize("head", HEADS)
 def test_bounds_behind_it_agree_with_enumeration(head):
-    model = make_pipeline(TextNormalizer(), *HEADS[head]()).fit(*corpus())
+    model = behind_normalizer(HEADS[head]())
     plain = " ".join(SPAM)
     truth = true_cost(model, SPAM, HAM)
     found = evade(model, [plain, *TRICKED], budget=3)

@@ -1,10 +1,11 @@
 """Trains the weights of passages as a latent SVM."""
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.compiled import compiled
-from stockade.models.passage.runs import best_run
+from stockade.models.passage.runs import best_run, best_runs
 
 # Training starts from naive Bayes at this scale. Words that say nothing start a little under 0,
 # which ends passages in long benign texts. A pair repeats much of what its words say.
@@ -27,7 +28,7 @@ def trained_weights(
     passes: int,
     random: np.random.RandomState,
 ) -> tuple[Floats, float]:
-    """The weight of each term and the bias, as their mean over the later passes.
+    """Each term's mean weight over the later passes, and a bias that favours neither class.
 
     No pair weighs less than 0, so an attacker gains nothing by making new ones.
     """
@@ -43,9 +44,11 @@ def trained_weights(
         is_shown = random.random_sample(2 * len(state)) >= _DROPOUT
         steps = np.c_[random.permutation(len(signs)), random.randint(len(state), size=len(signs))]
         _one_pass(terms, starts, signs, steps, is_shown, state, squares, lowest, bound)
-        states.append(state.copy())
-    mean = np.mean(states[passes // 2 :], axis=0)
-    return np.trunc(mean[:-1] / _GRAIN) * _GRAIN, float(mean[-1])
+        states.append(state[:-1].copy())
+    weights = np.trunc(np.mean(states[passes // 2 :], axis=0) / _GRAIN) * _GRAIN
+    sums, _ = best_runs(terms, starts, weights)
+    bias = minimize_scalar(lambda it: (np.maximum(1 - signs * (sums + it), 0) ** 2).sum()).x
+    return weights, float(bias)
 
 
 @compiled
