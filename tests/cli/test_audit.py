@@ -149,7 +149,7 @@ def test_the_printed_threat_file_changes_nothing(run, table, norm):
         ("audit data.csv --budget lots", "--budget"),
         ("audit data.csv --label verdict", "'verdict'"),
         ("audit data.csv --example mail", "--example"),
-        ("audit --example cats", "mail or digits"),
+        ("audit --example cats", "mail, payments or digits"),
         ("threat data.csv --norm l3", "l0, l1, l2"),
         # These name a missing file, to show that the option is judged first.
         ("audit missing.csv --budget nan", "--budget"),

@@ -29,5 +29,22 @@ def test_the_digits_can_resolve_one_percent_of_false_positives():
 
 
 def test_an_unknown_example():
-    with pytest.raises(InputError, match="mail or digits"):
+    with pytest.raises(InputError, match="mail, payments or digits"):
         example("faces")
+
+
+def test_the_payments_are_seeded_and_called_synthetic():
+    payments = example("payments")
+    assert payments.samples.equals(example("payments", seed=0).samples)
+    assert not payments.samples.equals(example("payments", seed=1).samples)
+    assert "synthetic" in payments.notes[0]
+    assert {"date", "customer", "is_fraud"}.isdisjoint(payments.samples)
+
+
+def test_every_payment_obeys_the_rules():
+    table = example("payments").samples
+    assert table.eval("abs(balance_before - amount - balance_after) < 1e-9").all()
+    assert table.eval("amount_ratio == amount / usual_amount and balance_after >= 0").all()
+    assert table.eval("payments_last_day <= payments_last_week").all()
+    assert table.eval("new_payee == 0 or type == 'transfer'").all()
+    assert (table.filter(like="country_").sum(axis=1) == 1).all()

@@ -82,7 +82,7 @@ class DataOptions(ColumnOptions):
     ] = None
     test: Annotated[list[Path] | None, reading("DATA", "Your own test data. Repeatable.")] = None
     example: Annotated[
-        str | None, reading("NAME", "Built-in data in place of files: mail (synthetic) or digits.")
+        str | None, reading("NAME", "Built-in data: mail or payments (both synthetic), or digits.")
     ] = None
 
     def source(self) -> "DataSource":

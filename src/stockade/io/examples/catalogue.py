@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from stockade._util.errors import InputError
+from stockade.io.examples.payments import synthetic_payments
 from stockade.io.examples.synthetic import synthetic_mail
 from stockade.samples.dataset import Dataset
 
@@ -13,13 +14,17 @@ _MALICIOUS_DIGITS = (3, 8)
 
 
 def example(name: str, seed: int = 0) -> Dataset:
-    """The example called `mail` or `digits`. Only the mail depends on the seed."""
+    """The example called `mail`, `payments` or `digits`. The digits depend on no seed."""
     match name.strip().casefold():
         case "mail":
             return _mail(seed)
+        case "payments":
+            return _payments(seed)
         case "digits":
             return _digits()
-    raise InputError(f"there is no example called {name!r}; --example takes mail or digits")
+    raise InputError(
+        f"there is no example called {name!r}; --example takes mail, payments or digits"
+    )
 
 
 def _mail(seed: int) -> Dataset:
@@ -31,6 +36,20 @@ def _mail(seed: int) -> Dataset:
         malicious_label="spam",
         benign_label="ham",
         notes=(f"These {_MAILS:,} mails are synthetic: they show the method, not real spam.",),
+    )
+
+
+def _payments(seed: int) -> Dataset:
+    table = synthetic_payments(seed)
+    return Dataset(
+        samples=table.drop(columns=["date", "customer", "is_fraud"]),
+        is_malicious=table["is_fraud"].to_numpy() == 1,
+        names=[f"synthetic payment {number}" for number in range(1, len(table) + 1)],
+        malicious_label="fraud",
+        benign_label="legitimate",
+        notes=(
+            f"These {len(table):,} payments are synthetic: they show the method, not real fraud.",
+        ),
     )
 
 
