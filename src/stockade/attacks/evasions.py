@@ -1,24 +1,27 @@
 """The outcome of attacking some samples."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stockade._util.arrays import Bools, Floats
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.formatting import counted
 from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import Verifier
-from stockade.threat.edits import SET, Edits
+from stockade.threat.edits import ACT, SET, Edits
 from stockade.threat.limits import exceeds
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import TEXT_EDITS
 
 # Stepping just past the boundary in single precision costs about this much more than reaching it.
 _NEARLY = 1e-5
+_RULES_NAMED, _SAMPLES_NAMED = 5, 5
 
 
 @dataclass(frozen=True)
@@ -28,11 +31,12 @@ class Alteration:
     Attributes
     ----------
     action : str
-        "set" for a cell, else the edit of text: "add" or "disguise".
+        "set" for a cell, "add" or "disguise" for a word, and "act" for one of the threat model's
+        actions. A cell that "follows" is derived, or moved by an action.
     name : str
-        The column or the word.
+        The column, the word or the action.
     times : int
-        How often the word is added.
+        How often the word is added, or the action taken.
     old, new : object
         The cell's values. None means missing.
     """
@@ -142,7 +146,23 @@ class Evasions:
             f"The model failed on {counted(self.refused, 'edited sample')}, which were not "
             "counted as evasions.": self.refused,
         }
-        return tuple(note for note, applies in notes.items() if applies)
+        return (*(note for note, applies in notes.items() if applies), *self._on_broken_rules())
+
+    @cached_property
+    def broken_already(self) -> dict[str, Ints]:
+        """For each relation or formula that some samples break as they are, their positions."""
+        broken = self.space.rules.broken_already(self.edits.rows) if self.space.rules else {}
+        return {rule: np.flatnonzero(its) for rule, its in broken.items() if its.any()}
+
+    def _on_broken_rules(self) -> Iterator[str]:
+        for rule, positions in islice(self.broken_already.items(), _RULES_NAMED):
+            named = ", ".join(map(str, self.edits.rows[positions[:_SAMPLES_NAMED]]))
+            yield (
+                f"Before any edit, {rule} is broken by {counted(len(positions), 'sample')} (at "
+                f"{named}{', ...' * (len(positions) > _SAMPLES_NAMED)}). That never makes one safe."
+            )
+        if more := max(len(self.broken_already) - _RULES_NAMED, 0):
+            yield f"Some samples break {counted(more, 'more rule')} before any edit."
 
     @cached_property
     def samples(self) -> Any:
@@ -160,7 +180,8 @@ class Evasions:
         Returns
         -------
         list of Alteration
-            The cells that were set, and then the words. Empty if no evasion was found.
+            The cells that were set, the actions and words, and then the cells that follow. Empty
+            if no evasion was found.
 
         Examples
         --------
@@ -169,13 +190,25 @@ class Evasions:
         >>> [(change.action, change.name) for change in found.changes(0)]
         [('disguise', 'cheap')]
         """
-        table, row = self.space.table, self.edits.rows[[sample]]
-        cells, words = [], Counter[tuple[str, str]]()
-        for column, value, kind, _ in self.edits.changes(range(len(self))[sample]):
-            if kind == SET:
-                old = table.value(column, table.at(row, np.array([column]))[0])
-                new = table.value(column, value)
-                cells.append(Alteration("set", str(table.name(column)), old=old, new=new))
+        space, edits = self.space, self.edits.take(np.array([range(len(self))[sample]]))
+        counts = Counter[tuple[str, str]]()
+        for column, value, kind, _ in edits.where(edits.kinds != SET).each_change():
+            if kind == ACT:
+                counts["act", list(space.threat.actions or ())[column]] += int(value)
             else:
-                words[TEXT_EDITS[kind].name, self.space.word(column)[1]] += int(value)
-        return cells + [Alteration(action, word, times) for (action, word), times in words.items()]
+                counts[TEXT_EDITS[kind].name, space.word(column)[1]] += int(value)
+        driven = space.completed(edits).on_cells
+        return [
+            *self._of_cells("set", edits.on_cells),
+            *(Alteration(action, name, times) for (action, name), times in counts.items()),
+            *self._of_cells(
+                "follows", driven.where(~np.isin(driven.columns, edits.on_cells.columns))
+            ),
+        ]
+
+    def _of_cells(self, action: str, edits: Edits) -> Iterator[Alteration]:
+        table = self.space.table
+        before = table.at(edits.rows[edits.owners], edits.columns)
+        for column, was, value in zip(edits.columns.tolist(), before, edits.values, strict=True):
+            old, new = table.value(column, was), table.value(column, value)
+            yield Alteration(action, str(table.name(column)), old=old, new=new)

@@ -97,6 +97,16 @@ class Problem:
         probe = FeatureProber(feature_steps(self.detector), self.space)
         return mapped and with_monotonicity_checked(mapped, probe)
 
+    @cached_property
+    def unruled(self) -> "Problem":
+        """With `Space.unruled`, for a solver that does not know of rules."""
+        return replace(self, space=self.space.unruled)
+
+    @cached_property
+    def loosened(self) -> "Problem":
+        """With `Space.loosened`, all of which a view of the model must match."""
+        return replace(self, space=self.space.loosened) if self.space.rules else self
+
     def with_open_ranges(self, columns: Bools) -> "Problem":
         """A copy in which these columns have no end but those that the user declared."""
         return replace(self, space=replace(self.space, limits=self.space.limits.opened(columns)))

@@ -12,7 +12,7 @@ from stockade._util.errors import InputError
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import Detector, ScoringError
 from stockade.threat.containers.mail import MailList
-from stockade.threat.edits import Edits
+from stockade.threat.edits import ACT, Edits
 from stockade.threat.text.kinds import TEXT_EDITS
 
 _MOST_IN_A_BATCH = 10_000
@@ -50,7 +50,7 @@ class Refusals:
 
 def _keys(edits: Edits) -> Any:
     """Each change's column, kind and value as one complex number."""
-    return edits.columns + edits.kinds / (len(TEXT_EDITS) + 1) + 1j * edits.values
+    return edits.columns + edits.kinds / (len(TEXT_EDITS) - ACT) + 1j * edits.values
 
 
 def answers(

@@ -20,9 +20,13 @@ from stockade.threat.edits import Edits
 def run_solvers(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
     """Give each solver of the model's family its turn. Returns the rows left to a search."""
     for family in SOLVERS:
+        is_blind = problem.space.rules is not None and not family.obeys_rules
+        posed = problem.unruled if is_blind else problem
         with suppress(ProbeRefusedError):
-            if len(rows) and (solver := family.of(problem, np.append(rows, passing_rows(problem)))):
-                rows = _run(solver, problem, verifier, rows, advance)
+            if len(rows) and (solver := family.of(posed, np.append(rows, passing_rows(problem)))):
+                rows = (_run_unruled if is_blind else _run)(
+                    solver, problem, verifier, rows, advance
+                )
     return rows
 
 
@@ -35,11 +39,26 @@ def lower_scores(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) ->
         return True
     with suppress(ProbeRefusedError):
         for family in SOLVERS:
-            if solver := family.of(problem, rows):
+            if solver := family.of(problem if family.obeys_rules else problem.unruled, rows):
                 for part in gen_batches(len(rows), solver.rows_at_once):
                     solver.descend(rows[part], budgets, judge)
                 return True
     return False
+
+
+def _run_unruled(
+    solver: Solver, problem: Problem, verifier: Verifier, rows: Ints, advance: Advance
+) -> Ints:
+    """Solve without the rules. Relations only take moves away, so under them the bounds hold."""
+    own = Verifier(problem.unruled)
+    left = _run(solver, problem.unruled, own, rows, lambda _: None)
+    verifier.void(own.doubt)
+    if has_no_more_moves := problem.space.kinds_of_move == problem.unruled.space.kinds_of_move:
+        verifier.prove(rows, own.lower_bound(rows))
+    verifier.submit(own.best(rows).changing(), solver.name)
+    is_done = ~np.isin(rows, left) & (verifier.cost[rows] <= own.cost[rows]) & has_no_more_moves
+    advance(int(is_done.sum()))
+    return rows[~is_done]
 
 
 def _run(
@@ -48,7 +67,7 @@ def _run(
     space, parts = problem.space, list(gen_batches(len(rows), solver.rows_at_once))
     samples = [space.contents(Edits.none(rows[part])) for part in parts]
     margins, sizes = np.hstack([solver.margins(it) for it in samples])
-    if (gap := _checked_gap(solver, problem, rows, (margins, sizes))) is None:
+    if (gap := _checked_gap(solver, problem.loosened, rows, (margins, sizes))) is None:
         verifier.void(MISMATCH)
         return rows
     if not np.isfinite(gap.enough).all():

@@ -59,6 +59,8 @@ class Solver(ABC):
         The method that results show for its evasions.
     covers
         The kinds of move that its proofs allow for. The runner drops them under any other.
+    obeys_rules
+        Whether it knows of the rules between columns. Any other is given the problem without them.
     rows_at_once
         The most samples in a batch.
     is_log_odds
@@ -67,6 +69,7 @@ class Solver(ABC):
 
     name: ClassVar[str]
     covers: ClassVar[frozenset[str]]
+    obeys_rules: ClassVar[bool] = False
     rows_at_once = sys.maxsize
     is_log_odds = True
 

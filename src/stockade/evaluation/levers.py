@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from stockade.attacks.evasions import Evasions
-from stockade.threat.edits import SET
+from stockade.threat.edits import ACT, SET
 from stockade.threat.text.kinds import text_edit_names
 
 _CELL_ACTIONS = ("raise", "lower", "change")
+_TAKE = "take"
 
 
 @dataclass(frozen=True)
 class Lever:
-    """A word or column by `name`, the `action` done to it, and the `share` of evasions with it."""
+    """What evasions change, by `name`, the `action` done to it, and the `share` that do so."""
 
     name: str
     action: str
@@ -24,10 +25,13 @@ def levers(evasions: Evasions, most: int = 15) -> list[Lever]:
     """The commonest changes among the evasions, the most common first."""
     space, edits = evasions.space, evasions.edits
     shift = edits.values - space.replaced_by(edits)
-    shift[space.limits_of(edits.columns).is_category] = np.nan
-    names = [*text_edit_names(), *_CELL_ACTIONS]
+    cells = np.flatnonzero(edits.kinds == SET)
+    shift[cells[space.limits.is_category[edits.columns[cells]]]] = np.nan
+    names = [*text_edit_names(), *_CELL_ACTIONS, _TAKE]
     of_cells = len(text_edit_names()) + np.select([shift > 0, shift < 0], [0, 1], 2)
-    actions = np.where(edits.kinds == SET, of_cells, edits.kinds)
+    actions = np.select(
+        [edits.kinds == SET, edits.kinds == ACT], [of_cells, len(names) - 1], edits.kinds
+    )
     # One number for each column, action and evasion, so that a repeat counts once.
     uses = np.unique((edits.columns * len(names) + actions) * len(edits) + edits.owners)
     pairs, counts = np.unique(uses // len(edits), return_counts=True)
@@ -36,6 +40,11 @@ def levers(evasions: Evasions, most: int = 15) -> list[Lever]:
     found = []
     for at in np.argsort(-counts, kind="stable")[:most]:
         column, action = divmod(int(pairs[at]), len(names))
-        name = space.word(column)[1] if column >= space.table.width else space.table.name(column)
+        if names[action] == _TAKE:
+            name = list(space.threat.actions or ())[column]
+        else:
+            name = (
+                space.word(column)[1] if column >= space.table.width else space.table.name(column)
+            )
         found.append(Lever(str(name), names[action], float(counts[at] / evaded)))
     return found

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+Style = Literal["bold", "muted", "aside", "code", "name", "added", "disguised"]
+
 
 @dataclass(frozen=True)
 class Span:
@@ -17,7 +19,7 @@ class Span:
     """
 
     text: str
-    style: Literal["bold", "muted", "aside", "code", "name", "added", "disguised"]
+    style: Style
     anchor: str = ""
 
 

@@ -95,13 +95,18 @@ def disclosed_evasion(
     changes, space, edits = evasions.changes(at), evasions.space, evasions.edits
     if show_samples:
         return changes, list(space.pieces(int(edits.rows[at]), edits.changes(at)))
-    words = _masked_words([it.name for it in changes if it.action != "set"], space)
-    return [
-        replace(it, name=_masked_column(it.name), old=_direction(it), new=_value(it.new))
-        if it.action == "set"
-        else replace(it, name=words[it.name])
-        for it in changes
-    ], []
+    words = _masked_words([it.name for it in changes if it.action in text_edit_names()], space)
+
+    def disclosed(change: Alteration) -> Alteration:
+        if change.action in text_edit_names():
+            return replace(change, name=words[change.name])
+        change = replace(change, name=_masked_column(change.name))
+        if change.action == "set":
+            return replace(change, old=_direction(change), new=_value(change.new))
+        # What a derived cell becomes would give away the cells that it is made from.
+        return replace(change, old=_direction(change).removesuffix(" to"), new="by the rules")
+
+    return list(map(disclosed, changes)), []
 
 
 def position_of(name: str | None, index: int) -> str:

@@ -90,9 +90,11 @@ def counted_change(space: Space) -> str | None:
     word_prices = {price for prices in space.word_prices for price in set(prices.tolist())}
     word_prices -= {math.inf}
     column_prices = set(space.limits.cost[space.plain_columns].tolist())
-    if (word_prices | column_prices) - {1} or (column_prices and space.limits.norm != "l0"):
+    action_prices = set(space.action_prices.tolist())
+    is_sized = space.power == 2 or (column_prices and space.limits.norm != "l0")
+    if (word_prices | column_prices | action_prices) - {1} or is_sized:
         return None
-    if bool(word_prices) == bool(column_prices):
+    if action_prices or bool(word_prices) == bool(column_prices):
         return "change"
     return "changed word" if word_prices else "changed column"
 

@@ -1,13 +1,14 @@
 """What the user declares of a threat model, and the checks of it."""
 
 import math
-from collections.abc import Callable, Collection, Hashable, Mapping, Set
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from numbers import Real
 from typing import Any, TypeVar
 
 from stockade._util.errors import InputError
+from stockade.threat.rules.declared import check_derived, checked_relations
 from stockade.threat.text.kinds import text_edit_names
 
 NORMS = ("l0", "l1", "l2")
@@ -15,6 +16,8 @@ DIRECTIONS = ("any", "up", "down", "fixed")
 DEFAULT_KEYS = ("low", "high", "step", "direction", "cost", "blank")
 COLUMN_KEYS = (*DEFAULT_KEYS, "values")
 WORD_LISTS = ("keep", "vocabulary")
+RULE_KEYS = ("relations", "derived", "actions")
+_FIRST_KEYS = ("norm", "low", "high", "step", "direction", "cost", "columns", "words")
 
 Rule = Mapping[str, Any]
 
@@ -32,6 +35,9 @@ class Declaration:
     columns: Mapping[Any, Rule] | None = None
     words: Mapping[str, Any] | None = None
     blank: bool | None = None
+    relations: Sequence[str] | None = None
+    derived: Mapping[Any, str] | None = None
+    actions: Mapping[str, Rule] | None = None
     # The text of each rule that `infer` wrote. Until it is edited, a rule declares nothing.
     inferred_rules: Collection[str] = field(default=(), compare=False, repr=False)
 
@@ -46,12 +52,22 @@ class Declaration:
         if self.words:
             words = {key: _checked_word_rule(key, value) for key, value in self.words.items()}
             object.__setattr__(self, "words", words)
+        if self.relations is not None:
+            object.__setattr__(self, "relations", checked_relations(self.relations))
+        check_derived(_as_table(self.derived, "derived"))
+        for name, action in _as_table(self.actions, "actions").items():
+            _check_action(action, f"action {name!r}")
 
     def __repr__(self) -> str:
         # Selection checkpoints hold a digest of this text, so later keys show only when set.
         names = [it.name for it in fields(self) if it.repr]
-        shown = (name for name in names if name != "blank" or self.blank is not None)
+        shown = (name for name in names if name in _FIRST_KEYS or getattr(self, name) is not None)
         return f"ThreatModel({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether it has relations, derived columns or actions."""
+        return any(getattr(self, key) for key in RULE_KEYS)
 
     @property
     def default(self) -> dict[str, Any]:
@@ -125,6 +141,17 @@ def _check_rule(rule: Rule, where: str) -> None:
             raise InputError(f"{where}: {key} must be {wanted}, not {value!r}")
     if declared.get("low", -math.inf) > declared.get("high", math.inf):
         raise InputError(f"{where}: low ({rule['low']}) is above high ({rule['high']})")
+
+
+def _check_action(action: Any, where: str) -> None:
+    check_keys(action, ("cost", "changes"), where)
+    if not (changes := _as_table(_as_table(action, where).get("changes"), f"{where}: changes")):
+        raise InputError(f"{where} needs changes, such as {{ pages = 1, objects = 3 }}")
+    if not _is_positive(cost := action.get("cost", 1)):
+        raise InputError(f"{where}: cost must be a finite number above 0, not {cost!r}")
+    for column, change in changes.items():
+        if not (_is_number(change) and math.isfinite(change)):
+            raise InputError(f"{where}: the change of {column!r} must be a number, not {change!r}")
 
 
 def _is_number(value: Any) -> bool:

@@ -11,6 +11,8 @@ from stockade._util.arrays import Bools, Floats, Ints, spread
 
 # The kind of change that gives a cell a new value. The other kinds are in `text/kinds.py`.
 SET = -1
+# The kind that takes an action: its `column` is the action's number, and its `value` how often.
+ACT = -2
 
 
 class Change(NamedTuple):
@@ -92,8 +94,13 @@ class Edits:
 
     @property
     def on_cells(self) -> "Edits":
-        """The same candidates, without their edits of text."""
+        """The same candidates, with only their changes of cells."""
         return self.where(self.kinds == SET)
+
+    @property
+    def on_words(self) -> "Edits":
+        """The same candidates, with only their edits of text."""
+        return self.where(self.kinds > SET)
 
     def take(self, candidates: Ints) -> "Edits":
         starts = np.searchsorted(self.owners, candidates)

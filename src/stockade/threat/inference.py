@@ -14,6 +14,7 @@ from stockade.threat.containers.base import Container
 from stockade.threat.containers.texts import TextList
 from stockade.threat.declaration import Declaration, Rule
 from stockade.threat.limits import Limits, Undeclared
+from stockade.threat.rules.resolving import RuledColumns
 
 # Under l1 and l2, a column with no declared step or cost costs this much to cross.
 _RANGE_PRICE = 100
@@ -70,16 +71,23 @@ def resolve(
     def among(columns: Any) -> Bools:
         return np.isin(np.arange(table.width), list(columns))
 
+    # Until `bound_rules`, a column that rules move counts as one that the attacker moves.
+    ruled = RuledColumns.of(threat, table)
+    direction[among(ruled.driven)], is_derived = "", among(ruled.derived)
+    blank[among(ruled.following(blank == 1))] = 1
+
     is_category = among(
         at for at, it in encoded.items() if it.refuses_others or not it.is_also_number
     )
     is_category &= (np.isnan(low) & np.isnan(high) & np.isnan(step)) | is_guess
     is_category |= among([*table.labels, *listed])
+    step[is_derived & ~is_category] = 0
     is_text, movable = among(table.texts), direction != "fixed"
     is_number = movable & ~is_category & ~is_text
     is_unlisted = movable & is_category & (~among(listed) | is_guess)
 
     is_limited = ~is_guess & (~np.isnan(low) | ~np.isnan(high) | among(listed) | (direction != ""))
+    is_limited |= among(ruled.all)
     has_blank = seen.missing | among(at for at, it in listed.items() if any(map(_is_blank, it)))
     stays_whole = np.isnan(step) & seen.whole
     for column in table.texts:
@@ -100,6 +108,7 @@ def resolve(
     unordered = is_text | among(table.labels)
     stride = np.where(np.isnan(step), seen.whole, step)
     low, high = _range(low, high, stays_whole, seen)
+    low[is_derived & undeclared.low], high[is_derived & undeclared.high] = -np.inf, np.inf
     rate = _rates(threat.norm, step, cost, stride, _widths(low, high, seen))
     for column, reading in encoded.items():
         # Declaring a part of its range makes a category a number, which may still take any code.

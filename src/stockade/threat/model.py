@@ -36,7 +36,16 @@ class ThreatModel(Declaration):
         and `vocabulary` the only words that may be added.
     blank : bool, optional
         Whether a value may be left empty. By default it may, if the model accepts that, unless the
-        column was never seen missing and `low`, `high`, `values` or `direction` is declared.
+        column was never seen missing and `low`, `high`, `values` or `direction` is declared, or a
+        rule speaks of it.
+    relations : list of str, optional
+        Conditions that every evasion obeys, such as ``"amount >= 0.5 * old(amount)"``.
+    derived : dict, optional
+        For some columns, a formula by which they follow the others at no cost, such as
+        ``{"total": "net + tax"}``.
+    actions : dict, optional
+        Acts that move several columns and may be repeated, each with its `cost` and `changes`,
+        such as ``{"add_page": {"cost": 1, "changes": {"pages": 1, "objects": 3}}}``.
     inferred_rules : collection of str
         Set by `infer`, to tell the rules that it wrote from those that you declare.
 

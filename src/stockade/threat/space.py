@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, islice
 from typing import Any
@@ -15,8 +15,9 @@ from stockade._util.errors import InputError
 from stockade.threat.containers.base import Container, Rewordings
 from stockade.threat.containers.sparse import with_cells
 from stockade.threat.declaration import Declaration, word_list, word_price
-from stockade.threat.edits import SET, Change, Edits
+from stockade.threat.edits import ACT, SET, Change, Edits
 from stockade.threat.limits import LEAST_COST, TOLERANCE, ColumnLimits, Limits
+from stockade.threat.rules.bound import Cells, Rules
 from stockade.threat.text.base import TextEdit
 from stockade.threat.text.kinds import ADD, DISGUISE, TEXT_EDITS
 from stockade.threat.text.lexicon import Lexicon
@@ -50,6 +51,7 @@ class Space:
     threat: Declaration
     limits: Limits
     lexicons: Mapping[int, Lexicon]
+    rules: Rules | None = None
 
     def __post_init__(self) -> None:
         if self.lexicons and self.power == 2:
@@ -72,7 +74,23 @@ class Space:
 
     @property
     def power(self) -> int:
-        return self.limits.power if len(self.plain_columns) else 1
+        return self.limits.power if len(self.plain_columns) or len(self.action_prices) else 1
+
+    @property
+    def action_prices(self) -> Floats:
+        return self.rules.actions.costs if self.rules else np.empty(0)
+
+    @cached_property
+    def unruled(self) -> "Space":
+        """Without its rules: no relation binds, nothing is derived, and there are no actions."""
+        return replace(self, rules=None)
+
+    @cached_property
+    def loosened(self) -> "Space":
+        """Without its rules, but so that it holds every sample that they allow."""
+        if self.rules is None:
+            return self
+        return replace(self, rules=None, limits=self.rules.loosened(self.limits))
 
     @cached_property
     def text_edits(self) -> dict[int, list[list[TextEdit]]]:
@@ -144,10 +162,12 @@ class Space:
 
     @property
     def kinds_of_move(self) -> set[str]:
-        """What the attacker has here, and a proof must allow for: "set" and text edits by name."""
+        """What a proof must allow for here: "set", "act", "derive", and text edits by name."""
         is_allowed = np.isfinite(self.word_prices.min(axis=1))
         names = {edit.name for edit in compress(TEXT_EDITS, is_allowed)}
-        return names | {"set"} if len(self.plain_columns) else names
+        has = {"set": self.plain_columns, "act": self.action_prices}
+        names |= {name for name, its in has.items() if len(its)}
+        return names | {"derive"} if self.rules and self.rules.derived else names
 
     def limits_of(self, columns: Ints) -> ColumnLimits:
         """The limits of these columns, with each word as its count."""
@@ -157,7 +177,7 @@ class Space:
     def budgets(self, budget: float) -> Any:
         """Each whole number up to the budget where all costs are whole; else even points."""
         is_whole = self.power == 1 and self.grain >= 1 and round(self.grain, 9) % 1 == 0
-        if (is_whole or not self.movable.any()) and budget == int(budget) <= _MOST_WHOLE_POINTS:
+        if (is_whole or self.cheapest == np.inf) and budget == int(budget) <= _MOST_WHOLE_POINTS:
             return np.arange(int(budget) + 1)
         return np.linspace(0, budget, _EVEN_POINTS)
 
@@ -175,7 +195,7 @@ class Space:
 
     def contents(self, edits: Edits) -> EditedSamples:
         """The candidates as numbers and texts. Words are counted anew in the edited texts."""
-        table, on_cells = self.table, edits.on_cells
+        table, on_cells = self.table, self.completed(edits).on_cells
         numbers, texts = table.numbers[edits.rows], table.texts_after(edits, self._reworded(edits))
         if len(on_cells.columns):
             numbers = with_cells(numbers, on_cells)
@@ -186,12 +206,14 @@ class Space:
 
     def prices(self, columns: Ints, old: Floats, values: Floats, kinds: Ints) -> Floats:
         """The price of each single change; infinite where it is not allowed."""
-        prices, word = np.empty(len(columns)), kinds != SET
-        prices[~word] = self._cell_prices(columns[~word], old[~word], values[~word])
-        times, kinds = values[word], kinds[word]
-        most = np.array([np.inf if edit.appends else 1 for edit in TEXT_EDITS])[kinds]
+        prices, cell, word, act = np.empty(len(columns)), kinds == SET, kinds > SET, kinds == ACT
+        prices[cell] = self._cell_prices(columns[cell], old[cell], values[cell])
+        prices[word] = self.word_prices[kinds[word], columns[word]]
+        prices[act] = self.action_prices[columns[act]]
+        times, once = values[~cell], [at for at, it in enumerate(TEXT_EDITS) if not it.appends]
+        most = np.where(np.isin(kinds[~cell], once), 1, np.inf)
         is_count = (times >= 1) & (times <= most) & (times == np.round(times))
-        prices[word] = self.word_prices[kinds, columns[word]] * np.where(is_count, times, np.inf)
+        prices[~cell] *= np.where(is_count, times, np.inf)
         return prices
 
     def prices_to(self, columns: Ints, old: Floats, new: Floats) -> Floats:
@@ -246,6 +268,7 @@ class Space:
         prices = np.concatenate(
             [limits.cost[sizeless], (limits.rate * limits.step)[sized], *self.word_prices, unlisted]
         )
+        prices = np.append(prices, self.action_prices)
         prices = np.unique(prices[np.isfinite(prices)]) ** self.power
         for grain in (
             (*(prices[0] / divisor for divisor in range(1, 11)), 1) if prices[:1].any() else ()
@@ -271,29 +294,48 @@ class Space:
         limits, columns = self.limits, self.plain_columns
         sized = columns[limits.is_sized[columns]]
         prices = [limits.cost[columns], (limits.rate * limits.step)[sized], *self.word_prices]
-        return float(np.concatenate(prices).min())
+        return float(np.concatenate([*prices, self.action_prices]).min())
 
     def replaced_by(self, edits: Edits) -> Floats:
-        """The value that each change of a cell replaces; 0 for an edit of text."""
+        """The value that each change of a cell replaces, after any actions; else 0."""
         plain, old = edits.kinds == SET, np.zeros(len(edits.kinds))
         old[plain] = self.table.at(edits.rows[edits.owners[plain]], edits.columns[plain])
+        if self.rules and (edits.kinds == ACT).any():
+            moved = plain & np.isin(edits.columns, self.rules.acted_on)
+            places = np.searchsorted(self.rules.columns, edits.columns[moved])
+            old[moved] += self.rules.shifts(edits)[edits.owners[moved], places]
         return old
 
     def costs(self, edits: Edits) -> Floats:
         """What each candidate costs; infinite if it breaks the threat model."""
-        plain, old = edits.kinds == SET, self.replaced_by(edits)
+        old = self.replaced_by(edits)
         prices = self.prices(edits.columns, old, edits.values, edits.kinds)
         with np.errstate(over="ignore"):
             totals = np.bincount(edits.owners, prices**self.power, len(edits)).astype(float)
         moves = np.unique(edits.owners[np.abs(edits.values - old) > 0])
         totals[moves] = np.maximum(totals[moves], LEAST_COST**self.power)
-        cells = np.sort(edits.owners[plain] * self.table.width + edits.columns[plain])
-        totals[cells[1:][cells[1:] == cells[:-1]] // self.table.width] = np.inf
+        for kind, count in ((SET, self.table.width), (ACT, len(self.action_prices))):
+            keys = np.sort((edits.owners * count + edits.columns)[edits.kinds == kind])
+            totals[keys[1:][keys[1:] == keys[:-1]] // count] = np.inf
+        if self.rules:
+            totals[~self.rules.are_kept(edits.rows, self.ruled_cells(edits), self.limits)] = np.inf
         return np.sqrt(totals) if self.power == 2 else totals
 
     def samples(self, edits: Edits) -> Any:
         """The candidates as raw samples, in the container that the originals came in."""
-        return self.table.reworded(edits.on_cells, self._reworded(edits))
+        return self.table.reworded(self.completed(edits).on_cells, self._reworded(edits))
+
+    def completed(self, edits: Edits) -> Edits:
+        """With changes of cells in place of the actions, and for the derived columns."""
+        if not (self.rules and len(self.rules.driven)):
+            return edits
+        return self.rules.completed(edits, self.ruled_cells(edits))
+
+    def ruled_cells(self, edits: Edits) -> Cells:
+        """What the candidates hold in the columns that the rules speak of."""
+        assert self.rules is not None
+        texts = self.table.texts_after(edits, self._reworded(edits)) if self.rules.texts else {}
+        return self.rules.cells(edits, texts)
 
     def pieces(self, row: int | None, changes: list[Change]) -> Iterator[tuple[int, list[Piece]]]:
         """Each text that these changes edit, with its edits marked. No `row` means empty texts."""
@@ -301,7 +343,7 @@ class Space:
             yield column, it.pieces("") if row is None else self.table.pieces(row, column, it)
 
     def _reworded(self, edits: Edits) -> Rewordings:
-        its = edits.where(edits.kinds != SET)
+        its = edits.on_words
         changes = its.each_change()
         owners, counts = np.unique(its.owners, return_counts=True)
         return {
@@ -312,7 +354,7 @@ class Space:
     def _rewordings(self, changes: Iterable[tuple[int, float, int, int]]) -> dict[int, Rewording]:
         by_text: dict[int, Rewording] = defaultdict(Rewording)
         for column, times, kind, variant in changes:
-            if kind != SET:
+            if kind > SET:
                 text_column, word = self.word(column)
                 edit = self.text_edits[text_column][kind][variant]
                 by_text[text_column].words.setdefault(edit, []).extend([word] * int(times))

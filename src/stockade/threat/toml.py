@@ -3,16 +3,25 @@
 import math
 import re
 import tomllib
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tomli_w
 
 from stockade._util.decoding import to_text
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted
-from stockade.threat.declaration import DEFAULT_KEYS, Declaration, Declared, Rule, check_keys
+from stockade.threat.declaration import (
+    DEFAULT_KEYS,
+    RULE_KEYS,
+    Declaration,
+    Declared,
+    Rule,
+    check_keys,
+)
 
 FORMAT = 1
 
@@ -27,6 +36,9 @@ _GUIDE = """\
 #   [default]  holds for every column, unless it says otherwise
 #   [words]    prices to add a word and to disguise one; false forbids it;
 #              keep lists words never disguised, and vocabulary the only ones that may be added
+#   relations  conditions that every evasion obeys, such as "low <= high"; before any [table]
+#   [derived]  columns that are worked out again after each edit, such as total = "net + tax"
+#   [actions.NAME]  one act that moves several columns: a cost, and changes = { pages = 1 }
 """
 _ON_COMMENTS = """\
 # The values behind a # are what the data shows. Remove the # where an attacker is held to them.
@@ -40,7 +52,8 @@ def read_threat(path: str | PathLike[str], build: type[Declared]) -> Declared:
             raise InputError("the threat file is empty")
         if (version := document.pop("format", FORMAT)) != FORMAT:
             raise InputError(f"this Stockade reads threat files of format {FORMAT}, not {version}")
-        check_keys(document, ("norm", "default", "columns", "words"), "the threat file")
+        check_keys(document, ("norm", "default", "columns", "words", *RULE_KEYS), "the threat file")
+        _check_relations_come_first(document)
         default = document.pop("default", {})
         check_keys(default, DEFAULT_KEYS, "[default]")
         return build(**document, **default)
@@ -48,6 +61,14 @@ def read_threat(path: str | PathLike[str], build: type[Declared]) -> Declared:
         raise InputError(f"{path}: {error.strerror}") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def _check_relations_come_first(table: Any, header: str = "") -> None:
+    """TOML puts a key under the header before it, which is easy to overlook."""
+    for key, value in table.items() if isinstance(table, dict) else ():
+        if header and key == "relations" and isinstance(value, list):
+            raise InputError(f"relations is under [{header}]; move it above every [table]")
+        _check_relations_come_first(value, f"{header}.{key}" if header else key)
 
 
 def _parsed(text: str) -> dict[str, Any]:
@@ -69,11 +90,20 @@ def threat_text(threat: Declaration, as_comments: bool = False) -> str:
     columns = {str(name): _written(rule) for name, rule in (threat.columns or {}).items()}
     text = _GUIDE + _ON_COMMENTS * (as_comments and bool(columns or threat.default))
     text += tomli_w.dumps({"format": FORMAT, "norm": threat.norm})
+    text += tomli_w.dumps({"relations": threat.relations} if threat.relations else {})
     for name, table in {"default": threat.default, "columns": columns}.items():
         if table:
             rules = tomli_w.dumps({name: table})
             text += "\n" + (re.sub(r"(?m)^(?=[^\[\n])", "# ", rules) if as_comments else rules)
-    return text + ("\n" + tomli_w.dumps({"words": threat.words}) if threat.words else "")
+    tables = (it for it in ("words", "derived", "actions") if getattr(threat, it))
+    return "\n".join([text, *(tomli_w.dumps({it: _keyed(getattr(threat, it))}) for it in tables)])
+
+
+def _keyed(value: Any) -> Any:
+    """With texts for keys, and with Python's own numbers."""
+    if isinstance(value, Mapping):
+        return {str(key): _keyed(it) for key, it in value.items()}
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _written(rule: Rule) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from stockade.threat.containers.cells import Role
 from stockade.threat.containers.wrapping import container_like, container_of
 from stockade.threat.inference import Encoded, resolve
 from stockade.threat.model import ThreatModel, threat_or_default
+from stockade.threat.rules.resolving import bound_rules
 from stockade.threat.space import Space
 from stockade.threat.text.lexicon import Lexicon
 
@@ -58,7 +59,7 @@ def survey(
     space = with_words(space, analyses[0], dict.fromkeys(space.lexicons, space.vocabulary or ()))
     for model, analysis in zip(models, inner, strict=True):
         space = replace(space, limits=limits_for_trees(model, analysis, space))
-    return analyses[0], with_accepted_values(detector, space, inner, encoded)
+    return analyses[0], _with_rules(with_accepted_values(detector, space, inner, encoded))
 
 
 def survey_steps(
@@ -67,7 +68,7 @@ def survey_steps(
     """As `survey`, as far as a model's transformers alone tell."""
     X = as_container(X)
     analysis = PipelineAnalysis(steps, _width(X))
-    return analysis, _space([analysis], analysis.encoded, X, threat, reference)
+    return analysis, _with_rules(_space([analysis], analysis.encoded, X, threat, reference))
 
 
 def with_words(
@@ -85,6 +86,13 @@ def with_words(
 def categories_of(detector: Detector, X: Any) -> dict[int, Encoded]:
     """The columns of these samples that the model reads as categories."""
     return _analyse(detector, as_container(X))[2]
+
+
+def _with_rules(space: Space) -> Space:
+    if not space.threat.has_rules:
+        return space
+    rules, limits = bound_rules(space.threat, space.table, space.limits)
+    return replace(space, rules=rules, limits=limits)
 
 
 def _width(X: Any) -> int:

@@ -8,7 +8,17 @@ import numpy as np
 from stockade._util.formatting import shortened
 from stockade.attacks.evasions import Alteration, Evasions
 from stockade.report.audit_report import AuditReport
-from stockade.report.blocks import Block, Heading, Inline, PageOnly, Paragraph, Row, Span, Table
+from stockade.report.blocks import (
+    Block,
+    Heading,
+    Inline,
+    PageOnly,
+    Paragraph,
+    Row,
+    Span,
+    Style,
+    Table,
+)
 from stockade.report.disclosure import disclosed_evasion
 from stockade.report.formatting import cell_text, priced_between
 from stockade.report.plots.svg import model_keys
@@ -68,10 +78,13 @@ def _card(report: AuditReport, evasions: Evasions, at: int) -> Iterator[Block]:
         if words := [change for change in changes if change.action == edit.name]:
             label = Span(edit.label, "added" if edit.appends else "disguised")
             yield Paragraph([label, *_listed(words)], "words")
+    if actions := [change for change in changes if change.action == "act"]:
+        yield Paragraph([Span("Actions", "added"), *_listed(actions)], "words")
+    styles: dict[str, Style] = {"set": "disguised", "follows": "muted"}
     cells = [
-        Row(shortened(it.name), [cell_text(it.old), Span(cell_text(it.new), "disguised")])
+        Row(shortened(it.name), [cell_text(it.old), Span(cell_text(it.new), styles[it.action])])
         for it in changes
-        if it.action == "set"
+        if it.action in styles
     ]
     if cells:
         columns = ("Was", "Becomes") if report.data.shows_samples else ("Change", "Value")

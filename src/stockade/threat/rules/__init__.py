@@ -1,0 +1,1 @@
+"""Rules between columns: relations, derived columns and actions."""

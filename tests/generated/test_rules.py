@@ -1,0 +1,163 @@
+"""Random relations, derived columns and actions, against every edit.
+
+Python's own `eval` gives the rules their meaning here.
+"""
+
+import itertools
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Binarizer, FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+from xgboost import XGBClassifier
+
+from stockade import ThreatModel, evade
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+NUMBERS, KINDS, HIGH, BUDGET = list("abcd"), ["x", "y", "z"], 4, 3.5
+LINEAR = {
+    "relations": [
+        "a <= b",
+        "a + 2 * b < c + 7",
+        "a + b == old(a) + old(b)",
+        "c >= 0.5 * old(c)",
+        "a == 0 or b > 1",
+        "not (a > 2 and c < 2)",
+        "b < 3 or kind == 'y'",
+        "kind == old(kind) or c != old(c)",
+        "abs(a - old(a)) + abs(b - old(b)) <= 2",
+        "max(a, b) >= c",
+        "(a > 1) + (b > 1) + (c > 1) != 2",
+        "t <= old(t) + 1",
+    ],
+    "derived": [
+        "a + b",
+        "a - 0.5 * c",
+        "b + c + d",
+        "min(a, c)",
+        "abs(b - c)",
+        "a > b",
+        "3 * a - b",
+    ],
+}
+CURVED = {
+    "relations": ["a * b <= 6", "a / b < 2", "log(c + 1) >= 0.3 * a"],
+    "derived": ["a * b", "a / (b + 1)", "log(a + c + 1)", "c / (d + 1) - a * a"],
+}
+ACTIONS = [{"a": 1, "b": 1}, {"b": -1, "c": 2}, {"a": -1}, {"c": -1, "d": -1}, {"d": 1, "a": -2}]
+MODELS = {
+    "linear": ("passthrough", LogisticRegression()),
+    "scaled": (StandardScaler(), LogisticRegression()),
+    "stepped": (Binarizer(threshold=1), LogisticRegression()),
+    "bent": (FunctionTransformer(np.arcsinh), LogisticRegression()),
+    "light": ("passthrough", LGBMClassifier(n_estimators=12, min_child_samples=3, verbose=-1)),
+    "extreme": ("passthrough", XGBClassifier(n_estimators=8, max_depth=3)),
+    "forest": (StandardScaler(), RandomForestClassifier(5, max_depth=4, random_state=0)),
+    "kernel": ("passthrough", SVC()),
+}
+
+
+def value_of(source, new, old):
+    """The expression on two frames. pandas wants & | ~ where a rule has words."""
+    names = {name: new[name].to_numpy() for name in new}
+    names |= {f"old_{name}": old[name].to_numpy() for name in old}
+    names |= {"min": np.minimum, "max": np.maximum, "log": np.log}
+    source = re.sub(r"old\((\w+)\)", r"old_\1", source).replace("(a > 1)", "1 * (a > 1)")
+    if " or " in source or " and " in source:
+        inner = source.removeprefix("not ").replace(" or ", ") | (").replace(" and ", ") & (")
+        source = f"{'~' * source.startswith('not')}(({inner}))"
+    with np.errstate(all="ignore"):
+        return eval(source, {}, names)
+
+
+def breaks(relation, new, old):
+    is_open = (new["a"] == 0) & (new["b"] == 0) & ("a / b" in relation)
+    return ~value_of(relation, new, old) & ~is_open.to_numpy()
+
+
+def case_of(seed, kinds, language):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.integers(0, HIGH + 1, (150, 4)).astype(float), columns=NUMBERS)
+    frame["kind"], formula = (
+        random.choice(KINDS, len(frame)),
+        str(random.choice(language["derived"])),
+    )
+    frame["t"] = value_of(formula, frame, frame) * 1.0
+    frame.loc[::7, "t"] += 1
+    signal = StandardScaler().fit_transform(frame[[*NUMBERS, "t"]]) @ random.normal(size=5)
+    signal += (frame["kind"] == "x") + random.normal(size=len(frame)) / 2
+
+    def rule():
+        direction = str(random.choice(["any", "any", "any", "up", "down", "fixed"]))
+        cost = float(random.choice([1, 1, 1.5, 0.7]))
+        return {"low": 0, "high": HIGH, "step": 1, "direction": direction, "cost": cost}
+
+    columns = {name: rule() for name in NUMBERS} | {"kind": {"values": KINDS}}
+    columns["t"] = {} if "derived" in kinds else {"direction": "fixed"}
+    chosen = random.choice(len(ACTIONS), 2, replace=False)
+    rules = {
+        "relations": random.choice(language["relations"], 2, replace=False).tolist(),
+        "derived": {"t": formula},
+        "actions": {f"act {at}": {"cost": 1 + at % 2 / 4, "changes": ACTIONS[at]} for at in chosen},
+    }
+    norm = ("l0", "l1", "l2")[seed % 3]
+    threat = ThreatModel(norm, columns=columns, blank=False, **{it: rules[it] for it in kinds})
+    return frame, (signal > np.median(signal)).astype(int), threat
+
+
+def true_cost(model, sample, threat):
+    actions, power = list((threat.actions or {}).values()), 2 if threat.norm == "l2" else 1
+    ranges = [range(HIGH + 1)] * len(NUMBERS) + [KINDS] + [range(4)] * len(actions)
+    new = pd.DataFrame(itertools.product(*ranges), columns=[*NUMBERS, "kind", *range(len(actions))])
+    old = sample.loc[sample.index.repeat(len(new))].reset_index(drop=True)
+    times = [new.pop(at) for at in range(len(actions))]
+    costs = (new["kind"] != old["kind"]) * 1.0
+    costs += sum((it["cost"] * count) ** power for it, count in zip(actions, times, strict=True))
+    for name in NUMBERS:
+        rule, move = threat.columns[name], new[name] - old[name]
+        move -= sum(it["changes"].get(name, 0) * n for it, n in zip(actions, times, strict=True))
+        costs += (rule["cost"] * (move != 0 if threat.norm == "l0" else move.abs())) ** power
+        barred = {"any": [], "up": [-1], "down": [1], "fixed": [-1, 1]}[rule["direction"]]
+        costs[np.sign(move).isin(barred)] = np.inf
+    new["t"] = old["t"]
+    for formula in (threat.derived or {}).values():
+        inputs = [name for name in NUMBERS if re.search(rf"\b{name}\b", formula)]
+        is_touched = (new[inputs] != old[inputs]).any(axis=1)
+        new["t"] = np.where(is_touched, value_of(formula, new, old), old["t"])
+    for relation in threat.relations or ():
+        costs[breaks(relation, new, old) & ~breaks(relation, old, old)] = np.inf
+    costs = costs ** (1 / power)
+    affordable = costs <= BUDGET + 1e-9
+    return np.min(costs[affordable][model.predict(new[affordable]) == 0].to_numpy(), initial=np.inf)
+
+
+def attacked(name, seed, kinds, language=LINEAR, rows=4):
+    frame, y, threat = case_of(seed, kinds, language)
+    numbers, head = MODELS[name]
+    steps = make_column_transformer((numbers, [*NUMBERS, "t"]), (OneHotEncoder(), ["kind"]))
+    model = make_pipeline(steps, head).fit(frame, y)
+    X = frame[model.predict(frame) == 1][:rows].reset_index(drop=True)
+    found = evade(model, X, threat, budget=BUDGET, reference=frame)
+    truth = np.array([true_cost(model, X.iloc[[row]], threat) for row in range(len(X))])
+    assert found.doubt is None
+    assert (np.where(truth < np.inf, found.lower_bound, 0) <= truth + 1e-9).all(), threat
+    assert (found.cost >= truth - 1e-9).all(), threat
+    assert (model.predict(found.samples) == np.isinf(found.cost)).all()
+    return found, truth
+
+
+KINDS_OF_RULE = [["relations"], ["derived"], ["actions"], ["relations", "derived", "actions"]]
+
+
+@pytest.mark.parametrize("name", ["kernel"])
+@pytest.mark.parametrize("kinds", KINDS_OF_RULE, ids=" ".join)
+def test_any_other_model_is_bracketed(name, kinds):
+    attacked(name, 0, kinds)
