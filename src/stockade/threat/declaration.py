@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any, TypeVar
 
 from stockade._util.errors import InputError
-from stockade.threat.rules.declared import check_derived, checked_relations
+from stockade.threat.rule_checks import check_derived, checked_relations
 from stockade.threat.text.kinds import text_edit_names
 
 NORMS = ("l0", "l1", "l2")

@@ -14,7 +14,7 @@ import numpy as np
 from stockade._util.errors import InputError
 from stockade.threat.containers.base import Container
 from stockade.threat.declaration import suggestion
-from stockade.threat.rules.expressions import Expression, number, parse, pointing
+from stockade.threat.expressions import Expression, number, parse, pointing
 
 _CATEGORIES = "compare a category with == or != to a 'text', or to another category"
 

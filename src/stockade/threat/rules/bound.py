@@ -9,9 +9,9 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats, Ints, differs
 from stockade.threat.containers.base import Container
 from stockade.threat.edits import ACT, SET, Edits
+from stockade.threat.expressions import Expression
 from stockade.threat.limits import Limits
 from stockade.threat.rules.evaluation import evaluate
-from stockade.threat.rules.expressions import Expression
 
 # A file may hold a derived column with fewer digits than its formula gives.
 _AS_WRITTEN = 1e-4

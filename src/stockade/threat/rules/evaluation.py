@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 
 from stockade._util.arrays import Floats
-from stockade.threat.rules.expressions import Expression
+from stockade.threat.expressions import Expression
 
 # The values of a leaf that reads a column.
 Leaves = Callable[[Expression], Floats]

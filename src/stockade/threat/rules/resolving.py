@@ -11,11 +11,11 @@ from stockade._util.errors import InputError
 from stockade.threat.containers.base import Container
 from stockade.threat.containers.texts import TextList
 from stockade.threat.declaration import Declaration
+from stockade.threat.expressions import parse
 from stockade.threat.limits import Limits
+from stockade.threat.rule_checks import in_order, within
 from stockade.threat.rules.binding import bound_condition, bound_number, positions_in
 from stockade.threat.rules.bound import Actions, Rules
-from stockade.threat.rules.declared import in_order, within
-from stockade.threat.rules.expressions import parse
 
 
 @dataclass(frozen=True)

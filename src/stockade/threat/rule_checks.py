@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from stockade._util.errors import InputError
-from stockade.threat.rules.expressions import parse, pointing
+from stockade.threat.expressions import parse, pointing
 
 MOST_RULES = 1000
 
