@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from stockade import ThreatModel, evade
-from stockade.attacks.solvers.trees import solver
+from stockade.attacks.solvers.trees import search
 from tests import oracles
 
 NORMS = ["l0", "l1", "l2"]
@@ -55,7 +55,12 @@ def check_against_enumeration(model, frame, labels, threat, malicious=1, convert
 
     found = evade(model, convert(frame), threat, malicious, budget=5)
     assert set(found.method) <= {"", "trees"}
-    oracles.assert_exact(found, oracles.true_costs(flags, frame, threat))
+    oracles.assert_exact(found, truth := oracles.true_costs(flags, frame, threat))
+    # Small forests never outlast the quick search, so also go by tolls alone, with no lucky guess.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(search, "QUICK", 0)
+        patch.setattr(search.ForestSearch, "_descend", lambda *_: 0)
+        oracles.assert_exact(evade(model, convert(frame), threat, malicious, budget=5), truth)
     return found, flags, frame
 
 
@@ -172,15 +177,29 @@ def hard():
     return model, frame, threat, oracles.true_costs(lambda X: model.predict(X) == 1, frame, threat)
 
 
-def test_the_integer_program_alone_equals_enumeration(hard, monkeypatch):
+@pytest.mark.parametrize("longest_sweep", [0, search.LONGEST_SWEEP])
+def test_the_longer_searches_alone_equal_enumeration(hard, monkeypatch, longest_sweep):
     model, frame, threat, truth = hard
-    monkeypatch.setattr(solver, "ROUNDS", ())
-    monkeypatch.setattr(solver, "SHARED_WORK", 0)
-    found = evade(model, frame, threat)
-    oracles.assert_exact(found, truth)
+    monkeypatch.setattr(search, "QUICK", 0)
+    monkeypatch.setattr(search, "LONGEST_SWEEP", longest_sweep)
+    oracles.assert_exact(evade(model, frame, threat), truth)
 
 
-@pytest.mark.parametrize("effort", [0, 1e-7, 1e-6, 3e-6])
+def test_an_answer_does_not_depend_on_the_other_rows():
+    random = np.random.default_rng(0)
+    X = random.random((400, 12))
+    model = ensemble.GradientBoostingClassifier(n_estimators=40, random_state=0)
+    model.fit(X, X.sum(axis=1) > 6)
+    X, threat = X[model.predict(X)][:30], ThreatModel("l2", low=0, high=1, cost=1)
+    together = evade(model, X, threat, budget=2, effort=1e-3)
+    assert 0 < together.exact.sum() < len(X)
+    for rows in (np.arange(30)[::-1], np.flatnonzero(~together.exact)[:1]):
+        apart = evade(model, X[rows], threat, budget=2, effort=1e-3)
+        assert apart.cost == pytest.approx(together.cost[rows])
+        assert apart.lower_bound == pytest.approx(together.lower_bound[rows])
+
+
+@pytest.mark.parametrize("effort", [0, 1e-7, 1e-5, 3e-5])
 def test_running_out_of_work_leaves_true_bounds(hard, effort):
     model, frame, threat, truth = hard
     found = evade(model, frame, threat, effort=effort)

@@ -75,8 +75,7 @@ def _run(
 
     is_covered, left = space.kinds_of_move <= solver.covers, []
     for part, its_samples in zip(parts, samples, strict=True):
-        share = problem.share * (len(its_samples.rows) / len(rows))
-        batch = CheckedBatch(its_samples, margins[part], gap.take(part), share)
+        batch = CheckedBatch(its_samples, margins[part], gap.take(part))
         for proof in solver.solve(batch, verifier):
             if is_covered:
                 verifier.prove(*proof)

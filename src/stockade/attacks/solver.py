@@ -25,15 +25,11 @@ Judge = Callable[[Edits, float], Bools]
 
 @dataclass(frozen=True)
 class CheckedBatch:
-    """Flagged samples, at which the solver's view has been checked against the model.
-
-    `share` is their part of any work that all samples share.
-    """
+    """Flagged samples, at which the solver's view has been checked against the model."""
 
     samples: EditedSamples
     margins: Floats
     gap: ThresholdGap
-    share: float
 
     @property
     def rows(self) -> Ints:

@@ -7,6 +7,8 @@ state last. An attack then only has to choose one state for each column.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.threat.limits import ColumnLimits
 
@@ -53,3 +55,12 @@ class ForestLayout(NamedTuple):
     limits: ColumnLimits
     bias: float
     size: float
+
+
+def inner_levels(roots: Ints, left: Ints, right: Ints) -> list[Ints]:
+    """The nodes that split, depth by depth."""
+    levels, nodes = [], roots
+    while len(parents := nodes[left[nodes] >= 0]):
+        levels.append(parents)
+        nodes = np.concatenate([left[parents], right[parents]])
+    return levels

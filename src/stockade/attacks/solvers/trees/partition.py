@@ -6,7 +6,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints, spread
 from stockade.attacks.problem import Problem
-from stockade.attacks.solvers.trees.layout import ForestLayout, States, Trees
+from stockade.attacks.solvers.trees.layout import ForestLayout, States, Trees, inner_levels
 from stockade.attacks.solvers.trees.splits import Splits
 from stockade.detectors.forest import Forest, Tree
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
@@ -213,11 +213,8 @@ def _trees(
     column[inner], left_first[inner] = slot[split], starts_left[split]
     node, further = spread(counts)
 
-    levels = [roots]
-    while len(parents := levels[-1][nodes.left[levels[-1]] >= 0]):
-        levels[-1:] = parents, np.concatenate([nodes.left[parents], nodes.right[parents]])
     lowest = nodes.value.astype(float)
-    for parents in levels[-2::-1]:
+    for parents in reversed(inner_levels(roots, nodes.left, nodes.right)):
         lowest[parents] = np.minimum(lowest[nodes.left[parents]], lowest[nodes.right[parents]])
     states = flip_state[np.searchsorted(flip_split, of_node[node]) + further]
     first_flip = np.append(0, np.cumsum(counts))

@@ -2,21 +2,40 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.combinations import combinations
 from stockade.attacks.solvers.trees import greedy
+from stockade.attacks.solvers.trees.blocks import Blocks, blocks_of, sweep_length
 from stockade.attacks.solvers.trees.bounding import scratch_for
+from stockade.attacks.solvers.trees.boxes import Box
 from stockade.attacks.solvers.trees.branching import branch_and_bound, just_under
 from stockade.attacks.solvers.trees.layout import ForestLayout
 from stockade.attacks.solvers.trees.pricing import StatePrices, margins_of, state_prices
-from stockade.attacks.solvers.trees.program import solve_program
 from stockade.attacks.solvers.trees.walking import margin_at
 from stockade.threat.limits import TOLERANCE, exceeds
 
 _LEVELS = 12
+# Shares of a sample's work: for a quick proof, for restarts, and for a first try at a full proof.
+QUICK, _RESTARTS, _FIRST_TRY = 1 / 500, 1 / 100, 1 / 8
+# Then come proofs of a rising share of the cost, each with a share of the work. A sample that fails
+# one would hardly pass the next, so a hopeless one stops early.
+_RUNGS = (
+    (0.15, 1 / 32),
+    (0.3, 1 / 32),
+    (0.5, 1 / 32),
+    (0.65, 1 / 16),
+    (0.8, 1 / 8),
+    (0.9, 1 / 4),
+    (1, 1),
+)
+# Tolls are of no use to a forest so large that the work pays for only a few sweeps.
+LONGEST_SWEEP = 10_000_000
+# What Python itself takes for one step, as work.
+_OVERHEAD = 2000
 
 
 @dataclass
@@ -33,9 +52,12 @@ class SearchState:
     point: Ints | None = None
     evasion: Floats | None = None
 
+    def keep(self, point: Ints, cost: float, prices: StatePrices) -> None:
+        self.cost, self.point, self.evasion = cost, point, prices.value[point]
+
 
 class ForestSearch:
-    """Greedy search, branch and bound, and an integer program, over one forest's states."""
+    """Greedy search, and branch and bound with quick or with tight bounds, over a forest."""
 
     def __init__(self, layout: ForestLayout, budget: float, grain: float, seed: int) -> None:
         self._layout, self._trees, self._first = layout, layout.trees, layout.states.first
@@ -57,34 +79,25 @@ class ForestSearch:
         return state.bound >= self._limit or not exceeds(state.cost, state.bound)
 
     def advance(self, state: SearchState, work: int) -> None:
-        """Look for a cheaper evasion, try to prove it the cheapest, and failing that prove less."""
+        """Look for the cheapest evasion, try to prove it so, and failing that prove less."""
         prices = self._prices(state)
-        if state.point is None:
-            self._descend(state, prices, prices.home.copy(), prices.price, 1.0)
-        if self._prove(state, prices, self._ceiling(state), work // 4):
+        self._descend(state, prices, prices.home.copy(), prices.price, 1.0)
+        if self._prove_quickly(state, prices, self._ceiling(state), int(work * QUICK)):
             return
-        self._shake(state, prices, work // 4)
-        if self._prove(state, prices, self._ceiling(state), work // 4):
+        prove = self._prove_quickly if self._blocks is None else self._prove_by_tolls
+        if self._blocks is None:
+            self._shake(state, prices, int(work * _RESTARTS))
+        if prove(state, prices, self._ceiling(state), int(work * _FIRST_TRY)):
             return
-        left, stride = work // 4, (self._ceiling(state) - state.bound) / 8
-        while left and not self.is_settled(state):
-            limit = state.bound + stride
+        self._shake(state, prices, int(work * _RESTARTS))
+        for height, share in _RUNGS:
+            limit = self._ceiling(state) * height**self._layout.limits.power
             if self._grain:
-                limit = just_under(
-                    state.bound + max(stride // self._grain, 1) * self._grain, self._grain
-                )
-            left = self._prove(state, prices, min(limit, self._ceiling(state)), left)
-
-    def solve_exactly(self, state: SearchState, nodes: int) -> None:
-        prices, limit = self._prices(state), min(state.cost, self._limit)
-        point, bound = solve_program(self._layout, prices.price, state.aim, limit, nodes)
-        if point is not None and len(point) == len(prices.home):
-            self._descend(state, prices, point, prices.price, 1.0)
-        if point is None and state.point is not None:
-            return  # The solver's tolerance hid an evasion that we hold, so it proves nothing.
-        if self._grain:
-            bound = math.ceil(bound / self._grain - 1e-11) * self._grain
-        state.bound = max(state.bound, min(bound, state.cost))
+                limit = just_under((limit // self._grain + 1) * self._grain, self._grain)
+            if self.is_settled(state):
+                return
+            if limit >= state.bound and not prove(state, prices, limit, int(work * share)):
+                return
 
     def points_under(self, state: SearchState, aim: float, most: int) -> Floats | None:
         """Each point that costs less than the bound and has a margin under `aim`.
@@ -118,6 +131,11 @@ class ForestSearch:
             samples.append(prices.value[point])
         return np.array(samples)
 
+    @cached_property
+    def _blocks(self) -> Blocks | None:
+        is_small = sweep_length(self._trees) <= LONGEST_SWEEP
+        return blocks_of(self._trees, self._first) if is_small else None
+
     def _prices(self, state: SearchState) -> StatePrices:
         return state_prices(self._layout.states, self._layout.limits, state.sample, self._limit)
 
@@ -133,7 +151,7 @@ class ForestSearch:
         _, work = greedy.descend(self._trees, self._first, price, point, state.aim, limit, thrift)
         cost = float(prices.price[point].sum())
         if cost <= min(state.cost, self._limit) and margin_at(self._trees, point) < state.aim:
-            state.cost, state.point, state.evasion = cost, point, prices.value[point]
+            state.keep(point, cost, prices)
         return work
 
     def _shake(self, state: SearchState, prices: StatePrices, work: int) -> None:
@@ -152,16 +170,48 @@ class ForestSearch:
                 price[self._first[undone[0]] : self._first[undone[0] + 1]] *= random.choice(
                     [1.5, 1e6]
                 )
-            work -= self._descend(state, prices, point, price, random.uniform(0, 1.2)) + 2000
+            work -= self._descend(state, prices, point, price, random.uniform(0, 1.2)) + _OVERHEAD
 
-    def _prove(self, state: SearchState, prices: StatePrices, limit: float, work: int) -> int:
-        """Search all that costs at most `limit`. Returns the work left, or 0 if it ran out."""
+    def _prove_quickly(
+        self, state: SearchState, prices: StatePrices, limit: float, work: int
+    ) -> bool:
+        """Search all that costs at most `limit`, with bounds that need no preparation."""
         point = prices.home.copy()
         problem = self._trees, self._first, prices.home, prices.price, state.aim
         cost, left = branch_and_bound(*problem, limit, self._grain, work, self._scratch, point)
         if cost < state.cost:
-            state.cost, state.point, state.evasion = cost, point, prices.value[point]
+            state.keep(point, cost, prices)
         if left:
-            beyond = (limit // self._grain + 1) * self._grain if self._grain else limit
-            state.bound = max(state.bound, min(state.cost, beyond))
-        return left
+            self._record_proof(state, limit)
+        return left > 0
+
+    def _prove_by_tolls(
+        self, state: SearchState, prices: StatePrices, limit: float, work: int
+    ) -> bool:
+        """Search all that costs at most `limit`, depth first. False if the work ran out."""
+        assert self._blocks is not None
+        boxes = [Box(self._blocks, np.isfinite(prices.price), 0.0)]
+        bounding, guessing = 0, 0
+        while boxes and bounding + guessing < work:
+            box, ceiling = boxes.pop(), min(limit, self._ceiling(state))
+            point, cost, extra = box.cheapest(prices.price)
+            if cost > ceiling:
+                continue
+            if (margin := margin_at(self._trees, point)) < state.aim:
+                state.keep(point, cost, prices)
+                guessing += self._descend(state, prices, point.copy(), prices.price, 1.0)
+                continue
+            division = box.divided(extra, ceiling - cost, margin, state.aim, self._layout.size)
+            boxes += division.parts
+            bounding += division.work + _OVERHEAD
+            # A cheap evasion found early saves most of the boxes.
+            if division.guess is not None and guessing < bounding / 2:
+                guessing += self._descend(state, prices, division.guess, prices.price, 1.0)
+        if not boxes:
+            self._record_proof(state, limit)
+        return not boxes
+
+    def _record_proof(self, state: SearchState, limit: float) -> None:
+        """Note that nothing within `limit` is cheaper than the evasion held."""
+        beyond = (limit // self._grain + 1) * self._grain if self._grain else limit
+        state.bound = max(state.bound, min(state.cost, beyond))

@@ -1,4 +1,4 @@
-"""Exact evasion of trees: greedy search, then branch and bound, then an integer program."""
+"""Exact evasion of trees: greedy search, then branch and bound."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Self
@@ -19,12 +19,8 @@ from stockade.threat.space import EditedSamples
 if TYPE_CHECKING:
     from stockade.attacks.solvers.trees.search import SearchState
 
-# Work is counted in nodes visited. Every open sample gets each round before any gets the next.
-ROUNDS = (1_000_000, 10_000_000)
-SHARED_WORK = 3_000_000_000
-# Integer programs are paid for in tree nodes, and stop after so many branchings.
-PROGRAM_NODES = 30_000
-_BRANCHINGS = 50
+# What each sample may take, whatever the others do. It is counted in nodes visited, or the like.
+_WORK = 150_000_000
 _MOST_TIES = 3000
 _CELLS_AT_ONCE = 20_000_000
 
@@ -65,8 +61,7 @@ class TreeSolver(Solver):
         pending, may_pass = np.arange(len(leaves)), leaves - batch.gap.least
         for aims, is_past_ties in ((may_pass, False), (leaves - batch.gap.enough, True)):
             rows, samples = batch.rows[pending], values[pending].toarray()
-            share = batch.share * len(pending) / len(leaves)
-            states = self._searched(samples, aims[pending], share)
+            states = self._searched(samples, aims[pending])
             bounds = np.array([state.bound for state in states]) ** (1 / space.power)
             proves = (batch.gap.sharp[pending] & self._forest.has_true_ties) | (not is_past_ties)
             for at in np.flatnonzero(~proves):
@@ -93,20 +88,10 @@ class TreeSolver(Solver):
                 edits = space.edits_to(rows[part][active], layout.columns, before, after)
                 active = active[~judge(edits, budget)]
 
-    def _searched(self, samples: Floats, aims: Floats, share: float) -> "list[SearchState]":
-        """Search each sample in rounds, with this `share` of the work that all samples share."""
-        search, effort = self._search, self._problem.effort
-        states = unsettled = search.start(samples, aims)
-        for work in (*ROUNDS, None):
-            allowed = int(effort * (work or SHARED_WORK * share / max(len(unsettled), 1)))
-            for state in unsettled if allowed else ():
-                search.advance(state, allowed)
-            unsettled = [state for state in unsettled if not search.is_settled(state)]
-
-        programs = int(PROGRAM_NODES * effort * share // len(self._layout.trees.left))
-        unsettled.sort(key=lambda it: (it.point is not None, it.bound - it.cost))
-        for state in unsettled[:programs]:
-            search.solve_exactly(state, _BRANCHINGS)
+    def _searched(self, samples: Floats, aims: Floats) -> "list[SearchState]":
+        states, work = self._search.start(samples, aims), int(self._problem.effort * _WORK)
+        for state in states if work else ():
+            self._search.advance(state, work)
         return states
 
     def _ties(self, state: "SearchState", row: int, aim: float) -> Edits | None:
