@@ -16,6 +16,7 @@ from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import Verifier
 from stockade.threat.edits import ACT, SET, Edits
 from stockade.threat.limits import exceeds
+from stockade.threat.one_hot.notes import one_hot_notes
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import TEXT_EDITS
 
@@ -146,7 +147,9 @@ class Evasions:
             f"The model failed on {counted(self.refused, 'edited sample')}, which were not "
             "counted as evasions.": self.refused,
         }
-        return (*(note for note, applies in notes.items() if applies), *self._on_broken_rules())
+        applying = (note for note, applies in notes.items() if applies)
+        on_groups = one_hot_notes(self.space.table, self.edits.rows, self.status == "safe")
+        return (*applying, *self._on_broken_rules(), *on_groups)
 
     @cached_property
     def broken_already(self) -> dict[str, Ints]:

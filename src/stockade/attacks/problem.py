@@ -1,5 +1,6 @@
 """What every attack is given."""
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints, groups
 from stockade._util.options import check_options
 from stockade.attacks.survey.survey import Surveys, survey, with_words
 from stockade.detectors.detector import Detector
@@ -111,6 +112,22 @@ class Problem:
         """A copy in which these columns have no end but those that the user declared."""
         return replace(self, space=replace(self.space, limits=self.space.limits.opened(columns)))
 
+    def by_stuck_columns(self, rows: Ints) -> Iterator[tuple["Problem", Ints]]:
+        """These rows in groups, each with a copy that fixes the categories it cannot leave."""
+        table, limits = self.space.table, self.space.limits
+        if not (limits.stuck and len(rows)):
+            yield self, rows
+            return
+        columns = np.array(list(limits.stuck))
+        cells = np.repeat(rows, len(columns)), np.tile(columns, len(rows))
+        is_stuck = limits.is_stuck(cells[1], table.at(*cells)).reshape(len(rows), -1)
+        kinds, kind_of_row = np.unique(is_stuck, axis=0, return_inverse=True)
+        for kind, at in groups(kind_of_row.ravel()):
+            is_free = ~np.isin(np.arange(table.width), columns[kinds[kind]])
+            its = replace(limits, up=limits.up & is_free, down=limits.down & is_free)
+            share = self.share * len(at) / len(rows)
+            yield replace(self, space=replace(self.space, limits=its), share=share), rows[at]
+
     def with_words_of(self, reference: Any) -> "Problem":
         """A copy in which the attacker also knows the words of these samples."""
         table = self.space.table
@@ -138,7 +155,7 @@ class Problem:
         """The same samples and threat, for another model. It scores them only given `targets`."""
         pipeline = PipelineAnalysis(
             feature_steps(detector), self.space.table.width, self.space.lexicons
-        )
+        ).on(self.space.table)
         other = replace(self, detector=detector, pipeline=pipeline)
         if targets is None:
             return other

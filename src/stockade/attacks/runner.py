@@ -19,6 +19,12 @@ from stockade.threat.edits import Edits
 
 def run_solvers(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
     """Give each solver of the model's family its turn. Returns the rows left to a search."""
+    parts = problem.by_stuck_columns(rows)
+    left = [_run_families(posed, verifier, its_rows, advance) for posed, its_rows in parts]
+    return rows[np.isin(rows, np.concatenate(left))]
+
+
+def _run_families(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
     for family in SOLVERS:
         is_blind = problem.space.rules is not None and not family.obeys_rules
         posed = problem.unruled if is_blind else problem

@@ -14,7 +14,7 @@ from stockade._util.arrays import Bools, Floats, one_thread
 from stockade._util.errors import InputError
 from stockade.models.base import ScoringClassifier, two_classes
 from stockade.threat.model import ThreatModel
-from stockade.threat.reach import Reach, limits_on
+from stockade.threat.reach import Reach
 
 # About this share of the samples is inside the margin, and gives the objective its curvature.
 _ACTIVE = 0.1
@@ -124,7 +124,7 @@ class BoundedLinearSVC(ScoringClassifier):
         elif self.threat is None:
             low, high = -self.bound, self.bound
         else:
-            reach = Reach.within(limits_on(X, self.threat))
+            reach = Reach.of_weights(X, self.threat)
             low, high = reach.weight_bounds(self.bound, self.one_way_bound)
         low, high = (np.broadcast_to(np.asarray(it, float), X.shape[1]) for it in (low, high))
         if not ((low <= 0) & (high >= 0)).all():

@@ -18,6 +18,7 @@ from sklearn.pipeline import Pipeline
 from stockade._util.arrays import Bools, Ints
 from stockade._util.errors import InputError, failing_as
 from stockade.samples.containers import column_names
+from stockade.threat.declaration import with_one_hot_among
 from stockade.threat.model import ThreatModel
 
 # scikit-learn's name for each setting, and that of LightGBM and XGBoost.
@@ -71,7 +72,7 @@ def may_read_names(estimator: Any) -> bool:
         or any(isinstance(getattr(part, it, None), dict) for it in _SIGNS)
         or isinstance(getattr(part, "interaction_constraints", None), list | tuple)
         or _are_names(_categorical_features(part))
-        or _are_names(list(_column_rules(part)))
+        or _are_names(_columns_of_threat(part))
         for part, _ in _parts(estimator)
     )
 
@@ -106,13 +107,18 @@ def group_leaders(feature_groups: Any, names: Any, width: int) -> Ints:
 
 def _reduced_threat(threat: ThreatModel, names: pd.Index, is_kept: Bools) -> ThreatModel:
     """The threat model for the columns that are kept. Rules by position are numbered anew."""
-    rules, places = {}, np.cumsum(is_kept) - 1
-    for key, rule in (threat.columns or {}).items():
+    places = np.cumsum(is_kept) - 1
+
+    def new_key(key: Any) -> Any:
         is_name = isinstance(key, str) and key in names
         at = names.get_loc(key) if is_name else int(key) if str(key).isdecimal() else len(names)
-        if at >= len(names) or is_kept[at]:
-            rules[key if is_name or at >= len(names) else int(places[at])] = rule
-    return replace(threat, columns=rules)
+        if at >= len(names):
+            return key
+        return (key if is_name else int(places[at])) if is_kept[at] else None
+
+    rules = {new_key(key): rule for key, rule in (threat.columns or {}).items()}
+    rules.pop(None, None)
+    return with_one_hot_among(replace(threat, columns=rules), new_key)
 
 
 def _reduce(estimator: Any, names: pd.Index, is_kept: Bools, has_places: bool) -> None:
@@ -137,7 +143,7 @@ def _reduce(estimator: Any, names: pd.Index, is_kept: Bools, has_places: bool) -
             if isinstance(groups := getattr(part, setting, None), list | tuple):
                 left = (_reduced(list(it), names, is_kept, in_place) for it in groups)
                 part.set_params(**{setting: [it for it in left if it] or None})
-        if in_place and _column_rules(part):
+        if in_place and _columns_of_threat(part):
             part.threat = _reduced_threat(part.threat, names, is_kept)
 
 
@@ -218,6 +224,7 @@ def _categorical_features(part: Any) -> Any:
     return None if isinstance(selection, str) else selection
 
 
-def _column_rules(part: Any) -> Any:
-    threat = getattr(part, "threat", None)
-    return (threat.columns or {}) if isinstance(threat, ThreatModel) else {}
+def _columns_of_threat(part: Any) -> list[Any]:
+    if not isinstance(threat := getattr(part, "threat", None), ThreatModel):
+        return []
+    return [*(threat.columns or ()), *(key for group in threat.one_hot_groups for key in group)]

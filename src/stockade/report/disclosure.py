@@ -18,7 +18,7 @@ from stockade.evaluation.levers import Lever, levers
 from stockade.evaluation.result import AuditResult
 from stockade.report.audit_report import AuditReport, fields_of
 from stockade.samples.summary import DataSummary
-from stockade.threat.describe import ColumnGroup, ThreatSummary, summarise
+from stockade.threat.describe import ColumnGroup, OneHotSummary, ThreatSummary, summarise
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import text_edit_names
 from stockade.threat.text.rewording import Piece
@@ -172,7 +172,14 @@ def _data(data: DataSummary) -> DataSummary:
 
 
 def _threat(threat: ThreatSummary) -> ThreatSummary:
-    return replace(threat, columns=tuple(map(_group, threat.columns)))
+    columns, one_hot = map(_group, threat.columns), map(_one_hot, threat.one_hot)
+    return replace(threat, columns=tuple(columns), one_hot=tuple(one_hot))
+
+
+def _one_hot(group: OneHotSummary) -> OneHotSummary:
+    """The group with its names masked, since those of dummy columns hold values."""
+    columns, fixed = (tuple(map(_masked_column, it)) for it in (group.columns, group.fixed))
+    return replace(group, name=_masked_column(group.name), columns=columns, fixed=fixed)
 
 
 def _group(group: ColumnGroup) -> ColumnGroup:

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence, Set
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, TypeVar
 
 from stockade._util.errors import InputError
@@ -40,6 +40,7 @@ class Declaration:
     actions: Mapping[str, Rule] | None = None
     # The text of each rule that `infer` wrote. Until it is edited, a rule declares nothing.
     inferred_rules: Collection[str] = field(default=(), compare=False, repr=False)
+    one_hot: Sequence[Sequence[Any]] | bool | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.norm not in NORMS:
@@ -57,6 +58,8 @@ class Declaration:
         check_derived(_as_table(self.derived, "derived"))
         for name, action in _as_table(self.actions, "actions").items():
             _check_action(action, f"action {name!r}")
+        if not isinstance(self.one_hot, bool | None):
+            object.__setattr__(self, "one_hot", _checked_one_hot(self.one_hot))
 
     def __repr__(self) -> str:
         # Selection checkpoints hold a digest of this text, so later keys show only when set.
@@ -73,6 +76,15 @@ class Declaration:
     def default(self) -> dict[str, Any]:
         """What is declared for every column."""
         return {key: getattr(self, key) for key in DEFAULT_KEYS if getattr(self, key) is not None}
+
+    @property
+    def one_hot_groups(self) -> Sequence[Sequence[Any]]:
+        """The groups of dummy columns that are declared."""
+        return () if isinstance(self.one_hot, bool | None) else self.one_hot
+
+    @property
+    def recognises_one_hot(self) -> bool:
+        return self.one_hot is None or bool(self.one_hot)
 
 
 def word_price(threat: Declaration, name: str) -> float:
@@ -93,7 +105,7 @@ def _checked_word_rule(key: str, value: Any) -> Any:
         if not isinstance(value, bool) and not _is_positive(value):
             raise InputError(f"words: {key} must be a price above 0 or false, not {value!r}")
         return value
-    if not isinstance(value, Collection) or isinstance(value, str | bytes | Mapping):
+    if not _is_list(value):
         raise InputError(f'words: {key} must be a list of words, such as ["paypal"], not {value!r}')
     for word in value:
         if not isinstance(word, str) or not word.strip():
@@ -101,7 +113,36 @@ def _checked_word_rule(key: str, value: Any) -> Any:
     return list(map(str, sorted(value) if isinstance(value, Set) else value))
 
 
+def _checked_one_hot(groups: Any) -> list[list[Any]]:
+    """The groups as lists of names and positions, which a threat file can hold."""
+    if not (_is_list(groups) and all(map(_is_list, groups))):
+        raise InputError(
+            'one_hot must be false or lists of columns, such as [["country_de", "country_fr"]], '
+            f"not {groups!r}"
+        )
+    for group in groups:
+        if len(group) < 2:
+            raise InputError(f"one_hot: a group needs two columns or more, not {list(group)}")
+        for key in group:
+            if isinstance(key, bool) or not isinstance(key, str | Integral):
+                raise InputError(f"one_hot: {key!r} is not the name or position of a column")
+    ordered = (sorted(it, key=str) if isinstance(it, Set) else it for it in groups)
+    return [[str(key) if isinstance(key, str) else int(key) for key in it] for it in ordered]
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
+
+
 Declared = TypeVar("Declared", bound=Declaration)
+
+
+def with_one_hot_among(threat: Declared, new_key: Callable[[Any], Any]) -> Declared:
+    """With each declared dummy column under its `new_key`, or left out where that is None."""
+    if not threat.one_hot_groups:
+        return threat
+    kept = ([it for it in map(new_key, group) if it is not None] for group in threat.one_hot_groups)
+    return replace(threat, one_hot=[group for group in kept if len(group) > 1] or None)
 
 
 def _as_table(value: Any, where: str) -> Rule:

@@ -9,10 +9,11 @@ import pandas as pd
 
 from stockade._util.arrays import Ints
 from stockade.samples.containers import plain
-from stockade.threat.containers.base import Container
+from stockade.threat.containers.base import Container, OneHotGroup
 from stockade.threat.declaration import Declared, word_price
 from stockade.threat.inference import Encoded, resolve
 from stockade.threat.limits import Limits
+from stockade.threat.one_hot.groups import folded
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import text_edit_names
 
@@ -37,6 +38,22 @@ class ColumnGroup:
 
 
 @dataclass(frozen=True)
+class OneHotSummary:
+    """A group of dummy columns. `columns` holds the first few of `count`, and so does `fixed`.
+
+    It `allows_none` if all zeros is a category too, and is `recognised` unless it was declared.
+    """
+
+    name: str
+    columns: tuple[str, ...]
+    count: int
+    fixed: tuple[str, ...]
+    cost: float
+    allows_none: bool
+    recognised: bool
+
+
+@dataclass(frozen=True)
 class ThreatSummary:
     """The threat model that was used. A forbidden word change has the price None."""
 
@@ -44,6 +61,7 @@ class ThreatSummary:
     words: dict[str, float | None] | None
     columns: tuple[ColumnGroup, ...]
     columns_not_listed: int
+    one_hot: tuple[OneHotSummary, ...] = ()
 
 
 def summarise(space: Space) -> ThreatSummary:
@@ -60,37 +78,64 @@ def summarise(space: Space) -> ThreatSummary:
     ]
     editable = [column for column in table.texts if limits.movable[column]]
     prices = {action: _finite(word_price(space.threat, action)) for action in text_edit_names()}
+    listed = len(editable) + sum(it.count for it in groups) + len(_dummies(table))
     return ThreatSummary(
         norm=limits.norm,
         words=prices if editable else None,
         columns=tuple(groups),
-        columns_not_listed=table.width - len(editable) - sum(group.count for group in groups),
+        columns_not_listed=table.width - listed,
+        one_hot=tuple(_one_hot_summary(table.unfolded, limits, it) for it in table.one_hot),
     )
+
+
+def _one_hot_summary(table: Container, limits: Limits, group: OneHotGroup) -> OneHotSummary:
+    names = np.array([str(table.name(column)) for column in group.members])
+    is_free = np.isin(np.arange(1, len(names) + 1), limits.choices[group.column])
+    return OneHotSummary(
+        name=group.name,
+        columns=tuple(names[:_SHOWN].tolist()),
+        count=len(names),
+        fixed=tuple(names[~is_free][:_SHOWN].tolist()),
+        cost=plain(limits.cost[group.column]),
+        allows_none=group.has_none,
+        recognised=group.is_recognised,
+    )
+
+
+def _dummies(table: Container) -> list[int]:
+    return [column for group in table.one_hot for column in group.members.tolist()]
 
 
 def spelled_out(
     table: Container, threat: Declared, encoded: Mapping[int, Encoded] | None = None
 ) -> Declared:
     """An empty threat model, with the limits that it would be given on `table` written in."""
-    limits = resolve(threat, table, encoded or {}, table)
+    raw, table = table, folded(threat, table, table)
+    limits = resolve(threat, table, encoded or {}, raw)
     groups = list(_alike(table, limits))
     default: dict[str, Any] = {}
-    if table.width > _READABLE and not limits.is_category[groups[0][0]]:
+    if table.width > _READABLE and groups and not limits.is_category[groups[0][0]]:
         default = _declared_rule(table, limits, groups.pop(0)[0])
     # A continuous column must opt out of the default's step.
     base = {"step": 0} if "step" in default else {}
-    columns = {
-        table.name(column): base | _declared_rule(table, limits, column)
-        for column in sorted(column for group in groups for column in group.tolist())
-    }
+    rules_at = {at: base | _declared_rule(table, limits, at) for it in groups for at in it.tolist()}
+    if table.width <= _READABLE:
+        # A dummy column has no limits of its own, but may be given a cost or be fixed.
+        rules_at |= {column: {} for column in _dummies(table)}
+    columns = {raw.name(column): rules_at[column] for column in sorted(rules_at)}
+    one_hot = [[_key(raw, at) for at in it.members.tolist()] for it in table.one_hot] or None
     words = dict.fromkeys(text_edit_names(), 1) if table.texts else None
-    written = replace(threat, **default, columns=columns or None, words=words)
+    written = replace(threat, **default, columns=columns or None, words=words, one_hot=one_hot)
     rules = filter(None, (written.default, *columns.values()))
     return replace(written, inferred_rules=tuple(dict.fromkeys(map(repr, rules))))
 
 
+def _key(table: Container, column: int) -> str | int:
+    return column if table.names is None else str(table.name(column))
+
+
 def _alike(table: Container, limits: Limits) -> Iterator[Ints]:
-    """Groups of columns with equal rules, largest first. Texts that may be edited are left out."""
+    """Columns with equal rules, the most first; without dummies and texts that may be edited."""
     traits = ("low", "high", "step", "cost", "rate", "blankable", "inferred")
     rules = pd.DataFrame({name: getattr(limits, name) for name in (*traits, "up", "down")})
     rules = rules.astype(float).assign(category=-1.0)
@@ -98,7 +143,7 @@ def _alike(table: Container, limits: Limits) -> Iterator[Ints]:
     if limits.norm == "l0":
         rules["rate"] = 0.0
     rules.loc[~limits.movable] = 0.0
-    rules = rules.drop(index=[column for column in table.texts if limits.movable[column]])
+    rules = rules.drop(index=[*(at for at in table.texts if limits.movable[at]), *_dummies(table)])
     members = rules.groupby(list(rules), sort=False).ngroup().to_numpy()
     for group in np.argsort(-np.bincount(members), kind="stable"):
         yield rules.index.to_numpy()[members == group]

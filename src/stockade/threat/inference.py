@@ -14,6 +14,7 @@ from stockade.threat.containers.base import Container
 from stockade.threat.containers.texts import TextList
 from stockade.threat.declaration import Declaration, Rule
 from stockade.threat.limits import Limits, Undeclared
+from stockade.threat.one_hot.moves import folded_limits
 from stockade.threat.rules.resolving import RuledColumns
 
 # Under l1 and l2, a column with no declared step or cost costs this much to cross.
@@ -59,6 +60,10 @@ def resolve(
     threat: Declaration, table: Container, encoded: Mapping[int, Encoded], reference: Container
 ) -> Limits:
     """The limits on every column of `table`, inferred where need be from `reference`."""
+    if table.one_hot:
+        raw = table.unfolded
+        costs = _declared("cost", np.nan, threat, _rules_by_position(threat, raw), raw)
+        return folded_limits(resolve(threat, raw, encoded, reference), table, costs)
     rules = _rules_by_position(threat, table)
     low, high, step, cost, blank = (
         _declared(key, np.nan, threat, rules, table)

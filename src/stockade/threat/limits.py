@@ -83,6 +83,8 @@ class Limits:
         The range as the data completed it, before any end was opened.
     refused
         For some columns, the ends of a stretch of values on which the model fails.
+    stuck
+        For some categories, the values that cannot be left.
     """
 
     norm: str
@@ -100,6 +102,7 @@ class Limits:
     inferred_high: Floats
     choices: Mapping[int, Floats] = field(default_factory=dict)
     refused: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    stuck: Mapping[int, Floats] = field(default_factory=dict)
 
     @property
     def power(self) -> int:
@@ -178,6 +181,13 @@ class Limits:
             low, high = ends[columns[at]].T
             refused[at] = (low <= values[at]) & (values[at] <= high)
         return refused
+
+    def is_stuck(self, columns: Ints, values: Floats) -> Bools:
+        stuck = np.zeros(len(columns), bool)
+        for column, codes in self.stuck.items():
+            at = np.flatnonzero(columns == column)
+            stuck[at] = np.isin(values[at], codes)
+        return stuck
 
     def origin(self, columns: Ints, values: Floats) -> Floats:
         """Where steps are counted from: the value or, if it is missing, an end of the range."""
@@ -263,7 +273,7 @@ class Limits:
             listed = np.flatnonzero(np.isin(columns, list(self.choices)))
             for column, at in groups(columns[listed]):
                 allowed[listed[at]] &= np.isin(new[listed[at]], self.choices[column])
-        allowed = np.where(blanked, self.blankable[columns], allowed)
+        allowed = np.where(blanked, self.blankable[columns], allowed) & ~self.is_stuck(columns, old)
 
         sizeless = category | filled | blanked | (self.norm == "l0")
         with np.errstate(invalid="ignore", over="ignore"):

@@ -48,6 +48,9 @@ class ThreatModel(Declaration):
         such as ``{"add_page": {"cost": 1, "changes": {"pages": 1, "objects": 3}}}``.
     inferred_rules : collection of str
         Set by `infer`, to tell the rules that it wrote from those that you declare.
+    one_hot : list of lists, or False, optional
+        Groups of dummy columns, by name or position. Each is one category, and a switch is one
+        change. They add to the groups that are recognised; `False` recognises none.
 
     Examples
     --------

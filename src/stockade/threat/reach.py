@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats
+from stockade.threat.containers.base import Container
 from stockade.threat.containers.wrapping import container_of
 from stockade.threat.declaration import word_price
 from stockade.threat.inference import resolve
 from stockade.threat.limits import Limits
 from stockade.threat.model import ThreatModel, threat_or_default
+from stockade.threat.one_hot.groups import folded
+from stockade.threat.one_hot.moves import unfolded_limits
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,15 @@ class Reach:
         by_change = (limits.high - limits.low) / limits.cost
         most = np.where(limits.is_category | (limits.norm == "l0"), by_change, 1 / limits.rate)
         return cls(np.where(limits.up, most, 0.0), np.where(limits.down, most, 0.0))
+
+    @classmethod
+    def of_weights(cls, X: Any, threat: ThreatModel | None) -> "Reach":
+        """The reach that bounds the weights of these columns. A switch moves two dummies."""
+        table, limits = _resolved(X, threat)
+        reach, moved = cls.within(limits), np.ones(table.width)
+        for group in table.one_hot:
+            moved[group.members] = 2
+        return cls(reach.rise * moved, reach.fall * moved)
 
     def take(self, features: Any) -> "Reach":
         return Reach(self.rise[features], self.fall[features])
@@ -74,5 +86,10 @@ def rule_for(price_up: float, price_down: float) -> dict[str, Any]:
 
 def limits_on(X: Any, threat: ThreatModel | None) -> Limits:
     """The limits on a matrix or frame of features, inferred from it where need be."""
-    table = container_of(X)
-    return resolve(on_columns(threat), table, {}, table)
+    return _resolved(X, threat)[1]
+
+
+def _resolved(X: Any, threat: ThreatModel | None) -> tuple[Container, Limits]:
+    raw, threat = container_of(X), on_columns(threat)
+    table = folded(threat, raw, raw)
+    return table, unfolded_limits(resolve(threat, table, {}, raw), table)

@@ -33,6 +33,7 @@ _GUIDE = """\
 #   norm       "l0": cost for each changed column; "l1": for each step; "l2": Euclidean length
 #   a column   low, high, step, cost, direction ("any", "up", "down", "fixed"), or its values;
 #              blank = true or false says whether it may be left empty
+#   one_hot    lists of dummy columns that are one category each; false recognises none by itself
 #   [default]  holds for every column, unless it says otherwise
 #   [words]    prices to add a word and to disguise one; false forbids it;
 #              keep lists words never disguised, and vocabulary the only ones that may be added
@@ -52,8 +53,9 @@ def read_threat(path: str | PathLike[str], build: type[Declared]) -> Declared:
             raise InputError("the threat file is empty")
         if (version := document.pop("format", FORMAT)) != FORMAT:
             raise InputError(f"this Stockade reads threat files of format {FORMAT}, not {version}")
-        check_keys(document, ("norm", "default", "columns", "words", *RULE_KEYS), "the threat file")
-        _check_relations_come_first(document)
+        keys = ("norm", "default", "columns", "words", "one_hot", *RULE_KEYS)
+        check_keys(document, keys, "the threat file")
+        _check_lists_come_first(document)
         default = document.pop("default", {})
         check_keys(default, DEFAULT_KEYS, "[default]")
         return build(**document, **default)
@@ -63,12 +65,12 @@ def read_threat(path: str | PathLike[str], build: type[Declared]) -> Declared:
         raise InputError(f"{path}: {error}") from error
 
 
-def _check_relations_come_first(table: Any, header: str = "") -> None:
+def _check_lists_come_first(table: Any, header: str = "") -> None:
     """TOML puts a key under the header before it, which is easy to overlook."""
     for key, value in table.items() if isinstance(table, dict) else ():
-        if header and key == "relations" and isinstance(value, list):
-            raise InputError(f"relations is under [{header}]; move it above every [table]")
-        _check_relations_come_first(value, f"{header}.{key}" if header else key)
+        if header and key in ("relations", "one_hot") and isinstance(value, list | bool):
+            raise InputError(f"{key} is under [{header}]; move it above every [table]")
+        _check_lists_come_first(value, f"{header}.{key}" if header else key)
 
 
 def _parsed(text: str) -> dict[str, Any]:
@@ -91,6 +93,9 @@ def threat_text(threat: Declaration, as_comments: bool = False) -> str:
     text = _GUIDE + _ON_COMMENTS * (as_comments and bool(columns or threat.default))
     text += tomli_w.dumps({"format": FORMAT, "norm": threat.norm})
     text += tomli_w.dumps({"relations": threat.relations} if threat.relations else {})
+    if threat.one_hot is not None:
+        groups = tomli_w.dumps({"one_hot": threat.one_hot})
+        text += re.sub(r"(?m)^(?=.)", "# ", groups) if as_comments else groups
     for name, table in {"default": threat.default, "columns": columns}.items():
         if table:
             rules = tomli_w.dumps({name: table})

@@ -15,6 +15,7 @@ from stockade.samples.dataset import Dataset
 from stockade.samples.keywords import COUNT_CAP
 from stockade.threat.containers.base import Container
 from stockade.threat.containers.wrapping import container_of
+from stockade.threat.declaration import with_one_hot_among
 from stockade.threat.inference import resolve
 from stockade.threat.model import ThreatModel
 
@@ -80,9 +81,12 @@ def threat_on(data: Dataset, threat: ThreatModel | None) -> ThreatModel:
     """
     if threat is None:
         return ThreatModel() if data.keywords is None else ADD_KEYWORDS
-    if not threat.columns:
+    if not (threat.columns or threat.one_hot_groups):
         return threat
     table = table_in(data.take(np.arange(1)))
+    threat = with_one_hot_among(threat, lambda key: table.name(table.position(key)))
+    if not threat.columns:
+        return threat
     resolve(ThreatModel(columns={name: {} for name in threat.columns}), table, {}, table)
     rules = {table.name(table.position(key)): rule for key, rule in threat.columns.items()}
     return replace(threat, columns=rules)

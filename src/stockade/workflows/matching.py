@@ -28,6 +28,7 @@ from stockade.io.tables.matching import chosen_columns
 from stockade.io.tables.raw_table import RawTable
 from stockade.samples.containers import take_rows
 from stockade.samples.dataset import Dataset
+from stockade.threat.declaration import with_one_hot_among
 from stockade.threat.model import ThreatModel
 from stockade.workflows.inputs import DataSource
 
@@ -116,10 +117,13 @@ def _check_gaps(model: Any, expected: InputSpec, data: Dataset) -> None:
 
 def without_unread_columns(threat: ThreatModel, data: Dataset) -> ThreatModel:
     """One threat file serves models that read different columns of the same table."""
-    if sparse.issparse(data.samples) or not threat.columns:
+    if sparse.issparse(data.samples):
         return threat
     if isinstance(data.samples, list):
-        return replace(threat, columns=None)
+        return replace(threat, columns=None, one_hot=None)
+    threat = with_one_hot_among(threat, lambda key: key if key in data.samples else None)
+    if not threat.columns:
+        return threat
     return replace(threat, columns={k: v for k, v in threat.columns.items() if k in data.samples})
 
 

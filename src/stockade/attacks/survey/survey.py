@@ -26,6 +26,7 @@ from stockade.threat.containers.cells import Role
 from stockade.threat.containers.wrapping import container_like, container_of
 from stockade.threat.inference import Encoded, resolve
 from stockade.threat.model import ThreatModel, threat_or_default
+from stockade.threat.one_hot.groups import folded
 from stockade.threat.rules.resolving import bound_rules
 from stockade.threat.space import Space
 from stockade.threat.text.lexicon import Lexicon
@@ -53,6 +54,8 @@ def survey(
     if (key := (*map(id, steps), repr(encoded), *numbers)) not in remembered:
         remembered[key] = steps, _space(analyses, encoded, X, threat, reference, numbers)
     space = remembered[key][1]
+    analyses = [analysis.on(space.table) for analysis in analyses]
+    inner = analyses[-len(models) :]
     if isinstance(head := detector.parts.head, MailFilter) and not head.ignores_case:
         as_written = guessed_lexicon(space.table.texts[0], (), lowercase=False)
         space = replace(space, lexicons={0: as_written})
@@ -68,7 +71,8 @@ def survey_steps(
     """As `survey`, as far as a model's transformers alone tell."""
     X = as_container(X)
     analysis = PipelineAnalysis(steps, _width(X))
-    return analysis, _with_rules(_space([analysis], analysis.encoded, X, threat, reference))
+    space = _space([analysis], analysis.encoded, X, threat, reference)
+    return analysis.on(space.table), _with_rules(space)
 
 
 def with_words(
@@ -178,6 +182,7 @@ def _space(
     for column in sorted(table.texts.keys() - lexicons.keys()):
         lexicons[column] = _lexicon(analyses, column, table.texts[column])
     seen = table if reference is None else container_like(table, reference)
+    table = folded(threat, table, seen)
     return Space(table, threat, resolve(threat, table, encoded, seen), lexicons)
 
 

@@ -1,7 +1,6 @@
 """Measures a candidate by training the estimator and attacking it. Slow, but it serves any."""
 
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -58,9 +57,7 @@ class ExhaustiveEvaluator:
             detector, flagged = Detector(model, task.malicious, threshold), scores > threshold
         if flagged.all():
             return 0.0
-        rules, keys = task.threat.columns or {}, column_names(X) or range(len(columns))
-        kept = {key: rules[at] for key, at in zip(keys, columns, strict=True) if at in rules}
-        threat = replace(task.threat, columns=kept)
+        threat = task.threat_on(columns, column_names(X) or range(len(columns)))
         problem = Problem.of(
             detector,
             samples,

@@ -36,6 +36,7 @@ from stockade.models.wrapped_input import Wrapper, input_tags_of, validated
 from stockade.samples.containers import is_frame, take_columns
 from stockade.threat.containers.wrapping import container_of
 from stockade.threat.model import ThreatModel
+from stockade.threat.one_hot.groups import folded
 from stockade.threat.reach import on_columns
 
 
@@ -300,15 +301,18 @@ class AdversarialFeatureSelector(Wrapper, SelectorMixin, BaseEstimator):  # type
             raise InputError("there is only 1 feature(s), so there is nothing to select")
         _, malicious = two_classes(y, self.malicious)
         threat = on_columns(self.threat)
+        table = container_of(given if is_frame(given) else X)
+        one_hot = [group.members.tolist() for group in folded(threat, table, table).one_hot]
         if threat.columns:
-            table = container_of(given[:1] if is_frame(given) else X[:1])
             rules = {table.position(key): rule for key, rule in threat.columns.items()}
             threat = replace(threat, columns=rules)
         seed = int(check_random_state(self.random_state).randint(2**31))
         folds = folds_for(self.cv, X, y, y == malicious, groups, seed)
         is_accuracy = self.scoring in (None, "accuracy")
         scorer = None if is_accuracy else check_scoring(self._template(), self.scoring)
-        return SelectionTask(X, y, malicious, folds, threat, self.budget, scorer, self.fpr, seed)
+        return SelectionTask(
+            X, y, malicious, folds, threat, self.budget, scorer, self.fpr, seed, one_hot
+        )
 
     def _size(self, fewest: int, most: int) -> int:
         wanted = self.n_features_to_select

@@ -1,6 +1,6 @@
 """What every evaluator of candidates is given: the task, and one step of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ from scipy import sparse
 
 from stockade._util.arrays import Bools, Floats, Ints, groups
 from stockade.evaluation.metrics import allowed_false_positives
+from stockade.threat.declaration import with_one_hot_among
 from stockade.threat.limits import Limits
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import limits_on
@@ -27,6 +28,8 @@ class SelectionTask:
         None stands for accuracy.
     fpr
         Security is measured at the threshold for this rate; if None, at the model's own.
+    one_hot
+        The positions in each group of dummy columns, declared or recognised.
     """
 
     X: Any
@@ -38,6 +41,7 @@ class SelectionTask:
     scorer: Any
     fpr: float | None
     seed: int
+    one_hot: Sequence[Sequence[int]] = ()
 
     @cached_property
     def is_malicious(self) -> Bools:
@@ -45,7 +49,19 @@ class SelectionTask:
 
     @cached_property
     def limits(self) -> Limits:
-        return limits_on(self.X, self.threat)
+        return limits_on(self.X, replace(self.threat, one_hot=self.one_hot))
+
+    def threat_on(self, columns: Ints, keys: Iterable[Any]) -> ThreatModel:
+        """The threat model for just these columns, which go by these keys."""
+        rules, limits = dict(self.threat.columns or {}), self.limits
+        # A member keeps the price of a switch, even where it is the last of its group.
+        for at in (member for group in self.one_hot for member in group):
+            direction = "any" if limits.movable[at] else "fixed"
+            rules[at] = {"values": [0, 1], "cost": limits.cost[at], "direction": direction}
+        new_keys = dict(zip(columns.tolist(), keys, strict=True))
+        kept = {key: rules[at] for at, key in new_keys.items() if at in rules}
+        threat = replace(self.threat, columns=kept, one_hot=self.one_hot)
+        return with_one_hot_among(threat, new_keys.get)
 
     @property
     def is_plain(self) -> bool:

@@ -1,6 +1,7 @@
 """Follows the raw columns through a model's transformers, by the kinds of step in `steps/`."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from stockade.detectors.pipeline.feature_map import FeatureMap
 from stockade.detectors.pipeline.steps import STEP_KINDS
 from stockade.detectors.pipeline.steps.base import StepFindings
+from stockade.threat.containers.base import Container
 from stockade.threat.text.lexicon import Lexicon
 
 
@@ -42,6 +44,14 @@ class PipelineAnalysis(StepFindings):
             # A text that is also a category is more than the sum of its words.
             self.feature_map = None
             del self.encoded[column]
+
+    def on(self, table: Container) -> "PipelineAnalysis":
+        """The analysis for a table that may hold groups of dummy columns as categories."""
+        if not (table.one_hot and self.feature_map):
+            return self
+        analysis = copy(self)
+        analysis.feature_map = self.feature_map.folded(table)
+        return analysis
 
     def follow(self, steps: Iterable[Any], inputs: FeatureMap | None) -> FeatureMap | None:
         for step in steps:

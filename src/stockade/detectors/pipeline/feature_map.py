@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
+from stockade.threat.containers.base import Container
 from stockade.threat.space import Space
 
 # What a few steps in single precision may lose, relative to the numbers in them.
@@ -38,7 +39,7 @@ class FeatureMap:
         A logarithm or root rises only above x = `floor`, and all values below it are read alike.
         Rounding in earlier steps may put that edge `doubt` away.
     is_coded
-        Whether the feature comes from an encoder of categories.
+        Whether the feature comes from an encoder of categories, or from a dummy column.
     is_literal
         Whether it is x itself, wherever x is not a blank.
     is_restored
@@ -81,6 +82,17 @@ class FeatureMap:
 
     def take(self, features: Any) -> "FeatureMap":
         return FeatureMap(*(getattr(self, field.name)[features] for field in fields(self)))
+
+    def folded(self, table: Container) -> "FeatureMap":
+        """With each feature of a dummy column as a function of its group's code."""
+        source = np.arange(max(table.width, self.source.max(initial=0) + 1))
+        is_dummy = np.zeros(len(source), bool)
+        for group in table.one_hot:
+            source[group.members], is_dummy[group.members] = group.column, True
+        coded = FeatureMap.raw(source[self.source]).at_least(Dependence.OTHER)
+        coded = replace(coded, is_coded=np.ones(len(self), bool))
+        features = np.arange(len(self)) + len(self) * is_dummy[self.source]
+        return FeatureMap.joined([self, coded]).take(features)
 
     @property
     def varies(self) -> Bools:

@@ -47,7 +47,7 @@ def _by_members(committee: Committee, space: Space, rows: Ints) -> Bools:
     proofs = []
     for member in committee.members:
         # Padding is not counted in words, so each member may cut them in its own way.
-        analysis = PipelineAnalysis(feature_steps(member), space.table.width)
+        analysis = PipelineAnalysis(feature_steps(member), space.table.width).on(space.table)
         own = replace(space, lexicons=analysis.lexicons)
         proofs.append(survives_padding(member, analysis, own, rows))
     return committee.bound(np.column_stack(proofs).astype(float)) > 0

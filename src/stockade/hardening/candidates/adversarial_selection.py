@@ -83,4 +83,4 @@ def _threat_on_features(reach: Reach, features: Any, threat: ThreatModel) -> Thr
     with np.errstate(divide="ignore", invalid="ignore"):
         prices = (spans_of(features) if is_l0 else 1) / np.array([reach.rise, reach.fall])
     rules = (rule_for(*pair) for pair in np.maximum(prices, 1e-9).T.tolist())
-    return ThreatModel(threat.norm, columns=dict(enumerate(rules)))
+    return ThreatModel(threat.norm, columns=dict(enumerate(rules)), one_hot=False)

@@ -1,13 +1,13 @@
 """The threat model's prices and limits, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from stockade._util.formatting import counted, shortened
+from stockade._util.formatting import counted, listed, shortened
 from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Bullets, Heading, PageOnly, Paragraph, Row, Span, Table
 from stockade.report.formatting import cell_text, number
-from stockade.threat.describe import ColumnGroup, ThreatSummary
+from stockade.threat.describe import ColumnGroup, OneHotSummary, ThreatSummary
 
 HEADING = Heading("What the attacker may change")
 _WORD_CHANGES = {
@@ -47,15 +47,17 @@ def blocks(report: AuditReport) -> Iterator[Block]:
 def limits_blocks(threat: ThreatSummary) -> Iterator[Block]:
     """The prices of words, and the limits on columns."""
     yield Bullets([_word_price(action, price) for action, price in (threat.words or {}).items()])
-    if not threat.columns:
+    if not (threat.columns or threat.one_hot):
         return
     inferred = _ON_INFERRED if any(group.inferred for group in threat.columns) else ()
     yield Paragraph([f"{_NORMS[threat.norm]} ({threat.norm}).", *inferred])
-    rows = list(map(_row, threat.columns))
-    listed: list[Block] = [Table(["May become", "Price"], [("Columns", rows)], "rules")]
+    if threat.one_hot:
+        yield _on_one_hot(threat.one_hot)
+    rows = [*map(_one_hot_row, threat.one_hot), *map(_row, threat.columns)]
+    table: list[Block] = [Table(["May become", "Price"], [("Columns", rows)], "rules")]
     if threat.columns_not_listed:
-        listed.append(Paragraph(f"Another {threat.columns_not_listed:,} are not listed.", "muted"))
-    yield PageOnly(listed, fold="The limits on each column", is_open=len(rows) <= _MOST_UNFOLDED)
+        table.append(Paragraph(f"Another {threat.columns_not_listed:,} are not listed.", "muted"))
+    yield PageOnly(table, fold="The limits on each column", is_open=len(rows) <= _MOST_UNFOLDED)
 
 
 def _word_price(action: str, price: float | None) -> str:
@@ -63,11 +65,30 @@ def _word_price(action: str, price: float | None) -> str:
     return f"{change} is forbidden." if price is None else f"{change} costs {number(price)}."
 
 
+def _on_one_hot(groups: Sequence[OneHotSummary]) -> Paragraph:
+    names = [f"{shortened(it.name)} ({_origin(it)})" for it in groups]
+    return Paragraph(f"Dummy columns count as one category, and one change: {listed(names)}.")
+
+
+def _origin(group: OneHotSummary) -> str:
+    return "recognised" if group.recognised else "declared"
+
+
+def _one_hot_row(group: OneHotSummary) -> Row:
+    fixed = f"; fixed: {listed(list(map(shortened, group.fixed)))}" if group.fixed else ""
+    moves = f"{'at most' if group.allows_none else 'exactly'} one is set{fixed}"
+    origin = Span(f" ({_origin(group)})", "muted")
+    return Row(_names(group.columns, group.count), [(moves, origin), number(group.cost)])
+
+
+def _names(names: Sequence[str], count: int) -> tuple[str, Span]:
+    others = Span(f" and {count - _NAMED:,} more" if count > _NAMED else "", "muted")
+    return ", ".join(map(shortened, names[:_NAMED])), others
+
+
 def _row(group: ColumnGroup) -> Row:
-    names = ", ".join(map(shortened, group.names[:_NAMED]))
-    others = Span(f" and {group.count - _NAMED:,} more" if group.count > _NAMED else "", "muted")
     moves = _allowed_moves(group.rule), Span(" (inferred)" if group.inferred else "", "muted")
-    return Row((names, others), [moves, _price(group.rule)])
+    return Row(_names(group.names, group.count), [moves, _price(group.rule)])
 
 
 def _allowed_moves(rule: dict[str, Any]) -> str:

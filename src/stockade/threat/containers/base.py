@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +22,25 @@ Texts = Mapping[int, list[str]]
 Rewordings = Mapping[int, Mapping[int, Rewording]]
 
 
+@dataclass(frozen=True, eq=False)
+class OneHotGroup:
+    """Dummy columns that make up one category, whose code is in the first of them.
+
+    Code 0 is all zeros, which is a category only if the group `has_none`. The codes from 1 are the
+    `members`, which stand for the `categories`. Further codes are what rows hold that break it.
+    """
+
+    members: Ints
+    name: str
+    categories: tuple[str, ...]
+    has_none: bool
+    is_recognised: bool
+
+    @property
+    def column(self) -> int:
+        return int(self.members[0])
+
+
 class Container(ABC):
     """Samples as a sparse matrix of `numbers`, and `texts` for the columns that hold free text.
 
@@ -29,6 +49,7 @@ class Container(ABC):
     """
 
     names: Sequence[Any] | None = None
+    one_hot: tuple[OneHotGroup, ...] = ()
 
     def __init__(self, raw: Any, numbers: Any, single: Bools, texts: Texts | None = None) -> None:
         self.raw = raw
@@ -48,6 +69,15 @@ class Container(ABC):
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
+
+    @property
+    def unfolded(self) -> "Container":
+        """The same samples, with each dummy column on its own."""
+        return self
+
+    def dummy(self, column: int) -> tuple[int, Floats] | None:
+        """For a member of a one-hot group: the column of the code, and its own value by code."""
+        return None
 
     @abstractmethod
     def rebuild(self, edits: Edits, texts: Texts) -> Any:

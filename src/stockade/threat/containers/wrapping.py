@@ -13,6 +13,7 @@ from stockade.samples.foreign import foreign
 from stockade.threat.containers.base import Container
 from stockade.threat.containers.cells import Role
 from stockade.threat.containers.dense import DenseMatrix
+from stockade.threat.containers.folded import FoldedTable
 from stockade.threat.containers.frame import ForeignFrame, Frame
 from stockade.threat.containers.mail import MailList
 from stockade.threat.containers.sparse import SparseMatrix
@@ -40,6 +41,8 @@ def container_like(table: Container, X: Any) -> Container:
     if isinstance(table, MailList):
         # Mail has no limits to infer, so other messages need not be parsed.
         return table
+    if table.one_hot:
+        return FoldedTable(container_like(table.unfolded, X), table.one_hot)
     is_text = dict.fromkeys(table.labels, False) | dict.fromkeys(table.texts, True)
     other = container_of(X, is_text, table.roles)
     if (other.width, other.names) != (table.width, table.names):

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from stockade._util.arrays import Floats
 from stockade._util.errors import InputError
 from stockade.threat.containers.base import Container
 from stockade.threat.declaration import suggestion
@@ -38,6 +39,14 @@ class _Binder:
     table: Container
 
     def position(self, leaf: Expression) -> int:
+        """Where the leaf's value is read: for a dummy column, in the code of its group."""
+        dummy = self._dummy(leaf)
+        return self._raw_position(leaf) if dummy is None else dummy[0]
+
+    def _dummy(self, leaf: Expression) -> tuple[int, Floats] | None:
+        return self.table.dummy(self._raw_position(leaf))
+
+    def _raw_position(self, leaf: Expression) -> int:
         try:
             return self.table.position(leaf.value)
         except InputError:
@@ -67,6 +76,8 @@ class _Binder:
     def _column(self, leaf: Expression) -> Expression:
         if (at := self.position(leaf)) in self.table.texts:
             raise self._error(leaf, "this column holds text, of which a rule can only take len()")
+        if dummy := self._dummy(leaf):
+            return self._lookup(leaf, dummy[1].__getitem__)
         if at not in self.table.labels:
             return replace(leaf, value=at)
         if not any(isinstance(it, Real | np.bool_) for it in self.table.labels[at]):
@@ -76,7 +87,7 @@ class _Binder:
     def _length(self, leaf: Expression) -> Expression:
         if (at := self.position(leaf)) in self.table.texts:
             return replace(leaf, value=at)
-        if at not in self.table.labels:
+        if at not in self.table.labels or self._dummy(leaf):
             raise self._error(leaf, "len takes a column of texts, and this one holds numbers")
         return self._lookup(leaf, lambda it: len(str(it)))
 
@@ -102,7 +113,8 @@ class _Binder:
         return next(alike, None)
 
     def _labels(self, node: Expression) -> list[Any] | None:
-        return self.table.labels.get(self.position(node)) if node.operation == "column" else None
+        is_plain_column = node.operation == "column" and not self._dummy(node)
+        return self.table.labels.get(self.position(node)) if is_plain_column else None
 
     def _lookup(self, leaf: Expression, of_label: Callable[[Any], Any]) -> Expression:
         at = self.position(leaf)
