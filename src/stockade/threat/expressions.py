@@ -63,6 +63,13 @@ def number(value: float) -> Expression:
     return Expression("number", value=float(value))
 
 
+def spelled(column: object) -> str:
+    """A column's name as an expression has it, in backticks if it is unusual."""
+    name = str(column)
+    is_usual = name.isidentifier() and re.fullmatch(r"\w+", name) and name.lower() not in _KEYWORDS
+    return name if is_usual else f"`{name.replace('`', '``')}`"
+
+
 def pointing(source: str, span: tuple[int, int], problem: str) -> InputError:
     """An error that shows the place in an expression."""
     start, end = span[0], min(span[1], span[0] + 2 * _SHOWN)

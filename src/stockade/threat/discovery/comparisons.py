@@ -1,0 +1,80 @@
+"""Orderings of two columns, and columns that are the least or the greatest of others."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from stockade._util.arrays import Floats
+from stockade.threat.discovery.drawn import MOST_BROKEN, Drawn, together
+from stockade.threat.discovery.rule import Candidate
+
+_MOST_ORDERINGS, _MOST_EXTREMES, _MOST_PARTS = 60, 30, 6
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    """For each pair of quantities, in how many rows both are known and the first is `above`."""
+
+    drawn: Drawn
+    decided: Floats
+    above: Floats
+
+    @classmethod
+    def of(cls, drawn: Drawn) -> "Comparisons":
+        is_known = ~np.isnan(drawn.numbers)
+        return cls(drawn, together(is_known, is_known), _above(drawn.numbers, drawn.numbers))
+
+    def orderings(self) -> Iterator[list[Candidate]]:
+        numbers, quantities = self.drawn.numbers, self.drawn.quantities
+        by_chance = _above(numbers, np.roll(numbers, 1, axis=1))
+        # What a column of two values says is better put as an implication.
+        is_flag = ~_is_between_its_ends(numbers).any(axis=1)
+        by_chance[is_flag] = by_chance[:, is_flag] = 0
+        np.fill_diagonal(by_chance, 0)
+        for pair in self.drawn.most_telling(self.above, by_chance, self.decided, _MOST_ORDERINGS):
+            yield [Candidate(" <= ".join(quantities[at].source for at in pair))]
+
+    def extremes(self) -> Iterator[list[Candidate]]:
+        """The columns with the most values come first, since chance explains them least."""
+        quantities, found = self.drawn.quantities, []
+        equal = self.decided - self.above - self.above.T
+        for name, beyond in (("max", self.above.T), ("min", self.above)):
+            # A part is never beyond the target, but is no copy of it either.
+            is_part = (beyond <= MOST_BROKEN * self.decided) & (0 < equal) & (beyond.T > beyond)
+            for target in np.flatnonzero(is_part.any(axis=1)).tolist():
+                if quantities[target].may_be_derived and (
+                    parts := self._covering(target, np.flatnonzero(is_part[target]).tolist(), name)
+                ):
+                    candidate = Candidate(f"{name}({', '.join(parts)})", quantities[target].column)
+                    found.append((len(np.unique(quantities[target].values)), candidate))
+        found.sort(key=lambda it: -it[0])
+        return ([candidate] for _, candidate in found[:_MOST_EXTREMES])
+
+    def _covering(self, target: int, parts: list[int], name: str) -> list[str]:
+        """A few of the parts, and perhaps a cap, one of which the target equals in most rows."""
+        numbers, values = self.drawn.numbers, self.drawn.numbers[target]
+        cap = (np.nanmax if name == "min" else np.nanmin)(values)
+        # Any other cap would be a value from the data.
+        is_round = float(f"{cap:.2g}") == cap
+        sources = [*(self.drawn.quantities[at].source for at in parts), f"{cap:g}"]
+        is_equal = np.vstack([numbers[parts] == values, (values == cap) & is_round])
+        is_open, chosen = ~np.isnan(values), list[int]()
+        while len(chosen) < _MOST_PARTS:
+            gains = (is_equal & is_open).sum(axis=1)
+            if gains.max() < 0.005 * len(values):
+                break
+            chosen.append(best := int(gains.argmax()))
+            is_open &= ~is_equal[best] & ~np.isnan(numbers[[*parts, target][best]])
+        is_covered = len(chosen) > 1 and is_open.mean() <= MOST_BROKEN
+        return [sources[at] for at in sorted(chosen)] if is_covered else []
+
+
+def _above(first: Floats, second: Floats) -> Floats:
+    counts = [np.bitwise_count(np.packbits(it > second, axis=1)).sum(axis=1) for it in first]
+    return np.array(counts, float).reshape(len(first), len(second))
+
+
+def _is_between_its_ends(numbers: Floats) -> Floats:
+    low, high = (it.reduce(numbers, axis=1, keepdims=True) for it in (np.fmin, np.fmax))
+    return np.asarray((low < numbers) & (numbers < high))
