@@ -25,6 +25,8 @@ def harden(
     fpr: float | None = None,
     hide: float | None = None,
     effort: float = 1.0,
+    groups: Any = None,
+    sample_weight: Any = None,
 ) -> ReportableHardening:
     """Train the model that is hardest to evade among those that detect nearly as much.
 
@@ -63,6 +65,12 @@ def harden(
         Keep this share of the columns or words out of the model's answers, for `Monitor`.
     effort : float
         Multiplies the work that a search may spend on each sample.
+    groups : array-like, optional
+        Each sample's customer, campaign or the like. A group stays on one side of every split, and
+        counts as one piece of evidence. A gap is a group of its own.
+    sample_weight : array-like, optional
+        How much each sample counts in training, thresholds, `trials` and losses. The audits
+        `before` and `after` count each sample once. A sample of weight 0 is left out.
 
     Returns
     -------
@@ -84,4 +92,5 @@ def harden(
     """
     threat, seed = threat_or_default(threat), seed_from(random_state)
     options = HardeningOptions(threat, max_loss, max_features, budget, effort, seed, hide, fpr)
-    return ReportableHardening.of(harden_samples(X, y, malicious, model, options))
+    hardened = harden_samples(X, y, malicious, model, options, groups, sample_weight)
+    return ReportableHardening.of(hardened)

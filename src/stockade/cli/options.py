@@ -1,7 +1,7 @@
 """The options that commands share. Each field of a class here is an option of its commands."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, wraps
 from inspect import Signature, signature
 from pathlib import Path
@@ -84,12 +84,19 @@ class DataOptions(ColumnOptions):
     example: Annotated[
         str | None, reading("NAME", "Built-in data: mail or payments (both synthetic), or digits.")
     ] = None
+    time: Annotated[
+        str | None, reading("COL", "Hold out the latest rows by this column, in folds too.")
+    ] = None
+    group: Annotated[
+        str | None, reading("COL", "Keep rows that share this column's value on one side.")
+    ] = None
 
     def source(self) -> "DataSource":
         from stockade.workflows.inputs import DataSource
 
         paths, test = tuple(self.data or ()), tuple(self.test or ())
-        return DataSource(paths, test, self.example, self.read_options())
+        options = replace(self.read_options(), time=self.time, group=self.group)
+        return DataSource(paths, test, self.example, options)
 
 
 @dataclass(frozen=True, kw_only=True)

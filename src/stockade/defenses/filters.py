@@ -11,6 +11,7 @@ from scipy.special import entr
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
 from stockade.models.base import two_classes
+from stockade.samples.weights import checked_weights
 from stockade.threat.containers.wrapping import container_of
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach, limits_on
@@ -19,7 +20,7 @@ _QUANTILES = np.arange(16) / 16
 _SHARES_OF_LARGEST = (0, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75)
 
 
-def information_gain(X: Any, y: Any) -> Floats:
+def information_gain(X: Any, y: Any, sample_weight: Any = None) -> Floats:
     """What each column tells of the class, in bits.
 
     For a binary column that is the mutual information. Any other is first cut in two, at the best
@@ -32,6 +33,8 @@ def information_gain(X: Any, y: Any) -> Floats:
         their share of one class before they are cut.
     y : array-like
         Labels of two classes.
+    sample_weight : array-like, optional
+        How much each sample counts.
 
     Returns
     -------
@@ -44,7 +47,8 @@ def information_gain(X: Any, y: Any) -> Floats:
     """
     y = np.asarray(y)
     in_class = y == two_classes(y, None)[1]
-    gains = [_gain(above, in_class) for above in _cuts(_matrix(X, in_class))]
+    weights = checked_weights(sample_weight, len(y))
+    gains = [_gain(above, in_class, weights) for above in _cuts(_matrix(X, in_class))]
     return np.asarray(np.max(gains, axis=0))
 
 
@@ -147,9 +151,9 @@ def _cuts(X: Any) -> Iterator[Any]:
         yield sparse.csr_array((side, X.indices, X.indptr), X.shape)
 
 
-def _gain(above: Any, in_class: Bools) -> Floats:
-    counts = np.array([in_class, ~in_class], dtype=float)
+def _gain(above: Any, in_class: Bools, weights: Floats) -> Floats:
+    counts = np.array([in_class, ~in_class]) * weights
     one_side, totals = np.asarray(counts @ above), counts.sum(axis=1, keepdims=True)
-    joint = np.array([one_side, totals - one_side]) / len(in_class)
-    entropies = entr(totals / len(in_class)).sum() + entr(joint.sum(axis=1)).sum(axis=0)
+    joint = np.array([one_side, np.maximum(totals - one_side, 0)]) / totals.sum()
+    entropies = entr(totals / totals.sum()).sum() + entr(joint.sum(axis=1)).sum(axis=0)
     return np.asarray(np.maximum(entropies - entr(joint).sum(axis=(0, 1)), 0) / np.log(2))

@@ -15,6 +15,7 @@ from stockade.detectors.libraries import library_of
 from stockade.detectors.pipeline.parts import flattened
 from stockade.models.base import two_classes
 from stockade.models.delegating import Delegating
+from stockade.models.weighted_fit import fit_weighted
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach, limits_on, on_columns
 
@@ -80,9 +81,9 @@ class MonotoneClassifier(Delegating):
         self.malicious = malicious
 
     @interruptible()
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         # A first, plain fit checks the data and fits any transformers.
-        model = clone(self._template()).fit(X, y)
+        model = fit_weighted(clone(self._template()), X, y, sample_weight)
         classes, malicious = two_classes(model.classes_, self.malicious)
         is_pipeline = isinstance(model, Pipeline)
         head, steps = (model[-1], flattened(model.steps[:-1])) if is_pipeline else (model, [])
@@ -95,7 +96,9 @@ class MonotoneClassifier(Delegating):
                 raise InputError(
                     "cannot tell which column each of the pipeline's features comes from"
                 )
-            constrain(head, reach, malicious == classes[1]).fit(features, y)
+            fit_weighted(
+                constrain(head, reach, malicious == classes[1]), features, y, sample_weight
+            )
         self.estimator_ = model
         return self
 

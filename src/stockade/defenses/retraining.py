@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
 from stockade._util import progress
+from stockade._util.arrays import Floats, Ints
 from stockade._util.interrupts import interruptible
 from stockade.attacks.cheapest import cheapest_evasions
 from stockade.attacks.problem import Problem
@@ -18,7 +19,9 @@ from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import flattened, pipeline_of, transformed
 from stockade.models.base import two_classes
 from stockade.models.delegating import Delegating
-from stockade.samples.containers import as_container, count_of, stacked, take_rows
+from stockade.models.weighted_fit import fit_weighted
+from stockade.samples.containers import as_container, stacked, take_rows
+from stockade.samples.weights import checked_weights
 from stockade.threat.model import ThreatModel
 
 # Any evasion will do for training, so the search for the very cheapest is cut short.
@@ -86,15 +89,16 @@ class EvasionRetrainer(Delegating):
         self.random_state = random_state
 
     @interruptible()
-    def fit(self, X: Any, y: Any) -> Self:
-        model = clone(self._template()).fit(X, y)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        model = fit_weighted(clone(self._template()), X, y, sample_weight)
         _, malicious = two_classes(model.classes_, self.malicious)
         is_pipeline = isinstance(model, Pipeline)
         head, steps = (model[-1], flattened(model.steps[:-1])) if is_pipeline else (model, [])
         seed = int(check_random_state(self.random_state).randint(2**31))
         plan = RetrainingPlan(malicious, self.threat, self.budget, self.rounds, self.samples, seed)
-        X = as_container(X)
-        plan.retrain(steps, head, X, transformed(tuple(steps), X), np.asarray(y).ravel())
+        X, y = as_container(X), np.asarray(y).ravel()
+        weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
+        plan.retrain(steps, head, X, transformed(tuple(steps), X), y, weights)
         self.estimator_ = model
         return self
 
@@ -110,26 +114,49 @@ class RetrainingPlan:
     samples: int
     seed: int
 
-    def retrain(self, steps: Sequence[Any], head: Any, X: Any, features: Any, y: Any) -> Any:
-        """Refit `head`, which has been fitted on these features of `X`, in place."""
-        random = np.random.default_rng(self.seed)
-        bad, good = np.flatnonzero(y == self.malicious), np.flatnonzero(y != self.malicious)
-        clean, truth = features, y
-        least = balanced_accuracy_score(truth, head.predict(clean)) - _MOST_LOSS
+    def retrain(
+        self,
+        steps: Sequence[Any],
+        head: Any,
+        X: Any,
+        features: Any,
+        y: Any,
+        weights: Floats | None = None,
+    ) -> Any:
+        """Refit `head`, which has been fitted on these features of `X`, in place.
+
+        An evasion weighs as much as the sample that it was made from.
+        """
+        random, counts = np.random.default_rng(self.seed), checked_weights(weights, len(y))
+        is_bad = y == self.malicious
+        bad, good = (np.flatnonzero(it & (counts > 0)) for it in (is_bad, ~is_bad))
+        reference = X if counts.all() else take_rows(X, np.flatnonzero(counts))
+        clean, origins = features, np.arange(len(y))
+
+        def refit(table: Any, rows: Ints) -> Any:
+            return fit_weighted(head, table, y[rows], None if weights is None else weights[rows])
+
+        def accuracy(model: Any) -> float:
+            return float(balanced_accuracy_score(y, model.predict(clean), sample_weight=weights))
+
+        least = accuracy(head) - _MOST_LOSS
         for _ in range(self.rounds):
             attacked = random.permutation(bad)[: self.samples]
             samples = take_rows(X, np.append(attacked, random.permutation(good)[:_BENIGN]))
-            evasions = self._evasions(pipeline_of(steps, head), samples, len(attacked), X)
-            if evasions is None:
+            evaded, evasions = self._evasions(
+                pipeline_of(steps, head), samples, len(attacked), reference
+            )
+            if not len(evaded):
                 break
             more = stacked(features, transformed(tuple(steps), evasions))
-            labels = np.append(y, np.full(count_of(more) - len(y), self.malicious, y.dtype))
-            if balanced_accuracy_score(truth, head.fit(more, labels).predict(clean)) < least:
-                return head.fit(features, y)
-            features, y = more, labels
+            rows = np.append(origins, attacked[evaded])
+            if accuracy(refit(more, rows)) < least:
+                return refit(features, origins)
+            features, origins = more, rows
         return head
 
-    def _evasions(self, model: Any, samples: Any, count: int, reference: Any) -> Any:
+    def _evasions(self, model: Any, samples: Any, count: int, reference: Any) -> tuple[Ints, Any]:
+        """Which of the first `count` samples get through, and as what."""
         problem = Problem.of(
             Detector(model, self.malicious),
             samples,
@@ -143,4 +170,4 @@ class RetrainingPlan:
         with progress.shown_by(None):
             found = cheapest_evasions(problem)
         evaded = np.flatnonzero(found.status == "evaded")
-        return found.space.samples(found.edits.take(evaded)) if len(evaded) else None
+        return evaded, found.space.samples(found.edits.take(evaded)) if len(evaded) else None

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from stockade._util.arrays import Floats
+from stockade.samples.weights import first_beyond
 
 USUAL_FPR = 0.01
 _CONFIDENCE = 0.95
@@ -38,8 +39,11 @@ def proportion(hits: int, total: int) -> Estimate:
     return Estimate(hits / total, float(low), float(high))
 
 
-def threshold_at(benign: Floats, fpr: float) -> float:
-    """The lowest threshold that at most a share `fpr` of the benign scores exceed."""
+def threshold_at(benign: Floats, fpr: float, weights: Floats | None = None) -> float:
+    """The lowest threshold that at most a share `fpr` of the benign scores exceed, by weight."""
+    if weights is not None:
+        falling = np.argsort(benign)[::-1]
+        return float(benign[falling[first_beyond(weights[falling], fpr)]])
     return float(np.sort(benign)[-1 - allowed_false_positives(len(benign), fpr)])
 
 

@@ -15,7 +15,8 @@ from stockade.detectors.detector import Detector
 from stockade.evaluation.metrics import USUAL_FPR, threshold_at
 from stockade.models.recipes import RECIPES, featuriser
 from stockade.samples.dataset import Dataset
-from stockade.samples.splits import copy_groups, folds, is_common
+from stockade.samples.splits import Sides, copy_groups, folds_of, is_common
+from stockade.samples.weights import checked_weights
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,12 @@ def train(data: Dataset, names: list[str], seed: int) -> list[TrainedModel]:
             features = transformer.fit_transform(data.samples)
         except ValueError as error:
             raise InputError(f"cannot make features from the data: {error}") from error
-    labels, splits = data.is_malicious, folds(data.samples, data.is_malicious, seed)
-    groups = copy_groups(data.samples)
+    labels, splits = data.is_malicious, folds_of(data, seed)
+    groups, is_scored = copy_groups(data.samples), scored_by(splits, len(data))
     trained, shared = [], parallel.Shared((features, labels))
     with progress.task("Training", len(names) * (len(splits) + 1)) as advance:
         for name in names:
-            classifier, scores = RECIPES[name](features, seed), np.empty(len(labels))
+            classifier, scores = RECIPES[name](features, seed), np.zeros(len(labels))
             tasks = [(classifier, *fold) for fold in splits]
             for held, held_scores in parallel.each(_score_fold, shared, tasks):
                 scores[held] = held_scores
@@ -57,16 +58,30 @@ def train(data: Dataset, names: list[str], seed: int) -> list[TrainedModel]:
             seconds = perf_counter() - start
             fitted = Detector(classifier).judge(features)[0]
             ceded = ceded_benign_scores(data, Detector(model))
-            threshold = threshold_from_folds(scores, fitted, labels, groups, USUAL_FPR, ceded)
+            threshold = threshold_from_folds(
+                scores, fitted, data, is_scored, groups, USUAL_FPR, ceded
+            )
             trained.append(TrainedModel(name, model, threshold, seconds))
             advance(1)
     return trained
 
 
+def scored_by(splits: list[Sides], count: int) -> Bools:
+    """Whether some fold holds out each of so many samples. With times, the earliest only train."""
+    return np.isin(np.arange(count), np.concatenate([held for _, held in splits]))
+
+
+def benign_weights(data: Dataset, counts: Bools | bool = True) -> Floats:
+    """The weight of each benign sample, or 0 unless it `counts`, and then of those ceded."""
+    own = (checked_weights(data.weights, len(data)) * counts)[~data.is_malicious]
+    return own if data.ceded is None else np.append(own, benign_weights(data.ceded))
+
+
 def threshold_from_folds(
     out_of_fold: Floats,
     fitted: Floats,
-    is_malicious: Bools,
+    data: Dataset,
+    is_scored: Bools,
     groups: Ints,
     fpr: float,
     ceded: Floats,
@@ -78,7 +93,12 @@ def threshold_from_folds(
     at least on the samples that it was trained on. `ceded` are its `ceded_benign_scores`.
     """
     expected = np.where(is_common(groups), fitted, out_of_fold)
-    return max(threshold_at(np.append(it[~is_malicious], ceded), fpr) for it in (expected, fitted))
+    return max(
+        threshold_at(
+            np.append(scores[~data.is_malicious], ceded), fpr, benign_weights(data, counts)
+        )
+        for scores, counts in ((expected, is_scored), (fitted, np.ones_like(is_scored)))
+    )
 
 
 def ceded_benign_scores(data: Dataset, detector: Detector) -> Floats:
@@ -94,11 +114,17 @@ def on_whole_table(data: Dataset, detector: Detector) -> str | None:
         return None
     flagged = np.append(detector.verdicts(data.samples), detector.verdicts(data.ceded.samples))
     truth = np.append(data.is_malicious, data.ceded.is_malicious)
+    weights = np.concatenate([checked_weights(it.weights, len(it)) for it in (data, data.ceded)])
     return (
         f"The held-out rows are not typical of this data: on all the {len(truth):,} samples given "
-        f"for training, the model detects {flagged[truth].mean():.1%} with "
-        f"{flagged[~truth].mean():.1%} false positives."
+        f"for training, the model detects {rates_in_words(flagged, truth, weights)}."
     )
+
+
+def rates_in_words(flagged: Bools, is_malicious: Bools, weights: Floats) -> str:
+    """Such as "97.5% with 1.0% false positives"."""
+    bad, good = (np.average(flagged, weights=weights * it) for it in (is_malicious, ~is_malicious))
+    return f"{bad:.1%} with {good:.1%} false positives"
 
 
 def _score_fold(data: tuple[Any, Bools], task: tuple[Any, Ints, Ints]) -> tuple[Ints, Floats]:

@@ -14,7 +14,9 @@ from sklearn.pipeline import Pipeline
 
 from stockade._util.arrays import Floats, Ints
 from stockade._util.parallel import Shared
+from stockade.defenses.filters import information_gain
 from stockade.detectors.pipeline.parts import pipeline_of
+from stockade.models.weighted_fit import fit_weighted
 from stockade.samples.containers import take_rows
 from stockade.threat.reach import Reach
 
@@ -26,6 +28,7 @@ class FoldFeatures:
     The transformers have seen no label outside `rows`, which the fold trains on. `reach` is how far
     an attacker can move each feature, or None where that cannot be told. `cleaning` are the steps
     from texts to texts that come before these, and that `all_samples` have been through already.
+    `all_weights` is None unless the user gave weights.
     """
 
     steps: tuple[Any, ...]
@@ -35,6 +38,7 @@ class FoldFeatures:
     all_labels: Any
     reach: Reach | None
     cleaning: tuple[Any, ...] = ()
+    all_weights: Floats | None = None
 
     @property
     def samples(self) -> Any:
@@ -47,6 +51,17 @@ class FoldFeatures:
     @property
     def labels(self) -> Any:
         return self.all_labels[self.rows]
+
+    @property
+    def weights(self) -> Floats | None:
+        return None if self.all_weights is None else self.all_weights[self.rows]
+
+    def train(self, classifier: Any) -> Any:
+        """Fit a classifier to this fold's rows, with their weights, and return it."""
+        return fit_weighted(classifier, self.features, self.labels, self.weights)
+
+    def information_gain(self) -> Floats:
+        return information_gain(self.features, self.labels, self.weights)
 
     def model_with(self, classifier: Any) -> Pipeline:
         """A model of raw samples, from a classifier of these features."""

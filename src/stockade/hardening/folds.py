@@ -6,18 +6,21 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from stockade._util.arrays import Ints
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
 from stockade.attacks.survey.survey import survey_steps
 from stockade.defenses.exposure import reach_through
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.parts import pipeline_of, transformed
+from stockade.evaluation.metrics import threshold_at
+from stockade.evaluation.training import scored_by
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
 from stockade.hardening.options import HardeningOptions
 from stockade.models.recipes import featuriser
 from stockade.samples.containers import take_rows
 from stockade.samples.dataset import Dataset
-from stockade.samples.splits import copy_groups, folds, folds_of_groups, is_common
+from stockade.samples.splits import copy_groups, folds_of, folds_of_groups, is_common, units_of
+from stockade.samples.weights import checked_weights
 from stockade.threat.space import Space
 
 # Every candidate is attacked on the same draw of malicious samples, beside some benign ones.
@@ -37,8 +40,15 @@ class TrainingFolds:
     ----------
     splits
         For each fold, the rows that it trains on and those that it holds out.
-    groups
-        A number for each sample, which its copies share.
+    is_scored
+        Whether some fold holds out each sample. With times, the earliest only train.
+    judged
+        For each fold, the rows that it gives scores to. The first also takes those that are not
+        scored, only so that every sample has one.
+    weights
+        What each sample counts for in a figure. It is 0 unless the sample is scored.
+    groups, units
+        A number for each sample, which its copies share; and one which its group shares too.
     comes_again
         Whether each sample is so common that new traffic will hold it too.
     attacked
@@ -53,15 +63,29 @@ class TrainingFolds:
         self.data, self.reference, self._options = data, reference, options
         self.is_malicious, self.classes = data.is_malicious, np.array(classes)
         self.labels = self.classes[data.is_malicious.astype(int)]
-        self.splits = folds(data.samples, data.is_malicious, options.seed)
+        self.splits = folds_of(data, options.seed)
+        self.is_scored = scored_by(self.splits, len(data))
+        first, *later = (held for _, held in self.splits)
+        self.judged = [np.append(first, np.flatnonzero(~self.is_scored)), *later]
+        self.weights = checked_weights(data.weights, len(data)) * self.is_scored
         self.groups = copy_groups(data.samples)
+        self.units = units_of(data, self.groups)
         self.is_lopsided = data.ceded is not None
         # Where repeating is the nature of the data, a row need not be a large share of it too.
         self.comes_again = is_common(self.groups, 0) if self.is_lopsided else is_common(self.groups)
         order = np.random.default_rng(options.seed).permutation(len(data))
+        order = order[self.is_scored[order]]
         self.attacked = order[data.is_malicious[order]][:_ATTACKED]
         self.drawn_rows = np.append(self.attacked, order[~data.is_malicious[order]][:_BENIGN])
         self.drawn_samples = take_rows(data.samples, self.drawn_rows)
+
+    def rate_of(self, flagged: Bools) -> float:
+        """The share of the malicious samples that are flagged."""
+        return float(np.average(flagged, weights=self.weights * self.is_malicious))
+
+    def threshold_for(self, scores: Floats, fpr: float) -> float:
+        """The threshold on these scores of all samples that gives this false-positive rate."""
+        return threshold_at(scores[~self.is_malicious], fpr, self.weights[~self.is_malicious])
 
     def default_features(self) -> FeatureSet:
         """Stockade's own features, of the samples as they are."""
@@ -78,6 +102,9 @@ class TrainingFolds:
         except ValueError as error:
             raise InputError(f"cannot make features from the data: {error}") from error
         whole = self._fold((transformer,), np.arange(len(self.data)), samples, features)
+        if (weights := self.data.weights) is not None:
+            # The settings of our own models suit weights of about 1, whatever unit the user's have.
+            whole = replace(whole, all_weights=weights / weights.mean())
         return FeatureSet([replace(whole, rows=rows) for rows, _ in self.splits], lambda: whole)
 
     def features_from(self, transformers: tuple[Any, ...]) -> FeatureSet:
@@ -100,14 +127,19 @@ class TrainingFolds:
         """Half of each fold's training rows, for a learning curve."""
         seed = self._options.seed
         return [
-            rows[folds_of_groups(self.groups[rows], self.is_malicious[rows], 2, seed)[0][0]]
+            rows[folds_of_groups(self.units[rows], self.is_malicious[rows], 2, seed)[0][0]]
             for rows, _ in self.splits
         ]
 
     @property
     def can_show_learning_curve(self) -> bool:
         sides = self.is_malicious, ~self.is_malicious
-        return min(len(np.unique(self.groups[side])) for side in sides) >= _FEWEST_FOR_CURVE
+        can_halve = all(
+            np.ptp(self.units[rows[it[rows]]]) for rows, _ in self.splits for it in sides
+        )
+        return (
+            can_halve and min(len(np.unique(self.units[it])) for it in sides) >= _FEWEST_FOR_CURVE
+        )
 
     @property
     def has_too_few(self) -> bool:
@@ -125,4 +157,6 @@ class TrainingFolds:
     ) -> FoldFeatures:
         threat, drawn = self._options.threat, take_rows(samples, self.drawn_rows)
         reach = reach_through(steps, drawn, features, threat, self.reference)
-        return FoldFeatures(steps, rows, samples, features, self.labels, reach)
+        return FoldFeatures(
+            steps, rows, samples, features, self.labels, reach, (), self.data.weights
+        )

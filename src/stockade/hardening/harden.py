@@ -12,13 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from stockade._util import progress
 from stockade._util.errors import InputError
-from stockade.defenses.filters import information_gain
 from stockade.detectors.detector import Detector
 from stockade.evaluation.auditor import Auditor
 from stockade.evaluation.labelling import Labels
 from stockade.evaluation.metrics import detection_at
 from stockade.evaluation.result import AuditResult
-from stockade.evaluation.training import on_whole_table
+from stockade.evaluation.training import on_whole_table, rates_in_words
 from stockade.hardening.candidates import DEFENCES
 from stockade.hardening.candidates.inputs import CandidateInputs, TrainableModel
 from stockade.hardening.choice import chosen_candidate
@@ -43,7 +42,7 @@ from stockade.hardening.users_model.baseline import (
 )
 from stockade.samples.containers import are_texts
 from stockade.samples.dataset import Dataset
-from stockade.samples.splits import copy_groups, split
+from stockade.samples.splits import copy_groups, split, units_of
 
 _Audited = tuple[AuditResult, Predictions]
 
@@ -54,17 +53,23 @@ _TOO_FEW = (
 
 
 def harden_samples(
-    X: Any, y: Any, malicious: Any, model: Any, options: HardeningOptions
+    X: Any,
+    y: Any,
+    malicious: Any,
+    model: Any,
+    options: HardeningOptions,
+    groups: Any = None,
+    sample_weight: Any = None,
 ) -> Hardened:
     """Hold out a part of these labelled samples, and harden on the rest."""
-    data, summary = labelled_dataset(X, y, malicious)
+    data, summary = labelled_dataset(X, y, malicious, groups, sample_weight)
     seen, held_out = split(data, options.seed)
     classes, doubts = (data.benign_label, data.malicious_label), list[str]()
     if model is not None and is_fitted(model):
         labels = Labels(seen.malicious_label, seen.benign_label, seen.is_malicious)
         classes, doubts = classes_for(model, seen.samples, labels)
     hardened = harden_split(seen, held_out, data.samples, classes, model, options)
-    summary = replace(summary, trained_on=len(seen), notes=seen.notes)
+    summary = replace(summary, trained_on=len(seen), notes=seen.notes, split=seen.split)
     return replace(hardened, data=summary, notes=(*doubts, *held_out.warnings, *hardened.notes))
 
 
@@ -136,8 +141,15 @@ def harden_split(
             f"{threshold!r}."
         )
     (before, old), (after, new) = _audits(baseline, hardened, held_out, search)
-    groups = occurrences(copy_groups(held_out.samples))
-    bootstrap = Bootstrap(held_out.is_malicious, groups, options.seed)
+    groups = units_of(held_out, occurrences(copy_groups(held_out.samples)))
+    bootstrap = Bootstrap(held_out.is_malicious, groups, options.seed, held_out.weights)
+    if (weights := held_out.weights) is not None:
+        rates = [rates_in_words(it.flagged, held_out.is_malicious, weights) for it in (old, new)]
+        search.notes.append(
+            "Thresholds, candidates and losses go by sample_weight, but the two audits count each "
+            f"held-out sample once. By weight, the baseline detects {rates[0]}, and the model "
+            f"that comes back {rates[1]}."
+        )
     was, now = np.minimum([before.evasions.lower_bound, after.evasions.cost], options.budget)
     return Hardened(
         hardened,
@@ -208,6 +220,4 @@ def _prospects(search: CandidateSearch, baseline: Baseline) -> tuple[str | None,
 def _most_informative(features: FeatureSet, size: int | None) -> FeatureSet:
     if size is None or features.width <= size:
         return features
-    return features.mapped(
-        lambda fold: fold.narrowed(highest(information_gain(fold.features, fold.labels), size))
-    )
+    return features.mapped(lambda fold: fold.narrowed(highest(fold.information_gain(), size)))

@@ -26,7 +26,7 @@ class FeatureHiding:
         if not sources.any():
             raise InputError("there is only one column, so none can be hidden")
         strengths = np.zeros(sources.max() + 1)
-        np.maximum.at(strengths, sources, importance(whole.features, whole.labels))
+        np.maximum.at(strengths, sources, importance(whole.features, whole.labels, whole.weights))
         is_hidden = np.isin(sources, dealt(len(strengths), share, strengths, search.options.seed))
         self.public = feature_set.mapped(partial(_keeping, np.flatnonzero(~is_hidden)))
         self._hidden = feature_set.mapped(partial(_keeping, np.flatnonzero(is_hidden)))

@@ -14,8 +14,8 @@ from stockade._util import parallel, progress
 from stockade._util.arrays import Floats, Ints
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import pipeline_of
-from stockade.evaluation.metrics import USUAL_FPR, partial_auc, threshold_at
-from stockade.evaluation.training import ceded_benign_scores, threshold_from_folds
+from stockade.evaluation.metrics import USUAL_FPR, partial_auc
+from stockade.evaluation.training import benign_weights, ceded_benign_scores, threshold_from_folds
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
 from stockade.hardening.fold_attacks import FoldAttacker, Resistance
 from stockade.hardening.folds import TrainingFolds
@@ -109,7 +109,9 @@ class CandidateSearch:
         self.fpr = USUAL_FPR if options.fpr is None else options.fpr
         # Whether `fpr` is what the user's model gives at its own threshold.
         self.is_own_rate = False
-        self._bootstrap = Bootstrap(training.is_malicious, self.folds.groups, options.seed)
+        self._bootstrap = Bootstrap(
+            training.is_malicious, self.folds.units, options.seed, self.folds.weights
+        )
         self.attacker = FoldAttacker(self.folds, options)
 
     def best_logistic(self, feature_set: FeatureSet) -> CrossValidated:
@@ -122,7 +124,8 @@ class CandidateSearch:
             return self.cross_validate(Candidate(BASELINE, settings, feature_set, fit))
 
         def merit(model: CrossValidated) -> tuple[float, float]:
-            scores, is_malicious = model.predictions.scores, self.folds.is_malicious
+            rows = self.folds.is_scored
+            scores, is_malicious = model.predictions.scores[rows], self.folds.is_malicious[rows]
             return model.detection, partial_auc(scores[is_malicious], scores[~is_malicious])
 
         return max(map(trained, _C_VALUES), key=merit)
@@ -149,7 +152,10 @@ class CandidateSearch:
         folds, effort = self.folds, self.options.effort
         if self.options.fpr is None:
             ceded = ceded_benign_scores(folds.data, detector) > detector.threshold
-            self.fpr = float(np.append(predictions.flagged[~folds.is_malicious], ceded).mean())
+            flagged = np.append(predictions.flagged[~folds.is_malicious], ceded)
+            self.fpr = float(
+                np.average(flagged, weights=benign_weights(folds.data, folds.is_scored))
+            )
             self.is_own_rate = True
         if copies is None:
             drawn, targets = predictions.of(folds.drawn_rows), np.arange(len(folds.attacked))
@@ -174,10 +180,10 @@ class CandidateSearch:
         tasks = [(candidate.fit, at, it) for at, it in enumerate(trained_on)]
         classifiers = list(parallel.each(_fit_in_fold, candidate.feature_set.shared, tasks))
         scores, flagged = np.empty(len(is_malicious)), np.empty(len(is_malicious), dtype=bool)
-        for classifier, fold, (_, held) in zip(classifiers, folds, self.folds.splits, strict=True):
+        for classifier, fold, held in zip(classifiers, folds, self.folds.judged, strict=True):
             judged = self._judge(classifier, fold, held, None if at_own_threshold else 0.0)
             scores[held], flagged[held] = judged.scores, judged.flagged
-        threshold = None if at_own_threshold else threshold_at(scores[~is_malicious], self.fpr)
+        threshold = None if at_own_threshold else self.folds.threshold_for(scores, self.fpr)
         predictions = Predictions(scores, flagged).at(threshold)
         self._advance(1)
         figures = self.detection_of(predictions), self._on_half(candidate, at_own_threshold)
@@ -196,11 +202,13 @@ class CandidateSearch:
         """As `try_candidate`, for one that is cross-validated, or even attacked, already."""
         candidate, (loss, margin) = model.candidate, self.expected_loss(model)
         found, old = found or self.resistance(model), self._resistance
-        trial = _trial(candidate.defence, candidate.settings, model.detection, found)
+        trial = self._trial(candidate.defence, candidate.settings, model.detection, found)
         trial = replace(trial, loss=loss.value + margin, margin=margin)
-        groups = self.folds.groups[self.folds.attacked]
-        is_harder = is_clearly_harder(found.bounds, old.costs, loss, groups)
-        is_softer = is_above_zero(old.costs - found.bounds, groups)
+        rows = self.folds.attacked
+        units, weights = self.folds.units[rows], self.folds.weights[rows]
+        bounds, costs = weights * found.bounds, weights * old.costs
+        is_harder = is_clearly_harder(bounds, costs, loss, units)
+        is_softer = is_above_zero(costs - bounds, units)
         self.entries.append(
             TriedCandidate(
                 candidate,
@@ -247,7 +255,9 @@ class CandidateSearch:
         detector = Detector(whole.model_with(classifier), self.malicious, 0.0)
         scores = entry.predictions.scores, fitted.scores
         ceded = ceded_benign_scores(folds.data, detector)
-        threshold = threshold_from_folds(*scores, folds.is_malicious, folds.groups, self.fpr, ceded)
+        threshold = threshold_from_folds(
+            *scores, folds.data, folds.is_scored, folds.groups, self.fpr, ceded
+        )
         model = whole.model_with(with_threshold(classifier, threshold, self.malicious))
         return model, self.detection_of(
             self.on_new_traffic(fitted, entry.predictions).at(threshold)
@@ -262,7 +272,7 @@ class CandidateSearch:
 
     def detection_of(self, predictions: Predictions) -> float:
         """The share of the malicious training samples that are flagged."""
-        return float(predictions.flagged[self.folds.is_malicious].mean())
+        return self.folds.rate_of(predictions.flagged)
 
     def _start(
         self,
@@ -272,9 +282,19 @@ class CandidateSearch:
         found: Resistance,
         growth: float,
     ) -> None:
-        self.trials = [_trial(BASELINE, settings, self.detection_of(predictions), found)]
+        self.trials = [self._trial(BASELINE, settings, self.detection_of(predictions), found)]
         self._baseline, self._resistance, self._baseline_growth = predictions, found, growth
         self.baseline_in_first_fold = detector
+
+    def _trial(
+        self, defence: str, settings: Mapping[str, float | str], detection: float, found: Resistance
+    ) -> Trial:
+        def mean(values: Any) -> float:
+            return float(np.average(values, weights=self.folds.weights[self.folds.attacked]))
+
+        padded = None if found.padded is None else mean(found.padded)
+        hardness = mean(found.bounds), mean(found.costs)
+        return Trial(defence, settings, detection, 0.0, *hardness, padded=padded)
 
     def _on_half(self, candidate: Candidate, at_own_threshold: bool) -> Callable[[], Predictions]:
         train = partial(self.cross_validate, candidate, at_own_threshold)
@@ -284,8 +304,8 @@ class CandidateSearch:
         """The detection to be gained by training on all samples, and not on a fold's alone."""
         if not self.folds.can_show_learning_curve:
             return 0.0
-        count = len(self.folds.splits)
-        times = (1 + others_given / len(self.folds.data)) * count / (count - 1)
+        in_a_fold = float(np.mean([len(rows) for rows, _ in self.folds.splits]))
+        times = (len(self.folds.data) + others_given) / in_a_fold
         return gain_from_more_data(self.detection_of(model.on_half()), model.detection, times)
 
     def _judge(
@@ -327,16 +347,8 @@ def with_threshold(classifier: Any, threshold: float, malicious: Any) -> FixedTh
     return wrapper
 
 
-def _trial(
-    defence: str, settings: Mapping[str, float | str], detection: float, found: Resistance
-) -> Trial:
-    hardness = float(found.bounds.mean()), float(found.costs.mean())
-    padded = None if found.padded is None else float(found.padded.mean())
-    return Trial(defence, settings, detection, 0.0, *hardness, padded=padded)
-
-
 def _fit_clone(estimator: Any, fold: FoldFeatures) -> Any:
-    return clone(estimator).fit(fold.features, fold.labels)
+    return fold.train(clone(estimator))
 
 
 def _fit_in_fold(folds: Sequence[FoldFeatures], task: tuple[Fit, int, Ints]) -> Any:

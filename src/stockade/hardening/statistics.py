@@ -9,6 +9,7 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.tricks.outcome import TrickOutcome
 from stockade.samples.splits import is_common
+from stockade.samples.weights import checked_weights, first_beyond
 
 # Standard errors on each side of a 95% interval.
 _BEYOND_CHANCE = 1.96
@@ -19,6 +20,8 @@ _LEAST_GAIN = 1.05
 _DRAWS = 200
 # Keeps a draw that misses a whole class from dividing by zero.
 _LEAST_WEIGHT = 1e-12
+# Those least weights must not move a threshold.
+_ROUNDING = 1e-10
 
 # The share of malicious samples detected, given a weight for each sample.
 Detection = Callable[[Floats], float]
@@ -58,11 +61,12 @@ class DetectionLoss:
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """Measures losses by resampling. Copies, which share a group, are drawn together."""
+    """Measures losses by resampling. The samples of a group are drawn together."""
 
     is_malicious: Bools
     groups: Ints
     seed: int
+    weights: Floats | None = None
 
     def as_run(self, before: Predictions, after: Predictions) -> DetectionLoss:
         """The loss with each model at its own threshold."""
@@ -85,18 +89,19 @@ class Bootstrap:
         falling, scores = good[np.argsort(-predictions.scores[good])], predictions.scores[bad]
 
         def detection(weights: Floats) -> float:
-            above = np.cumsum(weights[falling])
-            allowed = np.searchsorted(above, rate(weights) * above[-1] + 1e-6)
-            threshold = predictions.scores[falling[min(int(allowed), len(falling) - 1)]]
+            allowed = first_beyond(weights[falling], rate(weights) + _ROUNDING)
+            threshold = predictions.scores[falling[allowed]]
             return float(np.average(scores > threshold, weights=weights[bad]))
 
         return detection
 
     def _loss(self, before: Detection, after: Detection) -> DetectionLoss:
         random, count = np.random.default_rng(self.seed), self.groups.max() + 1
-        draws = (random.poisson(1, count)[self.groups] + _LEAST_WEIGHT for _ in range(_DRAWS))
+        once = checked_weights(self.weights, len(self.groups))
+        draws = (
+            once * (random.poisson(1, count)[self.groups] + _LEAST_WEIGHT) for _ in range(_DRAWS)
+        )
         error = np.std([before(weights) - after(weights) for weights in draws])
-        once = np.ones(len(self.groups))
         return DetectionLoss(before(once) - after(once), float(error))
 
 

@@ -91,7 +91,7 @@ def _of_texts(folds: TrainingFolds, reading: TextReading) -> FeatureSet:
         return normalizer.fit(take_rows(texts, rows), folds.labels[rows]), *reading.after
 
     in_folds, cleaned = [cleaning(rows) for rows, _ in folds.splits], list(texts)
-    for steps, (_, held) in zip(in_folds, folds.splits, strict=True):
+    for steps, held in zip(in_folds, folds.judged, strict=True):
         for row, text in zip(held, transformed(steps, take_rows(texts, held)), strict=True):
             cleaned[row] = text
     words = folds.shared_features(clone(reading.vectorizer), cleaned)

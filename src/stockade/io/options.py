@@ -11,7 +11,7 @@ class ReadOptions:
 
     Attributes
     ----------
-    label, malicious, text, drop
+    label, malicious, text, drop, time, group
         As the command's options of these names.
     each
         Whether a `line` or a `file` of plain text is one message. By default, a lone text file has
@@ -32,12 +32,18 @@ class ReadOptions:
     first_column: int | None = None
     raw_mail: bool = False
     is_shared: bool = False
+    time: str | None = None
+    group: str | None = None
 
     def __post_init__(self) -> None:
         if self.each not in (None, "line", "file"):
             raise InputError(f"--each must be line or file, not {self.each!r}")
         if self.first_column not in (None, 0, 1):
             raise InputError(f"--first-column must be 0 or 1, not {self.first_column}")
+
+    @property
+    def split_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(it for it in (self.time, self.group) if it is not None))
 
     def refuse_columns(self, where: str, lack: str, can_drop: bool = True) -> None:
         """Refuse the options that choose columns. `lack` says that the data has none."""

@@ -15,6 +15,7 @@ from stockade.io.labelling.from_tables import dataset_from_tables
 from stockade.io.options import ReadOptions
 from stockade.io.schema import Schema
 from stockade.io.sources.finding import listed_paths
+from stockade.io.tables.raw_table import RawTable
 from stockade.samples.dataset import Dataset
 
 _NO_OPTIONS = ReadOptions()
@@ -49,6 +50,11 @@ def read_dataset(
         raise InputError("no data was given; name a file or folder, or try --example mail")
     contents, notes = read_contents(paths, test, options, schema)
     where = listed_paths([*paths, *test])
+    if options.split_columns and not isinstance(contents[0], RawTable):
+        raise InputError(
+            f"{where}: --time and --group name columns of a table, and this data has none; "
+            "split it yourself, and give the held-out files with --test"
+        )
     match contents[0]:
         case MailSample():
             dataset = dataset_from_mail(contents, options, where)

@@ -14,9 +14,11 @@ from stockade._util.errors import InputError
 from stockade._util.options import check_options
 from stockade.models.base import ScoringClassifier, two_classes
 from stockade.models.passage.sharing import with_inputs
+from stockade.models.weighted_fit import fit_weighted
 from stockade.models.wrapped_input import input_tags_of
 from stockade.samples.containers import as_container, take_rows
 from stockade.samples.splits import folds
+from stockade.samples.weights import checked_weights, first_beyond
 
 
 class AnyOf(ScoringClassifier):
@@ -72,14 +74,14 @@ class AnyOf(ScoringClassifier):
         self.cv = cv
         self.malicious = malicious
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
         y = column_or_1d(y, warn=True)
-        self.estimators_ = [clone(it).fit(X, y) for it in self.estimators]
+        weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
+        self.estimators_ = self._trained(X, y, weights)
         self.classes_, self.malicious_ = two_classes(y, self.malicious)
         if self.thresholds is None:
-            benign = self._held_out_benign_scores(X, y)
-            self.thresholds_ = shared_thresholds(benign, self.fpr, self.shares)
+            self.thresholds_ = self._thresholds_from_folds(as_container(X), y, weights)
         else:
             self.thresholds_ = np.array(self.thresholds, float)
         return self
@@ -109,14 +111,20 @@ class AnyOf(ScoringClassifier):
             ]
         )
 
-    def _held_out_benign_scores(self, X: Any, y: Any) -> Floats:
-        X, is_malicious, scores = as_container(X), y == self.malicious_, []
+    def _trained(self, X: Any, y: Any, weights: Floats | None) -> list[Any]:
+        return [fit_weighted(clone(it), X, y, weights) for it in self.estimators]
+
+    def _thresholds_from_folds(self, X: Any, y: Any, weights: Floats | None) -> Floats:
+        is_malicious, scores, rows = y == self.malicious_, [], []
         is_count = isinstance(self.cv, Integral)
         splits = folds(X, is_malicious, 0, self.cv) if is_count else check_cv(self.cv).split(X, y)
         for trained, held in splits:
-            members = [clone(it).fit(take_rows(X, trained), y[trained]) for it in self.estimators]
+            theirs = None if weights is None else weights[trained]
+            members = self._trained(take_rows(X, trained), y[trained], theirs)
+            rows.append(held[~is_malicious[held]])
             scores.append(self._scores(members, take_rows(X, held))[~is_malicious[held]])
-        return np.vstack(scores)
+        of_benign = None if weights is None else weights[np.concatenate(rows)]
+        return shared_thresholds(np.vstack(scores), self.fpr, self.shares, of_benign)
 
     def _check_parameters(self) -> None:
         check_options(fpr=self.fpr)
@@ -146,17 +154,21 @@ class AnyOf(ScoringClassifier):
         return tags
 
 
-def shared_thresholds(benign: Floats, fpr: float, shares: Sequence[float] | None = None) -> Floats:
+def shared_thresholds(
+    benign: Floats, fpr: float, shares: Sequence[float] | None = None, weights: Floats | None = None
+) -> Floats:
     """A threshold for each column of benign scores, so that at most `fpr` of the rows exceed any.
 
     The members take turns to flag one more sample, as often as their `shares` say. A sample that
     several flag is paid for once, so members that agree each get nearly all of `fpr`.
     """
-    count, members = benign.shape
+    weights = checked_weights(weights, len(benign))
+    benign, weights, members = benign[weights > 0], weights[weights > 0], benign.shape[1]
     order = np.argsort(-benign, axis=0, kind="stable")
-    turns = np.arange(1, count + 1)[:, None] / (np.ones(members) if shares is None else shares)
+    turns = weights[order].cumsum(axis=0) / (np.ones(members) if shares is None else shares)
     flagged_at = np.take_along_axis(turns, np.argsort(order, axis=0), axis=0).min(axis=1)
-    too_late = np.sort(flagged_at)[min(int(fpr * count + 1e-9), count - 1)]
+    in_turn = np.argsort(flagged_at)
+    too_late = flagged_at[in_turn[first_beyond(weights[in_turn], fpr)]]
     return np.asarray(benign[order[(turns < too_late).sum(axis=0), range(members)], range(members)])
 
 

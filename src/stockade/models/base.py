@@ -15,7 +15,7 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mis
     """A classifier of two classes. Overrides inherit the docstrings in this file."""
 
     @abstractmethod
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the model.
 
         Parameters
@@ -25,6 +25,8 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[mis
             array, sparse matrix or data frame, unless the class says that it takes more.
         y : array-like
             Labels of two classes.
+        sample_weight : array-like, optional
+            How much each sample counts. An `estimator` gets them too, in its last step.
 
         Returns
         -------

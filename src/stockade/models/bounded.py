@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from stockade._util.arrays import Bools, Floats, one_thread
 from stockade._util.errors import InputError
 from stockade.models.base import ScoringClassifier, two_classes
+from stockade.samples.weights import class_wise_weights
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach
 
@@ -87,13 +88,14 @@ class BoundedLinearSVC(ScoringClassifier):
         self.tol = tol
         self.max_iter = max_iter
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if not 0 < self.C < np.inf:
             raise InputError(f"C must be a finite number above 0, not {self.C!r}")
         table, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         self.classes_, malicious = two_classes(y, self.malicious)
         low, high = self._bounds(X if hasattr(X, "columns") else table)
-        prices = self.C * self._sample_weights(y)
+        weights = class_wise_weights(sample_weight, y)
+        prices = self.C * self._class_weights(y, weights) * weights
         stretched = np.flatnonzero(np.isfinite(high) & bool(self.worst_case))
         objective = _HingeObjective(table, y == malicious, prices, stretched)
         weights, bias, self.n_iter_ = objective.minimum(low, high, self.tol, self.max_iter)
@@ -108,7 +110,11 @@ class BoundedLinearSVC(ScoringClassifier):
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         return np.asarray(X @ self.coef_[0] + self.intercept_[0])
 
-    def _sample_weights(self, y: Any) -> Floats:
+    def _class_weights(self, y: Any, weights: Floats) -> Floats:
+        if self.class_weight == "balanced":
+            is_second = (y == self.classes_[1]).astype(int)
+            totals = np.bincount(is_second, weights)
+            return np.asarray(totals.mean() / totals[is_second])
         if not isinstance(self.class_weight, dict):
             return np.asarray(compute_sample_weight(self.class_weight, y))
         # scikit-learn would look the label "1" up as the number 1.

@@ -12,6 +12,7 @@ from stockade._util.errors import InputError
 from stockade.models.base import ScoringClassifier, two_classes
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.models.subspaces import SubspaceEnsemble
+from stockade.samples.weights import class_wise_weights
 
 # A one-class SVM's time grows with the square of its samples.
 _MOST_SAMPLES = 5000
@@ -51,15 +52,17 @@ class OneClassDetector(ScoringClassifier):
         self.gamma = gamma
         self.malicious = malicious
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if self.around not in ("benign", "malicious"):
             raise InputError(f"around must be benign or malicious, not {self.around!r}")
         X, y = validate_data(self, X, y, accept_sparse="csr")
         self.classes_, malicious = two_classes(y, self.malicious)
-        inside = np.flatnonzero((y == malicious) == (self.around == "malicious"))
+        weights = class_wise_weights(sample_weight, y)
+        inside = np.flatnonzero(((y == malicious) == (self.around == "malicious")) & (weights > 0))
         self.enclosed_ = y[inside[0]]
         spaced = inside[:: -(-len(inside) // _MOST_SAMPLES)]
-        self.estimator_ = OneClassSVM(nu=self.nu, gamma=self.gamma).fit(X[spaced])
+        self.estimator_ = OneClassSVM(nu=self.nu, gamma=self.gamma)
+        self.estimator_.fit(X[spaced], sample_weight=weights[spaced])
         return self
 
     def decision_function(self, X: Any) -> Floats:

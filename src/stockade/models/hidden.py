@@ -1,6 +1,5 @@
 """A classifier that answers from some columns, and keeps the others for noticing attacks."""
 
-import warnings
 from contextlib import suppress
 from numbers import Real
 from typing import Any, Self
@@ -10,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse import linalg
 from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.feature_selection import f_classif
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import Normalizer
 from sklearn.utils import check_random_state
@@ -29,9 +27,11 @@ from stockade.models.column_subsets import (
     positions_of,
 )
 from stockade.models.delegating import Delegating
+from stockade.models.weighted_fit import fit_weighted
 from stockade.models.wrapped_input import input_tags_of, split_at_words, validated
 from stockade.samples.containers import are_texts, column_names, is_frame, is_numeric, take_columns
 from stockade.samples.foreign import as_pandas
+from stockade.samples.weights import checked_weights, class_wise_weights
 
 # Of a row's length, in single precision.
 _ROUNDING = 1e-5
@@ -93,7 +93,7 @@ class HiddenFeatureClassifier(Delegating):
         self.feature_groups = feature_groups
 
     @interruptible()
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if self.split not in ("balanced", "random"):
             raise InputError(f"split must be balanced or random, not {self.split!r}")
         if y is None:
@@ -105,8 +105,10 @@ class HiddenFeatureClassifier(Delegating):
         everything = Columns(needs_finite=not input_tags_of(inner).allow_nan)
         table = everything.fit_transform(X)
         two_classes(y, None)
+        weights = None if sample_weight is None else class_wise_weights(sample_weight, y)
         is_read = columns_read(inner, table)
-        is_hidden = self._hidden(table, y, _words_of(vectorizer) if word_steps else None, is_read)
+        words = _words_of(vectorizer) if word_steps else None
+        is_hidden = self._hidden(table, y, weights, words, is_read)
         if not 0 < is_hidden[is_read].sum() < is_read.sum():
             raise InputError(
                 f"of {is_read.sum()} feature(s), at least one must be hidden and one public"
@@ -119,7 +121,8 @@ class HiddenFeatureClassifier(Delegating):
                 steps.append(("length", Normalizer().set_output(transform=output)))
             with explaining_subsets(inner, table, y):
                 steps.append(("classifier", for_columns(inner, table, columns)))
-                models.append(Pipeline([*word_steps, *Pipeline(steps).fit(X, y).steps]))
+                trained = fit_weighted(Pipeline(steps), X, y, weights)
+            models.append(Pipeline([*word_steps, *trained.steps]))
         self.estimator_, self.hidden_estimator_ = models
         # What was recorded for monitoring describes the old models.
         self.__dict__.pop("reference_", None)
@@ -133,7 +136,7 @@ class HiddenFeatureClassifier(Delegating):
     def public_features_(self) -> Any:
         return _features_of(self.estimator_)
 
-    def _hidden(self, X: Any, y: Any, words: Any, is_read: Bools) -> Bools:
+    def _hidden(self, X: Any, y: Any, weights: Floats | None, words: Any, is_read: Bools) -> Bools:
         """Which columns to hide. Words that these texts lack are passed over."""
         names, hide = column_names(X), self.hide
         if words is not None:
@@ -145,7 +148,7 @@ class HiddenFeatureClassifier(Delegating):
         candidates, strengths = np.unique(leaders[is_read]), None
         if self.split == "balanced":
             strongest = np.full(X.shape[1], -np.inf)
-            np.maximum.at(strongest, leaders, importance(X, y))
+            np.maximum.at(strongest, leaders, importance(X, y, weights))
             strengths = strongest[candidates]
         drawn = dealt(len(candidates), float(hide), strengths, self.random_state)
         return np.isin(leaders, candidates[drawn])
@@ -184,21 +187,30 @@ def _is_normalised(X: Any) -> bool:
     return any(((it == 0) | (abs(it - 1) <= _ROUNDING)).all() for it in lengths)
 
 
-def importance(X: Any, y: Any) -> Floats:
-    """Each column's F statistic. A category counts as its rate of the second class."""
+def importance(X: Any, y: Any, weights: Floats | None = None) -> Floats:
+    """The share of each column's variance that the class explains, which ranks as the F statistic.
+
+    A category counts as its rate of the second class.
+    """
+    is_second, weights = y == np.unique(y)[1], checked_weights(weights, len(y))
     if is_frame(X) or X.dtype == object:
-        X = _frame(X)
-        is_second = pd.Series(y == np.unique(y)[1], X.index)
         columns = [
             column.to_numpy(float, na_value=np.nan)
             if column.dtype.kind in "biuf"
-            else is_second.groupby(pd.factorize(column)[0]).transform("mean")
-            for _, column in X.items()
+            else pd.Series(is_second).groupby(pd.factorize(column)[0]).transform("mean")
+            for _, column in _frame(X).items()
         ]
         X = np.column_stack(columns)
-    with warnings.catch_warnings(action="ignore"):  # Constant columns give NaN.
-        statistics = f_classif(X if sparse.issparse(X) else np.nan_to_num(X), y)[0]
-    return np.asarray(np.nan_to_num(statistics))
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, dtype=float)
+    else:
+        X = np.nan_to_num(np.asarray(X, float))
+        X = X - X[0]  # So that a constant column has no variance, even after rounding.
+    shares = weights / weights.sum()
+    second = shares @ is_second
+    covariance, variance = (shares * (is_second - second)) @ X, shares @ X**2 - (shares @ X) ** 2
+    most = variance * second * (1 - second)
+    return np.asarray(np.divide(covariance**2, most, out=np.zeros(len(most)), where=most > 0))
 
 
 def _frame(X: Any) -> pd.DataFrame:

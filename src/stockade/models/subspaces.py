@@ -17,8 +17,10 @@ from stockade.models.column_subsets import (
     for_columns,
     may_read_names,
 )
+from stockade.models.weighted_fit import fit_weighted
 from stockade.models.wrapped_input import Wrapper, input_tags_of, split_at_words, validated
 from stockade.samples.containers import are_texts, is_frame, take_columns
+from stockade.samples.weights import class_wise_weights
 
 
 class SubspaceEnsemble(Wrapper, ProbabilisticClassifier):
@@ -81,7 +83,7 @@ class SubspaceEnsemble(Wrapper, ProbabilisticClassifier):
         self.malicious = malicious
 
     @interruptible()
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if not isinstance(self.n_estimators, Integral):
             raise InputError("n_estimators must be a whole number; pass a model as estimator=")
         if self.n_estimators < 1 or not 0 < self.max_features <= 1:
@@ -94,6 +96,7 @@ class SubspaceEnsemble(Wrapper, ProbabilisticClassifier):
         X = validated(self, X, True, self._keeps_frame, not input_tags_of(inner).allow_nan)
         check_consistent_length(X, y)
         self.classes_, self.malicious_ = two_classes(y, self.malicious)
+        weights = None if sample_weight is None else class_wise_weights(sample_weight, y)
         random, read = check_random_state(self.random_state), np.flatnonzero(columns_read(inner, X))
         size = max(round(self.max_features * len(read)), 1)
         self.estimators_, self.estimators_features_ = [], []
@@ -103,7 +106,7 @@ class SubspaceEnsemble(Wrapper, ProbabilisticClassifier):
             if "random_state" in member.get_params():
                 member.set_params(random_state=random.randint(2**31))
             with explaining_subsets(inner, X, y):
-                self.estimators_.append(member.fit(take_columns(X, columns), y))
+                self.estimators_.append(fit_weighted(member, take_columns(X, columns), y, weights))
             self.estimators_features_.append(columns)
         self._coin = np.random.RandomState(random.randint(2**31))
         self._stack_weights()

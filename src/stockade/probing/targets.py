@@ -27,6 +27,7 @@ from stockade.probing.environment import LabelledRows
 from stockade.samples.containers import are_texts
 from stockade.samples.dataset import Dataset
 from stockade.samples.foreign import as_pandas
+from stockade.samples.weights import checked_weights
 from stockade.threat.containers.wrapping import container_of
 from stockade.threat.model import ThreatModel
 
@@ -76,11 +77,11 @@ class _WideOneClass(OneClassDetector):
     On wide data the usual boundary encloses little but its own training samples.
     """
 
-    def fit(self, X: Any, y: Any) -> "_WideOneClass":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "_WideOneClass":
         inside = np.flatnonzero(y == (self.around == "malicious"))
         held = inside[3::4]
         rest = np.setdiff1d(np.arange(len(y)), held)
-        super().fit(X[rest], y[rest])
+        super().fit(X[rest], y[rest], checked_weights(sample_weight, len(y))[rest])
         depths = self.estimator_.decision_function(X[held]) if len(held) else [0]
         self.edge_ = float(np.quantile(depths, self.nu))
         return self

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from stockade._util.arrays import Bools, Ints
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade.samples.containers import take_rows
+from stockade.samples.summary import SplitSummary
 
 # How often one PDF has each name, such as /JavaScript.
 Keywords = Mapping[str, int]
@@ -46,6 +47,13 @@ class Dataset:
         On the training side of a table of a few common rows, which no split can share out fairly:
         the rows that were given for training and that the split took away. A threshold needs their
         weight. The user's own test files are never among them. None for any other data.
+    times, groups, weights
+        For each sample, if the user gave them: its rank in time, the number of its group, and its
+        weight, which is above 0.
+    split_columns
+        The columns that gave `times` and `groups`.
+    split
+        On either side of a split, how it was made.
     """
 
     samples: Any
@@ -64,18 +72,34 @@ class Dataset:
     first_column: int | None = None
     gap_places: Mapping[int, str] | None = None
     ceded: "Dataset | None" = None
+    times: Ints | None = None
+    groups: Ints | None = None
+    weights: Floats | None = None
+    split_columns: tuple[str, ...] = ()
+    split: SplitSummary | None = None
 
     def __len__(self) -> int:
         return len(self.is_malicious)
 
+    @property
+    def has_times_or_groups(self) -> bool:
+        return self.times is not None or self.groups is not None
+
     def take(self, rows: Ints) -> "Dataset":
         """The samples at these positions."""
+
+        def taken(values: Any) -> Any:
+            return None if values is None else take_rows(values, rows)
+
         return replace(
             self,
             samples=take_rows(self.samples, rows),
             is_malicious=self.is_malicious[rows],
             names=take_rows(self.names, rows),
-            is_test=None if self.is_test is None else self.is_test[rows],
-            keywords=None if self.keywords is None else take_rows(self.keywords, rows),
+            is_test=taken(self.is_test),
+            keywords=taken(self.keywords),
             gap_places=None,
+            times=taken(self.times),
+            groups=taken(self.groups),
+            weights=taken(self.weights),
         )

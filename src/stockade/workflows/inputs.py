@@ -37,7 +37,8 @@ class DataSource:
     def __post_init__(self) -> None:
         if self.example is None and not self.paths:
             raise InputError("no data given; name files or folders, or try --example mail")
-        if self.example is not None and (self.paths or self.test or self.options != ReadOptions()):
+        for_files = replace(self.options, time=None, group=None) != ReadOptions()
+        if self.example is not None and (self.paths or self.test or for_files):
             raise InputError("--example takes the place of files and the options for reading them")
 
     @property
@@ -58,7 +59,7 @@ class DataSource:
     def read(self, seed: int, schema: Schema | None = None, **changes: Any) -> Dataset:
         """The labelled samples, read for a model's `schema` and with `changes` to the options."""
         if self.example is not None:
-            return example(self.example, seed)
+            return example(self.example, seed, self.options.time, self.options.group)
         return read_dataset(self.paths, replace(self.options, **changes), self.test, schema)
 
 
@@ -83,6 +84,10 @@ def threat_on(data: Dataset, threat: ThreatModel | None) -> ThreatModel:
         return ThreatModel() if data.keywords is None else ADD_KEYWORDS
     if not (threat.columns or threat.one_hot_groups):
         return threat
+    # One threat file serves runs with and without --time and --group.
+    unused = {*data.split_columns} - {*getattr(data.samples, "columns", ())}
+    kept = {key: rule for key, rule in (threat.columns or {}).items() if key not in unused}
+    threat = replace(threat, columns=kept)
     table = table_in(data.take(np.arange(1)))
     threat = with_one_hot_among(threat, lambda key: table.name(table.position(key)))
     if not threat.columns:

@@ -80,8 +80,13 @@ class Job:
         return PreparedData(whole, without_unread_columns(threat, whole)), seen, held_out
 
     def test_samples(self, data: Dataset) -> Dataset:
-        """What a fitted model is examined on: the user's test files, or else every sample."""
+        """What a fitted model is examined on: the user's test files, or else every sample.
+
+        With times or groups and no test files, it is what `harden` holds out.
+        """
         is_test = data.is_test
+        if is_test is None and data.has_times_or_groups:
+            return self.split(data)[1]
         return self._limited(data if is_test is None else data.take(np.flatnonzero(is_test)))
 
     def split(self, data: Dataset) -> tuple[Dataset, Dataset]:
@@ -108,6 +113,7 @@ class Job:
             notes=(*examined.notes, *notes),
             warnings=examined.warnings,
             shows_samples=self.show_samples,
+            split=examined.split,
         )
         names = take_rows(examined.names, np.flatnonzero(examined.is_malicious))
         order = {name: index for index, name in enumerate(whole.names)}

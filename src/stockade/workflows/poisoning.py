@@ -1,5 +1,6 @@
 """`stockade audit --poison`: the defenders whose training data is poisoned."""
 
+from dataclasses import replace
 from typing import Any
 
 from stockade._util.errors import InputError
@@ -23,7 +24,10 @@ def poison_recipes(
     def defender(poisoned: Dataset) -> dict[str, Detector]:
         return detectors(train(poisoned, [it.name for it in models], job.seed))
 
-    return poisoning_curves(defender, seen, held_out, job.seed, clean=detectors(models))
+    # Poison has no time or group, so each point of a curve gets its threshold from plain folds.
+    clean = None if seen.has_times_or_groups else detectors(models)
+    plain = replace(seen, times=None, groups=None)
+    return poisoning_curves(defender, plain, held_out, job.seed, clean=clean)
 
 
 def poison_copies(job: Job, model: Any, name: str, whole: Dataset) -> tuple[PoisoningCurve, ...]:

@@ -8,7 +8,6 @@ import numpy as np
 from stockade._util import progress
 from stockade._util.arrays import Ints
 from stockade.defenses.exposure import spans_of
-from stockade.defenses.filters import information_gain
 from stockade.defenses.selection.selector import AdversarialFeatureSelector
 from stockade.hardening.candidates.bounded_weights import tune_bounds
 from stockade.hardening.candidates.inputs import CandidateInputs
@@ -55,8 +54,9 @@ def _try_weight(search: CandidateSearch, uncut: FeatureSet, size: int, weight: f
 def _selection_order(search: CandidateSearch, size: int, weight: float, fold: FoldFeatures) -> Ints:
     assert fold.reach is not None
     options, features, labels = search.options, fold.features, fold.labels
-    pool = np.sort(highest(information_gain(features, labels), max(_POOL, 2 * size)))
-    rows = _balanced_draw(labels, options.seed)
+    pool = np.sort(highest(fold.information_gain(), max(_POOL, 2 * size)))
+    rows = _balanced_draw(fold, options.seed)
+    groups = search.folds.data.groups
     selector = AdversarialFeatureSelector(
         PLAIN_SVM,
         size,
@@ -68,13 +68,22 @@ def _selection_order(search: CandidateSearch, size: int, weight: float, fold: Fo
         random_state=options.seed,
     )
     with progress.shown_by(None):
-        selector.fit(features[rows][:, pool], labels[rows], groups=rows)
+        selector.fit(
+            features[rows][:, pool],
+            labels[rows],
+            groups=rows if groups is None else groups[fold.rows[rows]],
+        )
     return np.asarray(pool[selector.path_["column"]])
 
 
-def _balanced_draw(labels: Any, seed: int) -> Ints:
-    order = np.random.default_rng(seed).permutation(len(labels))
-    return np.concatenate([order[labels[order] == it][: _SAMPLES // 2] for it in np.unique(labels)])
+def _balanced_draw(fold: FoldFeatures, seed: int) -> Ints:
+    """Rows of each class. The selector takes no weights, so those set the chance of being drawn."""
+    random, labels, weights = np.random.default_rng(seed), fold.labels, fold.weights
+    order = random.permutation(len(labels))
+    classes = [order[labels[order] == it] for it in np.unique(labels)]
+    if weights is not None:
+        classes = [random.choice(it, len(it), p=weights[it] / weights[it].sum()) for it in classes]
+    return np.concatenate([rows[: _SAMPLES // 2] for rows in classes])
 
 
 def _threat_on_features(reach: Reach, features: Any, threat: ThreatModel) -> ThreatModel:

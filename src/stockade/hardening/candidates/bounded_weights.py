@@ -129,7 +129,7 @@ def _fit_bounded(malicious: Any, settings: Mapping[str, Any], fold: FoldFeatures
         malicious=malicious,
         tol=1e-5 if fold.all_features.shape[1] > _WIDE else 1e-7,
         max_iter=200,
-    ).fit(fold.features, fold.labels)
+    ).fit(fold.features, fold.labels, fold.weights)
 
 
 def _rounded(bound: float) -> float:

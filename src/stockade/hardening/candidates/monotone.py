@@ -33,4 +33,4 @@ def _fit_constrained(template: Any, malicious: Any, fold: FoldFeatures) -> Any:
     classifier = clone(template)
     if fold.reach is not None:
         constrain(classifier, fold.reach, malicious == np.unique(fold.labels)[1])
-    return classifier.fit(fold.features, fold.labels)
+    return fold.train(classifier)

@@ -139,7 +139,8 @@ def _joined(
 ) -> tuple[Predictions, Floats]:
     """What an `AnyOf` of these members predicts, and its thresholds."""
     scores = np.column_stack([it.scores for it in members])
-    thresholds = shared_thresholds(scores[~search.folds.is_malicious], search.fpr, shares)
+    benign = ~search.folds.is_malicious
+    thresholds = shared_thresholds(scores[benign], search.fpr, shares, search.folds.weights[benign])
     excess = (scores - thresholds).max(axis=1)
     return Predictions(excess, excess > 0), thresholds
 

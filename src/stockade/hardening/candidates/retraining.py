@@ -33,4 +33,6 @@ def with_retraining(search: CandidateSearch, fit: Fit) -> Fit:
 
 
 def _fit_and_retrain(fit: Fit, plan: RetrainingPlan, fold: FoldFeatures) -> Any:
-    return plan.retrain(fold.steps, fit(fold), fold.samples, fold.features, fold.labels)
+    return plan.retrain(
+        fold.steps, fit(fold), fold.samples, fold.features, fold.labels, fold.weights
+    )

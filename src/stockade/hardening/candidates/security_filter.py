@@ -2,7 +2,7 @@
 
 from sklearn.svm import LinearSVC
 
-from stockade.defenses.filters import cost_to_imitate, information_gain
+from stockade.defenses.filters import cost_to_imitate
 from stockade.hardening.candidates.bounded_weights import tune_bounds
 from stockade.hardening.candidates.inputs import CandidateInputs
 from stockade.hardening.feature_sets import FoldFeatures, highest
@@ -22,7 +22,7 @@ def try_security_filter(search: CandidateSearch, inputs: CandidateInputs) -> Non
         assert fold.reach is not None
         features, labels = fold.features, fold.labels
         costs = cost_to_imitate(features, labels == search.malicious, fold.reach, budget)
-        return fold.narrowed(highest(information_gain(features, labels) * costs, size))
+        return fold.narrowed(highest(fold.information_gain() * costs, size))
 
     feature_set = inputs.uncut.mapped(filtered)
     search.try_candidate(Candidate(_NAME, {"features": size}, feature_set, trainer(PLAIN_SVM)))

@@ -14,7 +14,7 @@ from stockade.detectors.libraries import library_of_booster
 from stockade.detectors.pipeline.parts import can_predict, model_parts, pipeline_of, unwrap
 from stockade.evaluation.labelling import Labels, judge_labelled
 from stockade.evaluation.metrics import threshold_at
-from stockade.evaluation.training import ceded_benign_scores
+from stockade.evaluation.training import benign_weights, ceded_benign_scores
 from stockade.hardening.candidates.inputs import TrainableModel
 from stockade.hardening.outcome import Measured
 from stockade.hardening.search import (
@@ -32,12 +32,13 @@ from stockade.hardening.users_model.memorisation import (
     scores_alike,
 )
 from stockade.hardening.users_model.training_copies import check_copyable, untrained
+from stockade.models.weighted_fit import fit_weighted
 
 # Under this share of the samples, the rare ones are too few to tell anything, or to matter.
 _FEW_RARE = 0.1
 _FLATTERED = (
     "Your model seems to have been fitted on these samples, so its figures flatter it, and no copy "
-    "that we can train scores like it, as happens after sample weights or other training data. "
+    "that we can train scores like it, as happens after other sample weights or training data. "
     "Give samples that are new to it."
 )
 
@@ -99,8 +100,9 @@ def classes_for(model: Any, X: Any, labels: Labels) -> tuple[tuple[Any, Any], li
 def start_with_users_model(search: CandidateSearch, model: Any, others_given: int) -> Baseline:
     """Make the model the search's baseline. It may have seen `others_given` held-out samples."""
     if not is_fitted(model):
+        data = search.folds.data
         with failing_as("cannot train a copy of the model"):
-            model = untrained(model).fit(search.folds.data.samples, search.folds.labels)
+            model = fit_weighted(untrained(model), data.samples, search.folds.labels, data.weights)
             copies = _copies_of(search, model)
         baseline = _start_with_copies(search, model, copies, others_given=0)
         return replace(baseline, measured="clone")
@@ -177,7 +179,9 @@ def _copies_of(search: CandidateSearch, model: Any) -> _Copies:
 def _trained(search: CandidateSearch, base: TrainableModel, classifier: Any) -> _Copies:
     copy = Candidate(BASELINE, base.settings, base.feature_set, trainer(classifier))
     # A copy that lacked a common row would score the rare ones on another scale than the model.
-    common = np.flatnonzero(search.folds.comes_again & search.folds.is_lopsided)
+    # But it may be of a later time, or of a group that the fold holds out.
+    may_add = search.folds.is_lopsided and not search.folds.data.has_times_or_groups
+    common = np.flatnonzero(search.folds.comes_again & may_add)
     rows = [np.union1d(fold.rows, common) for fold in copy.feature_set.folds]
     folds = search.cross_validate(copy, at_own_threshold=True, rows=rows)
     whole = pipeline_of(copy.feature_set.whole.steps, copy.fit(copy.feature_set.whole))
@@ -191,8 +195,8 @@ def _needs_log_odds(model: Any, copies: _Copies) -> bool:
 
 def _has_memorised(search: CandidateSearch, own: Predictions, copies: _Copies) -> bool:
     # To know a common sample by heart is no cheat: it will come again.
-    rows = ~search.folds.comes_again
-    if rows.mean() < _FEW_RARE:
+    rows = ~search.folds.comes_again & search.folds.is_scored
+    if rows[search.folds.is_scored].mean() < _FEW_RARE:
         return False
     in_sample, out_of_fold = copies.in_sample.of(rows), copies.folds.predictions.of(rows)
     return has_memorised(own.of(rows), in_sample, out_of_fold, search.folds.is_malicious[rows])
@@ -221,9 +225,9 @@ def _threshold_for_fpr(
     if search.options.fpr is None:
         return None
     ceded = ceded_benign_scores(search.folds.data, Detector(model, search.malicious))
-    return threshold_at(
-        np.append(predictions.scores[~search.folds.is_malicious], ceded), search.options.fpr
-    )
+    benign = np.append(predictions.scores[~search.folds.is_malicious], ceded)
+    weights = benign_weights(search.folds.data, search.folds.is_scored)
+    return threshold_at(benign, search.options.fpr, weights)
 
 
 def _thresholded(search: CandidateSearch, model: Any, threshold: float | None) -> Baseline:

@@ -67,7 +67,7 @@ def scores_alike(
     how far true copies differ, and how scores drift with more data. The model may have been given
     `surplus` times the copy's samples.
     """
-    steps = np.log(surplus) / np.log(len(folds) / (len(folds) - 1))
+    steps = np.log(surplus) / np.log(len(copy) / np.mean([len(rows) for rows, _ in folds]))
     rounding = 1e-6 * np.abs(copy).max()
     for side in (truth, ~truth):
         gaps = [(copy[rows] - scores)[side[rows]] for rows, scores in folds]

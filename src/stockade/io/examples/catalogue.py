@@ -13,13 +13,18 @@ _SPAM_SHARE = 0.4
 _MALICIOUS_DIGITS = (3, 8)
 
 
-def example(name: str, seed: int = 0) -> Dataset:
-    """The example called `mail`, `payments` or `digits`. The digits depend on no seed."""
+def example(name: str, seed: int = 0, time: str | None = None, group: str | None = None) -> Dataset:
+    """The example called `mail`, `payments` or `digits`. The digits depend on no seed.
+
+    The payments can be split by the `time` "date" and the `group` "customer".
+    """
     match name.strip().casefold():
+        case "mail" | "digits" if (time, group) != (None, None):
+            raise InputError("only --example payments has columns for --time and --group")
         case "mail":
             return _mail(seed)
         case "payments":
-            return _payments(seed)
+            return _payments(seed, time, group)
         case "digits":
             return _digits()
     raise InputError(
@@ -39,7 +44,9 @@ def _mail(seed: int) -> Dataset:
     )
 
 
-def _payments(seed: int) -> Dataset:
+def _payments(seed: int, time: str | None, group: str | None) -> Dataset:
+    if time not in (None, "date") or group not in (None, "customer"):
+        raise InputError("the synthetic payments take --time date and --group customer")
     table = synthetic_payments(seed)
     return Dataset(
         samples=table.drop(columns=["date", "customer", "is_fraud"]),
@@ -50,6 +57,9 @@ def _payments(seed: int) -> Dataset:
         notes=(
             f"These {len(table):,} payments are synthetic: they show the method, not real fraud.",
         ),
+        times=pd.factorize(table[time], sort=True)[0] if time else None,
+        groups=pd.factorize(table[group])[0] if group else None,
+        split_columns=("date", "customer"),
     )
 
 

@@ -73,7 +73,7 @@ def _payments(is_fraud: Bools, usual: Any, random: np.random.Generator) -> dict[
 
     kind = one_of(_TYPES, [0.2, 0.55, 0.23, 0.02], [0.55, 0.2, 0.1, 0.15])
     country = one_of(_COUNTRIES, [0.25, 0.15, 0.25, 0.35], [0.5, 0.25, 0.15, 0.1])
-    amount = (usual * random.lognormal(np.where(is_fraud, 1.8, -0.1), 0.5)).round(2)
+    amount = (usual * random.lognormal(np.where(is_fraud, 2.1, -0.1), 0.4)).round(2)
     left = random.lognormal(np.where(is_fraud, 5, 7), 1).round(2)
     last_day = random.poisson(np.where(is_fraud, 5, 0.7))
     is_new = (kind == "transfer") & (random.random(len(usual)) < np.where(is_fraud, 0.85, 0.2))

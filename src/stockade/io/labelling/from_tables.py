@@ -24,7 +24,8 @@ from stockade.io.tables.features import Features, choose_features, features_arou
 from stockade.io.tables.filler import without_filler_rows
 from stockade.io.tables.matching import ColumnMatcher, resolved
 from stockade.io.tables.numbers import notations_in, unit_notes
-from stockade.io.tables.raw_table import RawTable
+from stockade.io.tables.raw_table import RawTable, holds_text
+from stockade.io.tables.split_columns import groups_in, times_in
 from stockade.samples.dataset import Dataset
 from stockade.samples.labels import YES, spelling
 
@@ -51,8 +52,10 @@ def dataset_from_tables(
         for at, table in enumerate(tables)
     ]
     file_of_row = file_of_row[classes.is_kept]
+    times, groups, split_notes = _times_and_groups(tables, options)
     if schema:
-        options = replace(options, label=label or "")
+        unread = _unread_split_columns(schema, tables[0], cells, options)
+        options = replace(options, label=label or "", drop=(*options.drop, *unread))
         features = _for_model(schema, tables, cells, file_of_row, options)
     else:
         features = choose_features(cells, file_of_row, options.text, partial(_place, tables))
@@ -67,10 +70,37 @@ def dataset_from_tables(
         features.identifiers or names,
         is_test,
         text_columns=() if is_one_text else texts,
-        notes=tuple(dict.fromkeys([*notes, *features.notes])),
+        notes=tuple(dict.fromkeys([*notes, *split_notes, *features.notes])),
         gap_places=_gap_places(frame, tables) if schema else None,
         warnings=giveaway_warnings(frame, classes.is_malicious),
+        times=times,
+        groups=groups,
+        split_columns=options.split_columns,
     )
+
+
+def _times_and_groups(
+    tables: Sequence[RawTable], options: ReadOptions
+) -> tuple[Ints | None, Ints | None, list[str]]:
+    times, groups, notes = None, None, []
+    if options.time is not None:
+        times = times_in(tables, options.time, partial(_place, tables))
+        notes.append(f"Took the times from column {quoted(options.time)}.")
+    if options.group is not None:
+        groups, gaps = groups_in(tables, options.group)
+        notes += [f"Took the groups from column {quoted(options.group)}.", *gaps]
+    return times, groups, notes
+
+
+def _unread_split_columns(
+    schema: Schema, table: RawTable, others: Any, options: ReadOptions
+) -> list[str]:
+    """The columns of times and groups that a model has no room for, if it takes them in order."""
+    if schema.names and table.has_header:
+        return []
+    room = len(schema.columns) - sum(not roles.is_identifier_name(name) for name in others)
+    numbers_first = sorted(options.split_columns, key=lambda name: holds_text(table.cells[name]))
+    return numbers_first[max(room, 0) :]
 
 
 def _for_model(
@@ -166,7 +196,7 @@ def _joined(
     """Numbers are respelled file by file, because each file has its own habits."""
     frames, notes = [], []
     for table in tables:
-        cells = table.cells.drop(columns=list(options.drop), errors="ignore")
+        cells = table.cells.drop(columns=[*options.drop, *options.split_columns], errors="ignore")
         notations = notations_in(table, (it for it in cells if respells and it not in options.text))
         for name, notation in notations.items():
             cells[name] = notation.respelled(table, name)

@@ -78,8 +78,7 @@ def _is_day_first(dates: list[re.Match[str]]) -> bool:
         problem, culprit = f"{quoted(unclear)} could have the day or the month first", unclear
     else:
         return not month_first
-    cure = "write dates as 2024-01-31, or leave the column out with --drop"
-    raise UnclearDateError(f"the date {problem}; {cure}", culprit)
+    raise UnclearDateError(f"the date {problem}; write dates as 2024-01-31", culprit)
 
 
 def _year_first(date: re.Match[str], day_first: bool) -> str:

@@ -58,7 +58,9 @@ def choose_features(
             columns[name], strays[name] = typed(column)
         except UnclearDateError as error:
             row = (column.astype(str).str.strip() == error.date).argmax()
-            raise InputError(f"{place(row)}, column {quoted(name)}: {error}") from None
+            raise InputError(
+                f"{place(row)}, column {quoted(name)}: {error}, or leave the column out with --drop"
+            ) from None
         role[name] = _role(columns[name], name, file_of_row)
     if name := _lone_string(columns, role):
         columns[name], role[name] = as_texts(cells[name]), _Role.TEXT

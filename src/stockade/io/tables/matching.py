@@ -137,7 +137,15 @@ def resolved(options: ReadOptions, tables: Sequence[RawTable], where: str) -> Re
         raise InputError(f"{where}: cannot --drop {quoted_list(sorted(clash))}, which is needed")
     if clash := {*label} & {*text}:
         raise InputError(f"{where}: --label {quoted_list(clash)} cannot also be a feature")
-    return replace(options, label=label[0] if label else None, text=text, drop=drop)
+    time = None if options.time is None else find(options.time, "--time")
+    group = None if options.group is None else find(options.group, "--group")
+    if clash := {*label, *text} & {time, group}:
+        raise InputError(
+            f"{where}: cannot split by {quoted_list(sorted(clash))}, which is the label or a text"
+        )
+    return replace(
+        options, label=label[0] if label else None, text=text, drop=drop, time=time, group=group
+    )
 
 
 def chosen_columns(schema: Schema, table: RawTable, options: ReadOptions) -> dict[Column, str]:

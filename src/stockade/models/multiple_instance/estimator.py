@@ -26,6 +26,7 @@ from stockade.models.multiple_instance.bags import (
 from stockade.models.multiple_instance.likelihood import BagLikelihood, log_odds, suspicion
 from stockade.models.words import VOCABULARY, word_vectorizer
 from stockade.samples.containers import are_texts
+from stockade.samples.weights import class_wise_weights
 
 # About how much one sample curves the objective, once most are fitted well.
 _CURVATURE = 0.002
@@ -100,7 +101,7 @@ class MultipleInstanceLR(ScoringClassifier, ProbabilisticClassifier):
         self.tol = tol
         self.max_iter = max_iter
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
         for learnt in ("vectorizer_", "prototypes_", "masks_"):
             self.__dict__.pop(learnt, None)
@@ -117,12 +118,12 @@ class MultipleInstanceLR(ScoringClassifier, ProbabilisticClassifier):
         if count != len(y):
             raise InputError(f"there are {count} samples but {len(y)} labels")
         self.classes_, self.malicious_ = two_classes(y, self.malicious)
-        is_malicious = y == self.malicious_
+        is_malicious, weights = y == self.malicious_, class_wise_weights(sample_weight, y)
         if not _are_bags(X):
-            self._learn_split(features, is_malicious)
+            self._learn_split(features, is_malicious, weights)
         by_kind = self.split == "T" and not _are_bags(X)
         training = WordKindBags(features, self.masks_) if by_kind else self._bags(X, features)
-        self._maximise(training, features, is_malicious)
+        self._maximise(training, features, is_malicious, weights)
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -237,8 +238,8 @@ class MultipleInstanceLR(ScoringClassifier, ProbabilisticClassifier):
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=reset)
         return sparse.csr_array(X) if sparse.issparse(X) else X
 
-    def _learn_split(self, features: Any, is_malicious: Bools) -> None:
-        sides = np.array([is_malicious, ~is_malicious], dtype=float)
+    def _learn_split(self, features: Any, is_malicious: Bools, weights: Floats) -> None:
+        sides = np.array([is_malicious, ~is_malicious]) * weights
         sizes = sides.sum(axis=1, keepdims=True)
         self.prototypes_ = sides @ features / sizes
         # Smoothing by one message, shared out by size, makes an unseen word neutral.
@@ -246,12 +247,13 @@ class MultipleInstanceLR(ScoringClassifier, ProbabilisticClassifier):
         leaning, (low, high) = spam / (spam + ham), self.neutral
         self.masks_ = np.array([leaning >= low, leaning <= high]) | (self.split != "T")
 
-    def _maximise(self, bags: Bags, features: Any, is_malicious: Bools) -> None:
-        objective = BagLikelihood(bags, is_malicious, self.C)
+    def _maximise(self, bags: Bags, features: Any, is_malicious: Bools, weights: Floats) -> None:
+        objective = BagLikelihood(bags, is_malicious, self.C * weights)
         # Common words curve the objective far more than rare ones, so each gets its own unit.
-        squares = np.append((features**2).sum(axis=0), features.shape[0])
+        of_rows = weights if features.shape[0] == len(weights) else weights[bags.owners]
+        squares = np.append(of_rows @ features**2, of_rows.sum())
         units = (1 + self.C * _CURVATURE * squares) ** -0.5
-        flat = self.tol * self.C * len(is_malicious)
+        flat = self.tol * self.C * weights.sum()
 
         def scaled(variables: Floats) -> tuple[float, Floats]:
             value, gradient = objective(variables * units)

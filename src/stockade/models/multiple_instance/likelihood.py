@@ -23,11 +23,14 @@ def log_odds(suspicions: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class BagLikelihood:
-    """The bags' negative log-likelihood times C, plus half the squared weights."""
+    """The bags' negative log-likelihood times C, plus half the squared weights.
+
+    `C` is one number, or one for each bag.
+    """
 
     bags: Bags
     is_malicious: Bools
-    C: float
+    C: float | Floats
 
     def __call__(self, variables: Floats) -> tuple[float, Floats]:
         """The value and the gradient, for the weights followed by the bias."""
@@ -35,7 +38,7 @@ class BagLikelihood:
         margins = self.bags.margins(weights) + variables[-1]
         totals = suspicion(margins, owners)
         chances = -np.expm1(-totals)
-        loss = np.where(self.is_malicious, -np.log(chances), totals).sum()
-        slopes = self.C * np.where(self.is_malicious, 1 - 1 / chances, 1)[owners] * expit(margins)
+        loss = (self.C * np.where(self.is_malicious, -np.log(chances), totals)).sum()
+        slopes = (self.C * np.where(self.is_malicious, 1 - 1 / chances, 1))[owners] * expit(margins)
         gradient = np.append(weights + self.bags.gradient(slopes), slopes.sum())
-        return float(self.C * loss + weights @ weights / 2), gradient
+        return float(loss + weights @ weights / 2), gradient

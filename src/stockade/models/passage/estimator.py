@@ -12,6 +12,7 @@ from stockade._util.arrays import Floats, Ints
 from stockade._util.errors import InputError
 from stockade.models.base import ScoringClassifier, two_classes
 from stockade.models.passage.sequences import WordSequences, known_words, word_cutter
+from stockade.samples.weights import class_wise_weights
 
 
 class Passage(NamedTuple):
@@ -89,7 +90,7 @@ class PassageClassifier(ScoringClassifier):
         self.malicious = malicious
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         from stockade.models.passage.pairs import common_pairs, terms_of_texts
         from stockade.models.passage.training import texts_with, trained_weights
 
@@ -99,7 +100,8 @@ class PassageClassifier(ScoringClassifier):
         if len(texts) != len(y):
             raise InputError(f"there are {len(texts)} samples but {len(y)} labels")
         self.classes_, self.malicious_ = two_classes(y, self.malicious)
-        counts = texts_with(texts.numbers, texts.starts, np.arange(len(y)), len(texts.words))
+        of_texts = class_wise_weights(sample_weight, y)
+        counts = texts_with(texts.numbers, texts.starts, of_texts, len(texts.words))
         if self.vectorizer is not None and (ignored := self.vectorizer.get_stop_words()):
             counts[[word in ignored for word in texts.words]] = 0
         kept = _commonest(counts, texts, self.max_features)
@@ -114,6 +116,7 @@ class PassageClassifier(ScoringClassifier):
             2 * starts,
             is_pair,
             y == self.malicious_,
+            of_texts / of_texts[of_texts > 0].mean(),
             float(self.bound),
             self.passes,
             check_random_state(self.random_state),
@@ -182,7 +185,7 @@ class PassageClassifier(ScoringClassifier):
         return tags
 
 
-def _commonest(counts: Ints, texts: WordSequences, most: int | None) -> list[int]:
+def _commonest(counts: Floats, texts: WordSequences, most: int | None) -> list[int]:
     """The numbers of the words that most texts have, in alphabetical order."""
     # Ties go by spelling, so that texts which were cut along with these make no difference.
     seen = np.array(sorted(np.flatnonzero(counts).tolist(), key=texts.words.__getitem__), np.int64)

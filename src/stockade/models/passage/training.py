@@ -24,17 +24,19 @@ def trained_weights(
     starts: Ints,
     is_pair: Bools,
     is_malicious: Bools,
+    of_texts: Floats,
     bound: float,
     passes: int,
     random: np.random.RandomState,
 ) -> tuple[Floats, float]:
     """Each term's mean weight over the later passes, and a bias that favours neither class.
 
-    No pair weighs less than 0, so an attacker gains nothing by making new ones.
+    No pair weighs less than 0, so an attacker gains nothing by making new ones. `of_texts` are the
+    texts' own weights, which are about 1.
     """
     bad, good = (
-        (texts_with(terms, starts, np.flatnonzero(it), len(is_pair)) + it.mean()) / it.sum()
-        for it in (is_malicious, ~is_malicious)
+        (texts_with(terms, starts, it, len(is_pair)) + it.sum() / of_texts.sum()) / it.sum()
+        for it in (of_texts * is_malicious, of_texts * ~is_malicious)
     )
     lowest, start = np.where(is_pair, 0.0, -bound), _START * np.where(is_pair, _OF_PAIRS, 1)
     state = np.append(np.clip(start * (np.log(bad / good) - _NEUTRAL), lowest, bound), -1.0)
@@ -43,22 +45,22 @@ def trained_weights(
         # Each text reads this from a place of its own, which is quicker than a draw for each term.
         is_shown = random.random_sample(2 * len(state)) >= _DROPOUT
         steps = np.c_[random.permutation(len(signs)), random.randint(len(state), size=len(signs))]
-        _one_pass(terms, starts, signs, steps, is_shown, state, squares, lowest, bound)
+        _one_pass(terms, starts, signs, of_texts, steps, is_shown, state, squares, lowest, bound)
         states.append(state[:-1].copy())
     weights = np.trunc(np.mean(states[passes // 2 :], axis=0) / _GRAIN) * _GRAIN
     sums, _ = best_runs(terms, starts, weights)
-    bias = minimize_scalar(lambda it: (np.maximum(1 - signs * (sums + it), 0) ** 2).sum()).x
+    bias = minimize_scalar(lambda it: of_texts @ np.maximum(1 - signs * (sums + it), 0) ** 2).x
     return weights, float(bias)
 
 
 @compiled
-def texts_with(terms: Ints, starts: Ints, rows: Ints, count: int) -> Ints:
-    """For each of so many terms, how many of the texts in these rows have it."""
-    texts, last_in = np.zeros(count, np.int64), np.full(count, -1)
-    for row in rows:
+def texts_with(terms: Ints, starts: Ints, of_texts: Floats, count: int) -> Floats:
+    """For each of so many terms, the summed weights of the texts that have it."""
+    texts, last_in = np.zeros(count), np.full(count, -1)
+    for row in np.flatnonzero(of_texts):
         for term in terms[starts[row] : starts[row + 1]]:
             if term >= 0 and last_in[term] != row:
-                texts[term], last_in[term] = texts[term] + 1, row
+                texts[term], last_in[term] = texts[term] + of_texts[row], row
     return texts
 
 
@@ -67,6 +69,7 @@ def _one_pass(
     numbers: Ints,
     starts: Ints,
     signs: Floats,
+    of_texts: Floats,
     steps: Ints,
     is_shown: Bools,
     state: Floats,
@@ -85,7 +88,7 @@ def _one_pass(
         for at in range(len(words)):
             words[at] = words[at] if is_shown[words[at] + shift] else -1
         total, start, end = best_run(words, state, marks)
-        pull = signs[row] * max(1 - signs[row] * (total + state[-1]), 0.0)
+        pull = of_texts[row] * signs[row] * max(1 - signs[row] * (total + state[-1]), 0.0)
         if pull == 0:
             continue
         pull *= _BENIGN_WEIGHT if pull < 0 else 1.0

@@ -6,7 +6,7 @@ from stockade._util.formatting import counted, listed
 from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Bullets, Heading, Notice, PageOnly, Paragraph
 from stockade.report.json import versions
-from stockade.samples.summary import DataSummary
+from stockade.samples.summary import DataSummary, SplitSummary
 
 
 def blocks(report: AuditReport) -> Iterator[Block]:
@@ -27,8 +27,31 @@ def data_blocks(scope: str, data: DataSummary, seed: int | None) -> Iterator[Blo
     """The last section of a report. `scope` says how the samples were used."""
     yield Heading("The data")
     yield Paragraph(scope)
+    if split := data.split:
+        sentences = Paragraph(" ".join(_on_split(split)))
+        yield sentences if split.by_time or split.by_group else PageOnly([sentences])
     yield Bullets(data.notes)
     yield PageOnly(_small_print(data, seed))
+
+
+def _on_split(split: SplitSummary) -> Iterator[str]:
+    if split.test_files:
+        yield "The --test files were held out."
+    elif split.by_time:
+        yield "The latest rows were held out."
+    else:
+        whole = ", in whole groups" if split.by_group else ""
+        yield f"About a quarter of each class was held out at random{whole}."
+    if split.by_time:
+        yield "No training sample is later than a held-out one."
+    if split.by_group:
+        yield (
+            f"No group is on both sides: {split.training_groups:,} are for training and "
+            f"{split.held_out_groups:,} held out."
+        )
+    if split.left_out:
+        shared = "a group or a copy" if split.by_group else "a copy"
+        yield f"Left out {counted(split.left_out, 'sample')} with {shared} on the other side."
 
 
 def _small_print(data: DataSummary, seed: int | None) -> Iterator[Block]:
