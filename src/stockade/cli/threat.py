@@ -21,7 +21,7 @@ def threat(
     ] = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Print a threat file to edit, with the limits that the data suggests."""
+    """Print a threat file to edit, with the limits and rules that the data suggests."""
     with working():
         from stockade.workflows.job import Job
         from stockade.workflows.threat import suggest_threat

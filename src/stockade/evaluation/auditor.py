@@ -28,9 +28,14 @@ from stockade.evaluation.good_words.scenarios import Scenario
 from stockade.evaluation.labelling import Labels, judge_labelled
 from stockade.evaluation.limited.attacker import LimitedAttacker, with_limited_knowledge
 from stockade.evaluation.result import AuditResult, ThresholdOrigin
+from stockade.evaluation.undeclared_rules import undeclared_rules
 from stockade.filters.base import MailFilter
 from stockade.samples.containers import as_container, count_of, take_rows
 from stockade.samples.dataset import Dataset
+from stockade.threat.containers.base import Container
+from stockade.threat.containers.wrapping import container_like
+from stockade.threat.discovery.rule import DataRule
+from stockade.threat.discovery.search import drawn_rows, find_rules
 from stockade.threat.model import ThreatModel
 
 # The model must score each, and may be slow.
@@ -64,6 +69,7 @@ class Auditor:
         self._labels = Labels.of(self.y, count_of(self.X), self.malicious)
         self.features: FeatureCache = {}
         self._surveys: Surveys = {}
+        self._data_rules: dict[Any, list[DataRule]] = {}
 
     def audit(
         self, model: Any, name: str | None, threshold: float | None, fpr: float | None = None
@@ -124,12 +130,30 @@ class Auditor:
             notes=(*notes, *_caveats(bad, good, rate, fpr is not None), *evasions.notes),
             good_words=good_words,
         )
+        perfect = self._with_undeclared_rules(perfect)
         if limited is None:
             return perfect
         all_notes = (*limited.notes, *perfect.notes)
         return replace(
             perfect, evasions=limited.typical, notes=all_notes, limited=limited, perfect=perfect
         )
+
+    def _with_undeclared_rules(self, result: AuditResult) -> AuditResult:
+        table = result.evasions.space.table
+        if table.width < 2 or "evaded" not in result.evasions.status:
+            return result
+        if (reading := (*table.labels, None, *table.texts)) not in self._data_rules:
+            self._data_rules[reading] = find_rules(self._rows_for_rules(table), self._seed)
+        rules, notes = undeclared_rules(result.evasions, self._data_rules[reading])
+        return replace(result, undeclared_rules=rules, notes=(*result.notes, *notes))
+
+    def _rows_for_rules(self, table: Container) -> Container:
+        """The samples that limits are inferred from, without wrapping more than are looked at."""
+        if self.reference is None or self.reference is self.X:
+            return table
+        reference = as_container(self.reference)
+        rows = np.sort(drawn_rows(count_of(reference), self._seed))
+        return container_like(table, take_rows(reference, rows))
 
     def _tricks(self, problem: Problem) -> dict[str, TrickOutcome]:
         gates = [gate for gate in self.gates if isinstance(gate, TrickGate)]

@@ -16,6 +16,7 @@ from stockade.evaluation.good_words.curves import GoodWordCurve
 from stockade.evaluation.levers import Lever, levers
 from stockade.evaluation.limited.attacker import LimitedKnowledge
 from stockade.evaluation.metrics import Estimate
+from stockade.evaluation.undeclared_rules import UndeclaredRule
 from stockade.threat.describe import ThreatSummary, summarise
 
 ThresholdOrigin = Literal["model", "given", "training", "evaluation"]
@@ -64,6 +65,9 @@ class AuditResult:
         Whether the model passed each of the command's gates.
     on_whole_table : str or None
         Where the samples held out are not typical of a table, the rates on all of it.
+    undeclared_rules : tuple of UndeclaredRule
+        The rules between columns that nearly all rows obey and some evasions break, each with
+        its `rule`, how many evasions it is `broken_by`, and the `line` that declares it.
 
     Examples
     --------
@@ -94,6 +98,7 @@ class AuditResult:
     tricks: Mapping[str, TrickOutcome] = field(default_factory=dict)
     verdicts: tuple[GateResult, ...] = ()
     on_whole_table: str | None = None
+    undeclared_rules: tuple[UndeclaredRule, ...] = ()
 
     @cached_property
     def budgets(self) -> Any:

@@ -3,7 +3,7 @@
 import math
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,9 @@ _GUIDE = """\
 """
 _ON_COMMENTS = """\
 # The values behind a # are what the data shows. Remove the # where an attacker is held to them.
+"""
+_ON_PROPOSALS = """\
+# Nearly all rows obey these rules. Remove the # from those that an attacker cannot break.
 """
 
 
@@ -87,8 +90,11 @@ def _parsed(text: str) -> dict[str, Any]:
         ) from error
 
 
-def threat_text(threat: Declaration, as_comments: bool = False) -> str:
-    """The text of a threat file. With `as_comments`, the rules of columns are commented out."""
+def threat_text(threat: Declaration, as_comments: bool = False, proposals: str = "") -> str:
+    """The text of a threat file. With `as_comments`, the rules of columns are commented out.
+
+    `proposals` are from `proposals_text`, for a threat model without rules of its own.
+    """
     columns = {str(name): _written(rule) for name, rule in (threat.columns or {}).items()}
     text = _GUIDE + _ON_COMMENTS * (as_comments and bool(columns or threat.default))
     text += tomli_w.dumps({"format": FORMAT, "norm": threat.norm})
@@ -96,12 +102,20 @@ def threat_text(threat: Declaration, as_comments: bool = False) -> str:
     if threat.one_hot is not None:
         groups = tomli_w.dumps({"one_hot": threat.one_hot})
         text += re.sub(r"(?m)^(?=.)", "# ", groups) if as_comments else groups
+    text += proposals
     for name, table in {"default": threat.default, "columns": columns}.items():
         if table:
             rules = tomli_w.dumps({name: table})
             text += "\n" + (re.sub(r"(?m)^(?=[^\[\n])", "# ", rules) if as_comments else rules)
     tables = (it for it in ("words", "derived", "actions") if getattr(threat, it))
     return "\n".join([text, *(tomli_w.dumps({it: _keyed(getattr(threat, it))}) for it in tables)])
+
+
+def proposals_text(relations: Sequence[str], derived: Sequence[str]) -> str:
+    """Lines of `relations` and of `[derived]`, as comments that each stand by themselves."""
+    listed, formulas = ("".join(f"# {line}\n" for line in it) for it in (relations, derived))
+    parts = [listed and f"relations = [\n{listed}]\n", formulas and f"[derived]\n{formulas}"]
+    return f"\n{_ON_PROPOSALS}" + "\n".join(filter(None, parts)) if any(parts) else ""
 
 
 def _keyed(value: Any) -> Any:

@@ -6,8 +6,10 @@ from stockade.attacks.survey.survey import categories_of
 from stockade.detectors.detector import Detector, classes_of
 from stockade.storage.files import read_model
 from stockade.threat.describe import spelled_out
+from stockade.threat.discovery.rule import DataRule
+from stockade.threat.discovery.search import find_rules
 from stockade.threat.model import ThreatModel
-from stockade.threat.toml import threat_text
+from stockade.threat.toml import proposals_text, threat_text
 from stockade.workflows.inputs import ADD_KEYWORDS, table_in
 from stockade.workflows.job import Job
 
@@ -27,11 +29,21 @@ def suggest_threat(job: Job, norm: str | None = None) -> tuple[str, tuple[str, .
     else:
         data, encoded = job.source.read(job.seed), {}
     if data.keywords is None:
-        text = threat_text(spelled_out(table_in(data), undeclared, encoded), as_comments=True)
+        table = table_in(data)
+        proposals = _proposals(find_rules(table, job.seed, never_derived=encoded))
+        text = threat_text(spelled_out(table, undeclared, encoded), True, proposals)
     else:
         text = threat_text(replace(ADD_KEYWORDS, norm=norm or ADD_KEYWORDS.norm))
     warnings = (f"Warning: {warning}" for warning in data.warnings)
     return "".join(map(_escaped, text)), (*data.notes, *warnings)
+
+
+def _proposals(rules: list[DataRule]) -> str:
+    lines = [(it.target is None, f"{it.line}  # holds in {it.support}") for it in rules]
+    return proposals_text(
+        [line for is_relation, line in lines if is_relation],
+        [line for is_relation, line in lines if not is_relation],
+    )
 
 
 def _escaped(character: str) -> str:

@@ -1,14 +1,13 @@
 """Sums, differences, products and ratios, each solved for its most plausible column first."""
 
 import math
-import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from stockade._util.arrays import Floats
 from stockade._util.formatting import word_set
-from stockade.threat.discovery.drawn import Drawn
+from stockade.threat.discovery.drawn import Drawn, words_in
 from stockade.threat.discovery.regression import identities
 from stockade.threat.discovery.rule import Candidate
 
@@ -50,9 +49,8 @@ def _solved(drawn: Drawn, values: Floats, write: Writer) -> Iterator[list[Candid
 def _plausibility(drawn: Drawn, target: int, factors: dict[int, int]) -> tuple[int, ...]:
     """By its name, its many digits, its being the whole of the parts, and its late place."""
     quantity = drawn.quantities[target]
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", quantity.source)
     return (
-        not _RESULTS.isdisjoint(map(str.lower, words)),
+        not _RESULTS.isdisjoint(words_in(quantity.source)),
         drawn.roundings[quantity.column].is_unrounded,
         sum(it * factors[target] > 0 for it in factors.values()) == 1,
         target,

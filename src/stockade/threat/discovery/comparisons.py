@@ -9,7 +9,7 @@ from stockade._util.arrays import Floats
 from stockade.threat.discovery.drawn import MOST_BROKEN, Drawn, together
 from stockade.threat.discovery.rule import Candidate
 
-_MOST_ORDERINGS, _MOST_EXTREMES, _MOST_PARTS = 60, 30, 6
+_MOST_EXTREMES, _MOST_PARTS = 30, 6
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ class Comparisons:
         is_flag = ~_is_between_its_ends(numbers).any(axis=1)
         by_chance[is_flag] = by_chance[:, is_flag] = 0
         np.fill_diagonal(by_chance, 0)
-        for pair in self.drawn.most_telling(self.above, by_chance, self.decided, _MOST_ORDERINGS):
+        columns = [it.column for it in quantities]
+        for pair in self.drawn.most_telling(self.above, by_chance, self.decided, columns):
             yield [Candidate(" <= ".join(quantities[at].source for at in pair))]
 
     def extremes(self) -> Iterator[list[Candidate]]:
@@ -59,14 +60,15 @@ class Comparisons:
         is_round = float(f"{cap:.2g}") == cap
         sources = [*(self.drawn.quantities[at].source for at in parts), f"{cap:g}"]
         is_equal = np.vstack([numbers[parts] == values, (values == cap) & is_round])
-        is_open, chosen = ~np.isnan(values), list[int]()
+        is_open, chosen = ~np.isnan(values), dict[int, int]()
         while len(chosen) < _MOST_PARTS:
             gains = (is_equal & is_open).sum(axis=1)
             if gains.max() < 0.005 * len(values):
                 break
-            chosen.append(best := int(gains.argmax()))
+            chosen[best := int(gains.argmax())] = gains.max()
             is_open &= ~is_equal[best] & ~np.isnan(numbers[[*parts, target][best]])
-        is_covered = len(chosen) > 1 and is_open.mean() <= MOST_BROKEN
+        # A part that explains hardly more rows than stay unexplained is there by chance.
+        is_covered = len(chosen) > 1 and 5 * is_open.sum() <= min(chosen.values())
         return [sources[at] for at in sorted(chosen)] if is_covered else []
 
 

@@ -1,8 +1,9 @@
 """The rows and columns that rules are looked for in, and what counts as more than chance."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,7 @@ MOST_BROKEN, _MOST_OF_CHANCE = 0.03, 0.05
 _LEAST_CHANCE = 0.02
 # With this, a table without rules gets one about once in e**6 = 400 times.
 _MARGIN = 6
+_KINSHIP, _MOST_PAIRS = 4, 80
 
 
 @dataclass(frozen=True)
@@ -106,13 +108,23 @@ class Drawn:
         )
 
     def most_telling(
-        self, broken: Floats, by_chance: Floats, decided: Floats, most: int
+        self, broken: Floats, by_chance: Floats, decided: Floats, columns: Sequence[int]
     ) -> list[tuple[int, int]]:
-        """The cells of these square tables that beat chance. An exception counts much against."""
+        """The best cells that beat chance, in tables with a row and a column for each of `columns`.
+
+        An exception counts much against a rule, and a word that both names have counts for it.
+        """
         first, second = np.nonzero(self.beats_chance(broken, by_chance, decided))
         worth = (by_chance / (1 + broken))[first, second]
-        best = np.argsort(-worth, kind="stable")[:most]
+        words = [words_in(self.table.name(at)) for at in columns]
+        worth *= [_KINSHIP if words[i] & words[j] else 1 for i, j in zip(first, second, strict=True)]
+        best = np.argsort(-worth, kind="stable")[:_MOST_PAIRS]
         return list(zip(first[best].tolist(), second[best].tolist(), strict=True))
+
+
+def words_in(name: object) -> set[str]:
+    """The words of a name such as `total_claim` or `TotalClaim`."""
+    return {it.lower() for it in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", str(name))}
 
 
 def columns_in(table: Container, rows: Ints) -> Columns:

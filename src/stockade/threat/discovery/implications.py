@@ -12,7 +12,6 @@ from stockade.threat.discovery.drawn import MOST_CATEGORIES, MOST_COLUMNS, Drawn
 from stockade.threat.discovery.rule import Candidate
 from stockade.threat.expressions import spelled
 
-_MOST_IMPLICATIONS = 60
 # A rarer value says little, and may point at a sample.
 _LEAST_SHARE = 0.02
 _LONGEST_VALUE = 40
@@ -34,7 +33,10 @@ def implications(drawn: Drawn) -> Iterator[list[Candidate]]:
     decided, failing = together(is_known, is_known), together(fails, is_known)
     by_chance = np.triu(failing * failing.T / np.maximum(decided, 1))
     by_chance[columns[:, None] == columns] = 0
-    for pair in drawn.most_telling(together(fails, fails), by_chance, decided, _MOST_IMPLICATIONS):
+    pairs = drawn.most_telling(together(fails, fails), by_chance, decided, columns.tolist())
+    # Pairs about columns that better ones have not spoken of come first.
+    repeats = {pair: np.isin(columns[np.array(pairs[:at], int)], columns[list(pair)]).sum() for at, pair in enumerate(pairs)}
+    for pair in sorted(pairs, key=repeats.__getitem__):
         # The condition that holds more often is the premise, denied.
         ordered = sorted((conditions[at] for at in pair), key=lambda it: it.fails.sum())
         yield [Candidate(" or ".join(it.source for it in ordered))]

@@ -6,7 +6,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats
 
-_MOST_PARTS, _MOST_TARGETS, _MOST_FACTOR = 20, 30, 12
+_MOST_PARTS, _MOST_TARGETS, _MOST_FACTOR = 20, 60, 12
 _ROUNDS, _SAMPLES = 3, 1000
 # The share of the samples, those that fit worst, which a later round leaves out.
 _TRIMMED = 0.08

@@ -14,7 +14,7 @@ from stockade.threat.containers.base import Container
 from stockade.threat.discovery.rounding import Rounding
 from stockade.threat.rules.binding import bound_condition, bound_number
 from stockade.threat.rules.evaluation import evaluate
-from stockade.threat.expressions import Expression, spelled
+from stockade.threat.expressions import Expression, parse, spelled
 
 # For a column's position, its values in some rows. A text's value is its length.
 Columns = Callable[[int], Floats]
@@ -70,6 +70,13 @@ class DataRule:
     @property
     def columns(self) -> list[int]:
         return self.inputs if self.target is None else [self.target, *self.inputs]
+
+    @property
+    def names_category(self) -> bool:
+        """Whether it quotes a value from the data."""
+        return self.target is None and not self.table.labels.keys().isdisjoint(
+            self.table.position(it.value) for it in parse(self.source).columns() if it.operation == "column"
+        )
 
     @property
     def statement(self) -> str:

@@ -19,7 +19,8 @@ from stockade.threat.rule_checks import in_order
 from stockade.threat.expressions import spelled
 
 _LEAST_ROWS, _ROWS_SEARCHED, _ROWS_COUNTED = 20, 2000, 20_000
-_MOST_FORMULAS, _MOST_ORDERINGS, _MOST_IMPLICATIONS = 12, 8, 4
+_MOST_RULES, _MOST_FORMULAS, _MOST_ORDERINGS = 24, 12, 14
+_LEAST_IMPLICATIONS, _MOST_IMPLICATIONS = 4, 8
 # A formula that most shuffled rows obey is about columns that hardly vary.
 _LEAST_CHANCE_OF_A_FORMULA = 0.15
 # Of the shuffled rows that a rule rejects, this share must pass the rules before it.
@@ -47,11 +48,11 @@ def find_rules(table: Container, seed: int, never_derived: Collection[int] = ())
             return []
         chosen, compared = _Chosen(drawn, columns_in(table, rows)), Comparisons.of(drawn)
         formulas = chain(sums(drawn), products(drawn), compared.extremes())
-        return [
-            *islice(chosen.among(formulas), _MOST_FORMULAS),
-            *islice(chosen.among(compared.orderings()), _MOST_ORDERINGS),
-            *islice(chosen.among(implications(drawn)), _MOST_IMPLICATIONS),
-        ]
+        found = list(islice(chosen.among(formulas), _MOST_FORMULAS))
+        room = min(_MOST_RULES - _LEAST_IMPLICATIONS - len(found), _MOST_ORDERINGS)
+        found += islice(chosen.among(compared.orderings()), room)
+        room = min(_MOST_RULES - len(found), _MOST_IMPLICATIONS)
+        return [*found, *islice(chosen.among(implications(drawn)), room)]
 
 
 @dataclass
