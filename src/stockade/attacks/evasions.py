@@ -1,7 +1,7 @@
 """The outcome of attacking some samples."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -149,23 +149,13 @@ class Evasions:
         }
         applying = (note for note, applies in notes.items() if applies)
         on_groups = one_hot_notes(self.space.table, self.edits.rows, self.status == "safe")
-        return (*applying, *self._on_broken_rules(), *on_groups)
+        return (*applying, *on_broken_rules(self), *on_groups)
 
     @cached_property
     def broken_already(self) -> dict[str, Ints]:
         """For each relation or formula that some samples break as they are, their positions."""
         broken = self.space.rules.broken_already(self.edits.rows) if self.space.rules else {}
         return {rule: np.flatnonzero(its) for rule, its in broken.items() if its.any()}
-
-    def _on_broken_rules(self) -> Iterator[str]:
-        for rule, positions in islice(self.broken_already.items(), _RULES_NAMED):
-            named = ", ".join(map(str, self.edits.rows[positions[:_SAMPLES_NAMED]]))
-            yield (
-                f"Before any edit, {rule} is broken by {counted(len(positions), 'sample')} (at "
-                f"{named}{', ...' * (len(positions) > _SAMPLES_NAMED)}). That never makes one safe."
-            )
-        if more := max(len(self.broken_already) - _RULES_NAMED, 0):
-            yield f"Some samples break {counted(more, 'more rule')} before any edit."
 
     @cached_property
     def samples(self) -> Any:
@@ -215,3 +205,20 @@ class Evasions:
         for column, was, value in zip(edits.columns.tolist(), before, edits.values, strict=True):
             old, new = table.value(column, was), table.value(column, value)
             yield Alteration(action, str(table.name(column)), old=old, new=new)
+
+
+def on_broken_rules(
+    evasions: Evasions, names: Sequence[str] | None = None, shown: Callable[[str], str] = str
+) -> Iterator[str]:
+    """Notes on the samples that break a rule before any edit, by their `names` or their rows."""
+    broken = evasions.broken_already
+    for rule, positions in islice(broken.items(), _RULES_NAMED):
+        first = positions[:_SAMPLES_NAMED]
+        named = [names[at] for at in first] if names else map(str, evasions.edits.rows[first])
+        listed = ("; " if names else ", ").join([*named, *["..."] * (len(positions) > len(first))])
+        yield (
+            f"Before any edit, {shown(rule)} is broken by {counted(len(positions), 'sample')} "
+            f"(at {listed}). That never makes one safe."
+        )
+    if more := max(len(broken) - _RULES_NAMED, 0):
+        yield f"Some samples break {counted(more, 'more rule')} before any edit."

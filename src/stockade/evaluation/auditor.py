@@ -130,12 +130,14 @@ class Auditor:
             notes=(*notes, *_caveats(bad, good, rate, fpr is not None), *evasions.notes),
             good_words=good_words,
         )
-        perfect = self._with_undeclared_rules(perfect)
+        result = self._with_undeclared_rules(perfect)
         if limited is None:
-            return perfect
+            return result
         all_notes = (*limited.notes, *perfect.notes)
-        return replace(
-            perfect, evasions=limited.typical, notes=all_notes, limited=limited, perfect=perfect
+        return self._with_undeclared_rules(
+            replace(
+                perfect, evasions=limited.typical, notes=all_notes, limited=limited, perfect=result
+            )
         )
 
     def _with_undeclared_rules(self, result: AuditResult) -> AuditResult:

@@ -161,6 +161,12 @@ class AuditResult:
         return levers(self.evasions)
 
     @cached_property
+    def broken_already(self) -> list[dict[str, Any]]:
+        """Each declared `rule` that samples break before any edit, their `count` and places."""
+        broken = self.evasions.broken_already.items()
+        return [{"rule": rule, "count": len(at), "samples": at.tolist()} for rule, at in broken]
+
+    @cached_property
     def threat(self) -> ThreatSummary:
         """The threat model that was used, with what was inferred."""
         return summarise(self.evasions.space)

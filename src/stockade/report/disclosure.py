@@ -6,19 +6,27 @@ values and notes.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from stockade._util.formatting import word_set
 from stockade._util.privacy import ADDRESS, LONG_RUN, NUMBER, masked, stretches
-from stockade.attacks.evasions import Alteration, Evasions
+from stockade.attacks.evasions import Alteration, Evasions, on_broken_rules
 from stockade.evaluation.levers import Lever, levers
 from stockade.evaluation.result import AuditResult
+from stockade.evaluation.undeclared_rules import UndeclaredRule
 from stockade.report.audit_report import AuditReport, fields_of
 from stockade.samples.summary import DataSummary
-from stockade.threat.describe import ColumnGroup, OneHotSummary, ThreatSummary, summarise
+from stockade.threat.describe import (
+    Action,
+    ColumnGroup,
+    DerivedColumn,
+    OneHotSummary,
+    ThreatSummary,
+    summarise,
+)
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import text_edit_names
 from stockade.threat.text.rewording import Piece
@@ -41,12 +49,12 @@ _IN_ANY_ADDRESS = word_set("http https ftp www com org net html htm php")
 def disclosed(report: AuditReport) -> AuditReport:
     """The report of an audit or a hardening, as its outputs show it."""
     if report.data.shows_samples:
-        return report
+        return replace(report, results=tuple(_named(it, report.names) for it in report.results))
     hardening = report.hardening
     return replace(
         report,
         data=_data(report.data),
-        results=tuple(map(_MaskedResult.of, report.results)),
+        results=tuple(_MaskedResult.of(it, report.positions) for it in report.results),
         names=report.positions,
         hardening=hardening and replace(hardening, notes=_each_masked(hardening.notes)),
     )
@@ -130,7 +138,7 @@ class _MaskedResult(AuditResult):
     """An audit with the same figures, whose words, notes and limits give no sample away."""
 
     @classmethod
-    def of(cls, result: AuditResult) -> AuditResult:
+    def of(cls, result: AuditResult, positions: list[str] | None) -> AuditResult:
         added = [word for curve in result.good_words for word in curve.words[:GOOD_WORDS_SHOWN]]
         words = _masked_words(added, result.evasions.space)
         good_words = (
@@ -139,8 +147,9 @@ class _MaskedResult(AuditResult):
         )
         return replace(
             cls(**fields_of(result)),
-            notes=_each_masked(result.notes),
-            perfect=result.perfect and cls.of(result.perfect),
+            notes=_notes(result, positions, masked),
+            perfect=result.perfect and cls.of(result.perfect, positions),
+            undeclared_rules=tuple(map(_undeclared, result.undeclared_rules)),
             good_words=tuple(good_words),
         )
 
@@ -154,8 +163,38 @@ class _MaskedResult(AuditResult):
         ]
 
     @cached_property
+    def broken_already(self) -> list[dict[str, Any]]:
+        return [it | {"rule": masked(it["rule"])} for it in super().broken_already]
+
+    @cached_property
     def threat(self) -> ThreatSummary:
         return _threat(summarise(self.evasions.space))
+
+
+def _named(result: AuditResult, names: list[str] | None) -> AuditResult:
+    """An audit whose notes call the samples as the report does."""
+    if not result.evasions.broken_already:
+        return result
+    perfect = result.perfect and _named(result.perfect, names)
+    return replace(result, notes=_notes(result, names, str), perfect=perfect)
+
+
+def _notes(
+    result: AuditResult, names: list[str] | None, shown: Callable[[str], str]
+) -> tuple[str, ...]:
+    evasions = result.evasions
+    named = dict(
+        zip(on_broken_rules(evasions), on_broken_rules(evasions, names, shown), strict=True)
+    )
+    return tuple(named.get(note) or shown(note) for note in result.notes)
+
+
+def _undeclared(rule: UndeclaredRule) -> UndeclaredRule:
+    statement, line = (
+        it and not rule.names_category and masked(it) for it in (rule.rule, rule.line)
+    )
+    columns = tuple(map(_masked_column, rule.columns))
+    return replace(rule, rule=statement or None, line=line or None, columns=columns)
 
 
 def _each_masked(texts: Iterable[str]) -> tuple[str, ...]:
@@ -172,8 +211,21 @@ def _data(data: DataSummary) -> DataSummary:
 
 
 def _threat(threat: ThreatSummary) -> ThreatSummary:
-    columns, one_hot = map(_group, threat.columns), map(_one_hot, threat.one_hot)
-    return replace(threat, columns=tuple(columns), one_hot=tuple(one_hot))
+    return replace(
+        threat,
+        columns=tuple(map(_group, threat.columns)),
+        one_hot=tuple(map(_one_hot, threat.one_hot)),
+        relations=_each_masked(threat.relations),
+        derived=tuple(
+            DerivedColumn(_masked_column(it.name), masked(it.formula)) for it in threat.derived
+        ),
+        actions=tuple(map(_action, threat.actions)),
+    )
+
+
+def _action(action: Action) -> Action:
+    changes = {_masked_column(name): change for name, change in action.changes.items()}
+    return Action(_masked_column(action.name), action.cost, changes)
 
 
 def _one_hot(group: OneHotSummary) -> OneHotSummary:

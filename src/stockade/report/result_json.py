@@ -63,6 +63,8 @@ def _under_attack(result: AuditResult, names: list[str] | None) -> dict[str, Any
         **attributes(result, "median_cost", "certified_median_cost", "unknown"),
         "status_counts": {status: (evasions.status == status).sum() for status in STATUSES},
         "notes": notes_of(result),
+        "undeclared_rules": result.undeclared_rules,
+        "broken_already": result.broken_already,
         **attributes(result, "budgets", "detection_rate", "certified_rate", "levers"),
         "samples": [
             {"name": name, "cost": cost, "lower_bound": bound, "status": status}

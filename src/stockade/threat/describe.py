@@ -26,7 +26,8 @@ _SHOWN = 30
 class ColumnGroup:
     """Columns that share one rule. `names` holds the first few of `count`.
 
-    `rule` has `direction`, and unless that is `fixed`: `cost`, `blankable`, and either `values`
+    `rule` has `direction`, and unless that is `fixed`, `derived` or `by_actions`:
+    `cost`, `blankable`, and either `values`
     (the first few of `value_count`) or `low`, `high`, `step` and `cost_per_unit`. An open end of
     the range, the step of a continuous column, and the cost per unit under `l0` are None.
     """
@@ -54,6 +55,23 @@ class OneHotSummary:
 
 
 @dataclass(frozen=True)
+class DerivedColumn:
+    """A column that is worked out again after each edit."""
+
+    name: str
+    formula: str
+
+
+@dataclass(frozen=True)
+class Action:
+    """One act, with how far it moves each column."""
+
+    name: str
+    cost: float
+    changes: dict[str, float]
+
+
+@dataclass(frozen=True)
 class ThreatSummary:
     """The threat model that was used. A forbidden word change has the price None."""
 
@@ -62,19 +80,23 @@ class ThreatSummary:
     columns: tuple[ColumnGroup, ...]
     columns_not_listed: int
     one_hot: tuple[OneHotSummary, ...] = ()
+    relations: tuple[str, ...] = ()
+    derived: tuple[DerivedColumn, ...] = ()
+    actions: tuple[Action, ...] = ()
 
 
 def summarise(space: Space) -> ThreatSummary:
     """The limits in force, as a report shows them."""
-    table, limits = space.table, space.limits
+    table, limits, threat = space.table, space.limits, space.threat
+    driven = _only_driven(space)
     groups = [
         ColumnGroup(
             names=tuple(str(table.name(column)) for column in columns[:_SHOWN]),
             count=len(columns),
-            rule=_reported_rule(table, limits, columns[0]),
+            rule=_reported_rule(table, limits, columns[0], driven.get(columns[0], "fixed")),
             inferred=bool(limits.inferred[columns[0]]),
         )
-        for columns, _ in zip(_alike(table, limits), range(_READABLE), strict=False)
+        for columns, _ in zip(_alike(table, limits, driven), range(_READABLE), strict=False)
     ]
     editable = [column for column in table.texts if limits.movable[column]]
     prices = {action: _finite(word_price(space.threat, action)) for action in text_edit_names()}
@@ -85,7 +107,25 @@ def summarise(space: Space) -> ThreatSummary:
         columns=tuple(groups),
         columns_not_listed=table.width - listed,
         one_hot=tuple(_one_hot_summary(table.unfolded, limits, it) for it in table.one_hot),
+        relations=tuple(threat.relations or ()),
+        derived=tuple(DerivedColumn(str(at), it) for at, it in (threat.derived or {}).items()),
+        actions=tuple(
+            Action(
+                str(name),
+                plain(it.get("cost", 1)),
+                {str(at): plain(by) for at, by in it["changes"].items()},
+            )
+            for name, it in (threat.actions or {}).items()
+        ),
     )
+
+
+def _only_driven(space: Space) -> dict[int, str]:
+    """The direction of each column that changes, but only through the rules."""
+    if space.rules is None:
+        return {}
+    acted_on = (it for it in space.rules.acted_on.tolist() if not space.limits.movable[it])
+    return dict.fromkeys(acted_on, "by_actions") | dict.fromkeys(space.rules.derived, "derived")
 
 
 def _one_hot_summary(table: Container, limits: Limits, group: OneHotGroup) -> OneHotSummary:
@@ -134,7 +174,9 @@ def _key(table: Container, column: int) -> str | int:
     return column if table.names is None else str(table.name(column))
 
 
-def _alike(table: Container, limits: Limits) -> Iterator[Ints]:
+def _alike(
+    table: Container, limits: Limits, driven: Mapping[int, str] | None = None
+) -> Iterator[Ints]:
     """Columns with equal rules, the most first; without dummies and texts that may be edited."""
     traits = ("low", "high", "step", "cost", "rate", "blankable", "inferred")
     rules = pd.DataFrame({name: getattr(limits, name) for name in (*traits, "up", "down")})
@@ -143,6 +185,7 @@ def _alike(table: Container, limits: Limits) -> Iterator[Ints]:
     if limits.norm == "l0":
         rules["rate"] = 0.0
     rules.loc[~limits.movable] = 0.0
+    rules["driven"] = pd.Series(driven, rules.index, object).fillna("")
     rules = rules.drop(index=[*(at for at in table.texts if limits.movable[at]), *_dummies(table)])
     members = rules.groupby(list(rules), sort=False).ngroup().to_numpy()
     for group in np.argsort(-np.bincount(members), kind="stable"):
@@ -159,10 +202,10 @@ def _declared_rule(table: Container, limits: Limits, column: int) -> dict[str, A
     return rule
 
 
-def _reported_rule(table: Container, limits: Limits, column: int) -> dict[str, Any]:
+def _reported_rule(table: Container, limits: Limits, column: int, unmoved: str) -> dict[str, Any]:
     directions = {(True, True): "any", (True, False): "up", (False, True): "down"}
     if not limits.movable[column]:
-        return {"direction": "fixed"}
+        return {"direction": unmoved}
     rule = {
         "direction": directions[bool(limits.up[column]), bool(limits.down[column])],
         "cost": plain(limits.cost[column]),

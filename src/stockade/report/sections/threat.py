@@ -3,11 +3,21 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from stockade._util.formatting import counted, listed, shortened
+from stockade._util.formatting import counted, inert, listed, shortened
 from stockade.report.audit_report import AuditReport
-from stockade.report.blocks import Block, Bullets, Heading, PageOnly, Paragraph, Row, Span, Table
+from stockade.report.blocks import (
+    Block,
+    Bullets,
+    Heading,
+    PageOnly,
+    Paragraph,
+    Row,
+    Span,
+    Table,
+    Text,
+)
 from stockade.report.formatting import cell_text, number
-from stockade.threat.describe import ColumnGroup, OneHotSummary, ThreatSummary
+from stockade.threat.describe import Action, ColumnGroup, OneHotSummary, ThreatSummary
 
 HEADING = Heading("What the attacker may change")
 _WORD_CHANGES = {
@@ -28,6 +38,11 @@ _ON_INFERRED = (
     ".",
 )
 _DIRECTIONS = {"any": "", "up": "only upwards", "down": "only downwards"}
+_UNPRICED = {
+    "fixed": "fixed",
+    "derived": "what its formula gives",
+    "by_actions": "what actions make of it",
+}
 _NAMED = 8
 _MOST_UNFOLDED = 40
 
@@ -58,6 +73,31 @@ def limits_blocks(threat: ThreatSummary) -> Iterator[Block]:
     if threat.columns_not_listed:
         table.append(Paragraph(f"Another {threat.columns_not_listed:,} are not listed.", "muted"))
     yield PageOnly(table, fold="The limits on each column", is_open=len(rows) <= _MOST_UNFOLDED)
+    yield from _rules(threat)
+
+
+def _rules(threat: ThreatSummary) -> Iterator[Block]:
+    kinds: dict[str, list[Text]] = {
+        "Relations, which every evasion obeys": [
+            Span(inert(it), "name") for it in threat.relations
+        ],
+        "Derived columns, which follow each edit at no cost": [
+            (Span(shortened(it.name), "name"), " = ", Span(inert(it.formula), "name"))
+            for it in threat.derived
+        ],
+        "Actions, which may be repeated": list(map(_action, threat.actions)),
+    }
+    for title, items in kinds.items():
+        if items:
+            yield PageOnly([Bullets(items)], fold=title, is_open=len(items) <= _MOST_UNFOLDED)
+
+
+def _action(action: Action) -> Text:
+    changes = [
+        f"{shortened(name)} {'+' * (it >= 0)}{cell_text(it)}" for name, it in action.changes.items()
+    ]
+    price = f" costs {number(action.cost)}: "
+    return Span(shortened(action.name), "name"), price, Span(listed(changes, _NAMED), "name")
 
 
 def _word_price(action: str, price: float | None) -> str:
@@ -93,8 +133,8 @@ def _row(group: ColumnGroup) -> Row:
 
 def _allowed_moves(rule: dict[str, Any]) -> str:
     """What may be done to a column: `0 to 16, in steps of 1, only upwards`."""
-    if rule["direction"] == "fixed":
-        return "fixed"
+    if rule["direction"] in _UNPRICED:
+        return _UNPRICED[rule["direction"]]
     parts = [
         _values(rule) if "values" in rule else _range(rule["low"], rule["high"]),
         f"in steps of {cell_text(rule['step'])}" if rule.get("step") else "",
@@ -105,7 +145,7 @@ def _allowed_moves(rule: dict[str, Any]) -> str:
 
 
 def _price(rule: dict[str, Any]) -> str:
-    if rule["direction"] == "fixed":
+    if rule["direction"] in _UNPRICED:
         return ""
     rate = rule.get("cost_per_unit")
     return number(rule["cost"]) if rate is None else f"{number(rate)} a unit"

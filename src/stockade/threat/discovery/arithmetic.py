@@ -73,7 +73,10 @@ def _product(powers: dict[str, int], logarithm: float) -> str | None:
     below = [name for name, power in powers.items() for _ in range(-power)]
     # Of 0.0167 and 1 / 60, the constant is the one that has fewer digits.
     factor, divisor = (float(f"{math.exp(it):.3g}") for it in (logarithm, -logarithm))
-    if abs(math.log(divisor) + logarithm) < abs(math.log(factor) - logarithm) - 1e-9 and divisor > 1:
+    if (
+        abs(math.log(divisor) + logarithm) < abs(math.log(factor) - logarithm) - 1e-9
+        and divisor > 1
+    ):
         below.append(f"{divisor:g}")
     elif factor != 1 or not above:
         above.insert(0, f"{factor:g}")

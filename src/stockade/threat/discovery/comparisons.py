@@ -27,10 +27,9 @@ class Comparisons:
 
     def orderings(self) -> Iterator[list[Candidate]]:
         numbers, quantities = self.drawn.numbers, self.drawn.quantities
-        by_chance = _above(numbers, np.roll(numbers, 1, axis=1))
-        # What a column of two values says is better put as an implication.
-        is_flag = ~_is_between_its_ends(numbers).any(axis=1)
-        by_chance[is_flag] = by_chance[:, is_flag] = 0
+        # An ordering that binds only where the greater column is at its least is an implication.
+        raised = np.where(numbers > np.fmin.reduce(numbers, axis=1)[:, None], numbers, np.nan)
+        by_chance = _above(numbers, np.roll(raised, 1, axis=1))
         np.fill_diagonal(by_chance, 0)
         columns = [it.column for it in quantities]
         for pair in self.drawn.most_telling(self.above, by_chance, self.decided, columns):
@@ -42,7 +41,7 @@ class Comparisons:
         equal = self.decided - self.above - self.above.T
         for name, beyond in (("max", self.above.T), ("min", self.above)):
             # A part is never beyond the target, but is no copy of it either.
-            is_part = (beyond <= MOST_BROKEN * self.decided) & (0 < equal) & (beyond.T > beyond)
+            is_part = (beyond <= MOST_BROKEN * self.decided) & (equal > 0) & (beyond < beyond.T)
             for target in np.flatnonzero(is_part.any(axis=1)).tolist():
                 if quantities[target].may_be_derived and (
                     parts := self._covering(target, np.flatnonzero(is_part[target]).tolist(), name)
@@ -75,8 +74,3 @@ class Comparisons:
 def _above(first: Floats, second: Floats) -> Floats:
     counts = [np.bitwise_count(np.packbits(it > second, axis=1)).sum(axis=1) for it in first]
     return np.array(counts, float).reshape(len(first), len(second))
-
-
-def _is_between_its_ends(numbers: Floats) -> Floats:
-    low, high = (it.reduce(numbers, axis=1, keepdims=True) for it in (np.fmin, np.fmax))
-    return np.asarray((low < numbers) & (numbers < high))

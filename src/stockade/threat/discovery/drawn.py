@@ -117,7 +117,9 @@ class Drawn:
         first, second = np.nonzero(self.beats_chance(broken, by_chance, decided))
         worth = (by_chance / (1 + broken))[first, second]
         words = [words_in(self.table.name(at)) for at in columns]
-        worth *= [_KINSHIP if words[i] & words[j] else 1 for i, j in zip(first, second, strict=True)]
+        worth *= [
+            _KINSHIP if words[i] & words[j] else 1 for i, j in zip(first, second, strict=True)
+        ]
         best = np.argsort(-worth, kind="stable")[:_MOST_PAIRS]
         return list(zip(first[best].tolist(), second[best].tolist(), strict=True))
 

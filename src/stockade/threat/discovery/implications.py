@@ -35,7 +35,10 @@ def implications(drawn: Drawn) -> Iterator[list[Candidate]]:
     by_chance[columns[:, None] == columns] = 0
     pairs = drawn.most_telling(together(fails, fails), by_chance, decided, columns.tolist())
     # Pairs about columns that better ones have not spoken of come first.
-    repeats = {pair: np.isin(columns[np.array(pairs[:at], int)], columns[list(pair)]).sum() for at, pair in enumerate(pairs)}
+    repeats = {
+        pair: np.isin(columns[np.array(pairs[:at], int)], columns[list(pair)]).sum()
+        for at, pair in enumerate(pairs)
+    }
     for pair in sorted(pairs, key=repeats.__getitem__):
         # The condition that holds more often is the premise, denied.
         ordered = sorted((conditions[at] for at in pair), key=lambda it: it.fails.sum())

@@ -7,7 +7,7 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats
 
 _MOST_PARTS, _MOST_TARGETS, _MOST_FACTOR = 20, 60, 12
-_ROUNDS, _SAMPLES = 3, 1000
+_ROUNDS, _LEAST_SAMPLES, _SAMPLES = 3, 30, 1000
 # The share of the samples, those that fit worst, which a later round leaves out.
 _TRIMMED = 0.08
 # A part must explain this much of what is left, and a target be explained but for this much.
@@ -21,16 +21,20 @@ Identity = tuple[dict[int, int], float]
 def identities(values: Floats) -> Iterator[Identity]:
     """Guess weighted sums that are constant. `values` has a row for each variable, with gaps.
 
-    Each variable is regressed on a few others, chosen one by one, and again without the samples
-    that fit worst or have a gap in a part. The caller must test what is guessed.
+    The caller must test what is guessed.
     """
-    values = values[:, :_SAMPLES]
+    is_complete = np.isfinite(values).all(axis=0)
+    if _LEAST_SAMPLES <= is_complete.sum() < (1 - _TRIMMED) * len(is_complete):
+        yield from _regressed(values[:, is_complete][:, :_SAMPLES])
+    yield from _regressed(values[:, :_SAMPLES])
+
+
+def _regressed(values: Floats) -> Iterator[Identity]:
+    """Fit each variable to a few others, and again without samples that fit worst or lack one."""
     is_known = np.isfinite(values)
-    known = np.maximum(is_known.sum(axis=1, keepdims=True), 1)
-    filled = np.where(is_known, values, 0)
-    centred = np.where(is_known, values - filled.sum(axis=1, keepdims=True) / known, 0)
-    scales = abs(centred).sum(axis=1) / known[:, 0]
-    scales[scales == 0] = 1
+    centres = [_median(it[known], 0) for it, known in zip(values, is_known, strict=True)]
+    centred = np.where(is_known, values - np.array(centres)[:, None], 0)
+    scales = np.array([_median(it[it > 0], 1) for it in abs(centred)])
     # The last variable is the constant. Samples of equal length keep outliers from taking over.
     scaled = np.vstack([centred / scales[:, None], np.ones(values.shape[1])])
     scaled /= np.linalg.norm(scaled, axis=0)
@@ -62,6 +66,10 @@ def identities(values: Floats) -> Iterator[Identity]:
             if attempt < _ROUNDS - 1:
                 left_out = scaled[:, ~_best_fitted(abs(weights @ scaled), is_whole)]
                 weights = _fit(products, target, left_out)
+
+
+def _median(values: Floats, if_empty: float) -> float:
+    return float(np.sort(values)[len(values) // 2]) if len(values) else if_empty
 
 
 def _best_fitted(errors: Floats, among: Bools) -> Bools:

@@ -12,9 +12,9 @@ import tomli_w
 from stockade._util.arrays import Floats
 from stockade.threat.containers.base import Container
 from stockade.threat.discovery.rounding import Rounding
+from stockade.threat.expressions import Expression, parse, spelled
 from stockade.threat.rules.binding import bound_condition, bound_number
 from stockade.threat.rules.evaluation import evaluate
-from stockade.threat.expressions import Expression, parse, spelled
 
 # For a column's position, its values in some rows. A text's value is its length.
 Columns = Callable[[int], Floats]
@@ -75,7 +75,9 @@ class DataRule:
     def names_category(self) -> bool:
         """Whether it quotes a value from the data."""
         return self.target is None and not self.table.labels.keys().isdisjoint(
-            self.table.position(it.value) for it in parse(self.source).columns() if it.operation == "column"
+            self.table.position(it.value)
+            for it in parse(self.source).columns()
+            if it.operation == "column"
         )
 
     @property

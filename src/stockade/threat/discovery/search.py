@@ -15,8 +15,8 @@ from stockade.threat.discovery.comparisons import Comparisons
 from stockade.threat.discovery.drawn import MOST_BROKEN, Drawn, columns_in
 from stockade.threat.discovery.implications import implications
 from stockade.threat.discovery.rule import Candidate, Columns, DataRule, with_values
-from stockade.threat.rule_checks import in_order
 from stockade.threat.expressions import spelled
+from stockade.threat.rule_checks import in_order
 
 _LEAST_ROWS, _ROWS_SEARCHED, _ROWS_COUNTED = 20, 2000, 20_000
 _MOST_RULES, _MOST_FORMULAS, _MOST_ORDERINGS = 24, 12, 14
@@ -154,7 +154,9 @@ class _Chosen:
 
     def _relation(self, rule: DataRule, target: int, holds: Floats) -> str:
         """A formula as a condition, with the tolerance that the rows need."""
-        if not (replace(rule, source=rule.statement, target=None).holds(self.counted) < holds).any():
+        if not (
+            replace(rule, source=rule.statement, target=None).holds(self.counted) < holds
+        ).any():
             return rule.statement
         worst = abs(self.counted(target) - rule.value(self.counted))[holds == 1].max()
         tolerance = 10 ** np.ceil(np.log10(worst) - 1e-9)
