@@ -24,7 +24,7 @@ def identities(values: Floats) -> Iterator[Identity]:
     The caller must test what is guessed.
     """
     is_complete = np.isfinite(values).all(axis=0)
-    if _LEAST_SAMPLES <= is_complete.sum() < (1 - _TRIMMED) * len(is_complete):
+    if _LEAST_SAMPLES <= is_complete.sum() < (1 - _TRIMMED) * values.shape[1]:
         yield from _regressed(values[:, is_complete][:, :_SAMPLES])
     yield from _regressed(values[:, :_SAMPLES])
 
@@ -52,19 +52,19 @@ def _regressed(values: Floats) -> Iterator[Identity]:
         for attempt in range(_ROUNDS):
             factors = weights[:-1] / scales * scales[target]
             parts = np.flatnonzero(factors.round())
-            is_whole = is_known[parts].all(axis=0)
-            if not is_whole.any():
+            is_usable = np.asarray(is_known[parts].all(axis=0))
+            if not is_usable.any():
                 break
             whole = factors[parts].round()
             if len(parts) > 1 and abs(factors[parts] - whole).max() < 0.1:
-                sums = whole @ values[parts][:, is_whole]
+                sums = whole @ values[parts][:, is_usable]
                 if abs(whole).max() <= _MOST_FACTOR:
                     named = dict(zip(parts.tolist(), map(int, whole), strict=True))
                     yield named, float(np.median(sums))
                 if np.ptp(sums) < 1e-9 * scales[target]:
                     break
             if attempt < _ROUNDS - 1:
-                left_out = scaled[:, ~_best_fitted(abs(weights @ scaled), is_whole)]
+                left_out = scaled[:, ~_best_fitted(abs(weights @ scaled), is_usable)]
                 weights = _fit(products, target, left_out)
 
 

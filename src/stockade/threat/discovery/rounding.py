@@ -44,7 +44,7 @@ class Rounding:
         if self.digits is None:
             return error
         last_digit = _magnitude(abs(values)) * 10.0 ** (1 - self.digits)
-        return np.fmax(error, last_digit / 2) + _PRECISION * abs(values)
+        return np.asarray(np.fmax(error, last_digit / 2) + _PRECISION * abs(values))
 
 
 def _magnitude(sizes: Floats) -> Floats:
