@@ -11,6 +11,7 @@ from stockade import ThreatModel, evade
 from stockade.io.examples.payments import synthetic_payments
 from stockade.threat.containers.wrapping import container_of
 from stockade.threat.discovery.search import find_rules
+from stockade.threat.one_hot.groups import folded
 from stockade.workflows.inputs import DataSource
 from stockade.workflows.job import Job
 from stockade.workflows.threat import suggest_threat
@@ -37,7 +38,8 @@ def claims(rows=ROWS):
 
 def test_the_payments_give_their_rules_and_nothing_else():
     payments = synthetic_payments(0).drop(columns=["date", "customer", "is_fraud"])
-    assert found(payments.drop(columns="country_de country_fr country_gb".split())) == [
+    table = container_of(payments)
+    assert [it.statement for it in find_rules(folded(ThreatModel(), table, table), 0)] == [
         "balance_after == balance_before - amount",
         "amount_ratio == amount / usual_amount",
         "payments_last_day <= payments_last_week",

@@ -144,7 +144,8 @@ class Auditor:
         table = result.evasions.space.table
         if table.width < 2 or "evaded" not in result.evasions.status:
             return result
-        if (reading := (*table.labels, None, *table.texts)) not in self._data_rules:
+        dummies = (at for group in table.one_hot for at in group.members.tolist())
+        if (reading := (tuple(table.labels), tuple(table.texts), *dummies)) not in self._data_rules:
             self._data_rules[reading] = find_rules(self._rows_for_rules(table), self._seed)
         rules, notes = undeclared_rules(result.evasions, self._data_rules[reading])
         return replace(result, undeclared_rules=rules, notes=(*result.notes, *notes))

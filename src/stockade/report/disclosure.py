@@ -112,7 +112,7 @@ def disclosed_evasion(
         if change.action == "set":
             return replace(change, old=_direction(change), new=_value(change.new))
         # What a derived cell becomes would give away the cells that it is made from.
-        return replace(change, old=_direction(change).removesuffix(" to"), new="by the rules")
+        return replace(change, old=_direction(change).removesuffix(" to"), new="not shown")
 
     return list(map(disclosed, changes)), []
 

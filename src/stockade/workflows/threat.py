@@ -9,6 +9,7 @@ from stockade.threat.describe import spelled_out
 from stockade.threat.discovery.rule import DataRule
 from stockade.threat.discovery.search import find_rules
 from stockade.threat.model import ThreatModel
+from stockade.threat.one_hot.groups import folded
 from stockade.threat.toml import proposals_text, threat_text
 from stockade.workflows.inputs import ADD_KEYWORDS, table_in
 from stockade.workflows.job import Job
@@ -30,7 +31,7 @@ def suggest_threat(job: Job, norm: str | None = None) -> tuple[str, tuple[str, .
         data, encoded = job.source.read(job.seed), {}
     if data.keywords is None:
         table = table_in(data)
-        proposals = _proposals(find_rules(table, job.seed, never_derived=encoded))
+        proposals = _proposals(find_rules(folded(undeclared, table, table), job.seed, encoded))
         text = threat_text(spelled_out(table, undeclared, encoded), True, proposals)
     else:
         text = threat_text(replace(ADD_KEYWORDS, norm=norm or ADD_KEYWORDS.norm))

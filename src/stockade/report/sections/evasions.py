@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stockade._util.formatting import shortened
+from stockade._util.privacy import masked
 from stockade.attacks.evasions import Alteration, Evasions
 from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import (
@@ -22,6 +23,7 @@ from stockade.report.blocks import (
 from stockade.report.disclosure import disclosed_evasion
 from stockade.report.formatting import cell_text, priced_between
 from stockade.report.plots.svg import model_keys
+from stockade.threat.space import Space
 from stockade.threat.text.kinds import TEXT_EDITS
 from stockade.threat.text.rewording import Piece
 
@@ -82,7 +84,11 @@ def _card(report: AuditReport, evasions: Evasions, at: int) -> Iterator[Block]:
         yield Paragraph([Span("Actions", "added"), *_listed(actions)], "words")
     styles: dict[str, Style] = {"set": "disguised", "follows": "muted"}
     cells = [
-        Row(shortened(it.name), [cell_text(it.old), Span(cell_text(it.new), styles[it.action])])
+        Row(
+            shortened(it.name),
+            [cell_text(it.old), Span(cell_text(it.new), styles[it.action])],
+            _cause(it, evasions.space),
+        )
         for it in changes
         if it.action in styles
     ]
@@ -91,6 +97,14 @@ def _card(report: AuditReport, evasions: Evasions, at: int) -> Iterator[Block]:
         yield Table(columns, [("Column", cells[:_CELLS_SHOWN])], "cells")
     if cells[_CELLS_SHOWN:]:
         yield Paragraph(f"and {len(cells) - _CELLS_SHOWN} more", "muted")
+
+
+def _cause(change: Alteration, space: Space) -> str:
+    """Why a cell changed that the attacker did not set."""
+    if change.action != "follows" or space.rules is None:
+        return ""
+    derived = {masked(str(space.table.name(column))) for column in space.rules.derived}
+    return "by its formula" if masked(change.name) in derived else "by the actions"
 
 
 def _listed(words: list[Alteration]) -> Iterator[Inline]:

@@ -127,7 +127,8 @@ def _names(names: Sequence[str], count: int) -> tuple[str, Span]:
 
 
 def _row(group: ColumnGroup) -> Row:
-    moves = _allowed_moves(group.rule), Span(" (inferred)" if group.inferred else "", "muted")
+    is_inferred = group.inferred and group.rule["direction"] not in ("derived", "by_actions")
+    moves = _allowed_moves(group.rule), Span(" (inferred)" * is_inferred, "muted")
     return Row(_names(group.names, group.count), [moves, _price(group.rule)])
 
 

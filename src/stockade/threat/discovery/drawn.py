@@ -52,7 +52,7 @@ class Drawn:
         filled = np.bincount(table.numbers[rows].indices, minlength=table.width)
         filled[list(table.texts)] = len(rows)
         names = Counter(str(table.name(at)) for at in range(table.width))
-        dummies = {at for group in getattr(table, "one_hot", ()) for at in group.members}
+        dummies = {at for group in table.one_hot for at in group.members.tolist()}
         varied = [
             at
             for at in np.argsort(-filled, kind="stable")[: 4 * MOST_COLUMNS].tolist()
