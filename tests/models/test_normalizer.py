@@ -180,6 +180,19 @@ def test_added_words_join_nothing_unless_the_text_is_fragile(knows_pieces):
     assert not all(restorer.is_fragile(texts))
 
 
+def test_pairs_are_joined_though_many_of_them_are_words():
+    normalizer = TextNormalizer().fit(["me ss ll ea ag", *["please call message you"] * 9])
+    assert normalizer.transform(["pl ea se ca ll me ss ag e"]) == ["please call message"]
+
+
+def test_signs_far_apart_and_contractions_leave_a_text_as_it_is():
+    normalizer = TextNormalizer().fit(["cheap notes for ma"])
+    near, far = (f"che ap{' notes' * count} che ap" for count in (5, 100))
+    texts = [near, far, "I'm a cheap, I'm a cheap"]
+    assert restorer_in(normalizer).is_fragile(texts) == [True, False, False]
+    assert normalizer.transform(texts) == [near.replace("che ap", "cheap"), *texts[1:]]
+
+
 @pytest.mark.parametrize("head", [[PassageClassifier()], [CountVectorizer(), LogisticRegression()]])
 def test_a_text_in_pieces_is_detected_but_has_no_bound(head):
     model = behind_normalizer(head)

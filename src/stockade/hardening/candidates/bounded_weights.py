@@ -46,7 +46,7 @@ def tune_bounds(
     """Tighten the bound for as long as detection holds, in each way of training that suits.
 
     The trials are listed under `defence`, with `settings` beside their own. `attempt` takes the
-    place of `search.try_candidate`.
+    place of `search.try_candidate`, to try the model beside partners.
     """
     reach, features = feature_set.folds[0].reach, feature_set.folds[0].all_features
     if reach is None:
@@ -61,6 +61,9 @@ def tune_bounds(
     if is_text := are_texts(search.folds.data.samples):
         # On texts, equal class weights do no better.
         variants = [it for it in variants if "malicious weight" in it]
+    if attempt:
+        # The partners win back the detection that dearer ways of training would.
+        variants = variants[:1]
 
     def try_bound(variant: dict[str, Any], bound: float) -> Trial:
         chosen = {"bound": bound, **settings, **variant}
@@ -127,7 +130,7 @@ def _fit_bounded(malicious: Any, settings: Mapping[str, Any], fold: FoldFeatures
         worst_case="training" in settings,
         class_weight={malicious: weight} if weight else None,
         malicious=malicious,
-        tol=1e-5 if fold.all_features.shape[1] > _WIDE else 1e-7,
+        tol=1e-4 if fold.all_features.shape[1] > _WIDE else 1e-7,
         max_iter=200,
     ).fit(fold.features, fold.labels, fold.weights)
 

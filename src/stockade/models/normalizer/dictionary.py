@@ -32,11 +32,11 @@ class Dictionary:
         return [(start, end, scans.in_letters(text[start:end], it)) for start, end, it in found]
 
     def in_pieces(
-        self, texts: str, edges: Ints, fewest_signs: int = pieces.FEWEST_SIGNS
+        self, texts: str, edges: Ints, needs_signs: bool = True
     ) -> tuple[list[tuple[int, int]], Bools]:
         """See `pieces.words_in_pieces`."""
         points, is_mark = scans.code_points(texts), scans.mark_table()
-        return pieces.words_in_pieces(points, edges, fewest_signs, is_mark, self._tables)
+        return pieces.words_in_pieces(points, edges, needs_signs, is_mark, self._tables)
 
     def has_word_of(self, parts: Iterable[str]) -> bool:
         """Whether a known word begins with one of these unknown ones, and ends with one."""

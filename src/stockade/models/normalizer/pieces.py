@@ -2,7 +2,7 @@
 
 Pieces are often words themselves, so a text is cut anew only if it shows signs of this. The signs
 are made of *loose* pieces, which are single letters and unknown words. To add known words to a
-text therefore never makes one, and the proofs about word changes rest on that.
+text therefore never makes one or brings two closer, and the proofs about word changes rest on that.
 """
 
 from typing import Any
@@ -24,14 +24,16 @@ from stockade.models.normalizer.scans import (
     slot_of,
 )
 
-FEWEST_SIGNS = 2
 # What is noted of each piece. Its size leaves out marks. A narrow line has only short pieces.
 START, END, _SIZE, _KIND, IN_NARROW_LINE, _GAP = range(6)
 # What sets a piece off from the one before. No word spans a firm gap, and a line break is one
 # unless both lines are narrow. So padding can reach only a message's narrow first or last lines.
 _FIRM, _ONE_SYMBOL, _BLANK = range(3)
 _SHORT = 2
-_SINGLES_FOR_A_SIGN = 3
+_LOOSE_FOR_A_SIGN = 3
+# In pieces. A long honest text often has some signs, but far apart.
+_NEAR = 40
+_APOSTROPHES = (ord("'"), ord("\u2019"))
 # A shorter word around a symbol is mostly honest, as "u.s" or "w/o".
 _SHORTEST_AROUND_SYMBOL = 5
 # What a word pays for each symbol within it, so that "don't" and "7.2" mostly stay as they are.
@@ -71,21 +73,34 @@ def _with_piece(key: Any, text: Any, start: int, end: int, lower: Any) -> Any:
 
 
 @compiled
-def _signs(text: Any, pieces: Ints, lower: Any, keys: Any, costs: Any) -> int:
-    """How often loose pieces spell a known word, or single letters abound among short pieces."""
-    signs = singles = first = 0
+def _is_loose(text: Any, piece: Ints, lower: Any, keys: Any, costs: Any) -> bool:
+    """Whether a piece is an unknown word, or a single letter other than the `s` of `it's`."""
+    start, end = piece[START], piece[END]
+    if piece[_KIND] != LETTER:
+        return False
+    if end - start == 1:
+        return not (start and text[start - 1] in _APOSTROPHES)
+    return bool(costs[slot_of(keys, _with_piece(np.uint64(0), text, start, end, lower))] == np.inf)
+
+
+@compiled
+def _shows_signs(text: Any, pieces: Ints, tables: Any) -> bool:
+    """Whether two signs are near each other.
+
+    At a sign, loose pieces spell a known word, or they abound in a row of short pieces.
+    """
+    kinds, lower, keys, costs = tables
+    in_row, first, last_sign = 0, 0, -_NEAR - 1
     for at in range(len(pieces)):
-        start, end, gap = pieces[at, START], pieces[at, END], pieces[at, _GAP]
-        is_word = pieces[at, _KIND] == LETTER
-        is_single = is_word and end - start == 1
-        singles = is_single + singles * (is_word and gap != _FIRM and pieces[at, _SIZE] <= _SHORT)
-        key = _with_piece(np.uint64(0), text, start, end, lower)
-        if not is_single and (not is_word or costs[slot_of(keys, key)] < np.inf):
+        start, gap, is_short = pieces[at, START], pieces[at, _GAP], pieces[at, _SIZE] <= _SHORT
+        in_row *= is_short and gap != _FIRM
+        if not _is_loose(text, pieces[at], lower, keys, costs):
             first = at + 1
             continue
+        in_row += is_short and (not start or kinds[min(text[start - 1], LAST)] <= SPACE)
         # A long row of loose pieces must not take quadratic time.
         first = at if gap == _FIRM else max(first, at - 5)
-        is_sign = is_single and singles >= _SINGLES_FOR_A_SIGN
+        is_sign = in_row >= _LOOSE_FOR_A_SIGN
         for begin in range(first, at):
             key, length = np.uint64(0), 0
             for piece in range(begin, at + 1):
@@ -93,8 +108,11 @@ def _signs(text: Any, pieces: Ints, lower: Any, keys: Any, costs: Any) -> int:
                 length += pieces[piece, END] - pieces[piece, START]
             if gap == _BLANK or length >= _SHORTEST_AROUND_SYMBOL:
                 is_sign = is_sign or costs[slot_of(keys, key)] < np.inf
-        signs += is_sign
-    return signs
+        if is_sign:
+            if at - last_sign <= _NEAR:
+                return True
+            last_sign = at
+    return False
 
 
 @compiled
@@ -132,7 +150,7 @@ def _is_lone_ideograph(pieces: Ints, at: int) -> bool:
 
 @compiled
 def words_in_pieces(
-    texts: Any, edges: Ints, fewest_signs: int, is_mark: Any, tables: Any
+    texts: Any, edges: Ints, needs_signs: bool, is_mark: Any, tables: Any
 ) -> tuple[list[tuple[int, int]], Any]:
     """Where pieces make up one word, in texts that each begin at an edge and end before the next.
 
@@ -143,7 +161,7 @@ def words_in_pieces(
     for row in range(len(may_join)):
         text = texts[edges[row] : edges[row + 1] - 1]
         pieces = pieces_of(text, kinds, is_mark)
-        may_join[row] = _signs(text, pieces, lower, keys, costs) >= fewest_signs
+        may_join[row] = not needs_signs or _shows_signs(text, pieces, tables)
         firsts = np.arange(len(pieces))
         if may_join[row]:
             firsts = _likeliest_firsts(text, pieces, lower, keys, costs)

@@ -73,7 +73,7 @@ class WordRestorer(Restorer):
         text = self._line_by_line(text)
         inner = self._without_narrow_ends(text)
         # Padding may bring the signs that the text lacks.
-        joins = (self._pieces(inner, None, signs) for signs in (pieces.FEWEST_SIGNS, 0))
+        joins = (self._pieces(inner, None, needs_signs) for needs_signs in (True, False))
         readings = {changed(inner, it) for it in joins}
         return {changed(it, self._words_joined(it)) for it in readings}, inner == text
 
@@ -120,10 +120,10 @@ class WordRestorer(Restorer):
         return [(start, end, self._run(text[start:end])) for start, end in runs]
 
     def _pieces(
-        self, text: str, edges: Ints | None = None, fewest_signs: int = pieces.FEWEST_SIGNS
+        self, text: str, edges: Ints | None = None, needs_signs: bool = True
     ) -> list[Change]:
         edges = _edges([text]) if edges is None else edges
-        spans, _ = self._known.in_pieces(text, edges, fewest_signs)
+        spans, _ = self._known.in_pieces(text, edges, needs_signs)
         return [(start, end, _GAP.sub("", text[start:end])) for start, end in spans]
 
     def _words_joined(self, text: str) -> list[Change]:

@@ -47,7 +47,7 @@ def isolated_respellings(
         token
         for it in groups
         for a, b, word in it.words
-        for token in (tokenizer(words[word](it.read[a:b])) if word in words else (word,))
+        for token in (_tokens(tokenizer, words[word](it.read[a:b])) if word in words else (word,))
     ]
 
     def rewritten(group: _Group, gap: str) -> Iterator[Change]:
@@ -71,6 +71,11 @@ def gap_from(tokenizer: Tokenizer, text: str, at: int) -> int:
         at = int(ends[before - 1])
         at = rest.end() if (rest := _SOLID.match(text, at)) else at
     return at
+
+
+@lru_cache(maxsize=2**14)
+def _tokens(tokenizer: Tokenizer, spelling: str) -> tuple[str, ...]:
+    return tuple(tokenizer(spelling))
 
 
 @lru_cache(maxsize=256)

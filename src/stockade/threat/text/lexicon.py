@@ -11,6 +11,8 @@ from scipy import sparse
 from stockade._util.arrays import Bools, Ints, spread
 from stockade.threat.text.tokenizer import Tokenizer
 
+_READ_AT_ONCE = 100
+
 
 class Lexicon:
     """The words that an attacker may add to, or disguise in, one text column."""
@@ -41,9 +43,13 @@ class Lexicon:
     @cached_property
     def addable(self) -> Bools:
         """Which words can be written. A given vocabulary may list some that no text yields."""
-        if self.tokenizer("\n".join(self.words)) == self.words:
-            return np.ones(len(self), bool)
-        return np.array([self.tokenizer.spelling(it) is not None for it in self.words], dtype=bool)
+        found = np.ones(len(self), bool)
+        for first in range(0, len(self), _READ_AT_ONCE):
+            some = self.words[first : first + _READ_AT_ONCE]
+            if self.tokenizer("\n".join(some)) != some:
+                spellings = map(self.tokenizer.spelling, some)
+                found[first : first + len(some)] = [it is not None for it in spellings]
+        return found
 
     def positions(self, text: str) -> Ints:
         """Each word of the text as its position in `words`, or -1."""
