@@ -211,3 +211,20 @@ def test_rules_come_back_from_a_file(tmp_path):
     path.write_text("[columns.a]\nlow = 0\nrelations = ['a < b']")
     with pytest.raises(InputError, match=r"under \[columns.a\]; move it"):
         ThreatModel.from_toml(path)
+
+
+@pytest.mark.parametrize(
+    "source", ["(" * 12 + "n" + " in [1, 2, 3, 4, 5])" * 12, "(0 < " * 30 + "n" + " < 1)" * 30]
+)
+def test_an_expression_that_multiplies_when_written_out_is_refused(source):
+    with pytest.raises(InputError, match="10,000 parts at most"):
+        ThreatModel(relations=[source])
+
+
+@pytest.mark.parametrize(
+    ("source", "meant"),
+    [("a = 1", "=="), ("a \u2264 b", "<="), ("a && b", "and"), ("a == \u201cx\u201d", "a plain '")],
+)
+def test_a_sign_from_elsewhere_is_answered_with_ours(source, meant):
+    with pytest.raises(InputError, match=f"write {meant} in its place"):
+        ThreatModel(relations=[source])

@@ -12,13 +12,17 @@ from typing import Any
 
 from stockade._util.errors import InputError
 
-MOST_CHARACTERS, MOST_DEPTH = 4000, 40
+MOST_CHARACTERS, MOST_DEPTH, MOST_PARTS = 4000, 40, 10_000
 COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!="}
 _TURNED = {ast.Gt: "<", ast.GtE: "<="}
 _FUNCTIONS = ("min", "max", "abs", "log", "len", "old")
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`(?:[^`]|``)+`|(?<![\w.])[^\W\d]\w*|[^ -~]|[#\\]""")
 _KEYWORDS = {it.lower(): it for it in ("and", "or", "not", "in", "True", "False")}
 _SHOWN = 30
+# What people and word processors write for an operator or a quote.
+_MEANT = {"=": "==", "&": "and", "|": "or", "\u2264": "<=", "\u2265": ">=", "\u2260": "!="}
+_MEANT |= {"\xd7": "*", "\xf7": "/", "\u2013": "-", "\u2212": "-"}
+_MEANT |= dict.fromkeys("\u2018\u2019\u201c\u201d\u201e", "a plain '")
 _ALLOWED = (
     "write numbers, 'texts' and columns with + - * /, comparisons such as == and <=, and, or, not, "
     f"in, and the functions {', '.join(_FUNCTIONS)}; put an unusual column name in `backticks`"
@@ -95,7 +99,12 @@ def parse(source: str) -> Expression:
             tree = ast.parse(masked[indent:], mode="eval")
     except SyntaxError as error:
         at = indent + error.offset - 1 if error.offset else len(source)
-        raise pointing(source, (at, at + 1), f"cannot read this; {_ALLOWED}") from None
+        # After another operator, = is no attempt at ==.
+        meant = source[at - 1 : at + 1] not in ("==", "<=", ">=") and _MEANT.get(
+            source[at : at + 1]
+        )
+        cure = f"write {meant} in its place" if meant else _ALLOWED
+        raise pointing(source, (at, at + 1), f"cannot read this; {cure}") from None
     except (RecursionError, MemoryError):
         raise _too_deep(source, (0, 1)) from None
     return _Reader(source, indent).read(tree.body, 0)
@@ -114,15 +123,22 @@ def _too_deep(source: str, span: tuple[int, int]) -> InputError:
     return pointing(source, span, f"an expression may nest {MOST_DEPTH} levels deep at most")
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Reader:
+    """`in` and chained comparisons repeat an operand, so nested ones multiply the `parts_read`."""
+
     source: str
     indent: int
+    parts_read: int = 0
 
     def read(self, node: ast.expr, depth: int) -> Expression:
         span = self._span(node)
         if depth > MOST_DEPTH:
             raise _too_deep(self.source, span)
+        self.parts_read += 1
+        if self.parts_read > MOST_PARTS:
+            problem = f"written out, an expression may have {MOST_PARTS:,} parts at most"
+            raise pointing(self.source, span, problem)
         return replace(self._operation(node, depth + 1), span=span)
 
     def _operation(self, node: ast.expr, depth: int) -> Expression:
@@ -176,7 +192,7 @@ class _Reader:
         if kind in (ast.In, ast.NotIn):
             if not (isinstance(right, ast.List | ast.Tuple) and right.elts):
                 raise pointing(self.source, self._span(right), "`in` needs a list, such as [1, 2]")
-            each = (Expression("==", (first, self.read(it, depth)), span=span) for it in right.elts)
+            each = (self._comparison(ast.Eq(), left, it, depth) for it in right.elts)
             among = Expression("or", tuple(each), span=span)
             return among if kind is ast.In else Expression("not", (among,), span=span)
         second = self.read(right, depth)

@@ -55,7 +55,9 @@ def read_threat(path: str | PathLike[str], build: type[Declared]) -> Declared:
         if not document:
             raise InputError("the threat file is empty")
         if (version := document.pop("format", FORMAT)) != FORMAT:
-            raise InputError(f"this Stockade reads threat files of format {FORMAT}, not {version}")
+            raise InputError(
+                f"this Stockade reads threat files of format {FORMAT}, not {version!r}"
+            )
         keys = ("norm", "default", "columns", "words", "one_hot", *RULE_KEYS)
         check_keys(document, keys, "the threat file")
         _check_lists_come_first(document)
