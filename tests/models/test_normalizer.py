@@ -180,9 +180,11 @@ def test_added_words_join_nothing_unless_the_text_is_fragile(knows_pieces):
     assert not all(restorer.is_fragile(texts))
 
 
-def test_pairs_are_joined_though_many_of_them_are_words():
+@pytest.mark.parametrize("gap", [" ", "-"])
+def test_pairs_are_joined_though_many_of_them_are_words(gap):
     normalizer = TextNormalizer().fit(["me ss ll ea ag", *["please call message you"] * 9])
-    assert normalizer.transform(["pl ea se ca ll me ss ag e"]) == ["please call message"]
+    text = "pl-ea-se ca-ll me-ss-ag-e".replace("-", gap)
+    assert normalizer.transform([text]) == ["please call message"]
 
 
 def test_signs_far_apart_and_contractions_leave_a_text_as_it_is():

@@ -97,7 +97,9 @@ def _shows_signs(text: Any, pieces: Ints, tables: Any) -> bool:
         if not _is_loose(text, pieces[at], lower, keys, costs):
             first = at + 1
             continue
-        in_row += is_short and (not start or kinds[min(text[start - 1], LAST)] <= SPACE)
+        # A single letter after a symbol is mostly honest, as in "U.S.A".
+        follows_space = not start or kinds[min(text[start - 1], LAST)] <= SPACE
+        in_row += is_short and (follows_space or pieces[at, _SIZE] == _SHORT)
         # A long row of loose pieces must not take quadratic time.
         first = at if gap == _FIRM else max(first, at - 5)
         is_sign = in_row >= _LOOSE_FOR_A_SIGN
