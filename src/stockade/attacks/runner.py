@@ -9,6 +9,7 @@ from stockade._util.arrays import Floats, Ints
 from stockade._util.progress import Advance
 from stockade.attacks.checks.witnesses import MISMATCH, passing_rows, witnesses
 from stockade.attacks.problem import Problem
+from stockade.attacks.searches.ruled import submit_as_starts
 from stockade.attacks.solver import CheckedBatch, Judge, Margins, Solver
 from stockade.attacks.solvers.families import SOLVERS
 from stockade.attacks.verifier import Verifier
@@ -61,7 +62,7 @@ def _run_unruled(
     verifier.void(own.doubt)
     if has_no_more_moves := problem.space.kinds_of_move == problem.unruled.space.kinds_of_move:
         verifier.prove(rows, own.lower_bound(rows))
-    verifier.submit(own.best(rows).changing(), solver.name)
+    submit_as_starts(problem.space, verifier, own.best(rows).changing(), solver.name)
     is_done = ~np.isin(rows, left) & (verifier.cost[rows] <= own.cost[rows]) & has_no_more_moves
     advance(int(is_done.sum()))
     return rows[~is_done]

@@ -89,6 +89,10 @@ class Rules:
         new[sets.owners, np.searchsorted(self.columns, sets.columns)] = sets.values
         for column in self.texts:
             new[:, self.places[column]] = [len(it) for it in texts[column]]
+        return self.with_derived(old, new)
+
+    def with_derived(self, old: Floats, new: Floats) -> Cells:
+        """The `new` values as the table holds them, with the derived columns worked out again."""
         columns = np.broadcast_to(self.columns, new.shape)
         cells = Cells(old, np.where(differs(old, new), self.table.stored(columns, new), old))
         for column, formula in self.derived.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from stockade.attacks.searches.black_box.options import Neighbourhood
 from stockade.attacks.searches.black_box.words.descent import Descent
 from stockade.attacks.searches.black_box.words.screening import best_additions
 from stockade.attacks.searches.black_box.words.shortlists import shortlists
-from stockade.attacks.searches.rounds import run_side_by_side
+from stockade.attacks.searches.rounds import answer_side_by_side, run_side_by_side
+from stockade.attacks.searches.ruled import submit_repaired
 from stockade.attacks.searches.scores import falls_by, gives_only_verdicts
 from stockade.attacks.searches.variants import best_variants
 from stockade.attacks.verifier import Verifier
@@ -32,7 +34,8 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
     if int(QUERIES_PER_SAMPLE * problem.effort) == 0:
         return rows
     search, space = _Search(problem, verifier, rows, advance), problem.space
-    if space.lexicons and not len(space.plain_columns) and not gives_only_verdicts(problem):
+    has_only_words = space.lexicons and not space.kinds_of_move & {"set", "act"}
+    if has_only_words and not gives_only_verdicts(problem):
         rows = search.descend(rows)
     if len(rows):
         search.climb(rows)
@@ -82,11 +85,16 @@ class _Search:
             climbers = [
                 Climber(problem, it, self._allowance - self._spent.get(it.row, 0)) for it in options
             ]
-            run_side_by_side((climber.search() for climber in climbers), verifier, NAME)
+            answer_side_by_side((climber.search() for climber in climbers), self._answers)
             self._advance(len(climbers))
 
+    def _answers(self, edits: Edits) -> tuple[Any, ...]:
+        if self._problem.space.rules is None:
+            return self._verifier.submit(edits, NAME)
+        return submit_repaired(self._problem.space, self._verifier, edits, NAME)
+
     def _scores(self, edits: Edits) -> Floats:
-        return self._verifier.submit(edits, NAME)[0]
+        return np.asarray(self._answers(edits)[0])
 
 
 def _in_batches(rows: Ints) -> Iterator[list[int]]:

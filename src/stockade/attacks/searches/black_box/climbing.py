@@ -1,22 +1,21 @@
 """One sample's search for a cheap evasion, by asking for scores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints, spread
 from stockade.attacks.problem import Problem
 from stockade.attacks.searches.black_box.options import Options
-from stockade.attacks.searches.rounds import Steps
 from stockade.attacks.searches.scores import OutOfQueriesError, spaced
-from stockade.threat.edits import SET, Edits
+from stockade.threat.edits import ACT, SET, Edits
 from stockade.threat.limits import TOLERANCE
 from stockade.threat.text.kinds import appending_kinds
 
 _RESCORED = 40
-_COMBINATIONS = 600
+_COMBINATIONS, _COMBINATIONS_UNDER_RULES = 600, 1500
 _RANDOM_TRIES = 300
 _WANDERINGS = 24
 _PATIENCE = 20
@@ -26,10 +25,16 @@ _SHORTENING_ROUNDS = 8
 # A candidate is a tuple of positions among the sample's options.
 Candidate = tuple[int, ...]
 Item = TypeVar("Item")
+# A climb yields candidates. It is sent their scores and whether they pass; under rules, `Outcomes`.
+Steps = Generator[Edits, tuple[Any, ...], Item]
 
 
 class Climber:
-    """Climbs down the score from one sample. Costs are sums of prices to the norm's power."""
+    """Climbs down the score from one sample. Costs are sums of prices to the norm's power.
+
+    Under rules, a candidate stands for its best repair, and what is `_paid` for that may differ
+    from the cost of its own changes.
+    """
 
     def __init__(self, problem: Problem, options: Options, allowance: int) -> None:
         self._problem, self._space, self._left = problem, problem.space, allowance
@@ -47,6 +52,7 @@ class Climber:
             (): spaced(problem, problem.scores[[options.row]])[0]
         }
         self._passing: set[Candidate] = set()
+        self._repair_costs: dict[Candidate, float] = {}
 
     def search(self) -> Steps[None]:
         try:
@@ -109,7 +115,7 @@ class Climber:
             drawn = (random.permutation(ranked)[:size].tolist() for size in sizes)
             starts = [tuple({self._slots[option]: option for option in d}.values()) for d in drawn]
             yield from self._try(starts)
-        passing = sorted((start for start in starts if start in self._passing), key=self._cost)
+        passing = sorted((start for start in starts if start in self._passing), key=self._paid)
         for start in passing[:2]:
             yield from self._shrink(start)
 
@@ -147,20 +153,22 @@ class Climber:
             counts = _thinned(range(1, len(spare) + 1))
             shorter = [tuple(np.delete(candidate, spare[:count]).tolist()) for count in counts]
             yield from self._try(shorter)
-            candidate = self._cheapest(shorter)
-        if self._space.limits.norm != "l0":
+            # A repair of fewer changes may cost more.
+            previous, candidate = candidate, self._cheapest([*shorter, candidate])
+            if candidate == previous:
+                break
+        if self._space.limits.norm != "l0" or ACT in self._kinds[list(candidate)]:
             yield from self._shorten(candidate)
 
     def _shorten(self, candidate: Candidate) -> Steps[None]:
-        limits = self._space.limits
+        kinds = (ACT,) if self._space.limits.norm == "l0" else (ACT, SET)
         for _ in range(_SHORTENING_ROUNDS):
-            sized = [option for option in candidate if self._kinds[option] == SET]
+            sized = [option for option in candidate if self._kinds[option] in kinds]
             which = np.repeat(np.array(sized, dtype=np.int64), len(_SHORTENINGS))
-            columns, old = self._columns[which], self._old[which]
+            old = self._old[which]
             wanted = old + np.tile(_SHORTENINGS, len(sized)) * (self._values[which] - old)
             wanted = np.where(np.isnan(wanted), self._values[which], wanted)
-            nearer = self._add_options(columns, old, limits.nearest(columns, old, wanted))
-            nearer = nearer.reshape(len(sized), len(_SHORTENINGS))
+            nearer = self._add_options(which, wanted).reshape(len(sized), len(_SHORTENINGS))
             groups = [[option] for option in nearer.ravel().tolist()] if len(sized) <= 12 else []
             variants = [self._with(candidate, *group) for group in groups + nearer.T.tolist()]
             variants = [v for v in variants if self._cost(v) < self._cost(candidate)]
@@ -177,43 +185,52 @@ class Climber:
         """Try every cheaper combination of the most promising changes. True if one passes."""
         before = self._best_cost
         combinations: list[Candidate] = [()]
+        most = _COMBINATIONS_UNDER_RULES if self._space.rules else _COMBINATIONS
         repeatable = [o for o in ranked[:3] if self._slots[o] < 0]
         for option in ranked + repeatable * 3:
             combinations += [
                 self._with(c, option) for c in combinations if self._affords(c, option, False)
             ]
-            if len(combinations) > _COMBINATIONS:
+            if len(combinations) > most:
                 break
-        yield from self._try(combinations[:_COMBINATIONS])
+        yield from self._try(combinations[:most])
         return bool(self._best_cost < before)
 
     def _try(self, candidates: Iterable[Candidate]) -> Steps[None]:
         fresh = [c for c in dict.fromkeys(candidates) if c not in self._scores]
-        asked = fresh[: self._left]
+        asked = fresh[: max(self._left, 0)]
         if asked:
-            self._left -= len(asked)
-            owners, _ = spread(np.fromiter(map(len, asked), np.int64))
-            options = np.fromiter(chain.from_iterable(asked), np.int64)
-            rows, kinds = np.full(len(asked), self._row), self._kinds[options]
-            scores, passes = yield Edits(
-                rows,
-                owners,
-                self._columns[options],
-                self._values[options],
-                kinds,
-                self._variants[kinds],
-            )
+            scores, passes, *of_repairs = yield self._edits(asked)
+            self._left -= int(of_repairs[1].sum()) if of_repairs else len(asked)
+            if of_repairs:
+                costs = (of_repairs[0] ** self._space.power).tolist()
+                self._repair_costs.update(zip(asked, costs, strict=True))
             self._scores.update(zip(asked, spaced(self._problem, scores).tolist(), strict=True))
             passing = [asked[at] for at in np.flatnonzero(passes)]
             self._passing.update(passing)
-            if passing and self._cost(cheapest := self._cheapest(passing)) < self._best_cost:
-                self._best, self._best_cost = cheapest, self._cost(cheapest)
+            if passing and self._paid(cheapest := self._cheapest(passing)) < self._best_cost:
+                self._best, self._best_cost = cheapest, self._paid(cheapest)
         if len(asked) < len(fresh):
             raise OutOfQueriesError
 
+    def _edits(self, candidates: list[Candidate]) -> Edits:
+        owners, _ = spread(np.fromiter(map(len, candidates), np.int64))
+        options = np.fromiter(chain.from_iterable(candidates), np.int64)
+        rows, kinds = np.full(len(candidates), self._row), self._kinds[options]
+        columns, values, limits = self._columns[options], self._values[options], self._space.limits
+        edits = Edits(rows, owners, columns, values, kinds, self._variants[kinds])
+        if not len(self._space.action_prices):
+            return edits
+        # Where actions have moved a column, a change that is priced by its length keeps that.
+        old, start = self._old[options], self._space.replaced_by(edits)
+        at = np.flatnonzero((kinds == SET) & (abs(start - old) > 0))
+        wanted = values[at] + (start - old)[at] * limits.is_sized[columns[at]]
+        values[at] = limits.nearest(columns[at], start[at], wanted)
+        return edits
+
     def _ranked(self, base: Candidate, options: Iterable[int]) -> list[int]:
         def merit(option: int) -> float:
-            extra = self._cost(self._with(base, option)) - self._cost(base)
+            extra = self._paid(self._with(base, option)) - self._paid(base)
             return self._gain(base, option) / max(extra, 1e-12)
 
         return sorted(options, key=merit, reverse=True)
@@ -242,13 +259,21 @@ class Climber:
     def _cost(self, candidate: Iterable[int]) -> float:
         return sum(map(self._prices.__getitem__, candidate))
 
-    def _cheapest(self, candidates: Iterable[Candidate]) -> Candidate:
-        return min((c for c in candidates if c in self._passing), key=self._cost)
+    def _paid(self, candidate: Candidate) -> float:
+        """The cost of its repair, if it was tried and has one."""
+        cost = self._repair_costs.get(candidate, np.inf)
+        return cost if cost < np.inf else self._cost(candidate)
 
-    def _add_options(self, columns: Ints, old: Floats, values: Floats) -> Ints:
-        first = len(self._columns)
+    def _cheapest(self, candidates: Iterable[Candidate]) -> Candidate:
+        return min((c for c in candidates if c in self._passing), key=self._paid)
+
+    def _add_options(self, like: Ints, wanted: Floats) -> Ints:
+        """Options like these, with the allowed values nearest to those wanted."""
+        first, columns, old = len(self._columns), self._columns[like], self._old[like]
+        cell, values = self._kinds[like] == SET, np.floor(wanted).clip(1)
+        values[cell] = self._space.limits.nearest(columns[cell], old[cell], wanted[cell])
         self._columns = np.append(self._columns, columns)
-        self._kinds = np.append(self._kinds, np.full(len(columns), SET))
+        self._kinds = np.append(self._kinds, self._kinds[like])
         self._old, self._values = np.append(self._old, old), np.append(self._values, values)
         self._describe_new_options()
         return np.arange(first, len(self._columns))
@@ -260,7 +285,8 @@ class Climber:
         prices = self._space.prices(columns, self._old[new], self._values[new], kinds)
         self._prices += (prices**self._space.power).tolist()
         adds = np.isin(kinds, appending_kinds())
-        self._slots += np.where(adds, -1 - columns, columns).tolist()
+        slots = np.where(adds, -1 - columns, columns + (kinds == ACT) * self._space.width)
+        self._slots += slots.tolist()
 
 
 def _thinned(items: Sequence[Item]) -> list[Item]:

@@ -11,8 +11,8 @@ from stockade._util.arrays import Floats, Ints, spread
 from stockade.attacks.problem import Problem
 from stockade.attacks.searches.benign import Hints
 from stockade.attacks.searches.scores import quick_and_near
-from stockade.threat.edits import SET, Change, Edits
-from stockade.threat.limits import exceeds
+from stockade.threat.edits import ACT, SET, Change, Edits
+from stockade.threat.limits import TOLERANCE, exceeds
 from stockade.threat.text.kinds import ADD, DISGUISE, TEXT_EDITS, appending_kinds
 
 # In wide data, a sample tries this many of the columns that it has and of those that it lacks.
@@ -23,6 +23,9 @@ SCREENING_QUERIES = 20_000
 _MODELS_COPIED = 3
 _SHARES_OF_BUDGET = 2.5 ** -np.arange(7)
 _SHARES_OF_RANGE = np.array([0, 1, 0.5])
+# Rules may leave only a narrow window, or have a derived column peak inside the range.
+_SHARES_UNDER_RULES, _STEPS_UNDER_RULES = np.array([0, 1, 0.5, 0.25, 0.75]), np.arange(1, 4)
+_COUNTS_OF_ACTION = 10
 
 
 class Changes(NamedTuple):
@@ -67,8 +70,8 @@ class Neighbourhood:
     ) -> None:
         self._problem, self._space = problem, problem.space
         space, self._benign, self._strength = problem.space, hints.benign, hints.strength
-        # By kind of change. `SET` is -1, and so finds the last.
-        self._variants = np.array([*variants, 0])
+        # By kind of change. `ACT` and `SET` are negative, and so find the last two.
+        self._variants = np.array([*variants, 0, 0])
 
         columns = space.plain_columns
         self._typical = np.zeros(space.table.width)
@@ -89,15 +92,26 @@ class Neighbourhood:
         columns = np.concatenate([own, np.setdiff1d(self._new, own, assume_unique=True)])
         singles = self._singles(columns, _cells(sample, columns))
         held = Edits.of([row], [known])
+        singles = singles.take(np.argsort(-np.abs(self._strength[singles.columns]), kind="stable"))
         parts = [
-            singles.take(np.argsort(-np.abs(self._strength[singles.columns]), kind="stable")),
-            Changes(held.columns, _cells(sample, held.columns), held.values, held.kinds),
+            Changes(*map(np.concatenate, zip(self._actions(), singles, strict=True))),
+            Changes(held.columns, self._space.replaced_by(held), held.values, held.kinds),
             *self._imitations(sample),
         ]
         ends = np.cumsum([len(part.columns) for part in parts])
         held_at, *imitations = [tuple(range(start, end)) for start, end in pairwise(ends)]
         changes = Changes(*map(np.concatenate, zip(*parts, strict=True)))
         return Options(row, changes, ends[0], held_at, imitations, self._variants)
+
+    def _actions(self) -> Changes:
+        """Each action, taken a few times and then ever more often, up to the budget."""
+        prices, actions, times = self._space.action_prices, list[int](), list[float]()
+        for action, most in enumerate(np.floor(self._problem.budget * (1 + TOLERANCE) / prices)):
+            counts = np.union1d([2, 3], np.geomspace(1, max(most, 1), _COUNTS_OF_ACTION).round())
+            times += counts[counts <= most].tolist()
+            actions += [action] * (len(times) - len(actions))
+        kinds = np.full(len(times), ACT)
+        return Changes(np.array(actions, np.int64), np.zeros(len(times)), np.array(times), kinds)
 
     def _screened(self, rows: Ints, score: Callable[[Edits], Floats]) -> Ints:
         """Try many columns on the sample nearest the threshold, and keep those that help most."""
@@ -144,11 +158,14 @@ class Neighbourhood:
         scale = np.maximum(np.abs(origin), limits.unit(columns)[:, None])
         low = np.where(np.isfinite(low), low, np.minimum(origin, high) - 1000 * scale)
         high = np.where(np.isfinite(high), high, np.maximum(origin, low) + 1000 * scale)
-        sizes = [limits.step[columns, None]]
+        shares, steps = _SHARES_OF_RANGE, np.ones(1, np.int64)
+        if self._space.rules:
+            shares, steps = _SHARES_UNDER_RULES, _STEPS_UNDER_RULES
+        sizes = [limits.step[columns, None] * steps]
         if limits.norm != "l0":
             sizes.append(self._problem.budget * _SHARES_OF_BUDGET / limits.rate[columns, None])
         wanted = np.hstack([
-            low + _SHARES_OF_RANGE * (high - low),
+            low + shares * (high - low),
             self._typical[columns, None],
             np.zeros_like(origin),
             np.full_like(origin, np.nan),
