@@ -125,3 +125,20 @@ def test_an_attacker_short_of_samples_is_pointed_out():
     model = LinearSVC().fit(X, Y)
     assert "not 500" in audit(model, X, Y, knowledge="limited", surrogate_draws=1).notes[0]
     assert not any("weaker than intended" in note for note in audit(model, X, Y, **FEW).notes)
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"relations": ["`0` - `1` == old(`0` - `1`)", "`2` == old(`2`)"]},
+        {"direction": "fixed", "actions": {"swap": {"changes": {0: -1, 1: 1}}}},
+    ],
+)
+@pytest.mark.parametrize("model", [LinearSVC(), SVC()])
+def test_a_limited_attacker_gets_along_the_rules(model, rules):
+    model, threat = clone(model).fit(X, Y), ThreatModel("l1", low=-9, high=15, step=1, **rules)
+    result = audit(model, X[:60], Y[:60], threat, budget=10, **FEW)
+    check(result, model)
+    assert result.hardness <= 1.3 * result.perfect.hardness < 8
+    moves = result.evasions.samples - X[:60][Y[:60] == 1]
+    assert (moves[:, 0] == moves[:, 1] * (-1 if "actions" in rules else 1)).all()

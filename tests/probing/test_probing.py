@@ -41,6 +41,26 @@ def test_every_query_is_counted_and_every_anchor_accepted(attacker):
     assert (found.anchors[:, 0] >= 0.5).all()
 
 
+def test_probes_keep_the_rules_and_still_vary():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(1, 50, (200, 4)), columns=["a", "b", "low", "pages"])
+    frame = frame.assign(total=frame.a + frame.b, high=frame.low + 5, ratio=frame.a / frame.b)
+    frame["objects"] = 3 * frame.pages
+    threat = ThreatModel(
+        columns={name: {"direction": "fixed"} for name in ("pages", "objects")},
+        relations=["total == a + b", "low < high"],
+        derived={"ratio": "a / b"},
+        actions={"page": {"changes": {"pages": 1, "objects": 3}}},
+    )
+    cube, bases = cube_for(frame, Y, threat), np.ones(300, np.int64)
+    probes = cube.samples(random.random((300, cube.dimensions)), bases)
+    assert probes.eval("total == a + b and low < high and objects == 3 * pages").all()
+    np.testing.assert_allclose(probes.ratio, probes.a / probes.b)
+    assert (probes.pages >= frame.pages[1]).all()
+    assert (probes.nunique() > 10).all()
+    assert not probes.duplicated().any()
+
+
 def test_no_seed_is_no_rate():
     def verdicts(samples):
         return np.ones(len(samples), bool)

@@ -18,6 +18,7 @@ from stockade.detectors.views.committees import Committee, committee_of
 from stockade.models.passage.estimator import PassageClassifier
 from stockade.threat.edits import Edits
 from stockade.threat.limits import exceeds
+from stockade.threat.repair import repaired
 
 NAME = "members"
 _MOST_BOUNDED = 25
@@ -40,7 +41,7 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
         bounds = committee.bound(np.column_stack([each.lower_bound(rows) for each in solved]))
         for member in solved:
             verifier.void(member.doubt)
-        if not _follows_its_members(problem, committee, rows):
+        if not _follows_its_members(problem.loosened, committee, rows):
             verifier.void(MISMATCH)
         verifier.prove(rows, bounds)
         left = together and _attack_all_at_once(together, verifier, rows)
@@ -55,7 +56,7 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
 
     def judge(edits: Edits, budget: float) -> Bools:
         worthwhile = np.flatnonzero(verifier.cost[edits.rows] > budget)
-        verifier.submit(edits.take(worthwhile), NAME)
+        verifier.submit(repaired(problem.space, edits.take(worthwhile)), NAME)
         return np.asarray(verifier.cost[edits.rows] <= budget)
 
     for each in problems[:_MOST_FOLLOWED]:

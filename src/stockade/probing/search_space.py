@@ -11,7 +11,9 @@ from stockade._util.errors import InputError
 from stockade.attacks.survey.survey import survey_steps, with_words
 from stockade.threat.containers.texts import TextList
 from stockade.threat.containers.wrapping import container_like
+from stockade.threat.edits import ACT, Edits
 from stockade.threat.model import ThreatModel
+from stockade.threat.repair import repaired
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import ADD
 from stockade.threat.text.lexicon import Lexicon
@@ -51,11 +53,12 @@ class TableCube:
 
     def __init__(self, space: Space, bases: Ints) -> None:
         table, limits = space.table, space.limits
-        if not len(space.plain_columns):
+        if not space.kinds_of_move & {"set", "act"}:
             raise InputError("the threat model lets no column change, so there is nothing to probe")
         columns = np.setdiff1d(np.arange(table.width), list(table.texts))
         filled = np.bincount(table.numbers.indices, minlength=table.width)[columns]
-        commonest = np.lexsort((-filled, ~limits.movable[columns]))[:_MOST_DIMENSIONS]
+        movable = space.loosened.limits.movable[columns]
+        commonest = np.lexsort((-filled, ~movable))[:_MOST_DIMENSIONS]
         self._space, self._columns = space, np.sort(columns[commonest])
         self.dimensions, self.bases = len(self._columns), bases
 
@@ -77,9 +80,35 @@ class TableCube:
                 np.minimum(points[:, at] * len(choices), len(choices) - 1).astype(int)
             ]
         before = space.table.numbers[bases][:, self._columns].toarray()
-        columns = np.tile(self._columns, len(points))
-        after = space.limits.nearest(columns, before.ravel(), wanted.ravel()).reshape(before.shape)
-        return space.samples(space.edits_to(bases, self._columns, before, after))
+        acts, before = self._actions_towards(bases, before, wanted)
+        sets = space.edits_to(bases, self._columns, before, self._nearest(before, wanted))
+        return space.samples(repaired(space, Edits.merged([acts, sets])))
+
+    def _nearest(self, before: Floats, wanted: Floats) -> Floats:
+        columns = np.tile(self._columns, len(before))
+        after = self._space.limits.nearest(columns, before.ravel(), wanted.ravel())
+        return after.reshape(before.shape)
+
+    def _actions_towards(self, bases: Ints, before: Floats, wanted: Floats) -> tuple[Edits, Floats]:
+        """Take each action as often as brings the columns nearest to what no change can reach.
+
+        Also returns the values after that.
+        """
+        rules, times = self._space.rules, np.zeros((len(bases), len(self._space.action_prices)))
+        if rules is None or not times.size:
+            return Edits.none(bases), before
+        changes = np.zeros((times.shape[1], self._space.table.width))
+        changes[:, rules.columns] = rules.actions.changes
+        changes = changes[:, self._columns]
+        for action, change in enumerate(changes / self._widths):
+            after = before + times @ changes
+            missing = np.nan_to_num((wanted - self._nearest(after, wanted)) / self._widths)
+            # Columns that make up for the action by themselves do not hold it back.
+            weights = (abs(missing) > 0) * change
+            fitted = (missing * weights).sum(axis=1) / (weights**2).sum(axis=1).clip(1e-300)
+            times[:, action] = fitted.round().clip(0)
+        owners, actions = cells = np.nonzero(times)
+        return Edits.of_kind(ACT, bases, owners, actions, times[cells]), before + times @ changes
 
     def points(self, samples: Any) -> Floats:
         ours, theirs = self._space.table, container_like(self._space.table, samples)

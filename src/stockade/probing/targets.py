@@ -139,6 +139,8 @@ def as_arrays(
     frame = as_pandas(parts[0].samples)
     if not (isinstance(frame, pd.DataFrame) and all(it.kind in "iuf" for it in frame.dtypes)):
         return threat, list(parts)
+    if threat and threat.has_rules:  # They speak of the columns by name.
+        return threat, list(parts)
     if threat and threat.columns:
         table = container_of(frame)
         rules = {table.position(key): rule for key, rule in threat.columns.items()}

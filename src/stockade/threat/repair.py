@@ -8,8 +8,8 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints, differs, groups
 from stockade.threat.edits import ACT, SET, Edits
-from stockade.threat.rules.bound import Cells
 from stockade.threat.expressions import COMPARISONS, Expression, number
+from stockade.threat.rules.bound import Cells
 from stockade.threat.space import Space
 
 _SPARE_ROUNDS, _MOST_ROUNDS = 2, 30
@@ -39,13 +39,16 @@ def repairs(space: Space, edits: Edits, ways: int = 1) -> tuple[Edits, Ints]:
 
 
 def repaired(space: Space, edits: Edits) -> Edits:
-    """Each candidate's first repair, or no change at all where it has none."""
+    """With each candidate that breaks a rule repaired, or else left with no change at all."""
     if space.rules is None:
         return edits
-    mended, sources = repairs(space, edits)
-    everything = Edits.joined([mended, Edits.none(edits.rows)])
-    _, first = np.unique(np.append(sources, np.arange(len(edits))), return_index=True)
-    return everything.take(first)
+    is_kept = space.rules.are_kept(edits.rows, space.ruled_cells(edits), space.limits)
+    if not len(broken := np.flatnonzero(~is_kept)):
+        return edits
+    mended, sources = repairs(space, edits.take(broken))
+    sources = np.append(broken[sources], np.arange(len(edits)))
+    everything = Edits.joined([mended, edits.where(is_kept[edits.owners])])
+    return everything.take(np.unique(sources, return_index=True)[1])
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ class _Mender:
         self._conditions = [*space.rules.relations.values(), *self._ranges()]
 
     def mended(self, edits: Edits, ways: int) -> tuple[Edits, Ints]:
-        drafts = self._drafts(edits)
+        drafts = given = self._drafts(edits)
         done, broken = [drafts.take(slice(0))], self._broken(drafts)
         for _ in range(min(len(self._conditions) + _SPARE_ROUNDS, _MOST_ROUNDS)):
             if not (steps := list(self._steps(drafts, broken))):
@@ -106,11 +109,29 @@ class _Mender:
             best = _first_of_each(kinds, best[np.lexsort((prices[best], distance[best]))], ways)
             drafts, broken = tried.take(best), broken[best]
         drafts = _Drafts.joined(done)
+        if self._space.power == 2:
+            blends = self._blends(given, drafts.take(~drafts.gives_way))
+            drafts = _Drafts.joined([drafts, blends])
         order = np.lexsort((self._prices(drafts), drafts.gives_way))
         following, giving = (order[drafts.gives_way[order] == it] for it in (False, True))
         kept = [_first_of_each(drafts.source, *it) for it in ((following, ways), (giving, 1))]
         drafts = drafts.take(np.concatenate(kept))
         return self._edits(drafts, edits), drafts.source
+
+    def _blends(self, given: _Drafts, mended: _Drafts) -> _Drafts:
+        """Each candidate's repairs in one. Under l2, many short moves cost less than a long one."""
+        sources, owners = np.unique(mended.source, return_inverse=True)
+        blends = given.take(sources)
+        weights = 1 / (self._prices(mended) - self._prices(blends)[owners]).clip(1e-12, 1e300)
+        weights /= np.bincount(owners, weights)[owners]
+        moves = np.zeros(blends.levers.shape)
+        each = np.nan_to_num(mended.levers - blends.levers[owners]) * mended.is_set
+        np.add.at(moves, owners, each * weights[:, None])
+        which, levers = cells = np.nonzero(moves)
+        wanted = blends.levers[cells] + moves[cells]
+        blends.levers[cells] = self._nearest(blends.take(which), levers, wanted)
+        blends.is_set[cells] = True
+        return blends.take(~self._broken(blends).any(axis=1) & np.isfinite(self._prices(blends)))
 
     def _ranges(self) -> Iterator[Expression]:
         """The limits of the driven columns, as relations."""
@@ -133,7 +154,9 @@ class _Mender:
         is_set[cells], levers[cells] = True, sets.values
         is_meant = is_set.copy()
         is_set[:, [rules.places[it] for it in rules.texts]] = True
-        return _Drafts(np.arange(count), edits.rows, levers, is_set, is_meant, np.zeros(count, bool))
+        return _Drafts(
+            np.arange(count), edits.rows, levers, is_set, is_meant, np.zeros(count, bool)
+        )
 
     def _after_actions(self, drafts: _Drafts) -> Floats:
         shifts = drafts.levers[:, self._width :] @ self._rules.actions.changes
@@ -213,8 +236,7 @@ class _Mender:
     ) -> tuple[Ints, Floats]:
         """Allowed values to try for each draft's lever: at its root, beside it, and unmoved."""
         limits, columns = self._space.limits, self._columns_of(levers)
-        places = np.arange(len(levers)), np.minimum(levers, self._width - 1)
-        start = np.where(columns < 0, 0, self._after_actions(drafts)[places])
+        start = self._unmoved(drafts)[np.arange(len(levers)), levers]
         hair = (1e-6 if self._space.table.has_single_precision else 1e-10) * (abs(roots) + abs(now))
         step = np.where(columns < 0, 1, limits.step[columns])
         beside = np.where(step > 0, step, hair + 1e-12)
@@ -226,17 +248,25 @@ class _Mender:
             wanted.append(np.tile(choices, len(at)))
         at, values = np.concatenate(pairs), np.concatenate(wanted)
         is_usable = np.isfinite(values) | ~differs(values, start[at])
-        at, values = at[is_usable], values[is_usable]
-        cell = columns[at] >= 0
-        values[cell] = limits.nearest(columns[at[cell]], start[at[cell]], values[cell])
-        values[~cell] = values[~cell].round().clip(0)
+        at = at[is_usable]
+        values = self._nearest(drafts.take(at), levers[at], values[is_usable])
         is_move = differs(values, now[at])
         return at[is_move], values[is_move]
 
+    def _nearest(self, drafts: _Drafts, levers: Ints, wanted: Floats) -> Floats:
+        """For one lever of each draft, the allowed value nearest to that wanted."""
+        values, cell = wanted.round().clip(0), np.flatnonzero(levers < self._width)
+        columns, start = self._columns_of(levers[cell]), self._unmoved(drafts)[cell, levers[cell]]
+        values[cell] = self._space.limits.nearest(columns, start, wanted[cell])
+        return values
+
+    def _unmoved(self, drafts: _Drafts) -> Floats:
+        """The value at which each lever costs nothing."""
+        return np.hstack([self._after_actions(drafts), 0 * drafts.levers[:, self._width :]])
+
     def _changes(self, drafts: _Drafts) -> tuple[Edits, Floats]:
         """What the drafts do to the levers, and the value that each change replaces."""
-        times = drafts.levers[:, self._width :]
-        start = np.hstack([self._after_actions(drafts), np.zeros(times.shape)])
+        start = self._unmoved(drafts)
         is_change = drafts.is_set & differs(drafts.levers, start)
         is_change[:, [self._rules.places[it] for it in self._rules.texts]] = False
         owners, levers = cells = np.nonzero(is_change)

@@ -10,8 +10,9 @@ from stockade.attacks.checks import edges
 from stockade.attacks.checks.witnesses import allowance
 from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import Verifier
-from stockade.threat.edits import SET, Edits
+from stockade.threat.edits import ACT, SET, Edits
 from stockade.threat.limits import TOLERANCE
+from stockade.threat.repair import repaired
 from stockade.threat.space import Space
 
 NAME = "challenge"
@@ -34,7 +35,7 @@ def challenge(problem: Problem, verifier: Verifier) -> None:
     borrowed = replace(verifier.best(donors), rows=rows)
     mixed = _shuffled([verifier.best(rows), borrowed, edges.scattered(space, rows, random)], random)
     edits = _within(space, mixed, limits[drawn])
-    verifier.submit(edits.changing(), NAME, is_check=True)
+    verifier.submit(repaired(space, edits).changing(), NAME, is_check=True)
 
 
 def _shuffled(parts: list[Edits], random: np.random.Generator) -> Edits:
@@ -45,7 +46,8 @@ def _shuffled(parts: list[Edits], random: np.random.Generator) -> Edits:
     ).values
     mixed = Edits.merged(parts)
     order = np.lexsort((ranks + random.random(len(ranks)), mixed.owners))
-    cells = (mixed.owners * (mixed.columns.max(initial=0) + 1) + mixed.columns)[order]
+    slots = 2 * mixed.columns + (mixed.kinds == ACT)
+    cells = (mixed.owners * (slots.max(initial=0) + 1) + slots)[order]
     return mixed.where(order[np.sort(np.unique(cells, return_index=True)[1])])
 
 
@@ -67,7 +69,14 @@ def _within(space: Space, edits: Edits, limits: Floats) -> Edits:
     move = (new[cut] - old[cut]) * share[cut]
     move -= np.sign(move) * space.limits.step[edits.columns[cut]] * 0.499
     new[cut] = space.limits.nearest(edits.columns[cut], old[cut], old[cut] + move)
+    fewer = (edits.kinds == ACT) & (share < 1)
+    new[fewer] = np.floor(new[fewer] * share[fewer])
 
     with np.errstate(over="ignore"):
         prices = space.prices(edits.columns, old, new, edits.kinds) ** space.power
-    return replace(edits, values=new).where((prices > 0) & (prices <= room))
+    is_kept = (prices > 0) & (prices <= room)
+    kept = replace(edits, values=new).where(is_kept)
+    # A move keeps its length where an action on its column was cut.
+    at = np.flatnonzero(abs(shifts := space.replaced_by(kept) - old[is_kept]) > 0)
+    kept.values[at] += shifts[at]
+    return kept

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints, differs, groups, spread
-from stockade.threat.edits import SET, Edits
+from stockade.threat.edits import ACT, SET, Edits
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import ADD, DISGUISE, TEXT_EDITS
 
@@ -19,6 +19,7 @@ _EDGES = _BORROWED + 1
 _MOST_COLUMNS = 2000
 _MOST_CATEGORIES = 5000
 _MOST_WORDS = 100
+_MOST_TIMES = 1000
 
 
 def sweeps(space: Space, rows: Ints, random: np.random.Generator) -> Edits:
@@ -39,7 +40,7 @@ def sweeps(space: Space, rows: Ints, random: np.random.Generator) -> Edits:
 
 
 def scattered(space: Space, starts: Ints, random: np.random.Generator) -> Edits:
-    """A candidate for each of `starts`, with one, a few or many columns and words changed."""
+    """A candidate for each of `starts`, with one, a few or many columns, actions and words."""
     columns = _some_columns(space, random)
     counts = np.minimum(_mostly_few(len(columns), len(starts), random), _MOST_WORDS)
     owners, _ = spread(counts)
@@ -50,6 +51,8 @@ def scattered(space: Space, starts: Ints, random: np.random.Generator) -> Edits:
     edges = np.where(is_mild, _BORROWED, random.integers(_EDGES, size=len(owners)))
     edges += _EDGES * random.integers(_MOST_CATEGORIES, size=len(owners))
     edits = _to_edges(space, starts, owners, columns[at], edges, random)
+    if len(space.action_prices):
+        edits = Edits.merged([edits, _acted(space, starts, random)])
     if not space.lexicons:
         return edits
     reworded = Edits.merged(_reworded(space, starts, random))
@@ -102,6 +105,14 @@ def _numbers(
     borrowed = np.flatnonzero(edges == _BORROWED)
     wanted[borrowed] = table.at(random.integers(len(table), size=len(borrowed)), columns[borrowed])
     return wanted
+
+
+def _acted(space: Space, starts: Ints, random: np.random.Generator) -> Edits:
+    """For each of `starts`, one or two actions on average, each taken once or many times."""
+    count = len(space.action_prices)
+    owners, actions = np.nonzero(random.random((len(starts), count)) < 2 / (count + 2))
+    times = _mostly_few(_MOST_TIMES, len(owners), random).astype(float)
+    return Edits.of_kind(ACT, starts, owners, actions, times)
 
 
 def _reworded(space: Space, starts: Ints, random: np.random.Generator) -> list[Edits]:

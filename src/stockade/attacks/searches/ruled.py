@@ -7,7 +7,8 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.verifier import Verifier
-from stockade.threat.edits import SET, Edits
+from stockade.threat.edits import ACT, SET, Edits
+from stockade.threat.limits import TOLERANCE
 from stockade.threat.repair import repairs
 from stockade.threat.space import Space
 
@@ -47,10 +48,20 @@ def submit_as_starts(space: Space, verifier: Verifier, edits: Edits, method: str
     The black-box search shortens whatever passes.
     """
     for stretch in _STRETCHES:
-        cell, old, values = edits.kinds == SET, space.replaced_by(edits), edits.values.copy()
-        cell &= np.isfinite(values - old) & ~np.isin(edits.columns, list(space.limits.choices))
-        wanted = values + (stretch - 1) * (values - old)
-        values[cell] = space.limits.nearest(edits.columns[cell], old[cell], wanted[cell])
-        passes = submit_repaired(space, verifier, replace(edits, values=values), method).passes
+        longer = scaled(space, edits, np.full(len(edits), stretch))
+        passes = submit_repaired(space, verifier, longer, method).passes
         if not len(edits := edits.take(np.flatnonzero(~passes))):
             return
+
+
+def scaled(space: Space, edits: Edits, factors: Floats) -> Edits:
+    """With each candidate's actions and moves of numbers multiplied by its factor, rounded down."""
+    limits, factors, is_act = space.limits, factors[edits.owners], edits.kinds == ACT
+    moves = (edits.values - space.replaced_by(edits)) * factors
+    new = replace(edits, values=np.where(is_act, np.floor(moves * (1 + TOLERANCE)), edits.values))
+    at = np.flatnonzero((edits.kinds == SET) & np.isfinite(moves) & (factors != 1))
+    at = at[~limits.is_category[edits.columns[at]]]
+    columns, start = edits.columns[at], space.replaced_by(new)[at]
+    inwards = np.sign(moves[at]) * limits.step[columns] * 0.499
+    new.values[at] = limits.nearest(columns, start, start + moves[at] - inwards)
+    return new.where(~is_act | (new.values > 0))

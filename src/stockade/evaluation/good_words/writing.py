@@ -8,6 +8,7 @@ import numpy as np
 
 from stockade._util.arrays import Ints
 from stockade.threat.edits import Change, Edits
+from stockade.threat.repair import repaired
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import ADD, DISGUISE
 from stockade.threat.text.lexicon import Lexicon
@@ -85,7 +86,7 @@ class WordWriter:
             ]
             for draft in drafts
         ]
-        return Edits.of([draft.row for draft in drafts], changes)
+        return repaired(self.space, Edits.of([draft.row for draft in drafts], changes))
 
     def samples(self, drafts: Sequence[WordedSample]) -> Any:
         return self.space.samples(self.edits(drafts))

@@ -16,6 +16,7 @@ from stockade.attacks.problem import Problem
 from stockade.attacks.runner import lower_scores
 from stockade.attacks.verifier import Findings, Verifier
 from stockade.evaluation.limited.surrogates import surrogates
+from stockade.evaluation.limited.under_rules import lower_scores_under_rules
 from stockade.samples.splits import copy_groups
 from stockade.threat.edits import Edits
 
@@ -117,8 +118,9 @@ def _run_draw(whole: Problem, plan: list[_Half]) -> tuple[Findings, Floats, list
 
     def attack(half: _Half) -> str:
         decoded = problem.decoded()
+        lower = lower_scores_under_rules if problem.space.rules else lower_scores
         for family, surrogate in surrogates(decoded, half.own, half.seed):
-            if lower_scores(decoded.against(surrogate), half.rows, decoded.budgets[1:], judge):
+            if lower(decoded.against(surrogate), half.rows, decoded.budgets[1:], judge):
                 return family
         raise InputError("no surrogate can be attacked under this threat model")
 
