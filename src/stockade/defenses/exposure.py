@@ -34,12 +34,18 @@ def reach_through(
     is_word, column = of_source.is_word, np.where(of_source.is_word, 0, feature_map.source)
     up = np.where(of_source.up, np.where(is_word, of_source.rate, of_source.cost), np.inf)
     down = np.where(of_source.down, of_source.cost, np.inf)
+    raw = Reach.within(space.limits, space.rules).take(column)
+    if space.rules:
+        # The cheapest move that the rules speak of stands for whichever drives a column.
+        movers = space.rules.columns[space.limits.movable[space.rules.columns]]
+        least = np.append(space.limits.cost[movers], space.action_prices).min(initial=np.inf)
+        is_driven = np.isin(feature_map.source, space.rules.driven)
+        up[is_driven & (raw.rise > 0)] = down[is_driven & (raw.fall > 0)] = least
 
     is_unordered = (feature_map.dependence > Dependence.MONOTONE) | (feature_map.scale == 0)
     is_unordered |= of_source.is_category
     up, down = (np.where(is_unordered, np.minimum(up, down), price) for price in (up, down))
     is_proportional = ~is_word & ~is_unordered & (feature_map.dependence <= Dependence.AFFINE)
-    raw = Reach.within(space.limits).take(column)
     scale = np.where(is_proportional, feature_map.scale, 1)
     return Reach(
         np.where(is_proportional, raw.rise * scale, spans / up),

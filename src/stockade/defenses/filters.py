@@ -87,7 +87,7 @@ def security_score(
     y = np.asarray(y)
     is_malicious = y == two_classes(y, malicious)[1]
     gains, limits = information_gain(X, y), limits_on(X, threat)
-    costs = cost_to_imitate(X, is_malicious, Reach.within(limits), budget)
+    costs = cost_to_imitate(X, is_malicious, Reach.on(X, threat), budget)
     for column, codes in _categories(X).items():
         shares = pd.crosstab(codes, is_malicious, normalize="columns").to_numpy()
         changing = np.abs(np.diff(shares)).sum() / 2

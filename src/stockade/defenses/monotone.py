@@ -17,7 +17,7 @@ from stockade.models.base import two_classes
 from stockade.models.delegating import Delegating
 from stockade.models.weighted_fit import fit_weighted
 from stockade.threat.model import ThreatModel
-from stockade.threat.reach import Reach, limits_on, on_columns
+from stockade.threat.reach import Reach, on_columns
 
 
 def monotone_constraints(X: Any, threat: ThreatModel) -> Ints:
@@ -42,7 +42,7 @@ def monotone_constraints(X: Any, threat: ThreatModel) -> Ints:
     >>> monotone_constraints([[0, 1, 2], [3, 4, 5]], threat)
     array([ 1, -1,  0])
     """
-    return np.asarray(Reach.within(limits_on(X, threat)).safe_directions)
+    return np.asarray(Reach.on(X, threat).safe_directions)
 
 
 class MonotoneClassifier(Delegating):

@@ -73,6 +73,7 @@ def may_read_names(estimator: Any) -> bool:
         or isinstance(getattr(part, "interaction_constraints", None), list | tuple)
         or _are_names(_categorical_features(part))
         or _are_names(_columns_of_threat(part))
+        or _has_rules(part)
         for part, _ in _parts(estimator)
     )
 
@@ -107,7 +108,7 @@ def group_leaders(feature_groups: Any, names: Any, width: int) -> Ints:
 
 def _reduced_threat(threat: ThreatModel, names: pd.Index, is_kept: Bools) -> ThreatModel:
     """The threat model for the columns that are kept. Rules by position are numbered anew."""
-    places = np.cumsum(is_kept) - 1
+    places, threat = np.cumsum(is_kept) - 1, threat if is_kept.all() else _without_rules(threat)
 
     def new_key(key: Any) -> Any:
         is_name = isinstance(key, str) and key in names
@@ -119,6 +120,14 @@ def _reduced_threat(threat: ThreatModel, names: pd.Index, is_kept: Bools) -> Thr
     rules = {new_key(key): rule for key, rule in (threat.columns or {}).items()}
     rules.pop(None, None)
     return with_one_hot_among(replace(threat, columns=rules), new_key)
+
+
+def _without_rules(threat: ThreatModel) -> ThreatModel:
+    """With no rules between columns, which may name any. Those that they drive move freely."""
+    columns, actions = dict(threat.columns or {}), (threat.actions or {}).values()
+    for key in (*(threat.derived or ()), *(key for it in actions for key in it["changes"])):
+        columns[key] = {**columns.get(key, {}), "direction": "any"}
+    return replace(threat, columns=columns, relations=None, derived=None, actions=None)
 
 
 def _reduce(estimator: Any, names: pd.Index, is_kept: Bools, has_places: bool) -> None:
@@ -143,7 +152,7 @@ def _reduce(estimator: Any, names: pd.Index, is_kept: Bools, has_places: bool) -
             if isinstance(groups := getattr(part, setting, None), list | tuple):
                 left = (_reduced(list(it), names, is_kept, in_place) for it in groups)
                 part.set_params(**{setting: [it for it in left if it] or None})
-        if in_place and _columns_of_threat(part):
+        if in_place and (_columns_of_threat(part) or _has_rules(part)):
             part.threat = _reduced_threat(part.threat, names, is_kept)
 
 
@@ -222,6 +231,10 @@ def _are_names(selection: Any) -> bool:
 def _categorical_features(part: Any) -> Any:
     selection = getattr(part, "categorical_features", None)
     return None if isinstance(selection, str) else selection
+
+
+def _has_rules(part: Any) -> bool:
+    return isinstance(threat := getattr(part, "threat", None), ThreatModel) and threat.has_rules
 
 
 def _columns_of_threat(part: Any) -> list[Any]:

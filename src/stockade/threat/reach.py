@@ -15,6 +15,9 @@ from stockade.threat.limits import Limits
 from stockade.threat.model import ThreatModel, threat_or_default
 from stockade.threat.one_hot.groups import folded
 from stockade.threat.one_hot.moves import unfolded_limits
+from stockade.threat.rules.bound import Rules
+from stockade.threat.rules.reach import driven_reach
+from stockade.threat.rules.resolving import bound_rules
 
 
 @dataclass(frozen=True)
@@ -25,17 +28,32 @@ class Reach:
     fall: Floats
 
     @classmethod
-    def within(cls, limits: Limits) -> "Reach":
+    def within(cls, limits: Limits, rules: Rules | None = None) -> "Reach":
         """The reach of features that are the columns themselves."""
         by_change = (limits.high - limits.low) / limits.cost
         most = np.where(limits.is_category | (limits.norm == "l0"), by_change, 1 / limits.rate)
-        return cls(np.where(limits.up, most, 0.0), np.where(limits.down, most, 0.0))
+        own = np.where(limits.up, most, 0.0), np.where(limits.down, most, 0.0)
+        return cls(*(driven_reach(rules, limits, *own) if rules else own))
+
+    @classmethod
+    def on(cls, X: Any, threat: ThreatModel | None) -> "Reach":
+        """The reach of the columns of a matrix or frame."""
+        return cls._in(*_resolved(X, threat), on_columns(threat))
+
+    @classmethod
+    def _in(cls, table: Container, limits: Limits, threat: ThreatModel) -> "Reach":
+        reach = cls.within(unfolded_limits(limits, table))
+        if threat.has_rules:
+            rules, own = bound_rules(threat, table, limits)
+            driven = cls.within(own, rules).take(rules.driven)
+            reach.rise[rules.driven], reach.fall[rules.driven] = driven.rise, driven.fall
+        return reach
 
     @classmethod
     def of_weights(cls, X: Any, threat: ThreatModel | None) -> "Reach":
         """The reach that bounds the weights of these columns. A switch moves two dummies."""
         table, limits = _resolved(X, threat)
-        reach, moved = cls.within(limits), np.ones(table.width)
+        reach, moved = cls._in(table, limits, on_columns(threat)), np.ones(table.width)
         for group in table.one_hot:
             moved[group.members] = 2
         return cls(reach.rise * moved, reach.fall * moved)
@@ -86,10 +104,11 @@ def rule_for(price_up: float, price_down: float) -> dict[str, Any]:
 
 def limits_on(X: Any, threat: ThreatModel | None) -> Limits:
     """The limits on a matrix or frame of features, inferred from it where need be."""
-    return _resolved(X, threat)[1]
+    table, limits = _resolved(X, threat)
+    return unfolded_limits(limits, table)
 
 
 def _resolved(X: Any, threat: ThreatModel | None) -> tuple[Container, Limits]:
     raw, threat = container_of(X), on_columns(threat)
     table = folded(threat, raw, raw)
-    return table, unfolded_limits(resolve(threat, table, {}, raw), table)
+    return table, resolve(threat, table, {}, raw)

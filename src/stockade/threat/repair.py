@@ -222,7 +222,8 @@ class _Mender:
                 goes_on = np.isfinite(new)
                 roots[active[goes_on]] = new[goes_on]
                 goes_on &= abs(new - last) > 1e-13 * abs(new)
-                active, last, new, last_gaps = (it[goes_on] for it in (active, last, new, gaps))
+                active, last_gaps = active[goes_on], gaps[goes_on]
+                last, new = last[goes_on], new[goes_on]
                 if not len(active):
                     break
         return roots
@@ -298,4 +299,5 @@ def _gaps(node: Expression) -> Iterator[Expression]:
 def _first_of_each(keys: Ints, order: Ints, count: int) -> Ints:
     """Of the positions in `order`, the first `count` that have each key."""
     order = order[np.argsort(keys[order], kind="stable")]
-    return np.asarray(order[np.arange(len(order)) - np.searchsorted(*[keys[order]] * 2) < count])
+    ranks = np.arange(len(order)) - np.searchsorted(keys[order], keys[order])
+    return np.asarray(order[ranks < count])

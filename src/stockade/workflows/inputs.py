@@ -18,6 +18,7 @@ from stockade.threat.containers.wrapping import container_of
 from stockade.threat.declaration import with_one_hot_among
 from stockade.threat.inference import resolve
 from stockade.threat.model import ThreatModel
+from stockade.threat.rules.resolving import RuledColumns, named_in_rules
 
 # The most that scikit-learn accepts.
 _LARGEST_SEED = 2**32 - 1
@@ -82,13 +83,18 @@ def threat_on(data: Dataset, threat: ThreatModel | None) -> ThreatModel:
     """
     if threat is None:
         return ThreatModel() if data.keywords is None else ADD_KEYWORDS
-    if not (threat.columns or threat.one_hot_groups):
+    if not (threat.columns or threat.one_hot_groups or threat.has_rules):
         return threat
     # One threat file serves runs with and without --time and --group.
     unused = {*data.split_columns} - {*getattr(data.samples, "columns", ())}
     kept = {key: rule for key, rule in (threat.columns or {}).items() if key not in unused}
     threat = replace(threat, columns=kept)
     table = table_in(data.take(np.arange(1)))
+    RuledColumns.of(threat, table)
+    for key in named_in_rules(threat):
+        # Positions shift when the columns are matched to a model's.
+        if (name := str(table.name(table.position(key)))) != key:
+            raise InputError(f"a rule gives column {name!r} by its position, {key}; use its name")
     threat = with_one_hot_among(threat, lambda key: table.name(table.position(key)))
     if not threat.columns:
         return threat

@@ -30,6 +30,7 @@ from stockade.samples.containers import take_rows
 from stockade.samples.dataset import Dataset
 from stockade.threat.declaration import with_one_hot_among
 from stockade.threat.model import ThreatModel
+from stockade.threat.rules.resolving import named_in_rules
 from stockade.workflows.inputs import DataSource
 
 # `matched` checks that the model does ignore that column.
@@ -119,6 +120,13 @@ def without_unread_columns(threat: ThreatModel, data: Dataset) -> ThreatModel:
     """One threat file serves models that read different columns of the same table."""
     if sparse.issparse(data.samples):
         return threat
+    read = set(map(str, getattr(data.samples, "columns", ())))
+    if read and (unread := [it for it in named_in_rules(threat) if it not in read]):
+        raise InputError(
+            f"the threat model has rules on {quoted_list(unread)}, which the model does not take; "
+            "remove those rules, or let the model take every column and drop some in a "
+            "ColumnTransformer"
+        )
     if isinstance(data.samples, list):
         return replace(threat, columns=None, one_hot=None)
     threat = with_one_hot_among(threat, lambda key: key if key in data.samples else None)

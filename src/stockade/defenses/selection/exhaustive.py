@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
 
 from stockade._util import parallel, progress
 from stockade._util.arrays import Floats, Ints
@@ -12,6 +14,7 @@ from stockade.attacks.cheapest import cheapest_evasions
 from stockade.attacks.problem import Problem
 from stockade.defenses.selection.task import SelectionStep, SelectionTask
 from stockade.detectors.detector import Detector
+from stockade.detectors.pipeline.parts import pipeline_of
 from stockade.evaluation.metrics import threshold_at
 from stockade.models.column_subsets import explaining_subsets, for_columns
 from stockade.samples.containers import column_names, take_columns, take_rows
@@ -47,8 +50,13 @@ class ExhaustiveEvaluator:
         return float(np.mean(scores)), float(np.mean(securities or 0))
 
     def _security(self, model: Any, columns: Ints, X: Any, held: Ints) -> float:
-        task, samples = self.task, take_rows(X, held)
-        is_malicious = task.is_malicious[held]
+        task = self.task
+        if task.threat.has_rules:
+            # A column that is left out still binds the others, so the whole table is attacked.
+            X, threat, model = task.X, task.threat, _reading(columns, task.X, model)
+        else:
+            threat = task.threat_on(columns, column_names(X) or range(len(columns)))
+        samples, is_malicious = take_rows(X, held), task.is_malicious[held]
         detector = Detector(model, task.malicious)
         scores, flagged = detector.judge(samples)
         gives_scores = hasattr(model, "decision_function") or detector.gives_probabilities
@@ -57,7 +65,6 @@ class ExhaustiveEvaluator:
             detector, flagged = Detector(model, task.malicious, threshold), scores > threshold
         if flagged.all():
             return 0.0
-        threat = task.threat_on(columns, column_names(X) or range(len(columns)))
         problem = Problem.of(
             detector,
             samples,
@@ -71,6 +78,15 @@ class ExhaustiveEvaluator:
         with progress.shown_by(None):
             found = cheapest_evasions(problem)
         return security_of(found.cost, found.status == "unknown", found.lower_bound, found.budget)
+
+
+def _reading(columns: Ints, X: Any, model: Any) -> Pipeline:
+    """A model of samples like `X`, from one that was fitted on some of their columns."""
+    kept = [("kept", "passthrough", columns.tolist())]
+    picker = ColumnTransformer(kept, sparse_threshold=1, verbose_feature_names_out=False)
+    if column_names(X):
+        picker.set_output(transform="pandas")
+    return pipeline_of([picker.fit(X)], model)
 
 
 def security_of(costs: Floats, is_unknown: Any, bounds: Any, budget: float) -> float:

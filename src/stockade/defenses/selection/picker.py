@@ -44,7 +44,7 @@ class CandidatePicker:
 def picker_for(
     estimator: Any, task: SelectionTask, may_screen: bool, shortlist: int | None
 ) -> CandidatePicker:
-    """Without `may_screen`, or on categories and gaps, every candidate gets the full attack."""
+    """Unless it `may_screen` and the task is plain, every candidate gets the full attack."""
     exhaustive = ExhaustiveEvaluator(estimator, task)
     if not (may_screen and task.is_plain):
         return CandidatePicker(exhaustive)

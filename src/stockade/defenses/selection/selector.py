@@ -295,15 +295,16 @@ class AdversarialFeatureSelector(Wrapper, SelectorMixin, BaseEstimator):  # type
     def _task(self, X: Any, y: Any, groups: Any) -> SelectionTask:
         y, given = validate_data(self, y=y), X
         needs_finite = not input_tags_of(self._template()).allow_nan
-        X = validated(self, X, True, may_read_names(self._template()), needs_finite)
+        threat = on_columns(self.threat)
+        keeps_names = may_read_names(self._template()) or threat.has_rules
+        X = validated(self, X, True, keeps_names, needs_finite)
         check_consistent_length(X, y)
         if X.shape[1] < 2:
             raise InputError("there is only 1 feature(s), so there is nothing to select")
         _, malicious = two_classes(y, self.malicious)
-        threat = on_columns(self.threat)
         table = container_of(given if is_frame(given) else X)
         one_hot = [group.members.tolist() for group in folded(threat, table, table).one_hot]
-        if threat.columns:
+        if threat.columns and not threat.has_rules:
             rules = {table.position(key): rule for key, rule in threat.columns.items()}
             threat = replace(threat, columns=rules)
         seed = int(check_random_state(self.random_state).randint(2**31))

@@ -23,7 +23,7 @@ class SelectionTask:
     Attributes
     ----------
     threat
-        With its columns given by position.
+        With its columns given by position, unless it has rules between them.
     scorer
         None stands for accuracy.
     fpr
@@ -65,7 +65,9 @@ class SelectionTask:
 
     @property
     def is_plain(self) -> bool:
-        """Whether every column is a number that slides, with no gaps and no list of values."""
+        """Whether every column is a number that slides, with no gaps, list of values or rule."""
+        if self.threat.has_rules:
+            return False
         is_matrix = sparse.issparse(self.X) or (
             isinstance(self.X, np.ndarray) and self.X.dtype != object
         )

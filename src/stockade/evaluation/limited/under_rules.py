@@ -73,13 +73,12 @@ class _Attack:
     def spend(self, proposed: Edits, budget: float) -> Bools:
         """Show the judge the best of a solver's proposals and of the search's, for one budget."""
         front, space = self._front, self._problem.space
-        front.submit(repairs(space, proposed.changing(), WAYS)[0], "")
         best = front.last_within(proposed.rows, budget)
         # The best edit is lengthened to fit the budget, and the next dearer one shortened.
         near = np.append(best, np.minimum(best + 1, len(front.costs) - 1))
         near = near[(front.costs[near] > 0) & np.isin(front.edits.rows[near], proposed.rows)]
         fitted = scaled(space, front.edits.take(near), budget / front.costs[near])
-        front.submit(repairs(space, fitted)[0], "")
+        front.submit(repairs(space, Edits.joined([proposed.changing(), fitted]), WAYS)[0], "")
         return self._judge(front.edits.take(front.last_within(proposed.rows, budget)), budget)
 
     @cached_property

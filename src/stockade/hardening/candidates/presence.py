@@ -38,10 +38,10 @@ def _rising_counts(analysis: PipelineAnalysis, space: Space, budget: float) -> I
     """The features that are proportional to a column which can only rise, in steps."""
     if (feature_map := analysis.feature_map) is None:
         return np.empty(0, np.int64)
-    limits = space.limits
+    limits, reach = space.limits, Reach.within(space.limits, space.rules)
     # Without a small grid the attack on such a model would not be exact.
     is_count = has_small_grid(space, budget) & ~limits.is_binary
-    columns = np.flatnonzero(limits.up & ~limits.down & is_count)
+    columns = np.flatnonzero((reach.safe_directions > 0) & is_count)
     is_proportional = (feature_map.dependence <= Dependence.AFFINE) & (feature_map.scale > 0)
     return np.flatnonzero(is_proportional & np.isin(feature_map.source, columns))
 

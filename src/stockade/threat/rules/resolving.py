@@ -70,6 +70,15 @@ class RuledColumns:
         return self.acted_on | self.derived.keys()
 
 
+def named_in_rules(threat: Declaration) -> list[str]:
+    """The columns that relations, formulas and actions speak of, as they spell them."""
+    derived, actions = threat.derived or {}, (threat.actions or {}).values()
+    sources = [*(threat.relations or ()), *derived.values()]
+    read = [leaf.value for source in sources for leaf in parse(source).columns()]
+    moved = [name for action in actions for name in action["changes"]]
+    return list(dict.fromkeys(map(str, [*read, *derived, *moved])))
+
+
 def bound_rules(threat: Declaration, table: Container, limits: Limits) -> tuple[Rules, Limits]:
     """The rules, and the limits with only the moves that are paid for column by column.
 

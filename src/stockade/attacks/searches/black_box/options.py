@@ -94,14 +94,13 @@ class Neighbourhood:
         held = Edits.of([row], [known])
         singles = singles.take(np.argsort(-np.abs(self._strength[singles.columns]), kind="stable"))
         parts = [
-            Changes(*map(np.concatenate, zip(self._actions(), singles, strict=True))),
+            _joined([self._actions(), singles]),
             Changes(held.columns, self._space.replaced_by(held), held.values, held.kinds),
             *self._imitations(sample),
         ]
         ends = np.cumsum([len(part.columns) for part in parts])
         held_at, *imitations = [tuple(range(start, end)) for start, end in pairwise(ends)]
-        changes = Changes(*map(np.concatenate, zip(*parts, strict=True)))
-        return Options(row, changes, ends[0], held_at, imitations, self._variants)
+        return Options(row, _joined(parts), ends[0], held_at, imitations, self._variants)
 
     def _actions(self) -> Changes:
         """Each action, taken a few times and then ever more often, up to the budget."""
@@ -203,6 +202,10 @@ class Neighbourhood:
             prices = space.prices(*changes)
             imitations.append(changes.take(wanted & (prices > 0) & np.isfinite(prices)))
         return imitations
+
+
+def _joined(parts: list[Changes]) -> Changes:
+    return Changes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _cells(row: Any, columns: Ints) -> Floats:
