@@ -46,6 +46,13 @@ def make(request):
     return make
 
 
+def use_tolls_alone(patch):
+    """Without quick bounds, and without lucky guesses that could hide a wrong floor."""
+    patch.setattr(search, "QUICK", 0)
+    patch.setattr(search, "FEW_CHANGES", -1)
+    patch.setattr(search.ForestSearch, "_descend", lambda *_: 0)
+
+
 def check_against_enumeration(model, frame, labels, threat, malicious=1, convert=lambda X: X):
     model = clone(model).fit(convert(frame), labels)
     frame = frame[:14]
@@ -56,10 +63,9 @@ def check_against_enumeration(model, frame, labels, threat, malicious=1, convert
     found = evade(model, convert(frame), threat, malicious, budget=5)
     assert set(found.method) <= {"", "trees"}
     oracles.assert_exact(found, truth := oracles.true_costs(flags, frame, threat))
-    # Small forests never outlast the quick search, so also go by tolls alone, with no lucky guess.
+    # Small forests never outlast the quick search.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(search, "QUICK", 0)
-        patch.setattr(search.ForestSearch, "_descend", lambda *_: 0)
+        use_tolls_alone(patch)
         oracles.assert_exact(evade(model, convert(frame), threat, malicious, budget=5), truth)
     return found, flags, frame
 
@@ -180,9 +186,27 @@ def hard():
 @pytest.mark.parametrize("longest_sweep", [0, search.LONGEST_SWEEP])
 def test_the_longer_searches_alone_equal_enumeration(hard, monkeypatch, longest_sweep):
     model, frame, threat, truth = hard
-    monkeypatch.setattr(search, "QUICK", 0)
+    use_tolls_alone(monkeypatch)
     monkeypatch.setattr(search, "LONGEST_SWEEP", longest_sweep)
     oracles.assert_exact(evade(model, frame, threat), truth)
+
+
+@pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.parametrize("family", ["forest", "hist"])
+def test_both_bounds_agree_beyond_enumeration(make, monkeypatch, family, norm):
+    random = np.random.default_rng(0)
+    X = random.random((400, 9))
+    labels = X.sum(axis=1) + np.sin(9 * X[:, 0] * X[:, 1]) > 5
+    X[random.random(X.shape) < 0.05] = np.nan
+    model = make(family).fit(X, labels)
+    X, threat = X[model.predict(X)][:12], ThreatModel(norm, low=0, high=1, cost=1)
+    monkeypatch.setattr(search, "QUICK", 1)
+    quick = evade(model, X, threat, budget=3)
+    use_tolls_alone(monkeypatch)
+    by_tolls = evade(model, X, threat, budget=3)
+    assert quick.exact.all()
+    assert by_tolls.exact.all()
+    assert by_tolls.cost == pytest.approx(quick.cost)
 
 
 def test_an_answer_does_not_depend_on_the_other_rows():

@@ -13,6 +13,10 @@ from stockade._util.arrays import Floats, Ints, spread
 from stockade._util.compiled import compiled
 from stockade.attacks.solvers.trees.layout import Trees, inner_levels
 
+Spans = NDArray[np.uint32]
+# Any share of the room over 1 would do, but a small one keeps running sums accurate.
+_OUT_OF_REACH = 2.0
+
 
 class Blocks(NamedTuple):
     """What is left of a forest within a box of `states`.
@@ -28,7 +32,7 @@ class Blocks(NamedTuple):
     first_leaf: Ints
     first_link: Ints
     first_block: Ints
-    spans: NDArray[np.uint32]
+    spans: Spans
     toll: Floats
 
 
@@ -114,30 +118,58 @@ def _sent_down(trees: Trees, rows: Ints, columns: Ints) -> Ints:
 @compiled
 def narrowed(blocks: Blocks, extra: Floats, room: float) -> Blocks:
     """Keep the states and leaves whose `extra` price, over the cheapest point's, fits in `room`."""
-    states, first_state, leaves, first_leaf, first_link, first_block, spans, toll = blocks
-    steps = np.zeros(len(leaves) + 1)
-    least = np.inf
-    for link in range(len(first_block) - 1):
-        for at in range(first_block[link], first_block[link + 1]):
-            for state in range(spans[at, 2], spans[at, 3]):
-                least = min(least, extra[state])
-            if ends_group(spans, at, first_block[link + 1]):
-                # The share of the room is capped, so that the running sum stays accurate.
-                share = 2.0 if least > room else least / max(room, 1e-300)
-                steps[spans[at, 0]] += share
-                steps[spans[at, 1]] -= share
-                least = np.inf
+    states, first_state, leaves, first_leaf = blocks[:4]
+    state_at, new_states = np.zeros(len(states) + 1, np.int64), np.empty(len(states), np.int64)
+    shares = np.empty(len(states))
+    for state in range(len(states)):
+        new_states[state_at[state]] = states[state]
+        shares[state_at[state]] = extra[state] / max(room, 1e-300)
+        state_at[state + 1] = state_at[state] + (extra[state] <= room)
 
+    steps = _leaf_price_steps(blocks, state_at, shares)
     leaf_at, new_leaves, total = np.zeros(len(leaves) + 1, np.int64), np.empty(len(leaves)), 0.0
     for leaf in range(len(leaves)):
         total += steps[leaf]
         new_leaves[leaf_at[leaf]] = leaves[leaf]
         leaf_at[leaf + 1] = leaf_at[leaf] + (total <= 1 + 1e-9 and leaves[leaf] < np.inf)
-    state_at, new_states = np.zeros(len(states) + 1, np.int64), np.empty(len(states), np.int64)
-    for state in range(len(states)):
-        new_states[state_at[state]] = states[state]
-        state_at[state + 1] = state_at[state] + (extra[state] <= room)
+    first_link, first_block, spans, toll = _renumbered(blocks, leaf_at, state_at)
+    return Blocks(
+        new_states[: state_at[-1]],
+        _looked_up(state_at, first_state),
+        new_leaves[: leaf_at[-1]],
+        _looked_up(leaf_at, first_leaf),
+        first_link,
+        first_block,
+        spans,
+        toll,
+    )
 
+
+@compiled
+def _leaf_price_steps(blocks: Blocks, state_at: Ints, shares: Floats) -> Floats:
+    """From each leaf to the next, the change in the share of the room needed to get there."""
+    _, _, leaves, _, _, first_block, spans, _ = blocks
+    steps, least = np.zeros(len(leaves) + 1), _OUT_OF_REACH
+    for link in range(len(first_block) - 1):
+        for at in range(first_block[link], first_block[link + 1]):
+            for state in range(state_at[spans[at, 2]], state_at[spans[at, 3]]):
+                least = min(least, shares[np.uint64(state)])
+                if least == 0:
+                    break
+            if ends_group(spans, at, first_block[link + 1]):
+                steps[spans[at, 0]] += least
+                steps[spans[at, 1]] -= least
+                least = _OUT_OF_REACH
+    return steps
+
+
+@compiled
+def _renumbered(blocks: Blocks, leaf_at: Ints, state_at: Ints) -> tuple[Ints, Ints, Spans, Floats]:
+    """The links and blocks that remain, given the new position of each leaf and state.
+
+    Neighbours that now hold the same states become one block.
+    """
+    _, first_state, _, _, first_link, first_block, spans, toll = blocks
     new_spans, new_toll = np.empty((len(spans), 4), np.uint32), np.empty(len(spans))
     new_link, new_block = np.zeros(len(first_link), np.int64), np.zeros(len(first_block), np.int64)
     links, made = 0, 0
@@ -168,20 +200,11 @@ def narrowed(blocks: Blocks, extra: Floats, room: float) -> Blocks:
                 new_block[links] = made
             made = new_block[links]
         new_link[j + 1] = links
-    return Blocks(
-        new_states[: state_at[-1]],
-        _looked_up(state_at, first_state),
-        new_leaves[: leaf_at[-1]],
-        _looked_up(leaf_at, first_leaf),
-        new_link,
-        new_block[: links + 1],
-        new_spans[:made],
-        new_toll[:made],
-    )
+    return new_link, new_block[: links + 1], new_spans[:made], new_toll[:made]
 
 
 @compiled
-def ends_group(spans: NDArray[np.uint32], at: int, end: int) -> bool:
+def ends_group(spans: Spans, at: int, end: int) -> bool:
     """Whether this is the last block of its leaves in a link that stops at `end`."""
     return bool(at + 1 == end or spans[at + 1, 0] != spans[at, 0])
 

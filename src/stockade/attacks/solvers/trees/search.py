@@ -19,8 +19,8 @@ from stockade.attacks.solvers.trees.walking import margin_at
 from stockade.threat.limits import TOLERANCE, exceeds
 
 _LEVELS = 12
-# Shares of a sample's work: for a quick proof, for restarts, and for a first try at a full proof.
-QUICK, _RESTARTS, _FIRST_TRY = 1 / 500, 1 / 100, 1 / 8
+# Shares of a sample's work, in turn: a quick proof, restarts, a longer proof, and seeking evasions.
+QUICK, _RESTARTS, _FIRST_TRY, _SEEKING = 1 / 1000, 1 / 500, 1 / 8, 1 / 16
 # Then come proofs of a rising share of the cost, each with a share of the work. A sample that fails
 # one would hardly pass the next, so a hopeless one stops early.
 _RUNGS = (
@@ -34,6 +34,8 @@ _RUNGS = (
 )
 # Tolls are of no use to a forest so large that the work pays for only a few sweeps.
 LONGEST_SWEEP = 10_000_000
+# Where so few columns can change together, going through them with quick bounds is faster.
+FEW_CHANGES = 8
 # What Python itself takes for one step, as work.
 _OVERHEAD = 2000
 
@@ -84,19 +86,19 @@ class ForestSearch:
         self._descend(state, prices, prices.home.copy(), prices.price, 1.0)
         if self._prove_quickly(state, prices, self._ceiling(state), int(work * QUICK)):
             return
-        prove = self._prove_quickly if self._blocks is None else self._prove_by_tolls
-        if self._blocks is None:
-            self._shake(state, prices, int(work * _RESTARTS))
-        if prove(state, prices, self._ceiling(state), int(work * _FIRST_TRY)):
-            return
         self._shake(state, prices, int(work * _RESTARTS))
+        if self._prove(state, prices, self._ceiling(state), int(work * _FIRST_TRY)):
+            return
+        self._shake(state, prices, int(work * _SEEKING))
+        # The quick search looks nearer the sample, where it finds evasions that the others miss.
+        self._prove_quickly(state, prices, self._ceiling(state), int(work * _SEEKING))
         for height, share in _RUNGS:
             limit = self._ceiling(state) * height**self._layout.limits.power
             if self._grain:
                 limit = just_under((limit // self._grain + 1) * self._grain, self._grain)
             if self.is_settled(state):
                 return
-            if limit >= state.bound and not prove(state, prices, limit, int(work * share)):
+            if limit >= state.bound and not self._prove(state, prices, limit, int(work * share)):
                 return
 
     def points_under(self, state: SearchState, aim: float, most: int) -> Floats | None:
@@ -171,6 +173,15 @@ class ForestSearch:
                     [1.5, 1e6]
                 )
             work -= self._descend(state, prices, point, price, random.uniform(0, 1.2)) + _OVERHEAD
+
+    def _prove(self, state: SearchState, prices: StatePrices, limit: float, work: int) -> bool:
+        """Search all that costs at most `limit`, with the bounds that suit. False if cut short."""
+        moves = prices.price.copy()
+        moves[prices.home] = np.inf
+        cheapest = np.sort(np.minimum.reduceat(moves, self._first[:-1]))
+        if (np.cumsum(cheapest) <= limit).sum() <= FEW_CHANGES or self._blocks is None:
+            return self._prove_quickly(state, prices, limit, work)
+        return self._prove_by_tolls(state, prices, limit, work)
 
     def _prove_quickly(
         self, state: SearchState, prices: StatePrices, limit: float, work: int
