@@ -138,6 +138,16 @@ def test_a_threat_file_may_name_columns_that_the_model_ignores(run, table):
     assert audited(run, "m.skops", "--threat", "t.toml")["status_counts"]["evaded"] == 0
 
 
+@pytest.mark.parametrize(
+    ("rule", "reason"),
+    [("links <= `account age`", "which the model does not take"), ("`0` < 9", "use its name")],
+)
+def test_a_rule_must_name_columns_that_the_model_takes(run, table, rule, reason):
+    save(LogisticRegression().fit(table[["links"]], table.label), "m.skops")
+    Path("t.toml").write_text(f'relations = ["{rule}"]')
+    run("audit", "data.csv", "--model", "m.skops", "--threat", "t.toml").assert_refused(reason)
+
+
 @pytest.mark.parametrize("share", [0, 0.01, 0.3, 0.9])
 @pytest.mark.parametrize("path", ["lightgbm.txt", "xgboost.json", "xgboost.ubj", "xgboost.skops"])
 def test_truncated_files(run, table, path, share):

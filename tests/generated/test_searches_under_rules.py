@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import linprog
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -84,6 +85,28 @@ def test_a_sum_is_kept_among_continuous_columns(norm, least):
     )
     assert sample["total"] == pytest.approx(sample["a"] + sample["b"])
     assert cost == pytest.approx(least, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_continuous_columns_come_near_the_linear_program(seed):
+    random = np.random.default_rng(seed)
+    weights, x, prices = random.normal(size=4), np.array([20, 30, 50, 25]), random.uniform(1, 2, 4)
+    cost, _ = cost_under(
+        lambda X: (X.to_numpy() - x) @ weights + 15,
+        dict(zip("abtd", x * 1.0, strict=True)),
+        budget=200,
+        norm="l1",
+        low=0,
+        high=100,
+        step=0,
+        columns={name: {"cost": it} for name, it in zip("abtd", prices, strict=True)},
+        relations=["t == a + b", "a <= d"],
+    )
+    # Its variables are how far each column rises, and then how far each falls.
+    rows = np.kron([1, -1], [weights, [1, 0, 0, -1], [1, 1, -1, 0]])
+    bounds = [(0, it) for it in (*(100 - x), *x)]
+    best = linprog(np.tile(prices, 2), rows[:2], [-15, 5], rows[2:], [0], bounds).fun
+    assert best <= cost * (1 + 1e-9) <= 1.1 * best
 
 
 def test_a_long_move_takes_a_chain_of_columns_along():

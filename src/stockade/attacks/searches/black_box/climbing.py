@@ -21,6 +21,7 @@ _WANDERINGS = 24
 _PATIENCE = 20
 _SHORTENINGS = np.array([0.25, 0.5, 0.75, 0.88, 0.95, 0.99, 0.999])
 _SHORTENING_ROUNDS = 8
+_SINGLES_SHORTENED = 4
 
 # A candidate is a tuple of positions among the sample's options.
 Candidate = tuple[int, ...]
@@ -61,6 +62,8 @@ class Climber:
             yield from self._climb(ranked)
             if self._best:
                 yield from self._shrink(self._best)
+            if self._space.rules:
+                yield from self._shorten_singles()
             if self._best_cost > 2 * min(self._prices, default=np.inf):
                 yield from self._start_from_afar(ranked)
             while self._few_combinations(ranked) and (yield from self._combine(ranked)):
@@ -103,6 +106,13 @@ class Climber:
                 pile, gains[self._slots[option]] = self._with(pile, option), gain
                 piles.append(pile)
         return piles
+
+    def _shorten_singles(self) -> Steps[None]:
+        """Shorten the single changes that pass. Their gains mislead where repairs differ."""
+        passing = sorted((it for it in self._passing if len(it) == 1), key=self._paid, reverse=True)
+        by_column = {self._slots[single[0]]: single for single in passing}
+        for single in sorted(by_column.values(), key=self._paid)[:_SINGLES_SHORTENED]:
+            yield from self._shrink(single)
 
     def _start_from_afar(self, ranked: list[int]) -> Steps[None]:
         """Take any candidate that passes, however dear, and shrink it. For flat scores."""
