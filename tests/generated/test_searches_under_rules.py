@@ -12,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from stockade import ThreatModel, evade
+from stockade import ThreatModel, audit, evade
 from stockade.attacks.checks.challenge import challenge
 from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import REFUTED, Verifier
@@ -145,3 +145,18 @@ def test_a_false_proof_is_refuted_by_an_action(refutations):
     challenge(problem, verifier)
     assert verifier.doubt == REFUTED
     refutations.clear()
+
+
+def test_no_attack_of_an_audit_shows_the_model_a_text_that_breaks_a_rule():
+    texts = ["buy pills now", "minutes of the meeting today"] * 5
+    X, sizes = pd.DataFrame({"text": texts, "size": [len(it) for it in texts]}), []
+
+    def score(X):
+        assert (X["size"] == X["text"].str.len()).all()
+        sizes.append(X["size"].max())
+        return X["text"].str.count("buy|pills") - X["text"].str.count("meeting") - 0.5
+
+    threat = ThreatModel(derived={"size": "len(text)"}, relations=["size <= 160"])
+    result = audit(score, X, [1, 0] * 5, threat, threshold=0, budget=4, effort=0.1)
+    assert result.hardness == 2
+    assert 30 < max(sizes) <= 160

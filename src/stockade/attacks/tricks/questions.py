@@ -11,6 +11,7 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.attacks.queries import judged_in_halves
 from stockade.detectors.detector import ScoringError
+from stockade.threat.containers.base import Texts
 from stockade.threat.containers.mail import MailList
 from stockade.threat.edits import Edits
 from stockade.threat.text.kinds import ADD, DISGUISE
@@ -32,7 +33,7 @@ class Questioner:
             for kind in (ADD, DISGUISE)
         )
         self.is_mail = isinstance(space.table, MailList)
-        self._keep = space.keep
+        self._keep, self._rules, self._limits = space.keep, space.rules, space.limits
         self.failed_rows: list[int] = []
 
     @property
@@ -53,7 +54,17 @@ class Questioner:
         return np.flatnonzero(~flagged), scores[~flagged]
 
     def ask(self, rows: Ints, rewrites: Sequence[Rewrite]) -> tuple[Floats, Bools]:
-        """Each rewritten row's score (infinite if the model fails), and whether it passes."""
+        """Each rewritten row's score, and whether it passes.
+
+        The score is infinite if the model fails, or if the row breaks a rule between columns.
+        """
+
+        def keeping_rules(batch: Ints) -> Ints:
+            if self._rules is None:
+                return batch
+            texts = self._texts(rows[batch], [rewrites[at] for at in batch])
+            cells = self._rules.cells(Edits.none(rows[batch]), texts)
+            return batch[self._rules.are_kept(rows[batch], cells, self._limits)]
 
         def note_failure(batch: Ints, _: ScoringError) -> None:
             if len(batch) == 1:
@@ -65,15 +76,21 @@ class Questioner:
             lambda batch: self._samples(rows[batch], [rewrites[at] for at in batch]),
             "some rewritten samples",
             note_failure,
+            keeping_rules,
         )
 
     def _samples(self, rows: Ints, rewrites: Sequence[Rewrite]) -> Any:
-        table, pairs = self._table, list(zip(rows.tolist(), rewrites, strict=True))
         if self.is_mail:
-            return [rewrite.on_message(table.raw[row]) for row, rewrite in pairs]
-        free = self.columns
-        texts = {
+            pairs = zip(rows.tolist(), rewrites, strict=True)
+            return [rewrite.on_message(self._table.raw[row]) for row, rewrite in pairs]
+        edits, texts = Edits.none(rows), self._texts(rows, rewrites)
+        if self._rules:
+            edits = self._rules.completed(edits, self._rules.cells(edits, texts))
+        return self._table.rebuild(edits, texts)
+
+    def _texts(self, rows: Ints, rewrites: Sequence[Rewrite]) -> Texts:
+        free, pairs = self.columns, list(zip(rows.tolist(), rewrites, strict=True))
+        return {
             column: [rewrite(its[row]) if column in free else its[row] for row, rewrite in pairs]
-            for column, its in table.texts.items()
+            for column, its in self._table.texts.items()
         }
-        return table.rebuild(Edits.none(rows), texts)
