@@ -188,6 +188,7 @@ def test_add_only_tables_get_constraints_and_retraining():
     hardened = harden(frame, Y, tree, ADD_ONLY, max_loss=0.05, budget=10)
     tried = {trial.defence for trial in hardened.trials}
     assert tried == {
+        "robust boosting",
         "baseline",
         "bounded weights",
         "bounds and presence",

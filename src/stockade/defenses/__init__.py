@@ -1,5 +1,6 @@
 """Models that are harder to evade, as scikit-learn estimators."""
 
+from stockade.defenses.boosting.estimator import RobustBoostingClassifier
 from stockade.defenses.filters import information_gain, security_score
 from stockade.defenses.monotone import MonotoneClassifier, monotone_constraints
 from stockade.defenses.retraining import EvasionRetrainer
@@ -23,6 +24,7 @@ __all__ = [
     "MultipleInstanceLR",
     "OneClassDetector",
     "PassageClassifier",
+    "RobustBoostingClassifier",
     "SubspaceEnsemble",
     "TextNormalizer",
     "information_gain",

@@ -4,6 +4,7 @@ from stockade.detectors.libraries import LIBRARIES
 
 # Saved models record these paths, so the classes cannot move. Each adapter lists its library's.
 _OUR_TYPES = {
+    "stockade.defenses.boosting.estimator": "RobustBoostingClassifier",
     "stockade.defenses.filters": "information_gain security_score",
     "stockade.defenses.monotone": "MonotoneClassifier",
     "stockade.defenses.retraining": "EvasionRetrainer",

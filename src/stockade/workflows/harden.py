@@ -7,12 +7,14 @@ from typing import Any
 from stockade._util.errors import InputError
 from stockade.detectors.libraries import library_of_booster
 from stockade.evaluation.labelling import Labels
+from stockade.hardening.candidates.robust_boosting import lightgbm_file
 from stockade.hardening.harden import harden_split
 from stockade.hardening.options import HardeningOptions
 from stockade.hardening.users_model.baseline import classes_for
 from stockade.hardening.users_model.training_copies import check_copyable
 from stockade.monitoring.monitor import carry_reference
 from stockade.report.audit_report import AuditReport
+from stockade.report.files import LIGHTGBM_FILE
 from stockade.samples.dataset import Dataset
 from stockade.storage.files import read_model
 from stockade.storage.saving import model_bytes
@@ -34,6 +36,10 @@ def run_harden(job: Job, goal: HardeningOptions, saves: bool = False) -> AuditRe
         hardened.model.first_column_ = seen.first_column
     if goal.hide is not None:
         notes.append(_store_reference(hardened.model, held_out))
+    if saves and lightgbm_file(hardened):
+        notes.append(
+            f"{LIGHTGBM_FILE} is the same model for LightGBM alone: flag a probability above 0.5."
+        )
     results = [hardened.before, hardened.after]
     report = job.report(prepared.whole, held_out, results, notes, trained_on=len(seen))
     return replace(report, hardening=hardened)

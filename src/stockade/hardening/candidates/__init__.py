@@ -14,6 +14,7 @@ from stockade.hardening.candidates.multiple_instances import try_multiple_instan
 from stockade.hardening.candidates.passages import try_passages
 from stockade.hardening.candidates.presence import try_presence
 from stockade.hardening.candidates.retraining import try_retraining
+from stockade.hardening.candidates.robust_boosting import plain_boosting, try_robust_boosting
 from stockade.hardening.candidates.security_filter import try_security_filter
 from stockade.hardening.search import CandidateSearch
 
@@ -27,6 +28,7 @@ DEFENCES: list[Callable[[CandidateSearch, CandidateInputs], None]] = [
     try_adversarial_selection,
     try_presence,
     try_multiple_instances,
-    lambda search, inputs: try_retraining(search, inputs.boosting),
+    try_robust_boosting,
+    lambda search, inputs: try_retraining(search, plain_boosting(search, inputs)),
     lambda search, inputs: try_constraints(search, inputs.boosting),
 ]

@@ -1,0 +1,1 @@
+"""Boosted trees that are trained against a threat model."""
