@@ -7,6 +7,14 @@ from benchmarks.common import DATA
 from stockade import ThreatModel
 
 BUDGET = 0.5
+_SIGNS = "dots hyphens at qm and or eq underscore tilde percent slash star colon comma semicolumn"
+# Its implications are left out, since they are always true as it codes them.
+RELATIONS = [
+    "length_hostname <= length_url",
+    "nb_external_redirection <= nb_redirection",
+    "3 * nb_www + 4 * nb_com + 2 * http_in_path <= length_url",
+    f"3 * nb_space + {' + '.join(f'nb_{it}' for it in _SIGNS.split())} <= length_url",
+]
 
 
 def table():
@@ -23,10 +31,8 @@ def split():
 
 def threat(table, relations=False):
     """`l2` after min-max scaling, within the table's range. Whole numbers stay whole."""
-    if relations:
-        raise NotImplementedError("the task's relations")
     columns = {name: _rule(values) for name, values in table.items()}
-    return ThreatModel("l2", columns=columns, blank=False)
+    return ThreatModel("l2", columns=columns, blank=False, relations=RELATIONS * relations)
 
 
 def _rule(values):

@@ -157,7 +157,25 @@ def attacked(name, seed, kinds, language=LINEAR, rows=4):
 KINDS_OF_RULE = [["relations"], ["derived"], ["actions"], ["relations", "derived", "actions"]]
 
 
-@pytest.mark.parametrize("name", ["kernel"])
+@pytest.mark.parametrize("name", [it for it in MODELS if it != "kernel"])
 @pytest.mark.parametrize("kinds", KINDS_OF_RULE, ids=" ".join)
-def test_any_other_model_is_bracketed(name, kinds):
-    attacked(name, 0, kinds)
+def test_additive_models_and_trees_equal_enumeration(name, kinds):
+    first = 3 * (4 * list(MODELS).index(name) + KINDS_OF_RULE.index(kinds))
+    for seed in range(first, first + 3):
+        found, truth = attacked(name, seed, kinds)
+        np.testing.assert_allclose(found.cost, truth)
+        assert found.exact.all()
+
+
+@pytest.mark.parametrize("name", ["linear", "bent", "light"])
+@pytest.mark.parametrize("kinds", [["relations"], ["derived"]], ids=" ".join)
+def test_ratios_and_products_get_an_evasion_and_a_bound(name, kinds):
+    for seed in range(3):
+        found, truth = attacked(name, seed + 3 * len(name), kinds, CURVED)
+        assert (np.isfinite(found.cost) == np.isfinite(truth)).all()
+        assert (found.lower_bound > 0).all()
+
+
+@pytest.mark.parametrize("kinds", KINDS_OF_RULE, ids=" ".join)
+def test_any_other_model_is_bracketed(kinds):
+    attacked("kernel", 0, kinds)

@@ -13,15 +13,13 @@ from numpy.typing import NDArray
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.formatting import counted
 from stockade.attacks.problem import Problem
-from stockade.attacks.verifier import Verifier
+from stockade.attacks.verifier import NEARLY, Verifier
 from stockade.threat.edits import ACT, SET, Edits
 from stockade.threat.limits import exceeds
 from stockade.threat.one_hot.notes import one_hot_notes
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import TEXT_EDITS
 
-# Stepping just past the boundary in single precision costs about this much more than reaching it.
-_NEARLY = 1e-5
 _RULES_NAMED, _SAMPLES_NAMED = 5, 5
 
 
@@ -109,7 +107,7 @@ class Evasions:
     @property
     def exact(self) -> Bools:
         """Whether the proof meets the evasion, or covers the whole budget."""
-        met = self.cost <= self.lower_bound * (1 + _NEARLY)
+        met = self.cost <= self.lower_bound * (1 + NEARLY)
         return np.asarray(met | (self.status == "safe"))
 
     @cached_property

@@ -15,6 +15,8 @@ REFUTED = "the model passed an edit that cost less than a bound"
 SPELLS_MORE = "the normaliser can join the single letters of `vocabulary` into other words"
 # An evasion this much cheaper than a bound shows that the proof is wrong, not merely rounded.
 _REFUTING = 1e-6
+# Stepping just past the boundary in single precision costs about this much more than reaching it.
+NEARLY = 1e-5
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,11 @@ class Verifier:
         """Whether nothing is left to learn: the cost is exact, or the sample is safe."""
         bound = self.lower_bound(rows)
         return np.asarray((bound == self.cost[rows]) | exceeds(bound, self._problem.budget))
+
+    def is_exact(self, rows: Ints) -> Bools:
+        """Whether they are settled, or would be but for the step past the boundary."""
+        is_met = self.cost[rows] <= self.lower_bound(rows) * (1 + NEARLY)
+        return np.asarray(is_met | self.is_settled(rows))
 
     def findings(self, rows: Ints, with_refusals: bool = False) -> Findings:
         arrays = self.cost[rows], self.method[rows], self._bound[rows]

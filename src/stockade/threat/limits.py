@@ -166,6 +166,12 @@ class Limits:
             high=np.where(columns & self.undeclared.high, np.inf, self.high),
         )
 
+    def without_moves(self, columns: Ints) -> "Limits":
+        """With these columns fixed."""
+        is_free = ~np.isin(np.arange(len(self.up)), columns)
+        up, down, blankable = (it & is_free for it in (self.up, self.down, self.blankable))
+        return replace(self, up=up, down=down, blankable=blankable)
+
     def smoothed(self, columns: Bools) -> "Limits":
         """With no step in these columns but one that was declared. Prices stay as they are."""
         freed = columns & self.undeclared.step

@@ -1,18 +1,22 @@
 """The list of solvers. Each that knows the model attacks what the earlier ones leave."""
 
 from stockade.attacks.solver import Solver
+from stockade.attacks.solvers.additive.ruled import RuledAdditiveSolver
 from stockade.attacks.solvers.additive.solver import AdditiveSolver
 from stockade.attacks.solvers.bags.solver import BagSolver
 from stockade.attacks.solvers.passages.solver import PassageSolver
 from stockade.attacks.solvers.smooth.solver import SmoothSolver
 from stockade.attacks.solvers.terms.solver import TermSolver
+from stockade.attacks.solvers.trees.ruled import RuledTreeSolver
 from stockade.attacks.solvers.trees.solver import TreeSolver
 
 SOLVERS: list[type[Solver]] = [
     AdditiveSolver,
+    RuledAdditiveSolver,
     TermSolver,
     BagSolver,
     PassageSolver,
     TreeSolver,
+    RuledTreeSolver,
     SmoothSolver,
 ]

@@ -11,7 +11,7 @@ from stockade.threat.containers.base import Container
 from stockade.threat.edits import ACT, SET, Edits
 from stockade.threat.expressions import Expression
 from stockade.threat.limits import Limits
-from stockade.threat.rules.evaluation import evaluate
+from stockade.threat.rules.evaluation import TOLERANCES, evaluate
 
 # A file may hold a derived column with fewer digits than its formula gives.
 _AS_WRITTEN = 1e-4
@@ -160,12 +160,23 @@ class Rules:
             dict(zip(self.relations, self.waived[rows].T, strict=True)),
             self.originals(rows),
         )
-        for column, formula in self.derived.items():
-            if not any(it.is_old for it in formula.columns()):
-                pair = self.value(formula, Cells(old, old)), old[:, self.places[column]]
-                is_close = np.isclose(*pair, rtol=_AS_WRITTEN, equal_nan=True)
-                found[f"the formula of {self.table.name(column)}"] = ~is_close
+        for column, mismatch in self.mismatches.items():
+            allowed = _AS_WRITTEN * np.nan_to_num(abs(old[:, self.places[column]]))
+            found[f"the formula of {self.table.name(column)}"] = ~(abs(mismatch[rows]) <= allowed)
         return found
+
+    @cached_property
+    def mismatches(self) -> dict[int, Floats]:
+        """By derived column, its formula less its value in each sample; NaN if one is a gap."""
+        found, cells = {}, Cells(self._originals, self._originals)
+        for column, formula in self.derived.items():
+            worked, stored = self.value(formula, cells), cells.old[:, self.places[column]]
+            found[column] = np.where(differs(worked, stored), worked - stored, 0.0)
+        return found
+
+    @property
+    def tolerance(self) -> float:
+        return TOLERANCES[self._is_single]
 
     @cached_property
     def _originals(self) -> Floats:

@@ -13,7 +13,8 @@ from stockade.threat.expressions import Expression
 
 # The values of a leaf that reads a column.
 Leaves = Callable[[Expression], Floats]
-_DOUBLE, _SINGLE = 1e-12, 2e-7
+# In double and in single precision, relative to the terms that two numbers were made of.
+TOLERANCES = (1e-12, 2e-7)
 _EXTREMES = {"min": np.minimum, "max": np.maximum}
 
 
@@ -52,7 +53,7 @@ def _with_size(node: Expression, leaves: Leaves, is_single: bool) -> tuple[Float
         case "lookup":
             found = node.value[np.nan_to_num(first, nan=-1).astype(np.int64)]
             return found, np.where(found % 1 == 0, 0, abs(found))
-    slack = (_SINGLE if is_single else _DOUBLE) * np.nan_to_num(reduce(np.add, sizes), posinf=0)
+    slack = TOLERANCES[is_single] * np.nan_to_num(reduce(np.add, sizes), posinf=0)
     return _truth(node.operation, values, slack), np.zeros(())
 
 

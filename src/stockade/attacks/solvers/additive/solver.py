@@ -24,7 +24,7 @@ from stockade.threat.space import EditedSamples
 _MOVES_AT_ONCE = 1_000_000
 _STATES = 200_000
 # Further pushes, relative to the margin's size, for when single precision swallows a step.
-_PUSHES = (1e-7, 1e-5, 1e-3)
+PUSHES = (1e-7, 1e-5, 1e-3)
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,9 @@ class AdditiveSolver(Solver):
 
     @classmethod
     def of(cls, problem: Problem, rows: Ints) -> Self | None:
-        feature_map, head, space = problem.feature_map, linear_head(problem.detector), problem.space
-        if head is None or feature_map is None or len(feature_map) != len(head.weights):
-            return None
-        view = AdditiveView(head, feature_map, feature_steps(problem.detector), space)
-        return cls(problem, view) if can_list_moves(view, space, problem.budget) else None
+        if (view := view_of(problem)) and can_list_moves(view, problem.space, problem.budget):
+            return cls(problem, view)
+        return None
 
     def margins(self, samples: EditedSamples) -> Margins:
         parts = batches(np.diff(samples.values.indptr), _MOVES_AT_ONCE)
@@ -51,9 +49,9 @@ class AdditiveSolver(Solver):
         return margins, sizes
 
     def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
-        plenty = 2 * float((batch.gap.enough + _PUSHES[-1] * batch.gap.size).max())
+        plenty = 2 * float((batch.gap.enough + PUSHES[-1] * batch.gap.size).max())
         find = MoveFinder(self.view, self.problem.space, plenty, self.problem.budget)
-        for part, moves, ceilings in _moves_by_row(find, batch.samples.values):
+        for part, moves, ceilings in moves_by_row(find, batch.samples.values):
             has_true_ties = sums_exactly(batch.margins[part]) and sums_exactly(moves.gain)
             rows, gap = batch.rows[part], batch.gap.take(part)
             yield from self._settle(verifier, rows, moves, gap, ceilings, has_true_ties)
@@ -61,7 +59,7 @@ class AdditiveSolver(Solver):
     def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
         space, plenty = self.problem.space, 1e3 * (1 + np.abs(self.view.slope).max())
         find = MoveFinder(self.view, space, plenty, self.problem.budget)
-        for part, moves, _ in _moves_by_row(find, space.values(rows)):
+        for part, moves, _ in moves_by_row(find, space.values(rows)):
             moves, active = by_value(moves), np.arange(len(rows[part]))
             for budget in budgets:
                 amounts = amounts_within(moves, budget * (1 + TOLERANCE / 2), space.power)
@@ -81,7 +79,7 @@ class AdditiveSolver(Solver):
         """Aim at the threshold itself, where a tie may pass, and then ever further past it."""
         space, budget = self.problem.space, self.problem.budget
         work, pending = int(_STATES * self.problem.effort), np.ones(len(rows), bool)
-        aims = [gap.least, gap.enough, *(gap.enough + push * gap.size for push in _PUSHES)]
+        aims = [gap.least, gap.enough, *(gap.enough + push * gap.size for push in PUSHES)]
         for attempt, needs in enumerate(aims):
             moves = moves.take(pending[moves.row])
             amounts, bounds, solved = select_moves(moves, needs, space.power, budget, work)
@@ -97,7 +95,14 @@ class AdditiveSolver(Solver):
                 break
 
 
-def _moves_by_row(find: MoveFinder, values: Any) -> Iterator[tuple[slice, Moves, Floats]]:
+def view_of(problem: Problem) -> AdditiveView | None:
+    feature_map, head = problem.feature_map, linear_head(problem.detector)
+    if head is None or feature_map is None or len(feature_map) != len(head.weights):
+        return None
+    return AdditiveView(head, feature_map, feature_steps(problem.detector), problem.space)
+
+
+def moves_by_row(find: MoveFinder, values: Any) -> Iterator[tuple[slice, Moves, Floats]]:
     """Batches of rows with their moves, and the cost up to which those moves are all that matter.
 
     A column's moves from 0 are the same in every row. They are found once, and each row takes only

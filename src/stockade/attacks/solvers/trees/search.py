@@ -134,7 +134,7 @@ class ForestSearch:
         return np.array(samples)
 
     @cached_property
-    def _blocks(self) -> Blocks | None:
+    def blocks(self) -> Blocks | None:
         is_small = sweep_length(self._trees) <= LONGEST_SWEEP
         return blocks_of(self._trees, self._first) if is_small else None
 
@@ -179,7 +179,7 @@ class ForestSearch:
         moves = prices.price.copy()
         moves[prices.home] = np.inf
         cheapest = np.sort(np.minimum.reduceat(moves, self._first[:-1]))
-        if (np.cumsum(cheapest) <= limit).sum() <= FEW_CHANGES or self._blocks is None:
+        if (np.cumsum(cheapest) <= limit).sum() <= FEW_CHANGES or self.blocks is None:
             return self._prove_quickly(state, prices, limit, work)
         return self._prove_by_tolls(state, prices, limit, work)
 
@@ -200,8 +200,8 @@ class ForestSearch:
         self, state: SearchState, prices: StatePrices, limit: float, work: int
     ) -> bool:
         """Search all that costs at most `limit`, depth first. False if the work ran out."""
-        assert self._blocks is not None
-        boxes = [Box(self._blocks, np.isfinite(prices.price), 0.0)]
+        assert self.blocks is not None
+        boxes = [Box(self.blocks, np.isfinite(prices.price), 0.0)]
         bounding, guessing = 0, 0
         while boxes and bounding + guessing < work:
             box, ceiling = boxes.pop(), min(limit, self._ceiling(state))

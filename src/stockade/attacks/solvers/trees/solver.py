@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from stockade.attacks.solvers.trees.search import SearchState
 
 # What each sample may take, whatever the others do. It is counted in nodes visited, or the like.
-_WORK = 150_000_000
+WORK = 150_000_000
 _MOST_TIES = 3000
 _CELLS_AT_ONCE = 20_000_000
 
@@ -34,8 +34,8 @@ class TreeSolver(Solver):
     def __init__(self, problem: Problem, forest: Forest, layout: ForestLayout) -> None:
         from stockade.attacks.solvers.trees.search import ForestSearch
 
-        self._problem, self._forest, self._layout = problem, forest, layout
-        self._search = ForestSearch(layout, problem.budget, problem.space.grain, problem.seed)
+        self._problem, self._forest, self.layout = problem, forest, layout
+        self.search = ForestSearch(layout, problem.budget, problem.space.grain, problem.seed)
         self.rows_at_once = _CELLS_AT_ONCE // max(len(layout.columns), 1)
         self.is_log_odds = forest.is_log_odds
 
@@ -48,12 +48,12 @@ class TreeSolver(Solver):
         return None if layout is None else cls(problem, forest, layout)
 
     def margins(self, samples: EditedSamples) -> Margins:
-        leaves = self._search.margins(samples.values[:, self._layout.columns].toarray())
-        return self._layout.bias + leaves, np.full(len(leaves), self._layout.size)
+        leaves = self.search.margins(samples.values[:, self.layout.columns].toarray())
+        return self.layout.bias + leaves, np.full(len(leaves), self.layout.size)
 
     def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
         """Aim at the threshold itself, where a tie may pass; then past it, if the model said no."""
-        layout, space = self._layout, self._problem.space
+        layout, space = self.layout, self._problem.space
         if not len(layout.columns):
             yield batch.rows, np.full(len(batch.rows), np.inf)
             return
@@ -77,10 +77,10 @@ class TreeSolver(Solver):
                 break
 
     def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
-        layout, space = self._layout, self._problem.space
+        layout, space = self.layout, self._problem.space
         for part in gen_batches(len(rows), max(self.rows_at_once // len(budgets), 1)):
             samples = space.values(rows[part])[:, layout.columns].toarray()
-            paths = np.array([self._search.lowest_within(sample, budgets) for sample in samples])
+            paths = np.array([self.search.lowest_within(sample, budgets) for sample in samples])
             active = np.arange(len(samples))
             for level, budget in enumerate(budgets):
                 before = samples[active]
@@ -89,9 +89,9 @@ class TreeSolver(Solver):
                 active = active[~judge(edits, budget)]
 
     def _searched(self, samples: Floats, aims: Floats) -> "list[SearchState]":
-        states, work = self._search.start(samples, aims), int(self._problem.effort * _WORK)
+        states, work = self.search.start(samples, aims), int(self._problem.effort * WORK)
         for state in states if work else ():
-            self._search.advance(state, work)
+            self.search.advance(state, work)
         return states
 
     def _ties(self, state: "SearchState", row: int, aim: float) -> Edits | None:
@@ -99,10 +99,10 @@ class TreeSolver(Solver):
 
         Where the library's sums round, a tie that it turned down says nothing of these.
         """
-        if (ties := self._search.points_under(state, aim, _MOST_TIES)) is None:
+        if (ties := self.search.points_under(state, aim, _MOST_TIES)) is None:
             return None
         rows, before = np.full(len(ties), row), np.tile(state.sample, (len(ties), 1))
-        return self._problem.space.edits_to(rows, self._layout.columns, before, ties)
+        return self._problem.space.edits_to(rows, self.layout.columns, before, ties)
 
 
 def _deepened(

@@ -1,0 +1,76 @@
+"""Exact evasion of an additive model under the rules between columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from stockade._util.arrays import Bools, Floats, Ints
+from stockade.attacks.problem import Problem
+from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
+from stockade.attacks.solvers.additive.moves import MoveFinder, can_list_moves
+from stockade.attacks.solvers.additive.solver import PUSHES, AdditiveSolver, moves_by_row, view_of
+from stockade.attacks.verifier import Verifier
+from stockade.threat.edits import Edits
+from stockade.threat.space import EditedSamples, Space
+
+# Linear programs for each sample.
+_WORK = 1000
+
+
+@dataclass(frozen=True)
+class RuledAdditiveSolver(Solver):
+    """Solves a program for each sample: the rules' columns as they are, and the others' moves.
+
+    `others` is the space in which only the columns outside the rules may change.
+    """
+
+    name = AdditiveSolver.name
+    covers = AdditiveSolver.covers | {"act", "derive"}
+    obeys_rules = True
+
+    problem: Problem
+    loosened: AdditiveSolver
+    others: Space
+
+    @classmethod
+    def of(cls, problem: Problem, rows: Ints) -> Self | None:
+        space, rules = problem.space, problem.space.rules
+        if rules is None or (view := view_of(problem.loosened)) is None:
+            return None
+        held = space.limits.without_moves(np.setdiff1d(rules.columns, rules.texts))
+        others = replace(space, rules=None, limits=held)
+        if not can_list_moves(view, others, problem.budget):
+            return None
+        return cls(problem, AdditiveSolver(problem.loosened, view), others)
+
+    def margins(self, samples: EditedSamples) -> Margins:
+        return self.loosened.margins(samples)
+
+    def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
+        from stockade.attacks.solvers.additive.program import AdditiveProgram
+
+        problem, view, found = self.problem, self.loosened.view, {}
+        plenty = 2 * float((batch.gap.enough + PUSHES[-1] * batch.gap.size).max())
+        find = MoveFinder(view, self.others, plenty, problem.budget)
+        work = max(int(_WORK * problem.effort), 1)
+        for part, moves, ceilings in moves_by_row(find, batch.samples.values):
+            rows, bounds = batch.rows[part], np.zeros(len(ceilings))
+            starts = np.searchsorted(moves.row, np.arange(len(rows) + 1))
+            aims = zip(batch.gap.least[part], batch.passes[part], strict=True)
+            for at, (row, (need, passes)) in enumerate(zip(rows.tolist(), aims, strict=True)):
+                program = AdditiveProgram(
+                    view, problem.space, row, moves.take(slice(*starts[at : at + 2]))
+                )
+                known = min(verifier.cost[row], problem.budget)
+                bounds[at], found[row] = program.cheapest(need, passes, known, work)
+            yield rows, np.minimum(bounds, ceilings)
+        verifier.submit(Edits.of(list(found), list(found.values())).changing(), self.name)
+
+    def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
+        """As without the rules, since `judge` holds each edit to them."""
+        AdditiveSolver(self.problem.unruled, self.loosened.view).descend(rows, budgets, judge)
+
+    def hands_on(self, rows: Ints, verifier: Verifier) -> Bools:
+        return ~verifier.is_exact(rows)

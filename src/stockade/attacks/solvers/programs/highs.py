@@ -1,0 +1,80 @@
+"""Solves one linear program with HiGHS, which takes some tens of microseconds."""
+
+import math
+import threading
+from collections.abc import Sequence
+from itertools import accumulate, chain
+
+import highspy
+import numpy as np
+
+from stockade.attacks.solvers.programs.constraints import FEASIBLE, Row
+from stockade.attacks.solvers.programs.linear import Linear, Variable
+
+_LEAST_WEIGHT, _MOST_LIMIT = 1e-12, 1e18
+_OPTIONS = {
+    "output_flag": False,
+    "presolve": "off",
+    "primal_feasibility_tolerance": FEASIBLE,
+    "dual_feasibility_tolerance": FEASIBLE,
+    "small_matrix_value": _LEAST_WEIGHT,
+    "mip_feasibility_tolerance": FEASIBLE,
+    "mip_rel_gap": 1e-7,
+    "mip_abs_gap": 0.0,
+    "mip_max_nodes": 2000,
+    "mip_heuristic_run_feasibility_jump": False,
+    "threads": 1,
+}
+_solvers = threading.local()
+
+# A cost under which there is no solution, and the best one found, if there is any.
+Relaxed = tuple[float, list[float] | None]
+
+
+class UnsolvedError(Exception):
+    """HiGHS cannot tell, as with numbers of too many magnitudes."""
+
+
+def least(
+    cost: Linear,
+    variables: Sequence[Variable],
+    integers: Sequence[int],
+    rows: Sequence[Row],
+    clearance: float,
+) -> Relaxed:
+    """Minimise the cost within the variables' ranges and the rows. Only `integers` take steps."""
+    if not variables:
+        return 0.0, []
+    weights = np.fromiter(chain.from_iterable(it.weights for it in rows), float)
+    limits = np.array([it.limit(clearance) for it in rows])
+    # HiGHS would drop a weight this small, and take a limit this large for none.
+    if not (abs(weights).min(initial=1) > _LEAST_WEIGHT and limits.min(initial=0) > -_MOST_LIMIT):
+        raise UnsolvedError
+    costs, is_integer = np.zeros(len(variables)), np.zeros(len(variables), np.int32)
+    costs[[it.place for it in cost.terms]] = list(cost.terms.values())
+    scale, is_integer[integers] = costs.max() or 1.0, 1
+    _, low, high, _ = (np.array(it, float) for it in zip(*variables, strict=True))
+    places = np.fromiter(chain.from_iterable(it.places for it in rows), np.int32)
+    starts = np.fromiter(accumulate((len(it.places) for it in rows), initial=0), np.int32)
+    by_row, minimise = int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize)
+    shape = len(variables), len(rows), len(places), by_row, minimise, 0.0
+    ranges = low, high, np.full(len(rows), -np.inf), limits
+
+    solver = _solver()
+    solver.passModel(*shape, costs / scale, *ranges, starts, places, weights, is_integer)
+    solver.run()
+    if (status := solver.getModelStatus()) == highspy.HighsModelStatus.kInfeasible:
+        return math.inf, None
+    if integers and (solution := solver.getSolution()).value_valid:
+        return solver.getInfo().mip_dual_bound * scale, solution.col_value
+    if status != highspy.HighsModelStatus.kOptimal:
+        raise UnsolvedError
+    return solver.getObjectiveValue() * scale, solver.getSolution().col_value
+
+
+def _solver() -> highspy.Highs:
+    if not hasattr(_solvers, "highs"):
+        _solvers.highs = highspy.Highs()  # type: ignore[no-untyped-call]
+        for name, value in _OPTIONS.items():
+            _solvers.highs.setOptionValue(name, value)
+    return _solvers.highs  # type: ignore[no-any-return]
