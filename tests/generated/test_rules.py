@@ -12,6 +12,7 @@ import pytest
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer, FunctionTransformer, OneHotEncoder, StandardScaler
@@ -61,6 +62,7 @@ MODELS = {
     "light": ("passthrough", LGBMClassifier(n_estimators=12, min_child_samples=3, verbose=-1)),
     "extreme": ("passthrough", XGBClassifier(n_estimators=8, max_depth=3)),
     "forest": (StandardScaler(), RandomForestClassifier(5, max_depth=4, random_state=0)),
+    "filled": (SimpleImputer(add_indicator=True), LogisticRegression()),
     "kernel": ("passthrough", SVC()),
 }
 
@@ -80,28 +82,46 @@ def value_of(source, new, old):
 
 def breaks(relation, new, old):
     is_open = (new["a"] == 0) & (new["b"] == 0) & ("a / b" in relation)
-    return ~value_of(relation, new, old) & ~is_open.to_numpy()
+    return ~value_of(relation, new, old) & ~is_open.to_numpy() & ~reads_a_gap(relation, new, old)
 
 
-def case_of(seed, kinds, language):
+def reads_a_gap(source, new, old):
+    """In these rules, a gap leaves a relation open or true, and makes a formula a gap."""
+    gaps = [new[it].isna() for it in "at" if re.search(rf"(?<!old\()\b{it}\b", source)]
+    gaps += [old[it].isna() for it in "at" if f"old({it})" in source]
+    return np.any([np.zeros(len(new)), *gaps], axis=0)
+
+
+def worked_out(formula, new, old):
+    return np.where(reads_a_gap(formula, new, old), np.nan, value_of(formula, new, old))
+
+
+def case_of(seed, kinds, language, twist=None):
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(random.integers(0, HIGH + 1, (150, 4)).astype(float), columns=NUMBERS)
     frame["kind"], formula = (
         random.choice(KINDS, len(frame)),
         str(random.choice(language["derived"])),
     )
-    frame["t"] = value_of(formula, frame, frame) * 1.0
+    frame.loc[random.random(len(frame)) < 0.3 if twist == "gaps" else [], "a"] = np.nan
+    frame["t"] = worked_out(formula, frame, frame)
     frame.loc[::7, "t"] += 1
-    signal = StandardScaler().fit_transform(frame[[*NUMBERS, "t"]]) @ random.normal(size=5)
+    signal = StandardScaler().fit_transform(frame[[*NUMBERS, "t"]].fillna(2.5)) @ random.normal(
+        size=5
+    )
     signal += (frame["kind"] == "x") + random.normal(size=len(frame)) / 2
 
     def rule():
         direction = str(random.choice(["any", "any", "any", "up", "down", "fixed"]))
         cost = float(random.choice([1, 1, 1.5, 0.7]))
-        return {"low": 0, "high": HIGH, "step": 1, "direction": direction, "cost": cost}
+        step = int(twist not in ("continuous", "single"))
+        return {"low": 0, "high": HIGH, "step": step, "direction": direction, "cost": cost}
 
     columns = {name: rule() for name in NUMBERS} | {"kind": {"values": KINDS}}
     columns["t"] = {} if "derived" in kinds else {"direction": "fixed"}
+    columns["a"] |= {"blank": twist == "gaps"}
+    if twist == "single":
+        frame[[*NUMBERS, "t"]] = frame[[*NUMBERS, "t"]].astype(np.float32)
     chosen = random.choice(len(ACTIONS), 2, replace=False)
     rules = {
         "relations": random.choice(language["relations"], 2, replace=False).tolist(),
@@ -116,6 +136,7 @@ def case_of(seed, kinds, language):
 def true_cost(model, sample, threat):
     actions, power = list((threat.actions or {}).values()), 2 if threat.norm == "l2" else 1
     ranges = [range(HIGH + 1)] * len(NUMBERS) + [KINDS] + [range(4)] * len(actions)
+    ranges[0] = [*ranges[0], *[np.nan] * threat.columns["a"]["blank"]]
     new = pd.DataFrame(itertools.product(*ranges), columns=[*NUMBERS, "kind", *range(len(actions))])
     old = sample.loc[sample.index.repeat(len(new))].reset_index(drop=True)
     times = [new.pop(at) for at in range(len(actions))]
@@ -124,14 +145,18 @@ def true_cost(model, sample, threat):
     for name in NUMBERS:
         rule, move = threat.columns[name], new[name] - old[name]
         move -= sum(it["changes"].get(name, 0) * n for it, n in zip(actions, times, strict=True))
-        costs += (rule["cost"] * (move != 0 if threat.norm == "l0" else move.abs())) ** power
+        is_filled_or_blanked = new[name].isna() != old[name].isna()
+        size = (
+            move.abs() > 0 if threat.norm == "l0" else move.abs().fillna(0)
+        ) + is_filled_or_blanked
+        costs += (rule["cost"] * size) ** power
         barred = {"any": [], "up": [-1], "down": [1], "fixed": [-1, 1]}[rule["direction"]]
-        costs[np.sign(move).isin(barred)] = np.inf
+        costs[np.sign(move).isin(barred) | (is_filled_or_blanked & (len(barred) == 2))] = np.inf
     new["t"] = old["t"]
     for formula in (threat.derived or {}).values():
         inputs = [name for name in NUMBERS if re.search(rf"\b{name}\b", formula)]
-        is_touched = (new[inputs] != old[inputs]).any(axis=1)
-        new["t"] = np.where(is_touched, value_of(formula, new, old), old["t"])
+        is_touched = (new[inputs].fillna(-1) != old[inputs].fillna(-1)).any(axis=1)
+        new["t"] = np.where(is_touched, worked_out(formula, new, old), old["t"])
     for relation in threat.relations or ():
         costs[breaks(relation, new, old) & ~breaks(relation, old, old)] = np.inf
     costs = costs ** (1 / power)
@@ -139,8 +164,8 @@ def true_cost(model, sample, threat):
     return np.min(costs[affordable][model.predict(new[affordable]) == 0].to_numpy(), initial=np.inf)
 
 
-def attacked(name, seed, kinds, language=LINEAR, rows=4):
-    frame, y, threat = case_of(seed, kinds, language)
+def attacked(name, seed, kinds, language=LINEAR, rows=4, twist=None):
+    frame, y, threat = case_of(seed, kinds, language, twist)
     numbers, head = MODELS[name]
     steps = make_column_transformer((numbers, [*NUMBERS, "t"]), (OneHotEncoder(), ["kind"]))
     model = make_pipeline(steps, head).fit(frame, y)
@@ -149,7 +174,7 @@ def attacked(name, seed, kinds, language=LINEAR, rows=4):
     truth = np.array([true_cost(model, X.iloc[[row]], threat) for row in range(len(X))])
     assert found.doubt is None
     assert (np.where(truth < np.inf, found.lower_bound, 0) <= truth + 1e-9).all(), threat
-    assert (found.cost >= truth - 1e-9).all(), threat
+    assert twist in ("continuous", "single") or (found.cost >= truth - 1e-9).all(), threat
     assert (model.predict(found.samples) == np.isinf(found.cost)).all()
     return found, truth
 
@@ -157,7 +182,7 @@ def attacked(name, seed, kinds, language=LINEAR, rows=4):
 KINDS_OF_RULE = [["relations"], ["derived"], ["actions"], ["relations", "derived", "actions"]]
 
 
-@pytest.mark.parametrize("name", [it for it in MODELS if it != "kernel"])
+@pytest.mark.parametrize("name", [it for it in MODELS if it not in ("filled", "kernel")])
 @pytest.mark.parametrize("kinds", KINDS_OF_RULE, ids=" ".join)
 def test_additive_models_and_trees_equal_enumeration(name, kinds):
     first = 3 * (4 * list(MODELS).index(name) + KINDS_OF_RULE.index(kinds))
@@ -165,6 +190,16 @@ def test_additive_models_and_trees_equal_enumeration(name, kinds):
         found, truth = attacked(name, seed, kinds)
         np.testing.assert_allclose(found.cost, truth)
         assert found.exact.all()
+
+
+@pytest.mark.parametrize("name", ["filled", "light"])
+@pytest.mark.parametrize("twist", ["gaps", "continuous", "single"])
+def test_gaps_and_fractions_are_solved_too(name, twist):
+    """Whole values are only some of the continuous ones, so those may cost less."""
+    for seed, kinds in enumerate(KINDS_OF_RULE):
+        found, truth = attacked(name, seed + len(twist), kinds, twist=twist)
+        assert (found.cost <= truth * (1 + 1e-5)).all()
+        assert twist == "single" or found.exact.all()
 
 
 @pytest.mark.parametrize("name", ["linear", "bent", "light"])

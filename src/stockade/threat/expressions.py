@@ -48,12 +48,15 @@ class Expression:
     def is_condition(self) -> bool:
         return self.operation in (*COMPARISONS.values(), "and", "or", "not")
 
+    def walk(self) -> Iterator["Expression"]:
+        """Itself, and all that it is made of."""
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
     def columns(self) -> Iterator["Expression"]:
         """The leaves that read a column."""
-        if self.operation in ("column", "length"):
-            yield self
-        for part in self.parts:
-            yield from part.columns()
+        return (it for it in self.walk() if it.operation in ("column", "length"))
 
     def inputs(self) -> Iterator["Expression"]:
         """The leaves that read a column as it is after the edit."""

@@ -51,22 +51,31 @@ class RuledAdditiveSolver(Solver):
     def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
         from stockade.attacks.solvers.additive.program import AdditiveProgram
 
-        problem, view, found = self.problem, self.loosened.view, {}
-        plenty = 2 * float((batch.gap.enough + PUSHES[-1] * batch.gap.size).max())
+        problem, view, gap = self.problem, self.loosened.view, batch.gap
+        plenty = 2 * float((gap.enough + PUSHES[-1] * gap.size).max())
         find = MoveFinder(view, self.others, plenty, problem.budget)
         work = max(int(_WORK * problem.effort), 1)
         for part, moves, ceilings in moves_by_row(find, batch.samples.values):
-            rows, bounds = batch.rows[part], np.zeros(len(ceilings))
-            starts = np.searchsorted(moves.row, np.arange(len(rows) + 1))
-            aims = zip(batch.gap.least[part], batch.passes[part], strict=True)
-            for at, (row, (need, passes)) in enumerate(zip(rows.tolist(), aims, strict=True)):
-                program = AdditiveProgram(
-                    view, problem.space, row, moves.take(slice(*starts[at : at + 2]))
-                )
-                known = min(verifier.cost[row], problem.budget)
-                bounds[at], found[row] = program.cheapest(need, passes, known, work)
-            yield rows, np.minimum(bounds, ceilings)
-        verifier.submit(Edits.of(list(found), list(found.values())).changing(), self.name)
+            starts = np.searchsorted(moves.row, np.arange(len(ceilings) + 1))
+            pending = np.arange(len(ceilings))
+            # Where the model's own rounding turns an evasion down, aim further.
+            for push in (0, *PUSHES[1:]):
+                rows, bounds, found = batch.rows[part][pending], [], []
+                needs = (gap.least + push * gap.size)[part]
+                aims = (batch.passes - push * gap.size)[part]
+                for at, row in zip(pending, rows.tolist(), strict=True):
+                    its = moves.take(slice(*starts[at : at + 2]))
+                    program = AdditiveProgram(view, problem.space, row, its)
+                    known = min(verifier.cost[row], problem.budget)
+                    bound, changes = program.cheapest(needs[at], aims[at], known, work)
+                    bounds.append(bound)
+                    found.append(changes)
+                if not push:
+                    yield rows, np.minimum(bounds, ceilings)
+                edits = Edits.of(rows, found).changing()
+                refused = edits.rows[~verifier.submit(edits, self.name)[1]]
+                if not len(pending := pending[np.isin(rows, refused)]):
+                    break
 
     def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
         """As without the rules, since `judge` holds each edit to them."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +29,9 @@ class Ranges(NamedTuple):
     high: Floats
     may_be_gap: Bools
 
-    def hold(self, values: Floats) -> bool:
+    def have(self, values: Floats) -> Bools:
         is_inside = (self.low <= values) & (values <= self.high)
-        return bool(np.where(np.isnan(values), self.may_be_gap, is_inside).all())
+        return np.where(np.isnan(values), self.may_be_gap, is_inside)
 
 
 class RuledEdit(NamedTuple):
@@ -57,6 +58,7 @@ class RangeProgram:
         self._program = program = SampleProgram(space, row, limit)
         self._columns, self._places = columns.tolist(), space.rules.columns.searchsorted(columns)
         self._terms = [program.columns[it] for it in self._columns]
+        self._old = space.rules.originals(self._rows)[0, self._places]
         self._known: dict[bytes, Cheapest] = {}
 
         values = [it.value for it in self._terms]
@@ -126,6 +128,8 @@ class RangeProgram:
             within.append(
                 either(all_of(inside, term.is_number), term.is_gap if may_be_gap else FALSE)
             )
+        # No tolerance may move a column out of its own value for nothing.
+        within += [program.causes[it] for it in compress(self._columns, ~ranges.have(self._old))]
         if not (variables := self._variables_within(ranges, np.full(len(self._rate), limit))):
             return Cheapest(math.inf, None)
         within += [it.within(*variables) for it in program.root.waiting if isinstance(it, Product)]
@@ -135,7 +139,7 @@ class RangeProgram:
             changes = list(program.changes(solution, ends))
             edits = Edits.of(self._rows, [changes])
             values = space.ruled_cells(edits).new[0, self._places]
-            if not ranges.hold(values) or math.isinf(cost := space.costs(edits)[0]):
+            if not ranges.have(values).all() or math.isinf(cost := space.costs(edits)[0]):
                 return None
             return RuledEdit(cost**space.power, changes, values)
 

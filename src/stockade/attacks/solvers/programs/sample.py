@@ -23,6 +23,7 @@ from stockade.attacks.solvers.programs.translation import Term, Translator
 from stockade.threat.edits import ACT, Change
 from stockade.threat.expressions import Expression
 from stockade.threat.limits import TOLERANCE
+from stockade.threat.rules.bound import Cells
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import ADD, DISGUISE
 
@@ -49,6 +50,8 @@ class SampleProgram(Program):
     ----------
     columns
         The value in each column of the rules.
+    causes
+        For each, what must be done or paid for it to change at all.
     moves, acts
         The move of each column that has its own, and how often each action is taken.
     growth
@@ -62,8 +65,9 @@ class SampleProgram(Program):
         self._reach = limit ** (1 / space.power)
         olds = self._rules.originals(np.array([row]))[0].tolist()
         self._old: dict[int, float] = dict(zip(self._rules.places, olds, strict=True))
-        self._translator = Translator(self, self._leaf, self._rules.tolerance)
+        self._translator = Translator(self, self, self._rules.tolerance)
         self.columns: dict[int, Term] = {}
+        self.causes: dict[int, Constraint] = dict.fromkeys(self._rules.texts, TRUE)
         self.moves: dict[int, Move] = {}
         self.growth: dict[int, float] = {}
         self.acts = [self._act(cost) for cost in space.action_prices.tolist()]
@@ -103,8 +107,15 @@ class SampleProgram(Program):
                     value = min(max(value, low, limits.low[column]), high, limits.high[column])
                 yield Change(column, value)
 
-    def _leaf(self, leaf: Expression) -> Term:
+    def leaf(self, leaf: Expression) -> Term:
         return Term.of(self._old[leaf.value]) if leaf.is_old else self.columns[leaf.value]
+
+    def value_before(self, node: Expression) -> float:
+        old = np.array([list(self._old.values())])
+        return float(self._rules.value(node, Cells(old, old))[0])
+
+    def has_changed(self, node: Expression) -> Constraint:
+        return either(*(self.causes[it.value] for it in node.inputs()))
 
     def _act(self, cost: float) -> Linear:
         times = self.variable(0, math.floor(self._reach / cost * (1 + TOLERANCE)), 1)
@@ -114,10 +125,10 @@ class SampleProgram(Program):
     def _cell(self, column: int) -> Term:
         limits, old = self._space.limits, self._old[column]
         start, was_gap = Term.of(old), math.isnan(old)
-        if not was_gap:
-            shifts = self._rules.actions.changes[:, self._rules.places[column]].tolist()
-            acted = Linear.sum(times * it for times, it in zip(self.acts, shifts, strict=True))
-            start = Term(start.value + acted)
+        shifts = self._rules.actions.changes[:, self._rules.places[column]].tolist()
+        acts = [it for it in zip(self.acts, shifts, strict=True) if it[1] and not was_gap]
+        start = Term(start.value + Linear.sum(times * shift for times, shift in acts), start.gaps)
+        self.causes[column] = either(*(at_most(-times, -1) for times, _ in acts))
         up, down = bool(limits.up[column]), bool(limits.down[column])
         if not (up or down):
             return start
@@ -145,6 +156,7 @@ class SampleProgram(Program):
         price = cost**self._space.power
         self.moves[column] = Move(length, price * (not is_sized), rate)
         is_paid, stays = at_most(-paid, -price), equal(length)
+        self.causes[column] = either(self.causes[column], TRUE if is_sized else is_paid)
         allowed = between(term.value, low, high)
         if choices is not None:
             allowed = all_of(allowed, among(term.value, choices))
@@ -180,6 +192,7 @@ class SampleProgram(Program):
         is_number = column not in self._rules.may_be_gap and math.isfinite(old + mismatch)
         worked = self._translator.term(formula, must_be_finite=is_number)
         inputs = [self.columns[it.value] for it in formula.inputs()]
+        self.causes[column] = self.has_changed(formula)
         if not any(it.value.terms or it.gaps.terms for it in inputs):
             return stored
         if abs(mismatch) <= self._rules.tolerance * worked.value.size:
@@ -192,9 +205,8 @@ class SampleProgram(Program):
             for side in it
             for sign in (1, -1)
         ]
-        self.require(
-            either(all_of(equal(is_kept, 1), *still), all_of(equal(is_kept), either(*differ)))
-        )
+        is_worked_out = all_of(equal(is_kept), either(*differ), self.causes[column])
+        self.require(either(all_of(equal(is_kept, 1), *still), is_worked_out))
         if math.isfinite(mismatch) and not worked.gaps.terms:
             return Term(worked.value - is_kept * mismatch)
         term = Term(self.variable(-math.inf, math.inf), self.variable(0, math.inf, 1))

@@ -5,15 +5,15 @@ true evasion stays a solution, and bounds stay sound.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from stockade._util.arrays import Floats
 from stockade.attacks.solvers.programs.constraints import (
     FALSE,
+    TRUE,
     Constraint,
     all_of,
     at_most,
@@ -26,6 +26,7 @@ from stockade.attacks.solvers.programs.products import Product
 from stockade.attacks.solvers.programs.program import Program
 from stockade.threat.expressions import Expression
 
+_MAY_BE_UNDEFINED = {"/", "log", "lookup"}
 _TINY, _LARGEST = 5e-324, float(np.finfo(float).max)
 
 
@@ -48,12 +49,22 @@ class Term(NamedTuple):
         return at_most(self.gaps)
 
 
+class Sample(Protocol):
+    """What expressions read."""
+
+    def leaf(self, leaf: Expression) -> Term: ...
+
+    def value_before(self, node: Expression) -> float: ...
+
+    def has_changed(self, node: Expression) -> Constraint: ...
+
+
 @dataclass(frozen=True)
 class Translator:
     """Adds what expressions need to a program. Numbers count as equal within `tolerance`."""
 
     program: Program
-    leaves: Callable[[Expression], Term]
+    sample: Sample
     tolerance: float
 
     def may_be(self, node: Expression, truth: bool) -> Constraint:
@@ -66,17 +77,20 @@ class Translator:
         left, right = map(self.term, node.parts)
         excess, is_open = left.value - right.value, Term(Linear(), left.gaps + right.gaps).is_gap
         if node.operation in ("<", "<="):
-            is_strict = (node.operation == "<") == truth
-            return either(
-                at_most(excess if truth else -excess, 0, is_strict, self.tolerance), is_open
-            )
-        if (node.operation == "==") == truth:
+            sides, is_strict = [excess if truth else -excess], (node.operation == "<") == truth
+        elif (node.operation == "==") == truth:
             return either(equal(excess, 0, self.tolerance), is_open)
-        return either(*(at_most(it, 0, True, self.tolerance) for it in (excess, -excess)), is_open)
+        else:
+            sides, is_strict = [excess, -excess], True
+        holds = either(*(at_most(it, 0, is_strict, self.tolerance) for it in sides))
+        if is_strict and not excess.constant and self.sample.value_before(node) == (not truth):
+            # A row cannot tell a tie from a hair's breadth, but to part them takes a change.
+            holds = all_of(holds, self.sample.has_changed(node))
+        return either(holds, is_open)
 
     def term(self, node: Expression, must_be_finite: bool = False) -> Term:
         if not node.parts:
-            return Term.of(node.value) if node.operation == "number" else self.leaves(node)
+            return Term.of(node.value) if node.operation == "number" else self.sample.leaf(node)
         if node.is_condition:
             return self._truth(node)
         parts = [self.term(it) for it in node.parts]
@@ -101,13 +115,18 @@ class Translator:
         return self._looked_up(parts[0], node.value[:-1])
 
     def _truth(self, node: Expression) -> Term:
-        truth, is_open = self.program.variable(0, 1, 1), Linear()
+        truth = self.program.variable(0, 1, 1)
         self.program.require(
             either(*(all_of(equal(truth, it), self.may_be(node, bool(it))) for it in (0, 1)))
         )
-        if (gaps := Linear.sum(self.leaves(it).gaps for it in node.columns())).ends[1] > 0:
-            is_open = self.program.variable(0, 1, 1)
-            self.program.require(at_most(is_open - gaps))
+        gaps = Linear.sum(self.sample.leaf(it).gaps for it in node.columns())
+        operations = {it.operation for it in node.walk()}
+        may_be_undefined = bool(operations & _MAY_BE_UNDEFINED)
+        if not (may_be_undefined or (gaps.ends[1] and operations & {"and", "or"})):
+            return Term(truth, gaps)
+        # A gap need not leave `and` and `or` open.
+        is_open = self.program.variable(0, 1, 1)
+        self.program.require(TRUE if may_be_undefined else at_most(is_open - gaps))
         return Term(truth, is_open)
 
     def _largest(self, values: list[Linear]) -> Linear:

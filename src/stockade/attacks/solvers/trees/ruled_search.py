@@ -111,23 +111,23 @@ class RuledSearch:
         if relaxed > ceiling:
             return
         if margin < self._aim or self._is_driven.any():
-            if not (answer and answer.edit and ranges.hold(answer.edit.values)):
+            if not (answer and answer.edit and ranges.have(answer.edit.values).all()):
                 answer = self._program.cheapest(ranges, self._ceiling)
             others = relaxed - price[point[self._ruled]].sum()
-            if others + answer.bound > ceiling:
+            if (least := max(others + answer.bound, relaxed)) > ceiling:
                 return
             self._spare_others(box, extra, ceiling - others - answer.bound)
             if answer.edit:
                 margin = margin_at(layout.trees, point := self._with(point, answer.edit))
                 if margin < self._aim:
                     self._keep(point, answer.edit)
-                    self._floor = min(self._floor, others + answer.bound)
+                    self._floor = min(self._floor, least)
                     return
             if cut := self._unclear_state(box, point, must_cut=margin < self._aim):
                 yield from ((it, answer) for it in box.halves(*cut))
                 return
             if margin < self._aim:
-                self._floor = min(self._floor, others + answer.bound)
+                self._floor = min(self._floor, least)
                 return
         division = box.divided(extra, ceiling - relaxed, margin, self._aim, layout.size)
         self._spent += division.work
