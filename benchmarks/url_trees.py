@@ -18,12 +18,14 @@ MODELS = {
 
 def main():
     train, test, train_labels, test_labels = url_task.split()
-    threat, phishing = url_task.threat(url_task.table()[0]), test[test_labels == 1]
-    rows = [
-        [name, *measure(make().fit(train, train_labels), phishing, threat)]
-        for name, make in MODELS.items()
-    ]
-    print_table(["Model", "Flagged", "Exact", "Safe", "Median cost", "CPU seconds"], rows)
+    table, phishing, rows = url_task.table()[0], test[test_labels == 1], []
+    for name, make in MODELS.items():
+        model = make().fit(train, train_labels)
+        for label, relations in (("Without", False), ("With", True)):
+            rows.append([name, label, *measure(model, phishing, url_task.threat(table, relations))])
+    print_table(
+        ["Model", "Relations", "Flagged", "Exact", "Safe", "Median cost", "CPU seconds"], rows
+    )
 
 
 def measure(model, phishing, threat):

@@ -26,7 +26,9 @@ def run_solvers(problem: Problem, verifier: Verifier, rows: Ints, advance: Advan
 
 
 def _run_families(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
-    for family in SOLVERS:
+    # Where rules add moves, a solver that is blind to them proves nothing, so it comes last.
+    adds_moves = _adds_moves(problem)
+    for family in sorted(SOLVERS, key=lambda it: adds_moves and not it.obeys_rules):
         is_blind = problem.space.rules is not None and not family.obeys_rules
         posed = problem.unruled if is_blind else problem
         with suppress(ProbeRefusedError):
@@ -53,6 +55,10 @@ def lower_scores(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) ->
     return False
 
 
+def _adds_moves(problem: Problem) -> bool:
+    return problem.space.rules is not None and len(problem.space.rules.driven) > 0
+
+
 def _run_unruled(
     solver: Solver, problem: Problem, verifier: Verifier, rows: Ints, advance: Advance
 ) -> Ints:
@@ -60,7 +66,7 @@ def _run_unruled(
     own = Verifier(problem.unruled)
     left = _run(solver, problem.unruled, own, rows, lambda _: None)
     verifier.void(own.doubt)
-    if has_no_more_moves := problem.space.kinds_of_move == problem.unruled.space.kinds_of_move:
+    if has_no_more_moves := not _adds_moves(problem):
         verifier.prove(rows, own.lower_bound(rows))
     submit_as_starts(problem.space, verifier, own.best(rows).changing(), solver.name)
     is_done = ~np.isin(rows, left) & (verifier.cost[rows] <= own.cost[rows]) & has_no_more_moves

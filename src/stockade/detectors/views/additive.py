@@ -14,6 +14,7 @@ from stockade.threat.space import Space
 
 # This near a cut, only the model's own arithmetic can tell which side a value is on.
 NEAR_CUT = 1e-6
+_FEW_VALUES = 200
 
 
 class AdditiveView:
@@ -29,6 +30,7 @@ class AdditiveView:
     ):
         self._probe = FeatureProber(steps, space)
         self.bias = head.bias
+        self._effects: dict[tuple[int, int], float] = {}
         self._weights = sparse.csr_array(
             (head.weights, (np.arange(len(feature_map)), feature_map.source)),
             (len(feature_map), space.width),
@@ -72,7 +74,7 @@ class AdditiveView:
         near_cut = is_step & (np.abs(values - cut) <= NEAR_CUT * np.maximum(np.abs(cut), 1))
         unsure = (dependence > Dependence.STEP) | np.isnan(values) | near_cut
         if unsure.any():
-            effects[unsure] = self._measured(columns[unsure], values[unsure])
+            effects[unsure] = self._remembered(columns[unsure], values[unsure])
         return effects
 
     def margins(self, values: Any) -> tuple[Floats, Floats]:
@@ -87,6 +89,18 @@ class AdditiveView:
         sizes = np.bincount(cells.row, np.abs(effects), values.shape[0])
         constant = abs(self.bias) + np.abs(at_zero).sum() + np.abs(self._offset).sum()
         return self.bias + at_zero.sum() + margins, constant + sizes
+
+    def _remembered(self, columns: Ints, values: Floats) -> Floats:
+        """As `_measured`. A few values take the steps as long as thousands, and tend to recur."""
+        if len(columns) > _FEW_VALUES:
+            return self._measured(columns, values)
+        keys = list(
+            zip(columns.tolist(), values.astype(float).view(np.int64).tolist(), strict=True)
+        )
+        if new := [at for at, key in enumerate(keys) if key not in self._effects]:
+            found = self._measured(columns[new], values[new])
+            self._effects.update(zip((keys[at] for at in new), found, strict=True))
+        return np.array([self._effects[key] for key in keys])
 
     def _measured(self, columns: Ints, values: Floats) -> Floats:
         effects = np.empty(len(columns))

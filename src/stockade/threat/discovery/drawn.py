@@ -13,9 +13,9 @@ from scipy.special import xlogy
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.threat.containers.base import Container
-from stockade.threat.discovery.rounding import Rounding
 from stockade.threat.discovery.rule import Columns, columns_of
 from stockade.threat.expressions import spelled
+from stockade.threat.rounding import Rounding
 
 MOST_COLUMNS, MOST_CATEGORIES = 300, 30
 # A rule may be broken by this share of the rows, and by this part of those that chance would break.

@@ -11,8 +11,8 @@ import tomli_w
 
 from stockade._util.arrays import Floats
 from stockade.threat.containers.base import Container
-from stockade.threat.discovery.rounding import Rounding
 from stockade.threat.expressions import Expression, parse, spelled
+from stockade.threat.rounding import Rounding
 from stockade.threat.rules.binding import bound_condition, bound_number
 from stockade.threat.rules.evaluation import evaluate
 

@@ -11,10 +11,8 @@ from stockade.threat.containers.base import Container
 from stockade.threat.edits import ACT, SET, Edits
 from stockade.threat.expressions import Expression
 from stockade.threat.limits import Limits
+from stockade.threat.rounding import Rounding
 from stockade.threat.rules.evaluation import TOLERANCES, evaluate
-
-# A file may hold a derived column with fewer digits than its formula gives.
-_AS_WRITTEN = 1e-4
 
 
 @dataclass(frozen=True)
@@ -156,12 +154,11 @@ class Rules:
 
     def broken_already(self, rows: Ints) -> dict[str, Bools]:
         """For each relation and derivation, which of these samples break it as they are."""
-        found, old = (
-            dict(zip(self.relations, self.waived[rows].T, strict=True)),
-            self.originals(rows),
-        )
+        found = dict(zip(self.relations, self.waived[rows].T, strict=True))
         for column, mismatch in self.mismatches.items():
-            allowed = _AS_WRITTEN * np.nan_to_num(abs(old[:, self.places[column]]))
+            # A file may hold it with fewer digits than its formula gives.
+            stored = np.nan_to_num(self._originals[:, self.places[column]])
+            allowed = Rounding.of(stored).error(stored[rows]) + self.tolerance * abs(stored).max()
             found[f"the formula of {self.table.name(column)}"] = ~(abs(mismatch[rows]) <= allowed)
         return found
 
