@@ -38,7 +38,7 @@ versions: .venv/.dev-installed
 	"$$old" -m tests.released.models --check "$$scratch/newest" tests/released/*/scikit-learn-*; \
 	$(BIN)/python -m tests.released.models --check "$$scratch/oldest"
 
-benchmarks: .venv/.dev-installed .venv/secml
+benchmarks: .venv/.dev-installed .venv/secml .venv/groot
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # secml needs old versions of numpy and Python, so it gets an environment of its own.
@@ -46,6 +46,11 @@ benchmarks: .venv/.dev-installed .venv/secml
 	$(BIN)/pip install --quiet --editable ".[benchmarks]"
 	$(BIN)/uv venv --quiet --python 3.11 $@
 	$(BIN)/uv pip install --quiet --python $@ secml==0.15.6 numpy==1.26.4 setuptools==79.0.1
+
+# So does GROOT.
+.venv/groot: | .venv/secml
+	$(BIN)/uv venv --quiet --python 3.11 $@
+	$(BIN)/uv pip install --quiet --python $@ groot-trees==0.0.17 numpy==1.26.4 "scikit-learn==1.5.*"
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -17,6 +17,10 @@ ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("STOCKADE_DATA", ROOT.parent / "shared" / "data"))
 PEERS = Path(__file__).parent / "peers"
 SECML_PYTHON = os.environ.get("SECML_PYTHON", ROOT / ".venv" / "secml" / "bin" / "python")
+GROOT_PYTHON = os.environ.get("GROOT_PYTHON", ROOT / ".venv" / "groot" / "bin" / "python")
+# In the phishing table: what the registry, the certificate and the rest of the web say of a site.
+BEYOND_CONTROL = """Abnormal_URL DNSRecord Domain_registeration_length Google_Index
+Links_pointing_to_page Page_Rank SSLfinal_State Statistical_report age_of_domain web_traffic"""
 
 
 def halves(*files, seed=0, **options):
@@ -35,12 +39,16 @@ def timed(work, repeats=1, clock=time.perf_counter):
 
 
 def in_secml(script, **arrays):
-    """Run a script in secml's environment; arrays go in and come back through a file."""
+    return in_peer(SECML_PYTHON, script, **arrays)
+
+
+def in_peer(python, script, **arrays):
+    """Run a script in a peer's environment; arrays go in and come back through a file."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "arrays.npz"
         np.savez(file, **arrays)
         subprocess.run(
-            [SECML_PYTHON, "-W", "ignore", PEERS / script, file],
+            [python, "-W", "ignore", PEERS / script, file],
             env=os.environ | {"SECML_HOME_DIR": folder},
             stdout=subprocess.DEVNULL,
             check=True,

@@ -11,7 +11,7 @@ from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
 from xgboost import XGBClassifier
 
-from benchmarks.common import halves, print_table, timed
+from benchmarks.common import BEYOND_CONTROL, halves, print_table, timed
 from stockade import ThreatModel, evade
 
 MODELS = {
@@ -21,9 +21,6 @@ MODELS = {
 }
 # Seconds after which Veritas is stopped, whatever samples are left.
 PATIENCE = 60
-# What the registry, the certificate and the rest of the web say of a site.
-BEYOND_CONTROL = """Abnormal_URL DNSRecord Domain_registeration_length Google_Index
-Links_pointing_to_page Page_Rank SSLfinal_State Statistical_report age_of_domain web_traffic"""
 
 
 def main():

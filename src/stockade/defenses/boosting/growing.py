@@ -37,13 +37,15 @@ class BinnedTrees(NamedTuple):
 class Columns(NamedTuple):
     """Where each column's bins start among all bins. A column's last bin holds its gaps.
 
-    The margin may only rise with a column whose `sign` is 1, and only fall where it is -1.
+    The margin may only rise with a column whose `sign` is 1, and only fall where it is -1. A
+    tree splits only on those that are offered to it.
     """
 
     first: Ints
     is_category: Bools
     is_blankable: Bools
     sign: Ints
+    is_offered: Bools
 
 
 @compiled
@@ -153,10 +155,12 @@ def _best_split(
     columns: Columns, sums: Any, total: complex, low: float, high: float
 ) -> tuple[float, int, Any]:
     """The gain, the column and the bins that go left."""
-    first, is_category, is_blankable, sign = columns
+    first, is_category, is_blankable, sign, is_offered = columns
     unsplit, order = _merit(total, low, high), np.arange(64)
     best, chosen, goes_left = 1e-9, 0, np.uint64(0)
     for column in range(len(sign)):
+        if not is_offered[column]:
+            continue
         start, gap = first[column], first[column + 1] - first[column] - 1
         # Categories are put in order of value, and then cut as numbers are.
         for at in range(gap):

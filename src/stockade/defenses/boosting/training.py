@@ -11,6 +11,9 @@ from stockade.defenses.boosting.attacker import Attacker
 from stockade.defenses.boosting.growing import BinnedTrees, Columns, grow, margins_of
 from stockade.defenses.boosting.table import TrainingTable
 
+# The share of the columns that each tree may use. Evidence that is spread costs more to hide.
+_OFFERED = 0.7
+
 
 @dataclass(frozen=True)
 class Booster:
@@ -38,6 +41,9 @@ class Booster:
             slopes = weights * _slopes(is_malicious, margins)
             slopes[attacked] *= 1 - shares
             under_attack = shares * weights[attacked] * _slopes(True, bias + lowest)
+            columns.is_offered[:] = random.permutation(len(columns.sign)) < _OFFERED * len(
+                columns.sign
+            )
             grow(trees, tree, columns, rows, np.append(slopes, under_attack), self.learning_rate)
             margins += margins_of(trees, tree, tree + 1, bins)
             if self.robustness:
@@ -50,7 +56,9 @@ class Booster:
         sign = np.zeros(len(is_category), np.int64)
         for at in np.flatnonzero(attacker.moves & ~is_category & self.monotone).tolist():
             sign[at] = _trend(table, at)
-        return Columns(first, is_category, table.states.open[first[1:] - 1], sign)
+        return Columns(
+            first, is_category, table.states.open[first[1:] - 1], sign, np.ones(len(sign), bool)
+        )
 
 
 def _trend(table: TrainingTable, column: int) -> int:

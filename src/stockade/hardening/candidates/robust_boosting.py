@@ -1,8 +1,9 @@
 """Robust boosting: trees that are trained against the threat model, on a table's own columns."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from scipy import sparse
 
@@ -15,11 +16,17 @@ from stockade.hardening.search import Candidate, CandidateSearch, CrossValidated
 from stockade.threat.limits import exceeds
 
 NAME = "robust boosting"
-# Each step is a multiple of the usual budget, and a robustness. The search starts between these.
-_FIRMER = ((1, 0.3), (2, 0.6), (4, 0.8))
-_GENTLER = ((1, 0.1), (0.5, 0.03))
+# From gentle to firm: a multiple of the usual budget, and a robustness. The search starts midway.
+_STEPS = ((2, 0.01), (2, 0.02), (2, 0.04), (2, 0.1), (2, 0.3), (2, 0.8), (5, 0.8))
+# Monotone trees mostly detect less, but are easier to prove. With this share proven, none is tried.
+_WELL_PROVEN = 0.9
 # LightGBM adds the leaves up in another order, and a score on the threshold must stay benign.
 _ROUNDING = 1e-9
+
+
+class _Tried(NamedTuple):
+    loss: float
+    model: CrossValidated
 
 
 def try_robust_boosting(search: CandidateSearch, inputs: CandidateInputs) -> None:
@@ -30,37 +37,37 @@ def try_robust_boosting(search: CandidateSearch, inputs: CandidateInputs) -> Non
         options.threat, malicious=search.malicious, random_state=options.seed
     )
     usual = trainer(template, n_estimators=1)(columns.folds[0]).budget_
-    too_lossy: list[tuple[float, CrossValidated]] = []
 
-    def trained(times: float, robustness: float, monotone: bool) -> CrossValidated | None:
-        """The candidate, unless it loses too much detection to be worth an attack."""
+    def trained(monotone: bool, step: int) -> _Tried:
+        times, robustness = _STEPS[step]
         budget = float(f"{min(times * usual, options.budget):.3g}")
         settings: dict[str, Any] = {"budget": budget, "robustness": robustness}
         fit = trainer(template, monotone=monotone, **settings)
-        settings |= {} if monotone else {"monotone": "no"}
+        settings["monotone"] = "yes" if monotone else "no"
         model = search.cross_validate(Candidate(NAME, settings, columns, fit))
         loss, margin = search.expected_loss(model)
-        if not exceeds(loss.value + margin, options.max_loss):
-            return model
-        too_lossy.append((loss.value + margin, model))
-        return None
+        return _Tried(loss.value + margin, model)
 
-    def firm_up(steps: Iterable[tuple[float, float]], monotone: bool) -> bool:
-        """Go on while candidates qualify and get harder. Says whether any qualified."""
-        hardest = None
-        for step in steps:
-            if (model := trained(*step, monotone)) is None:
-                break
-            hardness = search.try_trained(model).hardness
-            if hardest is not None and hardness <= hardest:
-                break
-            hardest = hardness
-        return hardest is not None
+    # An attack costs more than training, so only the end of each search gets one.
+    free = search.try_trained(_firmest(partial(trained, False), options.max_loss))
+    if free.hardness < _WELL_PROVEN * free.found_hardness or not search.qualifies(free):
+        search.try_trained(_firmest(partial(trained, True), options.max_loss))
 
-    for monotone in (True, False):
-        if firm_up(_FIRMER, monotone) or any(firm_up([it], monotone) for it in _GENTLER):
-            return
-    search.try_trained(min(too_lossy, key=lambda it: it[0])[1])
+
+def _firmest(trained: Callable[[int], _Tried], max_loss: float) -> CrossValidated:
+    """The firmest step within the limit on loss, or else the last that was tried."""
+    middle = len(_STEPS) // 2
+    best = trained(middle)
+    if exceeds(best.loss, max_loss):
+        for step in reversed(range(middle)):
+            if not exceeds((best := trained(step)).loss, max_loss):
+                break
+    else:
+        for step in range(middle + 1, len(_STEPS)):
+            if exceeds((firmer := trained(step)).loss, max_loss):
+                break
+            best = firmer
+    return best.model
 
 
 def plain_boosting(search: CandidateSearch, inputs: CandidateInputs) -> TrainableModel | None:

@@ -1,0 +1,1 @@
+"""Robust boosting on the URL task of TabularBench."""
