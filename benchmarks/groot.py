@@ -1,24 +1,25 @@
 """Robust boosting beside GROOT's forests at equal clean accuracy, and timed beside LightGBM."""
 
 import time
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from lightgbm import LGBMClassifier
-from sklearn.preprocessing import MinMaxScaler
 
 from benchmarks import url_task
 from benchmarks.common import GROOT_PYTHON, halves, in_peer, print_table, timed
 from reproductions.url_leaderboard.study import lowest_threshold
-from stockade import ThreatModel, evade
+from stockade import evade
 from stockade.defenses import RobustBoostingClassifier
 from stockade.detectors.forest import Forest, InputConversion, Tree
 from stockade.detectors.libraries.own_trees import TreeSum
 
 ATTACKED = 200
-TREES, DEPTH = 30, 10
+TREES, DEPTH = 100, 10
 # GROOT trains against a box, and not a shared budget. Its radius is each of these shares of ours.
-RADII = (0.1, 0.25, 0.5, 1)
+RADII = (0.03, 0.1, 0.25, 0.5, 1)
 ROBUSTNESS = (0.1, 0.4, 0.8, 1)
 POINTS_UNDER_LIGHTGBM = (2, 4)
 
@@ -61,7 +62,8 @@ def main():
     tables = {
         "URL": (url_task.split(), "l2", url_task.BUDGET),
         "Spambase": (parts("spambase.data"), "l1", 0.05),
-        "Hidost, 114 counts": (parts("hidost-path-counts-114.csv.gz"), "l2", 0.05),
+        "Phishing": (parts("phishing-websites.arff", malicious="-1"), "l2", 0.5),
+        "Hidost, 114 counts": (parts("hidost-path-counts-114.csv.gz"), "l2", 0.5),
     }
     found = {name: compare(*it[0], *it[1:]) for name, it in tables.items()}
     header = ["Accuracy", "Ours, certified", "GROOT, certified", "GROOT, not evaded"]
@@ -72,21 +74,20 @@ def main():
 
 
 def compare(X, fresh, y, truth, norm, budget):
-    """Both are judged by the same attack, on columns that are scaled to the unit interval."""
+    """Both face the URL task's kind of attacker, for whom it costs 1 to cross a column's range."""
     X, fresh = np.asarray(X, float), np.asarray(fresh, float)
     y, truth = np.asarray(y, bool), np.asarray(truth, bool)
-    scaler = MinMaxScaler(clip=True).fit(X)
-    is_flag = np.isin(X, (0, 1)).all(axis=0)
-    X, fresh = scaler.transform(X), scaler.transform(fresh)
-    # No budget here flips a column of 0 and 1, and GROOT is told so too.
-    fixed = {at: {"direction": "fixed"} for at in np.flatnonzero(is_flag).tolist()}
-    threat = ThreatModel(norm, low=0, high=1, step=0, cost=1, blank=False, columns=fixed)
+    whole = pd.DataFrame(np.vstack([X, fresh]))
+    threat = replace(url_task.threat(whole), norm=norm)
+    radii = np.outer(RADII, np.ptp(whole.to_numpy(), axis=0)) * budget
+    # GROOT knows no whole numbers, so it is told which columns cannot move one step.
+    radii[:, (whole % 1 == 0).all() & (radii[-1] < 1)] = 0
 
     clocked = partial(timed, repeats=3, clock=time.process_time)
     plain, plain_seconds = clocked(lambda: LGBMClassifier(verbose=-1, n_jobs=1).fit(X, y))
     _, seconds = clocked(lambda: RobustBoostingClassifier(threat, budget).fit(X, y))
     ours = [RobustBoostingClassifier(threat, budget, robustness=it).fit(X, y) for it in ROBUSTNESS]
-    theirs, their_seconds = groot_forests(X, y, fresh, np.outer(RADII, ~is_flag) * budget)
+    theirs, their_seconds = groot_forests(X, y, fresh, radii)
     attacked = np.random.default_rng(0).permutation(fresh[truth])[:ATTACKED]
 
     def best(models, accuracy):
