@@ -23,6 +23,8 @@ from reproductions.selection_study.comparison import compare, significant_budget
 from reproductions.selection_study.design import Samples
 from reproductions.spam_selection import study as spam
 from reproductions.spam_selection.evenness import correlation, measure_models
+from reproductions.url_leaderboard.study import frontier, lowest_threshold
+from stockade import ThreatModel
 
 
 @pytest.fixture(scope="module")
@@ -179,3 +181,19 @@ def test_an_attack_with_no_seed_is_counted_and_left_out_of_the_mean():
     ]
     means = table(pd.DataFrame(rows).assign(data="plane"), "Table 3").loc["plane"]
     assert (means["No seed"], means["EAR, one-class"]) == (2, 1)
+
+
+def test_the_lowest_threshold_with_an_accuracy():
+    scores, is_malicious = np.array([0, 1, 1, 2, 3.0]), np.array([0, 0, 1, 0, 1], bool)
+    found = [lowest_threshold(scores, is_malicious, it) for it in (0.6, 0.8, 0.9)]
+    assert found == [0.5, 2.5, None]
+
+
+def test_the_frontier_trades_accuracy_for_proven_detection():
+    y = np.arange(1000) % 2 == 0
+    X = pd.DataFrame(y[:, None] + np.random.default_rng(0).normal(0, 0.4, (1000, 2)))
+    threat = ThreatModel("l2", low=-3, high=4, cost=1, blank=False)
+    points = frontier(X[:600], X[600:], y[:600], y[600:], threat, 0.5, (0.7, 0.92, 0.999))
+    assert points["aim"].tolist() == [0.7, 0.92]
+    assert (points["accuracy"] > points["aim"] - 0.03).all()
+    assert points["proven"][0] > points["proven"][1] > 0

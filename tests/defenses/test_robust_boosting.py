@@ -112,6 +112,21 @@ def test_it_allows_for_columns_that_rules_move(rules, norm):
     assert robust.predict(moved).mean() > 0.8
 
 
+@pytest.mark.parametrize(
+    ("threat", "budget"),
+    [
+        (ThreatModel(one_hot=[["a", "b"]]), 1),
+        (ThreatModel("l1", columns={"a": {"direction": "fixed"}, "b": {"direction": "fixed"}}), 5),
+        (ThreatModel("l1", columns={"a": {"cost": 3}, "b": {"cost": 3}}, one_hot=[["a", "b"]]), 3),
+        (ThreatModel(direction="fixed", actions={"grow": {"cost": 2, "changes": {"n": 1}}}), 2),
+    ],
+)
+def test_the_default_budget_buys_one_whole_change(threat, budget):
+    y = np.arange(200) % 2
+    X = pd.DataFrame({"a": y, "b": 1 - y, "n": np.arange(200)})
+    assert RobustBoostingClassifier(threat, n_estimators=1).fit(X, y).budget_ == budget
+
+
 def test_a_blank_that_training_never_showed_is_no_way_out():
     X, y = two_signs()
     model = RobustBoostingClassifier(ThreatModel("l1"), 1).fit(X, y)
@@ -166,9 +181,9 @@ def test_a_model_that_never_splits_is_written_too():
 
 def test_of_a_wide_matrix_it_reads_the_telling_columns():
     X = sparse.random_array((300, 2000), density=0.01, rng=0, format="lil")
-    X[::2, [1999]] = 1
     y = np.arange(300) % 2 == 0
-    assert RobustBoostingClassifier(budget=0, n_estimators=3).fit(X, y).score(X, y) == 1
+    X[:, [1999]] = y[:, None]
+    assert RobustBoostingClassifier(budget=0, n_estimators=10).fit(X, y).score(X, y) == 1
 
 
 def test_categories_survive_saving_and_damage_is_refused(tmp_path):

@@ -17,7 +17,7 @@ from stockade.detectors.forest import Forest, InputConversion
 from stockade.detectors.libraries.lightgbm_writer import lightgbm_text
 from stockade.detectors.libraries.own_trees import TreeSum
 from stockade.models.base import two_classes
-from stockade.samples.containers import is_frame, take_rows
+from stockade.samples.containers import are_texts, is_frame, take_rows
 from stockade.threat.model import ThreatModel
 
 _ROWS_AT_ONCE = 20_000
@@ -50,7 +50,7 @@ class RobustBoostingClassifier(TreeSum):
     malicious : label, optional
         By default the label that is plainly malicious, or else the second class.
     random_state : int, optional
-        For the attacks.
+        For the attacks, and for the columns that each tree may use.
 
     Attributes
     ----------
@@ -130,7 +130,7 @@ class RobustBoostingClassifier(TreeSum):
             raise InputError("training needs two classes, but only one class has any weight")
         is_malicious = y[kept] == self.malicious_
         table = TrainingTable.of(take_rows(X, kept), is_malicious, weights[kept], self.threat)
-        self.budget_ = table.usual_budget() if self.budget is None else float(self.budget)
+        self.budget_ = table.usual_budget if self.budget is None else float(self.budget)
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         sizes = self.n_estimators, self.max_leaf_nodes, float(self.learning_rate)
         booster = Booster(self.budget_, self.robustness, bool(self.monotone), *sizes)
@@ -192,6 +192,8 @@ class RobustBoostingClassifier(TreeSum):
             raise InputError("the model holds a damaged tree")
 
     def _checked(self, X: Any, reset: bool) -> Any:
+        if are_texts(X):
+            raise InputError("the samples are texts; put a vectoriser before the classifier")
         if is_frame(X):
             if 0 in X.shape:
                 raise InputError(f"there are no samples or no columns: the shape is {X.shape}")

@@ -4,69 +4,71 @@ A move that changes several columns has its price shared among them. So training
 move, and for its parts. Relations only forbid moves, and are left out.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stockade._util.arrays import Floats
+from stockade._util.arrays import Floats, Ints
 from stockade.threat.containers.base import Container
 from stockade.threat.inference import resolve
-from stockade.threat.limits import ColumnLimits, Limits
+from stockade.threat.limits import LEAST_COST, ColumnLimits, Limits
 from stockade.threat.model import ThreatModel
 from stockade.threat.one_hot.groups import folded
 from stockade.threat.one_hot.moves import unfolded_limits
-from stockade.threat.reach import on_columns
-from stockade.threat.rule_checks import in_order
+from stockade.threat.reach import Reach, on_columns
 from stockade.threat.rules.bound import Rules
 from stockade.threat.rules.resolving import RuledColumns, bound_rules
 
-
-def training_limits(raw: Container, threat: ThreatModel | None) -> tuple[Limits, ColumnLimits]:
-    """The limits that an audit gives an attacker of trees, and the same with prices shared."""
-    threat = on_columns(threat)
-    table = folded(threat, raw, raw)
-    limits = resolve(threat, table, {}, raw)
-    rules, limits = bound_rules(threat, table, limits) if threat.has_rules else (None, limits)
-    limits = unfolded_limits(limits, table)
-    blankable = limits.blankable | limits.undeclared.blank
-    limits = replace(limits.opened(~limits.is_binary), blankable=blankable)
-
-    shared = limits.with_words(np.empty(0), np.empty(0))
-    for group in table.one_hot:
-        shared.cost[group.members] /= 2 ** (1 / shared.power)
-    if rules is not None:
-        _share_actions(shared, rules)
-        spans = np.ptp(np.nan_to_num(raw.numbers[:, rules.columns].toarray()), axis=0)
-        by_column = dict(zip(rules.columns.tolist(), np.where(spans > 0, spans, 1), strict=True))
-        _share_derived(shared, RuledColumns.of(threat, table), by_column)
-    return limits, shared
+# The share of its range by which a column typically moves.
+_USUAL_MOVE = 0.05
 
 
-def _share_actions(limits: ColumnLimits, rules: Rules) -> None:
-    for cost, changes in zip(rules.actions.costs, rules.actions.changes, strict=True):
-        columns, changes = rules.columns[changes != 0], changes[changes != 0]
-        for at, change in zip(columns, changes, strict=True):
-            rate = cost / len(columns) ** (1 / limits.power) / abs(change)
-            if not (limits.up[at] or limits.down[at]):
-                limits.rate[at], limits.step[at], limits.is_sized[at] = rate, abs(change), True
-            # A column that may also jump anywhere for one price keeps that move.
-            limits.rate[at] = min(limits.rate[at], rate)
-            limits.cost[at] = min(limits.cost[at], rate * abs(change))
-            (limits.up if change > 0 else limits.down)[at] = True
+@dataclass(frozen=True)
+class TrainingPrices:
+    """The `limits` that an audit gives an attacker of trees, and the same with prices `shared`."""
+
+    limits: Limits
+    shared: ColumnLimits
+    action_costs: Floats
+
+    @classmethod
+    def of(cls, raw: Container, threat: ThreatModel | None) -> "TrainingPrices":
+        threat = on_columns(threat)
+        table = folded(threat, raw, raw)
+        own = resolve(threat, table, {}, raw)
+        rules, own = bound_rules(threat, table, own) if threat.has_rules else (None, own)
+        limits = unfolded_limits(own, table)
+        blankable = limits.blankable | limits.undeclared.blank
+        limits = replace(limits.opened(~limits.is_binary), blankable=blankable)
+
+        shared, sharers = limits.with_words(np.empty(0), np.empty(0)), np.ones(table.width)
+        for group in table.one_hot:
+            sharers[group.members] = 2
+        if rules is not None:
+            driven = rules.driven
+            reach = Reach.within(own, rules).take(driven)
+            shared.up[driven], shared.down[driven] = reach.rise > 0, reach.fall > 0
+            shared.is_sized[driven] = ~shared.is_category[driven]
+            shared.rate[driven] = 1 / np.maximum(reach.rise, reach.fall).clip(LEAST_COST)
+            for moved in _moved_together(rules, RuledColumns.of(threat, table), own):
+                sharers[moved] = np.maximum(sharers[moved], len(moved))
+        for prices in (shared.cost, shared.rate):
+            prices /= sharers ** (1 / shared.power)
+        return cls(limits, shared, np.empty(0) if rules is None else rules.actions.costs)
+
+    def usual_budget(self, columns: Ints, spans: Floats) -> float:
+        """The median price of a change to one of these columns, with these ranges, or of an act."""
+        limits = self.limits
+        lengths = np.maximum(limits.step[columns], _USUAL_MOVE * spans)
+        by_length = limits.rate[columns] * lengths
+        prices = np.where(limits.is_sized[columns], by_length, limits.cost[columns])
+        prices = np.sort([*prices[limits.movable[columns] & (prices > 0)], *self.action_costs])
+        return float(prices[(len(prices) - 1) // 2]) if len(prices) else 0.0
 
 
-def _share_derived(limits: ColumnLimits, ruled: RuledColumns, spans: dict[int, Floats]) -> None:
-    """A derived column is taken to cross its range as cheaply as any of its inputs does."""
-    sharers = np.ones(len(limits.cost))
-    for at in in_order(ruled.inputs):
-        if not (inputs := [it for it in ruled.inputs[at] if limits.up[it] or limits.down[it]]):
-            continue
-        prices = [limits.rate[it] * spans[it] if limits.is_sized[it] else np.inf for it in inputs]
-        limits.up[at] = limits.down[at] = True
-        limits.is_sized[at] = limits.is_sized[inputs].all()
-        limits.rate[at], limits.cost[at] = min(prices) / spans[at], limits.cost[inputs].min()
-        sharers[inputs] += 1
-    for at in in_order(ruled.inputs):
-        sharers[at] = sharers[ruled.inputs[at]].max(initial=1)
-    for prices_of_columns in (limits.cost, limits.rate):
-        prices_of_columns /= sharers ** (1 / limits.power)
+def _moved_together(rules: Rules, ruled: RuledColumns, limits: Limits) -> Iterator[list[int]]:
+    """The columns that each edit or action moves, with those that are derived from them."""
+    edits = [[it] for it in rules.columns[limits.movable[rules.columns]].tolist()]
+    for moved in (*edits, *(rules.columns[it != 0].tolist() for it in rules.actions.changes)):
+        yield [*moved, *ruled.following(np.isin(np.arange(len(limits.low)), moved))]

@@ -11,7 +11,7 @@ from scipy import sparse
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.solvers.trees.layout import States
 from stockade.defenses.boosting.bins import MOST_CATEGORIES, binned, cuts_for, dense_columns
-from stockade.defenses.boosting.prices import training_limits
+from stockade.defenses.boosting.prices import TrainingPrices
 from stockade.defenses.filters import information_gain
 from stockade.detectors.forest import InputConversion
 from stockade.detectors.libraries.base import Categories
@@ -22,9 +22,8 @@ from stockade.threat.limits import ColumnLimits, Limits
 from stockade.threat.model import ThreatModel
 
 _MOST_COLUMNS = 500
-# The share of its range by which a column typically moves.
-_USUAL_MOVE = 0.05
-# A category needs this many rows to be named in the model. That leaves out identifiers.
+# Among too many categories, one needs this many rows to be named in the model.
+# That leaves out identifiers.
 _FEWEST_IN_CATEGORY = 5
 
 
@@ -43,6 +42,7 @@ class TrainingTable:
     cuts: list[Floats]
     limits: ColumnLimits
     states: States
+    usual_budget: float
 
     @classmethod
     def of(
@@ -61,31 +61,15 @@ class TrainingTable:
             np.arange(len(categories[at]) - 1) + 0.5 if at in categories else cuts_for(it, weights)
             for at, it in zip(columns.tolist(), values.T, strict=True)
         ]
-        limits, shared = training_limits(table, threat)
-        states = _states(table, limits, categories, columns, cuts)
-        return cls(
-            values,
-            is_malicious[rows],
-            weights,
-            columns,
-            categories,
-            cuts,
-            shared.take(columns),
-            states,
-        )
+        prices = TrainingPrices.of(table, threat)
+        states = _states(table, prices.limits, categories, columns, cuts)
+        spans = np.nan_to_num(np.fmax.reduce(values) - np.fmin.reduce(values))
+        attack = prices.shared.take(columns), states, prices.usual_budget(columns, spans)
+        return cls(values, is_malicious[rows], weights, columns, categories, cuts, *attack)
 
     @cached_property
     def bins(self) -> Any:
         return binned(self.values, self.cuts)
-
-    def usual_budget(self) -> float:
-        """The price of one typical change."""
-        limits, frame = self.limits, pd.DataFrame(self.values)
-        spans = np.nan_to_num(frame.max() - frame.min())
-        lengths = np.maximum(limits.step, _USUAL_MOVE * spans)
-        prices = np.where(limits.is_sized, limits.rate * lengths, limits.cost)
-        prices = np.sort(prices[(limits.up | limits.down) & (prices > 0)])
-        return float(prices[(len(prices) - 1) // 2]) if len(prices) else 0.0
 
 
 def _common_categories(table: Container, weights: Floats) -> Categories:

@@ -1,8 +1,9 @@
 """Robust boosting: trees that are trained against the threat model, on a table's own columns."""
 
+from bisect import bisect
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from scipy import sparse
@@ -16,7 +17,7 @@ from stockade.hardening.search import Candidate, CandidateSearch, CrossValidated
 from stockade.threat.limits import exceeds
 
 NAME = "robust boosting"
-# From gentle to firm: a multiple of the usual budget, and a robustness. The search starts midway.
+# From gentle to firm: a multiple of the usual budget, and a robustness.
 _STEPS = ((2, 0.01), (2, 0.02), (2, 0.04), (2, 0.1), (2, 0.3), (2, 0.8), (5, 0.8))
 # Monotone trees mostly detect less, but are easier to prove. With this share proven, none is tried.
 _WELL_PROVEN = 0.9
@@ -55,19 +56,10 @@ def try_robust_boosting(search: CandidateSearch, inputs: CandidateInputs) -> Non
 
 
 def _firmest(trained: Callable[[int], _Tried], max_loss: float) -> CrossValidated:
-    """The firmest step within the limit on loss, or else the last that was tried."""
-    middle = len(_STEPS) // 2
-    best = trained(middle)
-    if exceeds(best.loss, max_loss):
-        for step in reversed(range(middle)):
-            if not exceeds((best := trained(step)).loss, max_loss):
-                break
-    else:
-        for step in range(middle + 1, len(_STEPS)):
-            if exceeds((firmer := trained(step)).loss, max_loss):
-                break
-            best = firmer
-    return best.model
+    """The firmest step within the limit on loss, by bisection, or else the gentlest."""
+    once = cache(trained)
+    too_firm = bisect(range(len(_STEPS)), False, key=lambda it: exceeds(once(it).loss, max_loss))
+    return once(max(too_firm - 1, 0)).model
 
 
 def plain_boosting(search: CandidateSearch, inputs: CandidateInputs) -> TrainableModel | None:
