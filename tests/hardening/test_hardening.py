@@ -41,7 +41,9 @@ def test_the_best_candidate_within_the_limit_is_chosen(mail):
     assert mail.data.samples == len(TEXTS)
 
 
-def test_the_tricks_cost_the_hardened_model_little(mail):
+def test_the_tricks_cost_the_hardened_model_little():
+    # All of the example, since 500 mails allow too few false positives for the members to share.
+    mail = harden(MAIL.samples, np.where(MAIL.is_malicious, "spam", "ham"))
     clean, before, after = mail.after.clean_detection.value, mail.before.tricks, mail.after.tricks
     assert before["padding"].detection_rate < 0.2
     assert before["invisible"].detection_rate < 0.2
