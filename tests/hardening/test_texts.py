@@ -146,3 +146,17 @@ def test_nothing_is_called_certified_under_padding_behind_code_that_cuts_a_text_
     report = str(harden(TEXTS, Y, mine, max_loss=0.2, **QUICK))
     assert "Padding is not defended: your model's own code" in report
     assert "certified under padding" not in report.lower()
+
+
+def test_padding_is_defended_where_bounds_cannot_make_the_words_harder():
+    random, y = np.random.default_rng(0), np.arange(300) % 2
+    common, (ham, spam) = (
+        [f"any{it}" for it in range(12)],
+        ([f"{kind}{it}" for it in range(8)] for kind in ("ham", "spam")),
+    )
+    words = (
+        [*random.choice(common, 6, False), *random.choice([ham, spam][it], 4, False)] for it in y
+    )
+    hardened = harden([" ".join(random.permutation(it)) for it in words], y, effort=0.1, budget=10)
+    assert hardened.after.tricks["padding"].certified_rate > 0.9
+    assert not hardened.is_worse

@@ -49,6 +49,8 @@ _SHARES = (
 )
 # The best bound then gets these too.
 _FOR_THE_BEST = (_Shares(0.6, 0.4), *_SHARES[:4], _Shares(0, 1))
+# And these, where bounds make the words no harder than they were.
+_MOSTLY_PLAIN = (_Shares(0.3, 0.1, 0.6), _Shares(0.15, 0.05, 0.8))
 
 
 def try_passages(search: CandidateSearch, inputs: CandidateInputs) -> None:
@@ -65,8 +67,9 @@ def try_passages(search: CandidateSearch, inputs: CandidateInputs) -> None:
 
     tune_bounds(search, inputs.feature_set, NAME, attempt)
     if good := [it for it in tried if search.qualifies(it[0])]:
-        _, best, taken = max(good, key=lambda it: search.merit(it[0]))
-        for shares in _FOR_THE_BEST:
+        trial, best, taken = max(good, key=lambda it: search.merit(it[0]))
+        is_softer = trial.hardness < search.trials[0].found_hardness
+        for shares in (*_FOR_THE_BEST, *_MOSTLY_PLAIN * is_softer):
             if shares != taken and not partners.excess_loss(best, shares):
                 partners.try_with(best, shares)
 
@@ -97,16 +100,18 @@ class _Partners:
         search, rows = self._search, self._search.folds.attacked
         if not shares.passage:
             return search.try_trained(bounded)
-        model, (of_passages, of_bounded, *_) = self._any_of(bounded, shares)
+        model, (of_passages, of_bounded, *of_plain) = self._any_of(bounded, shares)
         found = search.resistance(replace(bounded, threshold=of_bounded))
+        bounds = found.bounds
+        if of_plain and bounds.mean() < search.trials[0].found_hardness:
+            plain = replace(self._plain, threshold=of_plain[0])
+            bounds = np.maximum(bounds, search.resistance(plain).bounds)
         assert found.padded is not None
         assert self._alone.padded is not None
         by_passages = self._alone.padded & (self._passages.predictions.scores[rows] > of_passages)
         # To search for evasions of all at once is dear, and would decide nothing.
         costs = np.where(model.predictions.flagged[rows], search.options.budget, 0.0)
-        return search.try_trained(
-            model, Resistance(found.bounds, costs, found.padded | by_passages)
-        )
+        return search.try_trained(model, Resistance(bounds, costs, found.padded | by_passages))
 
     def _any_of(self, bounded: CrossValidated, shares: _Shares) -> tuple[CrossValidated, Floats]:
         """The members together, and the threshold of each."""
