@@ -59,8 +59,12 @@ MODELS = {
     "scaled": (StandardScaler(), LogisticRegression()),
     "stepped": (Binarizer(threshold=1), LogisticRegression()),
     "bent": (FunctionTransformer(np.arcsinh), LogisticRegression()),
-    "light": ("passthrough", LGBMClassifier(n_estimators=12, min_child_samples=3, verbose=-1)),
-    "extreme": ("passthrough", XGBClassifier(n_estimators=8, max_depth=3)),
+    # On tables this small, threads spend far longer waiting than working.
+    "light": (
+        "passthrough",
+        LGBMClassifier(n_estimators=12, min_child_samples=3, verbose=-1, n_jobs=1),
+    ),
+    "extreme": ("passthrough", XGBClassifier(n_estimators=8, max_depth=3, n_jobs=1)),
     "forest": (StandardScaler(), RandomForestClassifier(5, max_depth=4, random_state=0)),
     "filled": (SimpleImputer(add_indicator=True), LogisticRegression()),
     "kernel": ("passthrough", SVC()),
@@ -214,3 +218,34 @@ def test_ratios_and_products_get_an_evasion_and_a_bound(name, kinds):
 @pytest.mark.parametrize("kinds", KINDS_OF_RULE, ids=" ".join)
 def test_any_other_model_is_bracketed(kinds):
     attacked("kernel", 0, kinds)
+
+
+def test_logarithms_of_large_amounts_get_a_close_bound():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(0, 2000, (300, 2)) * 10, columns=["a", "b"])
+    frame["t"] = frame["a"] + frame["b"]
+    steps = FunctionTransformer(np.log1p), StandardScaler()
+    model = make_pipeline(*steps, LogisticRegression()).fit(frame, frame["t"] + frame["a"] > 3e4)
+    threat = ThreatModel("l1", low=0, high=1e5, step=10, cost=0.01, derived={"t": "a + b"})
+    found = evade(model, X := frame[model.predict(frame)][:2], threat, budget=200, reference=frame)
+    assert (found.lower_bound >= 0.99 * found.cost).all()
+    for (a, b, _), bound in zip(X.to_numpy(), found.lower_bound, strict=True):
+        falls = np.arange(round(bound * 100)) * 10
+        new = pd.DataFrame({"a": a - falls, "b": b - falls[::-1]}).query("a >= 0 and b >= 0")
+        assert model.predict(new.assign(t=new["a"] + new["b"])).all()
+
+
+def test_a_ratio_of_large_amounts_keeps_its_bound():
+    """Its rows have weights too small for the linear solver."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"before": (10 ** random.uniform(9, 11, 300)).round()})
+    frame["amount"] = (frame["before"] * random.random(300)).round()
+    frame["ratio"] = frame["amount"] / frame["before"]
+    model = LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1).fit(frame, frame["ratio"] > 0.5)
+    rules = {
+        "derived": {"ratio": "amount / before"},
+        "relations": ["amount >= 0.9 * old(amount)", "before <= 1.1 * old(before)"],
+    }
+    threat = ThreatModel(low=0, high=np.inf, step=1, **rules)
+    found = evade(model, frame[frame["ratio"] > 0.8][:2], threat, reference=frame)
+    assert found.status.tolist() == ["safe", "safe"]

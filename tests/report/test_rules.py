@@ -100,4 +100,4 @@ def test_samples_that_break_a_rule_already_are_named_by_their_row(claims, tmp_pa
     names = [model["samples"][at]["name"] for at in broken["samples"]]
     assert broken["count"] == len(names) > 0
     assert all(X.injury[int(name.removeprefix("claims.csv, row ")) - 1] >= 35 for name in names)
-    assert any(f"(at {'; '.join(names[:5])}" in note for note in model["notes"])
+    assert any(f"({'; '.join(names[:5])}" in note for note in model["notes"])

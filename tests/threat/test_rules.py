@@ -196,7 +196,8 @@ def test_a_sample_that_breaks_a_relation_is_named_and_attacked():
     threat = ThreatModel(columns={1: {"direction": "fixed"}}, relations=["`0` + 1 <= `1`"])
     found = evade(oracles.linear([1, 0], -1), X, threat)
     assert found.status.tolist() == ["evaded", "evaded", "missed"]
-    assert "`0` + 1 <= `1` is broken by 2 samples (at 1, 2)" in "".join(found.notes)
+    note = "2 samples (rows 1, 2) already break this rule, which an evasion need not mend: "
+    assert note + "`0` + 1 <= `1`" in found.notes
 
 
 def test_rules_come_back_from_a_file(tmp_path):

@@ -214,9 +214,10 @@ def on_broken_rules(
         first = positions[:_SAMPLES_NAMED]
         named = [names[at] for at in first] if names else map(str, evasions.edits.rows[first])
         listed = ("; " if names else ", ").join([*named, *["..."] * (len(positions) > len(first))])
+        verb, rows = ("breaks", "row") if len(positions) == 1 else ("break", "rows")
         yield (
-            f"Before any edit, {shown(rule)} is broken by {counted(len(positions), 'sample')} "
-            f"(at {listed}). That never makes one safe."
+            f"{counted(len(positions), 'sample')} ({listed if names else f'{rows} {listed}'}) "
+            f"already {verb} this rule, which an evasion need not mend: {shown(rule)}"
         )
     if more := max(len(broken) - _RULES_NAMED, 0):
-        yield f"Some samples break {counted(more, 'more rule')} before any edit."
+        yield f"Some samples already break {counted(more, 'more rule')}."

@@ -87,6 +87,9 @@ def _run(
         return rows
 
     is_covered, left = space.kinds_of_move <= solver.covers, []
+    if is_covered and space.rules and solver.obeys_rules and np.isfinite(space.cheapest):
+        # A program that runs out of work may not even show that something has to change.
+        verifier.prove(rows, np.full(len(rows), space.cheapest))
     for part, its_samples in zip(parts, samples, strict=True):
         batch = CheckedBatch(its_samples, margins[part], gap.take(part))
         for proof in solver.solve(batch, verifier):

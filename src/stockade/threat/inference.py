@@ -81,6 +81,10 @@ def resolve(
     direction[among(ruled.driven)], is_derived = "", among(ruled.derived)
     blank[among(ruled.following(blank == 1))] = 1
 
+    # Rules can drive a column to any number, not only to the categories that an encoder knows.
+    lenient = {at for at, it in encoded.items() if not it.refuses_others}
+    uncoded = (lenient & ruled.driven) - ruled.conditions - listed.keys()
+    encoded = {at: it for at, it in encoded.items() if at not in uncoded}
     is_category = among(
         at for at, it in encoded.items() if it.refuses_others or not it.is_also_number
     )
@@ -113,8 +117,11 @@ def resolve(
     unordered = is_text | among(table.labels)
     stride = np.where(np.isnan(step), seen.whole, step)
     low, high = _range(low, high, stays_whole, seen)
-    low[is_derived & undeclared.low], high[is_derived & undeclared.high] = -np.inf, np.inf
     rate = _rates(threat.norm, step, cost, stride, _widths(low, high, seen))
+    is_open = is_derived | among(uncoded)
+    low[is_open & undeclared.low], high[is_open & undeclared.high] = -np.inf, np.inf
+    # What an action adds to is a count, even if the data holds only 0 and 1.
+    high[among(ruled.raised) & seen.binary & undeclared.high] = np.inf
     for column, reading in encoded.items():
         # Declaring a part of its range makes a category a number, which may still take any code.
         if is_number[column] and (known := _known(table, column, encoded)):

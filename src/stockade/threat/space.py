@@ -263,12 +263,8 @@ class Space:
         limits, columns = self.limits, self.plain_columns
         sized = columns[limits.is_sized[columns]]
         sizeless = np.union1d(np.setdiff1d(columns, sized), columns[self.has_gaps[columns]])
-        # A vocabulary may list only words that the lexicon lacks.
-        unlisted = [self.word_price(column, ADD) for column in self.lexicons if self.vocabulary]
-        prices = np.concatenate(
-            [limits.cost[sizeless], (limits.rate * limits.step)[sized], *self.word_prices, unlisted]
-        )
-        prices = np.append(prices, self.action_prices)
+        steps = (limits.rate * limits.step)[sized]
+        prices = np.concatenate([limits.cost[sizeless], steps, self._other_prices])
         prices = np.unique(prices[np.isfinite(prices)]) ** self.power
         for grain in (
             (*(prices[0] / divisor for divisor in range(1, 11)), 1) if prices[:1].any() else ()
@@ -293,8 +289,14 @@ class Space:
         """The least price of any change; 0 where a continuous move is priced by its length."""
         limits, columns = self.limits, self.plain_columns
         sized = columns[limits.is_sized[columns]]
-        prices = [limits.cost[columns], (limits.rate * limits.step)[sized], *self.word_prices]
-        return float(np.concatenate([*prices, self.action_prices]).min())
+        prices = [limits.cost[columns], (limits.rate * limits.step)[sized], self._other_prices]
+        return float(np.concatenate(prices).min())
+
+    @property
+    def _other_prices(self) -> Floats:
+        """Those of words and actions. A vocabulary may list only words that the lexicon lacks."""
+        unlisted = [self.word_price(column, ADD) for column in self.lexicons if self.vocabulary]
+        return np.concatenate([*self.word_prices, unlisted, self.action_prices])
 
     def replaced_by(self, edits: Edits) -> Floats:
         """The value that each change of a cell replaces, after any actions; else 0."""

@@ -3,21 +3,19 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
-from itertools import count
-from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stockade._util.arrays import Bools, Floats, Ints, groups
 from stockade._util.errors import InputError
+from stockade.attacks.survey.new_categories import new_categories
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.threat.containers.base import Container
 from stockade.threat.edits import SET, Change, Edits
 from stockade.threat.inference import Encoded, holdable
+from stockade.threat.rules.resolving import compared_with
 from stockade.threat.space import Space
 
 # Of a model that we cannot see into, so many columns are asked about one by one.
@@ -42,10 +40,10 @@ def with_accepted_values(
     columns = np.flatnonzero(in_doubt)
     blankable[columns] = tester.accepts(columns, np.full(len(columns), np.nan))
 
-    choices = dict(limits.choices)
+    choices, compared = dict(limits.choices), compared_with(space.threat, table)
     offers = {
         column: [
-            *(_new_category(space, column, encoding) if limits.undeclared.values[column] else ()),
+            *new_categories(space, column, encoding, compared.get(column)),
             *(holdable(table, column, encoding.blanks) if may_blank[column] else ()),
         ]
         for column in np.flatnonzero(limits.is_category).tolist()
@@ -107,25 +105,6 @@ def _routes(
     # An encoder has a list of its own for each column.
     routes[encoded] = table.width + np.arange(len(encoded))
     return routes
-
-
-def _new_category(space: Space, column: int, encoding: Encoded) -> list[Any]:
-    """A value that neither the data nor the model has, if the column can hold such a one."""
-    table, choices = space.table, space.limits.choices[column]
-    if encoding.refuses_others or table.dtypes[column % len(table.dtypes)].kind == "b":
-        return []
-    held = table.labels.get(column) or [*choices, *table.numbers[:, [column]].data]
-    taken = [it for it in (*held, *encoding.known) if not pd.isna(it)]
-    if all(isinstance(it, str) for it in taken) and column in table.labels:
-        return [next(it for n in count(1) if (it := f"unseen{n if n > 1 else ''}") not in taken)]
-    if all(isinstance(it, Real) for it in taken):
-        # Numbers have an order, so it lies beyond them all in a direction that is allowed.
-        sign = 1 if space.limits.up[column] else -1
-        farthest = int(max([-1, *(sign * it for it in taken)]))
-        return [sign * (farthest + 1 + farthest // 2**20)]
-    if all(isinstance(it, date | timedelta) for it in taken):
-        return [max(taken) + timedelta(days=1)]
-    return ["unseen"] if encoding.known else []
 
 
 def _refused(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stockade._util.arrays import Floats, groups
+from stockade._util.errors import InputError
 from stockade.samples.containers import plain, take_rows
 from stockade.samples.foreign import as_pandas, converted_like, foreign
 from stockade.threat.containers.base import Container, Texts
@@ -62,9 +63,15 @@ class Frame(Container):
         return samples if self.names is not None else samples.to_numpy(dtype=object)
 
     def codes(self, column: int, values: Collection[Any]) -> Floats:
-        if column not in self.labels:
-            return super().codes(column, values)
-        return self._cells[column].codes(values)
+        if column in self.labels:
+            return self._cells[column].codes(values)
+        codes = super().codes(column, values)
+        if self._cells[column].series.dtype.kind == "M" and (abs(codes) > _MOST_DAYS).any():
+            raise InputError(
+                f"column {self.name(column)!r} holds dates, so its values must be days since "
+                f"1970, within {_MOST_DAYS:,} either way, not {list(values)}"
+            )
+        return codes
 
     def value(self, column: int, code: float) -> Any:
         return None if np.isnan(code) else plain(self._cells[column].decoded(np.array([code]))[0])

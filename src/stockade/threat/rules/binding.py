@@ -100,7 +100,7 @@ class _Binder:
         if self._labels(other) is not None:
             same = self._lookup(other, lambda it: codes.get(it, -1))
         elif other.operation == "text":
-            # A value that no sample has is one that the attacker cannot take either.
+            # The labels hold every value that the attacker can take.
             same = number({str(it): code for it, code in codes.items()}.get(other.value, -1))
             if same.value < 0 and (cure := self._in_other_case(other.value, labels)):
                 raise self._error(other, f"the data writes this value as {cure!r}")

@@ -11,7 +11,7 @@ from stockade._util.errors import InputError
 from stockade.threat.containers.base import Container
 from stockade.threat.containers.texts import TextList
 from stockade.threat.declaration import Declaration
-from stockade.threat.expressions import parse
+from stockade.threat.expressions import COMPARISONS, Expression, parse
 from stockade.threat.limits import Limits
 from stockade.threat.rule_checks import in_order, within
 from stockade.threat.rules.binding import bound_condition, bound_number, positions_in
@@ -22,12 +22,14 @@ from stockade.threat.rules.bound import Actions, Rules
 class RuledColumns:
     """The columns that rules `read`, those `derived` with their source, and those `acted_on`.
 
-    `inputs` has the columns whose change has each derived one worked out again.
+    Of those, some action adds to the ones that are `raised`. `inputs` has the columns whose change
+    has each derived one worked out again.
     """
 
     read: set[int]
     derived: Mapping[int, str]
     acted_on: set[int]
+    raised: set[int]
     inputs: Mapping[int, list[int]]
 
     @classmethod
@@ -36,7 +38,7 @@ class RuledColumns:
             raise InputError(
                 "the threat model has rules between columns, but the samples are texts"
             )
-        read, derived, acted_on, inputs = set[int](), {}, set[int](), {}
+        read, derived, acted_on, raised, inputs = set[int](), {}, set[int](), set[int](), {}
         for count, source in enumerate(threat.relations or (), 1):
             with within(f"relation {count}"):
                 read |= positions_in(source, table)
@@ -48,10 +50,11 @@ class RuledColumns:
         for name, action in (threat.actions or {}).items():
             with within(f"action {name!r}"):
                 acted_on |= (moved := {_of_numbers(it, table) for it in action["changes"]})
+                raised |= {table.position(it) for it, by in action["changes"].items() if by > 0}
                 if both := moved & derived.keys():
                     name = table.name(min(both))
                     raise InputError(f"column {name!r} is derived; change what it is made from")
-        return cls(read, derived, acted_on, inputs)
+        return cls(read, derived, acted_on, raised, inputs)
 
     def following(self, columns: Bools) -> set[int]:
         """The derived columns that are made from any of these, at one remove or more."""
@@ -60,6 +63,11 @@ class RuledColumns:
             if any(it in found or columns[it] for it in self.inputs[column]):
                 found.add(column)
         return found
+
+    @property
+    def conditions(self) -> set[int]:
+        """The derived columns that can only be 0 or 1."""
+        return {column for column, source in self.derived.items() if parse(source).is_condition}
 
     @property
     def all(self) -> set[int]:
@@ -77,6 +85,19 @@ def named_in_rules(threat: Declaration) -> list[str]:
     read = [leaf.value for source in sources for leaf in parse(source).columns()]
     moved = [name for action in actions for name in action["changes"]]
     return list(dict.fromkeys(map(str, [*read, *derived, *moved])))
+
+
+def compared_with(threat: Declaration, table: Container) -> dict[int, list[Expression]]:
+    """For each column that the rules read, the other side of each comparison that it stands in."""
+    found: dict[int, list[Expression]] = {}
+    for rule in map(parse, [*(threat.relations or ()), *(threat.derived or {}).values()]):
+        for leaf in rule.inputs():
+            found.setdefault(table.position(leaf.value), [])
+        for node in (it for it in rule.walk() if it.operation in COMPARISONS.values()):
+            for side, other in (node.parts, node.parts[::-1]):
+                if side.operation == "column" and not side.is_old:
+                    found[table.position(side.value)].append(other)
+    return found
 
 
 def bound_rules(threat: Declaration, table: Container, limits: Limits) -> tuple[Rules, Limits]:

@@ -29,6 +29,7 @@ from stockade.detectors.views.additive import AdditiveView
 from stockade.threat.edits import SET, Change, Edits
 from stockade.threat.limits import TOLERANCE
 from stockade.threat.space import Space
+from stockade.threat.text.kinds import ADD
 
 # HiGHS branches on many short counts faster than we do, but takes long to start.
 _FEW_MOVES, _MOST_COUNTED = 8, 10_000
@@ -100,7 +101,7 @@ class AdditiveProgram:
         for _, its in groups(moves.column):
             if len(its := its[most[its] > 0]) > 1:
                 program.require(at_most(Linear.sum(amounts[it] * (1 / most[it]) for it in its), 1))
-        if any(program.growth.values()):
+        if program.growth:
             self._charge_for_lengths(program, amounts)
         return amounts
 
@@ -109,9 +110,14 @@ class AdditiveProgram:
         words = np.flatnonzero(self.moves.kind != SET)
         paid = Linear.sum(amounts[it] * self.moves.price[it] for it in words)
         paid += program.charge(Linear())
-        for column, growth in program.growth.items():
+        for column, (fall, rise) in program.growth.items():
             change = Linear(0.0, program.columns[column].value.terms)
-            program.require(all_of(*(at_most(it - paid * growth) for it in (change, -change))))
+            program.require(at_most(-change - paid * fall))
+            if math.isfinite(rise):
+                program.require(at_most(change - paid * rise))
+            else:
+                adds = at_most(-paid, -self.space.word_price(column, ADD))
+                program.require(either(at_most(change - paid * fall), adds))
 
     def _rise(self, program: SampleProgram, column: int, term: Term) -> Linear:
         """How far a column of the rules raises the margin."""

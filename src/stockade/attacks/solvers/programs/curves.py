@@ -25,6 +25,8 @@ _NEAR = np.geomspace(1e-6, 2, 1000)
 _FAR = np.append(_NEAR, np.geomspace(2.1, 1e6, 60))
 # A line under or over the points is worth adding if it mends this share of a solution's error.
 _WORTHWHILE = 0.3
+# So many knots are put between two, until those are this near.
+_FINER, _FINEST = 100, 1e-7
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,14 @@ class Table(Constraint):
 
     def holds(self, point: Point) -> bool:
         return len(self.knots) > 0 and self._at(self._nearest(point), point).holds(point)
+
+    def is_far_from(self, point: Point) -> bool:
+        """Whether `y` is outside the heights of the knots around `x`."""
+        if len(self.knots) <= 3 or self.holds(point):
+            return False
+        at = self._nearest(point)
+        around = self.heights[max(at - 1, 0) : at + 2]
+        return not around.min() <= self.y.at(point.values) <= around.max()
 
     def error(self, point: Point) -> float:
         return float(abs(self.y.at(point.values) - self.heights[self._nearest(point)]))
@@ -102,7 +112,28 @@ class Curve(Table):
     """As a table, but `x` may lie between two knots, where `y` only rises or only falls.
 
     For a bound, `y` may there be anything between the two heights. An evasion takes the line.
+    Where `x` takes steps and a solution gains by that leeway, the `curve` gives further knots.
     """
+
+    curve: Callable[[Floats], Floats]
+
+    def holds(self, point: Point) -> bool:
+        return super().holds(point) and not self._is_too_coarse(point)
+
+    def branches(self, point: Point) -> Sequence[Constraint]:
+        if not super().holds(point):
+            return super().branches(point)
+        at = self._nearest(point)
+        knots = np.union1d(self.knots, np.linspace(self.knots[at], self.knots[at + 1], _FINER))
+        return [replace(self, knots=knots, heights=self.curve(knots))]
+
+    def _is_too_coarse(self, point: Point) -> bool:
+        if point.clearance or point.is_seeking or not self.x.grain:
+            return False
+        at = self._nearest(point)
+        (start, end), heights = self.knots[at : at + 2], self.heights[at : at + 2]
+        has_room = _FINEST * max(abs(start), abs(end)) < end - start < math.inf
+        return bool(has_room and np.ptp(heights) > _FINEST * (1 + abs(heights).max()))
 
     @property
     def _overlap(self) -> int:
@@ -144,7 +175,11 @@ def following(
     anchors = [it for it in (x.constant, 0.0, low) if math.isfinite(it)]
     around = [anchor + sign * offsets for anchor in anchors for sign in (1, -1)]
     knots = np.unique(np.clip(np.concatenate([[low, high], anchors, *around]), low, high))
-    return Curve(x, y, knots, curve(np.clip(knots, -largest, largest)))
+
+    def within_range(values: Floats) -> Floats:
+        return curve(np.clip(values, -largest, largest))
+
+    return Curve(x, y, knots, within_range(knots), within_range)
 
 
 def steps_of(x: Linear) -> Floats | None:

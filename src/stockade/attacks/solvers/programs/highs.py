@@ -47,15 +47,20 @@ def least(
         return 0.0, []
     weights = np.fromiter(chain.from_iterable(it.weights for it in rows), float)
     limits = np.array([it.limit(clearance) for it in rows])
-    # HiGHS would drop a weight this small, and take a limit this large for none.
-    if not (abs(weights).min(initial=1) > _LEAST_WEIGHT and limits.min(initial=0) > -_MOST_LIMIT):
-        raise UnsolvedError
     costs, is_integer = np.zeros(len(variables)), np.zeros(len(variables), np.int32)
     costs[[it.place for it in cost.terms]] = list(cost.terms.values())
     scale, is_integer[integers] = costs.max() or 1.0, 1
     _, low, high, _ = (np.array(it, float) for it in zip(*variables, strict=True))
     places = np.fromiter(chain.from_iterable(it.places for it in rows), np.int32)
     starts = np.fromiter(accumulate((len(it.places) for it in rows), initial=0), np.int32)
+    # HiGHS would drop a weight this small, so its row gives up the most that the term could help.
+    if len(tiny := np.flatnonzero((abs(weights) <= _LEAST_WEIGHT) & (weights != 0))):
+        ends = np.where(weights[tiny] > 0, low[places[tiny]], high[places[tiny]])
+        np.subtract.at(limits, starts.searchsorted(tiny, "right") - 1, weights[tiny] * ends)
+        weights[tiny] = 0
+    # It would take a limit this large for none.
+    if np.isnan(weights).any() or not limits.min(initial=0) > -_MOST_LIMIT:
+        raise UnsolvedError
     by_row, minimise = int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize)
     shape = len(variables), len(rows), len(places), by_row, minimise, 0.0
     ranges = low, high, np.full(len(rows), -np.inf), limits

@@ -1,6 +1,8 @@
 """All that one sample can become in the columns of the rules, and what that costs."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -55,7 +57,8 @@ class SampleProgram(Program):
     moves, acts
         The move of each column that has its own, and how often each action is taken.
     growth
-        For each text whose length is read, the most that a unit of price can change that.
+        For each text whose length is read, the most that a unit of price can take from that, and
+        the most that it can add.
     """
 
     def __init__(self, space: Space, row: int, limit: float) -> None:
@@ -69,7 +72,7 @@ class SampleProgram(Program):
         self.columns: dict[int, Term] = {}
         self.causes: dict[int, Constraint] = dict.fromkeys(self._rules.texts, TRUE)
         self.moves: dict[int, Move] = {}
-        self.growth: dict[int, float] = {}
+        self.growth: dict[int, tuple[float, float]] = {}
         self.acts = [self._act(cost) for cost in space.action_prices.tolist()]
         for column in self._old.keys() - self._rules.derived.keys():
             is_text = column in self._rules.texts
@@ -175,15 +178,21 @@ class SampleProgram(Program):
     def _length(self, column: int) -> Term:
         """Whatever the words that are changed could make of it. Their price is not charged here."""
         space, text = self._space, self._space.table.texts[column][self._row]
-        lexicon, rates = space.lexicons[column], [0.0]
-        if math.isfinite(price := space.word_price(column, ADD)):
-            rates.append((max(map(len, lexicon.words), default=0) + 2) / price)
-        if math.isfinite(price := space.word_price(column, DISGUISE)):
-            uses = _RESPELLED * lexicon.counts([text]).max()
-            rates.append((_RESPELLED * len(text) if lexicon.tokenizer.restorer else uses) / price)
-        self.growth[column], old = max(rates), self._old[column]
-        most = math.floor(self.growth[column] * self._reach)
-        return Term(self.variable(max(old - most, 0), old + most, 1, old)) if most else Term.of(old)
+        lexicon, old, (fall, rise) = space.lexicons[column], self._old[column], (0.0, 0.0)
+        if (price := space.word_price(column, DISGUISE)) <= self._reach:
+            # A word that the model does not know can be disguised too.
+            counts = Counter(re.findall(r"\w+", text.casefold())).values()
+            uses = max([lexicon.counts([text]).max(), *counts])
+            fall = rise = _RESPELLED * (len(text) if lexicon.tokenizer.restorer else uses) / price
+        if (price := space.word_price(column, ADD)) <= self._reach:
+            # Without a vocabulary, one word can be of any length.
+            longest = max(map(len, space.vocabulary or ()), default=math.inf)
+            rise = max(rise, (longest + 2) / price)
+        self.growth[column] = fall, rise
+        if not rise:
+            return Term.of(old)
+        less, more = np.floor(np.array([fall, rise]) * self._reach).tolist()
+        return Term(self.variable(max(old - less, 0), old + more, 1, old))
 
     def _derived(self, column: int, formula: Expression) -> Term:
         """Its formula, but while no input changes it keeps a value that differs from that."""

@@ -11,7 +11,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar
 
-from stockade.attacks.solvers.programs.constraints import CURVED, Constraint, Point
+from stockade.attacks.solvers.programs.constraints import CURVED, Constraint, Point, Whole
+from stockade.attacks.solvers.programs.curves import Table
 from stockade.attacks.solvers.programs.highs import UnsolvedError
 from stockade.attacks.solvers.programs.program import Node, Program
 
@@ -138,5 +139,14 @@ def _broken(node: Node, point: Point) -> Constraint | None:
     return None
 
 
+def _to_branch_on(node: Node, broken: Constraint, point: Point) -> Constraint:
+    """A curve comes before whole steps: rounding a point that is far off one gains nothing."""
+    if not isinstance(broken, Whole):
+        return broken
+    curves = [it for it in node.waiting if isinstance(it, Table) and it.is_far_from(point)]
+    return max(curves, key=lambda it: it.error(point), default=broken)
+
+
 def _children(node: Node, broken: Constraint, point: Point) -> list[Node]:
+    broken = _to_branch_on(node, broken, point)
     return [node.with_also(it, without=broken) for it in broken.branches(point)]
