@@ -1,4 +1,3 @@
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -90,17 +89,18 @@ def test_the_attacker_pushes_past_the_surrogates_boundary_within_each_budget():
 
 
 def test_no_surrogate_sees_a_copy_of_a_sample_that_it_attacks(monkeypatch):
-    doubled, seen = np.vstack([X, X]), []
+    doubled, learnt, seen = np.vstack([X, X]), [], []
 
     def surrogates(problem, own, seed):
-        monkeypatch.setattr(attacker, "lower_scores", partial(attack, own))
+        learnt.append(own)
         yield "none", problem.detector
 
-    def attack(own, problem, rows, *_):
-        seen.append((rows, own))
+    def attack(problem, rows, *_):
+        seen.append((rows, learnt[-1]))
         return True
 
     monkeypatch.setattr(attacker, "surrogates", surrogates)
+    monkeypatch.setattr(attacker, "lower_scores", attack)
     audit(LogisticRegression().fit(X, Y), doubled, np.tile(Y, 2), **FEW)
     assert len(seen) == 6
     for rows, own in seen:

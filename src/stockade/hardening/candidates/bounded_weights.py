@@ -61,8 +61,8 @@ def tune_bounds(
     if is_text := are_texts(search.folds.data.samples):
         # On texts, equal class weights do no better.
         variants = [it for it in variants if "malicious weight" in it]
-    if attempt:
-        # The partners win back the detection that dearer ways of training would.
+    if attempt and features.shape[1] > _WIDE:
+        # With many words other ways of training are dear, and partners win back as much detection.
         variants = variants[:1]
 
     def try_bound(variant: dict[str, Any], bound: float) -> Trial:
