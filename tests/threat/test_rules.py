@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
 
 from stockade import InputError, ThreatModel, evade
 from stockade.attacks.survey.survey import survey_steps
@@ -229,3 +231,14 @@ def test_an_expression_that_multiplies_when_written_out_is_refused(source):
 def test_a_sign_from_elsewhere_is_answered_with_ours(source, meant):
     with pytest.raises(InputError, match=f"write {meant} in its place"):
         ThreatModel(relations=[source])
+
+
+@pytest.mark.parametrize(
+    ("columns", "status"), [({}, "unknown"), ({"values": ["a", "bb"]}, "safe")]
+)
+def test_the_length_of_a_category_that_could_be_anything_has_no_proof(columns, status):
+    frame = pd.DataFrame({"name": ["a", "bb"] * 10, "length": [1, 2] * 10})
+    steps = make_column_transformer(("passthrough", ["length"])).fit(frame)
+    model = make_pipeline(steps, oracles.linear([-1], 20))
+    threat = ThreatModel(derived={"length": "len(name)"}, columns={"name": columns})
+    assert set(evade(model, frame, threat).status) == {status}

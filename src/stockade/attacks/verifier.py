@@ -13,6 +13,7 @@ from stockade.threat.limits import LEAST_COST, exceeds
 
 REFUTED = "the model passed an edit that cost less than a bound"
 SPELLS_MORE = "the normaliser can join the single letters of `vocabulary` into other words"
+ANY_CATEGORY = "a rule computes with a category that could be anything, so declare its `values`"
 # An evasion this much cheaper than a bound shows that the proof is wrong, not merely rounded.
 _REFUTING = 1e-6
 # Stepping just past the boundary in single precision costs about this much more than reaching it.
@@ -46,6 +47,8 @@ class Verifier:
         self.method = np.full(len(self.cost), "", dtype=object)
         self._bound = np.zeros(len(self.cost))
         self.doubt: str | None = SPELLS_MORE if problem.space.vocabulary_spells_more else None
+        if problem.space.limits.lacks_choices:
+            self.doubt = ANY_CATEGORY
         self.was_searched = np.zeros(len(self.cost), bool)
         # A row's best edits are at a place in one accepted batch. Batch 0 stands for none.
         self._accepted: dict[int, Edits] = {}

@@ -83,6 +83,8 @@ class Limits:
         The range as the data completed it, before any end was opened.
     refused
         For some columns, the ends of a stretch of values on which the model fails.
+    lacks_choices
+        Whether rules can tell apart categories that the attacker has and `choices` does not list.
     stuck
         For some categories, the values that cannot be left.
     """
@@ -102,6 +104,7 @@ class Limits:
     inferred_high: Floats
     choices: Mapping[int, Floats] = field(default_factory=dict)
     refused: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    lacks_choices: bool = False
     stuck: Mapping[int, Floats] = field(default_factory=dict)
 
     @property

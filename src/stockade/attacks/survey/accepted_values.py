@@ -15,7 +15,7 @@ from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.threat.containers.base import Container
 from stockade.threat.edits import SET, Change, Edits
 from stockade.threat.inference import Encoded, holdable
-from stockade.threat.rules.resolving import compared_with
+from stockade.threat.rules.resolving import compared_with, reckoned_with
 from stockade.threat.space import Space
 
 # Of a model that we cannot see into, so many columns are asked about one by one.
@@ -58,7 +58,12 @@ def with_accepted_values(
             choices[column] = np.union1d(choices[column], [code])
 
     refused = _refused(tester, analyses)
-    limits = replace(limits, blankable=blankable, choices=choices, refused=refused)
+    # A few new values stand for all others to the model, but not to arithmetic.
+    grown = (at for at, it in limits.choices.items() if len(choices[at]) > len(it))
+    endless = not reckoned_with(space.threat, table).isdisjoint(grown)
+    limits = replace(
+        limits, blankable=blankable, choices=choices, refused=refused, lacks_choices=endless
+    )
     return replace(space, limits=limits)
 
 

@@ -100,6 +100,17 @@ def compared_with(threat: Declaration, table: Container) -> dict[int, list[Expre
     return found
 
 
+def reckoned_with(threat: Declaration, table: Container) -> set[int]:
+    """The columns of which some rule takes the length, or that it does arithmetic on."""
+    rules = map(parse, [*(threat.relations or ()), *(threat.derived or {}).values()])
+    return {
+        table.position(leaf.value)
+        for node in (it for rule in rules for it in rule.walk() if not it.is_condition)
+        for leaf in ([node] if node.operation == "length" else node.parts)
+        if leaf.operation in ("column", "length") and not leaf.is_old
+    }
+
+
 def bound_rules(threat: Declaration, table: Container, limits: Limits) -> tuple[Rules, Limits]:
     """The rules, and the limits with only the moves that are paid for column by column.
 
