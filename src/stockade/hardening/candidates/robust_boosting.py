@@ -63,8 +63,9 @@ def _firmest(trained: Callable[[int], _Tried], max_loss: float) -> CrossValidate
 
 
 def plain_boosting(search: CandidateSearch, inputs: CandidateInputs) -> TrainableModel | None:
-    """The trees to retrain on evasions, which is needless beside robust boosting."""
-    return None if _suits(search, inputs) else inputs.boosting
+    """The trees to retrain on evasions, which is needless once robust boosting has qualified."""
+    has_qualified = any(it.defence == NAME and search.qualifies(it) for it in search.trials)
+    return None if has_qualified else inputs.boosting
 
 
 def lightgbm_file(hardened: Hardened) -> str | None:
