@@ -109,7 +109,7 @@ def test_a_model_of_minus_one_and_one_is_matched_to_named_labels(fraud):
 
 @pytest.mark.filterwarnings("ignore:.* encountered in log1p")
 def test_a_value_that_the_model_fails_on_is_no_evasion():
-    opaque = FunctionTransformer(lambda X: np.log1p(X))
+    opaque = FunctionTransformer(lambda X: np.log1p(np.asarray(X)))
     model = make_pipeline(opaque, LogisticRegression()).fit(LINE, NAMED)
     found = evade(model, [[8]])
     assert (found.cost[0], model.predict(found.samples)[0]) == (1, "legit")

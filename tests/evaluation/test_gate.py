@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer
+from sklearn.preprocessing import Normalizer
 
 from stockade import InputError, ThreatModel
 from stockade.evaluation.auditor import Auditor
@@ -48,7 +48,7 @@ def test_only_proofs_pass_unless_told(model, gate, accepts, passed, certified, r
 @pytest.mark.parametrize(
     ("model", "blamed"),
     [
-        (make_pipeline(KBinsDiscretizer(2, strategy="uniform"), LogisticRegression()), "KBins"),
+        (make_pipeline(Normalizer(), LogisticRegression()), "Normalizer"),
         (KNeighborsClassifier(1), "KNeighborsClassifier"),
     ],
 )

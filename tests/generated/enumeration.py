@@ -15,7 +15,9 @@ from tests.generated.tables import LABELS
 
 EXTREMES = [0, -1, 1, -0.5, 1e-20, -1e-20, -50, 1e5, 1e20, -1e20, 1e36]
 # Behind these steps, a tree's column is known only value by value or only where it is defined.
-ROUGH = {"impute 1", "one-hot too", "log1p", "log", "sqrt", "box-cox", "twice"}
+ROUGH = {"clipped log", "one-hot too", "log1p", "log", "sqrt", "box-cox", "twice"}
+# And behind these, whatever else the pipeline holds.
+TABULATED = {"impute 1", "wave", "bins", "splines", "one squared"}
 
 
 def options_of(case, column, rule, seen, trained, value, random):
@@ -58,7 +60,7 @@ def _numbers(case, rule, present, trained, value, random):
     rate = rule.get("cost", 1) / (step if step and case.norm == "l1" else 1)
     rate = rate if rule.keys() & {"step", "cost"} else 100 / (width or 100)
 
-    is_rough = ROUGH & set(case.steps) and (len(case.steps) > 1 or "impute 1" in case.steps)
+    is_rough = TABULATED & set(case.steps) or (ROUGH & set(case.steps) and len(case.steps) > 1)
     if case.classifier in TREES | NATIVE and not is_rough and not is_flag:
         low, high = rule.get("low", -np.inf), rule.get("high", np.inf)
     origin = value if not pd.isna(value) else rule.get("low", 0 if is_whole else np.nan)

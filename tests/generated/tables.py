@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
+import category_encoders
 import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
+from imblearn import pipeline as imbalanced
+from imblearn.under_sampling import RandomUnderSampler
 from scipy import sparse
+from sklearn import decomposition, random_projection
 from sklearn import preprocessing as pre
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
@@ -37,6 +41,20 @@ STEPS = {
         function.__name__: lambda function=function: pre.FunctionTransformer(function)
         for function in (np.log1p, np.log, np.sqrt, np.tanh, np.arcsinh)
     },
+    "np.clip": lambda: pre.FunctionTransformer(np.clip, kw_args={"a_min": 1, "a_max": 4}),
+    "clipped log": lambda: pre.FunctionTransformer(lambda X: np.log(X.clip(0, None) + 1) / 2),
+    "shifted": lambda: pre.FunctionTransformer(lambda X: 0.5 * X - 1.5),
+    "wave": lambda: pre.FunctionTransformer(lambda X: np.sin(X) * -2),
+    "ranks": lambda: pre.KBinsDiscretizer(3, encode="ordinal", strategy="uniform"),
+    "bins": lambda: pre.KBinsDiscretizer(3, encode="onehot-dense", strategy="uniform"),
+    "splines": lambda: pre.SplineTransformer(3, 2),
+    "one squared": lambda: ColumnTransformer(
+        [("squared", pre.PolynomialFeatures(2), [0])], remainder="passthrough"
+    ),
+    "pca": lambda: decomposition.PCA(2, random_state=0),
+    "white": lambda: decomposition.PCA(1, whiten=True, random_state=0),
+    "svd": lambda: decomposition.TruncatedSVD(2, random_state=0),
+    "projected": lambda: random_projection.SparseRandomProjection(3, random_state=0),
     "varying": VarianceThreshold,
     "best": lambda: SelectKBest(k=2),
     "twice": lambda: FeatureUnion([("raw", "passthrough"), ("bent", STEPS["log1p"]())]),
@@ -50,6 +68,10 @@ ENCODERS = {
     "ordinal": lambda: pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
     "target": pre.TargetEncoder,
     "filled": lambda: make_pipeline(SimpleImputer(strategy="most_frequent"), ENCODERS["ignore"]()),
+    **{
+        name: lambda name=name: getattr(category_encoders, f"{name}Encoder")(cols="all")
+        for name in ("Target", "OneHot", "Binary", "Count", "CatBoost")
+    },
 }
 
 
@@ -85,6 +107,7 @@ class TableCase:
     malicious: int = 1
     threshold: float | None = None
     budget: float = 50
+    resamples: bool = False
 
 
 def columns(kinds):
@@ -121,6 +144,7 @@ def table_cases(draw):
         malicious=draw(st.sampled_from([1, 1, 0])),
         threshold=draw(st.sampled_from([None, None, None, 0.3, 0.6])),
         budget=draw(st.sampled_from([50, 3, 300])),
+        resamples=draw(st.sampled_from([False, False, False, True])),
     )
 
 
@@ -189,6 +213,8 @@ def fitted(case, X, y):
         steps = [ColumnTransformer(branches, sparse_threshold=case.encoder == "sparse")]
     classifier = CLASSIFIERS[case.classifier](coded if case.classifier in NATIVE else [])
     model = WRAPPERS.get(case.wrapper, lambda it: it)(classifier)
+    if case.resamples and not hasattr(classifier, "train"):
+        return imbalanced.make_pipeline(*steps, RandomUnderSampler(random_state=0), model).fit(X, y)
     return (make_pipeline(*steps, model) if steps else model).fit(X, y)
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.formatting import counted
+from stockade.attacks.obstacles import way_to_a_proof
 from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import NEARLY, Verifier
 from stockade.threat.edits import ACT, SET, Edits
@@ -68,6 +69,8 @@ class Evasions:
         How many edited samples it failed on. They do not count as evasions.
     doubt : str or None
         Why every proof was dropped, if that happened.
+    obstacle : str or None
+        Where some cost is not exact: the step, column or model to blame, and what would cure it.
     """
 
     cost: Floats
@@ -79,10 +82,11 @@ class Evasions:
     doubt: str | None = field(repr=False)
     space: Space = field(repr=False)
     edits: Edits = field(repr=False)
+    obstacle: str | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, problem: Problem, verifier: Verifier) -> "Evasions":
-        return cls(
+        found = cls(
             cost=verifier.cost[problem.targets],
             lower_bound=verifier.lower_bound(problem.targets),
             budget=problem.budget,
@@ -93,6 +97,10 @@ class Evasions:
             space=problem.space,
             edits=verifier.best(),
         )
+        if found.exact.all():
+            return found
+        obstacle = way_to_a_proof(problem, found.doubt, bool(found.lower_bound.any()))
+        return replace(found, obstacle=obstacle)
 
     def __len__(self) -> int:
         return len(self.cost)
@@ -134,6 +142,7 @@ class Evasions:
             "may exist.": unproven,
             f"Unknown: for {counted(unknown, 'sample')} we found no evasion and no proof. "
             "The detection rate counts them as detected; the certified rate does not.": unknown,
+            f"Some proofs are missing: {self.obstacle}.": self.obstacle and not self.doubt,
             f"The safety of {counted(safe, 'sample')} rests on limits inferred from the data; "
             "an attacker who can go beyond them may get through.": safe
             and self.space.limits.rests_on_data.any(),

@@ -1,33 +1,93 @@
-"""Says what stands between a model and a proof."""
+"""Says what stands between a model and a proof, and what would cure it."""
 
-from stockade.attacks.evasions import Evasions
+from typing import Any
+
+import numpy as np
+
+from stockade._util.formatting import counted
 from stockade.attacks.problem import Problem
+from stockade.attacks.solvers.additive.moves import has_small_grid
 from stockade.detectors.libraries import library_of
+from stockade.detectors.pipeline.feature_map import Dependence
+from stockade.detectors.pipeline.projections import is_projection
+from stockade.detectors.views.committees import committee_of
 from stockade.detectors.views.linear import linear_head
 
 _EXACT = "linear models, naive Bayes and trees get exact proofs"
+_COLUMNS_NAMED = 3
 
 
-def way_to_a_proof(problem: Problem, evasions: Evasions) -> str:
+def way_to_a_proof(problem: Problem, doubt: str | None, has_bounds: bool) -> str:
     """Why the bounds fall short of the evasions found, and what would raise them."""
-    detector, step = problem.detector, problem.pipeline.obstacle
-    if evasions.doubt is not None:
-        return f"every proof was dropped, because {evasions.doubt}"
+    detector = problem.detector
+    if doubt is not None:
+        return f"every proof was dropped, because {doubt}"
     if not detector.can_be_sent:
         return f"nothing can be proven of a filter or a function, but {_EXACT}"
-    is_exact_family = linear_head(detector) is not None or detector.forest is not None
-    if evasions.lower_bound.any():
-        if is_exact_family and step is None:
-            return "a larger --effort may settle the rest"
-        return f"this model's bounds are loose, but {_EXACT} where each feature reads one column"
-    if step is not None:
-        name = type(step).__name__
-        return f"no proof sees through the step {name}, so replace it or apply it to the data first"
-    if is_exact_family:
-        return (
-            "a column that the model bends is proven value by value, so give it a low, a high and "
-            "a step that leave at most 1,000 values"
-        )
-    head = detector.parts.head
-    name = library_of(head).name_of(head)
+    if blamed := _step_to_blame(problem) or _columns_to_blame(problem):
+        return blamed
+    name = library_of(detector.parts.head).name_of(detector.parts.head)
+    if has_bounds and _is_exact_family(problem):
+        return "a larger --effort may settle the rest"
+    if has_bounds:
+        return f"the bounds for {name} are loose, but {_EXACT} where each feature reads one column"
+    if _is_exact_family(problem):
+        return f"there is no proof for {name} with these columns under this threat model"
+    committee = committee_of(detector)
+    for member in committee.members if committee else ():
+        if blamed := _step_to_blame(problem.against(member)):
+            return f"in a member of {name}, {blamed}"
     return f"there is no proof for {name} as it is set up, but {_EXACT}"
+
+
+def _is_exact_family(problem: Problem) -> bool:
+    return linear_head(problem.detector) is not None or problem.detector.forest is not None
+
+
+def _step_to_blame(problem: Problem) -> str | None:
+    pipeline = problem.pipeline
+    if (step := pipeline.obstacle) is None:
+        return None
+    blamed = f"no exact proof sees through the step {_name_of(step)}"
+    if is_projection(step):
+        return f"{blamed}, unless it takes all features and a linear classifier comes next"
+    if pipeline.vectorizers:
+        return f"{blamed}, but plain counts of single words, as from CountVectorizer(), allow one"
+    return (
+        f"{blamed}, so give it one column at a time, or apply it to the data first and declare "
+        "any column that it computes from others under derived"
+    )
+
+
+def _columns_to_blame(problem: Problem) -> str | None:
+    """The columns that are proven value by value, and have too many values."""
+    space, feature_map = problem.space, problem.pipeline.feature_map
+    if not (feature_map and _is_exact_family(problem)):
+        return None
+    dependence = feature_map.by_column(space)[0]
+    if problem.detector.forest is not None:
+        # Trees cut each feature on its own, so several curves of one column are no worse than one.
+        dependence = np.zeros(space.width, np.int64)
+        np.maximum.at(dependence, feature_map.source, feature_map.dependence)
+    takes_curves = problem.detector.forest is not None or space.limits.norm == "l0"
+    is_listed = dependence >= (Dependence.OTHER if takes_curves else Dependence.MONOTONE)
+    is_small, bent_by = has_small_grid(space, problem.budget), problem.pipeline.bent_by
+    columns = [
+        it
+        for it in space.plain_columns.tolist()
+        if is_listed[it] and it in bent_by and not (is_small[it] or it in space.limits.choices)
+    ]
+    if not columns:
+        return None
+    names = ", ".join(repr(space.table.name(it)) for it in columns[:_COLUMNS_NAMED])
+    if more := len(columns[_COLUMNS_NAMED:]):
+        names += f" and {counted(more, 'more column')}"
+    return (
+        f"a column behind the step {_name_of(bent_by[columns[0]])} is proven value by value, so "
+        f"give {names} a low, a high and a step that leave at most 1,000 values"
+    )
+
+
+def _name_of(step: Any) -> str:
+    function = getattr(getattr(step, "func", None), "__name__", None)
+    return type(step).__name__ + (f"({function})" if function else "")

@@ -84,7 +84,7 @@ class Gate:
                 f"the proof holds within the ranges seen, so {_advice_to_declare(seen, undeclared)}"
             )
         else:
-            cure = way_to_a_proof(problem, evasions)
+            cure = way_to_a_proof(problem, evasions.doubt, bool(evasions.lower_bound.any()))
         cure += "; --accept-uncertified would pass on the evasions found" if would_pass else ""
         required = _required(self.rate)
         reason = f"{measured}, but only {proven:.1%} is proven, under {required}; {cure}"

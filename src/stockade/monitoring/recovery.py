@@ -12,7 +12,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from stockade._util.arrays import Bools, Ints
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
-from stockade.detectors.pipeline.parts import pipeline_of, transformed, unwrap
+from stockade.detectors.pipeline.parts import pipeline_of, resampling_pipelines, transformed, unwrap
 from stockade.evaluation.metrics import USUAL_FPR, proportion, threshold_at
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.monitoring.signals.disagreement import Disagreement
@@ -149,7 +149,7 @@ def recover(
     if strangers := set(new_y.tolist()) - set(y.tolist()):
         raise InputError(f"the new label {strangers.pop()!r} is not one of the model's classes")
     label = model.classes_[int(WatchedModel(model, malicious).detector().sign > 0)]
-    parts = unwrap(model, HiddenFeatureClassifier)
+    parts = unwrap(model, HiddenFeatureClassifier, *resampling_pipelines())
     old = transformed(parts.steps, with_columns(model, X))
     with explaining_failure(traffic := with_columns(model, traffic)):
         new = transformed(parts.steps, traffic)

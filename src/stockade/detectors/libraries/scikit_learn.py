@@ -18,7 +18,7 @@ from stockade._util.errors import InputError
 from stockade.detectors.forest import LEAF, Forest, InputConversion, Tree, set_bits
 from stockade.detectors.libraries.base import Categories, Library
 from stockade.detectors.libraries.damage import within
-from stockade.detectors.pipeline.parts import behaves_as
+from stockade.detectors.pipeline.parts import behaves_as, unwrap
 from stockade.detectors.rounding import sums_exactly
 
 _SINGLE = InputConversion(single=True)
@@ -126,7 +126,8 @@ def _averaged_trees(model: Any) -> list[Tree] | None:
         return None
     trees = []
     for at, member in enumerate(model.estimators_):
-        if (own := _averaged_trees(member)) is None:
+        parts = unwrap(member)  # imbalanced-learn puts a sampler before each member.
+        if parts.steps or (own := _averaged_trees(parts.head)) is None:
             return None
         if hasattr(model, "estimators_features_"):
             chosen = model.estimators_features_[at]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stockade.detectors.pipeline.feature_map import FeatureMap
+from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.steps import STEP_KINDS
 from stockade.detectors.pipeline.steps.base import StepFindings
 from stockade.threat.containers.base import Container
@@ -26,6 +26,8 @@ class PipelineAnalysis(StepFindings):
         A number for each column, which is the same for those that pass through the same steps.
     obstacle
         The first step that could not be seen through, if any.
+    bent_by
+        For each column that reaches the classifier as a curve, the first step that made it one.
     """
 
     def __init__(
@@ -34,6 +36,7 @@ class PipelineAnalysis(StepFindings):
         super().__init__(width, shared_lexicons)
         self.routes, self._route_count = np.zeros(width, np.int64), 0
         self.obstacle: Any = None
+        self.bent_by: dict[int, Any] = {}
         self.feature_map = features = self.follow(steps, FeatureMap.raw(np.arange(width)))
         self._split_routes(features)
         if features and self.encoded:
@@ -59,12 +62,13 @@ class PipelineAnalysis(StepFindings):
             inputs = self._outputs(step, inputs)
             if inputs is None and self.obstacle is None:
                 self.obstacle = step
+            elif inputs is not None:
+                bent = inputs.source[inputs.dependence > Dependence.STEP]
+                self.bent_by = dict.fromkeys(bent.tolist(), step) | self.bent_by
         return inputs
 
     def _outputs(self, step: Any, inputs: FeatureMap | None) -> FeatureMap | None:
-        kind = next((it for it in STEP_KINDS if it.matches(step)), None)
-        if kind is None:
-            return None
+        kind = next(it for it in STEP_KINDS if it.matches(step))
         if inputs is not None and kind.takes(step, inputs):
             return kind.outputs(step, inputs, self)
         kind.visit(step, self)

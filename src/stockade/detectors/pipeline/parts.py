@@ -1,6 +1,7 @@
 """A fitted model taken apart: its transformers, its classifier and any threshold around it."""
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -60,9 +61,21 @@ def behaves_as(thing: Any, *kinds: type) -> bool:
     )
 
 
+def imported_classes(module: str, *names: str) -> tuple[type, ...]:
+    """These classes of an optional library. No model holds one unless the library is imported."""
+    found = getattr(sys.modules.get(module), "__dict__", {})
+    return tuple(found[name] for name in names if name in found)
+
+
+def resampling_pipelines() -> tuple[type, ...]:
+    """imbalanced-learn's pipeline. Keep it closed to train it again, or its samplers are lost."""
+    return imported_classes("imblearn.pipeline", "Pipeline")
+
+
 def _is_inherited(value: Any, name: str, kind: type) -> bool:
     # scikit-learn gives every subclass its own copy of each `set_<method>_request`.
-    return name.startswith("set_") or value is getattr(kind, name)
+    # Out-of-bag predictions belong to training.
+    return name.startswith("set_") or "_oob_" in name or value is getattr(kind, name)
 
 
 def unwrap(model: Any, *closed: type) -> ModelParts:
@@ -75,10 +88,17 @@ def unwrap(model: Any, *closed: type) -> ModelParts:
         return unwrap(model.estimator_, *closed)
     if behaves_as(model, GridSearchCV, RandomizedSearchCV) and hasattr(model, "best_estimator_"):
         return unwrap(model.best_estimator_, *closed)
-    if behaves_as(model, Pipeline):
-        inner = unwrap(model[-1], *closed)
-        return replace(inner, steps=(*flattened(model.steps[:-1]), *inner.steps))
+    if named_steps := _steps_in_prediction(model):
+        inner = unwrap(named_steps[-1][1], *closed)
+        return replace(inner, steps=(*flattened(named_steps[:-1]), *inner.steps))
     return ModelParts((), model)
+
+
+def _steps_in_prediction(model: Any) -> list[tuple[str, Any]] | None:
+    """A pipeline's named steps, without the samplers that imbalanced-learn runs only in `fit`."""
+    if behaves_as(model, *resampling_pipelines()):
+        return [(name, step) for name, step in model.steps if not hasattr(step, "fit_resample")]
+    return list(model.steps) if behaves_as(model, Pipeline) else None
 
 
 def model_parts(model: Any) -> ModelParts:
@@ -125,8 +145,8 @@ def flattened(named_steps: Any) -> list[Any]:
     """A pipeline's transformers in order, with nested pipelines opened and idle steps left out."""
     steps = []
     for _, step in named_steps:
-        if behaves_as(step, Pipeline):
-            steps += flattened(step.steps)
+        if (inner := _steps_in_prediction(step)) is not None:
+            steps += flattened(inner)
         elif step is not None and not isinstance(step, str):
             steps.append(step)
     return steps

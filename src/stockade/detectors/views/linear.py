@@ -12,6 +12,7 @@ from sklearn.preprocessing import Binarizer
 from stockade._util.arrays import Floats
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import behaves_as
+from stockade.detectors.pipeline.projections import folded, is_projection
 from stockade.models.bounded import BoundedLinearSVC
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 from stockade.models.passage.estimator import PassageClassifier
@@ -38,7 +39,23 @@ class LinearHead:
 
 
 def feature_steps(detector: Detector) -> tuple[Any, ...]:
-    """The transformers that make the features, including any that the classifier applies itself."""
+    """The transformers that make the features, including any that the classifier applies itself.
+
+    Projections that `linear_head` takes into its weights are left out.
+    """
+    steps = _all_steps(detector)
+    if any(map(is_projection, steps)) and (head := _own_head(detector)):
+        return folded(steps, head.weights, head.bias)[0]
+    return steps
+
+
+def linear_head(detector: Detector) -> LinearHead | None:
+    """The weights of a linear classifier or naive Bayes on what `feature_steps` make, or None."""
+    head = _own_head(detector)
+    return head and LinearHead(*folded(_all_steps(detector), head.weights, head.bias)[1:])
+
+
+def _all_steps(detector: Detector) -> tuple[Any, ...]:
     steps, head = detector.parts.steps, detector.parts.head
     if isinstance(head, naive_bayes.BernoulliNB) and head.binarize is not None:
         binarizer = Binarizer(threshold=head.binarize)
@@ -50,8 +67,7 @@ def feature_steps(detector: Detector) -> tuple[Any, ...]:
     return steps
 
 
-def linear_head(detector: Detector) -> LinearHead | None:
-    """The weights of a linear classifier or of naive Bayes. None for other models."""
+def _own_head(detector: Detector) -> LinearHead | None:
     head = detector.parts.head
     if behaves_as(head, *_LINEAR) or (
         behaves_as(head, svm.SVC, svm.NuSVC) and head.kernel == "linear"

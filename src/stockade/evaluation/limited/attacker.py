@@ -91,7 +91,7 @@ def with_limited_knowledge(
             draws.append((verifier, costs))
             families.update(used)
             advance(1)
-    found = [replace(Evasions.of(problem, it), cost=costs) for it, costs in draws]
+    found = [replace(Evasions.of(problem, it), cost=costs, obstacle=None) for it, costs in draws]
     found.sort(key=lambda it: np.minimum(it.cost, it.budget).sum())
     fewest = min((len(half.own) for plan in plans for half in plan), default=attacker.samples)
     return LimitedKnowledge(tuple(found), " or ".join(sorted(families)), fewest, attacker.samples)

@@ -11,7 +11,13 @@ from sklearn.model_selection import FixedThresholdClassifier
 from stockade._util.errors import InputError, failing_as
 from stockade.detectors.detector import Detector, classes_of
 from stockade.detectors.libraries import library_of_booster
-from stockade.detectors.pipeline.parts import can_predict, model_parts, pipeline_of, unwrap
+from stockade.detectors.pipeline.parts import (
+    can_predict,
+    model_parts,
+    pipeline_of,
+    resampling_pipelines,
+    unwrap,
+)
 from stockade.evaluation.labelling import Labels, judge_labelled
 from stockade.evaluation.metrics import threshold_at
 from stockade.evaluation.training import benign_weights, ceded_benign_scores
@@ -239,8 +245,9 @@ def _thresholded(search: CandidateSearch, model: Any, threshold: float | None) -
 
 def _without_cutoff(model: Any) -> tuple[tuple[Any, ...], Any]:
     """The fitted transformers and classifier, less any wrapper that sets a threshold."""
-    outer = unwrap(model)
     if model_parts(model).cutoff is None:
+        outer = unwrap(model, *resampling_pipelines())
         return outer.steps, outer.head
+    outer = unwrap(model)
     steps, head = _without_cutoff(getattr(outer.head, "estimator_", outer.head.estimator))
     return (*outer.steps, *steps), head
