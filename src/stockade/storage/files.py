@@ -12,8 +12,10 @@ from typing import Any
 from stockade._util.decoding import BYTE_ORDER_MARKS, to_text
 from stockade._util.errors import InputError
 from stockade.detectors.libraries import booster_libraries
+from stockade.detectors.libraries.onnx.model import OnnxClassifier, is_onnx
 from stockade.detectors.libraries.scikit_learn_versions import carried_over, other_version_in
 from stockade.storage.functions import imported_function, names_function, refuse_source_file
+from stockade.storage.mlflow import model_file_in
 from stockade.storage.saving import loading, reason_for, restore
 
 # A new or old pickle, or what joblib compresses one with: zlib, gzip, bz2, xz, lzma, lz4.
@@ -21,15 +23,16 @@ _PICKLE_START = rb"\x80|c[\w.]+\n\w+\n|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7
 
 
 def read_model(path: Path, trust_pickle: bool = False) -> Any:
-    """Load a skops file or a booster's own file, told apart by content; a pickle if trusted.
+    """Load a skops, ONNX or booster's file, told apart by content; a pickle if trusted.
 
-    In place of a file, `package.module:function` is imported.
+    In place of a file, an MLflow folder is looked into, and `package.module:function` is imported.
     """
     with loading(path):
         refuse_source_file(path)
         if names_function(path):
             return imported_function(path)
-        content = path.read_bytes()
+        file = model_file_in(path) if path.is_dir() else path
+        content = file.read_bytes()
         if content.startswith(BYTE_ORDER_MARKS):
             content = to_text(content).encode()
         start = content[:256]
@@ -37,16 +40,18 @@ def read_model(path: Path, trust_pickle: bool = False) -> Any:
             raise InputError("the file is empty")
         if start.startswith(b"PK"):
             return restore(content, trust_pickle, "pass --trust-pickle")
+        if is_onnx(start):
+            return OnnxClassifier(content)
         for library in booster_libraries():
             if re.match(library.file_start, start):
                 _import(library.package)
                 return library.read_file(content)
         if re.match(_PICKLE_START, start):
-            return _read_pickle(path, content, trust_pickle)
+            return _read_pickle(file, content, trust_pickle)
         if start.startswith(b"version https://git-lfs"):
             raise InputError("this is a Git LFS pointer; fetch the model with git lfs pull")
         names = ", ".join(it.name for it in booster_libraries())
-        raise InputError(f"not a skops, {names}, pickle or joblib model")
+        raise InputError(f"not a skops, {names}, ONNX, pickle or joblib model")
 
 
 def _read_pickle(path: Path, content: bytes, trusted: bool) -> Any:

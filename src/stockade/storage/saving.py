@@ -19,6 +19,7 @@ from stockade._util.atomic import write_one
 from stockade._util.errors import InputError
 from stockade._util.formatting import listed, printable
 from stockade.detectors.libraries import booster_libraries, library_of, library_of_booster
+from stockade.detectors.libraries.onnx.model import OnnxClassifier, is_onnx
 from stockade.detectors.libraries.scikit_learn_versions import (
     UntrustedError,
     carried_over,
@@ -73,7 +74,7 @@ def load(path: str | os.PathLike[str], *, trust: Trust = False) -> Any:
     Parameters
     ----------
     path : str or path
-        The file to read.
+        The file to read. It may also be an ONNX model, which needs `onnx` and `onnxruntime`.
     trust : collection of str or bool, default False
         The full names of your own classes and functions in the model, such as
         `["features.count_links"]`, or True for any. They are imported, and so may run code.
@@ -99,7 +100,9 @@ def load(path: str | os.PathLike[str], *, trust: Trust = False) -> Any:
     ['spam']
     """
     with loading(path):
-        return restore(Path(path).read_bytes(), trust, "name that in load's trust=[...]")
+        if is_onnx(content := Path(path).read_bytes()):
+            return OnnxClassifier(content)
+        return restore(content, trust, "name that in load's trust=[...]")
 
 
 def model_bytes(model: Any, *, trust: Trust = False) -> bytes:

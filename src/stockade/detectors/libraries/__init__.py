@@ -4,6 +4,7 @@ from typing import Any
 
 from stockade.detectors.libraries.base import BoosterLibrary, Library
 from stockade.detectors.libraries.lightgbm import LightGBM
+from stockade.detectors.libraries.onnx.adapter import Onnx
 from stockade.detectors.libraries.own_trees import OwnTrees
 from stockade.detectors.libraries.scikit_learn import ScikitLearn
 from stockade.detectors.libraries.xgboost import XGBoost
@@ -12,6 +13,7 @@ from stockade.detectors.libraries.xgboost import XGBoost
 LIBRARIES: list[Library] = [
     LightGBM(),
     XGBoost(),
+    Onnx(),
     OwnTrees(),
     ScikitLearn(),
 ]

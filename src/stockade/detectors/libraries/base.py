@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from stockade._util.arrays import Floats
 from stockade._util.errors import InputError
 from stockade.detectors.forest import Forest
 
@@ -24,10 +25,13 @@ class Library(ABC):
         The names under which pip installs it. A result records their versions.
     trusted_types
         By module, what a saved model may hold without the user's word for it, parted by spaces.
+    sums_in_single_precision
+        Whether its margins may round as single floats do, whatever the type of the samples.
     """
 
     distributions: tuple[str, ...]
     trusted_types: Mapping[str, str]
+    sums_in_single_precision = False
 
     @abstractmethod
     def owns(self, model: Any) -> bool:
@@ -39,6 +43,10 @@ class Library(ABC):
 
         Where its raw scores are not the log-odds of its probabilities, the flag picks one.
         """
+
+    def weights(self, model: Any) -> tuple[Floats, float] | None:
+        """The weights and bias of a linear model that is not scikit-learn's, as for `forest`."""
+        return None
 
     def name_of(self, model: Any) -> str:
         """What to call the model, or the setting of it, that has no proof."""

@@ -11,6 +11,7 @@ from sklearn.preprocessing import Binarizer
 
 from stockade._util.arrays import Floats
 from stockade.detectors.detector import Detector
+from stockade.detectors.libraries import library_of
 from stockade.detectors.pipeline.parts import behaves_as
 from stockade.detectors.pipeline.projections import folded, is_projection
 from stockade.models.bounded import BoundedLinearSVC
@@ -82,6 +83,8 @@ def _own_head(detector: Detector) -> LinearHead | None:
         absent = _log_ratio(np.log1p(-np.exp(head.feature_log_prob_)))
         weights = _log_ratio(head.feature_log_prob_) - absent
         bias = _log_ratio(head.class_log_prior_) + absent.sum()
+    elif found := library_of(head).weights(head):
+        weights, bias = found
     else:
         return None
     weights = detector.sign * np.asarray(weights, dtype=float).ravel()

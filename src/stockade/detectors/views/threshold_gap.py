@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from stockade._util.arrays import Bools, Floats
 from stockade.detectors.detector import Detector
+from stockade.detectors.libraries import library_of
 
 _EPSILON = float(np.finfo(float).eps)
 _SINGLE_EPSILON = float(np.finfo(np.float32).eps)
@@ -76,6 +77,8 @@ def threshold_gap(
         is_faithful = np.maximum(low - scores, scores - high) <= _FAITHFUL_PROBABILITY
         blur = 4 * float(np.abs(link(margins) - scores)[is_usual].max()) + 4 * _EPSILON
         lowest, highest = _inverse(link, np.array([threshold - blur, threshold + blur]))
+    if library_of(detector.parts.head).sums_in_single_precision:
+        drift = max(drift, _SINGLE_EPSILON)
     rounding = sizes * np.where(is_usual, 4 * drift + 64 * _EPSILON, _FAITHFUL)
     gap = ThresholdGap(margins - highest - rounding, margins - lowest + rounding, sizes)
     agrees = np.where(flagged, gap.enough > 0, ~(gap.least > 0))

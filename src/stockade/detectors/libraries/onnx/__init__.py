@@ -1,0 +1,1 @@
+"""ONNX graphs as models: scored by onnxruntime, and read for their trees or weights."""
