@@ -108,7 +108,7 @@ class JobOptions(DataOptions):
         Path | None,
         modelling(
             "FILE",
-            "Your fitted model (skops, LightGBM or XGBoost), or package.module:function to import.",
+            "Your fitted model (a file or an MLflow folder), or package.module:function to import.",
         ),
     ] = None
     trust_pickle: TrustPickle = False
@@ -140,7 +140,7 @@ class JobOptions(DataOptions):
 class ScoringOptions(ColumnOptions):
     """What `classify` and `monitor` both take."""
 
-    model: Annotated[Path, argument("MODEL", "A fitted model: skops, LightGBM or XGBoost.")]
+    model: Annotated[Path, argument("MODEL", "A fitted model: a file or an MLflow folder.")]
     data: Annotated[
         list[Path] | None,
         argument("DATA", "Tables, mail, texts or PDFs, labelled or not; - is standard input."),
