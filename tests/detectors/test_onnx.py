@@ -15,7 +15,7 @@ from sklearn.ensemble import (
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import LinearSVC
 
 from stockade import InputError, ThreatModel, evade, load
@@ -102,6 +102,7 @@ def margins(forest, X):
 EXACT = {
     "logistic": LogisticRegression,
     "scaled logistic": lambda: make_pipeline(StandardScaler(), LogisticRegression()),
+    "logistic on ranges": lambda: make_pipeline(MinMaxScaler((-1, 4)), LogisticRegression()),
     "svm": LinearSVC,
     "forest with ties": lambda: RandomForestClassifier(4, random_state=0),
     "scaled forest": lambda: make_pipeline(
@@ -161,19 +162,26 @@ def near(values):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("missing", [0, 1])
 @pytest.mark.parametrize("kind", [FLOAT, DOUBLE])
-@pytest.mark.parametrize("scaled", [False, True])
+@pytest.mark.parametrize("scaled", ["", "Scaler", "Sub Div Add Mul"])
 def test_branches_are_read_to_the_last_bit(mode, missing, kind, scaled):
-    scaler = node("Scaler", ["X"], ["S"], offset=[0.7, 0.0], scale=[0.3, 1.0])
+    numbers = np.array([0.3, 1], helper.tensor_dtype_to_np_dtype(kind))
+    constants = [onnx.numpy_helper.from_array(numbers, "C")]
+    steps = [
+        node(it, [source], [target], offset=[0.7, 0.0], scale=[0.3, 1.0])
+        if it == "Scaler"
+        else node(it, [source, "C"], [target])
+        for it, source, target in zip(scaled.split(), "XSTU", "STUV", strict=False)
+    ]
     tree = stump(
         [-1.0, 2.0],
-        "S" if scaled else "X",
+        "XSTUV"[len(steps)],
         nodes_modes=[f"BRANCH_{mode}", "LEAF", "LEAF"],
         nodes_values=[0.1, 0.0, 0.0],
         nodes_missing_value_tracks_true=[missing, 0, 0],
         base_values=[0.25],
         post_transform="LOGISTIC",
     )
-    model = loaded(graph_of(*[scaler][:scaled], tree, kind=kind))
+    model = loaded(graph_of(*steps, tree, kind=kind, constants=constants))
     forest = Detector(model).forest
     X = near([0, 0.1, 5, *forest.trees[0].threshold])
     assert expit(margins(forest, X)) == pytest.approx(model.predict_proba(X)[:, 1], abs=1e-6)

@@ -172,7 +172,9 @@ def _session_for(content: bytes) -> Any:
     options.log_severity_level = _FATAL_ONLY
     # Otherwise bytes that also look like onnxruntime's own format would be read as that, unchecked.
     options.add_session_config_entry("session.load_model_format", "ONNX")
-    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        content, options, providers=["CPUExecutionProvider"], enable_fallback=False
+    )
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Reads ONNX's tree operators, old and new."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.detectors.forest import LEAF, Tree
 from stockade.detectors.libraries.damage import require, within
+from stockade.detectors.libraries.onnx.scaling import Scaling
 
 TREE_OPERATORS = ("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor")
 # In the order in which `TreeEnsemble` numbers them.
@@ -113,17 +113,11 @@ def _by_position(given: dict[str, Any]) -> Ensemble:
     )
 
 
-def plain_trees(
-    ensemble: Ensemble, values: Floats, precision: Any, raw: Callable[[Ints, Floats], Floats]
-) -> list[Tree] | None:
-    """The trees with every test as "at most"; None if that takes too many nodes.
-
-    The operator compares in this `precision`. `raw` turns thresholds on its features into
-    thresholds on the graph's input.
-    """
-    nodes = _with_ordered_tests(ensemble, precision)
+def plain_trees(ensemble: Ensemble, values: Floats, scaling: Scaling) -> list[Tree] | None:
+    """The trees with every test as "at most", on the graph's input. None if they grow too large."""
+    nodes = _with_ordered_tests(ensemble, scaling.precision)
     left, _, feature, threshold, missing_left = map(np.array, zip(*nodes, strict=True))
-    threshold[left >= 0] = raw(feature[left >= 0], threshold[left >= 0])
+    threshold[left >= 0] = scaling.raw_thresholds(feature[left >= 0], threshold[left >= 0])
     trees, room = [], len(nodes) + _MOST_COPIED_NODES
     for root in ensemble.roots.tolist():
         order = [root]

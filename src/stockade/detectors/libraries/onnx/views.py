@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Floats
 from stockade.detectors.forest import Forest, InputConversion
-from stockade.detectors.libraries.onnx.graph import NUMBER_TYPES, attributes_of
+from stockade.detectors.libraries.onnx.graph import attributes_of
 from stockade.detectors.libraries.onnx.model import OnnxClassifier
+from stockade.detectors.libraries.onnx.scaling import SCALING_OPERATORS, Scaling, scaling_of
 from stockade.detectors.libraries.onnx.trees import TREE_OPERATORS, ensemble_in, plain_trees
-from stockade.detectors.rounding import first_above
 
 # `TreeEnsemble` numbers these. onnxruntime swaps the standard's numbers for logistic and softmax.
 _TRANSFORMS = ("NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO", "PROBIT")
@@ -19,41 +19,17 @@ _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 _AFTER_LABELS = {"Identity", "Cast"}
 _AFTER_SCORES = {*_AFTER_LABELS, "ZipMap", "ArrayFeatureExtractor", "Normalizer"}
 
-# A type to cast to, or a scaler's offsets and scales.
-_Step = type[np.number[Any]] | tuple[Floats, Floats]
-
 
 @dataclass(frozen=True)
 class _Core:
-    """The operator that scores, and the `steps` that lead to it from a matrix of doubles."""
+    """The operator that scores, and the `scaling` that leads to it."""
 
     operator: str
     attributes: dict[str, Any]
-    steps: list[_Step]
+    scaling: Scaling
     transform: str
     # Whether the model's score follows the difference of the two raw scores, or just the last.
     takes_difference: bool
-
-    def features(self, columns: Ints, values: Floats) -> Any:
-        """What the operator gets for these values, rounded as onnxruntime rounds."""
-        with np.errstate(over="ignore"):
-            for step in self.steps:
-                if isinstance(step, tuple):
-                    offset, scale = (it[columns].astype(np.float32) for it in step)
-                    values = ((values - offset) * scale).astype(np.float32)
-                else:
-                    values = values.astype(step)
-        return values
-
-    def raw_thresholds(self, columns: Ints, thresholds: Floats) -> Floats:
-        """The greatest input whose feature is at most each threshold."""
-
-        def is_above(which: Ints, values: Floats) -> Bools:
-            return np.asarray(self.features(columns[which], values) > thresholds[which])
-
-        far = np.full(len(columns), np.finfo(float).max)
-        above = first_above(is_above, -far, far, np.zeros(len(columns), bool), ())
-        return np.where(np.isinf(above), above, np.nextafter(above, -np.inf))
 
 
 def forest_in(model: OnnxClassifier) -> Forest | None:
@@ -63,7 +39,7 @@ def forest_in(model: OnnxClassifier) -> Forest | None:
         return None
     ensemble = ensemble_in(core.operator, core.attributes)
     aggregate = _named(core.attributes.get("aggregate_function", "SUM"), _AGGREGATES)
-    rises = all((step[1] > 0).all() for step in core.steps if isinstance(step, tuple))
+    rises = core.scaling.rises
     if aggregate not in ("SUM", "AVERAGE") or not rises or np.isnan(ensemble.split).any():
         return None
 
@@ -84,8 +60,7 @@ def forest_in(model: OnnxClassifier) -> Forest | None:
         factors = np.array([1, 0] if count == 1 else [-core.takes_difference, 1])
         values, bias = factors @ np.array([first, second]), factors[: len(base)] @ base
     values = values / (len(ensemble.roots) if aggregate == "AVERAGE" else 1)
-    precision = core.features(np.zeros(1, np.int64), np.zeros(1)).dtype
-    trees = plain_trees(ensemble, values, precision, core.raw_thresholds)
+    trees = plain_trees(ensemble, values, core.scaling)
     return Forest(trees, float(bias), not is_probability, InputConversion()) if trees else None
 
 
@@ -100,12 +75,7 @@ def weights_in(model: OnnxClassifier) -> tuple[Floats, float] | None:
         rows = rows[1:] - rows[:1]
     elif len(rows) == 2 and (rows[0] != -rows[1]).any():
         return None  # The label follows the difference, and the score does not.
-    weights, bias = rows[-1, :-1], rows[-1, -1]
-    for step in reversed(core.steps):
-        if isinstance(step, tuple):
-            weights = weights * step[1]
-            bias -= weights @ step[0]
-    return weights, float(bias)
+    return core.scaling.raw_weights(rows[-1, :-1], float(rows[-1, -1]))
 
 
 def _core_of(model: OnnxClassifier) -> _Core | None:
@@ -130,25 +100,11 @@ def _core_of(model: OnnxClassifier) -> _Core | None:
         if not (is_own or (takes_difference and _is_best_of(makers.get(source), core))):
             return None
 
-    source, before = _traced(core.input[0], makers, {"Identity", "Cast", "Scaler"})
-    steps = _steps(model, before)
-    if source != model.input_name or steps is None:
+    source, before = _traced(core.input[0], makers, SCALING_OPERATORS)
+    scaling = scaling_of(before, description.graph, model.input_type, model.n_features_in_)
+    if source != model.input_name or scaling is None:
         return None
-    return _Core(core.op_type, attributes, steps, transform, takes_difference)
-
-
-def _steps(model: OnnxClassifier, nodes: list[Any]) -> list[_Step] | None:
-    """What these nodes do to the input. None if it is ever less precise than single floats."""
-    steps: list[Any] = [model.input_type]
-    for node in nodes:
-        given = attributes_of(node)
-        if node.op_type == "Cast":
-            steps.append(NUMBER_TYPES.get(given["to"]))
-        elif node.op_type == "Scaler":
-            width = model.n_features_in_
-            steps.append(tuple(np.broadcast_to(given[it], width) for it in ("offset", "scale")))
-    is_precise = all(isinstance(it, tuple) or it in (np.float32, np.float64) for it in steps)
-    return steps if is_precise else None
+    return _Core(core.op_type, attributes, scaling, transform, takes_difference)
 
 
 def _traced(name: str, makers: dict[str, Any], through: set[str]) -> tuple[str, list[Any]]:
