@@ -1,5 +1,6 @@
 """Small classifiers with their libraries' odd options, each made for some categorical columns."""
 
+import catboost
 import lightgbm
 import numpy as np
 import xgboost
@@ -52,6 +53,24 @@ def coded_extreme(coded, stops=False, booster=False, **options):
     return Fitting(train)
 
 
+def cat(**options):
+    settings = {"iterations": 6, "depth": 3, "learning_rate": 0.5, "thread_count": 1}
+    return catboost.CatBoostClassifier(silent=True, allow_writing_files=False, **settings | options)
+
+
+def coded_cat(coded, stops=False, probability=0.5, **options):
+    def train(X, y):
+        model = cat(cat_features=coded, combinations_ctr=options.get("simple_ctr"), **options)
+        if stops:
+            model.set_params(iterations=30, early_stopping_rounds=1, learning_rate=1)
+        model.fit(X[:90], y[:90], eval_set=(X[90:], y[90:]) if stops else None)
+        model.set_probability_threshold(probability)
+        return model
+
+    return Fitting(train)
+
+
+COUNTERS = ["Buckets", "BinarizedTargetMeanValue", "Counter:Prior=20", "Borders:Prior=-1"]
 LINEAR = {
     "logistic": linear_model.LogisticRegression(),
     "svm": svm.LinearSVC(random_state=0),
@@ -88,6 +107,9 @@ TREES = {
     "extreme ones": extreme(missing=1),
     "extreme dart": extreme(booster="dart", rate_drop=0.3),
     "extreme forest": extreme(num_parallel_tree=2, subsample=0.7),
+    "cat": cat(),
+    "cat depthwise": cat(grow_policy="Depthwise", nan_mode="Max"),
+    "cat softmax": cat(grow_policy="Lossguide", loss_function="MultiClass"),
 }
 # These read categories themselves.
 NATIVE = {
@@ -97,6 +119,10 @@ NATIVE = {
     "coded light": coded_light,
     "coded light zeros": lambda coded: coded_light(coded, zero_as_missing=True),
     "light booster": lambda coded: coded_light(coded, booster=True, sigmoid=0.5),
+    "coded cat": coded_cat,
+    "coded cat one-hot": lambda coded: coded_cat(coded, one_hot_max_size=9, probability=0.3),
+    "coded cat counters": lambda coded: coded_cat(coded, simple_ctr=COUNTERS),
+    "coded cat stopped": lambda coded: coded_cat(coded, stops=True, grow_policy="Lossguide"),
     "coded extreme": coded_extreme,
     "coded extreme sets": lambda coded: coded_extreme(coded, max_cat_to_onehot=1),
     "coded extreme stopped": lambda coded: coded_extreme(coded, stops=True),
@@ -139,4 +165,4 @@ def flags(model, X, malicious=1, threshold=None):
         scores = 0
     if np.isnan(scores).any():
         raise ValueError("a score of NaN is no verdict")
-    return model.predict(X) == malicious if threshold is None else scores > threshold
+    return model.predict(X).ravel() == malicious if threshold is None else scores > threshold

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.errors import InputError
 from stockade.samples.containers import is_frame
 from stockade.samples.foreign import as_pandas
 
@@ -35,6 +36,15 @@ class Tree:
         return replace(self, value=self.value * factor)
 
 
+class NamelessCategories(Protocol):
+    """Categories that a model can recognise but not list."""
+
+    def __len__(self) -> int: ...
+
+    def places(self, values: Sequence[Any]) -> Ints:
+        """Each value's place among them, or -1."""
+
+
 @dataclass(frozen=True)
 class InputConversion:
     """How a library turns features into the numbers that its trees compare.
@@ -58,6 +68,10 @@ class InputConversion:
         that is not covered is read by its own codes.
     refuses_others
         A category that `frame_codes` lacks is an error, or is taken for one that it has.
+    hashed
+        As `codes`, for categories that it knows only by their hash.
+    names
+        The columns that it picks from a frame by name, in the order in which the trees number them.
     """
 
     single: bool = False
@@ -69,16 +83,32 @@ class InputConversion:
     codes: Mapping[int, Sequence[Any]] = field(default_factory=dict)
     frame_codes: Mapping[int, Sequence[Any]] | Sequence[Sequence[Any]] = ()
     refuses_others: bool = False
+    hashed: Mapping[int, NamelessCategories] = field(default_factory=dict)
+    names: tuple[str, ...] = ()
+
+    @property
+    def has_codes(self) -> bool:
+        return bool(self.codes or self.hashed)
+
+    def check_order(self, features: Any) -> None:
+        """Refuse a frame that the library would rearrange, since we go by position."""
+        given = tuple(map(str, as_pandas(features).columns)) if is_frame(features) else ()
+        if set(self.names) <= set(given) and given[: len(self.names)] != self.names:
+            raise InputError(
+                "the columns are not in the order that the model was trained on; "
+                "pass X[model.feature_names_]"
+            )
 
     def categories_in(self, features: Any) -> dict[int, Sequence[Any]]:
         """By position, the categories whose places stand for these features' values."""
         if not isinstance(features := as_pandas(features), pd.DataFrame):
-            return dict(self.codes)
+            return dict(self.codes) | dict.fromkeys(self.hashed, ())
         typed = np.flatnonzero(features.dtypes == "category").tolist()
         stored = self.frame_codes
         stored = stored if isinstance(stored, Mapping) else dict(zip(typed, stored, strict=False))
         own = {at: features.dtypes.iloc[at].categories.tolist() for at in typed}
-        return {at: stored.get(at, own[at]) for at in typed} | dict(self.codes)
+        listed = {at: stored.get(at, own[at]) for at in typed} | dict(self.codes)
+        return listed | dict.fromkeys(self.hashed, ())
 
     def suited_to(self, features: Any) -> "InputConversion":
         """With the precision that features of this type get."""
@@ -87,13 +117,20 @@ class InputConversion:
 
     def numbers(self, features: Any) -> Any:
         """The features as a matrix of floats, with categories replaced by their codes."""
+        if sparse.issparse(features) and self.hashed:
+            features = features.toarray()
         if sparse.issparse(features):
             return sparse.csr_array(features, dtype=float)
-        if not is_frame(features) and not self.codes:
+        if not is_frame(features) and not self.has_codes:
             return np.asarray(features, dtype=float)
         frame = pd.DataFrame(as_pandas(features)).copy(deep=False)
         for at, known in self.categories_in(frame).items():
-            codes = pd.Index(known).get_indexer(frame.iloc[:, at].astype(object))
+            column = frame.iloc[:, at].astype(object)
+            if at in self.hashed:
+                cells, values = pd.factorize(column, use_na_sentinel=False)
+                codes = self.hashed[at].places(values.tolist())[cells]
+            else:
+                codes = pd.Index(known).get_indexer(column)
             frame.isetitem(at, np.where(codes < 0, np.nan, codes))
         return frame.to_numpy(float, na_value=np.nan)
 

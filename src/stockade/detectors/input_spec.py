@@ -157,8 +157,7 @@ def _spec_of_first_step(model: Any) -> InputSpec:
         return _spec_of_first_step(first.estimators_[0])
     first = getattr(first, "vectorizer_", first)
     for library in booster_libraries():
-        if library.is_booster(booster := library.booster_in(first)):
-            columns = library.columns(booster)
+        if columns := library.columns_of(first):
             return InputSpec(
                 names=columns.names,
                 width=columns.width,

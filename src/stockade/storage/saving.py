@@ -12,8 +12,6 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, is_zipfile
 
-from sklearn.base import BaseEstimator
-
 import stockade
 from stockade._util.atomic import write_one
 from stockade._util.errors import InputError
@@ -200,7 +198,7 @@ def reason_for(error: Exception) -> str:
 def _check_savable(model: Any) -> None:
     if library_of_booster(model):
         return
-    if not isinstance(model, BaseEstimator):
+    if not hasattr(model, "__sklearn_tags__"):
         raise InputError(
             f"{type(model).__name__} is not a scikit-learn estimator; "
             "pass a fitted one, such as the .model of what harden returns"

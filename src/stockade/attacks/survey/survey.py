@@ -147,11 +147,13 @@ def _split_categories(
     in_splits: dict[int, set[int]] = defaultdict(set)
     for tree in forest.trees:
         for node, codes in tree.categories.items():
-            in_splits[int(tree.feature[node])].update(codes.tolist())
+            if (feature := int(tree.feature[node])) not in forest.conversion.hashed:
+                in_splits[feature].update(codes.tolist())
     known: dict[int, Sequence[Any]] = {feature: sorted(it) for feature, it in in_splits.items()}
     conversion, typed = forest.conversion, {}
-    if known or conversion.codes or conversion.frame_codes:
+    if known or conversion.has_codes or conversion.frame_codes or conversion.names:
         first = transformed(detector.parts.steps, take_rows(X, np.zeros(1, np.int64)))
+        conversion.check_order(first)
         typed = conversion.categories_in(first)
     strict = typed if conversion.refuses_others and conversion.frame_codes else ()
     source = feature_map.source

@@ -1,17 +1,21 @@
 """One adapter for each model library. A new library is a file, and a line here."""
 
+from copy import deepcopy
 from typing import Any
 
 from stockade.detectors.libraries.base import BoosterLibrary, Library
+from stockade.detectors.libraries.catboost import CatBoost
 from stockade.detectors.libraries.lightgbm import LightGBM
 from stockade.detectors.libraries.onnx.adapter import Onnx
 from stockade.detectors.libraries.own_trees import OwnTrees
 from stockade.detectors.libraries.scikit_learn import ScikitLearn
 from stockade.detectors.libraries.xgboost import XGBoost
+from stockade.detectors.pipeline.parts import objects_in
 
 # A model belongs to the first that owns it. The last owns everything.
 LIBRARIES: list[Library] = [
     LightGBM(),
+    CatBoost(),  # Its JSON is told by its first key, and any other JSON is XGBoost's.
     XGBoost(),
     Onnx(),
     OwnTrees(),
@@ -22,6 +26,13 @@ LIBRARIES: list[Library] = [
 def library_of(model: Any) -> Library:
     """The adapter for a classifier, or for any other part of a model."""
     return next(it for it in LIBRARIES if it.owns(model))
+
+
+def clonable(model: Any) -> Any:
+    """The model, with a stand-in for each part that `clone` fails on or would copy badly."""
+    pairs = ((part, library_of(part).clonable(part)) for part in objects_in(model))
+    stand_ins = {id(part): stand_in for part, stand_in in pairs if stand_in is not part}
+    return deepcopy(model, stand_ins) if stand_ins else model
 
 
 def booster_libraries() -> list[BoosterLibrary]:

@@ -60,6 +60,14 @@ class Library(ABC):
         """Whether the model tells an infinite number from a gap."""
         return False
 
+    def decision_probability(self, model: Any) -> float:
+        """The second class's probability at which `predict` changes its answer."""
+        return 0.5
+
+    def clonable(self, model: Any) -> Any:
+        """The model, or else an untrained one like it whose clones train on samples alone."""
+        return model
+
     def check_loaded(self, part: Any) -> None:  # noqa: B027
         """Refuse a damaged part of a model that came from a skops file."""
 
@@ -168,6 +176,10 @@ class BoosterLibrary(Library):
     @abstractmethod
     def default_wrapper(self) -> Any:
         """An untrained classifier with default settings, as an attacker's surrogate."""
+
+    def columns_of(self, model: Any) -> BoosterColumns | None:
+        """The input of a booster or a fitted wrapper. None for anything else."""
+        return self.columns(booster) if self.is_booster(booster := self.booster_in(model)) else None
 
     def wrapper_like(self, booster: Any) -> Any:
         """An untrained classifier with the booster's settings, as far as it records them."""

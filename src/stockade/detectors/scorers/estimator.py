@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError
+from stockade.detectors.libraries import library_of
 from stockade.detectors.pipeline.parts import FeatureCache, model_parts, transformed, unwrap
 from stockade.samples.labels import malicious_label
 
@@ -44,7 +45,10 @@ class EstimatorScorer:
         """The score at which `predict` changes its answer."""
         cutoff = self._cutoff
         if cutoff is None:
-            return 0.0 if self._method == "decision_function" else 0.5
+            if self._method == "decision_function":
+                return 0.0
+            second = library_of(self._outer.head).decision_probability(self._outer.head)
+            return second if self.sign > 0 else 1 - second
         ours = cutoff.positive == self.malicious
         if cutoff.method == "decision_function":
             return cutoff.value if ours else -cutoff.value

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 from stockade._util.arrays import Bools, Ints
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import Detector
-from stockade.detectors.libraries import library_of_booster
+from stockade.detectors.libraries import clonable, library_of_booster
 from stockade.detectors.pipeline.parts import pipeline_of, transformed
 from stockade.threat.containers.texts import TextList
 from stockade.threat.edits import Edits
@@ -47,7 +47,7 @@ def _similar(detector: Detector, samples: Any, labels: Bools, seed: int) -> Pipe
         is_second = labels == (detector.sign > 0)
         with warnings.catch_warnings(action="ignore"):
             head.fit(transformed(parts.steps, samples), classes[is_second.astype(int)])
-    except (TypeError, ValueError, RuntimeError):
+    except Exception:
         # Settings that suited the real training may not suit a few hundred samples.
         return None
     return pipeline_of(parts.steps, head)
@@ -56,7 +56,8 @@ def _similar(detector: Detector, samples: Any, labels: Bools, seed: int) -> Pipe
 def _untrained(head: Any) -> Any:
     if library := library_of_booster(head):
         return library.default_wrapper()
-    return clone(head) if isinstance(head, BaseEstimator) and is_classifier(head) else None
+    is_estimator = hasattr(head, "__sklearn_tags__") and is_classifier(head)
+    return clone(clonable(head)) if is_estimator else None
 
 
 def _featuriser(space: Space, own: Ints) -> Any:

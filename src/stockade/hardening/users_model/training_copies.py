@@ -6,7 +6,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from stockade._util.errors import InputError
-from stockade.detectors.libraries import library_of, library_of_booster
+from stockade.detectors.libraries import clonable, library_of, library_of_booster
 
 
 def untrained(model: Any) -> Any:
@@ -18,7 +18,7 @@ def untrained(model: Any) -> Any:
         return library.wrapper_like(model)
     if isinstance(model, FrozenEstimator):
         return untrained(model.estimator)
-    copy = clone(model)
+    copy = clone(model := clonable(model))
     copy.set_params(**without_early_stop(model))
     thawed: tuple[str, ...] = ()
     for name, part in sorted(model.get_params().items()):
@@ -58,4 +58,5 @@ def trainable(model: Any) -> Any:
         raise InputError(
             "a frozen model may have seen the samples that are held out; give the model inside it"
         )
-    return untrained(model) if any(map(without_early_stop, parts)) else model
+    is_ready = clonable(model) is model and not any(map(without_early_stop, parts))
+    return model if is_ready else untrained(model)

@@ -11,6 +11,7 @@ from stockade.attacks.problem import Problem
 from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.trees.layout import ForestLayout
 from stockade.attacks.solvers.trees.partition import layout_of
+from stockade.attacks.solvers.trees.unnamed import column_with_unnamed_categories
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.forest import Forest
 from stockade.threat.edits import Edits
@@ -43,6 +44,8 @@ class TreeSolver(Solver):
     def of(cls, problem: Problem, rows: Ints) -> Self | None:
         forest, feature_map = problem.detector.forest, problem.feature_map
         if forest is None or feature_map is None:
+            return None
+        if column_with_unnamed_categories(problem) is not None:
             return None
         layout = layout_of(problem, forest, feature_map, problem.space.values(rows))
         return None if layout is None else cls(problem, forest, layout)

@@ -1,6 +1,7 @@
 """A forest's distinct splits, and which way each sends a raw value."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from stockade._util.arrays import Bools, Floats, Ints
@@ -25,7 +26,12 @@ class Splits:
         first = transformed(probe.steps, probe.space.samples(Edits.none(np.zeros(1, np.int64))))
         self._reading, self._feature_map, self._probe = reading.suited_to(first), feature_map, probe
         inner = np.flatnonzero(nodes.left >= 0)
-        own = np.where(np.isin(inner, list(nodes.categories)), inner, -1)
+        # Nodes that share their very list of categories are one split.
+        lists = np.full(len(nodes.left), -1)
+        lists[list(nodes.categories)] = pd.factorize(
+            np.array([*map(id, nodes.categories.values())])
+        )[0]
+        own = lists[inner]
         keys = (own, nodes.missing_left[inner], nodes.threshold[inner], nodes.feature[inner])
         order = np.lexsort(keys)
         is_new = np.ones(len(inner), bool)
@@ -99,7 +105,7 @@ class Splits:
     def _seen(self, features: Ints, values: Floats) -> Floats:
         """What the trees see of these features when their columns hold these values."""
         columns, table = self._feature_map.source[features], self._probe.space.table
-        if not (self._probe.steps or table.labels or self._reading.codes):
+        if not (self._probe.steps or table.labels or self._reading.has_codes):
             return self._reading.rounded(table.stored(columns, values))
         seen = np.empty(len(features))
         for queries, rows, output in self._probe(columns, values):
