@@ -34,6 +34,16 @@ def test_a_step_keeps_the_proof_exact(step, classifier):
     assert found.lower_bound.any()
 
 
+@pytest.mark.parametrize("norm", ["l0", "l1", "l2"])
+@pytest.mark.parametrize("container", ["frame", "float32"])
+@pytest.mark.parametrize("step", ["bins", "ranks"])
+def test_bins_of_real_numbers_are_exact_for_a_linear_model(step, container, norm):
+    columns = Column("real"), Column("real", 1000, 0.1), Column("real", -3, 10)
+    found = check(TableCase(1, columns, container, ("standard", step), "", "logistic", norm=norm))
+    assert found.exact.all()
+    assert found.lower_bound.any()
+
+
 def assert_matches_enumeration(model, values):
     """Under `l0`, on a table that holds every combination of the values."""
     grid = pd.MultiIndex.from_product(values.values(), names=list(values)).to_frame(index=False)

@@ -72,10 +72,12 @@ def _columns_to_blame(problem: Problem) -> str | None:
     takes_curves = problem.detector.forest is not None or space.limits.norm == "l0"
     is_listed = dependence >= (Dependence.OTHER if takes_curves else Dependence.MONOTONE)
     is_small, bent_by = has_small_grid(space, problem.budget), problem.pipeline.bent_by
+    bins = feature_map.bins(space.plain_columns) if problem.detector.forest is None else {}
+    known = {*space.limits.choices, *bins}
     columns = [
         it
         for it in space.plain_columns.tolist()
-        if is_listed[it] and it in bent_by and not (is_small[it] or it in space.limits.choices)
+        if is_listed[it] and it in bent_by and not (is_small[it] or it in known)
     ]
     if not columns:
         return None

@@ -6,8 +6,9 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints, groups
 from stockade.threat.containers.base import Container
 from stockade.threat.space import Space
 
@@ -44,6 +45,8 @@ class FeatureMap:
         Whether it is x itself, wherever x is not a blank.
     is_restored
         Whether it is the text x, straight from a `TextNormalizer`.
+    edges
+        For a feature that is constant within each bin of x, about where the bins meet. Else None.
     """
 
     source: Ints
@@ -56,6 +59,7 @@ class FeatureMap:
     is_coded: Bools
     is_literal: Bools
     is_restored: Bools
+    edges: NDArray[np.object_]
 
     def __len__(self) -> int:
         return len(self.source)
@@ -74,6 +78,7 @@ class FeatureMap:
             is_coded=np.zeros(count, bool),
             is_literal=np.ones(count, bool),
             is_restored=np.zeros(count, bool),
+            edges=np.full(count, None),
         )
 
     @classmethod
@@ -117,6 +122,15 @@ class FeatureMap:
         cut[varying.source] = varying.cut
         return dependence, cut
 
+    def bins(self, columns: Ints) -> dict[int, Floats]:
+        """The `edges` of those of these columns whose features all share the same bins."""
+        found, varying = {}, self.take(self.varies & np.isin(self.source, columns))
+        for column, features in groups(varying.source):
+            first, *others = varying.edges[features]
+            if first is not None and all(it is first for it in others):
+                found[int(column)] = first
+        return found
+
     def at_least(self, dependence: Dependence) -> "FeatureMap":
         """After a step of which no more is known than this."""
         least = np.maximum(self.dependence, dependence)
@@ -143,6 +157,13 @@ class FeatureMap:
         doubt = np.select([sloped, self.varies], [doubt, np.inf], 0)
         floor = np.where(self.varies, floor, -np.inf)
         return replace(self, floor=floor, doubt=doubt).at_least(Dependence.MONOTONE)
+
+    def binned(self, edges: Sequence[Floats]) -> "FeatureMap":
+        """After a step that reads of each feature only between which of its `edges` it lies."""
+        known = self.edges.copy()
+        for at in np.flatnonzero((self.dependence <= Dependence.AFFINE) & (self.scale > 0)):
+            known[at] = (edges[at].astype(float) - self.offset[at]) / self.scale[at]
+        return replace(self, edges=known)
 
     def binarised(self, threshold: float) -> "FeatureMap":
         """After `feature > threshold`."""

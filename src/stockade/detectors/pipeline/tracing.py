@@ -62,7 +62,8 @@ class _Cells(NDArrayOperatorsMixin):
         features, other = self._features, operands[-1]
         if ufunc in _RISING:
             edge = _RISING[ufunc]
-            return _Cells(features.curved(-np.inf if self._least > edge else edge), formula)
+            is_defined = self._least >= edge if ufunc is np.sqrt else self._least > edge
+            return _Cells(features.curved(-np.inf if is_defined else edge), formula)
         if type(other) is not _Cells:
             other = np.asarray(other, float)
             if ufunc in (np.minimum, np.maximum):

@@ -22,7 +22,7 @@ class AdditiveView:
 
     `dependence` is that of the effect. Where it is affine, `slope` is its rise for each unit;
     where it is a step, `slope` is its rise at `cut`. Where it is a curve, that starts at `floor`
-    and has the sign of `weight`.
+    and has the sign of `weight`. A column in `bin_cuts` changes its effect only just above those.
     """
 
     def __init__(
@@ -42,6 +42,7 @@ class AdditiveView:
         self.floor = feature_map.floors(space.width)
         self.weight: Floats = feature_map.varies.astype(float) @ self._weights
         self._place_cuts(space)
+        self.bin_cuts = self._bin_cuts(feature_map, space)
 
     def _place_cuts(self, space: Space) -> None:
         """Make each `cut` the last value below the step, as the transformers round."""
@@ -63,6 +64,31 @@ class AdditiveView:
             self.cut[columns] = np.where(
                 np.isfinite(above), space.table.beside(columns, above, -1), cuts
             )
+
+    def _bin_cuts(self, feature_map: FeatureMap, space: Space) -> dict[int, Floats]:
+        """The last value of each bin, as the transformers round, for the columns that have bins."""
+        columns = space.plain_columns[self.dependence[space.plain_columns] > Dependence.STEP]
+        bins = feature_map.bins(np.setdiff1d(columns, list(space.limits.choices)))
+        bins = {column: it for column, it in bins.items() if len(it) and (np.diff(it) > 0).all()}
+        if not bins:
+            return {}
+        columns = np.repeat(list(bins), [len(it) for it in bins.values()])
+        edges = np.concatenate(list(bins.values()))
+        # A third of the way to the nearest other edge lies inside the bin on either side.
+        gaps = (np.diff(it, prepend=-np.inf, append=np.inf) for it in bins.values())
+        reach = np.concatenate([np.minimum(it[:-1], it[1:]) for it in gaps]) / 3
+        reach = np.minimum(reach, np.maximum(np.abs(edges), 1))
+        before = self._measured(columns, edges - reach)
+
+        def is_above(which: Ints, values: Floats) -> Bools:
+            return np.asarray(self._measured(columns[which], values) != before[which])
+
+        hints = [edges + sign * 4 * np.spacing(np.abs(edges)) for sign in (-1, 1)]
+        is_whole = np.zeros(len(edges), bool)
+        above = first_above(is_above, edges - reach, edges + reach, is_whole, hints)
+        above = space.table.stored(columns, np.where(np.isfinite(above), above, edges))
+        cuts = space.table.beside(columns, above, -1)
+        return {column: cuts[columns == column] for column in bins}
 
     def effect(self, columns: Ints, values: Floats) -> Floats:
         """What each column adds to the margin when it holds the value."""

@@ -88,10 +88,10 @@ def has_small_grid(space: Space, budget: float) -> Bools:
 
 
 def can_list_moves(view: AdditiveView, space: Space, budget: float) -> bool:
-    """Whether each curved effect has a known best: at an end of its range, or on a small grid."""
+    """Whether each curved effect has a known best: at an end, by a bin, or on a small grid."""
     limits, columns = space.limits, space.plain_columns
     curved = columns[view.dependence[columns] > Dependence.STEP]
-    curved = curved[~np.isin(curved, list(limits.choices))]
+    curved = curved[~np.isin(curved, [*limits.choices, *view.bin_cuts])]
     ends_suffice = (view.dependence[curved] == Dependence.MONOTONE) & (limits.norm == "l0")
     listable = ends_suffice | has_small_grid(space, budget)[curved]
     return bool(listable.all() and (view.dependence[space.table.width :] <= Dependence.STEP).all())
@@ -160,10 +160,15 @@ class MoveFinder:
         if listed.any():
             yield self._to_choices(cells.take(listed))
 
+        is_binned = np.isin(cells.column, list(self.view.bin_cuts))
+        yield from self._across_bins(cells.take(is_binned))
+        listed |= is_binned
+
         shape = self.view.dependence[cells.column]
         ends_suffice = (shape == Dependence.MONOTONE) & (limits.norm == "l0")
         yield from self._downhill(cells.take(~listed & (shape <= Dependence.AFFINE)))
-        yield from self._across_cut(cells.take(~listed & (shape == Dependence.STEP)))
+        stepped = cells.take(~listed & (shape == Dependence.STEP))
+        yield from self._across_cut(stepped, self.view.cut[stepped.column])
         yield from self._along_curve(cells.take(~listed & ends_suffice))
         yield self._over_grid(cells.take(~listed & (shape > Dependence.STEP) & ~ends_suffice))
 
@@ -207,11 +212,17 @@ class MoveFinder:
         slides = Moves(cells.row, column, gain, price, least, most, whole, value, sign, kinds)
         yield slides.take(~jump & (least <= most))
 
-    def _across_cut(self, cells: _Cells) -> Iterator[Moves]:
+    def _across_bins(self, cells: _Cells) -> Iterator[Moves]:
+        if len(cells.row):
+            cuts = [self.view.bin_cuts[column] for column in cells.column.tolist()]
+            cell, _ = spread(np.array([len(it) for it in cuts]))
+            yield from self._across_cut(cells.take(cell), np.concatenate(cuts))
+
+    def _across_cut(self, cells: _Cells, below: Floats) -> Iterator[Moves]:
         """Jumps over a step. Which allowed value is nearest depends on rounding, so try some."""
         if not len(cells.row):
             return
-        limits, below = self.space.limits, self.view.cut[cells.column]
+        limits = self.space.limits
         above = np.maximum(self.space.table.beside(cells.column, below, 1), below + _SHORTEST)
         step, size = limits.step[cells.column], np.fmax(np.abs(below), np.abs(cells.value))
         # Of equal moves the first is kept, and where distance is free that stays clear of the cut.

@@ -15,8 +15,9 @@ class BinsAndSplines(StepKind):
     def outputs(self, step: Any, inputs: FeatureMap, findings: StepFindings) -> FeatureMap:
         if isinstance(step, SplineTransformer):
             widths = step.n_features_out_ // len(inputs)
-        elif step.encode == "ordinal":
-            return inputs.curved()
         else:
+            inputs = inputs.binned([it[1:-1] for it in step.bin_edges_])
+            if step.encode == "ordinal":
+                return inputs.curved()
             widths = step.n_bins_
         return inputs.at_least(Dependence.OTHER).take(np.repeat(np.arange(len(inputs)), widths))
