@@ -87,6 +87,17 @@ def test_balanced_ensembles_and_chains_of_projections(model):
     assert_matches_enumeration(model, NUMBERS)
 
 
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_a_projection_in_a_branch(output):
+    columns = make_column_transformer(
+        (make_pipeline(StandardScaler(), PCA(1)), ["a", "b"]),
+        (category_encoders.OneHotEncoder(), ["card"]),
+        remainder="passthrough",
+    )
+    model = make_pipeline(columns, StandardScaler(), LogisticRegression())
+    assert_matches_enumeration(model.set_output(transform=output), NUMBERS | {"card": list("xyz")})
+
+
 def test_any_function_of_one_column_is_tabulated():
     step = FunctionTransformer(lambda X: np.c_[X["a"].isin([1, 3]), X["a"] ** 2])
     columns = make_column_transformer((step, ["a"]), remainder="passthrough")

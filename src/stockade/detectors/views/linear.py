@@ -13,7 +13,7 @@ from stockade._util.arrays import Floats
 from stockade.detectors.detector import Detector
 from stockade.detectors.libraries import library_of
 from stockade.detectors.pipeline.parts import behaves_as
-from stockade.detectors.pipeline.projections import folded, is_projection
+from stockade.detectors.pipeline.projections import folded, holds_projection
 from stockade.models.bounded import BoundedLinearSVC
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 from stockade.models.passage.estimator import PassageClassifier
@@ -45,7 +45,7 @@ def feature_steps(detector: Detector) -> tuple[Any, ...]:
     Projections that `linear_head` takes into its weights are left out.
     """
     steps = _all_steps(detector)
-    if any(map(is_projection, steps)) and (head := _own_head(detector)):
+    if any(map(holds_projection, steps)) and (head := _own_head(detector)):
         return folded(steps, head.weights, head.bias)[0]
     return steps
 
