@@ -10,6 +10,7 @@ import numpy as np
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.steps import STEP_KINDS
 from stockade.detectors.pipeline.steps.base import StepFindings
+from stockade.detectors.pipeline.steps.tabulated import Tabulated
 from stockade.threat.containers.base import Container
 from stockade.threat.text.lexicon import Lexicon
 
@@ -68,7 +69,7 @@ class PipelineAnalysis(StepFindings):
         return inputs
 
     def _outputs(self, step: Any, inputs: FeatureMap | None) -> FeatureMap | None:
-        kind = next(it for it in STEP_KINDS if it.matches(step))
+        kind = next((it for it in STEP_KINDS if it.matches(step)), Tabulated())
         if inputs is not None and kind.takes(step, inputs):
             return kind.outputs(step, inputs, self)
         kind.visit(step, self)

@@ -161,7 +161,9 @@ class FeatureMap:
     def binned(self, edges: Sequence[Floats]) -> "FeatureMap":
         """After a step that reads of each feature only between which of its `edges` it lies."""
         known = self.edges.copy()
-        for at in np.flatnonzero((self.dependence <= Dependence.AFFINE) & (self.scale > 0)):
+        for at in np.flatnonzero(
+            (self.dependence <= Dependence.AFFINE) & (self.scale > 0)
+        ).tolist():
             known[at] = (edges[at].astype(float) - self.offset[at]) / self.scale[at]
         return replace(self, edges=known)
 

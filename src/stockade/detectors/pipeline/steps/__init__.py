@@ -9,10 +9,9 @@ from stockade.detectors.pipeline.steps.imputers import Imputers
 from stockade.detectors.pipeline.steps.normalizers import Normalizers
 from stockade.detectors.pipeline.steps.scalers import Scalers
 from stockade.detectors.pipeline.steps.selectors import Selectors
-from stockade.detectors.pipeline.steps.tabulated import Tabulated
 from stockade.detectors.pipeline.steps.vectorizers import IdfWeights, Vectorizers
 
-# The first that matches a step is used, and the last matches all.
+# The first that matches a step is used, or else `Tabulated`.
 STEP_KINDS: list[StepKind] = [
     Branches(),
     Normalizers(),
@@ -27,5 +26,4 @@ STEP_KINDS: list[StepKind] = [
     Functions(),
     RisingCurves(),
     BinsAndSplines(),
-    Tabulated(),
 ]

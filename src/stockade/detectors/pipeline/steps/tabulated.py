@@ -16,9 +16,6 @@ _FEWEST_TAKEN, _LONG_BATCH = 4, 500
 
 
 class Tabulated(StepKind):
-    def matches(self, step: Any) -> bool:
-        return True
-
     def takes(self, step: Any, inputs: FeatureMap) -> bool:
         return len(inputs) == 1 and super().takes(step, inputs)
 
