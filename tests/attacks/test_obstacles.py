@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -32,6 +33,14 @@ def test_a_missing_proof_is_explained(steps, words):
     result = audit(make_pipeline(*steps).fit(X, y), X[:12], y[:12], SIZED, effort=0.05)
     assert all(it in result.evasions.obstacle for it in words)
     assert any(result.evasions.obstacle in note for note in result.notes)
+
+
+def test_categories_that_only_catboost_knows_are_blamed():
+    shops = pd.DataFrame({"shop": list("abcd") * 10})
+    settings = {"one_hot_max_size": 9, "verbose": 0, "allow_writing_files": False}
+    model = CatBoostClassifier(5, cat_features=["shop"], thread_count=1, **settings)
+    model.fit(shops, shops["shop"].isin(["a", "b"]).astype(int))
+    assert "categories of 'shop'" in evade(model, shops[:2], effort=0.05).obstacle
 
 
 def test_the_cure_works():

@@ -1,5 +1,6 @@
 """Says what stands between a model and a proof, and what would cure it."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from stockade._util.formatting import counted
 from stockade.attacks.problem import Problem
 from stockade.attacks.solvers.additive.moves import has_small_grid
+from stockade.attacks.solvers.trees.unnamed import column_with_unnamed_categories
 from stockade.detectors.libraries import library_of
 from stockade.detectors.pipeline.feature_map import Dependence
+from stockade.detectors.pipeline.feature_prober import ProbeRefusedError
 from stockade.detectors.pipeline.projections import is_projection
 from stockade.detectors.views.committees import committee_of
 from stockade.detectors.views.linear import linear_head
@@ -24,7 +27,11 @@ def way_to_a_proof(problem: Problem, doubt: str | None, has_bounds: bool) -> str
         return f"every proof was dropped, because {doubt}"
     if not detector.can_be_sent:
         return f"nothing can be proven of a filter or a function, but {_EXACT}"
-    if blamed := _step_to_blame(problem) or _columns_to_blame(problem):
+    if (
+        blamed := _step_to_blame(problem)
+        or _categories_to_blame(problem)
+        or _columns_to_blame(problem)
+    ):
         return blamed
     name = library_of(detector.parts.head).name_of(detector.parts.head)
     if has_bounds and _is_exact_family(problem):
@@ -59,6 +66,17 @@ def _step_to_blame(problem: Problem) -> str | None:
         f"{blamed}, so give it one column at a time, or apply it to the data first and declare "
         "any column that it computes from others under derived"
     )
+
+
+def _categories_to_blame(problem: Problem) -> str | None:
+    with suppress(ProbeRefusedError):
+        if (column := column_with_unnamed_categories(problem)) is not None:
+            return (
+                f"CatBoost knows categories of {problem.space.table.name(column)!r} that the data "
+                "does not name, so give the training rows as the reference, list the column's "
+                "values, or fix it"
+            )
+    return None
 
 
 def _columns_to_blame(problem: Problem) -> str | None:
