@@ -94,6 +94,7 @@ TREES = {
     "extra": ensemble.ExtraTreesClassifier(3, max_depth=4, random_state=0),
     "boosting": ensemble.GradientBoostingClassifier(n_estimators=6, learning_rate=0.5),
     "ada": ensemble.AdaBoostClassifier(n_estimators=6, random_state=0),
+    "isolation": ensemble.IsolationForest(n_estimators=4, contamination=0.4, random_state=0),
     "histogram": ensemble.HistGradientBoostingClassifier(max_iter=6, min_samples_leaf=3),
     "light": light(),
     "light zeros": light(zero_as_missing=True),
@@ -107,6 +108,8 @@ TREES = {
     "extreme ones": extreme(missing=1),
     "extreme dart": extreme(booster="dart", rate_drop=0.3),
     "extreme forest": extreme(num_parallel_tree=2, subsample=0.7),
+    "extreme hinge": extreme(objective="binary:hinge"),
+    "extreme raw": extreme(objective="binary:logitraw"),
     "cat": cat(),
     "cat depthwise": cat(grow_policy="Depthwise", nan_mode="Max"),
     "cat softmax": cat(grow_policy="Lossguide", loss_function="MultiClass"),
@@ -158,7 +161,7 @@ def flags(model, X, malicious=1, threshold=None):
             return (second > 0.5) == malicious
         return (second if malicious else 1 - second) > threshold
     if hasattr(model, "decision_function"):
-        scores = model.decision_function(X).astype(float) * (1 if malicious else -1)
+        scores = model.decision_function(X).astype(float) * (1 if malicious == 1 else -1)
     elif hasattr(model, "predict_proba") or threshold is not None:
         scores = model.predict_proba(X)[:, malicious].astype(float)
     else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, reject, settings
+from hypothesis import assume, given, reject, settings
 from hypothesis import strategies as st
 
 from stockade import ThreatModel, evade
@@ -71,6 +71,7 @@ def switches(group, held):
 def test_groups_are_solved_as_enumeration_solves_them(
     groups, seed, container, steps, classifier, wrapper, norm, direction, fault
 ):
+    assume(classifier != "isolation")  # Its classes are not 0 and 1.
     frame, y, members = table_of(groups, np.random.default_rng(seed))
     columns = (Column("flag"),) * frame.shape[1]
     case = TableCase(seed, columns, container, steps, "", classifier, wrapper)

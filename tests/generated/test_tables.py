@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -24,6 +25,8 @@ ENUMERATED_ROWS = 3
 
 
 def check(case):
+    if case.classifier == "isolation":
+        case = replace(case, wrapper="none", malicious=-1 if case.malicious else 1)
     frame, y = data_of(case)
     audited, random = frame[:AUDITED], np.random.default_rng(case.seed)
     assume(not frame.isin([np.inf, -np.inf]).any(axis=None))
@@ -77,6 +80,8 @@ FAR_FROM_ZERO = Column("real", 1000), Column("real", 1000, 0.1), Column("whole",
 
 # A flat calibration hides the rounding of single precision.
 @example(TableCase(0, FAR_FROM_ZERO, "sparse32", (), "filled", "logistic", "isotonic", "l1"))
+# An isolation forest sends a gap to the right if it comes in a sparse matrix.
+@example(TableCase(0, (Column("whole"),) * 2, "sparse", (), "ignore", "isolation"))
 @given(table_cases())
 def test_no_bound_exceeds_an_evasion_of_a_table(case):
     check(case)

@@ -71,6 +71,8 @@ class Detector:
         head = self.parts.head
         is_raw = self.parts.calibrator is not None or not self.gives_probabilities
         forest = library_of(head).forest(head, not (is_raw and hasattr(head, "decision_function")))
+        if forest and forest.link and self.parts.calibrator is not None:
+            return None
         return forest.turned() if forest and self.sign < 0 else forest
 
     def judge(
@@ -141,6 +143,11 @@ def classes_of(model: Any) -> list[Any] | None:
     return None
 
 
+def flags_outliers(model: Any) -> bool:
+    """Whether it is an outlier detector, whose class -1 is the malicious one."""
+    return isinstance(model, BaseEstimator) and bool(is_outlier_detector(model))
+
+
 def _scorer(
     model: Any, malicious: Any, own_threshold: bool
 ) -> EstimatorScorer | FunctionScorer | FilterScorer:
@@ -149,6 +156,7 @@ def _scorer(
     classes = classes_of(model)
     function = booster_function(model)
     if function is None and classes is not None and hasattr(model, "predict"):
+        malicious = -1 if malicious is None and flags_outliers(model) else malicious
         return EstimatorScorer(model, classes, malicious, own_threshold)
     if function is None:
         function = getattr(model, "predict_proba", None) or getattr(model, "predict", model)

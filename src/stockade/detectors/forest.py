@@ -1,6 +1,6 @@
 """Decision trees of any library, as flat arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -57,6 +57,8 @@ class InputConversion:
         It takes anything this small for 0.
     blank, absent_is_missing
         It takes this value, or an absent sparse entry, as missing.
+    sparse_gaps_go_right
+        In a sparse matrix it does not look for NaN, which is under no threshold.
     blanks_categories
         The `blank` is missing also where a split lists categories.
     single_unless_double
@@ -78,6 +80,7 @@ class InputConversion:
     tiny: float = 0.0
     blank: float | None = None
     absent_is_missing: bool = False
+    sparse_gaps_go_right: bool = False
     blanks_categories: bool = True
     single_unless_double: bool = False
     codes: Mapping[int, Sequence[Any]] = field(default_factory=dict)
@@ -145,6 +148,8 @@ class Forest:
     """Trees whose margin is `bias` plus one leaf of each: log-odds, or else a probability.
 
     It `has_true_ties` if the library's sums do not round, so that it treats all ties alike.
+    A `link` takes the place of the logistic function: it turns the second class's margin into that
+    class's score, and never falls.
     """
 
     trees: Sequence[Tree]
@@ -152,6 +157,7 @@ class Forest:
     is_log_odds: bool
     conversion: InputConversion
     has_true_ties: bool = False
+    link: Callable[[Floats], Floats] | None = None
 
     def turned(self) -> "Forest":
         """The same margin for the other class."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError
-from stockade.detectors.detector import Detector, classes_of
+from stockade.detectors.detector import Detector, classes_of, flags_outliers
 from stockade.detectors.pipeline.parts import FeatureCache
 from stockade.evaluation import metrics
 from stockade.samples.labels import malicious_label, spelling
@@ -54,6 +54,7 @@ def judge_labelled(
     numbers = [0, 1] if classes is None else classes
     numbered = (classes is None or not same_names) and numbers in ([0, 1], [-1, 1])
     first_guess = labels.malicious if same_names else 1 if numbered else None
+    first_guess = -1 if flags_outliers(model) and not same_names else first_guess
     detector = Detector(model, first_guess, threshold)
     scores, flagged = detector.judge(X, remembered=remembered)
     if labels.auc(scores) >= 0.5:

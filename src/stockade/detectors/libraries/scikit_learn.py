@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,8 @@ class ScikitLearn(Library):
             return _gradient_boosting(model)
         if behaves_as(model, ensemble.HistGradientBoostingClassifier):
             return _histogram_boosting(model, self.own_categories(model))
+        if behaves_as(model, ensemble.IsolationForest):
+            return _isolation_forest(model)
         return _ada_boost(model) if behaves_as(model, ensemble.AdaBoostClassifier) else None
 
     def own_categories(self, model: Any) -> Categories:
@@ -170,6 +173,33 @@ def _ada_boost(model: Any) -> Forest | None:
         for member, weight in zip(model.estimators_, weights, strict=False)
     ]
     return Forest(trees, 0.0, True, _SINGLE)
+
+
+def _isolation_forest(model: Any) -> Forest | None:
+    """The margin is the mean depth at which a sample is isolated, relative to the usual depth."""
+    if not (usual := len(model.estimators_) * float(_depth_among(np.array(model.max_samples_)))):
+        return None
+    trees = []
+    for member, chosen in zip(model.estimators_, model.estimators_features_, strict=True):
+        depths = member.tree_.compute_node_depths() - 1 + _depth_among(member.tree_.n_node_samples)
+        tree = _tree(member, depths / usual)
+        is_subset = len(chosen) < model.n_features_in_
+        trees.append(
+            replace(tree, feature=chosen[np.maximum(tree.feature, 0)]) if is_subset else tree
+        )
+    conversion = replace(_SINGLE, sparse_gaps_go_right=True)
+    return Forest(trees, 0.0, True, conversion, link=partial(_normality, model.offset_))
+
+
+def _depth_among(counts: Any) -> Floats:
+    """The mean depth that it takes to isolate one of so many samples (Liu et al., 2008)."""
+    harmonic = np.log(np.maximum(counts - 1, 1)) + np.euler_gamma
+    return np.asarray(np.where(counts > 2, 2 * harmonic - 2 * (counts - 1) / counts, counts - 1.0))
+
+
+def _normality(offset: float, depths: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.asarray(-np.exp2(-depths) - offset)
 
 
 def _histogram_boosting(model: Any, codes: Categories) -> Forest:

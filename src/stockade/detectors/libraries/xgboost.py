@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from stockade._util.arrays import Floats
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted, quoted_list
 from stockade.detectors.forest import Forest, InputConversion, Tree
@@ -24,6 +25,7 @@ from stockade.detectors.pipeline.parts import behaves_as
 # XGBoost's numbers for the types of integer categories.
 _INTEGER_TYPES = dict(enumerate("int8 uint8 int16 uint16 int32 uint32 int64 uint64".split(), 9))
 _BY_NODE = "split_conditions default_left base_weights loss_changes sum_hessian".split()
+_HINGE = "binary:hinge"
 _TRUSTED = {"xgboost.core": "Booster", "xgboost.sklearn": "XGBClassifier XGBRFClassifier"}
 
 
@@ -57,7 +59,7 @@ class XGBoost(BoosterLibrary):
         def predict(samples: Any) -> Any:
             return booster.predict(self.module.DMatrix(samples, enable_categorical=True))
 
-        return predict, learner["objective"]["name"] in ("binary:logistic", "reg:logistic")
+        return predict, learner["objective"]["name"] in ("binary:logistic", "reg:logistic", _HINGE)
 
     def columns(self, booster: Any) -> BoosterColumns:
         return _XGBoostColumns(booster)
@@ -130,7 +132,18 @@ def _forest(booster: Any, blank: float | None, rounds: int | None = None) -> For
         refuses_others=True,
     )
     trees = zip(model["trees"], weights, strict=False)
-    return Forest([_tree(it).scaled(weight) for it, weight in trees], bias, True, conversion)
+    return Forest(
+        [_tree(it).scaled(weight) for it, weight in trees],
+        bias,
+        # The wrapper passes a raw logit off as a probability, and flags it above one half.
+        objective != "binary:logitraw",
+        conversion,
+        link=_is_positive if objective == _HINGE else None,
+    )
+
+
+def _is_positive(margins: Floats) -> Floats:
+    return (margins > 0).astype(float)
 
 
 def _tree(record: dict[str, Any]) -> Tree:

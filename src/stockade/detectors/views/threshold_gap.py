@@ -77,7 +77,8 @@ def threshold_gap(
         is_faithful = np.maximum(low - scores, scores - high) <= _FAITHFUL_PROBABILITY
         blur = 4 * float(np.abs(link(margins) - scores)[is_usual].max()) + 4 * _EPSILON
         lowest, highest = _inverse(link, np.array([threshold - blur, threshold + blur]))
-    if library_of(detector.parts.head).sums_in_single_precision:
+    has_own_link = detector.forest is not None and detector.forest.link is not None
+    if has_own_link or library_of(detector.parts.head).sums_in_single_precision:
         drift = max(drift, _SINGLE_EPSILON)
     rounding = sizes * np.where(is_usual, 4 * drift + 64 * _EPSILON, _FAITHFUL)
     gap = ThresholdGap(margins - highest - rounding, margins - lowest + rounding, sizes)
@@ -88,6 +89,9 @@ def threshold_gap(
 def _link(detector: Detector, is_log_odds: bool) -> Link | None:
     """What turns a margin into the score; None where the two are the same."""
     calibrator = detector.parts.calibrator
+    if detector.forest and (own := detector.forest.link):
+        whole = float(detector.gives_probabilities)
+        return own if detector.sign > 0 else lambda margins: whole - own(-margins)
     if calibrator is None:
         if detector.gives_probabilities and getattr(detector.parts.head, "loss", "") == _HUBER:
             return lambda margins: np.clip((margins + 1) / 2, 0, 1)

@@ -43,7 +43,8 @@ class Splits:
         self.feature, self.threshold = nodes.feature[chosen], nodes.threshold[chosen]
         self.column = feature_map.source[self.feature]
         self.is_categorical = own[order[is_new]] >= 0
-        self._missing_left = nodes.missing_left[chosen]
+        overlooks_gaps = reading.sparse_gaps_go_right and sparse.issparse(first)
+        self._missing_left = nodes.missing_left[chosen] & (not overlooks_gaps)
         self._members = {self.of_node[node]: members for node, members in nodes.categories.items()}
 
         drops_zeros = reading.absent_is_missing and sparse.issparse(first)
