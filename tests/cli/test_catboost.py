@@ -129,6 +129,13 @@ def test_a_copy_trains_alone_and_writes_nothing(tmp_path, monkeypatch, capfd):
     assert not capfd.readouterr().out
 
 
+def test_a_copy_reads_no_file_that_the_model_names(tmp_path):
+    (borders := tmp_path / "borders.tsv").write_text("0\t1.5\n")
+    model = cat(iterations=2, input_borders=str(borders)).fit(X[["shop"]] / 10, Y)
+    borders.unlink()
+    assert untrained(model).fit(X[["shop"]], Y).tree_count_ == 2
+
+
 def test_it_is_saved(tmp_path, model):
     save(model, tmp_path / "model.skops")
     assert (load(tmp_path / "model.skops").predict_proba(X) == model.predict_proba(X)).all()

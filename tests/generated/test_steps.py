@@ -104,12 +104,37 @@ def test_any_function_of_one_column_is_tabulated():
     assert_matches_enumeration(make_pipeline(columns, LogisticRegression()), NUMBERS)
 
 
+@pytest.mark.parametrize("days", [1, 28], ids=["labels", "texts"])
+def test_a_step_that_parses_strings_is_not_tabulated(days):
+    X = pd.DataFrame({"at": [f"2020-01-{1 + it % days:02} {it % 23:02}:00" for it in range(200)]})
+    step = FunctionTransformer(lambda X: pd.to_datetime(X["at"]).dt.hour.to_frame())
+    model = make_pipeline(step, LogisticRegression()).fit(X, step.transform(X)["at"] < 18)
+    found = evade(model, X[model.predict(X)], ThreatModel("l0"), effort=0.01)
+    assert not model.predict(pd.DataFrame({"at": ["2020-01-01 23:00"]})).any()
+    assert not found.lower_bound.any()
+    assert "FunctionTransformer" in found.obstacle
+
+
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        category_encoders.OrdinalEncoder(handle_unknown=lambda label, _: -len(label)),
+        category_encoders.OrdinalEncoder(mapping=[{"col": "card", "mapping": {"a": 0, "b": 1}}]),
+        category_encoders.TargetEncoder(cols=["card"], hierarchy={"card": {"x": ("a", "b", "z")}}),
+    ],
+)
+def test_no_proof_sees_through_an_encoder_whose_tables_do_not_tell_all(encoder):
+    encoder.fit(pd.DataFrame({"card": list("abab"), "shop": list("xxyy")}), [0, 1, 0, 1])
+    assert PipelineAnalysis([encoder], 2).obstacle is encoder
+
+
 @pytest.mark.parametrize("width", [1, 2])
 @pytest.mark.parametrize(
     "function",
     [
         lambda X: X - X.mean(axis=0),
         lambda X: np.clip(X, 0, np.nanquantile(X, 0.9)),
+        lambda X: np.minimum(X, np.nanmean(X) + 5 * np.nanstd(X)),
         lambda X: pd.DataFrame(X).ffill().to_numpy(),
         lambda X: X + np.random.default_rng().normal(),
         lambda X: X / len(X),

@@ -24,10 +24,11 @@ from stockade.io.tables.raw_table import MISSING
 _TRUSTED = {"catboost.core": "CatBoostClassifier"}
 _BINARY = ("Logloss", "CrossEntropy")
 _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
-# The settings that need validation data, print or write files start so.
+# The settings that need validation data or other hosts, print, or use files start so.
 _TIED = tuple(
     """od_ early_stopping use_best_model best_model eval_fraction callback verbose silent
-    logging_level train_dir save_snapshot snapshot output_""".split()
+    logging_level train_dir save_snapshot snapshot output_ input_borders node_
+    file_with_hosts""".split()
 )
 _QUIET = {"logging_level": "Silent", "allow_writing_files": False}
 # What an empty cell or a flag may have been in training, where categories were texts or integers.

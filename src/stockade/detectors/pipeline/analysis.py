@@ -50,11 +50,15 @@ class PipelineAnalysis(StepFindings):
             del self.encoded[column]
 
     def on(self, table: Container) -> "PipelineAnalysis":
-        """The analysis for a table that may hold groups of dummy columns as categories."""
-        if not (table.one_hot and self.feature_map):
+        """The analysis for a table, which may hold strings, and groups of dummy columns."""
+        if not self.feature_map:
             return self
         analysis = copy(self)
-        analysis.feature_map = self.feature_map.folded(table)
+        # A step that refuses words may yet parse strings, such as dates, that no table lists.
+        if parsed := self.tabulated.keys() & {*table.labels, *table.texts}:
+            analysis.feature_map, analysis.obstacle = None, self.tabulated[min(parsed)]
+        elif table.one_hot:
+            analysis.feature_map = self.feature_map.folded(table)
         return analysis
 
     def follow(self, steps: Iterable[Any], inputs: FeatureMap | None) -> FeatureMap | None:

@@ -30,6 +30,8 @@ class StepFindings(ABC):
         The columns that are read as categories.
     imputed
         For each column that an imputer fills, the value that it takes for a blank.
+    tabulated
+        For each column that a step is known to read by trials with numbers alone, that step.
     """
 
     def __init__(self, width: int, shared_lexicons: Mapping[int, Lexicon] | None) -> None:
@@ -39,6 +41,7 @@ class StepFindings(ABC):
         self.restorers: dict[int, Restorer] = {}
         self.encoded: dict[int, Encoded] = {}
         self.imputed: dict[int, Any] = {}
+        self.tabulated: dict[int, Any] = {}
 
     @abstractmethod
     def follow(self, steps: Iterable[Any], inputs: FeatureMap | None) -> FeatureMap | None:

@@ -36,7 +36,7 @@ class CategoryEncoders(StepKind):
         return behaves_as(step, *imported_classes("category_encoders", *_CATEGORY_ENCODERS))
 
     def outputs(self, step: Any, inputs: FeatureMap, findings: StepFindings) -> FeatureMap | None:
-        if getattr(step, "composite_cols", None):
+        if not _lists_all_labels(step):
             return None
         position = {name: at for at, name in enumerate(step.feature_names_in_)}
         categories = {position[name]: _labels(step, name) for name in step.cols}
@@ -65,6 +65,19 @@ def _coded(
     return replace(inputs, is_coded=np.ones(len(inputs), bool)).at_least(Dependence.OTHER)
 
 
+def _lists_all_labels(encoder: Any) -> bool:
+    """Whether one of category_encoders has a table for each column, and reads all else alike."""
+    if getattr(encoder, "composite_cols", None) or getattr(encoder, "hierarchy", None) is not None:
+        return False
+    is_tabled = _label_tables(encoder).keys() == set(encoder.cols)
+    return is_tabled and not callable(encoder.handle_unknown)
+
+
+def _label_tables(encoder: Any) -> dict[Any, Any]:
+    """Most of category_encoders number the labels first."""
+    return _by_column((getattr(encoder, "ordinal_encoder", None) or encoder).mapping)
+
+
 def _by_column(mapping: Any) -> dict[Any, Any]:
     if isinstance(mapping, list):
         return {it["col"]: it["mapping"] for it in mapping}
@@ -72,8 +85,8 @@ def _by_column(mapping: Any) -> dict[Any, Any]:
 
 
 def _labels(encoder: Any, name: Any) -> Any:
-    """The labels that one of category_encoders knows in a column. Most number them first."""
-    table = _by_column((getattr(encoder, "ordinal_encoder", None) or encoder).mapping)[name]
+    """The labels that one of category_encoders knows in a column."""
+    table = _label_tables(encoder)[name]
     lumped = getattr(encoder, "min_group_lumping_", {}).get(name, {})
     labels = [*(table if isinstance(table, dict) else table.index), *lumped]
     return pd.Series([it for it in labels if it not in lumped.values()], dtype=object)

@@ -25,6 +25,8 @@ class Tabulated(StepKind):
             return None
         if (width := _width_if_by_row(step)) is None:
             return None
+        if not inputs.is_coded[0]:
+            findings.tabulated[int(inputs.source[0])] = step
         return inputs.at_least(Dependence.OTHER).take(np.zeros(width, np.int64))
 
 
@@ -36,7 +38,9 @@ def _width_if_by_row(step: Any) -> int | None:
     if len(alone) < _FEWEST_TAKEN or len({it.shape for it in alone.values()}) > 1:
         return None
     values, expected = _TRIED[list(alone)], np.vstack(list(alone.values()))
-    for rows in (np.arange(len(alone)), np.random.default_rng(0).choice(len(alone), _LONG_BATCH)):
+    each, mixed = np.arange(len(alone)), np.random.default_rng(0).choice(len(alone), _LONG_BATCH)
+    # A cap at some deviations from the mean shows only where the outliers are few.
+    for rows in (each, mixed, np.append(each, np.zeros(_LONG_BATCH, np.int64))):
         found = _output(step, values[rows])
         if found is None or found.shape != expected[rows].shape:
             return None
