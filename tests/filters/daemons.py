@@ -122,7 +122,7 @@ def _running(folder, command):
         )
     try:
         deadline = time.monotonic() + 120
-        while not (folder / "socket").exists():
+        while not _is_listening(folder / "socket"):
             is_starting = daemon.poll() is None and time.monotonic() < deadline
             assert is_starting, (folder / "log").read_text()
             time.sleep(0.05)
@@ -130,3 +130,9 @@ def _running(folder, command):
     finally:
         daemon.terminate()
         daemon.wait(60)
+
+
+def _is_listening(path):
+    """A socket's file appears when it is bound, which is before it takes connections."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        return connection.connect_ex(str(path)) == 0
