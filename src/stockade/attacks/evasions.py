@@ -14,9 +14,9 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.formatting import counted
 from stockade.attacks.obstacles import way_to_a_proof
 from stockade.attacks.problem import Problem
-from stockade.attacks.verifier import NEARLY, Verifier
+from stockade.attacks.verifier import Verifier
 from stockade.threat.edits import ACT, SET, Edits
-from stockade.threat.limits import exceeds
+from stockade.threat.limits import exceeds, is_met
 from stockade.threat.one_hot.notes import one_hot_notes
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import TEXT_EDITS
@@ -115,8 +115,7 @@ class Evasions:
     @property
     def exact(self) -> Bools:
         """Whether the proof meets the evasion, or covers the whole budget."""
-        met = self.cost <= self.lower_bound * (1 + NEARLY)
-        return np.asarray(met | (self.status == "safe"))
+        return is_met(self.lower_bound, self.cost, self.budget)
 
     @cached_property
     def beyond_the_data(self) -> Edits:

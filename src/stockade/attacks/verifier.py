@@ -9,15 +9,13 @@ from stockade._util.arrays import Bools, Floats, Ints, groups
 from stockade.attacks.problem import Problem
 from stockade.attacks.queries import Refusals, answers
 from stockade.threat.edits import Edits
-from stockade.threat.limits import LEAST_COST, exceeds
+from stockade.threat.limits import LEAST_COST, exceeds, is_met
 
 REFUTED = "the model passed an edit that cost less than a bound"
 SPELLS_MORE = "the normaliser can join the single letters of `vocabulary` into other words"
 ANY_CATEGORY = "a rule computes with a category that could be anything, so declare its `values`"
 # An evasion this much cheaper than a bound shows that the proof is wrong, not merely rounded.
 _REFUTING = 1e-6
-# Stepping just past the boundary in single precision costs about this much more than reaching it.
-NEARLY = 1e-5
 
 
 @dataclass(frozen=True)
@@ -101,8 +99,7 @@ class Verifier:
 
     def is_exact(self, rows: Ints) -> Bools:
         """Whether they are settled, or would be but for the step past the boundary."""
-        is_met = self.cost[rows] <= self.lower_bound(rows) * (1 + NEARLY)
-        return np.asarray(is_met | self.is_settled(rows))
+        return is_met(self.lower_bound(rows), self.cost[rows], self._problem.budget)
 
     def findings(self, rows: Ints, with_refusals: bool = False) -> Findings:
         arrays = self.cost[rows], self.method[rows], self._bound[rows]

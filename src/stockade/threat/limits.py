@@ -14,7 +14,14 @@ TOLERANCE = 1e-9
 STEP_TOLERANCE = 1e-6
 # A move can be too short for its price to be written, yet only a missed sample costs nothing.
 LEAST_COST = 1e-40
+# Stepping just past the boundary in single precision costs about this much more than reaching it.
+NEARLY = 1e-5
 _LARGEST = float(np.finfo(float).max)
+
+
+def is_met(bound: Any, cost: Any, budget: float) -> Bools:
+    """Whether a bound covers the budget, or meets the cost but for the step past the boundary."""
+    return np.asarray((cost <= bound * (1 + NEARLY)) | exceeds(bound, budget))
 
 
 def exceeds(cost: Any, limit: Any) -> Any:

@@ -4,9 +4,12 @@ from stockade.attacks.solver import Solver
 from stockade.attacks.solvers.additive.ruled import RuledAdditiveSolver
 from stockade.attacks.solvers.additive.solver import AdditiveSolver
 from stockade.attacks.solvers.bags.solver import BagSolver
+from stockade.attacks.solvers.characters.solver import CharacterSolver
+from stockade.attacks.solvers.networks.solver import NetworkSolver
 from stockade.attacks.solvers.passages.solver import PassageSolver
 from stockade.attacks.solvers.smooth.solver import SmoothSolver
 from stockade.attacks.solvers.terms.solver import TermSolver
+from stockade.attacks.solvers.text_trees.solver import TextTreeSolver
 from stockade.attacks.solvers.trees.ruled import RuledTreeSolver
 from stockade.attacks.solvers.trees.solver import TreeSolver
 
@@ -14,9 +17,12 @@ SOLVERS: list[type[Solver]] = [
     AdditiveSolver,
     RuledAdditiveSolver,
     TermSolver,
+    CharacterSolver,
     BagSolver,
     PassageSolver,
     TreeSolver,
     RuledTreeSolver,
+    TextTreeSolver,
+    NetworkSolver,
     SmoothSolver,
 ]

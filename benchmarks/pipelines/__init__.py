@@ -1,0 +1,1 @@
+"""Ordinary pipelines, by family. Each module lists its `CASES`."""

@@ -1,0 +1,1 @@
+"""Evasions and proofs for models that read characters."""

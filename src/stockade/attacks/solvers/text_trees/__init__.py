@@ -1,0 +1,1 @@
+"""Evasions and proofs for trees on normalised TF-IDF."""

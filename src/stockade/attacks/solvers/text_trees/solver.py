@@ -1,0 +1,13 @@
+"""The solver for trees on normalised TF-IDF."""
+
+from typing import Self
+
+from stockade._util.arrays import Ints
+from stockade.attacks.problem import Problem
+from stockade.attacks.solver import Solver
+
+
+class TextTreeSolver(Solver):
+    @classmethod
+    def of(cls, problem: Problem, rows: Ints) -> Self | None:
+        return None
