@@ -8,6 +8,8 @@ from stockade.attacks.solver import Solver
 
 
 class TextTreeSolver(Solver):
+    covers = frozenset({"set", "add", "disguise"})
+
     @classmethod
     def of(cls, problem: Problem, rows: Ints) -> Self | None:
         return None
