@@ -45,6 +45,18 @@ def refutations(monkeypatch):
     assert not doubts, "a bound was refuted"
 
 
+@pytest.fixture
+def views_alone(monkeypatch):
+    """Without the bounds for any model, which would hide a lost proof of a small problem."""
+    monkeypatch.setattr("stockade.attacks.cheapest.bound_any_model", lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def solvers_are_tested_alone(request):
+    if request.path.parent.name in {"attacks", "detectors", "generated"}:
+        request.getfixturevalue("views_alone")
+
+
 def booster_library(name):
     try:
         return importlib.import_module(name)

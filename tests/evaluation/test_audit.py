@@ -29,11 +29,12 @@ def test_an_exact_audit_has_one_curve():
     ]
 
 
-def test_a_search_certifies_nothing():
+def test_a_search_certifies_no_more_than_one_change(monkeypatch):
+    monkeypatch.setattr("stockade.attacks.enumeration.EDITS_PER_SAMPLE", 0)
     result = audit(hidden, X, Y, THREAT, budget=3)
     assert result.detection_rate.tolist() == [0.75, 0.5, 0.25, 0.25]
     assert result.certified_rate.tolist() == [0.75, 0, 0, 0]
-    assert (result.certified_hardness, result.unknown) == (0, 1)
+    assert (result.certified_hardness, result.unknown) == (0.75, 1)
     assert any("upper bound" in note for note in result.notes)
 
 

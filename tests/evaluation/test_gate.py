@@ -21,6 +21,11 @@ def hidden(rows):
     return MODEL.predict(rows)
 
 
+@pytest.fixture(autouse=True)
+def too_many_edits_to_try(monkeypatch):
+    monkeypatch.setattr("stockade.attacks.enumeration.EDITS_PER_SAMPLE", 0)
+
+
 def verdict_on(model, gate, accepts=False, X=X, y=Y, threat=THREAT):
     auditor = Auditor(X, y, None, threat, 50, 1, 0, gates=[parse_gate(gate, 50, accepts)])
     return auditor.audit(model, None, None).verdicts[0]
@@ -32,7 +37,7 @@ def verdict_on(model, gate, accepts=False, X=X, y=Y, threat=THREAT):
         (MODEL, "0.5@1", False, True, True, "certified"),
         (MODEL, "51%@1", False, False, False, "under the required 51%"),
         (MODEL, "51%@1", True, False, False, "under the required 51%"),
-        (hidden, "0.25@1", False, False, False, "of a filter or a function"),
+        (hidden, "0.25@1", False, False, False, "a filter or a function"),
         (hidden, "0.25@1", False, False, False, "--accept-uncertified would pass"),
         (hidden, "0.25@1", True, True, False, "not certified"),
         (hidden, "0.5@1", True, False, False, "unknown"),

@@ -38,7 +38,7 @@ def test_a_randomised_answer_is_benign_as_often_as_the_votes():
         audit(model, X, labels)
 
 
-def test_an_ensemble_is_bounded_through_its_members():
+def test_an_ensemble_is_bounded_through_its_members(views_alone):
     random = np.random.default_rng(1)
     frame, labels = oracles.random_table(random, numbers=4)
     model = SubspaceEnsemble(6, random_state=0).fit(frame, labels)

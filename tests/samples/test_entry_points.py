@@ -175,7 +175,7 @@ def test_recover(make):
 @pytest.mark.parametrize(
     ("inner", "X"), [(pipeline(), FILLED), (WORDS, TEXTS)], ids=["frame", "texts"]
 )
-def test_an_ensemble_of_pipelines_is_bounded_through_its_members(inner, X):
+def test_an_ensemble_of_pipelines_is_bounded_through_its_members(inner, X, views_alone):
     model = SubspaceEnsemble(3, random_state=0, estimator=inner).fit(X, Y)
     found = evade(model, X[:8], budget=5, reference=X)
     assert found.lower_bound.any()

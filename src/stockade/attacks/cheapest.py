@@ -4,7 +4,7 @@ from functools import partial
 
 from stockade._util import progress
 from stockade._util.arrays import Ints
-from stockade.attacks import committee
+from stockade.attacks import committee, enumeration
 from stockade.attacks.checks.challenge import challenge
 from stockade.attacks.chunks import Chunking, Method, in_chunks
 from stockade.attacks.evasions import Evasions
@@ -39,6 +39,8 @@ def solved(problem: Problem) -> Verifier:
         methods = partial(in_chunks, methods, chunking)
     with progress.task("Finding evasions", len(rows)) as advance:
         _search(problem, verifier, methods(problem, verifier, rows, advance), advance)
+        verifier.saw_inside = bool(verifier.lower_bound(rows).any())
+        bound_any_model(problem, verifier, rows)
         challenge(problem, verifier)
     search_if_refuted(problem, verifier)
     return verifier
@@ -50,6 +52,17 @@ def search_if_refuted(problem: Problem, verifier: Verifier) -> None:
         rows = problem.flagged_targets[~verifier.was_searched[problem.flagged_targets]]
         with progress.task("Searching without proofs", len(rows)) as advance:
             _search(problem, verifier, rows, advance)
+
+
+def bound_any_model(problem: Problem, verifier: Verifier, rows: Ints) -> None:
+    """Raise the bounds by what needs no view: one change at least, and all of the fewest."""
+    verifier.prove_one_change(rows, enumeration.least_price(problem.space))
+    rows = rows[enumeration.is_worth_trying(problem, verifier, rows)]
+    method: Method = enumeration.attack
+    if problem.detector.can_be_sent:
+        method = partial(in_chunks, method, _SHORT_CHUNKS)
+    if len(rows) and verifier.doubt is None:
+        method(problem, verifier, rows, lambda _: None)
 
 
 def _is_quick(detector: Detector) -> bool:

@@ -58,7 +58,7 @@ class Evasions:
         Of the cheapest evasion found: 0 if the sample is missed as it is, `inf` if none was found
         within the budget.
     lower_bound : ndarray
-        No cheaper evasion exists. 0 where nothing is proven.
+        No cheaper evasion exists. 0 where the sample is missed, or every proof was dropped.
     budget : float
         The largest cost examined.
     method : ndarray
@@ -99,7 +99,7 @@ class Evasions:
         )
         if found.exact.all():
             return found
-        obstacle = way_to_a_proof(problem, found.doubt, bool(found.lower_bound.any()))
+        obstacle = way_to_a_proof(problem, found.doubt, verifier.saw_inside)
         return replace(found, obstacle=obstacle)
 
     def __len__(self) -> int:

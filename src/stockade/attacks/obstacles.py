@@ -26,7 +26,7 @@ def way_to_a_proof(problem: Problem, doubt: str | None, has_bounds: bool) -> str
     if doubt is not None:
         return f"every proof was dropped, because {doubt}"
     if not detector.can_be_sent:
-        return f"nothing can be proven of a filter or a function, but {_EXACT}"
+        return f"a filter or a function hides its inside, but {_EXACT}"
     if (
         blamed := _step_to_blame(problem)
         or _categories_to_blame(problem)

@@ -47,6 +47,8 @@ class Verifier:
         self.doubt: str | None = SPELLS_MORE if problem.space.vocabulary_spells_more else None
         if problem.space.limits.lacks_choices:
             self.doubt = ANY_CATEGORY
+        # Whether any bound came from a view of the model, and not only from its answers.
+        self.saw_inside = False
         self.was_searched = np.zeros(len(self.cost), bool)
         # A row's best edits are at a place in one accepted batch. Batch 0 stands for none.
         self._accepted: dict[int, Edits] = {}
@@ -82,6 +84,11 @@ class Verifier:
             bounds = np.where(holds, np.maximum(bounds, LEAST_COST), 0)
             self._bound[rows] = np.maximum(self._bound[rows], bounds)
             self._confront(rows, self.cost[rows])
+
+    def prove_one_change(self, rows: Ints, least_price: float) -> None:
+        """Record that these flagged samples must change, whatever the model and their words."""
+        if self.doubt is None:
+            self._bound[rows] = np.maximum(self._bound[rows], least_price)
 
     def void(self, doubt: str | None) -> None:
         """Drop every bound, now and later, for this reason. None is no reason."""

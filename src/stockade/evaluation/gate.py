@@ -10,7 +10,6 @@ from stockade._util.arrays import Bools
 from stockade._util.errors import InputError
 from stockade.attacks.cheapest import search_if_refuted, solved
 from stockade.attacks.evasions import Evasions
-from stockade.attacks.obstacles import way_to_a_proof
 from stockade.attacks.problem import Problem
 from stockade.attacks.tricks.outcome import TrickOutcome
 from stockade.evaluation.curves import cautious_rate, certified_rate, detection_rate
@@ -84,7 +83,7 @@ class Gate:
                 f"the proof holds within the ranges seen, so {_advice_to_declare(seen, undeclared)}"
             )
         else:
-            cure = way_to_a_proof(problem, evasions.doubt, bool(evasions.lower_bound.any()))
+            cure = evasions.obstacle or "the proofs stop just short of that cost"
         cure += "; --accept-uncertified would pass on the evasions found" if would_pass else ""
         required = _required(self.rate)
         reason = f"{measured}, but only {proven:.1%} is proven, under {required}; {cure}"
