@@ -15,6 +15,7 @@ from stockade.attacks.problem import Problem
 from stockade.attacks.tricks import attack
 from stockade.attacks.tricks.attack import try_tricks
 from stockade.detectors.detector import Detector
+from stockade.evaluation.gate import parse_gate
 from stockade.report.headline.audit import audit_headline
 from tests.oracles import linear
 
@@ -156,13 +157,15 @@ def test_a_sample_that_the_model_fails_on_is_neither_an_evasion_nor_safe():
         return has_offer()([text.encode("ascii").decode() for text in texts])
 
     result = audit(strict, X, Y, budget=0)
-    assert result.tricks["invisible"].detection_rate == 1
+    assert result.tricks["invisible"].detection_rate == 0
     assert result.tricks["invisible"].refused == 25
     assert result.tricks["invisible"].unanswered_rate == 1
     assert result.tricks["padding"].unanswered_rate == 0
     report = " ".join(str(result).split())
-    assert "(100% unanswered)" in report
-    assert "lets a sample through, detection with invisible characters is at most 0%" in report
+    assert "(and 100% unanswered)" in report
+    assert "so they count as lost" in report
+    gate = parse_gate("0.5@invisible", 0, accepts_uncertified=True)
+    assert not gate.check("strict", result.tricks["invisible"]).passed
 
 
 def test_a_draw_is_seeded_and_never_under_what_is_proven():

@@ -108,7 +108,8 @@ class _Trial:
             ],
             axis=0,
         )
-        left = self._flagged.sum() - self._weights[~flagged].sum()
+        # A system may deliver what it cannot score, so a failure is no detection.
+        left = self._flagged.sum() - self._weights[~flagged | (unanswered & ~proven)].sum()
         self.outcomes[name] = TrickOutcome(
             name=name,
             detection_rate=max(int(proven.sum()), round(float(left), 6)) / len(flagged),
@@ -119,7 +120,7 @@ class _Trial:
             variants=dict(variants.most_common()),
             queries=self._questioner.queries - sum(it.queries for it in earlier),
             refused=len(failed),
-            unanswered=unanswered,
+            unanswered=unanswered & ~proven,
             doubt=self._doubt if is_padding else None,
         )
 

@@ -17,8 +17,8 @@ class TrickOutcome:
     name : str
         Such as "padding", "spacing+padding" or "all".
     detection_rate : float
-        The share of malicious samples that the model passed under no variant tried. It is an
-        estimate if they were tried on a draw, and it includes the `unanswered_rate`.
+        The share of malicious samples that the model flagged under every variant tried. It is an
+        estimate if they were tried on a draw.
     certified_rate : float
         The share that provably stays flagged under any variant; 0 where there is no proof.
     flagged, proven : ndarray of bool
@@ -51,8 +51,8 @@ class TrickOutcome:
 
     @property
     def unanswered_rate(self) -> float:
-        """The share of malicious samples that are also lost if a failure lets a sample through."""
-        return min(float(self.weights @ self.unanswered) / len(self.weights), self.detection_rate)
+        """The share of malicious samples that count as lost only because the model failed."""
+        return float(self.weights @ self.unanswered) / len(self.weights)
 
     @property
     def tried(self) -> int:

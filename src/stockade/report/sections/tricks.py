@@ -1,6 +1,6 @@
 """Detection under the tricks that rewrite a whole message."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from stockade._util.formatting import counted
@@ -11,7 +11,6 @@ from stockade.report.blocks import Block, Bullets, Heading, Paragraph, Row, Span
 from stockade.report.formatting import interval, percent
 from stockade.report.json import attributes
 from stockade.report.plots.svg import model_keys
-from stockade.threat.tricks import label_of
 
 _MEANINGS = {
     "padding": "Any amount of text before or after the message, on lines of its own",
@@ -60,7 +59,7 @@ def _cell(outcome: TrickOutcome | None) -> Text:
         return "not tried"
     rates = interval(outcome.certified_rate, outcome.detection_rate, percent)
     if outcome.unanswered_rate:
-        rates += f" ({percent(outcome.unanswered_rate)} unanswered)"
+        rates += f" (and {percent(outcome.unanswered_rate)} unanswered)"
     return Span(rates, "bold")
 
 
@@ -78,18 +77,8 @@ def _notes(results: Sequence[AuditResult]) -> Iterator[str]:
         for doubt in (it.doubt for it in outcomes if it.doubt):
             yield f"{whose}Every proof about padding was dropped, because {doubt}."
         if refused := sum(it.refused for it in outcomes):
-            failures = f"{whose}The model failed on {counted(refused, 'rewritten sample')}."
-            yield " ".join([failures, *_if_failures_pass(outcomes)])
-
-
-def _if_failures_pass(outcomes: Iterable[TrickOutcome]) -> Iterator[str]:
-    left = {
-        it.name: it.detection_rate - it.unanswered_rate for it in outcomes if it.unanswered_rate
-    }
-    if left:
-        worst = min(left, key=left.__getitem__)
-        yield (
-            "The rates count an unanswered sample as detected, though the model never flagged it. "
-            f"If a failure lets a sample through, detection with {label_of(worst)} is at most "
-            f"{percent(left[worst])}."
-        )
+            yield (
+                f"{whose}The model failed on {counted(refused, 'rewritten sample')}. It did not "
+                "flag them, so they count as lost. If your system holds back what it cannot "
+                "score, add the share that is unanswered."
+            )
