@@ -1,19 +1,20 @@
 """A linear classifier on n-grams or TF-IDF, whose words do not act independently."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from sklearn.compose import ColumnTransformer
-from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.preprocessing import Normalizer
+from sklearn.utils import murmurhash3_32
 
 from stockade._util.arrays import Floats, Ints
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
-from stockade.detectors.pipeline.feature_map import Dependence
+from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.parts import behaves_as, flattened
 from stockade.detectors.pipeline.steps.selectors import Selectors, is_selector, kept_by
 from stockade.detectors.views.linear import LinearHead
@@ -36,17 +37,48 @@ class TermView:
     @cached_property
     def stop_words(self) -> frozenset[str]:
         """The words that the vectoriser skips before it joins the rest."""
-        return self.vectorizer.get_stop_words() or frozenset()
+        is_skipping = not callable(self.vectorizer.analyzer)
+        return (is_skipping and self.vectorizer.get_stop_words()) or frozenset()
+
+    @cached_property
+    def lengths(self) -> range:
+        """How many words a term may have. A custom analyzer yields whole terms."""
+        is_joining = not callable(self.vectorizer.analyzer)
+        shortest, longest = self.vectorizer.ngram_range if is_joining else (1, 1)
+        return range(shortest, longest + 1)
+
+    @property
+    def is_hashed(self) -> bool:
+        return isinstance(self.vectorizer, HashingVectorizer)
 
     def occurrences(self, words: Sequence[str]) -> Ints:
         """Each known n-gram of the words, as its term, first position and last position."""
-        index, (shortest, longest) = self.vectorizer.vocabulary_, self.vectorizer.ngram_range
         found = []
-        for n in range(shortest, longest + 1):
+        for n in self.lengths:
             shifted = (words[at:] for at in range(n))
             grams = words if n == 1 else map(" ".join, zip(*shifted, strict=False))
-            found += [(index[it], at, at + n - 1) for at, it in enumerate(grams) if it in index]
+            terms = enumerate(map(self._term_of, grams))
+            found += [(term, at, at + n - 1) for at, term in terms if term is not None]
         return np.array(found, dtype=np.int64).reshape(-1, 3).T
+
+    @cached_property
+    def _term_of(self) -> Any:
+        if self.is_hashed:
+            return lambda gram: abs(murmurhash3_32(gram)) % len(self.idf)
+        return self.vectorizer.vocabulary_.get
+
+    def signs(self, words: Sequence[str]) -> Floats:
+        """What each word adds to the count of its term. Hashing may make that -1."""
+        if _has_signs(self.vectorizer):
+            return np.array([-1.0 if murmurhash3_32(word) < 0 else 1.0 for word in words])
+        return np.ones(len(words))
+
+    def counts(self, words: Sequence[str]) -> tuple[Ints, Floats]:
+        """The distinct terms of a message with these words, and the count of each."""
+        kept = [word for word in words if word not in self.stop_words]
+        found, first, _ = self.occurrences(kept)
+        terms, which = np.unique(found, return_inverse=True)
+        return terms, np.bincount(which, self.signs(kept)[first], len(terms)).astype(float)
 
     def frequency(self, counts: Any) -> Any:
         if self.binary:
@@ -57,7 +89,7 @@ class TermView:
 
     def mass(self, v: Any) -> Any:
         """What each term adds to the sum from which the norm is taken."""
-        return v * v if self.norm == "l2" else v
+        return v * v if self.norm == "l2" else abs(v)
 
     def length(self, mass: Any) -> Any:
         if self.norm is None:
@@ -75,55 +107,80 @@ class TermView:
 def term_view(
     head: LinearHead, steps: tuple[Any, ...], analysis: PipelineAnalysis
 ) -> TermView | None:
-    """The view, if the steps are a vectoriser, selectors, a weighting and affine steps, in turn."""
+    """The view, if one ordinary word vectoriser makes all the features."""
+    branch = plain_branch(steps, analysis)
+    return branch and weighted_terms(*branch, head)
+
+
+def plain_branch(
+    steps: tuple[Any, ...], analysis: PipelineAnalysis
+) -> tuple[int, list[Any]] | None:
+    """The text column and the steps from its vectoriser on, if a lexicon tells how that reads."""
     if len(analysis.lexicons) != 1:
         return None
     (column,) = analysis.lexicons
-    vectorizer, *rest = *_only_branch(steps[0]), *steps[1:]
-    if behaves_as(vectorizer, TextNormalizer) and rest:
-        vectorizer, *rest = rest
-    if vectorizer is not analysis.vectorizers[column][0]:
-        return None
-    width = len(vectorizer.vocabulary_)
-    terms = np.arange(width)
-    weighting = vectorizer if isinstance(vectorizer, TfidfVectorizer) else None
-    while weighting is None and rest and is_selector(rest[0]):
-        terms = terms[kept_by(rest.pop(0))]
-    if weighting is None and rest and behaves_as(rest[0], TfidfTransformer, Normalizer):
-        weighting = rest.pop(0)
-    binary = vectorizer.binary
-    norm = getattr(weighting, "norm", None)
-    kept = np.arange(len(terms))
-    picks = list(takewhile(Selectors().matches, rest))
-    if rest[len(picks) :] and behaves_as(rescaling := rest[len(picks)], Normalizer):
-        # Scaling anew undoes any earlier scaling, so only the terms that are left count.
-        for step in picks:
-            kept = kept[kept_by(step)]
-        terms, norm, rest = terms[kept], rescaling.norm, rest[len(picks) + 1 :]
+    chain = [*_only_branch(steps[0]), *steps[1:]]
+    chain = chain[1:] if behaves_as(chain[0], TextNormalizer) else chain
+    return (column, chain) if chain and chain[0] is analysis.vectorizers[column][0] else None
 
-    feature_map = PipelineAnalysis(rest, len(terms)).feature_map
-    if feature_map is None or len(feature_map) != len(head.weights) or norm == "max":
+
+def weighted_terms(column: int, steps: Sequence[Any], head: LinearHead) -> TermView | None:
+    """The view, if the steps are a vectoriser, selectors, a weighting and affine steps, in turn."""
+    if (found := term_features(column, steps)) is None or len(found[1]) != len(head.weights):
         return None
-    if (feature_map.dependence > Dependence.AFFINE).any():
+    view, features = found
+    if (features.dependence > Dependence.AFFINE).any():
         # Bernoulli naive Bayes asks only whether a term occurs, whatever its weighting.
-        if not ((feature_map.dependence == Dependence.STEP) & (feature_map.cut == 0)).all():
+        is_presence = (features.dependence == Dependence.STEP) & (features.cut == 0)
+        if _has_signs(view.vectorizer) or not is_presence.all():
             return None
-        weighting, binary, norm = None, True, None
+        view = replace(view, idf=np.sign(view.idf), norm=None, binary=True, sublinear=False)
+    weights = np.bincount(features.source, head.weights * features.scale, len(view.idf))
+    bias = head.bias + float(head.weights @ features.offset)
+    return replace(view, weights=weights.astype(float), bias=bias)
 
+
+def term_features(column: int, steps: Sequence[Any]) -> tuple[TermView, FeatureMap] | None:
+    """A view without weights, and how each feature follows from one term's `v / norm(v)`."""
+    vectorizer, *rest = steps
+    is_hashed = isinstance(vectorizer, HashingVectorizer)
+    width = vectorizer.n_features if is_hashed else len(vectorizer.vocabulary_)
+    terms, norm = np.arange(width), getattr(vectorizer, "norm", None)
+    weighting = vectorizer if isinstance(vectorizer, TfidfVectorizer) else None
+    if weighting is None:
+        picks = list(takewhile(is_selector, rest))
+        after: Any = next(iter(rest[len(picks) :]), None)
+        # Scaling anew undoes any earlier scaling, so only the terms that are left count.
+        if behaves_as(after, TfidfTransformer, Normalizer) and (after.norm or not norm):
+            weighting, terms, rest = after, terms[_kept(picks, width)], rest[len(picks) + 1 :]
+    sublinear = getattr(weighting, "sublinear_tf", False)
+    if sublinear and is_hashed and (norm or _has_signs(vectorizer)):
+        return None
+    norm, factors = getattr(weighting, "norm", norm), getattr(weighting, "idf_", np.ones(width))
+
+    picks, kept = list(takewhile(Selectors().matches, rest)), np.arange(len(terms))
+    if rest[len(picks) :] and behaves_as(rescaling := rest[len(picks)], Normalizer):
+        kept, norm, rest = _kept(picks, len(terms)), rescaling.norm, rest[len(picks) + 1 :]
+    features = PipelineAnalysis(rest, len(kept)).feature_map
+    if features is None or norm == "max":
+        return None
     idf = np.zeros(width)
-    idf[terms] = weighting.idf_[kept] if weighting and hasattr(weighting, "idf_") else 1.0
-    return TermView(
-        column=column,
-        vectorizer=vectorizer,
-        weights=np.bincount(
-            terms[feature_map.source], head.weights * feature_map.scale, width
-        ).astype(float),
-        bias=head.bias + float(head.weights @ feature_map.offset),
-        idf=idf,
-        norm=norm,
-        binary=binary,
-        sublinear=getattr(weighting, "sublinear_tf", False),
+    idf[terms[kept]] = factors[kept]
+    view = TermView(
+        column, vectorizer, np.zeros(width), 0.0, idf, norm, vectorizer.binary, sublinear
     )
+    return view, replace(features, source=terms[kept][features.source])
+
+
+def _kept(selectors: Sequence[Any], width: int) -> Ints:
+    kept = np.arange(width)
+    for step in selectors:
+        kept = kept[kept_by(step)]
+    return kept
+
+
+def _has_signs(vectorizer: Any) -> bool:
+    return getattr(vectorizer, "alternate_sign", False) and not vectorizer.binary
 
 
 def _only_branch(step: Any) -> list[Any]:
