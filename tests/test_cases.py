@@ -94,7 +94,7 @@ def test_plain_labels_give_the_same_result(bad, good):
     assert result.detection_rate.tolist() == result.certified_rate.tolist() == [1, 0.5, 0]
 
 
-def test_a_subclass_is_exact_unless_it_changes_the_score():
+def test_a_subclass_is_exact_unless_it_changes_the_score(views_alone):
     class Renamed(LogisticRegression):
         pass
 
@@ -127,8 +127,8 @@ def test_a_constant_column_is_not_frozen():
     assert outcome(evade(linear([1], 5), [[7.5]])) == ("evaded", 1, 1)
 
 
-def test_a_search_with_no_work_to_spend_knows_nothing():
-    assert outcome(evade(lambda X: L.predict(X), ROW, effort=0)) == ("unknown", np.inf, 0)
+def test_a_search_with_no_work_to_spend_knows_only_that_a_change_is_needed():
+    assert outcome(evade(lambda X: L.predict(X), ROW, effort=0)) == ("unknown", np.inf, 1)
 
 
 @pytest.mark.parametrize("unit", [1, 10_000])

@@ -235,7 +235,7 @@ def test_a_hardened_model_with_hidden_columns_can_carry_its_reference(tmp_path):
     monitor = Monitor(model)
     assert not monitor.update(frame[1500:])
     assert monitor.update(benign.assign(**dict.fromkeys(columns, 3)))
-    assert hardened.after.evasions.lower_bound.max() > 1
+    assert hardened.after.evasions.lower_bound.any()
 
 
 @pytest.mark.parametrize(

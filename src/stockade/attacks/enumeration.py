@@ -17,7 +17,7 @@ from stockade.threat.text.kinds import TEXT_EDITS
 
 NAME = "enumeration"
 EDITS_PER_SAMPLE = 3000
-_SAMPLES_AT_ONCE = 8
+_EDITS_AT_ONCE = 20_000
 _RETREAT = 0.8
 
 
@@ -28,14 +28,19 @@ def least_price(space: Space) -> float:
 
 def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
     """Put to the model every edit that costs less than some ceiling, which is then a bound."""
-    lister = _Lister(problem)
+    lister, waiting, size = _Lister(problem), [], 0
+    ceilings = np.minimum(verifier.cost[rows], problem.budget * (1 + 4 * TOLERANCE))
     # A model that keeps failing would end the run, though the search got round its failures.
     with suppress(InputError):
-        for batch in np.split(rows, range(_SAMPLES_AT_ONCE, len(rows), _SAMPLES_AT_ONCE)):
-            ceilings = np.minimum(verifier.cost[batch], problem.budget * (1 + 4 * TOLERANCE))
-            listed = map(lister.all_under, batch, verifier.lower_bound(batch), ceilings)
-            if found := [it for it in listed if it]:
-                _try_all(problem.space, verifier, found)
+        for listed in filter(
+            None, map(lister.all_under, rows, verifier.lower_bound(rows), ceilings)
+        ):
+            waiting.append(listed)
+            if (size := size + len(listed[1])) >= _EDITS_AT_ONCE:
+                _try_all(problem.space, verifier, waiting)
+                waiting, size = [], 0
+        if waiting:
+            _try_all(problem.space, verifier, waiting)
     return rows[:0]
 
 
