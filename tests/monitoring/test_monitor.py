@@ -217,7 +217,7 @@ def test_padded_spam_is_noticed_and_its_words_named(hides):
     assert monitor.moved[0].column in model[0].vocabulary_
 
 
-def test_a_hardened_model_with_hidden_columns_can_carry_its_reference(tmp_path):
+def test_a_hardened_model_with_hidden_columns_can_carry_its_reference(tmp_path, views_alone):
     frame = pd.DataFrame(X).add_prefix("n").assign(kind=RANDOM.choice([*"abc"], len(X)))
     hardened = harden(frame[:300], Y[:300], hide=0.5, budget=2, effort=0.1)
     with pytest.raises(InputError, match="clean traffic"):
