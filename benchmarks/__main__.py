@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-BENCHMARKS = """linear enron trees hard_trees url_trees kernel black_box selection
+BENCHMARKS = """linear enron trees hard_trees url_trees kernel pipelines black_box selection
 selection_oracle selection_kernel hardening tricks hardening_counts hardening_tables groot
 multiple_instances alarms
 recovery watching workbench cores million scaling""".split()
