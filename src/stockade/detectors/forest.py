@@ -165,6 +165,13 @@ class Forest:
         return replace(self, trees=[tree.scaled(-1) for tree in self.trees], bias=bias)
 
     @cached_property
+    def size(self) -> float:
+        """The most that the magnitudes of the bias and the leaves add up to."""
+        nodes, roots = self.nodes
+        leaves = np.maximum.reduceat(np.abs(nodes.value) * (nodes.left < 0), roots)
+        return float(leaves.sum()) + abs(self.bias)
+
+    @cached_property
     def nodes(self) -> tuple[Tree, Ints]:
         """All trees in one set of arrays, and where each one's root is."""
         trees = self.trees

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
+from stockade.detectors.forest import Tree
 from stockade.threat.limits import ColumnLimits
 
 
@@ -64,3 +65,11 @@ def inner_levels(roots: Ints, left: Ints, right: Ints) -> list[Ints]:
         levels.append(parents)
         nodes = np.concatenate([left[parents], right[parents]])
     return levels
+
+
+def lowest_leaves(nodes: Tree, roots: Ints) -> Floats:
+    """The least leaf below each node."""
+    lowest = nodes.value.astype(float)
+    for parents in reversed(inner_levels(roots, nodes.left, nodes.right)):
+        lowest[parents] = np.minimum(lowest[nodes.left[parents]], lowest[nodes.right[parents]])
+    return lowest

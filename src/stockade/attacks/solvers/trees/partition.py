@@ -6,7 +6,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints, spread
 from stockade.attacks.problem import Problem
-from stockade.attacks.solvers.trees.layout import ForestLayout, States, Trees, inner_levels
+from stockade.attacks.solvers.trees.layout import ForestLayout, States, Trees, lowest_leaves
 from stockade.attacks.solvers.trees.splits import Splits
 from stockade.detectors.forest import Forest, Tree
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
@@ -78,9 +78,8 @@ def layout_of(
     is_alone = np.bincount(slot[once], minlength=len(columns)) == 1
     rising = ~listed[slot] & (not splits.blanks) & (is_alone[slot] | (floors < low[slot]))
     starts_left, flips = _flips(splits, slot, states, examples, plain, rising, floors, is_refused)
-    size = float(np.maximum.reduceat(np.abs(nodes.value) * (nodes.left < 0), roots).sum())
     trees = _trees(nodes, roots, splits.of_node, slot, starts_left, flips)
-    return ForestLayout(columns, trees, states, limits, forest.bias, size + abs(forest.bias))
+    return ForestLayout(columns, trees, states, limits, forest.bias, forest.size)
 
 
 def _extents(
@@ -213,9 +212,7 @@ def _trees(
     column[inner], left_first[inner] = slot[split], starts_left[split]
     node, further = spread(counts)
 
-    lowest = nodes.value.astype(float)
-    for parents in reversed(inner_levels(roots, nodes.left, nodes.right)):
-        lowest[parents] = np.minimum(lowest[nodes.left[parents]], lowest[nodes.right[parents]])
+    lowest = lowest_leaves(nodes, roots)
     states = flip_state[np.searchsorted(flip_split, of_node[node]) + further]
     first_flip = np.append(0, np.cumsum(counts))
     return Trees(roots, nodes.left, nodes.right, column, left_first, first_flip, states, lowest)
