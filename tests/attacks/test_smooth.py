@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from stockade import ThreatModel, evade
+from stockade.attacks.solvers.networks.solver import NetworkSolver
 from stockade.attacks.solvers.smooth import solver
 from stockade.detectors.detector import Detector
 from stockade.detectors.views.smooth import smooth_view
@@ -25,6 +26,11 @@ MODELS = [
     MLPClassifier((12,), solver="lbfgs", alpha=1, max_iter=60, random_state=0),
     MLPClassifier((8, 6), "tanh", solver="lbfgs", alpha=1, max_iter=60, random_state=0),
 ]
+
+
+@pytest.fixture
+def descent_only(monkeypatch):
+    monkeypatch.setattr(NetworkSolver, "of", lambda *_: None)
 
 
 def problems(norm, seeds):
@@ -58,7 +64,7 @@ def test_small_problems_are_solved_and_proven(norm):
 
 
 @pytest.mark.parametrize("norm", NORMS)
-def test_descent_alone_is_optimal_for_nearly_all_samples(norm, monkeypatch):
+def test_descent_alone_is_optimal_for_nearly_all_samples(norm, monkeypatch, descent_only):
     monkeypatch.setattr(solver, "ENUMERATED", 0)
     optimal = []
     for found, truth in problems(norm, range(10)):
@@ -71,7 +77,7 @@ def test_descent_alone_is_optimal_for_nearly_all_samples(norm, monkeypatch):
 @pytest.mark.parametrize("norm", ["l1", "l2"])
 @pytest.mark.parametrize("direction", ["any", "up"])
 @pytest.mark.parametrize("model", [SVC(gamma=0.5, C=10), *MODELS[2:]])
-def test_continuous_moves_come_within_a_grid_of_the_optimum(model, direction, norm):
+def test_continuous_moves_come_within_a_grid_of_the_optimum(model, direction, norm, descent_only):
     X = np.random.default_rng(0).uniform(-3, 3, (150, 2))
     model = clone(model).fit(X, np.sin(1.3 * X[:, 0]) + X[:, 1] / 2 < 0.3)
     found = evade(model, X, ThreatModel(norm, -3, 3, direction=direction, cost=1))

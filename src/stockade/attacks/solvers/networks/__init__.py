@@ -1,1 +1,1 @@
-"""Evasions and proofs for ReLU networks."""
+"""Evasions and proofs for neural networks."""
