@@ -23,6 +23,8 @@ from stockade.threat.text.kinds import ADD, DISGUISE, TEXT_EDITS
 from stockade.threat.text.lexicon import Lexicon
 from stockade.threat.text.rewording import Piece, Rewording
 
+# A model that reads characters would take a longer run of letters as many words: it is padding.
+LONGEST_WORD = 24
 _EVEN_POINTS = 101
 _MOST_WHOLE_POINTS = 10_000
 
@@ -133,6 +135,8 @@ class Space:
         lexicon = self.lexicons[text_column]
         if TEXT_EDITS[kind].appends and self.vocabulary is not None:
             return lexicon.found_in(self.vocabulary)
+        if TEXT_EDITS[kind].appends and lexicon.is_guessed:
+            return np.array([len(it) <= LONGEST_WORD for it in lexicon.words], dtype=bool)
         if not TEXT_EDITS[kind].appends and self.keep:
             return ~lexicon.found_in(self.keep)
         return np.ones(len(lexicon), bool)

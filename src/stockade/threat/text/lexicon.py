@@ -15,9 +15,13 @@ _READ_AT_ONCE = 100
 
 
 class Lexicon:
-    """The words that an attacker may add to, or disguise in, one text column."""
+    """The words that an attacker may add to, or disguise in, one text column.
 
-    def __init__(self, words: Iterable[str], tokenizer: Tokenizer) -> None:
+    They are all that the model knows, unless the lexicon `is_guessed` from texts.
+    """
+
+    def __init__(self, words: Iterable[str], tokenizer: Tokenizer, is_guessed: bool = False) -> None:
+        self.is_guessed = is_guessed
         self.words = sorted(set(words))
         self.tokenizer = tokenizer
         self._counted: dict[str, Ints] = {}
@@ -32,7 +36,7 @@ class Lexicon:
     def with_words_of(self, texts: Iterable[str]) -> "Lexicon":
         """A lexicon that also has the words of these texts."""
         words = {word for text in texts for word in self.tokenizer(text)}
-        return Lexicon(words.union(self.words), self.tokenizer)
+        return Lexicon(words.union(self.words), self.tokenizer, self.is_guessed)
 
     def found_in(self, texts: Iterable[str]) -> Bools:
         """Which words occur in some of these texts, in any case."""

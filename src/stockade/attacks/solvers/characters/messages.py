@@ -1,0 +1,124 @@
+"""One text as each vectoriser reads it, and the n-grams that each edit takes and makes."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain
+from os.path import commonprefix
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from stockade._util.arrays import Ints
+from stockade.attacks.solvers.characters.readers import Reader, Symbols
+from stockade.mail.editing.places import GAP
+from stockade.threat.edits import Change
+from stockade.threat.space import Space
+from stockade.threat.text.kinds import DISGUISE
+
+_WORD = re.compile(r"(\w+)")
+# A capital sigma is lowered according to letters that may lie beyond punctuation.
+_SIGMA_BETWEEN_WORDS = re.compile(r"Σ[^\w\s]+\w|\w[^\w\s]+Σ")
+
+
+class EntangledError(Exception):
+    """An edit of this text may change more than the word that it names."""
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """A disguise, with what it writes in place of some of a text's `pieces`."""
+
+    change: Change
+    written: dict[int, str]
+
+
+class Message:
+    """A text in `pieces`, of which every other is a word, and each way to disguise a word."""
+
+    def __init__(self, space: Space, column: int, row: int) -> None:
+        self.row, self.text = row, space.table.texts[column][row]
+        self.pieces: list[str] = _WORD.split(self.text)
+        splits_a_run = any(not self.text[it.start()].isspace() for it in GAP.finditer(self.text))
+        if splits_a_run or _SIGMA_BETWEEN_WORDS.search(self.text):
+            raise EntangledError
+        edges = [0, *accumulate(map(len, self.pieces))]
+        piece_at = {(edges[at], edges[at + 1]): at for at in range(1, len(self.pieces), 2)}
+        lexicon, first = space.lexicons[column], space.first_word[column]
+        self.spellings: list[Spelling] = []
+        for word in np.unique(lexicon.positions(self.text)).tolist():
+            if word < 0 or np.isinf(space.word_prices[DISGUISE, first + word]):
+                continue
+            for edit in space.text_edits[column][DISGUISE]:
+                made = edit.respellings(self.text, [lexicon.words[word]])
+                if any((start, end) not in piece_at for start, end, _ in made):
+                    raise EntangledError
+                change = Change(first + word, kind=DISGUISE, variant=edit.variant)
+                self.spellings.append(Spelling(change, {piece_at[it[:2]]: it[2] for it in made}))
+
+    @property
+    def word_starts(self) -> Ints:
+        """Where each word's run of `spellings` starts."""
+        return np.flatnonzero([it.change.variant == 0 for it in self.spellings])
+
+
+class Reading:
+    """A message as one vectoriser's symbols.
+
+    Attributes
+    ----------
+    broken, made
+        For each of the message's spellings, the windows that it breaks and makes on its own.
+    """
+
+    def __init__(self, reader: Reader, message: Message) -> None:
+        self.reader, pieces = reader, message.pieces
+        written = {it for spelling in message.spellings for it in spelling.written.values()}
+        if not _keeps_words_apart(reader, pieces, written):
+            raise EntangledError
+        parts = [reader.symbols(it) for it in pieces]
+        edges = list(accumulate(map(len, parts), initial=len(reader.before)))
+        self.symbols = reader.before + reader.symbols(message.text) + reader.after
+        self.broken: list[list[Symbols]] = []
+        self.made: list[list[Symbols]] = []
+        for spelling in message.spellings:
+            each = [
+                spliced(reader, self.symbols, edges[at], edges[at + 1], reader.symbols(new))
+                for at, new in spelling.written.items()
+            ]
+            self.broken.append([window for broken, _ in each for window in broken])
+            self.made.append([window for _, made in each for window in made])
+
+
+def spliced(
+    reader: Reader, symbols: Symbols, start: int, end: int, new: Symbols
+) -> tuple[list[Symbols], list[Symbols]]:
+    """The windows that go, and those that come, when `new` replaces `symbols[start:end]`."""
+    if (old := symbols[start:end]) == new:
+        return [], []
+    same = len(commonprefix([old, new]))
+    same_end = len(commonprefix([old[same:][::-1], new[same:][::-1]]))
+    start, end, new = start + same, end - same_end, new[same : len(new) - same_end]
+    reach = reader.longest
+    near = symbols[start - reach : start] + new + symbols[end : end + reach]
+    return reader.windows(symbols, start, end), reader.windows(near, reach, reach + len(new))
+
+
+def tallied(rows: Iterable[Iterable[int]], width: int) -> Any:
+    """A sparse matrix of how often each row lists each column."""
+    listed = [list(it) for it in rows]
+    columns = np.fromiter(chain.from_iterable(listed), np.int64)
+    starts = np.cumsum([0, *map(len, listed)])
+    matrix = sparse.csr_array((np.ones(len(columns)), columns, starts), (len(listed), width))
+    matrix.sum_duplicates()
+    return matrix
+
+
+def _keeps_words_apart(reader: Reader, pieces: Sequence[str], written: set[str]) -> bool:
+    """Whether lowering case and stripping accents leave each word one word, and make no other."""
+    read = [reader.normalise(it) for it in pieces]
+    words = chain(read[1::2], map(reader.normalise, written))
+    return _WORD.split(reader.normalise("".join(pieces))) == read and all(
+        map(_WORD.fullmatch, words)
+    )
