@@ -73,7 +73,7 @@ def test_verdicts_alone_lead_nowhere_without_a_benign_sample_to_copy():
     "vectorizer",
     [
         HashingVectorizer(n_features=2**12),
-        TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4)),
+        HashingVectorizer(analyzer="char_wb", ngram_range=(3, 4), n_features=2**12),
         TfidfVectorizer(preprocessor=lambda text: text.lower().replace("s ", " ")),
     ],
 )

@@ -18,7 +18,7 @@ from stockade.attacks.verifier import Verifier
 from stockade.threat.edits import ACT, SET, Edits
 from stockade.threat.limits import exceeds, is_met
 from stockade.threat.one_hot.notes import one_hot_notes
-from stockade.threat.space import Space
+from stockade.threat.space import LONGEST_WORD, Space
 from stockade.threat.text.kinds import TEXT_EDITS
 
 _RULES_NAMED, _SAMPLES_NAMED = 5, 5
@@ -71,6 +71,9 @@ class Evasions:
         Why every proof was dropped, if that happened.
     obstacle : str or None
         Where some cost is not exact: the step, column or model to blame, and what would cure it.
+    covered_words : tuple of str or None
+        Where a model can read more words than can be listed, as one that reads characters can: the
+        words whose addition the proofs cover.
     """
 
     cost: Floats
@@ -83,6 +86,7 @@ class Evasions:
     space: Space = field(repr=False)
     edits: Edits = field(repr=False)
     obstacle: str | None = field(default=None, repr=False)
+    covered_words: tuple[str, ...] | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, problem: Problem, verifier: Verifier) -> "Evasions":
@@ -96,6 +100,7 @@ class Evasions:
             doubt=verifier.doubt,
             space=problem.space,
             edits=verifier.best(),
+            covered_words=problem.space.listed_words if verifier.saw_inside else None,
         )
         if found.exact.all():
             return found
@@ -127,6 +132,13 @@ class Evasions:
         return edits.changing()
 
     @property
+    def on_covered_words(self) -> str:
+        """The words that follow a claim of proof which holds for `covered_words` alone."""
+        if self.covered_words is None:
+            return ""
+        return f", where added words come from a list of {len(self.covered_words):,}"
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """What to know before relying on the costs."""
         unknown, safe = ((self.status == status).sum() for status in ("unknown", "safe"))
@@ -150,6 +162,11 @@ class Evasions:
             f"Costs and proofs hold for an attacker who adds only the words under vocabulary "
             f"({len(self.space.vocabulary or ()):,}).": self.space.lexicons
             and self.space.vocabulary,
+            f"Proofs hold for an attacker who adds words from a list of "
+            f"{len(self.covered_words or ()):,}: those of up to {LONGEST_WORD} letters in the "
+            "samples, the reference and the model, and some everyday ones. Another word, or a "
+            "longer run of letters, may do more; vocabulary sets the list.": self.covered_words
+            and not self.space.vocabulary,
             f"The model failed on {counted(self.refused, 'edited sample')}, which were not "
             "counted as evasions.": self.refused,
         }

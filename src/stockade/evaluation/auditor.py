@@ -177,7 +177,8 @@ class Auditor:
 
     def _problem(self, detector: Detector, scores: Floats, flagged: Bools) -> Problem:
         detector.check_steady(self.X, scores, flagged)
-        return Problem.of(
+        reference = None if self.reference is self.X else self.reference
+        problem = Problem.of(
             detector,
             self.X,
             self.threat,
@@ -186,9 +187,13 @@ class Auditor:
             seed=self._seed,
             targets=np.flatnonzero(self._labels.is_malicious),
             answers=(scores, flagged),
-            reference=None if self.reference is self.X else self.reference,
+            reference=reference,
             surveys=self._surveys,
         )
+        if reference is None or not (detector.can_be_sent and problem.space.listed_words):
+            return problem
+        # A proof is worth more, the longer its list of words.
+        return replace(problem, space=problem.with_words_of(as_container(reference)).space)
 
 
 def check_operating_point(threshold: float | None, fpr: float | None) -> None:

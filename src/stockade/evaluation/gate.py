@@ -46,7 +46,8 @@ class Gate:
             return replace(verdict, reason=f"with perfect knowledge, {verdict.reason}; {aside}")
         passed, reason = self._by_evasions(limited)
         certified = passed and self._of_perfect_knowledge(name, problem, evasions).certified
-        standing = "; certified" if certified else "; not certified" if passed else ""
+        standing = "; not certified" if passed else ""
+        standing = f"; certified{evasions.on_covered_words}" if certified else standing
         ranges = " within the ranges seen" if _ranges_to_open(problem).any() else ""
         aside = f"with perfect knowledge, {self._found(evasions):.1%} is detected{ranges}"
         return GateResult(
@@ -71,9 +72,8 @@ class Gate:
 
         proven, measured = float(certified_rate(evasions, self.cost)), self._measured(evasions)
         if not exceeds(self.rate, proven):
-            return GateResult(
-                name, True, True, f"{measured}; certified, since {proven:.1%} is proven"
-            )
+            basis = f"{proven:.1%} is proven{evasions.on_covered_words}"
+            return GateResult(name, True, True, f"{measured}; certified, since {basis}")
         would_pass, reason = self._by_evasions(evasions)
         if self.accepts_uncertified:
             unproven = f"; not certified, since only {proven:.1%} is proven" if would_pass else ""

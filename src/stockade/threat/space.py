@@ -115,6 +115,17 @@ class Space:
         """The only words that may be added, as the threat model spells them; None if any may."""
         return word_list(self.threat, "vocabulary")
 
+    @property
+    def listed_words(self) -> tuple[str, ...] | None:
+        """The words that may be added to texts whose model may know others, if there are any."""
+        words = {
+            word
+            for column, first in self.first_word.items()
+            if (lexicon := self.lexicons[column]).is_guessed
+            for word in compress(lexicon.words, np.isfinite(self.word_prices[ADD, first:]))
+        }
+        return tuple(sorted(words)) or None
+
     @cached_property
     def vocabulary_spells_more(self) -> bool:
         """Whether a restorer may join what `vocabulary` lists, as letters, into other words."""

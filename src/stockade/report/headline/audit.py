@@ -55,7 +55,9 @@ def safe_against(result: AuditResult) -> str:
     """What a `safe` sample is proven to withstand, and what that leaves out."""
     evasions = result.evasions
     means = within_budget(evasions.budget, evasions.space)
-    return f"{means} (not against tricks such as padding)" if evasions.space.lexicons else means
+    if not evasions.space.lexicons:
+        return means
+    return f"{means} (not against tricks such as padding){evasions.on_covered_words}"
 
 
 def harmful_trick(result: AuditResult) -> TrickOutcome | None:
@@ -197,6 +199,7 @@ def _basis(result: AuditResult) -> str:
         return f"Only {percent(result.clean_detection.value)} is detected before any attack."
     if result.median_cost < inf:
         if _is_median_proven(result):
+            limits += evasions.on_covered_words
             return f"That is exact: no cheaper attack gets half through{limits}."
         return "That is an upper bound: an attacker may find cheaper evasions than we did."
     if result.unknown:

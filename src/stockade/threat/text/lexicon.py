@@ -20,7 +20,9 @@ class Lexicon:
     They are all that the model knows, unless the lexicon `is_guessed` from texts.
     """
 
-    def __init__(self, words: Iterable[str], tokenizer: Tokenizer, is_guessed: bool = False) -> None:
+    def __init__(
+        self, words: Iterable[str], tokenizer: Tokenizer, is_guessed: bool = False
+    ) -> None:
         self.is_guessed = is_guessed
         self.words = sorted(set(words))
         self.tokenizer = tokenizer

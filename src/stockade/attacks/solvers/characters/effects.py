@@ -112,7 +112,9 @@ class Effects:
             left = np.maximum(self._left[columns], 0)
             least = unit * is_term * (branch.growth(left + times) - branch.growth(left))
             crossed = 2 * self._held[columns] + crossings * self._within[columns]
-            return np.array([pull * times, least, times * (crossed if branch.is_quadratic else unit)])
+            return np.array(
+                [pull * times, least, times * (crossed if branch.is_quadratic else unit)]
+            )
         # Occurrences of a family may all be of different terms. One that raises the numerator may
         # be there already, through another edit.
         old = self._counts[columns]
@@ -130,11 +132,15 @@ class Effects:
         pull, unit, times = branch.pull[terms], branch.unit[terms], np.minimum(times, old)
         share, whole = times / np.maximum(old, 1), branch.growth(old)
         is_sure = (branch.reader.column_of_term[terms] == terms) & (not branch.saturates)
-        numerator = np.where(is_sure, pull, np.maximum(pull, 0)) * branch.view.frequency(old) * share
+        numerator = (
+            np.where(is_sure, pull, np.maximum(pull, 0)) * branch.view.frequency(old) * share
+        )
         # Several edits may share a term, and none is charged less than its part of their fall.
         but_one = times * (whole - 1) / np.maximum(old - 1, 1)
         fall = np.max([whole - branch.growth(old - times), whole * share, but_one], axis=0)
-        return -np.array([numerator, unit * np.minimum(fall, whole), unit * whole * share * is_sure])
+        return -np.array(
+            [numerator, unit * np.minimum(fall, whole), unit * whole * share * is_sure]
+        )
 
 
 def _entries(matrix: Any) -> tuple[Ints, Ints, Floats]:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
-from os.path import commonprefix
+from itertools import accumulate, chain, takewhile
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -97,8 +97,8 @@ def spliced(
     """The windows that go, and those that come, when `new` replaces `symbols[start:end]`."""
     if (old := symbols[start:end]) == new:
         return [], []
-    same = len(commonprefix([old, new]))
-    same_end = len(commonprefix([old[same:][::-1], new[same:][::-1]]))
+    same = _shared(old, new)
+    same_end = _shared(old[same:][::-1], new[same:][::-1])
     start, end, new = start + same, end - same_end, new[same : len(new) - same_end]
     reach = reader.longest
     near = symbols[start - reach : start] + new + symbols[end : end + reach]
@@ -113,6 +113,11 @@ def tallied(rows: Iterable[Iterable[int]], width: int) -> Any:
     matrix = sparse.csr_array((np.ones(len(columns)), columns, starts), (len(listed), width))
     matrix.sum_duplicates()
     return matrix
+
+
+def _shared(one: Symbols, other: Symbols) -> int:
+    """The length of their common start."""
+    return len(list(takewhile(bool, map(eq, one, other))))
 
 
 def _keeps_words_apart(reader: Reader, pieces: Sequence[str], written: set[str]) -> bool:

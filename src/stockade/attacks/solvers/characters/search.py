@@ -1,7 +1,6 @@
 """A greedy search with exchanges on term counts, which is far quicker than scoring edited text."""
 
 from collections.abc import Callable, Iterator, Sequence
-
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,10 @@ class _Tally:
         new = self._idf[slots] * view.frequency(np.maximum(counts[slots] + times * self._shifts, 0))
         numerators, masses = (
             np.bincount(self._owners, it, self._moves + 1)
-            for it in (self._weights[slots] * (new - v[slots]), view.mass(new) - view.mass(v)[slots])
+            for it in (
+                self._weights[slots] * (new - v[slots]),
+                view.mass(new) - view.mass(v)[slots],
+            )
         )
         lengths = view.length(masses + self._mass + view.mass(v).sum())
         numerators = numerators + self._numerator + self._weights @ v

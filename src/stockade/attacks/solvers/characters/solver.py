@@ -1,7 +1,6 @@
 """An evasion and a lower bound for a linear model on n-grams of characters."""
 
 from collections.abc import Iterator
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress

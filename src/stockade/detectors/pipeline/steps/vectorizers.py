@@ -133,4 +133,6 @@ def guessed_lexicon(
     for vectorizer in vectorizers:
         if vectorizer.analyzer not in ("char", "char_wb"):
             words.update(tokenizer(" ".join(map(str, getattr(vectorizer, "vocabulary_", ())))))
-    return Lexicon([*words, *ENGLISH_STOP_WORDS, *_EVERYDAY_WORDS.split()], tokenizer, is_guessed=True)
+    return Lexicon(
+        [*words, *ENGLISH_STOP_WORDS, *_EVERYDAY_WORDS.split()], tokenizer, is_guessed=True
+    )
