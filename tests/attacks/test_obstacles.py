@@ -25,7 +25,10 @@ def with_ratio(frame):
     [
         ((FunctionTransformer(with_ratio), LogisticRegression()), ("(with_ratio)", "derived")),
         ((PCA(), DecisionTreeClassifier()), ("PCA", "linear classifier")),
-        ((SplineTransformer(), LogisticRegression()), ("SplineTransformer", "'amount', 'age'")),
+        (
+            (SplineTransformer(extrapolation="periodic"), LogisticRegression()),
+            ("SplineTransformer", "'amount', 'age'"),
+        ),
         ((KNeighborsClassifier(),), ("KNeighborsClassifier", "trees get exact proofs")),
     ],
 )
@@ -44,7 +47,9 @@ def test_categories_that_only_catboost_knows_are_blamed():
 
 
 def test_the_cure_works():
-    model = make_pipeline(SplineTransformer(), LogisticRegression()).fit(X, y)
+    model = make_pipeline(SplineTransformer(extrapolation="periodic"), LogisticRegression()).fit(
+        X, y
+    )
     rules = {name: {"low": 1, "high": 9, "step": 0.5} for name in X}
     found = evade(model, X[:12], ThreatModel("l1", columns=rules))
     assert found.exact.all()

@@ -18,6 +18,7 @@ EXTREMES = [0, -1, 1, -0.5, 1e-20, -1e-20, -50, 1e5, 1e20, -1e20, 1e36]
 ROUGH = {"clipped log", "one-hot too", "log1p", "log", "sqrt", "box-cox", "twice"}
 # And behind these, whatever else the pipeline holds.
 TABULATED = {"impute 1", "wave", "bins", "splines", "one squared"}
+TABULATED |= {"single bins", "steep splines", "ramps", "periodic"}
 
 
 def options_of(case, column, rule, seen, trained, value, random):

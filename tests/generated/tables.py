@@ -48,6 +48,11 @@ STEPS = {
     "ranks": lambda: pre.KBinsDiscretizer(3, encode="ordinal", strategy="uniform"),
     "bins": lambda: pre.KBinsDiscretizer(3, encode="onehot-dense", strategy="uniform"),
     "splines": lambda: pre.SplineTransformer(3, 2),
+    "single bins": lambda: pre.KBinsDiscretizer(4, strategy="kmeans", dtype=np.float32),
+    "steep splines": lambda: pre.SplineTransformer(4, knots="quantile", extrapolation="continue"),
+    "ramps": lambda: pre.SplineTransformer(4, 1, extrapolation="linear", include_bias=False),
+    "periodic": lambda: pre.SplineTransformer(4, 2, extrapolation="periodic"),
+    "capped": lambda: pre.FunctionTransformer(lambda X: np.minimum(X, 4)),
     "one squared": lambda: ColumnTransformer(
         [("squared", pre.PolynomialFeatures(2), [0])], remainder="passthrough"
     ),

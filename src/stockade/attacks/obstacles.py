@@ -10,7 +10,6 @@ from stockade.attacks.problem import Problem
 from stockade.attacks.solvers.additive.moves import has_small_grid
 from stockade.attacks.solvers.trees.unnamed import column_with_unnamed_categories
 from stockade.detectors.libraries import library_of
-from stockade.detectors.pipeline.feature_map import Dependence
 from stockade.detectors.pipeline.feature_prober import ProbeRefusedError
 from stockade.detectors.pipeline.projections import is_projection
 from stockade.detectors.views.committees import committee_of
@@ -81,23 +80,17 @@ def _categories_to_blame(problem: Problem) -> str | None:
 
 def _columns_to_blame(problem: Problem) -> str | None:
     """The columns that are proven value by value, and have too many values."""
-    space, feature_map = problem.space, problem.pipeline.feature_map
+    space, feature_map = problem.space, problem.feature_map
     if not (feature_map and _is_exact_family(problem)):
         return None
-    dependence = feature_map.by_column(space)[0]
+    is_rough = ~feature_map.has_known_turns
     if problem.detector.forest is not None:
-        # Trees cut each feature on its own, so several curves of one column are no worse than one.
-        dependence = np.zeros(space.width, np.int64)
-        np.maximum.at(dependence, feature_map.source, feature_map.dependence)
-    takes_curves = problem.detector.forest is not None or space.limits.norm == "l0"
-    is_listed = dependence >= (Dependence.OTHER if takes_curves else Dependence.MONOTONE)
+        is_rough |= [bool(it and not it.has_flat_ends) for it in feature_map.pieces]
     is_small, bent_by = has_small_grid(space, problem.budget), problem.pipeline.bent_by
-    bins = feature_map.bins(space.plain_columns) if problem.detector.forest is None else {}
-    known = {*space.limits.choices, *bins}
     columns = [
         it
-        for it in space.plain_columns.tolist()
-        if is_listed[it] and it in bent_by and not (is_small[it] or it in known)
+        for it in np.intersect1d(space.plain_columns, feature_map.source[is_rough]).tolist()
+        if it in bent_by and not (is_small[it] or it in space.limits.choices)
     ]
     if not columns:
         return None

@@ -11,6 +11,8 @@ from stockade._util.arrays import Bools, Floats, Ints
 _ALL_WHOLE = 2.0**53
 _ALL_WHOLE_BITS = int(np.float64(_ALL_WHOLE).view(np.int64))
 _EXACT_BITS = 12
+# A curve may overflow far beyond the value that is sought, so these hints feel the way there.
+OUTWARDS = tuple(sign * it for it in (1.0, 1e3, 1e6, 1e12, 1e30, 1e100) for sign in (-1, 1))
 
 
 def first_above(

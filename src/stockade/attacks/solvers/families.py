@@ -5,6 +5,7 @@ from stockade.attacks.solvers.additive.ruled import RuledAdditiveSolver
 from stockade.attacks.solvers.additive.solver import AdditiveSolver
 from stockade.attacks.solvers.bags.solver import BagSolver
 from stockade.attacks.solvers.characters.solver import CharacterSolver
+from stockade.attacks.solvers.curves.solver import CurveSolver
 from stockade.attacks.solvers.networks.solver import NetworkSolver
 from stockade.attacks.solvers.passages.solver import PassageSolver
 from stockade.attacks.solvers.smooth.solver import SmoothSolver
@@ -15,6 +16,7 @@ from stockade.attacks.solvers.trees.solver import TreeSolver
 
 SOLVERS: list[type[Solver]] = [
     AdditiveSolver,
+    CurveSolver,
     RuledAdditiveSolver,
     TermSolver,
     CharacterSolver,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stockade._util.arrays import Bools, Floats, Ints, groups
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade.threat.containers.base import Container
 from stockade.threat.space import Space
 
@@ -24,6 +24,20 @@ class Dependence(IntEnum):
     STEP = 2  # offset + scale * (x > cut)
     MONOTONE = 3
     OTHER = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """How a step cuts the feature `at` of its `inputs`: a new piece begins at each of the `edges`.
+
+    It `has_flat_ends` if the step's output is constant in the first piece and in the last.
+    """
+
+    step: Any
+    inputs: "FeatureMap"
+    at: int
+    edges: Floats
+    has_flat_ends: bool
 
 
 @dataclass(frozen=True)
@@ -45,8 +59,11 @@ class FeatureMap:
         Whether it is x itself, wherever x is not a blank.
     is_restored
         Whether it is the text x, straight from a `TextNormalizer`.
-    edges
-        For a feature that is constant within each bin of x, about where the bins meet. Else None.
+    is_line
+        Whether it is offset + scale * x, wherever no clip holds it.
+    pieces, is_binned
+        The `Pieces` within each of which it only rises or only falls, or else None; and whether it
+        is constant there.
     """
 
     source: Ints
@@ -59,7 +76,9 @@ class FeatureMap:
     is_coded: Bools
     is_literal: Bools
     is_restored: Bools
-    edges: NDArray[np.object_]
+    is_line: Bools
+    pieces: NDArray[np.object_]
+    is_binned: Bools
 
     def __len__(self) -> int:
         return len(self.source)
@@ -78,7 +97,9 @@ class FeatureMap:
             is_coded=np.zeros(count, bool),
             is_literal=np.ones(count, bool),
             is_restored=np.zeros(count, bool),
-            edges=np.full(count, None),
+            is_line=np.ones(count, bool),
+            pieces=np.full(count, None),
+            is_binned=np.zeros(count, bool),
         )
 
     @classmethod
@@ -122,31 +143,35 @@ class FeatureMap:
         cut[varying.source] = varying.cut
         return dependence, cut
 
-    def bins(self, columns: Ints) -> dict[int, Floats]:
-        """The `edges` of those of these columns whose features all share the same bins."""
-        found, varying = {}, self.take(self.varies & np.isin(self.source, columns))
-        for column, features in groups(varying.source):
-            first, *others = varying.edges[features]
-            if first is not None and all(it is first for it in others):
-                found[int(column)] = first
-        return found
+    @property
+    def has_known_turns(self) -> Bools:
+        """The features that never turn, or only where their `pieces` meet."""
+        return np.asarray((self.dependence < Dependence.OTHER) | self.pieces.astype(bool))
 
     def at_least(self, dependence: Dependence) -> "FeatureMap":
         """After a step of which no more is known than this."""
         least = np.maximum(self.dependence, dependence)
         never = np.zeros(len(self), bool)
-        return replace(self, dependence=least, is_literal=never, is_restored=never.copy())
+        after = replace(self, dependence=least, is_literal=never, is_restored=never.copy())
+        if dependence <= Dependence.AFFINE:
+            return after
+        pieces = np.where(self.is_binned, self.pieces, np.array(None))
+        return replace(after, is_line=never.copy(), pieces=pieces)
 
     def scaled(self, factor: Any, shift: Any = 0.0) -> "FeatureMap":
         """After `feature * factor + shift`, for a factor that is not negative."""
         scaled = replace(self, scale=self.scale * factor, offset=self.offset * factor + shift)
         return scaled.at_least(Dependence.AFFINE)
 
+    def clipped(self) -> "FeatureMap":
+        """After a limit from below, from above, or both."""
+        return replace(self.curved(), is_line=self.is_line)
+
     def curved(self, edge: float = -np.inf) -> "FeatureMap":
         """After a function that rises wherever its argument is above `edge`."""
         if edge == -np.inf:
             return self.at_least(Dependence.MONOTONE)
-        sloped = (self.dependence <= Dependence.AFFINE) & (self.scale > 0)
+        sloped = self.is_line & (self.scale > 0)
         floor, shift = (
             np.divide(it, self.scale, out=np.zeros(len(self)), where=sloped)
             for it in (edge - self.offset, self.offset)
@@ -158,14 +183,17 @@ class FeatureMap:
         floor = np.where(self.varies, floor, -np.inf)
         return replace(self, floor=floor, doubt=doubt).at_least(Dependence.MONOTONE)
 
-    def binned(self, edges: Sequence[Floats]) -> "FeatureMap":
-        """After a step that reads of each feature only between which of its `edges` it lies."""
-        known = self.edges.copy()
-        for at in np.flatnonzero(
-            (self.dependence <= Dependence.AFFINE) & (self.scale > 0)
-        ).tolist():
-            known[at] = (edges[at].astype(float) - self.offset[at]) / self.scale[at]
-        return replace(self, edges=known)
+    def cut_into(
+        self, pieces: Sequence[Pieces], dependence: Dependence, is_binned: bool
+    ) -> "FeatureMap":
+        """After a step that has these pieces for each feature. They hold where that only rises."""
+        after, rises = self.at_least(dependence), self.dependence <= Dependence.MONOTONE
+        is_cut = rises & ~self.is_binned
+        return replace(
+            after,
+            pieces=np.where(is_cut, np.array(pieces), after.pieces),
+            is_binned=self.is_binned | (is_cut & is_binned),
+        )
 
     def binarised(self, threshold: float) -> "FeatureMap":
         """After `feature > threshold`."""

@@ -21,7 +21,7 @@ def with_monotonicity_checked(feature_map: FeatureMap, probe: FeatureProber) -> 
     if not len(curved := np.flatnonzero(feature_map.dependence == Dependence.MONOTONE)):
         return feature_map
     curves = feature_map.take(curved)
-    low, high = (end[curves.source] for end in _reach(probe.space))
+    low, high = (end[curves.source] for end in reach_of(probe.space))
     is_unsure = (curves.doubt > 0) & (low <= curves.floor + curves.doubt)
     is_unsure |= _falls(probe, curved, curves, low, high)
     dependence = feature_map.dependence.copy()
@@ -32,7 +32,7 @@ def with_monotonicity_checked(feature_map: FeatureMap, probe: FeatureProber) -> 
     )
 
 
-def _reach(space: Space) -> tuple[Floats, Floats]:
+def reach_of(space: Space) -> tuple[Floats, Floats]:
     """The least and the most that each column holds or may come to hold."""
     limits, numbers = space.limits, space.table.numbers
     low, high = np.zeros(space.width), np.full(space.width, float(_MOST_COPIES_OF_A_WORD))

@@ -67,7 +67,7 @@ class _Cells(NDArrayOperatorsMixin):
         if type(other) is not _Cells:
             other = np.asarray(other, float)
             if ufunc in (np.minimum, np.maximum):
-                return _Cells(features.curved(), formula, ufunc(self._least, other.min()))
+                return _Cells(features.clipped(), formula, ufunc(self._least, other.min()))
             if ufunc in (np.add, np.subtract) and np.isfinite(other).all():
                 shift = ufunc(0, other)
                 return _Cells(features.scaled(1.0, shift), formula, self._least + shift.min())

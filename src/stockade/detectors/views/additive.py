@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints, groups, spread
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.feature_prober import FeatureProber, ProbeRefusedError
+from stockade.detectors.pipeline.turns import turns_of
 from stockade.detectors.rounding import first_above
 from stockade.detectors.views.linear import LinearHead
 from stockade.threat.space import Space
@@ -22,7 +23,11 @@ class AdditiveView:
 
     `dependence` is that of the effect. Where it is affine, `slope` is its rise for each unit;
     where it is a step, `slope` is its rise at `cut`. Where it is a curve, that starts at `floor`
-    and has the sign of `weight`. A column in `bin_cuts` changes its effect only just above those.
+    and has the sign of `weight`.
+
+    The features of a curved column in `turns` only rise or only fall from each of those values up
+    to the next. They are constant outside `varies_between`, which has the least and the most for
+    each column. One in `bin_cuts` changes its effect only just above those.
     """
 
     def __init__(
@@ -41,8 +46,12 @@ class AdditiveView:
         self.dependence, self.cut = feature_map.by_column(space)
         self.floor = feature_map.floors(space.width)
         self.weight: Floats = feature_map.varies.astype(float) @ self._weights
+        self.has_plain_words = bool((self.dependence[space.table.width :] <= Dependence.STEP).all())
         self._place_cuts(space)
-        self.bin_cuts = self._bin_cuts(feature_map, space)
+        self.turns: dict[int, Floats] = {}
+        self.bin_cuts: dict[int, Floats] = {}
+        self.varies_between = np.tile([[-np.inf], [np.inf]], space.table.width)
+        self._place_turns(feature_map, space)
 
     def _place_cuts(self, space: Space) -> None:
         """Make each `cut` the last value below the step, as the transformers round."""
@@ -65,30 +74,26 @@ class AdditiveView:
                 np.isfinite(above), space.table.beside(columns, above, -1), cuts
             )
 
-    def _bin_cuts(self, feature_map: FeatureMap, space: Space) -> dict[int, Floats]:
-        """The last value of each bin, as the transformers round, for the columns that have bins."""
+    def _place_turns(self, feature_map: FeatureMap, space: Space) -> None:
         columns = space.plain_columns[self.dependence[space.plain_columns] > Dependence.STEP]
-        bins = feature_map.bins(np.setdiff1d(columns, list(space.limits.choices)))
-        bins = {column: it for column, it in bins.items() if len(it) and (np.diff(it) > 0).all()}
-        if not bins:
-            return {}
-        columns = np.repeat(list(bins), [len(it) for it in bins.values()])
-        edges = np.concatenate(list(bins.values()))
-        # A third of the way to the nearest other edge lies inside the bin on either side.
-        gaps = (np.diff(it, prepend=-np.inf, append=np.inf) for it in bins.values())
-        reach = np.concatenate([np.minimum(it[:-1], it[1:]) for it in gaps]) / 3
-        reach = np.minimum(reach, np.maximum(np.abs(edges), 1))
-        before = self._measured(columns, edges - reach)
-
-        def is_above(which: Ints, values: Floats) -> Bools:
-            return np.asarray(self._measured(columns[which], values) != before[which])
-
-        hints = [edges + sign * 4 * np.spacing(np.abs(edges)) for sign in (-1, 1)]
-        is_whole = np.zeros(len(edges), bool)
-        above = first_above(is_above, edges - reach, edges + reach, is_whole, hints)
-        above = space.table.stored(columns, np.where(np.isfinite(above), above, edges))
-        cuts = space.table.beside(columns, above, -1)
-        return {column: cuts[columns == column] for column in bins}
+        columns = np.setdiff1d(columns, [*space.limits.choices, *space.table.labels])
+        curves = feature_map.take(feature_map.varies & np.isin(feature_map.source, columns))
+        table, located = space.table, turns_of(curves, self._probe)
+        for column, at in groups(curves.source):
+            its = curves.take(at)
+            pieces = set(filter(None, its.pieces))
+            if not (its.has_known_turns.all() and pieces <= located.keys()):
+                continue
+            floors = its.floor[np.isfinite(its.floor)]
+            above = table.beside(np.full(len(floors), column), floors, 1)
+            turns = np.unique(np.hstack([floors, above, *(located[it] for it in pieces)]))
+            if len(turns) and all(it and it.has_flat_ends for it in its.pieces):
+                ends = turns[[0, -1]]
+                self.varies_between[np.isfinite(ends), column] = ends[np.isfinite(ends)]
+            self.turns[column] = turns = turns[np.isfinite(turns)]
+            if its.is_binned.all():
+                same = np.full(len(turns), column)
+                self.bin_cuts[column] = table.beside(same, table.stored(same, turns), -1)
 
     def effect(self, columns: Ints, values: Floats) -> Floats:
         """What each column adds to the margin when it holds the value."""
@@ -102,6 +107,19 @@ class AdditiveView:
         if unsure.any():
             effects[unsure] = self._remembered(columns[unsure], values[unsure])
         return effects
+
+    def terms(self, columns: Ints, values: Floats) -> Floats:
+        """The effects as a row of terms, one for each of the column's features, filled with 0."""
+        weights = self._weights.tocsc()
+        counts = np.diff(weights.indptr)[columns]
+        query, place = spread(counts)
+        at = weights.indptr[columns[query]] + place
+        terms = np.zeros((len(columns), counts.max(initial=0)))
+        features = self._probe.features(weights.indices[at], columns[query], values[query])
+        terms[query, place] = weights.data[at] * features
+        if not np.isfinite(terms).all():
+            raise ProbeRefusedError
+        return terms
 
     def margins(self, values: Any) -> tuple[Floats, Floats]:
         """The margin of each row of a sparse matrix, and the magnitude of the terms in it."""

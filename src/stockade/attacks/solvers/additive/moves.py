@@ -87,24 +87,32 @@ def has_small_grid(space: Space, budget: float) -> Bools:
     return np.asarray(is_short | (steps_that_matter(space, budget) <= _MOST_GRID_POINTS))
 
 
-def can_list_moves(view: AdditiveView, space: Space, budget: float) -> bool:
-    """Whether each curved effect has a known best: at an end, by a bin, or on a small grid."""
+def unlisted_columns(view: AdditiveView, space: Space, budget: float) -> Ints:
+    """The columns whose curved effect has no known best: at an end, by a bin or on a small grid."""
     limits, columns = space.limits, space.plain_columns
     curved = columns[view.dependence[columns] > Dependence.STEP]
     curved = curved[~np.isin(curved, [*limits.choices, *view.bin_cuts])]
     ends_suffice = (view.dependence[curved] == Dependence.MONOTONE) & (limits.norm == "l0")
-    listable = ends_suffice | has_small_grid(space, budget)[curved]
-    return bool(listable.all() and (view.dependence[space.table.width :] <= Dependence.STEP).all())
+    return curved[~(ends_suffice | has_small_grid(space, budget)[curved])]
+
+
+def can_list_moves(view: AdditiveView, space: Space, budget: float) -> bool:
+    """Whether a `MoveFinder` finds all the moves that matter."""
+    return view.has_plain_words and not len(unlisted_columns(view, space, budget))
 
 
 @dataclass(frozen=True)
 class MoveFinder:
-    """Lists the useful moves of cells. An unbounded move stops at the gain `plenty`."""
+    """Lists the useful moves of cells. An unbounded move stops at the gain `plenty`.
+
+    In the columns that are `left_out`, it lists only the move to a blank.
+    """
 
     view: AdditiveView
     space: Space
     plenty: float
     budget: float
+    left_out: Ints | tuple[()] = ()
 
     @cached_property
     def ceiling(self) -> float:
@@ -156,6 +164,7 @@ class MoveFinder:
         blankable = cells.take(limits.blankable[cells.column])
         yield self._jumps(blankable, np.full(len(blankable.row), np.nan))
 
+        cells = cells.take(~np.isin(cells.column, self.left_out))
         listed = np.isin(cells.column, list(limits.choices))
         if listed.any():
             yield self._to_choices(cells.take(listed))

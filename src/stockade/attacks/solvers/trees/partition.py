@@ -7,6 +7,7 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats, Ints, spread
 from stockade.attacks.problem import Problem
 from stockade.attacks.solvers.trees.layout import ForestLayout, States, Trees, lowest_leaves
+from stockade.attacks.solvers.trees.piecewise import PiecewiseSplits
 from stockade.attacks.solvers.trees.splits import Splits
 from stockade.detectors.forest import Forest, Tree
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
@@ -26,21 +27,18 @@ def layout_of(
         return None
     if forest.conversion.absent_is_missing and not space.table.numbers.data.all():
         return None  # A stored 0 and an absent value differ to the model, but not in our states.
-    splits = Splits(
-        nodes, forest.conversion, feature_map, FeatureProber(problem.detector.parts.steps, space)
-    )
+    probe = FeatureProber(problem.detector.parts.steps, space)
+    splits = Splits(nodes, forest.conversion, feature_map, probe)
     columns, slot = np.unique(splits.column, return_inverse=True)
     limits, values = space.limits_of(columns), values[:, columns].tocsc()
     largest = space.table.largest[np.where(limits.is_word, 0, columns)]
     low, high, whole = _extents(limits, values, problem.budget, largest)
 
-    shape = np.zeros(len(columns), np.int64)
-    np.maximum.at(
-        shape,
-        slot,
-        np.where(splits.is_categorical, Dependence.OTHER, feature_map.dependence[splits.feature]),
-    )
-    listed = (shape == Dependence.OTHER) | np.isin(columns, list(space.limits.choices))
+    piecewise = PiecewiseSplits.among(splits, feature_map, probe)
+    is_monotone = feature_map.dependence[splits.feature] < Dependence.OTHER
+    is_unordered = splits.is_categorical | ~is_monotone
+    is_unordered[piecewise.which] = False
+    listed = np.isin(columns, [*splits.column[is_unordered], *space.limits.choices])
     points = {
         at: _points(space, columns[at], values[:, [at]]) for at in np.flatnonzero(listed).tolist()
     }
@@ -48,7 +46,7 @@ def layout_of(
         return None
 
     # A value that is read as missing needs a state of its own, so cut on both sides of it.
-    ordered = np.flatnonzero(~listed[slot])
+    ordered = np.flatnonzero(~listed[slot] & is_monotone)
     edges = [edge for it in splits.blanks for edge in (np.nextafter(it, -np.inf), it)]
     once = ordered[np.unique(splits.feature[ordered], return_index=True)[1]]
     asked = np.concatenate([ordered, np.tile(once, len(edges))])
@@ -57,10 +55,16 @@ def layout_of(
     cuts = splits.first_above(splits.feature[asked], thresholds, low[at], high[at], whole[at])
     # So do the edge of a logarithm's domain and all that lies below it.
     floors = feature_map.floor[splits.feature]
-    edged = once[floors[once] >= low[slot[once]]]
+    edged = np.union1d(once, piecewise.which[~listed[slot[piecewise.which]]])
+    edged = edged[floors[edged] >= low[slot[edged]]]
     at = np.concatenate([at, slot[edged], slot[edged]])
     edge_columns = (columns * ~limits.is_word)[slot[edged]]
     cuts = np.append(cuts, _around(space, edge_columns, floors[edged], whole[slot[edged]]))
+    turning, turns = piecewise.cuts(low[slot], high[slot])
+    is_cut = ~listed[slot[turning]]
+    turning, turns = slot[turning[is_cut]], turns[is_cut]
+    at = np.append(at, turning)
+    cuts = np.append(cuts, np.where(whole[turning], np.ceil(turns), turns))
 
     states, state_of_cut = _states(space, columns, at, cuts, points, whole)
     counts = np.diff(states.first)
@@ -75,8 +79,9 @@ def layout_of(
     states.open[is_refused] = False
     plain = np.zeros(len(splits), np.int64)
     plain[ordered] = state_of_cut[: len(ordered)]
-    is_alone = np.bincount(slot[once], minlength=len(columns)) == 1
-    rising = ~listed[slot] & (not splits.blanks) & (is_alone[slot] | (floors < low[slot]))
+    is_alone = np.bincount(slot[np.append(once, piecewise.which)], minlength=len(columns)) == 1
+    rising = ~listed[slot] & is_monotone & (not splits.blanks)
+    rising &= is_alone[slot] | (floors < low[slot])
     starts_left, flips = _flips(splits, slot, states, examples, plain, rising, floors, is_refused)
     trees = _trees(nodes, roots, splits.of_node, slot, starts_left, flips)
     return ForestLayout(columns, trees, states, limits, forest.bias, forest.size)

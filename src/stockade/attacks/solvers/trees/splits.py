@@ -9,10 +9,9 @@ from stockade.detectors.forest import InputConversion, Tree
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.feature_prober import FeatureProber
 from stockade.detectors.pipeline.parts import transformed
-from stockade.detectors.rounding import first_above
+from stockade.detectors.rounding import OUTWARDS, first_above
 from stockade.threat.edits import Edits
 
-_RUNGS = (1.0, 1e3, 1e6, 1e12, 1e30, 1e100)
 # Stands for a 0 that a sparse matrix stores, which XGBoost does not take for missing.
 _NOT_QUITE_ZERO = 1e-300
 
@@ -97,10 +96,8 @@ class Splits:
             hints = [guess + sign * (doubt + 2 * self._reading.tiny) for sign in (-1, 1)]
         if not (is_curved := wire.dependence == Dependence.MONOTONE).any():
             return hints
-        # A curve may overflow far beyond its last split, so feel the way outwards.
-        rungs = [sign * rung for rung in _RUNGS for sign in (-1, 1)]
         return [np.where(is_curved, 0, it) for it in hints] + [
-            np.where(is_curved, rung, guess) for rung in rungs
+            np.where(is_curved, rung, guess) for rung in OUTWARDS
         ]
 
     def _seen(self, features: Ints, values: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """The kinds of transformer that a proof can see through. A new kind is a file, and a line here."""
 
 from stockade.detectors.pipeline.steps.base import StepKind
-from stockade.detectors.pipeline.steps.bins import BinsAndSplines
+from stockade.detectors.pipeline.steps.bins import Bins, Splines
 from stockade.detectors.pipeline.steps.branches import Branches
 from stockade.detectors.pipeline.steps.elementwise import Binarizers, Functions, RisingCurves
 from stockade.detectors.pipeline.steps.encoders import CategoryEncoders, Encoders
@@ -25,5 +25,6 @@ STEP_KINDS: list[StepKind] = [
     Binarizers(),
     Functions(),
     RisingCurves(),
-    BinsAndSplines(),
+    Bins(),
+    Splines(),
 ]

@@ -22,4 +22,4 @@ class Scalers(StepKind):
             scaled = inputs.scaled(step.scale_, step.min_)
         else:
             scaled = inputs.scaled(1 / step.scale_)
-        return scaled.curved() if getattr(step, "clip", False) else scaled
+        return scaled.clipped() if getattr(step, "clip", False) else scaled

@@ -1,0 +1,95 @@
+"""Finds the raw values at which the pieces of bins and splines meet, as the transformers round."""
+
+from collections import defaultdict
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+from sklearn.preprocessing import FunctionTransformer
+
+from stockade._util.arrays import Bools, Floats, Ints, spread
+from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap, Pieces
+from stockade.detectors.pipeline.feature_prober import FeatureProber, ProbeRefusedError
+from stockade.detectors.pipeline.monotonicity import reach_of, with_monotonicity_checked
+from stockade.detectors.pipeline.parts import transformed
+from stockade.detectors.rounding import OUTWARDS, first_above
+
+
+def turns_of(feature_map: FeatureMap, probe: FeatureProber) -> dict[Pieces, Floats]:
+    """For the `pieces` of these features, the least raw value of each piece but the first.
+
+    It is infinite where it is out of reach. Pieces that cannot be found are left out, as are those
+    of words and of listed values.
+    """
+    table, by_step = probe.space.table, defaultdict(list)
+    unordered = {*table.labels, *probe.space.limits.choices}
+    for pieces in dict.fromkeys(filter(None, feature_map.pieces)):
+        if (column := pieces.inputs.source[pieces.at]) < table.width and column not in unordered:
+            by_step[id(pieces.step)].append(pieces)
+    found: dict[Pieces, Floats] = {}
+    for its in by_step.values():
+        # A step that stands in two places would show only its first input.
+        if all(it.inputs is its[0].inputs for it in its):
+            with suppress(ProbeRefusedError):
+                before = _InputOf.among(probe.steps, its[0].step)
+                found |= _located(its, FeatureProber((before,), probe.space))
+    return found
+
+
+def _located(its: list[Pieces], probe: FeatureProber) -> dict[Pieces, Floats]:
+    """Bisect for each edge. `probe` gives the input of the step that has the edges."""
+    inputs, table = with_monotonicity_checked(its[0].inputs, probe), probe.space.table
+    if not (its := [it for it in its if inputs.dependence[it.at] <= Dependence.MONOTONE]):
+        return {}
+    owner, _ = spread(np.array([len(it.edges) for it in its]))
+    features, edges = np.array([it.at for it in its])[owner], np.hstack([it.edges for it in its])
+    read = inputs.take(features)
+    columns, largest = read.source, table.largest[read.source]
+    low, high = (np.clip(it[columns], -largest, largest) for it in reach_of(probe.space))
+    has_floor = read.floor >= low
+    low = np.where(has_floor, table.beside(columns, read.floor, 1), low)
+
+    def is_above(which: Ints, values: Floats) -> Bools:
+        return probe.features(features[which], columns[which], values) >= edges[which]
+
+    with np.errstate(all="ignore"):
+        guess = np.nan_to_num((edges - read.offset) / read.scale)
+        hints = [guess + sign * 4 * np.spacing(np.abs(guess)) for sign in (-1, 1)]
+    hints += [np.full(len(edges), it) for it in OUTWARDS]
+    is_whole = np.zeros(len(edges), bool)
+    turns = first_above(is_above, low, np.where(read.varies, high, low), is_whole, hints)
+    turns = np.where(has_floor, np.maximum(turns, low), turns)
+    return {it: np.unique(turns[owner == at]) for at, it in enumerate(its)}
+
+
+class _Reached(BaseException):
+    """Carries a step's input out of the pipeline."""
+
+
+def _stop(features: Any) -> NoReturn:
+    raise _Reached(features)
+
+
+@dataclass(frozen=True)
+class _InputOf:
+    """Runs steps as far as one of them, however deep in their branches, and gives what it gets."""
+
+    steps: tuple[Any, ...]
+    dtype: Any
+
+    @classmethod
+    def among(cls, steps: tuple[Any, ...], step: Any) -> "_InputOf":
+        try:
+            stopping = deepcopy(steps, {id(step): FunctionTransformer(_stop)})
+        except Exception as error:
+            raise ProbeRefusedError from error
+        return cls(stopping, getattr(step, "dtype", None) or float)
+
+    def transform(self, samples: Any) -> Any:
+        try:
+            transformed(self.steps, samples)
+        except _Reached as reached:
+            return np.asarray(reached.args[0], self.dtype).astype(float)
+        raise ProbeRefusedError
