@@ -1,4 +1,4 @@
-"""Ordinary pipelines: the certified share of the hardness found, and CPU seconds for each sample."""
+"""Ordinary pipelines: the certified share of the hardness found, and the time that it takes."""
 
 import os
 from importlib import import_module
