@@ -15,6 +15,7 @@ from stockade.attacks.solvers.families import SOLVERS
 from stockade.attacks.solvers.passages.together import JointSearch, search_of_all
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.views.committees import Committee, committee_of
+from stockade.detectors.views.score_sums import by_votes, has_verdicts_apart
 from stockade.models.passage.estimator import PassageClassifier
 from stockade.threat.edits import Edits
 from stockade.threat.limits import exceeds
@@ -31,6 +32,12 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
     committee = committee_of(problem.detector)
     if committee is None or not problem.effort:
         return rows
+    if has_verdicts_apart(problem.detector):
+        rows = run_solvers(
+            problem.against(by_votes(problem.detector), rows), verifier, rows, advance
+        )
+        if not len(rows):
+            return rows
     is_bounded = committee.needed is not None and len(committee.members) <= _MOST_BOUNDED
     members = committee.members if is_bounded else committee.members[:_MOST_FOLLOWED]
     problems = [problem.against(member, rows) for member in members]

@@ -5,6 +5,7 @@ from stockade.attacks.solvers.additive.ruled import RuledAdditiveSolver
 from stockade.attacks.solvers.additive.solver import AdditiveSolver
 from stockade.attacks.solvers.bags.solver import BagSolver
 from stockade.attacks.solvers.characters.solver import CharacterSolver
+from stockade.attacks.solvers.committees.solver import CommitteeSolver
 from stockade.attacks.solvers.curves.solver import CurveSolver
 from stockade.attacks.solvers.networks.solver import NetworkSolver
 from stockade.attacks.solvers.passages.solver import PassageSolver
@@ -27,4 +28,5 @@ SOLVERS: list[type[Solver]] = [
     TextTreeSolver,
     NetworkSolver,
     SmoothSolver,
+    CommitteeSolver,
 ]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import BaggingClassifier, VotingClassifier
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.model_selection import FixedThresholdClassifier
 
 from stockade._util.arrays import Floats
@@ -39,10 +39,12 @@ class Committee:
 
 
 def committee_of(detector: Detector) -> Committee | None:
-    """The members of a vote, a bag, an `AnyOf` or a calibration over folds. Else None."""
+    """The members of a vote, a bag, a stack, an `AnyOf` or a calibration over folds, or None."""
     parts, head = detector.parts, detector.parts.head
     if behaves_as(head, AnyOf):
         return _all_members(detector)
+    if behaves_as(head, StackingClassifier):
+        return _stacked_members(detector)
     own_steps: list[list[Any]] = []
     if behaves_as(head, CalibratedClassifierCV):
         members = [_with_one_fold(head, fold) for fold in head.calibrated_classifiers_]
@@ -100,6 +102,16 @@ def _all_members(detector: Detector) -> Committee | None:
         for member, threshold in zip(head.estimators_, thresholds.tolist(), strict=True)
     ]
     return Committee(members, np.full(len(members), 1 / len(members)), 1.0 if is_plain else None)
+
+
+def _stacked_members(detector: Detector) -> Committee | None:
+    """The members of a stack, whose verdicts say nothing certain of the final estimator's."""
+    parts, members = detector.parts, detector.parts.head.estimators_
+    if any(len(getattr(member, "classes_", ())) != 2 for member in members):
+        return None
+    malicious = int(detector.sign > 0)
+    detectors = [Detector(pipeline_of(parts.steps, it), it.classes_[malicious]) for it in members]
+    return Committee(detectors, np.full(len(members), 1 / len(members)), None)
 
 
 def _just_above(threshold: float) -> float:

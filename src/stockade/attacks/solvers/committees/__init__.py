@@ -1,0 +1,1 @@
+"""Evasion of votes, bags, calibrations over folds and stacks, as one problem."""

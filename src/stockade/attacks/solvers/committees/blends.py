@@ -1,0 +1,191 @@
+"""Proves that nothing within a limit evades, by branching on the members' margins.
+
+A node gives each member a range of steps on its stairs. The margins that pass in it lie under some
+plane for each blend of the members, so the node is empty if that blend cannot fall so far. A linear
+program picks the blend that best parts the node from all margins reached so far. If none does, the
+range of the member whose curve is least convex there is split.
+"""
+
+from typing import NamedTuple
+
+import highspy
+import numpy as np
+
+from stockade._util.arrays import Floats, Ints
+from stockade.attacks.solvers.committees.descent import Descent
+from stockade.attacks.solvers.committees.knapsack import lowest_shares
+from stockade.attacks.solvers.committees.options import Options
+from stockade.attacks.solvers.committees.oracles import Oracle, OutOfWorkError, Witness
+
+_CORNERS = 12
+_PROGRAM_WORK = 100_000
+
+
+class Steps(NamedTuple):
+    """For each member, the first and the last step that its margin may be on."""
+
+    low: Ints
+    high: Ints
+
+
+class Blends:
+    """A relaxation in which each node is either empty up to the `ceiling`, or bounded by nothing.
+
+    `witnesses` may come from other limits. `stuck` has those that it could not part from a node.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        oracle: Oracle,
+        descent: Descent,
+        witnesses: list[Witness],
+        limit: float,
+        work: float,
+    ) -> None:
+        self._options, self._oracle, self._descent = options, oracle, descent
+        self._stairs, self._aim = descent.stairs, descent.aim
+        self._witnesses, self._allowed = witnesses, work
+        self.ceiling, self.work = limit, 0.0
+        self.stuck: list[tuple[float, Witness]] = []
+        self._highs = highspy.Highs()  # type: ignore[no-untyped-call]
+        for name, value in {"output_flag": False, "presolve": "off", "threads": 1}.items():
+            self._highs.setOptionValue(name, value)
+
+    def root(self) -> Steps:
+        count = len(self._stairs)
+        low, high = np.zeros(count, np.int64), np.array([len(it.edges) - 1 for it in self._stairs])
+        if lowest := getattr(self._oracle, "lowest", None):
+            before = self._oracle.work
+            for at, (stairs, weights) in enumerate(zip(self._stairs, np.eye(count), strict=True)):
+                self._witnesses.append(witness := lowest(weights, self.ceiling))
+                low[at] = stairs.step_at(witness.margins[at])
+            self.work += self._oracle.work - before
+        return Steps(low, high)
+
+    def branch(self, node: Steps, bound: float) -> list[tuple[float, Steps | None]]:
+        least = np.array([it.heights[at] for it, at in zip(self._stairs, node.low, strict=True)])
+        if (room := self._aim - least.sum()) < 0:
+            return []
+        tops = [
+            it.heights.searchsorted(at + room, "right") - 1
+            for it, at in zip(self._stairs, least, strict=True)
+        ]
+        node = Steps(node.low, np.minimum(node.high, tops))
+        while self.work < self._allowed:
+            known = [it for it in self._witnesses if it.price <= self.ceiling]
+            margins = np.array([it.margins for it in known])
+            weights, mix, relaxed = self._parting(node, margins, room)
+            aim = self._plane(node, weights, room) if weights.any() else np.inf
+            if aim + 1e-6 >= (margins @ weights).min():
+                return self._split(node, bound, known, mix, mix @ margins, least + relaxed)
+            before = self._oracle.work
+            try:
+                witness = self._oracle.under(weights, aim, self.ceiling, self._allowed - self.work)
+            except OutOfWorkError:
+                break
+            finally:
+                self.work += self._oracle.work - before
+            if witness is None:
+                return []
+            self._witnesses.append(witness)
+            if self._descent.passes(self._options, witness.point):
+                self.stuck = [(1.0, witness)]
+                break
+        return [(bound, None)]
+
+    def _parting(self, node: Steps, margins: Floats, room: float) -> tuple[Floats, Floats, Floats]:
+        """The blend that parts the margins from a few corners of the node's steps.
+
+        With it come the mix of margins that is nearest, and how far each member rises there.
+        """
+        count, known = len(self._stairs), len(margins)
+        steps = np.linspace(node.low, node.high, _CORNERS).T.astype(np.int64)
+        edges = np.array([it.edges[at] for it, at in zip(self._stairs, steps, strict=True)])
+        rises = np.array(
+            [it.heights[at] - it.heights[at[0]] for it, at in zip(self._stairs, steps, strict=True)]
+        )
+        # A member whose last step has no end can take no part in a blend.
+        is_bounded = np.isfinite(edges[:, -1])
+        member = np.repeat(np.eye(count), _CORNERS, axis=1)
+        scales = np.array([[it.scale] for it in self._stairs])
+        # Columns: the mix, each member's corners, and the distance between the two.
+        matrix = np.zeros((2 * count + 2, known + count * _CORNERS + 1))
+        matrix[:count] = np.hstack(
+            [np.clip(margins.T, -1e5, 1e5), -member * np.clip(edges, -1e5, 1e5).ravel(), -scales]
+        )
+        matrix[count:-2, known:-1], matrix[-2, :known], matrix[-1, known:-1] = (
+            member,
+            1,
+            rises.ravel(),
+        )
+        upper = np.hstack([np.where(is_bounded, 0, np.inf), np.ones(count + 1), room])
+        lower = np.hstack([np.full(count, -np.inf), np.ones(count + 1), -np.inf])
+        values, duals = self._solved(matrix, lower, upper)
+        relaxed = (values[known:-1].reshape(count, -1) * rises).sum(axis=1)
+        weights = np.where(is_bounded & (duals[:count] < -1e-9), -duals[:count], 0)
+        return weights, values[:known], relaxed * is_bounded
+
+    def _solved(self, matrix: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """The values and duals where the last variable is least. Nothing proven rests on them."""
+        height, width = matrix.shape
+        rows, columns = np.nonzero(matrix)
+        costs, starts = np.append(np.zeros(width - 1), 1), rows.searchsorted(np.arange(height + 1))
+        shape = (
+            width,
+            height,
+            len(rows),
+            int(highspy.MatrixFormat.kRowwise),
+            int(highspy.ObjSense.kMinimize),
+            0.0,
+        )
+        ranges = -1e3 * costs, np.full(width, np.inf), lower, upper
+        entries = starts.astype(np.int32), columns.astype(np.int32), matrix[rows, columns]
+        self._highs.passModel(*shape, costs, *ranges, *entries, np.zeros(width, np.int32))
+        self._highs.run()
+        self.work += _PROGRAM_WORK + 20 * matrix.size
+        if self._highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            return np.eye(1, width)[0], np.zeros(height)
+        solution = self._highs.getSolution()
+        return np.array(solution.col_value), np.array(solution.row_dual)
+
+    def _plane(self, node: Steps, weights: Floats, room: float) -> float:
+        """The highest blend of any margins in the node that pass."""
+        ranges = [
+            (self._stairs[at], slice(node.low[at], node.high[at] + 1), weights[at])
+            for at in np.flatnonzero(weights)
+        ]
+        rises = np.concatenate([it.heights[at] - it.heights[at.start] for it, at, _ in ranges])
+        gains = np.concatenate([weight * it.edges[at] for it, at, weight in ranges])
+        first = np.cumsum([0, *(at.stop - at.start for _, at, _ in ranges)])
+        self.work += 10 * len(rises)
+        shares = lowest_shares(first, np.arange(len(rises)), rises, -gains, room)
+        return float(gains @ shares + 1e-12 * np.abs(gains) @ shares)
+
+    def _split(
+        self,
+        node: Steps,
+        bound: float,
+        known: list[Witness],
+        mix: Floats,
+        margins: Floats,
+        relaxed: Floats,
+    ) -> list[tuple[float, Steps | None]]:
+        steps = np.array([it.step_at(at) for it, at in zip(self._stairs, margins, strict=True)])
+        steps = np.clip(steps, node.low, node.high)
+        heights = np.array([it.heights[at] for it, at in zip(self._stairs, steps, strict=True)])
+        gaps = np.where(node.low < node.high, heights - relaxed, -np.inf)
+        is_beyond = np.array(
+            [
+                at > it.edges[last] + 1e-6
+                for it, at, last in zip(self._stairs, margins, node.high, strict=True)
+            ]
+        )
+        if (heights.sum() <= self._aim and not is_beyond.any()) or gaps.max() == -np.inf:
+            self.stuck = [(share, it) for share, it in zip(mix, known, strict=True) if share > 1e-6]
+            return [(bound, None)]
+        at = gaps.argmax()
+        cut = min((2 * steps[at] + node.low[at] + node.high[at]) // 4, node.high[at] - 1)
+        high, low = node.high.copy(), node.low.copy()
+        high[at], low[at] = cut, cut + 1
+        return [(bound, Steps(low, node.high)), (bound, Steps(node.low, high))]

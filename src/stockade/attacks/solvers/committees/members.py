@@ -1,0 +1,94 @@
+"""The members of a committee, each read as an additive model, normalised word counts or trees."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stockade._util.arrays import Floats, Ints
+from stockade.attacks.problem import Problem
+from stockade.attacks.solver import Margins
+from stockade.attacks.solvers.additive.solver import view_of
+from stockade.attacks.solvers.trees.layout import ForestLayout
+from stockade.attacks.solvers.trees.solver import TreeSolver
+from stockade.detectors.views.additive import AdditiveView
+from stockade.detectors.views.linear import feature_steps, linear_head
+from stockade.detectors.views.terms import TermView, term_view
+from stockade.threat.space import Space
+
+
+@dataclass(frozen=True)
+class WeightedWords:
+    """A linear model on TF-IDF of single words, with `weights` and `idf` by column of the space."""
+
+    view: TermView
+    weights: Floats
+    idf: Floats
+
+    @classmethod
+    def of(cls, view: TermView, space: Space) -> "WeightedWords | None":
+        if tuple(view.vectorizer.ngram_range) != (1, 1):
+            return None
+        first, index = space.first_word[view.column], space.lexicons[view.column].index
+        known = [
+            (first + index[word], term)
+            for word, term in view.vectorizer.vocabulary_.items()
+            if word in index and word not in view.stop_words
+        ]
+        columns, terms = np.array(known, np.int64).reshape(-1, 2).T
+        weights, idf = np.zeros((2, space.width))
+        weights[columns], idf[columns] = view.weights[terms], view.idf[terms]
+        return cls(view, weights, idf)
+
+    def effect(self, columns: Ints, counts: Floats) -> Floats:
+        """What each word adds to the margin, before that is divided by the norm."""
+        return self.weights[columns] * self._features(columns, counts)
+
+    def mass(self, columns: Ints, counts: Floats) -> Floats:
+        return np.asarray(self.view.mass(self._features(columns, counts)))
+
+    def has_norm_of(self, other: "WeightedWords") -> bool:
+        mine, its = ((it.view.norm, it.view.binary, it.view.sublinear) for it in (self, other))
+        return mine == its and np.array_equal(self.idf, other.idf)
+
+    def margins(self, values: Any) -> Margins:
+        cells, count = values.tocoo(), values.shape[0]
+        effects = self.effect(cells.col, cells.data)
+        lengths = self.view.length(np.bincount(cells.row, self.mass(cells.col, cells.data), count))
+        sums = np.bincount(cells.row, effects, count) / np.where(lengths > 0, lengths, 1)
+        # No normalised text has larger terms.
+        size = abs(self.view.bias) + np.linalg.norm(self.weights)
+        return self.view.bias + sums, size + np.bincount(cells.row, np.abs(effects), count) * (
+            self.view.norm is None
+        )
+
+    def _features(self, columns: Ints, counts: Floats) -> Floats:
+        return np.where(self.idf[columns] > 0, self.idf[columns] * self.view.frequency(counts), 0)
+
+
+@dataclass(frozen=True)
+class ForestMember:
+    solver: TreeSolver
+
+    @property
+    def layout(self) -> ForestLayout:
+        return self.solver.layout
+
+    def margins(self, values: Any) -> Margins:
+        leaves = self.solver.search.margins(values[:, self.layout.columns].toarray())
+        return self.layout.bias + leaves, np.full(len(leaves), self.layout.size)
+
+
+Member = AdditiveView | WeightedWords | ForestMember
+
+
+def member_of(problem: Problem, rows: Ints) -> Member | None:
+    """The view of the member that `problem` is posed against; None if it has none of these."""
+    if (forest := problem.detector.forest) is not None:
+        solver = None if forest.link else TreeSolver.of(problem, rows)
+        return solver and ForestMember(solver)
+    if (head := linear_head(problem.detector)) is None:
+        return None
+    if view := term_view(head, feature_steps(problem.detector), problem.pipeline):
+        return WeightedWords.of(view, problem.space)
+    return view_of(problem)

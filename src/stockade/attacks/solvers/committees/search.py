@@ -1,0 +1,114 @@
+"""One sample's search: an evasion, and then proofs at rising limits on the price."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stockade._util.arrays import Ints
+from stockade.attacks.solvers.branching import least_cost
+from stockade.attacks.solvers.committees.blends import Blends
+from stockade.attacks.solvers.committees.boxes import Boxes
+from stockade.attacks.solvers.committees.descent import Descent
+from stockade.attacks.solvers.committees.options import Options
+from stockade.attacks.solvers.committees.oracles import ForestOracle, LinearOracle, Witness
+from stockade.attacks.solvers.committees.partition import COARSE, Fineness, keys_of
+from stockade.attacks.solvers.trees.branching import just_under
+from stockade.attacks.solvers.trees.search import FEW_CHANGES
+
+_FINE, _FINE_FOR_TREES = Fineness(5e-5, 1.01), Fineness(3e-4, 1.03)
+# Each try goes this share of the way from what is proven to what has failed, until they are close.
+_STRIDE, _CLOSE = 0.7, 0.004
+_MOST_TRIES = 16
+
+
+class SampleSearch:
+    """`options_within` lists the sample's options. Prices are raised to the norm's power."""
+
+    def __init__(
+        self,
+        options_within: Callable[[float, Fineness], Options],
+        descent: Descent,
+        limit: float,
+        grain: float,
+    ) -> None:
+        self._descent, self._grain, self._limit, self._spent = descent, grain, limit, 0.0
+        options = options_within(limit, COARSE)
+        descent.go_from(options, options.home)
+        if not grain or len(options.price) > 1000:
+            fineness = _FINE_FOR_TREES if options.forests else _FINE
+            options = options_within(min(descent.cost, limit), fineness)
+        self._options = options
+        self._oracle = (ForestOracle if options.forests else LinearOracle)(options)
+        self._witnesses = [Witness(options.margins(options.home, is_floor=True), 0.0, options.home)]
+
+    def bound(self, work: float) -> float:
+        """A price under which nothing evades. The descent keeps any evasion met on the way."""
+        descent, grain, proven, failed = self._descent, self._grain, 0.0, np.inf
+        for attempt in range(_MOST_TRIES):
+            ceiling = min(just_under(descent.cost, grain), self._limit)
+            top = min(ceiling, just_under(failed, grain))
+            is_close = top <= proven * (1 + _CLOSE)
+            if (
+                top < proven
+                or (is_close and top < ceiling)
+                or (left := work - self._spent - descent.work) <= 0
+            ):
+                break
+            limit = proven + _STRIDE * (top - proven)
+            if is_close or (attempt == 0 and descent.found is None):
+                limit = top
+            elif grain:
+                limit = min(
+                    just_under((max(np.ceil(limit / grain - 1e-6), 1) + 1) * grain, grain), top
+                )
+            if not self._proves(limit, left * (0.9 if limit == top else 0.6)):
+                failed = (limit + grain / 2) // grain * grain if grain else limit
+            elif limit == ceiling and descent.cost <= self._limit:
+                return descent.cost
+            else:
+                proven = (limit // grain + 1) * grain if grain else np.nextafter(limit, np.inf)
+        return proven
+
+    def _proves(self, limit: float, work: float) -> bool:
+        """Whether nothing within the limit evades."""
+        options = self._options
+        if not (changes := options.most_changes(limit)):
+            return True
+        if options.norms or changes > FEW_CHANGES:
+            return self._by_blends(limit, work)
+        if options.forests:
+            return bool(self._by_boxes(limit, work))
+        return self._by_blends(limit, work / 3) or (
+            limit < self._descent.cost and self._by_boxes(limit, 2 * work / 3)
+        )
+
+    def _by_boxes(self, limit: float, work: float) -> bool:
+        options, descent = self._options, self._descent
+        boxes = Boxes(options, descent.stairs, descent.aim, limit)
+        is_proven = least_cost(boxes, options.price.copy(), 0.0, work) > 0
+        self._spent += boxes.work
+        if boxes.stuck is not None:
+            descent.go_from(options, boxes.stuck, 2)
+        return is_proven
+
+    def _by_blends(self, limit: float, work: float) -> bool:
+        options, descent = self._options, self._descent
+        blends = Blends(options, self._oracle, descent, self._witnesses, limit, work)
+        is_proven = least_cost(blends, blends.root(), 0.0, work) > 0
+        self._spent += blends.work
+        if blends.stuck:
+            descent.go_from(options, max(blends.stuck, key=lambda it: it[0])[1].point, 4)
+        if len(blends.stuck) > 1:
+            descent.go_from(options, self._mixed(blends.stuck), 4)
+        return is_proven
+
+    def _mixed(self, witnesses: list[tuple[float, Witness]]) -> Ints:
+        """The point whose values are about the weighted mean of theirs."""
+        options = self._options
+        values = np.array([options.value[it.point] for _, it in witnesses])
+        mean = values[0] + np.array([share for share, _ in witnesses]) @ (values - values[0])
+        keys = keys_of(options.slot, options.value)
+        point = keys.searchsorted(keys_of(np.arange(len(mean)), mean))
+        # Round towards home.
+        point -= (point > options.home) & (keys.imag[np.minimum(point, len(keys) - 1)] != mean)
+        return np.clip(point, options.first[:-1], options.first[1:] - 1)
