@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from stockade import ThreatModel, evade
+from stockade.attacks.solvers.kernels import solver as kernel_solver
 from stockade.attacks.solvers.networks.solver import NetworkSolver
 from stockade.attacks.solvers.smooth import solver
 from stockade.detectors.detector import Detector
@@ -66,6 +67,7 @@ def test_small_problems_are_solved_and_proven(norm):
 @pytest.mark.parametrize("norm", NORMS)
 def test_descent_alone_is_optimal_for_nearly_all_samples(norm, monkeypatch, descent_only):
     monkeypatch.setattr(solver, "ENUMERATED", 0)
+    monkeypatch.setattr(kernel_solver, "MOST_FEATURES", 0)
     optimal = []
     for found, truth in problems(norm, range(10)):
         solvable = (truth > 0) & (truth <= 8)

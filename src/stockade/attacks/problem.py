@@ -40,6 +40,8 @@ class Problem:
         The part that these targets get of any work that all samples share.
     reference
         Further samples with texts, whose words the searches may use.
+    needs_bounds
+        False where only the evasions are used, so that a solver may skip a dear proof.
     """
 
     detector: Detector
@@ -53,6 +55,7 @@ class Problem:
     seed: int
     share: float = 1.0
     reference: Container | None = None
+    needs_bounds: bool = True
 
     @classmethod
     def of(

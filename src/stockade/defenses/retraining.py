@@ -1,7 +1,7 @@
 """Training again with the evasions that were found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -168,6 +168,6 @@ class RetrainingPlan:
             reference=reference,
         )
         with progress.shown_by(None):
-            found = cheapest_evasions(problem)
+            found = cheapest_evasions(replace(problem, needs_bounds=False))
         evaded = np.flatnonzero(found.status == "evaded")
         return evaded, found.space.samples(found.edits.take(evaded)) if len(evaded) else None

@@ -7,9 +7,9 @@ from stockade.attacks.solvers.bags.solver import BagSolver
 from stockade.attacks.solvers.characters.solver import CharacterSolver
 from stockade.attacks.solvers.committees.solver import CommitteeSolver
 from stockade.attacks.solvers.curves.solver import CurveSolver
+from stockade.attacks.solvers.kernels.solver import KernelSolver
 from stockade.attacks.solvers.networks.solver import NetworkSolver
 from stockade.attacks.solvers.passages.solver import PassageSolver
-from stockade.attacks.solvers.smooth.solver import SmoothSolver
 from stockade.attacks.solvers.terms.solver import TermSolver
 from stockade.attacks.solvers.text_trees.solver import TextTreeSolver
 from stockade.attacks.solvers.trees.ruled import RuledTreeSolver
@@ -27,6 +27,6 @@ SOLVERS: list[type[Solver]] = [
     RuledTreeSolver,
     TextTreeSolver,
     NetworkSolver,
-    SmoothSolver,
+    KernelSolver,
     CommitteeSolver,
 ]

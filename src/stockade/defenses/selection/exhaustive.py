@@ -1,6 +1,7 @@
 """Measures a candidate by training the estimator and attacking it. Slow, but it serves any."""
 
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ class ExhaustiveEvaluator:
             reference=X,
         )
         with progress.shown_by(None):
-            found = cheapest_evasions(problem)
+            found = cheapest_evasions(replace(problem, needs_bounds=False))
         return security_of(found.cost, found.status == "unknown", found.lower_bound, found.budget)
 
 

@@ -51,73 +51,85 @@ class SmoothView(ABC):
         return np.asarray(np.sqrt((self.weights**2).sum(axis=0)))
 
 
-class _Kernel(SmoothView):
+class KernelView(SmoothView):
+    """An SVM's margin: `bias` plus `alpha` times the kernels of the columns of `weights`."""
+
     def __init__(self, model: Any, sign: float) -> None:
         vectors, alpha = model.support_vectors_, model.dual_coef_
         is_sparse = sparse.issparse(vectors)
         self.weights = sparse.csr_array(vectors.T) if is_sparse else np.ascontiguousarray(vectors.T)
-        self._alpha = sign * (alpha.toarray() if sparse.issparse(alpha) else alpha)[0]
-        self._bias = sign * float(model.intercept_[0])
+        self.alpha = sign * (alpha.toarray() if sparse.issparse(alpha) else alpha)[0]
+        self.bias = sign * float(model.intercept_[0])
         # The value that "scale" or "auto" came to is stored nowhere public.
-        self._gamma, self._shift, self._degree = model._gamma, model.coef0, model.degree
-        self.size = float(np.abs(self._alpha).sum() + abs(self._bias))
+        self.gamma, self.shift, self.degree = model._gamma, model.coef0, model.degree
+        self.size = float(np.abs(self.alpha).sum() + abs(self.bias))
 
 
-class _Gaussian(_Kernel):
+class GaussianView(KernelView):
+    """With the kernel `exp(-gamma * |z - vector|^2)`."""
+
     def margins(self, products: Floats, squares: Floats) -> Floats:
-        return np.asarray(self._kernels(products, squares) @ self._alpha + self._bias)
+        return np.asarray(self._kernels(products, squares) @ self.alpha + self.bias)
 
     def slopes(self, products: Floats, features: Floats) -> tuple[Floats, Floats]:
-        terms = self._kernels(products, np.einsum("ij,ij->i", features, features)) * self._alpha
+        terms = self._kernels(products, np.einsum("ij,ij->i", features, features)) * self.alpha
         sums = terms.sum(axis=1)
         pulls = terms @ self.weights.T - sums[:, None] * features
-        return sums + self._bias, 2 * self._gamma * pulls
+        return sums + self.bias, 2 * self.gamma * pulls
 
     def floors(self, products: Floats, squares: Floats, radii: Floats) -> Floats:
         # In the kernel's space points lie on a sphere, and a move turns by a known angle.
-        now = np.clip((self.margins(products, squares) - self._bias) / self._norm, -1, 1)
-        angles = np.arccos(now) + np.arccos(np.exp(-self._gamma * radii**2))
-        return np.asarray(self._bias + self._norm * np.cos(np.minimum(angles, np.pi)))
+        now = np.clip((self.margins(products, squares) - self.bias) / self.norm, -1, 1)
+        angles = np.arccos(now) + np.arccos(np.exp(-self.gamma * radii**2))
+        return np.asarray(self.bias + self.norm * np.cos(np.minimum(angles, np.pi)))
+
+    def exponents(self, products: Floats, squares: Floats) -> Floats:
+        """The logarithms of the kernels."""
+        exponents = products * (2 * self.gamma)
+        exponents -= self.gamma * self._lengths**2
+        exponents -= self.gamma * squares[:, None]
+        return exponents
 
     def _kernels(self, products: Floats, squares: Floats) -> Floats:
-        exponents = products * (2 * self._gamma)
-        exponents -= self._gamma * self._lengths**2
-        exponents -= self._gamma * squares[:, None]
+        exponents = self.exponents(products, squares)
         return np.asarray(np.exp(exponents, out=exponents))
 
     @cached_property
-    def _norm(self) -> float:
-        vectors, alpha = self.weights.T, self._alpha
+    def norm(self) -> float:
+        """The length of the weight vector in the kernel's Hilbert space, rounded up."""
+        vectors, alpha = self.weights.T, self.alpha
         vectors = vectors.tocsr() if sparse.issparse(vectors) else vectors
         parts = (
-            alpha[batch] @ rbf_kernel(vectors[batch], vectors, self._gamma) @ alpha
+            alpha[batch] @ rbf_kernel(vectors[batch], vectors, self.gamma) @ alpha
             for batch in gen_batches(len(alpha), 500)
         )
         return float(np.sqrt(max(sum(parts), 0)) + 1e-9 * self.size)
 
 
-class _Polynomial(_Kernel):
+class PolynomialView(KernelView):
+    """With the kernel `(gamma * z @ vector + shift) ** degree`."""
+
     def margins(self, products: Floats, squares: Floats) -> Floats:
-        return np.asarray(self._raised(self._bases(products)) @ self._alpha + self._bias)
+        return np.asarray(self._raised(self.bases(products)) @ self.alpha + self.bias)
 
     def slopes(self, products: Floats, features: Floats) -> tuple[Floats, Floats]:
-        bases = self._bases(products)
-        rises = self._degree * self._gamma * self._raised(bases, 1) * self._alpha
-        return self._raised(bases) @ self._alpha + self._bias, rises @ self.weights.T
+        bases = self.bases(products)
+        rises = self.degree * self.gamma * self._raised(bases, 1) * self.alpha
+        return self._raised(bases) @ self.alpha + self.bias, rises @ self.weights.T
 
     def floors(self, products: Floats, squares: Floats, radii: Floats) -> Floats:
-        bases, reach = self._bases(products), self._gamma * radii[:, None] * self._lengths
+        bases, reach = self.bases(products), self.gamma * radii[:, None] * self._lengths
         corners = (bases - reach, bases + reach, np.clip(0, bases - reach, bases + reach))
-        lowest = np.minimum.reduce([self._raised(corner) * self._alpha for corner in corners])
-        return np.asarray(lowest.sum(axis=1) + self._bias)
+        lowest = np.minimum.reduce([self._raised(corner) * self.alpha for corner in corners])
+        return np.asarray(lowest.sum(axis=1) + self.bias)
 
-    def _bases(self, products: Floats) -> Floats:
-        return np.asarray(self._gamma * products + self._shift)
+    def bases(self, products: Floats) -> Floats:
+        return np.asarray(self.gamma * products + self.shift)
 
     def _raised(self, bases: Floats, less: int = 0) -> Floats:
         # Multiplying is many times faster than a general power of negative numbers.
         result = np.ones_like(bases)
-        for _ in range(self._degree - less):
+        for _ in range(self.degree - less):
             result *= bases
         return result
 
@@ -164,6 +176,6 @@ def smooth_view(detector: Detector) -> SmoothView | None:
     head = detector.parts.head
     if behaves_as(head, MLPClassifier):
         return _Network(head, detector.sign)
-    if behaves_as(head, svm.SVC, svm.NuSVC) and head.kernel in ("rbf", "poly"):
-        return (_Gaussian if head.kernel == "rbf" else _Polynomial)(head, detector.sign)
+    if behaves_as(head, svm.SVC, svm.NuSVC, svm.OneClassSVM) and head.kernel in ("rbf", "poly"):
+        return (GaussianView if head.kernel == "rbf" else PolynomialView)(head, detector.sign)
     return None

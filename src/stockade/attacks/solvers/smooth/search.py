@@ -51,6 +51,10 @@ class DescentSearch:
         for turn in range(0 if is_continuous else _RESTARTS):
             self._restart(turn)
 
+    def start_from(self, samples: Ints, values: Floats) -> None:
+        """Search for these distinct samples from the allowed points nearest to `values`."""
+        self._finish(DiscreteDescent(self._region, samples, self._region.snapped(samples, values)))
+
     def _finish(self, walk: DiscreteDescent) -> None:
         """Walk on until it passes, prune, and keep what is best."""
         aims, samples = self._aims[walk.samples], walk.samples
@@ -85,11 +89,7 @@ class DescentSearch:
         for start in starts:
             steps = int(_DESCENT_STEPS * self._land.problem.effort)
             moves = descent.nearest_evasion(start, self._aims, first_step, steps)
-            self._finish(
-                DiscreteDescent(
-                    self._region, everyone, self._region.snapped(everyone, descent.values(moves))
-                )
-            )
+            self.start_from(everyone, descent.values(moves))
 
     def _nearest(self, benign: Floats) -> Floats:
         """For each sample, the nearest benign one, as far as it may be copied."""

@@ -1,0 +1,1 @@
+"""Proofs for support vector machines with Gaussian and polynomial kernels."""

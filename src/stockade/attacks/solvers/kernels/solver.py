@@ -1,0 +1,95 @@
+"""The solver for kernel machines: descent finds evasions, and branch and bound proves them."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from stockade._util.arrays import Floats
+from stockade.attacks.solvers.branching import least_cost
+from stockade.attacks.solvers.kernels.segments import Segments
+from stockade.attacks.solvers.smooth.landscape import Points
+from stockade.attacks.solvers.smooth.region import Region
+from stockade.attacks.solvers.smooth.search import DescentSearch
+from stockade.attacks.solvers.smooth.solver import SmoothSolver
+from stockade.detectors.pipeline.feature_prober import ProbeRefusedError
+from stockade.detectors.views.smooth import KernelView
+from stockade.threat.limits import NEARLY
+
+WORK_PER_SAMPLE = 50_000_000
+MOST_FEATURES = 500
+# Each aim is at most so many times the bound, and closes this share of the gap to the ceiling.
+_GROWTH = 3
+_CLOSING = 0.35
+# An aim is at least the first of these shares of the ceiling, and past the second it is all of it.
+_FIRST_SHARE, _LAST_SHARE = 0.01, 0.97
+# That last aim adds little, and continuous moves can seldom meet it, so it gets little of the work.
+_FOR_THE_LAST_AIM = 0.1
+
+
+class KernelSolver(SmoothSolver):
+    """Raises the cheap bounds of `SmoothSolver` where the model is a kernel machine on a table."""
+
+    def _searched(
+        self, region: Region, may_pass: Floats, passes: Floats, limit: float
+    ) -> tuple[DescentSearch, Floats]:
+        search, bounds = super()._searched(region, may_pass, passes, limit)
+        # Branching stops once it is nearly there, but a safe sample's bound must pass the limit.
+        ceilings = np.minimum(search.costs, limit * (1 + 4 * NEARLY))
+        samples, leads = (
+            np.flatnonzero(bounds * (1 + NEARLY) < ceilings),
+            region.origin.values.copy(),
+        )
+        if not (len(samples) and self._branches):
+            return search, bounds
+        for at in samples.tolist():
+            # Bounds that overflow are not used.
+            with suppress(ProbeRefusedError), np.errstate(all="ignore"):
+                origin = region.origin.take([at])
+                bounds[at], leads[at] = self._proof(origin, may_pass[at], bounds[at], ceilings[at])
+        search.start_from(samples, leads[samples])
+        return search, bounds
+
+    @property
+    def _branches(self) -> bool:
+        problem, land = self._problem, self.landscape
+        fits = land.rise.nnz <= MOST_FEATURES and not land.is_word.any()
+        return (
+            isinstance(land.view, KernelView)
+            and fits
+            and problem.needs_bounds
+            and problem.effort > 0
+        )
+
+    def _proof(
+        self, origin: Points, may_pass: float, bound: float, ceiling: float
+    ) -> tuple[float, Floats]:
+        """A bound no lower than the one known, and values that may lead to a cheaper evasion.
+
+        The relaxation is far tighter under a low ceiling, so ever higher ones are proven in turn.
+        """
+        from stockade.attacks.solvers.kernels.relaxation import KernelRelaxation
+
+        space, segments = self._problem.space, Segments.of(origin, ceiling)
+        if segments.ceiling <= bound:
+            return bound, origin.values[0]
+        relaxation = KernelRelaxation(origin, segments, may_pass)
+        work, ceiling = WORK_PER_SAMPLE * self._problem.effort, segments.ceiling
+        while bound * (1 + NEARLY) < ceiling:
+            share = _next_share((bound / ceiling) ** (1 / space.power))
+            wanted = space.rounded_up(np.array(share**space.power * ceiling))
+            relaxation.ceiling = aim = min(float(wanted), ceiling)
+            if share == 1:
+                work = min(work, relaxation.work + _FOR_THE_LAST_AIM * work)
+            proven = least_cost(relaxation, relaxation.root(), bound, work)
+            bound = float(space.rounded_up(np.array(proven)))
+            if relaxation.cheapest < ceiling:
+                ceiling = relaxation.cheapest
+            elif bound * (1 + NEARLY) < aim:
+                break
+        return bound, relaxation.lead
+
+
+def _next_share(proven: float) -> float:
+    """The share of the ceiling to aim at, once this share is proven."""
+    share = min(max(_GROWTH * proven, _FIRST_SHARE), proven + _CLOSING * (1 - proven))
+    return share if share < _LAST_SHARE else 1.0
