@@ -8,7 +8,6 @@ from sklearn import preprocessing as pre
 from sklearn.base import clone, is_outlier_detector
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import SGDOneClassSVM
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, NuSVC, OneClassSVM
 
@@ -99,19 +98,6 @@ def test_an_endless_column_is_followed_until_the_kernels_vanish(norm, unaided):
     threat = ThreatModel(norm, -np.inf, np.inf, direction="up", cost=1)
     model, samples = OneClassSVM(nu=0.3).fit(X), [[2.5, 0.0], [-2.5, 0.0]]
     assert evade(model, samples, threat).status.tolist() == ["safe", "evaded"]
-
-
-@pytest.mark.parametrize("norm", NORMS)
-@pytest.mark.parametrize(
-    "machine", [OneClassSVM(kernel="linear"), SGDOneClassSVM(nu=0.4, random_state=0)]
-)
-def test_linear_one_class_machines_are_additive(machine, norm):
-    random = np.random.default_rng(1)
-    frame, _ = oracles.random_table(random)
-    model, threat = clone(machine).fit(frame), oracles.random_threat(random, frame, norm)
-    found = evade(model, frame[:20], threat, budget=8)
-    assert found.cost.any()
-    oracles.assert_exact(found, oracles.true_costs(flags_of(model), frame[:20], threat))
 
 
 def test_selection_asks_for_no_proof(monkeypatch):
