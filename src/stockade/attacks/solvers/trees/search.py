@@ -20,18 +20,12 @@ from stockade.threat.limits import TOLERANCE, exceeds
 
 _LEVELS = 12
 # Shares of a sample's work, in turn: a quick proof, restarts, a longer proof, and seeking evasions.
-QUICK, _RESTARTS, _FIRST_TRY, _SEEKING = 1 / 1000, 1 / 500, 1 / 8, 1 / 16
-# Then come proofs of a rising share of the cost, each with a share of the work. A sample that fails
-# one would hardly pass the next, so a hopeless one stops early.
-_RUNGS = (
-    (0.15, 1 / 32),
-    (0.3, 1 / 32),
-    (0.5, 1 / 32),
-    (0.65, 1 / 16),
-    (0.8, 1 / 8),
-    (0.9, 1 / 4),
-    (1, 1),
-)
+QUICK, _RESTARTS, _FIRST_TRY, _SEEKING = 1 / 1000, 1 / 500, 1 / 8, 1 / 32
+# Then come proofs of these shares of the cost. Each takes some times the work of the one before, so
+# the search stops where that much is not left.
+_RUNGS, _GROWTH = (0.15, 0.3, 0.5, 0.65, 0.8, 0.9, 1), 2
+# Greedy searches from the boxes may take this share of what bounding them does.
+_GUESSING = 1 / 10
 # Tolls are of no use to a forest so large that the work pays for only a few sweeps.
 LONGEST_SWEEP = 10_000_000
 # Where so few columns can change together, going through them with quick bounds is faster.
@@ -44,7 +38,8 @@ _OVERHEAD = 2000
 class SearchState:
     """One sample's best evasion and bound so far.
 
-    Costs are raised to the norm's power, and `aim` leaves out the bias.
+    Costs are raised to the norm's power, and `aim` leaves out the bias. `work` is what its proofs
+    have taken.
     """
 
     sample: Floats
@@ -53,6 +48,7 @@ class SearchState:
     bound: float = 0.0
     point: Ints | None = None
     evasion: Floats | None = None
+    work: int = 0
 
     def keep(self, point: Ints, cost: float, prices: StatePrices) -> None:
         self.cost, self.point, self.evasion = cost, point, prices.value[point]
@@ -92,14 +88,17 @@ class ForestSearch:
         self._shake(state, prices, int(work * _SEEKING))
         # The quick search looks nearer the sample, where it finds evasions that the others miss.
         self._prove_quickly(state, prices, self._ceiling(state), int(work * _SEEKING))
-        for height, share in _RUNGS:
+        end, needed = state.work + work, 0
+        for height in _RUNGS:
             limit = self._ceiling(state) * height**self._layout.limits.power
             if self._grain:
                 limit = just_under((limit // self._grain + 1) * self._grain, self._grain)
-            if self.is_settled(state):
+            if self.is_settled(state) or (before := state.work) + needed > end:
                 return
-            if limit >= state.bound and not self._prove(state, prices, limit, int(work * share)):
-                return
+            if limit >= state.bound:
+                if not self._prove(state, prices, limit, end - before):
+                    return
+                needed = _GROWTH * (state.work - before)
 
     def points_under(self, state: SearchState, aim: float, most: int) -> Floats | None:
         """Each point that costs less than the bound and has a margin under `aim`.
@@ -179,8 +178,12 @@ class ForestSearch:
         moves = prices.price.copy()
         moves[prices.home] = np.inf
         cheapest = np.sort(np.minimum.reduceat(moves, self._first[:-1]))
-        if (np.cumsum(cheapest) <= limit).sum() <= FEW_CHANGES or self.blocks is None:
+        is_few = (np.cumsum(cheapest) <= limit).sum() <= FEW_CHANGES
+        if (is_few and not self._layout.limits.is_sized.any()) or self.blocks is None:
             return self._prove_quickly(state, prices, limit, work)
+        # Where moves have sizes, even a few columns can change in very many ways.
+        if is_few and self._prove_quickly(state, prices, limit, int(work * _SEEKING)):
+            return True
         return self._prove_by_tolls(state, prices, limit, work)
 
     def _prove_quickly(
@@ -190,6 +193,7 @@ class ForestSearch:
         point = prices.home.copy()
         problem = self._trees, self._first, prices.home, prices.price, state.aim
         cost, left = branch_and_bound(*problem, limit, self._grain, work, self._scratch, point)
+        state.work += work - left
         if cost < state.cost:
             state.keep(point, cost, prices)
         if left:
@@ -201,23 +205,28 @@ class ForestSearch:
     ) -> bool:
         """Search all that costs at most `limit`, depth first. False if the work ran out."""
         assert self.blocks is not None
-        boxes = [Box(self.blocks, np.isfinite(prices.price), 0.0)]
+        # Each box comes with its parent's cheapest point and the margin there, which half share.
+        whole = Box(self.blocks, np.isfinite(prices.price), 0.0)
+        boxes = [(whole, prices.home, margin_at(self._trees, prices.home))]
         bounding, guessing = 0, 0
         while boxes and bounding + guessing < work:
-            box, ceiling = boxes.pop(), min(limit, self._ceiling(state))
+            (box, known, margin), ceiling = boxes.pop(), min(limit, self._ceiling(state))
             point, cost, extra = box.cheapest(prices.price)
             if cost > ceiling:
                 continue
-            if (margin := margin_at(self._trees, point)) < state.aim:
+            if (point != known).any():
+                margin = margin_at(self._trees, point)
+            if margin < state.aim:
                 state.keep(point, cost, prices)
                 guessing += self._descend(state, prices, point.copy(), prices.price, 1.0)
                 continue
             division = box.divided(extra, ceiling - cost, margin, state.aim, self._layout.size)
-            boxes += division.parts
+            boxes += [(part, point, margin) for part in division.parts]
             bounding += division.work + _OVERHEAD
             # A cheap evasion found early saves most of the boxes.
-            if division.guess is not None and guessing < bounding / 2:
+            if division.guess is not None and guessing < bounding * _GUESSING:
                 guessing += self._descend(state, prices, division.guess, prices.price, 1.0)
+        state.work += bounding + guessing
         if not boxes:
             self._record_proof(state, limit)
         return not boxes

@@ -16,9 +16,13 @@ from stockade.attacks.solvers.trees.blocks import Blocks, ends_group
 
 _MOST_SWEEPS = 30
 # Sweeps go on while so many more, at the latest pace, would close the box.
-_PATIENCE = 20
+_PATIENCE = 12
 # All the room is worth between these shares of the fall in margin that an evasion needs.
-_LEAST_WORTH, _MOST_WORTH = 0.1, 0.8
+_LEAST_WORTH, _MOST_WORTH = 0.25, 0.7
+# Between sweeps the tolls move on by this share of their last step, which halves the sweeps needed.
+_MOMENTUM = 0.85
+# Spending is judged by sharper odds than cuts are: soft ones overstate it, and so inflate the rate.
+_SHARPNESS = 0.3
 
 
 class Floors(NamedTuple):
@@ -52,6 +56,7 @@ def raise_floors(
     best_leaf, least = np.empty(widest), np.zeros(len(first_state))
     worth, odds = np.zeros(len(extra)), np.zeros(len(extra))
     by_state, tension = np.zeros(len(extra)), np.zeros(len(extra))
+    last_toll, last_score = np.zeros(len(blocks.toll)), np.zeros(len(score))
 
     room = max(room, 1e-100)
     full_rate = max(margin - aim, 0.0) / room
@@ -61,7 +66,7 @@ def raise_floors(
         before, floor, spent, sweeps = floor, base - rate * room, 0.0, sweeps + 1
         for j in range(len(least)):
             floor += least[j]
-        softness = 0.1 * doubt + 0.002 * size + 1e-100
+        softness = 0.1 * doubt + 0.001 * size + 1e-100
         for j in range(len(first_state) - 1):
             low, high = first_state[j], first_state[j + 1]
             links = first_link[j + 1] - first_link[j]
@@ -70,7 +75,9 @@ def raise_floors(
                     worth[state] = rate * extra[state]
                 lowest = _gather(blocks, j, score, size, best_leaf, worth)
                 floor, least[j] = floor + lowest - least[j], lowest
-                spent += _weigh(worth, lowest, softness, extra, odds, low, high)
+                spent += _weigh(worth, lowest, softness * _SHARPNESS, extra, odds, low, high)
+                if is_last:
+                    _weigh(worth, lowest, softness, extra, odds, low, high)
                 for state in range(low, high):
                     by_state[state] = floor + worth[state] - lowest
                     worth[state] = (worth[state] - lowest) / links
@@ -85,8 +92,10 @@ def raise_floors(
         highest = max(highest, floor)
         doubt = aim - highest
         is_last = sweeps >= _MOST_SWEEPS or (floor - before) * _PATIENCE < aim - floor
-        # Floors by state hold only once every column was shared at one rate, so the last keeps it.
+        # Floors by state hold only once every column was shared anew, so the last changes nothing.
         if not is_last:
+            _carry_on(blocks.toll, last_toll, _MOMENTUM * (sweeps > 1))
+            _carry_on(score, last_score, _MOMENTUM * (sweeps > 1))
             rate = _steered(rate, spent / room)
             rate = min(max(rate, _LEAST_WORTH * full_rate), _MOST_WORTH * full_rate)
     work = (sweeps + 1) * (2 * len(blocks.toll) + (cells + scanned) // 4)
@@ -94,9 +103,16 @@ def raise_floors(
 
 
 @compiled
+def _carry_on(values: Floats, last: Floats, momentum: float) -> None:
+    """Move the values further the way that they came from the `last`, which they then replace."""
+    for at in range(len(values)):
+        values[at], last[at] = values[at] + momentum * (values[at] - last[at]), values[at]
+
+
+@compiled
 def _steered(rate: float, share_spent: float) -> float:
     """Charge more if the likely states overspend, and less if they leave room."""
-    return float(rate * min(max(share_spent, 0.5), 2.0) ** 0.3)
+    return float(rate * min(max(share_spent, 0.5), 2.0) ** 0.2)
 
 
 @compiled
