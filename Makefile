@@ -38,7 +38,7 @@ versions: .venv/.dev-installed
 	"$$old" -m tests.released.models --check "$$scratch/newest" tests/released/*/scikit-learn-*; \
 	$(BIN)/python -m tests.released.models --check "$$scratch/oldest"
 
-benchmarks: .venv/.dev-installed .venv/secml .venv/groot
+benchmarks: .venv/.dev-installed .venv/secml .venv/groot .venv/omlt
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # secml needs old versions of numpy and Python, so it gets an environment of its own.
@@ -51,6 +51,11 @@ benchmarks: .venv/.dev-installed .venv/secml .venv/groot
 .venv/groot: | .venv/secml
 	$(BIN)/uv venv --quiet --python 3.11 $@
 	$(BIN)/uv pip install --quiet --python $@ groot-trees==0.0.17 numpy==1.26.4 "scikit-learn==1.5.*"
+
+# OMLT brings Pyomo, which nothing else needs.
+.venv/omlt: | .venv/.dev-installed
+	$(BIN)/uv venv --quiet --python 3.11 $@
+	$(BIN)/uv pip install --quiet --python $@ omlt==1.2.2 pyomo==6.11.0 highspy==1.16.1
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

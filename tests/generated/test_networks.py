@@ -86,7 +86,7 @@ def test_bounds_hold_when_work_runs_out(norm, monkeypatch):
 @pytest.mark.parametrize("norm", NORMS)
 @pytest.mark.parametrize(
     ("step", "activation", "share"),
-    [("line", "relu", 0.9999), ("line", "tanh", 0.98), ("curve", "relu", 0.95)],
+    [("line", "relu", 0.9999), ("line", "tanh", 0.95), ("curve", "relu", 0.95)],
 )
 def test_continuous_moves_are_bracketed_by_a_fine_grid(step, activation, share, norm):
     X = np.random.default_rng(0).uniform(-3, 3, (150, 2))

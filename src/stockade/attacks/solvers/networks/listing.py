@@ -40,9 +40,10 @@ class MoveLister:
         self._is_chosen = np.isin(columns, list(self._limits.choices))
         self._is_number = ~(self._is_chosen | limits.is_word | limits.is_category)
         self._is_monotone = feature_map.by_column(land.space)[0][columns] <= Dependence.MONOTONE
-        self._is_monotone &= ~np.isin(columns, list(self._limits.refused))
         floors, curved = np.full(land.space.width, -np.inf), feature_map.take(feature_map.varies)
         np.maximum.at(floors, curved.source, np.nan_to_num(curved.floor) + curved.doubt)
+        for column, (_, last) in self._limits.refused.items():
+            floors[column] = max(floors[column], np.nextafter(last, np.inf))
         self._floors = floors[columns]
         # A monotone column moves only one feature.
         self._feature = np.zeros(land.space.width, np.int64)

@@ -11,6 +11,7 @@ import numpy as np
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.networks.ball import Ball
 from stockade.attacks.solvers.networks.lagrangian import lagrangian
+from stockade.attacks.solvers.networks.planes import Planes
 from stockade.detectors.views.networks import RELU, Network
 
 # Each names a unit, a sign, and the least that the unit's input times the sign may be.
@@ -18,6 +19,7 @@ Splits = tuple[tuple[int, float, float], ...]
 
 _NO_UNIT = -1
 _SLIGHT = 1e-9
+_WORK_OF_A_WEIGHT = 25
 
 
 @dataclass(frozen=True)
@@ -57,21 +59,25 @@ class Program:
         self._owners: list[Ints] = []
         self._is_used = np.arange(size) < len(shifts)
         forms = np.concatenate([shifts, np.zeros((network.units, len(start))), start[None]])
+        planes, plain = None, np.vstack([shifts, start])
+        if network.activation is RELU and not ball.square.any():
+            planes = Planes(plain, plain, ball.take(np.arange(len(shifts))))
         for weights, bias in network.later:
             units = slice(first, first := first + len(weights))
             self._inputs[:, units] = forms
             self.narrow(ball, units)
+            if planes and units.start:
+                self._intersect(units, *planes.extremes())
             forms = self._relaxed(units) @ weights
             forms[-1] += bias
+            planes = planes and self._confine(planes, units).weighted(weights, bias)
         self._margin = forms[:, 0]
 
     def narrow(self, ball: Ball, units: slice = slice(None)) -> None:
         """Narrow the inputs of these units to what they can be in a ball."""
         used, forms = np.flatnonzero(self._is_used), self._inputs[:, units]
-        low, high = ball.take(used).extremes(forms[used], forms[-1])
-        np.maximum(self.low[units], low, out=self.low[units])
-        np.minimum(self.high[units], high, out=self.high[units])
-        self.work += 16 * len(used) * len(low)
+        self._intersect(units, *ball.take(used).extremes(forms[used], forms[-1]))
+        self.work += _WORK_OF_A_WEIGHT * len(used) * forms.shape[1]
 
     def _relaxed(self, units: slice) -> Floats:
         """The outputs of a layer. Its rows are added on the way."""
@@ -94,18 +100,20 @@ class Program:
             self._require(excess, under, owners)
             if not activation.is_convex:
                 self._require(-excess, -over, owners)
-        if activation is RELU and not units.start and not self._ball.square.any():
-            self._require(self._over_simplex(inputs) - bending, 0.0, owners)
         return outputs
 
-    def _over_simplex(self, inputs: Floats) -> Floats:
-        """Planes over first-layer ReLUs, through their values where one move takes the budget."""
-        ball, start = self._ball, inputs[-1]
-        shares = np.maximum(ball.linear, 0)[:, None] / max(
-            ball.limit - ball.least, _SLIGHT * ball.limit
-        )
-        planes = np.maximum(inputs[:-1] + shares * np.minimum(start, 0), -shares * start.clip(0))
-        return np.concatenate([planes, start.clip(0)[None]])
+    def _confine(self, planes: Planes, units: slice) -> Planes:
+        """Hold a layer's outputs under the planes over them, which are returned."""
+        planes = planes.rectified(self.low[units], self.high[units])
+        bent = np.flatnonzero(self._is_used[self._moves :][units])
+        room = -self._outputs[:, units.start + bent]
+        room[np.append(np.arange(self._moves), -1)] += planes.over[:, bent]
+        self._require(room, 0.0, units.start + bent)
+        return planes
+
+    def _intersect(self, units: slice, low: Floats, high: Floats) -> None:
+        np.maximum(self.low[units], low, out=self.low[units])
+        np.minimum(self.high[units], high, out=self.high[units])
 
     def _require(self, forms: Floats, least: Floats | float, owners: Ints) -> None:
         forms = forms.copy()

@@ -18,7 +18,7 @@ _WORK_OF_A_NODE = 1_000_000
 _FIRST_TRY = 0.15
 _STAGES = (0.4, 0.6, 0.75, 0.87, 0.95, 1)
 _LEAST_START = 0.03
-_ACCURACY_OF_TABLES, _ACCURACY_OF_BENDS = 0.96, 0.99
+_ACCURACY_OF_CURVES = 0.96
 _STRETCHES = 1 + np.array([0, 2e-6, 2e-5, 2e-4, 2e-3, 0.01, 0.03, 0.1, 0.2, 0.4])[:, None]
 # A program's solution goes this share further than needed, to pass in spite of its tolerances.
 _OVERSHOOT = 1e-8
@@ -132,10 +132,9 @@ class NetworkRelaxation:
 
     def _accuracy(self) -> float:
         """The share of the cost that is worth proving. The rest could take endless splits."""
-        if not self._moves.curves.is_exact:
-            return _ACCURACY_OF_TABLES
         is_gliding = (self._moves.rate[~self._moves.is_whole] > 0).any()
-        return _ACCURACY_OF_BENDS if is_gliding and not self._network.activation.is_convex else 1.0
+        is_piecewise_linear = self._network.activation.is_convex or not is_gliding
+        return 1.0 if is_piecewise_linear and self._moves.curves.is_exact else _ACCURACY_OF_CURVES
 
     def _rounded_up(self, cost: float) -> float:
         return float(self._space.rounded_up(np.array(cost)))
