@@ -12,7 +12,7 @@ from stockade.attacks.solvers.networks.moves import Moves
 _SLIGHT = 1e-9
 # What it is worth, in shares of a step's price, to round a move; and in those of the limit, to
 # choose between moves that clash. Neither shows as a gap between a price and its relaxation.
-_ROUNDING_WORTH = 0.1
+_ROUNDING_WORTH = 0.5
 _CLASH_WORTH = 1e-3
 
 
@@ -40,11 +40,15 @@ class Ranges:
         return np.minimum(self.starts + self.widths * self._spread(x), self.moves.ends(self.high))
 
     def within(self, limit: float) -> "Ranges":
-        """Without the moves that those taken rule out, or leave too little of the limit for."""
+        """Without the positions that the moves taken rule out, or leave no budget for."""
         moves, is_taken = self.moves, self.low > 0
         spare = limit - moves.floors(self.low).sum()
         is_barred = (moves.rivals(is_taken) > is_taken) | (moves.least_prices > spare) & ~is_taken
         high = np.where(is_barred, 0, self.high)
+        if count := len(moves.curves):
+            own = (spare + moves.floors(self.low)[-count:]).clip(0) ** (1 / moves.power)
+            reached = (moves.curves.floors <= own[:, None]).sum(axis=1) - 1
+            high[-count:] = np.minimum(high[-count:], reached)
         return Ranges(moves, self.low, np.where(high[moves.follows] > 0, high, 0))
 
     def ball(self, limit: float, more: int) -> Ball:
@@ -76,6 +80,10 @@ class Ranges:
         faults += share * (1 - share) * (_ROUNDING_WORTH * (dearer - cheaper) + 1e-6 * limit)
         clashes = moves.clashes(amounts) & (low == 0)
         faults = np.where(faults > _SLIGHT * limit, faults, 0) + _CLASH_WORTH * limit * clashes
+        if count := len(moves.curves):
+            # A cut near the end of a curve would leave the rest as bent as before.
+            central = moves.last(self.starts + self.widths * x.clip(0.3, 0.6))
+            last[-count:] = np.maximum(central, low)[-count:]
         is_undecided = clashes | (low == 0) & (moves.charge > 0)
         return faults * (low < high), np.where(is_undecided, 0, np.minimum(last, high - 1).clip(0))
 

@@ -14,10 +14,10 @@ from stockade.detectors.views.networks import Network
 from stockade.threat.limits import NEARLY, TOLERANCE
 from stockade.threat.space import Space
 
-_WORK_OF_A_NODE = 1_000_000
+# Work is about the number of multiplications that would take as long.
+_WORK_OF_A_NODE, _WORK_OF_A_CELL = 1_000_000, 15
 _FIRST_TRY = 0.15
-_STAGES = (0.4, 0.6, 0.75, 0.87, 0.95, 1)
-_LEAST_START = 0.03
+_STAGES = (0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.77, 0.87, 0.94, 0.98, 1)
 _ACCURACY_OF_CURVES = 0.96
 _STRETCHES = 1 + np.array([0, 2e-6, 2e-5, 2e-4, 2e-3, 0.01, 0.03, 0.1, 0.2, 0.4])[:, None]
 # A program's solution goes this share further than needed, to pass in spite of its tolerances.
@@ -79,14 +79,14 @@ class NetworkRelaxation:
         A lower ceiling makes every relaxation tighter. So if a first try at the whole cost fails,
         it proves rising shares of it.
         """
-        accuracy = self._accuracy() ** self._moves.power
-        self.ceiling = min(most, self.cost * accuracy)
-        first = bound = self._rounded_up(least_cost(self, self._root, known, _FIRST_TRY * work))
+        power, accuracy = self._moves.power, self._accuracy()
+        self.ceiling = min(most, self.cost * accuracy**power)
+        bound = self._rounded_up(least_cost(self, self._root, known, _FIRST_TRY * work))
         for share in _STAGES:
-            top = min(most, self.cost * accuracy)
+            top = min(most, self.cost * accuracy**power)
             if self.work >= work or bound * (1 + NEARLY) >= top:
                 break
-            self.ceiling = max(first, _LEAST_START * top) ** (1 - share) * top**share
+            self.ceiling = top * share**power
             bound = self._rounded_up(least_cost(self, self._root, bound, work))
         return bound
 
@@ -94,7 +94,7 @@ class NetworkRelaxation:
         # The most that an evasion under the ceiling can cost.
         limit = (self._rounded_up(self.ceiling) - self._space.grain) * (1 + TOLERANCE)
         ranges = node.ranges.within(limit)
-        self.work += _WORK_OF_A_NODE
+        self.work += _WORK_OF_A_NODE + _WORK_OF_A_CELL * self._moves.curves.ends.size
         if (ranges.low > ranges.high).any() or (node.low > node.high).any() or limit <= 0:
             return
         ball, free = ranges.ball(limit, self._network.units), ranges.free
