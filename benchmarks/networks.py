@@ -11,11 +11,11 @@ from benchmarks.common import OMLT_PYTHON, in_peer, print_table, timed
 from benchmarks.pipelines.case import TABLES, public
 from stockade import ThreatModel, evade
 
-LAYERS = (64,), (32, 32)
-SAMPLES = 5
+LAYERS = (16,), (64,), (32, 32)
+SAMPLES = 3
 # Columns are continuous, and run from 0 to 1.
 THREAT, BUDGET = ThreatModel("l1", low=0, high=1, step=0, cost=1), 0.5
-SECONDS_FOR_OMLT = 20
+SECONDS_FOR_OMLT = 10
 EFFORT = 10
 AGREEMENT = 1e-4
 
@@ -49,7 +49,7 @@ def compare(data, layers):
         data,
         layers,
         *(f"{it.sum()} of {SAMPLES}" for it in (found.exact, is_solved)),
-        f"{differences.max(initial=0):.0e}",
+        f"{differences.max():.0e}" if len(differences) else "-",
         *(f"{it:.3g}" for it in (seconds, omlt["seconds"].sum())),
         f"{omlt['seconds'].sum() / seconds:.0f}",
     ]

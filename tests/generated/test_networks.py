@@ -102,6 +102,22 @@ def test_continuous_moves_are_bracketed_by_a_fine_grid(step, activation, share, 
         moves = grid[~model.predict(grid)] - sample
         assert bound <= np.linalg.norm(moves, int(norm[1]), axis=1).min()
     assert (found.lower_bound >= share * found.cost).all()
+    frugal = evade(model, samples, ThreatModel(norm, -3, 3, cost=1), budget=found.cost.min() * 0.9)
+    assert (frugal.status == "safe").all()
+
+
+@pytest.mark.parametrize("norm", ["l1", "l2"])
+def test_bounds_allow_for_single_precision_far_from_zero(norm):
+    X = (1000 + np.random.default_rng(0).uniform(0, 0.01, (150, 2))).astype(np.float32)
+    model = make_pipeline(pre.StandardScaler(), network(0)).fit(X, X[:, 0] > X[:, 1])
+    samples, axis = X[model.predict(X)][:5], np.unique(np.linspace(1000, 1000.01, 999, dtype="f4"))
+    found = evade(model, samples, ThreatModel(norm, 1000, float(axis[-1]), cost=1))
+
+    grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
+    moves = grid[~model.predict(grid)].astype(float) - samples[:, None]
+    truth = np.linalg.norm(moves, int(norm[1]), axis=2).min(axis=1)
+    oracles.assert_brackets(found, truth)
+    assert found.lower_bound.sum() > 0.3 * truth.sum()
 
 
 @pytest.mark.parametrize("binary", [True, False])

@@ -14,9 +14,10 @@ from stockade.attacks.solvers.smooth.solver import SmoothSolver
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.pipeline.feature_map import FeatureMap
 from stockade.detectors.views.networks import Network, network_of
-from stockade.threat.limits import TOLERANCE
+from stockade.threat.limits import NEARLY, TOLERANCE
 from stockade.threat.space import EditedSamples
 
+# For each sample: some hundreds of nodes.
 WORK = 1e9
 _SINGLE_ROUNDING = 4 * float(np.finfo(np.float32).eps)
 _ROUNDING = 64 * float(np.finfo(float).eps)
@@ -55,7 +56,8 @@ class NetworkSolver(Solver):
         yield from self._descent.solve(batch, verifier)
         land, space = self._land, self._problem.space
         left = np.flatnonzero(~verifier.is_exact(batch.rows))
-        if not (len(left) and self._problem.effort and space.kinds_of_move <= self.covers):
+        is_wanted = self._problem.needs_bounds and self._problem.effort > 0
+        if not (len(left) and is_wanted and space.kinds_of_move <= self.covers):
             return
         rows = batch.rows[left]
         origin, bounds = land.start(rows), verifier.lower_bound(rows)
@@ -79,16 +81,18 @@ class NetworkSolver(Solver):
         from stockade.attacks.solvers.networks.relaxation import NetworkRelaxation
 
         network, space, work = self._network, self._problem.space, WORK * self._problem.effort
-        cost = min(cost, self._problem.budget * (1 + 4 * TOLERANCE))
-        moves, unlisted = self._list_moves(values, cost * (1 + TOLERANCE))
+        # Branching stops once it is nearly there, but a safe sample's bound must pass the budget.
+        enough = self._problem.budget * (1 + 4 * NEARLY)
+        moves, unlisted = self._list_moves(values, min(cost, enough) * (1 + TOLERANCE))
         if unlisted <= known:
             return known, values
+        # The runner allowed for rounding at the sample. Moves add terms of their own.
         precision = _SINGLE_ROUNDING if space.table.has_single_precision else _ROUNDING
         rounding = precision * network.sizes(moves.ends(moves.most) @ abs(moves.shifts))
         aim = aims[0] + rounding, aims[1] - rounding
         inputs = network.inputs(features)
         relaxation = NetworkRelaxation(network, inputs, moves, aim, space, cost**space.power)
-        bound = relaxation.bound(known**space.power, unlisted**space.power, work)
+        bound = relaxation.bound(known**space.power, min(unlisted, enough) ** space.power, work)
         if relaxation.evasion is not None:
             values = self._values(values, moves, relaxation.evasion)
         return bound ** (1 / space.power), values
