@@ -1,6 +1,7 @@
 """Table pipelines: resampling, encoders, curves, projections and ratios, and model files."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import category_encoders
@@ -17,7 +18,7 @@ from sklearn.ensemble import GradientBoostingClassifier, IsolationForest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.pipelines.case import Case, public
+from benchmarks.pipelines.case import Case, in_ranges, public
 from stockade.storage.files import read_model
 
 LOGISTIC = LogisticRegression(max_iter=1000)
@@ -34,6 +35,11 @@ def pipeline(*steps, make=make_pipeline):
 def with_ratio(X):
     part, whole = next(it for it in RATIOS if it[0] in X)
     return X.assign(ratio=X[part] / X[whole])
+
+
+def ratio_declared(norm, X):
+    part, whole = next(it for it in RATIOS if it[0] in X)
+    return replace(in_ranges(norm, X), derived={"ratio": f"`{part}` / `{whole}`"})
 
 
 def with_categories(name):
@@ -97,8 +103,14 @@ CASES = [
     Case("Quantile transformer, logistic", QUANTILES, norm="l1"),
     Case("PCA, logistic", pipeline(SCALER, PCA(20, random_state=0), LOGISTIC)),
     Case("PCA, LightGBM", pipeline(SCALER, PCA(10, random_state=0), TREES)),
-    Case("A ratio column, logistic", pipeline(RATIO, SCALER, LOGISTIC)),
-    Case("A ratio column, LightGBM", pipeline(RATIO, TREES)),
+    Case("A ratio column, logistic", pipeline(RATIO, SCALER, LOGISTIC), threat=ratio_declared),
+    Case(
+        "A ratio column, logistic",
+        pipeline(RATIO, SCALER, LOGISTIC),
+        norm="l1",
+        threat=ratio_declared,
+    ),
+    Case("A ratio column, LightGBM", pipeline(RATIO, TREES), threat=ratio_declared),
     Case("IsolationForest", isolation_forest, benign=1),
     Case("ONNX file of boosted trees", from_onnx_file),
     Case("MLflow folder, logistic", from_mlflow_folder),

@@ -21,6 +21,7 @@ _COLUMNS_NAMED = 3
 
 def way_to_a_proof(problem: Problem, doubt: str | None, has_bounds: bool) -> str:
     """Why the bounds fall short of the evasions found, and what would raise them."""
+    problem = problem.opened
     detector = problem.detector
     if doubt is not None:
         return f"every proof was dropped, because {doubt}"
@@ -62,8 +63,8 @@ def _step_to_blame(problem: Problem) -> str | None:
     if pipeline.vectorizers:
         return f"{blamed}, but plain counts of single words, as from CountVectorizer(), allow one"
     return (
-        f"{blamed}, so give it one column at a time, or apply it to the data first and declare "
-        "any column that it computes from others under derived"
+        f"{blamed}, so give it one column at a time, or declare each column that it computes from "
+        "others under derived"
     )
 
 

@@ -18,6 +18,7 @@ from stockade.detectors.pipeline.feature_prober import FeatureProber
 from stockade.detectors.pipeline.monotonicity import with_monotonicity_checked
 from stockade.detectors.views.linear import feature_steps
 from stockade.threat.containers.base import Container
+from stockade.threat.containers.made import WithMadeColumns
 from stockade.threat.containers.mail import MailList
 from stockade.threat.containers.wrapping import container_like, container_of
 from stockade.threat.model import ThreatModel
@@ -100,6 +101,15 @@ class Problem:
         mapped = self.pipeline.feature_map
         probe = FeatureProber(feature_steps(self.detector), self.space)
         return mapped and with_monotonicity_checked(mapped, probe)
+
+    @cached_property
+    def opened(self) -> "Problem":
+        """For a model that makes derived columns, the same for a stand-in that is given them."""
+        table, stand_in = self.space.table, self.pipeline.stand_in
+        if not (stand_in and isinstance(table, WithMadeColumns)):
+            return self
+        space = replace(self.space, table=table.whole)
+        return replace(self, detector=stand_in[0], pipeline=stand_in[1], space=space)
 
     @cached_property
     def unruled(self) -> "Problem":

@@ -1,7 +1,7 @@
 """What the commands on labelled data share: the way from files to samples, and on to a report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from stockade.samples.splits import draw, split
 from stockade.samples.summary import DataSummary
 from stockade.storage.functions import names_function
 from stockade.threat.model import ThreatModel
+from stockade.threat.rules.made import without_made_columns
 from stockade.workflows.inputs import DataSource, check_seed, threat_on
 from stockade.workflows.matching import check_usable, matched, read_for, without_unread_columns
 
@@ -67,7 +68,10 @@ class Job:
         expected = input_spec_of(model)
         read = read_for(expected, self.source, self.seed)
         whole = matched(model, expected, read)
-        return PreparedData(whole, without_unread_columns(threat_on(read, threat), whole))
+        # The survey checks the derived columns that the model's pipeline may make for itself.
+        given = threat and without_made_columns(threat, getattr(read.samples, "columns", ()))
+        checked = without_unread_columns(threat_on(read, given), whole)
+        return PreparedData(whole, replace(checked, derived=threat.derived) if threat else checked)
 
     def read_split(self, model: Any = None) -> tuple[PreparedData, Dataset, Dataset]:
         """All the data, its training part and its held-out part, for the user's model or ours."""

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from stockade.attacks.survey.accepted_values import with_accepted_values
+from stockade.attacks.survey.stand_in import stand_in_for
 from stockade.attacks.survey.tree_limits import limits_for_trees
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
@@ -23,10 +24,12 @@ from stockade.filters.base import MailFilter
 from stockade.samples.containers import as_container, take_rows
 from stockade.samples.foreign import as_pandas
 from stockade.threat.containers.cells import Role
+from stockade.threat.containers.made import WithMadeColumns
 from stockade.threat.containers.wrapping import container_like, container_of
 from stockade.threat.inference import Encoded, resolve
 from stockade.threat.model import ThreatModel, threat_or_default
 from stockade.threat.one_hot.groups import folded
+from stockade.threat.rules.made import Widening, made_columns
 from stockade.threat.rules.resolving import bound_rules
 from stockade.threat.space import Space
 from stockade.threat.text.lexicon import Lexicon
@@ -47,6 +50,8 @@ def survey(
     `remembered` holds surveys of these same samples, which models with the same steps share.
     """
     X, remembered = as_container(X), {} if remembered is None else remembered
+    if found := _with_made_columns(detector, X, threat_or_default(threat), reference):
+        return found
     models, analyses, encoded = _analyse(detector, X)
     steps = [step for it in (detector, *models) for step in feature_steps(it)]
     inner = analyses[-len(models) :]
@@ -90,6 +95,25 @@ def with_words(
 def categories_of(detector: Detector, X: Any) -> dict[int, Encoded]:
     """The columns of these samples that the model reads as categories."""
     return _analyse(detector, as_container(X))[2]
+
+
+def _with_made_columns(
+    detector: Detector, X: Any, threat: ThreatModel, reference: Any
+) -> tuple[PipelineAnalysis, Space] | None:
+    """The survey by way of a stand-in, if the pipeline makes derived columns that `X` lacks."""
+    if not (threat.derived and isinstance(X, pd.DataFrame | np.ndarray) and X.ndim == 2):
+        return None
+    if not (made := made_columns(threat, getattr(X, "columns", range(_width(X))))):
+        return None
+    widen = Widening(made)
+    wide, seen = widen(X), None if reference is None else widen(as_container(reference))
+    shown = wide if seen is None else seen
+    if (stand_in := stand_in_for(detector, shown, _width(X), list(made))) is None:
+        return None
+    inner, space = survey(stand_in, wide, widen.threat_for(threat, X), seen)
+    analysis = PipelineAnalysis(feature_steps(detector), _width(X))
+    analysis.stand_in = stand_in, inner
+    return analysis, replace(space, table=WithMadeColumns(space.table, X, widen))
 
 
 def _with_rules(space: Space) -> Space:

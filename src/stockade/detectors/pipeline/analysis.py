@@ -29,6 +29,8 @@ class PipelineAnalysis(StepFindings):
         The first step that could not be seen through, if any.
     bent_by
         For each column that reaches the classifier as a curve, the first step that made it one.
+    stand_in
+        If the steps make derived columns: a detector that is given those, and its analysis.
     """
 
     def __init__(
@@ -38,6 +40,7 @@ class PipelineAnalysis(StepFindings):
         self.routes, self._route_count = np.zeros(width, np.int64), 0
         self.obstacle: Any = None
         self.bent_by: dict[int, Any] = {}
+        self.stand_in: tuple[Any, PipelineAnalysis] | None = None
         self.feature_map = features = self.follow(steps, FeatureMap.raw(np.arange(width)))
         self._split_routes(features)
         if features and self.encoded:

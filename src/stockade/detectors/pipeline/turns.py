@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from copy import deepcopy
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from sklearn.preprocessing import FunctionTransformer
@@ -13,7 +11,7 @@ from stockade._util.arrays import Bools, Floats, Ints, spread
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap, Pieces
 from stockade.detectors.pipeline.feature_prober import FeatureProber, ProbeRefusedError
 from stockade.detectors.pipeline.monotonicity import reach_of, with_monotonicity_checked
-from stockade.detectors.pipeline.parts import transformed
+from stockade.detectors.pipeline.swapping import InputOf
 from stockade.detectors.rounding import OUTWARDS, first_above
 
 
@@ -33,9 +31,14 @@ def turns_of(feature_map: FeatureMap, probe: FeatureProber) -> dict[Pieces, Floa
         # A step that stands in two places would show only its first input.
         if all(it.inputs is its[0].inputs for it in its):
             with suppress(ProbeRefusedError):
-                before = _InputOf.among(probe.steps, its[0].step)
-                found |= _located(its, FeatureProber((before,), probe.space))
+                before = InputOf.among(probe.steps, its[0].step), _rounding_of(its[0].step)
+                found |= _located(its, FeatureProber(before, probe.space))
     return found
+
+
+def _rounding_of(step: Any) -> Any:
+    """Bins may be set to read their input in single precision."""
+    return FunctionTransformer(np.asarray, kw_args={"dtype": getattr(step, "dtype", None) or float})
 
 
 def _located(its: list[Pieces], probe: FeatureProber) -> dict[Pieces, Floats]:
@@ -62,34 +65,3 @@ def _located(its: list[Pieces], probe: FeatureProber) -> dict[Pieces, Floats]:
     turns = first_above(is_above, low, np.where(read.varies, high, low), is_whole, hints)
     turns = np.where(has_floor, np.maximum(turns, low), turns)
     return {it: np.unique(turns[owner == at]) for at, it in enumerate(its)}
-
-
-class _Reached(BaseException):
-    """Carries a step's input out of the pipeline."""
-
-
-def _stop(features: Any) -> NoReturn:
-    raise _Reached(features)
-
-
-@dataclass(frozen=True)
-class _InputOf:
-    """Runs steps as far as one of them, however deep in their branches, and gives what it gets."""
-
-    steps: tuple[Any, ...]
-    dtype: Any
-
-    @classmethod
-    def among(cls, steps: tuple[Any, ...], step: Any) -> "_InputOf":
-        try:
-            stopping = deepcopy(steps, {id(step): FunctionTransformer(_stop)})
-        except Exception as error:
-            raise ProbeRefusedError from error
-        return cls(stopping, getattr(step, "dtype", None) or float)
-
-    def transform(self, samples: Any) -> Any:
-        try:
-            transformed(self.steps, samples)
-        except _Reached as reached:
-            return np.asarray(reached.args[0], self.dtype).astype(float)
-        raise ProbeRefusedError

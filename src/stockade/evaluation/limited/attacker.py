@@ -117,7 +117,7 @@ def _run_draw(whole: Problem, plan: list[_Half]) -> tuple[Findings, Floats, list
         return passes
 
     def attack(half: _Half) -> str:
-        decoded = problem.decoded()
+        decoded = problem.opened.decoded()
         lower = lower_scores_under_rules if problem.space.rules else lower_scores
         for family, surrogate in surrogates(decoded, half.own, half.seed):
             if lower(decoded.against(surrogate), half.rows, decoded.budgets[1:], judge):

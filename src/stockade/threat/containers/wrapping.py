@@ -15,6 +15,7 @@ from stockade.threat.containers.cells import Role
 from stockade.threat.containers.dense import DenseMatrix
 from stockade.threat.containers.folded import FoldedTable
 from stockade.threat.containers.frame import ForeignFrame, Frame
+from stockade.threat.containers.made import WithMadeColumns
 from stockade.threat.containers.mail import MailList
 from stockade.threat.containers.sparse import SparseMatrix
 from stockade.threat.containers.texts import TextList
@@ -41,6 +42,9 @@ def container_like(table: Container, X: Any) -> Container:
     if isinstance(table, MailList):
         # Mail has no limits to infer, so other messages need not be parsed.
         return table
+    if isinstance(table, WithMadeColumns):
+        whole = container_like(table.whole, table.widen(X := as_container(X)))
+        return WithMadeColumns(whole, X, table.widen)
     if table.one_hot:
         return FoldedTable(container_like(table.unfolded, X), table.one_hot)
     is_text = dict.fromkeys(table.labels, False) | dict.fromkeys(table.texts, True)

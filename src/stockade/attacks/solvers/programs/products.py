@@ -20,6 +20,7 @@ from stockade.attacks.solvers.programs.linear import Linear
 _NEARLY = 1e-8
 # A split keeps this share of an interval on either side.
 _LEAST_SHARE = 0.1
+_FEW_STEPS = 30
 
 Interval = tuple[float, float]
 
@@ -55,20 +56,20 @@ class Product(Constraint):
         (low, high), value, grain = self.intervals[which], values[which], self.factors[which].grain
 
         def within(start: float, end: float) -> Constraint:
-            pair = (start, end), self.intervals[1 - which]
-            return (
-                replace(self, intervals=(pair[which], pair[1 - which])) if start <= end else FALSE
-            )
+            # The ends of a single step may be a rounding error the wrong way round.
+            if start > end + grain / 2:
+                return FALSE
+            pair = (min(start, end), max(start, end)), self.intervals[1 - which]
+            return replace(self, intervals=(pair[which], pair[1 - which]))
 
-        if grain:
-            return [
-                self._pinned(which, value),
-                within(low, value - grain),
-                within(value + grain, high),
-            ]
         margin = _LEAST_SHARE * (high - low if math.isfinite(high - low) else 1 + abs(value))
-        is_inside = low + margin / 100 < value < high - margin / 100
-        cut = value if is_inside else min(max(value, low + margin), high - margin)
+        inner = min(max(value, low + margin), high - margin)
+        if grain:
+            origin = self.factors[which].constant
+            is_tried = point.is_seeking or abs(value - origin) < grain / 2
+            cut = origin + round(((value if is_tried else inner) - origin) / grain) * grain
+            return [self._pinned(which, cut), within(low, cut - grain), within(cut + grain, high)]
+        cut = value if low + margin / 100 < value < high - margin / 100 else inner
         # The halves hold all solutions. With a factor pinned, rows alone find some of them.
         pinned = [self._pinned(*it) for it in enumerate(values)] if point.is_seeking else []
         return [within(low, cut), within(cut, high), *pinned]
@@ -83,14 +84,10 @@ class Product(Constraint):
         return all_of(equal(factor, value), equal(self.whole - other * value))
 
     def _promise(self, which: int, value: float) -> tuple[bool, bool, bool, float]:
-        """Steps run out, and a split at a value inside its interval makes the rows exact there."""
-        low, high = self.intervals[which]
+        """Few steps run out, and a split at a value inside its interval makes rows exact there."""
+        (low, high), factor = self.intervals[which], self.factors[which]
         near = _NEARLY * abs(value)
         is_inside = low + near < value < high - near
-        is_unmoved = is_inside and abs(value - self.factors[which].constant) <= near
-        return (
-            self.factors[which].grain > 0,
-            is_unmoved,
-            is_inside,
-            (high - low) / (abs(value) + _NEARLY),
-        )
+        is_unmoved = is_inside and abs(value - factor.constant) <= near
+        runs_out = factor.grain > 0 and (is_unmoved or high - low < _FEW_STEPS * factor.grain)
+        return runs_out, is_unmoved, is_inside, (high - low) / (abs(value) + _NEARLY)

@@ -9,6 +9,7 @@ from stockade.detectors.pipeline.steps.imputers import Imputers
 from stockade.detectors.pipeline.steps.normalizers import Normalizers
 from stockade.detectors.pipeline.steps.scalers import Scalers
 from stockade.detectors.pipeline.steps.selectors import Selectors
+from stockade.detectors.pipeline.steps.supplied import StandIns
 from stockade.detectors.pipeline.steps.vectorizers import IdfWeights, Vectorizers
 
 # The first that matches a step is used, or else `Tabulated`.
@@ -27,4 +28,5 @@ STEP_KINDS: list[StepKind] = [
     RisingCurves(),
     Bins(),
     Splines(),
+    StandIns(),
 ]
