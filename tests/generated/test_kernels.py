@@ -12,6 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, NuSVC, OneClassSVM
 
 from stockade import ThreatModel, evade
+from stockade.attacks.solvers.kernels.box import Box
+from stockade.attacks.solvers.kernels.pieces import Pieces
 from stockade.attacks.solvers.kernels.solver import KernelSolver
 from stockade.attacks.solvers.smooth import solver
 from stockade.attacks.solvers.smooth.search import DescentSearch
@@ -98,6 +100,33 @@ def test_an_endless_column_is_followed_until_the_kernels_vanish(norm, unaided):
     threat = ThreatModel(norm, -np.inf, np.inf, direction="up", cost=1)
     model, samples = OneClassSVM(nu=0.3).fit(X), [[2.5, 0.0], [-2.5, 0.0]]
     assert evade(model, samples, threat).status.tolist() == ["safe", "evaded"]
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_a_box_bounds_every_point_that_it_can_afford(power):
+    edges = np.array([[0, 0], [0, 0.5], [0.5, 1], [0, -1]])
+    along = np.linspace(*edges.T, 3).ravel()
+    corners, random = np.array(list(itertools.product(along, repeat=3))), np.random.default_rng(0)
+    feature, shifts = np.repeat(np.arange(3), len(edges)), np.tile(edges, (3, 1))
+    for _ in range(100):
+        rates, anchor = random.uniform(0.5, 2, 3), random.uniform(-1, 1, 3)
+        prices = np.abs(shifts * rates[feature, None]) ** power
+        # On a piece, the price is the line between its ends.
+        nodes = np.array([-1, 0, 0.5, 1])
+        costs = np.interp(corners, nodes, np.abs(nodes) ** power) @ rates**power
+        budget, slopes, root = (
+            random.uniform(0.1, 3),
+            random.normal(size=3),
+            random.normal(size=(3, 3)),
+        )
+        matrix, steps = root + root.T, corners[costs <= budget] - anchor
+        box = Box(Pieces(feature, np.arange(len(feature)), shifts, prices), anchor, budget, power)
+
+        floors = [it.floor for it in box.floors(0.0, slopes, matrix)]
+        assert len(floors) == power
+        assert max(floors) <= (steps @ slopes + ((steps @ matrix) * steps).sum(axis=1)).min()
+        low, high = box.spans(root)
+        assert ((low - 1e-12 <= steps @ root) & (steps @ root <= high + 1e-12)).all()
 
 
 def test_selection_asks_for_no_proof(monkeypatch):

@@ -16,6 +16,8 @@ from stockade.threat.limits import TOLERANCE
 
 # A box is bounded again, and not split, while that leaves less than this share of its shortfall.
 _PROGRESS = 0.7
+# A wide variable loosens the spans of all others, so it counts as straying this share of its width.
+_LEAST_STRAY = 0.01
 # Work is counted in cells of the support vectors. A node costs about this many besides.
 _WORK_OF_A_NODE = 40_000
 _WORK_OF_A_PIECE = 10
@@ -69,14 +71,14 @@ class KernelRelaxation:
             return [(bound, None)] if self._margin(self._focus) < self._aim else []
 
         low, high = pieces.extremes(pieces.shifts)
-        anchor = self._anchor(node, pieces, low, high)
+        # The quadratic is exact at its anchor, which follows the weakest point of the bound.
+        anchor = np.clip(node.focus, low, high)
         box = Box(pieces, anchor, budget, self._space.power)
         quadratic = self._quadratic(box, anchor)
         floors = box.floors(quadratic.constant, quadratic.slopes, quadratic.matrix)
         if not floors:
-            return [
-                (bound, it) for it in _halves(node._replace(is_left=is_left), pieces, high - low)
-            ]
+            halves = _halves(node._replace(is_left=is_left), pieces, high - low)
+            return [(bound, it) for it in halves]
         best = max(floors, key=lambda it: it.floor)
         if best.floor >= 0:
             return []
@@ -84,35 +86,31 @@ class KernelRelaxation:
             is_left[pieces.segment[it.floor + it.reduced_costs > 0]] = False
             bound = max(bound, spent, budget + it.floor / it.multiplier if it.multiplier else 0)
 
-        focus = (anchor + pieces.shifts.ravel()[best.ends].mean(axis=0)) / 2
+        weakest = pieces.shifts.ravel()[best.ends]
+        child = Node(is_left, (anchor + weakest.mean(axis=0)) / 2, -best.floor)
         if node.is_left.all():
-            self._focus = focus
-        child = Node(is_left, focus, -best.floor)
+            self._focus = child.focus
         if min(self._try(pieces, ends) for ends in best.ends) <= budget:
             parts: list[Node | None] = [None]
         elif child.shortfall < _PROGRESS * node.shortfall:
             parts = [child]
+        elif (gaps := self._gaps(pieces, best.ends, budget)).any():
+            within, over = best.ends[:, gaps.argmax()] // 2
+            parts = [None] if within == over else _halves(child, pieces, gaps)
         else:
-            offsets = np.abs(pieces.shifts.ravel()[best.ends] - anchor).max(axis=0)
             # The quadratic errs most along wide variables that bend much and have strayed far.
-            errors = quadratic.bends * (high - low) * (offsets + (high - low) / 100)
-            parts = self._across_the_gap(child, pieces, best.ends, budget) or _halves(
-                child, pieces, errors
-            )
+            strays = np.abs(weakest - anchor).max(axis=0) + _LEAST_STRAY * (high - low)
+            parts = _halves(child, pieces, quadratic.bends * (high - low) * strays)
         return [(self._rounded_up(bound), it) for it in parts]
 
-    def _across_the_gap(
-        self, node: Node, pieces: Pieces, ends: Ints, budget: float
-    ) -> list[Node | None]:
-        """If the knapsack's mix of two edits does pass, the parts that keep the two apart."""
-        prices, shifts = pieces.prices.ravel()[ends], pieces.shifts.ravel()[ends]
-        share, gaps = np.interp(budget, prices.sum(axis=1), [0, 1]), np.abs(prices[1] - prices[0])
-        if not (
-            gaps.any() and self._margin(shifts[0] + share * (shifts[1] - shifts[0])) < self._aim
-        ):
-            return []
-        near, far = ends[:, gaps.argmax()] // 2
-        return [None] if near == far else _halves(node, pieces, gaps)
+    def _gaps(self, pieces: Pieces, ends: Ints, budget: float) -> Floats:
+        """By variable, how far the knapsack's two choices differ in price, if their mix passes.
+
+        The quadratic is then not to blame, and only keeping the two apart can raise the bound.
+        """
+        prices, (within, over) = pieces.prices.ravel()[ends], pieces.shifts.ravel()[ends]
+        mix = within + np.interp(budget, prices.sum(axis=1), [0, 1]) * (over - within)
+        return np.asarray(np.abs(prices[1] - prices[0]) * (self._margin(mix) < self._aim))
 
     def _budget(self) -> float:
         """The most that an edit under the ceiling can cost."""
@@ -122,12 +120,6 @@ class KernelRelaxation:
 
     def _rounded_up(self, cost: float) -> float:
         return float(self._space.rounded_up(np.array(cost)))
-
-    def _anchor(self, node: Node, pieces: Pieces, low: Floats, high: Floats) -> Floats:
-        """The shifts at which the bound is to be exact. Only under l2 do most features move."""
-        if self._space.power == 2:
-            return np.clip(node.focus, low, high)
-        return np.where(pieces.floors > 0, (low + high) / 2, np.clip(0, low, high))
 
     def _quadratic(self, box: Box, anchor: Floats) -> Quadratic:
         view, (products, squares) = self._view, self._products_after(anchor)

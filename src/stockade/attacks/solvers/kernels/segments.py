@@ -80,7 +80,7 @@ def _moves(origin: Points, ceiling: float) -> tuple[_Ends, float]:
     land, limits = origin.landscape, origin.landscape.space.limits
     at = np.tile(np.flatnonzero(~np.isin(land.columns, list(limits.choices))), 2)
     sign = np.repeat([1, -1], len(at) // 2)
-    columns, old, power = land.columns[at], origin.values[0, at], limits.power
+    columns, old, power = land.columns[at], origin.values[0, at], land.space.power
     is_sized, is_stepped = limits.is_sized[columns] & ~np.isnan(old), limits.step[columns] > 0
     is_straight = (land.is_smooth & ~land.is_step)[at] & ~np.isnan(old)
     rate = np.where(is_sized, limits.rate[columns] * limits.unit(columns), 0)

@@ -35,12 +35,10 @@ class KernelSolver(SmoothSolver):
         search, bounds = super()._searched(region, may_pass, passes, limit)
         # Branching stops once it is nearly there, but a safe sample's bound must pass the limit.
         ceilings = np.minimum(search.costs, limit * (1 + 4 * NEARLY))
-        samples, leads = (
-            np.flatnonzero(bounds * (1 + NEARLY) < ceilings),
-            region.origin.values.copy(),
-        )
+        samples = np.flatnonzero(bounds * (1 + NEARLY) < ceilings)
         if not (len(samples) and self._branches):
             return search, bounds
+        leads = region.origin.values.copy()
         for at in samples.tolist():
             # Bounds that overflow are not used.
             with suppress(ProbeRefusedError), np.errstate(all="ignore"):
@@ -51,14 +49,10 @@ class KernelSolver(SmoothSolver):
 
     @property
     def _branches(self) -> bool:
-        problem, land = self._problem, self.landscape
+        is_wanted = self._problem.needs_bounds and self._problem.effort > 0
+        land = self.landscape
         fits = land.rise.nnz <= MOST_FEATURES and not land.is_word.any()
-        return (
-            isinstance(land.view, KernelView)
-            and fits
-            and problem.needs_bounds
-            and problem.effort > 0
-        )
+        return is_wanted and fits and isinstance(land.view, KernelView)
 
     def _proof(
         self, origin: Points, may_pass: float, bound: float, ceiling: float
