@@ -37,8 +37,8 @@ class Pieces:
         return len(self.feature)
 
     def take(self, which: Ints) -> "Pieces":
-        arrays = self.feature, self.segment, self.shifts, self.prices
-        return Pieces(*(it.take(which, axis=0) for it in arrays))
+        shifts, prices = self.shifts.take(which, axis=0), self.prices.take(which, axis=0)
+        return Pieces(self.feature[which], self.segment[which], shifts, prices)
 
     @cached_property
     def starts(self) -> Ints:
