@@ -15,7 +15,7 @@ from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.committees.descent import Descent
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
 from stockade.attacks.solvers.committees.options import Options
-from stockade.attacks.solvers.committees.oracles import Oracle, OutOfWorkError, Witness
+from stockade.attacks.solvers.committees.oracles import LinearOracle, OutOfWorkError, Witness
 
 _CORNERS = 12
 _PROGRAM_WORK = 100_000
@@ -37,7 +37,7 @@ class Blends:
     def __init__(
         self,
         options: Options,
-        oracle: Oracle,
+        oracle: LinearOracle,
         descent: Descent,
         witnesses: list[Witness],
         limit: float,
@@ -55,12 +55,14 @@ class Blends:
     def root(self) -> Steps:
         count = len(self._stairs)
         low, high = np.zeros(count, np.int64), np.array([len(it.edges) - 1 for it in self._stairs])
-        if lowest := getattr(self._oracle, "lowest", None):
-            before = self._oracle.work
-            for at, (stairs, weights) in enumerate(zip(self._stairs, np.eye(count), strict=True)):
-                self._witnesses.append(witness := lowest(weights, self.ceiling))
+        before = self._oracle.work
+        for at, (stairs, weights) in enumerate(zip(self._stairs, np.eye(count), strict=True)):
+            if at not in self._options.forests:
+                witness = self._oracle.lowest(weights, self.ceiling)
                 low[at] = stairs.step_at(witness.margins[at])
-            self.work += self._oracle.work - before
+                if not self._options.forests:
+                    self._witnesses.append(witness)
+        self.work += self._oracle.work - before
         return Steps(low, high)
 
     def branch(self, node: Steps, bound: float) -> list[tuple[float, Steps | None]]:
@@ -90,7 +92,6 @@ class Blends:
                 return []
             self._witnesses.append(witness)
             if self._descent.passes(self._options, witness.point):
-                self.stuck = [(1.0, witness)]
                 break
         return [(bound, None)]
 

@@ -44,7 +44,11 @@ class Descent:
 
     def go_from(self, options: Options, point: Ints, changes: int = _MOST_CHANGES) -> Ints:
         """Take the best change for its price, again and again. Keep whatever passes on the way."""
-        point = np.where(np.isfinite(options.paid[point]), point, options.home)
+        # Proofs take stand-ins for words, and the first hair of any slide for nothing.
+        is_real = (options.paid[point] < np.inf) & (
+            options.price[point] > 1e-6 * options.paid[point]
+        )
+        point = np.where(is_real, point, options.home)
         for _ in range(changes):
             states, extra, margins, heights = self._around(options, point)
             if (

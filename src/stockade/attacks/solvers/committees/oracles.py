@@ -1,20 +1,12 @@
 """How low a blend of the members' margins can go within a limit on the price."""
 
-from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade.attacks.solvers.branching import least_cost
-from stockade.attacks.solvers.committees.forests import joined
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
 from stockade.attacks.solvers.committees.options import Norm, Options
-from stockade.attacks.solvers.trees import greedy
-from stockade.attacks.solvers.trees.blocks import Blocks, blocks_of
-from stockade.attacks.solvers.trees.boxes import Box
-from stockade.attacks.solvers.trees.layout import Trees
-from stockade.attacks.solvers.trees.walking import margin_at
 
 _OVERHEAD = 5000
 _MOST_SLOPES = 10
@@ -32,13 +24,6 @@ class OutOfWorkError(Exception):
     """The oracle found neither a witness nor a proof."""
 
 
-class Oracle(Protocol):
-    work: float
-
-    def under(self, weights: Floats, aim: float, limit: float, work: float) -> Witness | None:
-        """A witness within the limit whose blend is at most `aim`; None if there is none."""
-
-
 class LinearOracle:
     """Blends linear members into a knapsack. Members with different norms each get their own."""
 
@@ -50,11 +35,12 @@ class LinearOracle:
         )
 
     def under(self, weights: Floats, aim: float, limit: float, work: float) -> Witness | None:
+        """A witness within the limit whose blend is at most `aim`; None if there is none."""
         witness = self.lowest(weights, limit)
         return witness if weights @ witness.margins <= aim else None
 
     def lowest(self, weights: Floats, limit: float) -> Witness:
-        """A witness whose blend is a floor under that of every point within the limit."""
+        """A witness whose blend is a floor under that of every point, leaving out trees."""
         options, found = self._options, []
         for members, norm in ((self._plain, None), *((it.members, it) for it in options.norms)):
             if (its := weights[members]).any():
@@ -70,9 +56,13 @@ class LinearOracle:
         margins = self._margins(shares)
         for _, members, its_shares, errors in found:
             margins[members] = self._margins(its_shares)[members] - errors
-        # Of a split column's two states, the cheaper.
+        return Witness(margins, limit, self._cheaper_point(shares))
+
+    def _cheaper_point(self, shares: Floats) -> Ints:
+        """The states with a share, and of a split column's two the cheaper."""
+        options = self._options
         used = options.by_price[shares[options.by_price] > 0]
-        return Witness(margins, limit, used[np.diff(options.slot[used], prepend=-1) > 0])
+        return np.asarray(used[np.diff(options.slot[used], prepend=-1) > 0])
 
     def _margins(self, shares: Floats) -> Floats:
         options = self._options
@@ -123,71 +113,3 @@ class LinearOracle:
         floor = np.minimum(lows / lengths[:-1], lows / lengths[1:]).min()
         ratios = (base + sums) / norm.divisor(masses)
         return found[ratios.argmin()], max(ratios.min() - floor, 0.0)
-
-
-class ForestOracle:
-    """Blends all members into one forest, and searches it as the solver for trees does."""
-
-    def __init__(self, options: Options) -> None:
-        self._options, self.work = options, 0.0
-        self._trees = joined(options.as_trees)
-        sizes = [len(it.left) for it in options.as_trees]
-        self._member = np.repeat(np.arange(len(sizes)), sizes)
-
-    @cached_property
-    def _blocks(self) -> tuple[Blocks, Ints]:
-        """The blocks of the unweighted forest, and the member that each leaf belongs to."""
-        blocks = blocks_of(self._trees, self._options.first)
-        self.work += 100 * len(blocks.toll)
-        return blocks, np.repeat(self._member[self._trees.roots], np.diff(blocks.first_leaf))
-
-    def under(self, weights: Floats, aim: float, limit: float, work: float) -> Witness | None:
-        options = self._options
-        aim = np.nextafter(aim - weights @ (options.bias - options.slack), np.inf)
-        trees = self._trees._replace(lowest=self._trees.lowest * weights[self._member])
-        search = _BlendSearch(trees, options, aim, limit)
-        search.descend(options.home.copy())
-        is_proven = False
-        if search.point is None:
-            blocks, member = self._blocks
-            leaves = blocks.leaves * np.where(np.isinf(blocks.leaves), 1, weights[member])
-            root = Box(blocks._replace(leaves=leaves), options.price <= limit, 0.0)
-            is_proven = least_cost(search, root, 0.0, work) > 0
-        self.work += search.work
-        if (point := search.point) is not None:
-            return Witness(options.margins(point, is_floor=True), options.price[point].sum(), point)
-        if not is_proven:
-            raise OutOfWorkError
-        return None
-
-
-class _BlendSearch:
-    """A relaxation that looks for any `point` of a forest under an aim and within a limit."""
-
-    def __init__(self, trees: Trees, options: Options, aim: float, limit: float) -> None:
-        self._trees, self._first, self._price, self._aim = trees, options.first, options.price, aim
-        self._size = float(np.maximum.reduceat(np.abs(trees.lowest), trees.roots).sum())
-        self.ceiling, self.work, self._guessing = limit, 0.0, 0.0
-        self.point: Ints | None = None
-
-    def descend(self, point: Ints) -> None:
-        trees, price = self._trees, self._price
-        cost, work = greedy.descend(
-            trees, self._first, price, point, self._aim, 1.5 * self.ceiling, 1.0
-        )
-        self.work, self._guessing = self.work + work + _OVERHEAD, self._guessing + work
-        if cost <= self.ceiling:
-            self.point = point
-
-    def branch(self, box: Box, bound: float) -> list[tuple[float, Box | None]]:
-        point, cost, extra = box.cheapest(self._price)
-        if cost > self.ceiling:
-            return []
-        if (margin := margin_at(self._trees, point)) < self._aim:
-            self.point = point
-            return [(bound, None)]
-        division = box.divided(extra, self.ceiling - cost, margin, self._aim, self._size)
-        self.work += division.work + _OVERHEAD
-        if division.guess is not None and self._guessing < self.work / 3:
-            self.descend(division.guess)
-        return [(bound, it) for it in division.parts] if self.point is None else [(bound, None)]

@@ -116,10 +116,11 @@ class Partition:
         ordered, gridded = ~is_listed, self._needs_grid[columns]
         cell, grid = space.limits.grid(columns[gridded], sample[gridded])
         word, count = spread((sample + reach // limits.rate + 2)[counted].astype(np.int64))
+        beyond = np.where(limits.is_word, sample + 1, np.nextafter(sample, np.inf))
         parts = [
             self._cuts,
             keys_of(columns, sample),
-            keys_of(columns[ordered], np.nextafter(sample[ordered], np.inf)),
+            keys_of(columns[ordered], beyond[ordered]),
             keys_of(columns[ordered], np.full(ordered.sum(), -np.inf)),
             keys_of(columns[gridded][cell], grid),
             keys_of(columns[counted][word], count.astype(float)),

@@ -9,16 +9,20 @@ from stockade.attacks.solvers.branching import least_cost
 from stockade.attacks.solvers.committees.blends import Blends
 from stockade.attacks.solvers.committees.boxes import Boxes
 from stockade.attacks.solvers.committees.descent import Descent
+from stockade.attacks.solvers.committees.forest_oracle import ForestOracle
 from stockade.attacks.solvers.committees.options import Options
-from stockade.attacks.solvers.committees.oracles import ForestOracle, LinearOracle, Witness
+from stockade.attacks.solvers.committees.oracles import LinearOracle, Witness
 from stockade.attacks.solvers.committees.partition import COARSE, Fineness, keys_of
+from stockade.attacks.solvers.committees.stairs import total
 from stockade.attacks.solvers.trees.branching import just_under
 from stockade.attacks.solvers.trees.search import FEW_CHANGES
+from stockade.threat.limits import LEAST_COST
 
-_FINE, _FINE_FOR_TREES = Fineness(5e-5, 1.01), Fineness(3e-4, 1.03)
+_FINE, _FINE_FOR_TREES = Fineness(5e-5, 1.01), Fineness(1e-4, 1.02)
 # Each try goes this share of the way from what is proven to what has failed, until they are close.
 _STRIDE, _CLOSE = 0.7, 0.004
-_MOST_TRIES = 16
+_PROBED = 0.97
+_MOST_TRIES = 20
 
 
 class SampleSearch:
@@ -43,31 +47,31 @@ class SampleSearch:
 
     def bound(self, work: float) -> float:
         """A price under which nothing evades. The descent keeps any evasion met on the way."""
-        descent, grain, proven, failed = self._descent, self._grain, 0.0, np.inf
-        for attempt in range(_MOST_TRIES):
-            ceiling = min(just_under(descent.cost, grain), self._limit)
-            top = min(ceiling, just_under(failed, grain))
+        descent, grain = self._descent, self._grain
+        proven, failed, probed = 0.0, np.inf, np.inf
+        for _ in range(_MOST_TRIES):
+            ceiling = min(self._just_under(descent.cost), self._limit)
+            top, left = min(ceiling, self._just_under(failed)), work - self._spent - descent.work
             is_close = top <= proven * (1 + _CLOSE)
-            if (
-                top < proven
-                or (is_close and top < ceiling)
-                or (left := work - self._spent - descent.work) <= 0
-            ):
+            if top < max(proven, LEAST_COST**2) or (is_close and top < ceiling) or left <= 0:
                 break
-            limit = proven + _STRIDE * (top - proven)
-            if is_close or (attempt == 0 and descent.found is None):
-                limit = top
-            elif grain:
-                limit = min(
-                    just_under((max(np.ceil(limit / grain - 1e-6), 1) + 1) * grain, grain), top
-                )
-            if not self._proves(limit, left * (0.9 if limit == top else 0.6)):
-                failed = (limit + grain / 2) // grain * grain if grain else limit
-            elif limit == ceiling and descent.cost <= self._limit:
-                return descent.cost
+            # A short try just under each new evasion often proves it, or comes upon a better one.
+            if is_probe := not is_close and top == ceiling < _PROBED * probed:
+                limit, probed = top if descent.found is None else max(_PROBED * top, proven), top
             else:
+                limit = top if is_close else proven + _STRIDE * (top - proven)
+            if grain:
+                limit = min(self._just_under((np.ceil(limit / grain - 1e-6) + 1) * grain), top)
+            if self._proves(limit, left * (0.1 if is_probe else 0.9 if limit == top else 0.5)):
+                if limit == ceiling and descent.found is not None:
+                    return descent.cost
                 proven = (limit // grain + 1) * grain if grain else np.nextafter(limit, np.inf)
+            elif not is_probe:
+                failed = limit // grain * grain if grain else limit
         return proven
+
+    def _just_under(self, price: float) -> float:
+        return just_under(price, self._grain)
 
     def _proves(self, limit: float, work: float) -> bool:
         """Whether nothing within the limit evades."""
@@ -93,11 +97,14 @@ class SampleSearch:
 
     def _by_blends(self, limit: float, work: float) -> bool:
         options, descent = self._options, self._descent
+        known = len(self._witnesses)
         blends = Blends(options, self._oracle, descent, self._witnesses, limit, work)
         is_proven = least_cost(blends, blends.root(), 0.0, work) > 0
         self._spent += blends.work
-        if blends.stuck:
-            descent.go_from(options, max(blends.stuck, key=lambda it: it[0])[1].point, 4)
+        if not is_proven and (new := self._witnesses[known:]):
+            heights = total(descent.stairs, np.array([it.margins for it in new]).T)
+            for at in np.argsort(heights, kind="stable")[:2]:
+                descent.go_from(options, new[at].point, 4)
         if len(blends.stuck) > 1:
             descent.go_from(options, self._mixed(blends.stuck), 4)
         return is_proven
