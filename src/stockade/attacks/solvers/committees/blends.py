@@ -32,6 +32,7 @@ class Blends:
     """A relaxation in which each node is either empty up to the `ceiling`, or bounded by nothing.
 
     `witnesses` may come from other limits. `stuck` has those that it could not part from a node.
+    The proof `has_gaps` if some blend took more work than its `patience`.
     """
 
     def __init__(
@@ -42,11 +43,13 @@ class Blends:
         witnesses: list[Witness],
         limit: float,
         work: float,
+        patience: float,
     ) -> None:
         self._options, self._oracle, self._descent = options, oracle, descent
         self._stairs, self._aim = descent.stairs, descent.aim
         self._witnesses, self._allowed = witnesses, work
-        self.ceiling, self.work = limit, 0.0
+        self.ceiling, self.work, self._patience, self.has_gaps = limit, 0.0, patience, False
+        self._proven: list[tuple[Floats, float]] = []
         self.stuck: list[tuple[float, Witness]] = []
         self._highs = highspy.Highs()  # type: ignore[no-untyped-call]
         for name, value in {"output_flag": False, "presolve": "off", "threads": 1}.items():
@@ -66,7 +69,7 @@ class Blends:
         return Steps(low, high)
 
     def branch(self, node: Steps, bound: float) -> list[tuple[float, Steps | None]]:
-        least = np.array([it.heights[at] for it, at in zip(self._stairs, node.low, strict=True)])
+        least = self._heights(node.low)
         if (room := self._aim - least.sum()) < 0:
             return []
         tops = [
@@ -74,21 +77,33 @@ class Blends:
             for it, at in zip(self._stairs, least, strict=True)
         ]
         node = Steps(node.low, np.minimum(node.high, tops))
+        if self._options.forests and any(
+            self._plane(node, it, room) <= aim for it, aim in self._proven
+        ):
+            return []
         while self.work < self._allowed:
             known = [it for it in self._witnesses if it.price <= self.ceiling]
             margins = np.array([it.margins for it in known])
             weights, mix, relaxed = self._parting(node, margins, room)
             aim = self._plane(node, weights, room) if weights.any() else np.inf
             if aim + 1e-6 >= (margins @ weights).min():
-                return self._split(node, bound, known, mix, mix @ margins, least + relaxed)
-            before = self._oracle.work
-            try:
-                witness = self._oracle.under(weights, aim, self.ceiling, self._allowed - self.work)
-            except OutOfWorkError:
+                if not self._holds(node, mix @ margins) and (node.low < node.high).any():
+                    return [
+                        (bound, it) for it in self._halves(node, mix @ margins, least + relaxed)
+                    ]
+                self.stuck = [it for it in zip(mix, known, strict=True) if it[0] > 1e-6]
                 break
+            before, work = self._oracle.work, min(self._allowed - self.work, self._patience)
+            try:
+                witness = self._oracle.under(weights, aim, self.ceiling, work)
+            except OutOfWorkError:
+                # The proof is lost, but other nodes may yet show evasions.
+                self.has_gaps = True
+                return []
             finally:
                 self.work += self._oracle.work - before
             if witness is None:
+                self._proven.append((weights, aim))
                 return []
             self._witnesses.append(witness)
             if self._descent.passes(self._options, witness.point):
@@ -158,35 +173,30 @@ class Blends:
         ]
         rises = np.concatenate([it.heights[at] - it.heights[at.start] for it, at, _ in ranges])
         gains = np.concatenate([weight * it.edges[at] for it, at, weight in ranges])
+        if np.isinf(gains).any():
+            return np.inf
         first = np.cumsum([0, *(at.stop - at.start for _, at, _ in ranges)])
         self.work += 10 * len(rises)
         shares = lowest_shares(first, np.arange(len(rises)), rises, -gains, room)
         return float(gains @ shares + 1e-12 * np.abs(gains) @ shares)
 
-    def _split(
-        self,
-        node: Steps,
-        bound: float,
-        known: list[Witness],
-        mix: Floats,
-        margins: Floats,
-        relaxed: Floats,
-    ) -> list[tuple[float, Steps | None]]:
-        steps = np.array([it.step_at(at) for it, at in zip(self._stairs, margins, strict=True)])
-        steps = np.clip(steps, node.low, node.high)
-        heights = np.array([it.heights[at] for it, at in zip(self._stairs, steps, strict=True)])
-        gaps = np.where(node.low < node.high, heights - relaxed, -np.inf)
-        is_beyond = np.array(
-            [
-                at > it.edges[last] + 1e-6
-                for it, at, last in zip(self._stairs, margins, node.high, strict=True)
-            ]
-        )
-        if (heights.sum() <= self._aim and not is_beyond.any()) or gaps.max() == -np.inf:
-            self.stuck = [(share, it) for share, it in zip(mix, known, strict=True) if share > 1e-6]
-            return [(bound, None)]
+    def _holds(self, node: Steps, margins: Floats) -> bool:
+        """Whether margins at least as high as these lie in the node and pass."""
+        steps = np.maximum(self._steps_at(margins - 1e-6), node.low)
+        return bool((steps <= node.high).all() and self._heights(steps).sum() <= self._aim)
+
+    def _halves(self, node: Steps, margins: Floats, relaxed: Floats) -> list[Steps]:
+        """Split the member whose `relaxed` height lies furthest under its stairs."""
+        steps = np.clip(self._steps_at(margins), node.low, node.high)
+        gaps = np.where(node.low < node.high, self._heights(steps) - relaxed, -np.inf)
         at = gaps.argmax()
         cut = min((2 * steps[at] + node.low[at] + node.high[at]) // 4, node.high[at] - 1)
         high, low = node.high.copy(), node.low.copy()
         high[at], low[at] = cut, cut + 1
-        return [(bound, Steps(low, node.high)), (bound, Steps(node.low, high))]
+        return [Steps(low, node.high), Steps(node.low, high)]
+
+    def _steps_at(self, margins: Floats) -> Ints:
+        return np.array([it.step_at(at) for it, at in zip(self._stairs, margins, strict=True)])
+
+    def _heights(self, steps: Ints) -> Floats:
+        return np.array([it.heights[at] for it, at in zip(self._stairs, steps, strict=True)])

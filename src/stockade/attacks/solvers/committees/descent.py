@@ -23,18 +23,11 @@ class Descent:
         self.stairs, self.aim, self._score, self._limit = stairs, aim, score, limit
         self.cost, self.work = np.inf, 0
         self.found: tuple[Options, Ints] | None = None
-        # Each member's margin halfway up its curve, and what the curve rises by for each unit.
+        # Each member's margin halfway up its stairs, and what they rise by around there.
         self._middles = np.array([it.edges[(len(it.edges) - 1) // 2] for it in stairs])
         self._scales = np.array([it.scale for it in stairs])
-        self._slopes = (
-            np.array(
-                [
-                    min(np.ptp(it.heights), 4 * np.ptp(it(at + it.scale * np.array([-4, 4]))))
-                    for it, at in zip(stairs, self._middles, strict=True)
-                ]
-            )
-            / self._scales
-        )
+        ends = self._middles[:, None] + self._scales[:, None] * [-6, 6]
+        self._rises = np.array([np.ptp(it(at)) for it, at in zip(stairs, ends, strict=True)])
 
     def passes(self, options: Options, point: Ints) -> bool:
         margins = options.margins(point)[:, None]
@@ -107,4 +100,4 @@ class Descent:
 
     def _merit(self, margins: Floats, heights: Floats) -> Floats:
         above = np.maximum(margins, (self._middles - 3 * self._scales)[:, None])
-        return np.asarray(heights + _LEANING * self._slopes @ above)
+        return np.asarray(heights + _LEANING * (self._rises / self._scales) @ above)

@@ -22,6 +22,7 @@ from stockade.attacks.solvers.trees.layout import Trees
 from stockade.attacks.solvers.trees.walking import margin_at
 
 _OVERHEAD = 10_000
+_REMEMBERED = 30
 # A step that costs over this share of the dearest state is no slide, and starts a cell.
 _LONG_STEP = 0.03
 
@@ -43,6 +44,7 @@ class ForestOracle(LinearOracle):
         parts = [it._replace(flips=self._cell[it.flips]) for it in forests.values()]
         parts.append(of_effects(self._first, numbers))
         self._trees = joined(parts)
+        self._met: list[Ints] = []
         self._member = np.repeat([*forests, -1], [len(it.left) for it in parts])
 
     @cached_property
@@ -69,7 +71,10 @@ class ForestOracle(LinearOracle):
         search = _BlendSearch(
             trees, self._first, self._price, its_aim + 1e-12 * (1 + abs(its_aim)), limit
         )
-        search.descend(self._cell[options.home])
+        nearest = sorted(self._met[-_REMEMBERED:], key=lambda it: margin_at(trees, it))[:2]
+        for start in (*nearest, self._cell[options.home]):
+            if search.point is None:
+                search.descend(start.copy())
         is_proven = False
         if search.point is None:
             blocks, member = self._blocks
@@ -77,6 +82,7 @@ class ForestOracle(LinearOracle):
             is_proven = least_cost(search, Box(blocks, self._price <= limit, 0.0), 0.0, work) > 0
         self.work += search.work
         if search.point is not None:
+            self._met.append(search.point)
             return self._witness(search.point, weights, aim, limit)
         if not is_proven:
             raise OutOfWorkError

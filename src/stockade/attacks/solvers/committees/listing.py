@@ -44,9 +44,18 @@ class Lister:
 
     @np.errstate(all="ignore")
     def __call__(
-        self, values: Any, margins: Floats, sizes: Floats, limit: float, fineness: Fineness
+        self,
+        values: Any,
+        margins: Floats,
+        sizes: Floats,
+        nudge: float,
+        limit: float,
+        fineness: Fineness,
     ) -> Options:
-        """The options up to a price, of a sparse row at which the members have these margins."""
+        """The options up to a price, of a sparse row at which the members have these margins.
+
+        A `nudge`, relative to their sizes, decides how a member that lands on a step is taken.
+        """
         space, count = self._space, len(self._members)
         own = values.indices[space.is_word(values.indices)] if self._linear else []
         words = np.union1d(own, self._words).astype(np.int64)
@@ -110,7 +119,7 @@ class Lister:
             value[at],
             paid[at],
             effects[:, at],
-            bias,
+            bias + nudge * sizes,
             base,
             _ROUNDING * sizes,
             norms,

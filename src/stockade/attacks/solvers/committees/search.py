@@ -20,9 +20,9 @@ from stockade.threat.limits import LEAST_COST
 
 _FINE, _FINE_FOR_TREES = Fineness(5e-5, 1.01), Fineness(1e-4, 1.02)
 # Each try goes this share of the way from what is proven to what has failed, until they are close.
-_STRIDE, _CLOSE = 0.7, 0.004
-_PROBED = 0.97
-_MOST_TRIES = 20
+_STRIDE, _CLOSE = 0.4, 0.004
+_PROBED, _PATIENCE = 0.97, 3_000_000
+_MOST_TRIES = 24
 
 
 class SampleSearch:
@@ -62,7 +62,9 @@ class SampleSearch:
                 limit = top if is_close else proven + _STRIDE * (top - proven)
             if grain:
                 limit = min(self._just_under((np.ceil(limit / grain - 1e-6) + 1) * grain), top)
-            if self._proves(limit, left * (0.1 if is_probe else 0.9 if limit == top else 0.5)):
+            if self._proves(
+                limit, left * (0.1 if is_probe else 0.8), _PATIENCE if is_probe else np.inf
+            ):
                 if limit == ceiling and descent.found is not None:
                     return descent.cost
                 proven = (limit // grain + 1) * grain if grain else np.nextafter(limit, np.inf)
@@ -73,13 +75,13 @@ class SampleSearch:
     def _just_under(self, price: float) -> float:
         return just_under(price, self._grain)
 
-    def _proves(self, limit: float, work: float) -> bool:
+    def _proves(self, limit: float, work: float, patience: float) -> bool:
         """Whether nothing within the limit evades."""
         options = self._options
         if not (changes := options.most_changes(limit)):
             return True
         if options.norms or changes > FEW_CHANGES:
-            return self._by_blends(limit, work)
+            return self._by_blends(limit, work, patience)
         if options.forests:
             return bool(self._by_boxes(limit, work))
         return self._by_blends(limit, work / 3) or (
@@ -95,11 +97,11 @@ class SampleSearch:
             descent.go_from(options, boxes.stuck, 2)
         return is_proven
 
-    def _by_blends(self, limit: float, work: float) -> bool:
+    def _by_blends(self, limit: float, work: float, patience: float = np.inf) -> bool:
         options, descent = self._options, self._descent
         known = len(self._witnesses)
-        blends = Blends(options, self._oracle, descent, self._witnesses, limit, work)
-        is_proven = least_cost(blends, blends.root(), 0.0, work) > 0
+        blends = Blends(options, self._oracle, descent, self._witnesses, limit, work, patience)
+        is_proven = least_cost(blends, blends.root(), 0.0, work) > 0 and not blends.has_gaps
         self._spent += blends.work
         if not is_proven and (new := self._witnesses[known:]):
             heights = total(descent.stairs, np.array([it.margins for it in new]).T)

@@ -97,8 +97,9 @@ class CommitteeSolver(Solver):
         may_pass, passes = batch.may_pass + _ROUNDING, batch.passes - _ROUNDING
         if majority is not None:
             may_pass, passes = (np.full(len(passes), majority - it) for it in (0, _ROUNDING))
-        listers, pending = self._listers(batch.samples.values), np.arange(len(batch.rows))
-        for aims in (may_pass, passes):
+        pending = np.arange(len(batch.rows))
+        for aims, nudge in ((may_pass, -1e-12), (passes, _ROUNDING)):
+            listers = self._listers(batch.samples.values, nudge)
             bounds, found = np.zeros(len(aims)), {}
             for at in pending.tolist():
                 descent = self._descent(aims[at], self._limit)
@@ -116,7 +117,7 @@ class CommitteeSolver(Solver):
 
     def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
         space = self._problem.space
-        for row, within in zip(rows[:, None], self._listers(space.values(rows)), strict=True):
+        for row, within in zip(rows[:, None], self._listers(space.values(rows), 0.0), strict=True):
             options = within(self._limit, COARSE)
             point = options.home
             for budget in budgets:
@@ -125,11 +126,12 @@ class CommitteeSolver(Solver):
                 if judge(options.edits(point, row, space), budget).all():
                     break
 
-    def _listers(self, values: Any) -> "list[Callable[[float, Fineness], Options]]":
+    def _listers(self, values: Any, nudge: float) -> "list[Callable[[float, Fineness], Options]]":
         """For each row of a sparse matrix, what lists its options up to a price."""
         margins, sizes = np.stack([it.margins(values) for it in self._members], axis=2)
         return [
-            partial(self._lister, values[[at]], margins[at], sizes[at]) for at in range(len(sizes))
+            partial(self._lister, values[[at]], margins[at], sizes[at], nudge)
+            for at in range(len(sizes))
         ]
 
     @cached_property
