@@ -23,6 +23,8 @@ from stockade.attacks.solvers.trees.walking import margin_at
 
 _OVERHEAD = 10_000
 _REMEMBERED = 30
+# Greedy searches from the boxes may take this share of the work.
+_GUESSING = 0.12
 # A step that costs over this share of the dearest state is no slide, and starts a cell.
 _LONG_STEP = 0.03
 
@@ -94,7 +96,7 @@ class ForestOracle(LinearOracle):
         slides = np.diff(self._cell) == 0
         falls, prices = np.diff(values)[slides], np.diff(self._options.price)[slides]
         steepest = (-falls[prices != 0] / prices[prices != 0]).max(initial=0)
-        return float(min(2 * (less - more) / limit, steepest))
+        return float(np.clip(2 * (less - more) / limit, 0, steepest))
 
     def _witness(self, cells: Ints, weights: Floats, aim: float, limit: float) -> Witness:
         """The best slides within these cells, with margins lowered to where the search saw them."""
@@ -147,6 +149,6 @@ class _BlendSearch:
             return [(bound, None)]
         division = box.divided(extra, self.ceiling - cost, margin, self._aim, self._size)
         self.work += division.work + _OVERHEAD
-        if division.guess is not None and self._guessing < self.work / 3:
+        if division.guess is not None and self._guessing < self.work * _GUESSING:
             self.descend(division.guess)
         return [(bound, it) for it in division.parts] if self.point is None else [(bound, None)]

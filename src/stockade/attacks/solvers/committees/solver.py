@@ -32,8 +32,8 @@ if TYPE_CHECKING:
     from stockade.attacks.solvers.committees.listing import Lister
     from stockade.attacks.solvers.committees.options import Options
 
-# What each sample may take, in the units of the solver for trees.
-_WORK = 200_000_000
+# What each sample may take, in the units of the solver for trees; less if only evasions count.
+_WORK, _SEEKING = 200_000_000, 20_000_000
 _MOST_MEMBERS, _MOST_ADDED = 50, 100
 # What single precision may lose, relative to the terms of a margin.
 _ROUNDING = 1e-6
@@ -98,13 +98,14 @@ class CommitteeSolver(Solver):
         if majority is not None:
             may_pass, passes = (np.full(len(passes), majority - it) for it in (0, _ROUNDING))
         pending = np.arange(len(batch.rows))
+        work = self._problem.effort * (_WORK if self._problem.needs_bounds else _SEEKING)
         for aims, nudge in ((may_pass, -1e-12), (passes, _ROUNDING)):
             listers = self._listers(batch.samples.values, nudge)
             bounds, found = np.zeros(len(aims)), {}
             for at in pending.tolist():
                 descent = self._descent(aims[at], self._limit)
                 search = SampleSearch(listers[at], descent, self._limit, space.grain)
-                bounds[at] = search.bound(_WORK * self._problem.effort)
+                bounds[at] = search.bound(work)
                 if descent.found is not None:
                     options, point = descent.found
                     found[at] = options.edits(point, batch.rows[[at]], space)
