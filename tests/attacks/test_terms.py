@@ -12,7 +12,6 @@ from sklearn.preprocessing import Normalizer
 from sklearn.svm import LinearSVC
 
 from stockade import ThreatModel, evade
-from stockade.attacks.solvers.terms import bounds
 from tests import oracles
 
 MODELS = [
@@ -34,9 +33,7 @@ MODELS = [
 
 @pytest.mark.parametrize("prices", [(1, 1), (1, False), (False, 1), (1.5, 1)])
 @pytest.mark.parametrize(("seed", "model"), list(enumerate(MODELS)))
-def test_bounds_hold_wherever_words_are_added(seed, model, prices, monkeypatch):
-    # A short list leaves terms for the bound on unlisted ones to cover.
-    monkeypatch.setattr(bounds, "_LISTED_TERMS", [2, 200][seed % 2])
+def test_bounds_hold_wherever_words_are_added(seed, model, prices):
     add, disguise = prices
     texts, labels = oracles.random_texts(np.random.default_rng([seed, int(add * 2), disguise]))
     model, spam = clone(model).fit(texts, labels), texts[1:12:2]
@@ -56,16 +53,16 @@ def test_the_search_is_nearly_always_optimal_and_often_proves_it():
     for seed in range(12):
         texts, labels = oracles.random_texts(np.random.default_rng(seed))
         model, spam = clone(MODELS[[0, 1, 5][seed % 3]]).fit(texts, labels), texts[1:16:2]
-        found = evade(model, spam, budget=3)
+        found = evade(model, spam, budget=2)
         truth = [
-            oracles.true_word_cost(lambda m, model=model: model.predict(m) == 1, t, 1, 1, 3)
+            oracles.true_word_cost(lambda m, model=model: model.predict(m) == 1, t, 1, 1, 2, True)
             for t in spam
         ]
         oracles.assert_brackets(found, np.array(truth))
         optimal += (found.cost == truth).tolist()
         proven += found.exact.tolist()
     assert np.mean(optimal) >= 0.95
-    assert np.mean(proven) >= 0.5
+    assert np.mean(proven) >= 0.9
 
 
 def test_one_text_column_of_a_frame_gets_the_same_search():

@@ -51,10 +51,15 @@ class TermView:
     def is_hashed(self) -> bool:
         return isinstance(self.vectorizer, HashingVectorizer)
 
-    def occurrences(self, words: Sequence[str]) -> Ints:
+    @property
+    def has_signs(self) -> bool:
+        """Whether some words lower the count of their term."""
+        return self.is_hashed and self.vectorizer.alternate_sign and not self.vectorizer.binary
+
+    def occurrences(self, words: Sequence[str], longest: int | None = None) -> Ints:
         """Each known n-gram of the words, as its term, first position and last position."""
         found = []
-        for n in self.lengths:
+        for n in range(self.lengths[0], (longest or self.lengths[-1]) + 1):
             shifted = (words[at:] for at in range(n))
             grams = words if n == 1 else map(" ".join, zip(*shifted, strict=False))
             terms = enumerate(map(self._term_of, grams))
@@ -69,16 +74,20 @@ class TermView:
 
     def signs(self, words: Sequence[str]) -> Floats:
         """What each word adds to the count of its term. Hashing may make that -1."""
-        if _has_signs(self.vectorizer):
+        if self.has_signs:
             return np.array([-1.0 if murmurhash3_32(word) < 0 else 1.0 for word in words])
         return np.ones(len(words))
 
     def counts(self, words: Sequence[str]) -> tuple[Ints, Floats]:
         """The distinct terms of a message with these words, and the count of each."""
         kept = [word for word in words if word not in self.stop_words]
-        found, first, _ = self.occurrences(kept)
-        terms, which = np.unique(found, return_inverse=True)
-        return terms, np.bincount(which, self.signs(kept)[first], len(terms)).astype(float)
+        return self.tallied(kept, self.occurrences(kept))
+
+    def tallied(self, words: Sequence[str], occurrences: Ints) -> tuple[Ints, Floats]:
+        """As `counts`, from the `occurrences` in words that hold no stop word."""
+        terms, which = np.unique(occurrences[0], return_inverse=True)
+        counts = np.bincount(which, self.signs(words)[occurrences[1]], len(terms))
+        return terms, counts.astype(float)
 
     def frequency(self, counts: Any) -> Any:
         if self.binary:
@@ -132,7 +141,7 @@ def weighted_terms(column: int, steps: Sequence[Any], head: LinearHead) -> TermV
     if (features.dependence > Dependence.AFFINE).any():
         # Bernoulli naive Bayes asks only whether a term occurs, whatever its weighting.
         is_presence = (features.dependence == Dependence.STEP) & (features.cut == 0)
-        if _has_signs(view.vectorizer) or not is_presence.all():
+        if view.has_signs or not is_presence.all():
             return None
         view = replace(view, idf=np.sign(view.idf), norm=None, binary=True, sublinear=False)
     weights = np.bincount(features.source, head.weights * features.scale, len(view.idf))
@@ -154,8 +163,6 @@ def term_features(column: int, steps: Sequence[Any]) -> tuple[TermView, FeatureM
         if behaves_as(after, TfidfTransformer, Normalizer) and (after.norm or not norm):
             weighting, terms, rest = after, terms[_kept(picks, width)], rest[len(picks) + 1 :]
     sublinear = getattr(weighting, "sublinear_tf", False)
-    if sublinear and is_hashed and (norm or _has_signs(vectorizer)):
-        return None
     norm, factors = getattr(weighting, "norm", norm), getattr(weighting, "idf_", np.ones(width))
 
     picks, kept = list(takewhile(Selectors().matches, rest)), np.arange(len(terms))
@@ -169,6 +176,9 @@ def term_features(column: int, steps: Sequence[Any]) -> tuple[TermView, FeatureM
     view = TermView(
         column, vectorizer, np.zeros(width), 0.0, idf, norm, vectorizer.binary, sublinear
     )
+    # The logarithm would be taken of scaled counts, or of negative ones.
+    if sublinear and is_hashed and (vectorizer.norm or view.has_signs):
+        return None
     return view, replace(features, source=terms[kept][features.source])
 
 
@@ -177,10 +187,6 @@ def _kept(selectors: Sequence[Any], width: int) -> Ints:
     for step in selectors:
         kept = kept[kept_by(step)]
     return kept
-
-
-def _has_signs(vectorizer: Any) -> bool:
-    return getattr(vectorizer, "alternate_sign", False) and not vectorizer.binary
 
 
 def _only_branch(step: Any) -> list[Any]:

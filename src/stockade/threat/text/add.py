@@ -8,6 +8,16 @@ from stockade.threat.text.base import TextEdit
 
 _PLACES = (END, START, 0.5, 0.25, 0.75)
 _FINER_PLACES = tuple(it / 16 for it in range(16) if it % 4)
+_LISTED = (*_PLACES, *_FINER_PLACES)
+# Each further variant is a place in so many parts of the text, which reach every gap.
+_PARTS = 2**40
+
+
+def variant_at(offset: int, length: int) -> int:
+    """The variant that adds a word in the gap at this offset of a text."""
+    if offset in (0, length):
+        return _LISTED.index(END if offset == length else START)
+    return len(_LISTED) + int((offset + 0.5) / length * _PARTS)
 
 
 class Add(TextEdit):
@@ -27,4 +37,5 @@ class Add(TextEdit):
             words = [word for word in words if self.lexicon.addable[self.lexicon.index[word]]]
         if tokenizer.strip_accents:
             words = [tokenizer.spelling(word) or word for word in words]
-        return {(*_PLACES, *_FINER_PLACES)[self.variant]: list(words)}
+        further = self.variant - len(_LISTED)
+        return {_LISTED[self.variant] if further < 0 else further / _PARTS: list(words)}

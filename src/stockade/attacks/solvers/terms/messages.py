@@ -1,98 +1,133 @@
-"""One message as the terms that a word vectoriser counts in it, before and after edits."""
+"""One message as the terms that a model counts in it, before and after edits."""
 
-from collections.abc import Collection, Sequence
-from functools import cached_property
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints, spread
-from stockade.detectors.views.terms import TermView
-from stockade.threat.space import Space
-from stockade.threat.text.disguise import Disguise
+from stockade._util.arrays import Floats, Ints
+from stockade.attacks.solvers.terms.disguises import Disguises
+from stockade.attacks.solvers.terms.vocabulary import Vocabulary
+from stockade.threat.edits import Change
+from stockade.threat.text.add import variant_at
 from stockade.threat.text.kinds import ADD, DISGUISE
 
 
-class Terms:
-    """A vectoriser's n-grams. It skips stop words before it joins the rest.
+@dataclass(frozen=True)
+class Draft:
+    """Edits of a message: some of its `disguises`, and in order each addition with its gap."""
 
-    `add` and `disguise` are the prices of changing a word. `may_add` and `may_disguise` say which
-    words of the lexicon the threat model leaves to each.
+    disguised: tuple[int, ...] = ()
+    added: tuple[tuple[int, int], ...] = ()
+
+
+class Reading(NamedTuple):
+    """A draft as the model reads it.
+
+    Attributes
+    ----------
+    lengths, ends
+        How many tokens each slot has, with the words added before it; and how many precede the end
+        of each gap.
+    occurrences
+        Each known n-gram, as its term, first position and last position.
+    terms, counts
+        The distinct terms, and the count of each.
     """
 
-    def __init__(self, view: TermView, space: Space) -> None:
-        self.lexicon = space.lexicons[view.column]
-        self.add, self.disguise = (space.word_price(view.column, it) for it in (ADD, DISGUISE))
-        self.may_add, self.may_disguise = (
-            space.permitted(view.column, it) for it in (ADD, DISGUISE)
-        )
-        self.can_vanish = Disguise(self.lexicon).can_vanish
-        self.index: dict[str, int] = view.vectorizer.vocabulary_
-        self.stop_words, self.occurrences = view.stop_words, view.occurrences
-        shortest, self.longest = view.vectorizer.ngram_range
-        self.lengths = range(shortest, self.longest + 1)
-        self.spellings: list[str] = view.vectorizer.get_feature_names_out().tolist()
-
-    def appended(self, tail: Sequence[str], words: Sequence[str]) -> Ints:
-        """The terms that come of writing `words` after `tail`."""
-        terms, _, last = self.occurrences([*tail, *words])
-        return np.asarray(terms[last >= len(tail)])
+    tokens: list[str]
+    lengths: Ints
+    ends: Ints
+    occurrences: Ints
+    terms: Ints
+    counts: Floats
+    margin: float
+    norm: float
 
 
 class Message:
-    """The occurrences of known terms in one text.
+    """A text, with the gaps where words can be added and the disguises that can be made.
 
-    `touched` and `by_word` pair each occurrence with the `words` whose disguise would end it.
+    Attributes
+    ----------
+    terms
+        Those of the vocabulary, and then any that only this text or its disguises hold. Arrays
+        with an entry for each term follow this order.
+    pulls, masses
+        What one occurrence of each term adds to the numerator, and to the sum under the norm.
     """
 
-    def __init__(self, text: str, terms: Terms) -> None:
-        self._terms = terms
-        tokens = terms.lexicon.tokenizer(text)
-        kept = np.flatnonzero([token not in terms.stop_words for token in tokens])
-        self.occurrences, first, last = terms.occurrences([tokens[at] for at in kept])
+    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
+        self.vocabulary, self._length, view = vocabulary, len(text), vocabulary.view
+        self._slots, gaps, self.is_faithful = vocabulary.reader.cutting(text)
+        # Of gaps between the same slots the last is kept, which may be the end of the text.
+        self._slots_after, self._offsets = np.array(list(dict(gaps).items())).T
+        self._tokens = vocabulary.reader.read(self._slots)
+        self.original = self._reading(self._tokens, Draft())
+        self.disguises = Disguises(vocabulary, self._slots, self._tokens, self.original.occurrences)
 
-        word_at = np.array([terms.lexicon.index.get(token, -1) for token in tokens], dtype=np.int64)
-        occurrence, offset = spread(kept[last] - kept[first] + 1)
-        size = len(terms.lexicon)
-        pairs = np.unique(occurrence * size + word_at[kept[first][occurrence] + offset])
-        self.touched = pairs // size
-        # A word in no known n-gram can still stand between two that would form one.
-        others = word_at[word_at >= 0] if terms.longest > 1 else word_at[:0]
-        self.words = np.union1d(pairs % size, others)
-        self.by_word = np.searchsorted(self.words, pairs % size)
-        self.may_disguise = terms.may_disguise[self.words]
-        self._times = np.bincount(np.searchsorted(self.words, others), minlength=len(self.words))
+        own = np.union1d(self.original.terms, self.disguises.changes.terms)
+        self._further = own[~_lookup(vocabulary.terms, own)[1]]
+        self.terms = np.concatenate([vocabulary.terms, self._further])
+        idf = view.idf[self.terms]
+        self.pulls, self.masses = view.weights[self.terms] * idf, view.mass(idf)
 
-        reach = terms.longest - 1
-        self._ending = tokens[kept[-min(reach, len(kept))] :] if reach and len(kept) else []
+    def places(self, terms: Ints) -> Ints:
+        """Where these terms of the view are among `terms`; -1 for any other."""
+        shared, is_shared = _lookup(self.vocabulary.terms, terms)
+        further, is_further = _lookup(self._further, terms)
+        further = np.where(is_further, len(self.vocabulary.terms) + further, -1)
+        return np.where(is_shared, shared, further)
 
-    @cached_property
-    def vanishing(self) -> Ints:
-        """For each of `words`, the places where disguising it may leave no token behind."""
-        words, can_vanish = self._terms.lexicon.words, self._terms.can_vanish
-        vanishes = np.array([can_vanish(words[at]) for at in self.words], dtype=bool)
-        return np.where(vanishes & self.may_disguise, self._times, 0)
+    def all_counts(self, reading: Reading) -> Ints:
+        """The count of each of `terms`."""
+        counts = np.zeros(len(self.terms) + 1, np.int64)
+        counts[self.places(reading.terms)] = reading.counts
+        return counts[:-1]
 
-    def surviving(self, disguised: Collection[int]) -> Bools:
-        """Which occurrences remain when the words at these places in `words` are disguised."""
-        hidden = np.zeros(len(self.words), bool)
-        hidden[list(disguised)] = True
-        alive = np.ones(len(self.occurrences), bool)
-        alive[self.touched[hidden[self.by_word]]] = False
-        return alive
+    def cost(self, draft: Draft) -> float:
+        prices = self.vocabulary.disguise, self.vocabulary.add
+        return sum([prices[0]] * len(draft.disguised) + [prices[1]] * len(draft.added))
 
-    def tail(self, disguised: Collection[int], added: Sequence[str]) -> list[str]:
-        """The last words, which an appended word may form n-grams with."""
-        terms = self._terms
-        if terms.longest == 1:
-            return []
-        hidden = {terms.lexicon.words[self.words[place]] for place in disguised}
-        ending = ["" if word in hidden else word for word in self._ending]
-        kept = [word for word in [*ending, *added] if word not in terms.stop_words]
-        return kept[1 - terms.longest :]
+    def read(self, draft: Draft) -> Reading:
+        variants: dict[int, dict[int, int]] = defaultdict(dict)
+        for disguise in draft.disguised:
+            word, variant = self.disguises.made[disguise]
+            for slot in self.disguises.slots_of[word]:
+                variants[slot][word] = variant
+        tokens = self._tokens.copy()
+        for slot, its_variants in variants.items():
+            tokens[slot] = self.vocabulary.reader.disguised(self._slots[slot], its_variants)
+        return self._reading(tokens, draft)
 
-    def counts(self, disguised: Collection[int], added: Sequence[str]) -> tuple[Ints, Floats]:
-        """The distinct terms of the edited message, and how often each occurs."""
-        new = self._terms.appended(self.tail(disguised, ()), added)
-        every = np.concatenate([self.occurrences[self.surviving(disguised)], new])
-        terms, counts = np.unique(every, return_counts=True)
-        return terms, counts.astype(float)
+    def changes(self, draft: Draft) -> list[Change]:
+        first, written = self.vocabulary.first_word, self.vocabulary.written
+        made = (self.disguises.made[disguise] for disguise in draft.disguised)
+        disguises = [Change(first + word, 1, DISGUISE, variant) for word, variant in made]
+        return disguises + [
+            Change(first + written[addition], 1, ADD, variant_at(self._offsets[gap], self._length))
+            for gap, addition in draft.added
+        ]
+
+    def _reading(self, slots: list[tuple[str, ...]], draft: Draft) -> Reading:
+        view, slots = self.vocabulary.view, [*slots, ()]
+        own = np.fromiter(map(len, slots), np.int64)
+        for gap, addition in reversed(draft.added):
+            slot = self._slots_after[gap]
+            slots[slot] = self.vocabulary.additions[addition] + slots[slot]
+        lengths = np.fromiter(map(len, slots), np.int64)
+        ends = (np.cumsum(lengths) - own)[self._slots_after]
+        tokens = list(chain.from_iterable(slots))
+        occurrences = view.occurrences(tokens)
+        terms, counts = view.tallied(tokens, occurrences)
+        norm = float(view.length(view.mass(view.idf[terms] * view.frequency(counts)).sum()))
+        margin, _ = view.margin(terms, counts)
+        return Reading(tokens, lengths, ends, occurrences, terms, counts, margin, norm)
+
+
+def _lookup(listed: Ints, wanted: Ints) -> tuple[Ints, np.ndarray]:
+    """Where each would be in a sorted array, and whether it is."""
+    at = listed.searchsorted(wanted)
+    return at, listed.searchsorted(wanted, "right") > at

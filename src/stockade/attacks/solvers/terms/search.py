@@ -1,178 +1,180 @@
 """A greedy search on term counts, which is far quicker than scoring edited text."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from stockade._util.arrays import Floats, Ints, spread
-from stockade.attacks.problem import Problem
-from stockade.attacks.solvers.terms.messages import Message, Terms
-from stockade.detectors.views.terms import TermView
-from stockade.threat.edits import Change
+from stockade._util.arrays import Floats
+from stockade.attacks.solvers.terms import slopes
+from stockade.attacks.solvers.terms.insertions import Insertions
+from stockade.attacks.solvers.terms.lines import shape_of
+from stockade.attacks.solvers.terms.messages import Draft, Message, Reading
 from stockade.threat.limits import exceeds
-from stockade.threat.text.kinds import ADD, DISGUISE
 
-_PHRASES = 200
-_FOLLOWED_TERMS = 5000
-_JOINS_TRIED = 6
 _CHANGES = 500
+_LONGEST_RUN = 2
+_DISGUISES_TRIED = 2
 
-
-@dataclass(frozen=True)
-class Rewrite:
-    """The places in a message's `words` to disguise, and the words to append."""
-
-    disguised: tuple[int, ...] = ()
-    added: tuple[str, ...] = ()
+Step = tuple[Draft, Reading]
 
 
 class TermSearch:
-    """Greedily takes the disguise or appended phrase that does the most for its price."""
+    """Takes the disguise or run of words that does most for its price, and keeps the best evasion.
 
-    def __init__(self, problem: Problem, view: TermView, terms: Terms) -> None:
-        self._view, self._terms, self._budget = view, terms, problem.budget
-        self._add, self._disguise = add, _ = terms.add, terms.disguise
-        self._first_word = problem.space.first_word[view.column]
-        self._steps = int(_CHANGES * problem.effort)
-        # One message's counts at a time, spread over the vocabulary for quick look-up.
-        self._counts, self._counted = np.zeros(len(view.idf)), np.empty(0, np.int64)
+    Parameters
+    ----------
+    aim
+        A margin under which the message passes.
+    shortfall
+        For an amount by which the margin has yet to fall, what other columns would pay for it.
+    only_appends
+        Whether words go only at the end of the text.
 
-        lexicon = terms.lexicon
-        usable = np.flatnonzero(view.idf > 0) if np.isfinite(add) else np.empty(0, np.int64)
-        if not terms.may_add.all():
-            known = {lexicon.words[at] for at in np.flatnonzero(terms.may_add)}
-            usable = usable[[known.issuperset(terms.spellings[at].split(" ")) for at in usable]]
-        strongest = usable[np.argsort((view.weights * view.idf)[usable], kind="stable")]
-        # Repeating one term drives a normalised margin towards that term's own weight.
-        lowest = usable[np.argsort(view.weights[usable], kind="stable")]
+    Attributes
+    ----------
+    best, cost
+        The edits of the text in the cheapest evasion found, and the cost of that evasion.
+    """
 
-        def phrases(chosen: Ints) -> list[tuple[str, ...]]:
-            spelled = (tuple(terms.spellings[term].split(" ")) for term in chosen)
-            return [
-                phrase
-                for phrase in dict.fromkeys(spelled)
-                if all(
-                    lexicon.addable[lexicon.index[w]] and w not in terms.stop_words for w in phrase
-                )
-            ]
+    def __init__(
+        self,
+        message: Message,
+        aim: float,
+        shortfall: Callable[[Floats], Floats],
+        budget: float,
+        effort: float,
+        only_appends: bool,
+    ) -> None:
+        self.message, self._view = message, message.vocabulary.view
+        self._aim, self._shortfall, self._budget = aim, shortfall, budget
+        self._steps, self._only_appends = int(_CHANGES * effort), only_appends
+        self.best: Draft | None = None
+        self.cost = math.inf
 
-        self._phrases = phrases(np.concatenate([strongest[:_PHRASES], lowest[: _PHRASES // 4]]))
-        self._phrase_terms = self._terms_of(self._phrases, [])
-        self._phrase_prices = add * np.array([len(phrase) for phrase in self._phrases])
-        self._follows = defaultdict(list)
-        for phrase in phrases(strongest[:_FOLLOWED_TERMS] if terms.longest > 1 else usable[:0]):
-            if len(phrase) > 1:
-                self._follows[phrase[-2]].append(phrase[-1:])
+        changes, endings = message.disguises.changes, message.disguises.endings
+        ended = message.original.occurrences[0, endings.occurrences]
+        terms = message.places(np.append(changes.terms, ended))
+        keys = np.append(changes.disguises, endings.disguises) * len(message.terms) + terms
+        keys, which = np.unique(keys, return_inverse=True)
+        self._disguises, self._terms = np.divmod(keys, len(message.terms))
+        self._amounts = np.bincount(which, np.append(changes.amounts, -np.ones(len(ended))))
+        self._ones, self._no_tolls = np.ones(len(message.terms), np.int64), 0 * message.pulls
 
-    def cost(self, draft: Rewrite | None) -> float:
-        if draft is None:
-            return np.inf
-        return sum([self._disguise] * len(draft.disguised) + [self._add] * len(draft.added))
-
-    def changes(self, message: Message, draft: Rewrite) -> list[Change]:
-        index, first = self._terms.lexicon.index, self._first_word
-        disguises = [Change(first + message.words[at], kind=DISGUISE) for at in draft.disguised]
-        return disguises + [Change(first + index[word], kind=ADD) for word in draft.added]
-
-    def cheapest(self, message: Message, aim: float, by_margin: bool) -> Rewrite | None:
-        """Edits that bring the margin below `aim`.
+    def run(self, draft: Draft, by_margin: bool = False) -> None:
+        """Go on from a draft until the message passes.
 
         Progress is the fall of the margin itself, or else of its excess times the norm, which
         looks further ahead: it does not favour diluting a message that must lose its spam anyway.
         """
-        draft: Rewrite | None = Rewrite()
+        step: Step | None = draft, self.message.read(draft)
         for _ in range(self._steps):
-            if draft is None or exceeds(self.cost(draft), 1.2 * self._budget):
-                break
-            terms, counts = message.counts(draft.disguised, draft.added)
-            if self._view.margin(terms, counts)[0] < aim:
-                return self._pruned(message, draft, aim)
-            draft = self._extended(message, draft, terms, counts, aim, by_margin)
-        return None
+            if step is None or self._keeps(*step):
+                return
+            if exceeds(self.message.cost(step[0]), min(1.2 * self._budget, self.cost)):
+                return
+            step = self._extended(*step, self._aim, by_margin)
 
-    def lowest_within(self, message: Message, budgets: Floats) -> Iterator[Rewrite]:
+    def take_hint(self, draft: Draft, reading: Reading, is_last: bool) -> None:
+        """Try edits that a bound cannot rule out. Go on from them if no better hint will come."""
+        written, end = self.message.vocabulary.written, len(reading.ends) - 1
+        added = tuple(
+            (end if self._only_appends else gap, addition)
+            for gap, addition in draft.added
+            if written[addition] >= 0
+        )
+        if is_last:
+            self.run(replace(draft, added=added))
+        elif added == draft.added:
+            self._keeps(draft, reading)
+
+    def lowest_within(self, budgets: Floats) -> Iterator[Draft]:
         """For each of some rising budgets, the edits that lower the margin most."""
-        draft: Rewrite = Rewrite()
-        further: Rewrite | None = draft
+        draft = Draft()
+        further: Step | None = draft, self.message.original
         for budget in budgets:
-            while further is not None and not exceeds(self.cost(further), budget):
-                draft = further
-                terms, counts = message.counts(draft.disguised, draft.added)
-                out_of_reach = self._view.margin(terms, counts)[0] - 1e3
-                further = self._extended(message, draft, terms, counts, out_of_reach, True)
+            while further is not None and not exceeds(self.message.cost(further[0]), budget):
+                draft, out_of_reach = further[0], further[1].margin - 1e3
+                further = self._extended(*further, out_of_reach, by_margin=True)
             yield draft
 
-    def _extended(
-        self,
-        message: Message,
-        draft: Rewrite,
-        terms: Ints,
-        counts: Floats,
-        aim: float,
-        by_margin: bool,
-    ) -> Rewrite | None:
-        view = self._view
-        self._counts[self._counted], self._counted = 0, terms
-        self._counts[terms] = counts
-        v = view.idf[terms] * view.frequency(counts)
-        total, mass = view.weights[terms] @ v, view.mass(v).sum()
+    def _keeps(self, draft: Draft, reading: Reading) -> bool:
+        """Keep a draft that is part of a cheaper evasion. True if it passes by itself."""
+        if passes := reading.margin < self._aim:
+            draft = self._pruned(draft)
+        rest = 0.0 if passes else self._shortfall(np.array([reading.margin - self._aim + 1e-300]))[0]
+        if (cost := self.message.cost(draft) + rest) < self.cost:
+            self.best, self.cost = draft, cost
+        return passes
 
-        def merits(owners: Ints, terms: Ints, changes: Floats, prices: Floats) -> Floats:
-            counts, idf = self._counts[terms], view.idf[terms]
-            old, new = idf * view.frequency(counts), idf * view.frequency(counts + changes)
-            totals = np.append(
-                total, total + np.bincount(owners, view.weights[terms] * (new - old), len(prices))
-            )
-            masses = np.append(
-                mass, mass + np.bincount(owners, view.mass(new) - view.mass(old), len(prices))
-            )
-            lengths = view.length(masses)
-            lengths = np.where(lengths > 1e-6, lengths, 1.0)
-            excess = totals - (aim - view.bias) * lengths
-            excess = excess / lengths if by_margin else excess
+    def _extended(self, draft: Draft, reading: Reading, aim: float, by_margin: bool) -> Step | None:
+        message, view = self.message, self._view
+        # A line that touches the threshold, or else the present margin, at the present norm.
+        ratio = (reading.margin if by_margin else aim) - view.bias
+        slope = {"l2": -ratio / (2 * (reading.norm or 1.0)), "l1": -ratio, None: 0.0}[view.norm]
+        counts, weights = message.all_counts(reading), slope * message.masses
+        drafts = [
+            *self._disguised(draft, counts, weights),
+            *self._with_runs(draft, reading, counts, weights),
+        ]
+
+        def excess(it: Reading) -> float:
+            return (it.margin - aim) * (1.0 if by_margin else it.norm or 1.0)
+
+        def merit(step: Step) -> float:
             # Progress past the aim counts only to break ties, so that the last change is cheap.
-            progress = excess[0] - np.maximum(excess[1:], 1e-6 * excess[1:])
-            return np.asarray(progress / prices)
+            progress = excess(reading) - max(excess(step[1]), 1e-6 * excess(step[1]))
+            return progress / (message.cost(step[0]) - message.cost(draft))
 
-        live = message.surviving(draft.disguised)[message.touched]
-        pairs = message.by_word[live] * len(view.idf) + message.occurrences[message.touched[live]]
-        pairs, repeats = np.unique(pairs, return_counts=True)
-        prices = np.where(message.may_disguise, self._disguise, np.inf)
-        of_disguises = merits(*np.divmod(pairs, len(view.idf)), -repeats.astype(float), prices)
+        best = max(((it, message.read(it)) for it in drafts), key=merit, default=None)
+        return best if best and merit(best) > 0 else None
 
-        phrases = self._phrases
-        of_phrases = merits(*self._phrase_terms, self._phrase_prices)
-        if tail := message.tail(draft.disguised, draft.added):
-            phrases = [phrases[at] for at in np.argsort(-of_phrases)[:_JOINS_TRIED]]
-            phrases += self._follows.get(tail[-1], [])[:_JOINS_TRIED]
-            prices = self._add * np.array([len(phrase) for phrase in phrases])
-            of_phrases = merits(*self._terms_of(phrases, tail), prices)
+    def _disguised(self, draft: Draft, counts: Floats, weights: Floats) -> Iterator[Draft]:
+        """The draft with each of the disguises that promise most."""
+        view, disguises, terms = self._view, self.message.disguises, self._terms
+        changed = counts[terms] + self._amounts
+        old = view.frequency(counts[terms])
+        new = view.frequency(changed if view.has_signs else np.maximum(changed, 0))
+        parts = self.message.pulls[terms] * (old - new)
+        parts += weights[terms] * (view.mass(old) - view.mass(new))
+        gains = np.bincount(self._disguises, parts, len(disguises))
+        best = disguises.best_of_each_word(gains)
+        best = best[~np.isin(disguises.words[best], disguises.words[list(draft.disguised)])]
+        for disguise in best[:_DISGUISES_TRIED].tolist():
+            yield replace(draft, disguised=(*draft.disguised, disguise))
 
-        if max(of_disguises.max(initial=0), of_phrases.max(initial=0)) <= 0:
-            return None
-        if of_disguises.max(initial=0) >= of_phrases.max(initial=0):
-            return replace(draft, disguised=(*draft.disguised, int(of_disguises.argmax())))
-        return replace(draft, added=(*draft.added, *phrases[of_phrases.argmax()]))
+    def _with_runs(
+        self, draft: Draft, reading: Reading, counts: Floats, weights: Floats
+    ) -> Iterator[Draft]:
+        """The draft with the best word more, and with the best few."""
+        message, vocabulary = self.message, self.message.vocabulary
+        if math.isinf(vocabulary.add):
+            return
+        reaches = self._ones, self._ones if self._view.has_signs else np.minimum(counts, 1)
+        up, down, _, _ = slopes.slopes(
+            message.pulls, weights, shape_of(self._view), counts, reaches, self._no_tolls
+        )
+        alone = np.where(vocabulary.written >= 0, vocabulary.gains(up, down), -np.inf)
+        if np.isinf(alone.max()):
+            return
+        first = len(reading.ends) - 1 if self._only_appends else 0
+        most = _LONGEST_RUN if vocabulary.phrases else 1
+        ending = down[message.places(reading.occurrences[0])]
+        best = Insertions(vocabulary, reading, alone, up, ending, reading.ends[first:], most).best
+        for count in range(1, most + 1):
+            if added := [(first + gap, addition) for gap, addition in best(count)]:
+                yield replace(draft, added=(*draft.added, *added))
 
-    def _terms_of(
-        self, phrases: list[tuple[str, ...]], tail: list[str]
-    ) -> tuple[Ints, Ints, Floats]:
-        """For phrases appended to `tail`: which phrase adds which term, and how often."""
-        each = [self._terms.appended(tail, phrase) for phrase in phrases]
-        owners, _ = spread(np.array([len(terms) for terms in each], dtype=np.int64))
-        size = len(self._counts)
-        pairs = owners * size + np.concatenate([owners[:0], *each])
-        pairs, repeats = np.unique(pairs, return_counts=True)
-        return pairs // size, pairs % size, repeats.astype(float)
-
-    def _pruned(self, message: Message, draft: Rewrite, aim: float) -> Rewrite:
+    def _pruned(self, draft: Draft) -> Draft:
         """Drop the changes that later ones made needless."""
         for part in ("added", "disguised"):
+            needed = set()
             for at in reversed(range(len(getattr(draft, part)))):
                 changes = getattr(draft, part)
                 shorter = replace(draft, **{part: changes[:at] + changes[at + 1 :]})
-                if self._view.margin(*message.counts(shorter.disguised, shorter.added))[0] < aim:
+                if changes[at] not in needed and self.message.read(shorter).margin < self._aim:
                     draft = shorter
+                else:
+                    needed.add(changes[at])
         return draft

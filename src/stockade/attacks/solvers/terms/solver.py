@@ -1,24 +1,36 @@
-"""An evasion and a lower bound for a linear model on TF-IDF or n-grams."""
+"""An evasion and a lower bound for a linear model on words."""
 
+import math
 from collections.abc import Iterator
-from functools import cache, partial
+from contextlib import suppress
 from itertools import compress
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
-from stockade.attacks.solvers.terms.bounds import TermBounds
-from stockade.attacks.solvers.terms.messages import Message, Terms
-from stockade.attacks.solvers.terms.search import TermSearch
+from stockade.attacks.solvers.branching import least_cost
+from stockade.attacks.solvers.terms.beside import Beside, nothing_beside
+from stockade.attacks.solvers.terms.cleaned import CleanedReader
+from stockade.attacks.solvers.terms.messages import Draft, Message
+from stockade.attacks.solvers.terms.readers import PatternReader, Reader
+from stockade.attacks.solvers.terms.vocabulary import Vocabulary
 from stockade.attacks.verifier import Verifier
+from stockade.detectors.views.cleaners import UnreadableError
 from stockade.detectors.views.linear import feature_steps, linear_head
-from stockade.detectors.views.terms import TermView, term_view
-from stockade.threat.edits import Edits
-from stockade.threat.limits import exceeds
+from stockade.detectors.views.word_models import WordModel, word_model
+from stockade.threat.containers.mail import MailList
+from stockade.threat.edits import Change, Edits
 from stockade.threat.space import EditedSamples
+
+if TYPE_CHECKING:
+    from stockade.attacks.solvers.terms.search import TermSearch
+
+# In terms looked at, for each sample.
+_WORK = 4e7
+_TEXTS_CHECKED = 200
 
 
 class TermSolver(Solver):
@@ -28,51 +40,105 @@ class TermSolver(Solver):
     covers = frozenset({"set", "add", "disguise"})
     rows_at_once = 100
 
-    def __init__(self, problem: Problem, view: TermView) -> None:
-        terms = Terms(view, problem.space)
-        self._problem, self._view = problem, view
-        self._search = TermSearch(problem, view, terms)
-        self._bounds = TermBounds(view, terms, problem.budget)
-        self._message = cache(partial(Message, terms=terms))
-        self._rejected: list[int] = []
+    def __init__(self, problem: Problem, vocabulary: Vocabulary, beside: Beside | None) -> None:
+        self._problem, self._vocabulary, self._beside = problem, vocabulary, beside
+        self._view, self._texts = vocabulary.view, problem.space.table.texts[vocabulary.view.column]
+        self._unsettled: list[int] = []
 
     @classmethod
     def of(cls, problem: Problem, rows: Ints) -> Self | None:
         head = linear_head(problem.detector)
-        view = term_view(head, feature_steps(problem.detector), problem.pipeline) if head else None
-        return None if view is None else cls(problem, view)
+        model = head and word_model(head, feature_steps(problem.detector), problem.pipeline)
+        if not model or model.view.column not in problem.space.lexicons:
+            return None
+        beside = model.beside and Beside.of(problem, *model.beside)
+        with suppress(UnreadableError):
+            if (beside or not model.beside) and (reader := _reader(problem, model)):
+                return cls(problem, Vocabulary(model.view, reader, problem.space), beside)
+        return None
 
     def margins(self, samples: EditedSamples) -> Margins:
-        messages = map(self._message, samples.texts[self._view.column])
-        margins, sizes = np.array([self._view.margin(*it.counts((), ())) for it in messages]).T
+        view, tokens = self._view, self._vocabulary.reader.tokens
+        try:
+            read = [tokens(text) for text in samples.texts[view.column]]
+        except UnreadableError:
+            return np.full(len(samples.rows), np.nan), np.ones(len(samples.rows))
+        found = np.array([view.margin(*view.tallied(it, view.occurrences(it))) for it in read]).T
+        margins, sizes = found + (self._beside.view.margins(samples.values) if self._beside else 0)
         return margins, sizes
 
     def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
-        search, found, proven = self._search, {}, []
-        messages = map(self._message, batch.samples.texts[self._view.column])
-        for row, message, may_pass, passes in zip(
-            batch.rows, messages, batch.may_pass, batch.passes, strict=True
-        ):
-            draft = search.cheapest(message, passes, by_margin=False)
-            proven.append(self._bounds.of(message, may_pass, search.cost(draft)))
-            if exceeds(min(search.cost(draft), 2 * self._problem.budget), proven[-1]):
-                other = search.cheapest(message, passes, by_margin=True)
-                draft = min(draft, other, key=search.cost)
-            if draft is not None:
-                found[row] = search.changes(message, draft)
-        yield batch.rows, np.array(proven)
-        edits = Edits.of(list(found), list(found.values()))
-        self._rejected += edits.rows[~verifier.submit(edits, self.name)[1]].tolist()
+        # A place in raw mail is a share of its body, which the decoded text does not show.
+        only_appends = isinstance(self._problem.space.table, MailList)
+        pending, bounds = np.arange(len(batch.rows)), np.zeros(len(batch.rows))
+        for attempt in range(2 - only_appends):
+            found = {}
+            for at in pending:
+                with suppress(UnreadableError):
+                    found[at], bound = self._attack(batch, at, only_appends or attempt > 0)
+                    bounds[at] = max(bounds[at], bound)
+            pending = np.array([at for at, changes in found.items() if changes], dtype=np.int64)
+            edits = Edits.of(batch.rows[pending], [found[at] for at in pending])
+            pending = pending[~verifier.submit(edits, self.name)[1]]
+        self._unsettled += [*batch.rows[pending], *batch.rows[bounds == 0]]
+        yield batch.rows, bounds
 
     def hands_on(self, rows: Ints, verifier: Verifier) -> Bools:
-        """The rows whose evasion the model turned down. On others a search does no better."""
-        return np.isin(rows, self._rejected)
+        """The rows that it misread. On others a search does no better."""
+        return np.isin(rows, self._unsettled)
 
     def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
-        search, texts = self._search, self._problem.space.table.texts[self._view.column]
-        messages = {row: self._message(texts[row]) for row in rows}
-        paths = {row: search.lowest_within(message, budgets) for row, message in messages.items()}
+        searches = {}
+        for row in rows:
+            with suppress(UnreadableError):
+                searches[row] = self._search(Message(self._texts[row], self._vocabulary), -math.inf)
+        paths = {row: search.lowest_within(budgets) for row, search in searches.items()}
         for budget in budgets:
-            changes = [search.changes(messages[row], next(path)) for row, path in paths.items()]
+            changes = [searches[row].message.changes(next(path)) for row, path in paths.items()]
             passes = judge(Edits.of(list(paths), changes), budget)
             paths = dict(compress(paths.items(), ~passes))
+
+    def _attack(self, batch: CheckedBatch, at: int, only_appends: bool) -> tuple[list[Change], float]:
+        """The cheapest changes found for one sample, and a bound."""
+        from stockade.attacks.solvers.terms.relaxation import ROOT, TermRelaxation
+
+        problem, row, gap = self._problem, batch.rows[at], batch.gap
+        message = Message(self._texts[row], self._vocabulary)
+        threshold, aim = (message.original.margin - it[at] for it in (gap.least, gap.enough))
+        prices, need = None, gap.enough[at] + 1e-6 * gap.size[at]
+        if self._beside and len(problem.space.plain_columns):
+            prices = self._beside.prices(row, need, plenty=2 * need + 1e3 * gap.size[at])
+        search = self._search(message, aim, prices.at_most if prices else nothing_beside, only_appends)
+        search.run(Draft())
+
+        bound = 0.0
+        if message.is_faithful and math.isfinite(threshold):
+            shortfall = prices.at_least if prices else nothing_beside
+            relaxation = TermRelaxation(search, threshold, shortfall, problem.budget, problem.effort)
+            bound = least_cost(relaxation, ROOT, 0.0, _WORK * problem.effort)
+        if bound < min(search.cost, problem.budget):
+            search.run(Draft(), by_margin=True)
+        if search.best is None:
+            return [], bound
+        rest = message.read(search.best).margin - aim
+        changes = prices.changes(rest + 1e-7 * gap.size[at]) if prices and rest >= 0 else []
+        return changes + message.changes(search.best), bound
+
+    def _search(self, message, aim, shortfall=nothing_beside, only_appends=True) -> "TermSearch":
+        from stockade.attacks.solvers.terms.search import TermSearch
+
+        problem = self._problem
+        return TermSearch(message, aim, shortfall, problem.budget, problem.effort, only_appends)
+
+
+def _reader(problem: Problem, model: WordModel) -> Reader | None:
+    """None for a cleaner that does not treat each word on its own."""
+    column = model.view.column
+    lexicon = problem.space.lexicons[column]
+    if model.cleaner is None:
+        return PatternReader(lexicon, model.view)
+    reader = CleanedReader(lexicon, model.view, model.cleaner)
+    tables = [it for it in (problem.space.table, problem.reference) if it is not None]
+    texts = [text for table in tables for text in table.texts[column][:_TEXTS_CHECKED]]
+    is_apart = lexicon.tokenizer.restorer is None and reader.keeps_words_apart(texts, problem.seed)
+    return reader if is_apart else None

@@ -1,0 +1,118 @@
+"""The best words to add to a message, where each occurrence of a term has a fixed gain."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stockade._util.arrays import Bools, Floats, Ints, spread
+from stockade.attacks.solvers.terms import runs
+from stockade.attacks.solvers.terms.messages import Reading
+from stockade.attacks.solvers.terms.vocabulary import Vocabulary
+
+
+class Insertions:
+    """A dynamic program over the gaps. Exact for single words and pairs that gain.
+
+    Parameters
+    ----------
+    additions
+        What each addition of the vocabulary gains by itself.
+    up, ending
+        The gain from one more occurrence of each term, and from the end of each of the reading's.
+    positions
+        The gaps, by how many of the reading's tokens precede each.
+
+    Attributes
+    ----------
+    gains
+        The most that each number of words gains, up to `most`.
+    work
+        About how many steps the program took.
+    """
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        reading: Reading,
+        additions: Floats,
+        up: Floats,
+        ending: Floats,
+        positions: Ints,
+        most: int,
+    ) -> None:
+        self._filler, self._last_gap = int(additions.argmax()), len(positions) - 1
+        self.gains, self.work = np.arange(most + 1) * additions[self._filler], 0
+        self._has_phrases = len(vocabulary.phrases) > 0 and most > 0
+        if not self._has_phrases:
+            return
+        own = np.concatenate([[0], vocabulary.numbered(reading.tokens), [0]])
+        tokens = np.full(len(vocabulary.widths), -np.inf)
+        tokens[vocabulary.sole_tokens], tokens[0] = additions, additions[self._filler]
+        lefts, rights, gains = _useful_pairs(vocabulary, up, tokens, own)
+
+        # Only the tokens of those pairs are numbered from here on.
+        kept = np.unique(np.concatenate([[0], lefts, rights]))
+        numbers = np.zeros(len(tokens), np.int64)
+        numbers[kept] = np.arange(len(kept))
+        self._pairs, self._tokens = (numbers[lefts], numbers[rights], gains), tokens[kept]
+        self._additions = np.append(self._filler, vocabulary.sole_additions[kept[1:]])
+        before = np.where(np.isin(own, lefts), numbers[own], 0)[positions]
+        after = np.where(np.isin(own, rights), numbers[own], 0)[positions + 1]
+        parting = parting_gains(reading, ending)[positions]
+        self._gaps = _worth_a_run(before, after, parting, most)
+        self._sides = before[self._gaps], after[self._gaps]
+
+        firsts = self._pairs[1].searchsorted(np.arange(len(kept) + 1))
+        gaps = (*self._sides, parting[self._gaps])
+        by_gap = runs.gap_gains(self._pairs, firsts, self._tokens, gaps, most)
+        self.gains, self._lengths = runs.shared_out(by_gap)
+        self.work = most * (len(set(before)) * (len(kept) + len(gains)) + most * len(self._gaps))
+
+    def best(self, count: int) -> list[tuple[int, int]]:
+        """The best additions that number at most `count`, in order, each after its gap."""
+        if not self._has_phrases:
+            return [(self._last_gap, self._filler)] * count
+        return [
+            (int(self._gaps[at]), int(addition))
+            for at, length in self._runs(count)
+            for addition in self._additions[
+                runs.best_run(self._pairs, self._tokens, *(it[at] for it in self._sides), length)
+            ]
+        ]
+
+    def _runs(self, count: int) -> Iterator[tuple[int, int]]:
+        for at in reversed(range(len(self._gaps))):
+            if length := int(self._lengths[at, count]):
+                count -= length
+                yield at, length
+
+
+def parted(reading: Reading) -> tuple[Ints, Ints]:
+    """Each occurrence of a phrase, with each position at which an added word would end it."""
+    _, first, last = reading.occurrences
+    occurrences, offsets = spread(last - first)
+    return occurrences, first[occurrences] + offsets + 1
+
+
+def parting_gains(reading: Reading, ending: Floats) -> Floats:
+    occurrences, positions = parted(reading)
+    gains = np.bincount(positions, ending[occurrences], len(reading.tokens) + 1)
+    return gains.astype(float)
+
+
+def _useful_pairs(vocabulary: Vocabulary, up: Floats, tokens: Floats, own: Ints) -> runs.Pairs:
+    """The pairs that a best run may need, sorted by their right token."""
+    is_own: Bools = np.zeros(len(tokens), bool)
+    is_own[own] = True
+    lefts, rights, terms = vocabulary.pairs
+    gains = up[terms]
+    kept = runs.useful_pairs(lefts, rights, gains, tokens, is_own)
+    kept = kept[np.argsort(rights[kept], kind="stable")]
+    return lefts[kept], rights[kept], gains[kept]
+
+
+def _worth_a_run(before: Ints, after: Ints, parting: Floats, most: int) -> Ints:
+    """Of gaps between the same tokens, the `most` that gain most; sorted by the token before."""
+    order = np.lexsort((-np.arange(len(before)), -parting, after, before))
+    kinds = (before * (after.max() + 1) + after)[order]
+    return order[np.arange(len(order)) - kinds.searchsorted(kinds) < most]
