@@ -1,4 +1,4 @@
-"""Linear models on words: pairs, hashing, projections, stemmers and cleaners, numbers beside text."""
+"""Linear models on words: pairs, hashing, projections, cleaners, and numbers beside text."""
 
 import re
 

@@ -375,6 +375,8 @@ class Space:
                 text_column, word = self.word(column)
                 listed = self.text_edits[text_column][kind]
                 is_listed = variant < len(listed)
-                edit = listed[variant] if is_listed else TEXT_EDITS[kind](listed[0].lexicon, variant)
+                edit = (
+                    listed[variant] if is_listed else TEXT_EDITS[kind](listed[0].lexicon, variant)
+                )
                 by_text[text_column].words.setdefault(edit, []).extend([word] * int(times))
         return by_text

@@ -1,5 +1,6 @@
 """The columns beside a text, each of which adds an effect of its own to the margin."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -18,6 +19,9 @@ from stockade.threat.edits import Change
 
 _NEEDS = 64
 _STATES = 2000
+
+# For each amount by which the margin has yet to fall, what the other columns charge for it.
+Shortfall = Callable[[Floats], Floats]
 
 
 def nothing_beside(needs: Floats) -> Floats:
@@ -48,7 +52,10 @@ class Beside:
     def prices(self, row: int, need: float, plenty: float) -> "Prices":
         """For a sample whose margin has to fall by `need`, and at most by `plenty`."""
         space = self.problem.space
-        columns, find = space.plain_columns, MoveFinder(self.view, space, plenty, self.problem.budget)
+        columns, find = (
+            space.plain_columns,
+            MoveFinder(self.view, space, plenty, self.problem.budget),
+        )
         values = space.table.at(np.full(len(columns), row), columns)
         return Prices(self.problem, row, find(0 * columns, columns, values), need, find.ceiling)
 

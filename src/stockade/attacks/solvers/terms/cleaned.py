@@ -7,8 +7,7 @@ words of the lexicon, which are disguised one by one.
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, combinations, product
-from os.path import commonprefix
+from itertools import combinations, product
 
 import numpy as np
 
@@ -29,7 +28,7 @@ Disguises = frozenset[tuple[int, int]]
 
 
 class CleanedReader(Reader):
-    """A slot is what stands between spaces. Each is put to the cleaner, in each of its spellings."""
+    """A slot is what stands between spaces. The cleaner is given each, in all its spellings."""
 
     def __init__(self, lexicon: Lexicon, view: TermView, cleaner: Cleaner) -> None:
         super().__init__(lexicon)
@@ -44,19 +43,24 @@ class CleanedReader(Reader):
         self._most_disguises: dict[str, int] = {}
 
     def keeps_words_apart(self, texts: Sequence[str], seed: int) -> bool:
-        """Whether it reads word by word these texts, and all their words and the lexicon's mixed.
+        """Whether it reads these texts word by word, and a mix of their words and the lexicon's.
 
-        The mix shows any regard for a word's place, its neighbours, or how often it has occurred.
+        In the mix each word stands between two that leave tokens. That shows any regard for a
+        word's place, for its neighbours, or for how often it has occurred.
         """
-        words = [*self.lexicon.words, *(word for text in texts for word in text.split())]
-        self.read(words)
-        mixed = " ".join(words[at] for at in np.random.default_rng(seed).permutation(len(words)))
-        trials = [*texts, mixed]
-        return self._whole(trials) == [self.tokens(text) for text in trials]
+        words = sorted({*self.lexicon.words, *(word for text in texts for word in text.split())})
+        alone = dict(zip(words, self._cleaner(words), strict=True))
+        self._read.update((word, self._as_known(tokens)) for word, tokens in alone.items())
+        random, telling = np.random.default_rng(seed), [word for word in words if alone[word]]
+        between = random.integers(len(telling), size=len(words)) if telling else ()
+        pairs = zip(between, random.permutation(len(words)), strict=False)
+        trials = [*texts, " ".join(f"{telling[one]} {words[other]}" for one, other in pairs)]
+        expected = [[it for word in text.split() for it in alone[word]] for text in trials]
+        return self._cleaner(trials) == expected
 
     def read(self, slots: Sequence[str]) -> list[Tokens]:
         if new := [slot for slot in dict.fromkeys(slots) if slot not in self._read]:
-            self._read.update(zip(new, self._whole(new), strict=True))
+            self._read.update(zip(new, map(self._as_known, self._cleaner(new)), strict=True))
         return [self._read[slot] for slot in slots]
 
     def disguised(self, slot: str, variants: Mapping[int, int]) -> Tokens:
@@ -110,17 +114,15 @@ class CleanedReader(Reader):
             edits[self._disguises[variant]].append(self.lexicon.words[word])
         return changed(slot, sorted(Disguise.together(slot, edits)))
 
-    def _whole(self, texts: Sequence[str]) -> list[Tokens]:
-        found, known = self._cleaner(texts), self._known
-        # Such tokens could not be told from n-grams, or from those that the model does not know.
-        if any(not it or (self._joins_words and " " in it) for it in chain.from_iterable(found)):
-            raise UnreadableError
-        if known is None:
-            return list(map(tuple, found))
-        # Without n-grams, an unknown token does not even keep its neighbours apart.
+    def _as_known(self, tokens: list[str]) -> Tokens:
+        known = self._known
         if not self._joins_words:
-            return [tuple(it for it in words if it in known) for words in found]
-        return [tuple(it if it in known else UNKNOWN for it in words) for words in found]
+            # An unknown token does not even keep its neighbours apart.
+            return tuple(it for it in tokens if known is None or it in known)
+        # Such a token could not be told from an n-gram, or from an unknown one.
+        if known is None or any(it == UNKNOWN or " " in it for it in tokens):
+            raise UnreadableError
+        return tuple(it if it in known else UNKNOWN for it in tokens)
 
     def _slots(self, text: str) -> list[str]:
         return text.split()
@@ -128,7 +130,8 @@ class CleanedReader(Reader):
     def _checked(self, text: str, slots: list[str], gaps: list[tuple[int, int]]) -> Cutting:
         # A disguise in a script without spaces may rewrite the text around it.
         is_faithful = slots == text.split() and not needs_scripts(text)
-        return Cutting(slots, gaps, is_faithful and self._whole([text]) == [self.tokens(text)])
+        (whole,) = map(self._as_known, self._cleaner([text]))
+        return Cutting(slots, gaps, is_faithful and whole == self.tokens(text))
 
 
 def _spellings(words: Sequence[int], most: int) -> Iterator[Disguises]:
@@ -148,7 +151,8 @@ def _nearly_all(words: Sequence[int]) -> Iterator[Disguises]:
 
 def _difference(before: Tokens, after: Tokens) -> tuple[Tokens, Tokens]:
     """The two without the tokens that both start with, and those that both end with."""
-    start = len(commonprefix([before, after]))
-    before, after = before[start:], after[start:]
-    end = len(commonprefix([before[::-1], after[::-1]]))
-    return before[: len(before) - end], after[: len(after) - end]
+    while before and after and before[0] == after[0]:
+        before, after = before[1:], after[1:]
+    while before and after and before[-1] == after[-1]:
+        before, after = before[:-1], after[:-1]
+    return before, after

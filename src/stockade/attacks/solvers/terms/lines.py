@@ -99,7 +99,10 @@ class Lines:
         distances = np.abs(touches) + step * (sides * moved - 1 - np.floor(np.abs(touches)))
         self._touches[at] = sides * np.maximum(distances, 0)
 
-        endings, (occurrences, gaps) = self._message.disguises.endings, parted(self._message.original)
+        endings, (occurrences, gaps) = (
+            self._message.disguises.endings,
+            parted(self._message.original),
+        )
         claims = np.append(
             endings.occurrences[np.isin(endings.disguises, disguised)],
             occurrences[np.isin(gaps, positions)],
@@ -119,8 +122,12 @@ class Lines:
 
         def gains(which: Ints, steps: int) -> Floats:
             at = terms[which, None]
-            frequencies = view.frequency(self._counts[at] + signs[which, None] * np.arange(steps + 1))
-            return -np.diff(self._message.pulls[at] * frequencies + weights[at] * view.mass(frequencies))
+            frequencies = view.frequency(
+                self._counts[at] + signs[which, None] * np.arange(steps + 1)
+            )
+            return -np.diff(
+                self._message.pulls[at] * frequencies + weights[at] * view.mass(frequencies)
+            )
 
         firsts, count = gains(np.arange(len(terms)), 1)[:, 0], min(additions, len(terms))
         best = np.argpartition(-firsts, count - 1)[:count]

@@ -7,11 +7,12 @@ clears the threshold or stops rising.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from stockade._util.arrays import Floats
+from stockade.attacks.solvers.terms.beside import Shortfall
 from stockade.attacks.solvers.terms.lines import Line, Lines
 from stockade.attacks.solvers.terms.messages import Draft
 from stockade.attacks.solvers.terms.search import TermSearch
@@ -22,9 +23,7 @@ _MOST_CHANGES = 100
 _NORM_RATIO = 1.08
 # How many lines are drawn for one number of additions and disguises before it is given up.
 _TRIES = 12
-
-# For each amount by which the margin has yet to fall, the least that other columns must pay for it.
-Shortfall = Callable[[Floats], Floats]
+_FALLS = 16
 
 
 class TermRelaxation:
@@ -50,7 +49,9 @@ class TermRelaxation:
         vocabulary, disguises = self._message.vocabulary, self._message.disguises
         words, limit = len(set(disguises.words)), min(self.ceiling * (1 - TOLERANCE), self._budget)
         self._additions = int(min(limit / vocabulary.add, _MOST_CHANGES))
-        self._disguises = int(min(limit / vocabulary.disguise, _MOST_CHANGES, disguises.most, words))
+        self._disguises = int(
+            min(limit / vocabulary.disguise, _MOST_CHANGES, disguises.most, words)
+        )
         # One more of each is never examined, and so stands for any number.
         of_additions = _multiples(vocabulary.add, self._additions + 1)
         is_complete = self._disguises == words and math.isinf(disguises.most)
@@ -61,6 +62,9 @@ class TermRelaxation:
         # By additions, disguises and stretch of norms, the least `numerator / norm`.
         self._ratios = np.full((*self._costs.shape, len(self._norms) - 1), -np.inf)
         self._may_be_empty = np.full(self._costs.shape, self._view.norm is not None)
+        # Likewise the least ratio that was seen, which no line can exceed.
+        self._seen = np.full(self._costs.shape, self._message.original.margin - self._view.bias)
+        self._ratios[0, 0], self._may_be_empty[0, 0] = self._seen[0, 0], False
 
     @property
     def ceiling(self) -> float:
@@ -71,11 +75,11 @@ class TermRelaxation:
             yield from ((float(cost), at) for at, cost in enumerate(self._costs[:, 0]))
             return
         cost, disguises = self._cheapest(node)
+        is_examined = node <= self._additions and disguises <= self._disguises
+        has_tries = self._tries[node, disguises] < self._most_tries
         if cost > bound * (1 + TOLERANCE):
             yield cost, node
-        elif node > self._additions or disguises > self._disguises or cost > self._budget:
-            yield cost, None
-        elif self._tries[node, disguises] >= self._most_tries:
+        elif cost > self._budget or not (is_examined and has_tries):
             yield cost, None
         else:
             self._draw(node, disguises)
@@ -91,7 +95,7 @@ class TermRelaxation:
     def _draw(self, additions: int, disguises: int) -> None:
         """Add the line that best tells these edits from evasions where the bound is lowest."""
         tries = self._tries[additions, disguises] = self._tries[additions, disguises] + 1
-        slope = self._slope(self._ratios[additions, disguises])
+        slope = self._slope(additions, disguises)
         # Where gains diminish, a line holds for more additions at no loss.
         line = self._lines.line(slope, self._additions if slope >= 0 else additions, additions)
         self._record(line, slope)
@@ -101,22 +105,27 @@ class TermRelaxation:
         added = tuple((int(ends.searchsorted(at)), addition) for at, addition in placed)
         draft = Draft(tuple(disguised.tolist()), added)
         reading = self._message.read(draft)
+        seen = self._seen[additions:, disguises:]
+        np.minimum(seen, reading.margin - self._view.bias, out=seen)
         positions = np.array([at for at, _ in placed], dtype=np.int64)
         self._lines.learn(disguised, positions, reading, 1 / (1 + tries) ** 0.75)
         self._search.take_hint(draft, reading, is_last=tries >= self._most_tries)
         self.work += len(self._message.terms) + line.insertions.work / 10 + self._ratios.size / 10
 
-    def _slope(self, ratios: Floats) -> float:
-        """That of the threshold, in the plane of numerator and mass, where `ratios` are lowest."""
+    def _slope(self, additions: int, disguises: int) -> float:
+        """That of the ratio to prove, in the plane of numerator and mass, at the weakest norm."""
         if self._view.norm is None:
             return 0.0
-        at = int(ratios.argmin())
-        ratio = max(self._slack, ratios[at])
+        # The ratio must clear the threshold by as much as other columns could still make up.
+        falls = np.linspace(0, self._seen[additions, disguises] - self._slack, _FALLS)
+        costs = self._costs[additions, disguises] + self._shortfall(falls)
+        ratio = self._slack + falls[costs < min(self.ceiling, self._budget)].max(initial=0)
         if self._view.norm == "l1":
-            return -ratio
-        if np.isinf(ratios[at]):
-            return -ratio / (2 * (self._message.original.norm or 1.0))
-        return -ratio / float(self._norms[at] + self._norms[at + 1])
+            return float(-ratio)
+        at = int(self._ratios[additions, disguises].argmin())
+        if np.isinf(self._ratios[additions, disguises, at]):
+            return float(-ratio / (2 * (self._message.original.norm or 1.0)))
+        return float(-ratio / (self._norms[at] + self._norms[at + 1]))
 
     def _record(self, line: Line, slope: float) -> None:
         least = line.least[:, : self._disguises + 1, None]

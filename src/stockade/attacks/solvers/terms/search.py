@@ -1,13 +1,14 @@
 """A greedy search on term counts, which is far quicker than scoring edited text."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from stockade._util.arrays import Floats
 from stockade.attacks.solvers.terms import slopes
+from stockade.attacks.solvers.terms.beside import Shortfall
 from stockade.attacks.solvers.terms.insertions import Insertions
 from stockade.attacks.solvers.terms.lines import shape_of
 from stockade.attacks.solvers.terms.messages import Draft, Message, Reading
@@ -42,7 +43,7 @@ class TermSearch:
         self,
         message: Message,
         aim: float,
-        shortfall: Callable[[Floats], Floats],
+        shortfall: Shortfall,
         budget: float,
         effort: float,
         only_appends: bool,
@@ -103,7 +104,9 @@ class TermSearch:
         """Keep a draft that is part of a cheaper evasion. True if it passes by itself."""
         if passes := reading.margin < self._aim:
             draft = self._pruned(draft)
-        rest = 0.0 if passes else self._shortfall(np.array([reading.margin - self._aim + 1e-300]))[0]
+        rest = (
+            0.0 if passes else self._shortfall(np.array([reading.margin - self._aim + 1e-300]))[0]
+        )
         if (cost := self.message.cost(draft) + rest) < self.cost:
             self.best, self.cost = draft, cost
         return passes

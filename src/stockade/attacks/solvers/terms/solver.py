@@ -12,7 +12,7 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.branching import least_cost
-from stockade.attacks.solvers.terms.beside import Beside, nothing_beside
+from stockade.attacks.solvers.terms.beside import Beside, Shortfall, nothing_beside
 from stockade.attacks.solvers.terms.cleaned import CleanedReader
 from stockade.attacks.solvers.terms.messages import Draft, Message
 from stockade.attacks.solvers.terms.readers import PatternReader, Reader
@@ -98,7 +98,9 @@ class TermSolver(Solver):
             passes = judge(Edits.of(list(paths), changes), budget)
             paths = dict(compress(paths.items(), ~passes))
 
-    def _attack(self, batch: CheckedBatch, at: int, only_appends: bool) -> tuple[list[Change], float]:
+    def _attack(
+        self, batch: CheckedBatch, at: int, only_appends: bool
+    ) -> tuple[list[Change], float]:
         """The cheapest changes found for one sample, and a bound."""
         from stockade.attacks.solvers.terms.relaxation import ROOT, TermRelaxation
 
@@ -108,13 +110,17 @@ class TermSolver(Solver):
         prices, need = None, gap.enough[at] + 1e-6 * gap.size[at]
         if self._beside and len(problem.space.plain_columns):
             prices = self._beside.prices(row, need, plenty=2 * need + 1e3 * gap.size[at])
-        search = self._search(message, aim, prices.at_most if prices else nothing_beside, only_appends)
+        search = self._search(
+            message, aim, prices.at_most if prices else nothing_beside, only_appends
+        )
         search.run(Draft())
 
         bound = 0.0
         if message.is_faithful and math.isfinite(threshold):
             shortfall = prices.at_least if prices else nothing_beside
-            relaxation = TermRelaxation(search, threshold, shortfall, problem.budget, problem.effort)
+            relaxation = TermRelaxation(
+                search, threshold, shortfall, problem.budget, problem.effort
+            )
             bound = least_cost(relaxation, ROOT, 0.0, _WORK * problem.effort)
         if bound < min(search.cost, problem.budget):
             search.run(Draft(), by_margin=True)
@@ -124,7 +130,13 @@ class TermSolver(Solver):
         changes = prices.changes(rest + 1e-7 * gap.size[at]) if prices and rest >= 0 else []
         return changes + message.changes(search.best), bound
 
-    def _search(self, message, aim, shortfall=nothing_beside, only_appends=True) -> "TermSearch":
+    def _search(
+        self,
+        message: Message,
+        aim: float,
+        shortfall: Shortfall = nothing_beside,
+        only_appends: bool = True,
+    ) -> "TermSearch":
         from stockade.attacks.solvers.terms.search import TermSearch
 
         problem = self._problem
