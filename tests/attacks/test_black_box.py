@@ -83,7 +83,7 @@ def test_any_text_pipeline_gets_edited_messages(vectorizer):
     found = audit(model, texts, labels).evasions
     assert np.isfinite(found.cost).all()
     assert not model.predict(found.samples).any()
-    assert not found.lower_bound.any()
+    assert found.doubt is None
 
 
 def test_queries_keep_to_the_stated_number():
@@ -115,7 +115,7 @@ def test_small_texts_are_bracketed_and_nearly_all_optimal(add, disguise):
         def flags(texts, model=model):
             return model.predict(texts) == 1
 
-        found = evade(model, texts[:16], threat, budget=3)
+        found = evade(model.decision_function, texts[:16], threat, threshold=0, budget=3)
         truth = np.array([oracles.true_word_cost(flags, it, add, disguise, 3) for it in texts[:16]])
         oracles.assert_brackets(found, truth)
         optimal += (found.cost == truth)[truth > 0].tolist()
