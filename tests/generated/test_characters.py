@@ -17,6 +17,10 @@ from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 from stockade import ThreatModel, evade
+from stockade.attacks.problem import Problem
+from stockade.attacks.solvers.characters.effects import OVERLAP
+from stockade.attacks.solvers.characters.solver import CharacterSolver
+from stockade.detectors.detector import Detector
 from stockade.threat.edits import Change
 from stockade.threat.text.kinds import DISGUISE
 from tests.generated.classifiers import LINEAR
@@ -151,3 +155,48 @@ def test_no_bound_exceeds_an_evasion_of_a_model_of_characters(case):
     for row in np.flatnonzero(found.lower_bound):
         edited = list(texts_under(found.lower_bound[row], found.space, row, case))
         assert model.predict(case.samples(edited)).all()
+
+
+def scattered(text, words, random):
+    """The text with the words in two random gaps, on either side of their white space."""
+    runs = [(0, 0), *(it.span() for it in re.finditer(r"\s+", text)), (len(text), len(text))]
+    gaps = {runs[it] for it in random.integers(len(runs), size=2)}
+    shares = np.split(words, [random.integers(len(words) + 1)][: len(gaps) - 1])
+    for (start, end), its in zip(sorted(gaps, reverse=True), shares, strict=True):
+        if len(its) and (end == 0 or (start < end and random.random() < 0.5)):
+            text = f"{text[:end]}{' '.join(its)} {text[end:]}"
+        elif len(its):
+            text = f"{text[:start]} {' '.join(its)}{text[start:]}"
+    return text, sum(len(it) > 0 for it in shares)
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(cases)
+def test_the_effects_of_many_edits_add_up_in_the_attackers_favour(case):
+    texts, labels = case.texts()
+    detector, random = Detector(case.fitted(texts, labels)), np.random.default_rng(case.seed)
+    threat = ThreatModel(words={"vocabulary": LISTED})
+    problem = Problem.of(detector, case.samples([" ".join(texts[:2]), texts[2]]), threat, budget=12)
+    solver = CharacterSolver.of(problem, problem.targets)
+    view = solver._view
+    for row in problem.targets:
+        target = solver._target(row)
+        starts = target.message.word_starts
+        for _ in range(25):
+            chosen = random.permutation(starts)[: random.integers(5)]
+            chosen = chosen + random.integers(4, size=len(chosen))
+            changes = [target.message.spellings[it].change for it in chosen]
+            text = disguised(problem.space, row, [(it.column, it.variant) for it in changes])
+            added = random.choice(random.choice(len(LISTED), 2), random.choice([0, 1, 2, 3, 8]))
+            text, gaps = scattered(text, np.sort(LISTED)[added], random)
+            is_made = np.arange(8) < np.bincount(added, minlength=len(LISTED))[:, None]
+            each = zip(view.branches, target.effects, view.counts(text), strict=True)
+            for branch, effects, counts in each:
+                total = effects.start + effects.spellings[:, chosen].sum(axis=1)
+                total += effects.copies(np.arange(len(LISTED)), 8)[:, is_made].sum(axis=1)
+                signs = np.array([1, 1, -1])
+                of_gaps = np.sort(np.minimum(signs[:, None] * effects.gaps[:OVERLAP], 0))[:, :gaps]
+                bounds = signs * (total[:OVERLAP] + [0, 0, len(added) * total[OVERLAP]])
+                v = branch.idf * branch.frequency(counts)
+                truth = signs * [branch.weights @ v, *[branch.mass(v).sum()] * 2]
+                assert (bounds + of_gaps.sum(axis=1) <= truth + 1e-4).all(), text

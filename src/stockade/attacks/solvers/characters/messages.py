@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stockade._util.arrays import Ints
+from stockade._util.arrays import Floats, Ints, spread
 from stockade.attacks.solvers.characters.readers import Reader, Symbols
 from stockade.mail.editing.places import GAP
 from stockade.threat.edits import Change
@@ -113,6 +113,11 @@ def tallied(rows: Iterable[Iterable[int]], width: int) -> Any:
     matrix = sparse.csr_array((np.ones(len(columns)), columns, starts), (len(listed), width))
     matrix.sum_duplicates()
     return matrix
+
+
+def entries(matrix: Any) -> tuple[Ints, Ints, Floats]:
+    """The row, column and value of each entry of such a matrix."""
+    return spread(np.diff(matrix.indptr))[0], matrix.indices, matrix.data
 
 
 def _shared(one: Symbols, other: Symbols) -> int:

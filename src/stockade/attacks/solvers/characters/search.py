@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from stockade._util.arrays import Floats, spread
+from stockade._util.arrays import Floats
+from stockade.attacks.solvers.characters.messages import entries
 from stockade.attacks.solvers.characters.moves import FREE, Moves
 from stockade.detectors.views.characters import CharacterView
 from stockade.detectors.views.terms import TermView
@@ -21,10 +22,9 @@ class _Tally:
 
     def __init__(self, view: TermView, shifts: Any) -> None:
         self._view, self._moves = view, shifts.shape[0]
-        self._terms, self._slots = np.unique(shifts.indices, return_inverse=True)
-        self._owners, _ = spread(np.diff(shifts.indptr))
-        self._shifts, self._idf = shifts.data, view.idf[self._terms]
-        self._weights = view.weights[self._terms]
+        self._owners, terms, self._shifts = entries(shifts)
+        self._terms, self._slots = np.unique(terms, return_inverse=True)
+        self._idf, self._weights = view.idf[self._terms], view.weights[self._terms]
 
     def anchor(self, counts: Floats, made: Floats) -> None:
         """Take these for the counts after each move was made so often."""

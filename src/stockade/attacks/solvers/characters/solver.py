@@ -12,7 +12,8 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.branching import least_cost
-from stockade.attacks.solvers.characters.effects import Branch, Effects
+from stockade.attacks.solvers.characters.branches import Branch
+from stockade.attacks.solvers.characters.effects import Effects
 from stockade.attacks.solvers.characters.messages import EntangledError, Message, Reading
 from stockade.attacks.solvers.characters.moves import Moves, moves_of, promising_words
 from stockade.attacks.solvers.characters.ratios import LeastRatio
