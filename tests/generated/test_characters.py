@@ -196,7 +196,7 @@ def test_the_effects_of_many_edits_add_up_in_the_attackers_favour(case):
                 total += effects.copies(np.arange(len(LISTED)), 8)[:, is_made].sum(axis=1)
                 signs = np.array([1, 1, -1])
                 of_gaps = np.sort(np.minimum(signs[:, None] * effects.gaps[:OVERLAP], 0))[:, :gaps]
-                bounds = signs * (total[:OVERLAP] + [0, 0, len(added) * total[OVERLAP]])
+                bounds = signs * total[:OVERLAP] - np.array([0, 0, len(added) * total[OVERLAP]])
                 v = branch.idf * branch.frequency(counts)
                 truth = signs * [branch.weights @ v, *[branch.mass(v).sum()] * 2]
                 assert (bounds + of_gaps.sum(axis=1) <= truth + 1e-4).all(), text

@@ -1,42 +1,79 @@
-"""Bounds the cost of a message's evasions, by branching on how many words they add."""
+"""Bounds the cost of a message's evasions, by branching on how many changes of each kind."""
 
+import math
 from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from stockade.attacks.solvers.characters.ratios import LeastRatio
+from stockade._util.arrays import Floats
+from stockade.attacks.solvers.characters.polygons import Edges, Polygons, least_sum
 
-# The fewest and the most words that are added.
-Adds = tuple[int, int]
 # Clear of the rounding of longer texts, in single precision.
 _ROUNDING = 1e-6
+_MOST_COMBINATIONS = 300
 
 
-class AddsRelaxation:
-    """Finds the fewest disguises with which the branches' ratios may sum to `aim` or less."""
+class Counts(NamedTuple):
+    """The edits that add from `fewest` to `most` words, and make at least so many `disguises`."""
+
+    fewest: int
+    most: int
+    disguises: int
+
+
+class CountRelaxation:
+    """Asks whether so many changes could bring the sum of the branches' ratios down to `aim`."""
 
     def __init__(
-        self, ratios: Sequence[LeastRatio], aim: float, add: float, disguise: float, ceiling: float
+        self, polygons: Sequence[Polygons], aim: float, add: float, disguise: float, ceiling: float
     ) -> None:
-        self._ratios, self._aim, self._add, self._disguise = ratios, aim, add, disguise
+        self._polygons, self._aim, self._prices = polygons, aim, (add, disguise)
         self.ceiling, self.work = ceiling, 0.0
-        self._price_of_disguises: dict[int, float] = {}
+        self._edges: dict[int, list[Edges]] = {}
+        words = np.any([it.leading_words() for it in polygons], axis=0)
+        for it in polygons:
+            it.follow(words)
 
-    def branch(self, node: Adds, bound: float) -> Iterator[tuple[float, Adds | None]]:
-        fewest, most = node
-        middle = (fewest + most) // 2
-        for low, high in ((fewest, middle), (middle + 1, most)):
-            if low <= high:
-                cost = (low and low * self._add) + self._disguises_with(high)
-                yield cost, (low, high) if low < high else None
-
-    def _disguises_with(self, adds: int) -> float:
-        """What must be spent on disguises beside at most so many added words."""
-        if adds not in self._price_of_disguises:
+    def branch(self, node: Counts, bound: float) -> Iterator[tuple[float, Counts | None]]:
+        fewest, most, disguises = node
+        if most not in self._edges:
             self.work += 1
-            ratios = np.array([it.of(adds) for it in self._ratios])
-            is_flagged = ratios.sum(axis=0) - _ROUNDING * abs(ratios).sum(axis=0) > self._aim
-            needed = int(is_flagged.argmin())
-            price = np.inf if is_flagged.all() else needed and needed * self._disguise
-            self._price_of_disguises[adds] = price
-        return self._price_of_disguises[adds]
+            self._edges[most] = [it.edges(most) for it in self._polygons]
+        edges, middle = self._edges[most], (fewest + most) // 2
+        if not self._may_evade(edges, most, disguises):
+            is_last = disguises == edges[0].disguises.shape[1]
+            parts = [] if is_last else [node._replace(disguises=disguises + 1)]
+        elif fewest < most:
+            parts = [node._replace(most=middle), node._replace(fewest=middle + 1)]
+        else:
+            yield bound, None
+            return
+        for part in parts:
+            pairs = zip((part.fewest, part.disguises), self._prices, strict=True)
+            yield sum(count * price for count, price in pairs if count), part
+
+    def _may_evade(self, edges: list[Edges], adds: int, disguises: int) -> bool:
+        ratios = [it.ratios[:, disguises] for it in edges]
+        lowest = np.array([it.min() for it in ratios])
+        room = self._aim - lowest.sum() + _ROUNDING * abs(lowest).sum()
+        near = [np.flatnonzero(it - it.min() <= room) for it in ratios]
+        if room < 0 or len(edges) == 1 or math.prod(map(len, near)) > _MOST_COMBINATIONS:
+            return bool(room >= 0)
+        self.work += 1
+        chosen = np.array(list(product(*near))).T
+        excess = sum(it[at] - it.min() for it, at in zip(ratios, chosen, strict=True))
+        chosen, excess = chosen[:, excess <= room], excess[excess <= room]
+        each = [
+            (it, at, it.rates[at, disguises, None]) for it, at in zip(edges, chosen, strict=True)
+        ]
+        excess += _compromise([rate * it.additions[at] for it, at, rate in each], adds)
+        excess += _compromise([rate * it.disguises[at] for it, at, rate in each], disguises)
+        return bool((excess <= room).any())
+
+
+def _compromise(by_branch: list[Floats], count: int) -> Floats:
+    """What is lost because all branches get the same edits, and not each the best for itself."""
+    together = least_sum(np.sum(by_branch, axis=0), count)
+    return np.asarray(together - sum(least_sum(it, count) for it in by_branch))

@@ -16,8 +16,8 @@ from stockade.attacks.solvers.characters.branches import Branch
 from stockade.attacks.solvers.characters.effects import Effects
 from stockade.attacks.solvers.characters.messages import EntangledError, Message, Reading
 from stockade.attacks.solvers.characters.moves import Moves, moves_of, promising_words
-from stockade.attacks.solvers.characters.ratios import LeastRatio
-from stockade.attacks.solvers.characters.relaxation import AddsRelaxation
+from stockade.attacks.solvers.characters.polygons import Polygons
+from stockade.attacks.solvers.characters.relaxation import CountRelaxation, Counts
 from stockade.attacks.solvers.characters.search import Plan, Search
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.views.characters import CharacterView, character_view
@@ -29,7 +29,7 @@ from stockade.threat.space import EditedSamples
 from stockade.threat.text.kinds import ADD, DISGUISE
 
 # For each sample: how often the search may weigh all moves, and the proof a number of added words.
-_SEARCH_WORK, _PROOF_WORK = 300, 100
+_SEARCH_WORK, _PROOF_WORK = 300, 300
 _MOST_CHANGES = 200
 
 
@@ -135,12 +135,12 @@ class CharacterSolver(Solver):
         """A cost under which no edits bring the margin to `threshold`. Some cost `found`."""
         ceiling, aim = min(found, self._reach), threshold - self._view.bias
         adds = _most(ceiling * (1 - TOLERANCE), self._add)
-        ratios = [
-            LeastRatio(branch, effects, target.message.word_starts, adds, aim)
+        polygons = [
+            Polygons(branch, effects, target.message.word_starts, adds, aim)
             for branch, effects in zip(self._view.branches, target.effects, strict=True)
         ]
-        relaxation = AddsRelaxation(ratios, aim, self._add, self._disguise, ceiling)
-        return least_cost(relaxation, (0, adds), 0.0, _PROOF_WORK * self._problem.effort)
+        relaxation = CountRelaxation(polygons, aim, self._add, self._disguise, ceiling)
+        return least_cost(relaxation, Counts(0, adds, 0), 0.0, _PROOF_WORK * self._problem.effort)
 
 
 def _most(cost: float, price: float) -> int:
