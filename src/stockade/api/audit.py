@@ -9,6 +9,7 @@ from stockade.detectors.input_spec import samples_for
 from stockade.evaluation.auditor import Auditor
 from stockade.evaluation.good_words.scenarios import default_scenarios, scenarios_of
 from stockade.evaluation.limited.attacker import attacker_with
+from stockade.samples.labels import malicious_or_all_but
 from stockade.threat.model import ThreatModel
 
 
@@ -32,6 +33,7 @@ def audit(
     surrogate_draws: int = 5,
     good_words: Any = None,
     tricks: bool = True,
+    benign: Any = None,
 ) -> ReportableAudit:
     """Measure how detection falls as an attacker may change more.
 
@@ -74,6 +76,8 @@ def audit(
     tricks : bool
         Whether to also try, on texts, the tricks that rewrite a whole message at no cost: padding,
         invisible characters, look-alikes, spacing and hidden HTML.
+    benign : label or list of labels, optional
+        In place of `malicious`: every other class is malicious, however many there are.
 
     Returns
     -------
@@ -95,5 +99,5 @@ def audit(
     scenarios = default_scenarios([model]) if good_words is None else scenarios_of(good_words)
     X = samples_for(model, X)
     settings = threat, budget, effort, random_state, reference, attacker, scenarios
-    auditor = Auditor(X, y, malicious, *settings, tricks=tricks)
+    auditor = Auditor(X, y, malicious_or_all_but(malicious, benign), *settings, tricks=tricks)
     return ReportableAudit.of(auditor.audit(model, name, threshold, fpr))

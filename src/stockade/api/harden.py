@@ -7,6 +7,7 @@ from stockade._util.options import seed_from
 from stockade.api.results import ReportableHardening
 from stockade.hardening.harden import harden_samples
 from stockade.hardening.options import HardeningOptions
+from stockade.samples.labels import malicious_or_all_but
 from stockade.threat.model import ThreatModel, threat_or_default
 
 
@@ -27,6 +28,7 @@ def harden(
     effort: float = 1.0,
     groups: Any = None,
     sample_weight: Any = None,
+    benign: Any = None,
 ) -> ReportableHardening:
     """Train the model that is hardest to evade among those that detect nearly as much.
 
@@ -71,6 +73,9 @@ def harden(
     sample_weight : array-like, optional
         How much each sample counts in training, thresholds, `trials` and losses. The audits
         `before` and `after` count each sample once. A sample of weight 0 is left out.
+    benign : label or list of labels, optional
+        In place of `malicious`: every other class is malicious, however many there are.
+        The defences learn two classes: those, and the rest.
 
     Returns
     -------
@@ -92,5 +97,6 @@ def harden(
     """
     threat, seed = threat_or_default(threat), seed_from(random_state)
     options = HardeningOptions(threat, max_loss, max_features, budget, effort, seed, hide, fpr)
+    malicious = malicious_or_all_but(malicious, benign)
     hardened = harden_samples(X, y, malicious, model, options, groups, sample_weight)
     return ReportableHardening.of(hardened)

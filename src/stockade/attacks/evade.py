@@ -10,6 +10,7 @@ from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import Detector
 from stockade.detectors.input_spec import samples_for
+from stockade.samples.labels import malicious_or_all_but
 from stockade.threat.model import ThreatModel
 
 _NO_RANGES = (
@@ -30,6 +31,7 @@ def evade(
     effort: float = 1.0,
     random_state: int = 0,
     reference: Any = None,
+    benign: Any = None,
 ) -> Evasions:
     """Find the cheapest changes that make a model take each sample for benign.
 
@@ -55,6 +57,9 @@ def evade(
         Samples of both classes, from which to infer the limits that `threat` leaves out. By
         default they come from `X`, but if all of those are flagged, the ranges are open. A search
         of texts also tries the words of these samples.
+    benign : label or list of labels, optional
+        In place of `malicious`: every other class is malicious, however many there are.
+        An evasion reaches one of these. A booster or a function's columns go by number.
 
     Returns
     -------
@@ -70,12 +75,13 @@ def evade(
     (array([1.]), array([1.]), array([[0, 1]]))
     """
     X = samples_for(model, X)
-    detector = Detector(model, malicious, threshold)
+    detector = Detector(model, malicious_or_all_but(malicious, benign), threshold)
     scores, flagged = detector.judge(X)
-    if detector.guesses_column and str(malicious).casefold() < "ham":
+    if detector.guesses_column and (malicious is None or str(malicious).casefold() < "ham"):
+        option, label = ("benign", benign) if malicious is None else ("malicious", malicious)
         raise InputError(
-            f"cannot tell which of the function's two columns is {malicious}; "
-            "pass its position, malicious=0 or malicious=1"
+            f"cannot tell which of the function's two columns is {label}; "
+            f"pass its position, {option}=0 or {option}=1"
         )
     detector.check_steady(X, scores, flagged)
     problem = Problem.of(

@@ -11,6 +11,7 @@ from stockade.attacks.checks.witnesses import MISMATCH, passing_rows, witnesses
 from stockade.attacks.problem import Problem
 from stockade.attacks.searches.ruled import submit_as_starts
 from stockade.attacks.solver import CheckedBatch, Judge, Margins, Solver
+from stockade.attacks.solvers.classes.families import CLASS_SOLVERS
 from stockade.attacks.solvers.families import SOLVERS
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.pipeline.feature_prober import ProbeRefusedError
@@ -28,7 +29,7 @@ def run_solvers(problem: Problem, verifier: Verifier, rows: Ints, advance: Advan
 def _run_families(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
     # Where rules add moves, a solver that is blind to them proves nothing, so it comes last.
     adds_moves = _adds_moves(problem)
-    for family in sorted(SOLVERS, key=lambda it: adds_moves and not it.obeys_rules):
+    for family in sorted(_families(problem), key=lambda it: adds_moves and not it.obeys_rules):
         is_blind = problem.space.rules is not None and not family.obeys_rules
         posed = problem.unruled if is_blind else problem
         with suppress(ProbeRefusedError):
@@ -47,12 +48,16 @@ def lower_scores(problem: Problem, rows: Ints, budgets: Floats, judge: Judge) ->
     if not len(budgets):
         return True
     with suppress(ProbeRefusedError):
-        for family in SOLVERS:
+        for family in _families(problem):
             if solver := family.of(problem if family.obeys_rules else problem.unruled, rows):
                 for part in gen_batches(len(rows), solver.rows_at_once):
                     solver.descend(rows[part], budgets, judge)
                 return True
     return False
+
+
+def _families(problem: Problem) -> list[type[Solver]]:
+    return CLASS_SOLVERS if problem.detector.classes else SOLVERS
 
 
 def _adds_moves(problem: Problem) -> bool:

@@ -59,6 +59,9 @@ class ColumnOptions:
     malicious: Annotated[
         str | None, reading("VALUE", "The malicious label, where that is not plain.")
     ] = None
+    benign: Annotated[
+        list[str] | None, reading("VALUE", "A benign label; all others are malicious. Repeatable.")
+    ] = None
     text: Annotated[list[str] | None, reading("COL", "A column of free text. Repeatable.")] = None
     drop: Annotated[list[str] | None, reading("COL", "A column to ignore. Repeatable.")] = None
     first_column: Annotated[int | None, reading("0|1", "Where svmlight files start counting.")] = (
@@ -67,9 +70,11 @@ class ColumnOptions:
 
     def read_options(self, each: str | None = None) -> "ReadOptions":
         from stockade.io.options import ReadOptions
+        from stockade.samples.labels import malicious_or_all_but
 
+        malicious = malicious_or_all_but(self.malicious, self.benign or None)
         text, drop = tuple(self.text or ()), tuple(self.drop or ())
-        return ReadOptions(self.label, self.malicious, text, drop, each, self.first_column)
+        return ReadOptions(self.label, malicious, text, drop, each, self.first_column)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -62,7 +62,7 @@ def serve(
         job = Job(given.source(), limit=limit, seed=seed) if has_mail else None
         attacker = ThreatModel.from_toml(threat) if threat else ThreatModel()
         goal = HardeningOptions(attacker, budget=budget, effort=effort, seed=seed)
-        saved = saved_model(model, trust_pickle, given.malicious) if model else {}
+        saved = saved_model(model, trust_pickle, given.read_options().malicious) if model else {}
         listener, tokens = Listener.at(host, port), new_tokens()
         workbench = workbench_for(job, saved, goal, Store(database))
 

@@ -10,7 +10,9 @@ from scipy.special import entr
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
+from stockade.evaluation.labelling import Labels
 from stockade.models.base import two_classes
+from stockade.samples.labels import malicious_or_all_but
 from stockade.samples.weights import checked_weights
 from stockade.threat.containers.wrapping import container_of
 from stockade.threat.model import ThreatModel
@@ -53,7 +55,13 @@ def information_gain(X: Any, y: Any, sample_weight: Any = None) -> Floats:
 
 
 def security_score(
-    X: Any, y: Any, threat: ThreatModel | None = None, malicious: Any = None, budget: float = 50
+    X: Any,
+    y: Any,
+    threat: ThreatModel | None = None,
+    malicious: Any = None,
+    budget: float = 50,
+    *,
+    benign: Any = None,
 ) -> Floats:
     """Information gain, times what it costs to look benign in that column. No attack is run.
 
@@ -66,13 +74,15 @@ def security_score(
     X : array, sparse matrix or data frame
         As for `information_gain`.
     y : array-like
-        Labels of two classes.
+        The labels.
     threat : ThreatModel, optional
         On the columns of `X`. For `SelectKBest`, bind it with `functools.partial`.
     malicious : label, optional
         By default the label that is plainly malicious, or else the second class.
     budget : float
         The largest cost that counts.
+    benign : label or list of labels, optional
+        In place of `malicious`: every other class is malicious, however many there are.
 
     Returns
     -------
@@ -84,7 +94,9 @@ def security_score(
     >>> security_score(X, y, ThreatModel(direction="up"), budget=10)
     array([10.,  1.])
     """
-    y = np.asarray(y)
+    y, malicious = np.asarray(y), malicious_or_all_but(malicious, benign)
+    if benign is not None:
+        y, malicious = Labels.of(y, len(y), malicious).is_malicious, True
     is_malicious = y == two_classes(y, malicious)[1]
     gains, limits = information_gain(X, y), limits_on(X, threat)
     costs = cost_to_imitate(X, is_malicious, Reach.on(X, threat), budget)

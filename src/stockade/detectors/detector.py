@@ -13,15 +13,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError, failing_as
+from stockade.detectors.class_forest import ClassForest
 from stockade.detectors.forest import Forest
 from stockade.detectors.libraries import library_of, library_of_booster
 from stockade.detectors.libraries.scikit_learn_versions import naming_versions
 from stockade.detectors.pipeline.parts import FeatureCache, model_parts
+from stockade.detectors.scorers.classes import ClassScorer, ClassSplit
 from stockade.detectors.scorers.estimator import EstimatorScorer
 from stockade.detectors.scorers.function import FilterScorer, FunctionScorer, booster_function
 from stockade.filters.base import MailFilter
 from stockade.samples.containers import count_of, take_rows
-from stockade.samples.labels import malicious_label
+from stockade.samples.labels import AllBut, malicious_label
 
 _SAMPLES_ASKED_TWICE = 256
 _USERS_SAMPLES = "the samples"
@@ -35,7 +37,8 @@ class Detector:
     """Scores samples with the user's model and gives its verdicts, counting them in `queries`.
 
     Without a `threshold` the verdicts are the model's own. With one, a score above it is
-    malicious and a score on it is benign.
+    malicious and a score on it is benign. `malicious` is a label, or `AllBut` some. `classes` is
+    None unless the model lists more than two.
     """
 
     def __init__(self, model: Any, malicious: Any = None, threshold: float | None = None) -> None:
@@ -47,6 +50,7 @@ class Detector:
         self.queries = 0
         # 1 if the malicious class is the model's second, -1 if it is the first.
         self.sign = self._scorer.sign
+        self.classes = self._scorer.split if isinstance(self._scorer, ClassScorer) else None
 
     @property
     def threshold(self) -> float:
@@ -67,13 +71,27 @@ class Detector:
 
     @cached_property
     def forest(self) -> Forest | None:
-        """The classifier's trees, if they can be read, with a margin that rises with malice."""
+        """The classifier's trees, if they can be read, with a margin that rises with malice.
+
+        Of many classes, that is the mean of the malicious ones less the mean of the benign ones. It
+        shows where the trees split, and decides nothing.
+        """
+        if self.classes:
+            sides = self.classes.is_malicious, ~self.classes.is_malicious
+            shares = sides[0] / sides[0].sum() - sides[1] / sides[1].sum()
+            return self.class_forest.mixed(shares) if self.class_forest else None
         head = self.parts.head
         is_raw = self.parts.calibrator is not None or not self.gives_probabilities
         forest = library_of(head).forest(head, not (is_raw and hasattr(head, "decision_function")))
         if forest and forest.link and self.parts.calibrator is not None:
             return None
         return forest.turned() if forest and self.sign < 0 else forest
+
+    @cached_property
+    def class_forest(self) -> ClassForest | None:
+        """The trees of a model of many classes, if they can be read and give its scores."""
+        is_plain = self.classes is not None and self.parts.calibrator is None
+        return library_of(self.parts.head).class_forest(self.parts.head) if is_plain else None
 
     def judge(
         self, samples: Any, what: str = _USERS_SAMPLES, remembered: FeatureCache | None = None
@@ -99,6 +117,13 @@ class Detector:
             flagged = self._scorer.verdicts(samples)
         self.queries += len(flagged)
         return flagged
+
+    def labels(self, samples: Any, flagged: Bools) -> list[Any]:
+        """The class that goes with each sample's verdict, for a model that lists its classes."""
+        if isinstance(self._scorer, ClassScorer):
+            return self._scorer.labels(samples, flagged)
+        classes = classes_of(self._model) or [0, 1]
+        return [classes[it == (self.sign > 0)] for it in flagged.tolist()]
 
     def check_steady(self, samples: Any, scores: Floats, flagged: Bools) -> None:
         """Refuse a model whose answers change when it is asked again."""
@@ -127,8 +152,8 @@ class Detector:
 
 def classes_of(model: Any) -> list[Any] | None:
     """The model's labels; None for a function, which shows them only by answering."""
-    if library_of_booster(model):
-        return [0, 1]
+    if library := library_of_booster(model):
+        return list(range(library.class_count(model)))
     owner = getattr(model, "__self__", model)
     classes = getattr(owner, "classes_", None)
     if classes is not None:
@@ -143,6 +168,16 @@ def classes_of(model: Any) -> list[Any] | None:
     return None
 
 
+def has_many_classes(model: Any) -> bool:
+    return len(classes_of(model) or ()) > 2
+
+
+def any_detector(model: Any, threshold: float | None = None) -> Detector:
+    """A detector for questions to which it makes no difference which class is malicious."""
+    classes = classes_of(model)
+    return Detector(model, AllBut((classes[0],)) if classes else None, threshold)
+
+
 def flags_outliers(model: Any) -> bool:
     """Whether it is an outlier detector, whose class -1 is the malicious one."""
     return isinstance(model, BaseEstimator) and bool(is_outlier_detector(model))
@@ -150,11 +185,16 @@ def flags_outliers(model: Any) -> bool:
 
 def _scorer(
     model: Any, malicious: Any, own_threshold: bool
-) -> EstimatorScorer | FunctionScorer | FilterScorer:
+) -> EstimatorScorer | ClassScorer | FunctionScorer | FilterScorer:
     if isinstance(model, MailFilter):
         return FilterScorer(model, own_threshold)
     classes = classes_of(model)
     function = booster_function(model)
+    split = None
+    if classes is not None and len(classes) > 2 and isinstance(malicious, AllBut):
+        split = ClassSplit.of(classes, malicious)
+        if function or hasattr(model, "predict"):
+            return ClassScorer(model, function, split, own_threshold)
     if function is None and classes is not None and hasattr(model, "predict"):
         malicious = -1 if malicious is None and flags_outliers(model) else malicious
         return EstimatorScorer(model, classes, malicious, own_threshold)
@@ -165,8 +205,10 @@ def _scorer(
             f"the model must be a fitted estimator, a booster or a function, "
             f"not {type(model).__name__}"
         )
-    if classes is not None:
+    gives_labels = getattr(function, "__name__", "") == "predict"
+    if split:
+        malicious = AllBut(tuple(split.labels[at] if gives_labels else at for at in split.benign))
+    elif classes is not None:
         malicious = malicious_label(classes, malicious)
-        if getattr(function, "__name__", "") != "predict":
-            malicious = classes.index(malicious)
+        malicious = malicious if gives_labels else classes.index(malicious)
     return FunctionScorer(function, malicious, own_threshold)

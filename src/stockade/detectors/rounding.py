@@ -58,4 +58,9 @@ def _values(keys: Ints, whole: Bools) -> Floats:
 
 def sums_exactly(numbers: Any) -> bool:
     """Whether sums of these numbers round to nothing, in whatever order they are taken."""
-    return bool((np.ldexp(numbers, _EXACT_BITS) % 1 == 0).all() and (np.abs(numbers) < 2**30).all())
+    return bool(is_short(numbers).all())
+
+
+def is_short(numbers: Any) -> Bools:
+    """Which numbers have so few binary digits that no sum of such numbers rounds."""
+    return np.asarray((np.ldexp(numbers, _EXACT_BITS) % 1 == 0) & (np.abs(numbers) < 2**30))

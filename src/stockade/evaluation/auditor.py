@@ -32,6 +32,7 @@ from stockade.evaluation.undeclared_rules import undeclared_rules
 from stockade.filters.base import MailFilter
 from stockade.samples.containers import as_container, count_of, take_rows
 from stockade.samples.dataset import Dataset
+from stockade.samples.labels import AllBut
 from stockade.threat.containers.base import Container
 from stockade.threat.containers.wrapping import container_like
 from stockade.threat.discovery.rule import DataRule
@@ -47,7 +48,8 @@ class Auditor:
     """Audits models on one set of samples. Those with the very same transformers share work.
 
     The fields are the arguments of `audit`; an `attacker` means limited knowledge. Good words are
-    chosen on the `training` mail, or else on `X`.
+    chosen on the `training` mail, or else on `X`. If `y` has merged many labels into two,
+    `all_but` has those.
     """
 
     X: Any
@@ -63,10 +65,12 @@ class Auditor:
     training: Dataset | None = None
     gates: Sequence[Gate | TrickGate] = ()
     tricks: bool = True
+    all_but: AllBut | None = None
 
     def __post_init__(self) -> None:
         self.X, self._seed = as_container(self.X), seed_from(self.random_state)
-        self._labels = Labels.of(self.y, count_of(self.X), self.malicious)
+        labels = Labels.of(self.y, count_of(self.X), self.malicious)
+        self._labels = replace(labels, all_but=labels.all_but or self.all_but)
         self.features: FeatureCache = {}
         self._surveys: Surveys = {}
         self._data_rules: dict[Any, list[DataRule]] = {}

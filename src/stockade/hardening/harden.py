@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from stockade._util import progress
 from stockade._util.errors import InputError
-from stockade.detectors.detector import Detector
+from stockade.detectors.detector import has_many_classes
 from stockade.evaluation.auditor import Auditor
 from stockade.evaluation.labelling import Labels
 from stockade.evaluation.metrics import detection_at
@@ -66,8 +66,7 @@ def harden_samples(
     seen, held_out = split(data, options.seed)
     classes, doubts = (data.benign_label, data.malicious_label), list[str]()
     if model is not None and is_fitted(model):
-        labels = Labels(seen.malicious_label, seen.benign_label, seen.is_malicious)
-        classes, doubts = classes_for(model, seen.samples, labels)
+        classes, doubts = classes_for(model, seen.samples, Labels.in_dataset(seen))
     hardened = harden_split(seen, held_out, data.samples, classes, model, options)
     summary = replace(summary, trained_on=len(seen), notes=seen.notes, split=seen.split)
     return replace(hardened, data=summary, notes=(*doubts, *held_out.warnings, *hardened.notes))
@@ -136,8 +135,9 @@ def harden_split(
 
     threshold = baseline.threshold if hardened is baseline.model else None
     if threshold is not None:
+        kind = "A model of many classes" if has_many_classes(hardened) else "A booster"
         search.notes.append(
-            f"A booster stores no threshold. For this false-positive rate, flag the scores above "
+            f"{kind} stores no threshold. For this false-positive rate, flag the scores above "
             f"{threshold!r}."
         )
     (before, old), (after, new) = _audits(baseline, hardened, held_out, search)
@@ -167,7 +167,7 @@ def harden_split(
         obstacle=obstacle,
         no_passages=no_passages,
         behind_users_code=runs_users_code(features),
-        on_whole_table=on_whole_table(training, Detector(hardened, classes[1], threshold)),
+        on_whole_table=on_whole_table(training, search.detector(hardened, threshold)),
         got_softer=is_above_zero(was - now, groups[held_out.is_malicious]),
     )
 
@@ -178,7 +178,7 @@ def _audits(
     """Audit both models on the held-out `data`, at the thresholds that they were given."""
     options, truth = search.options, search.folds.classes[data.is_malicious.astype(int)]
     settings = options.threat, options.budget, options.effort, options.seed, search.folds.reference
-    auditor = Auditor(data.samples, truth, search.malicious, *settings)
+    auditor = Auditor(data.samples, truth, search.malicious, *settings, all_but=data.all_but)
 
     def audit(model: Any, name: str, threshold: float | None = None) -> _Audited:
         result = replace(
@@ -187,7 +187,7 @@ def _audits(
             malicious_label=str(data.malicious_label),
             benign_label=str(data.benign_label),
         )
-        detector = Detector(model, search.malicious, threshold)
+        detector = search.detector(model, threshold)
         scores, flagged = detector.judge(data.samples, remembered=auditor.features)
         if (fpr := options.fpr) is not None:
             bad, good = scores[data.is_malicious], scores[~data.is_malicious]

@@ -30,6 +30,7 @@ def labelled_dataset(
         names=[""] * len(table),
         malicious_label=labels.malicious,
         benign_label=labels.benign,
+        all_but=labels.all_but,
         text_columns=tuple(table.name(column) for column in table.texts),
         groups=None if groups is None else group_numbers(groups, len(table)),
         weights=None if np.isin(weights, (0, 1)).all() else weights,

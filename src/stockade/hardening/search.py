@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from stockade._util import parallel, progress
 from stockade._util.arrays import Floats, Ints
-from stockade.detectors.detector import Detector
+from stockade.detectors.detector import Detector, has_many_classes
 from stockade.detectors.pipeline.parts import pipeline_of
 from stockade.evaluation.metrics import USUAL_FPR, partial_auc
 from stockade.evaluation.training import benign_weights, ceded_benign_scores, threshold_from_folds
@@ -113,6 +113,11 @@ class CandidateSearch:
             training.is_malicious, self.folds.units, options.seed, self.folds.weights
         )
         self.attacker = FoldAttacker(self.folds, options)
+
+    def detector(self, model: Any, threshold: float | None = None) -> Detector:
+        """For the user's model, which may have many classes, or for any that has our two."""
+        malicious = self.folds.data.all_but if has_many_classes(model) else self.malicious
+        return Detector(model, malicious, threshold)
 
     def best_logistic(self, feature_set: FeatureSet) -> CrossValidated:
         """Logistic regression with the C that detects most. The partial AUC breaks ties."""

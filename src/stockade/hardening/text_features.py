@@ -62,7 +62,7 @@ def candidate_features(search: CandidateSearch, users_model: Any) -> FeatureSet:
     data = search.folds.data
     if not has_texts(data):
         return search.folds.default_features()
-    detector = None if users_model is None else Detector(users_model, search.malicious)
+    detector = None if users_model is None else search.detector(users_model)
     if not are_texts(data.samples):
         if detector and not isinstance(next(iter(detector.parts.steps), None), ColumnTransformer):
             search.notes.append(_NOT_KEPT)

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 
 from stockade._util.errors import InputError
+from stockade.samples.labels import AllBut
+
+Malicious = str | AllBut | None
 
 
 @dataclass(frozen=True)
@@ -12,7 +15,7 @@ class ReadOptions:
     Attributes
     ----------
     label, malicious, text, drop, time, group
-        As the command's options of these names.
+        As the command's options of these names. `--benign` gives `malicious` as `AllBut` those.
     each
         Whether a `line` or a `file` of plain text is one message. By default, a lone text file has
         a message on each line, and several have one each.
@@ -25,7 +28,7 @@ class ReadOptions:
     """
 
     label: str | None = None
-    malicious: str | None = None
+    malicious: Malicious = None
     text: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     each: str | None = None

@@ -23,6 +23,7 @@ from stockade.monitoring.watched_model import (
     with_columns,
 )
 from stockade.samples.containers import column_names, count_of, take_rows
+from stockade.samples.labels import malicious_or_all_but
 
 _SUSPECTS = 100
 _SHIFTS = 10
@@ -75,6 +76,8 @@ class Monitor:
         Scores above it are flagged. By default the model's own verdicts count.
     random_state : int
         Seeds the ensemble, and the halving of the reference.
+    benign : label or list of labels, optional
+        In place of `malicious`: every other class is malicious, however many there are.
 
     Attributes
     ----------
@@ -112,6 +115,7 @@ class Monitor:
         malicious: Any = None,
         threshold: float | None = None,
         random_state: int = 0,
+        benign: Any = None,
     ) -> None:
         if not (isinstance(false_alarm_rate, Real) and 0 < false_alarm_rate < 1):
             raise InputError(
@@ -122,6 +126,7 @@ class Monitor:
         if reference is not None:
             reference = with_columns(model, reference, column_names(reference))
         self._model, self._columns = model, column_names(reference)
+        malicious = malicious_or_all_but(malicious, benign)
         parts, watched = hidden_parts(model), WatchedModel(model, malicious, threshold)
         carried = getattr(parts and parts.hiding, "reference_", None)
         if reference is None and carried is None:

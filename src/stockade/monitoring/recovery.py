@@ -23,6 +23,7 @@ from stockade.monitoring.watched_model import (
     with_columns,
 )
 from stockade.samples.containers import count_of, stacked, take_rows
+from stockade.samples.labels import AllBut, malicious_or_all_but
 from stockade.samples.splits import folds
 
 _FOLDS = 3
@@ -62,7 +63,13 @@ class Recovery:
 
 
 def worth_labelling(
-    model: Any, X: Any, count: int = 300, *, malicious: Any = None, random_state: int = 0
+    model: Any,
+    X: Any,
+    count: int = 300,
+    *,
+    malicious: Any = None,
+    random_state: int = 0,
+    benign: Any = None,
 ) -> Ints:
     """Choose accepted samples to label, for `recover`.
 
@@ -81,6 +88,8 @@ def worth_labelling(
         The model's malicious class. Needed unless its labels make that plain.
     random_state : int
         Seeds the draw.
+    benign : label or list of labels, optional
+        In place of `malicious`: every other class is malicious, however many there are.
 
     Returns
     -------
@@ -98,6 +107,7 @@ def worth_labelling(
     """
     if not (isinstance(count, Integral) and count >= 0):
         raise InputError(f"the count must be a whole number, 0 or more, not {count!r}")
+    malicious = malicious_or_all_but(malicious, benign)
     accepted, disputed = _accepted_and_disputed(model, with_columns(model, X), malicious)
     rows = np.random.default_rng(random_state).permutation(np.flatnonzero(accepted))
     first = rows[disputed[rows]][: count // 2]
@@ -106,7 +116,14 @@ def worth_labelling(
 
 @interruptible()
 def recover(
-    model: Any, X: Any, y: Any, traffic: Any, labels: Mapping[int, Any], *, malicious: Any = None
+    model: Any,
+    X: Any,
+    y: Any,
+    traffic: Any,
+    labels: Mapping[int, Any],
+    *,
+    malicious: Any = None,
+    benign: Any = None,
 ) -> Recovery:
     """Confirm an attack from a few new labels, and if so train a copy of the model on them too.
 
@@ -126,6 +143,8 @@ def recover(
         True labels by position in `traffic`, for the samples that `worth_labelling` chose.
     malicious : label, optional
         The model's malicious class. Needed unless its labels make that plain.
+    benign : label or list of labels, optional
+        In place of `malicious`: every other class is malicious, however many there are.
 
     Returns
     -------
@@ -148,7 +167,9 @@ def recover(
     y, rows, new_y = np.asarray(y), np.array(list(labels), int), np.array(list(labels.values()))
     if strangers := set(new_y.tolist()) - set(y.tolist()):
         raise InputError(f"the new label {strangers.pop()!r} is not one of the model's classes")
-    label = model.classes_[int(WatchedModel(model, malicious).detector().sign > 0)]
+    label = malicious_or_all_but(malicious, benign)
+    detector = WatchedModel(model, label).detector()
+    label = label if detector.classes else model.classes_[int(detector.sign > 0)]
     parts = unwrap(model, HiddenFeatureClassifier, *resampling_pipelines())
     old = transformed(parts.steps, with_columns(model, X))
     with explaining_failure(traffic := with_columns(model, traffic)):
@@ -158,7 +179,7 @@ def recover(
     accepted, disputed = _accepted_and_disputed(parts.head, new, label)
     if not ((rows >= 0) & (rows < len(accepted))).all():
         raise InputError(f"labels must be by position, from 0 to {len(accepted) - 1}")
-    slipped = accepted[rows] & (new_y == label)
+    slipped = accepted[rows] & _are(new_y, label)
     counts = int(accepted[rows].sum()), int(slipped.sum())
 
     # The disputed are labelled first, so each kind counts by its share of the traffic.
@@ -167,8 +188,10 @@ def recover(
         for kind in (disputed, accepted & ~disputed)
         if kind[rows].any()
     ) / max(accepted.sum(), 1)
-    passed = _out_of_fold(parts.head, old, y, label, lambda it, held: it.predict(held) != label)
-    missed = y[passed] == label
+    passed = _out_of_fold(
+        parts.head, old, y, label, lambda it, held: ~_are(it.predict(held), label)
+    )
+    missed = _are(y[passed], label)
     if not len(missed) or least_malicious <= proportion(int(missed.sum()), len(missed)).high:
         return Recovery(False, *counts, model)
 
@@ -176,6 +199,12 @@ def recover(
     features = stacked(old, take_rows(new, np.repeat(rows, times)))
     head = _retrained(parts.head, features, np.append(y, np.repeat(new_y, times)), label)
     return Recovery(True, *counts, pipeline_of(parts.steps, head) if parts.steps else head)
+
+
+def _are(labels: Any, malicious: Any) -> Bools:
+    if isinstance(malicious, AllBut):
+        return np.array([malicious.includes(it) for it in np.ravel(labels).tolist()], bool)
+    return np.asarray(labels == malicious)
 
 
 def _accepted_and_disputed(model: Any, X: Any, malicious: Any) -> Bools:
@@ -192,7 +221,7 @@ def _accepted_and_disputed(model: Any, X: Any, malicious: Any) -> Bools:
 
 def _out_of_fold(head: Any, X: Any, y: Any, label: Any, answer: Callable[[Any, Any], Any]) -> Any:
     """The answers of copies that did not train on the sample."""
-    splits = folds(X, y == label, seed=0, count=_FOLDS)
+    splits = folds(X, _are(y, label), seed=0, count=_FOLDS)
     template = _with_hidden(head, swapped=False)
     answers = [
         answer(clone(template).fit(take_rows(X, a), y[a]), take_rows(X, b)) for a, b in splits

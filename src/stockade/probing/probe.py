@@ -29,6 +29,7 @@ from stockade.probing.targets import (
 )
 from stockade.samples.containers import count_of, take_rows
 from stockade.samples.dataset import Dataset
+from stockade.samples.labels import malicious_or_all_but
 from stockade.samples.splits import folds, split
 from stockade.samples.summary import DataSummary
 from stockade.threat.describe import summarise
@@ -75,6 +76,7 @@ def probe(
     malicious: Any = None,
     threshold: float | None = None,
     random_state: int = 0,
+    benign: Any = None,
 ) -> ProbeResult:
     """Attack a detector by trial and error, and see whether that is noticed and can be mended.
 
@@ -86,7 +88,7 @@ def probe(
     X : array, sparse matrix, data frame or list of texts
         Samples that `model` has not seen.
     y : array-like
-        Their labels, of two classes.
+        Their labels.
     model : fitted estimator, pipeline or booster, or a function, optional
         It may answer at random, or only with labels. Without it, the `designs` are trained.
     designs : list of str, optional
@@ -104,6 +106,8 @@ def probe(
         Scores of `model` above it are flagged. By default its own verdicts count.
     random_state : int
         Seeds the split, the designs and the attackers.
+    benign : label or list of labels, optional
+        In place of `malicious`: every other class is malicious, however many there are.
 
     Returns
     -------
@@ -121,7 +125,7 @@ def probe(
     """
     options = ProbeOptions(designs, attackers, repeats, threshold, random_state)
     options.check(has_model=model is not None)
-    whole, summary = labelled_dataset(X, y, malicious)
+    whole, summary = labelled_dataset(X, y, malicious_or_all_but(malicious, benign))
     return probe_split(whole, *split(whole, random_state), summary, threat, options, model)
 
 
@@ -145,7 +149,7 @@ def probe_split(
         targets, notes = _trained_designs(options, scaler, training)
         steps = tuple(flattened([("features", scaler)]))
     else:
-        labels = Labels(seen.malicious_label, seen.benign_label, training.y)
+        labels = Labels(seen.malicious_label, seen.benign_label, training.y, seen.all_but)
         name = name or getattr(model, "__name__", type(model).__name__)
         target, doubts = users_target(model, str(name), training.X, labels, options.threshold)
         targets, notes, steps = [target], [*doubts, _UNSEEN], target.detector.parts.steps

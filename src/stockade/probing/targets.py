@@ -14,7 +14,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from stockade._util.arrays import Floats
 from stockade._util.errors import InputError
-from stockade.detectors.detector import Detector, classes_of
+from stockade.detectors.detector import Detector, classes_of, has_many_classes
 from stockade.detectors.pipeline.parts import pipeline_of, transformed
 from stockade.evaluation.labelling import Labels, judge_labelled
 from stockade.hardening.users_model.training_copies import trainable
@@ -63,6 +63,8 @@ class ProbeTarget:
     def why_not_trainable(self) -> str | None:
         if self.threshold is not None:
             return "the given threshold would not suit a new model's scores; store it in the model"
+        if has_many_classes(self.model):
+            return "it has many classes, and the new labels would say only benign or malicious"
         try:
             if trainable(self.model) is self.model and hasattr(self.model, "classes_"):
                 return None
@@ -95,7 +97,10 @@ def users_target(
 ) -> tuple[ProbeTarget, list[str]]:
     """The user's model, and any doubts about which of its classes is malicious."""
     detector, _, _, doubts = judge_labelled(model, X, labels, threshold)
-    if classes := classes_of(model):
+    classes = classes_of(model)
+    if labels.all_but and len(classes or ()) != 2 and detector.sign > 0:
+        benign, malicious = labels.benign, labels.all_but
+    elif classes:
         benign, malicious = classes if detector.sign > 0 else classes[::-1]
     elif detector.sign == Detector(model, labels.malicious, threshold).sign:
         benign, malicious = labels.benign, labels.malicious

@@ -6,6 +6,7 @@ from typing import Any
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.samples.containers import take_rows
+from stockade.samples.labels import AllBut
 from stockade.samples.summary import SplitSummary
 
 # How often one PDF has each name, such as /JavaScript.
@@ -24,6 +25,8 @@ class Dataset:
         For each sample: its class, and what a person would find it by (file, row or identifier).
     malicious_label, benign_label
         The classes as the files call them.
+    all_but
+        The labels that were merged into those two, if the user named the benign ones.
     text_columns
         The columns of a data frame that hold free text.
     notes
@@ -77,6 +80,7 @@ class Dataset:
     weights: Floats | None = None
     split_columns: tuple[str, ...] = ()
     split: SplitSummary | None = None
+    all_but: AllBut | None = None
 
     def __len__(self) -> int:
         return len(self.is_malicious)

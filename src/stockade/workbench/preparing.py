@@ -1,6 +1,7 @@
 """From the options of `stockade serve` to trained models and an open database."""
 
 from pathlib import Path
+from typing import Any
 
 from stockade._util.errors import InputError
 from stockade.detectors.detector import classes_of
@@ -14,7 +15,7 @@ from stockade.workbench.store import Store
 from stockade.workflows.job import Job
 
 
-def saved_model(path: Path, trust_pickle: bool, malicious: str | None) -> dict[str, PanelModel]:
+def saved_model(path: Path, trust_pickle: bool, malicious: Any) -> dict[str, PanelModel]:
     """The user's model file, under its name."""
     model = read_model(path, trust_pickle)
     expected = input_spec_of(model)

@@ -144,4 +144,6 @@ def _auditor(
         training=seen,
         gates=plan.gates,
         tricks=plan.tricks,
+        # Our own models, and filters, know only malicious and benign.
+        all_but=data.all_but if job.model else None,
     )

@@ -51,11 +51,14 @@ class Classification:
         if writer:
             writer.writerow(("name", "score", "label"))
         if as_json:
-            head = {
+            head: dict[str, Any] = {
                 "format": _FORMAT,
                 "threshold": float(self._detector.threshold),
                 "malicious_label": self._saved.malicious,
             }
+            if split := self._detector.classes:
+                benign = [split.labels[at] for at in split.benign]
+                head |= {"malicious_label": None, "benign_labels": benign}
             as_json.write(json.dumps(head, allow_nan=False)[:-1] + ', "samples": [')
         labels = {label: inert_cell(label) for label in (None, *self._saved.classes)}
         for number, batch in enumerate(self._batches()):
@@ -90,8 +93,7 @@ class Classification:
         saved = self._saved
         with naming_versions(saved.model):
             scores, flagged = self._detector.judge(batch.samples)
-        [benign] = [label for label in saved.classes if label != saved.malicious]
-        labels = [saved.malicious if is_flagged else benign for is_flagged in flagged.tolist()]
+            labels = self._detector.labels(batch.samples, flagged)
         # Neither JSON nor a spreadsheet has an infinite number.
         scored = list(map(Scored, batch.names, np.nan_to_num(scores).tolist(), labels))
         for at, fault in enumerate(batch.faults):

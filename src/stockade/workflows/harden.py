@@ -28,8 +28,7 @@ def run_harden(job: Job, goal: HardeningOptions, saves: bool = False) -> AuditRe
     labels = seen.benign_label, seen.malicious_label
     notes: list[str] = []
     if model is not None:
-        named = Labels(seen.malicious_label, seen.benign_label, seen.is_malicious)
-        labels, notes = classes_for(model, seen.samples, named)
+        labels, notes = classes_for(model, seen.samples, Labels.in_dataset(seen))
     goal = replace(goal, threat=prepared.threat)
     hardened = harden_split(seen, held_out, prepared.whole.samples, labels, model, goal)
     if seen.first_column is not None and hardened.model is not model:

@@ -14,7 +14,7 @@ from scipy import sparse
 from stockade._util.arrays import Floats
 from stockade._util.errors import InputError
 from stockade._util.formatting import counted, printable, quoted, quoted_list
-from stockade.detectors.detector import Detector, classes_of
+from stockade.detectors.detector import any_detector
 from stockade.detectors.input_spec import InputSpec
 from stockade.detectors.libraries.scikit_learn_versions import (
     naming_versions,
@@ -38,10 +38,9 @@ _FROM_ZERO = "Counted columns from 0: the model ignores its column 0, and the da
 
 
 def check_usable(model: Any) -> None:
-    """Refuse an unfitted or many-class model, or something else altogether, before any data."""
+    """Refuse an unfitted model, or something else altogether, before any data."""
     with naming_versions(model):
-        classes = classes_of(model)
-        Detector(model, classes[0] if classes else None)
+        any_detector(model)
 
 
 def read_for(expected: InputSpec, source: DataSource, seed: int) -> Dataset:
@@ -175,10 +174,9 @@ def _check_numbers(samples: pd.DataFrame) -> None:
 
 
 def _scores(model: Any, samples: Any) -> Floats:
-    classes = classes_of(model)
     threshold = None if hasattr(model, "classes_") else math.inf
     with naming_versions(model):
-        return Detector(model, classes[-1] if classes else None, threshold).judge(samples)[0]
+        return any_detector(model, threshold).judge(samples)[0]
 
 
 def first_column_for(expected: InputSpec, options: ReadOptions) -> int | None:

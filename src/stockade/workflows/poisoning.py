@@ -40,8 +40,9 @@ def poison_copies(job: Job, model: Any, name: str, whole: Dataset) -> tuple[Pois
             "was trained; give a scikit-learn estimator or a LightGBM file, or use --train"
         ) from None
     seen, held_out = job.split(whole)
-    labels = Labels(seen.malicious_label, seen.benign_label, seen.is_malicious)
-    first, second = classes_of(model) or (0, 1)
+    labels = Labels.in_dataset(seen)
+    # Copies of a model of many classes learn two.
+    first, second, *_ = classes_of(model) or (0, 1)
     is_second = judge_labelled(model, seen.samples, labels)[0].sign > 0
     classes = (first, second) if is_second else (second, first)
     defender = cloning_defender(estimator, name, classes, job.seed)

@@ -14,7 +14,7 @@ from stockade.detectors.input_spec import input_spec_of
 from stockade.io.options import ReadOptions
 from stockade.io.unlabelled.samples import Unlabelled
 from stockade.samples.containers import stacked
-from stockade.samples.labels import malicious_label
+from stockade.samples.labels import AllBut, malicious_label
 from stockade.storage.files import read_model
 from stockade.storage.functions import names_function
 from stockade.workflows.matching import check_usable, first_column_for, refusal_of
@@ -52,8 +52,9 @@ class SavedModel:
         self.schema = expected.schema(self.classes)
         self.options = replace(job.options, first_column=first_column_for(expected, job.options))
         named = expected.malicious if job.options.malicious is None else job.options.malicious
+        has_many = len(self.classes) > 2 and isinstance(named, AllBut)
         try:
-            self.malicious = malicious_label(self.classes, named)
+            self.malicious = named if has_many else malicious_label(self.classes, named)
         except InputError as error:
             raise InputError(f"the model's classes: {error}") from None
         self._first_rows: pd.DataFrame | None = None

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from stockade.attacks.survey.survey import categories_of
-from stockade.detectors.detector import Detector, classes_of
+from stockade.detectors.detector import any_detector
 from stockade.storage.files import read_model
 from stockade.threat.describe import spelled_out
 from stockade.threat.discovery.rule import DataRule
@@ -24,9 +24,7 @@ def suggest_threat(job: Job, norm: str | None = None) -> tuple[str, tuple[str, .
     if job.model:
         model = read_model(job.model, job.trust_pickle)
         data = job.read_for(model).whole
-        # Which class is malicious makes no difference to the categories that it knows.
-        detector = Detector(model, (classes_of(model) or [None])[-1])
-        encoded = categories_of(detector, data.samples)
+        encoded = categories_of(any_detector(model), data.samples)
     else:
         data, encoded = job.source.read(job.seed), {}
     if data.keywords is None:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from stockade._util.arrays import Floats
-from stockade._util.errors import InputError
+from stockade.detectors.class_forest import ClassForest
 from stockade.detectors.forest import Forest
 
 # Both are keyed by the position of the model's feature.
@@ -43,6 +43,10 @@ class Library(ABC):
 
         Where its raw scores are not the log-odds of its probabilities, the flag picks one.
         """
+
+    def class_forest(self, model: Any) -> ClassForest | None:
+        """The trees of a model of more than two classes, if they can be read."""
+        return None
 
     def weights(self, model: Any) -> tuple[Floats, float] | None:
         """The weights and bias of a linear model that is not scikit-learn's, as for `forest`."""
@@ -167,7 +171,14 @@ class BoosterLibrary(Library):
 
     @abstractmethod
     def predictor(self, booster: Any) -> tuple[Callable[[Any], Any], bool]:
-        """A function that scores samples, and whether it gives the second class's probability."""
+        """A function that scores samples, and whether it gives the second class's probability.
+
+        For more than two classes it gives the probability of each.
+        """
+
+    @abstractmethod
+    def class_count(self, booster: Any) -> int:
+        """How many classes it tells apart. Any single score tells two."""
 
     @abstractmethod
     def columns(self, booster: Any) -> BoosterColumns:
@@ -184,7 +195,3 @@ class BoosterLibrary(Library):
     def wrapper_like(self, booster: Any) -> Any:
         """An untrained classifier with the booster's settings, as far as it records them."""
         return self.default_wrapper()
-
-    def check_two_classes(self, count: int) -> None:
-        if count > 2:
-            raise InputError(f"the model has {count} classes; two are needed, malicious and benign")

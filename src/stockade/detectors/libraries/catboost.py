@@ -14,9 +14,11 @@ import pandas as pd
 
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted
+from stockade.detectors.class_forest import ClassForest
 from stockade.detectors.forest import Forest
 from stockade.detectors.libraries import catboost_trees as trees
 from stockade.detectors.libraries.base import BoosterColumns, BoosterLibrary, Categories, Cells
+from stockade.detectors.libraries.catboost_classes import class_forest_of
 from stockade.detectors.libraries.damage import as_damage, require
 from stockade.detectors.pipeline.parts import behaves_as
 from stockade.io.tables.raw_table import MISSING
@@ -66,7 +68,6 @@ class CatBoost(BoosterLibrary):
     def read_file(self, content: bytes) -> Any:
         with TemporaryDirectory() as folder:
             model = self.module.CatBoost().load_model(*_checked_file(content, folder))
-        self.check_two_classes(len(model.classes_))
         return self.module.to_classifier(model) if _is_classifier(model) else model
 
     def check_stored(self, state: dict[str, Any], read_member: Callable[[str], bytes]) -> None:
@@ -77,8 +78,12 @@ class CatBoost(BoosterLibrary):
     def predictor(self, booster: Any) -> tuple[Callable[[Any], Any], bool]:
         if not _is_classifier(booster):
             return booster.predict, False
-        self.check_two_classes(len(booster.classes_))
+        if self.class_count(booster) > 2:
+            return lambda samples: booster.predict(samples, prediction_type="Probability"), False
         return lambda samples: booster.predict(samples, prediction_type="Probability")[:, 1], True
+
+    def class_count(self, booster: Any) -> int:
+        return max(len(booster.classes_), 2)
 
     def columns(self, booster: Any) -> BoosterColumns:
         return _CatBoostColumns(booster)
@@ -90,6 +95,10 @@ class CatBoost(BoosterLibrary):
         kinds = self.module.CatBoostClassifier, self.module.CatBoostRegressor, self.module.CatBoost
         document = trees.exported(model) if behaves_as(model, *kinds) else None
         return trees.forest_of(document, model.feature_names_) if document else None
+
+    def class_forest(self, model: Any) -> ClassForest | None:
+        is_plain = behaves_as(model, self.module.CatBoostClassifier, self.module.CatBoost)
+        return class_forest_of(model) if is_plain else None
 
     def name_of(self, model: Any) -> str:
         if (document := trees.exported(model)) is None:

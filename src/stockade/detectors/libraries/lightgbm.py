@@ -3,16 +3,19 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from functools import partial
+from itertools import cycle, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.decoding import to_text
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted_list
+from stockade.detectors.class_forest import ClassForest
 from stockade.detectors.forest import LEAF, Forest, InputConversion, Tree, set_bits
 from stockade.detectors.libraries.base import BoosterColumns, BoosterLibrary, Categories, Cells
 from stockade.detectors.libraries.categories import as_category, numbers_if_possible, respelled
@@ -56,16 +59,19 @@ class LightGBM(BoosterLibrary):
     def read_file(self, content: bytes) -> Any:
         # Reading as text turns CRLF back into the line ends that the file's tree sizes count.
         _check_model(text := to_text(content))
-        booster = self.module.Booster(model_str=text)
-        self.check_two_classes(booster.num_model_per_iteration())
-        return booster
+        return self.module.Booster(model_str=text)
 
     def check_stored(self, state: dict[str, Any], read_member: Callable[[str], bytes]) -> None:
         _check_model(json.loads((state.get("_handle") or state["handle"])["content"]))
 
     def predictor(self, booster: Any) -> tuple[Callable[[Any], Any], bool]:
+        if self.class_count(booster) > 2:
+            return partial(_probabilities, booster), False
         objective = booster.dump_model(num_iteration=1).get("objective", "")
         return booster.predict, objective.split(" ")[0] in ("binary", "cross_entropy")
+
+    def class_count(self, booster: Any) -> int:
+        return max(int(booster.num_model_per_iteration()), 2)
 
     def columns(self, booster: Any) -> BoosterColumns:
         return _LightGBMColumns(booster)
@@ -73,6 +79,17 @@ class LightGBM(BoosterLibrary):
     def forest(self, model: Any, for_probabilities: bool) -> Forest | None:
         is_plain = behaves_as(model, self.module.Booster, self.module.LGBMClassifier)
         return _forest(self.booster_in(model), for_probabilities) if is_plain else None
+
+    def class_forest(self, model: Any) -> ClassForest | None:
+        is_plain = behaves_as(model, self.module.Booster, self.module.LGBMClassifier)
+        if not (is_plain and (read := _read(booster := self.booster_in(model)))):
+            return None
+        header, trees, conversion = read
+        is_raw = self.is_booster(model) or hasattr(model, "decision_function")
+        if not is_raw and ("\nobjective=multiclass " not in header or "\naverage_output" in header):
+            return None
+        count = self.class_count(booster)
+        return ClassForest.boosted(zip(trees, cycle(range(count))), np.zeros(count), conversion)
 
     def name_of(self, model: Any) -> str:
         settings = model.params if self.is_booster(model) else model.get_params()
@@ -118,15 +135,17 @@ def _integers(listed: str) -> Ints:
     return np.array(listed.split(), np.int64)
 
 
-def _forest(booster: Any, for_probabilities: bool) -> Forest | None:
+def _probabilities(booster: Any, samples: Any) -> Any:
+    """The softmax of the raw scores. Under every objective, the highest of those wins."""
+    return softmax(booster.predict(samples, raw_score=True), axis=1)
+
+
+def _read(booster: Any) -> tuple[str, list[Tree], InputConversion] | None:
+    """The model's header, its trees and how they read features; None unless they are plain."""
     header, *blocks = _sections(booster.model_to_string())
     records = list(map(_fields, blocks))
     if not records or any(record.get("is_linear") == "1" for record in records):
         return None
-    # A random forest's probability comes from the mean of its trees, but its raw score is the sum.
-    share = 1 / len(records) if "\naverage_output" in header and for_probabilities else 1.0
-    steepness = re.search(r"\nobjective=binary sigmoid:(\S+)", header)
-    share *= float(steepness[1]) if steepness and for_probabilities else 1.0
     kinds = {int(kind) >> 2 for record in records for kind in record["decision_type"].split()}
     conversion = InputConversion(
         tiny=_NEARLY_ZERO,
@@ -135,11 +154,22 @@ def _forest(booster: Any, for_probabilities: bool) -> Forest | None:
         single_unless_double=True,
         frame_codes=booster.pandas_categorical or (),
     )
-    shares = np.full(len(records), share)
+    return header, list(map(_tree, records)), conversion
+
+
+def _forest(booster: Any, for_probabilities: bool) -> Forest | None:
+    if (read := _read(booster)) is None:
+        return None
+    header, trees, conversion = read
+    # A random forest's probability comes from the mean of its trees, but its raw score is the sum.
+    share = 1 / len(trees) if "\naverage_output" in header and for_probabilities else 1.0
+    steepness = re.search(r"\nobjective=binary sigmoid:(\S+)", header)
+    share *= float(steepness[1]) if steepness and for_probabilities else 1.0
+    shares = np.full(len(trees), share)
     if "\nnum_tree_per_iteration=2\n" in header:
         # Under a softmax the log-odds are the second class's trees less the first's.
         shares[::2] *= -1
-    trees = [_tree(record).scaled(it) for record, it in zip(records, shares, strict=True)]
+    trees = [tree.scaled(it) for tree, it in zip(trees, shares, strict=True)]
     return Forest(trees, 0.0, True, conversion)
 
 

@@ -16,11 +16,11 @@ from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier
 
 from stockade._util.arrays import Floats
 from stockade._util.errors import InputError
+from stockade.detectors.class_forest import ClassForest
 from stockade.detectors.forest import LEAF, Forest, InputConversion, Tree, set_bits
 from stockade.detectors.libraries.base import Categories, Library
 from stockade.detectors.libraries.damage import within
 from stockade.detectors.pipeline.parts import behaves_as, unwrap
-from stockade.detectors.rounding import sums_exactly
 
 _SINGLE = InputConversion(single=True)
 _FORESTS = ensemble.RandomForestClassifier, ensemble.ExtraTreesClassifier
@@ -66,17 +66,24 @@ class ScikitLearn(Library):
         return True
 
     def forest(self, model: Any, for_probabilities: bool) -> Forest | None:
-        if (trees := _averaged_trees(model)) is not None:
-            shares = np.concatenate([tree.value[tree.left < 0] for tree in trees]) * len(trees)
+        if behaves_as(model, ensemble.IsolationForest):
+            return _isolation_forest(model)
+        if (whole := self.class_forest(model)) is None:
+            return None
+        # Boosted trees of two classes have one score, that of the second.
+        weights = [1.0] if len(whole.biases) == 1 else [-float(whole.is_log_odds), 1.0]
+        has_true_ties = whole.rounds is not None and not whole.rounds.any()
+        return replace(whole.mixed(np.array(weights)), has_true_ties=has_true_ties)
+
+    def class_forest(self, model: Any) -> ClassForest | None:
+        count = len(getattr(model, "classes_", ()))
+        if (trees := _averaged_trees(model, count)) is not None:
             is_plain_mean = not isinstance(model, ensemble.VotingClassifier)
-            ties = len(trees) == 1 or (is_plain_mean and sums_exactly(np.round(shares, 14)))
-            return Forest(trees, 0.0, False, _SINGLE, has_true_ties=ties)
+            return ClassForest(trees, np.zeros(count), False, _SINGLE, is_plain_mean)
         if behaves_as(model, ensemble.GradientBoostingClassifier):
             return _gradient_boosting(model)
         if behaves_as(model, ensemble.HistGradientBoostingClassifier):
             return _histogram_boosting(model, self.own_categories(model))
-        if behaves_as(model, ensemble.IsolationForest):
-            return _isolation_forest(model)
         return _ada_boost(model) if behaves_as(model, ensemble.AdaBoostClassifier) else None
 
     def own_categories(self, model: Any) -> Categories:
@@ -113,13 +120,14 @@ class ScikitLearn(Library):
             yield part.n_samples_fit_
 
 
-def _averaged_trees(model: Any) -> list[Tree] | None:
-    """The trees of a tree, forest, bag or soft vote, adding up to the second class's share."""
+def _averaged_trees(model: Any, count: int) -> list[Tree] | None:
+    """The trees of a tree, forest, bag or soft vote, adding up to each of `count` classes' share."""
     if behaves_as(model, DecisionTreeClassifier):
         shares = model.tree_.value[:, 0]
-        if shares.shape[1] == 1:  # A bagged tree may have seen one class, numbered 0 or 1.
-            return [_tree(model, np.full(len(shares), float(model.classes_[0] == 1)))]
-        return [_tree(model, shares[:, 1] / shares.sum(axis=1))]
+        shares = shares / shares.sum(axis=1, keepdims=True)
+        if shares.shape[1] < count:  # A bagged tree may have seen only some, which are numbered.
+            shares = shares @ np.eye(count)[model.classes_.astype(int)]
+        return [_tree(model, shares)]
 
     if behaves_as(model, ensemble.VotingClassifier) and model.voting == "soft":
         weights = voting_weights(model)
@@ -130,7 +138,7 @@ def _averaged_trees(model: Any) -> list[Tree] | None:
     trees = []
     for at, member in enumerate(model.estimators_):
         parts = unwrap(member)  # imbalanced-learn puts a sampler before each member.
-        if parts.steps or (own := _averaged_trees(parts.head)) is None:
+        if parts.steps or (own := _averaged_trees(parts.head, count)) is None:
             return None
         if hasattr(model, "estimators_features_"):
             chosen = model.estimators_features_[at]
@@ -152,27 +160,33 @@ def _tree(model: Any, values: Floats) -> Tree:
     return Tree(*sides, tree.feature, tree.threshold, tree.missing_go_to_left, values)
 
 
-def _gradient_boosting(model: Any) -> Forest | None:
+def _gradient_boosting(model: Any) -> ClassForest | None:
     if behaves_as(model.init_, DummyClassifier) and model.init_.strategy == "prior":
-        bias = logit(model.init_.class_prior_[1]) / (2 if model.loss == "exponential" else 1)
+        priors = model.init_.class_prior_
+        biases = np.log(priors) if len(priors) > 2 else logit(priors[1:])
+        biases = biases / (2 if model.loss == "exponential" else 1)
     elif model.init_ == "zero":
-        bias = 0.0
+        biases = np.zeros(model.estimators_.shape[1])
     else:
         return None
-    stages = model.estimators_[:, 0]
-    trees = [_tree(stage, model.learning_rate * stage.tree_.value[:, 0, 0]) for stage in stages]
-    return Forest(trees, bias, True, _SINGLE)
+    trees = (
+        (_tree(member, model.learning_rate * member.tree_.value[:, 0, 0]), owner)
+        for (_, owner), member in np.ndenumerate(model.estimators_)
+    )
+    return ClassForest.boosted(trees, biases, _SINGLE)
 
 
-def _ada_boost(model: Any) -> Forest | None:
+def _ada_boost(model: Any) -> ClassForest | None:
     if not all(behaves_as(member, DecisionTreeClassifier) for member in model.estimators_):
         return None
-    weights = 2 * model.estimator_weights_ / model.estimator_weights_.sum()
+    weights, count = model.estimator_weights_ / model.estimator_weights_.sum(), model.n_classes_
+    # A member votes for one class, and as much against all the others together.
+    votes = np.where(np.eye(count), 1, -1 / (count - 1))
     trees = [
-        _tree(member, np.where(member.tree_.value[:, 0].argmax(axis=1), weight, -weight))
+        _tree(member, weight * votes[member.tree_.value[:, 0].argmax(axis=1)])
         for member, weight in zip(model.estimators_, weights, strict=False)
     ]
-    return Forest(trees, 0.0, True, _SINGLE)
+    return ClassForest(trees, np.zeros(count), True, _SINGLE)
 
 
 def _isolation_forest(model: Any) -> Forest | None:
@@ -202,12 +216,12 @@ def _normality(offset: float, depths: Floats) -> Floats:
         return np.asarray(-np.exp2(-depths) - offset)
 
 
-def _histogram_boosting(model: Any, codes: Categories) -> Forest:
+def _histogram_boosting(model: Any, codes: Categories) -> ClassForest:
     """Read the trees of a HistGradientBoostingClassifier, from private attributes."""
     # Its trees number the categorical features first.
     order = np.array([*codes, *(at for at in range(model.n_features_in_) if at not in codes)])
     trees = []
-    for (predictor,) in model._predictors:
+    for owner, predictor in (it for stage in model._predictors for it in enumerate(stage)):
         nodes, sets = predictor.nodes, predictor.raw_left_cat_bitsets
         splits_categories = np.flatnonzero(nodes["is_categorical"] > nodes["is_leaf"]).tolist()
         tree = Tree(
@@ -219,9 +233,8 @@ def _histogram_boosting(model: Any, codes: Categories) -> Forest:
             value=nodes["value"],
             categories={at: set_bits(sets[nodes["bitset_idx"][at]]) for at in splits_categories},
         )
-        trees.append(tree)
-    bias = float(model._baseline_prediction[0, 0])
-    return Forest(trees, bias, True, InputConversion(codes=codes))
+        trees.append((tree, owner))
+    return ClassForest.boosted(trees, model._baseline_prediction[0], InputConversion(codes=codes))
 
 
 def _has_sound_trees(part: Any) -> bool:

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
+from scipy.special import logit, softmax
 
 from stockade._util.arrays import Floats
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted, quoted_list
+from stockade.detectors.class_forest import ClassForest
 from stockade.detectors.forest import Forest, InputConversion, Tree
 from stockade.detectors.libraries.base import BoosterColumns, BoosterLibrary, Categories, Cells
 from stockade.detectors.libraries.categories import as_category, numbers_if_possible, respelled
@@ -42,7 +43,6 @@ class XGBoost(BoosterLibrary):
         _check_model(content)
         booster = self.module.Booster(model_file=bytearray(content))
         learner = json.loads(booster.save_config())["learner"]
-        self.check_two_classes(int(learner["learner_model_param"]["num_class"]))
         # The scikit-learn wrapper ignores the trees past an early stop; a bare booster uses them.
         has_stop = booster.attr("scikit_learn") and booster.attr("best_iteration") is not None
         has_trees = learner["gradient_booster"]["name"] != "gblinear"
@@ -56,21 +56,41 @@ class XGBoost(BoosterLibrary):
         if (targets := int(learner["learner_model_param"].get("num_target", 1))) > 1:
             raise InputError(f"the model scores {targets} targets; one is needed")
 
+        has_many = self.class_count(booster) > 2
+
         def predict(samples: Any) -> Any:
-            return booster.predict(self.module.DMatrix(samples, enable_categorical=True))
+            matrix = self.module.DMatrix(samples, enable_categorical=True)
+            # One of its objectives for many classes predicts only the winner.
+            scores = booster.predict(matrix, output_margin=has_many)
+            return softmax(scores.astype(float), axis=1) if has_many else scores
 
         return predict, learner["objective"]["name"] in ("binary:logistic", "reg:logistic", _HINGE)
+
+    def class_count(self, booster: Any) -> int:
+        sizes = json.loads(booster.save_config())["learner"]["learner_model_param"]
+        return max(int(sizes["num_class"]), 2)
 
     def columns(self, booster: Any) -> BoosterColumns:
         return _XGBoostColumns(booster)
 
     def forest(self, model: Any, for_probabilities: bool) -> Forest | None:
+        read = self._trees_of(model)
+        return _forest(read) if read else None
+
+    def class_forest(self, model: Any) -> ClassForest | None:
+        if (read := self._trees_of(model)) is None:
+            return None
+        biases = np.broadcast_to(read.biases, self.class_count(self.booster_in(model)))
+        trees = zip(read.trees, read.owners, strict=False)
+        return ClassForest.boosted(trees, biases, read.conversion)
+
+    def _trees_of(self, model: Any) -> "_Trees | None":
         if behaves_as(model, self.module.Booster):
-            return _forest(model, math.nan)
+            return _read(model, math.nan)
         if not behaves_as(model, self.module.XGBClassifier):
             return None
         best = model.get_booster().attr("best_iteration")
-        return _forest(model.get_booster(), model.missing, None if best is None else int(best) + 1)
+        return _read(model.get_booster(), model.missing, None if best is None else int(best) + 1)
 
     def without_early_stop(self, model: Any) -> dict[str, Any]:
         if self.is_booster(model):
@@ -107,20 +127,26 @@ def _until_best_round(booster: Any) -> Any:
     return sliced
 
 
-def _forest(booster: Any, blank: float | None, rounds: int | None = None) -> Forest | None:
+@dataclass(frozen=True)
+class _Trees:
+    """A booster's trees, the output that `owners` says each adds to, and the stored base scores."""
+
+    trees: list[Tree]
+    owners: list[int]
+    biases: Floats
+    objective: str
+    conversion: InputConversion
+
+
+def _read(booster: Any, blank: float | None, rounds: int | None = None) -> _Trees | None:
     """The trees of the first `rounds`. Slicing the booster instead would lose its categories."""
     document = _document(booster)
     learner, model = document["learner"], _tree_model(document)
-    if not model.get("trees"):
+    if not model.get("trees") or int(model["trees"][0]["tree_param"]["size_leaf_vector"]) > 1:
         return None
     count = len(model["trees"]) if rounds is None else model["iteration_indptr"][rounds]
     weights = np.array(learner["gradient_booster"].get("weight_drop", [1.0] * count)[:count])
     biases = np.array(learner["learner_model_param"]["base_score"].strip("[]").split(","), float)
-    objective = learner["objective"]["name"]
-    bias = float(logit(biases[0]) if objective.endswith(":logistic") else biases[0])
-    if objective.startswith("multi:"):
-        bias = float(biases[-1] - biases[0])
-        weights = np.where(model["tree_info"][:count], weights, -weights)
     stored = _stored_categories(model)
     if len(known := _ascii_categories(stored)) < len(stored):
         return None
@@ -131,13 +157,24 @@ def _forest(booster: Any, blank: float | None, rounds: int | None = None) -> For
         frame_codes=known,
         refuses_others=True,
     )
-    trees = zip(model["trees"], weights, strict=False)
+    trees = [_tree(it).scaled(weight) for it, weight in zip(model["trees"], weights, strict=False)]
+    return _Trees(trees, model["tree_info"], biases, learner["objective"]["name"], conversion)
+
+
+def _forest(read: _Trees) -> Forest:
+    trees, biases, objective = read.trees, read.biases, read.objective
+    bias = float(logit(biases[0]) if objective.endswith(":logistic") else biases[0])
+    if objective.startswith("multi:"):
+        bias = float(biases[-1] - biases[0])
+        trees = [
+            it if owner else it.scaled(-1) for it, owner in zip(trees, read.owners, strict=False)
+        ]
     return Forest(
-        [_tree(it).scaled(weight) for it, weight in trees],
+        trees,
         bias,
         # The wrapper passes a raw logit off as a probability, and flags it above one half.
         objective != "binary:logitraw",
-        conversion,
+        read.conversion,
         link=_is_positive if objective == _HINGE else None,
     )
 

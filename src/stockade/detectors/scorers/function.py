@@ -8,8 +8,9 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats
 from stockade._util.errors import InputError
 from stockade.detectors.libraries import library_of_booster
+from stockade.detectors.scorers.classes import ClassSplit
 from stockade.filters.base import MailFilter
-from stockade.samples.labels import malicious_label, meaning, spelling
+from stockade.samples.labels import NAME_THE_BENIGN, AllBut, malicious_label, meaning, spelling
 
 _NEEDS_THRESHOLD = (
     "the model returns scores, so it needs a threshold (--threshold, or threshold=) or, in an "
@@ -22,10 +23,15 @@ class FunctionScorer:
 
     def __init__(self, function: Callable[[Any], Any], malicious: Any, own_threshold: bool) -> None:
         self._function = function
+        self._all_but = malicious if isinstance(malicious, AllBut) else None
+        if self._all_but:
+            # If it turns out to have only two columns, the other one is malicious.
+            malicious = None if self._all_but.includes(1) else 0
         self._malicious = malicious
         self._own_threshold = own_threshold
         self._labels_seen: dict[Any, None] = {}
         self._sums_to_one: bool | None = None
+        self._columns = 0
         first = malicious is not None and spelling(malicious) in ("0", "-1", "false")
         self._column = 0 if first else 1
         self.sign = -1.0 if first else 1.0
@@ -37,7 +43,9 @@ class FunctionScorer:
     @property
     def guesses_column(self) -> bool:
         """Whether it took the second of two columns for a label that has only a name."""
-        return self._sums_to_one is not None and isinstance(self._malicious, str) and self.sign > 0
+        if self._all_but:
+            return self._columns == 2 and self._all_but.includes(0) and self._all_but.includes(1)
+        return self._columns == 2 and isinstance(self._malicious, str) and self.sign > 0
 
     @property
     def threshold(self) -> float:
@@ -46,9 +54,8 @@ class FunctionScorer:
     def __call__(self, samples: Any, _: object) -> tuple[Floats, Bools | None]:
         output = np.atleast_1d(np.asarray(self._function(samples)))
         output = output.reshape(len(output), -1)
-        if output.shape[1] > 2:
-            raise InputError(f"the model scores {output.shape[1]} classes; two are needed")
-        if output.shape[1] == 2:
+        self._columns = output.shape[1]
+        if self._columns > 1:
             return self._from_columns(output.astype(float))
         if self._own_threshold:
             flagged = self._from_labels(output[:, 0])
@@ -62,6 +69,11 @@ class FunctionScorer:
     def _from_columns(self, output: Floats) -> tuple[Floats, Bools]:
         if self._sums_to_one is None:
             self._sums_to_one = np.allclose(output.sum(axis=1), 1) and bool((output >= 0).all())
+        if self._columns > 2:
+            if self._all_but is None:
+                raise InputError(f"the model scores {self._columns} classes; {NAME_THE_BENIGN}")
+            split = ClassSplit.of(list(range(self._columns)), self._all_but)
+            return split.lead(output, self._sums_to_one), split.is_malicious[output.argmax(axis=1)]
         mine, other = output[:, self._column], output[:, 1 - self._column]
         scores = mine if self._sums_to_one or not self._own_threshold else mine - other
         return scores, output.argmax(axis=1) == self._column
@@ -73,6 +85,9 @@ class FunctionScorer:
         self._labels_seen.update(dict.fromkeys(labels))
         seen = list(self._labels_seen)
         numbers = [label for label in seen if not isinstance(label, str)]
+        if self._all_but and _may_name_classes(seen, self._all_but):
+            is_malicious = {label: self._all_but.includes(label) for label in seen}
+            return np.array([is_malicious[label] for label in labels], dtype=bool)
         are_scores = any(it not in (-1, 0, 1) for it in numbers) and self._malicious not in seen
         if are_scores or len(numbers) > 2:
             raise InputError(_NEEDS_THRESHOLD)
@@ -92,6 +107,14 @@ class FunctionScorer:
             )
         is_malicious = meaning(seen[0]) if named is None else seen[0] == named
         return seen[0] if is_malicious else None
+
+
+def _may_name_classes(answers: list[Any], malicious: AllBut) -> bool:
+    """Whether these can be classes like the benign ones, and are neither scores nor yes and no."""
+    if any(isinstance(it, str) for it in answers):
+        return True
+    are_whole = all(not isinstance(it, bool) and it % 1 == 0 for it in answers)
+    return are_whole and all(spelling(it).lstrip("-").isdigit() for it in malicious.benign)
 
 
 class FilterScorer:
@@ -116,7 +139,7 @@ class FilterScorer:
 
 
 def booster_function(model: Any) -> Callable[[Any], Any] | None:
-    """A bare booster as a function, which returns two columns if it predicts probabilities."""
+    """A bare booster as a function, which gives each class's probability if it predicts any."""
     if (library := library_of_booster(model)) is None:
         return None
     predict, is_probability = library.predictor(model)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import linear_model, naive_bayes, svm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import Binarizer
 
 from stockade._util.arrays import Floats
@@ -45,15 +46,27 @@ def feature_steps(detector: Detector) -> tuple[Any, ...]:
     Projections that `linear_head` takes into its weights are left out.
     """
     steps = _all_steps(detector)
-    if any(map(holds_projection, steps)) and (head := _own_head(detector)):
-        return folded(steps, head.weights, head.bias)[0]
+    if any(map(holds_projection, steps)) and (heads := _own_heads(detector)):
+        return folded(steps, heads[0].weights, heads[0].bias)[0]
     return steps
 
 
 def linear_head(detector: Detector) -> LinearHead | None:
-    """The weights of a linear classifier or naive Bayes on what `feature_steps` make, or None."""
-    head = _own_head(detector)
-    return head and LinearHead(*folded(_all_steps(detector), head.weights, head.bias)[1:])
+    """The weights of a linear classifier or naive Bayes on what `feature_steps` make.
+
+    None for any other model, and for one of many classes.
+    """
+    return None if detector.classes else next(iter(_folded_heads(detector)), None)
+
+
+def class_heads(detector: Detector) -> list[LinearHead]:
+    """As `linear_head`, for the score of each of many classes. Empty for any other model."""
+    return _folded_heads(detector) if detector.classes and not detector.parts.calibrator else []
+
+
+def _folded_heads(detector: Detector) -> list[LinearHead]:
+    steps = _all_steps(detector)
+    return [LinearHead(*folded(steps, it.weights, it.bias)[1:]) for it in _own_heads(detector)]
 
 
 def _all_steps(detector: Detector) -> tuple[Any, ...]:
@@ -68,28 +81,37 @@ def _all_steps(detector: Detector) -> tuple[Any, ...]:
     return steps
 
 
-def _own_head(detector: Detector) -> LinearHead | None:
-    head = detector.parts.head
+def _own_heads(detector: Detector) -> list[LinearHead]:
+    """One for two classes, and else one for each. Empty if the classifier is not linear."""
+    if (found := _weights_of(detector.parts.head)) is None:
+        return []
+    weights = np.atleast_2d(np.asarray(found[0], float))
+    biases = np.broadcast_to(np.ravel(found[1]).astype(float), len(weights))
+    if len(weights) == 2:
+        weights, biases = np.diff(weights, axis=0), np.diff(biases)
+    if not np.isfinite(weights).all():
+        return []
+    pairs = zip(detector.sign * weights, (detector.sign * biases).tolist(), strict=True)
+    return [LinearHead(*it) for it in pairs]
+
+
+def _weights_of(head: Any) -> tuple[Any, Any] | None:
+    """A row of weights and a bias for each class, or only for the second of two."""
+    # An SVC lets each pair of classes vote, so only with two is it linear.
     if behaves_as(head, *_LINEAR) or (
-        behaves_as(head, svm.SVC, svm.NuSVC) and head.kernel == "linear"
+        behaves_as(head, svm.SVC, svm.NuSVC) and head.kernel == "linear" and len(head.classes_) == 2
     ):
-        weights = head.coef_.toarray() if sparse.issparse(head.coef_) else head.coef_
-        bias = np.ravel(head.intercept_)[0]
-    elif behaves_as(head, naive_bayes.MultinomialNB):
-        weights, bias = _log_ratio(head.feature_log_prob_), _log_ratio(head.class_log_prior_)
-    elif behaves_as(head, naive_bayes.ComplementNB):
-        weights, bias = _log_ratio(head.feature_log_prob_), 0.0
-    elif behaves_as(head, naive_bayes.BernoulliNB):
-        absent = _log_ratio(np.log1p(-np.exp(head.feature_log_prob_)))
-        weights = _log_ratio(head.feature_log_prob_) - absent
-        bias = _log_ratio(head.class_log_prior_) + absent.sum()
-    elif found := library_of(head).weights(head):
-        weights, bias = found
-    else:
-        return None
-    weights = detector.sign * np.asarray(weights, dtype=float).ravel()
-    return LinearHead(weights, detector.sign * float(bias)) if np.isfinite(weights).all() else None
-
-
-def _log_ratio(by_class: Any) -> Any:
-    return by_class[1] - by_class[0]
+        return head.coef_.toarray() if sparse.issparse(head.coef_) else head.coef_, head.intercept_
+    if behaves_as(head, naive_bayes.MultinomialNB):
+        return head.feature_log_prob_, head.class_log_prior_
+    if behaves_as(head, naive_bayes.ComplementNB):
+        return head.feature_log_prob_, 0.0
+    if behaves_as(head, naive_bayes.BernoulliNB):
+        absent = np.log1p(-np.exp(head.feature_log_prob_))
+        return head.feature_log_prob_ - absent, head.class_log_prior_ + absent.sum(axis=1)
+    if behaves_as(head, OneVsRestClassifier) and all(
+        behaves_as(it, *_LINEAR) for it in head.estimators_
+    ):
+        weights, biases = zip(*filter(None, map(_weights_of, head.estimators_)), strict=True)
+        return np.vstack(weights), np.hstack(biases)
+    return library_of(head).weights(head)

@@ -25,6 +25,7 @@ from stockade.samples.containers import (
     with_empty_texts,
 )
 from stockade.samples.dataset import Dataset
+from stockade.samples.labels import malicious_or_all_but
 from stockade.samples.splits import folds
 from stockade.threat.containers.wrapping import container_of
 
@@ -89,6 +90,8 @@ def poison(
     shares: Sequence[float] = SHARES,
     fpr: float = USUAL_FPR,
     random_state: int | None = 0,
+    *,
+    benign: Any = None,
 ) -> dict[str, PoisoningCurve]:
     """Measure an estimator against the share of its training data that an attacker controls.
 
@@ -99,7 +102,7 @@ def poison(
     X : array, sparse matrix, data frame or list of texts
         The samples. A quarter of each class is held out, and is never poisoned.
     y : array-like
-        The labels, of two classes.
+        The labels.
     malicious : label, optional
         The malicious class. Needed unless the labels make it plain.
     shares : sequence of float
@@ -108,6 +111,9 @@ def poison(
         Each threshold is set for this rate, from out-of-fold scores of the poisoned training data.
     random_state : int or None
         Fixes the split, the poison, and any seed that the estimator leaves open.
+    benign : label or list of labels, optional
+        In place of `malicious`: every other class is malicious, however many there are.
+        The clones learn two classes: those, and the rest.
 
     Returns
     -------
@@ -130,7 +136,7 @@ def poison(
         raise InputError(f"each share must be from 0 to {_LARGEST_SHARE}, not {list(shares)}")
     X = as_container(X)
     X = with_empty_texts(X, container_of(X).texts) if is_frame(X) else X
-    labels = Labels.of(y, count_of(X), malicious)
+    labels = Labels.of(y, count_of(X), malicious_or_all_but(malicious, benign))
     seed = seed_from(random_state)
     data = Dataset(X, labels.is_malicious, [""] * count_of(X), labels.malicious, labels.benign)
     training, test = map(data.take, split_rows(X, labels.is_malicious, seed))

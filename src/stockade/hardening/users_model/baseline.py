@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import FixedThresholdClassifier
 
 from stockade._util.errors import InputError, failing_as
-from stockade.detectors.detector import Detector, classes_of
+from stockade.detectors.detector import classes_of, has_many_classes
 from stockade.detectors.libraries import library_of_booster
 from stockade.detectors.pipeline.parts import (
     can_predict,
@@ -58,7 +58,8 @@ class Baseline:
     model
         What comes back if no defence helps.
     threshold
-        Where `model` must be run, if it is a booster that cannot store the threshold for `fpr`.
+        Where `model` must be run, if it is a booster, or has many classes, and so cannot store
+        the threshold for `fpr`.
     stand_in
         A copy that saw only the training samples, if `model` has seen the others too.
     trainable
@@ -99,6 +100,8 @@ def classes_for(model: Any, X: Any, labels: Labels) -> tuple[tuple[Any, Any], li
     if classes is None:
         raise InputError(f"the model ({type(model).__name__}) has no classes; give a classifier")
     detector, _, _, doubts = judge_labelled(model, X, labels)
+    if detector.classes:
+        return (labels.benign, labels.malicious), doubts
     first, second = classes
     return (first, second) if detector.sign > 0 else (second, first), doubts
 
@@ -128,7 +131,9 @@ def start_with_users_model(search: CandidateSearch, model: Any, others_given: in
 
     alike = replace(own, scores=logit(own.scores)) if _needs_log_odds(model, copies) else own
     has_seen = _has_memorised(search, alike, copies)
-    if not (has_seen and _is_reproduced(search, model, alike, copies, others_given)):
+    # The copies learn two classes, so they cannot stand in for a model of many.
+    needs_copies = has_seen and not has_many_classes(model)
+    if not (needs_copies and _is_reproduced(search, model, alike, copies, others_given)):
         return replace(_start_as_it_is(search, model, own, has_seen), trainable=copies.trainable)
     if not others_given:
         search.notes.append(
@@ -143,7 +148,7 @@ def _start_as_it_is(
 ) -> Baseline:
     # Scores that were learnt by heart set no threshold, but can be beaten.
     threshold = None if is_flattered else _threshold_for_fpr(search, model, own)
-    search.start_with_users(Detector(model, search.malicious, threshold), own.at(threshold))
+    search.start_with_users(search.detector(model, threshold), own.at(threshold))
     obstacle = _FLATTERED if is_flattered else None
     return replace(_thresholded(search, model, threshold), obstacle=obstacle)
 
@@ -153,7 +158,7 @@ def _start_with_copies(
 ) -> Baseline:
     expected = search.on_new_traffic(copies.in_sample, copies.folds.predictions)
     threshold = _threshold_for_fpr(search, copies.whole, expected)
-    whole = Detector(copies.whole, search.malicious, threshold)
+    whole = search.detector(copies.whole, threshold)
     search.start_with_users(whole, expected.at(threshold), copies.folds, others_given)
     is_log_odds = threshold is not None and _needs_log_odds(model, copies)
     returned = _thresholded(search, model, float(expit(threshold)) if is_log_odds else threshold)
@@ -165,7 +170,7 @@ def _start_with_copies(
 
 
 def _predictions(search: CandidateSearch, model: Any) -> Predictions:
-    return Predictions(*Detector(model, search.malicious).judge(search.folds.data.samples))
+    return Predictions(*search.detector(model).judge(search.folds.data.samples))
 
 
 def _copies_of(search: CandidateSearch, model: Any) -> _Copies:
@@ -230,14 +235,14 @@ def _threshold_for_fpr(
 ) -> float | None:
     if search.options.fpr is None:
         return None
-    ceded = ceded_benign_scores(search.folds.data, Detector(model, search.malicious))
+    ceded = ceded_benign_scores(search.folds.data, search.detector(model))
     benign = np.append(predictions.scores[~search.folds.is_malicious], ceded)
     weights = benign_weights(search.folds.data, search.folds.is_scored)
     return threshold_at(benign, search.options.fpr, weights)
 
 
 def _thresholded(search: CandidateSearch, model: Any, threshold: float | None) -> Baseline:
-    if threshold is None or not hasattr(model, "fit"):
+    if threshold is None or not hasattr(model, "fit") or has_many_classes(model):
         return Baseline(model, threshold)
     steps, head = _without_cutoff(model)
     return Baseline(pipeline_of(steps, with_threshold(head, threshold, search.malicious)))

@@ -27,7 +27,7 @@ from stockade.io.formats.catalogue import (
 from stockade.io.formats.pdf.parser import Pdf
 from stockade.io.labelling.from_mail import MailSample
 from stockade.io.labelling.path_labels import is_malicious_name, labels_by_name
-from stockade.io.options import ReadOptions
+from stockade.io.options import Malicious, ReadOptions
 from stockade.io.schema import Schema
 from stockade.io.sources.files import File, Location
 from stockade.io.sources.finding import Finder, listed_paths
@@ -114,7 +114,7 @@ def _tables(chosen: list[_Found], context: ParseContext) -> list[Any]:
     return tables
 
 
-def _wanted_formats(found: list[_Found], malicious: str | None) -> set[Format]:
+def _wanted_formats(found: list[_Found], malicious: Malicious) -> set[Format]:
     mails = sum(len(it.samples) for it in found if it.format is MAIL)
     tables = sum(it.format.is_table for it in found)
     if _pdfs_are_samples(found, malicious):
@@ -155,7 +155,7 @@ def _is_stray(it: _Found) -> bool:
     return it.format in (TEXT, PDF, *_NO_DATA) and is_unnamed
 
 
-def _pdfs_are_samples(found: list[_Found], malicious: str | None) -> bool:
+def _pdfs_are_samples(found: list[_Found], malicious: Malicious) -> bool:
     """Whether there is nothing else, or the folders of both classes hold hardly anything else."""
     found = [it for it in found if it.format not in _NO_DATA]
     if len(formats := {it.format for it in found}) < 2 or PDF not in formats:
@@ -169,14 +169,14 @@ def _pdfs_are_samples(found: list[_Found], malicious: str | None) -> bool:
     return len(set(classes)) == 2 and len(classes) >= _PDFS_PER_STRAY * strays
 
 
-def _texts_are_samples(found: list[_Found], rivals: int, malicious: str | None) -> bool:
+def _texts_are_samples(found: list[_Found], rivals: int, malicious: Malicious) -> bool:
     """Whether these are folders such as ham/ and spam/ with one bare text in each file.
 
     Or whether `malicious` picks several files by their names, as `junk*` does.
     """
     paths = [it.source.path for it in found if it.format is TEXT]
     in_folders = sum(map(bool, labels_by_name([(*path[:-1], "") for path in paths])))
-    is_picked = malicious is not None and labels_by_name(paths, malicious).count(malicious) > 2
+    is_picked = isinstance(malicious, str) and labels_by_name(paths, malicious).count(malicious) > 2
     return (len(paths) if is_picked and "*" in str(malicious) else in_folders) > max(rivals, 2)
 
 

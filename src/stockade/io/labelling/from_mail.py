@@ -15,11 +15,12 @@ from stockade.io.labelling.path_labels import (
     labels_by_name,
     telling_folder,
 )
-from stockade.io.options import ReadOptions
+from stockade.io.options import Malicious, ReadOptions
 from stockade.io.sources.files import Location
 from stockade.mail.editing.message import message_around
 from stockade.mail.stores import folders_of
 from stockade.samples.dataset import Dataset
+from stockade.samples.labels import AllBut
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,9 @@ def dataset_from_mail(mails: Sequence[MailSample], options: ReadOptions, where: 
     mails = [mail for mail in mails if mail.sample is not None]
     if not mails:
         raise InputError(f"{where} holds no mail but what was deleted, moved or half delivered")
-    labels, warnings = _labels([mail.path for mail in mails], options.malicious)
-    classes = classes_by_name(labels, options.malicious, where)
+    paths = [mail.path for mail in mails]
+    labels, warnings = _labels(paths, options.malicious)
+    classes = classes_by_name(labels, paths, options.malicious, where)
     kept = list(compress(mails, classes.is_kept))
     by_header = any(mail.path != mail.source.path for mail in mails)
     origin = "the names of folders and files" + " and from Gmail's labels" * by_header
@@ -72,11 +74,11 @@ def dataset_from_mail(mails: Sequence[MailSample], options: ReadOptions, where: 
     return classes.dataset(samples, names, is_test, notes=notes, warnings=warnings)
 
 
-def _labels(paths: list[Names], malicious: str | None) -> tuple[list[str | None], tuple[str, ...]]:
+def _labels(paths: list[Names], malicious: Malicious) -> tuple[list[str | None], tuple[str, ...]]:
     """Each label, and a warning if the inbox had to stand for ham."""
     labels = labels_by_name(paths, malicious)
     classes = {is_malicious_name(label) for label in set(labels) if label}
-    if False in classes:
+    if False in classes or isinstance(malicious, AllBut):
         return labels, ()
     # A real mailbox has a junk folder but none called ham.
     pairs = zip(labels, paths, strict=True)

@@ -42,7 +42,7 @@ def dataset_from_pdfs(
     labels = labels_by_name(paths, options.malicious)
     if options.malicious is not None and all(map(is_malicious_name, filter(None, labels))):
         labels = labels_by_given_name(paths, options.malicious)
-    classes = classes_by_name(labels, options.malicious, where)
+    classes = classes_by_name(labels, paths, options.malicious, where)
     labelled = list(compress(pdfs, classes.is_kept))
     classes, warnings = _without_unreadable(classes, pdfs, where)
     kept = list(compress(pdfs, classes.is_kept))

@@ -221,10 +221,11 @@ def _find_classes(
     candidates = [name for name in cells if name not in inputs]
     label = options.label or roles.named_label(cells, candidates, where)
     if label is None:
-        by_name = labels_by_name([table.source.path for table in tables], options.malicious)
+        paths = [table.source.path for table in tables]
+        by_name = labels_by_name(paths, options.malicious)
         if len({is_malicious_name(name) for name in by_name if name}) == 2:
             labels = [by_name[file] for file in file_of_row.tolist()]
-            return None, classes_by_name(labels, options.malicious, where)
+            return None, classes_by_name(labels, paths, options.malicious, where)
         if not candidates:
             raise InputError(f"{where}: no column is left to be the label; add one")
         label = roles.likely_label(cells, candidates, tables[0], options, where)

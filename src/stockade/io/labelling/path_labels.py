@@ -8,7 +8,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from stockade._util.formatting import word_set
-from stockade.samples.labels import meaning
+from stockade.io.options import Malicious
+from stockade.samples.labels import AllBut, meaning
 
 Names = tuple[str, ...]
 
@@ -33,12 +34,15 @@ class _Hint(NamedTuple):
     is_plain: bool
 
 
-def labels_by_name(paths: Sequence[Names], malicious: str | None = None) -> list[str | None]:
+def labels_by_name(paths: Sequence[Names], malicious: Malicious = None) -> list[str | None]:
     """For each path, the class that its nearest telling name gives, or None.
 
     If `malicious` is no word that we know, it names the malicious folders or files.
     """
-    if malicious is not None and (meaning(malicious) is None or _is_pattern(malicious)):
+    is_other_word = isinstance(malicious, str) and (
+        meaning(malicious) is None or _is_pattern(malicious)
+    )
+    if malicious is not None and (is_other_word or isinstance(malicious, AllBut)):
         return labels_by_given_name(paths, malicious)
     folders = _folder_labels({path[:-1] for path in paths})
     labels = []
@@ -48,24 +52,38 @@ def labels_by_name(paths: Sequence[Names], malicious: str | None = None) -> list
     return labels
 
 
-def labels_by_given_name(paths: Sequence[Names], malicious: str) -> list[str | None]:
+def labels_by_given_name(paths: Sequence[Names], malicious: str | AllBut) -> list[str | None]:
     """What is in a folder or file called `malicious` has that label, and all else is "other".
 
     It may be a pattern, such as `junk*`. The folders that lead to every file match no pattern.
+    Where the benign ones are named instead, the labels are "benign" and "malicious".
     """
-    wanted = malicious.strip("/ ").casefold()
+    if isinstance(malicious, AllBut):
+        by_name = zip(*(are_named(paths, it) for it in malicious.benign), strict=True)
+        return ["benign" if any(it) else "malicious" for it in by_name]
+    return [malicious if it else "other" for it in are_named(paths, malicious)]
+
+
+def are_named(paths: Sequence[Names], name: str) -> list[bool]:
+    """Whether each path has a folder or file with this name or pattern."""
+    wanted = name.strip("/ ").casefold()
     shared = _shared_depth({path[:-1] for path in paths}) if _is_pattern(wanted) else 0
-    return [malicious if _is_named(path[shared:], wanted) else "other" for path in paths]
+    return [_is_named(path[shared:], wanted) for path in paths]
 
 
-def telling_folder(folders: Sequence[str], malicious: str | None) -> Names:
+def telling_folder(folders: Sequence[str], malicious: Malicious) -> Names:
     """Of the folders that one message is in, the one that best tells its class, if any does."""
     if not folders:
         return ()
     hints = {it: hint for it in folders if (hint := _hint(it.split("/")[-1])) and hint.is_plain}
-    wanted = malicious and malicious.casefold()
+    wanted = malicious.benign if isinstance(malicious, AllBut) else filter(None, [malicious])
     telling = (
-        [it for it in folders if wanted and _is_named((it, *it.split("/")), wanted)]
+        [
+            it
+            for name in wanted
+            for it in folders
+            if _is_named((it, *it.split("/")), name.casefold())
+        ]
         or [it for it, hint in hints.items() if is_malicious_name(hint.label)]
         or [*hints]
         or [it for it in folders if is_inbox((it,)) and "Trash" not in folders]

@@ -18,7 +18,7 @@ from stockade.io.tables.raw_table import (
     holds_text,
     spread_sample,
 )
-from stockade.samples.labels import meaning, spelling
+from stockade.samples.labels import AllBut, meaning, spelling
 
 _LABEL_NAMES = word_set("label labels class classlabel target groundtruth")
 _CLASS_NAMES = word_set(
@@ -41,14 +41,18 @@ _UNSPACED_ALPHABET = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
 _MOST_LABEL_SPELLINGS = 50
 
 
-def distinct_labels(column: Any) -> dict[str, str]:
-    """Each label's one spelling, with the way that the column most often writes it."""
+def distinct_labels(column: Any, named: Sequence[str] = ()) -> dict[str, str]:
+    """Each label's one spelling, with the way that the column most often writes it.
+
+    A word for a gap is no label, unless the user has `named` it.
+    """
     written: dict[str, str] = {}
     for value in column.value_counts().index:
         label = spelling(value)
         written.setdefault(label, label if label.lstrip("-").isdigit() else str(value).strip())
     # "none" beside one other label is a class, as in none/fraud. Beside two, it is a gap.
-    labels = {label: text for label, text in written.items() if label not in MISSING}
+    gaps = {*MISSING} - {*map(spelling, named)}
+    labels = {label: text for label, text in written.items() if label not in gaps}
     if len(labels) == 1 and "none" in written:
         labels["none"] = written["none"]
     return labels
@@ -73,16 +77,20 @@ def named_label(cells: Any, candidates: Sequence[str], where: str) -> str | None
 def likely_label(
     cells: Any, candidates: Sequence[str], table: RawTable, options: ReadOptions, where: str
 ) -> str:
-    """The label column by weaker signs: a usual name, a usual place, or the malicious value."""
+    """The label column by weaker signs: a usual name, a usual place, or a value that was named."""
     two_valued = _two_valued(cells, candidates)
     ends = list(dict.fromkeys([candidates[-1], candidates[0]]))
     is_by_place = not table.has_header or len(candidates) == 2
-    wanted = None if options.malicious is None else spelling(options.malicious)
+    named = options.malicious.benign if isinstance(options.malicious, AllBut) else ()
+    wanted = spelling(named[0] if named else options.malicious) if options.malicious else None
+    few_valued = [it for it in candidates if named and _is_few(cells[it])]
+    # Once a benign label is named, any column with that among a few values may be the label.
+    likely = [it for it in few_valued if wanted in distinct_labels(cells[it], named)] or two_valued
     for found in (
-        [name for name in two_valued if "".join(_name_words(name)) in _POSSIBLE_LABEL_NAMES],
+        [name for name in likely if "".join(_name_words(name)) in _POSSIBLE_LABEL_NAMES],
         ends[:1] if table.label_is_last else [],
-        [name for name in ends if name in two_valued and is_by_place],
-        [name for name in two_valued if wanted in distinct_labels(cells[name])],
+        [name for name in ends if name in likely and is_by_place],
+        [name for name in likely if wanted in distinct_labels(cells[name], named)],
         ends[:1] if not table.has_header and not two_valued and _is_few(cells[ends[0]]) else [],
     ):
         if len(found) == 1:

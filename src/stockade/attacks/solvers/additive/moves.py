@@ -87,6 +87,17 @@ def has_small_grid(space: Space, budget: float) -> Bools:
     return np.asarray(is_short | (steps_that_matter(space, budget) <= _MOST_GRID_POINTS))
 
 
+def around_cuts(space: Space, columns: Ints, values: Floats, below: Floats) -> Iterator[Floats]:
+    """Values on both sides of a step. Which allowed one is nearest depends on rounding."""
+    above = np.maximum(space.table.beside(columns, below, 1), below + _SHORTEST)
+    step, size = space.limits.step[columns], np.fmax(np.abs(below), np.abs(values))
+    # Of equal moves the first is kept, and where distance is free that stays clear of the cut.
+    clear = np.where(step > 0, 0.9 * step, 1e-3 * np.where(size > 0, size, 1))
+    for nudge in (clear, 0.45 * step, 0, 1e-15 * size):
+        yield above + nudge
+        yield below - nudge
+
+
 def unlisted_columns(view: AdditiveView, space: Space, budget: float) -> Ints:
     """The columns whose curved effect has no known best: at an end, by a bin or on a small grid."""
     limits, columns = space.limits, space.plain_columns
@@ -228,17 +239,9 @@ class MoveFinder:
             yield from self._across_cut(cells.take(cell), np.concatenate(cuts))
 
     def _across_cut(self, cells: _Cells, below: Floats) -> Iterator[Moves]:
-        """Jumps over a step. Which allowed value is nearest depends on rounding, so try some."""
-        if not len(cells.row):
-            return
-        limits = self.space.limits
-        above = np.maximum(self.space.table.beside(cells.column, below, 1), below + _SHORTEST)
-        step, size = limits.step[cells.column], np.fmax(np.abs(below), np.abs(cells.value))
-        # Of equal moves the first is kept, and where distance is free that stays clear of the cut.
-        clear = np.where(step > 0, 0.9 * step, 1e-3 * np.where(size > 0, size, 1))
-        for nudge in (clear, 0.45 * step, 0, 1e-15 * size):
-            yield self._towards(cells, above + nudge)
-            yield self._towards(cells, below - nudge)
+        if len(cells.row):
+            for wanted in around_cuts(self.space, cells.column, cells.value, below):
+                yield self._towards(cells, wanted)
 
     def _along_curve(self, cells: _Cells) -> Iterator[Moves]:
         """Jumps to a curve's lowest point: its downhill end, or around the edge of its domain."""
