@@ -170,6 +170,20 @@ def test_lengths_of_real_moves_agree_with_a_linear_program():
     np.testing.assert_allclose([found.cost, found.lower_bound], [truth, truth], rtol=1e-5)
 
 
+@pytest.mark.parametrize("head", [Logistic(C=10), DecisionTreeClassifier(random_state=0)])
+def test_bounds_hold_under_a_relation(head):
+    random = np.random.default_rng(4)
+    frame, y = table(random)
+    model, samples = head.fit(frame, y), few(frame[frame.n0 <= frame.n1])
+    rule = {"low": 0, "high": 3, "step": 1, "cost": 1, "direction": "any"}
+    threat = ThreatModel("l1", columns=dict.fromkeys(frame, rule), relations=["n0 <= n1"])
+    found = evade(model, samples, threat, benign=0)
+    flags = lambda it: (model.predict(it) != 0) | (it.n0 > it.n1).to_numpy()  # noqa: E731
+    oracles.assert_brackets(found, oracles.true_costs(flags, samples, threat))
+    assert found.doubt is None
+    assert found.lower_bound.max() > 1
+
+
 @pytest.mark.parametrize(
     ("vectorizer", "head", "is_exact"),
     [
@@ -182,11 +196,12 @@ def test_lengths_of_real_moves_agree_with_a_linear_program():
 def test_words(vectorizer, head, is_exact):
     random = np.random.default_rng(3)
     y, leanings = np.arange(80) % 4, random.dirichlet(np.ones(len(oracles.WORDS)) / 2, 4)
-    texts = [" ".join(random.choice(oracles.WORDS, 5, p=leanings[it])) for it in y]
+    texts = [" ".join(random.choice(oracles.WORDS, random.integers(3, 8), p=leanings[it])) for it in y]
     model = make_pipeline(vectorizer, head).fit(texts, y)
     samples = [it for it in texts if model.predict([it])[0] != 1][:5]
     found = evade(model, samples, budget=3, benign=1)
     flags = lambda it: model.predict(it) != 1  # noqa: E731
     truth = np.array([oracles.true_word_cost(flags, it, 1, 1, 3) for it in samples])
-    assert found.doubt is None and found.lower_bound.max() > 1
+    assert found.doubt is None
+    assert found.lower_bound.max() > 1
     (oracles.assert_exact if is_exact else oracles.assert_brackets)(found, truth)

@@ -4,7 +4,7 @@ from functools import partial
 
 from stockade._util import progress
 from stockade._util.arrays import Ints
-from stockade.attacks import committee, enumeration
+from stockade.attacks import committee, enumeration, mixtures
 from stockade.attacks.checks.challenge import challenge
 from stockade.attacks.checks.stand_in import OTHER_FORMULA, stands_in
 from stockade.attacks.chunks import Chunking, Method, in_chunks
@@ -22,7 +22,7 @@ from stockade.models.any_of import AnyOf
 from stockade.models.passage.estimator import PassageClassifier
 
 # Each skips a model that it is not made for. The black-box search takes what they leave.
-_METHODS: list[Method] = [mail_filters.attack, run_solvers, committee.attack]
+_METHODS: list[Method] = [mail_filters.attack, run_solvers, mixtures.attack, committee.attack]
 _LONG_CHUNKS = Chunking(fewest=5000, usual=8, longest=50_000)
 _SHORT_CHUNKS = Chunking(fewest=25, usual=4, longest=250)
 

@@ -13,7 +13,7 @@ from stockade.detectors.libraries import library_of
 from stockade.detectors.pipeline.feature_prober import ProbeRefusedError
 from stockade.detectors.pipeline.projections import is_projection
 from stockade.detectors.views.committees import committee_of
-from stockade.detectors.views.linear import linear_head
+from stockade.detectors.views.linear import class_heads, linear_head
 
 _EXACT = "linear models, naive Bayes and trees get exact proofs"
 _COLUMNS_NAMED = 3
@@ -48,7 +48,8 @@ def way_to_a_proof(problem: Problem, doubt: str | None, has_bounds: bool) -> str
 
 
 def _is_exact_family(problem: Problem) -> bool:
-    return linear_head(problem.detector) is not None or problem.detector.forest is not None
+    detector = problem.detector
+    return bool(linear_head(detector) or class_heads(detector) or detector.forest)
 
 
 def _step_to_blame(problem: Problem) -> str | None:

@@ -99,4 +99,4 @@ def _renumbering(detector: Detector, labels: Labels) -> Iterator[str]:
     split, named = detector.classes, labels.all_but
     if split and named and named.numbered_for(split.labels) is not named:
         numbers, names = (joined(map(str, it)) for it in (split.benign, named.benign))
-        yield f"The model's classes were taken as the labels in sorted order, with {numbers} for {names}."
+        yield f"The model's classes were taken as the sorted labels, with {numbers} for {names}."

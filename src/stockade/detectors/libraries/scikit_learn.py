@@ -121,7 +121,7 @@ class ScikitLearn(Library):
 
 
 def _averaged_trees(model: Any, count: int) -> list[Tree] | None:
-    """The trees of a tree, forest, bag or soft vote, adding up to each of `count` classes' share."""
+    """The trees of a tree, forest, bag or soft vote, adding up to the `count` classes' shares."""
     if behaves_as(model, DecisionTreeClassifier):
         shares = model.tree_.value[:, 0]
         shares = shares / shares.sum(axis=1, keepdims=True)

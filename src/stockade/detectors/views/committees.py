@@ -41,6 +41,8 @@ class Committee:
 def committee_of(detector: Detector) -> Committee | None:
     """The members of a vote, a bag, a stack, an `AnyOf` or a calibration over folds, or None."""
     parts, head = detector.parts, detector.parts.head
+    if detector.classes:
+        return None
     if behaves_as(head, AnyOf):
         return _all_members(detector)
     if behaves_as(head, StackingClassifier):

@@ -12,15 +12,14 @@ _NOTHING, _NEARLY_WHOLE = 1e-11, 1e-9
 
 
 class Blend(NamedTuple):
-    """For each cell that is used: its heaviest piece `at`, with that piece's weight and mean amount.
+    """For each cell that is used: its heaviest piece `at`, and that one's weight and mean amount.
 
-    `moved` is the weight of all the cell's pieces, and `next_at` is the next heaviest.
+    `next_at` is the next heaviest, or else the same.
     """
 
     at: Ints
     weight: Floats
     amount: Floats
-    moved: Floats
     next_at: Ints
 
     @classmethod
@@ -34,8 +33,7 @@ class Blend(NamedTuple):
             pieces.cell[used[order]], return_index=True, return_counts=True
         )
         top, second = order[first], order[first + (counts > 1)]
-        moved = np.add.reduceat(weight[order], first).astype(float)
-        return cls(used[top], weight[top], total[top] / weight[top], moved, used[second])
+        return cls(used[top], weight[top], total[top] / weight[top], used[second])
 
     def roundings(self, pieces: Pieces) -> Iterator[tuple[Ints, Floats]]:
         """Pieces and amounts: the nearest edit, and one that goes at least as far in every cell."""
@@ -50,7 +48,7 @@ class Blend(NamedTuple):
     def parts(self, pieces: Pieces, forced: Bools) -> Iterator[tuple[Pieces, Bools]]:
         """Two narrower sets of pieces, each with those that are forced; the likelier last.
 
-        There are none if the blend is an edit already. A closed piece has its `most` under its `least`.
+        There are none if the blend is an edit already. A closed piece has a `most` of -1.
         """
         is_mixed = self.weight < 1 - _NEARLY_WHOLE
         fraction = np.abs(self.amount - self.amount.round()) * pieces.whole[self.at]

@@ -45,7 +45,7 @@ class _Node:
 
 
 class _Choices(NamedTuple):
-    """At some prices: the `bound`, each piece's best amount, and its `excess` over its cell's best."""
+    """At some prices: a bound, and each piece's best amount, net cost, and excess over the best."""
 
     bound: float
     amounts: Floats
@@ -56,7 +56,7 @@ class _Choices(NamedTuple):
 class KnapsackRelaxation:
     """Bounds one sample's cost. `best` has the pieces and amounts of the cheapest evasion found.
 
-    An evasion's effects on the margins, by `contests`, are under all of some benign class's `needs`.
+    An evasion's effects on the margins of `contests` are under all `needs` of some benign class.
     """
 
     def __init__(
@@ -74,7 +74,7 @@ class KnapsackRelaxation:
             return
         node = self._affordable(node)
         choices, solution = self._priced(node, bound)
-        bound = max(bound, float(self._space.rounded_up(np.array([choices.bound]))[0]))
+        bound = max(bound, self._rounded_up(choices.bound))
         if solution is None or bound >= self.ceiling:
             yield bound, None
             return
@@ -96,6 +96,9 @@ class KnapsackRelaxation:
     def _room(self) -> float:
         """The most that a better evasion may cost."""
         return self.ceiling * (1 + 1e-9) - self._space.grain
+
+    def _rounded_up(self, bound: float) -> float:
+        return float(self._space.rounded_up(np.array([bound]))[0])
 
     def _roots(self) -> Iterator[_Node]:
         all_pieces, count = self._pieces, len(self._pieces.cell)
@@ -129,7 +132,9 @@ class KnapsackRelaxation:
         with np.errstate(all="ignore"):
             if power == 2:
                 vertex = -(pull / (2 * pieces.rate) + pieces.price) / pieces.rate
-                vertex = np.clip(np.where(pieces.whole, vertex.round(), vertex), *pieces[3:5])
+                vertex = np.clip(
+                    np.where(pieces.whole, vertex.round(), vertex), pieces.least, pieces.most
+                )
                 amounts = np.where(pieces.rate > 0, vertex, amounts)
             costs = (pieces.price + np.where(pieces.rate > 0, pieces.rate * amounts, 0)) ** power
             nets = costs + pieces.effect @ prices + pull * amounts
@@ -181,7 +186,7 @@ class KnapsackRelaxation:
             cost, solution = solved[0] * unit, (at, amounts, solved[1])
             choices = self._choices(node, solved[2] * unit / scale)
             top = choices if choices.bound > top.bound else top
-            if top.bound > self._room or top.bound >= cost * (1 - _SOLVED):
+            if top.bound > self._room or self._rounded_up(top.bound) >= cost * (1 - _SOLVED):
                 break
             at = np.flatnonzero((choices.excess == 0) & (node.forced | (choices.nets < 0)))
             at = at[

@@ -128,7 +128,7 @@ class PieceFinder:
         return self._pieces(cell, (targets, 0.0, 0.0, 0.0, True, price, 0.0), slope)
 
     def _targets(self, columns: Ints, values: Floats) -> Iterator[tuple[Ints, Floats]]:
-        """Single values for some cells: a gap, each choice, each point of a grid, or past a step."""
+        """Single values for some cells: a gap, the choices, a grid, or the far side of a step."""
         space, limits, is_word = self._space, self._space.limits, self._space.is_word(columns)
         plain = np.flatnonzero(~is_word)
         blankable = plain[limits.blankable[columns[plain]]]

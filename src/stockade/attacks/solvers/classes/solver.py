@@ -98,4 +98,4 @@ class ClassSolver(Solver):
                 break
 
     def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
-        """Only surrogates and the members of committees are followed, and those have two classes."""
+        """Only surrogates and committees' members are followed, and those have two classes."""
