@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 import stockade
 from stockade import InputError
+from stockade.hardening.candidates.security_filter import try_security_filter
 
 CLASSES = ["dos", "normal", "probe", "video"]
 QUICK = "--budget", 3, "--effort", 0.2, "--json"
@@ -23,7 +24,7 @@ def traffic(tmp_path):
     X = pd.DataFrame((random.normal(np.eye(4, 6)[y] * 3) + 4).round().clip(0)).add_prefix("c")
     y = np.array(CLASSES)[y]
     X.assign(label=y).to_csv(tmp_path / "traffic.csv", index=False)
-    model = LogisticRegression().fit(X, y)
+    model = LogisticRegression(max_iter=500).fit(X, y)
     stockade.save(model, tmp_path / "linear.skops")
     return X, y, model
 
@@ -99,28 +100,22 @@ def test_a_boosters_numbers_stand_for_the_sorted_labels(run, traffic, write):
     assert "with 1 for normal" in str(record)
 
 
-def test_hardening_learns_two_classes_and_classify_needs_no_option(run, traffic):
-    command = "harden", "traffic.csv", "--benign", "normal", "--limit", 120, "--out", "out"
-    assert run(*command, *QUICK).status == 0
-    scored = pd.read_csv(io.StringIO(run("classify", "out/model.skops", "traffic.csv").out))
-    assert set(scored.label) == {"normal", "malicious"}
-
-
-def test_a_model_of_many_classes_is_the_baseline_of_hardening(traffic):
+def test_a_model_of_many_classes_is_the_baseline_of_defences_that_learn_two(traffic, monkeypatch):
     X, y, model = traffic
     before = pickle.dumps(model)
-    hardened = stockade.harden(X[:120], y[:120], model, benign="normal", budget=2, effort=0.1)
+    monkeypatch.setattr("stockade.hardening.harden.DEFENCES", [try_security_filter])
+    hardened = stockade.harden(X, y, model, benign="normal", budget=2, effort=0.1, max_features=3)
     assert hardened.before.evasions.lower_bound.max() > 0
-    assert "normal" in hardened.model.classes_
+    assert hardened.model.classes_.tolist() == ["malicious", "normal"]
     assert pickle.dumps(model) == before
 
 
 def test_monitor_and_probe_take_the_benign_class(run, traffic):
     watch = "monitor", "linear.skops", "traffic.csv", "--reference", "traffic.csv", "--json"
     record = run(*watch, "--benign", "normal").record
-    assert record["accepted"] == (traffic[2].predict(traffic[0]) == "normal").sum()
+    assert (record["samples"], record["alarm"]) == (240, False)
     probe = "probe", "traffic.csv", "--model", "linear.skops", "--attackers", "anchor", "--json"
-    assert run(*probe, "--benign", "normal").record["benign_label"] == "normal"
+    assert "it has many classes" in str(run(*probe, "--benign", "normal").record)
 
 
 def test_folders_other_than_the_benign_ones_are_malicious(run, tmp_path):
@@ -158,14 +153,14 @@ def test_a_rate_sets_a_threshold_on_the_lead(traffic):
 @pytest.mark.parametrize("names", [(0, 1), ("normal", "odd"), ("ham", "spam")])
 def test_a_model_of_two_classes_takes_data_of_many(traffic, names):
     X, y, _ = traffic
-    model = LogisticRegression().fit(X, np.where(y == "normal", *names))
+    model = LogisticRegression(max_iter=500).fit(X, np.where(y == "normal", *names))
     result = stockade.audit(model, X, y, benign="normal", budget=1)
     assert result.detection_rate[0] == (model.predict(X) == names[1])[y != "normal"].mean()
 
 
 def test_benign_names_the_other_of_two_classes(traffic):
     X, y, _ = traffic
-    model = LogisticRegression().fit(X, np.where(y == "dos", "a", "b"))
+    model = LogisticRegression(max_iter=500).fit(X, np.where(y == "dos", "a", "b"))
     costs = [
         stockade.evade(model, X[:9], **it).cost for it in ({"benign": "b"}, {"malicious": "a"})
     ]

@@ -292,8 +292,6 @@ REFUSED = [
     (graph_of(stump([0.0, 1.0], nodes_featureids=[9, 0, 0])), "onnxruntime cannot"),
     (graph_of(stump([0.0])), "damaged"),
     (graph_of(linear([1.0], [0.0, 0.0])), "damaged|onnxruntime cannot"),
-    (graph_of(stump([0.0, 1.0], classlabels_int64s=[0, 1, 2])), "has 3 classes"),
-    (graph_of(node("Relu", ["X"], ["scores"]), shape=(None, 3), scores=FLOAT), "has 3 classes"),
     (graph_of(stump([0.0, 1.0]), kind=8), "one matrix of numbers"),
     (graph_of(stump([0.0, 1.0]), shape=(None, None)), "stated number of columns"),
 ]
@@ -317,3 +315,27 @@ def test_a_missing_package_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(InputError, match="pip install onnx onnxruntime"):
         loaded(graph_of(stump([0.0, 1.0])))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(StandardScaler(), LogisticRegression()),
+        LinearSVC(),
+        RandomForestClassifier(3, max_depth=3, random_state=0),
+        GradientBoostingClassifier(n_estimators=4, random_state=0),
+    ],
+)
+def test_graphs_of_many_classes_are_proven(model):
+    random = np.random.default_rng(0)
+    frame, _ = oracles.random_table(random, rows=90)
+    scores = (frame.to_numpy() - 1.5) @ random.normal(size=(3, 4)) + random.normal(size=(90, 4))
+    graph = converted(model, frame, np.array(["a", "b", "c", "d"])[scores.argmax(axis=1)])
+    threat, passes = oracles.random_threat(random, frame, "l1"), flags_of(graph, "c")
+    found = evade(loaded(graph), frame[:8], threat, benign="c")
+    oracles.assert_exact(found, oracles.true_costs(lambda it: ~passes(it), frame[:8], threat))
+
+
+def test_a_graph_without_labels_has_a_class_for_each_score():
+    model = loaded(graph_of(node("Relu", ["X"], ["scores"]), shape=(None, 3), scores=FLOAT))
+    assert model.predict(np.eye(3)).tolist() == [0, 1, 2]

@@ -196,7 +196,9 @@ def test_bounds_hold_under_a_relation(head):
 def test_words(vectorizer, head, is_exact):
     random = np.random.default_rng(3)
     y, leanings = np.arange(80) % 4, random.dirichlet(np.ones(len(oracles.WORDS)) / 2, 4)
-    texts = [" ".join(random.choice(oracles.WORDS, random.integers(3, 8), p=leanings[it])) for it in y]
+    texts = [
+        " ".join(random.choice(oracles.WORDS, random.integers(3, 8), p=leanings[it])) for it in y
+    ]
     model = make_pipeline(vectorizer, head).fit(texts, y)
     samples = [it for it in texts if model.predict([it])[0] != 1][:5]
     found = evade(model, samples, budget=3, benign=1)

@@ -48,8 +48,11 @@ class Library(ABC):
         """The trees of a model of more than two classes, if they can be read."""
         return None
 
-    def weights(self, model: Any) -> tuple[Floats, float] | None:
-        """The weights and bias of a linear model that is not scikit-learn's, as for `forest`."""
+    def weights(self, model: Any) -> tuple[Floats, Floats] | None:
+        """The weights and biases of a linear model that is not scikit-learn's.
+
+        There is a row for each of many classes, or one for the second of two.
+        """
         return None
 
     def name_of(self, model: Any) -> str:
@@ -176,9 +179,9 @@ class BoosterLibrary(Library):
         For more than two classes it gives the probability of each.
         """
 
-    @abstractmethod
     def class_count(self, booster: Any) -> int:
         """How many classes it tells apart. Any single score tells two."""
+        return 2
 
     @abstractmethod
     def columns(self, booster: Any) -> BoosterColumns:

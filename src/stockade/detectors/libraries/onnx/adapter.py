@@ -5,11 +5,12 @@ from functools import lru_cache
 from typing import Any
 
 from stockade._util.arrays import Floats
+from stockade.detectors.class_forest import ClassForest
 from stockade.detectors.forest import Forest
 from stockade.detectors.libraries.base import Library
 from stockade.detectors.libraries.damage import as_damage
 from stockade.detectors.libraries.onnx.model import OnnxClassifier
-from stockade.detectors.libraries.onnx.views import forest_in, weights_in
+from stockade.detectors.libraries.onnx.views import class_forest_in, forest_in, weights_in
 from stockade.detectors.pipeline.parts import behaves_as
 
 
@@ -25,8 +26,12 @@ class Onnx(Library):
         forest: Forest | None = _read(forest_in, model)
         return forest
 
-    def weights(self, model: Any) -> tuple[Floats, float] | None:
-        weights: tuple[Floats, float] | None = _read(weights_in, model)
+    def class_forest(self, model: Any) -> ClassForest | None:
+        forest: ClassForest | None = _read(class_forest_in, model)
+        return forest
+
+    def weights(self, model: Any) -> tuple[Floats, Floats] | None:
+        weights: tuple[Floats, Floats] | None = _read(weights_in, model)
         return weights
 
     def name_of(self, model: Any) -> str:

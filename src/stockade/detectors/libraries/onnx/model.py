@@ -1,4 +1,4 @@
-"""An ONNX graph of two classes, with the methods of a fitted classifier."""
+"""An ONNX graph with the methods of a fitted classifier."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -57,7 +57,8 @@ class OnnxClassifier:
             self.input_name, self.input_type, self._rows, self.n_features_in_ = input_of(graph)
             self.classes_ = np.array(classes_in(graph))
             require((self._rows or 1) * self.n_features_in_ < 2**28)
-        _check_two_classes(len(self.classes_))
+        if len(self.classes_) < 2:
+            raise InputError("the model has only one class; two are needed, malicious and benign")
         with _running("cannot run this model"):
             self._session = _session_for(content)
             self._find_outputs()
@@ -73,29 +74,33 @@ class OnnxClassifier:
         """The graph's own labels. If it has none, the class with the higher score."""
         if self.label_output is not None:
             return self._labels(X)
+        if len(self.classes_) > 2:
+            return self.classes_[self._scores(X).argmax(axis=1)]
         is_second = self._scores(X) > (0.5 if self.gives_probabilities else 0)
         return self.classes_[is_second.astype(int)]
 
     @available_if(lambda self: self.gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`."""
-        second = self._scores(X)
-        return np.column_stack([1 - second, second])
+        scores = self._scores(X)
+        return scores if len(self.classes_) > 2 else np.column_stack([1 - scores, scores])
 
     @available_if(lambda self: self.score_output and not self.gives_probabilities)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Floats:
-        """A margin that rises with the second of `classes_`."""
+        """A margin that rises with the second of `classes_`, or a score for each of many."""
         return self._scores(X)
 
     def _scores(self, X: Any) -> Floats:
         columns = self._run(self.score_output, X).astype(float)
+        if len(self.classes_) > 2:
+            return np.asarray(columns).reshape(len(columns), len(self.classes_))
         return np.asarray(columns[:, -1] - (columns[:, 0] if self.takes_difference else 0))
 
     def _labels(self, X: Any) -> Any:
         labels = self._run(self.label_output, X)
         if labels.shape[1] != 1 or not np.isin(labels, self.classes_).all():
-            raise InputError("the ONNX model gives labels other than its two classes")
-        return self.classes_[(labels[:, 0] == self.classes_[1]).astype(int)]
+            raise InputError("the ONNX model gives labels other than its classes")
+        return self.classes_[(labels == self.classes_).argmax(axis=1)]
 
     def _find_outputs(self) -> None:
         """Choose the outputs by their types, and learn from made-up samples what the scores are."""
@@ -113,15 +118,22 @@ class OnnxClassifier:
         probes *= sizes[:, None]
         if self.score_output is not None:
             columns = self._run(self.score_output, probes).astype(float)
-            _check_two_classes(max(columns.shape[1], 2))
+            self._count_classes(max(columns.shape[1], 2))
             columns = columns[np.isfinite(columns).all(axis=1)]
-            if columns.shape[1] == 2:
+            if columns.shape[1] > 1:
                 sums, slack = columns.sum(axis=1), _ROUNDING * (1 + np.abs(columns[:, 1]))
                 is_zero, is_one = (bool((np.abs(sums - it) <= slack).all()) for it in (0, 1))
                 self.takes_difference = not (is_zero or is_one)
             in_range = bool((np.abs(columns - 0.5) <= 0.5 + _ROUNDING).all())
             self.gives_probabilities = in_range and (columns.shape[1] == 1 or is_one)
         self.predict(probes)
+
+    def _count_classes(self, scores: int) -> None:
+        """A graph that gives no labels has a numbered class for each of its scores."""
+        if self.label_output is None and self.classes_.tolist() == [0, 1]:
+            self.classes_ = np.arange(scores)
+        if scores != len(self.classes_):
+            raise InputError(f"the model has {len(self.classes_)} classes, but scores {scores}")
 
     def _run(self, output: str | None, X: Any) -> Any:
         """An output as a matrix, with a row for each sample."""
@@ -156,11 +168,6 @@ def _check_installed() -> None:
         import onnxruntime  # noqa: F401
     except ImportError:
         raise InputError("an ONNX model needs two packages: pip install onnx onnxruntime") from None
-
-
-def _check_two_classes(count: int) -> None:
-    if count != 2:
-        raise InputError(f"the model has {count} classes; two are needed, malicious and benign")
 
 
 def _session_for(content: bytes) -> Any:

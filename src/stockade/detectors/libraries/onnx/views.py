@@ -1,16 +1,22 @@
 """Finds the trees or the weights in a graph that is one such operator, with little around it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from stockade._util.arrays import Floats
+from stockade.detectors.class_forest import ClassForest
 from stockade.detectors.forest import Forest, InputConversion
 from stockade.detectors.libraries.onnx.graph import attributes_of
 from stockade.detectors.libraries.onnx.model import OnnxClassifier
 from stockade.detectors.libraries.onnx.scaling import SCALING_OPERATORS, Scaling, scaling_of
-from stockade.detectors.libraries.onnx.trees import TREE_OPERATORS, ensemble_in, plain_trees
+from stockade.detectors.libraries.onnx.trees import (
+    TREE_OPERATORS,
+    Ensemble,
+    ensemble_in,
+    plain_trees,
+)
 
 # `TreeEnsemble` numbers these. onnxruntime swaps the standard's numbers for logistic and softmax.
 _TRANSFORMS = ("NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO", "PROBIT")
@@ -34,15 +40,9 @@ class _Core:
 
 def forest_in(model: OnnxClassifier) -> Forest | None:
     """The graph's trees, with a margin that rises with its second class, if that is all it has."""
-    core = _core_of(model)
-    if core is None or core.operator not in TREE_OPERATORS:
+    if (found := _ensemble_of(model)) is None:
         return None
-    ensemble = ensemble_in(core.operator, core.attributes)
-    aggregate = _named(core.attributes.get("aggregate_function", "SUM"), _AGGREGATES)
-    rises = core.scaling.rises
-    if aggregate not in ("SUM", "AVERAGE") or not rises or np.isnan(ensemble.split).any():
-        return None
-
+    core, ensemble, divisor = found
     is_probability = model.gives_probabilities and core.transform == "NONE"
     base = core.attributes.get("base_values", np.zeros(0))
     first, second = ensemble.values(0), ensemble.values(1)
@@ -59,13 +59,42 @@ def forest_in(model: OnnxClassifier) -> Forest | None:
         count = 2 if is_classifier else core.attributes["n_targets"]
         factors = np.array([1, 0] if count == 1 else [-core.takes_difference, 1])
         values, bias = factors @ np.array([first, second]), factors[: len(base)] @ base
-    values = values / (len(ensemble.roots) if aggregate == "AVERAGE" else 1)
-    trees = plain_trees(ensemble, values, core.scaling)
+    trees = plain_trees(ensemble, values / divisor, core.scaling)
     return Forest(trees, float(bias), not is_probability, InputConversion()) if trees else None
 
 
-def weights_in(model: OnnxClassifier) -> tuple[Floats, float] | None:
-    """The weights and bias of a linear graph, with its scalers folded in."""
+def class_forest_in(model: OnnxClassifier) -> ClassForest | None:
+    """As `forest_in`, for a graph of many classes."""
+    if (found := _ensemble_of(model)) is None:
+        return None
+    (core, ensemble, divisor), count = found, len(model.classes_)
+    table = np.column_stack([ensemble.values(it) for it in range(count)]) / divisor
+    numbered = plain_trees(ensemble, np.arange(len(table), dtype=float), core.scaling) or ()
+    trees = [replace(it, value=table[it.value.astype(np.int64)]) for it in numbered]
+    base = core.attributes.get("base_values", np.zeros(0))
+    # onnxruntime's label overlooks a class to which nothing has added, though 0 may be the most.
+    always_adds = np.any([it.value[it.left < 0].all(axis=0) for it in trees], axis=0).all()
+    is_told = len(base) == count or (not len(base) and (always_adds or (table >= 0).all()))
+    is_log_odds = not (model.gives_probabilities and core.transform == "NONE")
+    biases = np.asarray(base, float) if len(base) else np.zeros(count)
+    return ClassForest(trees, biases, is_log_odds, InputConversion()) if trees and is_told else None
+
+
+def _ensemble_of(model: OnnxClassifier) -> tuple[_Core, Ensemble, int] | None:
+    """The operator, its trees, and what their sum is divided by."""
+    core = _core_of(model)
+    if core is None or core.operator not in TREE_OPERATORS:
+        return None
+    ensemble = ensemble_in(core.operator, core.attributes)
+    aggregate = _named(core.attributes.get("aggregate_function", "SUM"), _AGGREGATES)
+    rises = core.scaling.rises
+    if aggregate not in ("SUM", "AVERAGE") or not rises or np.isnan(ensemble.split).any():
+        return None
+    return core, ensemble, len(ensemble.roots) if aggregate == "AVERAGE" else 1
+
+
+def weights_in(model: OnnxClassifier) -> tuple[Floats, Floats] | None:
+    """The weights and biases of a linear graph, with its scalers folded in."""
     core = _core_of(model)
     if core is None or core.operator != "LinearClassifier":
         return None
@@ -75,7 +104,10 @@ def weights_in(model: OnnxClassifier) -> tuple[Floats, float] | None:
         rows = rows[1:] - rows[:1]
     elif len(rows) == 2 and (rows[0] != -rows[1]).any():
         return None  # The label follows the difference, and the score does not.
-    return core.scaling.raw_weights(rows[-1, :-1], float(rows[-1, -1]))
+    rows = rows if len(model.classes_) > 2 else rows[-1:]
+    raw = [core.scaling.raw_weights(it[:-1], float(it[-1])) for it in rows]
+    weights, biases = zip(*raw, strict=True)
+    return np.array(weights), np.array(biases)
 
 
 def _core_of(model: OnnxClassifier) -> _Core | None:
@@ -88,9 +120,10 @@ def _core_of(model: OnnxClassifier) -> _Core | None:
         return None
     core, attributes = cores[0], attributes_of(cores[0])
     transform = _named(attributes.get("post_transform", "NONE"), _TRANSFORMS)
-    if transform not in _TRANSFORMS[:3] or (transform == "LOGISTIC" and model.takes_difference):
+    compares = model.takes_difference or len(model.classes_) > 2
+    if transform not in _TRANSFORMS[:3] or (transform == "LOGISTIC" and compares):
         return None
-    takes_difference = transform == "SOFTMAX" or model.takes_difference
+    takes_difference = transform == "SOFTMAX" or compares
 
     if _traced(model.score_output, makers, _AFTER_SCORES)[0] != core.output[-1]:
         return None
