@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 from stockade import InputError, ThreatModel, evade, load, save
 from stockade.detectors.detector import Detector
-from stockade.detectors.libraries import library_of
+from stockade.detectors.libraries import catboost_trees, library_of
 from stockade.hardening.users_model.training_copies import untrained
 from stockade.storage.files import read_model
 from tests.generated.classifiers import COUNTERS, cat
@@ -74,7 +74,8 @@ def test_a_category_that_nothing_names_stops_the_proof_until_it_is_named(model):
     assert evade(model, some, ThreatModel(columns={"channel": {"values": ["7"]}})).exact.all()
 
 
-def test_counters_over_several_columns_name_their_cure():
+def test_counters_over_too_many_categories_name_their_cure(monkeypatch):
+    monkeypatch.setattr(catboost_trees, "_MOST_NODES", 10)
     model = cat(iterations=40, cat_features=CODED, max_ctr_complexity=3).fit(X, Y)
     assert Detector(model).forest is None
     assert "max_ctr_complexity=1" in library_of(model).name_of(model)

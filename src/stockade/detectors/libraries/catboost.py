@@ -103,8 +103,8 @@ class CatBoost(BoosterLibrary):
     def name_of(self, model: Any) -> str:
         if (document := trees.exported(model)) is None:
             return "CatBoost on texts, embeddings or infinite numbers"
-        if trees.combines_columns(document):
-            return "CatBoost's counters over several columns (train with max_ctr_complexity=1)"
+        if trees.forest_of(document, model.feature_names_) is None:
+            return "CatBoost's counters over so many categories (train with max_ctr_complexity=1)"
         return super().name_of(model)
 
     def decision_probability(self, model: Any) -> float:

@@ -6,9 +6,10 @@ counter: a statistic of the training rows that had the category.
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from numbers import Real
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,10 +19,13 @@ import pandas as pd
 
 from stockade._util.arrays import Floats, Ints
 from stockade.detectors.forest import LEAF, Forest, InputConversion, Tree
+from stockade.detectors.libraries import catboost_counters as counters
+from stockade.detectors.libraries.catboost_counters import EMPTY, MOST_COMBINATIONS, key_of
+from stockade.detectors.libraries.catboost_unfolding import Column, JointSplit, Split, Unfolder
 from stockade.detectors.libraries.damage import require, within
 
-# A counter's table multiplies a hash by this, twice. It marks its empty places with all ones.
-_MIXER, _EMPTY = 0x4906BA494954CB65, 2**64 - 1
+# How large all trees together may be: their combinations of values, and their unfolded nodes.
+_MOST_LISTED, _MOST_NODES = 50_000_000, 3_000_000
 
 
 def exported(model: Any, pool: Any = None) -> Any:
@@ -41,6 +45,8 @@ class HashedCategories:
     """The categories of one column, as the keys that its counters know them by."""
 
     keys: pd.Index
+    # Asking CatBoost for a hash takes milliseconds.
+    _asked: dict[str, int] = field(default_factory=dict, compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -48,8 +54,10 @@ class HashedCategories:
     def places(self, values: Sequence[Any]) -> Ints:
         """Each value's place among the keys, or -1."""
         spellings = [spelled(it) for it in values]
-        hashes = _hashes([it for it in spellings if it is not None])
-        keys = [_EMPTY if it is None else _key(hashes[it]) for it in spellings]
+        hashes = self._asked
+        if new := [it for it in spellings if it is not None and it not in hashes]:
+            hashes |= _hashes(new)
+        keys = [EMPTY if it is None else key_of(hashes[it]) for it in spellings]
         return np.asarray(self.keys.get_indexer(np.array(keys, np.uint64)))
 
 
@@ -82,49 +90,33 @@ def _smallest_model() -> Any:
     return model.fit([["a"], ["b"]], [0, 1], cat_features=[0])
 
 
-def _key(hashed: int) -> int:
-    signed = (hashed + 2**31) % 2**32 - 2**31
-    return signed * _MIXER * _MIXER % 2**64
-
-
-def combines_columns(document: Any) -> bool:
-    return any(len(it["elements"]) > 1 for it in document["features_info"].get("ctrs") or ())
-
-
 def hashed_categories(document: Any) -> dict[int, HashedCategories]:
-    """By position, the categories that a split on that column alone tells from unseen ones."""
-    info = document["features_info"]
-    columns = info.get("categorical_features") or ()
-    keys = {it["feature_index"]: {*map(_key, it.get("values") or ())} for it in columns}
-    for counter in info.get("ctrs") or ():
-        if len(counter["elements"]) == 1:
-            keys[counter["elements"][0]["cat_feature_index"]] |= {*_table(document, counter)}
+    """By position, the categories that some split tells from unseen ones."""
+    keys = counters.category_keys(document)
     return {
-        it["flat_feature_index"]: HashedCategories(
-            pd.Index(sorted(keys[it["feature_index"]]), dtype=np.uint64)
-        )
-        for it in columns
+        it["flat_feature_index"]: HashedCategories(pd.Index(keys[it["feature_index"]]))
+        for it in document["features_info"].get("categorical_features") or ()
     }
 
 
 def forest_of(document: Any, names: Sequence[str]) -> Forest | None:
-    """The trees, unless a counter combines columns."""
-    if combines_columns(document):
-        return None
+    """The trees, unless counters combine too many categories."""
     hashed = hashed_categories(document)
-    splits = list(_splits(document, hashed))
+    if (splits := _splits(document, hashed)) is None:
+        return None
     scale, biases = document["scale_and_bias"]
     outputs = np.size(biases) or 1
-    trees = [_tree(*it, splits).scaled(scale) for it in _shapes(document, outputs)]
+    if not (trees := _trees(document, outputs, splits, hashed)):
+        return None
     conversion = InputConversion(single=True, hashed=hashed, names=tuple(names))
     bias = _margins(biases or 0, outputs)[0]
-    return Forest(trees, float(bias), True, conversion) if trees else None
+    return Forest([it.scaled(scale) for it in trees], float(bias), True, conversion)
 
 
 def check_document(document: Any) -> None:
     """Require sizes and indices that agree."""
     info = document["features_info"]
-    numbers, columns, counters = (
+    numbers, columns, counted = (
         info.get(it) or [] for it in ("float_features", "categorical_features", "ctrs")
     )
     for features in (numbers, columns):
@@ -132,9 +124,9 @@ def check_document(document: Any) -> None:
     positions = sorted(it["flat_feature_index"] for it in numbers + columns)
     require(positions == list(range(len(positions))))
     count = sum(len(it.get("borders") or it.get("values") or ()) for it in numbers + columns)
-    for counter in counters:
+    for counter in counted:
         count += len(counter["borders"])
-        _table(document, counter)
+        counters.table_of(document, counter)
         for part in counter["elements"]:
             require(within(part.get("cat_feature_index", ()), len(columns)))
             require(within(part.get("float_feature_index", ()), len(numbers)))
@@ -143,60 +135,67 @@ def check_document(document: Any) -> None:
         require(within(split[left != LEAF], count))
 
 
-@dataclass(frozen=True)
-class _Split:
-    """What goes left: numbers up to a threshold, or some categories. Unseen ones are missing."""
-
-    feature: int
-    missing_left: bool
-    threshold: float = 0.0
-    members: Ints | None = None
-
-
-def _splits(document: Any, hashed: dict[int, HashedCategories]) -> Iterator[_Split]:
-    """All splits, in the order in which the trees number them."""
-    info, positions = document["features_info"], {}
+def _splits(document: Any, hashed: dict[int, HashedCategories]) -> list[Split | JointSplit] | None:
+    """All splits, in the order in which the trees number them. None if a counter is too large."""
+    info = document["features_info"]
+    splits: list[Split | JointSplit] = []
+    tests: dict[tuple[str, int, Any], Split] = {}
     for column in info.get("float_features") or ():
         missing_left = not column["has_nans"] or column["nan_value_treatment"] != "AsTrue"
         for border in np.array(column["borders"] or (), np.float32).tolist():
-            yield _Split(column["flat_feature_index"], missing_left, border)
+            splits.append(test := Split(column["flat_feature_index"], missing_left, border))
+            tests["float", column["feature_index"], border] = test
+    columns, keys = {}, {}
     for column in info.get("categorical_features") or ():
-        at = positions[column["feature_index"]] = column["flat_feature_index"]
-        for value in column.get("values") or ():
-            yield _Split(at, True, members=np.flatnonzero(hashed[at].keys != _key(value)))
+        at, number = column["flat_feature_index"], column["feature_index"]
+        columns[number], keys[number] = Column(at, len(hashed[at]) + 1), hashed[at].keys.to_numpy()
+        for key in map(key_of, column.get("values") or ()):
+            splits.append(test := Split(at, True, members=np.flatnonzero(keys[number] != key)))
+            tests["cat", number, key] = test
+
+    def axis_of(element: Any) -> Split | Column:
+        if counters.is_column(element):
+            return columns[element["cat_feature_index"]]
+        if "border" in element:
+            border = float(np.float32(element["border"]))
+            return tests["float", element["float_feature_index"], border]
+        return tests["cat", element["cat_feature_index"], key_of(element["value"])]
+
     for counter in info.get("ctrs") or ():
-        at = positions[counter["elements"][0]["cat_feature_index"]]
-        values = _counter_values(document, counter, [*hashed[at].keys.tolist(), _EMPTY])
+        if (values := counters.counter_values(document, counter, keys)) is None:
+            return None
+        axes = tuple(map(axis_of, counter["elements"]))
         for border in np.array(counter["borders"], np.float32):
-            yield _Split(at, values[-1] <= border, members=np.flatnonzero(values[:-1] <= border))
+            if len(axes) > 1:
+                splits.append(JointSplit(axes, values > border))
+            else:
+                members = np.flatnonzero(values[:-1] <= border)
+                splits.append(Split(axes[0].feature, values[-1] <= border, members=members))
+    return splits
 
 
-def _table(document: Any, counter: Any) -> dict[int, list[float]]:
-    """A counter's statistics for each key."""
-    record = document["ctr_data"][counter["identifier"]]
-    cells, stride = record["hash_map"], record["hash_stride"]
-    require(stride > 1 and len(cells) % stride == 0)
-    rows = ((int(cells[at]), cells[at + 1 : at + stride]) for at in range(0, len(cells), stride))
-    return {key: statistics for key, statistics in rows if key != _EMPTY}
-
-
-def _counter_values(document: Any, counter: Any, keys: list[int]) -> Any:
-    """The counter of each key, worked out in single precision as CatBoost does."""
-    record, table = document["ctr_data"][counter["identifier"]], _table(document, counter)
-    unseen, target = [0] * (record["hash_stride"] - 1), counter["target_border_idx"]
-    counts = np.array([table.get(key, unseen) for key in keys], float)
-    if counter["ctr_type"] == "Borders":
-        part, whole = counts[:, target + 1 :].sum(axis=1), counts.sum(axis=1)
-    elif counter["ctr_type"] == "Buckets":
-        part, whole = counts[:, target], counts.sum(axis=1)
-    elif counter["ctr_type"].endswith("TargetMeanValue"):
-        part, whole = counts.T
-    else:
-        part, whole = counts[:, 0], np.full(len(keys), record["counter_denominator"])
-    above, below, shift, scale = (
-        np.float32(counter[it]) for it in ("prior_numerator", "prior_denomerator", "shift", "scale")
-    )
-    return ((part.astype(np.float32) + above) / (whole.astype(np.float32) + below) + shift) * scale
+def _trees(
+    document: Any, outputs: int, splits: list[Any], hashed: dict[int, HashedCategories]
+) -> list[Tree] | None:
+    """The trees, with those that have joint splits unfolded. None if they grow too large."""
+    unfolder = Unfolder([Column(at, len(it) + 1) for at, it in hashed.items()])
+    symmetric = document.get("oblivious_trees") or ()
+    levels = [[splits[it["split_index"]] for it in tree["splits"] or ()] for tree in symmetric]
+    joint = {at: its for at, its in enumerate(levels) if JointSplit in map(type, its)}
+    sizes = [unfolder.combinations(it) for it in joint.values()]
+    if max(sizes, default=0) > MOST_COMBINATIONS or sum(sizes) > _MOST_LISTED:
+        return None
+    trees, unfolded = [], 0
+    for at, (left, right, split, value) in enumerate(_shapes(document, outputs)):
+        if at in joint:
+            left, right, used, leaf = unfolder.unfolded(joint[at])
+            value = _margins(symmetric[at]["leaf_values"], outputs)[leaf] * (left == LEAF)
+            if (unfolded := unfolded + len(left)) > _MOST_NODES:
+                return None
+        else:
+            used = [None if it == LEAF else splits[it] for it in split.tolist()]
+        trees.append(_tree(left, right, used, value))
+    return trees
 
 
 def _margins(values: Any, outputs: int) -> Floats:
@@ -228,13 +227,12 @@ def _shapes(document: Any, outputs: int) -> Iterator[tuple[Ints, Ints, Ints, Flo
         yield left, right, split, _margins(values, outputs)
 
 
-def _tree(left: Ints, right: Ints, split: Ints, value: Floats, splits: list[_Split]) -> Tree:
-    numbers, of_node = np.unique(split, return_inverse=True)
-    used = [_Split(LEAF, True) if at == LEAF else splits[at] for at in numbers.tolist()]
+def _tree(left: Ints, right: Ints, splits: list[Split | None], value: Floats) -> Tree:
+    no_split = Split(LEAF, True)
+    used = [it or no_split for it in splits]
     feature, threshold, missing_left = (
-        np.array([getattr(it, name) for it in used])[of_node]
+        np.array([*map(attrgetter(name), used)])
         for name in ("feature", "threshold", "missing_left")
     )
-    sets = ((node, used[at].members) for node, at in enumerate(of_node.tolist()))
-    categories = {node: members for node, members in sets if members is not None}
+    categories = {node: it.members for node, it in enumerate(used) if it.members is not None}
     return Tree(left, right, feature, threshold, missing_left, value, categories)
