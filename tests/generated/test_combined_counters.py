@@ -53,14 +53,12 @@ def assert_exact_under_l0(model, X):
 
 @pytest.mark.parametrize(
     ("seed", "options"),
-    enumerate(
-        [
-            {},
-            {"nan_mode": "Max", "one_hot_max_size": 3},
-            {"loss_function": "MultiClass"},
-            *({"combinations_ctr": [it]} for it in COUNTERS),
-        ]
-    ),
+    [
+        (0, {}),
+        (1, {"nan_mode": "Max", "one_hot_max_size": 3}),
+        (2, {"loss_function": "MultiClass"}),
+        *((3 + at, {"combinations_ctr": [it]}) for at, it in enumerate(COUNTERS)),
+    ],
     ids=str,
 )
 def test_costs_are_those_of_enumeration(seed, options):
@@ -70,12 +68,13 @@ def test_costs_are_those_of_enumeration(seed, options):
 
 
 def test_a_column_without_a_counter_of_its_own_is_read_from_the_combined_ones():
-    model, X = trained(0, iterations=3, model_size_reg=0)
+    model, X = trained(0, iterations=2, model_size_reg=0)
     columns = [
         [it["cat_feature_index"] for it in its if len(it) == 2] for its in elements_of(model)
     ]
     alone = {its[0]["cat_feature_index"] for its in elements_of(model) if len(its) == 1}
-    assert (hidden := {it for its in columns for it in its} - alone)
+    hidden = {it for its in columns for it in its} - alone
+    assert hidden
     assert_exact_under_l0(model, X)
 
     name = CODED[min(hidden)]

@@ -16,6 +16,9 @@ from sklearn.preprocessing import MaxAbsScaler, Normalizer
 from xgboost import XGBClassifier
 
 from stockade import ThreatModel, evade
+from stockade.attacks.problem import Problem
+from stockade.attacks.runner import lower_scores
+from stockade.detectors.detector import Detector
 from tests.oracles import WORDS, assert_brackets, assert_exact
 
 BUDGET = 4
@@ -90,6 +93,22 @@ def test_costs_are_exact(seed, steps, trees):
 @pytest.mark.parametrize("trees", TREES)
 def test_bounds_hold_when_work_runs_out(trees):
     assert_brackets(*attacked(5, "l2", trees, effort=2e-4))
+
+
+def test_an_attacker_with_a_surrogate_can_lower_the_score():
+    texts, labels = corpus(2)
+    model = make_pipeline(TfidfVectorizer(), clone(TREES["light"])).fit(texts, labels)
+    problem = Problem.of(Detector(model), texts, None, budget=BUDGET)
+    rows, scores = problem.flagged_targets[:5], []
+
+    def judge(edits, budget):
+        assert (problem.space.costs(edits) <= budget).all()
+        scores.append(model.predict_proba(problem.space.samples(edits))[:, 1])
+        return np.zeros(len(edits), bool)
+
+    assert lower_scores(problem, rows, np.arange(1.0, BUDGET + 1), judge)
+    assert (np.diff([problem.scores[rows], *scores], axis=0) <= 0).all()
+    assert (scores[-1] < 0.5).all()
 
 
 def test_a_frame_with_one_text_column_is_proven():

@@ -11,9 +11,9 @@ from stockade.attacks.solvers.text_trees.layout import Draft, Weighting, WordTre
 from stockade.attacks.solvers.text_trees.search import Choices, TextSearch, WordForest
 from stockade.attacks.solvers.trees.layout import lowest_leaves
 from stockade.detectors.forest import Forest
+from stockade.detectors.pipeline.feature_map import Dependence
 from stockade.detectors.pipeline.parts import transformed
-from stockade.detectors.views.linear import LinearHead
-from stockade.detectors.views.terms import TermView, term_view
+from stockade.detectors.views.terms import TermView, plain_branch, term_features
 from stockade.threat.edits import Change, Edits
 from stockade.threat.space import EditedSamples
 from stockade.threat.text.kinds import ADD, DISGUISE
@@ -46,7 +46,7 @@ class TextForest:
         self._spare, addable = may_add * self._most_added, np.flatnonzero(may_add)
         rarest_first = addable[np.argsort(-idf[addable], kind="stable")]
 
-        features = _first_features(problem)
+        features = _features(problem, space.samples(Edits.none(np.zeros(1, np.int64))))
         is_single = np.float32 in (view.vectorizer.dtype, features.dtype)
         rounding = _SINGLE_ROUNDING if is_single else _ROUNDING
         weighting = Weighting(idf, np.empty(0), _ORDERS[view.norm], rounding)
@@ -93,16 +93,19 @@ def text_forest(problem: Problem, forest: Forest) -> TextForest | None:
     conversion, steps = forest.conversion, problem.detector.parts.steps
     if not steps or conversion.has_codes or conversion.blank or forest.nodes[0].categories:
         return None
-    # A linear classifier's weights come out by term, which shows where each feature is from.
-    width = _first_features(problem).shape[1]
-    heads = LinearHead(np.ones(width), 0.0), LinearHead(np.arange(float(width)), 0.0)
-    view, numbered = (term_view(it, steps, problem.pipeline) for it in heads)
-    if not (view and numbered) or view.bias or tuple(view.vectorizer.ngram_range) != (1, 1):
+    branch = plain_branch(steps, problem.pipeline)
+    if not (found := branch and term_features(*branch)):
         return None
-    if len(terms := np.flatnonzero(view.weights > 0)) != width:
+    view, features = found
+    is_scaled = (features.dependence <= Dependence.AFFINE) & (features.scale > 0)
+    if (
+        view.is_hashed
+        or view.lengths != range(1, 2)
+        or not is_scaled.all()
+        or features.offset.any()
+    ):
         return None
-    terms = terms[np.argsort(numbered.weights[terms] / view.weights[terms])]
-    return TextForest(problem, forest, view, terms, view.weights[terms])
+    return TextForest(problem, forest, view, features.source, features.scale)
 
 
 def _feature_trees(forest: Forest, features: Any) -> WordTrees:
@@ -123,7 +126,3 @@ def _feature_trees(forest: Forest, features: Any) -> WordTrees:
 def _features(problem: Problem, samples: Any) -> Any:
     features = transformed(problem.detector.parts.steps, samples)
     return features if sparse.issparse(features) else np.asarray(features)
-
-
-def _first_features(problem: Problem) -> Any:
-    return _features(problem, problem.space.samples(Edits.none(np.zeros(1, np.int64))))

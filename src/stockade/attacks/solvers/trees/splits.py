@@ -103,7 +103,9 @@ class Splits:
     def _seen(self, features: Ints, values: Floats) -> Floats:
         """What the trees see of these features when their columns hold these values."""
         columns, table = self._feature_map.source[features], self._probe.space.table
-        if not (self._probe.steps or table.labels or self._reading.has_codes):
+        coded = [*table.labels, *self._reading.codes, *self._reading.hashed]
+        is_raw = (self._feature_map.dependence[features] == Dependence.RAW) & (columns == features)
+        if not self._probe.steps and is_raw.all() and not np.isin(columns, coded).any():
             return self._reading.rounded(table.stored(columns, values))
         seen = np.empty(len(features))
         for queries, rows, output in self._probe(columns, values):
