@@ -18,6 +18,7 @@ from xgboost import XGBClassifier
 from stockade import ThreatModel, evade
 from stockade.attacks.problem import Problem
 from stockade.attacks.runner import lower_scores
+from stockade.attacks.solvers.text_trees import solver
 from stockade.detectors.detector import Detector
 from tests.oracles import WORDS, assert_brackets, assert_exact
 
@@ -86,7 +87,9 @@ CASES = [(at + at // 5, *it) for at, it in enumerate(itertools.product(STEPS, TR
 
 
 @pytest.mark.parametrize(("seed", "steps", "trees"), CASES)
-def test_costs_are_exact(seed, steps, trees):
+def test_costs_are_exact(seed, steps, trees, monkeypatch):
+    # An evasion in hand would hide a bound that is too high.
+    monkeypatch.setattr(solver, "_THRIFTS", ())
     assert_exact(*attacked(seed, steps, trees))
 
 

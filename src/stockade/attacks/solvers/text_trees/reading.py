@@ -7,8 +7,8 @@ from scipy import sparse
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.problem import Problem
+from stockade.attacks.solvers.text_trees.editor import Choices, Editor, WordForest
 from stockade.attacks.solvers.text_trees.layout import Draft, Weighting, WordTrees, margins_of
-from stockade.attacks.solvers.text_trees.search import Choices, TextSearch, WordForest
 from stockade.attacks.solvers.trees.layout import lowest_leaves
 from stockade.detectors.forest import Forest
 from stockade.detectors.pipeline.feature_map import Dependence
@@ -42,7 +42,9 @@ class TextForest:
         prices = space.word_prices[[ADD, DISGUISE], self._first : self._first + len(idf)]
         may_add, self._may_hide = np.isfinite(prices) & (idf > 0)
         add, hide = prices.min(axis=1).tolist()
-        self._most_added = int(min(problem.budget / add + 2, _MOST_ADDED)) if may_add.any() else 0
+        self._most_added = int(min(problem.budget / add, _MOST_ADDED)) + 1 if add < np.inf else 0
+        # Edits that cost less than this keep to the limit on each word's additions.
+        self.reach = (self._most_added + 1) * add
         self._spare, addable = may_add * self._most_added, np.flatnonzero(may_add)
         rarest_first = addable[np.argsort(-idf[addable], kind="stable")]
 
@@ -71,16 +73,13 @@ class TextForest:
         leaves = margins_of(self._trees, *cells, len(self._scales))
         return np.where(is_off, np.nan, self.forest.bias + leaves)
 
-    def search(self, text: str, aim: float, ceiling: float) -> TextSearch:
-        """A search of this text, for a sum of leaves under `aim` at a cost under `ceiling`."""
+    def editor(self, text: str) -> Editor:
         places = self._lexicon.positions(text)
         counts = np.bincount(places[places >= 0], minlength=len(self._lexicon))
         draft = Draft(np.flatnonzero(counts), counts, self._spare, self._may_hide & (counts > 0))
         frequency = self._view.frequency(np.arange(counts.max() + self._most_added + 2.0))
         forest = self.words._replace(weighting=self.words.weighting._replace(frequency=frequency))
-        if self._most_added:
-            ceiling = min(ceiling, self._most_added * forest.add)
-        return TextSearch(forest, draft, aim, ceiling)
+        return Editor(forest, draft)
 
     def changes(self, choices: Choices) -> list[Change]:
         made = [(self._first + word, it) for word, it in choices.items()]

@@ -17,11 +17,13 @@ from stockade.threat.limits import TOLERANCE, exceeds
 from stockade.threat.space import EditedSamples
 
 if TYPE_CHECKING:
+    from stockade.attacks.solvers.text_trees.editor import Choices
     from stockade.attacks.solvers.text_trees.reading import TextForest
-    from stockade.attacks.solvers.text_trees.search import Choices
 
-# What each sample's proof may take. It is counted in nodes visited, or the like.
-WORK = 60_000_000
+# What each sample may take, with a proof and without. It is counted in nodes visited, or the like.
+WORK, _SEEKING = 60_000_000, 3_000_000
+# The search looks this far past the budget, so that its bound can exceed that.
+_BEYOND = 1 + 1e-4
 _THRIFTS = (1.0, 0.5)
 
 
@@ -34,6 +36,7 @@ class TextTreeSolver(Solver):
 
     def __init__(self, problem: Problem, model: "TextForest") -> None:
         self._problem, self._model = problem, model
+        self._cheapest = min(model.words.add, model.words.hide)
         self.is_log_odds = model.forest.is_log_odds
 
     @classmethod
@@ -67,32 +70,30 @@ class TextTreeSolver(Solver):
                 break
 
     def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
+        from stockade.attacks.solvers.text_trees.greedy import descent
+
         texts, paths = self._problem.space.table.texts[self._model.column], {}
-        for row in rows.tolist():
-            search = self._model.search(texts[row], -math.inf, math.inf)
-            steps = search.descend(1.0, budgets[-1] * (1 + TOLERANCE))
-            paths[row] = [(search.cost(it), it) for it in steps]
+        for row in rows.tolist() if math.isfinite(self._cheapest) else ():
+            editor = self._model.editor(texts[row])
+            steps = descent(editor, -math.inf, budgets[-1] * (1 + TOLERANCE), 1.0)
+            paths[row] = [(editor.cost(it), self._model.changes(it)) for it in steps]
         for budget in budgets:
-            within = (
+            within = [
                 [it for cost, it in path if not exceeds(cost, budget)] for path in paths.values()
-            )
-            edits = Edits.of(list(paths), [self._model.changes(it[-1]) for it in within])
-            paths = dict(compress(paths.items(), ~judge(edits, budget)))
+            ]
+            passes = judge(Edits.of(list(paths), [it[-1] for it in within]), budget)
+            paths = dict(compress(paths.items(), ~passes))
 
     def _search(self, text: str, aim: float) -> "tuple[float, Choices | None]":
         """A bound on the cost of taking the sum of leaves below `aim`, and the best edits found."""
-        from stockade.attacks.solvers.text_trees.search import Node
+        from stockade.attacks.solvers.text_trees.search import Node, TextSearch
 
-        problem = self._problem
-        if math.isinf(cheapest := min(self._model.words.add, self._model.words.hide)):
+        if math.isinf(self._cheapest):
             return math.inf, None
-        search = self._model.search(text, aim, problem.budget * (1 + 1e-4))
+        problem, model = self._problem, self._model
+        search = TextSearch(model.editor(text), aim, min(problem.budget * _BEYOND, model.reach))
         for thrift in _THRIFTS:
-            if search.ceiling > 2 * cheapest:
-                list(
-                    search.descend(
-                        thrift, min(2 * search.ceiling, problem.budget * (1 + TOLERANCE))
-                    )
-                )
-        bound = least_cost(search, Node({}), cheapest, search.work + WORK * problem.effort)
-        return bound, search.best
+            if search.ceiling > 2 * self._cheapest:
+                search.descend(thrift)
+        work = problem.effort * (WORK if problem.needs_bounds else _SEEKING)
+        return least_cost(search, Node({}), self._cheapest, work), search.best
