@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, NuSVC, OneClassSVM
 
 from stockade import ThreatModel, evade
+from stockade.attacks.solvers.kernels import solver as kernel_solver
 from stockade.attacks.solvers.kernels.box import Box
 from stockade.attacks.solvers.kernels.pieces import Pieces
 from stockade.attacks.solvers.kernels.solver import KernelSolver
@@ -127,6 +128,15 @@ def test_a_box_bounds_every_point_that_it_can_afford(power):
         assert max(floors) <= (steps @ slopes + ((steps @ matrix) * steps).sum(axis=1)).min()
         low, high = box.spans(root)
         assert ((low - 1e-12 <= steps @ root) & (steps @ root <= high + 1e-12)).all()
+
+
+def test_support_vectors_lead_out_of_a_flat_region(monkeypatch):
+    monkeypatch.setattr(kernel_solver, "MOST_FEATURES", 0)
+    X = np.random.default_rng(0).normal(50, 3, size=(100, 6))
+    model = make_pipeline(pre.StandardScaler(), OneClassSVM(nu=0.3)).fit(X)
+    found = evade(model, [[350.0] * 6], ThreatModel("l2", 0, 400, cost=1), budget=1000)
+    assert found.method.tolist() == ["gradient"]
+    assert found.cost < 300 * np.sqrt(6)
 
 
 def test_selection_asks_for_no_proof(monkeypatch):

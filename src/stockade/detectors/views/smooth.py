@@ -88,7 +88,7 @@ class GaussianView(KernelView):
         exponents = products * (2 * self.gamma)
         exponents -= self.gamma * self._lengths**2
         exponents -= self.gamma * squares[:, None]
-        return exponents
+        return np.asarray(exponents)
 
     def _kernels(self, products: Floats, squares: Floats) -> Floats:
         exponents = self.exponents(products, squares)

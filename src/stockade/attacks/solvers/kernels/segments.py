@@ -114,7 +114,8 @@ def _graded(place: Ints, length: Floats, is_stepped: Bools) -> Floats:
     """
     places = place[:, None] + np.arange(2)
     edges = length[:, None] * (places / _SEGMENTS) ** 2
-    return np.where(is_stepped[:, None], np.maximum(np.floor(edges), places) - [0, 1], edges)
+    whole = np.maximum(np.floor(edges), places) - [0, 1]
+    return np.asarray(np.where(is_stepped[:, None], whole, edges))
 
 
 def _under_squares(ends: Floats) -> Floats:
@@ -138,8 +139,7 @@ def _choices(land: Landscape, old: Floats) -> _Ends:
 
 def _is_traceable(land: Landscape, old: Floats) -> Bools:
     """The columns whose features, between any two values, lie between those at the two."""
-    feature_map, space = land.problem.feature_map, land.space
-    assert feature_map is not None
+    feature_map, space = land.feature_map, land.space
     is_monotone = feature_map.by_column(space)[0][land.columns] <= Dependence.MONOTONE
     floors = feature_map.floors(space.width)[land.columns]
     return np.asarray(is_monotone & (np.fmin(land.limits.low, old) >= floors))

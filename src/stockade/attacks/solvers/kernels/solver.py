@@ -1,13 +1,15 @@
 """The solver for kernel machines: descent finds evasions, and branch and bound proves them."""
 
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from stockade._util.arrays import Floats
 from stockade.attacks.solvers.branching import least_cost
 from stockade.attacks.solvers.kernels.segments import Segments
-from stockade.attacks.solvers.smooth.landscape import Points
+from stockade.attacks.solvers.smooth.landscape import Landscape, Points
 from stockade.attacks.solvers.smooth.region import Region
 from stockade.attacks.solvers.smooth.search import DescentSearch
 from stockade.attacks.solvers.smooth.solver import SmoothSolver
@@ -17,6 +19,7 @@ from stockade.threat.limits import NEARLY
 
 WORK_PER_SAMPLE = 50_000_000
 MOST_FEATURES = 500
+_MOST_VECTORS = 1000
 # Each aim is at most so many times the bound, and closes this share of the gap to the ceiling.
 _GROWTH = 3
 _CLOSING = 0.35
@@ -46,6 +49,14 @@ class KernelSolver(SmoothSolver):
                 bounds[at], leads[at] = self._proof(origin, may_pass[at], bounds[at], ceilings[at])
         search.start_from(samples, leads[samples])
         return search, bounds
+
+    @cached_property
+    def _benign(self) -> Floats:
+        """Where no sample passes, support vectors stand in as starts for the descent."""
+        land, passing = self.landscape, super()._benign
+        if len(passing) or land.is_word.any() or not isinstance(land.view, KernelView):
+            return passing
+        return _most_benign_vectors(land, land.view)
 
     @property
     def _branches(self) -> bool:
@@ -81,6 +92,23 @@ class KernelSolver(SmoothSolver):
             elif bound * (1 + NEARLY) < aim:
                 break
         return bound, relaxation.lead
+
+
+def _most_benign_vectors(land: Landscape, view: KernelView) -> Floats:
+    """The column values of the benign support vectors whose margins are in the lower half.
+
+    A value is missing where no feature is a straight line in it.
+    """
+    vectors = view.weights[:, np.flatnonzero(view.alpha < 0)[:_MOST_VECTORS]].T
+    vectors = vectors.toarray() if sparse.issparse(vectors) else vectors
+    margins = view.margins(vectors @ view.weights, (vectors**2).sum(axis=1))
+    vectors = vectors[np.argsort(margins, kind="stable")[: (len(margins) + 1) // 2]]
+    feature_map, values = land.feature_map, np.full((len(vectors), len(land.columns)), np.nan)
+    at, features = land.rise.multiply(~land.is_step[:, None]).nonzero()
+    values[:, at] = (vectors[:, features] - feature_map.offset[features]) / feature_map.scale[
+        features
+    ]
+    return values
 
 
 def _next_share(proven: float) -> float:

@@ -28,7 +28,7 @@ class Landscape:
 
     def __init__(self, problem: Problem, view: SmoothView, feature_map: FeatureMap) -> None:
         self.problem, self.view, self.space = problem, view, problem.space
-        self._feature_map, self._steps = feature_map, problem.detector.parts.steps
+        self.feature_map, self._steps = feature_map, problem.detector.parts.steps
         space = problem.space
         self.columns = np.intersect1d(feature_map.source, np.flatnonzero(space.movable))
         self.limits = space.limits_of(self.columns)
@@ -86,7 +86,7 @@ class Landscape:
 
     def _features(self, features: Ints, values: Floats) -> Floats:
         probe = FeatureProber(self._steps, self.space)
-        return probe.features(features, self._feature_map.source[features], values)
+        return probe.features(features, self.feature_map.source[features], values)
 
 
 @dataclass
