@@ -11,8 +11,8 @@ from benchmarks.common import OMLT_PYTHON, in_peer, print_table, timed
 from benchmarks.pipelines.case import TABLES, public
 from stockade import ThreatModel, evade
 
-LAYERS = (16,), (64,), (32, 32)
-SAMPLES = 3
+# By the sizes of the hidden layers. OMLT seldom finishes on the larger networks.
+SAMPLES = {(16,): 12, (64,): 3, (32, 32): 3}
 # Columns are continuous, and run from 0 to 1.
 THREAT, BUDGET = ThreatModel("l1", low=0, high=1, step=0, cost=1), 0.5
 SECONDS_FOR_OMLT = 10
@@ -22,7 +22,7 @@ AGREEMENT = 1e-4
 
 def main():
     header = ["Data", "Layers", "Exact", "OMLT's", "Widest difference", "CPU seconds", "OMLT's"]
-    rows = (compare(data, layers) for data in TABLES for layers in LAYERS)
+    rows = (compare(data, layers) for data in TABLES for layers in SAMPLES)
     print_table([*header, "Times ours"], rows)
 
 
@@ -31,7 +31,7 @@ def compare(data, layers):
     to_unit_box = MinMaxScaler(clip=True).fit(X)
     X, malicious = to_unit_box.transform(X), to_unit_box.transform(malicious)
     model = make_pipeline(StandardScaler(), MLPClassifier(layers, random_state=0)).fit(X, y)
-    samples = malicious[model.predict(malicious) == 1][:SAMPLES]
+    samples = malicious[model.predict(malicious) == 1][: SAMPLES[layers]]
 
     def ours(samples):
         return evade(model, samples, THREAT, budget=BUDGET, effort=EFFORT, reference=X)
@@ -48,7 +48,7 @@ def compare(data, layers):
     return [
         data,
         layers,
-        *(f"{it.sum()} of {SAMPLES}" for it in (found.exact, is_solved)),
+        *(f"{it.sum()} of {len(samples)}" for it in (found.exact, is_solved)),
         f"{differences.max():.0e}" if len(differences) else "-",
         *(f"{it:.3g}" for it in (seconds, omlt["seconds"].sum())),
         f"{omlt['seconds'].sum() / seconds:.0f}",

@@ -10,9 +10,9 @@ from stockade.attacks.solvers.networks.ball import ROUNDING, Ball
 from stockade.attacks.solvers.networks.moves import Moves
 
 _SLIGHT = 1e-9
-# What it is worth, in shares of a step's price, to round a move; and in those of the limit, to
-# choose between moves that clash. Neither shows as a gap between a price and its relaxation.
-_ROUNDING_WORTH = 0.5
+# What it is worth to round a move, in steps' prices by the norm's power; and to choose between moves
+# that clash, in shares of the limit. Neither shows as a gap between a price and its relaxation.
+_ROUNDING_WORTH = {1: 2.0, 2: 0.5}
 _CLASH_WORTH = 1e-3
 
 
@@ -77,7 +77,9 @@ class Ranges:
         cheaper, dearer = moves.floors(last), moves.floors(first)
         square, linear, base = self._envelope
         faults = cheaper + share * (dearer - cheaper) - (square * x + linear) * x - base
-        faults += share * (1 - share) * (_ROUNDING_WORTH * (dearer - cheaper) + 1e-6 * limit)
+        faults += (
+            share * (1 - share) * (_ROUNDING_WORTH[moves.power] * (dearer - cheaper) + 1e-6 * limit)
+        )
         clashes = moves.clashes(amounts) & (low == 0)
         faults = np.where(faults > _SLIGHT * limit, faults, 0) + _CLASH_WORTH * limit * clashes
         if count := len(moves.curves):

@@ -18,7 +18,7 @@ from stockade.threat.limits import NEARLY, TOLERANCE
 from stockade.threat.space import EditedSamples
 
 # For each sample: some hundreds of nodes.
-WORK = 1e9
+WORK = 1.5e9
 _SINGLE_ROUNDING = 4 * float(np.finfo(np.float32).eps)
 _ROUNDING = 64 * float(np.finfo(float).eps)
 
