@@ -8,6 +8,7 @@ from sklearn import preprocessing as pre
 from sklearn.base import clone, is_outlier_detector
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import SGDOneClassSVM
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, NuSVC, OneClassSVM
 
@@ -128,6 +129,19 @@ def test_a_box_bounds_every_point_that_it_can_afford(power):
         assert max(floors) <= (steps @ slopes + ((steps @ matrix) * steps).sum(axis=1)).min()
         low, high = box.spans(root)
         assert ((low - 1e-12 <= steps @ root) & (steps @ root <= high + 1e-12)).all()
+
+
+@pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.parametrize(
+    "machine", [OneClassSVM(kernel="linear"), SGDOneClassSVM(nu=0.4, random_state=0)]
+)
+def test_linear_one_class_machines_are_additive(machine, norm):
+    random = np.random.default_rng(1)
+    frame, _ = oracles.random_table(random)
+    model, threat = clone(machine).fit(frame), oracles.random_threat(random, frame, norm)
+    found = evade(model, frame[:20], threat, budget=8)
+    assert found.cost.any()
+    oracles.assert_exact(found, oracles.true_costs(flags_of(model), frame[:20], threat))
 
 
 def test_support_vectors_lead_out_of_a_flat_region(monkeypatch):

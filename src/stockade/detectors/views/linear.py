@@ -98,10 +98,13 @@ def _own_heads(detector: Detector) -> list[LinearHead]:
 def _weights_of(head: Any) -> tuple[Any, Any] | None:
     """A row of weights and a bias for each class, or only for the second of two."""
     # An SVC lets each pair of classes vote, so only with two is it linear.
-    if behaves_as(head, *_LINEAR) or (
-        behaves_as(head, svm.SVC, svm.NuSVC) and head.kernel == "linear" and len(head.classes_) == 2
-    ):
-        return head.coef_.toarray() if sparse.issparse(head.coef_) else head.coef_, head.intercept_
+    is_binary_svm = behaves_as(head, svm.OneClassSVM) or (
+        behaves_as(head, svm.SVC, svm.NuSVC) and len(head.classes_) == 2
+    )
+    has_offset = behaves_as(head, linear_model.SGDOneClassSVM)
+    if has_offset or behaves_as(head, *_LINEAR) or (is_binary_svm and head.kernel == "linear"):
+        weights = head.coef_.toarray() if sparse.issparse(head.coef_) else head.coef_
+        return weights, -head.offset_ if has_offset else head.intercept_
     if behaves_as(head, naive_bayes.MultinomialNB):
         return head.feature_log_prob_, head.class_log_prior_
     if behaves_as(head, naive_bayes.ComplementNB):
