@@ -10,7 +10,7 @@ from stockade.attacks.solvers.networks.ball import ROUNDING, Ball
 from stockade.attacks.solvers.networks.moves import Moves
 
 _SLIGHT = 1e-9
-# What it is worth to round a move, in steps' prices by the norm's power; and to choose between moves
+# The worth of rounding a move, in steps' prices by the norm's power; and of choosing between moves
 # that clash, in shares of the limit. Neither shows as a gap between a price and its relaxation.
 _ROUNDING_WORTH = {1: 2.0, 2: 0.5}
 _CLASH_WORTH = 1e-3
