@@ -25,43 +25,42 @@ MIXED = [
     ("forest", RandomForestClassifier(random_state=0)),
     ("light", LIGHT),
 ]
-ON_TABLES = {
-    "Linear SVM, calibrated over folds": CalibratedClassifierCV(
-        make_pipeline(StandardScaler(), SVM)
-    ),
-    "LightGBM, isotonic over folds": CalibratedClassifierCV(LIGHT, method="isotonic", cv=3),
-    "Soft vote": VotingClassifier(MIXED, voting="soft"),
-    "Hard vote": VotingClassifier(MIXED),
-    "Stack": StackingClassifier(MIXED, cv=3),
-    "Bagged logistic regression": make_pipeline(
-        StandardScaler(), BaggingClassifier(LOGISTIC, random_state=0)
-    ),
-}
+CALIBRATED = CalibratedClassifierCV(make_pipeline(StandardScaler(), SVM))
+SOFT_VOTE = VotingClassifier(MIXED, voting="soft")
 WORD_VOTE = VotingClassifier([("bayes", MultinomialNB()), ("logistic", LOGISTIC)], voting="soft")
-ON_TEXTS = {
-    "Counts, SVM calibrated over folds": make_pipeline(
-        CountVectorizer(), CalibratedClassifierCV(SVM)
-    ),
-    "TF-IDF, SVM calibrated over folds": make_pipeline(
-        TfidfVectorizer(), CalibratedClassifierCV(SVM)
-    ),
-    "TF-IDF and SVM, both in each fold": CalibratedClassifierCV(
-        make_pipeline(TfidfVectorizer(), SVM)
-    ),
-    "Counts, soft vote": make_pipeline(CountVectorizer(), WORD_VOTE),
-    "TF-IDF, soft vote": make_pipeline(TfidfVectorizer(), WORD_VOTE),
-}
 
 
-def fitting(model):
-    return lambda X, y: clone(model).fit(X, y)
+def fitting(*steps):
+    return lambda X, y: clone(make_pipeline(*steps)).fit(X, y)
 
 
 CASES = [
-    *(
-        Case(name, fitting(it), norm=norm)
-        for name, it in ON_TABLES.items()
-        for norm in ("l0", "l1")
+    Case("Linear SVM, calibrated over folds", fitting(CALIBRATED)),
+    Case("Linear SVM, calibrated over folds", fitting(CALIBRATED), norm="l1"),
+    Case(
+        "LightGBM, isotonic over folds", fitting(CalibratedClassifierCV(LIGHT, method="isotonic"))
     ),
-    *(Case(name, fitting(it), TEXTS) for name, it in ON_TEXTS.items()),
+    Case("Soft vote of logistic regression, forest and LightGBM", fitting(SOFT_VOTE)),
+    Case("Soft vote of logistic regression, forest and LightGBM", fitting(SOFT_VOTE), norm="l1"),
+    Case("Hard vote of the same three", fitting(VotingClassifier(MIXED))),
+    Case("Stack of the same three", fitting(StackingClassifier(MIXED, cv=3))),
+    Case(
+        "Bagged logistic regression",
+        fitting(StandardScaler(), BaggingClassifier(LOGISTIC, random_state=0)),
+    ),
+    Case(
+        "Counts, SVM calibrated over folds",
+        fitting(CountVectorizer(), CalibratedClassifierCV(SVM)),
+        TEXTS,
+    ),
+    Case(
+        "TF-IDF, SVM calibrated over folds",
+        fitting(TfidfVectorizer(), CalibratedClassifierCV(SVM)),
+        TEXTS,
+    ),
+    Case(
+        "TF-IDF, vote of naive Bayes and logistic regression",
+        fitting(TfidfVectorizer(), WORD_VOTE),
+        TEXTS,
+    ),
 ]

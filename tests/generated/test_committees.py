@@ -12,7 +12,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from stockade import ThreatModel, evade
+from stockade.attacks.problem import Problem
+from stockade.attacks.runner import lower_scores
 from stockade.attacks.solvers.committees import search, words
+from stockade.attacks.solvers.committees.solver import CommitteeSolver
+from stockade.attacks.verifier import Verifier
+from stockade.detectors.detector import Detector
 from tests import oracles
 from tests.generated.classifiers import LINEAR, TREES, flags
 
@@ -144,3 +149,24 @@ def test_stand_ins_cover_the_words_that_are_not_listed(name, seed, monkeypatch):
     monkeypatch.setattr(words, "_LISTED", 0)
     monkeypatch.setattr(words, "_LISTED_IN_BAND", 0)
     assert check_texts(name, seed) > 0
+
+
+def test_a_raw_margin_is_not_taken_for_a_share_of_votes():
+    frame, labels = oracles.random_table(np.random.default_rng(0))
+    model = vote(TREES["extreme raw"], LOGISTIC).fit(frame, labels)
+    problem = Problem.of(Detector(model), frame, None, budget=3)
+    assert CommitteeSolver.of(problem, problem.flagged_targets) is None
+
+
+@pytest.mark.parametrize("reader", ["counts", "weighted"])
+def test_descent_shows_the_judge_an_evasion_within_each_budget(reader):
+    texts, labels = oracles.random_texts(np.random.default_rng(0))
+    problem = Problem.of(Detector(clone(READERS[reader]).fit(texts, labels)), texts, None, budget=6)
+    rows, verifier = problem.flagged_targets[:5], Verifier(problem)
+
+    def judge(edits, budget):
+        assert (problem.space.costs(edits) <= budget).all()
+        return verifier.submit(edits, "descent")[1]
+
+    assert lower_scores(problem, rows, problem.budgets[1:], judge)
+    assert np.isfinite(verifier.cost[rows]).all()

@@ -1,4 +1,4 @@
-"""Evasion of voting, bagged and calibrated models and of `AnyOf`, through their members."""
+"""Evasion of `AnyOf`, and of committees that `CommitteeSolver` cannot read, member by member."""
 
 from dataclasses import replace
 
@@ -33,6 +33,7 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
     if committee is None or not problem.effort:
         return rows
     if has_verdicts_apart(problem.detector):
+        # No view could match both its scores and its verdicts, so the solvers get its twin.
         rows = run_solvers(
             problem.against(by_votes(problem.detector), rows), verifier, rows, advance
         )

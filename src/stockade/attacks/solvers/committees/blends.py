@@ -15,7 +15,11 @@ from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.committees.descent import Descent
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
 from stockade.attacks.solvers.committees.options import Options
-from stockade.attacks.solvers.committees.oracles import LinearOracle, OutOfWorkError, Witness
+from stockade.attacks.solvers.committees.oracles import (
+    LinearOracle,
+    OutOfWorkError,
+    Witness,
+)
 
 _CORNERS = 12
 _PROGRAM_WORK = 100_000
@@ -76,7 +80,7 @@ class Blends:
             it.heights.searchsorted(at + room, "right") - 1
             for it, at in zip(self._stairs, least, strict=True)
         ]
-        node = Steps(node.low, np.minimum(node.high, tops))
+        node = Steps(node.low, np.clip(tops, node.low, node.high))
         if self._options.forests and any(
             self._plane(node, it, room) <= aim for it, aim in self._proven
         ):

@@ -14,7 +14,11 @@ from stockade.attacks.solvers.branching import least_cost
 from stockade.attacks.solvers.committees.forests import joined, of_effects
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
 from stockade.attacks.solvers.committees.options import Options
-from stockade.attacks.solvers.committees.oracles import LinearOracle, OutOfWorkError, Witness
+from stockade.attacks.solvers.committees.oracles import (
+    LinearOracle,
+    OutOfWorkError,
+    Witness,
+)
 from stockade.attacks.solvers.trees import greedy
 from stockade.attacks.solvers.trees.blocks import Blocks, blocks_of
 from stockade.attacks.solvers.trees.boxes import Box
@@ -32,8 +36,8 @@ _LONG_STEP = 0.03
 class ForestOracle(LinearOracle):
     """Blends all members into one forest, in which the linear ones have a tree for each column."""
 
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
+    def __init__(self, options: Options, grain: float) -> None:
+        super().__init__(options, grain)
         price, forests = options.price, options.forests
         starts = np.abs(np.diff(price, prepend=0)) > _LONG_STEP * price.max()
         starts[np.hstack([options.first[:-1], *(it.flips for it in forests.values())])] = True

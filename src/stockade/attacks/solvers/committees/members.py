@@ -11,10 +11,14 @@ from stockade.attacks.solver import Margins
 from stockade.attacks.solvers.additive.solver import view_of
 from stockade.attacks.solvers.trees.layout import ForestLayout
 from stockade.attacks.solvers.trees.solver import TreeSolver
+from stockade.detectors.forest import Forest
 from stockade.detectors.views.additive import AdditiveView
 from stockade.detectors.views.linear import feature_steps, linear_head
 from stockade.detectors.views.terms import TermView, term_view
 from stockade.threat.space import Space
+
+# What single precision may lose, relative to the terms of a margin.
+ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -54,13 +58,13 @@ class WeightedWords:
     def margins(self, values: Any) -> Margins:
         cells, count = values.tocoo(), values.shape[0]
         effects = self.effect(cells.col, cells.data)
-        lengths = self.view.length(np.bincount(cells.row, self.mass(cells.col, cells.data), count))
-        sums = np.bincount(cells.row, effects, count) / np.where(lengths > 0, lengths, 1)
-        # No normalised text has larger terms.
-        size = abs(self.view.bias) + np.linalg.norm(self.weights)
-        return self.view.bias + sums, size + np.bincount(cells.row, np.abs(effects), count) * (
-            self.view.norm is None
-        )
+        sums, sizes = (np.bincount(cells.row, it, count) for it in (effects, np.abs(effects)))
+        if self.view.norm:
+            masses = np.bincount(cells.row, self.mass(cells.col, cells.data), count)
+            sums = sums / self.view.length(np.where(masses > 0, masses, 1))
+            # No edit of a normalised text has larger terms.
+            sizes = np.full(count, np.linalg.norm(self.weights))
+        return self.view.bias + sums, abs(self.view.bias) + sizes
 
     def _features(self, columns: Ints, counts: Floats) -> Floats:
         return np.where(self.idf[columns] > 0, self.idf[columns] * self.view.frequency(counts), 0)
@@ -85,10 +89,18 @@ Member = AdditiveView | WeightedWords | ForestMember
 def member_of(problem: Problem, rows: Ints) -> Member | None:
     """The view of the member that `problem` is posed against; None if it has none of these."""
     if (forest := problem.detector.forest) is not None:
-        solver = None if forest.link else TreeSolver.of(problem, rows)
+        is_read = not forest.link and (forest.is_log_odds or _is_share(forest))
+        solver = TreeSolver.of(problem, rows) if is_read else None
         return solver and ForestMember(solver)
     if (head := linear_head(problem.detector)) is None:
         return None
     if view := term_view(head, feature_steps(problem.detector), problem.pipeline):
         return WeightedWords.of(view, problem.space)
     return view_of(problem)
+
+
+def _is_share(forest: Forest) -> bool:
+    """Whether its margin stays between 0 and 1. XGBoost can pass off a raw one as a probability."""
+    leaves = [tree.value[tree.left < 0] for tree in forest.trees]
+    least, most = (forest.bias + sum(map(end, leaves)) for end in (np.min, np.max))
+    return bool(least > -ROUNDING and most < 1 + ROUNDING)

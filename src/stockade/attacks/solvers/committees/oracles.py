@@ -1,5 +1,7 @@
-"""How low a blend of the members' margins can go within a limit on the price."""
+"""How low a blend of linear members' margins can go within a limit on the price."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +10,9 @@ from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
 from stockade.attacks.solvers.committees.options import Norm, Options
 
-_OVERHEAD = 5000
-_MOST_SLOPES = 10
+_OVERHEAD = 10_000
+_MOST_SLOPES, _STRETCHES = 10, 2000
+_MOST_SPLITS, _MOST_CLASHES = 12, 2
 
 
 class Witness(NamedTuple):
@@ -27,30 +30,43 @@ class OutOfWorkError(Exception):
 class LinearOracle:
     """Blends linear members into a knapsack. Members with different norms each get their own."""
 
-    def __init__(self, options: Options) -> None:
-        self._options, self.work = options, 0.0
-        normed = [it.members for it in options.norms]
-        self._plain = np.setdiff1d(np.arange(len(options.bias)), np.hstack([[], *normed])).astype(
-            np.int64
-        )
+    def __init__(self, options: Options, grain: float) -> None:
+        self._options, self._grain, self.work = options, grain, 0.0
+        is_plain = np.ones(len(options.bias), bool)
+        for norm in options.norms:
+            is_plain[norm.members] = False
+        self._plain = np.flatnonzero(is_plain)
+        self._side = np.sign(np.arange(len(options.price)) - options.home[options.slot])
 
     def under(self, weights: Floats, aim: float, limit: float, work: float) -> Witness | None:
         """A witness within the limit whose blend is at most `aim`; None if there is none."""
-        witness = self.lowest(weights, limit)
-        return witness if weights @ witness.margins <= aim else None
+        if weights @ (witness := self.lowest(weights, limit)).margins > aim:
+            return None
+        if not (self._options.norms and limit <= _MOST_SPLITS * self._grain):
+            return witness
+        # Repeats lengthen a text by their square, so a mix of disguising all the way and repeating
+        # all the way would do better than any real edit. Fix how much goes to each.
+        downs = np.arange(limit // self._grain + 1) * self._grain * (1 + 1e-12)
+        spent = self._options.price[witness.point] @ (self._side[witness.point] < 0)
+        each = (self.lowest(weights, limit, it) for it in downs[np.argsort(abs(downs - spent))])
+        return next((it for it in each if weights @ it.margins <= aim), None)
 
-    def lowest(self, weights: Floats, limit: float) -> Witness:
-        """A witness whose blend is a floor under that of every point, leaving out trees."""
+    def lowest(self, weights: Floats, limit: float, down: float | None = None) -> Witness:
+        """A witness whose blend, trees aside, is a floor under that of every point.
+
+        If `down` is given, only the points that spend this much on lowering columns count.
+        """
         options, found = self._options, []
+        knapsack = partial(self._shares, limit=limit)
+        if down is not None:
+            knapsack = partial(self._split_shares, up=max(limit - down, 0), down=down)
         for members, norm in ((self._plain, None), *((it.members, it) for it in options.norms)):
             if (its := weights[members]).any():
-                values = its @ options.floors[members]
+                values, base = its @ options.floors[members], its @ options.base[members]
                 if norm is None:
-                    shares, error = self._shares(values, limit), 0.0
+                    shares, error = knapsack(values), 0.0
                 else:
-                    shares, error = self._lowest_ratio(
-                        its @ options.base[members], values, norm, limit
-                    )
+                    shares, error = _lowest_ratio(knapsack, base, values, norm)
                 found.append((its.sum(), members, shares, error * its / (its @ its)))
         shares = max(found, key=lambda it: it[0])[2]
         margins = self._margins(shares)
@@ -70,46 +86,52 @@ class LinearOracle:
         return options.combined(options.floors @ shares, masses) - options.slack
 
     def _shares(self, values: Floats, limit: float) -> Floats:
+        """The share of each state where the sum of values is lowest."""
         options = self._options
         self.work += _OVERHEAD + 4 * len(values)
         return lowest_shares(options.first, options.by_price, options.price, values, limit)
 
-    def _lowest_ratio(
-        self, base: float, values: Floats, norm: Norm, limit: float
-    ) -> tuple[Floats, float]:
-        """Shares with a low sum over the norm, and how much lower than theirs that can be.
+    def _split_shares(self, values: Floats, up: float, down: float, clashes: int = 0) -> Floats:
+        """As `_shares`, with a limit for each direction. A column that takes both must choose."""
+        home, slot, side = self._options.home, self._options.slot, self._side
+        rises = self._shares(np.where(side < 0, np.inf, values), up)
+        falls = self._shares(np.where(side > 0, np.inf, values), down)
+        shares = rises + falls
+        shares[home] -= 1
+        if shares[home].min() >= 0 or clashes == _MOST_CLASHES:
+            return shares
+        is_its = slot == shares[home].argmin()
+        choices = (np.where(is_its & (side == it), np.inf, values) for it in (-1, 1))
+        found = (self._split_shares(it, up, down, clashes + 1) for it in choices)
+        return min(found, key=lambda it: values[it != 0] @ it[it != 0])
 
-        Sum and mass are both additive, so each knapsack gives a line under all pairs of the two.
-        """
-        found = [self._shares(it, limit) for it in (norm.mass, values, -norm.mass)]
-        masses, sums = (np.array([it @ shares for shares in found]) for it in (norm.mass, values))
-        slopes, heights = np.zeros(1), base + sums[1:2]
-        # Over each stretch of masses, the sum is at least its least and the norm within its ends'.
-        grid = np.geomspace(*np.maximum(norm.home + masses[[0, -1]], norm.least), 2000) - norm.home
-        lengths, grid[0] = norm.divisor(grid), masses[0]
-        lows = np.full(len(grid) - 1, heights[0])
-        for _ in range(_MOST_SLOPES):
-            floors = np.minimum(lows / lengths[:-1], lows / lengths[1:])
-            worst = floors.argmin()
-            at = int(
-                np.clip(masses.searchsorted(grid[worst : worst + 2].mean()), 1, len(masses) - 1)
-            )
-            if masses[at] - masses[at - 1] < 1e-9:
-                break
-            slope = -(sums[at] - sums[at - 1]) / (masses[at] - masses[at - 1])
-            if np.isclose(slopes, slope, atol=0).any():
-                break
-            shares, slopes = (
-                self._shares(values + slope * norm.mass, limit),
-                np.append(slopes, slope),
-            )
-            mass, its_sum = norm.mass @ shares, values @ shares
-            line = base + its_sum + slope * (mass - grid)
-            lows = np.maximum(lows, np.minimum(line[:-1], line[1:]))
-            at = int(masses.searchsorted(mass))
-            found.insert(at, shares)
-            masses, sums = np.insert(masses, at, mass), np.insert(sums, at, its_sum)
-            self.work += 4 * _OVERHEAD
-        floor = np.minimum(lows / lengths[:-1], lows / lengths[1:]).min()
-        ratios = (base + sums) / norm.divisor(masses)
-        return found[ratios.argmin()], max(ratios.min() - floor, 0.0)
+
+def _lowest_ratio(
+    knapsack: Callable[[Floats], Floats], base: float, values: Floats, norm: Norm
+) -> tuple[Floats, float]:
+    """Shares with a low sum over the norm, and how much lower than theirs that can be.
+
+    Sum and mass are both additive, so each knapsack gives a line under all pairs of the two. The
+    next line is parallel to the pairs found on either side of where the ratio could be lowest.
+    """
+    found = [knapsack(it) for it in (norm.mass, values, -norm.mass)]
+    masses, sums = np.array([norm.mass, values]) @ np.transpose(found)
+    ends = np.maximum(norm.home + masses[[0, -1]], norm.least)
+    grid = np.geomspace(*ends, _STRETCHES + 1) - norm.home
+    lengths, grid[0] = norm.divisor(grid), masses[0]
+    slopes, lows = [0.0], np.full(_STRETCHES, base + sums[1])
+    while True:
+        floors = np.minimum(lows / lengths[:-1], lows / lengths[1:])
+        worst = grid[floors.argmin() :][:2].mean()
+        at = min(max(int(masses.searchsorted(worst)), 1), len(masses) - 1)
+        slope = (sums[at - 1] - sums[at]) / max(masses[at] - masses[at - 1], 1e-9)
+        if len(slopes) > _MOST_SLOPES or np.isclose(slopes, slope, atol=0).any():
+            ratios = (base + sums) / norm.divisor(masses)
+            return found[ratios.argmin()], max(ratios.min() - floors.min(), 0.0)
+        slopes.append(slope)
+        shares = knapsack(values + slope * norm.mass)
+        mass, its_sum = norm.mass @ shares, values @ shares
+        line = base + its_sum + slope * (mass - grid)
+        lows = np.maximum(lows, np.minimum(line[:-1], line[1:]))
+        found.insert(at := int(masses.searchsorted(mass)), shares)
+        masses, sums = np.insert(masses, at, mass), np.insert(sums, at, its_sum)

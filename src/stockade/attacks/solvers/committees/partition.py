@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints, spread
+from stockade._util.arrays import Floats, Ints, spread
 from stockade.attacks.solvers.committees.members import ForestMember, Member
 from stockade.attacks.solvers.trees.layout import States
 from stockade.detectors.pipeline.feature_map import Dependence
@@ -47,16 +47,10 @@ class Partition:
         self._space, plain = space, space.plain_columns
         self._views = [it for it in members if isinstance(it, AdditiveView)]
         layouts = [it.layout for it in members if isinstance(it, ForestMember)]
+        self._counts_words = len(layouts) < len(members)
+        used = [plain if self._views else plain[:0], *(it.columns for it in layouts)]
         # The last column is there so that there is always one.
-        self.columns = np.unique(
-            np.hstack(
-                [
-                    space.width - 1,
-                    plain[: len(plain) * bool(self._views)],
-                    *(it.columns for it in layouts),
-                ]
-            )
-        )
+        self.columns = np.unique(np.hstack([*used, space.width - 1]))
         self._is_listed, self._is_curved = np.zeros((2, space.width), bool)
         cuts = [keys_of(np.full(len(it), at), it) for at, it in space.limits.choices.items()]
         for layout in layouts:
@@ -70,7 +64,6 @@ class Partition:
         self._is_listed |= self._needs_grid
         cuts.append(keys_of(gaps := np.flatnonzero(space.has_gaps), np.full(len(gaps), np.nan)))
         self._cuts = np.concatenate(cuts)
-        # A step's cut is no value of a listed column.
         self._cuts = self._cuts[np.isin(self._cuts.real, self.columns)]
 
         limits, gridded = space.limits, np.flatnonzero(self._needs_grid)
@@ -85,10 +78,8 @@ class Partition:
         is_rough = view.dependence[curved] > Dependence.MONOTONE
         self._needs_grid[np.setdiff1d(curved[is_rough], list(view.bin_cuts))] = True
         self._is_curved[np.setdiff1d(curved, list(view.bin_cuts))] = True
-        stepped, edged = (
-            plain[view.dependence[plain] == Dependence.STEP],
-            curved[np.isfinite(view.floor[curved])],
-        )
+        stepped = plain[view.dependence[plain] == Dependence.STEP]
+        edged = curved[np.isfinite(view.floor[curved])]
         lasts = [
             (stepped, view.cut[stepped]),
             *((np.full(len(it), at), it) for at, it in view.bin_cuts.items()),
@@ -102,18 +93,32 @@ class Partition:
             ]
         )
 
-    def states(
-        self,
-        columns: Ints,
-        limits: ColumnLimits,
-        sample: Floats,
-        counted: Bools,
-        reach: float,
-        fineness: Fineness,
-    ) -> States:
-        """The states that matter up to the cost `reach`. Each count of a `counted` word has one."""
-        space, is_listed = self._space, self._is_listed[columns]
-        ordered, gridded = ~is_listed, self._needs_grid[columns]
+    def states(self, columns: Ints, sample: Floats, reach: float, fineness: Fineness) -> States:
+        """The states of a sample's columns that matter up to the cost `reach`."""
+        limits = self._space.limits_of(columns)
+        keys = np.unique(np.concatenate(self._cuts_for(columns, limits, sample, reach, fineness)))
+        # Infinity stands for a blank, where the column has any.
+        keys = keys[(keys.imag < np.inf) | np.isin(keys.real, np.flatnonzero(self._space.has_gaps))]
+        slot, least = columns.searchsorted(keys.real), keys.imag.copy()
+        following = np.where(np.diff(slot, append=-1) == 0, np.roll(least, -1), np.inf)
+        most = np.where(following < np.inf, np.nextafter(following, -np.inf), np.inf)
+        most = np.where(self._is_listed[columns[slot]], least, most)
+        is_blank = least == np.inf
+        is_open = ~is_blank | limits.blankable[slot]
+        for column, choices in self._space.limits.choices.items():
+            mine = (keys.real == column) & ~is_blank
+            is_open[mine] = np.isin(least[mine], choices)
+        # No count lies under 0.
+        is_open[limits.is_word[slot] & (most < 0)] = False
+        least[is_blank] = most[is_blank] = np.nan
+        return States(slot.searchsorted(np.arange(len(columns) + 1)), least, most, is_open)
+
+    def _cuts_for(
+        self, columns: Ints, limits: ColumnLimits, sample: Floats, reach: float, fineness: Fineness
+    ) -> list[Any]:
+        """The sample's own values get a state each, as do the counts that a linear member reads."""
+        space, counted = self._space, limits.is_word & self._counts_words
+        ordered, gridded = ~self._is_listed[columns], self._needs_grid[columns]
         cell, grid = space.limits.grid(columns[gridded], sample[gridded])
         word, count = spread((sample + reach // limits.rate + 2)[counted].astype(np.int64))
         beyond = np.where(limits.is_word, sample + 1, np.nextafter(sample, np.inf))
@@ -128,22 +133,7 @@ class Partition:
         if self._views and (sloped := ordered & ~limits.is_word).any():
             origins = space.limits.origin(columns[sloped], sample[sloped])
             parts.append(self._rungs(columns[sloped], origins, reach, fineness))
-        keys = np.unique(np.concatenate(parts))
-        # Infinity stands for a blank, where the column has any.
-        may_be_blank = np.isin(keys.real, np.flatnonzero(space.has_gaps))
-        keys = keys[(keys.imag < np.inf) | may_be_blank]
-        slot, least = columns.searchsorted(keys.real), keys.imag.copy()
-        following = np.where(np.diff(slot, append=-1) == 0, np.roll(least, -1), np.inf)
-        most = np.where(following < np.inf, np.nextafter(following, -np.inf), np.inf)
-        most = np.where(is_listed[slot], least, most)
-        most = np.where(limits.is_word[slot], np.floor(most), most)
-        is_blank = least == np.inf
-        is_open = np.where(is_blank, limits.blankable[slot], least <= most)
-        for column, choices in space.limits.choices.items():
-            mine = (keys.real == column) & ~is_blank
-            is_open[mine] = np.isin(least[mine], choices)
-        least[is_blank] = most[is_blank] = np.nan
-        return States(slot.searchsorted(np.arange(len(columns) + 1)), least, most, is_open)
+        return parts
 
     def _rungs(self, columns: Ints, origins: Floats, reach: float, fineness: Fineness) -> Any:
         """Cuts at growing distances, in each direction in which a linear member's margin falls."""

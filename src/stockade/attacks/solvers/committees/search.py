@@ -42,7 +42,7 @@ class SampleSearch:
             fineness = _FINE_FOR_TREES if options.forests else _FINE
             options = options_within(min(descent.cost, limit), fineness)
         self._options = options
-        self._oracle = (ForestOracle if options.forests else LinearOracle)(options)
+        self._oracle = (ForestOracle if options.forests else LinearOracle)(options, grain)
         self._witnesses = [Witness(options.margins(options.home, is_floor=True), 0.0, options.home)]
 
     def bound(self, work: float) -> float:
@@ -52,7 +52,7 @@ class SampleSearch:
         for _ in range(_MOST_TRIES):
             ceiling = min(self._just_under(descent.cost), self._limit)
             top, left = min(ceiling, self._just_under(failed)), work - self._spent - descent.work
-            is_close = top <= proven * (1 + _CLOSE)
+            is_close = top <= proven * (1 + _CLOSE) and not grain
             if top < max(proven, LEAST_COST**2) or (is_close and top < ceiling) or left <= 0:
                 break
             # A short try just under each new evasion often proves it, or comes upon a better one.

@@ -10,6 +10,7 @@ from stockade._util.arrays import Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.committees.members import (
+    ROUNDING,
     ForestMember,
     Member,
     WeightedWords,
@@ -35,8 +36,6 @@ if TYPE_CHECKING:
 # What each sample may take, in the units of the solver for trees; less if only evasions count.
 _WORK, _SEEKING = 200_000_000, 20_000_000
 _MOST_MEMBERS, _MOST_ADDED = 50, 100
-# What single precision may lose, relative to the terms of a margin.
-_ROUNDING = 1e-6
 
 
 class CommitteeSolver(Solver):
@@ -87,19 +86,19 @@ class CommitteeSolver(Solver):
         if view.majority is not None:
             scores, low, high = (np.array([scores, low, high]) > view.majority).astype(float)
         # A member on a step of its curve may round to either side, as if the terms were vast.
-        return scores, abs(view.constant) + 1 + np.abs(parts).sum(axis=0) + (high - low) / _ROUNDING
+        return scores, abs(view.constant) + 1 + np.abs(parts).sum(axis=0) + (high - low) / ROUNDING
 
     def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
         """Aim at the threshold itself, where a tie may pass; then past it, if the model said no."""
         from stockade.attacks.solvers.committees.search import SampleSearch
 
         space, majority = self._problem.space, self._view.majority
-        may_pass, passes = batch.may_pass + _ROUNDING, batch.passes - _ROUNDING
+        may_pass, passes = batch.may_pass + ROUNDING, batch.passes - ROUNDING
         if majority is not None:
-            may_pass, passes = (np.full(len(passes), majority - it) for it in (0, _ROUNDING))
+            may_pass, passes = (np.full(len(passes), majority - it) for it in (0, ROUNDING))
         pending = np.arange(len(batch.rows))
         work = self._problem.effort * (_WORK if self._problem.needs_bounds else _SEEKING)
-        for aims, nudge in ((may_pass, -1e-12), (passes, _ROUNDING)):
+        for aims, nudge in ((may_pass, -1e-12), (passes, ROUNDING)):
             listers = self._listers(batch.samples.values, nudge)
             bounds, found = np.zeros(len(aims)), {}
             for at in pending.tolist():
@@ -129,11 +128,11 @@ class CommitteeSolver(Solver):
 
     def _listers(self, values: Any, nudge: float) -> "list[Callable[[float, Fineness], Options]]":
         """For each row of a sparse matrix, what lists its options up to a price."""
+        from stockade.attacks.solvers.committees.listing import Sample
+
         margins, sizes = np.stack([it.margins(values) for it in self._members], axis=2)
-        return [
-            partial(self._lister, values[[at]], margins[at], sizes[at], nudge)
-            for at in range(len(sizes))
-        ]
+        samples = (Sample(values[[at]], margins[at], sizes[at], nudge) for at in range(len(sizes)))
+        return [partial(self._lister, it) for it in samples]
 
     @cached_property
     def _stairs(self) -> list[Stairs]:
@@ -170,4 +169,4 @@ def _has_plain_words(member: Member, width: int) -> bool:
 
 def _rounded(summand: Summand, margins: Margins) -> Floats:
     """The least and the most that a member's part may be, as its margin rounds."""
-    return np.array([summand.curve(margins[0] + it * margins[1]) for it in (-_ROUNDING, _ROUNDING)])
+    return np.array([summand.curve(margins[0] + it * margins[1]) for it in (-ROUNDING, ROUNDING)])
