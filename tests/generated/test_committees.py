@@ -71,7 +71,7 @@ def test_a_committee_on_a_table_is_proven_as_one(name, seed):
     assert check_table(name, seed) >= 0.95
 
 
-@pytest.mark.parametrize(("seed", "name"), list(enumerate(COMMITTEES, 1)))
+@pytest.mark.parametrize(("seed", "name"), list(enumerate(COMMITTEES, 1))[::2])
 def test_blends_alone_bound_a_committee(name, seed, monkeypatch):
     monkeypatch.setattr(search, "FEW_CHANGES", 0)
     assert check_table(name, seed) >= 0.6

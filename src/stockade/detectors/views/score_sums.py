@@ -176,8 +176,8 @@ def _calibrated(steps: tuple[Any, ...], fold: Any, weight: float) -> Summand:
     def part(answers: Floats) -> Floats:
         if fold.method == "temperature" and method == _PROBABILITY:
             answers = np.clip(np.column_stack([1 - answers, answers]), 0, 1)
-        calibrated = calibrator.predict(answers).reshape(len(answers), -1)[:, -1]
-        return weight * np.asarray(calibrated, float)
+        calibrated: Floats = calibrator.predict(answers).astype(float)
+        return weight * calibrated.reshape(len(answers), -1)[:, -1]
 
     return _summand((*steps, *inner.steps), inner.head, method, part)
 

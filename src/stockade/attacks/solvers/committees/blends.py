@@ -56,8 +56,9 @@ class Blends:
         self._proven: list[tuple[Floats, float]] = []
         self.stuck: list[tuple[float, Witness]] = []
         self._highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        for name, value in {"output_flag": False, "presolve": "off", "threads": 1}.items():
-            self._highs.setOptionValue(name, value)
+        self._highs.setOptionValue("output_flag", False)
+        self._highs.setOptionValue("presolve", "off")
+        self._highs.setOptionValue("threads", 1)
 
     def root(self) -> Steps:
         count = len(self._stairs)

@@ -72,7 +72,7 @@ class ForestOracle(LinearOracle):
             leaves[is_linear] = of_cells[leaves[is_linear].astype(np.int64) - 1]
             return leaves * np.where(is_linear | np.isinf(leaves), 1, weights[member])
 
-        its_aim = aim - weights @ (options.bias - options.slack) + rate * limit
+        its_aim = aim - float(weights @ (options.bias - options.slack)) + rate * limit
         trees = self._trees._replace(lowest=blended(self._trees.lowest, self._member))
         search = _BlendSearch(
             trees, self._first, self._price, its_aim + 1e-12 * (1 + abs(its_aim)), limit

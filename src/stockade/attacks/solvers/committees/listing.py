@@ -71,8 +71,8 @@ class Lister:
         kept = np.flatnonzero(np.isfinite(price))
         slot = states.first.searchsorted(kept, side="right") - 1
         price, is_home = price[kept], kept == home[slot]
-        ends = (np.where(is_home, old[slot], it[kept]) for it in (states.least, states.most))
-        cells = _Cells(columns[slot], old[slot], *ends, inside[kept])
+        least, most = (np.where(is_home, old[slot], it[kept]) for it in (states.least, states.most))
+        cells = _Cells(columns[slot], old[slot], least, most, inside[kept])
         at_home = self._effects(columns, old)
         floors, value, paid, effects = self._measured(cells, price, at_home[:, slot], sample)
 

@@ -64,7 +64,7 @@ class WeightedWords:
             sums = sums / self.view.length(np.where(masses > 0, masses, 1))
             # No edit of a normalised text has larger terms.
             sizes = np.full(count, np.linalg.norm(self.weights))
-        return self.view.bias + sums, abs(self.view.bias) + sizes
+        return self.view.bias + sums.astype(float), abs(self.view.bias) + sizes.astype(float)
 
     def _features(self, columns: Ints, counts: Floats) -> Floats:
         return np.where(self.idf[columns] > 0, self.idf[columns] * self.view.frequency(counts), 0)
@@ -91,7 +91,7 @@ def member_of(problem: Problem, rows: Ints) -> Member | None:
     if (forest := problem.detector.forest) is not None:
         is_read = not forest.link and (forest.is_log_odds or _is_share(forest))
         solver = TreeSolver.of(problem, rows) if is_read else None
-        return solver and ForestMember(solver)
+        return ForestMember(solver) if solver else None
     if (head := linear_head(problem.detector)) is None:
         return None
     if view := term_view(head, feature_steps(problem.detector), problem.pipeline):

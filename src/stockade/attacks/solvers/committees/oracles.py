@@ -116,8 +116,8 @@ def _lowest_ratio(
     """
     found = [knapsack(it) for it in (norm.mass, values, -norm.mass)]
     masses, sums = np.array([norm.mass, values]) @ np.transpose(found)
-    ends = np.maximum(norm.home + masses[[0, -1]], norm.least)
-    grid = np.geomspace(*ends, _STRETCHES + 1) - norm.home
+    lightest, heaviest = np.maximum(norm.home + masses[[0, -1]], norm.least)
+    grid = np.geomspace(lightest, heaviest, _STRETCHES + 1) - norm.home
     lengths, grid[0] = norm.divisor(grid), masses[0]
     slopes, lows = [0.0], np.full(_STRETCHES, base + sums[1])
     while True:

@@ -120,4 +120,4 @@ class SampleSearch:
         point = keys.searchsorted(keys_of(np.arange(len(mean)), mean))
         # Round towards home.
         point -= (point > options.home) & (keys.imag[np.minimum(point, len(keys) - 1)] != mean)
-        return np.clip(point, options.first[:-1], options.first[1:] - 1)
+        return np.asarray(np.clip(point, options.first[:-1], options.first[1:] - 1))

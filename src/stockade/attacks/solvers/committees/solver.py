@@ -155,7 +155,7 @@ class CommitteeSolver(Solver):
         from stockade.attacks.solvers.committees.descent import Descent
 
         def score(margins: Floats) -> Floats:
-            return np.sum([*map(Summand.curve, self._view.summands, margins)], axis=0)
+            return np.asarray(sum(map(Summand.curve, self._view.summands, margins)))
 
         return Descent(self._stairs, score, max(aim - self._view.constant, LOWEST_AIM), limit)
 

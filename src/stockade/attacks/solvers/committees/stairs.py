@@ -32,8 +32,8 @@ class Stairs:
     def under(cls, summand: Summand) -> "Stairs":
         ends = np.array([-1e-3, 1 + 1e-3] if summand.is_share else [-_FARTHEST, _FARTHEST])
         least, most = summand.curve(ends)
-        span = np.arcsinh(np.clip([least, most], _LOWEST, _HIGHEST))
-        levels = np.sinh(np.linspace(*span, _STEPS + 1)[1:-1])
+        bottom, summit = np.arcsinh(np.clip([least, most], _LOWEST, _HIGHEST))
+        levels = np.sinh(np.linspace(bottom, summit, _STEPS + 1)[1:-1])
         low, high = (np.full(len(levels), it) for it in np.arcsinh(ends))
         for _ in range(48):
             middle = (low + high) / 2
