@@ -15,7 +15,7 @@ from stockade.detectors.libraries import booster_libraries
 from stockade.detectors.libraries.onnx.model import OnnxClassifier, is_onnx
 from stockade.detectors.libraries.scikit_learn_versions import carried_over, other_version_in
 from stockade.storage.functions import imported_function, names_function, refuse_source_file
-from stockade.storage.mlflow import model_file_in
+from stockade.storage.mlflow import model_file_at
 from stockade.storage.saving import loading, reason_for, restore
 
 # A new or old pickle, or what joblib compresses one with: zlib, gzip, bz2, xz, lzma, lz4.
@@ -31,7 +31,7 @@ def read_model(path: Path, trust_pickle: bool = False) -> Any:
         refuse_source_file(path)
         if names_function(path):
             return imported_function(path)
-        file = model_file_in(path) if path.is_dir() else path
+        file = model_file_at(path)
         content = file.read_bytes()
         if content.startswith(BYTE_ORDER_MARKS):
             content = to_text(content).encode()

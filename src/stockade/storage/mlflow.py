@@ -15,8 +15,15 @@ _FILE_KEYS = {
 }
 
 
-def model_file_in(folder: Path) -> Path:
-    """The file that the folder's `MLmodel` names. Its code and its environment are not used."""
+def model_file_at(path: Path) -> Path:
+    """The file that an `MLmodel` names, given it or its folder; any other file as it is."""
+    if path.is_dir():
+        return _named_in(path)
+    return _named_in(path.parent) if path.name == "MLmodel" and path.is_file() else path
+
+
+def _named_in(folder: Path) -> Path:
+    """The folder's code and its environment are not used."""
     if not (folder / "MLmodel").is_file():
         raise InputError("this is a directory, and has no MLmodel file as MLflow's models do")
     flavours = _flavours(_inside(folder, "MLmodel"))

@@ -10,6 +10,7 @@ from stockade.attacks.solvers.curves.solver import CurveSolver
 from stockade.attacks.solvers.kernels.solver import KernelSolver
 from stockade.attacks.solvers.networks.solver import NetworkSolver
 from stockade.attacks.solvers.passages.solver import PassageSolver
+from stockade.attacks.solvers.projected_trees.solver import ProjectedTreeSolver
 from stockade.attacks.solvers.terms.solver import TermSolver
 from stockade.attacks.solvers.text_trees.solver import TextTreeSolver
 from stockade.attacks.solvers.trees.ruled import RuledTreeSolver
@@ -25,6 +26,7 @@ SOLVERS: list[type[Solver]] = [
     PassageSolver,
     TreeSolver,
     RuledTreeSolver,
+    ProjectedTreeSolver,
     TextTreeSolver,
     NetworkSolver,
     KernelSolver,

@@ -1,0 +1,1 @@
+"""Trees behind PCA or another projection, under `l0`."""
