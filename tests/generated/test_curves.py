@@ -86,6 +86,14 @@ def test_splines_on_an_open_range_are_flat_beyond_their_knots():
     )
 
 
+def test_a_blank_may_be_filled_from_a_range_that_lies_in_one_bin():
+    X = np.append(np.linspace(0, 9, 50), [np.nan] * 5)[:, None]
+    steps = SimpleImputer(strategy="constant", fill_value=9), STEPS["bins"]()
+    model = make_pipeline(*steps, LogisticRegression()).fit(X, ~(X[:, 0] < 5))
+    found = evade(model, X[-1:], ThreatModel(low=0, high=1))
+    assert found.cost.tolist() == found.lower_bound.tolist() == [1]
+
+
 def test_a_curve_beside_words_and_a_blank():
     random = np.random.default_rng(0)
     is_spam = random.random(300) < 0.5

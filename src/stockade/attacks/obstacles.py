@@ -58,9 +58,7 @@ def _step_to_blame(problem: Problem) -> str | None:
         return None
     blamed = f"no exact proof sees through the step {_name_of(step)}"
     if is_projection(step):
-        return (
-            f"{blamed}, but one does where it takes all features and a linear classifier comes next"
-        )
+        return f"{blamed}, but one does where a linear classifier comes next, or under l0 trees"
     if pipeline.vectorizers:
         return f"{blamed}, but plain counts of single words, as from CountVectorizer(), allow one"
     return (

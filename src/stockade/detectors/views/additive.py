@@ -92,6 +92,8 @@ class AdditiveView:
                 self.varies_between[np.isfinite(ends), column] = ends[np.isfinite(ends)]
             self.turns[column] = turns = turns[np.isfinite(turns)]
             if its.is_binned.all():
+                # Where one bin holds the whole range, a blank can still be filled from it.
+                turns = turns if len(turns) else np.zeros(1)
                 same = np.full(len(turns), column)
                 self.bin_cuts[column] = table.beside(same, table.stored(same, turns), -1)
 

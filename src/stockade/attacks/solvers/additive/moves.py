@@ -96,6 +96,10 @@ def around_cuts(space: Space, columns: Ints, values: Floats, below: Floats) -> I
     for nudge in (clear, 0.45 * step, 0, 1e-15 * size):
         yield above + nudge
         yield below - nudge
+    if space.table.has_single_precision:
+        # Steps may be finer than the column's numbers, and round across the cut from halfway.
+        for nudge in (-0.9, -0.45, 0.45, 0.9):
+            yield np.where(step > 0, below / 2 + above / 2 + nudge * step, above)
 
 
 def unlisted_columns(view: AdditiveView, space: Space, budget: float) -> Ints:

@@ -71,7 +71,8 @@ class ProjectedTreeSolver(Solver):
         for budget in budgets:
             within = ([it for cost, it in paths[at] if not exceeds(cost, budget)] for at in active)
             edits = Edits.of(rows[active], [it[-1] if it else [] for it in within])
-            active = active[~judge(edits, budget)]
+            if not len(active := active[~judge(edits, budget)]):
+                break
 
     def hands_on(self, rows: Ints, verifier: Verifier) -> Bools:
         return ~verifier.is_settled(rows)
