@@ -5,7 +5,7 @@ words of the lexicon, which are disguised one by one.
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, product
 
@@ -93,10 +93,11 @@ class CleanedReader(Reader):
         spellings = [self._spelled(slot, made) for made in trials]
         readings = dict(zip(trials, self.read(spellings), strict=True))
         seen: dict[tuple[int, int], dict[tuple[Tokens, Tokens], None]] = defaultdict(dict)
+        difference = _in_order if self._joins_words else _in_any_order
         for made, after in readings.items():
             for last in sorted(made):
                 if (before := readings.get(made - {last})) is not None:
-                    seen[last][_difference(before, after)] = None
+                    seen[last][difference(before, after)] = None
         return [
             Effect(*disguise, old, new, len(differences) == 1)
             for disguise, differences in seen.items()
@@ -149,7 +150,13 @@ def _nearly_all(words: Sequence[int]) -> Iterator[Disguises]:
         yield from (every, *(every - {(word, variant)} for word in words))
 
 
-def _difference(before: Tokens, after: Tokens) -> tuple[Tokens, Tokens]:
+def _in_any_order(before: Tokens, after: Tokens) -> tuple[Tokens, Tokens]:
+    """The tokens that go, and those that come."""
+    old, new = Counter(before), Counter(after)
+    return tuple(sorted((old - new).elements())), tuple(sorted((new - old).elements()))
+
+
+def _in_order(before: Tokens, after: Tokens) -> tuple[Tokens, Tokens]:
     """The two without the tokens that both start with, and those that both end with."""
     while before and after and before[0] == after[0]:
         before, after = before[1:], after[1:]

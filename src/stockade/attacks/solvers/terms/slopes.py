@@ -40,8 +40,10 @@ def slopes(
         toll = _toll(curve, count, rise if touch > 0 else fall, touch)
         rising, falling = _slope(curve, count, 1, rise, toll), _slope(curve, count, -1, fall, toll)
         # An occurrence that goes and comes back gains nothing, so the two must not sum under 0.
-        steeper = max(rising, falling) if rise or fall else 0.0
-        up[term], down[term] = max(rising, -steeper), max(falling, -steeper)
+        if (rise > 0) == (fall > 0) and max(rising, falling) < 0:
+            rising = falling = 0.0
+        up[term] = rising if rising >= falling else max(rising, -falling)
+        down[term] = max(falling, -up[term])
         total += _part(curve, count) - toll
         size += abs(_part(curve, count)) + toll
     return up, down, total, size
