@@ -17,8 +17,10 @@ class Insertions:
     ----------
     additions
         What each addition of the vocabulary gains by itself.
-    up, ending
-        The gain from one more occurrence of each term, and from the end of each of the reading's.
+    pairs
+        What each of its pairs gains within a run of added words, and no more at the run's ends.
+    ending
+        The gain from the end of each occurrence in the reading.
     positions
         The gaps, by how many of the reading's tokens precede each.
 
@@ -35,7 +37,7 @@ class Insertions:
         vocabulary: Vocabulary,
         reading: Reading,
         additions: Floats,
-        up: Floats,
+        pairs: tuple[Floats, Floats],
         ending: Floats,
         positions: Ints,
         most: int,
@@ -48,13 +50,13 @@ class Insertions:
         own = np.concatenate([[0], vocabulary.numbered(reading.tokens), [0]])
         tokens = np.full(len(vocabulary.widths), -np.inf)
         tokens[vocabulary.sole_tokens], tokens[0] = additions, additions[self._filler]
-        lefts, rights, gains = _useful_pairs(vocabulary, up, tokens, own)
+        lefts, rights, inner, outer = _useful_pairs(vocabulary, pairs, tokens, own)
 
         # Only the tokens of those pairs are numbered from here on.
         kept = np.unique(np.concatenate([[0], lefts, rights]))
         numbers = np.zeros(len(tokens), np.int64)
         numbers[kept] = np.arange(len(kept))
-        self._pairs, self._tokens = (numbers[lefts], numbers[rights], gains), tokens[kept]
+        self._pairs, self._tokens = (numbers[lefts], numbers[rights], inner, outer), tokens[kept]
         self._additions = np.append(self._filler, vocabulary.sole_additions[kept[1:]])
         before = np.where(np.isin(own, lefts), numbers[own], 0)[positions]
         after = np.where(np.isin(own, rights), numbers[own], 0)[positions + 1]
@@ -66,7 +68,7 @@ class Insertions:
         gaps = (*self._sides, parting[self._gaps])
         by_gap = runs.gap_gains(self._pairs, firsts, self._tokens, gaps, most)
         self.gains, self._lengths = runs.shared_out(by_gap)
-        self.work = most * (len(set(before)) * (len(kept) + len(gains)) + most * len(self._gaps))
+        self.work = most * (len(set(before)) * (len(kept) + len(inner)) + most * len(self._gaps))
 
     def best(self, count: int) -> list[tuple[int, int]]:
         """The best additions that number at most `count`, in order, each after its gap."""
@@ -100,15 +102,16 @@ def parting_gains(reading: Reading, ending: Floats) -> Floats:
     return gains.astype(float)
 
 
-def _useful_pairs(vocabulary: Vocabulary, up: Floats, tokens: Floats, own: Ints) -> runs.Pairs:
+def _useful_pairs(
+    vocabulary: Vocabulary, gains: tuple[Floats, Floats], tokens: Floats, own: Ints
+) -> runs.Pairs:
     """The pairs that a best run may need, sorted by their right token."""
     is_own: Bools = np.zeros(len(tokens), bool)
     is_own[own] = True
-    lefts, rights, terms = vocabulary.pairs
-    gains = up[terms]
-    kept = runs.useful_pairs(lefts, rights, gains, tokens, is_own)
+    (lefts, rights, _), (inner, outer) = vocabulary.pairs, gains
+    kept = runs.useful_pairs(lefts, rights, inner, tokens, is_own)
     kept = kept[np.argsort(rights[kept], kind="stable")]
-    return lefts[kept], rights[kept], gains[kept]
+    return lefts[kept], rights[kept], inner[kept], np.maximum(outer[kept], 0)
 
 
 def _worth_a_run(before: Ints, after: Ints, parting: Floats, most: int) -> Ints:

@@ -63,6 +63,8 @@ class Lines:
         ending = down[self._occurring]
         tolls = self._claimed * np.maximum(ending, 0)
         ending -= tolls
+        pairs = self._pair_gains(up, weights, reaches[0])
+        up[vocabulary.pairs[2]] = pairs[0]
         anywhere, beyond_pairs, at_join = self._phrase_gains(up)
 
         changes, endings = disguises.changes, disguises.endings
@@ -84,7 +86,7 @@ class Lines:
         )
         positions = np.arange(len(message.original.tokens) + 1)
         insertions = Insertions(
-            vocabulary, message.original, alone, up, np.maximum(ending, 0), positions, additions
+            vocabulary, message.original, alone, pairs, np.maximum(ending, 0), positions, additions
         )
         gained = tolls.sum() + insertions.gains[:, None] + of_disguises
         least = total - gained - TOLERANCE * (size + gained)
@@ -138,6 +140,20 @@ class Lines:
         distances = np.where(each[:, 1:] >= level, 1, np.where(each[:, :-1] > level, passed, 0))
         self._touches[terms[self._touches[terms] * signs > 0]] = 0
         self._touches[terms[best]], self._is_levelled = signs[best] * distances.sum(axis=1), True
+
+    def _pair_gains(self, up: Floats, weights: Floats, rises: Ints) -> tuple[Floats, Floats]:
+        """What each pair gains between added words, and where one of its tokens is the message's.
+
+        Where gains grow with the square of a count, `up` assumes as many repeats as can be. The
+        message's own tokens allow for few, so the rest is credited only to pairs of added words.
+        """
+        lefts, rights, terms = self._vocabulary.pairs
+        inner = up[terms]
+        if shape_of(self._vocabulary.view) != (slopes.COUNT, 2) or weights.min(initial=0) >= 0:
+            return inner, inner
+        own, most = self._present[lefts] + self._present[rights], rises[terms]
+        growth = np.where((own < most) & (self._counts[terms] == 0), -weights[terms], 0)
+        return inner + growth * own, inner - growth * (most - own)
 
     def _phrase_gains(self, up: Floats) -> tuple[Floats, Floats, float]:
         """What the new phrases around a token gain at most, where no program counts them.

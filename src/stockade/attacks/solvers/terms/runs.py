@@ -9,8 +9,10 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.compiled import compiled
 
-# Pairs of tokens, and what each gains.
-Pairs = tuple[Ints, Ints, Floats]
+# Pairs of tokens, and what each gains: within a run, and where a run meets the message.
+Pairs = tuple[Ints, Ints, Floats, Floats]
+# The tokens around each gap, and what parting them gains.
+Gaps = tuple[Ints, Ints, Floats]
 
 
 @compiled
@@ -40,12 +42,12 @@ def useful_pairs(lefts: Ints, rights: Ints, gains: Floats, tokens: Floats, is_ow
 
 
 @compiled
-def gap_gains(pairs: Pairs, firsts: Ints, tokens: Floats, gaps: Pairs, most: int) -> Floats:
+def gap_gains(pairs: Pairs, firsts: Ints, tokens: Floats, gaps: Gaps, most: int) -> Floats:
     """What the best run of each length gains in each gap.
 
     Gaps are sorted by their left token, and pairs by their right, for which they start at `firsts`.
     """
-    lefts, _, gains = pairs
+    lefts, _, _, gains = pairs
     found = np.zeros((len(gaps[0]), most + 1))
     ending, best = np.empty((0, 0)), np.empty(0)
     for gap in range(len(found)):
@@ -78,11 +80,11 @@ def shared_out(gains: Floats) -> tuple[Floats, Ints]:
 @compiled
 def best_run(pairs: Pairs, tokens: Floats, left: int, right: int, length: int) -> Ints:
     """The tokens of the best run of this length between two others."""
-    lefts, rights, gains = pairs
+    lefts, rights, inner, outer = pairs
     ending, _ = _runs_after(pairs, tokens, left, length)
     run = np.empty(length, np.int64)
     for place in range(length, 0, -1):
-        joined = ending[place].copy()
+        joined, gains = ending[place].copy(), outer if place == length else inner
         for at in range(len(gains)):
             if rights[at] == right:
                 joined[lefts[at]] += gains[at]
@@ -93,12 +95,12 @@ def best_run(pairs: Pairs, tokens: Floats, left: int, right: int, length: int) -
 @compiled
 def _runs_after(pairs: Pairs, tokens: Floats, left: int, most: int) -> tuple[Floats, Floats]:
     """For each length, what the best run that ends in each token gains, and the best of those."""
-    lefts, rights, gains = pairs
+    lefts, rights, inner, outer = pairs
     ending, best = np.empty((most + 1, len(tokens))), np.zeros(most + 1)
     for token in range(len(tokens)):
         ending[0, token] = 0.0 if token == left else -np.inf
     for length in range(1, most + 1):
-        last, now = ending[length - 1], ending[length]
+        last, now, gains = ending[length - 1], ending[length], outer if length == 1 else inner
         now[:] = best[length - 1]
         for at in range(len(gains)):
             now[rights[at]] = max(now[rights[at]], last[lefts[at]] + gains[at])

@@ -164,7 +164,8 @@ class TermSearch:
         first = len(reading.ends) - 1 if self._only_appends else 0
         most = _LONGEST_RUN if vocabulary.phrases else 1
         ending = down[message.places(reading.occurrences[0])]
-        best = Insertions(vocabulary, reading, alone, up, ending, reading.ends[first:], most).best
+        pairs, gaps = up[vocabulary.pairs[2]], reading.ends[first:]
+        best = Insertions(vocabulary, reading, alone, (pairs, pairs), ending, gaps, most).best
         for count in range(1, most + 1):
             if added := [(first + gap, addition) for gap, addition in best(count)]:
                 yield replace(draft, added=(*draft.added, *added))
