@@ -19,6 +19,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
 
 from stockade import ThreatModel, evade
+from stockade.attacks.problem import Problem
+from stockade.attacks.runner import lower_scores
+from stockade.detectors.detector import Detector
 from stockade.threat.edits import Change, Edits
 from stockade.threat.text.kinds import DISGUISE
 
@@ -190,3 +193,37 @@ def test_a_cleaner_that_looks_beyond_one_word_gets_no_proof(analyzer):
     found = evade(model.fit(texts, [1, 1, 0, 0]), texts[:2], budget=3, effort=0.1)
     assert "terms" not in found.method
     assert found.lower_bound.max() <= 1
+    assert not found.trusts_cleaner
+
+
+@pytest.mark.parametrize(("name", "is_assumed"), [("stems", True), ("signed", False)])
+def test_the_result_states_what_its_proofs_rest_on(name, is_assumed):
+    texts, y = corpus(np.random.default_rng(0))
+    found = evade(make_pipeline(*FRONTS[name](), LogisticRegression()).fit(texts, y), texts[:4])
+    assert "notes" in found.covered_words
+    assert any("each word on its own" in note for note in found.notes) == is_assumed
+
+
+def test_a_budget_is_shared_between_words_and_numbers():
+    texts, y = corpus(np.random.default_rng(0))
+    X = pd.DataFrame({"text": texts, "links": y * 1.0})
+    columns = make_column_transformer((TfidfVectorizer(), "text"), remainder="passthrough")
+    model = make_pipeline(columns, LogisticRegression()).fit(X, y)
+    problem, scores = Problem.of(Detector(model), X, None, budget=2), []
+
+    def judge(edits, budget):
+        assert problem.space.costs(edits) == budget
+        scores.append(model.decision_function(edited := problem.space.samples(edits))[0])
+        assert edited.links.tolist() == [0]
+        return np.array([False])
+
+    assert lower_scores(problem, np.array([1]), np.array([1.0, 2.0]), judge)
+    assert scores[1] < scores[0]
+
+
+def test_a_long_link_that_is_read_whole_is_proven_only_as_far_as_it_was_tried():
+    texts = ["cheap pills offer ab.cd.ef.gh.ij.kl.mn.op.qr", "notes"]
+    model = make_pipeline(CountVectorizer(analyzer=str.split), LogisticRegression())
+    threat = ThreatModel(words={"add": False})
+    found = evade(model.fit(texts, [1, 0]), texts[:1], threat, threshold=-9, effort=0.1)
+    assert found.lower_bound.tolist() == [2]

@@ -15,6 +15,7 @@ from stockade._util.formatting import counted
 from stockade.attacks.obstacles import way_to_a_proof
 from stockade.attacks.problem import Problem
 from stockade.attacks.verifier import Verifier
+from stockade.detectors.views.word_models import has_own_cleaner
 from stockade.threat.edits import ACT, SET, Edits
 from stockade.threat.limits import exceeds, is_met
 from stockade.threat.one_hot.notes import one_hot_notes
@@ -74,6 +75,8 @@ class Evasions:
     covered_words : tuple of str or None
         Where a model can read more words than can be listed, as one that reads characters can: the
         words whose addition the proofs cover.
+    trusts_cleaner : bool
+        Whether the proofs assume that a stemmer or cleaner treats each word on its own.
     """
 
     cost: Floats
@@ -87,6 +90,7 @@ class Evasions:
     edits: Edits = field(repr=False)
     obstacle: str | None = field(default=None, repr=False)
     covered_words: tuple[str, ...] | None = field(default=None, repr=False)
+    trusts_cleaner: bool = field(default=False, repr=False)
 
     @classmethod
     def of(cls, problem: Problem, verifier: Verifier) -> "Evasions":
@@ -101,6 +105,9 @@ class Evasions:
             space=problem.space,
             edits=verifier.best(),
             covered_words=problem.space.listed_words if verifier.saw_inside else None,
+            trusts_cleaner=verifier.saw_inside
+            and any(it.is_guessed for it in problem.space.lexicons.values())
+            and has_own_cleaner(problem.detector, problem.space.table.width),
         )
         if found.exact.all():
             return found
@@ -167,6 +174,9 @@ class Evasions:
             "samples, the reference and the model, and some everyday ones. Another word, or a "
             "longer run of letters, may do more; vocabulary sets the list.": self.covered_words
             and not self.space.vocabulary,
+            "Proofs assume that the model's own code for cleaning and cutting text treats each "
+            "word on its own, as it did in every trial. They cover four spellings of each "
+            "disguise.": self.trusts_cleaner,
             f"The model failed on {counted(self.refused, 'edited sample')}, which were not "
             "counted as evasions.": self.refused,
         }

@@ -28,6 +28,15 @@ class Cleaner:
     steps: tuple[Any, ...]
     vectorizer: Any
 
+    @property
+    def has_own_code(self) -> bool:
+        """Whether any of it is the user's. Otherwise it is scikit-learn's pattern for words."""
+        vectorizer = self.vectorizer
+        hooks = "analyzer", "preprocessor", "tokenizer", "strip_accents"
+        given = (getattr(vectorizer, hook) for hook in hooks)
+        has_hook = any(callable(it) and it is not cut_words for it in given)
+        return bool(self.steps) or has_hook or not behaves_as(vectorizer, *VECTORIZERS)
+
     def __call__(self, texts: Sequence[str]) -> list[list[str]]:
         """The words of each text, without the stop words."""
         # The steps were written for a list or for a column of a frame, and do not say which.
@@ -54,10 +63,9 @@ def cleaner_of(steps: Sequence[Any], vectorizer: Any) -> Cleaner | None:
     """The cleaner, if the vectoriser hashes words, or counts those that the user's code makes."""
     is_hashed, is_own = isinstance(vectorizer, HashingVectorizer), callable(vectorizer.analyzer)
     is_subclass = not behaves_as(vectorizer, *VECTORIZERS)
-    hooks = vectorizer.preprocessor, vectorizer.tokenizer, vectorizer.strip_accents
-    has_code = any(callable(it) and it is not cut_words for it in hooks)
+    cleaner = Cleaner(tuple(steps), vectorizer)
     is_cleaner = (
-        (steps or is_hashed or is_own or is_subclass or has_code)
+        (is_hashed or cleaner.has_own_code)
         and (is_own or vectorizer.analyzer == "word")
         and vectorizer.input == "content"
         and not isinstance(vectorizer.analyzer, Tokenizer)
@@ -66,7 +74,7 @@ def cleaner_of(steps: Sequence[Any], vectorizer: Any) -> Cleaner | None:
         # Some pair of words hashes to any term at all, and a subclass may rewrite whole n-grams.
         and (is_own or vectorizer.ngram_range[1] == 1 or not (is_hashed or is_subclass))
     )
-    return Cleaner(tuple(steps), vectorizer) if is_cleaner else None
+    return cleaner if is_cleaner else None
 
 
 def _counts_as_usual(vectorizer: Any) -> bool:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn.compose import ColumnTransformer
 
+from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.feature_map import Dependence
 from stockade.detectors.pipeline.parts import behaves_as, flattened
 from stockade.detectors.pipeline.steps.branches import selected_by
 from stockade.detectors.views.cleaners import VECTORIZERS, Cleaner, cleaner_of
-from stockade.detectors.views.linear import LinearHead
+from stockade.detectors.views.committees import committee_of
+from stockade.detectors.views.linear import LinearHead, feature_steps, linear_head
 from stockade.detectors.views.terms import TermView, term_view, weighted_terms
 from stockade.models.normalizer.estimator import TextNormalizer
 
@@ -32,6 +34,15 @@ class WordModel:
     view: TermView
     cleaner: Cleaner | None = None
     beside: tuple[Any, LinearHead] | None = None
+
+
+def has_own_cleaner(detector: Detector, width: int) -> bool:
+    """Whether it is a model of words, or has such a member, and the user's code finds those."""
+    if committee := committee_of(detector):
+        return any(has_own_cleaner(member, width) for member in committee.members)
+    head, steps = linear_head(detector), feature_steps(detector)
+    model = head and word_model(head, steps, PipelineAnalysis(steps, width))
+    return bool(model and model.cleaner and model.cleaner.has_own_code)
 
 
 def word_model(

@@ -83,7 +83,8 @@ class Disguises:
         self.most_written = len(writers)
         written = vocabulary.numbered([token for it in effects for token in it.new])
         self.writers, self.written = owners[writers[written > 0]], written[written > 0]
-        self.joins = np.bincount(owners, [bool(it.old and not it.new) for it in effects], len(self))
+        vanishes = [bool(it.old and not it.new) for it in effects]
+        self.joins = np.bincount(owners, vanishes, len(self)).astype(float)
         is_final = np.array([it.is_certain and it.old == tokens[at] for at, it in placed], bool)
         changed = np.array([at for at, _ in placed], dtype=np.int64)
         self.endings = self._endings(tokens, occurrences, changed, owners, is_final)

@@ -1,10 +1,8 @@
 """The best words to add to a message, where each occurrence of a term has a fixed gain."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints, spread
+from stockade._util.arrays import Bools, Floats, Ints, places, spread
 from stockade.attacks.solvers.terms import runs
 from stockade.attacks.solvers.terms.messages import Reading
 from stockade.attacks.solvers.terms.vocabulary import Vocabulary
@@ -62,10 +60,10 @@ class Insertions:
         after = np.where(np.isin(own, rights), numbers[own], 0)[positions + 1]
         parting = parting_gains(reading, ending)[positions]
         self._gaps = _worth_a_run(before, after, parting, most)
-        self._sides = before[self._gaps], after[self._gaps]
+        self._sides = np.array([before[self._gaps], after[self._gaps]])
 
         firsts = self._pairs[1].searchsorted(np.arange(len(kept) + 1))
-        gaps = (*self._sides, parting[self._gaps])
+        gaps = self._sides[0], self._sides[1], parting[self._gaps]
         by_gap = runs.gap_gains(self._pairs, firsts, self._tokens, gaps, most)
         self.gains, self._lengths = runs.shared_out(by_gap)
         self.work = most * (len(set(before)) * (len(kept) + len(inner)) + most * len(self._gaps))
@@ -74,19 +72,13 @@ class Insertions:
         """The best additions that number at most `count`, in order, each after its gap."""
         if not self._has_phrases:
             return [(self._last_gap, self._filler)] * count
-        return [
-            (int(self._gaps[at]), int(addition))
-            for at, length in self._runs(count)
-            for addition in self._additions[
-                runs.best_run(self._pairs, self._tokens, *(it[at] for it in self._sides), length)
-            ]
-        ]
-
-    def _runs(self, count: int) -> Iterator[tuple[int, int]]:
+        added: list[tuple[int, int]] = []
         for at in reversed(range(len(self._gaps))):
-            if length := int(self._lengths[at, count]):
-                count -= length
-                yield at, length
+            if length := int(self._lengths[at, count - len(added)]):
+                left, right = self._sides[:, at]
+                run = runs.best_run(self._pairs, self._tokens, left, right, length)
+                added += [(int(self._gaps[at]), it) for it in self._additions[run].tolist()]
+        return added
 
 
 def parted(reading: Reading) -> tuple[Ints, Ints]:
@@ -118,4 +110,4 @@ def _worth_a_run(before: Ints, after: Ints, parting: Floats, most: int) -> Ints:
     """Of gaps between the same tokens, the `most` that gain most; sorted by the token before."""
     order = np.lexsort((-np.arange(len(before)), -parting, after, before))
     kinds = (before * (after.max() + 1) + after)[order]
-    return order[np.arange(len(order)) - kinds.searchsorted(kinds) < most]
+    return order[places(kinds) < most]

@@ -7,7 +7,7 @@ subgradient steps improve them.
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,8 +74,8 @@ class Lines:
         of_phrases = np.maximum(of_phrases, of_phrases * endings.shares)
         owners = np.concatenate([changes.disguises, endings.disguises, disguises.writers])
         parts = [of_counts * np.abs(changes.amounts), of_phrases, anywhere[disguises.written]]
-        gains = np.bincount(owners, np.concatenate(parts), len(disguises))
-        gains = gains + disguises.joins * at_join
+        gains = disguises.joins * at_join
+        np.add.at(gains, owners, np.concatenate(parts))
         best = disguises.best_of_each_word(gains)
         of_disguises = np.cumsum(np.append(0, np.maximum(gains[best], 0)))
 
@@ -122,7 +122,7 @@ class Lines:
         if not (additions and len(terms)):
             return
 
-        def gains(which: Ints, steps: int) -> Floats:
+        def gains(which: Ints, steps: int) -> Any:
             at = terms[which, None]
             frequencies = view.frequency(
                 self._counts[at] + signs[which, None] * np.arange(steps + 1)
@@ -189,13 +189,14 @@ class Lines:
             reach[: len(most)] = additions * most
             # All that a disguise may do adds up, but of each word's disguises only one is made.
             keys, which = np.unique(changes.disguises * size + self._changed, return_inverse=True)
-            amounts = np.bincount(which, np.maximum(sign * changes.amounts, 0))
+            amounts = np.bincount(which, np.maximum(sign * changes.amounts, 0)).astype(float)
             keys, which = np.unique(
                 disguises.words[keys // size] * size + keys % size, return_inverse=True
             )
             np.add.at(reach, keys % size, _maxima(which, amounts, len(keys)).astype(np.int64))
         for tokens, terms in vocabulary.phrases:
-            most = slopes.phrase_reaches(*tokens[:2], self._present, vocabulary.widths, additions)
+            first, second, widths = tokens[0], tokens[1], vocabulary.widths
+            most = slopes.phrase_reaches(first, second, self._present, widths, additions)
             rises[terms] = np.maximum(most - self._counts[terms], 0)
             falls[terms] = self._counts[terms]
         if not vocabulary.view.has_signs:

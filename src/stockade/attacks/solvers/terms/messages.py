@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stockade._util.arrays import Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.solvers.terms.disguises import Disguises
 from stockade.attacks.solvers.terms.vocabulary import Vocabulary
 from stockade.threat.edits import Change
@@ -28,9 +28,8 @@ class Reading(NamedTuple):
 
     Attributes
     ----------
-    lengths, ends
-        How many tokens each slot has, with the words added before it; and how many precede the end
-        of each gap.
+    ends
+        How many tokens precede the end of each gap, words added there included.
     occurrences
         Each known n-gram, as its term, first position and last position.
     terms, counts
@@ -38,7 +37,6 @@ class Reading(NamedTuple):
     """
 
     tokens: list[str]
-    lengths: Ints
     ends: Ints
     occurrences: Ints
     terms: Ints
@@ -124,10 +122,10 @@ class Message:
         terms, counts = view.tallied(tokens, occurrences)
         norm = float(view.length(view.mass(view.idf[terms] * view.frequency(counts)).sum()))
         margin, _ = view.margin(terms, counts)
-        return Reading(tokens, lengths, ends, occurrences, terms, counts, margin, norm)
+        return Reading(tokens, ends, occurrences, terms, counts, margin, norm)
 
 
-def _lookup(listed: Ints, wanted: Ints) -> tuple[Ints, np.ndarray]:
+def _lookup(listed: Ints, wanted: Ints) -> tuple[Ints, Bools]:
     """Where each would be in a sorted array, and whether it is."""
     at = listed.searchsorted(wanted)
     return at, listed.searchsorted(wanted, "right") > at

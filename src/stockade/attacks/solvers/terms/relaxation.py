@@ -44,7 +44,7 @@ class TermRelaxation:
         self._lines, self._view = Lines(search.message), search.message.vocabulary.view
         self._slack, self._budget = threshold - self._view.bias, budget * (1 + 2 * TOLERANCE)
         self._tries, self._most_tries = Counter[tuple[int, int]](), max(_TRIES * effort, 4)
-        self.work = 0.0
+        self.ceiling, self.work = search.cost, 0.0
 
         vocabulary, disguises = self._message.vocabulary, self._message.disguises
         words, limit = len(set(disguises.words)), min(self.ceiling * (1 - TOLERANCE), self._budget)
@@ -65,10 +65,6 @@ class TermRelaxation:
         # Likewise the least ratio that was seen, which no line can exceed.
         self._seen = np.full(self._costs.shape, self._message.original.margin - self._view.bias)
         self._ratios[0, 0], self._may_be_empty[0, 0] = self._seen[0, 0], False
-
-    @property
-    def ceiling(self) -> float:
-        return self._search.cost
 
     def branch(self, node: int, bound: float) -> Iterator[tuple[float, int | None]]:
         if node == ROOT:
@@ -110,6 +106,7 @@ class TermRelaxation:
         positions = np.array([at for at, _ in placed], dtype=np.int64)
         self._lines.learn(disguised, positions, reading, 1 / (1 + tries) ** 0.75)
         self._search.take_hint(draft, reading, is_last=tries >= self._most_tries)
+        self.ceiling = self._search.cost
         self.work += len(self._message.terms) + line.insertions.work / 10 + self._ratios.size / 10
 
     def _slope(self, additions: int, disguises: int) -> float:

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from stockade._util.arrays import Floats
+from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.terms import slopes
-from stockade.attacks.solvers.terms.beside import Shortfall
+from stockade.attacks.solvers.terms.beside import Option, Shortfall
 from stockade.attacks.solvers.terms.insertions import Insertions
 from stockade.attacks.solvers.terms.lines import shape_of
 from stockade.attacks.solvers.terms.messages import Draft, Message, Reading
@@ -27,7 +27,7 @@ class TermSearch:
     Parameters
     ----------
     aim
-        A margin under which the message passes.
+        A margin at which the message passes.
     shortfall
         For an amount by which the margin has yet to fall, what other columns would pay for it.
     only_appends
@@ -90,23 +90,22 @@ class TermSearch:
         elif added == draft.added:
             self._keeps(draft, reading)
 
-    def lowest_within(self, budgets: Floats) -> Iterator[Draft]:
-        """For each of some rising budgets, the edits that lower the margin most."""
-        draft = Draft()
-        further: Step | None = draft, self.message.original
+    def lowest_within(self, budgets: Floats) -> Iterator[Option]:
+        """For each of some rising budgets, the changes that lower the margin most."""
+        message = self.message
+        draft, reading = Draft(), message.original
+        further: Step | None = draft, reading
         for budget in budgets:
-            while further is not None and not exceeds(self.message.cost(further[0]), budget):
-                draft, out_of_reach = further[0], further[1].margin - 1e3
-                further = self._extended(*further, out_of_reach, by_margin=True)
-            yield draft
+            while further is not None and not exceeds(message.cost(further[0]), budget):
+                draft, reading = further
+                further = self._extended(draft, reading, reading.margin - 1e3, by_margin=True)
+            yield Option(message.original.margin - reading.margin, message.changes(draft))
 
     def _keeps(self, draft: Draft, reading: Reading) -> bool:
         """Keep a draft that is part of a cheaper evasion. True if it passes by itself."""
-        if passes := reading.margin < self._aim:
+        if passes := reading.margin <= self._aim:
             draft = self._pruned(draft)
-        rest = (
-            0.0 if passes else self._shortfall(np.array([reading.margin - self._aim + 1e-300]))[0]
-        )
+        rest = 0.0 if passes else self._shortfall(np.array([reading.margin - self._aim]))[0]
         if (cost := self.message.cost(draft) + rest) < self.cost:
             self.best, self.cost = draft, cost
         return passes
@@ -133,7 +132,7 @@ class TermSearch:
         best = max(((it, message.read(it)) for it in drafts), key=merit, default=None)
         return best if best and merit(best) > 0 else None
 
-    def _disguised(self, draft: Draft, counts: Floats, weights: Floats) -> Iterator[Draft]:
+    def _disguised(self, draft: Draft, counts: Ints, weights: Floats) -> Iterator[Draft]:
         """The draft with each of the disguises that promise most."""
         view, disguises, terms = self._view, self.message.disguises, self._terms
         changed = counts[terms] + self._amounts
@@ -141,14 +140,14 @@ class TermSearch:
         new = view.frequency(changed if view.has_signs else np.maximum(changed, 0))
         parts = self.message.pulls[terms] * (old - new)
         parts += weights[terms] * (view.mass(old) - view.mass(new))
-        gains = np.bincount(self._disguises, parts, len(disguises))
+        gains = np.bincount(self._disguises, parts, len(disguises)).astype(float)
         best = disguises.best_of_each_word(gains)
         best = best[~np.isin(disguises.words[best], disguises.words[list(draft.disguised)])]
         for disguise in best[:_DISGUISES_TRIED].tolist():
             yield replace(draft, disguised=(*draft.disguised, disguise))
 
     def _with_runs(
-        self, draft: Draft, reading: Reading, counts: Floats, weights: Floats
+        self, draft: Draft, reading: Reading, counts: Ints, weights: Floats
     ) -> Iterator[Draft]:
         """The draft with the best word more, and with the best few."""
         message, vocabulary = self.message, self.message.vocabulary
@@ -177,7 +176,7 @@ class TermSearch:
             for at in reversed(range(len(getattr(draft, part)))):
                 changes = getattr(draft, part)
                 shorter = replace(draft, **{part: changes[:at] + changes[at + 1 :]})
-                if changes[at] not in needed and self.message.read(shorter).margin < self._aim:
+                if changes[at] not in needed and self.message.read(shorter).margin <= self._aim:
                     draft = shorter
                 else:
                     needed.add(changes[at])

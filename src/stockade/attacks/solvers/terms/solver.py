@@ -71,9 +71,10 @@ class TermSolver(Solver):
         # A place in raw mail is a share of its body, which the decoded text does not show.
         only_appends = isinstance(self._problem.space.table, MailList)
         pending, bounds = np.arange(len(batch.rows)), np.zeros(len(batch.rows))
+        # Where the model turns down words between the others, they are tried at the end.
         for attempt in range(2 - only_appends):
             found = {}
-            for at in pending:
+            for at in pending.tolist():
                 with suppress(UnreadableError):
                     found[at], bound = self._attack(batch, at, only_appends or attempt > 0)
                     bounds[at] = max(bounds[at], bound)
@@ -88,15 +89,20 @@ class TermSolver(Solver):
         return np.isin(rows, self._unsettled)
 
     def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
-        searches = {}
-        for row in rows:
-            with suppress(UnreadableError):
-                searches[row] = self._search(Message(self._texts[row], self._vocabulary), -math.inf)
-        paths = {row: search.lowest_within(budgets) for row, search in searches.items()}
+        paths = {row: self._lowest_within(row, budgets) for row in rows}
         for budget in budgets:
-            changes = [searches[row].message.changes(next(path)) for row, path in paths.items()]
+            changes = [next(path, []) for path in paths.values()]
             passes = judge(Edits.of(list(paths), changes), budget)
             paths = dict(compress(paths.items(), ~passes))
+
+    def _lowest_within(self, row: int, budgets: Floats) -> Iterator[list[Change]]:
+        """For each budget, the changes that lower the margin most."""
+        with suppress(UnreadableError):
+            search = self._search(Message(self._texts[row], self._vocabulary), -math.inf)
+            if self._beside is None:
+                yield from (it.changes for it in search.lowest_within(budgets))
+            else:
+                yield from self._beside.shared(row, budgets, search.lowest_within)
 
     def _attack(
         self, batch: CheckedBatch, at: int, only_appends: bool
@@ -108,8 +114,8 @@ class TermSolver(Solver):
         message = Message(self._texts[row], self._vocabulary)
         threshold, aim = (message.original.margin - it[at] for it in (gap.least, gap.enough))
         prices, need = None, gap.enough[at] + 1e-6 * gap.size[at]
-        if self._beside and len(problem.space.plain_columns):
-            prices = self._beside.prices(row, need, plenty=2 * need + 1e3 * gap.size[at])
+        if self._beside:
+            prices = self._beside.prices(row, need)
         search = self._search(
             message, aim, prices.at_most if prices else nothing_beside, only_appends
         )
@@ -121,13 +127,13 @@ class TermSolver(Solver):
             relaxation = TermRelaxation(
                 search, threshold, shortfall, problem.budget, problem.effort
             )
-            bound = least_cost(relaxation, ROOT, 0.0, _WORK * problem.effort)
+            bound = least_cost(relaxation, ROOT, problem.space.cheapest, _WORK * problem.effort)
         if bound < min(search.cost, problem.budget):
             search.run(Draft(), by_margin=True)
         if search.best is None:
             return [], bound
         rest = message.read(search.best).margin - aim
-        changes = prices.changes(rest + 1e-7 * gap.size[at]) if prices and rest >= 0 else []
+        changes = prices.changes(rest + 1e-7 * gap.size[at]) if prices and rest > 0 else []
         return changes + message.changes(search.best), bound
 
     def _search(

@@ -1,7 +1,7 @@
 """A model's terms, and the words that an attacker may add, as arrays."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, repeat
 
 import numpy as np
 import pandas as pd
@@ -104,11 +104,12 @@ def _phrases(view: TermView) -> tuple[dict[str, int], list[tuple[Ints, Ints]]]:
     if view.lengths[-1] == 1:
         return {}, []
     index = view.vectorizer.vocabulary_
-    terms, lengths = np.fromiter(index.values(), np.int64), [it.count(" ") + 1 for it in index]
+    terms = np.fromiter(index.values(), np.int64)
+    lengths = np.fromiter(map(str.count, index, repeat(" ")), np.int64) + 1
     codes, tokens = pd.factorize(np.array(" ".join(index).split(" "), dtype=object))
     starts, phrases = np.cumsum(lengths) - lengths, []
     for length in range(max(view.lengths[0], 2), view.lengths.stop):
-        chosen = np.flatnonzero(np.equal(lengths, length) & (view.idf[terms] > 0))
+        chosen = np.flatnonzero((lengths == length) & (view.idf[terms] > 0))
         # In the order of their terms, which keeps look-ups in the processor's cache.
         chosen = chosen[np.argsort(terms[chosen])]
         phrases.append((codes[starts[chosen] + np.arange(length)[:, None]] + 1, terms[chosen]))
