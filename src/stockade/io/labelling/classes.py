@@ -46,12 +46,12 @@ class Classes:
 
     def row_notes(self, origin: str) -> list[str]:
         """Say where the rows' labels came from, and how many rows have none."""
-        labels, are = self.all_but.in_data if self.all_but else (), []
+        named, are = self.all_but or AllBut(()), []
         for name, is_malicious in ((self.malicious_label, True), (self.benign_label, False)):
-            its = [
-                it for it in labels if self.all_but and self.all_but.includes(it) == is_malicious
-            ]
-            are.append(f"{listed([*map(printable, its)])} are" if its[1:] else f"{name} is")
+            its = sorted(
+                printable(it) for it in named.in_data if named.includes(it) == is_malicious
+            )
+            are.append(f"{listed(its)} are" if its[1:] else f"{name} is")
         notes = [f"Took the label from {origin}: {are[0]} malicious and {are[1]} benign."]
         if self.unlabelled:
             notes.append(f"Left out {counted(self.unlabelled, 'row')} without a label.")

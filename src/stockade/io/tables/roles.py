@@ -100,8 +100,9 @@ def likely_label(
         if two_valued
         else f"no column has exactly two values; the columns: {quoted_list(cells.columns)}"
     )
+    many = "" if named or two_valued else "; for more than two classes, give --benign"
     raise InputError(
-        f"{where}: cannot tell which column is the label; name it with --label ({hint})"
+        f"{where}: cannot tell which column is the label; name it with --label ({hint}){many}"
     )
 
 
