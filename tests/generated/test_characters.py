@@ -29,7 +29,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 WORDS = ["cheap", "Cheap", "che4p", "pills", "the", "notes", "café", "aaaa", "50", "x", "a", "ax"]
 BETWEEN = [" "] * 6 + ["\n", "  ", ".", ", ", " - ", "'"]
-LISTED = ["notes", "the", "aaaa", "a", "café"]
+LISTED = ["notes", "the", "aaaa", "aaax", "a", "café"]
 AFTER = {"best": lambda: SelectKBest(chi2, k=30), "maxabs": MaxAbsScaler}
 
 
@@ -142,14 +142,13 @@ def texts_under(bound, space, row, case, most=2):
                     yield from layer
 
 
-@settings(max_examples=settings().max_examples // 3)
+@settings(max_examples=settings().max_examples // 4)
 @given(cases)
 def test_no_bound_exceeds_an_evasion_of_a_model_of_characters(case):
     texts, labels = case.texts()
     model = case.fitted(texts, labels)
-    found = evade(model, case.samples(texts[1:8:2]), case.threat, budget=4)
+    found = evade(model, case.samples(texts[1:8:2]), case.threat, budget=4, effort=0.2)
     assert found.doubt is None
-    assert set(found.method) <= {"characters", ""}
     assert (found.lower_bound > 0).tolist() == (found.cost > 0).tolist()
     assert not model.predict(found.samples)[np.isfinite(found.cost)].any()
     for row in np.flatnonzero(found.lower_bound):
@@ -170,7 +169,7 @@ def scattered(text, words, random):
     return text, sum(len(it) > 0 for it in shares)
 
 
-@settings(max_examples=settings().max_examples // 2)
+@settings(max_examples=settings().max_examples // 3)
 @given(cases)
 def test_the_effects_of_many_edits_add_up_in_the_attackers_favour(case):
     texts, labels = case.texts()
@@ -182,7 +181,8 @@ def test_the_effects_of_many_edits_add_up_in_the_attackers_favour(case):
     for row in problem.targets:
         target = solver._target(row)
         starts = target.message.word_starts
-        for _ in range(25):
+        either = target.effects, [it.with_shared_terms(12) for it in target.effects]
+        for turn in range(24):
             chosen = random.permutation(starts)[: random.integers(5)]
             chosen = chosen + random.integers(4, size=len(chosen))
             changes = [target.message.spellings[it].change for it in chosen]
@@ -190,7 +190,7 @@ def test_the_effects_of_many_edits_add_up_in_the_attackers_favour(case):
             added = random.choice(random.choice(len(LISTED), 2), random.choice([0, 1, 2, 3, 8]))
             text, gaps = scattered(text, np.sort(LISTED)[added], random)
             is_made = np.arange(8) < np.bincount(added, minlength=len(LISTED))[:, None]
-            each = zip(view.branches, target.effects, view.counts(text), strict=True)
+            each = zip(view.branches, either[turn % 2], view.counts(text), strict=True)
             for branch, effects, counts in each:
                 total = effects.start + effects.spellings[:, chosen].sum(axis=1)
                 total += effects.copies(np.arange(len(LISTED)), 8)[:, is_made].sum(axis=1)

@@ -171,9 +171,9 @@ class Evasions:
             and self.space.vocabulary,
             f"Proofs hold for an attacker who adds words from a list of "
             f"{len(self.covered_words or ()):,}: those of up to {LONGEST_WORD} letters in the "
-            "samples, the reference and the model, and some everyday ones. Another word, or a "
-            "longer run of letters, may do more; vocabulary sets the list.": self.covered_words
-            and not self.space.vocabulary,
+            "samples, the reference and the model, and some everyday ones. Another word, a longer "
+            "run of letters or another disguise than the usual four may do more; vocabulary sets "
+            "the list.": self.covered_words and not self.space.vocabulary,
             "Proofs assume that the model's own code for cleaning and cutting text treats each "
             "word on its own, as it did in every trial. They cover four spellings of each "
             "disguise.": self.trusts_cleaner,

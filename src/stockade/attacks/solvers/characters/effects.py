@@ -5,6 +5,7 @@ over terms. The effects here are such that their sum over any set of edits errs 
 favour. An effect has four parts, on the first axis of its array.
 """
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from stockade.attacks.solvers.characters.messages import Reading, entries, talli
 # Each of k added words raises the mass by at most `MOST_MASS + k * OVERLAP`, since the square of a
 # sum of k counts is at most k times the sum of their squares.
 NUMERATOR, LEAST_MASS, MOST_MASS, OVERLAP = range(4)
+_ROUNDS, _WORDS_PER_ADD, _COPIES = 8, 15, 4
 
 
 class Effects:
@@ -40,18 +42,44 @@ class Effects:
         gaps = list(reader.gaps(reading.symbols))
         lost = tallied(map(reader.terms, reading.broken + gaps), branch.terms)
         gained = tallied(map(reader.columns, reading.made + gaps), reader.width)
-        self._gains = gains = (
+        self._gains: LinearGains | SaturatingGains = (
             SaturatingGains(branch, counts)
             if branch.saturates
             else LinearGains(branch, counts, _reach(lost, changes), _reach(gained, changes))
         )
-        rows, columns, times = entries(gained)
-        effects = _summed(rows, gains.of(columns, times, is_added=False), gained.shape[0])
         rows, terms, times = entries(lost)
-        effects += _summed(rows, self._losses(terms, times), lost.shape[0])
-        self.spellings, self.gaps = np.split(effects, [len(reading.made)], axis=1)
+        self._by_losses = _summed(rows, self._losses(terms, times), lost.shape[0])
+        self._gained, self._spellings = gained, len(reading.made)
+        self._weigh()
 
-        once = gains.of(np.arange(reader.width), np.ones(reader.width))
+    def with_shared_terms(self, adds: int) -> "Effects":
+        """Effects that are tighter for about so many added words, where counts saturate.
+
+        The best words tend to be alike, and each is credited for the terms that they share. Rounds
+        of Frank-Wolfe find how often the best would bring each such term.
+        """
+        if not (adds > 1 and isinstance(self._gains, SaturatingGains)):
+            return self
+        other, terms = copy(self), self._branch.terms
+        other._gains = gains = copy(self._gains)
+        words = np.argsort(self.words[NUMERATOR], kind="stable")[: _WORDS_PER_ADD * adds]
+        closed, total = self._branch.additions[words][:, :terms], np.zeros(terms)
+        for rounds in range(2, _ROUNDS + 2):
+            falls = other.copies(words, min(adds, _COPIES))[NUMERATOR]
+            best = np.argsort(falls, axis=None, kind="stable")[:adds] // falls.shape[1]
+            copies = np.bincount(best, minlength=len(words))
+            total += (copies @ closed) * ((copies > 0) @ closed.sign() > 1)
+            gains.shared = np.maximum(np.round(total / rounds), 1)
+        other.start = self.start - np.array([gains.advance(), 0, 0, 0])
+        other._weigh()
+        return other
+
+    def _weigh(self) -> None:
+        branch, gains = self._branch, self._gains
+        rows, columns, times = entries(self._gained)
+        by_gains = _summed(rows, gains.of(columns, times, is_added=False), self._gained.shape[0])
+        self.spellings, self.gaps = np.split(by_gains + self._by_losses, [self._spellings], axis=1)
+        once = gains.of(np.arange(branch.reader.width), np.ones(branch.reader.width))
         self.words = np.array([*(branch.additions @ once.T).T, branch.overlaps])
         rows, columns, times = branch.repeats
         errors = gains.of(columns, times) - times * once[:, columns]

@@ -35,10 +35,17 @@ class SaturatingGains:
 
     An occurrence that would raise the numerator, or the least mass, counts for nothing, since
     another edit may have brought its term.
+
+    Attributes
+    ----------
+    shared
+        For each closed term, a number of further occurrences. No earlier one is credited with more
+        than the last of these, however many edits bring it. The rest is credited once, in advance.
     """
 
     def __init__(self, branch: Branch, counts: Floats) -> None:
         self._branch, self._counts, terms = branch, counts, np.arange(branch.terms)
+        self.shared = np.ones(len(terms))
         self._heaviest = branch.by_column(self._mass(terms, np.ones(len(terms))))
         falls, column = self._fall(terms, np.ones(len(terms))), branch.reader.column_of_term
         self._best = branch.by_column(falls)
@@ -56,9 +63,22 @@ class SaturatingGains:
         most = np.where(is_term, self._mass(leaders, times), times * self._heaviest[columns])
         return np.array([-fall, np.zeros(len(columns)), most])
 
+    def advance(self) -> float:
+        """The fall of the numerator that `shared` takes from the edits' own."""
+        terms = np.flatnonzero(self.shared > 1)
+        frequency, old, times = self._branch.view.frequency, self._counts[terms], self.shared[terms]
+        whole = np.maximum(-self._branch.pull[terms], 0) @ (frequency(old + times) - frequency(old))
+        return float(whole - self._fall(terms, times).sum())
+
     def _fall(self, terms: Ints, times: Floats) -> Floats:
-        frequency, old = self._branch.view.frequency, self._counts[terms]
-        rise = frequency(old + times) - frequency(old)
+        frequency, old, shared = (
+            self._branch.view.frequency,
+            self._counts[terms],
+            self.shared[terms],
+        )
+        level = frequency(old + shared)
+        rise = (level - frequency(old + shared - 1)) * np.minimum(times, shared)
+        rise += frequency(old + np.maximum(times, shared)) - level
         return np.asarray(np.maximum(-self._branch.pull[terms], 0) * rise)
 
     def _mass(self, terms: Ints, times: Floats) -> Floats:

@@ -1,9 +1,10 @@
 """One text as each vectoriser reads it, and the n-grams that each edit takes and makes."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain, takewhile
+from itertools import accumulate, chain, pairwise, takewhile
 from operator import eq
 from typing import Any
 
@@ -35,32 +36,47 @@ class Spelling:
 
 
 class Message:
-    """A text in `pieces`, of which every other is a word, and each way to disguise a word."""
+    """A text, and what may be done to it.
+
+    Attributes
+    ----------
+    pieces, edges
+        The text in pieces, of which every other is a word, and the offsets between them.
+    gaps
+        The offsets at which words may be added.
+    spellings, word_starts
+        Each way to disguise each word, and where each word's run of them starts.
+    """
 
     def __init__(self, space: Space, column: int, row: int) -> None:
-        self.row, self.text = row, space.table.texts[column][row]
-        self.pieces: list[str] = _WORD.split(self.text)
-        splits_a_run = any(not self.text[it.start()].isspace() for it in GAP.finditer(self.text))
-        if splits_a_run or _SIGMA_BETWEEN_WORDS.search(self.text):
+        self.text = text = space.table.texts[column][row]
+        inner = [it.start() for it in GAP.finditer(text)]
+        if not all(text[it].isspace() for it in inner) or _SIGMA_BETWEEN_WORDS.search(text):
             raise EntangledError
-        edges = [0, *accumulate(map(len, self.pieces))]
-        piece_at = {(edges[at], edges[at + 1]): at for at in range(1, len(self.pieces), 2)}
-        lexicon, first = space.lexicons[column], space.first_word[column]
-        self.spellings: list[Spelling] = []
-        for word in np.unique(lexicon.positions(self.text)).tolist():
-            if word < 0 or np.isinf(space.word_prices[DISGUISE, first + word]):
-                continue
-            for edit in space.text_edits[column][DISGUISE]:
-                made = edit.respellings(self.text, [lexicon.words[word]])
-                if any((start, end) not in piece_at for start, end, _ in made):
-                    raise EntangledError
-                change = Change(first + word, kind=DISGUISE, variant=edit.variant)
-                self.spellings.append(Spelling(change, {piece_at[it[:2]]: it[2] for it in made}))
+        self.gaps = sorted({0, *inner, len(text)})
+        self.pieces: list[str] = _WORD.split(text)
+        self.edges = [0, *accumulate(map(len, self.pieces))]
+        self.spellings = self._spellings(space, column)
+        self.word_starts = np.flatnonzero([it.change.variant == 0 for it in self.spellings])
 
-    @property
-    def word_starts(self) -> Ints:
-        """Where each word's run of `spellings` starts."""
-        return np.flatnonzero([it.change.variant == 0 for it in self.spellings])
+    def _spellings(self, space: Space, column: int) -> list[Spelling]:
+        lexicon, first = space.lexicons[column], space.first_word[column]
+        own = lexicon.positions(self.text)
+        own = own[(own >= 0) & np.isfinite(space.word_prices[DISGUISE, first + own])]
+        pieces_of: dict[str, list[int]] = {lexicon.words[it]: [] for it in own.tolist()}
+        for at in range(1, len(self.pieces), 2):
+            for word in pieces_of.keys() & lexicon.tokenizer(self.pieces[at]):
+                pieces_of[word].append(at)
+        found, spans = [], list(pairwise(self.edges))
+        whole = sorted(spans[at] for its in pieces_of.values() for at in its)
+        for edit in space.text_edits[column][DISGUISE]:
+            written = {it[:2]: it[2] for it in edit.respellings(self.text, list(pieces_of))}
+            if sorted(written) != whole or not all(pieces_of.values()):
+                raise EntangledError
+            for word, its in pieces_of.items():
+                change = Change(first + lexicon.index[word], kind=DISGUISE, variant=edit.variant)
+                found.append(Spelling(change, {at: written[spans[at]] for at in its}))
+        return sorted(found, key=lambda it: it.change)
 
 
 class Reading:
@@ -77,8 +93,9 @@ class Reading:
         written = {it for spelling in message.spellings for it in spelling.written.values()}
         if not _keeps_words_apart(reader, pieces, written):
             raise EntangledError
-        parts = [reader.symbols(it) for it in pieces]
-        edges = list(accumulate(map(len, parts), initial=len(reader.before)))
+        parts = (reader.symbols(it) for it in pieces)
+        self._message = message
+        self._edges = edges = list(accumulate(map(len, parts), initial=len(reader.before)))
         self.symbols = reader.before + reader.symbols(message.text) + reader.after
         self.broken: list[list[Symbols]] = []
         self.made: list[list[Symbols]] = []
@@ -89,6 +106,14 @@ class Reading:
             ]
             self.broken.append([window for broken, _ in each for window in broken])
             self.made.append([window for _, made in each for window in made])
+
+    def inserting(self, word: str, offset: int) -> tuple[list[Symbols], list[Symbols]]:
+        """The windows that go and come when a word is added at this offset of the text."""
+        reader, message = self.reader, self._message
+        piece = bisect_right(message.edges, offset) - 1
+        at = self._edges[piece] + len(reader.symbols(message.text[message.edges[piece] : offset]))
+        new = reader.symbols(f" {word}" if offset else f"{word} ")
+        return spliced(reader, self.symbols, at, at, new)
 
 
 def spliced(

@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.characters.effects import Effects
 from stockade.attacks.solvers.characters.messages import Message, Reading, spliced, tallied
 from stockade.attacks.solvers.characters.readers import Reader, Symbols
 from stockade.detectors.views.characters import CharacterView
-from stockade.mail.editing.places import offset_of
 from stockade.threat.edits import Change
 from stockade.threat.space import Space
+from stockade.threat.text.add import variant_at
 from stockade.threat.text.kinds import ADD
 
 _COPIES = (1, 4, 16)
-_WORDS, _PLACED_WORDS = 60, 5
+_WORDS, _PLACED_WORDS, _GAPS = 150, 20, 24
+_NO_WORD = "qxq"
 FREE = -1
 
 
@@ -42,11 +43,9 @@ class Moves:
 
     def written(self, chosen: Sequence[int]) -> list[Change]:
         """The changes of these moves. Copies of a word go together, where it has a place."""
-        changes = [self.changes[it] for it in sorted(chosen)]
-        adds = [it for it in changes if it.kind == ADD]
-        placed = {it.column: it for it in adds}
-        together = sorted(placed[it.column] if it.variant == 0 else it for it in adds)
-        return [it for it in changes if it.kind != ADD] + together
+        made = [(self.changes[it], self.groups[it] == FREE) for it in sorted(chosen)]
+        placed = {it.column: it for it, _ in made if it.kind == ADD}
+        return sorted(placed[it.column] if is_free else it for it, is_free in made)
 
 
 def promising_words(view: CharacterView, effects: Sequence[Effects]) -> tuple[Ints, Ints]:
@@ -65,38 +64,52 @@ def promising_words(view: CharacterView, effects: Sequence[Effects]) -> tuple[In
 
 
 def moves_of(
-    space: Space, column: int, message: Message, readings: list[Reading], words: Ints, best: Ints
+    space: Space,
+    view: CharacterView,
+    message: Message,
+    readings: list[Reading],
+    words: Ints,
+    best: Ints,
 ) -> Moves:
-    """Each disguise, each of `words`, and where it matters each of the `best` in each place."""
+    """Each disguise, each of `words`, and where it matters each of the `best` in the best gaps."""
+    spelled = {it: space.word(it)[1] for it in words.tolist()}
+    placed = []
+    if len(best) and any(it.reader.reads_across_gaps for it in readings):
+        placed = list(product(best.tolist(), _weakest_gaps(view, message, readings)))
     changes = [it.change for it in message.spellings]
     groups = [it.column for it in changes] + [FREE] * len(words)
-    changes += [Change(it, kind=ADD) for it in words.tolist()]
-    spelled = [space.word(it)[1] for it in words]
-    insertions = [(f"{it} {it}", len(it), [it]) for it in spelled]
-    if any(it.reader.reads_across_gaps for it in readings):
-        spelled = [space.word(it)[1] for it in best]
-        for edit in space.text_edits[column][ADD]:
-            (place,) = edit.insertions([])
-            insertions.append((message.text, offset := offset_of(place, message.text), spelled))
-            changes += [Change(it, kind=ADD, variant=edit.variant) for it in best.tolist()]
-            groups += [space.width + offset] * len(best)
+    groups += [space.width + gap for _, gap in placed]
+    changes += [Change(it, kind=ADD) for it in spelled]
+    changes += [Change(it, 1, ADD, variant_at(gap, len(message.text))) for it, gap in placed]
 
     shifts = []
     for reading in readings:
-        reader, width = reading.reader, len(reading.reader.column_of_term)
-        added = [pair for it in insertions for pair in _inserted(reader, *it)]
-        broken = tallied(map(reader.terms, reading.broken + [it for it, _ in added]), width)
-        made = tallied(map(reader.terms, reading.made + [it for _, it in added]), width)
-        shifts.append(sparse.csr_array(made - broken))
+        added = [_repeating(reading.reader, it) for it in spelled.values()]
+        added += [reading.inserting(spelled[word], gap) for word, gap in placed]
+        disguised = zip(reading.broken, reading.made, strict=True)
+        shifts.append(_shifts(reading.reader, [*disguised, *added]))
     prices = np.array([space.word_prices[it.kind, it.column] for it in changes])
     return Moves(changes, prices, np.array(groups, np.int64), shifts)
 
 
-def _inserted(
-    reader: Reader, text: str, offset: int, words: list[str]
-) -> list[tuple[list[Symbols], list[Symbols]]]:
-    """For each word, the windows that go and come when it is put into a text."""
-    opening = reader.before + reader.symbols(text[:offset])
-    symbols, at = opening + reader.symbols(text[offset:]) + reader.after, len(opening)
-    written = (f" {word}" if offset else f"{word} " for word in words)
-    return [spliced(reader, symbols, at, at, reader.symbols(it)) for it in written]
+def _weakest_gaps(view: CharacterView, message: Message, readings: list[Reading]) -> list[int]:
+    """The offsets at which any word would break the n-grams that weigh most, and the end."""
+    changes, each_counts = np.zeros(len(message.gaps)), view.counts(message.text)
+    for branch, reading, counts in zip(view.branches, readings, each_counts, strict=True):
+        length = branch.length(branch.mass(branch.idf * branch.frequency(counts)).sum()) or 1.0
+        shifts = _shifts(reading.reader, [reading.inserting(_NO_WORD, it) for it in message.gaps])
+        changes += shifts @ (branch.weights * branch.idf / np.maximum(counts, 1)) / length
+    weakest = np.array(message.gaps)[np.argsort(changes, kind="stable")[:_GAPS]]
+    return sorted({*weakest.tolist(), len(message.text)})
+
+
+def _repeating(reader: Reader, word: str) -> tuple[list[Symbols], list[Symbols]]:
+    """The windows that go and come when a word is put between two copies of itself."""
+    opening, new = reader.before + reader.symbols(word), reader.symbols(f" {word}")
+    return spliced(reader, opening + new + reader.after, len(opening), len(opening), new)
+
+
+def _shifts(reader: Reader, windows: list[tuple[list[Symbols], list[Symbols]]]) -> Any:
+    width = len(reader.column_of_term)
+    made = tallied((reader.terms(it) for _, it in windows), width)
+    return made - tallied((reader.terms(it) for it, _ in windows), width)

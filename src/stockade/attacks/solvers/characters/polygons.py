@@ -104,6 +104,7 @@ class Polygons:
         masses = np.array([ends[:-1], ends[1:], np.clip(turns, ends[:-1], ends[1:])])
         ratios = ((heights - slopes * masses) / self._view.length(masses)).min(axis=0)
         is_edge = (ends[1:] > ends[:-1] * (1 + 1e-12)) | (ends[-1] <= ends[0] * (1 + 1e-9))
+        is_edge &= most > self._lightest / 2
         return np.where(is_edge, ratios, np.inf), 1 / self._view.length(ends[1:])
 
     def _along(self, adds: int) -> Floats:

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.branching import least_cost
@@ -28,7 +28,7 @@ from stockade.threat.limits import TOLERANCE, exceeds
 from stockade.threat.space import EditedSamples
 from stockade.threat.text.kinds import ADD, DISGUISE
 
-# For each sample: how often the search may weigh all moves, and the proof a number of added words.
+# For each sample: how often the search may weigh all moves, and the proof all added words.
 _SEARCH_WORK, _PROOF_WORK = 300, 300
 _MOST_CHANGES = 200
 
@@ -60,7 +60,6 @@ class CharacterSolver(Solver):
         self._disguise = space.word_price(view.column, DISGUISE)
         self._price = min(self._add, self._disguise)
         self._reach = min(problem.budget * (1 + 4 * TOLERANCE), _MOST_CHANGES * self._price)
-        self._left: list[int] = []
 
     @classmethod
     def of(cls, problem: Problem, rows: Ints) -> Self | None:
@@ -84,7 +83,6 @@ class CharacterSolver(Solver):
         found, proven, budget = {}, np.zeros(len(batch.rows)), self._problem.budget
         for at, row in enumerate(batch.rows.tolist()):
             if (target := self._target(row)) is None:
-                self._left.append(row)
                 continue
             search, aim = target.search, batch.passes[at]
             plan = search.greedy(aim, 1.5 * self._reach)
@@ -95,12 +93,7 @@ class CharacterSolver(Solver):
                 is_open = exceeds(search.cost(plan), proven[at]) and not exceeds(proven[at], budget)
                 plan = search.cheaper(plan, aim) if is_open else None
         yield batch.rows, proven
-        edits = Edits.of(list(found), list(found.values()))
-        self._left += edits.rows[~verifier.submit(edits, self.name)[1]].tolist()
-
-    def hands_on(self, rows: Ints, verifier: Verifier) -> Bools:
-        """The rows that it cannot read, or whose evasion the model turned down."""
-        return np.isin(rows, self._left)
+        verifier.submit(Edits.of(list(found), list(found.values())), self.name)
 
     def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
         paths = {}
@@ -122,7 +115,7 @@ class CharacterSolver(Solver):
         each = zip(self._branches, readings, view.counts(message.text), strict=True)
         effects = [Effects(*it, changes) for it in each]
         words = promising_words(view, effects) if len(self._listed) else (self._listed,) * 2
-        moves = moves_of(space, view.column, message, readings, *(self._listed[it] for it in words))
+        moves = moves_of(space, view, message, readings, *(self._listed[it] for it in words))
 
         def counts_after(plan: Plan) -> list[Floats]:
             pieces = dict(space.pieces(row, moves.written(plan))).get(view.column)
@@ -134,13 +127,20 @@ class CharacterSolver(Solver):
     def _bound(self, target: _Target, threshold: float, found: float) -> float:
         """A cost under which no edits bring the margin to `threshold`. Some cost `found`."""
         ceiling, aim = min(found, self._reach), threshold - self._view.bias
-        adds = _most(ceiling * (1 - TOLERANCE), self._add)
-        polygons = [
-            Polygons(branch, effects, target.message.word_starts, adds, aim)
-            for branch, effects in zip(self._view.branches, target.effects, strict=True)
-        ]
-        relaxation = CountRelaxation(polygons, aim, self._add, self._disguise, ceiling)
-        return least_cost(relaxation, Counts(0, adds, 0), 0.0, _PROOF_WORK * self._problem.effort)
+        adds, starts = _most(ceiling * (1 - TOLERANCE), self._add), target.message.word_starts
+
+        def proven(effects: list[Effects]) -> float:
+            pairs = zip(self._view.branches, effects, strict=True)
+            polygons = [Polygons(*it, starts, adds, aim) for it in pairs]
+            relaxation = CountRelaxation(polygons, aim, self._add, self._disguise, ceiling)
+            work = _PROOF_WORK * self._problem.effort
+            return least_cost(relaxation, Counts(0, adds, 0), 0.0, work)
+
+        bound = proven(target.effects)
+        if exceeds(ceiling, bound) and any(it.saturates for it in self._branches):
+            likely = _most(bound, self._add)
+            return max(bound, proven([it.with_shared_terms(likely) for it in target.effects]))
+        return bound
 
 
 def _most(cost: float, price: float) -> int:
