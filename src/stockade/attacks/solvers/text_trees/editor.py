@@ -1,6 +1,7 @@
 """One text, as a search sees it after some choices of words."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ class Editor:
 
     def __init__(self, forest: WordForest, text: Draft) -> None:
         self.forest, self.text = forest, text
-        self._draft = Draft(*(it.copy() for it in text))
+        self._draft = deepcopy(text)
         self._written: Choices = {}
 
     def choice(self, choices: Choices, word: int) -> Choice:

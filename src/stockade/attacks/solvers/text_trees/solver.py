@@ -48,7 +48,7 @@ class TextTreeSolver(Solver):
         from stockade.attacks.solvers.text_trees.reading import text_forest
 
         model = text_forest(problem, forest)
-        return model and cls(problem, model)
+        return None if model is None else cls(problem, model)
 
     def margins(self, samples: EditedSamples) -> Margins:
         return self._model.margins(samples), np.full(len(samples.rows), self._model.forest.size)

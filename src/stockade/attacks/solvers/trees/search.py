@@ -63,7 +63,8 @@ class ForestSearch:
         self._limit = (budget * (1 + 2 * TOLERANCE)) ** layout.limits.power
         if grain:
             self._limit = just_under((self._limit // grain + 1) * grain, grain)
-        levels = _LEVELS if layout.limits.is_sized.any() else 1
+        self._is_sized = bool(layout.limits.is_sized.any())
+        levels = _LEVELS if self._is_sized else 1
         self._scratch = scratch_for(layout.trees, len(layout.columns), levels)
 
     def margins(self, samples: Floats) -> Floats:
@@ -83,22 +84,14 @@ class ForestSearch:
         if self._prove_quickly(state, prices, self._ceiling(state), int(work * QUICK)):
             return
         self._shake(state, prices, int(work * _RESTARTS))
-        if self._prove(state, prices, self._ceiling(state), int(work * _FIRST_TRY)):
-            return
-        self._shake(state, prices, int(work * _SEEKING))
-        # The quick search looks nearer the sample, where it finds evasions that the others miss.
-        self._prove_quickly(state, prices, self._ceiling(state), int(work * _SEEKING))
-        end, needed = state.work + work, 0
-        for height in _RUNGS:
-            limit = self._ceiling(state) * height**self._layout.limits.power
-            if self._grain:
-                limit = just_under((limit // self._grain + 1) * self._grain, self._grain)
-            if self.is_settled(state) or (before := state.work) + needed > end:
-                return
-            if limit >= state.bound:
-                if not self._prove(state, prices, limit, end - before):
-                    return
-                needed = _GROWTH * (state.work - before)
+        if not self._is_sized and self._has_few_changes(prices, self._ceiling(state)):
+            # Each further change takes far longer to rule out, so rising proofs waste little.
+            self._prove_rising(state, prices, work, shakes=True)
+        elif not self._prove(state, prices, self._ceiling(state), int(work * _FIRST_TRY)):
+            self._shake(state, prices, int(work * _SEEKING))
+            # The quick search looks nearer the sample, and finds evasions that the others miss.
+            self._prove_quickly(state, prices, self._ceiling(state), int(work * _SEEKING))
+            self._prove_rising(state, prices, work, shakes=False)
 
     def points_under(self, state: SearchState, aim: float, most: int) -> Floats | None:
         """Each point that costs less than the bound and has a margin under `aim`.
@@ -173,18 +166,42 @@ class ForestSearch:
                 )
             work -= self._descend(state, prices, point, price, random.uniform(0, 1.2)) + _OVERHEAD
 
+    def _prove_rising(
+        self, state: SearchState, prices: StatePrices, work: int, shakes: bool
+    ) -> None:
+        """Prove ever larger shares of the cost, for as long as the work lasts.
+
+        If it `shakes`, it follows each proof with as much seeking, which may spare it the next.
+        """
+        end, needed = state.work + work, 0
+        for height in _RUNGS:
+            limit = self._ceiling(state) * height**self._layout.limits.power
+            if self._grain:
+                limit = just_under((limit // self._grain + 1) * self._grain, self._grain)
+            if self.is_settled(state) or (before := state.work) + needed > end:
+                return
+            if limit >= state.bound:
+                if not self._prove(state, prices, limit, end - before):
+                    return
+                needed = _GROWTH * (state.work - before)
+                if shakes and not self.is_settled(state):
+                    self._shake(state, prices, min(state.work - before, int(work * _FIRST_TRY)))
+
     def _prove(self, state: SearchState, prices: StatePrices, limit: float, work: int) -> bool:
         """Search all that costs at most `limit`, with the bounds that suit. False if cut short."""
-        moves = prices.price.copy()
-        moves[prices.home] = np.inf
-        cheapest = np.sort(np.minimum.reduceat(moves, self._first[:-1]))
-        is_few = (np.cumsum(cheapest) <= limit).sum() <= FEW_CHANGES
-        if (is_few and not self._layout.limits.is_sized.any()) or self.blocks is None:
+        is_few = self._has_few_changes(prices, limit)
+        if (is_few and not self._is_sized) or self.blocks is None:
             return self._prove_quickly(state, prices, limit, work)
         # Where moves have sizes, even a few columns can change in very many ways.
         if is_few and self._prove_quickly(state, prices, limit, int(work * _SEEKING)):
             return True
         return self._prove_by_tolls(state, prices, limit, work)
+
+    def _has_few_changes(self, prices: StatePrices, limit: float) -> bool:
+        moves = prices.price.copy()
+        moves[prices.home] = np.inf
+        cheapest = np.sort(np.minimum.reduceat(moves, self._first[:-1]))
+        return bool((np.cumsum(cheapest) <= limit).sum() <= FEW_CHANGES)
 
     def _prove_quickly(
         self, state: SearchState, prices: StatePrices, limit: float, work: int
