@@ -157,6 +157,18 @@ def test_the_best_value_of_a_column_may_lie_inside_an_endless_range():
     assert (model.predict(found.samples) == "fine").all()
 
 
+def test_long_curves_agree_with_their_straight_twin():
+    random = np.random.default_rng(0)
+    logs = random.uniform(0.01, 9, (300, 6))
+    y = ((logs - 4.5) @ random.normal(size=(6, 5)) + random.normal(size=(300, 5))).argmax(axis=1)
+    head, benign = Logistic().fit(logs, y), np.bincount(y).argmin()
+    curved = make_pipeline(FunctionTransformer(np.log1p).fit(logs), head)
+    straight = evade(head, logs[:8], benign=benign, reference=logs)
+    found = evade(curved, np.expm1(logs[:8]), benign=benign, reference=np.expm1(logs))
+    assert found.cost.tolist() == found.lower_bound.tolist() == straight.cost.tolist()
+    assert found.cost.max() > 1
+
+
 def test_lengths_of_real_moves_agree_with_a_linear_program():
     random = np.random.default_rng(0)
     X = random.normal(size=(200, 6))

@@ -46,6 +46,8 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
 
 
 class _Contests:
+    """A linear model's weights by class, and the models of two classes that they make."""
+
     def __init__(self, problem: Problem, split: ClassSplit, heads: list[LinearHead]) -> None:
         self._problem, self._split = problem, split
         self._steps = feature_steps(problem.detector)
@@ -66,7 +68,7 @@ class _Contests:
             usual_size=own[1].max(),
             is_single=problem.space.table.has_single_precision,
         )
-        return gap and float((leads - gap.least)[: len(rows)].max())
+        return None if gap is None else float((leads - gap.least)[: len(rows)].max())
 
     def bounds(self, benign: int, threshold: float, rows: Ints, verifier: Verifier) -> Floats:
         """What it costs at least to reach this benign class. Each evasion on the way is tried."""

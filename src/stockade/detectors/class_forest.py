@@ -10,6 +10,8 @@ from stockade._util.arrays import Bools, Floats
 from stockade.detectors.forest import Forest, InputConversion, Tree
 from stockade.detectors.rounding import is_short
 
+_NEARLY_TIED = 1e-6
+
 
 @dataclass(frozen=True)
 class ClassForest:
@@ -41,9 +43,10 @@ class ClassForest:
 
     @cached_property
     def rounds(self) -> Bools | None:
-        """The leaves that can make the library's sums round. None where that is not known."""
+        """The leaves at which rounding may decide a tie. None where that is not known."""
         if len(self.trees) == 1 and not self.is_log_odds:
-            return np.zeros(len(self.values), bool)
+            behind = self.values.max(axis=1, keepdims=True) - self.values
+            return np.asarray(((behind > 0) & (behind < _NEARLY_TIED)).any(axis=1))
         shares = np.round(self.values * len(self.trees), 14)
         return np.asarray(~is_short(shares).all(axis=1)) if self.is_plain_mean else None
 

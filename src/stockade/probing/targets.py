@@ -98,6 +98,7 @@ def users_target(
     """The user's model, and any doubts about which of its classes is malicious."""
     detector, _, _, doubts = judge_labelled(model, X, labels, threshold)
     classes = classes_of(model)
+    malicious: Any
     if labels.all_but and len(classes or ()) != 2 and detector.sign > 0:
         benign, malicious = labels.benign, labels.all_but
     elif classes:

@@ -93,7 +93,7 @@ def around_cuts(space: Space, columns: Ints, values: Floats, below: Floats) -> I
     step, size = space.limits.step[columns], np.fmax(np.abs(below), np.abs(values))
     # Of equal moves the first is kept, and where distance is free that stays clear of the cut.
     clear = np.where(step > 0, 0.9 * step, 1e-3 * np.where(size > 0, size, 1))
-    for nudge in (clear, 0.45 * step, 0, 1e-15 * size):
+    for nudge in (clear, 0.45 * step, 0 * step, 1e-15 * size):
         yield above + nudge
         yield below - nudge
     if space.table.has_single_precision:

@@ -27,7 +27,9 @@ class Blend(NamedTuple):
         """From the weights of some points, each an amount of the piece `at`."""
         is_used = weights > _NOTHING
         used, which = np.unique(at[is_used], return_inverse=True)
-        weight, total = (np.bincount(which, it[is_used]) for it in (weights, weights * amounts))
+        weight, total = (
+            np.bincount(which, it[is_used]).astype(float) for it in (weights, weights * amounts)
+        )
         order = np.lexsort((-weight, pieces.cell[used]))
         _, first, counts = np.unique(
             pieces.cell[used[order]], return_index=True, return_counts=True

@@ -38,7 +38,7 @@ class LinearClassSolver(ClassSolver):
             return None
         steps = feature_steps(problem.detector)
         views = [AdditiveView(it, feature_map, steps, problem.space) for it in heads]
-        find = PieceFinder(views, problem.space, problem.budget)
+        find = PieceFinder(views, feature_map, problem.space, problem.budget)
         return cls(problem, views, find) if find.can_list else None
 
     def class_scores(self, samples: EditedSamples) -> Margins:
@@ -67,7 +67,11 @@ class LinearClassSolver(ClassSolver):
             if best is None:
                 return bound, None
             taken = its.take(best[0])
-            return bound, self._changes(taken, best[1], columns[taken.cell], values[taken.cell])
+            changed, old = columns[taken.cell], values[taken.cell]
+            new = self._find.values_at(taken, best[1], changed, old)
+            return bound, space.edits_to(samples.rows[[at]], changed, old[None], new[None]).changes(
+                0
+            )
 
         return search
 
@@ -82,11 +86,3 @@ class LinearClassSolver(ClassSolver):
         relaxation = KnapsackRelaxation(pieces, self.contests, needs, space, goal.ceiling)
         bound = least_cost(relaxation, None, 0.0, _WORK * self.problem.effort)
         return min(bound, self._find.ceiling**space.power), relaxation.best
-
-    def _changes(self, taken: Pieces, amounts: Floats, columns: Ints, old: Floats) -> list[Change]:
-        space, new = self.problem.space, taken.origin + amounts
-        slides = (taken.sign != 0) & ~space.is_word(columns)
-        new[slides] = space.limits.moved(
-            columns[slides], old[slides], (taken.sign * amounts)[slides]
-        )
-        return space.edits_to(np.zeros(1, np.int64), columns, old[None], new[None]).changes(0)
