@@ -15,11 +15,7 @@ from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.committees.descent import Descent
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
 from stockade.attacks.solvers.committees.options import Options
-from stockade.attacks.solvers.committees.oracles import (
-    LinearOracle,
-    OutOfWorkError,
-    Witness,
-)
+from stockade.attacks.solvers.committees.oracles import LinearOracle, OutOfWorkError, Witness
 
 _CORNERS = 12
 _PROGRAM_WORK = 100_000
@@ -61,6 +57,7 @@ class Blends:
         self._highs.setOptionValue("threads", 1)
 
     def root(self) -> Steps:
+        """All steps, but for those that a linear member cannot reach even alone."""
         count = len(self._stairs)
         low, high = np.zeros(count, np.int64), np.array([len(it.edges) - 1 for it in self._stairs])
         before = self._oracle.work
@@ -93,9 +90,8 @@ class Blends:
             aim = self._plane(node, weights, room) if weights.any() else np.inf
             if aim + 1e-6 >= (margins @ weights).min():
                 if not self._holds(node, mix @ margins) and (node.low < node.high).any():
-                    return [
-                        (bound, it) for it in self._halves(node, mix @ margins, least + relaxed)
-                    ]
+                    halves = self._halves(node, mix @ margins, least + relaxed)
+                    return [(bound, it) for it in halves]
                 self.stuck = [it for it in zip(mix, known, strict=True) if it[0] > 1e-6]
                 break
             before, work = self._oracle.work, min(self._allowed - self.work, self._patience)
@@ -135,11 +131,8 @@ class Blends:
         matrix[:count] = np.hstack(
             [np.clip(margins.T, -1e5, 1e5), -member * np.clip(edges, -1e5, 1e5).ravel(), -scales]
         )
-        matrix[count:-2, known:-1], matrix[-2, :known], matrix[-1, known:-1] = (
-            member,
-            1,
-            rises.ravel(),
-        )
+        matrix[count:-2, known:-1], matrix[-2, :known] = member, 1
+        matrix[-1, known:-1] = rises.ravel()
         upper = np.hstack([np.where(is_bounded, 0, np.inf), np.ones(count + 1), room])
         lower = np.hstack([np.full(count, -np.inf), np.ones(count + 1), -np.inf])
         values, duals = self._solved(matrix, lower, upper)
@@ -152,14 +145,8 @@ class Blends:
         height, width = matrix.shape
         rows, columns = np.nonzero(matrix)
         costs, starts = np.append(np.zeros(width - 1), 1), rows.searchsorted(np.arange(height + 1))
-        shape = (
-            width,
-            height,
-            len(rows),
-            int(highspy.MatrixFormat.kRowwise),
-            int(highspy.ObjSense.kMinimize),
-            0.0,
-        )
+        by_row, minimise = int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize)
+        shape = width, height, len(rows), by_row, minimise, 0.0
         ranges = -1e3 * costs, np.full(width, np.inf), lower, upper
         entries = starts.astype(np.int32), columns.astype(np.int32), matrix[rows, columns]
         self._highs.passModel(*shape, costs, *ranges, *entries, np.zeros(width, np.int32))

@@ -21,6 +21,7 @@ from stockade.threat.limits import LEAST_COST
 _FINE, _FINE_FOR_TREES = Fineness(5e-5, 1.01), Fineness(1e-4, 1.02)
 # Each try goes this share of the way from what is proven to what has failed, until they are close.
 _STRIDE, _CLOSE = 0.4, 0.004
+# A short try is at this share of the cost, and gives up on a blend after so much work.
 _PROBED, _PATIENCE = 0.97, 3_000_000
 _MOST_TRIES = 24
 
@@ -38,6 +39,8 @@ class SampleSearch:
         self._descent, self._grain, self._limit, self._spent = descent, grain, limit, 0.0
         options = options_within(limit, COARSE)
         descent.go_from(options, options.home)
+        # The first evasion comes on top of the work allowed.
+        descent.work = 0
         if not grain or len(options.price) > 1000:
             fineness = _FINE_FOR_TREES if options.forests else _FINE
             options = options_within(min(descent.cost, limit), fineness)
@@ -62,9 +65,8 @@ class SampleSearch:
                 limit = top if is_close else proven + _STRIDE * (top - proven)
             if grain:
                 limit = min(self._just_under((np.ceil(limit / grain - 1e-6) + 1) * grain), top)
-            if self._proves(
-                limit, left * (0.1 if is_probe else 0.8), _PATIENCE if is_probe else np.inf
-            ):
+            share, patience = (0.1, _PATIENCE) if is_probe else (0.8, np.inf)
+            if self._proves(limit, share * left, patience):
                 if limit == ceiling and descent.found is not None:
                     return descent.cost
                 proven = (limit // grain + 1) * grain if grain else np.nextafter(limit, np.inf)
@@ -83,7 +85,7 @@ class SampleSearch:
         if options.norms or changes > FEW_CHANGES:
             return self._by_blends(limit, work, patience)
         if options.forests:
-            return bool(self._by_boxes(limit, work))
+            return self._by_boxes(limit, work)
         return self._by_blends(limit, work / 3) or (
             limit < self._descent.cost and self._by_boxes(limit, 2 * work / 3)
         )
