@@ -54,11 +54,11 @@ class Summand:
         is_huber = getattr(self.detector.parts.head, "loss", "") == "modified_huber"
         return self.part(np.clip((margins + 1) / 2, 0, 1) if is_huber else expit(margins))
 
-    def answers(self, samples: Any) -> Floats:
-        """The part of the score that the member itself gives these samples."""
+    def answers(self, samples: Any) -> Any:
+        """What the member itself says of class 1, in its own precision."""
         parts = self.detector.parts
         output = getattr(parts.head, self.method)(transformed(parts.steps, samples))
-        return self.part(np.asarray(output, float).reshape(len(output), -1)[:, -1])
+        return np.asarray(output).reshape(len(output), -1)[:, -1]
 
 
 @dataclass(frozen=True)

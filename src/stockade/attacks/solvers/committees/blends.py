@@ -72,7 +72,7 @@ class Blends:
 
     def branch(self, node: Steps, bound: float) -> list[tuple[float, Steps | None]]:
         least = self._heights(node.low)
-        if (room := self._aim - least.sum()) < 0:
+        if (room := self._aim - least.sum() + 1e-15 * np.abs(least).sum()) < 0:
             return []
         tops = [
             it.heights.searchsorted(at + room, "right") - 1
@@ -132,8 +132,8 @@ class Blends:
             [np.clip(margins.T, -1e5, 1e5), -member * np.clip(edges, -1e5, 1e5).ravel(), -scales]
         )
         matrix[count:-2, known:-1], matrix[-2, :known] = member, 1
-        matrix[-1, known:-1] = rises.ravel()
-        upper = np.hstack([np.where(is_bounded, 0, np.inf), np.ones(count + 1), room])
+        matrix[-1, known:-1] = rises.ravel() / max(room, 1e-300)
+        upper = np.hstack([np.where(is_bounded, 0, np.inf), np.ones(count + 2)])
         lower = np.hstack([np.full(count, -np.inf), np.ones(count + 1), -np.inf])
         values, duals = self._solved(matrix, lower, upper)
         relaxed = (values[known:-1].reshape(count, -1) * rises).sum(axis=1)

@@ -46,15 +46,17 @@ class CommitteeSolver(Solver):
     rows_at_once = 100
 
     def __init__(
-        self, problem: Problem, view: ScoreSum, members: list[Member], partition: Partition
+        self,
+        problem: Problem,
+        view: ScoreSum,
+        members: list[Member],
+        partition: Partition,
+        is_double: bool,
     ) -> None:
-        self._problem, self._view, self._members, self._partition = (
-            problem,
-            view,
-            members,
-            partition,
-        )
-        self.is_log_odds = view.is_log_odds
+        self._problem, self._view, self.is_log_odds = problem, view, view.is_log_odds
+        self._members, self._partition = members, partition
+        # What the members' answers may lose before they are added up.
+        self._blur = 1e-9 if is_double else ROUNDING
 
     @classmethod
     def of(cls, problem: Problem, rows: Ints) -> Self | None:
@@ -62,6 +64,7 @@ class CommitteeSolver(Solver):
         if view is None or not 0 < len(view.summands) <= _MOST_MEMBERS or not problem.effort:
             return None
         members, values, samples = [], space.values(rows), take_rows(space.table.raw, rows)
+        is_double = True
         for summand in view.summands:
             member = member_of(problem.against(summand.detector), rows)
             if member is None or not _has_plain_words(member, space.table.width):
@@ -69,14 +72,16 @@ class CommitteeSolver(Solver):
             # A library may bend a margin in some way of its own.
             low, high = _rounded(summand, member.margins(values))
             answers = summand.answers(samples)
-            if not ((low - 1e-4 <= answers) & (answers <= high + 1e-4)).all():
+            parts = summand.part(answers.astype(float))
+            is_double &= answers.dtype == float
+            if not ((low - 1e-4 <= parts) & (parts <= high + 1e-4)).all():
                 return None
             members.append(member)
         has_norms = any(isinstance(it, WeightedWords) and it.view.norm for it in members)
         if has_norms and any(isinstance(it, ForestMember) for it in members):
             return None
         partition = Partition(members, space)
-        return cls(problem, view, members, partition) if partition.is_complete else None
+        return cls(problem, view, members, partition, is_double) if partition.is_complete else None
 
     def margins(self, samples: EditedSamples) -> Margins:
         view, each = self._view, [it.margins(samples.values) for it in self._members]
@@ -93,7 +98,8 @@ class CommitteeSolver(Solver):
         from stockade.attacks.solvers.committees.search import SampleSearch
 
         space, majority = self._problem.space, self._view.majority
-        may_pass, passes = batch.may_pass + ROUNDING, batch.passes - ROUNDING
+        blur = self._blur * (1 + np.abs(batch.margins))
+        may_pass, passes = batch.may_pass + blur, batch.passes - blur
         if majority is not None:
             may_pass, passes = (np.full(len(passes), majority - it) for it in (0, ROUNDING))
         pending = np.arange(len(batch.rows))

@@ -7,7 +7,7 @@ import numpy as np
 from stockade._util.arrays import Floats, Ints
 from stockade.detectors.views.score_sums import Summand
 
-_STEPS = 2048
+_STEPS, _TAIL_STEPS = 2048, 64
 _FARTHEST = 1e30
 # A curve without ends has steps between these heights. The step below them is a bottomless one:
 # it takes any sum of the others under `LOWEST_AIM`.
@@ -33,7 +33,10 @@ class Stairs:
         ends = np.array([-1e-3, 1 + 1e-3] if summand.is_share else [-_FARTHEST, _FARTHEST])
         least, most = summand.curve(ends)
         bottom, summit = np.arcsinh(np.clip([least, most], _LOWEST, _HIGHEST))
-        levels = np.sinh(np.linspace(bottom, summit, _STEPS + 1)[1:-1])
+        # Where two members saturate on opposite sides, the verdict rests on their tails.
+        tail = np.geomspace(1e-10, 1 / _STEPS, _TAIL_STEPS, endpoint=False)
+        shares = np.hstack([tail, np.arange(1, _STEPS) / _STEPS, 1 - tail[::-1]])
+        levels = np.sinh(bottom + shares * (summit - bottom))
         low, high = (np.full(len(levels), it) for it in np.arcsinh(ends))
         for _ in range(48):
             middle = (low + high) / 2
