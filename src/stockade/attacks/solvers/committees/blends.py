@@ -3,35 +3,40 @@
 A node gives each member a range of steps on its stairs. The margins that pass in it lie under some
 plane for each blend of the members, so the node is empty if that blend cannot fall so far. A linear
 program picks the blend that best parts the node from all margins reached so far. If none does, the
-range of the member whose curve is least convex there is split.
+range of the member whose curve is least convex there is split. Where only a mix of points passes, a
+column is split between them.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import highspy
 import numpy as np
 
-from stockade._util.arrays import Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.solvers.committees.descent import Descent
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
 from stockade.attacks.solvers.committees.options import Options
-from stockade.attacks.solvers.committees.oracles import LinearOracle, OutOfWorkError, Witness
+from stockade.attacks.solvers.committees.oracles import LinearOracle, OutOfWorkError, Query, Witness
 
-_CORNERS = 12
+_CORNERS, _REUSED = 12, 8
+# A witness is of use if it leaves no more than this share of the way to the aim.
+_HOPE = 0.8
 _PROGRAM_WORK = 100_000
 
 
-class Steps(NamedTuple):
-    """For each member, the first and the last step that its margin may be on."""
+class Node(NamedTuple):
+    """For each member, the first and last step that its margin may be on; and a box of states."""
 
     low: Ints
     high: Ints
+    box: Bools
 
 
 class Blends:
     """A relaxation in which each node is either empty up to the `ceiling`, or bounded by nothing.
 
-    `witnesses` may come from other limits. `stuck` has those that it could not part from a node.
+    `witnesses` may come from other limits. `stuck` is the last mix of them that passed.
     The proof `has_gaps` if some blend took more work than its `patience`.
     """
 
@@ -49,14 +54,14 @@ class Blends:
         self._stairs, self._aim = descent.stairs, descent.aim
         self._witnesses, self._allowed = witnesses, work
         self.ceiling, self.work, self._patience, self.has_gaps = limit, 0.0, patience, False
-        self._proven: list[tuple[Floats, float]] = []
+        self._proven: list[Query] = []
         self.stuck: list[tuple[float, Witness]] = []
         self._highs = highspy.Highs()  # type: ignore[no-untyped-call]
         self._highs.setOptionValue("output_flag", False)
         self._highs.setOptionValue("presolve", "off")
         self._highs.setOptionValue("threads", 1)
 
-    def root(self) -> Steps:
+    def root(self) -> Node:
         """All steps, but for those that a linear member cannot reach even alone."""
         count = len(self._stairs)
         low, high = np.zeros(count, np.int64), np.array([len(it.edges) - 1 for it in self._stairs])
@@ -68,9 +73,9 @@ class Blends:
                 if not self._options.forests:
                     self._witnesses.append(witness)
         self.work += self._oracle.work - before
-        return Steps(low, high)
+        return Node(low, high, np.ones(len(self._options.price), bool))
 
-    def branch(self, node: Steps, bound: float) -> list[tuple[float, Steps | None]]:
+    def branch(self, node: Node, bound: float) -> list[tuple[float, Node | None]]:
         least = self._heights(node.low)
         if (room := self._aim - least.sum() + 1e-15 * np.abs(least).sum()) < 0:
             return []
@@ -78,25 +83,27 @@ class Blends:
             it.heights.searchsorted(at + room, "right") - 1
             for it, at in zip(self._stairs, least, strict=True)
         ]
-        node = Steps(node.low, np.clip(tops, node.low, node.high))
-        if self._options.forests and any(
-            self._plane(node, it, room) <= aim for it, aim in self._proven
-        ):
-            return []
+        node = node._replace(high=np.clip(tops, node.low, node.high))
+        # A proof over trees is dear, and may empty this node too.
+        for it in self._proven[-_REUSED:] if self._options.forests else ():
+            if (it.box >= node.box).all() and self._plane(node, it.weights, room) <= it.aim:
+                return []
         while self.work < self._allowed:
-            known = [it for it in self._witnesses if it.price <= self.ceiling]
+            known = [
+                it
+                for it in self._witnesses
+                if it.price <= self.ceiling and node.box[it.point].all()
+            ]
             margins = np.array([it.margins for it in known])
+            self.work += 2000 * len(self._witnesses)
             weights, mix, relaxed = self._parting(node, margins, room)
             aim = self._plane(node, weights, room) if weights.any() else np.inf
-            if aim + 1e-6 >= (margins @ weights).min():
-                if not self._holds(node, mix @ margins) and (node.low < node.high).any():
-                    halves = self._halves(node, mix @ margins, least + relaxed)
-                    return [(bound, it) for it in halves]
-                self.stuck = [it for it in zip(mix, known, strict=True) if it[0] > 1e-6]
-                break
+            if aim + 1e-6 >= (reached := (margins @ weights).min()):
+                return [(bound, it) for it in self._parts(node, known, mix, least + relaxed)]
+            query = Query(weights, aim, aim + _HOPE * (reached - aim), self.ceiling, node.box)
             before, work = self._oracle.work, min(self._allowed - self.work, self._patience)
             try:
-                witness = self._oracle.under(weights, aim, self.ceiling, work)
+                witness = self._oracle.answer(query, work)
             except OutOfWorkError:
                 # The proof is lost, but other nodes may yet show evasions.
                 self.has_gaps = True
@@ -104,14 +111,14 @@ class Blends:
             finally:
                 self.work += self._oracle.work - before
             if witness is None:
-                self._proven.append((weights, aim))
+                self._proven.append(query)
                 return []
             self._witnesses.append(witness)
             if self._descent.passes(self._options, witness.point):
                 break
         return [(bound, None)]
 
-    def _parting(self, node: Steps, margins: Floats, room: float) -> tuple[Floats, Floats, Floats]:
+    def _parting(self, node: Node, margins: Floats, room: float) -> tuple[Floats, Floats, Floats]:
         """The blend that parts the margins from a few corners of the node's steps.
 
         With it come the mix of margins that is nearest, and how far each member rises there.
@@ -157,7 +164,7 @@ class Blends:
         solution = self._highs.getSolution()
         return np.array(solution.col_value), np.array(solution.row_dual)
 
-    def _plane(self, node: Steps, weights: Floats, room: float) -> float:
+    def _plane(self, node: Node, weights: Floats, room: float) -> float:
         """The highest blend of any margins in the node that pass."""
         ranges = [
             (self._stairs[at], slice(node.low[at], node.high[at] + 1), weights[at])
@@ -172,12 +179,24 @@ class Blends:
         shares = lowest_shares(first, np.arange(len(rises)), rises, -gains, room)
         return float(gains @ shares + 1e-12 * np.abs(gains) @ shares)
 
-    def _holds(self, node: Steps, margins: Floats) -> bool:
+    def _parts(
+        self, node: Node, known: list[Witness], mix: Floats, relaxed: Floats
+    ) -> Sequence[Node | None]:
+        """The parts of a node that no blend parts from this mix; None if it cannot be split."""
+        margins = mix @ [it.margins for it in known]
+        if not self._holds(node, margins) and (node.low < node.high).any():
+            return self._halves(node, margins, relaxed)
+        self.stuck = [(mix[at], known[at]) for at in np.argsort(-mix) if mix[at] > 1e-6]
+        points = [it.point for _, it in self.stuck]
+        boxes = self._oracle.halves(node.box, *points[:2]) if len(points) > 1 else []
+        return [node._replace(box=it) for it in boxes] or [None]
+
+    def _holds(self, node: Node, margins: Floats) -> bool:
         """Whether margins at least as high as these lie in the node and pass."""
         steps = np.maximum(self._steps_at(margins - 1e-6), node.low)
         return bool((steps <= node.high).all() and self._heights(steps).sum() <= self._aim)
 
-    def _halves(self, node: Steps, margins: Floats, relaxed: Floats) -> list[Steps]:
+    def _halves(self, node: Node, margins: Floats, relaxed: Floats) -> list[Node]:
         """Split the member whose `relaxed` height lies furthest under its stairs."""
         steps = np.clip(self._steps_at(margins), node.low, node.high)
         gaps = np.where(node.low < node.high, self._heights(steps) - relaxed, -np.inf)
@@ -185,7 +204,7 @@ class Blends:
         cut = min((2 * steps[at] + node.low[at] + node.high[at]) // 4, node.high[at] - 1)
         high, low = node.high.copy(), node.low.copy()
         high[at], low[at] = cut, cut + 1
-        return [Steps(low, node.high), Steps(node.low, high)]
+        return [node._replace(low=low), node._replace(high=high)]
 
     def _steps_at(self, margins: Floats) -> Ints:
         return np.array([it.step_at(at) for it, at in zip(self._stairs, margins, strict=True)])

@@ -9,16 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from stockade._util.arrays import Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.solvers.branching import least_cost
 from stockade.attacks.solvers.committees.forests import joined, of_effects
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
 from stockade.attacks.solvers.committees.options import Options
-from stockade.attacks.solvers.committees.oracles import (
-    LinearOracle,
-    OutOfWorkError,
-    Witness,
-)
+from stockade.attacks.solvers.committees.oracles import LinearOracle, OutOfWorkError, Query, Witness
 from stockade.attacks.solvers.trees import greedy
 from stockade.attacks.solvers.trees.blocks import Blocks, blocks_of
 from stockade.attacks.solvers.trees.boxes import Box
@@ -60,8 +56,18 @@ class ForestOracle(LinearOracle):
         self.work += 100 * len(blocks.toll)
         return blocks, np.repeat(self._member[self._trees.roots], np.diff(blocks.first_leaf))
 
-    def under(self, weights: Floats, aim: float, limit: float, work: float) -> Witness | None:
-        options = self._options
+    def halves(self, box: Bools, one: Ints, other: Ints) -> list[Bools]:
+        cells = self._cell[np.array([one, other])]
+        distance = np.where(cells[0] == cells[1], -1, self._price[cells].max(axis=0))
+        if distance[column := distance.argmax()] < 0:
+            return []
+        is_its = self._options.slot == column
+        is_low = self._cell <= cells[:, column].sum() // 2
+        return [box & ~(is_its & it) for it in (is_low, ~is_low)]
+
+    def answer(self, query: Query, work: float) -> Witness | None:
+        weights, aim, hope, limit, box = query
+        options, price = self._options, np.where(box[self._starts], self._price, np.inf)
         values = weights @ options.floors
         rate = self._sliding_rate(values, limit)
         charged = np.where(options.price <= limit, values + rate * options.price, np.inf)
@@ -75,17 +81,22 @@ class ForestOracle(LinearOracle):
         its_aim = aim - float(weights @ (options.bias - options.slack)) + rate * limit
         trees = self._trees._replace(lowest=blended(self._trees.lowest, self._member))
         search = _BlendSearch(
-            trees, self._first, self._price, its_aim + 1e-12 * (1 + abs(its_aim)), limit
+            trees, self._first, price, its_aim + 1e-12 * (1 + abs(its_aim)), limit
         )
-        nearest = sorted(self._met[-_REMEMBERED:], key=lambda it: margin_at(trees, it))[:2]
-        for start in (*nearest, self._cell[options.home]):
+        met = [it for it in self._met[-_REMEMBERED:] if price[it].sum() < np.inf]
+        cheapest = np.lexsort((price, options.slot[self._starts]))[self._first[:-1]]
+        starts = [*sorted(met, key=lambda it: margin_at(trees, it))[:2], cheapest]
+        for start in starts:
             if search.point is None:
                 search.descend(start.copy())
+        # A point that only comes near leads to a better blend, which is far easier to prove.
+        if search.point is None and search.comes_within(hope - aim, starts):
+            aim = hope
         is_proven = False
         if search.point is None:
             blocks, member = self._blocks
             blocks = blocks._replace(leaves=blended(blocks.leaves, member))
-            is_proven = least_cost(search, Box(blocks, self._price <= limit, 0.0), 0.0, work) > 0
+            is_proven = least_cost(search, Box(blocks, price <= limit, 0.0), 0.0, work) > 0
         self.work += search.work
         if search.point is not None:
             self._met.append(search.point)
@@ -105,13 +116,9 @@ class ForestOracle(LinearOracle):
     def _witness(self, cells: Ints, weights: Floats, aim: float, limit: float) -> Witness:
         """The best slides within these cells, with margins lowered to where the search saw them."""
         options = self._options
-        order = options.by_price[
-            self._cell[options.by_price] == cells[options.slot[options.by_price]]
-        ]
-        first, entry = (
-            options.slot[order].searchsorted(np.arange(len(cells) + 1)),
-            self._price[cells],
-        )
+        is_inside = self._cell == cells[options.slot]
+        order, entry = options.by_price[is_inside[options.by_price]], self._price[cells]
+        first = options.slot[order].searchsorted(np.arange(len(cells) + 1))
         values, extra = weights @ options.floors, options.price - entry[options.slot]
         shares = lowest_shares(first, order, extra, values, limit - entry.sum())
         point = self._cheaper_point(shares)
@@ -143,6 +150,18 @@ class _BlendSearch:
         self.work, self._guessing = self.work + work + _OVERHEAD, self._guessing + work
         if cost <= self.ceiling:
             self.point = point
+
+    def comes_within(self, distance: float, starts: list[Ints]) -> bool:
+        """Descend as far as the limit goes, and keep a point that ends so near the aim."""
+        trees, price = self._trees, self._price
+        points = [it.copy() for it in starts if price[it].sum() <= self.ceiling]
+        for point in points:
+            _, work = greedy.descend(trees, self._first, price, point, -np.inf, self.ceiling, 1.0)
+            self.work += work + _OVERHEAD
+            if margin_at(trees, point) < self._aim + distance:
+                self.point = point
+                break
+        return self.point is not None
 
     def branch(self, box: Box, bound: float) -> list[tuple[float, Box | None]]:
         point, cost, extra = box.cheapest(self._price)

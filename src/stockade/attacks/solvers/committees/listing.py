@@ -102,6 +102,7 @@ class Lister:
             slack=ROUNDING * sample.sizes,
             norms=norms,
             forests={k: restated(it, columns, keys, first) for k, it in self._layouts.items()},
+            is_sized=bool(limits.is_sized.any()),
         )
         return self._capped(self._words.with_stand_ins(options, limit))
 

@@ -49,6 +49,8 @@ class Options:
         For evasions: one value in each state, with its price and effects.
     slack
         What rounding may take off each member's margin.
+    is_sized
+        Whether some move is priced by its length.
     """
 
     columns: Ints
@@ -65,6 +67,7 @@ class Options:
     slack: Floats
     norms: list[Norm]
     forests: dict[int, Trees]
+    is_sized: bool
 
     @cached_property
     def slot(self) -> Ints:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stockade._util.arrays import Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
 from stockade.attacks.solvers.committees.options import Norm, Options
 
@@ -21,6 +21,19 @@ class Witness(NamedTuple):
     margins: Floats
     price: float
     point: Ints
+
+
+class Query(NamedTuple):
+    """Can the blend with these `weights` fall to `aim`, within a `limit` and a `box` of states?
+
+    Failing that, a witness whose blend is at most `hope` is of use too, if it comes cheaply.
+    """
+
+    weights: Floats
+    aim: float
+    hope: float
+    limit: float
+    box: Bools
 
 
 class OutOfWorkError(Exception):
@@ -38,8 +51,13 @@ class LinearOracle:
         self._plain = np.flatnonzero(is_plain)
         self._side = np.sign(np.arange(len(options.price)) - options.home[options.slot])
 
-    def under(self, weights: Floats, aim: float, limit: float, work: float) -> Witness | None:
-        """A witness within the limit whose blend is at most `aim`; None if there is none."""
+    def halves(self, box: Bools, one: Ints, other: Ints) -> list[Bools]:
+        """Parts of a box of states that keep two points apart. A knapsack has no use for any."""
+        return []
+
+    def answer(self, query: Query, work: float) -> Witness | None:
+        """A witness, or None where the aim is proven out of reach."""
+        weights, aim, _, limit, _ = query
         if weights @ (witness := self.lowest(weights, limit)).margins > aim:
             return None
         if not (self._options.norms and limit <= _MOST_SPLITS * self._grain):

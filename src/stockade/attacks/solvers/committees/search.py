@@ -84,10 +84,13 @@ class SampleSearch:
             return True
         if options.norms or changes > FEW_CHANGES:
             return self._by_blends(limit, work, patience)
-        if options.forests:
+        if options.forests and not options.is_sized:
             return self._by_boxes(limit, work)
-        return self._by_blends(limit, work / 3) or (
-            limit < self._descent.cost and self._by_boxes(limit, 2 * work / 3)
+        # Each settles cases that the other cannot. Neither can once an evasion is within the limit.
+        ways: list[Callable[[float, float], bool]] = [self._by_blends, self._by_boxes]
+        first, second = ways[::-1] if options.forests else ways
+        return first(limit, work / 8) or (
+            limit < self._descent.cost and second(limit, work * 7 / 8)
         )
 
     def _by_boxes(self, limit: float, work: float) -> bool:
@@ -109,7 +112,7 @@ class SampleSearch:
             heights = total(descent.stairs, np.array([it.margins for it in new]).T)
             for at in np.argsort(heights, kind="stable")[:2]:
                 descent.go_from(options, new[at].point, 4)
-        if len(blends.stuck) > 1:
+        if not is_proven and len(blends.stuck) > 1:
             descent.go_from(options, self._mixed(blends.stuck), 4)
         return is_proven
 
