@@ -71,6 +71,7 @@ def test_a_pickle_in_an_mlflow_folder_needs_trust_whatever_the_folder_calls_it(r
     mlflow_folder("{sklearn: {pickled_model: model.skops, serialization_format: skops}}")
     Path("saved/model.skops").write_bytes(pickle.dumps(model))
     run("classify", "saved", "data.csv").assert_refused("--trust-pickle")
+    run("classify", "saved/MLmodel", "data.csv").assert_refused("--trust-pickle")
     assert labels_from(run, "--trust-pickle", "saved") == model.predict(numbers[0]).tolist()
 
 

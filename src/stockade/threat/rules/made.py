@@ -49,10 +49,8 @@ class Widening:
         if isinstance(X, pd.DataFrame):
             return threat
         place = {name: X.shape[1] + at for at, name in enumerate(self.formulas)}
-        derived, columns = (
-            {place.get(name, name): it for name, it in (its or {}).items()}
-            for its in (threat.derived, threat.columns)
-        )
+        derived = {place.get(name, name): it for name, it in (threat.derived or {}).items()}
+        columns = {place.get(name, name): it for name, it in (threat.columns or {}).items()}
         return replace(threat, derived=derived, columns=columns)
 
 

@@ -98,8 +98,8 @@ def around_cuts(space: Space, columns: Ints, values: Floats, below: Floats) -> I
         yield below - nudge
     if space.table.has_single_precision:
         # Steps may be finer than the column's numbers, and round across the cut from halfway.
-        for nudge in (-0.9, -0.45, 0.45, 0.9):
-            yield np.where(step > 0, below / 2 + above / 2 + nudge * step, above)
+        for share in (-0.9, -0.45, 0.45, 0.9):
+            yield np.where(step > 0, below / 2 + above / 2 + share * step, above)
 
 
 def unlisted_columns(view: AdditiveView, space: Space, budget: float) -> Ints:
@@ -108,7 +108,7 @@ def unlisted_columns(view: AdditiveView, space: Space, budget: float) -> Ints:
     curved = columns[view.dependence[columns] > Dependence.STEP]
     curved = curved[~np.isin(curved, [*limits.choices, *view.bin_cuts])]
     ends_suffice = (view.dependence[curved] == Dependence.MONOTONE) & (limits.norm == "l0")
-    return curved[~(ends_suffice | has_small_grid(space, budget)[curved])]
+    return np.asarray(curved[~(ends_suffice | has_small_grid(space, budget)[curved])])
 
 
 def can_list_moves(view: AdditiveView, space: Space, budget: float) -> bool:

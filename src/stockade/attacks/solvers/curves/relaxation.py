@@ -57,7 +57,7 @@ class Options:
         return self.stretches_of(count - 1 - mended(gains, costs, *node, -limit, picks)[1])
 
     def stretches_of(self, picks: Ints) -> Ints:
-        return self._stretch[picks][self._stretch[picks] != _STAY]
+        return np.setdiff1d(self._stretch[picks], [_STAY])
 
 
 class StretchRelaxation:

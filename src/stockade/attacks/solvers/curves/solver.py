@@ -114,7 +114,7 @@ class CurveSolver(Solver):
         space, effort = self._problem.space, self._problem.effort
         # Any change costs something, however short.
         bounds, costs = np.full(len(needs), LEAST_COST**space.power), ceilings**space.power
-        best, pending = [stretches.take(slice(0))] * len(needs), range(len(needs))
+        best, pending = [stretches.take(slice(0))] * len(needs), list(range(len(needs)))
         for _ in range(math.ceil(_ROUNDS * max(effort, 1) ** 0.5)):
             kept, cut = {}, []
             for row in pending:

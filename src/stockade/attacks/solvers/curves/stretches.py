@@ -75,9 +75,8 @@ class StretchCutter:
     def whole(self, rows: Ints, columns: Ints, ceiling: float) -> Stretches:
         """All that these columns of the samples can reach for the price `ceiling`."""
         limits, table = self.space.limits, self.space.table
-        row, column, sign = (
-            it.ravel() for it in np.meshgrid(np.arange(len(rows)), columns, [1.0, -1.0])
-        )
+        row, place = spread(np.full(len(rows), 2 * len(columns)))
+        column, sign = columns[place // 2], np.where(place % 2, -1.0, 1.0)
         value = table.at(rows[row], column)
         least, most = limits.span(column, value, sign)
         affordable = np.ceil(ceiling / (limits.rate[column] * limits.unit(column)))
@@ -116,11 +115,11 @@ class StretchCutter:
 
     def _short_of_flat_ends(self, whole: Stretches) -> Floats:
         """The last values that matter. Further out nothing changes, and a scaler may overflow."""
-        low, high = self.view.varies_between[:, whole.column]
+        low, high = (self.view.varies_between[side, whole.column] for side in (0, 1))
         end = np.where(whole.sign > 0, high, low)
         margin = self.space.limits.step[whole.column] + abs(end) / 1000 + 1e-30
         end = self._allowed(whole, end + whole.sign * margin)
-        return np.clip(end, *np.sort([whole.first, whole.last], axis=0))
+        return np.asarray(np.clip(end, *np.sort([whole.first, whole.last], axis=0)))
 
     def _cut(self, stretches: Stretches, owner: Ints, cuts: Floats) -> Stretches:
         """The parts that end at the allowed values nearest to `cuts`, and at the old ends."""

@@ -49,7 +49,8 @@ def segments_of(view: ProjectedTrees, space: Space, listed: Ints, row: int) -> S
     sliding = np.repeat(np.setdiff1d(space.plain_columns, listed), 2)
     sign = np.tile([1.0, -1.0], len(sliding) // 2)
     least, most = limits.span(sliding, own[sliding], sign)
-    sliding, sign, least, most = (it[least <= most] for it in (sliding, sign, least, most))
+    is_open = least <= most
+    sliding, sign, least, most = sliding[is_open], sign[is_open], least[is_open], most[is_open]
 
     points, targets = _points(space, listed, own)
     prices = space.prices(points, own[points], targets, np.full(len(points), SET))

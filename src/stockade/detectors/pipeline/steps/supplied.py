@@ -34,7 +34,7 @@ class SetAside:
 
 
 @dataclass(eq=False, repr=False)
-class Supplied(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class Supplied(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
     """Stands for a step that passes on some of its inputs, and makes the other columns.
 
     `picks` counts through its inputs and then through the columns that follow the first `width` of
