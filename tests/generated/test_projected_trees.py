@@ -16,6 +16,8 @@ from stockade import ThreatModel, evade
 from stockade.attacks.problem import Problem
 from stockade.attacks.runner import lower_scores
 from stockade.detectors.detector import Detector
+from tests.generated.tables import Column, TableCase
+from tests.generated.test_tables import check
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 VALUES = {"a": range(9), "b": range(7), "c": range(2), "d": range(5), "card": list("xyz")}
@@ -58,6 +60,8 @@ def test_bounds_meet_the_cheapest_edits_of_one_or_two_columns(steps, head, seed,
     flagged = model.predict(GRID)
     samples = GRID[flagged].sample(25, random_state=0)
     rules = {name: {"cost": cost} for name, cost in zip(VALUES, costs, strict=True)}
+    for name in NUMBERS:
+        rules[name] |= {"low": 0, "high": max(VALUES[name])}
     found = evade(model, samples, ThreatModel(columns=rules), reference=GRID, effort=0.1)
 
     cheapest = ((samples.to_numpy()[:, None] != GRID[~flagged].to_numpy()) @ costs).min(axis=1)
@@ -87,6 +91,20 @@ def test_real_numbers_and_blanks_before_whitened_pca(head, dtype, high):
         is_same = (passing == sample) | (np.isnan(passing) & np.isnan(sample))
         assert bound <= (~is_same).sum(axis=1).min()
     assert found.doubt is None
+    assert found.exact.all()
+
+
+def test_a_range_that_is_left_out_is_open_as_for_other_trees():
+    found = check(
+        TableCase(
+            737,
+            (Column("real", 1, 0.1), Column("real", 1, 10)),
+            "array",
+            ("mean", "white"),
+            "",
+            "boosting",
+        )
+    )
     assert found.exact.all()
 
 

@@ -1,6 +1,7 @@
 """Widens inferred limits where a model's splits show that the data examined is too narrow."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from stockade.detectors.forest import Forest
 from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.feature_prober import FeatureProber, ProbeRefusedError
+from stockade.detectors.views.projected_trees import ProjectedTrees
 from stockade.threat.limits import Limits
 from stockade.threat.space import Space
 
@@ -21,8 +23,10 @@ _NEARLY = 1e-3
 def limits_for_trees(model: Detector, analysis: PipelineAnalysis, space: Space) -> Limits:
     """Limits within which an attacker can pass every split. Any other model leaves them alone."""
     limits, feature_map, forest = space.limits, analysis.feature_map, model.forest
-    if not feature_map or forest is None:
+    if forest is None:
         return limits
+    if not feature_map:
+        return _behind_projection(model, space)
     nodes = forest.nodes[0]
     is_split = (nodes.left >= 0) & (nodes.feature < len(feature_map)) & (nodes.threshold < np.inf)
     is_split[list(nodes.categories)] = False
@@ -36,6 +40,16 @@ def limits_for_trees(model: Detector, analysis: PipelineAnalysis, space: Space) 
         limits = limits.smoothed(has_fractions)
     probe = FeatureProber(model.parts.steps, space)
     return limits.opened(_to_open(forest, feature_map, limits, probe, features, thresholds))
+
+
+def _behind_projection(model: Detector, space: Space) -> Limits:
+    """Any column that reaches a projection as a line can take its components past every split."""
+    limits = space.limits
+    with suppress(ProbeRefusedError):
+        if view := ProjectedTrees.of(model, space):
+            is_line = view.components[0].dependence <= Dependence.AFFINE
+            return limits.opened(is_line & ~limits.is_binary)
+    return limits
 
 
 def _has_fractions(

@@ -1,6 +1,7 @@
 """Trees behind a projection, whose every feature is a sum of one effect for each column."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +19,16 @@ from stockade.threat.space import Space
 
 @dataclass(frozen=True)
 class ProjectedTrees:
-    """The `nodes` of a forest, whose features are places among the `components`."""
+    """The `nodes` of a forest, whose features are places among the `components`.
+
+    Those are the features `used` of the ones that the `steps` make.
+    """
 
     forest: Forest
     nodes: Tree
     components: list[AdditiveView]
+    steps: tuple[Any, ...]
+    used: Ints
 
     @classmethod
     def of(cls, detector: Detector, space: Space) -> "ProjectedTrees | None":
@@ -42,12 +48,19 @@ class ProjectedTrees:
         if feature_map is None or len(feature_map) != len(sums[0][1]):
             return None
         components = [AdditiveView(LinearHead(*it[1:]), feature_map, before, space) for it in sums]
-        return cls(forest, replace(nodes, feature=np.searchsorted(used, nodes.feature)), components)
+        nodes = replace(nodes, feature=np.searchsorted(used, nodes.feature))
+        return cls(forest, nodes, components, steps, used)
 
-    def features(self, values: object) -> tuple[Floats, Floats]:
+    def features(self, values: Any) -> tuple[Floats, Floats]:
         """The components of each row of a sparse matrix, and the magnitude of their terms."""
         features, sizes = np.stack([it.margins(values) for it in self.components], axis=2)
         return features, sizes
+
+    def as_seen(self, samples: Any) -> Floats:
+        """The components as the pipeline itself works them out, and as the trees round them."""
+        features = transformed(self.steps, samples)
+        reading = self.forest.conversion.suited_to(features)
+        return reading.rounded(reading.numbers(features)[:, self.used])
 
     def effects(self, columns: Ints, values: Floats) -> Floats:
         """What each column adds to the components when it holds the value."""

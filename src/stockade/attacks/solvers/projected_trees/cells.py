@@ -15,7 +15,9 @@ from stockade.attacks.solvers.projected_trees.polygons import (
 from stockade.attacks.solvers.projected_trees.segments import Segments
 
 # What single precision may lose, relative to the terms of a component.
-ROUNDING = 1e-6
+_ROUNDING = 1e-6
+# LightGBM reads a smaller number as 0.
+_TINY = 1e-34
 
 
 class Nodes(NamedTuple):
@@ -27,6 +29,11 @@ class Nodes(NamedTuple):
     feature: Ints
     threshold: Floats
     value: Floats
+
+
+def slack_for(sizes: Floats) -> Floats:
+    """How far from its sum a component may be, if its terms have these magnitudes."""
+    return _ROUNDING * sizes + _TINY
 
 
 @compiled
@@ -91,11 +98,11 @@ def search_plane(
     """
     one, other = pair
     start = features + segments.start[one] + segments.start[other]
-    slack = slack + ROUNDING * (np.abs(segments.start[one]) + np.abs(segments.start[other]))
+    slack = slack + _ROUNDING * (np.abs(segments.start[one]) + np.abs(segments.start[other]))
     a, b = segments.direction[one], segments.direction[other]
     # Amounts are not negative, so these lines hold the components however they round.
-    least_a, least_b = a - ROUNDING * np.abs(a), b - ROUNDING * np.abs(b)
-    most_a, most_b = a + ROUNDING * np.abs(a), b + ROUNDING * np.abs(b)
+    least_a, least_b = a - _ROUNDING * np.abs(a), b - _ROUNDING * np.abs(b)
+    most_a, most_b = a + _ROUNDING * np.abs(a), b + _ROUNDING * np.abs(b)
     is_safe, stack, everywhere = True, np.empty(len(nodes.left), np.int64), np.full(len(a), np.inf)
     cells = [(rectangle(segments.length[one], segments.length[other]), -everywhere, everywhere)]
     while cells and work > 0:
@@ -126,7 +133,7 @@ def search_plane(
                 return False, np.array([x, y]), work
             continue
         at, threshold = nodes.feature[node], nodes.threshold[node]
-        room, blur = threshold - start[at], slack[at] + ROUNDING * abs(threshold)
+        room, blur = threshold - start[at], slack[at] + _ROUNDING * abs(threshold)
         under, over = high.copy(), low.copy()
         under[at], over[at] = threshold, np.nextafter(threshold, np.inf)
         cells.append((clipped(polygon, least_a[at], least_b[at], room + blur), low, under))

@@ -7,15 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade.attacks.solvers.projected_trees.cells import ROUNDING, Nodes, leaf_sums, search_plane
+from stockade.attacks.solvers.projected_trees.cells import Nodes, leaf_sums, search_plane, slack_for
 from stockade.attacks.solvers.projected_trees.segments import Segments
 from stockade.threat.limits import exceeds
 
 # What each plane takes to set up, in nodes visited.
 _PLANE = 1500
 _MOST_PAIRED = 1000
-# LightGBM reads a smaller number as 0.
-_TINY = 1e-34
 # A beam of so many edits tries these shares of each segment, or of so many steps along it.
 _BEAM, _SHARES, _LONGEST_TRIED = 6, np.geomspace(1e-3, 1, 16), 1e9
 
@@ -32,7 +30,7 @@ class SegmentSearch:
     """Searches from the components `features`, whose terms have these `sizes`."""
 
     def __init__(self, nodes: Nodes, moves: Segments, features: Floats, sizes: Floats) -> None:
-        self._nodes, self._moves, self._slack = nodes, moves, ROUNDING * sizes + _TINY
+        self._nodes, self._moves, self._slack = nodes, moves, slack_for(sizes)
         self._start = Taken({}, 0.0, features)
         # A last segment that stays where it is makes a line a plane like any other.
         stays = (np.zeros((1, *it.shape[1:]), it.dtype) for it in moves)

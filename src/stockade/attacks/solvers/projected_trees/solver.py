@@ -46,11 +46,22 @@ class ProjectedTreeSolver(Solver):
         return None if listed is None else cls(problem, view, listed)
 
     def margins(self, samples: EditedSamples) -> Margins:
-        from stockade.attacks.solvers.projected_trees.cells import leaf_sums
+        """A split may lie right on a sample, so the leaves go by the pipeline's own rounding.
 
-        forest, (features, _) = self._view.forest, self._view.features(samples.values)
-        leaves = leaf_sums(self._nodes, forest.conversion.rounded(features))
-        return forest.bias + leaves, np.full(len(leaves), forest.size)
+        The margin is NaN where the view's components are further from those than proofs allow.
+        """
+        from stockade.attacks.solvers.projected_trees.cells import leaf_sums, slack_for
+
+        space, view, rows = self._problem.space, self._view, samples.rows
+        cells = space.values(rows).toarray(), samples.values.toarray()
+        seen = view.as_seen(space.samples(space.edits_to(rows, np.arange(space.width), *cells)))
+        features, sizes = view.features(samples.values)
+        # Single precision may overflow, on the right side of every split.
+        is_close = (np.abs(seen - features) <= slack_for(sizes)) | np.isinf(seen)
+        leaves = np.where(
+            is_close.all(axis=1), leaf_sums(self._nodes, np.ascontiguousarray(seen)), np.nan
+        )
+        return view.forest.bias + leaves, np.full(len(leaves), view.forest.size)
 
     def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
         problem, bounds, found = self._problem, [], []
