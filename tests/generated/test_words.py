@@ -21,6 +21,9 @@ from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardSca
 from stockade import ThreatModel, evade
 from stockade.attacks.problem import Problem
 from stockade.attacks.runner import lower_scores
+from stockade.attacks.solvers.terms.lines import Lines
+from stockade.attacks.solvers.terms.messages import Draft, Message
+from stockade.attacks.solvers.terms.solver import TermSolver
 from stockade.detectors.detector import Detector
 from stockade.threat.edits import Change, Edits
 from stockade.threat.text.kinds import DISGUISE
@@ -135,6 +138,48 @@ def check(name, seed):
 def test_no_bound_exceeds_an_evasion_and_most_meet_one(name):
     found = [check(name, seed) for seed in range(4)]
     assert np.mean([it.exact for it in found]) >= 0.5
+
+
+def random_edits(space, random, count):
+    """Texts with up to five words added, which often repeat; their additions and disguises."""
+    starts = list(disguised(space, 0, 0))
+    for start in random.integers(len(starts), size=count) * (random.random(count) < 0.7):
+        text, disguises = starts[start]
+        words, additions = text.split(), random.integers(6)
+        at = random.integers(len(words) + 1)
+        for word in random.choice(random.choice(ADDED, 2), additions):
+            at = at if random.random() < 0.6 else random.integers(len(words) + 1)
+            words.insert(at, word)
+        yield " ".join(words), additions, disguises
+
+
+def check_lines(name, seed, count=400):
+    random = np.random.default_rng([seed, len(name)])
+    texts, y = corpus(random)
+    model = make_pipeline(*FRONTS[name](), LogisticRegression(C=10)).fit(texts, y)
+    threat = ThreatModel(words={"vocabulary": ADDED})
+    problem = Problem.of(Detector(model), [f"{texts[1]} {texts[3].split()[0]}"], threat, budget=9)
+    vocabulary = TermSolver.of(problem, np.zeros(1, int))._vocabulary
+    view, message = vocabulary.view, Message(problem.space.table.texts[0][0], vocabulary)
+    edited, additions, disguises = zip(*random_edits(problem.space, random, count), strict=True)
+    each = [view.counts(vocabulary.reader.tokens(text)) for text in edited]
+    vectors = [(terms, view.idf[terms] * view.frequency(counts)) for terms, counts in each]
+    totals, masses = np.array([(view.weights[at] @ v, view.mass(v).sum()) for at, v in vectors]).T
+
+    lines = Lines(message)
+    for slope in random.normal(size=6) * (view.norm is not None):
+        line = lines.line(slope, 5, aimed_at=random.integers(6))
+        least = line.least[additions, np.minimum(disguises, line.least.shape[1] - 1)]
+        assert (least <= totals + slope * masses).all(), edited[
+            (totals + slope * masses - least).argmin()
+        ]
+        draft = Draft(tuple(line.disguises[:3]), ((0, len(vocabulary) - 1),) * 3)
+        lines.learn(line.disguises[:3], np.arange(3), message.read(draft), step=random.random())
+
+
+@pytest.mark.parametrize("name", FRONTS)
+def test_each_line_lies_under_all_edits_whatever_its_slope_and_tolls(name):
+    check_lines(name, seed=0)
 
 
 @pytest.mark.parametrize("norm", ["l0", "l1"])
