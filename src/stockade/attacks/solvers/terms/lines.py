@@ -195,8 +195,7 @@ class Lines:
             )
             np.add.at(reach, keys % size, _maxima(which, amounts, len(keys)).astype(np.int64))
         for tokens, terms in vocabulary.phrases:
-            first, second, widths = tokens[0], tokens[1], vocabulary.widths
-            most = slopes.phrase_reaches(first, second, self._present, widths, additions)
+            most = slopes.phrase_reaches(tokens, self._present, vocabulary.widths, additions)
             rises[terms] = np.maximum(most - self._counts[terms], 0)
             falls[terms] = self._counts[terms]
         if not vocabulary.view.has_signs:

@@ -105,7 +105,7 @@ class TermRelaxation:
         np.minimum(seen, reading.margin - self._view.bias, out=seen)
         positions = np.array([at for at, _ in placed], dtype=np.int64)
         self._lines.learn(disguised, positions, reading, 1 / (1 + tries) ** 0.75)
-        self._search.take_hint(draft, reading, is_last=tries >= self._most_tries)
+        self._search.take_hint(draft, reading)
         self.ceiling = self._search.cost
         self.work += len(self._message.terms) + line.insertions.work / 10 + self._ratios.size / 10
 

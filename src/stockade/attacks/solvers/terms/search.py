@@ -17,6 +17,7 @@ from stockade.threat.limits import exceeds
 _CHANGES = 500
 _LONGEST_RUN = 2
 _DISGUISES_TRIED = 2
+_HINTS = 8
 
 Step = tuple[Draft, Reading]
 
@@ -53,6 +54,7 @@ class TermSearch:
         self._steps, self._only_appends = int(_CHANGES * effort), only_appends
         self.best: Draft | None = None
         self.cost = math.inf
+        self._hints: dict[Draft, tuple[float, float]] = {}
 
         changes, endings = message.disguises.changes, message.disguises.endings
         ended = message.original.occurrences[0, endings.occurrences]
@@ -73,22 +75,27 @@ class TermSearch:
         for _ in range(self._steps):
             if step is None or self._keeps(*step):
                 return
-            if exceeds(self.message.cost(step[0]), min(1.2 * self._budget, self.cost)):
+            if self.message.cost(step[0]) >= min(1.2 * self._budget, self.cost):
                 return
             step = self._extended(*step, self._aim, by_margin)
 
-    def take_hint(self, draft: Draft, reading: Reading, is_last: bool) -> None:
-        """Try edits that a bound cannot rule out. Go on from them if no better hint will come."""
+    def take_hint(self, draft: Draft, reading: Reading) -> None:
+        """Try edits that a bound cannot rule out."""
         written, end = self.message.vocabulary.written, len(reading.ends) - 1
         added = tuple(
             (end if self._only_appends else gap, addition)
             for gap, addition in draft.added
             if written[addition] >= 0
         )
-        if is_last:
-            self.run(replace(draft, added=added))
-        elif added == draft.added:
+        self._hints[replace(draft, added=added)] = self.message.cost(draft), -reading.margin
+        if added == draft.added:
             self._keeps(draft, reading)
+
+    def try_harder(self) -> None:
+        """Go on from the dearest hints that came nearest, and then lower the margin itself."""
+        for hint in sorted(self._hints, key=self._hints.__getitem__, reverse=True)[:_HINTS]:
+            self.run(hint)
+        self.run(Draft(), by_margin=True)
 
     def lowest_within(self, budgets: Floats) -> Iterator[Option]:
         """For each of some rising budgets, the changes that lower the margin most."""

@@ -50,18 +50,24 @@ def slopes(
 
 
 @compiled
-def phrase_reaches(firsts: Ints, seconds: Ints, present: Ints, widths: Ints, added: int) -> Ints:
-    """How often a phrase with these first tokens can occur once so many words are added.
+def phrase_reaches(phrases: Ints, present: Ints, widths: Ints, added: int) -> Ints:
+    """How often each phrase, a column of tokens, can occur once so many words are added.
 
     The message and its disguises hold a token `present` times, and an added word that holds it has
-    at most `widths` tokens.
+    at most `widths` tokens. Each occurrence needs one of each distinct token for itself.
     """
-    most = np.empty(len(firsts), np.int64)
-    for at in range(len(firsts)):
-        one, other = firsts[at], seconds[at]
-        each = min(present[one] + added * widths[one], present[other] + added * widths[other])
-        both = present[one] + present[other] + added * max(widths[one], widths[other])
-        most[at] = each - 1 if one == other else min(each, both // 2)
+    most = np.empty(phrases.shape[1], np.int64)
+    for at in range(len(most)):
+        rarest, total, widest, distinct = np.inf, 0, 0, 0
+        for place in range(len(phrases)):
+            token, times = phrases[place, at], 0
+            for earlier in range(place):
+                times += phrases[earlier, at] == token
+            rarest = min(rarest, present[token] + added * widths[token] - times)
+            if times == 0:
+                total, distinct = total + present[token], distinct + 1
+                widest = max(widest, widths[token])
+        most[at] = min(rarest, (total + added * widest) // distinct)
     return most
 
 

@@ -129,7 +129,7 @@ class TermSolver(Solver):
             )
             bound = least_cost(relaxation, ROOT, problem.space.cheapest, _WORK * problem.effort)
         if bound < min(search.cost, problem.budget):
-            search.run(Draft(), by_margin=True)
+            search.try_harder()
         if search.best is None:
             return [], bound
         rest = message.read(search.best).margin - aim
