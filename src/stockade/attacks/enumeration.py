@@ -1,6 +1,7 @@
 """Bounds that hold for any model: something has to change, and few changes can all be tried."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,7 @@ class _Lister:
         self._stepped = columns[is_listed & ~has_choices]
         # A word may go anywhere, and an action shifts the values that a column may take.
         is_acted_on = space.rules is not None and np.isin(columns, space.rules.acted_on).any()
-        prices = [
+        prices: list[Any] = [
             np.where(limits.is_sized, 0.0, limits.cost)[columns[~is_listed]],
             _text_prices(space),
             space.action_prices if is_acted_on else [],
@@ -101,8 +102,8 @@ class _Lister:
                 edits = Edits(
                     np.full(len(sets[1]), row), owners, its.columns, its.values, its.kinds
                 )
-                bound = max(ceiling, space.rounded_up(np.array(limit)) ** (1 / power))
-                return np.array([row]), edits, float(min(bound, self.reach))
+                bound = max(ceiling, float(space.rounded_up(np.array(limit))) ** (1 / power))
+                return np.array([row]), edits, min(bound, self.reach)
             ceiling *= _RETREAT
         return None
 
@@ -118,7 +119,7 @@ class _Lister:
         farthest = max(self._most // max(2 * len(columns), 1), 1)
         steps = np.where(is_sized, np.minimum(np.ceil(ceiling / price), farthest), np.inf)
         spans = [limits.span(columns, old, sign) for sign in (1, -1)]
-        counts = sum(np.maximum(np.minimum(most, steps) - least + 1, 0) for least, most in spans)
+        counts = np.sum([(np.minimum(most, steps) - least + 1).clip(0) for least, most in spans], 0)
         is_cut = np.any([most > steps for _, most in spans], axis=0)
         order = np.argsort(price, kind="stable")
         kept, dropped = np.split(order, [(np.cumsum(counts[order]) <= self._most).sum()])
@@ -131,7 +132,9 @@ class _Lister:
         for column in self._chosen.tolist():
             cells.append((np.full(len(limits.choices[column]), column), limits.choices[column]))
         action, times = spread(acts.astype(np.int64))
-        parts = [_as_one(SET, row, *it) for it in cells] + [_as_one(ACT, row, action, times + 1.0)]
+        parts = [_as_one(SET, row, *it) for it in cells] + [
+            _as_one(ACT, row, action, times.astype(float) + 1)
+        ]
         return Edits.merged(parts), float(np.concatenate(unlisted).min(initial=ceiling))
 
 

@@ -111,7 +111,7 @@ class Evasions:
         )
         if found.exact.all():
             return found
-        obstacle = way_to_a_proof(problem, found.doubt, verifier.saw_inside)
+        obstacle = way_to_a_proof(problem, verifier)
         return replace(found, obstacle=obstacle)
 
     def __len__(self) -> int:

@@ -9,6 +9,7 @@ from stockade._util.formatting import counted
 from stockade.attacks.problem import Problem
 from stockade.attacks.solvers.additive.moves import has_small_grid
 from stockade.attacks.solvers.trees.unnamed import column_with_unnamed_categories
+from stockade.attacks.verifier import Verifier
 from stockade.detectors.libraries import library_of
 from stockade.detectors.pipeline.feature_prober import ProbeRefusedError
 from stockade.detectors.pipeline.projections import is_projection
@@ -19,24 +20,23 @@ _EXACT = "linear models, naive Bayes and trees get exact proofs"
 _COLUMNS_NAMED = 3
 
 
-def way_to_a_proof(problem: Problem, doubt: str | None, has_bounds: bool) -> str:
+def way_to_a_proof(problem: Problem, verifier: Verifier) -> str:
     """Why the bounds fall short of the evasions found, and what would raise them."""
     problem = problem.opened
-    detector = problem.detector
-    if doubt is not None:
-        return f"every proof was dropped, because {doubt}"
+    detector, shortfall = problem.detector, verifier.shortfall if verifier.saw_inside else None
+    if verifier.doubt is not None:
+        return f"every proof was dropped, because {verifier.doubt}"
     if not detector.can_be_sent:
         return f"a filter or a function hides its inside, but {_EXACT}"
-    if (
-        blamed := _step_to_blame(problem)
-        or _categories_to_blame(problem)
+    if blamed := (
+        _categories_to_blame(problem)
         or _columns_to_blame(problem)
+        or shortfall
+        or _step_to_blame(problem)
     ):
         return blamed
     name = library_of(detector.parts.head).name_of(detector.parts.head)
-    if has_bounds and _is_exact_family(problem):
-        return "a larger --effort may settle the rest"
-    if has_bounds:
+    if verifier.saw_inside:
         return f"the bounds for {name} are loose, but {_EXACT} where each feature reads one column"
     if _is_exact_family(problem):
         return f"there is no proof for {name} with these columns under this threat model"

@@ -18,6 +18,8 @@ from stockade.detectors.pipeline.feature_prober import ProbeRefusedError
 from stockade.detectors.views.threshold_gap import ThresholdGap, threshold_gap
 from stockade.threat.edits import Edits
 
+_WITHOUT_RELATIONS = "only the proofs for linear models and trees make use of relations"
+
 
 def run_solvers(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
     """Give each solver of the model's family its turn. Returns the rows left to a search."""
@@ -73,6 +75,7 @@ def _run_unruled(
     verifier.void(own.doubt)
     if has_no_more_moves := not _adds_moves(problem):
         verifier.prove(rows, own.lower_bound(rows))
+        verifier.shortfall = own.shortfall and _WITHOUT_RELATIONS
     submit_as_starts(problem.space, verifier, own.best(rows).changing(), solver.name)
     is_done = ~np.isin(rows, left) & (verifier.cost[rows] <= own.cost[rows]) & has_no_more_moves
     advance(int(is_done.sum()))
@@ -92,6 +95,8 @@ def _run(
         return rows
 
     is_covered, left = space.kinds_of_move <= solver.covers, []
+    if is_covered:
+        verifier.shortfall = solver.shortfall()
     if is_covered and space.rules and solver.obeys_rules and np.isfinite(space.cheapest):
         # A program that runs out of work may not even show that something has to change.
         verifier.prove(rows, np.full(len(rows), space.cheapest))

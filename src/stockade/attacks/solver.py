@@ -15,6 +15,9 @@ from stockade.detectors.views.threshold_gap import ThresholdGap
 from stockade.threat.edits import Edits
 from stockade.threat.space import EditedSamples
 
+# A search looks so many times the budget ahead, so that its bound can exceed the budget.
+PAST_BUDGET = 1 + 1e-4
+
 # A view's margins for some samples, and the magnitude of the terms in each.
 Margins = tuple[Floats, Floats]
 # Some rows, and for each a cost under which it has no evasion.
@@ -85,6 +88,10 @@ class Solver(ABC):
     @abstractmethod
     def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
         """For each budget, show `judge` the edits with the lowest margin, until a row passes."""
+
+    def shortfall(self) -> str:
+        """Why its bounds may stay under the costs, and what would raise them."""
+        return "a larger --effort may settle the rest"
 
     def hands_on(self, rows: Ints, verifier: Verifier) -> Bools:
         """Which of the rows that it has attacked are left to a search."""

@@ -29,6 +29,7 @@ class Findings:
     bound: Floats
     refused: int
     doubt: str | None
+    shortfall: str | None
 
 
 class Verifier:
@@ -49,6 +50,8 @@ class Verifier:
             self.doubt = ANY_CATEGORY
         # Whether any bound came from a view of the model, and not only from its answers.
         self.saw_inside = False
+        # What the last solver whose proofs count said of their limits.
+        self.shortfall: str | None = None
         self.was_searched = np.zeros(len(self.cost), bool)
         # A row's best edits are at a place in one accepted batch. Batch 0 stands for none.
         self._accepted: dict[int, Edits] = {}
@@ -110,9 +113,8 @@ class Verifier:
 
     def findings(self, rows: Ints, with_refusals: bool = False) -> Findings:
         arrays = self.cost[rows], self.method[rows], self._bound[rows]
-        return Findings(
-            rows, self.best(rows), *arrays, self.refusals.count * with_refusals, self.doubt
-        )
+        refused = self.refusals.count * with_refusals
+        return Findings(rows, self.best(rows), *arrays, refused, self.doubt, self.shortfall)
 
     def adopt(self, findings: Findings) -> None:
         """Take over from a verifier of the same problem, which knew all that this one does."""
@@ -121,6 +123,7 @@ class Verifier:
         self._bound[rows] = findings.bound
         self._accept(findings.edits)
         self.refusals.count += findings.refused
+        self.shortfall = findings.shortfall or self.shortfall
         self.void(self.doubt or findings.doubt)
 
     def best(self, rows: Ints | None = None) -> Edits:

@@ -65,7 +65,7 @@ def _branches(
     if not steps or not behaves_as(steps[0], FeatureUnion, ColumnTransformer):
         is_read = steps and any(steps[0] is it for it in vectorizers) and _is_ordinary(steps[0])
         view = weighted_terms(column, steps, head) if is_read else None
-        return view and [view]
+        return [view] if view else None
     parts = _parts(steps[0])
     ends = np.cumsum([0, *(width for _, _, width in parts)])
     features = PipelineAnalysis(steps[1:], ends[-1]).feature_map
@@ -73,7 +73,7 @@ def _branches(
         return None
     if (features.dependence > Dependence.AFFINE).any():
         return None
-    weights = np.bincount(features.source, head.weights * features.scale, ends[-1])
+    weights = np.bincount(features.source, head.weights * features.scale, ends[-1]).astype(float)
     bias = (head.bias + float(head.weights @ features.offset)) / len(parts)
     found = []
     for (chain, factor, _), its in zip(parts, np.split(weights, ends[1:-1]), strict=True):

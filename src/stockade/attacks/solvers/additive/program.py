@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from stockade._util.arrays import Floats, groups
+from stockade.attacks.solver import PAST_BUDGET
 from stockade.attacks.solvers.additive.moves import Moves
 from stockade.attacks.solvers.programs.constraints import (
     FALSE,
@@ -33,8 +34,6 @@ from stockade.threat.text.kinds import ADD
 
 # HiGHS branches on many short counts faster than we do, but takes long to start.
 _FEW_MOVES, _MOST_COUNTED = 8, 10_000
-# A program looks this far past the budget, so that its bound can exceed that.
-_BEYOND = 1 + 1e-4
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class AdditiveProgram:
 
         No edit is sought that costs more than is `known`.
         """
-        space, limit = self.space, (known * _BEYOND) ** self.space.power
+        space, limit = self.space, (known * PAST_BUDGET) ** self.space.power
         program = SampleProgram(space, self.row, limit)
         amounts = self._amounts(program)
         rises = [self._rise(program, column, term) for column, term in program.columns.items()]

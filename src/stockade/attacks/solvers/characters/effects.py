@@ -118,4 +118,5 @@ def _reach(matrix: Any, changes: int) -> Floats:
     """For each column, the most that so many rows can sum to."""
     largest = np.zeros(matrix.shape[1])
     np.maximum.at(largest, matrix.indices, matrix.data)
-    return np.minimum(np.bincount(matrix.indices, matrix.data, len(largest)), changes * largest)
+    sums = np.bincount(matrix.indices, matrix.data, len(largest))
+    return np.asarray(np.minimum(sums, changes * largest))

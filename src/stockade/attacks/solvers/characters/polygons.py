@@ -108,7 +108,7 @@ class Polygons:
         return np.where(is_edge, ratios, np.inf), 1 / self._view.length(ends[1:])
 
     def _along(self, adds: int) -> Floats:
-        return self._directions * [1, 1, 1, adds]
+        return np.asarray(self._directions * [1, 1, 1, adds])
 
 
 def least_sum(values: Floats, count: int) -> Floats:

@@ -63,7 +63,7 @@ class CountRelaxation:
             return bool(room >= 0)
         self.work += 1
         chosen = np.array(list(product(*near))).T
-        excess = sum(it[at] - it.min() for it, at in zip(ratios, chosen, strict=True))
+        excess = np.sum([it[at] - it.min() for it, at in zip(ratios, chosen, strict=True)], axis=0)
         chosen, excess = chosen[:, excess <= room], excess[excess <= room]
         each = [
             (it, at, it.rates[at, disguises, None]) for it, at in zip(edges, chosen, strict=True)

@@ -51,7 +51,8 @@ class _Tally:
         return np.asarray(numerators / np.where(lengths > 1e-6, lengths, np.inf))
 
     def _shifted(self, made: Floats) -> Floats:
-        return np.bincount(self._slots, self._shifts * made[self._owners], len(self._terms))
+        shifts = self._shifts * made[self._owners]
+        return np.bincount(self._slots, shifts, len(self._terms)).astype(float)
 
 
 class Search:
@@ -111,11 +112,11 @@ class Search:
     def _starts(self, plan: Plan, limit: float) -> Iterator[Plan]:
         """The plan without its weakest move; and one word repeated, which no exchange reaches."""
         made, moves = self._made(plan), self._moves
-        without = sum(it.ratios(made, -1) for it in self._tallies)
+        without = self._ratios(made, -1)
         yield _without(plan, min(plan, key=lambda it: without[it]))
         if len(free := np.flatnonzero(moves.groups == FREE)):
             copies = int(limit / moves.prices[free[0]])
-            repeated = sum(it.ratios(0 * made, copies) for it in self._tallies)
+            repeated = self._ratios(0 * made, copies)
             yield [int(free[repeated[free].argmin()])] * copies
 
     def _exchanged(self, plan: Plan, limit: float, aim: float) -> Plan | None:
@@ -137,10 +138,13 @@ class Search:
         """The margin after each further move, infinite if it is barred; and the plan's own."""
         self._work -= 1
         moves, made = self._moves, self._made(plan)
-        margins = self._view.bias + sum(it.ratios(made, 1) for it in self._tallies)
+        margins = self._view.bias + self._ratios(made, 1)
         is_barred = np.isin(moves.groups, moves.groups[plan]) & (moves.groups != FREE)
         is_barred |= exceeds(self.cost(plan) + moves.prices, limit)
         return np.where(is_barred, np.inf, margins[:-1]), margins[-1]
+
+    def _ratios(self, made: Floats, times: int) -> Floats:
+        return np.asarray(sum(it.ratios(made, times) for it in self._tallies))
 
     def _checked(self, plan: Plan) -> float:
         """The plan's true margin. Later estimates start from its true counts."""
@@ -150,7 +154,9 @@ class Search:
         return self._view.margin(counts)[0]
 
     def _made(self, plan: Plan) -> Floats:
-        return np.bincount(np.array(plan, np.int64), minlength=len(self._moves.prices)) * 1.0
+        return np.bincount(np.array(plan, np.int64), minlength=len(self._moves.prices)).astype(
+            float
+        )
 
 
 def _without(plan: Plan, move: int | None) -> Plan:

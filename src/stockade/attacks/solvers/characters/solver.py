@@ -67,7 +67,7 @@ class CharacterSolver(Solver):
         if isinstance(problem.space.table, MailList) or not (head := linear_head(problem.detector)):
             return None
         view = character_view(head, feature_steps(problem.detector), problem.pipeline)
-        return view and cls(problem, view)
+        return cls(problem, view) if view else None
 
     @cached_property
     def _branches(self) -> list[Branch]:
@@ -103,6 +103,12 @@ class CharacterSolver(Solver):
         for at, budget in enumerate(budgets):
             passes = judge(Edits.of(list(paths), [it[at] for it in paths.values()]), budget)
             paths = dict(compress(paths.items(), ~passes))
+
+    def shortfall(self) -> str:
+        return (
+            "n-grams of characters overlap, which loosens their bounds, but plain counts of single "
+            "words get exact proofs"
+        )
 
     def _target(self, row: int) -> _Target | None:
         space, view = self._problem.space, self._view

@@ -4,25 +4,19 @@ import highspy
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
+from stockade.attacks.solvers.highs import quiet_highs
 
 # What it costs to miss a need by 1, where costs and needs are near 1.
 _PENALTY = 1e5
-_OPTIONS = {
-    "output_flag": False,
-    "presolve": "off",
-    "primal_feasibility_tolerance": 1e-9,
-    "dual_feasibility_tolerance": 1e-9,
-    "threads": 1,
-}
 
 
 class MasterProgram:
     """The master problem of a Dantzig-Wolfe decomposition. No proof rests on its accuracy."""
 
     def __init__(self) -> None:
-        self._highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        for name, value in _OPTIONS.items():
-            self._highs.setOptionValue(name, value)
+        self._highs = quiet_highs(
+            primal_feasibility_tolerance=1e-9, dual_feasibility_tolerance=1e-9
+        )
 
     def solve(
         self, costs: Floats, effects: Floats, needs: Floats, group: Ints, is_forced: Bools

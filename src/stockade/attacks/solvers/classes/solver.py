@@ -9,14 +9,11 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.problem import Problem
-from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
+from stockade.attacks.solver import PAST_BUDGET, CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.additive.solver import PUSHES
 from stockade.attacks.verifier import Verifier
 from stockade.threat.edits import Change, Edits
 from stockade.threat.space import EditedSamples
-
-# A search looks this far past the budget, so that its bound can exceed that.
-_BEYOND = 1 + 1e-4
 
 
 class Goal(NamedTuple):
@@ -75,7 +72,9 @@ class ClassSolver(Solver):
         """Aim at the threshold itself, where a tie may pass, and then ever further past it."""
         search, pending = self.search_in(batch.samples), np.arange(len(batch.rows))
         space, split = self.problem.space, self._split
-        past_budget = space.rounded_up(np.array([(self.problem.budget * _BEYOND) ** space.power]))
+        past_budget = space.rounded_up(
+            np.array([(self.problem.budget * PAST_BUDGET) ** space.power])
+        )
         # Of equal scores, `predict` takes the first.
         wins_ties = split.rivals < split.benign[:, None]
         wins_ties &= self.problem.detector.given_threshold is None

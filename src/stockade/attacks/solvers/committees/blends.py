@@ -18,6 +18,7 @@ from stockade.attacks.solvers.committees.descent import Descent
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
 from stockade.attacks.solvers.committees.options import Options
 from stockade.attacks.solvers.committees.oracles import LinearOracle, OutOfWorkError, Query, Witness
+from stockade.attacks.solvers.highs import quiet_highs
 
 _CORNERS, _REUSED = 12, 8
 # A witness is of use if it leaves no more than this share of the way to the aim.
@@ -56,10 +57,7 @@ class Blends:
         self.ceiling, self.work, self._patience, self.has_gaps = limit, 0.0, patience, False
         self._proven: list[Query] = []
         self.stuck: list[tuple[float, Witness]] = []
-        self._highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        self._highs.setOptionValue("output_flag", False)
-        self._highs.setOptionValue("presolve", "off")
-        self._highs.setOptionValue("threads", 1)
+        self._highs = quiet_highs()
 
     def root(self) -> Node:
         """All steps, but for those that a linear member cannot reach even alone."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
-from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
+from stockade.attacks.solver import PAST_BUDGET, CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.additive.moves import MoveFinder, unlisted_columns
 from stockade.attacks.solvers.additive.solver import PUSHES, AdditiveSolver, moves_by_row, view_of
 from stockade.attacks.solvers.branching import least_cost
@@ -30,8 +30,6 @@ _FIRST_PARTS, _PARTS = 8, 6
 _CELLS_AT_ONCE = 3000
 # A stretch with no more blame than this is not worth cutting, unless all have little.
 _SLIGHT = 0.05
-# Stretches are sought this far past the budget, so that a bound can exceed that.
-_BEYOND = 1 + 1e-4
 
 
 class CurveSolver(Solver):
@@ -43,7 +41,7 @@ class CurveSolver(Solver):
     def __init__(self, problem: Problem, view: AdditiveView, stretched: Ints) -> None:
         self._problem, self._view, self._stretched = problem, view, stretched
         self._cutter = StretchCutter(view, problem.space)
-        self._limit = max(problem.budget * _BEYOND, 2 * LEAST_COST)
+        self._limit = max(problem.budget * PAST_BUDGET, 2 * LEAST_COST)
         self.rows_at_once = max(_CELLS_AT_ONCE // len(stretched), 1)
 
     @classmethod

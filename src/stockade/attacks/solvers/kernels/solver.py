@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from stockade._util.arrays import Floats
-from stockade.attacks.solvers.branching import least_cost
+from stockade.attacks.solvers.branching import by_rising_ceilings
 from stockade.attacks.solvers.kernels.segments import Segments
 from stockade.attacks.solvers.smooth.landscape import Landscape, Points
 from stockade.attacks.solvers.smooth.region import Region
@@ -20,12 +20,7 @@ from stockade.threat.limits import NEARLY
 WORK_PER_SAMPLE = 50_000_000
 MOST_FEATURES = 500
 _MOST_VECTORS = 1000
-# Each aim is at most so many times the bound, and closes this share of the gap to the ceiling.
-_GROWTH = 3
-_CLOSING = 0.35
-# An aim is at least the first of these shares of the ceiling, and past the second it is all of it.
-_FIRST_SHARE, _LAST_SHARE = 0.01, 0.97
-# That last aim adds little, and continuous moves can seldom meet it, so it gets little of the work.
+# Proving the whole cost adds little, and continuous moves seldom allow it, so it gets little work.
 _FOR_THE_LAST_AIM = 0.1
 
 
@@ -50,6 +45,14 @@ class KernelSolver(SmoothSolver):
         search.start_from(samples, leads[samples])
         return search, bounds
 
+    def shortfall(self) -> str:
+        if self._branches:
+            return super().shortfall()
+        return (
+            f"kernels get tight bounds only on tables of up to {MOST_FEATURES} features, so select "
+            "fewer, or use a linear SVM"
+        )
+
     @cached_property
     def _benign(self) -> Floats:
         """Where no sample passes, support vectors stand in as starts for the descent."""
@@ -68,29 +71,22 @@ class KernelSolver(SmoothSolver):
     def _proof(
         self, origin: Points, may_pass: float, bound: float, ceiling: float
     ) -> tuple[float, Floats]:
-        """A bound no lower than the one known, and values that may lead to a cheaper evasion.
-
-        The relaxation is far tighter under a low ceiling, so ever higher ones are proven in turn.
-        """
+        """A bound no lower than the one known, and values that may lead to a cheaper evasion."""
         from stockade.attacks.solvers.kernels.relaxation import KernelRelaxation
 
         space, segments = self._problem.space, Segments.of(origin, ceiling)
         if segments.ceiling <= bound:
             return bound, origin.values[0]
         relaxation = KernelRelaxation(origin, segments, may_pass)
-        work, ceiling = WORK_PER_SAMPLE * self._problem.effort, segments.ceiling
-        while bound * (1 + NEARLY) < ceiling:
-            share = _next_share((bound / ceiling) ** (1 / space.power))
-            wanted = space.rounded_up(np.array(share**space.power * ceiling))
-            relaxation.ceiling = aim = min(float(wanted), ceiling)
-            if share == 1:
-                work = min(work, relaxation.work + _FOR_THE_LAST_AIM * work)
-            proven = least_cost(relaxation, relaxation.root(), bound, work)
-            bound = float(space.rounded_up(np.array(proven)))
-            if relaxation.cheapest < ceiling:
-                ceiling = relaxation.cheapest
-            elif bound * (1 + NEARLY) < aim:
-                break
+        bound = by_rising_ceilings(
+            relaxation,
+            relaxation.root,
+            lambda: min(segments.ceiling, relaxation.cheapest),
+            bound,
+            WORK_PER_SAMPLE * self._problem.effort,
+            space,
+            _FOR_THE_LAST_AIM,
+        )
         return bound, relaxation.lead
 
 
@@ -109,9 +105,3 @@ def _most_benign_vectors(land: Landscape, view: KernelView) -> Floats:
         features
     ]
     return values
-
-
-def _next_share(proven: float) -> float:
-    """The share of the ceiling to aim at, once this share is proven."""
-    share = min(max(_GROWTH * proven, _FIRST_SHARE), proven + _CLOSING * (1 - proven))
-    return share if share < _LAST_SHARE else 1.0

@@ -6,18 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stockade._util.arrays import Floats
-from stockade.attacks.solvers.branching import least_cost
+from stockade.attacks.solvers.branching import by_rising_ceilings, least_cost
 from stockade.attacks.solvers.networks.moves import Moves
 from stockade.attacks.solvers.networks.program import Program, Splits
 from stockade.attacks.solvers.networks.ranges import Ranges
 from stockade.detectors.views.networks import Network
-from stockade.threat.limits import NEARLY, TOLERANCE
+from stockade.threat.limits import TOLERANCE
 from stockade.threat.space import Space
 
 # Work is about the number of multiplications that would take as long.
 _WORK_OF_A_NODE, _WORK_OF_A_CELL = 1_000_000, 15
 _FIRST_TRY = 0.15
-_STAGES = (0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.77, 0.87, 0.94, 0.98, 1)
 _ACCURACY_OF_CURVES = 0.96
 _STRETCHES = 1 + np.array([0, 2e-6, 2e-5, 2e-4, 2e-3, 0.01, 0.03, 0.1, 0.2, 0.4])[:, None]
 # A program's solution goes this share further than needed, to pass in spite of its tolerances.
@@ -79,16 +78,13 @@ class NetworkRelaxation:
         A lower ceiling makes every relaxation tighter. So if a first try at the whole cost fails,
         it proves rising shares of it.
         """
-        power, accuracy = self._moves.power, self._accuracy()
-        self.ceiling = min(most, self.cost * accuracy**power)
+
+        def whole() -> float:
+            return min(most, self.cost * self._accuracy() ** self._moves.power)
+
+        self.ceiling = whole()
         bound = self._rounded_up(least_cost(self, self._root, known, _FIRST_TRY * work))
-        for share in _STAGES:
-            top = min(most, self.cost * accuracy**power)
-            if self.work >= work or bound * (1 + NEARLY) >= top:
-                break
-            self.ceiling = top * share**power
-            bound = self._rounded_up(least_cost(self, self._root, bound, work))
-        return bound
+        return by_rising_ceilings(self, lambda: self._root, whole, bound, work, self._space)
 
     def branch(self, node: Node, bound: float) -> Iterator[tuple[float, Node | None]]:
         # The most that an evasion under the ceiling can cost.

@@ -51,6 +51,9 @@ class PassageSolver(Solver):
         edits = Edits.of(list(found), list(found.values()))
         self._rejected += edits.rows[~verifier.submit(edits, self.name)[1]].tolist()
 
+    def shortfall(self) -> str:
+        return "the bound for passages takes them one at a time, so no effort will raise it"
+
     def hands_on(self, rows: Ints, verifier: Verifier) -> Bools:
         """The rows whose evasion the model turned down. On others a search does no better."""
         return np.isin(rows, self._rejected)

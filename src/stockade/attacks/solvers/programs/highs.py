@@ -8,13 +8,12 @@ from itertools import accumulate, chain
 import highspy
 import numpy as np
 
+from stockade.attacks.solvers.highs import quiet_highs
 from stockade.attacks.solvers.programs.constraints import FEASIBLE, Row
 from stockade.attacks.solvers.programs.linear import Linear, Variable
 
 _LEAST_WEIGHT, _MOST_LIMIT = 1e-12, 1e18
 _OPTIONS = {
-    "output_flag": False,
-    "presolve": "off",
     "primal_feasibility_tolerance": FEASIBLE,
     "dual_feasibility_tolerance": FEASIBLE,
     "small_matrix_value": _LEAST_WEIGHT,
@@ -23,7 +22,6 @@ _OPTIONS = {
     "mip_abs_gap": 0.0,
     "mip_max_nodes": 2000,
     "mip_heuristic_run_feasibility_jump": False,
-    "threads": 1,
 }
 _solvers = threading.local()
 
@@ -79,7 +77,5 @@ def least(
 
 def _solver() -> highspy.Highs:
     if not hasattr(_solvers, "highs"):
-        _solvers.highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        for name, value in _OPTIONS.items():
-            _solvers.highs.setOptionValue(name, value)
+        _solvers.highs = quiet_highs(**_OPTIONS)
     return _solvers.highs  # type: ignore[no-any-return]

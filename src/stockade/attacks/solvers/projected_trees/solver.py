@@ -85,6 +85,12 @@ class ProjectedTreeSolver(Solver):
             if not len(active := active[~judge(edits, budget)]):
                 break
 
+    def shortfall(self) -> str:
+        return (
+            "trees behind a projection such as PCA are proven for up to two changed columns, so "
+            "leave it out, or put a linear classifier behind it"
+        )
+
     def hands_on(self, rows: Ints, verifier: Verifier) -> Bools:
         return ~verifier.is_settled(rows)
 

@@ -79,10 +79,16 @@ class TermSolver(Solver):
                     found[at], bound = self._attack(batch, at, only_appends or attempt > 0)
                     bounds[at] = max(bounds[at], bound)
             pending = np.array([at for at, changes in found.items() if changes], dtype=np.int64)
-            edits = Edits.of(batch.rows[pending], [found[at] for at in pending])
+            edits = Edits.of(batch.rows[pending], [it for it in found.values() if it])
             pending = pending[~verifier.submit(edits, self.name)[1]]
         self._unsettled += [*batch.rows[pending], *batch.rows[bounds == 0]]
         yield batch.rows, bounds
+
+    def shortfall(self) -> str:
+        return (
+            "a norm, an n-gram or a cleaner ties words together, so a larger --effort may raise "
+            "the bounds, and plain counts of single words get exact proofs"
+        )
 
     def hands_on(self, rows: Ints, verifier: Verifier) -> Bools:
         """The rows that it misread. On others a search does no better."""

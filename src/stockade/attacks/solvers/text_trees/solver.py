@@ -9,7 +9,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.problem import Problem
-from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
+from stockade.attacks.solver import PAST_BUDGET, CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.branching import least_cost
 from stockade.attacks.verifier import Verifier
 from stockade.threat.edits import Edits
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 # What each sample may take, with a proof and without. It is counted in nodes visited, or the like.
 WORK, _SEEKING = 60_000_000, 3_000_000
-# The search looks this far past the budget, so that its bound can exceed that.
-_BEYOND = 1 + 1e-4
 _THRIFTS = (1.0, 0.5)
 
 
@@ -91,7 +89,7 @@ class TextTreeSolver(Solver):
         if math.isinf(self._cheapest):
             return math.inf, None
         problem, model = self._problem, self._model
-        search = TextSearch(model.editor(text), aim, min(problem.budget * _BEYOND, model.reach))
+        search = TextSearch(model.editor(text), aim, min(problem.budget * PAST_BUDGET, model.reach))
         for thrift in _THRIFTS:
             if search.ceiling > 2 * self._cheapest:
                 search.descend(thrift)

@@ -7,14 +7,11 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
-from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
+from stockade.attacks.solver import PAST_BUDGET, CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.trees.solver import WORK, TreeSolver
 from stockade.attacks.verifier import Verifier
 from stockade.threat.edits import Edits
 from stockade.threat.space import EditedSamples
-
-# The search looks this far past the budget, so that its bound can exceed that.
-_BEYOND = 1 + 1e-4
 
 
 class RuledTreeSolver(Solver):
@@ -69,7 +66,7 @@ class RuledTreeSolver(Solver):
 
         problem, space, blocks = self._problem, self._problem.space, self._loosened.search.blocks
         assert blocks is not None
-        past_budget = space.rounded_up(np.array([(problem.budget * _BEYOND) ** space.power]))
+        past_budget = space.rounded_up(np.array([(problem.budget * PAST_BUDGET) ** space.power]))
         ceilings = np.minimum(verifier.cost[rows] ** space.power, past_budget)
         bounds, found = verifier.lower_bound(rows) ** space.power, []
         for at, row in enumerate(rows.tolist()):
