@@ -52,7 +52,7 @@ class PassageSolver(Solver):
         self._rejected += edits.rows[~verifier.submit(edits, self.name)[1]].tolist()
 
     def shortfall(self) -> str:
-        return "the bound for passages takes them one at a time, so no effort will raise it"
+        return "the bound for passages credits each change with the most that it could do anywhere"
 
     def hands_on(self, rows: Ints, verifier: Verifier) -> Bools:
         """The rows whose evasion the model turned down. On others a search does no better."""
