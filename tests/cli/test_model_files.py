@@ -158,9 +158,9 @@ def test_truncated_files(run, table, path, share):
 
 
 @pytest.mark.parametrize("path", ["lightgbm.txt", "xgboost.json", "xgboost.skops"])
-def test_many_classes(run, table, path):
+def test_many_classes_need_a_benign_one(run, table, path):
     save(booster(Path(path).stem).fit(table[NUMBERS], table.links % 3), path)
-    run("audit", "missing.csv", "--model", path).assert_refused("3 classes")
+    run("audit", "data.csv", "--model", path).assert_refused("--benign")
 
 
 def test_unusable_models(run, table):

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from pandas.api.types import is_bool_dtype
 
 from stockade._util.arrays import Bools, Floats, Ints, spread
 from stockade._util.errors import InputError
@@ -151,6 +152,6 @@ def _has_all_choices(problem: Problem) -> Bools:
     space, columns = problem.space, problem.space.plain_columns
     encoded = problem.pipeline.encoded if problem.pipeline.feature_map else {}
     coded = [column for column, it in encoded.items() if not it.is_also_number]
-    kinds = np.array([it.kind for it in space.table.dtypes])
-    is_flag = kinds[columns % len(kinds)] == "b"
+    flags = np.array([is_bool_dtype(it) for it in space.table.dtypes])
+    is_flag = flags[columns % len(flags)]
     return np.asarray(~space.limits.undeclared.values[columns] | np.isin(columns, coded) | is_flag)
