@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from stockade import InputError, ThreatModel, audit, evade
-from stockade.attacks.checks.stand_in import OTHER_FORMULA
+from stockade.attacks.checks.stand_in import GUARDED_ZERO, OTHER_FORMULA
 from stockade.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -93,6 +93,40 @@ def test_a_formula_that_fits_only_the_samples_proves_nothing():
     found = evade(model, X.query("amount < 9 * usual")[:20], threat_of("l1"), effort=0.1)
     assert found.doubt == OTHER_FORMULA
     assert not found.lower_bound.any()
+
+
+@pytest.mark.parametrize(
+    ("filler", "formula"),
+    [
+        (0.0, "amount * (usual != 0) / (usual + (usual == 0))"),
+        (np.nan, "amount * (usual != 0) / usual"),
+    ],
+)
+def test_a_guarded_division_by_zero_is_a_move(filler, formula):
+    guarded = FunctionTransformer(lambda X: with_ratio(X).replace(np.inf, filler))
+    numbers = X[["amount", "usual"]]
+    model = make_pipeline(guarded, trees()).fit(numbers, X["amount"] > 2 * X["usual"])
+    sample = pd.DataFrame({"amount": [30], "usual": [2]})
+    assert model.predict(pd.concat([sample, sample.assign(usual=0)])).tolist() == [True, False]
+
+    def found(formula, low, **more):
+        columns = {"amount": {"direction": "fixed"}, "usual": {"low": low, "step": 1}, **more}
+        threat = ThreatModel("l1", columns=columns, derived={"ratio": formula})
+        return evade(model, sample, threat, reference=numbers)
+
+    assert found(RATIO["ratio"], 0).doubt == GUARDED_ZERO
+    assert found(RATIO["ratio"], 1).lower_bound > 10
+    spelled_out = found(formula, 0, ratio={"blank": True})
+    assert (spelled_out.lower_bound, spelled_out.cost) == (2, 2)
+
+
+def test_a_divisor_may_be_a_constant_or_read_a_category():
+    step = FunctionTransformer(
+        lambda X: X.assign(ratio=X["amount"] / 2 / (X["usual"] + (X["card"] == "debit")))
+    )
+    model = make_pipeline(step, in_front()[1], LogisticRegression()).fit(X, y)
+    threat = threat_of("l0", {"ratio": "amount / 2 / (usual + (card in ['debit']))"})
+    assert evade(model, X[y][:3], threat, reference=X).doubt is None
 
 
 def test_an_attacker_with_limited_knowledge_edits_only_the_given_columns():

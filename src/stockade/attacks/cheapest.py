@@ -6,7 +6,7 @@ from stockade._util import progress
 from stockade._util.arrays import Ints
 from stockade.attacks import committee, enumeration, mixtures
 from stockade.attacks.checks.challenge import challenge
-from stockade.attacks.checks.stand_in import OTHER_FORMULA, stands_in
+from stockade.attacks.checks.stand_in import doubt_on_stand_in
 from stockade.attacks.chunks import Chunking, Method, in_chunks
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
@@ -76,8 +76,8 @@ def _is_quick(detector: Detector) -> bool:
 
 
 def _in_turn(problem: Problem, verifier: Verifier, rows: Ints, advance: progress.Advance) -> Ints:
-    if len(rows) and problem.opened is not problem and not stands_in(problem, rows):
-        verifier.void(OTHER_FORMULA)
+    if len(rows) and problem.opened is not problem:
+        verifier.void(doubt_on_stand_in(problem, rows))
     for method in _METHODS:
         if len(rows):
             rows = method(problem.opened, verifier, rows, advance)

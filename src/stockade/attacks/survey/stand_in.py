@@ -35,7 +35,8 @@ def stand_in_for(detector: Detector, wide: Any, width: int, names: list[Any]) ->
                 raise InputError(
                     f"the data lacks the derived column {names[min(unused)]!r}, and not every "
                     f"column that the step {type(step).__name__} makes is one of its inputs or "
-                    "equals a formula under derived; declare each that it works out"
+                    "equals a formula under derived; declare each that it works out, with any "
+                    "rounding or guard against a division by zero"
                 )
             unused -= set((supplied.picks - given.shape[1]).tolist())
             steps = with_step_swapped(steps, step, supplied)
