@@ -2,11 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
-from sklearn.decomposition import PCA
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.ensemble import VotingClassifier
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, SplineTransformer
+from sklearn.preprocessing import FunctionTransformer, Normalizer, SplineTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 from stockade import ThreatModel, audit, evade
@@ -20,6 +24,14 @@ def with_ratio(frame):
     return frame.assign(ratio=frame["amount"] / frame["age"])
 
 
+def vote_of(*members):
+    return VotingClassifier([(str(at), it) for at, it in enumerate(members)], voting="soft")
+
+
+def linear_on(*steps):
+    return make_pipeline(*steps, LogisticRegression(C=100))
+
+
 @pytest.mark.parametrize(
     ("steps", "words"),
     [
@@ -30,6 +42,7 @@ def with_ratio(frame):
             ("SplineTransformer", "'amount', 'age'"),
         ),
         ((KNeighborsClassifier(),), ("KNeighborsClassifier", "trees get exact proofs")),
+        ((vote_of(LogisticRegression(), GaussianNB()),), ("the member GaussianNB",)),
     ],
 )
 def test_a_missing_proof_is_explained(steps, words):
@@ -54,3 +67,47 @@ def test_the_cure_works():
     found = evade(model, X[:12], ThreatModel("l1", columns=rules))
     assert found.exact.all()
     assert found.obstacle is None
+
+
+TEXTS = ["Win free cash prize now", "claim free Cash today urgent", "lunch at noon", "see notes"]
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        (
+            linear_on(FunctionTransformer(lambda X: [it[:40] for it in X]), CountVectorizer()),
+            "each word between spaces on its own",
+        ),
+        (
+            linear_on(TfidfVectorizer(), TruncatedSVD(3, random_state=0), Normalizer()),
+            "TruncatedSVD and Normalizer",
+        ),
+        (
+            vote_of(linear_on(CountVectorizer(lowercase=False)), linear_on(CountVectorizer())),
+            "give them one vectoriser",
+        ),
+    ],
+)
+def test_a_vectoriser_is_not_blamed_for_its_company(model, words):
+    assert words in evade(model.fit(TEXTS, [1, 1, 0, 0]), TEXTS[:2], effort=0.05).obstacle
+
+
+def test_a_calibration_of_many_classes_is_blamed():
+    model = CalibratedClassifierCV(LogisticRegression(), ensemble=False, cv=2)
+    model.fit(X, y * (1 + (X["age"] > 6)))
+    assert "calibration" in evade(model, X[:6], SIZED, benign=0, effort=0.05).obstacle
+
+
+def test_actions_are_blamed_where_a_committee_would_be_proven_without_them():
+    model = vote_of(LogisticRegression(), DecisionTreeClassifier(max_depth=2, random_state=0)).fit(
+        X, y
+    )
+    threat = ThreatModel("l1", actions={"wait": {"cost": 3, "changes": {"amount": -1, "age": 1}}})
+    assert "under actions" in evade(model, X[:6], threat, effort=0.05).obstacle
+
+
+def test_steps_close_the_last_gap_of_a_committee():
+    model = vote_of(LogisticRegression(), LogisticRegression(C=0.01)).fit(X, y)
+    assert "give each column a step" in evade(model, X[:12], SIZED).obstacle
+    assert evade(model, X[:12], ThreatModel("l1", step=0.25, cost=1)).obstacle is None

@@ -93,6 +93,15 @@ class CommitteeSolver(Solver):
         # A member on a step of its curve may round to either side, as if the terms were vast.
         return scores, abs(view.constant) + 1 + np.abs(parts).sum(axis=0) + (high - low) / ROUNDING
 
+    def shortfall(self) -> str:
+        if self._problem.space.grain:
+            return super().shortfall()
+        return (
+            "the bound for a committee stops a percent or two short unless all prices are "
+            "multiples of one unit, so give each column a step and a whole cost; a larger --effort "
+            "may close a wider gap"
+        )
+
     def solve(self, batch: CheckedBatch, verifier: Verifier) -> Iterator[Proof]:
         """Aim at the threshold itself, where a tie may pass; then past it, if the model said no."""
         from stockade.attacks.solvers.committees.search import SampleSearch
