@@ -107,7 +107,10 @@ def test_actions_are_blamed_where_a_committee_would_be_proven_without_them():
     assert "under actions" in evade(model, X[:6], threat, effort=0.05).obstacle
 
 
-def test_steps_close_the_last_gap_of_a_committee():
-    model = vote_of(LogisticRegression(), LogisticRegression(C=0.01)).fit(X, y)
+@pytest.mark.parametrize(
+    "other", [LogisticRegression(C=0.01), DecisionTreeClassifier(max_depth=2, random_state=0)]
+)
+def test_steps_close_the_last_gap_of_a_committee(other):
+    model = vote_of(LogisticRegression(), other).fit(X, y)
     assert "give each column a step" in evade(model, X[:12], SIZED).obstacle
     assert evade(model, X[:12], ThreatModel("l1", step=0.25, cost=1)).obstacle is None

@@ -41,7 +41,9 @@ class SampleSearch:
         descent.go_from(options, options.home)
         # The first evasion comes on top of the work allowed.
         descent.work = 0
-        if not grain or len(options.price) > 1000:
+        # A state of several steps has the price of its nearest and the gain of its furthest.
+        is_lumped = (options.paid > options.price + grain / 2) & (options.price < descent.cost)
+        if not grain or len(options.price) > 1000 or is_lumped.any():
             fineness = _FINE_FOR_TREES if options.forests else _FINE
             options = options_within(min(descent.cost, limit), fineness)
         self._options = options
