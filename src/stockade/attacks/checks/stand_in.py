@@ -49,7 +49,9 @@ def _to_zero_divisors(space: Space, rows: Ints) -> Edits:
         found.append(_set(space, rows, columns, np.zeros((len(rows), len(columns)))))
     edits = Edits.joined(found).changing()
     breaks = rules.broken(space.ruled_cells(edits)) & ~rules.waived[edits.rows]
-    return edits.take(np.flatnonzero(np.isfinite(space.unruled.costs(edits)) & ~breaks.any(axis=1)))
+    # Where rounding leaves the formula finite, the edit is an ordinary one.
+    is_forbidden = np.isinf(space.costs(edits)) & np.isfinite(space.unruled.costs(edits))
+    return edits.take(np.flatnonzero(is_forbidden & ~breaks.any(axis=1)))
 
 
 def _to_root(space: Space, rows: Ints, divisor: Expression, column: int) -> Edits:
