@@ -1,71 +1,45 @@
 """Watches unlabelled traffic for the signs of evasion."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from numbers import Integral, Real
 from os import PathLike
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
-from stockade.monitoring.cusum import Cusum
-from stockade.monitoring.signals import SIGNALS
-from stockade.monitoring.signals.base import AcceptedSamples, Signal
-from stockade.monitoring.state import MonitorState, OnsetWindow, ReferenceSummary, Suspect
+from stockade.detectors.detector import Detector
+from stockade.detectors.pipeline.parts import FeatureCache, objects_in
+from stockade.monitoring.alarm import Alarm
+from stockade.monitoring.baseline import carried_by, carry, learnt_from
+from stockade.monitoring.findings import alarm_in_words, shift_in_words
+from stockade.monitoring.moments import Moments, Shift
+from stockade.monitoring.reference import Batch, Reference
+from stockade.monitoring.signals.base import CleanRate, SignalWithFeatures
+from stockade.monitoring.state import MonitorState, Suspect
 from stockade.monitoring.state_files import StateFiles, read_state
-from stockade.monitoring.watched_model import (
-    WatchedModel,
-    explaining_failure,
-    hidden_parts,
-    with_columns,
-)
-from stockade.samples.containers import column_names, count_of, take_rows
+from stockade.monitoring.watched_model import WatchedModel, explaining_failure, with_columns
+from stockade.samples.containers import column_names, count_of
 from stockade.samples.labels import malicious_or_all_but
-
-_SUSPECTS = 100
-_SHIFTS = 10
-# A column has moved if its mean is off by this many standard errors.
-_CLEARLY = 3
-
-
-@dataclass(frozen=True)
-class Shift:
-    """How far the mean of a column or word has moved among the accepted samples.
-
-    Attributes
-    ----------
-    column : str
-        Its name, or else its position.
-    deviations : float
-        In the standard deviations of clean traffic. It is negative for a fall.
-
-    Examples
-    --------
-    >>> Shift(column="amount", deviations=-2.5).deviations < 0
-    True
-    """
-
-    column: str
-    deviations: float
+from stockade.threat.model import ThreatModel
 
 
 class Monitor:
-    """Raises an alarm when accepted samples look suspicious more often than in clean traffic.
+    """Raises an alarm when the traffic shows signs of evasion more often than clean traffic does.
 
-    The signal is the hidden model's disagreement, if the model has a `HiddenFeatureClassifier`.
-    Otherwise it is the margin density of an ensemble that learns the model's verdicts on half of
-    the reference. Memory does not grow with the stream, and batch sizes change nothing.
+    It watches several signals under one promise on false alarms: a second model that has learnt
+    this one's evasions, a pile-up of scores under the threshold, probing, and either the hidden
+    model's disagreement or the margin density. A plain shift in the traffic is reported apart.
+    Memory does not grow with the stream, and batch sizes change nothing.
 
     Parameters
     ----------
     model : fitted estimator, pipeline or booster, or a function
         The detector to watch.
     reference : samples, optional
-        Unattacked traffic that the model never saw. A model from ``stockade harden --hide`` carries
-        its own.
+        Unattacked traffic that the model never saw. A model from `harden` carries what it needs.
     false_alarm_rate : float
         The most that the chance may be of any alarm in `horizon` clean samples.
     horizon : int
@@ -75,14 +49,18 @@ class Monitor:
     threshold : float, optional
         Scores above it are flagged. By default the model's own verdicts count.
     random_state : int
-        Seeds the ensemble, and the halving of the reference.
+        Seeds the halving of the reference, and all that is learnt from it.
     benign : label or list of labels, optional
         In place of `malicious`: every other class is malicious, however many there are.
+    threat : ThreatModel, optional
+        What the attacker may change, in the evasions that the second model learns from. By default
+        anything. It takes a `reference`.
 
     Attributes
     ----------
     state : MonitorState
-        The counts so far, such as `samples`, and `alarm_at`, the position that raised the alarm.
+        The counts so far, such as `samples`; and `alarm_at` and `signal`, the position and the
+        signal that raised the alarm.
 
     Examples
     --------
@@ -100,9 +78,10 @@ class Monitor:
     state: MonitorState
     _model: Any
     _columns: Any
-    _cusum: Cusum
+    _detector: Detector
+    _alarm: Alarm
+    _words: set[str]
     _files: StateFiles
-    _signal: Signal
 
     @interruptible()
     def __init__(
@@ -116,6 +95,7 @@ class Monitor:
         threshold: float | None = None,
         random_state: int = 0,
         benign: Any = None,
+        threat: ThreatModel | None = None,
     ) -> None:
         if not (isinstance(false_alarm_rate, Real) and 0 < false_alarm_rate < 1):
             raise InputError(
@@ -125,23 +105,24 @@ class Monitor:
             raise InputError(f"the horizon must be 1 sample or more, not {horizon}")
         if reference is not None:
             reference = with_columns(model, reference, column_names(reference))
-        self._model, self._columns = model, column_names(reference)
-        malicious = malicious_or_all_but(malicious, benign)
-        parts, watched = hidden_parts(model), WatchedModel(model, malicious, threshold)
-        carried = getattr(parts and parts.hiding, "reference_", None)
-        if reference is None and carried is None:
+        elif threat is not None:
+            raise InputError("evasions under a threat model are learnt from a reference; give one")
+        self._model, self._columns, self._words = model, column_names(reference), set()
+        watched = WatchedModel(model, malicious_or_all_but(malicious, benign), threshold)
+        self._detector = watched.detector()
+        if reference is None:
+            baseline, signals = carried_by(watched)
+        else:
+            with explaining_failure(reference):
+                clean = Reference(watched, reference, threat, random_state)
+                baseline, signals, self._words = *learnt_from(clean), set(clean.words())
+        if not signals:
             raise InputError(
                 "this model does not know what clean traffic looks like; give unattacked samples "
                 "that it never saw as the reference (--reference, or reference=)"
             )
-        prepared = (kind.prepare(watched, reference, random_state) for kind in SIGNALS)
-        with explaining_failure(reference):
-            self._signal, unseen = next(filter(None, prepared))
-            clean = ReferenceSummary(**carried or {}) if unseen is None else self._summary(unseen)
-        self._cusum = Cusum.calibrated(clean.signals, clean.accepted, false_alarm_rate, horizon)
-        window = OnsetWindow(np.zeros(len(clean.means)))
-        self.state = MonitorState(self._signal.name, false_alarm_rate, int(horizon), clean, window)
-        self._files = StateFiles()
+        self._alarm = Alarm(baseline, signals, false_alarm_rate, int(horizon))
+        self.state, self._files = self._alarm.first_state(), StateFiles()
 
     @property
     def alarm(self) -> bool:
@@ -151,33 +132,59 @@ class Monitor:
     @property
     def evidence(self) -> float:
         """How near the alarm is: it rises at 1."""
-        return self.state.level / self._cusum.limit
+        return max(self.signals.values())
+
+    @property
+    def signals(self) -> dict[str, float]:
+        """The evidence of each signal that is watched."""
+        return {name: tally.evidence for name, tally in self.state.tallies.items()}
+
+    @property
+    def clean_rates(self) -> dict[str, CleanRate]:
+        """For each signal, how many `trials` of the reference there were, and `signals` at most."""
+        return {name: signal.rate for name, (signal, _) in self._alarm.tests.items()}
+
+    @property
+    def finding(self) -> str | None:
+        """What happened and what to do, in words; None if there is neither an alarm nor a shift."""
+        if self.alarm:
+            return alarm_in_words(self.state, self.clean_rates, self.suspects, self.used, self.moved)
+        return shift_in_words(self.state, self.shifted) if self.shifted else None
 
     @property
     def suspects(self) -> list[Suspect]:
-        """Up to 100 accepted samples that are most worth labelling, the most suspicious first."""
-        return list(self.state.climb.suspects)
+        """Up to 100 samples that are most worth labelling, the most suspicious first."""
+        return list(self.state.tallies[self.state.signal].window.suspects)
 
     @property
     def moved(self) -> list[Shift]:
-        """The columns or words in which accepted samples have clearly moved, the furthest first."""
-        window, clean = self.state.climb, self.state.reference
-        if not window.accepted:
+        """The columns or words in which the suspects differ most from clean, accepted samples."""
+        signal, _ = self._alarm.tests[self.state.signal]
+        if isinstance(signal, SignalWithFeatures):
+            return self._shifts(signal.moments, signal.feature_names())
+        assert self._alarm.baseline is not None
+        return self._shifts(self._alarm.baseline.accepted, self._trait_names)
+
+    @property
+    def used(self) -> list[Shift]:
+        """Those in which they differ most from flagged samples: what an attacker has changed."""
+        (signal, _), baseline = self._alarm.tests[self.state.signal], self._alarm.baseline
+        if baseline is None or isinstance(signal, SignalWithFeatures):
             return []
-        gaps = window.sums / window.accepted - clean.means
-        # A column that never varied in the reference may have, once in that many samples.
-        spreads = np.maximum(
-            clean.deviations, np.maximum(np.abs(gaps), 1e-12) / clean.accepted**0.5
-        )
-        spreads = np.where(clean.deviations > 0, spreads, np.maximum(spreads, clean.accepted**-0.5))
-        sizes, names = gaps / spreads, self._signal.feature_names()
-        least = _CLEARLY * (1 / window.accepted + 1 / clean.accepted) ** 0.5
-        furthest = np.argsort(-np.abs(sizes), kind="stable")[:_SHIFTS]
-        return [
-            Shift(names[at] if names else str(at), float(sizes[at]))
-            for at in furthest
-            if abs(sizes[at]) > least
-        ]
+        return self._shifts(baseline.flagged, self._trait_names)
+
+    @property
+    def shifted(self) -> list[Shift]:
+        """Where most of the traffic has left the reference, the clearest first. It is no alarm.
+
+        Each `deviations` is 1 for a rise and -1 for a fall.
+        """
+        baseline, test, tally = self._alarm.baseline, self._alarm.shift_test, self.state.shift
+        if not (baseline and test and tally):
+            return []
+        names, order = baseline.profile.number_names(), np.argsort(-tally.peaks, kind="stable")
+        fired = order[tally.peaks[order] >= test.limit].tolist()
+        return [Shift(names[at % len(names)], 1.0 if at >= len(names) else -1.0) for at in fired]
 
     def update(self, X: Any, names: Sequence[str] | None = None) -> bool:
         """Take the next samples of the stream. A batch that fails changes nothing.
@@ -206,11 +213,11 @@ class Monitor:
         count = count_of(X := with_columns(self._model, X, self._columns))
         if names is not None and len(names) != count:
             raise InputError(f"there are {count} samples but {len(names)} names")
+        baseline, features = self._alarm.baseline, FeatureCache()
         with explaining_failure(X):
-            accepted = self._signal.observe(X)
-            if len(accepted.rows):
-                self._accumulate(accepted, names)
-        self.state.samples += count
+            judged = self._detector.judge(X, remembered=features)
+            batch = Batch(X, *judged, features, baseline and baseline.profile)
+            self.state = self._alarm.after(self.state, batch, names)
         return self.alarm
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -259,71 +266,38 @@ class Monitor:
         ...     second.resume(f"{folder}/watch.json").state.samples
         100
         """
-        saved, own = read_state(path), self.state
-        settings = [(it.signal, it.false_alarm_rate, it.horizon) for it in (saved, own)]
-        if settings[0] != settings[1] or not saved.reference.agrees_with(own.reference):
+        if (state := self._alarm.adopted(saved := read_state(path))) is None:
             raise InputError(
                 f"{path} was saved with another model, reference or false-alarm rate; "
                 "give those again, or start a new file"
             )
-        self.state = saved
+        self.state = state
         self._files.adopt(path, saved)
         return self
 
     def __repr__(self) -> str:
         state = self.state
         outcome = f"alarm at sample {state.alarm_at}" if self.alarm else "no alarm"
-        return f"<Monitor of the {state.signal}: {state.samples:,} samples, {outcome}>"
+        return f"<Monitor of {len(state.tallies)} signals: {state.samples:,} samples, {outcome}>"
 
-    def _summary(self, reference: Any) -> ReferenceSummary:
-        accepted = self._signal.observe(reference)
-        if not len(accepted.rows):
-            raise InputError("the model accepts none of the reference samples; give clean traffic")
-        return ReferenceSummary.of(accepted.signals, self._signal.as_matrix(accepted.features))
+    def _shifts(self, moments: Moments, names: list[str] | None) -> list[Shift]:
+        window = self.state.tallies[self.state.signal].window
+        return moments.shifts(window.sums, window.summed, names)
 
-    def _accumulate(self, accepted: AcceptedSamples, names: Sequence[str] | None) -> None:
-        state, levels = self.state, self._cusum.levels(self.state.level, accepted.signals)
-        fired = np.flatnonzero(levels >= self._cusum.limit)
-        before_alarm = 0 if self.alarm else fired[0] if len(fired) else len(levels)
-        # Until the alarm, the window starts anew wherever the sum is back at 0.
-        zeros = np.flatnonzero(levels[:before_alarm] == 0)
-        start = zeros[-1] + 1 if len(zeros) else 0
-        state.climb = self._window_from(start, accepted, names)
-        if len(fired) and not self.alarm:
-            state.alarm_at = state.samples + int(accepted.rows[fired[0]])
-        state.level = int(levels[-1])
-        state.accepted += len(levels)
-        state.signals += int(accepted.signals.sum())
-
-    def _window_from(
-        self, start: int, accepted: AcceptedSamples, names: Sequence[str] | None
-    ) -> OnsetWindow:
-        """The window of the accepted samples from `start` on. From 0, it extends the last one."""
-        window = OnsetWindow(np.zeros_like(self.state.climb.sums)) if start else self.state.climb
-        rest = np.arange(start, len(accepted.rows))
-        if not len(rest):
-            return window
-        numbers = self._signal.as_matrix(take_rows(accepted.features, rest))
-        sums = window.sums.copy()
-        # Adding row by row gives the same last digits for any size of batch.
-        if sparse.issparse(numbers):
-            np.add.at(sums, numbers.indices, numbers.data)
-        else:
-            sums = np.cumsum(np.vstack([sums, numbers]), axis=0)[-1]
-        hits = rest[accepted.signals[start:]]
-        suspicions = accepted.suspicion[hits].round(9)
-        best = np.argsort(-suspicions, kind="stable")[:_SUSPECTS]
-        found = zip(accepted.rows[hits[best]].tolist(), suspicions[best].tolist(), strict=True)
-        new = [
-            Suspect(self.state.samples + row, suspicion, None if names is None else names[row])
-            for row, suspicion in found
-        ]
-        suspects = sorted(window.suspects + new, key=lambda it: -it.suspicion)[:_SUSPECTS]
-        return OnsetWindow(sums, window.accepted + len(rest), window.signals + len(hits), suspects)
+    @cached_property
+    def _trait_names(self) -> list[str]:
+        assert self._alarm.baseline is not None
+        return self._alarm.baseline.profile.trait_names({*self._words, *_words_in(self._model)})
 
 
-def carry_reference(model: Any, reference: Any) -> None:
-    """Store in a model with hidden features what clean traffic looks like, for `Monitor` to use."""
-    parts = hidden_parts(model)
-    assert parts is not None
-    parts.hiding.reference_ = asdict(Monitor(model, reference).state.reference)
+def carry_reference(
+    model: Any, samples: Any, threat: ThreatModel | None = None, malicious: Any = None, seed: int = 0
+) -> None:
+    """Store in a model what `Monitor` would learn from these clean samples, which it never saw."""
+    with explaining_failure(samples := with_columns(model, samples)):
+        carry(Reference(WatchedModel(model, malicious), samples, threat, seed))
+
+
+def _words_in(model: Any) -> Iterator[str]:
+    for part in objects_in(model):
+        yield from (it for it in getattr(part, "__dict__", {}).get("vocabulary_", ()) if isinstance(it, str))

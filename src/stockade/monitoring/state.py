@@ -1,42 +1,24 @@
 """All that a monitor remembers, and its form as JSON."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from stockade._util.arrays import Floats
+from stockade._util.arrays import Floats, Ints
 from stockade._util.errors import InputError
+from stockade.monitoring.cusum import Cusum
+from stockade.monitoring.records import DAMAGE, restored, to_json
 
-FORMAT = 1
-
-
-@dataclass(frozen=True)
-class ReferenceSummary:
-    """Clean traffic: how many samples were accepted and gave the signal, and their features."""
-
-    accepted: int
-    signals: int
-    means: Floats
-    deviations: Floats
-
-    @classmethod
-    def of(cls, signals: Any, numbers: Any) -> "ReferenceSummary":
-        numbers = sparse.csr_array(numbers) if sparse.issparse(numbers) else numbers
-        means = numbers.mean(axis=0)
-        deviations = np.sqrt(np.maximum((numbers**2).mean(axis=0) - means**2, 0))
-        return cls(len(signals), int(signals.sum()), means, deviations)
-
-    def agrees_with(self, other: "ReferenceSummary") -> bool:
-        mine, theirs = ((it.accepted, it.signals, len(it.means)) for it in (self, other))
-        return mine == theirs and np.allclose(self.means, other.means)
+FORMAT = 2
+# A history has so many stretches. When they are full, each two become one.
+STRETCHES = 128
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """An accepted sample that gave the signal, and so is worth labelling.
+    """A sample that gave a signal, and so is worth labelling.
 
     Attributes
     ----------
@@ -58,51 +40,117 @@ class Suspect:
     name: str | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class OnsetWindow:
-    """The accepted samples since the CUSUM last left 0; after an alarm, since its onset."""
+    """The trials since a CUSUM last left 0; once it has fired, since the climb that led to that.
 
-    sums: Floats
-    accepted: int = 0
+    `sums` are of the features of `summed` samples: those that gave the signal.
+    """
+
+    trials: int = 0
     signals: int = 0
     suspects: list[Suspect] = field(default_factory=list)
+    summed: int = 0
+    sums: Floats = field(default_factory=lambda: np.zeros(0))
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One signal's counts. `history` has the highest evidence in each stretch of the stream."""
+
+    memory: Ints
+    trials: int = 0
+    signals: int = 0
+    level: int = 0
+    limit: int = 1
+    fired_at: int | None = None
+    window: OnsetWindow = field(default_factory=OnsetWindow)
+    history: Floats = field(default_factory=lambda: np.zeros(STRETCHES))
+
+    @property
+    def evidence(self) -> float:
+        return self.level / self.limit
+
+
+@dataclass(frozen=True)
+class ShiftTally:
+    """The sum of each tail's CUSUM, and the highest that it has been."""
+
+    levels: Ints
+    peaks: Ints
+    fired_at: int | None = None
+    history: Floats = field(default_factory=lambda: np.zeros(STRETCHES))
 
 
 @dataclass
 class MonitorState:
     """The settings and counts of a monitor. The fields are the keys of its state file."""
 
-    signal: str
     false_alarm_rate: float
     horizon: int
-    reference: ReferenceSummary
-    climb: OnsetWindow
+    # Figures that another model or reference would change.
+    identity: dict[str, list[float]]
+    tallies: dict[str, Tally]
+    shift: ShiftTally | None = None
     samples: int = 0
     accepted: int = 0
-    signals: int = 0
-    level: int = 0
-    alarm_at: int | None = None
+    stretch: int = 1
     # For the command: by file, how many samples were counted, and a checksum of the first ones.
     progress: dict[str, list[int]] = field(default_factory=dict)
 
+    @property
+    def alarm_at(self) -> int | None:
+        return self.tallies[self.signal].fired_at
+
+    @property
+    def signal(self) -> str:
+        """The one that raised the alarm; before that, the one that is nearest to it."""
+
+        def rank(name: str) -> tuple[float, float]:
+            tally = self.tallies[name]
+            return (np.inf, -tally.evidence) if tally.fired_at is None else (tally.fired_at, 0)
+
+        return min(self.tallies, key=rank)
+
     def to_json(self) -> bytes:
-        return json.dumps({"format": FORMAT, **asdict(self)}, default=np.ndarray.tolist).encode()
+        return to_json({"format": FORMAT, **vars(self)})
 
     @classmethod
     def from_json(cls, content: bytes, path: object) -> "MonitorState":
         """Read a state file's content. `path` is for messages."""
         try:
             record = json.loads(content)
-            if record.pop("format") > FORMAT:
+            if (version := record.pop("format")) > FORMAT:
                 raise InputError(f"{path} was written by a newer Stockade; upgrade to resume it")
-            reference, climb = record.pop("reference"), record.pop("climb")
-            reference |= {key: np.array(reference[key], float) for key in ("means", "deviations")}
-            climb["sums"] = np.array(climb["sums"], float)
-            climb["suspects"] = [Suspect(**it) for it in climb["suspects"]]
-            return cls(
-                reference=ReferenceSummary(**reference), climb=OnsetWindow(**climb), **record
-            )
+            state = restored(cls, _from_format_1(record) if version == 1 else record)
+            if not state.tallies or min(state.stretch, state.tallies[state.signal].limit) < 1:
+                raise ValueError
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (*DAMAGE, ZeroDivisionError) as error:
             raise InputError(f"{path} is not a monitor's state, or is damaged") from error
+        return state
+
+
+def identity_of(trials: int, signals: int, means: Any) -> list[float]:
+    """That of a signal with features of its own."""
+    return [trials, signals, len(means), float(np.sum(means)), float(np.abs(means).sum())]
+
+
+def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
+    """That had one signal, with the whole of the false-alarm rate."""
+    name, clean, climb = map(record.pop, ("signal", "reference", "climb"))
+    signals, accepted = clean["signals"], clean["accepted"]
+    settings = record["false_alarm_rate"], record["horizon"]
+    trials = climb.pop("accepted")
+    tally = {
+        "memory": [],
+        "trials": record["accepted"],
+        "signals": record.pop("signals"),
+        "level": record.pop("level"),
+        "limit": Cusum.calibrated([signals], accepted, *settings).limit,
+        "fired_at": record.pop("alarm_at"),
+        "window": climb | {"trials": trials, "summed": trials},
+    }
+    identity = identity_of(accepted, signals, clean["means"])
+    return record | {"identity": {name: identity}, "tallies": {name: tally}}

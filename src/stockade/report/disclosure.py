@@ -32,7 +32,8 @@ from stockade.threat.text.kinds import text_edit_names
 from stockade.threat.text.rewording import Piece
 
 if TYPE_CHECKING:
-    from stockade.monitoring.monitor import Monitor, Shift
+    from stockade.monitoring.moments import Shift
+    from stockade.monitoring.monitor import Monitor
     from stockade.monitoring.state import Suspect
     from stockade.probing.result import ProbeResult
 

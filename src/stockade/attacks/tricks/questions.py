@@ -73,13 +73,14 @@ class Questioner:
         return judged_in_halves(
             self._detector,
             [np.arange(len(rows))],
-            lambda batch: self._samples(rows[batch], [rewrites[at] for at in batch]),
+            lambda batch: self.samples(rows[batch], [rewrites[at] for at in batch]),
             "some rewritten samples",
             note_failure,
             keeping_rules,
         )
 
-    def _samples(self, rows: Ints, rewrites: Sequence[Rewrite]) -> Any:
+    def samples(self, rows: Ints, rewrites: Sequence[Rewrite]) -> Any:
+        """These rows, each after its rewrite."""
         if self.is_mail:
             pairs = zip(rows.tolist(), rewrites, strict=True)
             return [rewrite.on_message(self._table.raw[row]) for row, rewrite in pairs]

@@ -2,53 +2,98 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
-from stockade.monitoring.watched_model import WatchedModel
+from stockade.monitoring.moments import Moments
+from stockade.monitoring.reference import Batch, Reference
+
+# About these shares of clean traffic reach the grades of a cut. A rarer signal counts for more.
+_SHARES = np.array([0.02, 0.002])
 
 
-@dataclass(frozen=True)
-class AcceptedSamples:
-    """The `rows` of a batch that the model accepts, which give the signal, and how strongly.
+class Trials(NamedTuple):
+    """The `rows` of a batch that count, the grade of the signal that each gives, and its strength.
 
-    Their `features` are in a form that `Signal.as_matrix` takes.
+    A signal `is_telling` where no innocent change in the traffic would explain it.
     """
 
     rows: Ints
-    signals: Bools
+    grades: Ints
     suspicion: Floats
-    features: Any
+    is_telling: Bools
 
     @classmethod
-    def none(cls) -> "AcceptedSamples":
-        return cls(np.empty(0, np.int64), np.empty(0, bool), np.empty(0), None)
+    def of(cls, rows: Ints, grades: Any, suspicion: Floats, is_telling: Any = False) -> "Trials":
+        return cls(rows, grades.astype(np.int64), suspicion, (grades > 0) & is_telling)
+
+
+@dataclass(frozen=True)
+class CleanRate:
+    """Of some clean `trials` that a signal had not learnt from, how many reached each grade."""
+
+    trials: int
+    signals: list[int]
+
+
+@dataclass(frozen=True)
+class Cut(CleanRate):
+    """For each grade, the level of suspicion above which at most so many clean trials lay."""
+
+    levels: Floats
+
+    @classmethod
+    def among(cls, suspicions: Floats, least: float = -np.inf) -> "Cut":
+        """The share above a fixed rank has a known law, whatever the law of the suspicions."""
+        above = (_SHARES * len(suspicions)).astype(np.int64)
+        levels = np.sort(np.append(suspicions, least))[-1 - above]
+        return cls(len(suspicions), above.tolist(), np.maximum(levels, least))
+
+    def grades(self, suspicions: Floats) -> Ints:
+        return self.levels.searchsorted(suspicions)
 
 
 class Signal(ABC):
-    """Something suspicious about an accepted sample, which clean traffic seldom shows.
+    """Something suspicious about a sample, which clean traffic seldom shows.
 
-    `name` is stored in state files. `meaning` completes "how often..." in reports.
+    One that is a dataclass of numbers and arrays goes into the models that `harden` makes.
+
+    Attributes
+    ----------
+    name
+        Stored in state files.
+    meaning
+        Completes "so many samples...".
     """
 
     name: ClassVar[str]
     meaning: ClassVar[str]
+    rate: CleanRate
 
     @classmethod
     @abstractmethod
-    def prepare(cls, model: WatchedModel, reference: Any, seed: int) -> "tuple[Signal, Any] | None":
-        """The signal and the reference samples that it has not learnt; None if it does not suit."""
+    def of(cls, reference: Reference) -> Self | None:
+        """None if it does not suit the model or the reference."""
 
     @abstractmethod
-    def observe(self, samples: Any) -> AcceptedSamples:
-        """Judge a batch of raw samples."""
+    def observe(self, batch: Batch, memory: Any) -> Trials:
+        """Judge a batch. It may write to its `memory`."""
 
-    def as_matrix(self, features: Any) -> Any:
-        """The features as numbers, whose means show what has moved."""
-        return features
+    def first_memory(self) -> Any:
+        """An array of bytes for what it must remember between batches."""
+        return np.zeros(0, np.uint8)
+
+
+class SignalWithFeatures(Signal):
+    """One that shows what has moved by features of its own, whose `moments` are clean traffic's."""
+
+    moments: Moments
 
     @abstractmethod
-    def feature_names(self) -> list[str] | None:
-        """The names of that matrix's columns, if they have any."""
+    def features(self, batch: Batch, rows: Ints) -> Any:
+        """A matrix with a row for each of these samples."""
+
+    @abstractmethod
+    def feature_names(self) -> list[str] | None: ...

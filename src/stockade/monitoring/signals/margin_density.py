@@ -1,55 +1,53 @@
 """Margin density: an ensemble that has learnt the model's verdicts is split on a sample."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from stockade._util.arrays import Ints
 from stockade._util.errors import InputError
-from stockade.detectors.detector import Detector
 from stockade.models.subspaces import SubspaceEnsemble, in_margin
 from stockade.monitoring.encoding import feature_names, fitted_encoder
-from stockade.monitoring.signals.base import AcceptedSamples, Signal
-from stockade.monitoring.watched_model import WatchedModel
+from stockade.monitoring.moments import Moments
+from stockade.monitoring.reference import Batch, Reference
+from stockade.monitoring.signals.base import CleanRate, SignalWithFeatures, Trials
+from stockade.monitoring.watched_model import hidden_parts
 from stockade.samples.containers import take_rows
-from stockade.samples.splits import copy_groups
 
 
-class MarginDensity(Signal):
-    """For any model. The ensemble learns from half of the reference."""
+class MarginDensity(SignalWithFeatures):
+    """For a model without hidden features. The ensemble learns from half of the reference."""
 
     name = "margin density"
-    meaning = "the model accepts a sample on which its imitators are split"
+    meaning = "split an ensemble that imitates the model"
 
-    def __init__(self, detector: Detector, samples: Any, seed: int) -> None:
-        self._detector, flagged = detector, detector.verdicts(samples)
-        if flagged.all() or not flagged.any():
+    def __init__(self, reference: Reference) -> None:
+        rows = np.flatnonzero(reference.in_first_half)
+        samples, flagged = take_rows(reference.samples, rows), reference.flagged[rows]
+        if flagged.all() or not flagged.any() or not len(reference.unseen):
             raise InputError(
                 "a model without hidden features is watched by learning its verdicts, so the "
-                "reference needs samples that it flags and samples that it accepts"
+                "reference needs more samples that it flags and samples that it accepts"
             )
         self._encoder = fitted_encoder(samples)
-        features = self._encoder.transform(samples)
-        self._ensemble = SubspaceEnsemble(random_state=seed).fit(features, flagged)
+        self._ensemble = SubspaceEnsemble(random_state=reference.seed)
+        self._ensemble.fit(self._encoder.transform(samples), flagged)
+        unseen = self._encoder.transform(take_rows(reference.samples, reference.unseen))
+        is_split = in_margin(self._ensemble.malicious_votes(unseen))
+        self.rate, self.moments = CleanRate(len(is_split), [int(is_split.sum())]), Moments.of(unseen)
 
     @classmethod
-    def prepare(cls, model: WatchedModel, reference: Any, seed: int) -> tuple[Signal, Any] | None:
-        if reference is None:
-            return None
-        # Copies stay together, or the ensemble would seem surer of new samples than it is.
-        groups = copy_groups(reference)
-        is_learnt = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % 2 == 0
-        if is_learnt.all():
-            raise InputError("the reference needs more than one distinct sample")
-        learnt, rest = (take_rows(reference, np.flatnonzero(it)) for it in (is_learnt, ~is_learnt))
-        return cls(model.detector(), learnt, seed), rest
+    def of(cls, reference: Reference) -> Self | None:
+        return None if hidden_parts(reference.model.model) else cls(reference)
 
-    def observe(self, samples: Any) -> AcceptedSamples:
-        rows = np.flatnonzero(~self._detector.verdicts(samples))
-        if not len(rows):
-            return AcceptedSamples.none()
-        features = self._encoder.transform(take_rows(samples, rows))
-        votes = self._ensemble.malicious_votes(features)
-        return AcceptedSamples(rows, in_margin(votes), votes, features)
+    def observe(self, batch: Batch, memory: Any) -> Trials:
+        rows = batch.accepted
+        votes = self._ensemble.malicious_votes(self.features(batch, rows)) if len(rows) else rows / 1
+        return Trials.of(rows, in_margin(votes), votes)
+
+    def features(self, batch: Batch, rows: Ints) -> Any:
+        is_whole = len(rows) == len(batch.scores)
+        return self._encoder.transform(batch.samples if is_whole else take_rows(batch.samples, rows))
 
     def feature_names(self) -> list[str] | None:
         return feature_names((self._encoder,), None)

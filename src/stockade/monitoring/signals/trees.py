@@ -1,0 +1,71 @@
+"""Small boosted trees as bare arrays, which any version of any library can store."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import threadpool_limits
+
+from stockade._util.arrays import Floats, Ints
+from stockade._util.errors import InputError
+from stockade.detectors.detector import Detector
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Call them on a matrix for the log-odds that each row is an attack."""
+
+    roots: Ints
+    left: Ints
+    right: Ints
+    feature: Ints
+    threshold: Floats
+    value: Floats
+
+    @classmethod
+    def between(cls, innocent: Floats, attacks: Floats, seed: int) -> "Trees":
+        is_attack = np.repeat([False, True], [len(innocent), len(attacks)])
+        model = HistGradientBoostingClassifier(
+            learning_rate=0.1,
+            max_iter=100,
+            max_leaf_nodes=8,
+            min_samples_leaf=5,
+            l2_regularization=1,
+            max_features=0.2,
+            early_stopping=False,
+            class_weight="balanced",
+            random_state=seed,
+        )
+        with threadpool_limits(1):
+            forest = Detector(model.fit(np.vstack([innocent, attacks]), is_attack)).forest
+        assert forest is not None
+        tree, roots = forest.nodes
+        links = (it.astype(np.int64) for it in (roots, tree.left, tree.right, tree.feature))
+        return cls(*links, tree.threshold.astype(float), tree.value.astype(float))
+
+    def __call__(self, inputs: Floats) -> Floats:
+        from stockade.attacks.solvers.projected_trees.cells import leaf_sums
+
+        if self._width > inputs.shape[1]:
+            raise InputError("the second model reads more columns than the samples have")
+        return leaf_sums(self._nodes, inputs)
+
+    @cached_property
+    def _width(self) -> int:
+        return int(self.feature[self.left >= 0].max(initial=-1)) + 1
+
+    @cached_property
+    def _nodes(self) -> Any:
+        """Checked, since they may come from a file and compiled code follows them blindly."""
+        from stockade.attacks.solvers.projected_trees.cells import Nodes
+
+        arrays = self.left, self.right, self.feature, self.threshold, self.value
+        inner, count = np.flatnonzero(self.left >= 0), len(self.left)
+        links = np.concatenate([self.roots, self.left[inner], self.right[inner]])
+        floors = np.concatenate([np.full(len(self.roots), -1), inner, inner])
+        is_sound = all(it.shape == (count,) for it in arrays) and (self.feature[inner] >= 0).all()
+        if not (is_sound and ((floors < links) & (links < count)).all()):
+            raise InputError("the second model's trees are damaged")
+        return Nodes(self.roots, *arrays)
