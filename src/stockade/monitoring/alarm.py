@@ -34,9 +34,7 @@ class Alarm:
         for signal in signals:
             # The first signal must work. Another may have had too few clean samples.
             with suppress(*[InputError] * bool(self.tests)):
-                counts = signal.rate.signals, signal.rate.trials
-                cusum = Cusum.calibrated(*counts, rate / len(signals), horizon)
-                self.tests[signal.name] = signal, cusum
+                self.tests[signal.name] = signal, signal.rate.cusum(rate / len(signals), horizon)
 
     def first_state(self) -> MonitorState:
         identity, tallies, shift = {}, {}, None

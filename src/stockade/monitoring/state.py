@@ -148,7 +148,7 @@ def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
         "trials": record["accepted"],
         "signals": record.pop("signals"),
         "level": record.pop("level"),
-        "limit": Cusum.calibrated([signals], accepted, *settings).limit,
+        "limit": Cusum.for_counts([signals], accepted, *settings).limit,
         "fired_at": record.pop("alarm_at"),
         "window": climb | {"trials": trials, "summed": trials},
     }

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
+from stockade.monitoring.cusum import Cusum
 from stockade.monitoring.moments import Moments
 from stockade.monitoring.reference import Batch, Reference
 
@@ -37,6 +38,9 @@ class CleanRate:
     trials: int
     signals: list[int]
 
+    def cusum(self, risk: float, horizon: int) -> Cusum:
+        return Cusum.for_counts(self.signals, self.trials, risk, horizon)
+
 
 @dataclass(frozen=True)
 class Cut(CleanRate):
@@ -50,6 +54,9 @@ class Cut(CleanRate):
         above = (_SHARES * len(suspicions)).astype(np.int64)
         levels = np.sort(np.append(suspicions, least))[-1 - above]
         return cls(len(suspicions), above.tolist(), np.maximum(levels, least))
+
+    def cusum(self, risk: float, horizon: int) -> Cusum:
+        return Cusum.for_ranks(self.signals, self.trials, risk, horizon)
 
     def grades(self, suspicions: Floats) -> Ints:
         return self.levels.searchsorted(suspicions)
