@@ -50,10 +50,11 @@ def serve(trainer, panel, tmp_path):
     """Runs a real server on loopback, with a database of its own."""
 
     @contextmanager
-    def serve(retrain=None):
+    def serve(retrain=None, port=0):
         store, tokens = Store(tmp_path / "workbench.db"), new_tokens()
         retrainer = Retrainer(panel, retrain or (lambda: trainer.panel(store.labelled(), {})))
-        workbench, listener = Workbench(retrainer, store, trainer.goal), Listener.at("127.0.0.1", 0)
+        workbench = Workbench(retrainer, store, trainer.goal)
+        listener = Listener.at("127.0.0.1", port)
         server = listener.server(application(workbench, tokens))
         thread = threading.Thread(target=server.run, args=[[listener.socket]])
         thread.start()

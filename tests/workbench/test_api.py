@@ -2,13 +2,16 @@ import csv
 import io
 import threading
 import time
+from dataclasses import replace
 
 import pytest
 
-from stockade import load
+from stockade import InputError, ThreatModel, load
 from stockade.io.read import read_dataset
-from stockade.workbench import guard
+from stockade.workbench import api, guard
 from stockade.workbench.api import LONGEST_TEXT
+from stockade.workbench.panel import Panel
+from stockade.workbench.tricking import TRICK_LABELS, tricked
 
 OPEN_TO_TESTERS = {
     ("get", "/api/session"),
@@ -69,14 +72,52 @@ def test_the_explanation_is_true_to_the_model(served, spam, model):
     assert score(spam)["score"] - score(rest)["score"] == pytest.approx(top["effect"])
     assert not score(answer["evasion"]["text"])["flagged"]
     assert answer["instances"] or model != "MILR"
-    assert bool(answer["passage"]) == (model == "Hardened")
+
+
+def test_a_passage_has_decided_only_if_it_is_flagged_alone(served, trainer):
+    outcomes = set()
+    for text in trainer.held_out.samples[:40]:
+        answer = served.administrator.post("/api/scores", json={"text": text}).json()
+        (passage,), flagged = answer["passages"], answer["verdicts"][-1]["flagged"]
+        outcomes.add((passage["model"], flagged, passage["decided"]))
+        if passage["decided"]:
+            assert served.workbench.retrainer.panel.judge(passage["text"])[-1].flagged
+    assert outcomes - {("Hardened", True, False)} == {("Hardened", it, it) for it in (True, False)}
+
+
+@pytest.mark.parametrize("trick", TRICK_LABELS)
+def test_tricks_beat_a_plain_model_and_show_no_training_mail(panel, trainer, spam, trick):
+    found = tricked(panel, "LR", spam, trick, trainer.goal, LONGEST_TEXT)
+    assert panel.judge(found.text)[1].flagged == (trick == "hidden_html")
+    assert "benign text" not in found.variant
+    assert not any(text[:100] in found.text for text in trainer.seen.samples if text != spam)
+
+
+def test_a_trick_that_cannot_be_tried_is_refused(served, panel, trainer, spam):
+    for change, reason in (
+        ({"trick": "magic"}, "no such trick"),
+        ({"model": "magic"}, "no such model"),
+        ({"text": " "}, "empty"),
+        ({"text": "a " * (LONGEST_TEXT // 2)}, "would exceed"),
+    ):
+        asked = {"text": spam, "model": "SVM", "trick": "padding"} | change
+        assert reason in served.administrator.post("/api/trick", json=asked).json()["detail"]
+    goal = replace(trainer.goal, threat=ThreatModel(words={"add": False}))
+    with pytest.raises(InputError, match="does not allow padding"):
+        tricked(panel, "SVM", spam, "padding", goal, LONGEST_TEXT)
+
+
+def test_a_saved_model_is_tricked_without_any_mail(panel, trainer, spam):
+    alone = Panel({"mine": panel.members["SVM"]})
+    found = tricked(alone, "mine", spam, "padding", trainer.goal, LONGEST_TEXT)
+    assert not alone.judge(found.text)[0].flagged
 
 
 @pytest.mark.parametrize("text", ["", ">>>>>>", "\N{GRINNING FACE}", "None", "a \0"])
 def test_odd_texts_get_an_outcome(served, text):
-    for path in ("verdicts", "explanation"):
-        answer = served.administrator.post(f"/api/{path}", json={"text": text, "model": "MILR"})
-        assert answer.status_code == 200
+    asked = {"text": text, "model": "MILR", "trick": "all"}
+    for path in ("verdicts", "scores", "explanation", *["trick"] * bool(text)):
+        assert served.administrator.post(f"/api/{path}", json=asked).status_code == 200
 
 
 @pytest.mark.parametrize(
@@ -99,8 +140,14 @@ def test_size_and_rate_have_limits(served, monkeypatch):
     long = served.tester.post("/api/verdicts", json={"text": "a" * (LONGEST_TEXT + 1)})
     assert (long.status_code, "100000" in long.text, len(long.text) < 200) == (422, True, True)
     monkeypatch.setattr(guard, "LARGEST_BODY", 1000)
-    for content in (b"a" * 1001, iter([b"a" * 600] * 2)):
-        assert served.tester.post("/api/mail", content=content).status_code == 413
+    monkeypatch.setattr(guard, "LARGEST_MAIL", 2000)
+    monkeypatch.setattr(api, "_MOST_TEXT_BYTES", 1500)
+    for path, limit in (("/api/verdicts", 1000), ("/api/mail", 2000)):
+        for content in (b"a" * (limit + 1), iter([b"a" * (limit - 1)] * 2)):
+            assert served.tester.post(path, content=content).status_code == 413
+    for length, status in ((1400, 200), (1600, 413)):
+        mail = b"From: a@example.org\n\n" + b"a" * length
+        assert served.tester.post("/api/mail", content=mail).status_code == status
     monkeypatch.setattr(guard, "BURST", 3)
     monkeypatch.setattr(guard, "RATE", 1e-6)
     assert [served.tester.get("/api/session").status_code for _ in range(4)] == [200, 200, 200, 429]
@@ -134,11 +181,14 @@ def test_the_export_is_inert_and_audit_reads_it(served, tmp_path):
     assert (data.is_malicious.tolist(), data.samples[2:]) == ([True, False, False, True], texts[2:])
 
 
-def test_retraining_learns_the_labels_but_not_the_held_out_mail(served, spam, tmp_path):
+def test_retraining_learns_the_labels_but_no_held_out_mail_or_conflict(served, spam, tmp_path):
     trick = "zebra quokka narwhal axolotl pangolin okapi"
     for number in range(8):
         teach(served, f"{trick} {number}", "spam")
     teach(served, f"{spam}\r\n", "ham")
+    teach(served, "copies that disagree", "spam")
+    teach(served, "copies that\ndisagree", "ham")
+    assert served.administrator.get("/api/conflicts").json() == [[10, 11]]
     old = served.workbench.retrainer.panel.judge(trick)
     assert served.administrator.post("/api/training").status_code == 202
     progress = finished(served.administrator)

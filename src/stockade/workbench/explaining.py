@@ -10,9 +10,7 @@ from stockade.attacks.evasions import Evasions
 from stockade.detectors.pipeline.parts import model_parts, transformed
 from stockade.detectors.views.linear import feature_steps
 from stockade.hardening.options import HardeningOptions
-from stockade.models.any_of import AnyOf
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
-from stockade.models.passage.estimator import PassageClassifier
 from stockade.threat.edits import Change, Edits
 from stockade.threat.text.kinds import DISGUISE
 from stockade.threat.text.tokenizer import word_spans
@@ -58,25 +56,13 @@ class Explanation:
     stretches: list[TextSpan]
     instances: list[Instance]
     evasion: Evasion
-    passage: str | None
 
 
 def explain(member: PanelModel, text: str, goal: HardeningOptions) -> Explanation:
     settings = goal.threat, member.malicious, member.threshold, goal.budget
     found = evade(member.model, [text], *settings, effort=goal.effort)
-    spans, passage = list(_text_spans(member, text, found)), _worst_passage(member, text)
-    return Explanation(spans, _instances(member, text), _evasion(found), passage)
-
-
-def _worst_passage(member: PanelModel, text: str) -> str | None:
-    """The worst passage of the cleaned text, if the model or a member of it judges by passages."""
-    parts = model_parts(member.model)
-    for model in parts.head.estimators_ if isinstance(parts.head, AnyOf) else [parts.head]:
-        inner = model_parts(model)
-        if isinstance(inner.head, PassageClassifier):
-            (cleaned,) = transformed((*parts.steps, *inner.steps), [text])
-            return inner.head.worst_passage(cleaned).text
-    return None
+    spans = list(_text_spans(member, text, found))
+    return Explanation(spans, _instances(member, text), _evasion(found))
 
 
 def _text_spans(member: PanelModel, text: str, found: Evasions) -> Iterator[TextSpan]:

@@ -14,6 +14,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 Role = Literal["tester", "administrator"]
 
 LARGEST_BODY = 5_000_000
+# Mail services allow attachments of 25 to 35 MB, and encoding adds a third.
+LARGEST_MAIL = 50_000_000
 # For each role at each address: so many requests at once, and then so many a second.
 BURST, RATE = 600, 30
 _MOST_CLIENTS = 10_000
@@ -62,7 +64,8 @@ class Guard:
             if is_api and role is None:
                 detail = "send one of the tokens that the server printed, as Authorization: Bearer"
                 raise _Refusal(401, detail, {"WWW-Authenticate": "Bearer"})
-            unread = [{"type": "http.request", "body": await _body(headers, receive)}]
+            limit = LARGEST_MAIL if scope["path"] == "/api/mail" else LARGEST_BODY
+            unread = [{"type": "http.request", "body": await _body(headers, receive, limit)}]
         except _Refusal as refusal:
             await refusal.response(scope, receive, send_with_headers)
             return
@@ -115,9 +118,9 @@ class Guard:
             raise _Refusal(429, detail, {"Retry-After": "1"})
 
 
-async def _body(headers: Headers, receive: Receive) -> bytes:
-    too_large = _Refusal(413, f"the request is too large; the limit is {LARGEST_BODY:,} bytes")
-    if int(headers.get("content-length", 0)) > LARGEST_BODY:
+async def _body(headers: Headers, receive: Receive, limit: int) -> bytes:
+    too_large = _Refusal(413, f"the request is too large; the limit is {limit:,} bytes")
+    if int(headers.get("content-length", 0)) > limit:
         raise too_large
     body, has_more = bytearray(), True
     while has_more:
@@ -126,6 +129,6 @@ async def _body(headers: Headers, receive: Receive) -> bytes:
             raise _Refusal(400, "the request was cut short")
         body += message.get("body", b"")
         has_more = message.get("more_body", False)
-        if len(body) > LARGEST_BODY:
+        if len(body) > limit:
             raise too_large
     return bytes(body)

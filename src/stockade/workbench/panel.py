@@ -1,6 +1,6 @@
 """The models whose verdicts the page shows, and how they are trained."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,11 +13,14 @@ from stockade.evaluation.result import AuditResult
 from stockade.evaluation.training import train
 from stockade.hardening.harden import harden_split
 from stockade.hardening.options import HardeningOptions
+from stockade.report.formatting import counted_change
 from stockade.samples.dataset import Dataset
-from stockade.workbench.store import Label
+from stockade.samples.splits import draw
+from stockade.workbench.store import Label, single_spaced
 
 HARDENED = "Hardened"
 _RECIPES = {"SVM": "svm", "LR": "lr", "MILR": "milr"}
+_EXAMPLES = 300
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class PanelModel:
 
 @dataclass(frozen=True)
 class Curve:
-    """A security curve on the held-out mail."""
+    """A security curve on the held-out mail. Costs count the `unit`, if there is one."""
 
     model: str
     budgets: list[float]
@@ -43,6 +46,7 @@ class Curve:
     hardness: float
     certified_hardness: float
     false_positive_rate: float
+    unit: str | None
 
     @classmethod
     def of(cls, name: str, result: AuditResult) -> "Curve":
@@ -54,6 +58,7 @@ class Curve:
             result.hardness,
             result.certified_hardness,
             result.false_positive_rate,
+            counted_change(result.evasions.space),
         )
 
 
@@ -70,13 +75,19 @@ class Judgement:
 class Panel:
     """The models in use, their security curves, and how many labelled messages `taught` them.
 
-    It never changes, so a request sees one panel whole while another is trained.
+    `examples` are some training texts, with whether each is spam, from which tricks take words.
+    A panel never changes, so a request sees one whole while another is trained.
     """
 
     def __init__(
-        self, members: Mapping[str, PanelModel], curves: Sequence[Curve] = (), taught: int = 0
+        self,
+        members: Mapping[str, PanelModel],
+        curves: Sequence[Curve] = (),
+        taught: int = 0,
+        examples: Iterable[tuple[str, bool]] = (),
     ) -> None:
         self.members, self.curves, self.taught = members, list(curves), taught
+        self.examples = dict(examples)
         self._detectors = {name: member.detector() for name, member in members.items()}
 
     def judge(self, text: str) -> list[Judgement]:
@@ -101,14 +112,19 @@ class PanelTrainer:
     def panel(
         self, labelled: Sequence[tuple[str, Label]], saved: Mapping[str, PanelModel]
     ) -> Panel:
-        """Train a panel, also on the `labelled` messages that are no copies of held-out mail.
+        """Train a panel, also on the `labelled` messages.
 
-        The `saved` models join it as they are.
+        Copies of held-out mail are left out, and so are copies whose labels disagree. The `saved`
+        models join it as they are.
         """
         goal, held_out = self.goal, self.held_out
-        barred = set(map(_single_spaced, held_out.samples))
+        spam, ham = (
+            {single_spaced(text) for text, label in labelled if label == it}
+            for it in ("spam", "ham")
+        )
+        barred = {*map(single_spaced, held_out.samples), *(spam & ham)}
         taught = {
-            text: label == "spam" for text, label in labelled if _single_spaced(text) not in barred
+            text: label == "spam" for text, label in labelled if single_spaced(text) not in barred
         }
         # A label given here overrules the one that the same text came with.
         kept = self.seen.take(np.flatnonzero([text not in taught for text in self.seen.samples]))
@@ -134,9 +150,6 @@ class PanelTrainer:
         hardened = harden_split(seen, held_out, held_out.samples, labels, None, goal)
         members[HARDENED] = PanelModel(hardened.model, seen.malicious_label)
         curves.append(Curve.of(HARDENED, hardened.after))
-        return Panel({**members, **saved}, curves, len(taught))
-
-
-def _single_spaced(text: str) -> str:
-    """The form in which copies are compared, since a browser changes line ends."""
-    return " ".join(text.split())
+        few = draw(seen, _EXAMPLES, goal.seed)
+        examples = zip(few.samples, few.is_malicious.tolist(), strict=True)
+        return Panel({**members, **saved}, curves, len(taught), examples)

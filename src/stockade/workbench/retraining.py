@@ -13,7 +13,8 @@ class Progress:
     """The state of retraining.
 
     `after` are the curves of the models in use, and `before` those of the ones they replaced.
-    `taught` is how many labelled messages those in use have learnt from.
+    `taught` is how many labelled messages those in use have learnt from, and `generation` how often
+    they have been replaced.
     """
 
     can_retrain: bool
@@ -22,6 +23,7 @@ class Progress:
     taught: int
     before: list[Curve]
     after: list[Curve]
+    generation: int = 0
 
 
 class Retrainer:
@@ -50,4 +52,5 @@ class Retrainer:
             self.progress = replace(self.progress, is_running=False, error=reason)
         else:
             old, self.panel = self.panel, new
-            self.progress = Progress(True, False, None, new.taught, old.curves, new.curves)
+            count = self.progress.generation + 1
+            self.progress = Progress(True, False, None, new.taught, old.curves, new.curves, count)

@@ -31,6 +31,7 @@ PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {SCHEMA_VERSION};
 COMMIT;
 """
+_FIND = "SELECT max(id) FROM messages WHERE text = ?"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Submission:
     text: str
     verdicts: dict[str, bool]
     label: Label | None
+
+
+def single_spaced(text: str) -> str:
+    """The form in which copies are compared, since a browser changes line ends."""
+    return " ".join(text.split())
 
 
 class Store:
@@ -69,19 +75,32 @@ class Store:
                 raise InputError(f"{path} was written by a newer Stockade; upgrade to open it")
 
     def add(self, role: str, text: str, verdicts: Mapping[str, bool]) -> int:
-        """Store a message, and return its id."""
+        """Store a message unless that very text is there, and return its id."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
         with self._open() as database:
-            added = database.execute(
-                "INSERT INTO messages (submitted, role, text, verdicts) SELECT ?, ?, ?, ? "
-                "WHERE (SELECT count(*) FROM messages) < ?",
+            database.execute(
+                "INSERT INTO messages (submitted, role, text, verdicts) SELECT ?1, ?2, ?3, ?4 "
+                "WHERE (SELECT count(*) FROM messages) < ?5 "
+                "AND NOT EXISTS (SELECT * FROM messages WHERE text = ?3)",
                 (now, role, text, json.dumps(verdicts), MOST_MESSAGES),
             )
-            if not added.rowcount:
-                raise InputError(
-                    f"the workbench holds {MOST_MESSAGES:,} messages, which is its limit"
-                )
-            return int(added.lastrowid or 0)
+            (number,) = database.execute(_FIND, (text,)).fetchone()
+        if number is None:
+            raise InputError(
+                f"the workbench holds {MOST_MESSAGES:,} messages, which is its limit; delete some"
+            )
+        return int(number)
+
+    def holds(self, text: str) -> bool:
+        with self._open() as database:
+            return database.execute(_FIND, (text,)).fetchone()[0] is not None
+
+    def delete(self, number: int) -> bool:
+        """Erase a message and its label. Return whether there was such a message."""
+        with self._open() as database:
+            # Otherwise the text would stay in the file, in a page that is marked as free.
+            database.execute("PRAGMA secure_delete = ON")
+            return database.execute("DELETE FROM messages WHERE id = ?", (number,)).rowcount > 0
 
     def label(self, number: int, label: Label | None) -> bool:
         """Set or clear a message's label. Return whether there is such a message."""
@@ -104,6 +123,15 @@ class Store:
         with self._open() as database:
             query = "SELECT text, label FROM messages WHERE label IS NOT NULL ORDER BY id"
             return database.execute(query).fetchall()
+
+    def conflicts(self) -> list[list[int]]:
+        """The ids in each group of copies that are labelled differently."""
+        copies: dict[str, dict[int, Label]] = {}
+        with self._open() as database:
+            query = "SELECT id, text, label FROM messages WHERE label IS NOT NULL ORDER BY id"
+            for number, text, label in database.execute(query):
+                copies.setdefault(single_spaced(text), {})[number] = label
+        return [[*labels] for labels in copies.values() if len({*labels.values()}) > 1]
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:

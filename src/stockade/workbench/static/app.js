@@ -1,5 +1,6 @@
 import { openCompose, refreshVerdicts } from "./compose.js";
-import { ask, byId, reporting } from "./page.js";
+import { keptDraft } from "./draft.js";
+import { ask, attempt, byId } from "./page.js";
 import { openTeach } from "./teach.js";
 
 const tabs = [...byId("pages").children];
@@ -9,13 +10,16 @@ function show(page) {
   for (const tab of tabs) tab.setAttribute("aria-current", tab.dataset.page === page);
 }
 
-function signedOut() {
-  sessionStorage.removeItem("token");
-  if (!byId("who").hidden) {
-    // Nothing that this role saw may stay in the document.
-    byId("message").value = "";
-    return location.reload();
-  }
+// Nothing that this role saw may stay in the document. An old token is refused, with the reason.
+function startAfresh() {
+  byId("message").value = "";
+  location.reload();
+}
+
+function askForToken() {
+  const { role, text, receipt } = keptDraft();
+  byId("kept").hidden = !text || Boolean(receipt);
+  byId("kept-role").textContent = role;
   show("sign-in");
   byId("token").focus();
 }
@@ -23,32 +27,38 @@ function signedOut() {
 async function signIn(token) {
   // A whole link may be pasted, and a header can carry only plain characters.
   sessionStorage.token = token.split("#token=").pop().replace(/\W/g, "");
-  const session = await ask("GET", "session");
+  const session = await ask("GET", "session").catch((error) => {
+    askForToken();
+    throw error;
+  });
+  // The form may have been sent twice.
+  if (!byId("who").hidden) return;
+  byId("sign-in").reset();
   byId("role").textContent = `Signed in as ${session.role}`;
   byId("who").hidden = false;
   byId("pages").hidden = session.role !== "administrator";
   show("compose");
-  await openCompose(session);
+  openCompose(session);
 }
-
-const start = reporting(async () => {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token") ?? sessionStorage.token;
-  history.replaceState(null, "", location.pathname);
-  await (token ? signIn(token) : signedOut());
-});
 
 for (const tab of tabs) {
-  tab.onclick = reporting(() => {
+  tab.onclick = () => {
     show(tab.dataset.page);
-    return tab.dataset.page === "teach" ? openTeach() : refreshVerdicts();
-  });
+    (tab.dataset.page === "teach" ? openTeach : refreshVerdicts)();
+  };
 }
-byId("sign-in").onsubmit = reporting(async (event) => {
+byId("sign-in").onsubmit = (event) => {
   event.preventDefault();
-  await signIn(byId("token").value);
-  event.target.reset();
-});
-byId("sign-out").onclick = signedOut;
-addEventListener("signed-out", signedOut);
+  attempt(byId("token"), () => signIn(byId("token").value));
+};
+byId("sign-out").onclick = () => {
+  sessionStorage.clear();
+  startAfresh();
+};
+addEventListener("expired", startAfresh);
 addEventListener("hashchange", () => location.reload());
-start();
+
+const token = new URLSearchParams(location.hash.slice(1)).get("token") ?? sessionStorage.token;
+history.replaceState(null, "", location.pathname);
+if (token) attempt(byId("token"), () => signIn(token));
+else askForToken();

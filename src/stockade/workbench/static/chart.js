@@ -15,12 +15,15 @@ export function chart(now, before) {
   const label = (left, top, anchor, text) =>
     shape("text", { x: left, y: top, "text-anchor": anchor }, text);
   const change = (words) => (before ? `${words(before)} → ${words(now)}` : words(now));
-  const hardness = (it) => it.hardness.toFixed(1);
+  const costs = (figure) => {
+    const amount = change((it) => it[figure].toFixed(1));
+    return now.unit ? `${amount} ${now.unit}s` : `a cost of ${amount}`;
+  };
   const figures = [
-    `Hardness ${change(hardness)}`,
-    `Certified ${change((it) => it.certified_hardness.toFixed(1))}`,
-    `Detected ${change((it) => percent(it.detection_rate[0]))}`,
-    `False positives ${change((it) => percent(it.false_positive_rate))}`,
+    `Our evasions took ${costs("hardness")} on average`,
+    `Proven: at least ${costs("certified_hardness")}`,
+    `Spam detected without attack: ${change((it) => percent(it.detection_rate[0]))}`,
+    `Good mail flagged: ${change((it) => percent(it.false_positive_rate))}`,
   ];
   const plot = shape(
     "svg",
@@ -30,7 +33,7 @@ export function chart(now, before) {
       label(LEFT - 5, y(rate) + 4, "end", `${100 * rate}%`),
     ]),
     label(LEFT, BOTTOM + 16, "middle", "0"),
-    label(RIGHT, BOTTOM + 16, "end", `${end} changes`),
+    label(RIGHT, BOTTOM + 16, "end", now.unit ? `${end} ${now.unit}s` : `cost ${end}`),
     ...(before ? [steps(before.detection_rate, "before")] : []),
     steps(now.certified_rate, "certified"),
     steps(now.detection_rate, "now"),

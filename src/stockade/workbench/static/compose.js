@@ -1,25 +1,44 @@
-import { ask, button, byId, counted, element, reporting } from "./page.js";
+import { noteSubmitted, replaceText, restoreDraft } from "./draft.js";
+import { POLL, ask, attempt, button, byId, counted, element, onPress } from "./page.js";
 
 const PAUSE = 200;
 const LONGEST_PASSAGE = 400;
 const LONGEST_LIST = 30;
 const message = byId("message");
-let session, chosen, timer;
+let session, chosen, timer, lastTrick;
 // Answers may overtake each other, and only that to the latest text counts.
 let latest = 0;
 
 const isAdministrator = () => session.role === "administrator";
 const number = (value, digits = 2) => value.toFixed(digits).replace("-", "−");
 
-export async function openCompose(current) {
+export function openCompose(current) {
   session = current;
   chosen = session.models[0];
+  const tricks = Object.entries(session.tricks);
+  byId("tricks").replaceChildren(...tricks.map(([name, label]) => button({}, () => tryTrick(name), label)));
+  byId("tricking").hidden = !tricks.length;
   showQueries(session);
+  restoreDraft(session.role);
   message.focus();
-  await refreshVerdicts();
+  refreshVerdicts();
+  setTimeout(followModels, POLL);
 }
 
-export async function refreshVerdicts() {
+// Retraining may end at any time, and may have been started in another browser.
+async function followModels() {
+  // If the server is gone, the next action says so.
+  const now = document.hidden ? session : await ask("GET", "session").catch(() => session);
+  if (now.generation !== session.generation) refreshVerdicts();
+  session = now;
+  setTimeout(followModels, POLL);
+}
+
+export function refreshVerdicts() {
+  attempt(byId("verdicts"), judgeLatest);
+}
+
+async function judgeLatest() {
   const turn = ++latest;
   const text = message.value;
   byId("evasion").replaceChildren(element("p", { class: "muted" }, "Searching…"));
@@ -27,14 +46,16 @@ export async function refreshVerdicts() {
   try {
     await judge(text, turn);
   } catch (error) {
+    if (turn !== latest) return;
     // An old verdict must not pass for that of the new text.
-    if (turn === latest) showNothing();
+    showNothing();
     throw error;
   }
 }
 
 function showNothing() {
   byId("inside").hidden = true;
+  byId("passages").replaceChildren();
   showVerdicts(session.models.map((model) => ({ model })));
 }
 
@@ -44,6 +65,7 @@ async function judge(text, turn) {
   showVerdicts(answer.verdicts);
   showQueries(answer);
   if (!isAdministrator()) return;
+  byId("passages").replaceChildren(...answer.passages.filter((it) => it.text).map(passage));
   const explanation = await ask("POST", "explanation", { text, model: chosen });
   if (turn === latest) showInside(explanation);
 }
@@ -73,13 +95,13 @@ function card({ model, flagged, score, threshold }) {
     score === undefined ? "" : `Score ${number(score, digits)}, threshold ${number(threshold, digits)}`;
   const choose = () => {
     chosen = model;
-    return refreshVerdicts();
+    refreshVerdicts();
   };
   const pressed = { ...attributes, "aria-pressed": model === chosen };
   return button(pressed, choose, ...parts, element("small", {}, figures));
 }
 
-function showInside({ stretches, instances, evasion, passage }) {
+function showInside({ stretches, instances, evasion }) {
   const largest = Math.max(...new Set(stretches.map((it) => Math.abs(it.effect))));
   const marked = ({ text, effect }) => {
     if (!effect) return text;
@@ -91,12 +113,18 @@ function showInside({ stretches, instances, evasion, passage }) {
   byId("inside-title").textContent = `As ${chosen} reads it`;
   byId("marked").replaceChildren(...stretches.map(marked));
   byId("instances").replaceChildren(
-    ...(passage ? [element("p", {}, element("b", {}, "Worst passage: "), shortened(passage))] : []),
     ...instances.map(({ name, probability, words }) =>
       listing(`Instance of ${name}, ${Math.round(100 * probability)}% spam`, words),
     ),
   );
   byId("evasion").replaceChildren(...evasionParts(evasion));
+}
+
+function passage({ model, text, decided }) {
+  const title = decided
+    ? `The passage that decided for ${model}: `
+    : `The worst passage for ${model}, which is not enough alone: `;
+  return element("p", {}, element("b", {}, title), element("q", {}, shortened(text)));
 }
 
 function shortened(text) {
@@ -121,49 +149,63 @@ function evasionParts({ status, cost, lower_bound: bound, budget, text, disguise
   const changes = disguised.length + added.length;
   const price = cost === changes ? "" : `, at a cost of ${number(cost)}`;
   return [
-    element("p", {}, `${counted(changes, "change")}${price}. ${proof}`),
+    element("p", {}, `${counted(changes, "changed word")}${price}. ${proof}`),
     ...(disguised.length ? [listing("Disguise", disguised)] : []),
     ...(added.length ? [listing("Add", added)] : []),
     button({ class: "main" }, () => replaceText(text), "Apply this edit"),
   ];
 }
 
-// Unlike setting the value, this counts as typing, and so can be undone.
-function replaceText(text) {
-  message.focus();
-  message.select();
-  document.execCommand("insertText", false, text);
+async function tryTrick(trick) {
+  const shown = message.value;
+  // Each trick starts from the message itself, and not from what the last one made of it.
+  const text = shown === lastTrick?.result ? lastTrick.text : shown;
+  const tricked = await ask("POST", "trick", { text, trick, model: chosen });
+  if (message.value !== shown) throw new Error("The message changed meanwhile; try again.");
+  replaceText(tricked.text);
+  lastTrick = { text, result: message.value };
+  const unseen = trick === "hidden_html" ? " The box shows what the models read of that mail." : "";
+  byId("tried").textContent = `Tried against ${chosen}: ${tricked.variant}.${unseen}`;
 }
 
-async function openFile(file) {
-  if (file) replaceText((await ask("POST", "mail", file)).text);
+async function submit() {
+  const text = message.value;
+  const receipt = await ask("POST", "messages", { text }).catch((error) => {
+    throw Object.assign(error, { message: `The message was not stored. ${error.message}` });
+  });
+  noteSubmitted(text, receipt);
+  showQueries(receipt);
 }
 
-message.oninput = () => {
+function openFile(file) {
+  attempt(byId("open"), async () => {
+    // A browser may report no more than a broken connection if the server refuses an upload.
+    const limit = session.largest_mail;
+    if (file.size > limit) throw new Error(`That file is too large; the limit is ${counted(limit, "byte")}.`);
+    replaceText((await ask("POST", "mail", file)).text);
+  });
+}
+
+message.addEventListener("input", () => {
   // The edit on show was for the old text.
   latest++;
   byId("evasion").replaceChildren();
-  byId("receipt").textContent = "";
+  byId("tried").textContent = "";
   clearTimeout(timer);
-  timer = setTimeout(reporting(refreshVerdicts), PAUSE);
-};
-byId("submit").onclick = reporting(async ({ detail: clicks }) => {
-  if (clicks > 1) return;
-  const receipt = await ask("POST", "messages", { text: message.value });
-  byId("receipt").textContent = `Submitted as message ${receipt.id}.`;
-  showQueries(receipt);
+  timer = setTimeout(refreshVerdicts, PAUSE);
 });
-byId("open").onclick = () => byId("file").click();
-byId("file").onchange = reporting(async ({ target }) => {
+onPress(byId("submit"), submit);
+byId("open").onclick = ({ detail: clicks }) => clicks > 1 || byId("file").click();
+byId("file").onchange = ({ target }) => {
   const [file] = target.files;
   target.value = "";
-  await openFile(file);
-});
+  if (file) openFile(file);
+};
 // Anywhere else, the browser would open a dropped file, with its HTML.
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   const [file] = event.dataTransfer.files;
   if (!file) return;
   event.preventDefault();
-  if (!byId("compose").hidden) reporting(() => openFile(file))();
+  if (!byId("compose").hidden) openFile(file);
 });

@@ -1,5 +1,7 @@
 // What every part of the page uses. Text reaches the document only as text nodes.
 
+export const POLL = 1000;
+
 export const byId = (id) => document.getElementById(id);
 
 function filled(node, attributes, children) {
@@ -14,29 +16,46 @@ export const element = (tag, attributes = {}, ...children) =>
 export const shape = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export function button(attributes, action, ...children) {
-  const node = element("button", { type: "button", ...attributes }, ...children);
-  node.onclick = reporting(action);
+export const button = (attributes, action, ...children) =>
+  onPress(element("button", { type: "button", ...attributes }, ...children), action);
+
+// One action at a time: a double click, or a press while the last one runs, does nothing more.
+export function onPress(node, action) {
+  let isRunning = false;
+  node.onclick = async ({ detail: clicks }) => {
+    if (clicks > 1 || isRunning || node.ariaDisabled === "true") return;
+    isRunning = true;
+    await attempt(node, action);
+    isRunning = false;
+  };
   return node;
 }
 
 export const counted = (count, noun, plural = `${noun}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
 
-export function complain(message) {
-  byId("trouble").textContent = message;
-  byId("trouble").hidden = !message;
+const troubles = new WeakMap();
+
+// Shows an error under the row of `place`, until it is dismissed or the same action succeeds.
+export function complain(place, error) {
+  if (error.status === 401 && !byId("who").hidden) return dispatchEvent(new Event("expired"));
+  const dismiss = button({}, () => trouble.remove(), "Dismiss");
+  const trouble = element("p", { class: "trouble", role: "alert" }, element("span", {}, error.message), dismiss);
+  troubles.get(place)?.remove();
+  troubles.set(place, trouble);
+  (place.closest(".row") ?? place).after(trouble);
+  trouble.scrollIntoView({ block: "nearest" });
 }
 
-// Shows the failure of an action, or clears an earlier one.
-export const reporting = (action) => async (event) => {
-  complain("");
+export async function attempt(place, action) {
+  const earlier = troubles.get(place);
   try {
-    await action(event);
+    await action();
+    earlier?.remove();
   } catch (error) {
-    complain(error.message);
+    complain(place, error);
   }
-};
+}
 
 export async function request(method, path, body) {
   const isJson = body !== undefined && !(body instanceof Blob);
@@ -50,12 +69,10 @@ export async function request(method, path, body) {
     throw new Error("The server does not answer.");
   });
   if (response.ok) return response;
-  if (response.status === 401) {
-    dispatchEvent(new Event("signed-out"));
-    throw new Error("That token is not valid. Each start of the server prints new ones.");
-  }
-  const { detail } = await response.json().catch(() => ({ detail: response.statusText }));
-  throw new Error(`Refused: ${detail}.`);
+  const { status, statusText } = response;
+  const { detail } = await response.json().catch(() => ({ detail: statusText }));
+  const invalid = "That token is not valid. Each start of the server prints new ones.";
+  throw Object.assign(new Error(status === 401 ? invalid : `Refused: ${detail}.`), { status });
 }
 
 export const ask = async (...parts) => (await request(...parts)).json();
