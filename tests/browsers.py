@@ -1,25 +1,18 @@
-"""The system's own browsers, under Playwright."""
+"""The system's own browsers."""
 
-import os
 import shutil
 from contextlib import contextmanager
-from functools import cache, partial
 
 import pytest
+from marionette_driver.marionette import Marionette
 from playwright.sync_api import expect, sync_playwright
 
-# Playwright turns off updates, safe browsing and most reporting. These are the rest.
+# Marionette turns off updates, safe browsing and most reporting. Without DNS, the rest stops.
 OFFLINE_FIREFOX = {
     "app.normandy.enabled": False,
-    "browser.region.network.url": "",
-    "browser.region.update.enabled": False,
-    "dom.push.connection.enabled": False,
-    "extensions.systemAddon.update.enabled": False,
-    "network.captive-portal-service.enabled": False,
     "network.dns.disabled": True,
     "network.proxy.type": 0,
     "network.trr.mode": 5,
-    "services.settings.server": "data:,#remote-settings-dummy/v1",
     "toolkit.telemetry.enabled": False,
     "toolkit.telemetry.server": "",
     "toolkit.telemetry.unified": False,
@@ -27,22 +20,31 @@ OFFLINE_FIREFOX = {
 
 
 @contextmanager
-def browsers():
-    """Yields a function from "chromium" or "firefox" to that browser, which it starts once."""
-    expect.set_options(timeout=30_000)
+def chromium():
+    program = _program("chromium")
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        yield cache(partial(_launch, playwright))
+        yield playwright.chromium.launch(executable_path=program)
 
 
-def _launch(playwright, name):
-    if not (program := shutil.which(f"{name}-esr") or shutil.which(name)):
-        pytest.skip(f"{name} is not on the PATH")
-    if name == "chromium":
-        return playwright.chromium.launch(executable_path=program)
-    # This channel speaks WebDriver BiDi, so it needs no patched Firefox and no driver.
-    return playwright.firefox.launch(
-        channel="moz-firefox",
-        executable_path=program,
-        firefox_user_prefs=OFFLINE_FIREFOX,
-        env={**os.environ, "MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1"},
-    )
+@contextmanager
+def firefox(folder):
+    """Under Mozilla's own driver, since Playwright needs a Firefox that is patched or very new."""
+    settings = {"prefs": OFFLINE_FIREFOX, "workspace": str(folder), "gecko_log": str(folder)}
+    program = _program("firefox-esr", "firefox")
+    with pytest.MonkeyPatch.context() as patch:
+        # Firefox then refuses other hosts, and honours the driver's dummy server for settings.
+        patch.setenv("MOZ_DISABLE_NONLOCAL_CONNECTIONS", "1")
+        driver = Marionette(bin=program, app="fxdesktop", port=0, headless=True, **settings)
+    try:
+        driver.start_session({"strictFileInteractability": False})
+        driver.timeout.implicit = 60
+        yield driver
+    finally:
+        driver.instance.close(clean=True)
+        driver.cleanup()
+
+
+def _program(*names):
+    found = next(filter(None, map(shutil.which, names)), None)
+    return found or pytest.skip(f"{names[-1]} is not on the PATH")

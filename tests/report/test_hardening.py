@@ -25,6 +25,8 @@ TRIALS = (
     Trial("retraining", {"rounds": 4}, 0.9, 0.08, 5.0, 5.0),
     Trial("bounded weights", {"bound": 0.01}, 0.68, 0.3, 9.0, 9.0),
 )
+GAIN = "Evading the model now takes 6 changed columns on average, up from"
+LOSS = "percentage points of detection at equal false positives, over the limit of 1 point"
 
 
 def audited(name, costs, detection):
@@ -43,21 +45,15 @@ def hardened(before=(1, 3), after=(5, 7), loss=0.004, chosen=3, **changes):
 @pytest.mark.parametrize(
     ("case", "sentence"),
     [
-        ({}, "Hardness rose 3-fold, from 2 to 6, for 0.4 points of clean detection."),
-        ({"loss": 0.01}, "Hardness rose 3-fold, from 2 to 6, for 1 point of clean detection."),
-        ({"loss": -0.1}, "Hardness rose 3-fold, from 2 to 6, with no loss of clean detection."),
-        ({"before": (0, 0)}, "Hardness rose from 0 to 6, for 0.4 points"),
-        (
-            {"loss": 0.025},
-            "Hardening lost 2.5 points of clean detection, over the limit of 1 point, though",
-        ),
-        (
-            {"loss": 0.03},
-            "Hardening lost 3 points of clean detection, over the limit of 1 point, and by",
-        ),
-        ({"own_loss": DetectionLoss(0.05, 0.01)}, "Hardening lost 5 points"),
+        ({}, f"{GAIN} 2. Without attack it detects 0.4 percentage points less, at equal false"),
+        ({"loss": 0.01}, f"{GAIN} 2. Without attack it detects 1 percentage point less"),
+        ({"loss": -0.1}, f"{GAIN} 2. Without attack it detects no less"),
+        ({"before": (0, 0)}, f"{GAIN} 0. Without"),
+        ({"loss": 0.025}, f"Hardening lost 2.5 {LOSS}, though"),
+        ({"loss": 0.03}, f"Hardening lost 3 {LOSS}, and by"),
+        ({"own_loss": DetectionLoss(0.05, 0.01)}, "Hardening lost 5 percentage points"),
         ({"loss": 0.05, "own_loss": DetectionLoss(0, 0.01)}, "Hardening raised false positives"),
-        ({"after": (1, 2)}, "Hardening did not help: on held-out samples, hardness was 2, and "),
+        ({"after": (1, 2)}, "Hardening did not help: on held-out samples, evasion takes 1.5 "),
         ({"after": (1, 3), "chosen": 0}, "No defence helped, so the model is the baseline."),
         (
             {"chosen": 0, "measured": "model"},
@@ -88,27 +84,29 @@ def test_a_model_that_is_shown_to_be_worse_is_not_to_be_used(case, is_worse):
 def test_both_kinds_of_bad_news_are_told():
     sentence = hardening_headline(hardened(after=(1, 2), loss=0.05)).sentence
     assert "did not help" in sentence
-    assert "lost 5 points" in sentence
+    assert "lost 5 percentage points" in sentence
 
 
 def test_unknown_samples_earn_nothing():
     outcome = hardened()
     outcome = replace(outcome, after=loosened(outcome.after, [float("inf")] * 2, [1, 1]))
     assert outcome.after.hardness == 10
-    assert "did not help: on held-out samples, hardness was 2, and is 1 to 10." in repr(outcome)
+    assert "evasion takes 1 to 10 changed columns on average, against 2 before." in repr(outcome)
+    assert "did not help" in repr(outcome)
 
 
 def test_a_gain_is_over_the_most_that_a_bracketed_baseline_may_be():
     outcome = hardened()
     outcome = replace(outcome, before=loosened(outcome.before, [1, float("inf")], [1, 1]))
-    assert repr(outcome).startswith("Hardness rose at least 1.09-fold: it was 1 to 5.5, and is 6,")
+    assert repr(outcome).startswith(f"{GAIN} at most 5.5.")
     assert not replace(outcome, after=audited("hardened", (4, 6), 0.9)).helped
 
 
 def test_the_summary_names_the_choice_and_both_detection_rates():
     text = repr(hardened(notes=("Selection was left out.",)))
-    assert "Chosen from 5 candidates: bounded weights (bound 0.03)." in text
-    assert "detects 90.0% before any attack, and the hardened model 89.6%" in text
+    assert "Chosen from 5 candidates: bounded weights." in text
+    assert "the same two models then detect 90.0% and 89.6%" in text
+    assert "so even the baseline's differ from the held-out figures" in text
     assert "the baseline detects 100% with 0% false positives" in text
     assert "Note: Selection was left out." in text
 
@@ -134,7 +132,7 @@ def test_json(tmp_path):
     record = json.loads((tmp_path / "r.json").read_text(), parse_constant=pytest.fail)
     found = record["hardening"]
     assert [model["name"] for model in record["models"]] == ["baseline", "hardened"]
-    assert record["headline"].startswith("Hardening lost 2 points")
+    assert record["headline"].startswith("Hardening lost 2 percentage points")
     assert found["hardness"] == {"before": 0, "after": 6, "ratio": None}
     assert (found["helped"], found["within_limit"]) == (True, False)
     assert (found["lost_too_much"], found["loss_error"], found["fpr"]) == (False, 0.01, 0.01)

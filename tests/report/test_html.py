@@ -62,10 +62,11 @@ def test_caption_tells_of_the_band_and_of_what_the_plot_leaves_out():
     exact = of_costs([2] * 99 + [30], name="m")
     caption = texts(page_of(exact), "figcaption")[0]
     assert "no band" in caption
-    assert "ends at cost 5. From there to the budget of 50, m falls from 1.0% to 0%." in caption
+    assert "ends at 5 changed columns." in caption
+    assert "From there to the budget of 50, m falls from 1.0% to 0%." in caption
     caption = texts(page_of(loosened(exact, lower_bound=[0] * 100)), "figcaption")[0]
     assert "The truth lies in the band" in caption
-    assert "m detects 0% to 1.0% at first, and 0% in the end." in caption
+    assert "m detects at most 1.0% at first, and 0% in the end." in caption
 
 
 @pytest.mark.parametrize(

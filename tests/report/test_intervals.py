@@ -1,11 +1,13 @@
 import json
 import re
+from dataclasses import replace
 from math import inf
 
 import pytest
 from bs4 import BeautifulSoup
 from matplotlib.figure import Figure
 
+from stockade.evaluation.metrics import Estimate
 from stockade.report.audit_report import AuditReport
 from stockade.report.formatting import cost_between, interval
 from stockade.report.result_json import audit_json
@@ -30,7 +32,7 @@ def rows_in_each_output(result):
 @pytest.mark.parametrize(
     ("cost", "lower_bound", "hardness", "median", "detected"),
     [
-        ([20] + [inf] * 59, [0] * 60, "0 to 49.5", "0 to over 50", "0% to 100%"),
+        ([20] + [inf] * 59, [0] * 60, "at most 49.5", "unknown", "at most 100%"),
         ([2, 8], [1, 6], "3.5 to 5", "1 to 2", "50.0%"),
         ([2, 8], [2, 8], "5", "2", "50.0%"),
         ([20, inf, inf], [20, 51, inf], "40", "over 50", "100%"),
@@ -38,14 +40,25 @@ def rows_in_each_output(result):
 )
 def test_bracketed_figures_are_intervals(cost, lower_bound, hardness, median, detected):
     for rows in rows_in_each_output(loosened(of_costs([1] * len(cost)), cost, lower_bound)):
-        assert rows["Hardness"] == hardness
-        assert rows["Median cost"] == median
-        assert rows["Detected at cost 5"] == detected
+        assert rows["Hardness, in changed columns"] == hardness
+        assert rows["Median cost, in changed columns"] == median
+        assert rows["Detected after 5 changed columns"] == detected
 
 
 def test_a_limited_attacker_that_fails_shows_no_bare_figure():
     result = with_draws(of_costs([1, 2]), [inf, inf])
-    assert re.findall(r"Hardness +(.*)", repr(result)) == ["1.5 to 50", "1.5"]
+    assert re.findall(r"Hardness, in changed columns +(.*)", repr(result)) == ["1.5 to 50", "1.5"]
+
+
+def test_a_rate_that_cannot_be_bounded_says_so_and_gives_no_interval_from_0():
+    result = replace(of_costs([1]), detection_at_fpr=Estimate(0.95, 0, 0.988))
+    page = report_html(AuditReport.of(result))
+    assert ("too few benign samples" in page, "98.8%" in page) == (True, False)
+
+
+def test_costs_that_count_nothing_get_no_unit():
+    text = repr(of_costs([2], threat={"cost": 1.5}))
+    assert ("Detected at cost 1 " in text, "changed column" in text) == (True, False)
 
 
 def test_json_has_both_ends():
@@ -58,7 +71,7 @@ def test_json_has_both_ends():
 
 @pytest.mark.parametrize(
     ("lower_bound", "price"),
-    [(0, "0 to 3 changed columns"), (1.5, "2 to 3 changed columns"), (3, "3 changed columns")],
+    [(0, "At most 3 changed columns"), (1.5, "2 to 3 changed columns"), (3, "3 changed columns")],
 )
 def test_the_cost_of_a_sample_is_an_interval(lower_bound, price):
     page = report_html(AuditReport.of(loosened(of_costs([3]), None, [lower_bound])))

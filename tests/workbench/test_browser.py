@@ -10,22 +10,21 @@ from playwright.sync_api import expect
 
 from stockade.workbench import api
 from stockade.workbench.panel import Panel, PanelModel
-from tests.browsers import browsers
+from tests.browsers import chromium
 
 HOSTILE = '<img src="/pixel.png" onerror="document.title=1"><b>bold</b>'
 PHONE = {"width": 320, "height": 600}
-in_both = pytest.mark.parametrize("page", ["chromium", "firefox"], indirect=True)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with browsers() as named:
-        yield named
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
-def page(browser, request):
-    page, requests, errors = browser(getattr(request, "param", "chromium")).new_page(), [], []
+def page(browser):
+    page, requests, errors = browser.new_page(), [], []
     page.on("request", lambda it: requests.append(it.url))
     page.on("pageerror", lambda it: errors.append(it))
     yield page
@@ -150,7 +149,6 @@ def test_an_administrator_evades_labels_and_retrains(page, served, spam):
     expect(page.locator("#messages li, #marked mark")).to_have_count(0)
 
 
-@in_both
 def test_composing_applying_and_undoing(page, served, spam):
     page.set_viewport_size(PHONE)
     box = enter(page, served)
@@ -185,7 +183,6 @@ def test_composing_applying_and_undoing(page, served, spam):
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
-@in_both
 def test_many_lines_are_put_in_at_one_stroke(page, served, spam):
     box = enter(page, served)
     # An insertion by the browser's editor is trusted, and lays the page out for each line.

@@ -10,6 +10,7 @@ from stockade.threat.space import Space
 
 # A continuous move steps just past the threshold, so its cost exceeds even an exact bound.
 _NEARLY = 1e-5
+AT_MOST = "at most"
 
 
 def cell_text(value: object) -> str:
@@ -38,6 +39,11 @@ def points(share: float) -> str:
     return f"{figure} {'point' if figure in ('1', '-1') else 'points'}"
 
 
+def percentage_points(share: float) -> str:
+    """As `points`, in full, for a sentence that is read alone."""
+    return points(share).replace("point", "percentage point")
+
+
 def number(value: float) -> str:
     """Three significant digits, or all that stand before the point."""
     return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
@@ -46,11 +52,15 @@ def number(value: float) -> str:
 def interval(proven: float, found: float, worded: Callable[[float], str] = number) -> str:
     """A figure that lies between what is proven and what was found; one number where they meet.
 
+    A range from 0 would read as a measurement, where there is only a lack of proof.
+
     >>> interval(0, 49.5), interval(3.25, 3.25), interval(0.5, 1, percent)
-    ('0 to 49.5', '3.25', '50.0% to 100%')
+    ('at most 49.5', '3.25', '50.0% to 100%')
     """
     low, high = worded(proven), worded(found)
-    return high if low == high or _meet(proven, found) else f"{low} to {high}"
+    if low == high or _meet(proven, found):
+        return high
+    return f"{low} to {high}" if proven else f"{AT_MOST} {high}"
 
 
 def spread(values: Sequence[float], worded: Callable[[float], str] = percent) -> str:
@@ -73,6 +83,8 @@ def cost_between(lower_bound: float, cost: float, budget: float = math.inf) -> s
     most = cost_at_most(cost) if math.isfinite(cost) else f"over {budget:,.15g}"
     if _meet(lower_bound, cost) or exceeds(lower_bound, budget):
         return most
+    if not lower_bound:
+        return f"{AT_MOST} {most}" if math.isfinite(cost) else "unknown"
     return f"{_rounded(lower_bound * (1 + TOLERANCE / 2), ROUND_FLOOR)} to {most}"
 
 
@@ -113,7 +125,16 @@ def priced_between(lower_bound: float, cost: float, space: Space) -> str:
     if not counted_change(space):
         return f"changes that cost {cost_between(lower_bound, cost)}"
     fewest = math.ceil(lower_bound * (1 - TOLERANCE))
-    return priced(cost, space) if fewest == cost else f"{fewest:,} to {priced(cost, space)}"
+    if fewest == cost:
+        return priced(cost, space)
+    return f"{f'{fewest:,} to' if fewest else AT_MOST} {priced(cost, space)}"
+
+
+def in_units(figure: str, space: Space) -> str:
+    """A cost that is written already, with its unit: `2.5 changed words`."""
+    if change := counted_change(space):
+        return f"{figure} {change}{'' if figure.split()[-1] == '1' else 's'}"
+    return f"changes that cost {figure}"
 
 
 def within_budget(budget: float, space: Space) -> str:

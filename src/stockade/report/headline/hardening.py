@@ -6,7 +6,14 @@ from stockade._util.formatting import counted
 from stockade.evaluation.metrics import allowed_false_positives
 from stockade.evaluation.result import AuditResult
 from stockade.hardening.outcome import Hardened, Trial
-from stockade.report.formatting import counted_change, interval, number, percent, points
+from stockade.report.formatting import (
+    in_units,
+    interval,
+    number,
+    percent,
+    percentage_points,
+    points,
+)
 from stockade.report.headline.audit import Headline
 from stockade.threat.limits import exceeds
 from stockade.threat.tricks import ALL, TRICKS, label_of
@@ -51,19 +58,7 @@ def _verdict(hardened: Hardened) -> str:
         return f"No defence could be judged, so {_what_is_kept(hardened)}."
     if hardened.kept_baseline:
         return f"No defence helped, so {_what_is_kept(hardened)}."
-    before, after = map(hardness_of, (hardened.before, hardened.after))
-    is_bracketed = " to " in before + after
-    span = f": it was {before}, and is {after}" if is_bracketed else f", from {before} to {after}"
-    if not hardened.helped:
-        went = f"stayed at {before}" if before == after else f"was {before}, and is {after}"
-        lead = (
-            "No gain in hardness is proven" if hardened.better_tricks else "Hardening did not help"
-        )
-        gain = f"{lead}: on held-out samples, hardness {went}."
-    elif hardened.gain:
-        gain = f"Hardness rose {'at least ' * is_bracketed}{number(hardened.gain)}-fold{span}."
-    else:
-        gain = f"Hardness rose{span.removeprefix(',')}."
+    gain = _gain(hardened)
     if hardened.lost_too_much:
         return f"{_excess(hardened)}, and by more than chance. Do not use this model. {gain}"
     if lost := hardened.worse_tricks:
@@ -78,13 +73,32 @@ def _verdict(hardened: Hardened) -> str:
         )
     if not hardened.within_limit:
         return f"{_excess(hardened)}, though by no more than chance. {gain}"
-    cost = f"for {points(hardened.loss)}" if hardened.loss > 0 else "with no loss"
     stored = hardened.before.clean_detection.value - hardened.after.clean_detection.value
-    verdict = f"{gain.removesuffix('.')}, {cost} of clean detection."
+    cost = f"{percentage_points(hardened.loss)} less" if hardened.loss > 0 else "no less"
+    where = "" if hardened.own_loss else ", at equal false positives"
+    verdict = f"{gain} Without attack it detects {cost}{where}."
     # The saved model will run at its stored threshold, so a loss there must not be hidden.
     if exceeds(stored, hardened.max_loss):
         return f"{verdict} At its stored threshold it detects {points(stored)} less."
     return verdict
+
+
+def _gain(hardened: Hardened) -> str:
+    """What an evasion takes now and took before. A gain is the least that the proofs allow."""
+    space = hardened.after.evasions.space
+    before, after = map(hardness_of, (hardened.before, hardened.after))
+    if hardened.helped:
+        most, least = map(number, hardened.hardness)
+        before = most if before == most else f"at most {most}"
+        after = least if after == least else f"at least {least}"
+        return f"Evading the model now takes {in_units(after, space)} on average, up from {before}."
+    lead = (
+        "No gain is proven, other than against tricks"
+        if hardened.better_tricks
+        else "Hardening did not help"
+    )
+    was = "as before" if before == after else f"against {before} before"
+    return f"{lead}: on held-out samples, evasion takes {in_units(after, space)} on average, {was}."
 
 
 def _padding(hardened: Hardened) -> str | None:
@@ -114,7 +128,7 @@ def _why_undefended(hardened: Hardened) -> str | None:
     if exceeds(least := min(it.loss for it in holding), hardened.max_loss):
         return (
             f"{lead}: the candidates that withstand it are expected to lose at least "
-            f"{points(least)} of clean detection. To allow that, raise --max-loss."
+            f"{points(least)} of detection without attack. To allow that, raise --max-loss."
         )
     return f"{lead}: the candidates that withstand it did worse against changed words or a trick."
 
@@ -155,25 +169,25 @@ def _excess(hardened: Hardened) -> str:
         return (
             f"Hardening raised false positives to {percent(hardened.after.false_positive_rate)}. "
             f"At your model's {percent(hardened.before.false_positive_rate)} it lost "
-            f"{points(hardened.matched_loss.value)} of clean detection, {limit}"
+            f"{percentage_points(hardened.matched_loss.value)} of detection without attack, {limit}"
         )
-    return f"Hardening lost {points(hardened.loss)} of clean detection, {limit}"
+    where = "without attack" if own else "at equal false positives"
+    return f"Hardening lost {percentage_points(hardened.loss)} of detection {where}, {limit}"
 
 
 def _basis(hardened: Hardened) -> str:
     evasions = hardened.after.evasions
-    change = counted_change(evasions.space)
-    measure = f"number of {change}s that it takes" if change else "cost"
     before, after = map(hardness_of, (hardened.before, hardened.after))
-    figure = f" It is {after}." if hardened.kept_baseline else ""
+    figure = f" It is {in_units(after, evasions.space)}." if hardened.kept_baseline else ""
     proof = (
-        "A range runs from what is certified (proven) to the evasions that were found."
-        if " to " in before + after
-        else "All of it is certified (proven)."
+        "All of it is certified (proven)."
+        if " " not in before + after
+        else "Only a part of it is certified (proven): a better attack than ours may need less."
     )
     return (
-        f"Hardness is the mean {measure} to get a held-out malicious sample through, for an "
-        f"attacker who knows the model, counting at most {evasions.budget:g}.{figure} {proof}"
+        "Hardness is what it takes on average to get a held-out malicious sample through, for an "
+        "attacker who knows the model, counting no more than "
+        f"{in_units(f'{evasions.budget:g}', evasions.space)}.{figure} {proof}"
     )
 
 
@@ -182,13 +196,11 @@ def _choice(hardened: Hardened) -> Iterator[str]:
     if not hardened.kept_baseline:
         cap = hardened.max_features
         size = f", with at most {counted(cap, 'feature')}" if cap else ""
-        chosen = hardened.chosen
-        settings = f" ({settings_of(chosen)})" if chosen.settings else ""
-        yield f"Chosen from {counted(others, 'candidate')}{size}: {chosen.defence}{settings}."
+        yield f"Chosen from {counted(others, 'candidate')}{size}: {hardened.chosen.defence}."
     elif others:
         yield (
             f"Of {counted(others, 'candidate')}, none was proven clearly harder to evade in "
-            f"cross-validation while losing at most {limit} of clean detection at "
+            f"cross-validation while losing at most {limit} of detection without attack, at "
             f"{rate_of(hardened)} false positives."
         )
     elif not hardened.obstacle:
@@ -211,14 +223,17 @@ def _detection(hardened: Hardened) -> Iterator[str]:
             f"the hardened model {stored[1]}."
         )
         return
-    yield (
-        f"With both models set to at most {rate_of(hardened)} false positives, the "
-        f"baseline detects {matched[0]} before any attack, and the hardened model {matched[1]}."
+    found = (
+        f"Without attack, the baseline detects {stored[0]} false positives, and the hardened "
+        f"model {stored[1]}."
     )
-    yield (
-        f"At their stored thresholds, the baseline detects {stored[0]} false positives, and the "
-        f"hardened model {stored[1]}."
-    )
+    if matched != [percent(it.clean_detection.value) for it in results]:
+        found += (
+            " Any model detects more if it may flag more benign samples. So to compare them, both "
+            f"thresholds were moved to allow {rate_of(hardened)} false positives: the same two "
+            f"models then detect {matched[0]} and {matched[1]}."
+        )
+    yield found
 
 
 def _doubts(hardened: Hardened) -> Iterator[str]:

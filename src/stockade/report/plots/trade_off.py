@@ -5,6 +5,7 @@ from typing import Any
 
 from stockade.hardening.outcome import Hardened, Trial
 from stockade.report.blocks import Key
+from stockade.report.formatting import counted_change
 from stockade.report.plots.svg import colour
 
 _INK = "#1c2128"
@@ -65,4 +66,6 @@ def _label_axes(hardened: Hardened, ax: Any) -> None:
     # The margins leave room for the labels of the rings.
     top = max(trial.hardness for trial in hardened.trials) or 1
     ax.set_ylim(min(0, hardened.trials[0].hardness - 0.16 * top), 1.16 * top)
-    ax.set(xlabel="Expected loss of clean detection, in points", ylabel="Certified hardness")
+    unit = counted_change(hardened.after.evasions.space)
+    ax.set_xlabel("Expected loss of detection, in points")
+    ax.set_ylabel(f"{unit.capitalize()}s to evade, proven" if unit else "Certified hardness")

@@ -6,7 +6,7 @@ from functools import partial
 from stockade.evaluation.result import AuditResult
 from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Heading, Inline, Key, PageOnly, Plot, Span, Text
-from stockade.report.formatting import number
+from stockade.report.formatting import counted_change, number
 from stockade.report.plots.security_curves import draw_curves, has_panels, shown_up_to
 from stockade.report.plots.svg import drawings, model_keys
 from stockade.report.sections.figures import detected_at
@@ -54,8 +54,10 @@ def _caption(report: AuditReport, has_band: bool) -> Iterator[Text]:
 
     end, budget = shown_up_to(results), results[0].evasions.budget
     if end < budget:
+        unit = counted_change(results[0].evasions.space)
+        edge = f"{number(end)} {unit}{'s' * (end != 1)}" if unit else f"cost {number(end)}"
         rest: list[Inline] = [
-            f"The plot ends at cost {number(end)}. From there to the budget of {number(budget)}, "
+            f"The plot ends at {edge}. From there to the budget of {number(budget)}, "
         ]
         if results[0].limited:
             limited = _beyond(results, end, has_band)

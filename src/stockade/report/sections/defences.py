@@ -7,8 +7,19 @@ from typing import Any
 
 from stockade.hardening.outcome import Hardened, Trial
 from stockade.report.audit_report import AuditReport
-from stockade.report.blocks import Block, Bullets, Heading, Key, PageOnly, Plot, Row, Span, Table
-from stockade.report.formatting import interval, percent, points
+from stockade.report.blocks import (
+    Block,
+    Bullets,
+    Heading,
+    Key,
+    PageOnly,
+    Paragraph,
+    Plot,
+    Row,
+    Span,
+    Table,
+)
+from stockade.report.formatting import counted_change, interval, percent, points
 from stockade.report.headline.hardening import rate_of, settings_of
 from stockade.report.json import attributes
 from stockade.report.plots.svg import drawings
@@ -21,6 +32,12 @@ def blocks(report: AuditReport) -> Iterator[Block]:
         return
     groups = by_defence(hardened).values()
     yield Heading("What each defence gains and costs")
+    yield Paragraph(
+        "These estimates served to choose a defence. They come from the training samples, with "
+        f"each model set to {rate_of(hardened)} false positives, so even the baseline's differ "
+        "from the held-out figures above. Losses are in percentage points of detection.",
+        "muted",
+    )
     yield PageOnly([_plot(hardened)])
     yield Heading("The best of each defence, by cross-validation on training data", 3)
     yield _table(hardened, [max(trials, key=partial(_merit, hardened)) for trials in groups])
@@ -51,11 +68,9 @@ def record(report: AuditReport) -> dict[str, Any]:
 
 def _plot(hardened: Hardened) -> Plot:
     caption = (
-        "Each mark is a candidate, measured by cross-validation on the training samples, so its "
-        "figures differ from the held-out ones above. Higher is harder to evade, and right of the "
-        f"line loses too much. Detection is at {rate_of(hardened)} false positives. The expected "
-        "loss includes a margin, for chance and for what the baseline gains from more training "
-        "data."
+        "Each mark is a candidate. Higher is harder to evade, and right of the line loses too "
+        "much. The expected loss includes a margin, for chance and for what the baseline gains "
+        "from more training data."
     )
     return Plot(
         "Each candidate's hardness against its loss of detection. The tables give the figures.",
@@ -68,7 +83,12 @@ def _plot(hardened: Hardened) -> Plot:
 def _table(hardened: Hardened, trials: list[Trial]) -> Table:
     """The baseline and these trials."""
     rows = [_row(hardened, trial) for trial in (hardened.trials[0], *trials)]
-    columns = ["Detected", "Expected loss", "Hardness"]
+    unit = counted_change(hardened.after.evasions.space)
+    columns = [
+        "Detected",
+        "Expected loss",
+        f"{unit.capitalize()}s to evade" if unit else "Hardness",
+    ]
     padded = (
         "Under padding of the cleaned text"
         if hardened.behind_users_code

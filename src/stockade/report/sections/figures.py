@@ -5,12 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from stockade._util.formatting import counted
 from stockade.evaluation import curves
 from stockade.evaluation.metrics import Estimate
 from stockade.evaluation.result import AuditResult
 from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import Block, Bullets, Heading, Paragraph, Row, Span, Table, Text
-from stockade.report.formatting import cost_between, interval, number, percent, spread
+from stockade.report.formatting import (
+    AT_MOST,
+    cost_between,
+    counted_change,
+    interval,
+    number,
+    percent,
+    spread,
+)
 from stockade.report.headline.audit import safe_against
 from stockade.report.headline.hardening import hardness_of
 from stockade.report.plots.svg import model_keys
@@ -21,6 +30,8 @@ STATUSES = {
     "safe": "Proven to have no evasion within the budget",
     "unknown": "No evasion found, and no proof",
 }
+
+UNPROVEN = f'With "{AT_MOST}", nothing is proven: a better attack than ours may leave less.'
 
 _ROUND_COSTS = (1, 5, 20)
 _ORIGINS = {
@@ -33,16 +44,18 @@ _ORIGINS = {
 
 def blocks(report: AuditReport) -> Iterator[Block]:
     results = report.results
-    costs = _telling_costs(results)
-    attacked = _side_by_side(_under_attack(it, costs) for it in report.perfect)
+    costs, unit = _telling_costs(results), _shared_unit(results)
+    attacked = _side_by_side(_under_attack(it, costs, unit) for it in report.perfect)
     outcomes = _side_by_side(map(_outcomes, report.perfect))
     groups = {"Without attack": _side_by_side(map(_without_attack, results))}
     if results[0].limited:
-        groups["With limited knowledge"] = _side_by_side(_limited(it, costs) for it in results)
+        groups["With limited knowledge"] = _side_by_side(
+            _limited(it, costs, unit) for it in results
+        )
         groups["With perfect knowledge"] = attacked + outcomes
     else:
         groups |= {"Under attack": attacked, "Malicious samples": outcomes}
-    style = "figures crowded" if results[3:] or report.hardening else "figures"
+    style = "figures crowded" if results[3:] else "figures"
     yield Heading("The figures")
     yield Table(model_keys(it.name for it in results), list(groups.items()), style)
     yield Paragraph(_how_to_read(results), "muted")
@@ -72,40 +85,47 @@ def _side_by_side(models: Iterable[Iterable[Row]]) -> list[Row]:
 def _without_attack(result: AuditResult) -> Iterator[Row]:
     yield Row("False positives", _estimate(result.false_positives), "Benign samples flagged")
     yield Row("Detected", _estimate(result.clean_detection), "Malicious samples flagged")
+    matched = result.detection_at_fpr
     yield Row(
         f"Detected at {result.fpr * 100:g}% false positives",
-        _estimate(result.detection_at_fpr),
-        "If the threshold were set for that rate on these samples",
+        # The interval opens down to 0 where the threshold itself cannot be bounded.
+        _cell(percent(matched.value), "rough: too few benign samples")
+        if matched.value and not matched.low
+        else _estimate(matched),
+        "The same model, if its threshold were moved to give that rate on these samples",
         page_only=True,
     )
     meaning = "Area under the ROC curve up to 10% false positives; at best 0.1"
     yield Row("AUC10%", _cell(f"{result.auc10:.4f}"), meaning, page_only=True)
-    threshold = _cell(f"{result.threshold:.4g}", _ORIGINS[result.threshold_origin])
+    # A threshold one step above 0 is 0 to a reader.
+    threshold = _cell(f"{round(result.threshold, 300) + 0:.4g}", _ORIGINS[result.threshold_origin])
     yield Row("Threshold", threshold, "In the units of the model's score", page_only=True)
 
 
-def _limited(result: AuditResult, costs: list[float]) -> Iterator[Row]:
+def _limited(result: AuditResult, costs: list[float], unit: str | None) -> Iterator[Row]:
     """A limited attacker's figures start from what is proven: a better one might get that far."""
     for cost in costs:
         rates = [float(curves.detection_rate(draw, cost)) for draw in result.draws]
-        yield Row(f"Detected at cost {cost:g}", _cell(detected_at(result, cost), _in_draws(rates)))
+        yield Row(_after(cost, unit), _cell(detected_at(result, cost), _in_draws(rates)))
     each = [curves.hardness(draw.cost, draw.budget) for draw in result.draws]
     meaning = "Up to the mean of the first budget that got through, or else of the whole budget"
-    yield Row("Hardness", _cell(hardness_of(result), _in_draws(each, number)), meaning)
+    yield Row(
+        _in_unit("Hardness", unit), _cell(hardness_of(result), _in_draws(each, number)), meaning
+    )
     perfect = (result.perfect or result).evasions
     evadable = (np.isinf(result.evasions.cost) & np.isfinite(perfect.cost)).sum()
     unknown = _cell(f"{result.unknown:,}", f"{evadable:,} can be evaded" if evadable else "")
     yield Row("Unknown", unknown, "Stopped this attacker, but not proven safe")
 
 
-def _under_attack(result: AuditResult, costs: list[float]) -> Iterator[Row]:
+def _under_attack(result: AuditResult, costs: list[float], unit: str | None) -> Iterator[Row]:
     budget, evenness = result.evasions.budget, result.weight_evenness
     for cost in costs:
-        yield Row(f"Detected at cost {cost:g}", _cell(detected_at(result, cost)))
+        yield Row(_after(cost, unit), _cell(detected_at(result, cost)))
     median = cost_between(result.certified_median_cost, result.median_cost, budget)
-    yield Row("Median cost", _cell(median), "The least that gets half through")
-    meaning = f"Mean cost of evasion, counting at most {budget:g} for a sample"
-    yield Row("Hardness", _cell(hardness_of(result)), meaning)
+    yield Row(_in_unit("Median cost", unit), _cell(median), "The least that gets half through")
+    meaning = f"What an evasion takes on average, counting at most {budget:g} for a sample"
+    yield Row(_in_unit("Hardness", unit), _cell(hardness_of(result)), meaning)
     yield Row(
         "Weight evenness",
         _cell("n/a" if evenness is None else f"{evenness:.2f}"),
@@ -128,8 +148,8 @@ def _how_to_read(results: Sequence[AuditResult]) -> str:
         return f"{intervals} Under attack, every figure is certified (proven)."
     draws = " Beside it stands how that varied over the draws." if results[0].draws[1:] else ""
     return (
-        f"{intervals} Under attack, the truth lies in the range shown: "
-        f"its low end is certified (proven), and its high end is what our attack left.{draws}"
+        f"{intervals} Under attack, the truth lies in the range shown: its low end is certified "
+        f"(proven), and its high end is what our attack left.{draws} {UNPROVEN}"
     )
 
 
@@ -154,6 +174,22 @@ def _telling_costs(results: Sequence[AuditResult]) -> list[float]:
         if not any(curves.detection_rate(result.evasions, cost) for result in results):
             break
     return costs
+
+
+def _shared_unit(results: Sequence[AuditResult]) -> str | None:
+    """What every model's costs count, if they are counts."""
+    units = {counted_change(it.evasions.space) for it in results}
+    return units.pop() if len(units) == 1 else None
+
+
+def _after(cost: float, unit: str | None) -> str:
+    if unit is None:
+        return f"Detected at cost {cost:g}"
+    return f"Detected after {counted(int(cost), unit)}"
+
+
+def _in_unit(label: str, unit: str | None) -> str:
+    return f"{label}, in {unit}s" if unit else label
 
 
 def _cell(figure: str, aside: str = "") -> list[Text]:

@@ -53,6 +53,12 @@ _DESCRIPTIONS = {
     "hidden": "One ensemble answers from half of the columns, and another watches the rest.",
 }
 _MEANINGS = {
+    "Attackers": "Anchor Points tries random samples until one is accepted, and explores around "
+    "it. AP-HC keeps only the probes of which it is most sure, and Retrying only those that are "
+    "accepted five times running. The fourth kind starts from real benign samples.",
+    "Queries": "the verdicts that an attacker asked for. Each sample that it tries is a probe.",
+    "Clean accuracy": "the share of all samples that are judged rightly without attack. Its "
+    "changes are in percentage points.",
     "Effective attack rate": "the share of attack samples that are accepted. An attacker needs one "
     "accepted probe, a seed, to start from.",
     "Margin density": "of those accepted, the share on which an ensemble on all columns is split. "

@@ -11,6 +11,7 @@ from stockade.report.blocks import Block, Bullets, Heading, Paragraph, Row, Span
 from stockade.report.formatting import interval, percent
 from stockade.report.json import attributes
 from stockade.report.plots.svg import model_keys
+from stockade.report.sections.figures import UNPROVEN
 
 _MEANINGS = {
     "padding": "Any amount of text before or after the message, on lines of its own",
@@ -21,8 +22,9 @@ _MEANINGS = {
 }
 _HOW_TO_READ = (
     "The share still detected when each whole message is rewritten, which the costs above leave "
-    "out. A range runs from what is certified (proven) to what the variants that we tried left."
+    "out."
 )
+_RANGES = "A range runs from what is certified (proven) to what the variants that we tried left."
 
 
 def blocks(report: AuditReport) -> Iterator[Block]:
@@ -39,7 +41,7 @@ def blocks(report: AuditReport) -> Iterator[Block]:
     }
     yield Heading("Tricks that cost nothing")
     yield Table(model_keys(it.name for it in results), [it for it in groups.items() if it[1]])
-    yield Paragraph(_HOW_TO_READ, "muted")
+    yield Paragraph(" ".join(_how_to_read(results)), "muted")
     yield Bullets(list(_notes(results)), are_notes=True)
 
 
@@ -61,6 +63,16 @@ def _cell(outcome: TrickOutcome | None) -> Text:
     if outcome.unanswered_rate:
         rates += f" (and {percent(outcome.unanswered_rate)} unanswered)"
     return Span(rates, "bold")
+
+
+def _how_to_read(results: Sequence[AuditResult]) -> Iterator[str]:
+    yield _HOW_TO_READ
+    outcomes = [it for result in results for it in result.tricks.values()]
+    open_ended = [it for it in outcomes if it.certified_rate < it.detection_rate]
+    if any(it.certified_rate for it in open_ended):
+        yield _RANGES
+    if not all(it.certified_rate for it in open_ended):
+        yield UNPROVEN
 
 
 def _notes(results: Sequence[AuditResult]) -> Iterator[str]:
