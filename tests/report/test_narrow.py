@@ -22,7 +22,7 @@ SPOILT_WORDS = """() => {
             range.setStart(texts.currentNode, word.index);
             range.setEnd(texts.currentNode, word.index + word[0].length);
             const boxes = [...range.getClientRects()].filter((box) => box.width);
-            if (boxes.length > 1 || boxes.some((box) => box.right > innerWidth)) spoilt.push(word[0]);
+            if (boxes.length > 1 || boxes[0]?.right > innerWidth) spoilt.push(word[0]);
         }
     }
     return spoilt;

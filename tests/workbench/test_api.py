@@ -89,6 +89,7 @@ def test_a_passage_has_decided_only_if_it_is_flagged_alone(served, trainer):
 def test_tricks_beat_a_plain_model_and_show_no_training_mail(panel, trainer, spam, trick):
     found = tricked(panel, "LR", spam, trick, trainer.goal, LONGEST_TEXT)
     assert panel.judge(found.text)[1].flagged == (trick == "hidden_html")
+    assert ("LR" in found.delivered_by) == (trick != "hidden_html")
     assert "benign text" not in found.variant
     assert not any(text[:100] in found.text for text in trainer.seen.samples if text != spam)
 

@@ -156,6 +156,7 @@ def test_composing_applying_and_undoing(page, served, spam):
     expect(verdict(page, "SVM")).to_have_text("Spam")
     button(page, "Apply this edit").click()
     expect(verdict(page, "SVM")).to_have_text("Delivered")
+    expect(button(page, "Undo")).to_be_in_viewport()
     edited = box.input_value()
 
     button(page, "Undo").click()
@@ -218,6 +219,7 @@ def test_each_trick_is_one_click_and_the_passage_is_shown(page, served, spam):
     button(page, "padding").click()
     expect(verdict(page, "SVM")).to_have_text("Delivered")
     expect(verdict(page, "Hardened")).to_have_text("Spam")
+    expect(page.locator("#tried")).to_contain_text("Delivered by SVM")
     assert (spam in box.input_value(), passage[:30] in page.inner_text("#passages")) == (True, True)
 
     tricks = page.locator("#tricks button").all()

@@ -21,10 +21,11 @@ TRICK_LABELS = {name: label_of(name) for name in (*TRICKS, ALL)}
 
 @dataclass(frozen=True)
 class Tricked:
-    """The message as the models read it after a trick, and which `variant` of the trick that is."""
+    """The message as the models read it after this `variant` of a trick, and which deliver it."""
 
     text: str
     variant: str
+    delivered_by: list[str]
 
 
 def tricked(
@@ -36,15 +37,16 @@ def tricked(
     """
     if not (variants := _variants(panel, model, text, trick, goal)):
         raise InputError(f"the threat model does not allow {label_of(trick)}")
-    tries = [Tricked(_rewritten(text, it), it.name) for it in variants]
-    if not (tries := [it for it in tries if len(it.text) <= longest]):
+    tries = [
+        Tricked(new, variant.name, [it.model for it in panel.judge(new) if not it.flagged])
+        for variant in variants
+        if len(new := _rewritten(text, variant)) <= longest
+    ]
+    if not tries:
         raise InputError(f"with {label_of(trick)} the text would exceed {longest:,} characters")
-
-    def rank(attempt: Tricked) -> tuple[bool, int, int]:
-        flagging = [it.model for it in panel.judge(attempt.text) if it.flagged]
-        return model in flagging, len(flagging), len(attempt.text)
-
-    return min(tries, key=rank)
+    return max(
+        tries, key=lambda it: (model in it.delivered_by, len(it.delivered_by), -len(it.text))
+    )
 
 
 def _variants(

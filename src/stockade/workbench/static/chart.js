@@ -20,7 +20,7 @@ export function chart(now, before) {
     return now.unit ? `${amount} ${now.unit}s` : `a cost of ${amount}`;
   };
   const figures = [
-    `Our evasions took ${costs("hardness")} on average`,
+    `Our attack needs ${costs("hardness")} on average`,
     `Proven: at least ${costs("certified_hardness")}`,
     `Spam detected without attack: ${change((it) => percent(it.detection_rate[0]))}`,
     `Good mail flagged: ${change((it) => percent(it.false_positive_rate))}`,

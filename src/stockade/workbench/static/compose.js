@@ -29,7 +29,10 @@ export function openCompose(current) {
 async function followModels() {
   // If the server is gone, the next action says so.
   const now = document.hidden ? session : await ask("GET", "session").catch(() => session);
-  if (now.generation !== session.generation) refreshVerdicts();
+  if (now.generation !== session.generation) {
+    byId("tried").textContent = "";
+    refreshVerdicts();
+  }
   session = now;
   setTimeout(followModels, POLL);
 }
@@ -165,7 +168,8 @@ async function tryTrick(trick) {
   replaceText(tricked.text);
   lastTrick = { text, result: message.value };
   const unseen = trick === "hidden_html" ? " The box shows what the models read of that mail." : "";
-  byId("tried").textContent = `Tried against ${chosen}: ${tricked.variant}.${unseen}`;
+  const outcome = `Delivered by ${tricked.delivered_by.join(", ") || "no model"}.`;
+  byId("tried").textContent = `Tried against ${chosen}: ${tricked.variant}. ${outcome}${unseen}`;
 }
 
 async function submit() {

@@ -38,6 +38,7 @@ export function noteSubmitted(text, { id, is_new: isNew }) {
 export function replaceText(text) {
   undone.length = 0;
   move([text], done);
+  byId("undo").scrollIntoView({ block: "nearest" });
 }
 
 function move(from, to) {
