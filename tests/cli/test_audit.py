@@ -75,8 +75,7 @@ def test_every_recipe(run):
         assert model["detection_rate"][2] == 0
     assert all(model["detection_rate"] == model["certified_rate"] for model in models[-2:])
     headings = [line.split() for line in done.out.splitlines()]
-    assert names[:3] in headings
-    assert names[3:] in headings
+    assert all(names[at : at + 2] in headings for at in (0, 2, 4))
     assert all(name in run("audit", "--help").out for name in names)
 
 
