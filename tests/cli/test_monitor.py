@@ -20,7 +20,7 @@ from stockade import InputError, Monitor, load, save
 from stockade.defenses import HiddenFeatureClassifier
 from stockade.io.sources import files
 from stockade.monitoring import state_files
-from stockade.monitoring.monitor import carry_reference
+from stockade.monitoring.readiness import carry_reference
 
 WATCH = ("monitor", "model.skops")
 RESUMED = (*WATCH, "log.csv", "--state", "state.json", "--json")

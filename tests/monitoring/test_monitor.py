@@ -15,7 +15,7 @@ from stockade.defenses import HiddenFeatureClassifier
 from stockade.io.examples.catalogue import example
 from stockade.monitoring import Monitor, recover, worth_labelling
 from stockade.monitoring.cusum import Cusum
-from stockade.monitoring.monitor import carry_reference
+from stockade.monitoring.readiness import carry_reference
 from stockade.monitoring.signals import SIGNALS
 from stockade.monitoring.signals.base import AcceptedSamples, Signal
 

@@ -7,6 +7,7 @@ from stockade._util.options import seed_from
 from stockade.api.results import ReportableHardening
 from stockade.hardening.harden import harden_samples
 from stockade.hardening.options import HardeningOptions
+from stockade.monitoring.readiness import ready_to_watch
 from stockade.samples.labels import malicious_or_all_but
 from stockade.threat.model import ThreatModel, threat_or_default
 
@@ -99,4 +100,5 @@ def harden(
     options = HardeningOptions(threat, max_loss, max_features, budget, effort, seed, hide, fpr)
     malicious = malicious_or_all_but(malicious, benign)
     hardened = harden_samples(X, y, malicious, model, options, groups, sample_weight)
-    return ReportableHardening.of(hardened)
+    is_users = hardened.model is model
+    return ReportableHardening.of(hardened if is_users else ready_to_watch(hardened, options))

@@ -41,7 +41,8 @@ def solved(problem: Problem) -> Verifier:
     with progress.task("Finding evasions", len(rows)) as advance:
         _search(problem, verifier, methods(problem, verifier, rows, advance), advance)
         verifier.saw_inside = bool(verifier.lower_bound(rows).any())
-        bound_any_model(problem, verifier, rows)
+        if problem.needs_bounds:
+            bound_any_model(problem, verifier, rows)
         challenge(problem, verifier)
     search_if_refuted(problem, verifier)
     return verifier

@@ -20,12 +20,14 @@ from stockade.evaluation.result import AuditResult
 from stockade.evaluation.training import on_whole_table, rates_in_words
 from stockade.hardening.candidates import DEFENCES
 from stockade.hardening.candidates.inputs import CandidateInputs, TrainableModel
+from stockade.hardening.candidates.retraining import trains_on_evasions
 from stockade.hardening.choice import chosen_candidate
 from stockade.hardening.feature_sets import FeatureSet, highest
 from stockade.hardening.hidden_features import FeatureHiding
 from stockade.hardening.labelled import labelled_dataset
 from stockade.hardening.options import HardeningOptions
 from stockade.hardening.outcome import Hardened
+from stockade.hardening.recipe import Recipe
 from stockade.hardening.search import CandidateSearch
 from stockade.hardening.statistics import Bootstrap, Predictions, is_above_zero, occurrences
 from stockade.hardening.text_features import (
@@ -133,6 +135,8 @@ def harden_split(
         chosen, hardened = winner or (search.trials[0], baseline.model)
         hardened = hiding.around(hardened) if hiding else hardened
 
+    if hardened is not model:
+        Recipe(replace(options, fpr=search.fpr), trains_on_evasions(chosen)).keep_in(hardened)
     threshold = baseline.threshold if hardened is baseline.model else None
     if threshold is not None:
         kind = "A model of many classes" if has_many_classes(hardened) else "A booster"
@@ -158,6 +162,8 @@ def harden_split(
         tuple(search.trials),
         chosen,
         options.max_loss,
+        held_out=held_out.samples,
+        malicious=search.malicious,
         matched_loss=bootstrap.matched(old, new, None if search.is_own_rate else search.fpr),
         own_loss=bootstrap.as_run(old, new) if search.is_own_rate else None,
         fpr=search.fpr,

@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from stockade._util.arrays import Ints
 from stockade._util.errors import InputError
+from stockade.detectors.pipeline.feature_names import feature_names
 from stockade.detectors.pipeline.parts import pipeline_of
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
 from stockade.hardening.search import CandidateSearch
@@ -27,7 +28,11 @@ class FeatureHiding:
             raise InputError("there is only one column, so none can be hidden")
         strengths = np.zeros(sources.max() + 1)
         np.maximum.at(strengths, sources, importance(whole.features, whole.labels, whole.weights))
-        is_hidden = np.isin(sources, dealt(len(strengths), share, strengths, search.options.seed))
+        hidden = dealt(len(strengths), share, strengths, search.options.seed)
+        if exposed := search.options.exposed:
+            names = feature_names(whole.steps) or map(str, range(len(sources)))
+            hidden = sources[[it in exposed for it in names]]
+        is_hidden = np.isin(sources, hidden)
         self.public = feature_set.mapped(partial(_keeping, np.flatnonzero(~is_hidden)))
         self._hidden = feature_set.mapped(partial(_keeping, np.flatnonzero(is_hidden)))
         self._watching = search.best_logistic(self._hidden).candidate

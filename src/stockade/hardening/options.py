@@ -20,6 +20,8 @@ class HardeningOptions:
     seed: int = 0
     hide: float | None = None
     fpr: float | None = None
+    # Features that an attacker has probed. If there are any, those are the ones to hide.
+    exposed: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if not (isinstance(self.max_loss, Real) and 0 <= self.max_loss <= 1):

@@ -56,7 +56,8 @@ class Hardened:
     Attributes
     ----------
     model : fitted pipeline, or the model that was given
-        It takes raw samples, and `predict` uses a threshold for `fpr`.
+        It takes raw samples, and `predict` uses a threshold for `fpr`. Unless it is the one that
+        was given, a `Monitor` of it needs no reference.
     before, after : AuditResult
         The baseline and `model`, on held-out samples.
     trials : tuple of Trial
@@ -89,6 +90,10 @@ class Hardened:
         The tricks under which held-out detection fell, or rose, by more than `max_loss` and chance.
     notes : tuple of str
         Defences that could not be tried, and why.
+    held_out : samples
+        Those that `model` was audited on, which can be the reference of a `Monitor`.
+    malicious : label
+        The class of `model` that is malicious.
     data : DataSummary or None
         Counts of all samples, for the report. Without it, the held-out ones are counted.
     """
@@ -111,6 +116,8 @@ class Hardened:
     got_softer: bool = False
     no_passages: str | None = None
     behind_users_code: bool = False
+    held_out: Any = None
+    malicious: Any = None
 
     @property
     def worse_tricks(self) -> tuple[str, ...]:

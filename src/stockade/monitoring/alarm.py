@@ -56,7 +56,9 @@ class Alarm:
             len(own := first.identity.get(name, [])) == len(figures) and np.allclose(own, figures)
             for name, figures in saved.identity.items()
         )
-        if not (is_same and settings[0] == settings[1] and saved.tallies.keys() <= first.tallies.keys()):
+        if not (
+            is_same and settings[0] == settings[1] and saved.tallies.keys() <= first.tallies.keys()
+        ):
             return None
         tallies = first.tallies
         for name, old in saved.tallies.items():
@@ -66,7 +68,9 @@ class Alarm:
                 return None
             level, memory = old.level * new.limit // old.limit, old.memory.astype(np.uint8)
             tallies[name] = replace(old, level=level, limit=new.limit, memory=memory)
-        return replace(saved, identity=first.identity, tallies=tallies, shift=saved.shift or first.shift)
+        return replace(
+            saved, identity=first.identity, tallies=tallies, shift=saved.shift or first.shift
+        )
 
     def after(self, state: MonitorState, batch: Batch, names: Sequence[str] | None) -> MonitorState:
         """The state after this batch. The one given is left as it is."""
@@ -85,8 +89,12 @@ class Alarm:
         tallies = {}
         for name, (signal, cusum) in self.tests.items():
             trials, tally = seen[name], replace(state.tallies[name], memory=memories[name])
-            trials = trials._replace(grades=trials.grades * (trials.is_telling | is_calm[trials.rows]))
-            tallies[name] = with_trials(tally, trials, cusum, span, partial(_features, signal, batch))
+            trials = trials._replace(
+                grades=trials.grades * (trials.is_telling | is_calm[trials.rows])
+            )
+            tallies[name] = with_trials(
+                tally, trials, cusum, span, partial(_features, signal, batch)
+            )
         return replace(
             state,
             tallies=tallies,

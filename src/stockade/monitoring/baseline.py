@@ -49,7 +49,11 @@ class Baseline:
 
     @classmethod
     def of(cls, reference: Reference) -> "Baseline":
-        profile, described, flagged = reference.profile, reference.batch.described, reference.flagged
+        profile, described, flagged = (
+            reference.profile,
+            reference.batch.described,
+            reference.flagged,
+        )
         words = len(profile.words.buckets) if profile.words else 0
         moments = []
         for rows in map(np.flatnonzero, (~flagged, flagged)):

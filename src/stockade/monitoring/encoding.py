@@ -1,4 +1,4 @@
-"""Samples as named numbers, for a signal to learn from and to show which columns have moved."""
+"""Samples as named numbers, for an ensemble to learn from and to show which columns have moved."""
 
 from typing import Any
 
@@ -19,17 +19,6 @@ def fitted_encoder(samples: Any) -> Any:
         return _Standardiser(samples)
     table = container_of(samples)
     return featuriser(samples, [table.name(column) for column in table.texts]).fit(samples)
-
-
-def feature_names(steps: tuple[Any, ...], names: Any) -> list[str] | None:
-    """The names of what the steps make; `names` where there are no steps. None if unknown."""
-    try:
-        for at, step in enumerate(steps):
-            names = step.get_feature_names_out(names if at else None)
-    except (AttributeError, ValueError):
-        return None
-    # A column transformer puts its branch's name first.
-    return None if names is None else [str(name).split("__", 1)[-1] for name in names]
 
 
 class _Standardiser:

@@ -1,54 +1,74 @@
-"""An alarm or a shift, in sentences that someone on call can act on."""
+"""What a monitor has found, and that in sentences which someone on call can act on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from stockade._util.formatting import joined, shortened
 from stockade.monitoring.moments import Shift
-from stockade.monitoring.signals import SIGNALS
-from stockade.monitoring.signals.base import CleanRate
-from stockade.monitoring.state import MonitorState, Suspect
+from stockade.monitoring.state import OnsetWindow, Suspect
 
-_NAMED, _LONGEST = 3, 80
+_SAMPLES_NAMED, _CHANGES_NAMED, _LONGEST = 3, 6, 80
 
 
-def alarm_in_words(
-    state: MonitorState,
-    clean_rates: Mapping[str, CleanRate],
-    suspects: Sequence[Suspect],
-    used: Sequence[Shift],
-    moved: Sequence[Shift],
-) -> str:
-    name, window = state.signal, state.tallies[state.signal].window
-    meaning = next(it.meaning for it in SIGNALS if it.name == name)
-    usual = window.trials * clean_rates[name].signals[0] / clean_rates[name].trials
-    sentences = [
-        f"Signal: {name}. Of the {window.trials:,} samples counted since the onset, "
-        f"{window.signals:,} {meaning}, where clean traffic would give "
-        f"{f'about {usual:,.0f}' if usual >= 1 else 'hardly any'}."
-    ]
-    if used or moved:
-        others = "the samples that the model flags" if used else "clean traffic"
-        sentences.append(f"Compared with {others}, they have {_changes(used or moved)}.")
-    names = [it.name or f"sample {it.position + 1:,}" for it in suspects[:_NAMED]]
-    first = "; ".join(shortened(it, _LONGEST) for it in names)
-    return " ".join([*sentences, f"Check these first: {first}. If they are malicious, retrain."])
+@dataclass(frozen=True)
+class Findings:
+    """Those of the leading `signal`, which clean traffic gives at `clean_rate`, and of any shift."""
+
+    is_alarm: bool
+    signal: str
+    meaning: str
+    clean_rate: float
+    window: OnsetWindow
+    suspects: list[Suspect]
+    moved: list[Shift]
+    used: list[Shift]
+    shifted_at: int | None
+    shifted: dict[str, str]
+
+    def in_words(self) -> str | None:
+        """None if there is neither an alarm nor a shift."""
+        return " ".join(filter(None, (self.alarm_in_words(), self.shift_in_words()))) or None
+
+    def alarm_in_words(self) -> str | None:
+        if not self.is_alarm:
+            return None
+        window, usual = self.window, self.window.trials * self.clean_rate
+        sentences = [
+            f"{window.signals:,} of the last {window.trials:,} samples counted {self.meaning}, "
+            f"where clean traffic gives {f'about {usual:,.0f}' if usual >= 1 else 'hardly any'} "
+            f"(signal: {self.signal})."
+        ]
+        if shifts := self.used or self.moved:
+            others = "what the model flags" if self.used else "clean traffic"
+            changes = [(it.column, it.deviations > 0) for it in shifts]
+            sentences.append(f"Compared with {others}, they are {_higher_and_lower(changes)}.")
+        names = [it.name or f"sample {it.position + 1:,}" for it in self.suspects[:_SAMPLES_NAMED]]
+        first = "; ".join(shortened(it, _LONGEST) for it in names)
+        return " ".join(
+            [*sentences, f"Check these first, and retrain if they are malicious: {first}."]
+        )
+
+    def shift_in_words(self) -> str | None:
+        if self.shifted_at is None:
+            return None
+        changes = [(name, way == "up") for name, way in self.shifted.items()]
+        return (
+            f"The traffic had shifted by sample {self.shifted_at + 1:,}: most accepted samples "
+            f"were {_higher_and_lower(changes)}. While that lasts, only plain signs of attack "
+            "count. Label a few accepted samples, and if they are benign, give a newer reference."
+        )
 
 
-def shift_in_words(state: MonitorState, shifted: Sequence[Shift]) -> str:
-    assert state.shift and state.shift.fired_at is not None
-    return (
-        f"The traffic shifted by sample {state.shift.fired_at + 1:,}: most accepted samples have "
-        f"{_changes(shifted)} than in the reference. Some signals rest while that lasts. Label a "
-        "few accepted samples, and if they are benign, give a newer reference."
-    )
+def _higher_and_lower(changes: Sequence[tuple[str, bool]]) -> str:
+    """Such as "higher in 'agenda' and length, and lower in 'pills'"."""
+    parts = []
+    for way, is_up in (("higher", True), ("lower", False)):
+        if names := [_named(name) for name, it in changes[:_CHANGES_NAMED] if it == is_up]:
+            parts.append(f"{way} in {joined(names)}")
+    return ", and ".join(parts)
 
 
-def _changes(shifts: Sequence[Shift]) -> str:
-    """Such as "more 'meeting' and less 'pills'"."""
-
-    def one(shift: Shift) -> str:
-        name = shortened(shift.column, _LONGEST)
-        is_style = name.startswith("(") and name.endswith(")")
-        return f"{'more' if shift.deviations > 0 else 'less'} {name[1:-1] if is_style else repr(name)}"
-
-    return joined(map(one, shifts[: 2 * _NAMED]))
+def _named(column: str) -> str:
+    """A way of writing stands in brackets, and reads as it is. Any other name is quoted."""
+    is_ours = column.startswith("(") and column.endswith(")")
+    return shortened(column[1:-1], _LONGEST) if is_ours else repr(shortened(column, _LONGEST))

@@ -13,11 +13,11 @@ from stockade._util.interrupts import interruptible
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import FeatureCache, objects_in
 from stockade.monitoring.alarm import Alarm
-from stockade.monitoring.baseline import carried_by, carry, learnt_from
-from stockade.monitoring.findings import alarm_in_words, shift_in_words
+from stockade.monitoring.baseline import carried_by, learnt_from
+from stockade.monitoring.findings import Findings
 from stockade.monitoring.moments import Moments, Shift
 from stockade.monitoring.reference import Batch, Reference
-from stockade.monitoring.signals.base import CleanRate, SignalWithFeatures
+from stockade.monitoring.signals.base import Signal, SignalWithFeatures
 from stockade.monitoring.state import MonitorState, Suspect
 from stockade.monitoring.state_files import StateFiles, read_state
 from stockade.monitoring.watched_model import WatchedModel, explaining_failure, with_columns
@@ -140,16 +140,9 @@ class Monitor:
         return {name: tally.evidence for name, tally in self.state.tallies.items()}
 
     @property
-    def clean_rates(self) -> dict[str, CleanRate]:
-        """For each signal, how many `trials` of the reference there were, and `signals` at most."""
-        return {name: signal.rate for name, (signal, _) in self._alarm.tests.items()}
-
-    @property
     def finding(self) -> str | None:
         """What happened and what to do, in words; None if there is neither an alarm nor a shift."""
-        if self.alarm:
-            return alarm_in_words(self.state, self.clean_rates, self.suspects, self.used, self.moved)
-        return shift_in_words(self.state, self.shifted) if self.shifted else None
+        return findings_of(self).in_words()
 
     @property
     def suspects(self) -> list[Suspect]:
@@ -159,7 +152,7 @@ class Monitor:
     @property
     def moved(self) -> list[Shift]:
         """The columns or words in which the suspects differ most from clean, accepted samples."""
-        signal, _ = self._alarm.tests[self.state.signal]
+        signal = signals_of(self)[self.state.signal]
         if isinstance(signal, SignalWithFeatures):
             return self._shifts(signal.moments, signal.feature_names())
         assert self._alarm.baseline is not None
@@ -168,23 +161,20 @@ class Monitor:
     @property
     def used(self) -> list[Shift]:
         """Those in which they differ most from flagged samples: what an attacker has changed."""
-        (signal, _), baseline = self._alarm.tests[self.state.signal], self._alarm.baseline
+        signal, baseline = signals_of(self)[self.state.signal], self._alarm.baseline
         if baseline is None or isinstance(signal, SignalWithFeatures):
             return []
         return self._shifts(baseline.flagged, self._trait_names)
 
     @property
-    def shifted(self) -> list[Shift]:
-        """Where most of the traffic has left the reference, the clearest first. It is no alarm.
-
-        Each `deviations` is 1 for a rise and -1 for a fall.
-        """
+    def shifted(self) -> dict[str, str]:
+        """Where most accepted samples have gone "up" or "down" from the reference. It is no alarm."""
         baseline, test, tally = self._alarm.baseline, self._alarm.shift_test, self.state.shift
         if not (baseline and test and tally):
-            return []
+            return {}
         names, order = baseline.profile.number_names(), np.argsort(-tally.peaks, kind="stable")
         fired = order[tally.peaks[order] >= test.limit].tolist()
-        return [Shift(names[at % len(names)], 1.0 if at >= len(names) else -1.0) for at in fired]
+        return {names[at % len(names)]: "up" if at >= len(names) else "down" for at in fired}
 
     def update(self, X: Any, names: Sequence[str] | None = None) -> bool:
         """Take the next samples of the stream. A batch that fails changes nothing.
@@ -290,14 +280,28 @@ class Monitor:
         return self._alarm.baseline.profile.trait_names({*self._words, *_words_in(self._model)})
 
 
-def carry_reference(
-    model: Any, samples: Any, threat: ThreatModel | None = None, malicious: Any = None, seed: int = 0
-) -> None:
-    """Store in a model what `Monitor` would learn from these clean samples, which it never saw."""
-    with explaining_failure(samples := with_columns(model, samples)):
-        carry(Reference(WatchedModel(model, malicious), samples, threat, seed))
+def signals_of(monitor: Monitor) -> dict[str, Signal]:
+    return {name: signal for name, (signal, _) in monitor._alarm.tests.items()}
+
+
+def findings_of(monitor: Monitor) -> Findings:
+    state, signal = monitor.state, signals_of(monitor)[monitor.state.signal]
+    return Findings(
+        monitor.alarm,
+        signal.name,
+        signal.meaning,
+        signal.rate.signals[0] / signal.rate.trials,
+        state.tallies[signal.name].window,
+        monitor.suspects,
+        monitor.moved,
+        monitor.used,
+        state.shift.fired_at if state.shift else None,
+        monitor.shifted,
+    )
 
 
 def _words_in(model: Any) -> Iterator[str]:
     for part in objects_in(model):
-        yield from (it for it in getattr(part, "__dict__", {}).get("vocabulary_", ()) if isinstance(it, str))
+        yield from (
+            it for it in getattr(part, "__dict__", {}).get("vocabulary_", ()) if isinstance(it, str)
+        )

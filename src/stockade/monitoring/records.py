@@ -16,7 +16,9 @@ _ARRAYS: dict[Any, type] = {Floats: np.float64, Ints: np.int64}
 
 
 def to_json(record: dict[str, Any]) -> bytes:
-    return json.dumps(record, default=lambda it: asdict(it) if is_dataclass(it) else it.tolist()).encode()  # type: ignore[arg-type]
+    return json.dumps(
+        record, default=lambda it: asdict(it) if is_dataclass(it) else it.tolist()
+    ).encode()  # type: ignore[arg-type]
 
 
 def restored(kind: type[Kind], record: Any) -> Kind:

@@ -1,20 +1,19 @@
 """From an alarm and a few new labels to a model that stops the attack."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.model_selection import FixedThresholdClassifier
 
 from stockade._util.arrays import Bools, Ints
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
-from stockade.detectors.pipeline.parts import pipeline_of, resampling_pipelines, transformed, unwrap
-from stockade.evaluation.metrics import USUAL_FPR, proportion, threshold_at
-from stockade.models.hidden import HiddenFeatureClassifier
+from stockade.detectors.pipeline.parts import FeatureCache
+from stockade.evaluation.metrics import proportion
+from stockade.monitoring.reference import Batch
+from stockade.monitoring.retraining import Retrainer, are
 from stockade.monitoring.signals.disagreement import Disagreement
 from stockade.monitoring.watched_model import (
     WatchedModel,
@@ -23,10 +22,8 @@ from stockade.monitoring.watched_model import (
     with_columns,
 )
 from stockade.samples.containers import count_of, stacked, take_rows
-from stockade.samples.labels import AllBut, malicious_or_all_but
-from stockade.samples.splits import folds
+from stockade.samples.labels import malicious_or_all_but
 
-_FOLDS = 3
 # The attack samples among the new labels are few, so they count this many times.
 _EMPHASIS = 5
 
@@ -129,7 +126,8 @@ def recover(
 
     The attack is confirmed if clearly more of the accepted traffic is malicious than the model
     misses in cross-validation. In the copy, the hidden columns become the public ones: the attacker
-    has learnt nothing of them. A pipeline's transformers stay as they are.
+    has learnt nothing of them. A pipeline's transformers stay as they are, and a model from
+    `harden` stays hardened. If that hides features it is hardened anew, which takes as long again.
 
     Parameters
     ----------
@@ -170,16 +168,13 @@ def recover(
     label = malicious_or_all_but(malicious, benign)
     detector = WatchedModel(model, label).detector()
     label = label if detector.classes else model.classes_[int(detector.sign > 0)]
-    parts = unwrap(model, HiddenFeatureClassifier, *resampling_pipelines())
-    old = transformed(parts.steps, with_columns(model, X))
-    with explaining_failure(traffic := with_columns(model, traffic)):
-        new = transformed(parts.steps, traffic)
-    if len(y) != count_of(old):
-        raise InputError(f"there are {count_of(old)} training samples but {len(y)} labels")
-    accepted, disputed = _accepted_and_disputed(parts.head, new, label)
+    X, traffic = with_columns(model, X), with_columns(model, traffic)
+    if len(y) != count_of(X):
+        raise InputError(f"there are {count_of(X)} training samples but {len(y)} labels")
+    accepted, disputed = _accepted_and_disputed(model, traffic, label)
     if not ((rows >= 0) & (rows < len(accepted))).all():
         raise InputError(f"labels must be by position, from 0 to {len(accepted) - 1}")
-    slipped = accepted[rows] & _are(new_y, label)
+    slipped = accepted[rows] & are(new_y, label)
     counts = int(accepted[rows].sum()), int(slipped.sum())
 
     # The disputed are labelled first, so each kind counts by its share of the traffic.
@@ -188,69 +183,23 @@ def recover(
         for kind in (disputed, accepted & ~disputed)
         if kind[rows].any()
     ) / max(accepted.sum(), 1)
-    passed = _out_of_fold(
-        parts.head, old, y, label, lambda it, held: ~_are(it.predict(held), label)
-    )
-    missed = _are(y[passed], label)
+    old = Retrainer(model, label, X, y)
+    missed = are(y[old.passes_out_of_fold()], label)
     if not len(missed) or least_malicious <= proportion(int(missed.sum()), len(missed)).high:
         return Recovery(False, *counts, model)
 
-    times = np.where(slipped, _EMPHASIS, 1)
-    features = stacked(old, take_rows(new, np.repeat(rows, times)))
-    head = _retrained(parts.head, features, np.append(y, np.repeat(new_y, times)), label)
-    return Recovery(True, *counts, pipeline_of(parts.steps, head) if parts.steps else head)
-
-
-def _are(labels: Any, malicious: Any) -> Bools:
-    if isinstance(malicious, AllBut):
-        return np.array([malicious.includes(it) for it in np.ravel(labels).tolist()], bool)
-    return np.asarray(labels == malicious)
+    new = replace(old, X=stacked(X, take_rows(traffic, rows)), y=np.append(y, new_y))
+    times = np.append(np.ones(len(y), np.int64), np.where(slipped, _EMPHASIS, 1))
+    return Recovery(True, *counts, new.retrained(times))
 
 
 def _accepted_and_disputed(model: Any, X: Any, malicious: Any) -> Bools:
     """Two rows: which samples the model accepts, and which of those its hidden model flags."""
     watched, kinds = WatchedModel(model, malicious), np.zeros((2, count_of(X)), bool)
     with explaining_failure(X):
+        features: FeatureCache = {}
+        batch = Batch(X, *watched.detector().judge(X, remembered=features), features, None)
+        kinds[0] = ~batch.flagged
         if parts := hidden_parts(model):
-            accepted = Disagreement(watched, parts).observe(X)
-            kinds[0, accepted.rows], kinds[1, accepted.rows] = True, accepted.signals
-        else:
-            kinds[0] = ~watched.detector().verdicts(X)
+            kinds[1, batch.accepted] = Disagreement(watched, parts).observe(batch).grades
     return kinds
-
-
-def _out_of_fold(head: Any, X: Any, y: Any, label: Any, answer: Callable[[Any, Any], Any]) -> Any:
-    """The answers of copies that did not train on the sample."""
-    splits = folds(X, _are(y, label), seed=0, count=_FOLDS)
-    template = _with_hidden(head, swapped=False)
-    answers = [
-        answer(clone(template).fit(take_rows(X, a), y[a]), take_rows(X, b)) for a, b in splits
-    ]
-    order = np.argsort(np.concatenate([held for _, held in splits]))
-    return np.concatenate(answers)[order]
-
-
-def _retrained(head: Any, X: Any, y: Any, label: Any) -> Any:
-    """A trained copy. Any stored threshold is set anew, for 1% false positives."""
-    fresh = _with_hidden(head, swapped=True).fit(X, y)
-    if isinstance(fresh, FixedThresholdClassifier) and fresh.pos_label == label:
-        may_be_probability = fresh.response_method != "decision_function"
-        column = int(label == fresh.classes_[1])
-
-        def scores(model: Any, held: Any) -> Any:
-            if may_be_probability and hasattr(model, "predict_proba"):
-                return model.predict_proba(held)[:, column]
-            return model.decision_function(held) * (2 * column - 1)
-
-        benign = _out_of_fold(fresh, X, y, label, scores)[y != label].astype(float)
-        fresh.set_params(threshold=np.nextafter(threshold_at(benign, USUAL_FPR), np.inf))
-    return fresh
-
-
-def _with_hidden(head: Any, swapped: bool) -> Any:
-    """An unfitted copy that hides the same columns, or else the others."""
-    if (parts := hidden_parts(head)) is None:
-        return clone(head)
-    hiding = parts.hiding
-    columns = hiding.public_features_ if swapped else hiding.hidden_features_
-    return clone(head).set_params(**{"hide" if head is hiding else "estimator__hide": columns})

@@ -55,7 +55,9 @@ class Reference:
         self.scores, self.flagged = model.detector().judge(samples)
         # Copies stay together, or a signal would seem surer of new samples than it is.
         groups = copy_groups(samples)
-        self.in_first_half = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % 2 == 0
+        self.in_first_half = (
+            np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % 2 == 0
+        )
         if self.in_first_half.all():
             raise InputError("the reference needs more than one distinct sample")
         if self.flagged.all():

@@ -85,7 +85,7 @@ def _deeper(problem: Problem, model: WatchedModel) -> Iterator[_Passed]:
     accepted = problem.scores[~problem.flagged]
     if len(np.unique(accepted)) > 1:
         lower: Detector = replace(model, threshold=float(np.median(accepted))).detector()
-        harder = replace(problem, detector=lower, targets=problem.targets[::3])
+        harder = replace(problem, detector=lower, targets=problem.targets[::6], effort=_EFFORT / 4)
         harder = replace(harder, flagged=problem.scores > lower.threshold)
         yield _passing(problem, cheapest_evasions(harder).edits)
 

@@ -11,6 +11,7 @@ import numpy as np
 from stockade._util import parallel
 from stockade._util.arrays import Bools
 from stockade._util.errors import InputError
+from stockade._util.formatting import joined
 from stockade.monitoring.monitor import Monitor
 from stockade.monitoring.recovery import recover, worth_labelling
 from stockade.probing.attackers import ATTACKERS, Exploration, ProbingAttacker
@@ -62,7 +63,7 @@ class ProbingSimulation:
             clean_accuracy=self._accuracy(self._flagged),
             clean_detection=float(self._flagged[truth].mean()),
             false_positive_rate=float(self._flagged[~truth].mean()),
-            signal=self._monitor.state.signal if self._monitor else None,
+            signal=joined(self._monitor.signals) if self._monitor else None,
             false_alarm_after=false_alarm_after,
             not_watched=self._not_watched,
             not_retrained=self._not_retrained,
@@ -92,7 +93,6 @@ class ProbingSimulation:
         if self._monitor is None:
             return None
         monitor = copy(self._monitor)
-        monitor.state = deepcopy(monitor.state)
         monitor.update(stream.X)
         return None if monitor.state.alarm_at is None else monitor.state.alarm_at + 1
 

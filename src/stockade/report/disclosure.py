@@ -32,9 +32,7 @@ from stockade.threat.text.kinds import text_edit_names
 from stockade.threat.text.rewording import Piece
 
 if TYPE_CHECKING:
-    from stockade.monitoring.moments import Shift
-    from stockade.monitoring.monitor import Monitor
-    from stockade.monitoring.state import Suspect
+    from stockade.monitoring.findings import Findings
     from stockade.probing.result import ProbeResult
 
 GOOD_WORDS_SHOWN = 20
@@ -82,16 +80,19 @@ def disclosed_probing(probing: "ProbeResult") -> "ProbeResult":
     )
 
 
-def disclosed_alarm(
-    monitor: "Monitor", show_samples: bool
-) -> tuple[list["Suspect"], list["Shift"]]:
-    """A monitor's suspects and the columns that moved, as its outputs show them."""
+def disclosed_findings(findings: "Findings", show_samples: bool) -> "Findings":
+    """A monitor's findings, as its outputs show them."""
     if show_samples:
-        return monitor.suspects, monitor.moved
+        return findings
+    moved, used = (
+        [replace(it, column=_masked_column(it.column)) for it in shifts]
+        for shifts in (findings.moved, findings.used)
+    )
     suspects = [
-        replace(it, name=it.name and position_of(it.name, it.position)) for it in monitor.suspects
+        replace(it, name=it.name and position_of(it.name, it.position)) for it in findings.suspects
     ]
-    return suspects, [replace(it, column=_masked_column(it.column)) for it in monitor.moved]
+    shifted = {_masked_column(name): way for name, way in findings.shifted.items()}
+    return replace(findings, suspects=suspects, moved=moved, used=used, shifted=shifted)
 
 
 def disclosed_evasion(

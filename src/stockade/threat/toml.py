@@ -51,23 +51,24 @@ _ON_PROPOSALS = """\
 
 def read_threat(path: str | PathLike[str], build: type[Declared]) -> Declared:
     try:
-        document = _parsed(to_text(Path(path).read_bytes()))
-        if not document:
-            raise InputError("the threat file is empty")
-        if (version := document.pop("format", FORMAT)) != FORMAT:
-            raise InputError(
-                f"this Stockade reads threat files of format {FORMAT}, not {version!r}"
-            )
-        keys = ("norm", "default", "columns", "words", "one_hot", *RULE_KEYS)
-        check_keys(document, keys, "the threat file")
-        _check_lists_come_first(document)
-        default = document.pop("default", {})
-        check_keys(default, DEFAULT_KEYS, "[default]")
-        return build(**document, **default)
+        return threat_in(to_text(Path(path).read_bytes()), build)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def threat_in(text: str, build: type[Declared]) -> Declared:
+    if not (document := _parsed(text)):
+        raise InputError("the threat file is empty")
+    if (version := document.pop("format", FORMAT)) != FORMAT:
+        raise InputError(f"this Stockade reads threat files of format {FORMAT}, not {version!r}")
+    keys = ("norm", "default", "columns", "words", "one_hot", *RULE_KEYS)
+    check_keys(document, keys, "the threat file")
+    _check_lists_come_first(document)
+    default = document.pop("default", {})
+    check_keys(default, DEFAULT_KEYS, "[default]")
+    return build(**document, **default)
 
 
 def _check_lists_come_first(table: Any, header: str = "") -> None:

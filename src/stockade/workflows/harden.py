@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from stockade._util.errors import InputError
 from stockade.detectors.libraries import library_of_booster
 from stockade.evaluation.labelling import Labels
 from stockade.hardening.candidates.robust_boosting import lightgbm_file
@@ -12,10 +11,9 @@ from stockade.hardening.harden import harden_split
 from stockade.hardening.options import HardeningOptions
 from stockade.hardening.users_model.baseline import classes_for
 from stockade.hardening.users_model.training_copies import check_copyable
-from stockade.monitoring.monitor import carry_reference
+from stockade.monitoring.readiness import ready_to_watch
 from stockade.report.audit_report import AuditReport
 from stockade.report.files import LIGHTGBM_FILE
-from stockade.samples.dataset import Dataset
 from stockade.storage.files import read_model
 from stockade.storage.saving import model_bytes
 from stockade.workflows.job import Job
@@ -33,8 +31,7 @@ def run_harden(job: Job, goal: HardeningOptions, saves: bool = False) -> AuditRe
     hardened = harden_split(seen, held_out, prepared.whole.samples, labels, model, goal)
     if seen.first_column is not None and hardened.model is not model:
         hardened.model.first_column_ = seen.first_column
-    if goal.hide is not None:
-        notes.append(_store_reference(hardened.model, held_out))
+    hardened = ready_to_watch(hardened, goal) if saves else hardened
     if saves and lightgbm_file(hardened):
         notes.append(
             f"{LIGHTGBM_FILE} is the same model for LightGBM alone: flag a probability above 0.5."
@@ -42,15 +39,6 @@ def run_harden(job: Job, goal: HardeningOptions, saves: bool = False) -> AuditRe
     results = [hardened.before, hardened.after]
     report = job.report(prepared.whole, held_out, results, notes, trained_on=len(seen))
     return replace(report, hardening=hardened)
-
-
-def _store_reference(model: Any, held_out: Dataset) -> str:
-    """Store in the model the reference that `monitor` needs, and return a note on how it went."""
-    try:
-        carry_reference(model, held_out.samples)
-    except InputError as error:
-        return f"To watch this model, give monitor a --reference: {error}."
-    return "The model carries a summary of the held-out samples, as the reference for monitor."
 
 
 def _read_trainable(path: Path, trust_pickle: bool, saves: bool) -> Any:

@@ -8,16 +8,20 @@ from typing import Any
 
 import pandas as pd
 
+from stockade._util.atomic import write_together
 from stockade._util.errors import InputError
 from stockade._util.interrupts import stop_if_interrupted, uninterrupted
 from stockade._util.privacy import masked
 from stockade.io.unlabelled.read import SampleReader, read_unlabelled
 from stockade.io.unlabelled.samples import Unlabelled
 from stockade.monitoring.monitor import Monitor
-from stockade.report.sections.monitor import as_json, as_text
+from stockade.report.prometheus import as_metrics
+from stockade.report.sections.monitor import as_json, as_page, as_text
+from stockade.threat.model import ThreatModel
 from stockade.workflows.inputs import check_seed
 from stockade.workflows.scoring import SavedModel, ScoringJob
 
+RESULT, PAGE, METRICS = "monitor.json", "monitor.html", "monitor.prom"
 _SECONDS_BETWEEN_SAVES = 2.0
 _MOST_NOTES = 100
 
@@ -35,6 +39,7 @@ class MonitorJob:
     state: Path | None = None
     seed: int = 0
     show_samples: bool = False
+    threat: Path | None = None
 
     def __post_init__(self) -> None:
         check_seed(self.seed)
@@ -44,13 +49,17 @@ class MonitorJob:
             raise InputError("standard input cannot be both the reference and the stream")
         if self.scoring.threshold is not None and not self.reference:
             raise InputError("--threshold changes what the model accepts, so give a --reference")
+        if self.threat and not self.reference:
+            raise InputError(
+                "evasions under --threat are learnt from clean traffic; give a --reference"
+            )
 
 
 class Watch:
     """One run of the command. After a fault or Ctrl-C it still holds all that was counted."""
 
-    def __init__(self, job: MonitorJob) -> None:
-        scoring, self._job = job.scoring, job
+    def __init__(self, job: MonitorJob, out: Path | None = None) -> None:
+        scoring, self._job, self._out = job.scoring, job, out
         self._saved = saved = SavedModel(scoring)
         # The monitor measures distances, so to it an infinite number is a gap.
         self._schema = replace(saved.schema, takes_infinity=False)
@@ -65,6 +74,7 @@ class Watch:
             malicious=saved.malicious,
             threshold=scoring.threshold,
             random_state=job.seed,
+            threat=ThreatModel.from_toml(job.threat) if job.threat else None,
         )
         if job.state and job.state.exists():
             self.monitor.resume(job.state)
@@ -77,7 +87,7 @@ class Watch:
         self._batches = reader.batches(scoring.paths)
 
     def run(self, tell: Tell) -> bool:
-        """Read to the end or to a fault. Pauses, and returns True, as a pipe raises the alarm."""
+        """Read to the end or to a fault. Pauses, and returns True, as a pipe brings news."""
         if self._tell is None:
             for note in self._notes:
                 tell(note)
@@ -85,12 +95,12 @@ class Watch:
         try:
             for batch in self._batches:
                 stop_if_interrupted()
-                was_calm = not self.monitor.alarm
+                before = self._news
                 list(self._saved.apply(self._count, batch))
                 # A pipe may now be silent for hours.
                 if batch.is_live or time.monotonic() > self._saved_at + _SECONDS_BETWEEN_SAVES:
                     self._save()
-                if batch.is_live and was_calm and self.monitor.alarm:
+                if batch.is_live and self._news != before:
                     return True
         except InputError as fault:
             self.fault = fault
@@ -105,6 +115,16 @@ class Watch:
 
     def as_text(self) -> str:
         return as_text(self.monitor, self._job.show_samples)
+
+    def write_outputs(self) -> None:
+        if self._out:
+            page = as_page(self.monitor, self._job.show_samples)
+            files = {RESULT: self.as_json(), PAGE: page, METRICS: as_metrics(self.monitor)}
+            write_together(self._out, files)
+
+    @property
+    def _news(self) -> tuple[bool, bool]:
+        return self.monitor.alarm, bool(self.monitor.shifted)
 
     def _reference(self) -> Any:
         read, notes = read_unlabelled(self._job.reference, self._schema, self._options)
@@ -134,6 +154,8 @@ class Watch:
         if self._job.state:
             with uninterrupted():
                 self.monitor.save(self._job.state)
+        if self._out and self.new_samples:
+            write_together(self._out, {METRICS: as_metrics(self.monitor)})
         self._saved_at = time.monotonic()
 
     def _note(self, note: str) -> None:

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from stockade.defenses.monotone import can_be_monotone, constrain
 from stockade.hardening.candidates.inputs import TrainableModel
-from stockade.hardening.candidates.retraining import with_retraining
+from stockade.hardening.candidates.retraining import ON_EVASIONS_TOO, with_retraining
 from stockade.hardening.feature_sets import FoldFeatures
 from stockade.hardening.search import Candidate, CandidateSearch
 
@@ -24,7 +24,7 @@ def try_constraints(search: CandidateSearch, base: TrainableModel | None) -> Non
     fit = partial(_fit_constrained, base.classifier, search.malicious)
     search.try_candidate(Candidate(_NAME, base.settings, base.feature_set, fit))
     if reach.is_two_way.any():
-        settings = base.settings | {"training": "on evasions too"}
+        settings = base.settings | {"training": ON_EVASIONS_TOO}
         retrained = with_retraining(search, fit)
         search.try_candidate(Candidate(_NAME, settings, base.feature_set, retrained))
 

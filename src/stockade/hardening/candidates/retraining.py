@@ -6,8 +6,11 @@ from typing import Any
 from stockade.defenses.retraining import RetrainingPlan
 from stockade.hardening.candidates.inputs import TrainableModel
 from stockade.hardening.feature_sets import FoldFeatures
+from stockade.hardening.options import HardeningOptions
+from stockade.hardening.outcome import Trial
 from stockade.hardening.search import Candidate, CandidateSearch, Fit, trainer
 
+_NAME, ON_EVASIONS_TOO = "retraining on evasions", "on evasions too"
 _ROUNDS, _ATTACKED_EACH_ROUND = 3, 200
 
 
@@ -15,21 +18,22 @@ def try_retraining(search: CandidateSearch, base: TrainableModel | None) -> None
     if base is None:
         return
     fit = with_retraining(search, trainer(base.classifier))
-    search.try_candidate(Candidate("retraining on evasions", base.settings, base.feature_set, fit))
+    search.try_candidate(Candidate(_NAME, base.settings, base.feature_set, fit))
 
 
 def with_retraining(search: CandidateSearch, fit: Fit) -> Fit:
     """`fit`, followed by rounds of retraining on evasions."""
-    options = search.options
-    plan = RetrainingPlan(
-        search.malicious,
-        options.threat,
-        options.budget,
-        _ROUNDS,
-        _ATTACKED_EACH_ROUND,
-        options.seed,
+    return partial(_fit_and_retrain, fit, retraining_plan(search.options, search.malicious))
+
+
+def retraining_plan(options: HardeningOptions, malicious: Any) -> RetrainingPlan:
+    return RetrainingPlan(
+        malicious, options.threat, options.budget, _ROUNDS, _ATTACKED_EACH_ROUND, options.seed
     )
-    return partial(_fit_and_retrain, fit, plan)
+
+
+def trains_on_evasions(trial: Trial) -> bool:
+    return trial.defence == _NAME or trial.settings.get("training") == ON_EVASIONS_TOO
 
 
 def _fit_and_retrain(fit: Fit, plan: RetrainingPlan, fold: FoldFeatures) -> Any:

@@ -18,8 +18,8 @@ BUCKETS = 2**20
 CODES = 32
 STYLES = (
     "length",
-    "length of the longest word",
-    "length of words",
+    "longest word",
+    "word length",
     "single letters",
     "digits among letters",
     "punctuation among letters",
@@ -31,15 +31,15 @@ SUMMARIES = (
     "unknown words",
     "repeats of one word",
     "words typical of flagged texts",
-    "words very typical of flagged texts",
+    "words that mark flagged texts",
     "words typical of accepted texts",
-    "the most suspicious passage",
-    "the least suspicious passage",
-    "how suspicious the mean word is",
+    "suspicion of the worst passage",
+    "innocence of the best passage",
+    "suspicion per word",
     "words that evasions add",
-    "the most suspicious opening",
-    "the most suspicious ending",
-    "the gap between opening and ending",
+    "suspicion of the opening",
+    "suspicion of the ending",
+    "contrast between opening and ending",
 )
 # A script without spaces gets a word for each character.
 _SPACE, _ASCII, _DIGIT, _LETTER, _INVISIBLE, _PUNCTUATION, _WHOLE_WORD = range(7)

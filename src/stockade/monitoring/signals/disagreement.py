@@ -8,8 +8,9 @@ from scipy import sparse
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.detectors.detector import Detector, ScoringError
+from stockade.detectors.pipeline.feature_names import feature_names
 from stockade.detectors.pipeline.parts import transformed
-from stockade.monitoring.encoding import feature_names, fitted_encoder
+from stockade.monitoring.encoding import fitted_encoder
 from stockade.monitoring.moments import Moments
 from stockade.monitoring.reference import Batch, Reference
 from stockade.monitoring.signals.base import CleanRate, SignalWithFeatures, Trials

@@ -6,8 +6,9 @@ import numpy as np
 
 from stockade._util.arrays import Ints
 from stockade._util.errors import InputError
+from stockade.detectors.pipeline.feature_names import feature_names
 from stockade.models.subspaces import SubspaceEnsemble, in_margin
-from stockade.monitoring.encoding import feature_names, fitted_encoder
+from stockade.monitoring.encoding import fitted_encoder
 from stockade.monitoring.moments import Moments
 from stockade.monitoring.reference import Batch, Reference
 from stockade.monitoring.signals.base import CleanRate, SignalWithFeatures, Trials
@@ -34,7 +35,10 @@ class MarginDensity(SignalWithFeatures):
         self._ensemble.fit(self._encoder.transform(samples), flagged)
         unseen = self._encoder.transform(take_rows(reference.samples, reference.unseen))
         is_split = in_margin(self._ensemble.malicious_votes(unseen))
-        self.rate, self.moments = CleanRate(len(is_split), [int(is_split.sum())]), Moments.of(unseen)
+        self.rate, self.moments = (
+            CleanRate(len(is_split), [int(is_split.sum())]),
+            Moments.of(unseen),
+        )
 
     @classmethod
     def of(cls, reference: Reference) -> Self | None:
@@ -42,12 +46,16 @@ class MarginDensity(SignalWithFeatures):
 
     def observe(self, batch: Batch, memory: Any) -> Trials:
         rows = batch.accepted
-        votes = self._ensemble.malicious_votes(self.features(batch, rows)) if len(rows) else rows / 1
+        votes = (
+            self._ensemble.malicious_votes(self.features(batch, rows)) if len(rows) else rows / 1
+        )
         return Trials.of(rows, in_margin(votes), votes)
 
     def features(self, batch: Batch, rows: Ints) -> Any:
         is_whole = len(rows) == len(batch.scores)
-        return self._encoder.transform(batch.samples if is_whole else take_rows(batch.samples, rows))
+        return self._encoder.transform(
+            batch.samples if is_whole else take_rows(batch.samples, rows)
+        )
 
     def feature_names(self) -> list[str] | None:
-        return feature_names((self._encoder,), None)
+        return feature_names([self._encoder])

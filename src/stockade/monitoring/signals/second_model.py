@@ -45,10 +45,15 @@ class SecondModel(Signal):
         rows = reference.studied[is_clean]
         clean = take_rows(reference.samples, rows), reference.scores[rows], folds[is_clean]
         evasions = _held_out(profiles, attacks.samples, attacks.scores, folds[attacks.sources])
-        trees, text_trees = Trees.between(_held_out(profiles, *clean), evasions, reference.seed), None
+        trees, text_trees = (
+            Trees.between(_held_out(profiles, *clean), evasions, reference.seed),
+            None,
+        )
         if reference.profile.words:
             strange = reference.profile.describe_texts(_strange_texts(reference))[0]
-            text_trees = Trees.between(strange, _of_text(reference.profile, evasions), reference.seed)
+            text_trees = Trees.between(
+                strange, _of_text(reference.profile, evasions), reference.seed
+            )
         unseen = trees(_inputs(reference.batch, reference.unseen))
         return cls(trees, text_trees, Cut.among(unseen))
 

@@ -3,40 +3,45 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from stockade._util.formatting import counted, shortened
 from stockade._util.privacy import masked
-from stockade.monitoring.monitor import Monitor
-from stockade.monitoring.signals import SIGNALS
-from stockade.report import terminal
-from stockade.report.blocks import Block, Bullets, Heading, Paragraph, Title
-from stockade.report.disclosure import disclosed_alarm
+from stockade.monitoring.findings import Findings
+from stockade.monitoring.moments import Shift
+from stockade.monitoring.monitor import Monitor, findings_of, signals_of
+from stockade.report import html, terminal
+from stockade.report.blocks import Block, Bullets, Heading, Paragraph, Plot, Row, Table, Title
+from stockade.report.disclosure import disclosed_findings
 from stockade.report.formatting import number, percent
 from stockade.report.json import attributes
+from stockade.report.plots.evidence import draw_evidence
+from stockade.report.plots.svg import drawings, model_keys
 
 _FORMAT = 1
 _SUSPECTS_SHOWN = 10
 _LONGEST_NAME = 200
-_MEANINGS = {signal.name: signal.meaning for signal in SIGNALS}
 
 
 def headline(monitor: Monitor) -> str:
     """Whether the alarm rose, in one sentence."""
     state = monitor.state
     if state.alarm_at is None:
-        return f"No alarm in {counted(state.samples, 'sample')}."
-    return (
-        f"ALARM at sample {state.alarm_at + 1:,} of {state.samples:,}: "
-        "accepted samples look suspicious more often than in the reference."
-    )
+        shift = ", but the traffic has shifted" if monitor.shifted else ""
+        return f"No alarm in {counted(state.samples, 'sample')}{shift}."
+    return f"ALARM at sample {state.alarm_at + 1:,} of {state.samples:,}: signs of evasion."
 
 
 def as_text(monitor: Monitor, show_samples: bool = False) -> str:
     """What a monitor has seen, as far as it may be disclosed."""
-    findings = _findings(monitor, show_samples) if monitor.alarm else _evidence(monitor)
-    return terminal.as_text([Title(headline(monitor)), *_signal(monitor), *findings]) + "\n"
+    return terminal.as_text(list(_blocks(monitor, show_samples))) + "\n"
+
+
+def as_page(monitor: Monitor, show_samples: bool = False) -> str:
+    return html.as_page(_blocks(monitor, show_samples))
 
 
 def as_json(
@@ -46,82 +51,114 @@ def as_json(
     error: str | None,
     show_samples: bool = False,
 ) -> str:
-    """The monitor's record, as one line of JSON. docs/monitoring.md lists its keys."""
-    state = monitor.state
-    ranked, moved = disclosed_alarm(monitor, show_samples)
-    suspects = [asdict(it) | {"suspicion": float(np.nan_to_num(it.suspicion))} for it in ranked]
+    """The monitor's record, as one line of JSON. docs/command.md lists its keys."""
+    state, found = monitor.state, disclosed_findings(findings_of(monitor), show_samples)
+    signals = {name: _figures(monitor, name) for name in state.tallies}
+    suspects = [
+        asdict(it) | {"suspicion": float(np.nan_to_num(it.suspicion))} for it in found.suspects
+    ]
     record = {
         "format": _FORMAT,
         "alarm": monitor.alarm,
         "alarm_at": state.alarm_at,
-        "evidence": monitor.evidence,
+        "finding": found.in_words(),
         **attributes(state, "signal", "false_alarm_rate", "horizon", "samples"),
         "new_samples": new_samples,
-        "reference": _counts(state.reference.accepted, state.reference.signals),
-        "stream": _counts(state.accepted, state.signals),
+        **signals[state.signal],
+        "evidence": monitor.evidence,
+        "signals": signals,
         "suspects": suspects if monitor.alarm else [],
-        "moved": [asdict(shift) for shift in moved if monitor.alarm],
+        "moved": [asdict(it) for it in found.moved if monitor.alarm],
+        "used": [asdict(it) for it in found.used if monitor.alarm],
+        "shifted_at": found.shifted_at,
+        "shifted": found.shifted,
         "notes": list(notes),
         "error": error if show_samples else error and masked(error),
     }
     return json.dumps(record, allow_nan=False) + "\n"
 
 
-def _counts(accepted: int, signals: int) -> dict[str, float | None]:
-    rate = signals / accepted if accepted else None
-    return {"accepted": accepted, "signals": signals, "rate": rate}
+def _figures(monitor: Monitor, name: str) -> dict[str, Any]:
+    def counts(trials: int, signals: int) -> dict[str, float | None]:
+        return {
+            "accepted": trials,
+            "signals": signals,
+            "rate": signals / trials if trials else None,
+        }
+
+    clean, tally = signals_of(monitor)[name].rate, monitor.state.tallies[name]
+    return {
+        "evidence": tally.evidence,
+        "reference": counts(clean.trials, clean.signals[0]),
+        "stream": counts(tally.trials, tally.signals),
+    }
 
 
-def _rate(accepted: int, signals: int) -> str:
-    if not accepted:
-        return "the model has accepted no sample"
-    return f"{percent(signals / accepted)} ({signals:,} of {counted(accepted, 'accepted sample')})"
-
-
-def _signal(monitor: Monitor) -> Iterator[Block]:
-    state = monitor.state
-    rates = [
-        f"In the reference: {_rate(state.reference.accepted, state.reference.signals)}",
-        f"In the stream: {_rate(state.accepted, state.signals)}",
-    ]
+def _blocks(monitor: Monitor, show_samples: bool) -> Iterator[Block]:
+    found = disclosed_findings(findings_of(monitor), show_samples)
+    yield Title(headline(monitor))
+    for sentences in filter(None, (found.alarm_in_words(), found.shift_in_words())):
+        yield Paragraph(sentences, "lead")
+    yield from _evidence(monitor)
     if monitor.alarm:
-        rates.append(f"From the onset: {_rate(state.climb.accepted, state.climb.signals)}")
-    yield Heading("The signal")
-    yield Paragraph(f"Watched the {state.signal}: how often {_MEANINGS[state.signal]}.")
-    yield Bullets(rates)
-    yield Paragraph(
-        f"On traffic like the reference, the chance of a false alarm in "
-        f"{counted(state.horizon, 'sample')} is at most {state.false_alarm_rate * 100:g}%."
-    )
+        yield from _details(found, show_samples)
 
 
 def _evidence(monitor: Monitor) -> Iterator[Block]:
+    state, rows = monitor.state, []
     yield Heading("The evidence")
-    yield Paragraph(
-        f"It stands at {int(monitor.evidence * 100)}% of what raises the alarm. That does not rule "
-        "out an attack: one that is small or avoids this signal is missed."
+    histories = {name: it.history for name, it in state.tallies.items()}
+    histories |= {"shift (no alarm)": state.shift.history} if state.shift else {}
+    if state.samples:
+        draw = partial(draw_evidence, list(histories.values()), state.stretch, state.samples)
+        yield Plot(
+            "Each signal's evidence over time. The table below gives the latest.",
+            drawings(draw, "evidence"),
+            legend=model_keys(histories),
+            caption=["The alarm rises when any signal reaches 100%."],
+        )
+    for name, signal in signals_of(monitor).items():
+        figures = _figures(monitor, name)
+        rates = (figures[it]["rate"] for it in ("reference", "stream"))
+        cells = [
+            *("-" if it is None else percent(it) for it in rates),
+            f"{int(figures['evidence'] * 100):,}%",
+        ]
+        rows.append(Row(name.capitalize(), cells, note=f"Samples that {signal.meaning}"))
+    yield Table(["In the reference", "In the stream", "Evidence"], [("", rows)])
+    promise = (
+        f"On traffic like the reference, the chance of a false alarm in "
+        f"{counted(state.horizon, 'sample')} is at most {state.false_alarm_rate * 100:g}%."
     )
+    caveat = " Silence does not rule out an attack that is small, or that avoids these signals."
+    yield Paragraph(promise + ("" if monitor.alarm else caveat))
 
 
-def _findings(monitor: Monitor, show_samples: bool) -> Iterator[Block]:
-    suspects, moved = disclosed_alarm(monitor, show_samples)
+def _details(found: Findings, show_samples: bool) -> Iterator[Block]:
+    suspects = found.suspects
     names = [it.name or f"sample {it.position + 1:,}" for it in suspects[:_SUSPECTS_SHOWN]]
     if suspects[_SUSPECTS_SHOWN:]:
-        names.append(f"and {len(suspects) - _SUSPECTS_SHOWN} more, which --json and --out list")
+        names.append(f"and {len(suspects) - _SUSPECTS_SHOWN} more, which the JSON lists")
     yield Heading(f"Most worth labelling{'' if show_samples else ' (--show-samples names them)'}")
     yield Bullets([shortened(name, _LONGEST_NAME) for name in names])
-
-    shifts = [
-        f"{shortened(it.column, _LONGEST_NAME)}: {'up' if it.deviations > 0 else 'down'} "
-        f"{number(abs(it.deviations))}"
-        for it in moved
-    ]
-    yield Heading("Columns or words that moved, in standard deviations of the reference")
-    yield Bullets(shifts) if shifts else Paragraph("No single column or word has clearly moved.")
-
+    if found.used:
+        yield Heading("How they differ from flagged samples, in standard deviations")
+        yield _shifts(found.used)
+    yield Heading("How they differ from clean traffic, in standard deviations")
+    yield _shifts(found.moved) if found.moved else Paragraph("In no single column or word.")
     yield Heading("What to do next")
     yield Paragraph(
         "Label those samples. If they are malicious, the model is being evaded: retrain it. If "
         "they are benign, the traffic has changed: give a newer reference. docs/monitoring.md "
         "shows both."
+    )
+
+
+def _shifts(shifts: Sequence[Shift]) -> Block:
+    return Bullets(
+        [
+            f"{shortened(it.column, _LONGEST_NAME)}: {'up' if it.deviations > 0 else 'down'} "
+            f"{number(abs(it.deviations))}"
+            for it in shifts
+        ]
     )

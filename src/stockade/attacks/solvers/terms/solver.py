@@ -28,8 +28,8 @@ from stockade.threat.space import EditedSamples
 if TYPE_CHECKING:
     from stockade.attacks.solvers.terms.search import TermSearch
 
-# In terms looked at, for each sample.
-_WORK = 4e7
+# In terms looked at, for each sample: with a proof, and where only evasions count.
+_WORK, _SEEKING = 4e7, 2e6
 _TEXTS_CHECKED = 200
 
 
@@ -133,8 +133,9 @@ class TermSolver(Solver):
             relaxation = TermRelaxation(
                 search, threshold, shortfall, problem.budget, problem.effort
             )
-            bound = least_cost(relaxation, ROOT, problem.space.cheapest, _WORK * problem.effort)
-        if bound < min(search.cost, problem.budget):
+            work = problem.effort * (_WORK if problem.needs_bounds else _SEEKING)
+            bound = least_cost(relaxation, ROOT, problem.space.cheapest, work)
+        if problem.needs_bounds and bound < min(search.cost, problem.budget):
             search.try_harder()
         if search.best is None:
             return [], bound
