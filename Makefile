@@ -38,7 +38,7 @@ versions: .venv/.dev-installed
 	"$$old" -m tests.released.models --check "$$scratch/newest" tests/released/*/scikit-learn-*; \
 	$(BIN)/python -m tests.released.models --check "$$scratch/oldest"
 
-benchmarks: .venv/.dev-installed .venv/secml .venv/groot .venv/omlt
+benchmarks: .venv/.dev-installed .venv/secml .venv/groot .venv/omlt .venv/frouros
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # secml needs old versions of numpy and Python, so it gets an environment of its own.
@@ -56,6 +56,11 @@ benchmarks: .venv/.dev-installed .venv/secml .venv/groot .venv/omlt
 .venv/omlt: | .venv/.dev-installed
 	$(BIN)/uv venv --quiet --python 3.11 $@
 	$(BIN)/uv pip install --quiet --python $@ omlt==1.2.2 pyomo==6.11.0 highspy==1.16.1
+
+# frouros holds scipy and matplotlib back.
+.venv/frouros: | .venv/.dev-installed
+	$(BIN)/uv venv --quiet --python 3.11 $@
+	$(BIN)/uv pip install --quiet --python $@ frouros==0.9.0
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -5,8 +5,8 @@ from importlib import import_module
 
 BENCHMARKS = """linear enron trees hard_trees url_trees catboost_speed kernel networks pipelines
 black_box selection selection_oracle selection_kernel hardening tricks hardening_counts
-hardening_tables groot multiple_instances alarms recovery watching workbench
-cores million scaling""".split()
+hardening_tables groot multiple_instances alarms evasion_alarms recovery watching
+workbench cores million scaling""".split()
 
 for name in sys.argv[1:] or BENCHMARKS:
     benchmark = import_module(f"benchmarks.{name}")

@@ -1,4 +1,6 @@
-"""False alarms in 2,000 clean streams, and alarms within 1,000 samples in 50 attacked ones."""
+"""Probing attackers: alarms within 1,000 samples in 50 runs, and false alarms in 2,000."""
+
+from copy import copy
 
 import numpy as np
 from sklearn.svm import LinearSVC
@@ -13,9 +15,7 @@ MODELS = {
     "hidden": lambda seed: HiddenFeatureClassifier(random_state=seed),
     "plain": lambda _: LinearSVC(),
 }
-# A model without hidden features trains an ensemble for every monitor, so it gets fewer runs.
-CLEAN_RUNS = {"hidden": 2000, "plain": 200}
-ATTACKED_RUNS = 50
+REFERENCES, CLEAN_STREAMS, ATTACKED_RUNS = 20, 100, 50
 
 
 def main():
@@ -23,21 +23,17 @@ def main():
     for name, read in TABLES.items():
         table = read()
         for kind, make in MODELS.items():
-            false = false_alarms(make, table, CLEAN_RUNS[kind])
+            false = sum(false_alarms(make, table, seed) for seed in range(REFERENCES))
             caught = np.mean([alarms(make, table, seed) for seed in range(ATTACKED_RUNS)], axis=0)
-            rows.append(
-                [name, kind, f"{false} of {CLEAN_RUNS[kind]}", *(f"{it:.0%}" for it in caught)]
-            )
+            rows.append([name, kind, false, *(f"{it:.0%}" for it in caught)])
     print_table(["Data", "Model", "False alarms", *(it.name for it in ATTACKERS.values())], rows)
 
 
-def false_alarms(make, table, runs):
-    environment, random = environment_of(*table, seed=0), np.random.default_rng(0)
-    model, pool = make(0).fit(environment.training.X, environment.training.y), environment.traffic.X
-    return sum(
-        Monitor(model, random.choice(pool, 600)).update(random.choice(pool, 10_000))
-        for _ in range(runs)
-    )
+def false_alarms(make, table, seed):
+    environment, random = environment_of(*table, seed), np.random.default_rng(seed)
+    model = make(seed).fit(environment.training.X, environment.training.y)
+    monitor, pool = Monitor(model, environment.reference), environment.traffic.X
+    return sum(copy(monitor).update(random.choice(pool, 10_000)) for _ in range(CLEAN_STREAMS))
 
 
 def alarms(make, table, seed):
@@ -47,4 +43,5 @@ def alarms(make, table, seed):
         environment.mixed_stream(environment.explore(model, it, random), 1000, random)[0]
         for it in ATTACKERS.values()
     )
-    return [Monitor(model, environment.reference).update(stream.X) for stream in streams]
+    monitor = Monitor(model, environment.reference)
+    return [copy(monitor).update(stream.X) for stream in streams]

@@ -20,6 +20,7 @@ PEERS = Path(__file__).parent / "peers"
 SECML_PYTHON = os.environ.get("SECML_PYTHON", ROOT / ".venv" / "secml" / "bin" / "python")
 GROOT_PYTHON = os.environ.get("GROOT_PYTHON", ROOT / ".venv" / "groot" / "bin" / "python")
 OMLT_PYTHON = os.environ.get("OMLT_PYTHON", ROOT / ".venv" / "omlt" / "bin" / "python")
+FROUROS_PYTHON = os.environ.get("FROUROS_PYTHON", ROOT / ".venv" / "frouros" / "bin" / "python")
 # In the phishing table: what the registry, the certificate and the rest of the web say of a site.
 BEYOND_CONTROL = """Abnormal_URL DNSRecord Domain_registeration_length Google_Index
 Links_pointing_to_page Page_Rank SSLfinal_State Statistical_report age_of_domain web_traffic"""

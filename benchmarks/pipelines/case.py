@@ -14,7 +14,7 @@ from stockade.samples.containers import take_rows
 
 TABLES, TEXTS = ("Spambase", "URL"), ("SMS", "Enron")
 TRAINED, ATTACKED = 4000, 40
-_FILES = {
+FILES = {
     "Spambase": ("spambase.data", {}),
     "URL": ("url-phishing.csv", {}),
     "Phishing": ("phishing-websites.arff", {"malicious": "-1"}),
@@ -26,7 +26,7 @@ _FILES = {
 @cache
 def public(name):
     """Training samples with their labels, and held-out malicious samples."""
-    file, options = _FILES[name]
+    file, options = FILES[name]
     seen, held_out = halves(file, **options)
     random = np.random.default_rng(0)
     rows = random.permutation(len(seen.is_malicious))[:TRAINED]

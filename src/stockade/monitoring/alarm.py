@@ -1,7 +1,6 @@
 """Several signals under one promise on false alarms, beside a test for plain shifts."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -32,9 +31,12 @@ class Alarm:
         self.shift_test = baseline and ShiftTest(baseline.tails, rate, horizon)
         self.tests: dict[str, tuple[Signal, Cusum]] = {}
         for signal in signals:
-            # The first signal must work. Another may have had too few clean samples.
-            with suppress(*[InputError] * bool(self.tests)):
+            try:
                 self.tests[signal.name] = signal, signal.rate.cusum(rate / len(signals), horizon)
+            except InputError:
+                # The first must work. The others learn from fewer samples, and can be done without.
+                if not self.tests:
+                    raise
 
     def first_state(self) -> MonitorState:
         identity, tallies, shift = {}, {}, None
@@ -44,7 +46,7 @@ class Alarm:
                 rate = signal.rate
                 identity[name] = identity_of(rate.trials, rate.signals[0], signal.moments.means)
         if baseline := self.baseline:
-            identity["scores"] = [baseline.threshold, *baseline.scores]
+            identity["scores"] = [float(baseline.threshold), *baseline.scores]
             shift = ShiftTally(*np.zeros((2, len(baseline.tails.counts)), np.int64))
         return MonitorState(self._rate, self._horizon, identity, tallies, shift)
 
@@ -62,11 +64,11 @@ class Alarm:
             return None
         tallies = first.tallies
         for name, old in saved.tallies.items():
-            # With more signals each has a higher limit. The evidence stays as it was.
             new, shapes = tallies[name], (old.memory.shape, old.history.shape)
             if shapes != (new.memory.shape, (STRETCHES,)):
                 return None
-            level, memory = old.level * new.limit // old.limit, old.memory.astype(np.uint8)
+            # With more signals each has a higher limit. The evidence stays as it was.
+            level, memory = old.level * new.limit // old.limit, old.memory.astype(new.memory.dtype)
             tallies[name] = replace(old, level=level, limit=new.limit, memory=memory)
         return replace(
             saved, identity=first.identity, tallies=tallies, shift=saved.shift or first.shift

@@ -64,7 +64,9 @@ class Baseline:
         tails = Tails.of(*(described.numbers[reference.unseen[at::2]] for at in (1, 0)))
         scores = np.sort(np.arcsinh(reference.scores.clip(-1e30, 1e30)))
         sums = [float(it.sum()) for it in np.array_split(scores, 4)]
-        return cls(reference.model.detector().threshold, sums, profile, *moments, tails)
+        return cls(
+            reference.model.detector().threshold, sums, profile, moments[0], moments[1], tails
+        )
 
 
 def learnt_from(reference: Reference) -> tuple[Baseline, list[Signal]]:

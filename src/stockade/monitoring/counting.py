@@ -61,7 +61,7 @@ def with_trials(
         signals=tally.signals + int(np.count_nonzero(trials.grades)),
         level=int(levels[-1]) if len(levels) else tally.level,
         fired_at=fired_at,
-        window=_extended(window, Trials(*(it[first:] for it in trials)), span, features),
+        window=_extended(window, Trials._make(it[first:] for it in trials), span, features),
         history=span.recorded(tally.history, trials.rows, levels / cusum.limit),
     )
 

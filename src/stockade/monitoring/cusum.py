@@ -61,7 +61,7 @@ class Cusum:
         if ceilings[0] > _TOO_FEW_RANKS:
             return cls.for_counts(above, trials, risk, horizon)
         steps = cls._against(ceilings, risk, horizon).steps
-        weights, rates = _cells_of_rates(*above, trials)
+        weights, rates = _cells_of_rates(above[0], above[1], trials)
         tilts = _tilts(rates, steps / PER_NAT)
         starts = horizon * (rates * np.exp(np.outer(tilts, steps / PER_NAT)))[:, 1:].sum(axis=1)
 
@@ -108,7 +108,7 @@ def ceilings_of(counts: Ints, trials: int, doubt: float) -> Floats:
 
 
 def _cells_of_rates(first: int, second: int, trials: int) -> tuple[Floats, Floats]:
-    """The chance of each cell of a grid over the Dirichlet law, and the rates at its worst corner."""
+    """The chance of each cell of a grid over the Dirichlet law, and its worst corner's rates."""
     tails = np.append(np.geomspace(1, 1e-7, 60), 0)
     between = max(first - second, 1)
     top = betaincinv(second + 1, trials - second, 1 - tails[1:])[:, None]
@@ -118,7 +118,7 @@ def _cells_of_rates(first: int, second: int, trials: int) -> tuple[Floats, Float
 
 
 def _tilts(rates: Floats, steps: Floats) -> Floats:
-    """For each row of rates, about the largest t for which exp(t * step) has a mean of at most 1."""
+    """For each row of rates, about the largest t at which exp(t * step) averages at most 1."""
     tilts = np.zeros(len(rates))
     for stride in 0.5 ** np.arange(-2, 12):
         tilts += stride * ((rates * np.exp(np.outer(tilts + stride, steps))).sum(axis=1) <= 1)

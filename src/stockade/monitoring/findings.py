@@ -12,7 +12,7 @@ _SAMPLES_NAMED, _CHANGES_NAMED, _LONGEST = 3, 6, 80
 
 @dataclass(frozen=True)
 class Findings:
-    """Those of the leading `signal`, which clean traffic gives at `clean_rate`, and of any shift."""
+    """Those of the leading `signal`, which clean traffic gives at `clean_rate`, and of shifts."""
 
     is_alarm: bool
     signal: str

@@ -121,7 +121,7 @@ class Monitor:
                 "this model does not know what clean traffic looks like; give unattacked samples "
                 "that it never saw as the reference (--reference, or reference=)"
             )
-        self._alarm = Alarm(baseline, signals, false_alarm_rate, int(horizon))
+        self._alarm = Alarm(baseline, signals, float(false_alarm_rate), int(horizon))
         self.state, self._files = self._alarm.first_state(), StateFiles()
 
     @property
@@ -168,7 +168,7 @@ class Monitor:
 
     @property
     def shifted(self) -> dict[str, str]:
-        """Where most accepted samples have gone "up" or "down" from the reference. It is no alarm."""
+        """Where most accepted samples have gone "up" or "down". A shift is no alarm."""
         baseline, test, tally = self._alarm.baseline, self._alarm.shift_test, self.state.shift
         if not (baseline and test and tally):
             return {}
@@ -206,7 +206,7 @@ class Monitor:
         baseline, features = self._alarm.baseline, FeatureCache()
         with explaining_failure(X):
             judged = self._detector.judge(X, remembered=features)
-            batch = Batch(X, *judged, features, baseline and baseline.profile)
+            batch = Batch(X, *judged, features, baseline.profile if baseline else None)
             self.state = self._alarm.after(self.state, batch, names)
         return self.alarm
 

@@ -16,9 +16,10 @@ _ARRAYS: dict[Any, type] = {Floats: np.float64, Ints: np.int64}
 
 
 def to_json(record: dict[str, Any]) -> bytes:
-    return json.dumps(
-        record, default=lambda it: asdict(it) if is_dataclass(it) else it.tolist()
-    ).encode()  # type: ignore[arg-type]
+    def plain(it: Any) -> Any:
+        return asdict(it) if hasattr(it, "__dataclass_fields__") else it.tolist()
+
+    return json.dumps(record, default=plain).encode()
 
 
 def restored(kind: type[Kind], record: Any) -> Kind:

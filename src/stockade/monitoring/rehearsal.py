@@ -96,7 +96,7 @@ def _tricked(problem: Problem, random: np.random.Generator) -> Iterator[_Passed]
         return
     questioner = Questioner(problem)
     filler, rewrites = filler_for(problem, questioner), list[Rewrite]()
-    for name, plan in plans(questioner, filler).items():
+    for plan in plans(questioner, filler).values():
         share = len(problem.targets) // (2 if not plan.parts else 8) // len(plan.variants) + 1
         for it in plan.variants:
             rewrites += [it] * (min(share, _LONG_ONES) if it.added_length > _LONG else share)

@@ -113,7 +113,9 @@ class MonitorState:
         return min(self.tallies, key=rank)
 
     def to_json(self) -> bytes:
-        return to_json({"format": FORMAT, **vars(self)})
+        return to_json(
+            {"format": FORMAT, "alarm_at": self.alarm_at, "signal": self.signal, **vars(self)}
+        )
 
     @classmethod
     def from_json(cls, content: bytes, path: object) -> "MonitorState":
@@ -122,7 +124,10 @@ class MonitorState:
             record = json.loads(content)
             if (version := record.pop("format")) > FORMAT:
                 raise InputError(f"{path} was written by a newer Stockade; upgrade to resume it")
-            state = restored(cls, _from_format_1(record) if version == 1 else record)
+            record = _from_format_1(record) if version == 1 else record
+            # These two follow from the tallies, and are there for people.
+            del record["alarm_at"], record["signal"]
+            state = restored(cls, record)
             if not state.tallies or min(state.stretch, state.tallies[state.signal].limit) < 1:
                 raise ValueError
         except InputError:
@@ -134,12 +139,12 @@ class MonitorState:
 
 def identity_of(trials: int, signals: int, means: Any) -> list[float]:
     """That of a signal with features of its own."""
-    return [trials, signals, len(means), float(np.sum(means)), float(np.abs(means).sum())]
+    return list(map(float, (trials, signals, len(means), np.sum(means), np.abs(means).sum())))
 
 
 def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     """That had one signal, with the whole of the false-alarm rate."""
-    name, clean, climb = map(record.pop, ("signal", "reference", "climb"))
+    name, clean, climb = record["signal"], record.pop("reference"), record.pop("climb")
     signals, accepted = clean["signals"], clean["accepted"]
     settings = record["false_alarm_rate"], record["horizon"]
     trials = climb.pop("accepted")
@@ -149,7 +154,7 @@ def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
         "signals": record.pop("signals"),
         "level": record.pop("level"),
         "limit": Cusum.for_counts([signals], accepted, *settings).limit,
-        "fired_at": record.pop("alarm_at"),
+        "fired_at": record["alarm_at"],
         "window": climb | {"trials": trials, "summed": trials},
     }
     identity = identity_of(accepted, signals, clean["means"])

@@ -61,11 +61,11 @@ class Columns:
         names = [str(table.name(it)) for it in (*numbers, *categories)]
         hashes, which = np.unique(_hashed(samples, categories), return_inverse=True)
         is_flagged = np.repeat(flagged, len(categories))
-        counts = [
+        bad, good = (
             np.bincount(which.ravel()[it], None, len(hashes)) for it in (is_flagged, ~is_flagged)
-        ]
-        is_common, none = sum(counts) >= FEWEST, np.empty(0)
-        odds = log_odds(*counts, flagged)[is_common]
+        )
+        is_common, none = bad + good >= FEWEST, np.empty(0)
+        odds = log_odds(bad, good, flagged)[is_common]
         unscaled = cls(numbers, categories, texts, names, hashes[is_common], odds, none, none, none)
         return unscaled._with_ranges(unscaled._values(samples))
 

@@ -74,5 +74,6 @@ class Profile:
     def _keys(self) -> Ints:
         """A random number for each bin. They rest on the edges, so a sketch alone shows no bin."""
         edges = self.columns.bins
-        random = np.random.default_rng([0, *np.float32(edges.sum(axis=1)).view(np.uint32)])
+        seed = np.frombuffer(edges.sum(axis=1).tobytes(), np.uint32)
+        random = np.random.default_rng(np.append(seed, np.uint32(0)))
         return random.integers(2**31, size=(len(edges), edges.shape[1] + 1))

@@ -99,7 +99,7 @@ def _scan(characters: Any, edges: Ints, kinds: Any) -> tuple[Ints, Ints, Floats,
                 style[6] += has_ascii & held >> _LETTER
                 code = length = held = 0
             if is_in_word:
-                code = (code ^ np.int64(character)) * 0x100000001B3
+                code = (code ^ int(character)) * 0x100000001B3
                 length, held = length + 1, held | 1 << kind
             style[5] += kind == _ASCII and before == _PUNCTUATION and earlier == _ASCII
             style[7] += kind == _LETTER

@@ -86,7 +86,7 @@ def _held_out(profiles: dict[int, Profile], samples: Any, scores: Floats, folds:
 
 
 def _strange_texts(reference: Reference) -> list[str]:
-    """Stand-ins for those of another source: words of both classes, and unknown ones, well mixed."""
+    """Stand-ins for those of another source: a mix of unknown words and those of both classes."""
     random, flagged = np.random.default_rng(reference.seed), reference.flagged[reference.studied]
     texts = reference.profile.columns.text(reference.studied_samples)
 
@@ -95,7 +95,8 @@ def _strange_texts(reference: Reference) -> list[str]:
 
     good, bad, found = words_where(~flagged), words_where(flagged), []
     for count in np.geomspace(*_STRANGE_LENGTHS, _STRANGE_TEXTS).astype(np.int64):
-        is_bad, is_new = random.random((2, count)) < random.uniform([[0], [0.05]], [[0.8], [0.6]])
+        is_bad = random.random(count) < random.uniform(0, 0.8)
+        is_new = random.random(count) < random.uniform(0.05, 0.6)
         words = np.where(is_bad, random.choice(bad, count), random.choice(good, count))
         words[is_new] = [it[::-1] for it in words[is_new]]
         found.append(" ".join(words))

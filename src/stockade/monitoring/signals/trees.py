@@ -42,8 +42,9 @@ class Trees:
             forest = Detector(model.fit(np.vstack([innocent, attacks]), is_attack)).forest
         assert forest is not None
         tree, roots = forest.nodes
-        links = (it.astype(np.int64) for it in (roots, tree.left, tree.right, tree.feature))
-        return cls(*links, tree.threshold.astype(float), tree.value.astype(float))
+        roots, left, right = (it.astype(np.int64) for it in (roots, tree.left, tree.right))
+        numbers = tree.threshold.astype(float), tree.value.astype(float)
+        return cls(roots, left, right, tree.feature, *numbers)
 
     def __call__(self, inputs: Floats) -> Floats:
         from stockade.attacks.solvers.projected_trees.cells import leaf_sums
