@@ -1,4 +1,4 @@
-"""Alarms on real evasions and tricks, false alarms, innocent shifts, and the delay beside frouros."""
+"""Alarms on evasions, tricks, clean traffic and innocent shifts, and the delay beside frouros."""
 
 import os
 from collections import defaultdict
@@ -8,9 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from benchmarks.common import FROUROS_PYTHON, in_peer, print_table
-from benchmarks.evasion_alarms.traffic import Traffic, mixed, shuffled
+from benchmarks.evasion_alarms.traffic import Traffic, mixed
 from stockade.monitoring.reference import Batch
-from stockade.samples.containers import take_rows
 
 NAMES = os.environ.get("NAMES", "SMS Enron Spambase URL").split()
 REFERENCES, STREAMS, CLEAN_STREAMS, HORIZON = 10, 4, 200, 10_000
@@ -51,8 +50,7 @@ def measured(traffic):
     )
     yield "It finds evasions for", cost
     if traffic.is_text:
-        texts, is_spam = shuffled("SMS" if traffic.name == "Enron" else "Enron")
-        ham = take_rows(texts, np.flatnonzero(~is_spam))
+        ham = traffic.other_ham()
         for share in (1, 0.2, 0.05):
             seen = np.mean([(it.alarm, bool(it.shifted)) for it in runs(ham, share)], axis=0)
             yield f"{share:.0%} other ham: alarm / shift", " / ".join(f"{it:.0%}" for it in seen)

@@ -35,7 +35,7 @@ def shuffled(name):
 
 @dataclass(frozen=True)
 class Traffic:
-    """A third of the samples train the model. Attacks start from malicious ones that it never saw."""
+    """A third of the samples train the model. Attacks start from others."""
 
     name: str
 
@@ -71,11 +71,13 @@ class Traffic:
         bad = take_rows(bad, np.flatnonzero(self.model.predict(bad)))
         found = {"Cheapest evasions": evade(self.model, bad, reference=rest).samples}
         if self.is_text:
-            words = " ".join(good).split()
-            starts = random.integers(len(words) - 300, size=len(bad))
-            found["300 words of ham after it"] = [
-                " ".join([it, *words[at : at + 300]]) for it, at in zip(bad, starts, strict=True)
-            ]
+            for name, ham in (("ham", good), ("other ham", self.other_ham())):
+                words = " ".join(ham).split()
+                starts = random.integers(len(words) - 300, size=len(bad))
+                pairs = zip(bad, starts, strict=True)
+                found[f"300 words of {name}"] = [
+                    " ".join([it, *words[at : at + 300]]) for it, at in pairs
+                ]
             for name in ("padding", "lookalikes", "invisible", "spacing"):
                 forms = TRICKS[name].variants(Filler(good, self._best_words()))
                 forms = [it for it in forms if it.added_length < 10_000]
@@ -108,6 +110,10 @@ class Traffic:
         rows = np.flatnonzero((plain.status == "evaded") & (careful.status == "evaded"))
         costs = f"{careful.cost[rows].mean():.1f} changes against {plain.cost[rows].mean():.1f}"
         return take_rows(careful.samples, rows), f"{len(rows)} of {count}, at {costs}"
+
+    def other_ham(self):
+        texts, is_spam = shuffled("SMS" if self.name == "Enron" else "Enron")
+        return take_rows(texts, np.flatnonzero(~is_spam))
 
     def accepted(self, samples):
         return take_rows(samples, np.flatnonzero(~self.model.predict(samples)))

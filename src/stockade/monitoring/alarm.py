@@ -32,7 +32,7 @@ class Alarm:
         self.tests: dict[str, tuple[Signal, Cusum]] = {}
         for signal in signals:
             try:
-                self.tests[signal.name] = signal, signal.rate.cusum(rate / len(signals), horizon)
+                self.tests[signal.name] = signal, signal.cusum(rate / len(signals), horizon)
             except InputError:
                 # The first must work. The others learn from fewer samples, and can be done without.
                 if not self.tests:

@@ -38,9 +38,6 @@ class CleanRate:
     trials: int
     signals: list[int]
 
-    def cusum(self, risk: float, horizon: int) -> Cusum:
-        return Cusum.for_counts(self.signals, self.trials, risk, horizon)
-
 
 @dataclass(frozen=True)
 class Cut(CleanRate):
@@ -54,9 +51,6 @@ class Cut(CleanRate):
         above = (_SHARES * len(suspicions)).astype(np.int64)
         levels = np.sort(np.append(suspicions, least))[-1 - above]
         return cls(len(suspicions), above.tolist(), np.maximum(levels, least))
-
-    def cusum(self, risk: float, horizon: int) -> Cusum:
-        return Cusum.for_ranks(self.signals, self.trials, risk, horizon)
 
     def grades(self, suspicions: Floats) -> Ints:
         return self.levels.searchsorted(suspicions)
@@ -87,6 +81,10 @@ class Signal(ABC):
     @abstractmethod
     def observe(self, batch: Batch, memory: Any) -> Trials:
         """Judge a batch. It may write to its `memory`."""
+
+    def cusum(self, risk: float, horizon: int) -> Cusum:
+        """Its test. This one leaves room for trials that hang together, as in a campaign."""
+        return Cusum.for_counts(self.rate.signals, self.rate.trials, risk, horizon)
 
     def first_memory(self) -> Any:
         """An array of bytes for what it must remember between batches."""

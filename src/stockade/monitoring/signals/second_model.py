@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
+from stockade.monitoring.cusum import Cusum
 from stockade.monitoring.profiles.profile import Profile
 from stockade.monitoring.reference import Batch, Reference
 from stockade.monitoring.signals.base import Cut, Signal, Trials
@@ -61,8 +62,12 @@ class SecondModel(Signal):
         suspicions = self.trees(inputs := _inputs(batch, batch.accepted))
         grades, is_telling = self.rate.grades(suspicions), suspicions > _TELLING
         if self.text_trees and batch.profile and len(at := np.flatnonzero(grades)):
-            is_telling[at] = self.text_trees(_of_text(batch.profile, inputs[at])) > _TELLING
+            odds = self.text_trees(_of_text(batch.profile, inputs[at]))
+            is_telling[at], grades[at[odds < 0]] = odds > _TELLING, 1
         return Trials.of(batch.accepted, grades, suspicions, is_telling)
+
+    def cusum(self, risk: float, horizon: int) -> Cusum:
+        return Cusum.for_ranks(self.rate.signals, self.rate.trials, risk, horizon)
 
 
 def _inputs(batch: Batch, rows: Ints) -> Floats:
