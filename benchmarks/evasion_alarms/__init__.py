@@ -60,7 +60,7 @@ def measured(traffic):
 def false_alarms(monitor, pool, random):
     """Each sample is judged once, and streams are drawn by position. No signal rests in a shift."""
     profile = monitor._alarm.baseline.profile
-    batch, fired = Batch(pool, *monitor._detector.judge(pool), {}, profile), 0
+    batch, fired = Batch(pool, *monitor._judge(pool), {}, profile), 0
     grades = np.full((len(monitor._alarm.tests), len(batch.scores)), -1)
     for its, (signal, _) in zip(grades, monitor._alarm.tests.values(), strict=True):
         trials = signal.observe(batch, signal.first_memory())
@@ -82,7 +82,7 @@ def delays(traffic, monitor, reference, pool, random):
     """The median samples to an alarm, where one in twenty is a cheapest evasion."""
 
     def accepted_scores(samples):
-        scores, flagged = monitor._detector.judge(samples)
+        scores, flagged = monitor._judge(samples)
         return np.where(flagged, np.nan, scores)
 
     attacks = traffic.attacks["Cheapest evasions"]

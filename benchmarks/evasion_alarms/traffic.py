@@ -96,7 +96,7 @@ class Traffic:
         signals, baseline = signals_of(monitor), monitor._alarm.baseline
 
         def suspicion(samples):
-            scores, _ = monitor._detector.judge(samples)
+            scores, _ = monitor._judge(samples)
             batch = Batch(samples, scores, np.zeros(len(scores), bool), {}, baseline.profile)
             watching = signals["second model"], signals["pile-up"]
             over = [it.observe(batch, None).suspicion - it.rate.levels[0] for it in watching]

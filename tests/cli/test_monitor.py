@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -177,7 +178,11 @@ def test_svmlight_with_a_labelled_reference(run):
     dump_svmlight_file(rows, labels == "spam", "clean.svm", zero_based=False)
     write(Path("clean.svm").read_text() + "0 1:x\n", "log.svm")
     done = run(*WATCH, "log.svm", "--reference", "clean.svm", "--state", "state.json")
-    assert (done.status, saved()["samples"], saved()["signal"]) == (2, 200, "margin density")
+    assert (done.status, saved()["samples"], "margin density" in saved()["tallies"]) == (
+        2,
+        200,
+        True,
+    )
     assert "log.svm: line 201" in done.err
 
 
@@ -271,6 +276,7 @@ def test_a_model_from_harden_needs_no_reference(run):
         (("absent.csv",), "cannot read absent.csv"),
         (("empty.csv",), "no samples"),
         (("log.csv", "--threshold", "1"), "--reference"),
+        (("log.csv", "--threat", "threat.toml"), "--reference"),
         (("log.csv", "--false-alarm-rate", "2"), "between 0 and 1"),
         (("log.csv", "--state", "log.csv"), "not a monitor's state"),
     ],
@@ -289,3 +295,29 @@ def test_a_model_without_names_takes_the_order_of_the_reference(run):
     assert run(*WATCH, "log.csv", "--reference", "reference.csv", "--json").record["alarm"]
     write(ATTACKED.rename(columns={"age": "size"}))
     assert "lacks columns" in run(*WATCH, "log.csv", "--reference", "reference.csv").err
+
+
+def test_the_outputs_show_the_evidence_and_keep_names_as_text(run):
+    write(ATTACKED.assign(id=[f"<script>qz{at}</script>" for at in range(340)]))
+    record = run(*WATCH, "log.csv", "--out", "out", "--json", "--show-samples").record
+    page = BeautifulSoup(Path("out/monitor.html").read_text(), "html.parser")
+    assert page.svg
+    assert not page.script
+    assert record["finding"] in page.text
+    assert "</script> (log.csv, line " in record["finding"]
+    lines = Path("out/monitor.prom").read_text().splitlines()
+    metrics = dict(it.rsplit(" ", 1) for it in lines if not it.startswith("#"))
+    assert (metrics["stockade_monitor_alarm"], metrics["stockade_monitor_samples_total"]) == (
+        "1",
+        "340",
+    )
+    for name, its in record["signals"].items():
+        evidence = metrics[f'stockade_monitor_evidence{{signal="{name}"}}']
+        assert float(evidence) == pytest.approx(its["evidence"])
+
+
+def test_a_shift_is_reported_and_is_no_alarm(run):
+    write(traffic(300, age=-0.3))
+    done = run(*WATCH, "log.csv", "--out", "out")
+    assert (done.status, "but the traffic has shifted" in done.out) == (0, True)
+    assert json.loads(Path("out/monitor.json").read_text())["shifted"] == {"age": "down"}

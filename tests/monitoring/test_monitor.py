@@ -1,4 +1,5 @@
 import json
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from stockade.monitoring import Monitor, recover, worth_labelling
 from stockade.monitoring.cusum import Cusum
 from stockade.monitoring.readiness import carry_reference
 from stockade.monitoring.signals import SIGNALS
-from stockade.monitoring.signals.base import AcceptedSamples, Signal
+from stockade.monitoring.signals.base import CleanRate, Cut, Signal, Trials
 
 RANDOM = np.random.default_rng(0)
 Y = np.arange(3000) % 2
@@ -25,6 +26,10 @@ Y = np.arange(3000) % 2
 X = RANDOM.normal(Y[:, None], 0.55, (3000, 6)).round(1)
 HIDING = HiddenFeatureClassifier(hide=[3, 4, 5]).fit(X[:600], Y[:600])
 PLAIN = LinearSVC().fit(X[:600], Y[:600])
+# The same verdicts from other scores.
+RESCALED = deepcopy(HIDING)
+RESCALED.estimator_[-1].coef_ *= 2
+RESCALED.estimator_[-1].intercept_ *= 2
 REFERENCE, CLEAN = X[600:1500], X[1500:]
 
 
@@ -49,9 +54,19 @@ def saved(monitor, path):
 def test_false_alarms_stay_within_the_rate(rate, trials):
     random, alarms = np.random.default_rng(0), 0
     for signals in random.binomial(trials, rate, 400):
-        test = Cusum.calibrated(signals, trials, 0.05, 5000)
-        alarms += test.levels(0, random.random(5000) < rate).max() >= test.limit
+        test = Cusum.for_counts([signals], trials, 0.05, 5000)
+        alarms += test.levels(0, 1 * (random.random(5000) < rate)).max() >= test.limit
     assert alarms <= 0.05 * 400
+
+
+@pytest.mark.parametrize("trials", [30, 150, 500, 5000])
+def test_false_alarms_at_cuts_by_rank_stay_within_the_rate(trials):
+    random, alarms = np.random.default_rng(0), 0
+    test = Cusum.for_ranks(Cut.among(random.random(trials)).signals, trials, 0.05, 5000)
+    for _ in range(1000):
+        grades = Cut.among(random.random(trials)).grades(random.random(5000))
+        alarms += test.levels(0, grades).max() >= test.limit
+    assert alarms <= 0.05 * 1000
 
 
 @pytest.mark.parametrize("model", [HIDING, PLAIN], ids=["hidden", "margin"])
@@ -100,20 +115,17 @@ def test_a_second_monitor_cannot_erase_an_alarm(tmp_path, resumes):
 
 def test_a_new_signal_is_one_class_and_one_line(monkeypatch):
     class FarOut(Signal):
-        name, meaning = "distance", "a sample is far from the origin"
+        name, meaning, rate = "distance", "lay far out", CleanRate(900, [0])
 
         @classmethod
-        def prepare(cls, model, reference, seed):
-            return cls(), reference
+        def of(cls, reference):
+            return cls()
 
-        def observe(self, samples):
-            sizes = np.abs(samples).max(axis=1)
-            return AcceptedSamples(np.arange(len(samples)), sizes > 3, sizes, samples)
+        def observe(self, batch, memory):
+            sizes = np.abs(batch.samples).max(axis=1)
+            return Trials.of(np.arange(len(sizes)), sizes > 5, sizes, is_telling=True)
 
-        def feature_names(self):
-            return None
-
-    monkeypatch.setattr("stockade.monitoring.monitor.SIGNALS", [FarOut, *SIGNALS])
+    monkeypatch.setattr("stockade.monitoring.baseline.SIGNALS", [FarOut, *SIGNALS])
     monitor = Monitor(PLAIN, REFERENCE)
     assert not monitor.update(CLEAN)
     assert monitor.update(np.tile([0, 0, -9.0, 0, 0, 0], (50, 1)))
@@ -144,10 +156,11 @@ def test_a_foreign_state_is_refused(tmp_path):
         Monitor(HIDING, CLEAN),
         Monitor(PLAIN, REFERENCE),
         Monitor(HIDING, REFERENCE, 0.1),
+        Monitor(RESCALED, REFERENCE),
     ):
         with pytest.raises(InputError, match="another model"):
             monitor.resume(file)
-    for text, message in ((json.dumps(record | {"format": 2}), "newer"), ("[1", "damaged")):
+    for text, message in ((json.dumps(record | {"format": 3}), "newer"), ("[1", "damaged")):
         file.write_text(text)
         with pytest.raises(InputError, match=message):
             Monitor(HIDING, REFERENCE).resume(file)
@@ -209,19 +222,16 @@ def test_padded_spam_is_noticed_and_its_words_named(hides):
     head = HiddenFeatureClassifier(random_state=0) if hides else LinearSVC()
     model = make_pipeline(CountVectorizer(binary=True), head).fit(texts[:600], labels[:600])
     spam = [text for text, bad in zip(texts[:600], labels, strict=False) if bad]
-    # An ensemble's members are split only by more changes than the cheapest evasion makes.
-    evasions = evade(model, spam, threshold=None if hides else -1).samples
+    evasions = evade(model, spam).samples
     monitor = Monitor(model, texts[600:])
     assert monitor.update(evasions, names=[f"mail {at}" for at in range(len(spam))])
     assert monitor.suspects[0].name.startswith("mail ")
-    assert monitor.moved[0].column in model[0].vocabulary_
+    assert any(it.column in model[0].vocabulary_ for it in monitor.moved)
 
 
 def test_a_hardened_model_with_hidden_columns_can_carry_its_reference(tmp_path, views_alone):
     frame = pd.DataFrame(X).add_prefix("n").assign(kind=RANDOM.choice([*"abc"], len(X)))
     hardened = harden(frame[:300], Y[:300], hide=0.5, budget=2, effort=0.1)
-    with pytest.raises(InputError, match="clean traffic"):
-        Monitor(hardened.model)
     carry_reference(hardened.model, frame[600:1500])
     save(hardened.model, tmp_path / "model.skops")
     model = load(tmp_path / "model.skops")

@@ -1,7 +1,7 @@
 import json
 import shutil
 from collections import defaultdict
-from dataclasses import astuple
+from dataclasses import asdict, astuple
 from pathlib import Path
 
 import pytest
@@ -83,11 +83,15 @@ def test_a_monitor_goes_on_from_its_state(tmp_path):
     state = shutil.copy(RELEASE / "monitor-state.json", tmp_path)
     monitor = formats.new_monitor().resume(state)
     monitor.save(state)
-    released = stored("monitor-state.json")
-    del released["format"]
-    assert_holds(json.loads(Path(state).read_text()), released)
+    monitor, released = formats.new_monitor().resume(state), stored("monitor-state.json")
+    kept = ("alarm_at", "signal", "samples", "accepted", "progress", "false_alarm_rate", "horizon")
+    assert_holds(json.loads(Path(state).read_text()), {key: released[key] for key in kept})
+    assert [asdict(it) for it in monitor.suspects] == released["climb"]["suspects"]
+    # The release went on to twice this evidence. The rate is now shared, so it rises more slowly.
+    findings = stored("monitor-findings.json")
+    assert monitor.evidence == pytest.approx(findings.pop("evidence") / 2)
     assert monitor.update(formats.ATTACK)
-    assert_holds(formats.findings(monitor), stored("monitor-findings.json"))
+    assert_holds(formats.findings(monitor), findings)
 
 
 def test_a_workbench_database_keeps_its_messages_and_takes_more(tmp_path):

@@ -10,6 +10,7 @@ import numpy as np
 
 from stockade._util.errors import InputError
 from stockade.detectors.pipeline.parts import model_parts
+from stockade.monitoring.judging import follows_scores
 from stockade.monitoring.moments import Moments
 from stockade.monitoring.profiles.profile import Profile
 from stockade.monitoring.records import DAMAGE, restored, to_json
@@ -36,12 +37,15 @@ class Baseline:
     ----------
     threshold, scores
         The model's threshold, and some sums of its scores, by which it can be told from others.
+    follows_scores
+        Whether it flags just the scores above that threshold.
     accepted, flagged
         The moments of the profile's traits, in the samples that the model accepts and flags.
     """
 
     threshold: float
     scores: list[float]
+    follows_scores: bool
     profile: Profile
     accepted: Moments
     flagged: Moments
@@ -64,9 +68,9 @@ class Baseline:
         tails = Tails.of(*(described.numbers[reference.unseen[at::2]] for at in (1, 0)))
         scores = np.sort(np.arcsinh(reference.scores.clip(-1e30, 1e30)))
         sums = [float(it.sum()) for it in np.array_split(scores, 4)]
-        return cls(
-            reference.model.detector().threshold, sums, profile, moments[0], moments[1], tails
-        )
+        model, judged = reference.model, (reference.samples, reference.scores, flagged)
+        threshold, follows = model.detector().threshold, follows_scores(model, *judged)
+        return cls(threshold, sums, follows, profile, moments[0], moments[1], tails)
 
 
 def learnt_from(reference: Reference) -> tuple[Baseline, list[Signal]]:

@@ -10,11 +10,11 @@ import numpy as np
 
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
-from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import FeatureCache, objects_in
 from stockade.monitoring.alarm import Alarm
 from stockade.monitoring.baseline import carried_by, learnt_from
 from stockade.monitoring.findings import Findings
+from stockade.monitoring.judging import Judge
 from stockade.monitoring.moments import Moments, Shift
 from stockade.monitoring.reference import Batch, Reference
 from stockade.monitoring.signals.base import Signal, SignalWithFeatures
@@ -78,7 +78,7 @@ class Monitor:
     state: MonitorState
     _model: Any
     _columns: Any
-    _detector: Detector
+    _judge: Judge
     _alarm: Alarm
     _words: set[str]
     _files: StateFiles
@@ -109,7 +109,6 @@ class Monitor:
             raise InputError("evasions under a threat model are learnt from a reference; give one")
         self._model, self._columns, self._words = model, column_names(reference), set()
         watched = WatchedModel(model, malicious_or_all_but(malicious, benign), threshold)
-        self._detector = watched.detector()
         if reference is None:
             baseline, signals = carried_by(watched)
         else:
@@ -121,6 +120,8 @@ class Monitor:
                 "this model does not know what clean traffic looks like; give unattacked samples "
                 "that it never saw as the reference (--reference, or reference=)"
             )
+        cut = baseline.threshold if baseline and baseline.follows_scores else None
+        self._judge = Judge(watched, cut)
         self._alarm = Alarm(baseline, signals, float(false_alarm_rate), int(horizon))
         self.state, self._files = self._alarm.first_state(), StateFiles()
 
@@ -205,7 +206,7 @@ class Monitor:
             raise InputError(f"there are {count} samples but {len(names)} names")
         baseline, features = self._alarm.baseline, FeatureCache()
         with explaining_failure(X):
-            judged = self._detector.judge(X, remembered=features)
+            judged = self._judge(X, features)
             batch = Batch(X, *judged, features, baseline.profile if baseline else None)
             self.state = self._alarm.after(self.state, batch, names)
         return self.alarm

@@ -64,6 +64,10 @@ class Reference:
             raise InputError("the model accepts none of the reference samples; give clean traffic")
         self.studied = np.flatnonzero(self.in_first_half | self.flagged)
         self.unseen = np.flatnonzero(~self.in_first_half & ~self.flagged)
+        if len(self.unseen) < 2:
+            raise InputError(
+                "the reference is too small; give more clean samples that the model accepts"
+            )
         self.groups = groups[self.studied]
 
     @cached_property

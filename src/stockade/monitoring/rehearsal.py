@@ -1,6 +1,6 @@
 """Attacks the watched model as its attackers might, so that a second model can learn the result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -100,14 +100,22 @@ def _tricked(problem: Problem, random: np.random.Generator) -> Iterator[_Passed]
         share = len(problem.targets) // (2 if not plan.parts else 8) // len(plan.variants) + 1
         for it in plan.variants:
             rewrites += [it] * (min(share, _LONG_ONES) if it.added_length > _LONG else share)
-    for count in random.integers(1, 6, len(problem.targets)) if filler.texts else ():
-        pasted = (filler.texts[at][:_LONG] for at in random.integers(len(filler.texts), size=count))
-        rewrites += questioner.allowed([Rewrite("pasted", after="\n".join(pasted))])
+    if filler.texts:
+        pasted = (_pasted(filler.texts, random) for _ in range(2 * len(problem.targets)))
+        rewrites += questioner.allowed([Rewrite("pasted", after=it) for it in pasted])
     rows = random.choice(problem.targets, len(rewrites))
     if rewrites:
         scores, passes = questioner.ask(rows, rewrites)
         if len(at := np.flatnonzero(passes)):
             yield questioner.samples(rows[at], [rewrites[it] for it in at]), rows[at], scores[at]
+
+
+def _pasted(texts: Sequence[str], random: np.random.Generator) -> str:
+    """A few of the texts. An outsider pastes others, so often some words are made unknown."""
+    drawn = (texts[at][:_LONG] for at in random.integers(len(texts), size=random.integers(1, 6)))
+    words = " ".join(drawn).split()
+    is_new = random.random(len(words)) < random.uniform(-0.3, 0.5)
+    return " ".join(it[::-1] if new else it for it, new in zip(words, is_new, strict=True))
 
 
 def _mixed(problem: Problem, random: np.random.Generator) -> Iterator[_Passed]:

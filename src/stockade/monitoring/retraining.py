@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import Pipeline
 
 from stockade._util.arrays import Bools, Ints
 from stockade.detectors.pipeline.feature_names import feature_names
@@ -21,6 +23,7 @@ from stockade.evaluation.metrics import USUAL_FPR, threshold_at
 from stockade.hardening.candidates.retraining import retraining_plan
 from stockade.hardening.harden import harden_samples
 from stockade.hardening.recipe import Recipe
+from stockade.models.any_of import AnyOf
 from stockade.models.hidden import HiddenFeatureClassifier
 from stockade.monitoring.readiness import ready_to_watch
 from stockade.monitoring.watched_model import hidden_parts
@@ -46,7 +49,7 @@ class Retrainer:
 
     def passes_out_of_fold(self) -> Bools:
         """Which samples are accepted by plain copies that did not train on them."""
-        template = _with_hidden(self.parts.head, swapped=False)
+        template = _unfitted(self.parts.head, swapped=False)
         passes = np.empty(len(self.y), bool)
         for seen, held in folds(self._features, are(self.y, self.malicious), 0, _FOLDS):
             copy = clone(template).fit(take_rows(self._features, seen), self.y[seen])
@@ -85,7 +88,7 @@ class Retrainer:
     def _trained(self, rows: Ints, times: Ints) -> Any:
         rows = np.repeat(rows, times[rows])
         features, y = take_rows(self._features, rows), self.y[rows]
-        head = _with_hidden(self.parts.head, swapped=True).fit(features, y)
+        head = _unfitted(self.parts.head, swapped=True).fit(features, y)
         if self._recipe and self._recipe.on_evasions:
             plan = retraining_plan(self._recipe.options, self.malicious)
             plan.retrain(self.parts.steps, head.estimator_, take_rows(self.X, rows), features, y)
@@ -115,10 +118,17 @@ def are(labels: Any, malicious: Any) -> Bools:
     return np.asarray(labels == malicious)
 
 
-def _with_hidden(head: Any, swapped: bool) -> Any:
-    """An unfitted copy that hides the same columns, or else the others."""
-    if (parts := hidden_parts(head)) is None:
-        return clone(head)
-    hiding = parts.hiding
-    columns = hiding.public_features_ if swapped else hiding.hidden_features_
-    return clone(head).set_params(**{"hide" if head is hiding else "estimator__hide": columns})
+def _unfitted(head: Any, swapped: bool) -> Any:
+    """A copy that hides the same columns, or else the others, with the same words."""
+    copy, inner = clone(head), getattr(head, "estimator_", head)
+    if parts := hidden_parts(head):
+        hiding = parts.hiding
+        columns = hiding.public_features_ if swapped else hiding.hidden_features_
+        copy.set_params(**{"hide" if head is hiding else "estimator__hide": columns})
+    elif isinstance(inner, AnyOf):
+        # A member may have a bound for each word.
+        members = (copy if inner is head else copy.estimator).estimators
+        for new, old in zip(members, inner.estimators_, strict=True):
+            if isinstance(old, Pipeline) and isinstance(old[0], CountVectorizer):
+                new[0].set_params(vocabulary=old[0].get_feature_names_out().tolist())
+    return copy

@@ -29,7 +29,7 @@ class Tails:
 
     @classmethod
     def of(cls, studied: Floats, unseen: Floats) -> "Tails":
-        low, high = np.quantile(studied if len(studied) else unseen, [_TAIL, 1 - _TAIL], axis=0)
+        low, high = np.quantile(studied, [_TAIL, 1 - _TAIL], axis=0)
         # Rounded outwards, so that no cut is one sample's own value.
         step = 10 ** np.floor(np.log10(np.where(high > low, high - low, np.abs(high) + 1)) - 2)
         low, high = (np.floor(low / step) - 0.5) * step, (np.ceil(high / step) + 0.5) * step

@@ -25,7 +25,7 @@ class MarginDensity(SignalWithFeatures):
     def __init__(self, reference: Reference) -> None:
         rows = np.flatnonzero(reference.in_first_half)
         samples, flagged = take_rows(reference.samples, rows), reference.flagged[rows]
-        if flagged.all() or not flagged.any() or not len(reference.unseen):
+        if flagged.all() or not flagged.any():
             raise InputError(
                 "a model without hidden features is watched by learning its verdicts, so the "
                 "reference needs more samples that it flags and samples that it accepts"

@@ -12,6 +12,8 @@ from stockade._util.arrays import Floats, Ints
 from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector
 
+_DAMAGED = "the trees of the second model are damaged"
+
 
 @dataclass(frozen=True)
 class Trees:
@@ -49,9 +51,10 @@ class Trees:
     def __call__(self, inputs: Floats) -> Floats:
         from stockade.attacks.solvers.projected_trees.cells import leaf_sums
 
+        nodes = self._nodes
         if self._width > inputs.shape[1]:
-            raise InputError("the second model reads more columns than the samples have")
-        return leaf_sums(self._nodes, inputs)
+            raise InputError(_DAMAGED)
+        return leaf_sums(nodes, inputs)
 
     @cached_property
     def _width(self) -> int:
@@ -64,9 +67,10 @@ class Trees:
 
         arrays = self.left, self.right, self.feature, self.threshold, self.value
         inner, count = np.flatnonzero(self.left >= 0), len(self.left)
+        if any(it.shape != (count,) for it in arrays) or self.roots.ndim != 1:
+            raise InputError(_DAMAGED)
         links = np.concatenate([self.roots, self.left[inner], self.right[inner]])
         floors = np.concatenate([np.full(len(self.roots), -1), inner, inner])
-        is_sound = all(it.shape == (count,) for it in arrays) and (self.feature[inner] >= 0).all()
-        if not (is_sound and ((floors < links) & (links < count)).all()):
-            raise InputError("the second model's trees are damaged")
+        if ((links <= floors) | (links >= count)).any() or (self.feature[inner] < 0).any():
+            raise InputError(_DAMAGED)
         return Nodes(self.roots, *arrays)

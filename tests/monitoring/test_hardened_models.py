@@ -1,0 +1,111 @@
+import pickle
+import zlib
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
+
+from stockade import InputError, Monitor, ThreatModel, audit, evade, harden, load, save
+from stockade.detectors.pipeline.parts import model_parts
+from stockade.hardening.options import HardeningOptions
+from stockade.hardening.recipe import Recipe
+from stockade.io.examples.catalogue import example
+from stockade.models.bounded import BoundedLinearSVC
+from stockade.monitoring import recover, worth_labelling
+from stockade.samples.containers import count_of, stacked, take_rows
+
+RANDOM = np.random.default_rng(0)
+Y = np.arange(2000) % 2
+# Two columns give the class away, and forty others each tell a little.
+X = sparse.csr_array(Y[:, None] ^ (RANDOM.random((2000, 42)) < [0, 0, *[0.15] * 40]), dtype=float)
+
+
+def recovered(model, X, y, clean, truth, attacks):
+    traffic, truth = stacked(clean, attacks), np.append(truth, [y.max()] * count_of(attacks))
+    rows = worth_labelling(model, traffic, 150)
+    recovery = recover(model, X, y, traffic, dict(zip(rows, truth[rows], strict=True)))
+    assert recovery.confirmed
+    return recovery.model
+
+
+def evasions(model, samples):
+    found = evade(model, samples, effort=0.1)
+    return take_rows(found.samples, np.flatnonzero(found.status == "evaded"))
+
+
+@pytest.fixture(scope="module")
+def mail():
+    data = example("mail", 0)
+    texts = [f"{it} qzsecret{at}" for at, it in enumerate(data.samples)]
+    return texts, data.is_malicious, harden(texts[:700], data.is_malicious[:700], budget=10)
+
+
+def test_a_model_of_texts_is_ready_and_carries_no_content(mail, tmp_path):
+    texts, labels, hardened = mail
+    save(hardened.model, tmp_path / "model.skops")
+    monitor = Monitor(model := load(tmp_path / "model.skops"))
+    assert not monitor.update(texts[700:])
+    assert monitor.update(evasions(model, take_rows(texts, np.flatnonzero(labels)[-60:])))
+    carried = zlib.decompress(model_parts(model).head.clean_traffic_).decode()
+    assert not any(word in carried for word in ("qzsecret", *texts[0].split()[:9]) if len(word) > 6)
+
+
+def test_a_model_of_texts_still_withstands_padding_after_recovery(mail):
+    texts, labels, hardened = mail
+    attacks = evasions(hardened.model, take_rows(texts, np.flatnonzero(labels)[-60:]))
+    model = recovered(
+        hardened.model, texts[:700], labels[:700], texts[700:900], labels[700:900], attacks
+    )
+    result = audit(model, texts[900:1100], labels[900:1100], budget=10, effort=0.1)
+    assert (
+        result.tricks["padding"].certified_rate
+        > 0.5
+        > hardened.before.tricks["padding"].detection_rate
+    )
+    assert result.certified_hardness > hardened.before.hardness
+
+
+def test_hidden_columns_swap_and_the_model_stays_hardened_and_ready():
+    hardened = harden(X[:800], Y[:800], hide=0.5, effort=0.1)
+    attacks = evasions(hardened.model, X[1600:][Y[1600:] == 1])
+    model = recovered(hardened.model, X[:800], Y[:800], X[800:1600], Y[800:1600], attacks)
+    old, new = (it[-1].estimator_ for it in (hardened.model, model))
+    assert new.hidden_features_.tolist() == old.public_features_.tolist()
+    assert model.predict(attacks).mean() > 0.9
+    assert isinstance(model_parts(model).head, BoundedLinearSVC)
+    assert not Monitor(model).update(X[800:1600])
+
+
+def test_training_on_evasions_is_done_again():
+    def hardness(on_evasions):
+        model = FixedThresholdClassifier(
+            LogisticRegression(), threshold=0, pos_label=1, response_method="decision_function"
+        ).fit(X[:600], Y[:600])
+        Recipe(HardeningOptions(ThreatModel(), budget=10), on_evasions).keep_in(model)
+        attacks = X[1600:][Y[1600:] == 0].tolil()
+        attacks[:, 2:10] = 1
+        model = recovered(model, X[:600], Y[:600], X[800:1600], Y[800:1600], attacks.tocsr())
+        assert Recipe.kept_in(model).on_evasions == on_evasions
+        return audit(model, X[600:800], Y[600:800]).certified_hardness
+
+    assert hardness(True) != hardness(False)
+
+
+def test_a_model_that_has_changed_needs_a_reference():
+    model = harden(X[:600], Y[:600], budget=5, effort=0.1).model
+    assert not Monitor(model).update(X[600:])
+    model[-1].threshold += 0.5
+    with pytest.raises(InputError, match="threshold has changed"):
+        Monitor(model)
+    with pytest.raises(InputError, match="does not know what clean traffic"):
+        Monitor(model.fit(X, Y))
+
+
+def test_a_users_own_model_is_left_as_it_is():
+    model = BoundedLinearSVC(0.05).fit(X[1000:], Y[1000:])
+    before = pickle.dumps(model)
+    hardened = harden(X[:600], Y[:600], model, budget=1, effort=0.1)
+    assert (hardened.model is model, pickle.dumps(model)) == (True, before)
+    assert not Monitor(model, hardened.held_out).update(X[600:1000])
