@@ -100,7 +100,8 @@ def test_scores_that_pile_up_are_heard():
 def test_near_copies_count_only_where_their_verdicts_differ(of_trees, verdicts, is_heard):
     copies = X[Y & (X.bytes < 20)].iloc[[0] * 100]
     sizes = np.tile([10, 4000 if verdicts == "differ" else 11], 50)
-    assert len(set(TREES.predict(copies := copies.assign(bytes=sizes)))) == 1 + is_heard
+    copies = copies.assign(bytes=sizes)
+    assert len(set(TREES.predict(copies))) == 1 + is_heard
     monitor, _ = after(of_trees, CLEAN, copies, 0.1)
     assert (monitor.signals["probing"] > 1) == is_heard
 
@@ -180,7 +181,8 @@ def test_how_a_text_is_written():
 )
 def test_a_damaged_record_in_a_model_is_refused(old, new):
     carry_reference(model := copy(TREES), REFERENCE[:600])
-    assert old in (record := zlib.decompress(model.clean_traffic_))
+    record = zlib.decompress(model.clean_traffic_)
+    assert old in record
     model.clean_traffic_ = zlib.compress(record.replace(old, new))
     with pytest.raises(InputError, match=r"damaged|newer"):
         Monitor(model).update(CLEAN)
