@@ -7,8 +7,10 @@ from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.common import halves, print_table, timed
 from benchmarks.pipelines.case import public
@@ -31,6 +33,8 @@ def main():
         "Digits, linear SVM": (LinearSVC(), numbers),
         "Digits, RBF SVM": (SVC(), numbers),
         "Digits, RBF SVM, half hidden": (HiddenFeatureClassifier(SVC()), numbers),
+        "Digits, network": (MLPClassifier(random_state=0), numbers),
+        "Digits, one tree": (DecisionTreeClassifier(random_state=0), numbers),
         "URL, LightGBM": (LGBMClassifier(verbose=-1), (url[:2000], is_phishing[:2000], url[2000:])),
         "URL, random forest": (
             RandomForestClassifier(),
