@@ -1,5 +1,6 @@
 """Finds the cheapest evasions, by the strongest methods that apply to the model."""
 
+import math
 from functools import partial
 
 from stockade._util import progress
@@ -31,15 +32,21 @@ def cheapest_evasions(problem: Problem) -> Evasions:
     return Evasions.of(problem, solved(problem))
 
 
-def solved(problem: Problem) -> Verifier:
-    """Run every method and challenge the proofs. Returns the verifier with what they found."""
+def solved(problem: Problem, enough: int | None = None) -> Verifier:
+    """Run every method and challenge the proofs. Returns the verifier with what they found.
+
+    The black-box search is spared samples once there could be `enough` evasions.
+    """
     detector, verifier, rows = problem.detector, Verifier(problem), problem.flagged_targets
     methods: Method = _in_turn
     if detector.can_be_sent:
         chunking = _LONG_CHUNKS if _is_quick(detector) else _SHORT_CHUNKS
         methods = partial(in_chunks, methods, chunking)
     with progress.task("Finding evasions", len(rows)) as advance:
-        _search(problem, verifier, methods(problem, verifier, rows, advance), advance)
+        left = methods(problem, verifier, rows, advance)
+        if enough is not None:
+            left = left[: max(enough - int((verifier.cost[rows] < math.inf).sum()), 0)]
+        _search(problem, verifier, left, advance)
         verifier.saw_inside = bool(verifier.lower_bound(rows).any())
         if problem.needs_bounds:
             bound_any_model(problem, verifier, rows)

@@ -8,7 +8,7 @@ import numpy as np
 
 from stockade._util import progress
 from stockade._util.arrays import Bools, Floats, Ints
-from stockade.attacks.cheapest import cheapest_evasions
+from stockade.attacks.cheapest import solved
 from stockade.attacks.problem import Problem
 from stockade.attacks.queries import answers
 from stockade.attacks.tricks.filler import filler_for
@@ -21,8 +21,10 @@ from stockade.threat.edits import Edits
 from stockade.threat.model import ThreatModel
 from stockade.threat.tricks.rewrite import Rewrite
 
-# How many flagged samples are attacked. Without a view of the model, each takes many queries.
+# How many flagged samples are attacked; fewer for a function or a filter, which may be slow.
 _ATTACKED, _ATTACKED_IF_SLOW = 500, 40
+# A search without a view of the model is dear, so it only makes up this many evasions.
+_SEARCHED = 100
 _BUDGET, _EFFORT = 50, 0.2
 # A longer padding is slow to score, and shows nothing new. So it is used only this often.
 _LONG, _LONG_ONES = 5000, 3
@@ -57,12 +59,11 @@ def rehearse(
     problem = Problem.of(
         detector, samples, threat, budget=_BUDGET, effort=_EFFORT, seed=seed, answers=judged
     )
-    is_quick = detector.can_be_sent and (problem.feature_map or problem.pipeline.vectorizers)
     flagged = random.permutation(np.flatnonzero(problem.flagged))
-    targets = np.sort(flagged[: _ATTACKED if is_quick else _ATTACKED_IF_SLOW])
+    targets = np.sort(flagged[: _ATTACKED if detector.can_be_sent else _ATTACKED_IF_SLOW])
     problem = replace(problem, targets=targets, needs_bounds=False)
     with progress.shown_by(None):
-        cheapest = _passing(problem, cheapest_evasions(problem).edits)
+        cheapest = _passing(problem, solved(problem, _SEARCHED).best())
         parts = [cheapest, *_deeper(problem, model), *_tricked(problem, random)]
     parts = [it for it in (*parts, *_mixed(problem, random)) if len(it[1])]
     if not parts:
@@ -87,7 +88,7 @@ def _deeper(problem: Problem, model: WatchedModel) -> Iterator[_Passed]:
         lower: Detector = replace(model, threshold=float(np.median(accepted))).detector()
         harder = replace(problem, detector=lower, targets=problem.targets[::6], effort=_EFFORT / 4)
         harder = replace(harder, flagged=problem.scores > lower.threshold)
-        yield _passing(problem, cheapest_evasions(harder).edits)
+        yield _passing(problem, solved(harder, _SEARCHED // 10).best())
 
 
 def _tricked(problem: Problem, random: np.random.Generator) -> Iterator[_Passed]:
