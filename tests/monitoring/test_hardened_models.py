@@ -3,6 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
+from catboost import CatBoostClassifier
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
@@ -14,6 +15,7 @@ from stockade.hardening.recipe import Recipe
 from stockade.io.examples.catalogue import example
 from stockade.models.bounded import BoundedLinearSVC
 from stockade.monitoring import recover, worth_labelling
+from stockade.monitoring.readiness import carry_reference
 from stockade.samples.containers import count_of, stacked, take_rows
 
 RANDOM = np.random.default_rng(0)
@@ -109,3 +111,14 @@ def test_a_users_own_model_is_left_as_it_is():
     hardened = harden(X[:600], Y[:600], model, budget=1, effort=0.1)
     assert (hardened.model is model, pickle.dumps(model)) == (True, before)
     assert not Monitor(model, hardened.held_out).update(X[600:1000])
+
+
+def test_catboost_keeps_what_it_carries_when_saved(tmp_path):
+    samples = X.toarray()
+    model = CatBoostClassifier(5, depth=2, verbose=0, allow_writing_files=False, thread_count=1)
+    carry_reference(model.fit(samples[:300], Y[:300]), samples[300:500])
+    Recipe(HardeningOptions(ThreatModel(), budget=7), False).keep_in(model)
+    save(model, tmp_path / "model.skops")
+    model = load(tmp_path / "model.skops")
+    assert not Monitor(model).update(samples[500:700])
+    assert Recipe.kept_in(model).options.budget == 7

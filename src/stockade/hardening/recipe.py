@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stockade._util.errors import InputError
-from stockade.detectors.pipeline.parts import model_parts
+from stockade.detectors.libraries import attach, attached
 from stockade.hardening.options import HardeningOptions
 from stockade.threat.model import ThreatModel
 from stockade.threat.toml import threat_in
 
 FORMAT = 1
-# An attribute of the innermost classifier.
 _KEPT = "hardened_with_"
 _NUMBERS = "max_loss", "max_features", "budget", "effort", "seed", "hide", "fpr"
 
@@ -30,11 +29,11 @@ class Recipe:
             "on_evasions": self.on_evasions,
             "options": {name: getattr(self.options, name) for name in _NUMBERS},
         }
-        setattr(model_parts(model).head, _KEPT, json.dumps(record, default=lambda it: it.item()))
+        attach(model, _KEPT, json.dumps(record, default=lambda it: it.item()).encode())
 
     @classmethod
     def kept_in(cls, model: Any) -> "Recipe | None":
-        if (kept := getattr(model_parts(model).head, _KEPT, None)) is None:
+        if (kept := attached(model, _KEPT)) is None:
             return None
         if (record := json.loads(kept))["format"] > FORMAT:
             raise InputError("a newer Stockade hardened this model; upgrade to train it again")

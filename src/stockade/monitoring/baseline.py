@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stockade._util.errors import InputError
-from stockade.detectors.pipeline.parts import model_parts
+from stockade.detectors.libraries import attach, attached
 from stockade.monitoring.judging import follows_scores
 from stockade.monitoring.moments import Moments
 from stockade.monitoring.profiles.profile import Profile
@@ -22,7 +22,6 @@ from stockade.monitoring.signals.disagreement import Disagreement
 from stockade.monitoring.watched_model import WatchedModel
 
 FORMAT = 1
-# An attribute of the innermost classifier, which training its pipeline again replaces.
 _CARRIED = "clean_traffic_"
 _LARGEST = 200_000_000
 # Else a rare word in one sample would seem to have moved further than any other.
@@ -84,13 +83,13 @@ def carry(reference: Reference) -> None:
     record = {"format": FORMAT, "baseline": Baseline.of(reference), "signals": signals}
     if disagreement := Disagreement.of(reference):
         disagreement.carry()
-    setattr(model_parts(reference.model.model).head, _CARRIED, zlib.compress(to_json(record)))
+    attach(reference.model.model, _CARRIED, zlib.compress(to_json(record)))
 
 
 def carried_by(model: WatchedModel) -> tuple[Baseline | None, list[Signal]]:
     """What `carry` stored, if the model still decides as it did then."""
     signals: list[Signal] = list(filter(None, [Disagreement.carried_by(model)]))
-    if (packed := getattr(model_parts(model.model).head, _CARRIED, None)) is None:
+    if (packed := attached(model.model, _CARRIED)) is None:
         return None, signals
     kinds: dict[str, Any] = {it.name: it for it in SIGNALS}
     try:

@@ -10,7 +10,7 @@ from stockade.detectors.libraries.onnx.adapter import Onnx
 from stockade.detectors.libraries.own_trees import OwnTrees
 from stockade.detectors.libraries.scikit_learn import ScikitLearn
 from stockade.detectors.libraries.xgboost import XGBoost
-from stockade.detectors.pipeline.parts import objects_in
+from stockade.detectors.pipeline.parts import model_parts, objects_in
 
 # A model belongs to the first that owns it. The last owns everything.
 LIBRARIES: list[Library] = [
@@ -33,6 +33,18 @@ def clonable(model: Any) -> Any:
     pairs = ((part, library_of(part).clonable(part)) for part in objects_in(model))
     stand_ins = {id(part): stand_in for part, stand_in in pairs if stand_in is not part}
     return deepcopy(model, stand_ins) if stand_ins else model
+
+
+def attach(model: Any, name: str, record: bytes) -> None:
+    """Keep a record in the innermost classifier, which training its pipeline again replaces."""
+    head = model_parts(model).head
+    library_of(head).attach(head, name, record)
+
+
+def attached(model: Any, name: str) -> bytes | None:
+    """What `attach` kept under this name."""
+    head = model_parts(model).head
+    return library_of(head).attached(head, name)
 
 
 def booster_libraries() -> list[BoosterLibrary]:

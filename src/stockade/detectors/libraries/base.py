@@ -90,6 +90,14 @@ class Library(ABC):
         """The numbers, or weights, of training samples that this part of a model records."""
         return iter(())
 
+    def attach(self, model: Any, name: str, record: bytes) -> None:
+        """Keep a record in a fitted model, so that it is saved and copied with it."""
+        setattr(model, name, record)
+
+    def attached(self, model: Any, name: str) -> bytes | None:
+        """What `attach` kept under this name."""
+        return getattr(model, name, None)
+
 
 class BoosterColumns(ABC):
     """The columns that a booster reads.

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -138,6 +139,14 @@ class CatBoost(BoosterLibrary):
     def training_sizes(self, part: Any) -> Iterator[float]:
         if part.is_fitted() and part.tree_count_:
             yield float(part.get_leaf_weights()[: part.get_tree_leaf_counts()[0]].sum())
+
+    def attach(self, model: Any, name: str, record: bytes) -> None:
+        # CatBoost saves and copies no attribute that it does not know.
+        model.get_metadata()[name] = b64encode(record).decode()
+
+    def attached(self, model: Any, name: str) -> bytes | None:
+        encoded = model.get_metadata().get(name) if model.is_fitted() else None
+        return None if encoded is None else b64decode(encoded)
 
     def default_wrapper(self) -> Any:
         return self.module.CatBoostClassifier(iterations=100, **_QUIET)
