@@ -122,3 +122,18 @@ def test_catboost_keeps_what_it_carries_when_saved(tmp_path):
     model = load(tmp_path / "model.skops")
     assert not Monitor(model).update(samples[500:700])
     assert Recipe.kept_in(model).options.budget == 7
+
+
+@pytest.mark.parametrize(
+    ("names", "benign"), [(["ok", "card", "ok", "login"], "ok"), ([0, 1, 2, 3], [0, 2])]
+)
+def test_recovery_merges_many_labels_as_hardening_did(names, benign):
+    y = np.tile(names, 75)
+    samples = np.random.default_rng(0).normal(Y[:300, None] * [1, 0], 0.1)
+    model = harden(samples, y, benign=benign, budget=1, effort=0.1).model
+    attacks, labels = np.tile([-0.5, 0.0], (40, 1)), dict.fromkeys(range(20), names[3])
+    recovery = recover(model, samples, y, attacks, labels, benign=benign)
+    assert recovery.model.classes_.tolist() == model.classes_.tolist()
+    assert (recovery.confirmed, recovery.slipped) == (True, 20)
+    with pytest.raises(InputError, match="name the benign one"):
+        recover(model, samples, y, attacks, labels)

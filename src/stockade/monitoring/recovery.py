@@ -11,6 +11,7 @@ from stockade._util.arrays import Bools, Ints
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
 from stockade.detectors.pipeline.parts import FeatureCache
+from stockade.evaluation.labelling import Labels
 from stockade.evaluation.metrics import proportion
 from stockade.monitoring.reference import Batch
 from stockade.monitoring.retraining import Retrainer, are
@@ -165,7 +166,7 @@ def recover(
     y, rows, new_y = np.asarray(y), np.array(list(labels), int), np.array(list(labels.values()))
     if strangers := set(new_y.tolist()) - set(y.tolist()):
         raise InputError(f"the new label {strangers.pop()!r} is not one of the model's classes")
-    label = malicious_or_all_but(malicious, benign)
+    y, new_y, label = _merged_as_by(model, y, new_y, malicious_or_all_but(malicious, benign))
     detector = WatchedModel(model, label).detector()
     label = label if detector.classes else model.classes_[int(detector.sign > 0)]
     X, traffic = with_columns(model, X), with_columns(model, traffic)
@@ -191,6 +192,18 @@ def recover(
     new = replace(old, X=stacked(X, take_rows(traffic, rows)), y=np.append(y, new_y))
     times = np.append(np.ones(len(y), np.int64), np.where(slipped, _EMPHASIS, 1))
     return Recovery(True, *counts, new.retrained(times))
+
+
+def _merged_as_by(model: Any, y: Any, new_y: Any, malicious: Any) -> tuple[Any, Any, Any]:
+    """The labels and the malicious one, in the two classes that `harden` makes of several."""
+    classes, distinct = np.asarray(getattr(model, "classes_", ())).tolist(), set(y.tolist())
+    if len(classes) != 2 or len(distinct) <= 2:
+        return y, new_y, malicious
+    two = Labels.of(y, len(y), malicious)
+    if {two.benign, two.malicious} != set(classes):
+        raise InputError(f"the model's classes are not {two.benign!r} and {two.malicious!r}")
+    y, new_y = (np.where(are(it, malicious), two.malicious, two.benign) for it in (y, new_y))
+    return y, new_y, two.malicious
 
 
 def _accepted_and_disputed(model: Any, X: Any, malicious: Any) -> Bools:
