@@ -1,3 +1,4 @@
+import re
 import zlib
 from copy import copy
 
@@ -14,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from stockade import InputError, Monitor, ThreatModel, evade
+from stockade.defenses import HiddenFeatureClassifier
 from stockade.io.examples.catalogue import example
 from stockade.monitoring.profiles.scanning import STYLES, scanned
 from stockade.monitoring.readiness import carry_reference
@@ -198,3 +200,13 @@ def test_the_models_own_verdicts_count_where_scores_do_not_tell_them():
         monitor = Monitor(model, REFERENCE.iloc[:400, :3])
         monitor.update(CLEAN.iloc[:, :3])
         assert monitor.state.accepted == (~model.predict(CLEAN.iloc[:, :3])).sum()
+
+
+def test_the_state_holds_no_value_of_a_lone_suspect():
+    samples = X[["rate0", "bytes"]].to_numpy()
+    model = HiddenFeatureClassifier(LogisticRegression(), hide=[0]).fit(samples[:500], Y[:500])
+    monitor = Monitor(model, samples[500:1000])
+    monitor.update([[3.14159, 4321.0]])
+    window = monitor.state.tallies["hidden model's disagreement"].window
+    assert (window.summed, window.sums.tolist()) == (1, [3.25, 4352.0])
+    assert not re.search(rb"3\.14159|4321\.0", monitor.state.to_json())

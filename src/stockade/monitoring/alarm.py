@@ -95,7 +95,7 @@ class Alarm:
                 grades=trials.grades * (trials.is_telling | is_calm[trials.rows])
             )
             tallies[name] = with_trials(
-                tally, trials, cusum, span, partial(_features, signal, batch)
+                tally, trials, cusum, span, partial(self._features, signal, batch)
             )
         return replace(
             state,
@@ -106,9 +106,9 @@ class Alarm:
             stretch=span.stretch,
         )
 
-
-def _features(signal: Signal, batch: Batch, rows: Ints) -> Any:
-    if isinstance(signal, SignalWithFeatures):
-        return signal.features(batch, rows)
-    assert batch.profile is not None
-    return batch.profile.traits(batch.described, rows)
+    def _features(self, signal: Signal, batch: Batch, rows: Ints) -> Any:
+        """Coarse ones, since the state has their sum, and that is often of a single suspect."""
+        if isinstance(signal, SignalWithFeatures):
+            return signal.moments.coarsened(signal.features(batch, rows))
+        assert self.baseline is not None
+        return self.baseline.accepted.coarsened(self.baseline.profile.traits(batch.described, rows))

@@ -12,6 +12,8 @@ from stockade._util.arrays import Floats
 _MOST_SHIFTS = 10
 # A column has moved if its mean is off by this many standard errors.
 _CLEARLY = 3
+# In deviations. Rounding to it can move a mean by half as much.
+_STEP = 0.25
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,15 @@ class Moments:
         means, squares = (it.sum(axis=0) / max(count, 1) for it in (features, features**2))
         return cls(count, means, np.sqrt(np.maximum(squares - means**2, 0)))
 
+    def coarsened(self, features: Any) -> Any:
+        """A copy in steps of up to a quarter of a deviation. Powers of 2 keep flags as they are."""
+        steps = 2.0 ** np.floor(np.log2(np.where(self.deviations > 0, self.deviations, 1) * _STEP))
+        if not sparse.issparse(features):
+            return np.round(features / steps) * steps
+        features = sparse.csr_array(features, dtype=float, copy=True)
+        features.data = np.round(features.data / steps[features.indices]) * steps[features.indices]
+        return features
+
     def shifts(self, sums: Floats, count: int, names: Sequence[str] | None) -> list[Shift]:
         """The named features in which so many other samples clearly differ, the furthest first."""
         if not (count and self.count):
@@ -58,7 +69,8 @@ class Moments:
         # A column that never varied in the reference may have, once in that many samples.
         spreads = np.maximum(self.deviations, np.maximum(np.abs(gaps), 1e-12) / self.count**0.5)
         spreads = np.where(self.deviations > 0, spreads, np.maximum(spreads, self.count**-0.5))
-        sizes, least = gaps / spreads, _CLEARLY * (1 / count + 1 / self.count) ** 0.5
+        sizes = gaps / spreads
+        least = max(_CLEARLY * (1 / count + 1 / self.count) ** 0.5, _STEP / 2)
         clear = [it for it in np.argsort(-np.abs(sizes), kind="stable") if abs(sizes[it]) > least]
         found = (Shift(names[at] if names else str(at), float(sizes[at])) for at in clear)
         return [it for it in found if it.column][:_MOST_SHIFTS]

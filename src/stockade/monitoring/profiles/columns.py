@@ -108,7 +108,8 @@ class Columns:
         # Rounded, so that no edge is one sample's own value.
         steps = 10 ** np.floor(np.log10(spans[:, None]) - 3)
         rounded = np.round(quantiles / steps) * steps
-        low, high = rounded[:, 0] - spans.round(9) / 2, rounded[:, -1] + spans.round(9) / 2
+        room = np.round(spans / steps[:, 0]) * steps[:, 0] / 2
+        low, high = rounded[:, 0] - room, rounded[:, -1] + room
         return replace(self, low=low, high=high, edges=np.ascontiguousarray(rounded[:, 1:-1]))
 
 
