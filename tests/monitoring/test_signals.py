@@ -210,3 +210,18 @@ def test_the_state_holds_no_value_of_a_lone_suspect():
     window = monitor.state.tallies["hidden model's disagreement"].window
     assert (window.summed, window.sums.tolist()) == (1, [3.25, 4352.0])
     assert not re.search(rb"3\.14159|4321\.0", monitor.state.to_json())
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_running_number_is_no_shift_and_hides_no_attack(container):
+    def timed(samples, start, pace=1):
+        return container(np.column_stack([samples, start + pace * np.arange(len(samples))]))
+
+    model = LogisticRegression(solver="liblinear").fit(timed(X[:1000], 0, 0), Y[:1000])
+    monitor = Monitor(model, timed(REFERENCE[:1500], 0))
+    assert (monitor.update(timed(CLEAN, 1500, 100)), monitor.finding) == (False, None)
+    found = evade(model, timed(X[:200][Y[:200]], 0, 0), reference=timed(X, 0, 0))
+    attacks = sparse.csr_array(found.samples).toarray()[found.status == "evaded", :-1]
+    stream = CLEAN.to_numpy()[:1000]
+    stream[::20] = attacks[:50]
+    assert monitor.update(timed(stream, 300_000))

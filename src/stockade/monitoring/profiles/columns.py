@@ -9,6 +9,7 @@ from scipy import sparse
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.models.hidden import importance
+from stockade.monitoring.clocks import clocks_in
 from stockade.monitoring.records import check_lengths
 from stockade.samples.containers import are_texts
 from stockade.samples.foreign import as_pandas
@@ -50,11 +51,12 @@ class Columns:
     @classmethod
     def of(cls, samples: Any, flagged: Bools) -> "Columns":
         table = container_of(samples)
-        # A date says when a sample came, so it always differs from the reference.
+        # A date or a clock says when a sample came, so it always differs from the reference.
         dates = [at for at, it in enumerate(table.dtypes) if getattr(it, "kind", "") == "M"]
         categories, texts = (np.array(sorted(it), np.int64) for it in (table.labels, table.texts))
         categories = np.setdiff1d(categories, dates).astype(np.int64)
         numbers = np.setdiff1d(np.arange(table.width), [*categories, *texts, *dates])
+        numbers = np.setdiff1d(numbers, clocks_in(table.numbers))
         if len(numbers) > _MOST_NUMBERS:
             strengths = np.nan_to_num(importance(table.numbers[:, numbers], flagged))
             numbers = np.sort(numbers[np.argsort(-strengths, kind="stable")[:_MOST_NUMBERS]])

@@ -3,11 +3,13 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from stockade._util.arrays import Ints
 from stockade._util.errors import InputError
 from stockade.detectors.pipeline.feature_names import feature_names
 from stockade.models.subspaces import SubspaceEnsemble, in_margin
+from stockade.monitoring.clocks import clocks_in
 from stockade.monitoring.encoding import fitted_encoder
 from stockade.monitoring.moments import Moments
 from stockade.monitoring.reference import Batch, Reference
@@ -34,6 +36,9 @@ class MarginDensity(SignalWithFeatures):
         self._ensemble = SubspaceEnsemble(random_state=reference.seed)
         self._ensemble.fit(self._encoder.transform(samples), flagged)
         unseen = self._encoder.transform(take_rows(reference.samples, reference.unseen))
+        self._clocks = clocks_in(unseen)
+        times = _dense(unseen[:, self._clocks])
+        self._earliest, self._latest = times.min(axis=0), times.max(axis=0)
         is_split = in_margin(self._ensemble.malicious_votes(unseen))
         self.rate, self.moments = (
             CleanRate(len(is_split), [int(is_split.sum())]),
@@ -53,9 +58,18 @@ class MarginDensity(SignalWithFeatures):
 
     def features(self, batch: Batch, rows: Ints) -> Any:
         is_whole = len(rows) == len(batch.scores)
-        return self._encoder.transform(
-            batch.samples if is_whole else take_rows(batch.samples, rows)
-        )
+        samples = batch.samples if is_whole else take_rows(batch.samples, rows)
+        features = self._encoder.transform(samples)
+        if len(self._clocks):
+            # Time runs on past the reference, until the least weight on it would split the votes.
+            features = sparse.lil_array(features) if sparse.issparse(features) else features
+            times = _dense(features[:, self._clocks])
+            features[:, self._clocks] = times.clip(self._earliest, self._latest)
+        return features.tocsr() if sparse.issparse(features) else features
 
     def feature_names(self) -> list[str] | None:
         return feature_names([self._encoder])
+
+
+def _dense(matrix: Any) -> Any:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
