@@ -41,10 +41,12 @@ def rates(model, X, y):
     return flagged[y == 1].mean(), flagged[y == 0].mean()
 
 
-def test_it_works_at_the_rate_and_threshold_of_a_frozen_model():
+# At 0.49 the model flags every sample, and at 0.57 some of the benign ones.
+@pytest.mark.parametrize("threshold", [0.49, 0.57])
+def test_it_works_at_the_rate_and_threshold_of_a_frozen_model(threshold):
     X, y = words(1600, 0)
     sparing = LogisticRegression(C=0.01, solver="liblinear").fit(*words(30, 1))
-    mine = FixedThresholdClassifier(FrozenEstimator(sparing), threshold=0.49).fit(X, y)
+    mine = FixedThresholdClassifier(FrozenEstimator(sparing), threshold=threshold).fit(X, y)
     hardened, fresh = harden(X, y, mine, budget=30), words(4000, 2)
     (detected, false), (detects, now_false) = rates(mine, *fresh), rates(hardened.model, *fresh)
     assert hardened.helped
@@ -52,7 +54,7 @@ def test_it_works_at_the_rate_and_threshold_of_a_frozen_model():
     assert hardened.fpr == pytest.approx(false, abs=0.05)
     assert now_false == pytest.approx(false, abs=0.05)
     assert detects > detected - 0.01
-    assert hardened.before.threshold == pytest.approx(np.log(0.49 / 0.51))
+    assert hardened.before.threshold == pytest.approx(np.log(threshold / (1 - threshold)))
     before, after = (it.clean_detection.value for it in (hardened.before, hardened.after))
     assert hardened.loss == pytest.approx(before - after)
 

@@ -95,6 +95,18 @@ def test_training_on_evasions_is_done_again():
     assert hardness(True) != hardness(False)
 
 
+@pytest.mark.parametrize("fpr", [0, 0.2])
+def test_recovery_keeps_the_false_positive_rate_that_was_asked_for(fpr):
+    y = np.arange(3000) % 2
+    samples = np.random.default_rng(0).normal(y[:, None] * [2, 0])
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.5, pos_label=1)
+    Recipe(HardeningOptions(ThreatModel(), fpr=fpr), False).keep_in(model.fit(samples, y))
+    attacks, labels = np.tile([0.5, 9.0], (40, 1)), dict.fromkeys(range(20), 1)
+    recovery = recover(model, samples, y, attacks, labels)
+    assert recovery.confirmed
+    assert recovery.model.predict(samples[y == 0]).mean() == pytest.approx(fpr, rel=0.1, abs=0.003)
+
+
 def test_a_model_that_has_changed_needs_a_reference():
     model = harden(X[:600], Y[:600], budget=5, effort=0.1).model
     assert not Monitor(model).update(X[600:])

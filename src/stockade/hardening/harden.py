@@ -136,7 +136,9 @@ def harden_split(
         hardened = hiding.around(hardened) if hiding else hardened
 
     if hardened is not model:
-        Recipe(replace(options, fpr=search.fpr), trains_on_evasions(chosen)).keep_in(hardened)
+        # A user's model may flag every benign sample, which is no rate that an option can ask for.
+        rate = min(search.fpr, float(np.nextafter(1, 0)))
+        Recipe(replace(options, fpr=rate), trains_on_evasions(chosen)).keep_in(hardened)
     threshold = baseline.threshold if hardened is baseline.model else None
     if threshold is not None:
         kind = "A model of many classes" if has_many_classes(hardened) else "A booster"

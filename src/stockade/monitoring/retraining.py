@@ -107,7 +107,8 @@ class Retrainer:
                 benign.append(copy.predict_proba(features)[:, column])
             else:
                 benign.append(copy.decision_function(features) * (2 * column - 1))
-        rate = (self._recipe and self._recipe.options.fpr) or USUAL_FPR
+        kept = self._recipe.options.fpr if self._recipe else None
+        rate = USUAL_FPR if kept is None else kept
         return float(np.nextafter(threshold_at(np.concatenate(benign, dtype=float), rate), np.inf))
 
 
