@@ -139,7 +139,7 @@ def test_hosts_and_origins(served, headers, status):
 
 def test_size_and_rate_have_limits(served, monkeypatch):
     long = served.tester.post("/api/verdicts", json={"text": "a" * (LONGEST_TEXT + 1)})
-    assert (long.status_code, "100000" in long.text, len(long.text) < 200) == (422, True, True)
+    assert (long.status_code, "100,000" in long.text, len(long.text) < 200) == (422, True, True)
     monkeypatch.setattr(guard, "LARGEST_BODY", 1000)
     monkeypatch.setattr(guard, "LARGEST_MAIL", 2000)
     monkeypatch.setattr(api, "_MOST_TEXT_BYTES", 1500)

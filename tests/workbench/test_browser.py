@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from stockade.workbench import api
 from stockade.workbench.panel import Panel, PanelModel
 from tests.browsers import chromium
+from tests.report.test_narrow import SPOILT_WORDS
 
 HOSTILE = '<img src="/pixel.png" onerror="document.title=1"><b>bold</b>'
 PHONE = {"width": 320, "height": 600}
@@ -231,6 +232,29 @@ def test_each_trick_is_one_click_and_the_passage_is_shown(page, served, spam):
         # It starts from the message, and not from the last trick's result.
         is_unchanged = box.input_value().split() == spam.split()
         assert is_unchanged == (trick.text_content() == "hidden HTML")
+
+
+def test_a_trick_after_undo_starts_from_the_message_too(page, served, spam):
+    box = enter(page, served)
+    box.fill(spam)
+    for name in ("invisible characters", "look-alike letters", "Undo", "padding"):
+        before = box.input_value()
+        button(page, name).click()
+        expect(box).not_to_have_value(before)
+    assert spam in box.input_value()
+
+
+def test_verdicts_stay_whole_on_a_phone(page, served):
+    enter(page, served, "tester").fill("lunch")
+    expect(verdict(page, "SVM")).to_have_text("Delivered")
+    for width in (320, 360, 414, 480):
+        page.set_viewport_size({"width": width, "height": 600})
+        assert page.evaluate(SPOILT_WORDS) == []
+
+
+def test_a_text_that_is_too_long_is_refused_in_plain_words(page, served):
+    enter(page, served, "tester").fill("a " * 50_001)
+    expect(page.get_by_role("alert")).to_contain_text("too long; the limit is 100,000 characters")
 
 
 @pytest.mark.parametrize("role", ["tester", "administrator"])

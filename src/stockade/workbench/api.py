@@ -28,6 +28,7 @@ from stockade.workbench.store import Label, Store, Submission, single_spaced
 from stockade.workbench.tricking import TRICK_LABELS, Tricked, tricked
 
 LONGEST_TEXT = 100_000
+TOO_LONG = f"the text is too long; the limit is {LONGEST_TEXT:,} characters"
 # Reading markup is slow, so a mail with more than this is refused unread.
 _MOST_TEXT_BYTES = 10_000_000
 _LARGEST_ID = 2**63 - 1
@@ -273,7 +274,7 @@ def _text_of(data: bytes) -> MessageBody:
     if not text.strip():
         raise InputError("that file holds no text")
     if len(text) > LONGEST_TEXT:
-        raise HTTPException(413, f"the text is too long; the limit is {LONGEST_TEXT:,} characters")
+        raise HTTPException(413, TOO_LONG)
     return MessageBody(text=text)
 
 

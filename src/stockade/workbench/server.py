@@ -95,4 +95,6 @@ async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
     is_unparsed = first["type"] == "json_invalid" or first["loc"] == ("body",)
     cure = "the body must be a JSON object, sent with Content-Type: application/json"
     detail = cure if is_unparsed else f"{first['loc'][-1]}: {first['msg']}"
+    if first["type"] == "string_too_long":
+        detail = api.TOO_LONG
     return JSONResponse({"detail": detail}, 422)

@@ -5,7 +5,9 @@ const PAUSE = 200;
 const LONGEST_PASSAGE = 400;
 const LONGEST_LIST = 30;
 const message = byId("message");
-let session, chosen, timer, lastTrick;
+let session, chosen, timer;
+// For each text that a trick made, the message that it was made from.
+const untricked = new Map();
 // Answers may overtake each other, and only that to the latest text counts.
 let latest = 0;
 
@@ -161,12 +163,12 @@ function evasionParts({ status, cost, lower_bound: bound, budget, text, disguise
 
 async function tryTrick(trick) {
   const shown = message.value;
-  // Each trick starts from the message itself, and not from what the last one made of it.
-  const text = shown === lastTrick?.result ? lastTrick.text : shown;
+  // Each trick starts from the message itself, and not from what another one made of it.
+  const text = untricked.get(shown) ?? shown;
   const tricked = await ask("POST", "trick", { text, trick, model: chosen });
   if (message.value !== shown) throw new Error("The message changed meanwhile; try again.");
   replaceText(tricked.text);
-  lastTrick = { text, result: message.value };
+  untricked.set(message.value, text);
   const unseen = trick === "hidden_html" ? " The box shows what the models read of that mail." : "";
   const outcome = `Delivered by ${tricked.delivered_by.join(", ") || "no model"}.`;
   byId("tried").textContent = `Tried against ${chosen}: ${tricked.variant}. ${outcome}${unseen}`;
