@@ -2,12 +2,14 @@ import json
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 from matplotlib.figure import Figure
 
 from stockade import load
 from stockade.api.results import ReportableHardening
+from stockade.attacks.tricks.outcome import TrickOutcome
 from stockade.evaluation.metrics import Estimate
 from stockade.hardening.outcome import Trial
 from stockade.hardening.statistics import DetectionLoss
@@ -100,6 +102,20 @@ def test_a_gain_is_over_the_most_that_a_bracketed_baseline_may_be():
     outcome = replace(outcome, before=loosened(outcome.before, [1, float("inf")], [1, 1]))
     assert repr(outcome).startswith(f"{GAIN} at most 5.5.")
     assert not replace(outcome, after=audited("hardened", (4, 6), 0.9)).helped
+    assert "The gain above is certified" in repr(outcome)
+    assert "may need less" not in repr(outcome)
+
+
+@pytest.mark.parametrize("certified", [0.0, 1.0])
+def test_the_headline_says_if_detection_under_a_trick_is_unproven(certified):
+    yes = np.ones(2, bool)
+    samples = yes, yes & bool(certified), np.ones(2)
+    tricks = {"spacing": TrickOutcome("spacing", 1.0, certified, *samples, {}, 2, 0, ~yes, None)}
+    outcome = hardened()
+    before, after = (replace(it, tricks=tricks) for it in (outcome.before, outcome.after))
+    said = repr(hardening_headline(replace(outcome, before=before, after=after)))
+    assert "detection is 100%" in said
+    assert ("not proven" in said) == (not certified)
 
 
 def test_the_summary_names_the_choice_and_both_detection_rates():

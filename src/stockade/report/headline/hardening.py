@@ -137,7 +137,10 @@ def _other_tricks(hardened: Hardened) -> Iterator[str]:
     names = (*TRICKS, ALL)
     tried = [it for it in names if it in hardened.before.tricks and it in hardened.after.tricks]
     if changes := [_change(hardened, it) for it in tried if it != PADDING.name]:
-        yield f"With {'; with '.join(changes)}."
+        outcomes = (hardened.after.tricks[it] for it in tried if it != PADDING.name)
+        is_open = any(it.certified_rate < it.detection_rate for it in outcomes)
+        caveat = " That is not proven: variants that we did not try may leave less." * is_open
+        yield f"With {'; with '.join(changes)}.{caveat}"
 
 
 def _change(hardened: Hardened, trick: str) -> str:
@@ -179,11 +182,12 @@ def _basis(hardened: Hardened) -> str:
     evasions = hardened.after.evasions
     before, after = map(hardness_of, (hardened.before, hardened.after))
     figure = f" It is {in_units(after, evasions.space)}." if hardened.kept_baseline else ""
-    proof = (
-        "All of it is certified (proven)."
-        if " " not in before + after
-        else "Only a part of it is certified (proven): a better attack than ours may need less."
-    )
+    if " " not in before + after:
+        proof = "All of it is certified (proven)."
+    elif hardened.helped:
+        proof = "The gain above is certified (proven), and the true one may be larger."
+    else:
+        proof = "Only a part of it is certified (proven): a better attack than ours may need less."
     return (
         "Hardness is what it takes on average to get a held-out malicious sample through, for an "
         "attacker who knows the model, counting no more than "

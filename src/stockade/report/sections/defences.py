@@ -35,7 +35,8 @@ def blocks(report: AuditReport) -> Iterator[Block]:
     yield Paragraph(
         "These estimates served to choose a defence. They come from the training samples, with "
         f"each model set to {rate_of(hardened)} false positives, so even the baseline's differ "
-        "from the held-out figures above. Losses are in percentage points of detection.",
+        "from the held-out figures above. Losses are in percentage points of detection, and a "
+        "negative one is a gain.",
         "muted",
     )
     yield PageOnly([_plot(hardened)])
