@@ -13,17 +13,34 @@ from stockade._util.privacy import masked
 from stockade.monitoring.findings import Findings
 from stockade.monitoring.moments import Shift
 from stockade.monitoring.monitor import Monitor, findings_of, signals_of
+from stockade.monitoring.signals.near_copies import NearCopies
 from stockade.report import html, terminal
-from stockade.report.blocks import Block, Bullets, Heading, Paragraph, Plot, Row, Table, Title
+from stockade.report.blocks import (
+    Block,
+    Bullets,
+    Heading,
+    Key,
+    Paragraph,
+    Plot,
+    Row,
+    Span,
+    Table,
+    Title,
+)
 from stockade.report.disclosure import disclosed_findings
 from stockade.report.formatting import number, percent
 from stockade.report.json import attributes
-from stockade.report.plots.evidence import draw_evidence
+from stockade.report.plots.evidence import HIGHEST, draw_evidence
 from stockade.report.plots.svg import drawings, model_keys
 
 _FORMAT = 1
 _SUSPECTS_SHOWN = 10
 _LONGEST_NAME = 200
+_HOW_TO_READ = (
+    "Reference and stream are the shares of accepted samples that gave each signal; for probing, "
+    "of all samples. Evidence grows while a signal is too frequent, and fades otherwise. The alarm "
+    "rises when any reaches 100%, and stays set."
+)
 
 
 def headline(monitor: Monitor) -> str:
@@ -107,25 +124,24 @@ def _blocks(monitor: Monitor, show_samples: bool) -> Iterator[Block]:
 def _evidence(monitor: Monitor) -> Iterator[Block]:
     state, rows = monitor.state, []
     yield Heading("The evidence")
-    histories = {name: it.history for name, it in state.tallies.items()}
-    histories |= {"shift (no alarm)": state.shift.history} if state.shift else {}
     if state.samples:
-        draw = partial(draw_evidence, list(histories.values()), state.stretch, state.samples)
+        shift = [Key("shift (no alarm)", mark="dashed")] if state.shift else []
         yield Plot(
             "Each signal's evidence over time. The table below gives the latest.",
-            drawings(draw, "evidence"),
-            legend=model_keys(histories),
-            caption=["The alarm rises when any signal reaches 100%."],
+            drawings(partial(draw_evidence, state), "evidence"),
+            legend=[*model_keys(state.tallies), *shift],
+            caption=[f"The plot shows anything above {HIGHEST:.0%} as {HIGHEST:.0%}."],
         )
     for name, signal in signals_of(monitor).items():
         figures = _figures(monitor, name)
         rates = (figures[it]["rate"] for it in ("reference", "stream"))
-        cells = [
-            *("-" if it is None else percent(it) for it in rates),
-            f"{int(figures['evidence'] * 100):,}%",
-        ]
+        clean, seen = ("-" if it is None else percent(it) for it in rates)
+        # Its test allows for this share, though most references hold far fewer near copies.
+        clean = f"up to {clean}" if isinstance(signal, NearCopies) else clean
+        cells = [clean, seen, f"{int(figures['evidence'] * 100):,}%"]
         rows.append(Row(name.capitalize(), cells, note=f"Samples that {signal.meaning}"))
-    yield Table(["In the reference", "In the stream", "Evidence"], [("", rows)])
+    yield Table(["Reference", "Stream", "Evidence"], [("", rows)])
+    yield Paragraph(_HOW_TO_READ, "muted")
     promise = (
         f"On traffic like the reference, the chance of a false alarm in "
         f"{counted(state.horizon, 'sample')} is at most {state.false_alarm_rate * 100:g}%."
@@ -139,8 +155,10 @@ def _details(found: Findings, show_samples: bool) -> Iterator[Block]:
     names = [it.name or f"sample {it.position + 1:,}" for it in suspects[:_SUSPECTS_SHOWN]]
     if suspects[_SUSPECTS_SHOWN:]:
         names.append(f"and {len(suspects) - _SUSPECTS_SHOWN} more, which the JSON lists")
-    yield Heading(f"Most worth labelling{'' if show_samples else ' (--show-samples names them)'}")
+    yield Heading("Most worth labelling")
     yield Bullets([shortened(name, _LONGEST_NAME) for name in names])
+    if not show_samples:
+        yield Paragraph([Span("--show-samples", "code"), " names them."], "muted")
     if found.used:
         yield Heading("How they differ from flagged samples, in standard deviations")
         yield _shifts(found.used)
