@@ -307,12 +307,10 @@ def test_the_outputs_show_the_evidence_and_keep_names_as_text(run):
     assert "</script> (log.csv, line " in record["finding"]
     lines = Path("out/monitor.prom").read_text().splitlines()
     metrics = dict(it.rsplit(" ", 1) for it in lines if not it.startswith("#"))
-    assert (metrics["stockade_monitor_alarm"], metrics["stockade_monitor_samples_total"]) == (
-        "1",
-        "340",
-    )
+    assert metrics['stockade_monitor_alarm{monitor="out"}'] == "1"
+    assert metrics['stockade_monitor_samples_total{monitor="out"}'] == "340"
     for name, its in record["signals"].items():
-        evidence = metrics[f'stockade_monitor_evidence{{signal="{name}"}}']
+        evidence = metrics[f'stockade_monitor_evidence{{monitor="out",signal="{name}"}}']
         assert float(evidence) == pytest.approx(its["evidence"])
 
 

@@ -55,6 +55,9 @@ def with_trials(
     # Until it fires, the window starts anew wherever the sum is back at 0.
     zeros = np.flatnonzero(levels[:calm] == 0)
     window, first = (OnsetWindow(), zeros[-1] + 1) if len(zeros) else (tally.window, 0)
+    # A sample that is no trial, such as a flagged one, leaves the evidence as it was.
+    rows = np.arange(span.count)
+    held = np.append(tally.level, levels)[trials.rows.searchsorted(rows, "right")]
     return replace(
         tally,
         trials=tally.trials + len(levels),
@@ -62,7 +65,7 @@ def with_trials(
         level=int(levels[-1]) if len(levels) else tally.level,
         fired_at=fired_at,
         window=_extended(window, Trials._make(it[first:] for it in trials), span, features),
-        history=span.recorded(tally.history, trials.rows, levels / cusum.limit),
+        history=span.recorded(tally.history, rows, held / cusum.limit),
     )
 
 

@@ -34,7 +34,7 @@ class Findings:
             return None
         window, usual = self.window, self.window.trials * self.clean_rate
         sentences = [
-            f"{window.signals:,} of the last {window.trials:,} samples counted {self.meaning}, "
+            f"Of the last {window.trials:,} samples examined, {window.signals:,} {self.meaning}, "
             f"where clean traffic gives {f'about {usual:,.0f}' if usual >= 1 else 'hardly any'} "
             f"(signal: {self.signal})."
         ]

@@ -119,7 +119,7 @@ class Watch:
     def write_outputs(self) -> None:
         if self._out:
             page = as_page(self.monitor, self._job.show_samples)
-            files = {RESULT: self.as_json(), PAGE: page, METRICS: as_metrics(self.monitor)}
+            files = {RESULT: self.as_json(), PAGE: page, **self._metrics(self._out)}
             write_together(self._out, files)
 
     @property
@@ -155,8 +155,11 @@ class Watch:
             with uninterrupted():
                 self.monitor.save(self._job.state)
         if self._out and self.new_samples:
-            write_together(self._out, {METRICS: as_metrics(self.monitor)})
+            write_together(self._out, self._metrics(self._out))
         self._saved_at = time.monotonic()
+
+    def _metrics(self, out: Path) -> dict[str, str]:
+        return {METRICS: as_metrics(self.monitor, out.resolve().name)}
 
     def _note(self, note: str) -> None:
         note = note if self._job.show_samples else masked(note)

@@ -36,6 +36,8 @@ from stockade.report.plots.svg import drawings, model_keys
 _FORMAT = 1
 _SUSPECTS_SHOWN = 10
 _LONGEST_NAME = 200
+# A reference of 1,500 samples, half of them benign, leaves about so many to measure rates on.
+_FEW_CLEAN_SAMPLES = 350
 _HOW_TO_READ = (
     "Reference and stream are the shares of accepted samples that gave each signal; for probing, "
     "of all samples. Evidence grows while a signal is too frequent, and fades otherwise. The alarm "
@@ -148,6 +150,12 @@ def _evidence(monitor: Monitor) -> Iterator[Block]:
     )
     caveat = " Silence does not rule out an attack that is small, or that avoids these signals."
     yield Paragraph(promise + ("" if monitor.alarm else caveat))
+    fewest = min(it.rate.trials for it in signals_of(monitor).values())
+    if fewest < _FEW_CLEAN_SAMPLES and not monitor.alarm:
+        yield Paragraph(
+            f"The reference's rates rest on only {counted(fewest, 'accepted sample')}, so even a "
+            "heavy attack may go unheard. Give a larger reference: 1,500 samples or more."
+        )
 
 
 def _details(found: Findings, show_samples: bool) -> Iterator[Block]:
