@@ -13,6 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 from stockade import InputError, Monitor, ThreatModel, evade
 from stockade.defenses import HiddenFeatureClassifier
@@ -225,3 +226,11 @@ def test_a_running_number_is_no_shift_and_hides_no_attack(container):
     stream = CLEAN.to_numpy()[:1000]
     stream[::20] = attacks[:50]
     assert monitor.update(timed(stream, 300_000))
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+def test_verdicts_that_are_hard_to_imitate_bring_no_warning():
+    random = np.random.default_rng(0)
+    samples, labels = random.normal(0, 1, (100, 2)) @ random.random((2, 200)), np.arange(100) % 2
+    monitor = Monitor(DecisionTreeClassifier(random_state=0).fit(samples, labels), samples)
+    assert "margin density" in monitor.signals

@@ -1,9 +1,11 @@
 """Margin density: an ensemble that has learnt the model's verdicts is split on a sample."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 from stockade._util.arrays import Ints
 from stockade._util.errors import InputError
@@ -34,7 +36,9 @@ class MarginDensity(SignalWithFeatures):
             )
         self._encoder = fitted_encoder(samples)
         self._ensemble = SubspaceEnsemble(random_state=reference.seed)
-        self._ensemble.fit(self._encoder.transform(samples), flagged)
+        # A rough fit will do, as its clean rate is measured.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            self._ensemble.fit(self._encoder.transform(samples), flagged)
         unseen = self._encoder.transform(take_rows(reference.samples, reference.unseen))
         self._clocks = clocks_in(unseen)
         times = _dense(unseen[:, self._clocks])
