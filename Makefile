@@ -3,6 +3,9 @@ BIN := .venv/bin
 
 .PHONY: demo test lint wheel versions benchmarks api
 
+# Several processes share the cores, where OpenMP's waiting threads would slow each down.
+test versions: export OMP_NUM_THREADS = 1
+
 demo: .venv/.installed
 	$(BIN)/stockade audit --example mail --out out
 
@@ -27,16 +30,14 @@ wheel:
 	venv/bin/python -I "$(CURDIR)/.ci/check_wheel.py"
 
 # Saves our models under the oldest dependencies and under the newest. Each loads the other's.
-# Two runs share the cores, where OpenMP's waiting threads would slow each down.
-versions: export OMP_NUM_THREADS = 1
 versions: .venv/.dev-installed
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; old="$$scratch/venv/bin/python"; \
 	$(BIN)/uv venv --quiet --python $(BIN)/python "$$scratch/venv"; \
 	$(BIN)/uv pip install --quiet --python "$$old" --resolution lowest-direct --editable .; \
 	"$$old" -m tests.released.models "$$scratch/oldest" & \
 	$(BIN)/python -m tests.released.models "$$scratch/newest"; wait $$!; \
-	"$$old" -m tests.released.models --check "$$scratch/newest" tests/released/*/scikit-learn-*; \
-	$(BIN)/python -m tests.released.models --check "$$scratch/oldest"
+	"$$old" -m tests.released.models --check "$$scratch/newest" tests/released/*/scikit-learn-* & \
+	$(BIN)/python -m tests.released.models --check "$$scratch/oldest"; wait $$!
 
 benchmarks: .venv/.dev-installed .venv/secml .venv/groot .venv/omlt .venv/frouros
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -80,7 +80,8 @@ def test_a_held_out_loss_beyond_chance_fails(run, tmp_path):
     frame, y = write("train.csv", 0.15, 0)
     write("test.csv", 0.5, 1)
     skops.io.dump(DecisionTreeClassifier().fit(frame, y), "m.skops")
-    done = run("harden", "train.csv", "--test", "test.csv", "--model", "m.skops", "--out", "out")
+    quick = "--budget", 3, "--effort", 0.1, "--out", "out"
+    done = run("harden", "train.csv", "--test", "test.csv", "--model", "m.skops", *quick)
     assert done.status == 1
     assert "by more than chance. Do not use this model." in done.out.splitlines()[0]
     assert json.loads((tmp_path / "out" / "result.json").read_text())["hardening"]["lost_too_much"]

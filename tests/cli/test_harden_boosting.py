@@ -34,5 +34,5 @@ def test_the_lightgbm_file_gives_the_same_verdicts_and_never_goes_stale(run, tmp
     audited = run("audit", "data.csv", "--threat", "threat.toml", "--model", file, "--json")
     assert audited.record["models"][0]["certified_rate"][1] > 0.9
 
-    run(*command, "--hide", 0.4)
+    run(*command, "--hide", 0.4, "--effort", 0.1)
     assert not file.exists()

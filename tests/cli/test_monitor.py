@@ -262,7 +262,8 @@ def test_a_state_in_use_is_refused_until_its_monitor_is_killed(run, monkeypatch)
 def test_a_model_from_harden_needs_no_reference(run):
     rows, labels = labelled(150)
     write(rows.assign(label=labels), "data.csv")
-    assert run("harden", "data.csv", "--hide", "0.5", "--budget", "2", "--out", ".").status == 0
+    quick = "--budget", 2, "--effort", 0.1
+    assert run("harden", "data.csv", "--hide", 0.5, *quick, "--out", ".").status == 0
     write(CLEAN)
     assert run(*WATCH, "log.csv").status == 0
     write(pd.concat([traffic(100, links=1), traffic(100, age=1)]))

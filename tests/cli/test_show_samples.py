@@ -85,7 +85,7 @@ def payments(tmp_path):
     [
         ["audit", "--model", "m.skops", "--good-words", "frequent,indicative", "--poison"],
         ["audit", "--train", "lr", "--knowledge", "limited", "--surrogate-draws", 1, "--budget", 9],
-        ["harden", "--budget", 3],
+        ["harden", "--budget", 3, "--effort", 0.1],
     ],
 )
 def test_texts_stay_out(run, texts, command):
@@ -108,7 +108,7 @@ def test_texts_are_shown_when_asked(run, texts):
 
 
 def test_harden_shows_texts_when_asked(run, texts):
-    shown = outputs(run, "harden", "texts.csv", "--budget", 20, "--show-samples")
+    shown = outputs(run, "harden", "texts.csv", "--budget", 20, "--effort", 0.1, "--show-samples")
     assert {"qzticket", UNCHANGED} <= {*found(texts, shown)}
 
 

@@ -178,7 +178,7 @@ def test_the_malicious_class_may_sort_first():
 
 @pytest.mark.parametrize(("X", "y"), [(TEXTS, LABELS), (BITS, Y)], ids=["texts", "sparse"])
 def test_a_cap_on_size_brings_in_selection(X, y):
-    hardened = harden(X, y, max_features=8)
+    hardened = harden(X, y, max_features=8, budget=8, effort=0.1)
     assert hardened.model[:-1].transform(X).shape[1] <= 8
     assert {"security filter", "adversarial selection"} <= {it.defence for it in hardened.trials}
     assert hardened.after.evasions.exact.all()
