@@ -11,6 +11,8 @@ from stockade._util.arrays import Bools, Floats, Ints
 _ALL_WHOLE = 2.0**53
 _ALL_WHOLE_BITS = int(np.float64(_ALL_WHOLE).view(np.int64))
 _EXACT_BITS = 12
+# A call to a user's pipeline costs about as much for some thousand values as for one.
+_TRIED_AT_ONCE, _MOST_PARTS = 4096, 16
 # A curve may overflow far beyond the value that is sought, so these hints feel the way there.
 OUTWARDS = tuple(sign * it for it in (1.0, 1e3, 1e6, 1e12, 1e30, 1e100) for sign in (-1, 1))
 
@@ -22,7 +24,7 @@ def first_above(
     whole: Bools,
     hints: Sequence[Floats],
 ) -> Floats:
-    """Bisect many rising functions at once, for the least value in range that `is_above`.
+    """Search many rising functions at once, for the least value in range that `is_above`.
 
     It is infinite if none is, and minus infinity if all are. `is_above` is told which functions
     to try, and at what. `hints` are tried first, in pairs of a lower and an upper guess.
@@ -34,11 +36,24 @@ def first_above(
     )
     below, above = first - 1, last + 1
     while len(unsettled := np.flatnonzero(below + 1 < above)):
-        middle = next(guesses, (below >> 1) + (above >> 1) + (below & above & 1))
-        middle = np.clip(middle, below + 1, above - 1)[unsettled]
-        exceeds = is_above(unsettled, _values(middle, whole[unsettled]))
-        above[unsettled[exceeds]], below[unsettled[~exceeds]] = middle[exceeds], middle[~exceeds]
+        start, end = below[unsettled, None], above[unsettled, None]
+        guess = next(guesses, None)
+        tried = _spread(start, end) if guess is None else guess[unsettled, None]
+        tried = np.clip(tried, start + 1, end - 1)
+        which = np.repeat(unsettled, tried.shape[1])
+        exceeds = is_above(which, _values(tried.ravel(), whole[which])).reshape(tried.shape)
+        passed = np.logical_and.accumulate(~exceeds, axis=1).sum(axis=1)
+        edges, rows = np.hstack([start, tried, end]), np.arange(len(unsettled))
+        below[unsettled], above[unsettled] = edges[rows, passed], edges[rows, passed + 1]
     return np.select([above > last, below < first], [np.inf, -np.inf], _values(above, whole))
+
+
+def _spread(start: Ints, end: Ints) -> Ints:
+    """Keys at even steps within each range. The fewer the ranges, the more in each."""
+    parts = int(np.clip(_TRIED_AT_ONCE // len(start), 2, _MOST_PARTS))
+    # The length of a range may overflow, but that of a part cannot.
+    step = np.maximum(end // parts - start // parts, 1)
+    return np.asarray(start + step * np.arange(1, parts))
 
 
 def _keys(rounding: np.ufunc, values: Floats, whole: Bools) -> Ints:
