@@ -42,7 +42,7 @@ def _rounding_of(step: Any) -> Any:
 
 
 def _located(its: list[Pieces], probe: FeatureProber) -> dict[Pieces, Floats]:
-    """Bisect for each edge. `probe` gives the input of the step that has the edges."""
+    """Search for each edge. `probe` gives the input of the step that has the edges."""
     inputs, table = with_monotonicity_checked(its[0].inputs, probe), probe.space.table
     if not (its := [it for it in its if inputs.dependence[it.at] <= Dependence.MONOTONE]):
         return {}

@@ -71,7 +71,7 @@ class Splits:
         """The least raw value in range whose rising feature exceeds the threshold.
 
         It is infinite if none does, and minus infinity if all do. The transformers' and the
-        library's rounding both matter, so this bisects down to neighbouring numbers.
+        library's rounding both matter, so this narrows down to neighbouring numbers.
         """
         wire, table = self._feature_map.take(features), self._probe.space.table
         floor = table.beside(np.where(wire.source < table.width, wire.source, 0), wire.floor, 1)
