@@ -206,3 +206,18 @@ def test_words_go_first_for_a_mail_filter_that_reads_only_the_start():
     found = evade(reads_the_start, [spam], threshold=1, budget=3, effort=0.2, reference=[ham])
     assert found.cost.tolist() == [1]
     assert found.samples[0].split()[2:4] == [b"agenda", b"offer"]
+
+
+def test_a_spelling_that_suits_one_word_is_not_forced_on_the_others():
+    words = ["cheap", "pills", "today", "order", "online", "prices", "from", "shop", "with", "more"]
+    swapped = {word[1] + word[0] + word[2:] for word in words}
+
+    def score_of(read):
+        # A swap leaves most of a word's weight, but one swap happens to look benign.
+        kept = 0.17 * len(read & set(words)) + 0.1 * len(read & swapped)
+        return kept + 0.03 * ("cheap" in read) - 0.4 * ("hceap" in read) - 0.73
+
+    def score(texts):
+        return [score_of(set(text.split())) for text in texts]
+
+    assert evade(score, [" ".join(words)], threshold=0).cost.tolist() == [4]

@@ -67,7 +67,6 @@ class Descent:
             batch, changes = changes[:at_once], changes[at_once:]
             yield from self._measure((), batch)
             if is_first and (variant := (yield from self._better_variant(batch))) is not None:
-                self._merits = {it: old for it, old in self._merits.items() if it not in batch}
                 batch, changes = (
                     [self._varied(it, variant) for it in its] for its in (batch, changes)
                 )
