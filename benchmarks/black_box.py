@@ -41,7 +41,9 @@ def main():
             model, spam, ham = prepared(
                 steps(), seen.samples, seen.is_malicious, held_out.samples, held_out.is_malicious
             )
-            figures = (*searched(model, spam, ham), *greedy(model.decision_function, spam, ham))
+            # Given the pipeline itself, Stockade would read its weights and not search.
+            score = model.decision_function
+            figures = (*searched(score, spam, ham), *greedy(score, spam, ham))
             rows.append(
                 [
                     f"{corpus}, {name}",
@@ -63,9 +65,9 @@ def prepared(steps, texts, is_spam, fresh, is_fresh_spam, seed=0):
     return model, [it for it in spam if model.predict([it])[0]][:SPAM], ham
 
 
-def searched(model, spam, ham):
+def searched(score, spam, ham):
     """Stockade's mean cost, and its queries for each spam. Those of the ham count too."""
-    found = evade(model, spam, budget=BUDGET, reference=ham)
+    found = evade(score, spam, threshold=0, budget=BUDGET, reference=ham)
     return np.minimum(found.cost, BUDGET).mean(), found.queries / len(spam)
 
 
