@@ -3,6 +3,8 @@
 import sys
 from importlib import import_module
 
+from stockade import workers
+
 BENCHMARKS = """linear enron trees hard_trees url_trees catboost_speed kernel networks pipelines
 black_box selection selection_oracle selection_kernel hardening tricks hardening_counts
 hardening_tables groot multiple_instances alarms evasion_alarms recovery watching
@@ -11,4 +13,6 @@ workbench cores million scaling""".split()
 for name in sys.argv[1:] or BENCHMARKS:
     benchmark = import_module(f"benchmarks.{name}")
     print(f"\n## {name}\n\n{benchmark.__doc__}\n", flush=True)
-    benchmark.main()
+    # As its peers do, Stockade works in one process, unless the benchmark says otherwise.
+    with workers(jobs=1):
+        benchmark.main()

@@ -16,7 +16,7 @@ def usage_of(*arguments, folder, until="", statuses=(0,)):
         # -P, or benchmarks beside the script would shadow modules of the same name.
         [sys.executable, "-P", _METERED, until, *command],
         cwd=folder,
-        env=os.environ | {"OMP_NUM_THREADS": "1"},
+        env=os.environ | {"OMP_NUM_THREADS": "1", "LOKY_MAX_CPU_COUNT": "1"},
     )
     status, seconds, peak = json.loads(printed)
     if status not in statuses:

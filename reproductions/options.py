@@ -8,7 +8,7 @@ def parser_for(description: str | None, repeats: int) -> argparse.ArgumentParser
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR")
     parser.add_argument("--repeats", type=_positive, default=repeats, help="default: %(default)s")
-    parser.add_argument("--jobs", type=_positive, default=1, help="processes to share the repeats")
+    parser.add_argument("--jobs", type=_positive, help="processes to share the repeats")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster to share them")
     return parser
 

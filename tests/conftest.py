@@ -1,13 +1,18 @@
 import importlib
 import os
+import time
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from stockade._util.spare_cores import sharing
 from stockade.attacks.verifier import REFUTED, Verifier
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+# No test may depend on how long it takes: a slow one would start workers, and log its progress.
+os.environ |= {"LOKY_MAX_CPU_COUNT": "1", "STOCKADE_PROGRESS_SECONDS": "never"}
 
 UNHURRIED = {"deadline": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=150, derandomize=True, database=None, **UNHURRIED)
@@ -72,3 +77,21 @@ def lightgbm():
 @pytest.fixture(scope="session")
 def xgboost():
     return booster_library("xgboost")
+
+
+@pytest.fixture
+def eager_to_share(monkeypatch):
+    """A spare core, whose worker does the first of any tasks. Returns the tasks that it got."""
+    given, put = [], sharing.Pool.put
+
+    def put_and_wait(pool, tasks):
+        put(pool, tasks)
+        given.append(tasks[0])
+        while pool.size and not (tasks[0].answer.running() or tasks[0].answer.done()):
+            time.sleep(0.005)
+
+    monkeypatch.setattr(sharing, "cpu_count", lambda: 2)
+    monkeypatch.setattr(sharing, "_SECONDS_TO_SHARE", 0)
+    monkeypatch.setattr(sharing._experience(os.getpid()), "seconds_to_share", 100)
+    monkeypatch.setattr(sharing.Pool, "put", put_and_wait)
+    return given

@@ -57,11 +57,14 @@ def hardening():
 
 
 @pytest.mark.parametrize("job", [audits, selections, hardening])
-def test_one_core_many_and_a_cluster_agree(job, scheduler):
-    alone = job()
-    for where in ({"jobs": 2}, {"scheduler": scheduler}):
+def test_one_core_many_and_a_cluster_agree(job, scheduler, eager_to_share):
+    with workers(jobs=1):
+        alone = job()
+    for where in ({"jobs": 2}, {"scheduler": scheduler}, {}):
         with workers(**where):
             np.testing.assert_equal(job(), alone)
+    assert eager_to_share
+    assert all(task.answer.result() for task in eager_to_share)
 
 
 def test_the_repeats_of_a_model_that_answers_at_random_agree(monkeypatch):

@@ -1,12 +1,10 @@
-"""Spreads work over cores or a Dask cluster, through joblib.
+"""Spreads work over the spare cores, a given number of processes, or a Dask cluster.
 
 Callers cut their work into the same tasks however many workers there are, and each task uses one
 BLAS thread. So results do not depend on where they ran.
 """
 
-import pickle
 import uuid
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
@@ -17,35 +15,36 @@ from typing import Any, Generic, TypeVar
 import cloudpickle
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from sklearn import config_context, get_config
 
 from stockade._util import progress
 from stockade._util.arrays import one_thread
 from stockade._util.errors import InputError, missing_extra
 from stockade._util.interrupts import interruptible
+from stockade._util.spare_cores import packing, sharing, worker
 
 Data = TypeVar("Data")
 Result = TypeVar("Result")
 
 _SECONDS_TO_CONNECT = 10
-_MOST_UNPACKED = 3
 
 
 @dataclass(frozen=True)
 class _Workers:
-    jobs: int = 1
+    jobs: int | None = None
     client: Any = None
 
 
-_SERIAL = _Workers()
-_workers = ContextVar("workers", default=_SERIAL)
-_unpacked: OrderedDict[str, Any] = OrderedDict()
+_UNCHOSEN = _Workers()
+_workers = ContextVar("workers", default=_UNCHOSEN)
 
 
 @contextmanager
 def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
     """Run Stockade's work inside this block on so many processes, or on a Dask cluster.
 
-    Results for a seed are the same wherever the work runs.
+    Outside such a block, a job starts in this process and takes in the other cores once it proves
+    to be long. Results for a seed are the same wherever the work runs.
 
     Parameters
     ----------
@@ -94,6 +93,11 @@ class Shared(Generic[Data]):
         )
         return client.scatter(packed, broadcast=True, hash=False) if client else packed
 
+    @cached_property
+    def portable(self) -> bytes | None:
+        """The pickled data, if it may go to workers that the user did not ask for."""
+        return packing.packed(self.data)
+
 
 def each(
     work: Callable[[Data, Any], Result], data: Data | Shared[Data], items: Iterable[Any]
@@ -103,44 +107,52 @@ def each(
     Inside a task no progress is shown, and no work is spread further.
     """
     shared, items = data if isinstance(data, Shared) else Shared(data), list(items)
-    chosen = _workers.get()
-    if len(items) < 2 or (not chosen.client and effective_n_jobs(chosen.jobs) == 1):
-        yield from (_run_serially(work, shared.data, item) for item in items)
+    chosen, run = _workers.get(), _Run(work, get_config())
+    if len(items) < 2 or (chosen.jobs and not chosen.client and effective_n_jobs(chosen.jobs) == 1):
+        yield from (run(shared.data, item) for item in items)
     elif chosen.client:
-        yield from _on_cluster(chosen.client, _tasks(work, shared, items))
+        yield from _on_cluster(chosen.client, _tasks(run, shared, items))
+    elif chosen.jobs:
+        yield from Parallel(chosen.jobs, return_as="generator")(_tasks(run, shared, items))
     else:
-        yield from Parallel(chosen.jobs, return_as="generator")(_tasks(work, shared, items))
+        yield from sharing.results(run, getattr(work, "__qualname__", ""), shared, items)
 
 
-def _on_cluster(client: Any, tasks: list[Any]) -> Any:
-    if sum(client.nthreads().values()) > 1:
-        with parallel_config(backend="dask", client=client):
-            return Parallel(-1, batch_size=1)(tasks)
-    # For a cluster of one thread, joblib would run the tasks here, away from their data.
+@dataclass(frozen=True)
+class _Run:
+    """Work as every process does it: on one core, under the caller's scikit-learn settings."""
+
+    work: Callable[[Any, Any], Any]
+    settings: dict[str, Any]
+
+    def __call__(self, data: Any, item: Any) -> Any:
+        with (
+            interruptible(),
+            workers(jobs=1),
+            progress.shown_by(None),
+            one_thread(),
+            config_context(**self.settings),
+        ):
+            return self.work(data, item)
+
+
+def _tasks(run: _Run, shared: Shared[Any], items: list[Any]) -> list[Any]:
+    return [delayed(_in_worker)(run, shared.name, shared.packed, item) for item in items]
+
+
+def _on_cluster(client: Any, tasks: list[Any]) -> Iterator[Any]:
+    """Not through joblib, which gives no result before the last, and skips a cluster of one."""
     futures = [
-        client.submit(partial(run, work, name, item=item), packed, pure=False)
-        for run, (work, name, packed, item), _ in tasks
+        client.submit(partial(in_worker, run, name, item=item), packed, pure=False)
+        for in_worker, (run, name, packed, item), _ in tasks
     ]
-    return client.gather(futures)
+    return (future.result() for future in futures)
 
 
-def _tasks(work: Callable[[Any, Any], Any], shared: Shared[Any], items: list[Any]) -> list[Any]:
-    return [delayed(_run_in_worker)(work, shared.name, shared.packed, item) for item in items]
-
-
-def _run_in_worker(work: Callable[[Any, Any], Result], name: str, packed: Any, item: Any) -> Result:
-    if (data := _unpacked.get(name)) is None:
-        data = _unpacked[name] = pickle.loads(packed)
-        while len(_unpacked) > _MOST_UNPACKED:
-            _unpacked.popitem(last=False)
-    # An estimator's own joblib calls would otherwise go back to the cluster.
+def _in_worker(run: _Run, name: str, packed: Any, item: Any) -> Any:
+    # An estimator's own joblib calls would otherwise start workers inside this one.
     with parallel_config(backend="threading", n_jobs=1):
-        return _run_serially(work, data, item)
-
-
-def _run_serially(work: Callable[[Any, Any], Result], data: Any, item: Any) -> Result:
-    with interruptible(), workers(jobs=1), progress.shown_by(None), one_thread():
-        return work(data, item)
+        return run(worker.unpacked(name, packed), item)
 
 
 @contextmanager

@@ -43,7 +43,9 @@ Threat = Annotated[
 Budget = Annotated[float, attacking("N", "The largest cost examined.")]
 Effort = Annotated[float, attacking("X", "Multiplies the work that a search spends on a sample.")]
 Seed = Annotated[int, running("N", "Fixes every random choice.")]
-Jobs = Annotated[int, running("N", "Processes to work in; -1 uses every core.")]
+Jobs = Annotated[
+    int | None, running("N", "Processes to work in. By default, a long job uses every core.")
+]
 Json = Annotated[bool, running("--json", "Print the result as JSON, and nothing else.")]
 ShowSamples = Annotated[
     bool,
@@ -119,7 +121,7 @@ class JobOptions(DataOptions):
     trust_pickle: TrustPickle = False
     threat: Threat = None
     seed: Seed = 0
-    jobs: Jobs = 1
+    jobs: Jobs = None
     scheduler: Annotated[str | None, running("ADDRESS", "Work on this Dask cluster instead.")] = (
         None
     )

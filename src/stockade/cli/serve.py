@@ -45,7 +45,7 @@ def serve(
         "workbench.db"
     ),
     seed: options.Seed = 0,
-    jobs: options.Jobs = 1,
+    jobs: options.Jobs = None,
 ) -> None:
     """Compose mail in the browser, see each filter's verdict, and teach the filters."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):

@@ -49,10 +49,12 @@ def complain(message: str, stream: TextIO | None = None) -> None:
 
 
 @contextmanager
-def working(jobs: int = 1, scheduler: str | None = None) -> Iterator[Callable[[str], None]]:
-    """Silence the libraries, and show progress if standard error is a terminal.
+def working(
+    jobs: int | None = None, scheduler: str | None = None
+) -> Iterator[Callable[[str], None]]:
+    """Silence the libraries, and show progress on standard error: as bars, or as lines in a log.
 
-    Announcements go there even if it is not, and so does all that is told to the function yielded.
+    All that is told to the function yielded goes there too.
     """
     from stockade._util.parallel import workers
 
@@ -64,7 +66,7 @@ def working(jobs: int = 1, scheduler: str | None = None) -> Iterator[Callable[[s
 def _quietly() -> Iterator[Callable[[str], None]]:
     with _diverted(_STDOUT), _diverted(_STDERR) as stderr, warnings.catch_warnings(action="ignore"):
         tell = partial(complain, stream=stderr)
-        with progress.bars(stderr) if stderr.isatty() else progress.announced_to(tell):
+        with progress.bars(stderr) if stderr.isatty() else progress.lines(tell):
             yield tell
 
 
