@@ -65,7 +65,7 @@ def test_a_limited_evasion_is_never_called_cheapest(perfect):
 
 def test_notes_on_proofs_say_whose_they_are():
     perfect = loosened(of_costs([2]), lower_bound=[1])
-    result = with_draws(replace(perfect, notes=perfect.evasions.notes), [3])
+    result = with_draws(replace(perfect, caveats=perfect.evasions.notes), [3])
     assert "Note: (Perfect knowledge) For 1 sample the cost is an upper bound" in repr(result)
 
 

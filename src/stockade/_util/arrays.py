@@ -1,5 +1,6 @@
 """Names for array types, and helpers for work on arrays."""
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, cast
@@ -19,7 +20,7 @@ def spread(lengths: Ints) -> tuple[Ints, Ints]:
     return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]
 
 
-def places(sorted_keys: Ints) -> Ints:
+def places(sorted_keys: Ints | Floats) -> Ints:
     """Each item's place among the items with the same key."""
     return np.arange(len(sorted_keys)) - np.searchsorted(sorted_keys, sorted_keys)
 
@@ -27,8 +28,28 @@ def places(sorted_keys: Ints) -> Ints:
 def groups(keys: Ints) -> list[tuple[int, Ints]]:
     """Each distinct key, in rising order, with the positions that hold it."""
     order = np.argsort(keys, kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
-    return list(zip(distinct.tolist(), np.split(order, starts)[1:], strict=True))
+    found, starts = np.unique(keys[order], return_index=True)
+    return list(zip(found.tolist(), np.split(order, starts)[1:], strict=True))
+
+
+def distinct(keys: Ints) -> Ints:
+    """As `np.unique`, which hashes integers and is many times slower than a sort."""
+    keys = np.sort(keys)
+    return np.asarray(keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]])
+
+
+def is_among(keys: Ints, sorted_keys: Ints) -> Bools:
+    """As `np.isin`, without sorting anything."""
+    if not len(sorted_keys):
+        return np.zeros(len(keys), bool)
+    return np.asarray(sorted_keys.take(sorted_keys.searchsorted(keys), mode="clip") == keys)
+
+
+def marked(positions: Ints | Collection[int], count: int) -> Bools:
+    """So many flags, of which those at these positions are set."""
+    flags = np.zeros(count, bool)
+    flags[positions if isinstance(positions, np.ndarray) else list(positions)] = True
+    return flags
 
 
 def differs(old: Floats, new: Floats) -> Bools:

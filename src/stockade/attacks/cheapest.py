@@ -1,6 +1,7 @@
 """Finds the cheapest evasions, by the strongest methods that apply to the model."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 from stockade._util import progress
@@ -40,7 +41,7 @@ def solved(problem: Problem, enough: int | None = None) -> Verifier:
     detector, verifier, rows = problem.detector, Verifier(problem), problem.flagged_targets
     methods: Method = _in_turn
     if detector.can_be_sent:
-        chunking = _LONG_CHUNKS if _is_quick(detector) else _SHORT_CHUNKS
+        chunking = _long_chunks(problem) if _is_quick(detector) else _SHORT_CHUNKS
         methods = partial(in_chunks, methods, chunking)
     with progress.task("Finding evasions", len(rows)) as advance:
         left = methods(problem, verifier, rows, advance)
@@ -72,6 +73,14 @@ def bound_any_model(problem: Problem, verifier: Verifier, rows: Ints) -> None:
         method = partial(in_chunks, method, _SHORT_CHUNKS)
     if len(rows) and verifier.doubt is None:
         method(problem, verifier, rows, lambda _: None)
+
+
+def _long_chunks(problem: Problem) -> Chunking:
+    """Looking into a model takes about as long for each of its columns as attacking a sample."""
+    fewest, longest = (
+        max(it, problem.space.width) for it in (_LONG_CHUNKS.fewest, _LONG_CHUNKS.longest)
+    )
+    return replace(_LONG_CHUNKS, fewest=fewest, longest=longest)
 
 
 def _is_quick(detector: Detector) -> bool:

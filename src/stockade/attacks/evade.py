@@ -6,6 +6,7 @@ from typing import Any
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
 from stockade.attacks.cheapest import cheapest_evasions
+from stockade.attacks.checks.steadiness import check_steady
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import Detector
@@ -83,7 +84,7 @@ def evade(
             f"cannot tell which of the function's two columns is {label}; "
             f"pass its position, {option}=0 or {option}=1"
         )
-    detector.check_steady(X, scores, flagged)
+    check_steady(detector, X, scores, flagged)
     problem = Problem.of(
         detector,
         X,

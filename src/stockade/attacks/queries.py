@@ -54,7 +54,7 @@ def _keys(edits: Edits) -> Any:
 
 
 def answers(
-    problem: Problem, edits: Edits, refusals: Refusals | None = None
+    problem: Problem, edits: Edits, refusals: Refusals | None = None, needs_scores: bool = True
 ) -> tuple[Floats, Bools]:
     """The model's score for each candidate, and whether it passes. Infinite if the model fails."""
     space, detector, refusals = problem.space, problem.detector, refusals or Refusals()
@@ -68,6 +68,7 @@ def answers(
         "some edited samples",
         on_failure=lambda batch, error: refusals.note(edits.take(batch), error),
         worth_asking=lambda batch: batch[~refusals.foresee(edits.take(batch))],
+        needs_scores=needs_scores,
     )
 
 
@@ -78,10 +79,12 @@ def judged_in_halves(
     description: str,
     on_failure: Callable[[Ints, ScoringError], None],
     worth_asking: Callable[[Ints], Ints] = lambda batch: batch,
+    needs_scores: bool = True,
 ) -> tuple[Floats, Bools]:
     """The score of each place in the batches, and whether its sample passes.
 
     A batch that the model fails on is halved, down to single samples, whose score is infinite.
+    Unless the caller `needs_scores`, the model gives only its verdicts.
     """
     count, waiting = sum(map(len, batches)), list(batches)
     scores, passes = np.full(count, np.inf), np.zeros(count, bool)
@@ -91,7 +94,10 @@ def judged_in_halves(
         samples = samples_at(batch)
         try:
             with warnings.catch_warnings(action="ignore"):
-                scores[batch], flagged = detector.judge(samples, description)
+                if needs_scores:
+                    scores[batch], flagged = detector.judge(samples, description)
+                else:
+                    flagged = detector.verdicts(samples, description)
             passes[batch] = ~flagged
         except ScoringError as error:
             on_failure(batch, error)

@@ -64,11 +64,21 @@ class Verifier:
         One that breaks the threat model, or that the model fails on, has an infinite score. A
         check seeks out the extremes, so its failures are not counted.
         """
+        return self._weigh(edits, method, None if is_check else self.refusals, needs_scores=True)
+
+    def confirm(self, edits: Edits, method: str) -> Bools:
+        """As `submit`, for a solver that needs no scores. An estimator is then asked just once."""
+        return self._weigh(edits, method, self.refusals, needs_scores=False)[1]
+
+    def _weigh(
+        self, edits: Edits, method: str, refusals: Refusals | None, needs_scores: bool
+    ) -> tuple[Floats, Bools]:
         costs = self._problem.space.costs(edits)
         scores, passes = np.full(len(edits), np.inf), np.zeros(len(edits), bool)
         legal = np.flatnonzero(np.isfinite(costs))
-        refusals = None if is_check else self.refusals
-        scores[legal], passes[legal] = answers(self._problem, edits.take(legal), refusals)
+        scores[legal], passes[legal] = answers(
+            self._problem, edits.take(legal), refusals, needs_scores
+        )
         self._confront(edits.rows[passes], costs[passes])
 
         better = passes & (costs < self.cost[edits.rows]) & ~exceeds(costs, self._problem.budget)

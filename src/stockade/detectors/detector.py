@@ -22,10 +22,9 @@ from stockade.detectors.scorers.classes import ClassScorer, ClassSplit
 from stockade.detectors.scorers.estimator import EstimatorScorer
 from stockade.detectors.scorers.function import FilterScorer, FunctionScorer, booster_function
 from stockade.filters.base import MailFilter
-from stockade.samples.containers import count_of, take_rows
+from stockade.samples.containers import count_of
 from stockade.samples.labels import AllBut, malicious_label
 
-_SAMPLES_ASKED_TWICE = 256
 _USERS_SAMPLES = "the samples"
 
 
@@ -109,11 +108,11 @@ class Detector:
             flagged = scores > self.threshold
         return scores, flagged
 
-    def verdicts(self, samples: Any) -> Bools:
+    def verdicts(self, samples: Any, what: str = _USERS_SAMPLES) -> Bools:
         """Whether each sample is flagged. An estimator is spared working out its scores too."""
         if not isinstance(self._scorer, EstimatorScorer) or self.given_threshold is not None:
-            return self.judge(samples)[1]
-        with self._explaining(_USERS_SAMPLES):
+            return self.judge(samples, what)[1]
+        with self._explaining(what):
             flagged = self._scorer.verdicts(samples)
         self.queries += len(flagged)
         return flagged
@@ -124,23 +123,6 @@ class Detector:
             return self._scorer.labels(samples, flagged)
         classes = classes_of(self._model) or [0, 1]
         return [classes[it == (self.sign > 0)] for it in flagged.tolist()]
-
-    def check_steady(self, samples: Any, scores: Floats, flagged: Bools) -> None:
-        """Refuse a model whose answers change when it is asked again."""
-        # Chance shows most near the threshold, but one drawn at random may lie anywhere.
-        half = _SAMPLES_ASKED_TWICE // 2
-        nearest = np.argsort(np.abs(scores - self.threshold), kind="stable")[:half]
-        spaced = np.linspace(0, len(scores) - 1, half).astype(np.int64)
-        rows = np.union1d(nearest, spaced)
-        again, flagged_again = self.judge(take_rows(samples, rows))
-        rounding = 1e-4 * max(float(np.median(np.abs(scores))), 1e-12)
-        on_threshold = np.isclose(again, self.threshold, rtol=0, atol=rounding)
-        same_verdicts = (flagged_again == flagged[rows]) | (on_threshold & (again != scores[rows]))
-        if not (np.allclose(again, scores[rows], rtol=1e-4, atol=rounding) and same_verdicts.all()):
-            raise InputError(
-                "the model answers at random: the same samples got different answers, so no "
-                "evasion of it can be verified; such a model has to be probed, not audited"
-            )
 
     @contextmanager
     def _explaining(self, what: str) -> Iterator[None]:

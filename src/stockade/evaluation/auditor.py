@@ -12,6 +12,7 @@ from stockade._util.errors import InputError
 from stockade._util.formatting import counted
 from stockade._util.options import check_given, seed_from
 from stockade.attacks.cheapest import search_if_refuted, solved
+from stockade.attacks.checks.steadiness import check_steady
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.attacks.survey.survey import Surveys
@@ -28,15 +29,14 @@ from stockade.evaluation.good_words.scenarios import Scenario
 from stockade.evaluation.labelling import Labels, judge_labelled
 from stockade.evaluation.limited.attacker import LimitedAttacker, with_limited_knowledge
 from stockade.evaluation.result import AuditResult, ThresholdOrigin
-from stockade.evaluation.undeclared_rules import undeclared_rules
+from stockade.evaluation.undeclared_rules import BrokenRules, DataRules
 from stockade.filters.base import MailFilter
 from stockade.samples.containers import as_container, count_of, take_rows
 from stockade.samples.dataset import Dataset
 from stockade.samples.labels import AllBut
 from stockade.threat.containers.base import Container
 from stockade.threat.containers.wrapping import container_like
-from stockade.threat.discovery.rule import DataRule
-from stockade.threat.discovery.search import drawn_rows, find_rules
+from stockade.threat.discovery.search import drawn_rows
 from stockade.threat.model import ThreatModel
 
 # The model must score each, and may be slow.
@@ -73,7 +73,7 @@ class Auditor:
         self._labels = replace(labels, all_but=labels.all_but or self.all_but)
         self.features: FeatureCache = {}
         self._surveys: Surveys = {}
-        self._data_rules: dict[Any, list[DataRule]] = {}
+        self._data_rules: dict[Any, DataRules] = {}
 
     def audit(
         self, model: Any, name: str | None, threshold: float | None, fpr: float | None = None
@@ -131,28 +131,29 @@ class Auditor:
             detection_at_fpr=metrics.detection_at(bad, good, rate, self._seed),
             auc10=metrics.partial_auc(bad, good),
             weight_evenness=None if head is None else metrics.weight_evenness(head.weights),
-            notes=(*notes, *_caveats(bad, good, rate, fpr is not None), *evasions.notes),
+            caveats=(*notes, *_caveats(bad, good, rate, fpr is not None), *evasions.notes),
             good_words=good_words,
+            broken_rules=self._broken_rules(evasions),
         )
-        result = self._with_undeclared_rules(perfect)
         if limited is None:
-            return result
-        all_notes = (*limited.notes, *perfect.notes)
-        return self._with_undeclared_rules(
-            replace(
-                perfect, evasions=limited.typical, notes=all_notes, limited=limited, perfect=result
-            )
+            return perfect
+        return replace(
+            perfect,
+            evasions=limited.typical,
+            caveats=(*limited.notes, *perfect.caveats),
+            limited=limited,
+            perfect=perfect,
+            broken_rules=self._broken_rules(limited.typical),
         )
 
-    def _with_undeclared_rules(self, result: AuditResult) -> AuditResult:
-        table = result.evasions.space.table
-        if table.width < 2 or "evaded" not in result.evasions.status:
-            return result
+    def _broken_rules(self, evasions: Evasions) -> BrokenRules | None:
+        table = evasions.space.table
+        if table.width < 2 or "evaded" not in evasions.status:
+            return None
         dummies = (at for group in table.one_hot for at in group.members.tolist())
         if (reading := (tuple(table.labels), tuple(table.texts), *dummies)) not in self._data_rules:
-            self._data_rules[reading] = find_rules(self._rows_for_rules(table), self._seed)
-        rules, notes = undeclared_rules(result.evasions, self._data_rules[reading])
-        return replace(result, undeclared_rules=rules, notes=(*result.notes, *notes))
+            self._data_rules[reading] = DataRules(self._rows_for_rules(table), self._seed)
+        return BrokenRules(evasions, self._data_rules[reading])
 
     def _rows_for_rules(self, table: Container) -> Container:
         """The samples that limits are inferred from, without wrapping more than are looked at."""
@@ -180,7 +181,7 @@ class Auditor:
         return problem.with_words_of(take_rows(reference, rows[:_REFERENCES_FOR_PADDING]))
 
     def _problem(self, detector: Detector, scores: Floats, flagged: Bools) -> Problem:
-        detector.check_steady(self.X, scores, flagged)
+        check_steady(detector, self.X, scores, flagged)
         reference = None if self.reference is self.X else self.reference
         problem = Problem.of(
             detector,

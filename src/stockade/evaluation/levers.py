@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stockade._util.arrays import distinct
 from stockade.attacks.evasions import Evasions
 from stockade.threat.edits import ACT, SET
 from stockade.threat.text.kinds import text_edit_names
@@ -33,7 +34,7 @@ def levers(evasions: Evasions, most: int = 15) -> list[Lever]:
         [edits.kinds == SET, edits.kinds == ACT], [of_cells, len(names) - 1], edits.kinds
     )
     # One number for each column, action and evasion, so that a repeat counts once.
-    uses = np.unique((edits.columns * len(names) + actions) * len(edits) + edits.owners)
+    uses = distinct((edits.columns * len(names) + actions) * len(edits) + edits.owners)
     pairs, counts = np.unique(uses // len(edits), return_counts=True)
 
     evaded = (evasions.status == "evaded").sum()

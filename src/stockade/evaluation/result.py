@@ -16,7 +16,7 @@ from stockade.evaluation.good_words.curves import GoodWordCurve
 from stockade.evaluation.levers import Lever, levers
 from stockade.evaluation.limited.attacker import LimitedKnowledge
 from stockade.evaluation.metrics import Estimate
-from stockade.evaluation.undeclared_rules import UndeclaredRule
+from stockade.evaluation.undeclared_rules import BrokenRules, UndeclaredRule
 from stockade.threat.describe import ThreatSummary, summarise
 
 ThresholdOrigin = Literal["model", "given", "training", "evaluation"]
@@ -51,8 +51,6 @@ class AuditResult:
         The raw area under the ROC curve up to 10% false positives; at most 0.1.
     weight_evenness : float or None
         For a linear classifier: 1 if all weights are equally large, 0 if one holds everything.
-    notes : tuple of str
-        What to know before relying on the figures.
     limited, perfect : LimitedKnowledge, AuditResult
         Under limited knowledge: every draw, of which `evasions` is the one of median hardness, and
         the audit with perfect knowledge. Otherwise None.
@@ -65,9 +63,6 @@ class AuditResult:
         Whether the model passed each of the command's gates.
     on_whole_table : str or None
         Where the samples held out are not typical of a table, the rates on all of it.
-    undeclared_rules : tuple of UndeclaredRule
-        The rules between columns that nearly all rows obey and some evasions break, each with
-        its `rule`, how many evasions it is `broken_by`, and the `line` that declares it.
 
     Examples
     --------
@@ -91,14 +86,27 @@ class AuditResult:
     detection_at_fpr: Estimate
     auc10: float
     weight_evenness: float | None
-    notes: tuple[str, ...]
+    caveats: tuple[str, ...]
     limited: LimitedKnowledge | None = None
     perfect: "AuditResult | None" = None
     good_words: tuple[GoodWordCurve, ...] = ()
     tricks: Mapping[str, TrickOutcome] = field(default_factory=dict)
     verdicts: tuple[GateResult, ...] = ()
     on_whole_table: str | None = None
-    undeclared_rules: tuple[UndeclaredRule, ...] = ()
+    broken_rules: BrokenRules | None = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What to know before relying on the figures."""
+        return self.caveats + (self.broken_rules.notes if self.broken_rules else ())
+
+    @property
+    def undeclared_rules(self) -> tuple[UndeclaredRule, ...]:
+        """The rules between columns that nearly all rows obey and some evasions break.
+
+        Each has its `rule`, how many evasions it is `broken_by`, and the `line` that declares it.
+        """
+        return self.broken_rules.rules if self.broken_rules else ()
 
     @cached_property
     def budgets(self) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from stockade._util.errors import InputError
 from stockade._util.formatting import counted, joined
 from stockade._util.privacy import Quoting
 from stockade.attacks.evasions import Evasions
+from stockade.threat.containers.base import Container
 from stockade.threat.discovery.rule import DataRule, columns_of
+from stockade.threat.discovery.search import find_rules
 from stockade.threat.edits import Edits
 from stockade.threat.space import Space
 
@@ -35,18 +38,45 @@ class UndeclaredRule:
     names_category: bool
 
 
-def undeclared_rules(
-    evasions: Evasions, found: Sequence[DataRule]
-) -> tuple[tuple[UndeclaredRule, ...], tuple[str, ...]]:
-    """Those of the rules `found` that evasions break, most often broken first, and notes on them.
+@dataclass(frozen=True, eq=False)
+class DataRules:
+    """The rules that a table obeys. The search can outlast an audit, so it waits to be asked."""
+
+    table: Container
+    seed: int
+
+    @cached_property
+    def found(self) -> list[DataRule]:
+        return find_rules(self.table, self.seed)
+
+
+@dataclass(frozen=True, eq=False)
+class BrokenRules:
+    """Those of the data's rules that evasions break, most often broken first, and notes on them.
 
     A sample that breaks a rule as it is does not count.
     """
-    broken = sorted(_broken(evasions, found), key=lambda it: -it[0].broken_by)
-    notes = [_note(rule, support) for rule, support in broken[:_RULES_NOTED]]
-    if more := len(broken[_RULES_NOTED:]):
-        notes.append(f"Evasions break {counted(more, 'more such rule')}; see `stockade threat`.")
-    return tuple(rule for rule, _ in broken), tuple(notes)
+
+    evasions: Evasions
+    of_data: DataRules
+
+    @property
+    def rules(self) -> tuple[UndeclaredRule, ...]:
+        return tuple(rule for rule, _ in self._with_support)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        broken = self._with_support
+        notes = [_note(rule, support) for rule, support in broken[:_RULES_NOTED]]
+        if more := len(broken[_RULES_NOTED:]):
+            notes.append(
+                f"Evasions break {counted(more, 'more such rule')}; see `stockade threat`."
+            )
+        return tuple(notes)
+
+    @cached_property
+    def _with_support(self) -> list[tuple[UndeclaredRule, str]]:
+        return sorted(_broken(self.evasions, self.of_data.found), key=lambda it: -it[0].broken_by)
 
 
 def _broken(evasions: Evasions, found: Sequence[DataRule]) -> Iterator[tuple[UndeclaredRule, str]]:

@@ -149,11 +149,18 @@ class _MaskedResult(AuditResult):
         )
         return replace(
             cls(**fields_of(result)),
-            notes=_notes(result, positions, masked),
+            caveats=_notes(result.notes, result.evasions, positions, masked),
             perfect=result.perfect and cls.of(result.perfect, positions),
-            undeclared_rules=tuple(map(_undeclared, result.undeclared_rules)),
             good_words=tuple(good_words),
         )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.caveats
+
+    @property
+    def undeclared_rules(self) -> tuple[UndeclaredRule, ...]:
+        return tuple(map(_undeclared, super().undeclared_rules))
 
     @cached_property
     def levers(self) -> list[Lever]:
@@ -178,17 +185,18 @@ def _named(result: AuditResult, names: list[str] | None) -> AuditResult:
     if not result.evasions.broken_already:
         return result
     perfect = result.perfect and _named(result.perfect, names)
-    return replace(result, notes=_notes(result, names, str), perfect=perfect)
+    return replace(
+        result, caveats=_notes(result.caveats, result.evasions, names, str), perfect=perfect
+    )
 
 
 def _notes(
-    result: AuditResult, names: list[str] | None, shown: Callable[[str], str]
+    notes: Iterable[str], evasions: Evasions, names: list[str] | None, shown: Callable[[str], str]
 ) -> tuple[str, ...]:
-    evasions = result.evasions
     named = dict(
         zip(on_broken_rules(evasions), on_broken_rules(evasions, names, shown), strict=True)
     )
-    return tuple(named.get(note) or shown(note) for note in result.notes)
+    return tuple(named.get(note) or shown(note) for note in notes)
 
 
 def _undeclared(rule: UndeclaredRule) -> UndeclaredRule:

@@ -4,6 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
+import numpy as np
+
+from stockade._util.arrays import Floats
 from stockade._util.formatting import counted, shortened
 from stockade.threat.limits import TOLERANCE, exceeds
 from stockade.threat.space import Space
@@ -97,11 +100,15 @@ def _rounded(cost: float, rounding: str) -> str:
     return f"{float(Context(digits, rounding).create_decimal(Decimal(cost))):,.15g}"
 
 
+def _ends(prices: Floats) -> set[float]:
+    """The least and the most, if there are any."""
+    return {prices.min(), prices.max()} if len(prices) else set()
+
+
 def counted_change(space: Space) -> str | None:
     """What a cost counts, where every change costs 1; None where it is not a count."""
-    word_prices = {price for prices in space.word_prices for price in set(prices.tolist())}
-    word_prices -= {math.inf}
-    column_prices = set(space.limits.cost[space.plain_columns].tolist())
+    word_prices = _ends(space.word_prices[np.isfinite(space.word_prices)])
+    column_prices = _ends(space.limits.cost[space.plain_columns])
     action_prices = set(space.action_prices.tolist())
     is_sized = space.power == 2 or (column_prices and space.limits.norm != "l0")
     if (word_prices | column_prices | action_prices) - {1} or is_sized:

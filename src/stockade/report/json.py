@@ -3,17 +3,20 @@
 import json
 import math
 import platform
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict, dataclass, is_dataclass
 from importlib import metadata
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stockade.detectors.libraries import LIBRARIES
 from stockade.samples.summary import DataSummary
 
 _FORMAT = 1
+_INDENT = "  "
 
 
 def opening(
@@ -40,19 +43,56 @@ def versions() -> dict[str, str]:
     return installed | {"python": platform.python_version()}
 
 
+@dataclass(frozen=True)
+class Records:
+    """A long list of objects that have the same keys and plain values, given by column."""
+
+    columns: Mapping[str, Sequence[str | None] | NDArray[Any]]
+
+
 def strict_json(record: dict[str, Any]) -> str:
     """JSON in ASCII, so that no text from the data can steer a terminal or fail to encode."""
-    return json.dumps(_strict(record), indent=2, allow_nan=False) + "\n"
+    return "".join([*_written(record, "\n"), "\n"])
 
 
-def _strict(value: Any) -> Any:
-    """Plain Python values, with None for the numbers that JSON lacks."""
-    if is_dataclass(value) and not isinstance(value, type):
+def _written(value: Any, margin: str) -> Iterator[str]:
+    """In pieces, as `json.dumps` indents it. `margin` starts a line at the value's own depth."""
+    if is_dataclass(value) and not isinstance(value, type | Records):
         value = asdict(value)
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    inner = margin + _INDENT
+    if isinstance(value, Records):
+        fields = ([f"{json.dumps(key)}: %s"] for key in value.columns)
+        template = "".join(_enclosed("{}", fields, inner))
+        rows = map(template.__mod__, zip(*map(_each_plain, value.columns.values()), strict=True))
+        return _enclosed("[]", [[body]] if (body := f",{inner}".join(rows)) else [], margin)
     if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
+        keys = (json.dumps(it if isinstance(it, str) else _plain(it)) for it in value)
+        pairs = zip(keys, value.values(), strict=True)
+        return _enclosed("{}", ([key, ": ", *_written(it, inner)] for key, it in pairs), margin)
     if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return _enclosed("[]", (_written(it, inner) for it in value), margin)
+    return iter([_plain(value)])
+
+
+def _enclosed(brackets: str, items: Iterable[Iterable[str]], margin: str) -> Iterator[str]:
+    yield brackets[0]
+    comma = ""
+    for item in items:
+        yield comma + margin + _INDENT
+        yield from item
+        comma = ","
+    yield (margin if comma else "") + brackets[1]
+
+
+def _plain(value: Any) -> str:
+    """A number, a text or the like, with null for the numbers that JSON lacks."""
+    return "null" if isinstance(value, float) and not math.isfinite(value) else json.dumps(value)
+
+
+def _each_plain(column: Sequence[str | None] | NDArray[Any]) -> list[str]:
+    if isinstance(column, np.ndarray):
+        values, which = np.unique(column, return_inverse=True)
+        return list(np.array(list(map(_plain, values.tolist())), object)[which])
+    return json.dumps(column, separators=("\n", ":"))[1:-1].splitlines()

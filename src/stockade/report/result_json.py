@@ -1,14 +1,13 @@
 """The result.json of an audit or a hardening. docs/results.md lists its keys."""
 
 from dataclasses import asdict
-from itertools import repeat
 from typing import Any
 
 from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult
 from stockade.report.audit_report import AuditReport
 from stockade.report.disclosure import disclosed
-from stockade.report.json import attributes, opening, strict_json
+from stockade.report.json import Records, attributes, opening, strict_json
 from stockade.report.sections import SECTIONS
 from stockade.report.sections.figures import STATUSES, notes_of
 from stockade.report.sections.finding import headline_of
@@ -57,7 +56,7 @@ def _knowledge(result: AuditResult, names: list[str] | None) -> dict[str, Any]:
 
 def _under_attack(result: AuditResult, names: list[str] | None) -> dict[str, Any]:
     evasions = result.evasions
-    columns = evasions.cost.tolist(), evasions.lower_bound.tolist(), evasions.status.tolist()
+    columns = attributes(evasions, "cost", "lower_bound", "status")
     return {
         **attributes(result, "hardness", "certified_hardness"),
         **attributes(result, "median_cost", "certified_median_cost", "unknown"),
@@ -66,8 +65,5 @@ def _under_attack(result: AuditResult, names: list[str] | None) -> dict[str, Any
         "undeclared_rules": result.undeclared_rules,
         "broken_already": result.broken_already,
         **attributes(result, "budgets", "detection_rate", "certified_rate", "levers"),
-        "samples": [
-            {"name": name, "cost": cost, "lower_bound": bound, "status": status}
-            for name, cost, bound, status in zip(names or repeat(None), *columns, strict=False)
-        ],
+        "samples": Records({"name": names or [None] * len(evasions), **columns}),
     }

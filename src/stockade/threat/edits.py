@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints, spread
+from stockade._util.arrays import Bools, Floats, Ints, distinct, spread
 
 # The kind of change that gives a cell a new value. The other kinds are in `text/kinds.py`.
 SET = -1
@@ -110,7 +110,7 @@ class Edits:
 
     def changing(self) -> "Edits":
         """Only the candidates that change something."""
-        return self.take(np.unique(self.owners))
+        return self.take(distinct(self.owners))
 
     def where(self, kept: Bools | Ints | slice) -> "Edits":
         """The same candidates, with only some of their changes."""

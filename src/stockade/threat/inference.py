@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stockade._util.arrays import Bools, Floats
+from stockade._util.arrays import Bools, Floats, marked
 from stockade._util.errors import InputError
+from stockade._util.sparse_rows import columns_with_zeros
 from stockade.threat.containers.base import Container
 from stockade.threat.containers.texts import TextList
 from stockade.threat.declaration import Declaration, Rule
@@ -74,7 +75,7 @@ def resolve(
     is_guess, seen = _guesses(threat, rules, table), _observe(reference)
 
     def among(columns: Any) -> Bools:
-        return np.isin(np.arange(table.width), list(columns))
+        return marked(list(columns), table.width)
 
     # Until `bound_rules`, a column that rules move counts as one that the attacker moves.
     ruled = RuledColumns.of(threat, table)
@@ -184,19 +185,15 @@ def _is_blank(value: Any) -> bool:
 
 
 def _observe(table: Container) -> _Observed:
-    columns, values = table.numbers.indices, table.numbers.data
-
-    def anywhere(condition: Bools) -> Bools:
-        found = np.zeros(table.width, bool)
-        found[columns[condition]] = True
-        return found
-
-    start = np.where(np.bincount(columns, minlength=table.width) < len(table), 0.0, np.nan)
-    low, high = start, start.copy()
+    numbers, width = table.numbers, table.width
+    columns, values = table.beyond_ones
+    low = np.where(table.ones > 0, 1.0, np.nan)
+    high, zeros = low.copy(), columns_with_zeros(numbers)
+    low[zeros], high[zeros] = 0, np.fmax(high[zeros], 0)
     np.fmin.at(low, columns, values)
     np.fmax.at(high, columns, values)
-    whole = ~anywhere(values > np.floor(values)) & ~np.isnan(low)
-    return _Observed(low, high, whole, whole & (low >= 0) & (high <= 1), anywhere(np.isnan(values)))
+    whole = ~marked(columns[values > np.floor(values)], width) & ~np.isnan(low)
+    return _Observed(low, high, whole, whole & (low >= 0) & (high <= 1), table.has_blanks)
 
 
 def _range(low: Floats, high: Floats, whole: Bools, seen: _Observed) -> tuple[Floats, Floats]:

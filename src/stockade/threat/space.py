@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stockade._util.arrays import Bools, Floats, Ints, differs
+from stockade._util.arrays import Bools, Floats, Ints, differs, marked
 from stockade._util.errors import InputError
 from stockade.threat.containers.base import Container, Rewordings
 from stockade.threat.containers.sparse import with_cells
@@ -70,9 +70,15 @@ class Space:
         return self.table.width + sum(map(len, self.lexicons.values()))
 
     @cached_property
-    def plain_columns(self) -> Ints:
+    def is_plain(self) -> Bools:
         """The columns, texts and words aside, that may change."""
-        return np.setdiff1d(np.flatnonzero(self.limits.movable), list(self.lexicons))
+        is_plain = np.append(self.limits.movable, np.zeros(self.width - self.table.width, bool))
+        is_plain[list(self.lexicons)] = False
+        return is_plain
+
+    @cached_property
+    def plain_columns(self) -> Ints:
+        return np.flatnonzero(self.is_plain)
 
     @property
     def power(self) -> int:
@@ -171,9 +177,7 @@ class Space:
     @cached_property
     def movable(self) -> Bools:
         """The columns and words that may change."""
-        movable: Bools = np.isfinite(self.word_prices.min(axis=0))
-        movable[self.plain_columns] = True
-        return movable
+        return np.asarray(self.is_plain | np.isfinite(self.word_prices.min(axis=0)))
 
     @property
     def kinds_of_move(self) -> set[str]:
@@ -222,7 +226,10 @@ class Space:
     def prices(self, columns: Ints, old: Floats, values: Floats, kinds: Ints) -> Floats:
         """The price of each single change; infinite where it is not allowed."""
         prices, cell, word, act = np.empty(len(columns)), kinds == SET, kinds > SET, kinds == ACT
-        prices[cell] = self._cell_prices(columns[cell], old[cell], values[cell])
+        if cell.all():
+            return self._cell_prices(columns, old, values)
+        if cell.any():
+            prices[cell] = self._cell_prices(columns[cell], old[cell], values[cell])
         prices[word] = self.word_prices[kinds[word], columns[word]]
         prices[act] = self.action_prices[columns[act]]
         times, once = values[~cell], [at for at, it in enumerate(TEXT_EDITS) if not it.appends]
@@ -270,14 +277,16 @@ class Space:
             with np.errstate(over="ignore"):
                 prices = np.where(sized, limits.rate[columns] * length, prices)
         overflows = np.abs(new) * (1 - TOLERANCE) > self.table.largest[columns]
-        return np.where(np.isin(columns, list(self.lexicons)) | overflows, np.inf, prices)
+        return np.where(
+            marked(self.lexicons, self.table.width)[columns] | overflows, np.inf, prices
+        )
 
     @cached_property
     def grain(self) -> float:
         """A price of which every sum of prices, raised to the power, is a multiple; else 0."""
         limits, columns = self.limits, self.plain_columns
         sized = columns[limits.is_sized[columns]]
-        sizeless = np.union1d(np.setdiff1d(columns, sized), columns[self.has_gaps[columns]])
+        sizeless = columns[~limits.is_sized[columns] | self.has_gaps[columns]]
         steps = (limits.rate * limits.step)[sized]
         prices = np.concatenate([limits.cost[sizeless], steps, self._other_prices])
         prices = np.unique(prices[np.isfinite(prices)]) ** self.power
@@ -295,9 +304,7 @@ class Space:
     @cached_property
     def has_gaps(self) -> Bools:
         """The table's columns in which a value is, or may become, missing."""
-        numbers, gaps = self.table.numbers, self.limits.blankable.copy()
-        gaps[numbers.indices[np.isnan(numbers.data)]] = True
-        return gaps
+        return self.limits.blankable | self.table.has_blanks
 
     @cached_property
     def cheapest(self) -> float:
@@ -329,7 +336,7 @@ class Space:
         prices = self.prices(edits.columns, old, edits.values, edits.kinds)
         with np.errstate(over="ignore"):
             totals = np.bincount(edits.owners, prices**self.power, len(edits)).astype(float)
-        moves = np.unique(edits.owners[np.abs(edits.values - old) > 0])
+        moves = edits.owners[np.abs(edits.values - old) > 0]
         totals[moves] = np.maximum(totals[moves], LEAST_COST**self.power)
         for kind, count in ((SET, self.table.width), (ACT, len(self.action_prices))):
             keys = np.sort((edits.owners * count + edits.columns)[edits.kinds == kind])

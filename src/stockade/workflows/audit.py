@@ -118,8 +118,8 @@ def _of_trained_models(job: Job, plan: AuditPlan) -> AuditReport:
 def _with_threshold_from(training: Dataset, result: AuditResult) -> AuditResult:
     benign = int((~training.is_malicious).sum())
     note = f"Too few benign training samples ({benign}) to set a threshold for 1% false positives."
-    notes = (note, *result.notes) if benign * USUAL_FPR < 1 else result.notes
-    return replace(result, threshold_origin="training", notes=notes)
+    caveats = (note, *result.caveats) if benign * USUAL_FPR < 1 else result.caveats
+    return replace(result, threshold_origin="training", caveats=caveats)
 
 
 def _auditor(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stockade._util.arrays import Floats, Ints, differs, groups, spread
+from stockade._util.arrays import Floats, Ints, differs, distinct, groups, spread
 from stockade.threat.edits import ACT, SET, Edits
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import ADD, DISGUISE, TEXT_EDITS
@@ -29,9 +29,9 @@ def sweeps(space: Space, rows: Ints, random: np.random.Generator) -> Edits:
         return Edits.none(rows[:0])
     ends = np.clip(_NUMBERS[:, None], limits.low[columns], limits.high[columns])
     ends = np.where(limits.step[columns] == 1, np.round(ends), ends) + 0.0
-    distinct = {it.tobytes(): edge for edge, it in enumerate(ends)}.values()
+    different = {it.tobytes(): edge for edge, it in enumerate(ends)}.values()
     most = max((len(it) + 1 for it in limits.choices.values()), default=0)
-    edges = np.union1d(list(distinct), np.arange(min(most, _MOST_CATEGORIES)))
+    edges = np.union1d(list(different), np.arange(min(most, _MOST_CATEGORIES)))
     # Past the edges of numbers, only the categories are left to visit.
     is_wanted = (edges[:, None] < _EDGES) | np.isin(columns, list(limits.choices))
     owners, at = np.nonzero(is_wanted)
@@ -44,7 +44,7 @@ def scattered(space: Space, starts: Ints, random: np.random.Generator) -> Edits:
     columns = _some_columns(space, random)
     counts = np.minimum(_mostly_few(len(columns), len(starts), random), _MOST_WORDS)
     owners, _ = spread(counts)
-    cells = np.unique(owners * len(columns) + random.integers(len(columns) or 1, size=len(owners)))
+    cells = distinct(owners * len(columns) + random.integers(len(columns) or 1, size=len(owners)))
     owners, at = np.divmod(cells, len(columns) or 1)
     # Other samples' values are mild, so they keep some candidates near the model's decision.
     is_mild = (random.random(len(starts)) < 0.5)[owners]
@@ -126,7 +126,7 @@ def _reworded(space: Space, starts: Ints, random: np.random.Generator) -> list[E
     if not len(addable := np.flatnonzero(np.isfinite(add))):
         return [disguises]
     owners, _ = spread(_mostly_few(min(len(addable), _MOST_WORDS), len(starts), random))
-    added = np.unique(owners * space.width + random.choice(addable, len(owners)))
+    added = distinct(owners * space.width + random.choice(addable, len(owners)))
     times = random.choice([1.0, 1.0, 2.0], len(added))
     owners, columns = np.divmod(added, space.width)
     return [disguises, Edits.of_kind(ADD, starts, owners, columns, times)]

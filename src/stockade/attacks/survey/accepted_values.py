@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from stockade._util.arrays import Bools, Floats, Ints, groups
 from stockade._util.errors import InputError
@@ -35,9 +34,7 @@ def with_accepted_values(
     tester = _ValueTester(detector, space, _routes(detector, analyses, list(encoded), table))
 
     may_blank = limits.blankable | limits.undeclared.blank
-    blankable, in_doubt = may_blank.copy(), may_blank.copy()
-    in_doubt[table.numbers.indices[np.isnan(table.numbers.data)]] = False
-    columns = np.flatnonzero(in_doubt)
+    blankable, columns = may_blank.copy(), np.flatnonzero(may_blank & ~table.has_blanks)
     blankable[columns] = tester.accepts(columns, np.full(len(columns), np.nan))
 
     choices, compared = dict(limits.choices), compared_with(space.threat, table)
@@ -103,7 +100,8 @@ def _routes(
     if not is_seen and table.width <= _MOST_ASKED_ALONE:
         return np.arange(table.width)
     # Each type has a blank of its own, which a model may refuse while it takes NaN.
-    routes = np.resize(pd.factorize(np.array(list(map(str, table.dtypes))))[0], table.width)
+    types = np.unique(list(map(str, table.dtypes)), return_inverse=True)[1]
+    routes = types[np.arange(table.width) % len(types)]
     for analysis in analyses:
         pairs = routes * (analysis.routes.max() + 1) + analysis.routes
         routes = np.unique(pairs, return_inverse=True)[1]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from stockade._util.arrays import Bools, Floats, Ints, groups, spread
+from stockade._util.sparse_rows import columns_with_zeros
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 from stockade.detectors.pipeline.feature_prober import FeatureProber, ProbeRefusedError
 from stockade.detectors.pipeline.turns import turns_of
@@ -99,13 +100,17 @@ class AdditiveView:
 
     def effect(self, columns: Ints, values: Floats) -> Floats:
         """What each column adds to the margin when it holds the value."""
-        dependence, cut = self.dependence[columns], self.cut[columns]
-        is_step = dependence == Dependence.STEP
-        effects = self._offset[columns] + self.slope[columns] * np.where(
-            is_step, values > cut, values
+        dependence = self.dependence[columns]
+        unsure, is_step = (
+            (dependence > Dependence.STEP) | np.isnan(values),
+            dependence == Dependence.STEP,
         )
-        near_cut = is_step & (np.abs(values - cut) <= NEAR_CUT * np.maximum(np.abs(cut), 1))
-        unsure = (dependence > Dependence.STEP) | np.isnan(values) | near_cut
+        factors = values
+        if is_step.any():
+            cut = self.cut[columns]
+            factors = np.where(is_step, values > cut, values)
+            unsure |= is_step & (np.abs(values - cut) <= NEAR_CUT * np.maximum(np.abs(cut), 1))
+        effects: Floats = self._offset[columns] + self.slope[columns] * factors
         if unsure.any():
             effects[unsure] = self._remembered(columns[unsure], values[unsure])
         return effects
@@ -125,15 +130,18 @@ class AdditiveView:
 
     def margins(self, values: Any) -> tuple[Floats, Floats]:
         """The margin of each row of a sparse matrix, and the magnitude of the terms in it."""
-        cells = values.tocoo()
         # Some columns cannot hold 0 at all, so ask about it only where a row has it.
-        zeros = np.flatnonzero(np.bincount(cells.col, minlength=values.shape[1]) < values.shape[0])
-        at_zero = np.zeros(values.shape[1])
+        zeros, at_zero = columns_with_zeros(values), np.zeros(values.shape[1])
         at_zero[zeros] = self.effect(zeros, np.zeros(len(zeros)))
+        constant = abs(self.bias) + np.abs(at_zero).sum() + np.abs(self._offset).sum()
+        if (self.dependence <= Dependence.AFFINE).all() and not np.isnan(values.data).any():
+            magnitudes = values if values.data.min(initial=0) >= 0 else abs(values)
+            margins = self.bias + self._offset.sum() + values @ self.slope
+            return margins, constant + magnitudes @ np.abs(self.slope)
+        cells = values.tocoo()
         effects = self.effect(cells.col, cells.data)
         margins = np.bincount(cells.row, effects - at_zero[cells.col], values.shape[0])
         sizes = np.bincount(cells.row, np.abs(effects), values.shape[0])
-        constant = abs(self.bias) + np.abs(at_zero).sum() + np.abs(self._offset).sum()
         return self.bias + at_zero.sum() + margins, constant + sizes
 
     def _remembered(self, columns: Ints, values: Floats) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints, marked
 from stockade._util.errors import InputError
 from stockade.samples.containers import plain
 from stockade.threat.containers.cells import Role
@@ -69,6 +69,26 @@ class Container(ABC):
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
+
+    @cached_property
+    def ones(self) -> Ints:
+        """How often each column holds 1. In a large sparse table, most values are ones."""
+        counts = np.zeros(self.width, np.int64)
+        # Unlike `bincount`, this makes no wider copy of the indices.
+        np.add.at(counts, self.numbers.indices, 1)
+        np.subtract.at(counts, self.beyond_ones[0], 1)
+        return counts
+
+    @property
+    def beyond_ones(self) -> tuple[Ints, Floats]:
+        """The stored values other than 1, after their columns."""
+        at = np.flatnonzero(self.numbers.data != 1)
+        return self.numbers.indices[at], self.numbers.data[at]
+
+    @cached_property
+    def has_blanks(self) -> Bools:
+        """The columns in which some value is missing."""
+        return marked(self.numbers.indices[np.isnan(self.numbers.data)], self.width)
 
     @property
     def unfolded(self) -> "Container":

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from stockade._util.arrays import distinct, is_among
 from stockade.threat.containers.base import Container, Texts
 from stockade.threat.containers.cells import holding
 from stockade.threat.edits import Edits
@@ -22,14 +23,24 @@ class SparseMatrix(Container):
 
 
 def with_cells(rows: Any, edits: Edits) -> Any:
-    """A sparse matrix with a row for each candidate, after their changes."""
-    old, width = rows.tocoo(), rows.shape[1]
+    """A CSR matrix with a row for each candidate, after their changes."""
+    rows.sum_duplicates()
+    (count, width), dtype = rows.shape, holding(rows.dtype, edits.values)
+    cells = np.repeat(np.arange(count) * width, np.diff(rows.indptr)) + rows.indices
     changed = edits.owners * width + edits.columns
-    kept = ~np.isin(old.row.astype(np.int64) * width + old.col, changed)
+    replaced = distinct(cells.searchsorted(changed[is_among(changed, cells)]))
     # A removed value must be absent, not a stored zero: XGBoost tells the two apart.
-    dtype = holding(rows.dtype, edits.values)
-    new = edits.values.astype(dtype) != 0
-    data = np.concatenate([old.data[kept], edits.values[new].astype(dtype)], dtype=dtype)
-    at = np.concatenate([old.row[kept], edits.owners[new]], dtype=old.row.dtype)
-    columns = np.concatenate([old.col[kept], edits.columns[new]], dtype=old.col.dtype)
-    return type(rows)((data, (at, columns)), shape=old.shape)
+    new = np.flatnonzero(edits.values.astype(dtype) != 0)
+    new = new[np.argsort(changed[new])]
+    at = cells.searchsorted(changed[new])
+    at -= replaced.searchsorted(at)
+    data, indices = (
+        np.insert(np.delete(old, replaced), at, its[new])
+        for old, its in (
+            (rows.data.astype(dtype, copy=False), edits.values),
+            (rows.indices, edits.columns),
+        )
+    )
+    added = edits.owners[new].searchsorted(np.arange(count + 1))
+    starts = rows.indptr + added - replaced.searchsorted(rows.indptr)
+    return type(rows)((data, indices, starts.astype(rows.indptr.dtype)), shape=rows.shape)

@@ -51,12 +51,14 @@ class Drawn:
         columns = columns_in(table, rows)
         filled = np.bincount(table.numbers[rows].indices, minlength=table.width)
         filled[list(table.texts)] = len(rows)
-        names = Counter(str(table.name(at)) for at in range(table.width))
+        repeated = {
+            name for name, count in Counter(map(str, table.names or ())).items() if count > 1
+        }
         dummies = {at for group in table.one_hot for at in group.members.tolist()}
         varied = [
             at
             for at in np.argsort(-filled, kind="stable")[: 4 * MOST_COLUMNS].tolist()
-            if (name := str(table.name(at))) and names[name] == 1 and at not in dummies
+            if (name := str(table.name(at))) and name not in repeated and at not in dummies
             if np.fmin.reduce(columns(at)) < np.fmax.reduce(columns(at))
         ]
         values = {at: columns(at) for at in sorted(varied[:MOST_COLUMNS])}

@@ -11,7 +11,7 @@ from itertools import pairwise, takewhile
 import numpy as np
 from scipy.special import gammaln
 
-from stockade._util.arrays import Bools, Ints
+from stockade._util.arrays import Bools, Ints, marked
 from stockade._util.formatting import word_set
 from stockade.threat.containers.base import Container
 
@@ -25,6 +25,7 @@ _GENERIC = word_set(
 _TO_LAST_SEPARATOR = re.compile(r".*[\W_]", re.DOTALL)
 _SHORTEST_BARE_PREFIX = 3
 _FEWEST_UNNAMED_WITH_NONE = 3
+_FINGERPRINTED = 20_000
 
 
 def recognised_groups(table: Container, taken: Collection[int], is_one_way: Bools) -> list[Ints]:
@@ -32,8 +33,8 @@ def recognised_groups(table: Container, taken: Collection[int], is_one_way: Bool
 
     Columns that are declared to move one way are flags, unless their names say otherwise.
     """
-    numbers, is_flag = table.numbers, np.ones(table.width, bool)
-    is_flag[numbers.indices[(numbers.data != 0) & (numbers.data != 1)]] = False
+    columns, values = table.beyond_ones
+    is_flag = ~marked(columns[values != 0], table.width)
     worded = [at for at, labels in table.labels.items() if labels not in ([0], [0, 1])]
     is_flag[[*taken, *table.texts, *worded]] = False
     if is_flag.sum() < 2:
@@ -65,10 +66,7 @@ class _GroupSearch:
         numbers = table.numbers
         self.found: list[Ints] = []
         self._numbers, self._rows, self._is_free = numbers, len(table), is_flag
-        self._counts = np.bincount(numbers.indices[numbers.data == 1], minlength=table.width)
-        # A group's fingerprints add up to that of all rows, which rules out most runs at once.
-        weights = np.random.default_rng(0).integers(2**20, size=len(table)).astype(float)
-        self._fingerprints, self._of_all_rows = weights @ (numbers == 1), weights.sum()
+        self._counts = table.ones
 
     def by_name(self, names: list[str]) -> None:
         """Columns that share a prefix, the shortest prefix first."""
@@ -92,12 +90,12 @@ class _GroupSearch:
         self._is_free &= ~left_out
         # Past a column that is not free, the sum is always too large.
         sums = np.append(0, np.cumsum(np.where(self._is_free, counts, self._rows + 1)))
-        prints = np.append(0, np.cumsum(self._fingerprints))
         starts = np.flatnonzero(self._is_free & (counts > 0))
         ends = np.minimum(np.searchsorted(sums, sums[starts] + self._rows), len(counts))
         fits = (sums[ends] - sums[starts] == self._rows) & (ends - starts > 1)
-        fits &= np.isclose(prints[ends] - prints[starts], self._of_all_rows, rtol=1e-6)
         fits &= ~is_unclear[starts - 1] & ~is_unclear[ends]
+        if fits.any():
+            fits &= self._may_cover_all_rows(starts, ends)
         for start, end in zip(starts[fits], ends[fits], strict=True):
             self._try(np.arange(start, end), most)
 
@@ -107,6 +105,13 @@ class _GroupSearch:
             its = counts[start:end]
             if its.sum() < self._rows and (self._chance([its, its.sum() - its]) <= most).all():
                 self._try(np.arange(start, end), most)
+
+    def _may_cover_all_rows(self, starts: Ints, ends: Ints) -> Bools:
+        """A group's fingerprints add up to that of its rows, which rules out most runs at once."""
+        numbers = self._numbers[:_FINGERPRINTED]
+        weights = np.random.default_rng(0).integers(2**20, size=numbers.shape[0])
+        prints = np.append(0, np.cumsum(weights @ (numbers == 1)))
+        return np.asarray(prints[ends] - prints[starts] == weights.sum())
 
     def _try(self, members: Ints, most_chance: float) -> None:
         counts = self._counts[members]

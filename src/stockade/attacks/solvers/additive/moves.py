@@ -1,7 +1,7 @@
 """The moves that can lower an additive model's margin."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -45,11 +45,17 @@ class Moves:
 
     @classmethod
     def joined(cls, parts: Iterable["Moves"]) -> "Moves":
-        parts = list(parts)
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+        parts = [part for part in parts if len(part)] or [_NO_MOVES]
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(*(vars(it).values() for it in parts), strict=True)))
 
     def take(self, which: Any) -> "Moves":
-        return Moves(*(getattr(self, field.name)[which] for field in fields(self)))
+        if isinstance(which, np.ndarray) and which.dtype == bool:
+            if which.all():
+                return self
+            which = np.flatnonzero(which)
+        return Moves(*(array[which] for array in vars(self).values()))
 
     def as_edits(self, amounts: Floats, rows: Ints, space: Space) -> Edits:
         """One candidate for each of the samples `rows`, which `row` counts through."""
@@ -62,6 +68,9 @@ class Moves:
         return Edits(rows, taken.row, taken.column, values, taken.kind)
 
 
+_NO_MOVES = Moves(*(np.empty(0, it) for it in (int, int, *[float] * 4, bool, float, float, int)))
+
+
 @dataclass(frozen=True)
 class _Cells:
     row: Ints
@@ -69,6 +78,10 @@ class _Cells:
     value: Floats
 
     def take(self, which: Any) -> "_Cells":
+        if which.dtype == bool:
+            if which.all():
+                return self
+            which = np.flatnonzero(which)
         return _Cells(self.row[which], self.column[which], self.value[which])
 
 
@@ -148,9 +161,11 @@ class MoveFinder:
     def __call__(self, row: Ints, column: Ints, value: Floats) -> Moves:
         """Every useful move of the cells with these rows, columns and values."""
         cells, word = _Cells(row, column, value), self.space.is_word(column)
-        plain = cells.take(np.isin(column, self.space.plain_columns))
-        moves = Moves.joined([*self._of_words(cells.take(word)), *self._of_columns(plain)])
-        return _without_worse_jumps(moves.take(np.isfinite(moves.price) & (moves.gain > 0)))
+        plain = cells.take(self.space.is_plain[column])
+        kinds = (self._of_words, cells.take(word)), (self._of_columns, plain)
+        found = (moves for of, its in kinds if len(its.row) for moves in of(its))
+        useful = (it.take(np.isfinite(it.price) & (it.gain > 0)) for it in found)
+        return _without_worse_jumps(Moves.joined(useful))
 
     def _of_words(self, cells: _Cells) -> Iterator[Moves]:
         slope, is_step = (
@@ -218,6 +233,12 @@ class MoveFinder:
 
     def _downhill(self, cells: _Cells) -> Iterator[Moves]:
         view, limits = self.view, self.space.limits
+        # Half of all flags are at their downhill end already.
+        falls, high, low = view.slope[cells.column] >= 0, limits.high, limits.low
+        is_stopped = np.where(
+            falls, cells.value <= low[cells.column], cells.value >= high[cells.column]
+        )
+        cells = cells.take(~is_stopped)
         column, value = cells.column, cells.value
         sign = np.where(view.slope[column] < 0, 1.0, -1.0)
         gain = np.abs(view.slope[column]) * limits.unit(column)
@@ -267,6 +288,8 @@ class MoveFinder:
                 yield self._towards(cells, wanted)
 
     def _over_grid(self, cells: _Cells) -> Moves:
+        if not len(cells.row):
+            return _NO_MOVES
         cell, targets = self.space.limits.grid(
             cells.column, cells.value, self._most_steps[cells.column]
         )
@@ -277,6 +300,8 @@ class MoveFinder:
 
     def _jumps(self, cells: _Cells, targets: Floats, kind: int = SET) -> Moves:
         """Jumps to these values or, for words, to these counts."""
+        if not len(targets):
+            return _NO_MOVES
         values = targets if kind == SET else np.maximum(targets - cells.value, 1)
         kinds = np.full(len(values), kind)
         price = self.space.prices(cells.column, cells.value, values, kinds)
@@ -291,7 +316,11 @@ class MoveFinder:
 
 def _without_worse_jumps(moves: Moves) -> Moves:
     """Of one cell's jumps that cost the same, keep the best. The result is sorted by cell."""
-    moves = moves.take(np.lexsort((-moves.gain, moves.price, moves.sign, moves.column, moves.row)))
-    keys = (moves.row, moves.column, moves.sign, moves.price)
+    cells = moves.row * (moves.column.max(initial=0) + 1) + moves.column
+    order = np.argsort(cells, kind="stable")
+    if np.diff(cells[order]).all():
+        return moves.take(order)
+    order = np.lexsort((-moves.gain, moves.price, moves.sign, cells))
+    keys = (it[order] for it in (cells, moves.sign, moves.price))
     repeats = np.logical_and.reduce([key[1:] == key[:-1] for key in keys])
-    return moves.take(np.flatnonzero(np.append(True, ~repeats)[: len(moves)]))
+    return moves.take(order[np.append(True, ~repeats)])

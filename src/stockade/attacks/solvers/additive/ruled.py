@@ -10,7 +10,8 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.additive.moves import MoveFinder, can_list_moves
-from stockade.attacks.solvers.additive.solver import PUSHES, AdditiveSolver, moves_by_row, view_of
+from stockade.attacks.solvers.additive.shortlist import moves_by_row
+from stockade.attacks.solvers.additive.solver import PUSHES, AdditiveSolver, view_of
 from stockade.attacks.verifier import Verifier
 from stockade.threat.edits import Edits
 from stockade.threat.space import EditedSamples, Space

@@ -15,7 +15,8 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.attacks.solver import PAST_BUDGET, CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.additive.moves import MoveFinder, unlisted_columns
-from stockade.attacks.solvers.additive.solver import PUSHES, AdditiveSolver, moves_by_row, view_of
+from stockade.attacks.solvers.additive.shortlist import moves_by_row
+from stockade.attacks.solvers.additive.solver import PUSHES, AdditiveSolver, view_of
 from stockade.attacks.solvers.branching import least_cost
 from stockade.attacks.solvers.curves.stretches import StretchCutter, Stretches
 from stockade.attacks.verifier import Verifier

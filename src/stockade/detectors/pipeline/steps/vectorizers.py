@@ -84,22 +84,26 @@ class IdfWeights(StepKind):
         return inputs.scaled(step.idf_ if step.use_idf else 1.0)
 
 
+def counts_plainly(step: Any) -> bool:
+    """Whether a step is a vectoriser that cuts text into words by a pattern and by nothing else."""
+    return bool(
+        behaves_as(step, CountVectorizer, TfidfVectorizer)
+        and (step.analyzer, step.input) == ("word", "content")
+        and step.tokenizer in (None, cut_words)
+        and step.preprocessor is None
+        and not callable(step.strip_accents)
+        and hasattr(step, "vocabulary_")
+        # In a narrower type, the count of a word that is repeated starts again from 0.
+        and (step.binary or np.dtype(step.dtype).itemsize >= 4)
+    )
+
+
 def _lexicon_of(vectorizer: Any, restorer: Restorer | None = None) -> Lexicon | None:
-    """A vectoriser's words, if it cuts text into words by a pattern and by nothing else."""
+    """A vectoriser's words, if we can cut a text into words just as it does."""
     if isinstance(vectorizer.analyzer, Tokenizer) and hasattr(vectorizer, "vocabulary_"):
         # A surrogate, which cuts text as the lexicon that it was made from does.
         return None if restorer else Lexicon(vectorizer.vocabulary_, vectorizer.analyzer)
-    ordinary = (
-        behaves_as(vectorizer, CountVectorizer, TfidfVectorizer)
-        and (vectorizer.analyzer, vectorizer.input) == ("word", "content")
-        and vectorizer.tokenizer in (None, cut_words)
-        and vectorizer.preprocessor is None
-        and not callable(vectorizer.strip_accents)
-        and hasattr(vectorizer, "vocabulary_")
-        # In a narrower type, the count of a word that is repeated starts again from 0.
-        and (vectorizer.binary or np.dtype(vectorizer.dtype).itemsize >= 4)
-    )
-    if not ordinary:
+    if not counts_plainly(vectorizer):
         return None
     is_ours = vectorizer.tokenizer is cut_words
     pattern = TOKENIZER.pattern if is_ours else re.compile(vectorizer.token_pattern)
