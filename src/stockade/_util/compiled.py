@@ -1,18 +1,58 @@
-"""Compiles hot loops. Importing this loads numba, so import its users late."""
+"""Compiles hot loops. Importing this loads numba, so import its users late.
 
-from collections.abc import Callable
+A user's first run waits for the compiler. It is slow on array expressions, on NumPy's functions and
+above all on `array[:] = other`, and it works through a callee again for each caller above it.
+"""
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Without numba's runtime no references are counted, which takes much code out of every function.
+_NO_ALLOCATION = {"_nrt": False}
 
 
 def compiled(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk if some folder can be written."""
-    jit = partial(numba.njit, nogil=True, error_model="numpy")
+    return _cached(function)
+
+
+def compiled_in_place(function: Function) -> Function:
+    """As `compiled`, but quicker to compile, for a function that makes and returns no array."""
+    return _cached(function, **_NO_ALLOCATION)
+
+
+def subroutine(function: Function) -> Function:
+    """As `compiled_in_place`, and quicker still, for a function that only compiled code calls."""
+    return cast(Function, register_jitable(**_OPTIONS, **_NO_ALLOCATION)(function))
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    jit = partial(numba.njit, nogil=True, **_OPTIONS, **options)
     try:
-        return cast(Function, jit(cache=True)(function))
+        dispatcher = jit(cache=True)(function)
     except RuntimeError:  # numba has no other way to say that it found no such folder.
-        return cast(Function, jit()(function))
+        dispatcher = jit()(function)
+    if dispatcher is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
+        dispatcher.compile = _without_collection()(dispatcher.compile)
+    return cast(Function, dispatcher)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """The compiler makes so many objects that the garbage collector would run again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

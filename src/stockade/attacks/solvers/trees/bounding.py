@@ -1,70 +1,86 @@
 """How low the margin can go within a box of states, for what is left of the budget.
 
-Each tree takes the best leaf that is free. A better leaf has a price, and its gain is shared among
-the columns that must move, in proportion to what each pays. That makes the gain at most a sum over
-columns, so filling the budget with the best gains for their price bounds it.
+Each tree takes the best leaf that is free. A better leaf has a price, and the columns that must
+move to reach it are credited with its gain between them, as far as that tree has not credited them
+already. That makes the gain at most a sum over columns, which a fractional knapsack bounds.
+
+Any shares are sound. The bound is tightest if they go to the columns that the knapsack leaves out,
+so each column has a *weight*, which one bound adjusts for the next.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade._util.compiled import compiled
+from stockade._util.compiled import subroutine
 from stockade.attacks.solvers.trees.layout import Trees
+
+# A place where a path leaves the present point's, for `node`. It takes `column` to `state` or
+# beyond for `price`, which is 0 if an `earlier` detour paid as much; `spent` includes those.
+_DETOUR = np.dtype(
+    [(name, np.int64) for name in ("node", "column", "state", "earlier", "next")]
+    + [(name, float) for name in ("price", "spent")],
+    align=True,
+)
+# `paid` and `level` hold on the way to `node`, and the column's tree gains in the tree at `root`.
+# `profit` is the most that its gain exceeds its price, at the knapsack's rate. Once `closed`, it
+# makes only free moves. A `pull` is the largest single gain, of a free leaf or of a priced one.
+_COLUMN = np.dtype(
+    [(name, np.int64) for name in ("node", "root", "level", "state", "closed")]
+    + [(name, float) for name in ("paid", "weight", "profit", "free_pull", "pull")],
+    align=True,
+)
+_LEVEL = np.dtype([("tree_gain", float), ("price", float)], align=True)
+
+# How much of its weight a column keeps from one bound to the next, as a power.
+_MEMORY = 0.7
+# Shares are rounded up, so that a leaf that was credited in full never seems short.
+_GENEROUS = 1 + 1e-12
+_MOST_RATES = 20
 
 
 class Scratch(NamedTuple):
-    """Working arrays. A leaf's *detours* are the nodes where its path leaves the present point's:
-    a linked list of a column, the nearest state that turns there, and that state's extra price."""
+    """Working arrays. `gain` and `levels` are by column and by level of spending in it.
 
-    detours: Ints
-    detour_price: Floats
-    stack: Ints
-    stack_price: Floats
-    leaves: Ints
-    leaf_price: Floats
-    # By column, and by level of spending in it.
-    tree_gain: Floats
+    `wanted` has the state that pulls most at each column: for free leaves, then for priced ones.
+    """
+
     gain: Floats
-    level_price: Floats
-    # By column: for free leaves and then for priced ones, the largest gain and the state it wants.
-    pull: Floats
-    wanted: Ints
     free_gain: Floats
-    stamp: Ints
-    touched: Ints
+    wanted: Ints
+    levels: Any
+    columns: Any
+    detours: Any
+    listed: Ints
 
 
 class Outlook(NamedTuple):
+    """`rate` is the gain that the last of the room buys for each unit of price."""
+
     margin: float
     floor: float
+    rate: float
     column: int
     wanted: int
     work: int
 
 
 def scratch_for(trees: Trees, columns: int, levels: int) -> Scratch:
-    size = int(np.diff(trees.roots, append=len(trees.left)).max()) + 1
+    by_column = np.zeros(columns, _COLUMN)
+    by_column["weight"] = 1
     return Scratch(
-        detours=np.empty((size, 3), np.int64),
-        detour_price=np.empty(size),
-        stack=np.empty((size, 2), np.int64),
-        stack_price=np.empty(size),
-        leaves=np.empty((size, 2), np.int64),
-        leaf_price=np.empty(size),
-        tree_gain=np.zeros((columns, levels)),
         gain=np.zeros((columns, levels)),
-        level_price=np.zeros((columns, levels)),
-        pull=np.zeros((columns, 2)),
-        wanted=np.zeros((columns, 2), np.int64),
         free_gain=np.zeros(columns),
-        stamp=np.zeros((columns, 2), np.int64),
-        touched=np.empty(columns, np.int64),
+        wanted=np.zeros((columns, 2), np.int64),
+        levels=np.zeros((columns, levels), _LEVEL),
+        columns=by_column,
+        detours=np.zeros(np.diff(trees.roots, append=len(trees.left)).max() + 1, _DETOUR),
+        listed=np.empty(columns, np.int64),
     )
 
 
-@compiled
+@subroutine
 def outlook(
     trees: Trees, point: Ints, extra: Floats, room: float, aim: float, scratch: Scratch
 ) -> Outlook:
@@ -72,131 +88,156 @@ def outlook(
 
     `extra` is the least that it costs to reach each state or one beyond it.
     """
-    gain, level_price, pull, free_gain = (
-        scratch.gain,
-        scratch.level_price,
-        scratch.pull,
-        scratch.free_gain,
-    )
-    gain[:], level_price[:], pull[:], free_gain[:], scratch.stamp[:] = 0, np.inf, 0, 0, -1
-    margin, free, work = _credit_trees(trees, point, extra, room, scratch)
-    paid = _best_for(gain, level_price, room)
-
-    # Settle the free choices first while they are the larger part of the doubt.
-    priced = int(free >= aim and paid > margin - free)
-    column = int(np.argmax(gain[:, -1] if priced else free_gain))
-    return Outlook(
-        margin, free - paid, column, scratch.wanted[column, priced], work + gain.size // 4
-    )
-
-
-@compiled
-def _credit_trees(
-    trees: Trees, point: Ints, extra: Floats, room: float, scratch: Scratch
-) -> tuple[float, float, int]:
-    """The margin at the point, the sum of the best free leaves, and the work done."""
     roots, left, right, column, starts_left, first_flip, flips, lowest = trees
-    detours, detour_price, stack, stack_price, leaves, leaf_price = scratch[:6]
-    tree_gain, gain, level_price, pull, wanted, free_gain, stamp, touched = scratch[6:]
-    levels = gain.shape[1]
-    margin, free, work = 0.0, 0.0, 0
+    gain, free_gain, wanted, levels, columns, detours, listed = scratch
+    height = gain.shape[1]
+    for j in range(len(gain)):
+        it = columns[j]
+        it.node = it.root = -1
+        it.free_pull = it.pull = free_gain[j] = 0.0
+        for level in range(height):
+            gain[j, level], levels[j, level].price = 0.0, np.inf
+
+    margin, free, work = 0.0, 0.0, gain.size // 2
     for root in roots:
-        stack[0, 0], stack[0, 1], stack_price[0] = root, -1, 0.0
-        top, made, found, present, best, best_chain = 1, 0, 0, np.inf, np.inf, -1
-        while top:
-            top -= 1
-            node, chain, spent = stack[top, 0], stack[top, 1], stack_price[top]
-            while left[node] >= 0 and lowest[node] < best:
+        # Two stacks of detours. The free ones go first, since all gains count from their best.
+        detours[0].node, detours[0].next = root, -1
+        next_free, next_priced, made, present, best, best_at = 0, -1, 1, np.inf, np.inf, 0
+        while next_free >= 0 or next_priced >= 0:
+            if next_free >= 0:
+                at, next_free = next_free, detours[next_free].next
+            else:
+                at, next_priced = next_priced, detours[next_priced].next
+            start, spent = detours[at].node, detours[at].spent
+
+            # List the columns paid for. Only a leaf under the `bar` beats what they hold already.
+            bar, weights, count, link = best, 0.0, 0, at
+            while link:
+                detour = detours[link]
+                j, link, work = detour.column, detour.earlier, work + 1
+                it = columns[j]
+                if detour.price > 0 and it.node != start:
+                    if it.root != root:
+                        for level in range(height):
+                            levels[j, level].tree_gain = 0.0
+                    it.node, it.root, it.state, it.paid = start, root, detour.state, detour.price
+                    it.level = np.int64(it.paid / room * height / _GENEROUS)
+                    held = levels[j, it.level]
+                    if held.tree_gain > 0 and it.paid < held.price:
+                        held.price = it.paid
+                    bar, weights = bar - held.tree_gain, weights + it.paid * it.weight
+                    listed[count], count = j, count + 1
+
+            node = start
+            while left[node] >= 0 and lowest[node] < bar:
                 work += 1
                 j, goes_left, turn, price = column[node], starts_left[node], -1, np.inf
-                for at in range(first_flip[node], first_flip[node + 1]):
-                    if flips[at] <= point[j]:
-                        goes_left, turn, price = not goes_left, flips[at] - 1, extra[flips[at] - 1]
-                    else:
-                        if extra[flips[at]] < price:
-                            turn, price = flips[at], extra[flips[at]]
+                for flip in range(first_flip[node], first_flip[node + 1]):
+                    state = flips[flip]
+                    if state > point[j]:
+                        if extra[state] < price:
+                            turn, price = state, extra[state]
                         break
+                    goes_left, turn, price = not goes_left, state - 1, extra[state - 1]
                 node, other = (left[node], right[node]) if goes_left else (right[node], left[node])
-                if price > room or lowest[other] >= best:
+                if price > room or lowest[other] >= bar:
                     continue
-                earlier = chain
-                while earlier >= 0 and detours[earlier, 0] != j:
-                    earlier = detours[earlier, 2]
-                before = detour_price[earlier] if earlier >= 0 else 0.0
-                if spent + price - before > room:
+                it = columns[j]
+                more = price - it.paid if it.node == start else price
+                if more <= 0:
+                    more = price = 0.0
+                elif it.closed or spent + more > room:
                     continue
-                stack[top, 0], stack[top, 1], stack_price[top] = other, chain, spent
-                if earlier < 0 or price > before:
-                    detours[made, 0], detours[made, 1], detours[made, 2] = j, turn, chain
-                    detour_price[made] = price
-                    stack[top, 1], stack_price[top] = made, spent + price - before
-                    made += 1
-                top += 1
-            if lowest[node] < best:
-                if spent > 0:
-                    leaves[found, 0], leaves[found, 1], leaf_price[found] = node, chain, spent
-                    found += 1
+                detour = detours[made]
+                detour.node, detour.column, detour.state, detour.earlier = other, j, turn, at
+                detour.price, detour.spent = price, spent + more
+                if detour.spent > 0:
+                    detour.next, next_priced = next_priced, made
                 else:
-                    best, best_chain = lowest[node], chain
-                    present = best if chain < 0 else present
+                    detour.next, next_free = next_free, made
+                made += 1
+
+            if lowest[node] < bar and not count:
+                best, best_at = lowest[node], at
+                present = present if at else best
+            elif lowest[node] < bar:
+                for place in range(count):
+                    j = listed[place]
+                    it = columns[j]
+                    held = levels[j, it.level]
+                    share = _GENEROUS * (bar - lowest[node]) * (it.paid * it.weight / weights)
+                    raised, work = held.tree_gain + share, work + 1 + height // 4
+                    if it.paid < held.price:
+                        held.price = it.paid
+                    if raised > it.pull:
+                        it.pull, wanted[j, 1] = raised, it.state
+                    for level in range(it.level, height):
+                        if raised > levels[j, level].tree_gain:
+                            gain[j, level] += raised - levels[j, level].tree_gain
+                            levels[j, level].tree_gain = raised
+
         margin, free = margin + present, free + best
-
-        while best_chain >= 0:
-            j = detours[best_chain, 0]
+        while best_at:
+            detour = detours[best_at]
+            j, best_at = detour.column, detour.earlier
             free_gain[j] += present - best
-            if present - best > pull[j, 0]:
-                pull[j, 0], wanted[j, 0] = present - best, detours[best_chain, 1]
-            best_chain = detours[best_chain, 2]
+            if present - best > columns[j].free_pull:
+                columns[j].free_pull, wanted[j, 0] = present - best, detour.state
 
-        count = 0
-        for leaf in range(found):
-            node, chain = leaves[leaf, 0], leaves[leaf, 1]
-            rate = (best - lowest[node]) / leaf_price[leaf]
-            while chain >= 0 and rate > 0:
-                work += 1
-                j, price = detours[chain, 0], detour_price[chain]
-                # A column's latest detour is its dearest, and the only one that counts.
-                if price > 0 and stamp[j, 0] != node:
-                    if stamp[j, 1] != root:
-                        touched[count], count = j, count + 1
-                    stamp[j, 0], stamp[j, 1] = node, root
-                    level = min(int(price / room * levels), levels - 1)
-                    tree_gain[j, level] = max(tree_gain[j, level], rate * price)
-                    level_price[j, level] = min(level_price[j, level], price)
-                    if rate * price > pull[j, 1]:
-                        pull[j, 1], wanted[j, 1] = rate * price, detours[chain, 1]
-                chain = detours[chain, 2]
-        for j in touched[:count]:
-            most = 0.0
-            for level in range(levels):
-                most, tree_gain[j, level] = max(most, tree_gain[j, level]), 0.0
-                gain[j, level] += most
-        work += count * levels // 4
-    return margin, free, work
-
-
-@compiled
-def _best_for(gain: Floats, level_price: Floats, room: float) -> float:
-    """The most gain that `room` buys, were each column's gain concave and divisible."""
-    rates, widths, count = np.empty(gain.size), np.empty(gain.size), 0
+    paid, rate, steps = _knapsack(gain, levels, columns, listed, room)
+    # Settle the free choices first while they are the larger part of the doubt.
+    priced, chosen, most = 1 if free >= aim and paid > margin - free else 0, 0, 0.0
     for j in range(len(gain)):
-        price, got = 0.0, 0.0
-        while got < gain[j, -1]:
-            rate, reached = 0.0, 0
+        merit = gain[j, -1] if priced else free_gain[j]
+        # A column that is about to be closed comes last.
+        merit *= 1e-9 if priced and columns[j].profit < free - paid - aim else 1.0
+        if merit > most:
+            chosen, most = j, merit
+    return Outlook(margin, free - paid, rate, chosen, wanted[chosen, priced], work + steps)
+
+
+@subroutine
+def _knapsack(
+    gain: Floats, levels: Any, columns: Any, listed: Ints, room: float
+) -> tuple[float, float, int]:
+    """A bound on the gain that `room` buys, the rate that gives it, and the work done.
+
+    At any rate, the room's worth and the columns' profits add up to a bound. The least lies where
+    a choice that overspends and one that does not are equally good, so each new choice replaces one
+    of those. Also sets the columns' profits, and their next weights.
+    """
+    count = 0
+    for j in range(len(gain)):
+        columns[j].profit = -np.inf
+        if gain[j, -1] > 0:
+            listed[count], count = j, count + 1
+    over_gain, over_price, under_gain, under_price = 0.0, np.inf, 0.0, 0.0
+    rate, bound, rounds = 0.0, 0.0, 0
+    while True:
+        gained, spent, rounds = 0.0, 0.0, rounds + 1
+        for place in range(count):
+            j, profit, price = listed[place], -np.inf, 0.0
             for level in range(gain.shape[1]):
-                if gain[j, level] > got and price < level_price[j, level] < np.inf:
-                    slope = (gain[j, level] - got) / (level_price[j, level] - price)
-                    if slope >= rate:
-                        rate, reached = slope, level
-            rates[count], widths[count], count = rate, level_price[j, reached] - price, count + 1
-            price, got = level_price[j, reached], gain[j, reached]
-    total = 0.0
-    while room > 0 and count:
-        top = np.argmax(rates[:count])
-        total, room, count = (
-            total + rates[top] * min(widths[top], room),
-            room - widths[top],
-            count - 1,
-        )
-        rates[top], widths[top] = rates[count], widths[count]
-    return total
+                if gain[j, level] - rate * levels[j, level].price > profit:
+                    price = levels[j, level].price
+                    profit = gain[j, level] - rate * price
+            columns[j].profit, columns[j].paid = profit, price
+            if profit > 0:
+                gained, spent = gained + profit + rate * price, spent + price
+        bound = gained + rate * (room - spent)
+        # Of the rates that fill the room exactly, the highest closes most columns.
+        fits = spent < room * (1 - 1e-6)
+        is_new = under_price < spent < over_price
+        if not is_new or rounds == _MOST_RATES or (fits and rounds == 1):
+            break
+        if fits:
+            under_gain, under_price = gained, spent
+        else:
+            over_gain, over_price = gained, spent
+        rate = abs(over_gain - under_gain) / (over_price - under_price)
+
+    for place in range(count if rate > 0 else 0):
+        it = columns[listed[place]]
+        appeal = 1 + it.profit / (rate * it.paid)
+        it.weight = it.weight**_MEMORY / (0.05 if appeal < 0.05 else 20 if appeal > 20 else appeal)
+    return bound, rate, count * (rounds * gain.shape[1] // 4 + 4)

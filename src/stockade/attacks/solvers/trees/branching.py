@@ -1,95 +1,142 @@
 """Branch and bound over boxes of states. Prices are raised to the norm's power."""
 
+from typing import Any
+
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade._util.compiled import compiled
-from stockade.attacks.solvers.trees.bounding import Scratch, outlook
+from stockade._util.compiled import compiled_in_place, subroutine
+from stockade.attacks.solvers.trees.bounding import Scratch, outlook, scratch_for
 from stockade.attacks.solvers.trees.layout import Trees
 
+# One sample's search for a margin under `aim`, within `limit` and with so much `work` left. It
+# lowers the `cost` to that of each evasion found.
+TASK = np.dtype([("aim", float), ("limit", float), ("work", np.int64), ("cost", float)], align=True)
+# A column's states from `low` up to `high`. In a box, `entry` is its least extra price above 0.
+_RANGE = np.dtype(
+    [(name, np.int64) for name in ("column", "low", "high", "depth")] + [("entry", float)],
+    align=True,
+)
 
-@compiled
+
 def just_under(cost: float, grain: float) -> float:
     """A limit that admits every cost below this one, and not the cost itself."""
     return (cost - grain) + 1e-10 * cost if grain else cost * (1 - 1e-10)
 
 
-@compiled
-def branch_and_bound(
+_just_under = subroutine(just_under)
+
+
+class QuickSearch:
+    """Depth-first search, with bounds that need no preparation."""
+
+    def __init__(self, trees: Trees, first: Ints, grain: float, levels: int) -> None:
+        self._trees, self._first, self._grain = trees, first, float(grain)
+        columns, states = len(first) - 1, int(first[-1])
+        self._scratch = scratch_for(trees, columns, levels)
+        self._ranges = np.zeros((3, states + 2), _RANGE)
+        self._point, self._extra = np.zeros(columns, np.int64), np.zeros(states)
+
+    def run(self, tasks: Any, prices: Floats, points: Ints) -> None:
+        """For each `TASK`, put the cheapest evasion within its limit in its row of `points`.
+
+        A search was complete if it has work left. Tasks without work are passed over.
+        """
+        arrays = self._scratch, self._ranges, self._point, self._extra
+        _branch_and_bound(self._trees, self._first, self._grain, tasks, prices, points, *arrays)
+
+
+@compiled_in_place
+def _branch_and_bound(
     trees: Trees,
     first: Ints,
-    home: Ints,
-    price: Floats,
-    aim: float,
-    limit: float,
     grain: float,
-    work: int,
+    tasks: Any,
+    prices: Floats,
+    points: Ints,
     scratch: Scratch,
-    best: Ints,
-) -> tuple[float, int]:
-    """Look for the cheapest point within `limit` whose margin is under `aim`, and put it in `best`.
-
-    Returns its cost, or infinity, and the work left. The search was complete if that is positive.
-    """
-    point, extra = home.copy(), np.empty(len(price))
-    low, high = first[:-1].copy(), first[1:].copy()
-    for j in range(len(point)):
-        _narrow(j, low[j], high[j], first, price, point, extra)
-
-    # Boxes to visit, as a depth and a column's new range; and the range that each depth replaced.
-    pending = np.empty((len(price) + 2, 4), np.int64)
-    replaced = np.empty((len(price) + 2, 3), np.int64)
-    pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = 0, 0, low[0], high[0]
-    top, depth, found = 1, 0, np.inf
-    while top and work > 0:
-        top -= 1
-        while depth > pending[top, 0]:
-            depth -= 1
-            j = replaced[depth, 0]
-            low[j], high[j] = replaced[depth, 1], replaced[depth, 2]
-            work -= _narrow(j, low[j], high[j], first, price, point, extra)
-        j = pending[top, 1]
-        replaced[depth, 0], replaced[depth, 1], replaced[depth, 2] = j, low[j], high[j]
-        low[j], high[j], depth = pending[top, 2], pending[top, 3], depth + 1
-        work -= _narrow(j, low[j], high[j], first, price, point, extra)
-
-        cost = 0.0
-        for state in point:
-            cost += price[state]
-        if cost > limit:
+    ranges: Any,
+    point: Ints,
+    extra: Floats,
+) -> None:
+    # The present box; the ranges to try, each at its depth; and the range that each depth replaced.
+    box, pending, replaced, columns = ranges[0], ranges[1], ranges[2], scratch.columns
+    for row in range(len(tasks)):
+        task, price = tasks[row], prices[row]
+        if task.work <= 0:
             continue
-        margin, floor, j, wanted, spent = outlook(trees, point, extra, limit - cost, aim, scratch)
-        work -= spent
-        if margin < aim:
-            best[:] = point
-            found, limit = cost, just_under(cost, grain)
-        elif floor < aim:
-            # States of one price stay together, so that it is paid for once.
-            inwards = -1 if wanted > point[j] else 1
-            while 0 < extra[wanted] == extra[wanted + inwards]:
-                wanted += inwards
-            cut = wanted + (inwards > 0)
-            for near in (True, False):
-                lower = near == (point[j] < cut)
-                pending[top, 0], pending[top, 1] = depth, j
-                pending[top, 2], pending[top, 3] = (low[j], cut) if lower else (cut, high[j])
-                top += 1
-    return found, max(work, 1) if top == 0 else 0
+        for j in range(len(point)):
+            box[j].column, box[j].low, box[j].high = j, first[j], first[j + 1]
+            columns[j].weight = 1.0
+            _narrow(box[j], first, price, point, extra)
+        pending[0], top = box[0], 1
+        pending[0].depth = depth = 0
+        while top and task.work > 0:
+            # Undo one range, or else take up the next.
+            is_next = depth == pending[top - 1].depth
+            if is_next:
+                top, j = top - 1, pending[top - 1].column
+                replaced[depth] = box[j]
+                box[j], depth = pending[top], depth + 1
+            else:
+                depth, j = depth - 1, replaced[depth - 1].column
+                box[j] = replaced[depth]
+            task.work -= _narrow(box[j], first, price, point, extra)
+            if not is_next:
+                continue
+
+            cost = 0.0
+            for j in range(len(point)):
+                cost += price[point[j]]
+                if columns[j].closed >= depth:
+                    columns[j].closed = 0
+            if cost > task.limit:
+                continue
+            seen = outlook(trees, point, extra, task.limit - cost, task.aim, scratch)
+            task.work -= seen.work
+            if seen.margin < task.aim:
+                for j in range(len(point)):
+                    points[row, j] = point[j]
+                task.cost, task.limit = cost, _just_under(cost, grain)
+            elif seen.floor < task.aim:
+                # Close the columns where any spending would lift the floor to the aim.
+                slack = task.aim - seen.floor
+                for j in range(len(point)):
+                    it = columns[j]
+                    if it.profit < -slack and seen.rate * box[j].entry > slack and not it.closed:
+                        it.closed = depth
+                # States of one price stay together, so that it is paid for once.
+                j, wanted = seen.column, seen.wanted
+                inwards = -1 if wanted > point[j] else 1
+                while 0 < extra[wanted] == extra[wanted + inwards]:
+                    wanted += inwards
+                pending[top] = pending[top + 1] = box[j]
+                near, far = pending[top], pending[top + 1]
+                if inwards > 0:
+                    near.low = far.high = wanted + 1
+                else:
+                    near.high = far.low = wanted
+                near.depth = far.depth = depth
+                top += 2
+        task.work = 0 if top else task.work if task.work > 0 else 1
 
 
-@compiled
-def _narrow(
-    j: int, low: int, high: int, first: Ints, price: Floats, point: Ints, extra: Floats
-) -> int:
-    """Confine column j to the states from `low` up to `high`, and move it to the cheapest."""
-    point[j] = low + np.argmin(price[low:high])
-    extra[first[j] : first[j + 1]] = np.inf
-    base, least = price[point[j]], np.inf
-    for state in range(low, point[j] + 1):
-        least = min(least, price[state] - base)
-        extra[state] = least
-    least = np.inf
-    for state in range(high - 1, point[j], -1):
-        least = min(least, price[state] - base)
-        extra[state] = least
-    return int(first[j + 1] - first[j]) // 4 + 1
+@subroutine
+def _narrow(span: Any, first: Ints, price: Floats, point: Ints, extra: Floats) -> int:
+    """Confine a column to a range of states, and move it to the cheapest. Returns the work."""
+    j, cheapest, span.entry = span.column, span.low, np.inf
+    for state in range(first[j], first[j + 1]):
+        extra[state] = np.inf
+        if span.low <= state < span.high and price[state] < price[cheapest]:
+            cheapest = state
+    point[j], extra[cheapest] = cheapest, 0.0
+    for state, inwards in ((span.low, 1), (span.high - 1, -1)):
+        least = np.inf
+        while state != cheapest:
+            more = price[state] - price[cheapest]
+            least = more if more < least else least
+            if 0 < more < span.entry:
+                span.entry = more
+            extra[state], state = least, state + inwards
+    work: int = (first[j + 1] - first[j]) // 4 + 1
+    return work

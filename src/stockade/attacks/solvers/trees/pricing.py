@@ -1,4 +1,4 @@
-"""For one sample: the state of each column, and the cheapest way into every other state."""
+"""For each sample: the state of each column, and the cheapest way into every other state."""
 
 import math
 from typing import NamedTuple
@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade._util.compiled import compiled
+from stockade._util.compiled import compiled, compiled_in_place, subroutine
 from stockade.attacks.solvers.trees.layout import States, Trees
-from stockade.attacks.solvers.trees.walking import margin_at
+from stockade.attacks.solvers.trees.walking import margins_at
 from stockade.threat.limits import STEP_TOLERANCE, ColumnLimits
 
 
@@ -22,75 +22,100 @@ class StatePrices(NamedTuple):
     price: Floats
     value: Floats
 
-
-@compiled
-def home_states(states: States, sample: Floats) -> Ints:
-    home = np.empty(len(sample), np.int64)
-    for j in range(len(sample)):
-        low, high = states.first[j], states.first[j + 1] - 1
-        if not math.isnan(sample[j]):
-            high -= math.isnan(states.least[high])
-            while low < high:
-                middle = (low + high + 1) // 2
-                low, high = (
-                    (middle, high) if states.least[middle] <= sample[j] else (low, middle - 1)
-                )
-        home[j] = high
-    return home
+    def of(self, row: int) -> "StatePrices":
+        """One sample's, from those of several."""
+        return StatePrices(self.home[row], self.price[row], self.value[row])
 
 
-@compiled
+def home_states(states: States, samples: Floats) -> Ints:
+    """The state of each value."""
+    homes = np.empty(samples.shape, np.int64)
+    _locate(states.first, states.least, np.ascontiguousarray(samples), homes)
+    return homes
+
+
 def margins_of(trees: Trees, states: States, samples: Floats) -> Floats:
-    margins = np.empty(len(samples))
-    for at in range(len(samples)):
-        margins[at] = margin_at(trees, home_states(states, samples[at]))
-    return margins
+    return margins_at(trees, home_states(states, samples))
+
+
+def prices_of(states: States, limits: ColumnLimits, samples: Floats, limit: float) -> StatePrices:
+    """Price every state, a row for each sample. Those that cost over `limit` are out of reach."""
+    homes, samples = home_states(states, samples), np.ascontiguousarray(samples)
+    prices, values = np.empty((2, len(samples), len(states.least)))
+    _price(states, limits, samples, homes, float(limit), prices, values)
+    return StatePrices(homes, prices, values)
 
 
 @compiled
 def state_prices(states: States, limits: ColumnLimits, sample: Floats, limit: float) -> StatePrices:
-    """Price every state for one sample. Those that cost more than `limit` are out of reach."""
-    first, least, most, is_open = states
-    home = home_states(states, sample)
-    price, value = np.full(len(least), np.inf), np.full(len(least), np.nan)
+    """`prices_of` one sample."""
+    samples, homes = np.empty((1, len(sample))), np.empty((1, len(sample)), np.int64)
     for j in range(len(sample)):
-        x, low, high, step = sample[j], limits.low[j], limits.high[j], limits.step[j]
+        samples[0, j] = sample[j]
+    prices, values = np.empty((1, len(states.least))), np.empty((1, len(states.least)))
+    _locate(states.first, states.least, samples, homes)
+    _price(states, limits, samples, homes, limit, prices, values)
+    return StatePrices(homes[0], prices[0], values[0])
+
+
+@compiled_in_place
+def _locate(first: Ints, least: Floats, samples: Floats, homes: Ints) -> None:
+    for row in range(len(samples)):
+        for j in range(len(first) - 1):
+            x, low, high = samples[row, j], first[j], first[j + 1] - 1
+            # A missing state is last, and no number is at least its NaN.
+            while low < high and not math.isnan(x):
+                middle = (low + high + 1) >> 1
+                low, high = (middle, high) if least[middle] <= x else (low, middle - 1)
+            homes[row, j] = high
+
+
+@compiled_in_place
+def _price(
+    states: States,
+    limits: ColumnLimits,
+    samples: Floats,
+    homes: Ints,
+    limit: float,
+    prices: Floats,
+    values: Floats,
+) -> None:
+    first, least, most, is_open = states
+    for j in range(len(first) - 1):
+        low, high, step = limits.low[j], limits.high[j], limits.step[j]
         up, down, cost, rate = limits.up[j], limits.down[j], limits.cost[j], limits.rate[j]
-        is_word, is_sized, is_category = (
-            limits.is_word[j],
-            limits.is_sized[j],
-            limits.is_category[j],
-        )
-        missing = math.isnan(x)
+        is_word, is_sized = limits.is_word[j], limits.is_sized[j]
         anchor = low if low > -np.inf else high if high < np.inf else 0.0
-        for state in range(first[j], first[j + 1]):
-            blank = math.isnan(least[state])
-            allowed = (up or down) if missing or blank else up if state > home[j] else down
-            if not (allowed and is_open[state]):
-                continue
-            target, paid = least[state], cost
-            if is_word:
-                target = max(target, 0.0)
-                if state > home[j]:
-                    paid = rate * (target - x)
-                elif target > 0:
-                    paid = cost + rate * target
-            elif not (blank or is_category):
-                origin = anchor if missing else x
-                target = _entry(origin, least[state], most[state], low, high, step, is_sized)
-                if math.isnan(target):
+        for row in range(len(samples)):
+            x, home = samples[row, j], homes[row, j]
+            missing = math.isnan(x)
+            for state in range(first[j], first[j + 1]):
+                prices[row, state], values[row, state] = np.inf, np.nan
+                target, paid, blank = least[state], cost, math.isnan(least[state])
+                allowed = (up or down) if missing or blank else up if state > home else down
+                if not (allowed and is_open[state]):
                     continue
-                if is_sized and not missing:
-                    length = abs(target - x)
-                    paid = rate * (step * np.rint(length / step) if step else length)
-            paid = paid * paid if limits.power == 2 else paid
-            if paid <= limit:
-                price[state], value[state] = paid, target
-        price[home[j]], value[home[j]] = 0.0, x
-    return StatePrices(home, price, value)
+                if is_word:
+                    target = max(target, 0.0)
+                    if state > home:
+                        paid = rate * (target - x)
+                    elif target > 0:
+                        paid = cost + rate * target
+                elif not (blank or limits.is_category[j]):
+                    origin = anchor if missing else x
+                    target = _entry(origin, target, most[state], low, high, step, is_sized)
+                    if math.isnan(target):
+                        continue
+                    if is_sized and not missing:
+                        length = abs(target - x)
+                        paid = rate * (step * np.rint(length / step) if step else length)
+                paid = paid * paid if limits.power == 2 else paid
+                if paid <= limit:
+                    prices[row, state], values[row, state] = paid, target
+            prices[row, home], values[row, home] = 0.0, x
 
 
-@compiled
+@subroutine
 def _entry(
     origin: float, least: float, most: float, low: float, high: float, step: float, nearest: bool
 ) -> float:
@@ -109,8 +134,8 @@ def _entry(
         return wanted + (inside if wanted == start else -inside)
     for extra in (0, 1, -1):
         target = origin + (np.rint((wanted - origin) / step) + extra) * step
-        in_range = min(max(target, low), high)
+        in_range: float = min(max(target, low), high)
         if abs(in_range - target) <= STEP_TOLERANCE * step and least <= in_range <= most:
-            return float(in_range)
+            return in_range
     # Far from 0, the steps fall between the numbers that can be written.
     return wanted if step < 2e-15 * max(abs(origin), abs(wanted)) else np.nan

@@ -5,22 +5,24 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.combinations import combinations
 from stockade.attacks.solvers.trees import greedy
 from stockade.attacks.solvers.trees.blocks import Blocks, blocks_of, sweep_length
-from stockade.attacks.solvers.trees.bounding import scratch_for
 from stockade.attacks.solvers.trees.boxes import Box
-from stockade.attacks.solvers.trees.branching import branch_and_bound, just_under
+from stockade.attacks.solvers.trees.branching import TASK, QuickSearch, just_under
 from stockade.attacks.solvers.trees.layout import ForestLayout
-from stockade.attacks.solvers.trees.pricing import StatePrices, margins_of, state_prices
+from stockade.attacks.solvers.trees.pricing import StatePrices, margins_of, prices_of
 from stockade.attacks.solvers.trees.walking import margin_at
 from stockade.threat.limits import TOLERANCE, exceeds
 
 _LEVELS = 12
-# Shares of a sample's work, in turn: a quick proof, restarts, a longer proof, and seeking evasions.
-QUICK, _RESTARTS, _FIRST_TRY, _SEEKING = 1 / 1000, 1 / 500, 1 / 8, 1 / 32
+_PRICES_AT_ONCE = 100_000
+# Shares of a sample's work, in turn: ruling out few changes, a quick proof, restarts, a longer
+# proof, and seeking evasions.
+_DEEPENING, QUICK, _RESTARTS, _FIRST_TRY, _SEEKING = 1 / 100, 1 / 1000, 1 / 500, 1 / 8, 1 / 32
 # Then come proofs of these shares of the cost. Each takes some times the work of the one before, so
 # the search stops where that much is not left.
 _RUNGS, _GROWTH = (0.15, 0.3, 0.5, 0.65, 0.8, 0.9, 1), 2
@@ -65,21 +67,52 @@ class ForestSearch:
             self._limit = just_under((self._limit // grain + 1) * grain, grain)
         self._is_sized = bool(layout.limits.is_sized.any())
         levels = _LEVELS if self._is_sized else 1
-        self._scratch = scratch_for(layout.trees, len(layout.columns), levels)
+        self._quick = QuickSearch(self._trees, self._first, grain, levels)
 
     def margins(self, samples: Floats) -> Floats:
         """The sum of each sample's leaves."""
         return margins_of(self._trees, self._layout.states, samples)
 
-    def start(self, samples: Floats, aims: Floats) -> list[SearchState]:
-        return [SearchState(sample, aim) for sample, aim in zip(samples, aims, strict=True)]
+    def searched(self, samples: Floats, aims: Floats, work: int) -> list[SearchState]:
+        """Spend so much work, at most, on each sample."""
+        states = [SearchState(*it) for it in zip(samples, aims.tolist(), strict=True)]
+        if not work:
+            return states
+        for part in gen_batches(len(states), _PRICES_AT_ONCE // self._first[-1] + 1):
+            prices = self._prices(samples[part], self._limit)
+            if not self._is_sized:
+                self._deepen(states[part], prices, int(work * _DEEPENING))
+            for row, state in enumerate(states[part]):
+                if not self.is_settled(state):
+                    self._advance(state, prices.of(row), work)
+        return states
 
     def is_settled(self, state: SearchState) -> bool:
         return state.bound >= self._limit or not exceeds(state.cost, state.bound)
 
-    def advance(self, state: SearchState, work: int) -> None:
+    def _deepen(self, states: list[SearchState], prices: StatePrices, work: int) -> None:
+        """Search within the price of one change, then of two, and so on. This settles most."""
+        moves = np.where(prices.price > 0, prices.price, self._limit).min(axis=1)
+        tasks, points = np.zeros(len(states), TASK), prices.home.copy()
+        tasks["aim"], tasks["work"], tasks["cost"] = [it.aim for it in states], work, np.inf
+        proven = np.full(len(states), -1.0)
+        for changes in range(1, FEW_CHANGES + 1):
+            tasks["limit"] = limits = np.minimum(changes * moves * (1 + 1e-10), self._limit)
+            self._quick.run(tasks, prices.price, points)
+            proven = np.where(tasks["work"] > 0, limits, proven)
+            tasks["work"] *= (tasks["cost"] == np.inf) & (limits < self._limit)
+            if not tasks["work"].any():
+                break
+        evasions = np.take_along_axis(prices.value, points, axis=1)
+        results = zip(states, tasks["cost"].tolist(), proven.tolist(), strict=True)
+        for row, (state, cost, limit) in enumerate(results):
+            if cost < math.inf:
+                state.cost, state.point, state.evasion = cost, points[row], evasions[row]
+            if limit >= 0:
+                self._record_proof(state, limit)
+
+    def _advance(self, state: SearchState, prices: StatePrices, work: int) -> None:
         """Look for the cheapest evasion, try to prove it so, and failing that prove less."""
-        prices = self._prices(state)
         self._descend(state, prices, prices.home.copy(), prices.price, 1.0)
         if self._prove_quickly(state, prices, self._ceiling(state), int(work * QUICK)):
             return
@@ -98,7 +131,10 @@ class ForestSearch:
 
         None if over `most` points cost less.
         """
-        prices, ceiling = self._prices(state), state.bound * (1 - TOLERANCE)
+        prices, ceiling = (
+            self._prices(state.sample[None], self._limit).of(0),
+            state.bound * (1 - TOLERANCE),
+        )
         states = np.setdiff1d(np.flatnonzero(prices.price < ceiling), prices.home)
         states = states[np.argsort(prices.price[states], kind="stable")]
         columns = np.searchsorted(self._first, states, side="right") - 1
@@ -112,7 +148,7 @@ class ForestSearch:
     def lowest_within(self, sample: Floats, budgets: Floats) -> Floats:
         """For each of some rising budgets, the sample with the lowest margin that descent finds."""
         limits = (budgets * (1 + TOLERANCE / 2)) ** self._layout.limits.power
-        prices = state_prices(self._layout.states, self._layout.limits, sample, limits[-1])
+        prices = self._prices(sample[None], limits[-1]).of(0)
         point, samples = prices.home.copy(), []
         for limit in limits:
             # Small earlier budgets may have bought the wrong things, so also start afresh.
@@ -130,8 +166,8 @@ class ForestSearch:
         is_small = sweep_length(self._trees) <= LONGEST_SWEEP
         return blocks_of(self._trees, self._first) if is_small else None
 
-    def _prices(self, state: SearchState) -> StatePrices:
-        return state_prices(self._layout.states, self._layout.limits, state.sample, self._limit)
+    def _prices(self, samples: Floats, limit: float) -> StatePrices:
+        return prices_of(self._layout.states, self._layout.limits, samples, limit)
 
     def _ceiling(self, state: SearchState) -> float:
         """The most that a new evasion may cost."""
@@ -208,8 +244,9 @@ class ForestSearch:
     ) -> bool:
         """Search all that costs at most `limit`, with bounds that need no preparation."""
         point = prices.home.copy()
-        problem = self._trees, self._first, prices.home, prices.price, state.aim
-        cost, left = branch_and_bound(*problem, limit, self._grain, work, self._scratch, point)
+        task = np.array([(state.aim, limit, work, math.inf)], TASK)
+        self._quick.run(task, prices.price[None], point[None])
+        _, _, left, cost = task.item()
         state.work += work - left
         if cost < state.cost:
             state.keep(point, cost, prices)

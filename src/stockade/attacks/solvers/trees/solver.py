@@ -92,10 +92,7 @@ class TreeSolver(Solver):
                 active = active[~judge(edits, budget)]
 
     def _searched(self, samples: Floats, aims: Floats) -> "list[SearchState]":
-        states, work = self.search.start(samples, aims), int(self._problem.effort * WORK)
-        for state in states if work else ():
-            self.search.advance(state, work)
-        return states
+        return self.search.searched(samples, aims, int(self._problem.effort * WORK))
 
     def _ties(self, state: "SearchState", row: int, aim: float) -> Edits | None:
         """All ties that are cheaper than the bound; None if there is too much to look through.
@@ -126,7 +123,7 @@ def _deepened(
     spare = np.maximum(budget * (1 - 1e-6) - spent, 0)
     lengths = spare[row] / np.bincount(row)[row] ** (1 / limits.power) / limits.rate[at]
 
-    state = np.array([home_states(layout.states, it) for it in after])[row, at]
+    state = home_states(layout.states, after)[row, at]
     value, is_up = after[row, at], after[row, at] > before[row, at]
     room = np.where(is_up, layout.states.most[state] - value, value - layout.states.least[state])
     lengths, step = np.minimum(lengths, room), limits.step[at]
