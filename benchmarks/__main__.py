@@ -8,7 +8,7 @@ from stockade import workers
 BENCHMARKS = """linear enron trees hard_trees url_trees catboost_speed kernel networks pipelines
 black_box selection selection_oracle selection_kernel hardening tricks hardening_counts
 hardening_tables groot multiple_instances alarms evasion_alarms recovery watching
-workbench cores million scaling""".split()
+workbench cores million features growth""".split()
 
 for name in sys.argv[1:] or BENCHMARKS:
     benchmark = import_module(f"benchmarks.{name}")

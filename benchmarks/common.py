@@ -1,6 +1,7 @@
 """Data, clocks and tables for the benchmarks."""
 
 import os
+import re
 import statistics
 import subprocess
 import tempfile
@@ -39,6 +40,11 @@ def timed(work, repeats=1, clock=time.perf_counter):
         result = work()
         times.append(clock() - start)
     return result, statistics.median(times)
+
+
+def wanted(cases):
+    """All cases, or those whose name matches the regular expression in `ROWS`."""
+    return [case for case in cases if re.search(os.environ.get("ROWS", ""), case.name)]
 
 
 def in_secml(script, **arrays):
