@@ -145,7 +145,7 @@ def test_only_the_free_texts_of_a_table_are_rewritten():
 
 
 def test_a_refuted_proof_voids_them_all(monkeypatch):
-    monkeypatch.setattr(attack, "survives_padding", lambda *given: np.ones(len(given[-1]), bool))
+    monkeypatch.setattr(attack, "survives_padding", lambda *given: np.ones(len(given[3]), bool))
     result = audit(bag([2, -1, -1, 1, 3, -1], -1.1), X, Y, budget=1)
     padding = result.tricks["padding"]
     assert (padding.certified_rate, padding.detection_rate) == (0, 0.4)

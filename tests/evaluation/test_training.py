@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from stockade.evaluation.training import train
+from stockade.models.words import fit_words, word_vectorizer
 from stockade.samples.dataset import Dataset
 from stockade.samples.splits import split
 
@@ -50,3 +51,14 @@ def test_the_patterns_that_a_split_takes_keep_their_weight_in_the_threshold(has_
         assert flagged[y].mean() > 0.6
         assert len(seen) + len(seen.ceded) == (6000 if has_test_files else 8000)
         assert held_out.warnings
+
+
+@pytest.mark.parametrize("size", [5, None])
+def test_words_are_fitted_as_scikit_learn_fits_them(size):
+    words = "Cheap cheap pills a lunch café 今天免费 x_1 notes agenda".split()
+    texts = ["", *map(" ".join, np.random.default_rng(0).choice(words, (30, 4)))]
+    ours, theirs = word_vectorizer(size), word_vectorizer(size)
+    expected = theirs.fit_transform(texts).toarray()
+    np.testing.assert_array_equal(fit_words(ours, texts).toarray(), expected)
+    np.testing.assert_array_equal(ours.transform(texts).toarray(), expected)
+    assert ours.vocabulary_ == theirs.vocabulary_

@@ -1,4 +1,5 @@
 import base64
+import re
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from stockade.threat.edits import Change, Edits
 from stockade.threat.text.disguise import Disguise
 from stockade.threat.text.kinds import ADD, DISGUISE
 from stockade.threat.text.lexicon import Lexicon
-from stockade.threat.text.tokenizer import Tokenizer
+from stockade.threat.text.tokenizer import Tokenizer, spans_of, word_spans
 from tests import oracles
 
 DISGUISES = ThreatModel(words={"add": False})
@@ -186,3 +187,14 @@ def test_keep_and_vocabulary_round_trip_through_a_threat_file(tmp_path):
 def test_keep_and_vocabulary_must_list_words(key, value):
     with pytest.raises(InputError, match=f"words: {key} must"):
         ThreatModel(words={key: value})
+
+
+@pytest.mark.parametrize("pattern", [r"(?u)\b\w\w+\b", r"\w+"])
+def test_seeking_words_finds_what_cutting_does(pattern):
+    random, tokenizer = np.random.default_rng(0), Tokenizer(re.compile(pattern))
+    words = ["a", "aa", "aba", "a_", "é", "aé", "a b"]
+    for letters in ("aaAb_ -", "aaAbÉé -", "aab İ"):
+        for text in map("".join, random.choice(list(letters), (100, 12))):
+            assert tokenizer(text) == re.findall(pattern, text.lower())
+            sought, cut = spans_of(tokenizer, text, words), word_spans(tokenizer, text)
+            assert [sought.get(it, []) for it in words] == [cut.get(it, []) for it in words]

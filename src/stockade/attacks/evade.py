@@ -11,6 +11,7 @@ from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import Detector
 from stockade.detectors.input_spec import samples_for
+from stockade.detectors.pipeline.parts import FeatureCache
 from stockade.samples.labels import malicious_or_all_but
 from stockade.threat.model import ThreatModel
 
@@ -77,7 +78,8 @@ def evade(
     """
     X = samples_for(model, X)
     detector = Detector(model, malicious_or_all_but(malicious, benign), threshold)
-    scores, flagged = detector.judge(X)
+    features: FeatureCache = {}
+    scores, flagged = detector.judge(X, remembered=features)
     if detector.guesses_column and (malicious is None or str(malicious).casefold() < "ham"):
         option, label = ("benign", benign) if malicious is None else ("malicious", malicious)
         raise InputError(
@@ -94,6 +96,7 @@ def evade(
         seed=random_state,
         answers=(scores, flagged),
         reference=reference,
+        features=features,
     )
     if reference is not None:
         problem = problem.with_words_of(samples_for(model, reference))

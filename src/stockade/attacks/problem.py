@@ -16,6 +16,7 @@ from stockade.detectors.pipeline.analysis import PipelineAnalysis
 from stockade.detectors.pipeline.feature_map import FeatureMap
 from stockade.detectors.pipeline.feature_prober import FeatureProber
 from stockade.detectors.pipeline.monotonicity import with_monotonicity_checked
+from stockade.detectors.pipeline.parts import FeatureCache
 from stockade.detectors.views.linear import feature_steps
 from stockade.threat.containers.base import Container
 from stockade.threat.containers.made import WithMadeColumns
@@ -72,15 +73,19 @@ class Problem:
         answers: tuple[Floats, Bools] | None = None,
         reference: Any = None,
         surveys: Surveys | None = None,
+        features: FeatureCache | None = None,
     ) -> "Problem":
         """Survey the model on the samples `X`, and pose the problem of evading it.
 
         By default all samples are `targets`, and the detector is asked for its `answers`. Limits
         that the threat model leaves out come from the `reference` samples, or else from `X`.
-        `surveys` keeps what later problems on the same samples can use again.
+        `surveys` keeps what later problems on the same samples can use again, and `features` what
+        the steps made of `X` for the answers.
         """
-        scores, flagged = answers or detector.judge(X)
+        features = {} if features is None else features
+        scores, flagged = answers or detector.judge(X, remembered=features)
         pipeline, space = survey(detector, X, threat, reference, surveys)
+        pipeline = pipeline.reading(feature_steps(detector), space, features)
         targets = np.arange(len(scores)) if targets is None else targets
         return cls(detector, pipeline, space, scores, flagged, targets, budget, effort, seed)
 

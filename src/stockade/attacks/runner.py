@@ -16,7 +16,6 @@ from stockade.attacks.solvers.families import SOLVERS
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.pipeline.feature_prober import ProbeRefusedError
 from stockade.detectors.views.threshold_gap import ThresholdGap, threshold_gap
-from stockade.threat.edits import Edits
 
 _WITHOUT_RELATIONS = "only the proofs for linear models and trees make use of relations"
 
@@ -86,7 +85,7 @@ def _run(
     solver: Solver, problem: Problem, verifier: Verifier, rows: Ints, advance: Advance
 ) -> Ints:
     space, parts = problem.space, list(gen_batches(len(rows), solver.rows_at_once))
-    samples = [space.contents(Edits.none(rows[part])) for part in parts]
+    samples = [problem.pipeline.unedited(space, rows[part]) for part in parts]
     margins, sizes = np.hstack([solver.margins(it) for it in samples])
     if (gap := _checked_gap(solver, problem.loosened, rows, (margins, sizes))) is None:
         verifier.void(MISMATCH)

@@ -194,6 +194,7 @@ class Auditor:
             answers=(scores, flagged),
             reference=reference,
             surveys=self._surveys,
+            features=self.features,
         )
         if reference is None or not (detector.can_be_sent and problem.space.listed_words):
             return problem

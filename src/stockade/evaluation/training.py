@@ -1,6 +1,7 @@
 """Trains plain models, with thresholds that the test data had no part in."""
 
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -14,6 +15,8 @@ from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector
 from stockade.evaluation.metrics import USUAL_FPR, threshold_at
 from stockade.models.recipes import RECIPES, featuriser
+from stockade.models.words import fit_words
+from stockade.samples.containers import are_texts
 from stockade.samples.dataset import Dataset
 from stockade.samples.splits import Sides, copy_groups, folds_of, is_common
 from stockade.samples.weights import checked_weights
@@ -40,7 +43,12 @@ def train(data: Dataset, names: list[str], seed: int) -> list[TrainedModel]:
     transformer = featuriser(data.samples, data.text_columns)
     with progress.task("Making features"):
         try:
-            features = transformer.fit_transform(data.samples)
+            fit = (
+                partial(fit_words, transformer)
+                if are_texts(data.samples)
+                else transformer.fit_transform
+            )
+            features = fit(data.samples)
         except ValueError as error:
             raise InputError(f"cannot make features from the data: {error}") from error
     labels, splits = data.is_malicious, folds_of(data, seed)

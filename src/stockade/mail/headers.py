@@ -16,7 +16,7 @@ TRUE_FIELD = re.compile(rb"(?<![^\r\n])(?:From|To|Date):|%s" % UNSHOWN_FIELD.pat
 FIELD_NAME = rb"(?:(?i:content-)[!-9;-~]++[ \t]*+|[!-9;-~]*+):"
 
 _HEADER_LINES = re.compile(rb"(?:(?:>?From |%s|[ \t])[^\r\n]*+(?:\r\n?|\n|\Z))*+" % FIELD_NAME)
-_BLANK_LINE = re.compile(rb"\n[\r\n]|\r\r")
+_BLANK_LINES = (b"\n\n", b"\n\r", b"\r\r")
 # A line that starts no field continues the one before it, even if it is not indented.
 _FIELD = re.compile(rb"^(%s)(.*+(?:\n(?!%s).*+)*+)" % (FIELD_NAME, FIELD_NAME), re.M)
 _ENCODED_WORD = r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?="
@@ -82,10 +82,10 @@ def header_length(raw: bytes) -> int:
     length = lines.end() if (lines := _HEADER_LINES.match(raw)) else 0
     if not length or raw.startswith((b"\r", b"\n", b"--"), length):
         return length
-    blank = _BLANK_LINE.search(raw, length - 1)
-    if blank and TRUE_FIELD.search(raw, length, blank.start()):
-        return blank.start() + 1
-    return length
+    blank = len(raw)
+    for it in _BLANK_LINES:
+        blank = found if (found := raw.find(it, length - 1, blank + 1)) >= 0 else blank
+    return blank + 1 if blank < len(raw) and TRUE_FIELD.search(raw, length, blank) else length
 
 
 def decode_words(value: str) -> str:

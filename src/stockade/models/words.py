@@ -1,11 +1,16 @@
 """How our own models cut a text into words, in every script."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import count
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from stockade.threat.text.scripts import script_words
+from stockade.threat.text.lexicon import counts_of
 from stockade.threat.text.tokenizer import Tokenizer
 
 VOCABULARY = 30_000
@@ -26,10 +31,27 @@ def words_of(text: str) -> list[str]:
 
 def cut_words(text: str) -> list[str]:
     """The words of a text, with their case. Saved vectorisers name this function."""
-    return _WORD.findall(text) if text.isascii() else script_words(text, _WORD)
+    return TOKENIZER.cut(text)
 
 
 def word_vectorizer(size: int | None = VOCABULARY) -> CountVectorizer:
     return CountVectorizer(
         binary=True, max_features=size, tokenizer=cut_words, token_pattern=None, dtype=np.float64
     )
+
+
+def fit_words(vectorizer: CountVectorizer, texts: Iterable[str]) -> Any:
+    """The `fit_transform` of a `word_vectorizer`, without its loop in Python over every word."""
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    found = [np.fromiter(map(numbers.__getitem__, set(words_of(it))), np.int64) for it in texts]
+    if not (words := sorted(numbers)):
+        raise ValueError("the texts hold no word of two or more letters")
+    counts = counts_of(found, len(words))
+    columns = np.fromiter(map(numbers.__getitem__, words), np.int64)
+    in_texts = np.bincount(counts.indices)[columns].astype(float)
+    kept = np.sort(np.argsort(-in_texts)[: vectorizer.max_features])
+    vectorizer.vocabulary_ = {words[at]: feature for feature, at in enumerate(kept.tolist())}
+    vectorizer.fixed_vocabulary_ = False
+    features = sparse.csr_matrix(counts[:, columns[kept]])
+    features.sort_indices()
+    return features

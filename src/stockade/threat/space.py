@@ -205,8 +205,10 @@ class Space:
 
     def word(self, column: int) -> tuple[int, str]:
         """The text column and the word that a word's column stands for."""
-        text_column = max(text for text, first in self.first_word.items() if first <= column)
-        return text_column, self.lexicons[text_column].words[column - self.first_word[text_column]]
+        for text_column, first in reversed(self.first_word.items()):
+            if first <= column:
+                return text_column, self.lexicons[text_column].words[column - first]
+        raise ValueError(f"column {column} is no word")
 
     def values(self, rows: Ints) -> Any:
         """These samples as a sparse matrix: their numbers, then their word counts."""
@@ -367,6 +369,8 @@ class Space:
             yield column, it.pieces("") if row is None else self.table.pieces(row, column, it)
 
     def _reworded(self, edits: Edits) -> Rewordings:
+        if not self.lexicons:
+            return {}
         its = edits.on_words
         changes = its.each_change()
         owners, counts = np.unique(its.owners, return_counts=True)

@@ -116,10 +116,11 @@ def _acted(space: Space, starts: Ints, random: np.random.Generator) -> Edits:
 
 
 def _reworded(space: Space, starts: Ints, random: np.random.Generator) -> list[Edits]:
-    """Disguises of a share of each sample's words, and additions, some of them twice."""
+    """Disguises of a share of each sample's words, up to a limit, and additions, some twice."""
     add, disguise = space.word_prices[ADD], space.word_prices[DISGUISE]
     own = space.values(starts).tocoo()
-    shares = random.choice([0, 0.05, 0.5, 1], len(starts))[own.row]
+    most = _MOST_WORDS / np.maximum(np.bincount(own.row, minlength=len(starts)), 1)
+    shares = (random.choice([0, 0.05, 0.5, 1], len(starts)) * np.minimum(most, 1))[own.row]
     hidden = np.isfinite(disguise[own.col]) & (random.random(own.nnz) < shares)
     cells = own.row[hidden].astype(np.int64), own.col[hidden].astype(np.int64)
     disguises = Edits.of_kind(DISGUISE, starts, *cells, np.ones(len(cells[0])))

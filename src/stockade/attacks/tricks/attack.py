@@ -85,7 +85,8 @@ class _Trial:
         problem, rows = self._problem, self._problem.flagged_targets
         if not len(rows):
             return
-        proven = survives_padding(problem.detector, problem.pipeline, problem.space, rows)
+        answers = problem.scores[rows], problem.flagged[rows]
+        proven = survives_padding(problem.detector, problem.pipeline, problem.space, rows, answers)
         self._proven[self._flagged] = proven
         nearest = np.flatnonzero(self._proven)[np.argsort(problem.scores[rows[proven]])]
         self._try(paddings, nearest[:_CHALLENGED], self._unrefuted)

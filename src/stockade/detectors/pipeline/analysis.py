@@ -1,17 +1,24 @@
 """Follows the raw columns through a model's transformers, by the kinds of step in `steps/`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
 
+from stockade._util.arrays import Ints
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
+from stockade.detectors.pipeline.parts import FeatureCache, behaves_as
 from stockade.detectors.pipeline.steps import STEP_KINDS
 from stockade.detectors.pipeline.steps.base import StepFindings
 from stockade.detectors.pipeline.steps.tabulated import Tabulated
 from stockade.threat.containers.base import Container
+from stockade.threat.containers.texts import TextList
+from stockade.threat.edits import Edits
+from stockade.threat.space import EditedSamples, Space
 from stockade.threat.text.lexicon import Lexicon
 
 
@@ -31,6 +38,9 @@ class PipelineAnalysis(StepFindings):
         For each column that reaches the classifier as a curve, the first step that made it one.
     stand_in
         If the steps make derived columns: a detector that is given those, and its analysis.
+    word_counts
+        If the one step counts the words of plain texts: what it made of the samples, as their
+        `Space.values`. A binary step's counts stop at 1, beyond which the model sees no difference.
     """
 
     def __init__(
@@ -41,6 +51,7 @@ class PipelineAnalysis(StepFindings):
         self.obstacle: Any = None
         self.bent_by: dict[int, Any] = {}
         self.stand_in: tuple[Any, PipelineAnalysis] | None = None
+        self.word_counts: Any = None
         self.feature_map = features = self.follow(steps, FeatureMap.raw(np.arange(width)))
         self._split_routes(features)
         if features and self.encoded:
@@ -63,6 +74,24 @@ class PipelineAnalysis(StepFindings):
         elif table.one_hot:
             analysis.feature_map = self.feature_map.folded(table)
         return analysis
+
+    def reading(self, steps: Sequence[Any], space: Space, made: FeatureCache) -> "PipelineAnalysis":
+        """The analysis with `word_counts`, if those are among what was `made` of the samples."""
+        key, mapped = tuple(map(id, steps)), self.feature_map
+        only_counts = len(steps) == 1 and behaves_as(steps[0], CountVectorizer)
+        if not (only_counts and mapped and key in made and isinstance(space.table, TextList)):
+            return self
+        analysis, counts = copy(self), made[key][1]
+        cells = counts.data.astype(float), mapped.source[counts.indices], counts.indptr
+        analysis.word_counts = sparse.csr_array(cells, (counts.shape[0], space.width))
+        return analysis
+
+    def unedited(self, space: Space, rows: Ints) -> EditedSamples:
+        """These samples as they are. Words that the model has counted are not counted again."""
+        if self.word_counts is None:
+            return space.contents(Edits.none(rows))
+        texts = space.table.texts_after(Edits.none(rows), {})
+        return EditedSamples(rows, self.word_counts[rows], texts)
 
     def follow(self, steps: Iterable[Any], inputs: FeatureMap | None) -> FeatureMap | None:
         for step in steps:

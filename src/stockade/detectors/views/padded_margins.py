@@ -12,7 +12,7 @@ from stockade.detectors.views.additive import AdditiveView
 from stockade.detectors.views.linear import feature_steps, linear_head
 from stockade.detectors.views.passages import PassageView, passage_view
 from stockade.detectors.views.terms import TermView, term_view
-from stockade.threat.space import Space
+from stockade.threat.space import EditedSamples, Space
 from stockade.threat.text.kinds import ADD
 from stockade.threat.text.lexicon import Lexicon
 
@@ -69,14 +69,14 @@ def _of_linear(
     if feature_map is not None and len(feature_map) == len(head.weights):
         view = AdditiveView(head, feature_map, steps, space)
         if (view.dependence[space.table.width :] <= Dependence.STEP).all():
-            return _of_columns(view, space, rows)
+            return _of_columns(view, space, analysis.unedited(space, rows))
     terms = term_view(head, steps, analysis)
     return None if terms is None else _of_terms(terms, space, rows)
 
 
-def _of_columns(view: AdditiveView, space: Space, rows: Ints) -> PaddedMargins:
+def _of_columns(view: AdditiveView, space: Space, samples: EditedSamples) -> PaddedMargins:
     """Every word that lowers the margin is added, as often as that helps."""
-    values = space.values(rows)
+    rows, values = samples.rows, samples.values
     margins, sizes = view.margins(values)
     words = np.flatnonzero(np.isfinite(space.word_prices[ADD]) & (view.slope < 0))
     if (view.dependence[words] != Dependence.STEP).any():

@@ -132,4 +132,5 @@ def is_lost_pdf(source: Location, found: Format) -> bool:
 def _is_pdf(file: File) -> bool:
     """What only has the name of a PDF is a damaged one, and must be counted as lost."""
     is_named = file.source.suffix == "pdf" and not file.source.path[-1].startswith("._")
-    return bool(is_named or _PDF.match(file.head, endpos=_PDF_HEAD)) and not is_mail(file)
+    has_header = b"%PDF-" in file.head[:_PDF_HEAD] and _PDF.match(file.head, endpos=_PDF_HEAD)
+    return bool(is_named or has_header) and not is_mail(file)

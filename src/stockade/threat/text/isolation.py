@@ -12,7 +12,7 @@ from functools import lru_cache
 from stockade._util.arrays import Ints
 from stockade.threat.text.restoring import Change, Restorer, changed
 from stockade.threat.text.scripts import needs_scripts
-from stockade.threat.text.tokenizer import Tokenizer, word_spans
+from stockade.threat.text.tokenizer import Tokenizer, spans_of, word_spans
 
 _SOLID = re.compile(r"\S+")
 
@@ -37,7 +37,7 @@ def isolated_respellings(
     If even that changes a word that the restorer had left in pieces, nothing is respelled.
     """
     if tokenizer.restorer is None and not (tokenizer.every_script and needs_scripts(text)):
-        spans = word_spans(tokenizer, text)
+        spans = spans_of(tokenizer, text, words)
         found = ((*span, spell) for word, spell in words.items() for span in spans.get(word, ()))
         return [(start, end, spell(text[start:end])) for start, end, spell in found if start < end]
 

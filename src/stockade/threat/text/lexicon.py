@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import repeat
+from itertools import groupby, repeat
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from stockade._util.arrays import Bools, Ints, spread
+from stockade._util.arrays import Bools, Ints
 from stockade.threat.text.tokenizer import Tokenizer
 
 _READ_AT_ONCE = 100
@@ -24,10 +24,11 @@ class Lexicon:
         self, words: Iterable[str], tokenizer: Tokenizer, is_guessed: bool = False
     ) -> None:
         self.is_guessed = is_guessed
-        self.words = sorted(set(words))
+        # A set would lose an order that is often sorted already.
+        self.words = [word for word, _ in groupby(sorted(words))]
         self.tokenizer = tokenizer
         self._counted: dict[str, Ints] = {}
-        self.index = {word: position for position, word in enumerate(self.words)}
+        self.index = dict(zip(self.words, range(len(self.words)), strict=True))
 
     def __len__(self) -> int:
         return len(self.words)
@@ -66,8 +67,17 @@ class Lexicon:
 
     def counts(self, texts: Sequence[str]) -> Any:
         """A sparse matrix of how often each word occurs in each text."""
-        found = [self.positions(text) for text in texts]
-        rows, _ = spread(np.fromiter(map(len, found), np.int64))
-        columns = np.concatenate([rows[:0], *found])
-        cells = rows[columns >= 0], columns[columns >= 0]
-        return sparse.csr_array((np.ones(len(cells[0])), cells), (len(texts), len(self)))
+        return counts_of([self.positions(text) for text in texts], len(self))
+
+
+def counts_of(positions: Sequence[Ints], width: int) -> Any:
+    """A sparse matrix that counts, in a row for each array, its values other than -1."""
+    columns = np.concatenate([np.empty(0, np.int64), *positions])
+    ends = np.cumsum([0, *map(len, positions)])
+    starts = ends - np.flatnonzero(columns < 0).searchsorted(ends)
+    # Narrow indices sort faster, and are what liblinear takes.
+    index = sparse.get_index_dtype(maxval=max(width, len(columns)))
+    cells = np.ones(starts[-1]), columns[columns >= 0].astype(index), starts.astype(index)
+    counts = sparse.csr_array(cells, (len(positions), width))
+    counts.sum_duplicates()
+    return counts

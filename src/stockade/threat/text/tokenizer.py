@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from typing import cast
@@ -14,6 +14,19 @@ from sklearn.feature_extraction.text import CountVectorizer
 from stockade._util.arrays import spread
 from stockade.threat.text.restoring import Restorer
 from stockade.threat.text.scripts import needs_scripts, script_spans, script_words
+
+# The usual patterns take whole runs of letters and digits. In ASCII, these do so twice as fast.
+_ONE_OR_MORE, _TWO_OR_MORE = (re.compile(it, re.ASCII) for it in (r"\w++", r"\w\w++"))
+_RUNS = {
+    r"\w+": _ONE_OR_MORE,
+    r"(?u)\b\w+\b": _ONE_OR_MORE,
+    r"\w\w+": _TWO_OR_MORE,
+    r"(?u)\b\w\w+\b": _TWO_OR_MORE,
+}
+_WHOLE_RUN = re.compile(r"\b\w+")
+_MOST_SOUGHT = 20
+
+Spans = Mapping[str, list[tuple[int, int]]]
 
 
 @dataclass(frozen=True)
@@ -36,9 +49,21 @@ class Tokenizer:
         options = CountVectorizer(lowercase=self.lowercase, strip_accents=self.strip_accents)
         return cast(Callable[[str], str], options.build_preprocessor())
 
+    @cached_property
+    def takes_runs(self) -> bool:
+        """Whether the pattern's words are simply the runs of letters and digits."""
+        return self.pattern.pattern in _RUNS and self.pattern.flags == re.UNICODE
+
     def __call__(self, text: str) -> list[str]:
-        text = self.normalise(text if self.restorer is None else self.restorer(text))
-        return script_words(text, self.pattern) if self.every_script else self.pattern.findall(text)
+        return self.cut(self.normalise(text if self.restorer is None else self.restorer(text)))
+
+    def cut(self, normalised: str) -> list[str]:
+        """The words of a normalised text."""
+        if normalised.isascii() and self.takes_runs:
+            return _RUNS[self.pattern.pattern].findall(normalised)
+        if self.every_script:
+            return script_words(normalised, self.pattern)
+        return self.pattern.findall(normalised)
 
     def spans(self, normalised: str) -> Iterable[tuple[int, int]]:
         """Where each word of a normalised text starts and ends."""
@@ -66,9 +91,29 @@ def _capital_sources(strip_accents: str) -> dict[int, str]:
     return {ord(text): it for it, text in read if len(text) == 1 and text != text.lower()}
 
 
+def spans_of(tokenizer: Tokenizer, text: str, words: Collection[str]) -> Spans:
+    """As `word_spans`, for at least these words. A few are found without cutting up the text."""
+    is_plain = tokenizer.takes_runs and not (tokenizer.restorer or tokenizer.strip_accents)
+    if is_plain and len(words) <= _MOST_SOUGHT:
+        normalised = tokenizer.normalise(text)
+        is_cut_anew = tokenizer.every_script and needs_scripts(normalised)
+        if len(normalised) == len(text) and not is_cut_anew:
+            sought = filter(tokenizer.pattern.fullmatch, words)
+            return {word: list(_runs_that_are(word, normalised)) for word in sought}
+    return word_spans(tokenizer, text)
+
+
+def _runs_that_are(word: str, text: str) -> Iterator[tuple[int, int]]:
+    end = 0
+    while (start := text.find(word, end)) >= 0:
+        end = start + len(word)
+        if (run := _WHOLE_RUN.match(text, start)) and run.end() == end:
+            yield start, end
+
+
 # A search edits the same few messages thousands of times.
 @lru_cache(maxsize=256)
-def word_spans(tokenizer: Tokenizer, text: str) -> dict[str, list[tuple[int, int]]]:
+def word_spans(tokenizer: Tokenizer, text: str) -> Spans:
     """Where each word stands in the text as it was written. Restored words may share a place."""
     if tokenizer.restorer is not None:
         read, starts, ends = tokenizer.restorer.traced(text)
@@ -76,7 +121,7 @@ def word_spans(tokenizer: Tokenizer, text: str) -> dict[str, list[tuple[int, int
         return {word: [(int(starts[a]), int(ends[b - 1])) for a, b in at] for word, at in found}
     normalised = tokenizer.normalise(text)
     origin: Sequence[int] = range(len(text) + 1)
-    if not text.isascii():
+    if len(normalised) != len(text) or (tokenizer.strip_accents and not text.isascii()):
         # Lowering case and stripping accents can change a character's length.
         lengths = {character: len(tokenizer.normalise(character)) for character in set(text)}
         owners, _ = spread(np.array([lengths[character] for character in text]))

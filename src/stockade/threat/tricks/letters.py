@@ -9,8 +9,8 @@ import regex
 from stockade.threat.tricks.rewrite import Respell
 
 # A vowel sign or an accent stays with its letter.
-_WORD, _LETTER = regex.compile(r"\w{2,}"), regex.compile(r"\X")
-_PLAIN_WORD = re.compile(r"\w{2,}")
+_WORD, _LETTER = regex.compile(r"(\w{2,})"), regex.compile(r"\X")
+_PLAIN_WORD = re.compile(r"(\w\w+)", re.ASCII)
 
 
 def between_letters(mark: str, every: int = 1) -> Respell:
@@ -18,7 +18,8 @@ def between_letters(mark: str, every: int = 1) -> Respell:
 
     def cut(word: str) -> str:
         letters = _letters(word)
-        return mark.join("".join(letters[at : at + every]) for at in range(0, len(letters), every))
+        groups = ("".join(letters[at : at + every]) for at in range(0, len(letters), every))
+        return mark.join(letters if every == 1 else groups)
 
     return _by_word(cut)
 
@@ -50,7 +51,9 @@ def _by_word(respell: Respell) -> Respell:
 
 
 def _each_word(respell: Respell, text: str) -> str:
-    return (_PLAIN_WORD if text.isascii() else _WORD).sub(lambda word: respell(word[0]), text)
+    pieces = (_PLAIN_WORD if text.isascii() else _WORD).split(text)
+    pieces[1::2] = map(respell, pieces[1::2])
+    return "".join(pieces)
 
 
 def _letters(word: str) -> Sequence[str]:

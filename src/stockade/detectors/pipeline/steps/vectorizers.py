@@ -1,8 +1,8 @@
 """Steps that count and weigh words, and the words that a text model knows or may know."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, cast
 
 import numpy as np
 from sklearn.feature_extraction.text import (
@@ -54,7 +54,8 @@ class Vectorizers(StepKind):
             findings.lexicons.pop(column, None)
             return None
         restorer = findings.restorers[column] if inputs.is_restored[0] else None
-        if (lexicon := _lexicon_of(step, restorer)) is None:
+        words = _by_feature(getattr(step, "vocabulary_", {}))
+        if (lexicon := _lexicon_of(step, words, restorer)) is None:
             return None
         earlier = list(findings.lexicons.values())
         if (shared := findings.shared_lexicons) is not None:
@@ -66,9 +67,10 @@ class Vectorizers(StepKind):
             return None
 
         first_word = findings.width + sum(map(len, earlier))
-        source = np.empty(len(step.vocabulary_), np.int64)
-        for word, feature in step.vocabulary_.items():
-            source[feature] = first_word + lexicon.index[word]
+        if words == lexicon.words:
+            source = first_word + np.arange(len(words))
+        else:
+            source = first_word + np.fromiter(map(lexicon.index.__getitem__, words), np.int64)
         counts = FeatureMap.raw(source).at_least(Dependence.AFFINE)
         counts = counts.binarised(0.5) if step.binary else counts
         is_weighted = isinstance(step, TfidfVectorizer)
@@ -98,18 +100,24 @@ def counts_plainly(step: Any) -> bool:
     )
 
 
-def _lexicon_of(vectorizer: Any, restorer: Restorer | None = None) -> Lexicon | None:
+def _by_feature(vocabulary: Mapping[str, int]) -> list[str]:
+    """A vocabulary's words in the order of their features. If it was learnt, that is sorted."""
+    words = np.empty(len(vocabulary), object)
+    words[np.fromiter(vocabulary.values(), np.int64)] = np.fromiter(vocabulary, object)
+    return cast(list[str], words.tolist())
+
+
+def _lexicon_of(vectorizer: Any, words: list[str], restorer: Restorer | None) -> Lexicon | None:
     """A vectoriser's words, if we can cut a text into words just as it does."""
     if isinstance(vectorizer.analyzer, Tokenizer) and hasattr(vectorizer, "vocabulary_"):
         # A surrogate, which cuts text as the lexicon that it was made from does.
-        return None if restorer else Lexicon(vectorizer.vocabulary_, vectorizer.analyzer)
+        return None if restorer else Lexicon(words, vectorizer.analyzer)
     if not counts_plainly(vectorizer):
         return None
     is_ours = vectorizer.tokenizer is cut_words
     pattern = TOKENIZER.pattern if is_ours else re.compile(vectorizer.token_pattern)
     if pattern.groups or any(" " in token for token in pattern.findall("one two 33 44")):
         return None
-    words = list(vectorizer.vocabulary_)
     if vectorizer.ngram_range[1] > 1:
         # A disguised stop word is no longer skipped, so it breaks the n-grams around it.
         words = [*" ".join(words).split(" "), *(vectorizer.get_stop_words() or ())]
