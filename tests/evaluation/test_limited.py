@@ -8,9 +8,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 from stockade import InputError, ThreatModel, audit
-from stockade.evaluation.limited import attacker
+from stockade.evaluation.limited import attacker, judging
 from tests import oracles
 
 RANDOM = np.random.default_rng(0)
@@ -75,6 +76,34 @@ def test_a_native_booster_is_copied_by_its_own_library(lightgbm):
     frame = pd.DataFrame(X).add_prefix("n").astype({"n0": "category"})
     booster = lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(frame, Y), 20)
     assert audit(booster, frame, Y, **FEW).limited.surrogate == "LGBMClassifier"
+
+
+@pytest.mark.parametrize(("every", "times"), [(4, 5), (24, 10)])
+def test_tree_surrogates_come_near_the_possible_cost(lightgbm, shared_data, every, times):
+    table = np.loadtxt(shared_data / "spambase.data", delimiter=",")
+    seen, held = table[1::2], table[::every]
+    model = lightgbm.LGBMClassifier(verbose=-1).fit(seen[:, :-1], seen[:, -1])
+    options = {"knowledge": "limited", "surrogate_draws": 1, "effort": 0.01}
+    result = audit(model, held[:, :-1], held[:, -1], ThreatModel("l1"), **options)
+    assert result.detection_rate[-1] == 0
+    assert result.hardness <= times * result.perfect.hardness
+
+
+def test_a_lone_tree_is_copied_by_a_forest():
+    model = DecisionTreeClassifier(random_state=0).fit(X, Y)
+    assert audit(model, X, Y, **FEW).limited.surrogate == "RandomForestClassifier"
+
+
+def test_asking_about_several_budgets_at_once_changes_no_cost(monkeypatch):
+    model, threat = LinearSVC().fit(X, Y), ThreatModel("l1", cost=9, step=0)
+
+    def costs():
+        found = audit(model, X[:80], Y[:80], threat, **FEW | {"surrogate_draws": 1})
+        return [draw.cost for draw in found.limited.draws]
+
+    together = costs()
+    monkeypatch.setattr(judging, "_ENOUGH_FOR_A_CALL", 1)
+    np.testing.assert_array_equal(costs(), together)
 
 
 def test_the_attacker_pushes_past_the_surrogates_boundary_within_each_budget():

@@ -13,14 +13,12 @@ from stockade._util.errors import InputError
 from stockade._util.options import check_options
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
-from stockade.attacks.runner import lower_scores
 from stockade.attacks.verifier import Findings, Verifier
+from stockade.evaluation.limited.descent import lower_scores
+from stockade.evaluation.limited.judging import METHOD, BudgetJudge
 from stockade.evaluation.limited.surrogates import surrogates
 from stockade.evaluation.limited.under_rules import lower_scores_under_rules
 from stockade.samples.splits import copy_groups
-from stockade.threat.edits import Edits
-
-_METHOD = "surrogate"
 
 
 @dataclass(frozen=True)
@@ -87,7 +85,7 @@ def with_limited_knowledge(
         for findings, costs, used, queries in parallel.each(_run_draw, problem, plans):
             (verifier := Verifier(problem)).adopt(findings)
             problem.detector.queries += queries
-            perfect.submit(findings.edits, _METHOD)
+            perfect.submit(findings.edits, METHOD)
             draws.append((verifier, costs))
             families.update(used)
             advance(1)
@@ -108,25 +106,20 @@ class _Half(NamedTuple):
 def _run_draw(whole: Problem, plan: list[_Half]) -> tuple[Findings, Floats, list[str], int]:
     """A draw's evasions, the first budget at which each got through, its surrogates and queries."""
     verifier = Verifier(problem := whole.counting_afresh())
-    costs = verifier.cost.copy()
-
-    def judge(edits: Edits, budget: float) -> Bools:
-        verifier.submit(edits.changing(), _METHOD)
-        passes = np.isfinite(verifier.cost[edits.rows])
-        costs[edits.rows[passes]] = np.minimum(costs[edits.rows[passes]], budget)
-        return passes
+    judge = BudgetJudge(verifier)
 
     def attack(half: _Half) -> str:
         decoded = problem.opened.decoded()
         lower = lower_scores_under_rules if problem.space.rules else lower_scores
         for family, surrogate in surrogates(decoded, half.own, half.seed):
             if lower(decoded.against(surrogate), half.rows, decoded.budgets[1:], judge):
+                judge.flush()
                 return family
         raise InputError("no surrogate can be attacked under this threat model")
 
     families = list(map(attack, plan))
     findings = verifier.findings(problem.targets, with_refusals=True)
-    return findings, costs[problem.targets], families, problem.detector.queries
+    return findings, judge.costs[problem.targets], families, problem.detector.queries
 
 
 def _halves(

@@ -1,18 +1,20 @@
 """The models that an attacker trains in place of one that it cannot see."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 from stockade._util.arrays import Bools, Ints
 from stockade.attacks.problem import Problem
@@ -22,6 +24,9 @@ from stockade.detectors.pipeline.parts import pipeline_of, transformed
 from stockade.threat.containers.texts import TextList
 from stockade.threat.edits import Edits
 from stockade.threat.space import Space
+
+_BOOSTING = {"n_estimators": 200, "learning_rate": 0.1, "max_depth": 3, "min_child_weight": 0.1}
+_SHARE_OF_COLUMNS = 0.06
 
 
 def surrogates(problem: Problem, own: Ints, seed: int) -> Iterator[tuple[str, Detector]]:
@@ -41,8 +46,9 @@ def _similar(detector: Detector, samples: Any, labels: Bools, seed: int) -> Pipe
         head = _untrained(parts.head)
         if head is None:
             return None
-        settings = {"random_state": seed, "early_stopping_rounds": None}
-        head.set_params(**{key: it for key, it in settings.items() if key in head.get_params()})
+        known, settings = head.get_params(), {"random_state": seed, "early_stopping_rounds": None}
+        head.set_params(**{key: it for key, it in settings.items() if key in known})
+        head.set_params(**_for_few_samples(known, len(labels)))
         classes = np.asarray(getattr(parts.head, "classes_", [0, 1]))
         is_second = labels == (detector.sign > 0)
         with warnings.catch_warnings(action="ignore"):
@@ -56,8 +62,27 @@ def _similar(detector: Detector, samples: Any, labels: Bools, seed: int) -> Pipe
 def _untrained(head: Any) -> Any:
     if library := library_of_booster(head):
         return library.default_wrapper()
+    if isinstance(head, DecisionTreeClassifier):
+        # One tree of a few samples uses a few columns, and seldom those of another.
+        return RandomForestClassifier(50)
     is_estimator = hasattr(head, "__sklearn_tags__") and is_classifier(head)
     return clone(clonable(head)) if is_estimator else None
+
+
+def _for_few_samples(known: Container[str], count: int) -> dict[str, Any]:
+    """Settings for boosted trees, told apart by the `known` ones, to learn from `count` samples.
+
+    With their usual settings a few columns explain so small a sample, and the attacker would never
+    hear of the rest. So each split chooses among few, in many small trees.
+    """
+    if "num_leaves" in known:  # LightGBM
+        small = {"num_leaves": 6, "min_child_samples": 3, "min_data_in_bin": max(count // 25, 1)}
+        return small | _BOOSTING | {"feature_fraction_bynode": _SHARE_OF_COLUMNS}
+    if "colsample_bynode" in known:  # XGBoost
+        return _BOOSTING | {"colsample_bynode": _SHARE_OF_COLUMNS}
+    if "max_bins" in known:  # HistGradientBoostingClassifier
+        return {"max_depth": 3, "min_samples_leaf": 3, "max_features": _SHARE_OF_COLUMNS}
+    return {}
 
 
 def _featuriser(space: Space, own: Ints) -> Any:
