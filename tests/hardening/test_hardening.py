@@ -12,9 +12,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from stockade import InputError, ThreatModel, audit, harden, load, save
 from stockade.defenses import MultipleInstanceLR, TextNormalizer
+from stockade.hardening.candidate import Candidate, trainer
 from stockade.hardening.harden import harden_split
 from stockade.hardening.options import HardeningOptions
-from stockade.hardening.search import Candidate, CandidateSearch, trainer
+from stockade.hardening.search import CandidateSearch
 from stockade.hardening.statistics import Bootstrap, Predictions, occurrences
 from stockade.io.examples.catalogue import example
 from stockade.samples.dataset import Dataset

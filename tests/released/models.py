@@ -134,11 +134,11 @@ def _winners():
         ) as spy:
             harden(_training(kind), LABELS, budget=3, effort=0.1, **options)
         bench, baseline = spy.call_args_list[0].args
-        for entry in (baseline, *bench.entries):
-            name = f"harden-{entry.trial.defence.replace(' ', '-')}-{kind}"
+        for model in (baseline, *(entry.model for entry in bench.entries)):
+            name = f"harden-{model.candidate.defence.replace(' ', '-')}-{kind}"
             if name not in seen:
                 seen.add(name)
-                yield name, kind, bench.finished(entry)[0]
+                yield name, kind, bench.finished(model)[0]
     for kind, name, options in (
         ("texts", "cap", {"max_features": 4}),
         ("table", "hide", {"hide": 0.5}),

@@ -1,13 +1,15 @@
 """Picks the winner among the candidates that were tried."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from stockade.hardening.outcome import Trial
-from stockade.hardening.search import CandidateSearch, TriedCandidate
+from stockade.hardening.race import best_first
+from stockade.hardening.search import CandidateSearch, Entry
 from stockade.hardening.statistics import tricks_lost
 from stockade.threat.limits import exceeds
 from stockade.threat.tricks import label_of
@@ -20,13 +22,13 @@ def chosen_candidate(
     search: CandidateSearch, detection: float, must_shrink: bool
 ) -> tuple[Trial, Any] | None:
     """The winner and its model, or None for the baseline, whose `detection` is given."""
+    _attack_one_of_each(search)
     size = search.options.max_features or np.inf
     small = [it for it in search.entries if it.candidate.feature_set.width <= size]
-    good = [entry for entry in small if search.qualifies(entry.trial)]
-    good.sort(key=lambda entry: (-search.merit(entry.trial), entry.trial.loss))
+    good = best_first(search, small)
     for entry in good if must_shrink else _better_than_baseline(search, good):
         # Where scores tie, the last fit may fall on the other side of the threshold than the folds.
-        model, detected = search.finished(entry)
+        model, detected = search.finished(entry.model)
         if not exceeds(detection - detected, search.options.max_loss):
             return entry.trial, model
         reason = f"it detected {detected:.1%} against the baseline's {detection:.1%}"
@@ -34,38 +36,45 @@ def chosen_candidate(
     if not must_shrink:
         return None
     nearest = max(small, key=lambda entry: entry.trial.detection)
-    return nearest.trial, search.finished(nearest)[0]
+    search.train_fully(nearest)
+    search.attack_up_to(nearest, len(search.folds))
+    nearest.trial = replace(nearest.trial, dropped=None)
+    return nearest.trial, search.finished(nearest.model)[0]
 
 
-def _better_than_baseline(
-    search: CandidateSearch, entries: list[TriedCandidate]
-) -> Iterator[TriedCandidate]:
+def _attack_one_of_each(search: CandidateSearch) -> None:
+    """Even a defence that loses far too much should show, at its best, what that would buy."""
+    for defence in dict.fromkeys(it.trial.defence for it in search.entries):
+        its = (it for it in search.entries if it.trial.defence == defence)
+        search.attack_up_to(min(its, key=lambda it: it.trial.loss), search.folds.opening)
+
+
+def _better_than_baseline(search: CandidateSearch, entries: Iterable[Entry]) -> Iterator[Entry]:
     """Those that beat the baseline on hardness or on a trick, and lose to it on neither."""
-    if search.trials[0].padded is None:
-        yield from (entry for entry in entries if entry.is_harder)
+    if search.baseline.padded is None:
+        yield from filter(search.is_harder, entries)
         return
     baseline = cache(lambda: search.attacker.tricks(search.baseline_in_first_fold))
     max_loss, failed = search.options.max_loss, 0
-    for entry in entries:
-        if failed == _MOST_FAILING:
-            return
-        if entry.is_softer:
-            if entry is entries[0] and entry.trial.padded:
+    for place, entry in enumerate(entries):
+        if search.is_softer(entry):
+            if place == 0 and entry.trial.padded:
                 reason = f"it is certified to detect {entry.trial.padded:.1%} under padding"
                 _pass_over(search, entry, f"{reason}, but not to withstand as many changed words")
             continue
-        old, new = baseline(), search.attacker.tricks(entry.in_first_fold)
+        old, new = baseline(), search.attacker.tricks(search.in_first_fold(entry.model))
         if lost := tricks_lost(old, new, max_loss):
             was, now = (f"{it[lost[0]].detection_rate:.1%}" for it in (old, new))
             reason = f"under {label_of(lost[0])} it detected {now} against the baseline's {was}"
             _pass_over(search, entry, reason)
-        elif entry.is_harder or tricks_lost(new, old, max_loss):
+        elif search.is_harder(entry) or tricks_lost(new, old, max_loss):
             yield entry
             continue
-        failed += 1
+        if (failed := failed + 1) == _MOST_FAILING:
+            return
 
 
-def _pass_over(search: CandidateSearch, entry: TriedCandidate, reason: str) -> None:
+def _pass_over(search: CandidateSearch, entry: Entry, reason: str) -> None:
     trial = entry.trial
     search.notes.append(
         f"A candidate ({trial.defence}, hardness {trial.hardness:.3g}) was passed over: {reason}."

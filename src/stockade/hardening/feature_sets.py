@@ -15,7 +15,9 @@ from sklearn.pipeline import Pipeline
 from stockade._util.arrays import Floats, Ints
 from stockade._util.parallel import Shared
 from stockade.defenses.filters import information_gain
+from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import pipeline_of
+from stockade.hardening.statistics import Predictions
 from stockade.models.weighted_fit import fit_weighted
 from stockade.samples.containers import take_rows
 from stockade.threat.reach import Reach
@@ -59,6 +61,11 @@ class FoldFeatures:
     def train(self, classifier: Any) -> Any:
         """Fit a classifier to this fold's rows, with their weights, and return it."""
         return fit_weighted(classifier, self.features, self.labels, self.weights)
+
+    def judge(self, classifier: Any, malicious: Any, rows: Ints, cut: float | None) -> Predictions:
+        """What a classifier of these features says of some rows, at a threshold or at its own."""
+        detector = Detector(classifier, malicious, cut)
+        return Predictions(*detector.judge(take_rows(self.all_features, rows)))
 
     def information_gain(self) -> Floats:
         return information_gain(self.features, self.labels, self.weights)

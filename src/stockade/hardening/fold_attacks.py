@@ -1,13 +1,14 @@
 """Attacks on the drawn training samples, for the models that the search compares."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
-from stockade._util import progress
+from stockade._util import parallel, progress
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.cheapest import cheapest_evasions
 from stockade.attacks.problem import Problem
@@ -15,17 +16,22 @@ from stockade.attacks.survey.survey import Surveys
 from stockade.attacks.tricks.attack import try_tricks
 from stockade.attacks.tricks.outcome import TrickOutcome
 from stockade.detectors.detector import Detector
+from stockade.detectors.pipeline.parts import pipeline_of
 from stockade.detectors.views.linear import linear_head
 from stockade.detectors.views.padding import survives_padding
+from stockade.hardening.candidate import CrossValidated
+from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
 from stockade.hardening.folds import TrainingFolds
 from stockade.hardening.options import HardeningOptions
 from stockade.hardening.statistics import Predictions
 from stockade.samples.containers import take_rows
 
+Found = TypeVar("Found")
+
 
 @dataclass(frozen=True)
 class Resistance:
-    """What attacks showed of each sample.
+    """What attacks showed of each sample, in the order of `TrainingFolds.attacked`.
 
     `bounds` are certified and `costs` were found, both up to the budget. `padded` is whether it
     provably stays flagged under any padding, and None where there is no text.
@@ -35,62 +41,94 @@ class Resistance:
     costs: Floats
     padded: Bools | None
 
+    def __len__(self) -> int:
+        return len(self.bounds)
+
     @classmethod
-    def joined(cls, parts: Sequence["Resistance"], places: Sequence[Ints]) -> "Resistance":
-        """All the samples in order, from parts that each have those at some `places`."""
-        order = np.argsort(np.concatenate(places))
+    def joined(cls, parts: Sequence["Resistance"]) -> "Resistance":
         padded = [it.padded for it in parts if it.padded is not None]
         return cls(
-            np.concatenate([it.bounds for it in parts])[order],
-            np.concatenate([it.costs for it in parts])[order],
-            np.concatenate(padded)[order] if padded else None,
+            np.concatenate([it.bounds for it in parts]),
+            np.concatenate([it.costs for it in parts]),
+            np.concatenate(padded) if padded else None,
         )
 
 
 class FoldAttacker:
     """Attacks `folds.attacked`. Targets are places in that array."""
 
-    def __init__(self, folds: TrainingFolds, options: HardeningOptions) -> None:
-        self._folds, self._options = folds, options
-        self.targets = [np.flatnonzero(np.isin(folds.attacked, held)) for _, held in folds.splits]
+    def __init__(self, folds: TrainingFolds, options: HardeningOptions, malicious: Any) -> None:
+        self._folds, self._options, self._malicious = folds, options, malicious
         # By the identity of the samples, which are raw or cleaned, and live as long as the search.
         self._surveys: dict[int, Surveys] = defaultdict(dict)
         self._linear_problems: dict[Any, Problem] = {}
+        self._shared: dict[FeatureSet, parallel.Shared[Any]] = {}
 
-    def attack(
-        self, detector: Detector, samples: Any, drawn: Predictions, targets: Ints, effort: float
-    ) -> Resistance:
-        """Attack a model of these training `samples`, which gives the `drawn` predictions."""
-        problem = replace(self._problem(detector, samples, drawn), targets=targets, effort=effort)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What it remembers goes by identities, which mean nothing in another process."""
+        return FoldAttacker, (self._folds, self._options, self._malicious)
+
+    def attack(self, detector: Detector, predictions: Predictions, effort: float) -> Resistance:
+        """Attack one model of raw samples, which gives these `predictions` for all of them."""
+        drawn, samples = predictions.of(self._folds.drawn_rows), self._folds.data.samples
+        targets = np.arange(len(self._folds.attacked))
         with progress.shown_by(None):
-            found, budget = cheapest_evasions(problem), self._options.budget
-        padded = None
-        if problem.space.table.texts:
-            padded = survives_padding(detector, problem.pipeline, problem.space, targets)
-        bounds, costs = np.minimum([found.lower_bound, found.cost], budget)
-        return Resistance(bounds, costs, padded)
+            return _resistance(effort, self._problem(detector, samples, drawn, targets))
+
+    def attack_in(self, model: CrossValidated, folds: range, effort: float) -> Resistance:
+        """Attack the samples that these folds hold out, each in its own fold."""
+        return Resistance.joined(list(self._in_each(partial(_resistance, effort), model, folds)))
+
+    def padding_proofs(self, model: CrossValidated) -> Bools:
+        """`Resistance.padded` in every fold, without seeking evasions."""
+        folds = range(len(self._folds))
+        return np.concatenate(list(self._in_each(_survives_padding, model, folds)))
 
     def tricks(self, detector: Detector) -> Mapping[str, TrickOutcome]:
         """Try the tricks on a model of raw samples, with those that the first fold holds out."""
         drawn = Predictions(*detector.judge(self._folds.drawn_samples))
-        problem = self._problem(detector, self._folds.data.samples, drawn)
-        targets = self.targets[0]
-        if not len(targets):
+        if not len(targets := self._folds.targets[0]):
             return {}
+        problem = self._problem(detector, self._folds.data.samples, drawn, targets)
         with progress.shown_by(None):
-            return try_tricks(replace(problem, targets=targets), most=len(targets))
+            return try_tricks(problem, most=len(targets))
 
-    def _problem(self, detector: Detector, samples: Any, drawn: Predictions) -> Problem:
+    def _in_each(
+        self, work: Callable[[Problem], Found], model: CrossValidated, folds: range
+    ) -> Iterator[Found]:
+        features = model.candidate.feature_set
+        shared = self._shared.setdefault(features, parallel.Shared((self, features.folds)))
+        tasks = [(work, at, model.classifiers[at], model.threshold) for at in folds]
+        return parallel.each(_work_in_fold, shared, tasks)
+
+    def problem_in(
+        self, fold: FoldFeatures, at: int, classifier: Any, threshold: float | None
+    ) -> Problem:
+        """Evading the classifier of the fold `at` this place, with the samples it holds out."""
+        detector = Detector(pipeline_of(fold.steps, classifier), self._malicious, threshold)
+        drawn = fold.judge(classifier, self._malicious, self._folds.drawn_rows, threshold)
+        return self._problem(detector, fold.all_samples, drawn, self._folds.targets[at])
+
+    def _problem(
+        self, detector: Detector, samples: Any, drawn: Predictions, targets: Ints
+    ) -> Problem:
         """Evading the drawn samples. Linear models behind the same steps share one survey."""
         key = id(samples), type(detector.parts.head), *map(id, detector.parts.steps)
         if known := self._linear_problems.get(key):
-            return replace(known, detector=detector, scores=drawn.scores, flagged=drawn.flagged)
+            return replace(
+                known,
+                detector=detector,
+                scores=drawn.scores,
+                flagged=drawn.flagged,
+                targets=targets,
+            )
         problem = Problem.of(
             detector,
             take_rows(samples, self._folds.drawn_rows),
             self._options.threat,
             budget=self._options.budget,
             seed=self._options.seed,
+            targets=targets,
             answers=(drawn.scores, drawn.flagged),
             reference=self._folds.reference,
             surveys=self._surveys[id(samples)],
@@ -99,3 +137,22 @@ class FoldAttacker:
             # It holds the steps, which keeps their identities from being used again.
             self._linear_problems[key] = problem
         return problem
+
+
+def _work_in_fold(
+    data: tuple[FoldAttacker, Sequence[FoldFeatures]],
+    task: tuple[Callable[[Problem], Found], int, Any, float | None],
+) -> Found:
+    (attacker, folds), (work, at, classifier, threshold) = data, task
+    return work(attacker.problem_in(folds[at], at, classifier, threshold))
+
+
+def _resistance(effort: float, problem: Problem) -> Resistance:
+    found = cheapest_evasions(replace(problem, effort=effort))
+    bounds, costs = np.minimum([found.lower_bound, found.cost], problem.budget)
+    padded = _survives_padding(problem) if problem.space.table.texts else None
+    return Resistance(bounds, costs, padded)
+
+
+def _survives_padding(problem: Problem) -> Bools:
+    return survives_padding(problem.detector, problem.pipeline, problem.space, problem.targets)

@@ -25,6 +25,8 @@ from stockade.threat.space import Space
 
 # Every candidate is attacked on the same draw of malicious samples, beside some benign ones.
 _ATTACKED, _BENIGN = 500, 200
+# The opening folds hold at least so many of them.
+_FEWEST_IN_OPENING = 50
 # Distinct samples in each class, for a learning curve to mean anything.
 _FEWEST_FOR_CURVE = 25
 # Distinct samples in all, for folds to tell models apart where each lacks very common ones.
@@ -52,7 +54,11 @@ class TrainingFolds:
     comes_again
         Whether each sample is so common that new traffic will hold it too.
     attacked
-        The malicious rows to attack.
+        The malicious rows to attack, in the order of the folds that hold them out.
+    targets
+        For each fold, its places in `attacked`.
+    opening
+        How many of the first folds give a first look at a candidate.
     drawn_rows, drawn_samples
         Those rows, and then some benign ones: all that an attack sees.
     """
@@ -75,17 +81,36 @@ class TrainingFolds:
         self.comes_again = is_common(self.groups, 0) if self.is_lopsided else is_common(self.groups)
         order = np.random.default_rng(options.seed).permutation(len(data))
         order = order[self.is_scored[order]]
-        self.attacked = order[data.is_malicious[order]][:_ATTACKED]
+        drawn = order[data.is_malicious[order]][:_ATTACKED]
+        by_fold = [drawn[np.isin(drawn, held)] for _, held in self.splits]
+        self.attacked, ends = np.concatenate(by_fold), np.cumsum([len(it) for it in by_fold])
+        self.targets = np.split(np.arange(len(drawn)), ends[:-1])
+        self.opening = 1 + int(np.searchsorted(ends[:-1], _FEWEST_IN_OPENING))
         self.drawn_rows = np.append(self.attacked, order[~data.is_malicious[order]][:_BENIGN])
         self.drawn_samples = take_rows(data.samples, self.drawn_rows)
 
-    def rate_of(self, flagged: Bools) -> float:
-        """The share of the malicious samples that are flagged."""
-        return float(np.average(flagged, weights=self.weights * self.is_malicious))
+    def __len__(self) -> int:
+        return len(self.splits)
 
-    def threshold_for(self, scores: Floats, fpr: float) -> float:
-        """The threshold on these scores of all samples that gives this false-positive rate."""
-        return threshold_at(scores[~self.is_malicious], fpr, self.weights[~self.is_malicious])
+    def targets_in(self, folds: range) -> Ints:
+        return np.concatenate([self.targets[at] for at in folds])
+
+    def weights_in(self, count: int | None) -> Floats:
+        """The `weights`, with 0 for each sample that the first `count` folds do not hold out."""
+        return self.weights * scored_by(self.splits[:count], len(self.data))
+
+    def rate_of(self, flagged: Bools, count: int | None = None) -> float:
+        """The share of the malicious samples that are flagged, in the first `count` folds."""
+        return float(np.average(flagged, weights=self.weights_in(count) * self.is_malicious))
+
+    def threshold_for(self, scores: Floats, fpr: float, count: int) -> float:
+        """The threshold that gives this false-positive rate in the first `count` folds."""
+        benign = ~self.is_malicious
+        return threshold_at(scores[benign], fpr, self.weights_in(count)[benign])
+
+    def mean_of_attacked(self, values: Any) -> float:
+        """The mean by weight of a figure for each of the first so many in `attacked`."""
+        return float(np.average(values, weights=self.weights[self.attacked[: len(values)]]))
 
     def default_features(self) -> FeatureSet:
         """Stockade's own features, of the samples as they are."""

@@ -114,7 +114,7 @@ def harden_split(
             features = candidate_features(
                 search, baseline.model if baseline.stand_in is None else baseline.stand_in
             )
-            detection = search.trials[0].detection
+            detection = search.baseline.detection
             width = (baseline.trainable.feature_set if baseline.trainable else features).width
         obstacle, can_compare = _prospects(search, baseline)
         no_passages = None
@@ -132,7 +132,7 @@ def harden_split(
             for try_defence in DEFENCES:
                 try_defence(search, inputs)
         winner = chosen_candidate(search, detection, must_shrink)
-        chosen, hardened = winner or (search.trials[0], baseline.model)
+        chosen, hardened = winner or (search.baseline, baseline.model)
         hardened = hiding.around(hardened) if hiding else hardened
 
     if hardened is not model:

@@ -11,6 +11,7 @@ from stockade.samples.summary import DataSummary
 from stockade.threat.limits import exceeds
 
 Measured = Literal["ours", "model", "copy", "clone"]
+OVER_THE_LIMIT = "it loses too much detection"
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Trial:
     padded : float or None
         The share of malicious samples that is certified detected under any padding. None where
         there is no text.
+    attacked : int
+        How many samples the figures of hardness and padding are from. With 0, they only say what
+        holds without any attack.
+    dropped : str or None
+        Why it left the race before it had been attacked in every fold.
     """
 
     defence: str
@@ -43,10 +49,22 @@ class Trial:
     found_hardness: float
     margin: float = 0.0
     padded: float | None = None
+    attacked: int = 0
+    dropped: str | None = None
+
+    @property
+    def was_attacked(self) -> bool:
+        """Whether its hardness and `padded` were measured."""
+        return bool(self.attacked or not self.dropped)
 
     def merit(self, budget: float) -> float:
         """What candidates are ranked by: `padded`, plus half of `hardness` over the budget."""
-        return (self.padded or 0.0) + self.hardness / budget / 2
+        return float(merit_of(self.hardness, self.padded, budget))
+
+
+def merit_of(hardness: Any, padded: Any, budget: float) -> Any:
+    """`Trial.merit`, of means or of each sample."""
+    return (0.0 if padded is None else padded) + hardness / budget / 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,15 +13,16 @@ from sklearn.pipeline import Pipeline
 from stockade._util import parallel, progress
 from stockade._util.arrays import Floats, Ints
 from stockade.detectors.detector import Detector, has_many_classes
-from stockade.detectors.pipeline.parts import pipeline_of
 from stockade.evaluation.metrics import USUAL_FPR, partial_auc
 from stockade.evaluation.training import benign_weights, ceded_benign_scores, threshold_from_folds
+from stockade.hardening.candidate import Candidate, CrossValidated, Fit, trainer
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
 from stockade.hardening.fold_attacks import FoldAttacker, Resistance
 from stockade.hardening.folds import TrainingFolds
 from stockade.hardening.options import HardeningOptions
 from stockade.hardening.outcome import Trial
 from stockade.hardening.statistics import (
+    BEYOND_LUCK,
     Bootstrap,
     DetectionLoss,
     Predictions,
@@ -31,7 +32,7 @@ from stockade.hardening.statistics import (
     margin_for_luck,
 )
 from stockade.models.recipes import RECIPES
-from stockade.samples.containers import are_texts, take_rows
+from stockade.samples.containers import are_texts
 from stockade.samples.dataset import Dataset
 from stockade.threat.limits import exceeds
 
@@ -39,50 +40,27 @@ BASELINE = "baseline"
 # Candidates are many, so each is attacked with this share of the usual effort.
 _EFFORT = 0.05
 _C_VALUES = (0.01, 0.1, 1.0, 10.0, 100.0)
+# A candidate that is this far over the limit on loss is not even a near miss.
+HOPELESS_LOSS = 0.02
 
-Fit = Callable[[FoldFeatures], Any]
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """One defence with one choice of settings. `fit` trains its classifier on a fold."""
-
-    defence: str
-    settings: Mapping[str, float | str]
-    feature_set: FeatureSet
-    fit: Fit
+# Attacks a candidate in some of the folds.
+Attack = Callable[[CrossValidated, range], Resistance]
 
 
-@dataclass(frozen=True)
-class CrossValidated:
-    """A candidate's classifier for each fold, and their out-of-fold predictions.
+@dataclass(eq=False)
+class Entry:
+    """A candidate and the evidence so far: its `loss`, and what was `found` in the first folds."""
 
-    Without a `threshold`, each classifier gives its own verdicts. `on_half` gives the predictions
-    after training on half of each fold, for a learning curve.
-    """
-
-    candidate: Candidate
-    classifiers: list[Any]
-    predictions: Predictions
-    threshold: float | None
-    detection: float
-    on_half: Callable[[], Predictions]
-
-
-@dataclass(frozen=True)
-class TriedCandidate:
-    """A candidate and its figures, and its model of raw samples `in_first_fold`.
-
-    `is_harder` says that it beats the baseline's hardness beyond doubt, and `is_softer` that what
-    is proven of it falls short of that by more than chance.
-    """
-
-    candidate: Candidate
-    predictions: Predictions
+    model: CrossValidated
+    attack: Attack
+    loss: DetectionLoss
     trial: Trial
-    in_first_fold: Detector
-    is_harder: bool = False
-    is_softer: bool = False
+    found: Resistance | None = None
+    folds_attacked: int = 0
+
+    @property
+    def candidate(self) -> Candidate:
+        return self.model.candidate
 
 
 class CandidateSearch:
@@ -101,9 +79,7 @@ class CandidateSearch:
     ) -> None:
         self.options, self.malicious, self._advance = options, classes[1], advance
         self.folds = TrainingFolds(training, reference, classes, options)
-        self.entries: list[TriedCandidate] = []
-        # The figures of the baseline, and then of each entry.
-        self.trials: list[Trial] = []
+        self.entries: list[Entry] = []
         self.notes: list[str] = []
         self._growths: dict[str, float] = {}
         self.fpr = USUAL_FPR if options.fpr is None else options.fpr
@@ -112,7 +88,12 @@ class CandidateSearch:
         self._bootstrap = Bootstrap(
             training.is_malicious, self.folds.units, options.seed, self.folds.weights
         )
-        self.attacker = FoldAttacker(self.folds, options)
+        self.attacker = FoldAttacker(self.folds, options, self.malicious)
+
+    @property
+    def trials(self) -> list[Trial]:
+        """The figures of the baseline, and then of each entry."""
+        return [self.baseline, *(entry.trial for entry in self.entries)]
 
     def detector(self, model: Any, threshold: float | None = None) -> Detector:
         """For the user's model, which may have many classes, or for any that has our two."""
@@ -135,13 +116,13 @@ class CandidateSearch:
 
         return max(map(trained, _C_VALUES), key=merit)
 
-    def start_with_ours(self, model: CrossValidated) -> TriedCandidate:
-        """Make a model of our own the baseline."""
+    def start_with_ours(self, model: CrossValidated) -> CrossValidated:
+        """Make a model of our own the baseline, and return it."""
         # Between models that are all trained here, any copy may count: it favours none of them.
         self.folds.comes_again = np.bincount(self.folds.groups)[self.folds.groups] > 1
-        found, first = self.resistance(model), self._in_first_fold(model)
+        found, first = self.resistance(model, range(len(self.folds))), self.in_first_fold(model)
         self._start(model.candidate.settings, model.predictions, first, found, self._growth(model))
-        return TriedCandidate(model.candidate, model.predictions, self.trials[0], first)
+        return model
 
     def start_with_users(
         self,
@@ -163,87 +144,105 @@ class CandidateSearch:
             )
             self.is_own_rate = True
         if copies is None:
-            drawn, targets = predictions.of(folds.drawn_rows), np.arange(len(folds.attacked))
             settings = {"model": type(detector.parts.head).__name__}
-            found = self.attacker.attack(detector, folds.data.samples, drawn, targets, effort)
+            found = self.attacker.attack(detector, predictions, effort)
             self._start(settings, predictions, detector, found, 0.0)
             return
         if (threshold := detector.given_threshold) is not None:
             detection = self.detection_of(copies.predictions.at(threshold))
             on_half = self._on_half(copies.candidate, at_own_threshold=False)
             copies = replace(copies, threshold=threshold, detection=detection, on_half=on_half)
-        found, first = self._attack_folds(copies, effort), self._in_first_fold(copies)
-        growth = self._growth(copies, others_given)
+        found = self.attacker.attack_in(copies, range(len(folds)), effort)
+        first, growth = self.in_first_fold(copies), self._growth(copies, others_given)
         self._start(copies.candidate.settings, predictions, first, found, growth)
 
     def cross_validate(
         self, candidate: Candidate, at_own_threshold: bool = False, rows: list[Ints] | None = None
     ) -> CrossValidated:
         """Train in each fold, on its `rows` if they are given, and score what it holds out."""
-        folds, is_malicious = candidate.feature_set.folds, self.folds.is_malicious
-        trained_on = rows or [fold.rows for fold in folds]
-        tasks = [(candidate.fit, at, it) for at, it in enumerate(trained_on)]
-        classifiers = list(parallel.each(_fit_in_fold, candidate.feature_set.shared, tasks))
-        scores, flagged = np.empty(len(is_malicious)), np.empty(len(is_malicious), dtype=bool)
-        for classifier, fold, held in zip(classifiers, folds, self.folds.judged, strict=True):
-            judged = self._judge(classifier, fold, held, None if at_own_threshold else 0.0)
-            scores[held], flagged[held] = judged.scores, judged.flagged
-        threshold = None if at_own_threshold else self.folds.threshold_for(scores, self.fpr)
-        predictions = Predictions(scores, flagged).at(threshold)
-        self._advance(1)
-        figures = self.detection_of(predictions), self._on_half(candidate, at_own_threshold)
-        return CrossValidated(candidate, classifiers, predictions, threshold, *figures)
+        classifiers = self._trained(candidate, range(len(self.folds)), rows)
+        return self._scored(candidate, classifiers, at_own_threshold)
 
     def training_scores(self, model: CrossValidated) -> list[tuple[Ints, Floats]]:
         """The rows that each fold's classifier was trained on, and its scores for them."""
-        pairs = zip(model.classifiers, model.candidate.feature_set.folds, strict=True)
-        return [(fold.rows, self._judge(it, fold, fold.rows, None).scores) for it, fold in pairs]
+        return [
+            (fold.rows, fold.judge(it, self.malicious, fold.rows, None).scores)
+            for it, fold in zip(model.classifiers, model.candidate.feature_set.folds, strict=True)
+        ]
 
     def try_candidate(self, candidate: Candidate) -> Trial:
-        """Cross-validate a candidate, attack it in every fold, and add it to `entries`."""
-        return self.try_trained(self.cross_validate(candidate))
+        """Cross-validate a candidate, attack it in the opening folds, and add it to `entries`.
 
-    def try_trained(self, model: CrossValidated, found: Resistance | None = None) -> Trial:
-        """As `try_candidate`, for one that is cross-validated, or even attacked, already."""
-        candidate, (loss, margin) = model.candidate, self.expected_loss(model)
-        found, old = found or self.resistance(model), self._resistance
-        trial = self._trial(candidate.defence, candidate.settings, model.detection, found)
-        trial = replace(trial, loss=loss.value + margin, margin=margin)
-        rows = self.folds.attacked
-        units, weights = self.folds.units[rows], self.folds.weights[rows]
-        bounds, costs = weights * found.bounds, weights * old.costs
-        is_harder = is_clearly_harder(bounds, costs, loss, units)
-        is_softer = is_above_zero(costs - bounds, units)
-        self.entries.append(
-            TriedCandidate(
-                candidate,
-                model.predictions,
-                trial,
-                self._in_first_fold(model),
-                is_harder,
-                is_softer,
-            )
-        )
-        self.trials.append(trial)
-        return trial
+        One that is dear to train is also trained only in those.
+        """
+        folds = range(self.folds.opening if candidate.is_dear else len(self.folds))
+        return self.try_trained(self._scored(candidate, self._trained(candidate, folds)))
 
-    def resistance(self, model: CrossValidated) -> Resistance:
-        """Attack a candidate in every fold."""
-        return self._attack_folds(model, self.options.effort * _EFFORT)
+    def try_trained(self, model: CrossValidated, attack: Attack | None = None) -> Trial:
+        """As `try_candidate`, for one that is cross-validated. It may have its own attack."""
+        entry = Entry(model, attack or self.resistance, *self._unattacked(model))
+        self.entries.append(entry)
+        self._open(entry)
+        return entry.trial
+
+    def is_trained(self, entry: Entry) -> bool:
+        """Whether it has been trained in every fold."""
+        return len(entry.model.classifiers) == len(self.folds)
+
+    def train_fully(self, entry: Entry) -> None:
+        """Train it in the remaining folds. That moves its threshold, so its attacks are void."""
+        if not self.is_trained(entry):
+            known = entry.model.classifiers
+            rest = self._trained(entry.candidate, range(len(known), len(self.folds)))
+            entry.model = self._scored(entry.candidate, [*known, *rest])
+            entry.loss, entry.trial = self._unattacked(entry.model)
+            entry.found, entry.folds_attacked = None, 0
+            self._open(entry)
+
+    def attack_up_to(self, entry: Entry, count: int) -> None:
+        """Attack it in those of the first `count` folds that it has yet to be attacked in."""
+        if folds := range(entry.folds_attacked, min(count, len(self.folds))):
+            earlier = [] if entry.found is None else [entry.found]
+            entry.found = Resistance.joined([*earlier, entry.attack(entry.model, folds)])
+            entry.folds_attacked, entry.trial = folds.stop, self._with(entry.trial, entry.found)
+
+    def resistance(self, model: CrossValidated, folds: range) -> Resistance:
+        """Attack a candidate in these folds."""
+        found = self.attacker.attack_in(model, folds, self.options.effort * _EFFORT)
+        self._advance(1)
+        return found
+
+    def baseline_hardness(self, folds: range) -> float:
+        """The mean cost of the evasions found for the baseline in these folds."""
+        return float(self._resistance.costs[self.folds.targets_in(folds)].mean())
+
+    def is_harder(self, entry: Entry) -> bool:
+        """Whether it beats the baseline's hardness beyond doubt."""
+        bounds, costs, units = self._beside_baseline(entry)
+        return is_clearly_harder(bounds, costs, entry.loss, units)
+
+    def is_far_harder(self, entry: Entry) -> bool:
+        """Whether it does so by so much that further folds would not change that."""
+        bounds, costs, units = self._beside_baseline(entry)
+        return is_clearly_harder(bounds, costs, entry.loss, units, BEYOND_LUCK)
+
+    def is_softer(self, entry: Entry) -> bool:
+        """Whether what is proven of it falls short of the baseline by more than chance."""
+        bounds, costs, units = self._beside_baseline(entry)
+        return is_above_zero(costs - bounds, units)
 
     def expected_loss(self, model: CrossValidated) -> tuple[DetectionLoss, float]:
         """The detection that it loses in cross-validation, and the margin to add to that."""
-        rate = None if self.is_own_rate else self.fpr
-        loss = self._bootstrap.matched(self._baseline, model.predictions, rate)
+        rate, count = None if self.is_own_rate else self.fpr, len(model.classifiers)
+        bootstrap = replace(self._bootstrap, weights=self.folds.weights_in(count))
+        loss = bootstrap.matched(self._predictions, model.predictions, rate)
         margin = margin_for_luck(loss, self.options.max_loss)
-        # A learning curve trains every fold again, so a candidate that is out gets none.
-        if self._baseline_growth and not exceeds(loss.value + margin, self.options.max_loss):
-            defence = model.candidate.defence
-            # On texts that is dear, so the first settings of a defence speak for the others.
-            if defence not in self._growths or not are_texts(self.folds.data.samples):
-                self._growths[defence] = self._growth(model)
-            margin += max(self._baseline_growth - self._growths[defence], 0.0)
+        if count == len(self.folds):
+            margin += self._margin_for_growth(model, loss.value + margin)
         return loss, margin
+
+    def is_clearly_over(self, loss: DetectionLoss) -> bool:
+        return bool(exceeds(loss.least, self.options.max_loss))
 
     def merit(self, trial: Trial) -> float:
         return trial.merit(self.options.budget)
@@ -252,21 +251,25 @@ class CandidateSearch:
         """Whether its expected loss is within the limit."""
         return not exceeds(trial.loss, self.options.max_loss)
 
-    def finished(self, entry: TriedCandidate) -> tuple[Pipeline, float]:
+    def finished(self, model: CrossValidated) -> tuple[Pipeline, float]:
         """The model trained on all the training data, and its detection `on_new_traffic`."""
-        folds, whole = self.folds, entry.candidate.feature_set.whole
-        classifier = entry.candidate.fit(whole)
-        fitted = self._judge(classifier, whole, whole.rows, 0.0)
+        folds, whole = self.folds, model.candidate.feature_set.whole
+        classifier = model.candidate.fit(whole)
+        fitted = whole.judge(classifier, self.malicious, whole.rows, 0.0)
         detector = Detector(whole.model_with(classifier), self.malicious, 0.0)
-        scores = entry.predictions.scores, fitted.scores
+        scores = model.predictions.scores, fitted.scores
         ceded = ceded_benign_scores(folds.data, detector)
         threshold = threshold_from_folds(
             *scores, folds.data, folds.is_scored, folds.groups, self.fpr, ceded
         )
-        model = whole.model_with(with_threshold(classifier, threshold, self.malicious))
-        return model, self.detection_of(
-            self.on_new_traffic(fitted, entry.predictions).at(threshold)
-        )
+        expected = self.on_new_traffic(fitted, model.predictions).at(threshold)
+        wrapped = with_threshold(classifier, threshold, self.malicious)
+        return whole.model_with(wrapped), self.detection_of(expected)
+
+    def in_first_fold(self, model: CrossValidated) -> Detector:
+        """Its model of raw samples, as the first fold trained it."""
+        whole = model.candidate.feature_set.folds[0].model_with(model.classifiers[0])
+        return Detector(whole, self.malicious, model.threshold)
 
     def on_new_traffic(self, trained: Predictions, out_of_fold: Predictions) -> Predictions:
         """The predictions to expect: a trained model's for samples that will come again."""
@@ -287,19 +290,76 @@ class CandidateSearch:
         found: Resistance,
         growth: float,
     ) -> None:
-        self.trials = [self._trial(BASELINE, settings, self.detection_of(predictions), found)]
-        self._baseline, self._resistance, self._baseline_growth = predictions, found, growth
-        self.baseline_in_first_fold = detector
+        trial = Trial(BASELINE, settings, self.detection_of(predictions), 0.0, 0.0, 0.0)
+        self.baseline, self.baseline_in_first_fold = self._with(trial, found), detector
+        self._predictions, self._resistance, self._baseline_growth = predictions, found, growth
 
-    def _trial(
-        self, defence: str, settings: Mapping[str, float | str], detection: float, found: Resistance
-    ) -> Trial:
-        def mean(values: Any) -> float:
-            return float(np.average(values, weights=self.folds.weights[self.folds.attacked]))
+    def _trained(
+        self, candidate: Candidate, folds: range, rows: list[Ints] | None = None
+    ) -> list[Any]:
+        trained_on = rows or [fold.rows for fold in candidate.feature_set.folds]
+        tasks = [(candidate.fit, at, trained_on[at]) for at in folds]
+        classifiers = list(parallel.each(_fit_in_fold, candidate.feature_set.shared, tasks))
+        self._advance(1)
+        return classifiers
 
-        padded = None if found.padded is None else mean(found.padded)
-        hardness = mean(found.bounds), mean(found.costs)
-        return Trial(defence, settings, detection, 0.0, *hardness, padded=padded)
+    def _scored(
+        self, candidate: Candidate, classifiers: list[Any], at_own_threshold: bool = False
+    ) -> CrossValidated:
+        folds, count = self.folds, len(classifiers)
+        scores, flagged = np.zeros(len(folds.data)), np.zeros(len(folds.data), bool)
+        for at, classifier in enumerate(classifiers):
+            fold, held = candidate.feature_set.folds[at], folds.judged[at]
+            judged = fold.judge(classifier, self.malicious, held, None if at_own_threshold else 0.0)
+            scores[held], flagged[held] = judged.scores, judged.flagged
+        threshold = None if at_own_threshold else folds.threshold_for(scores, self.fpr, count)
+        predictions = Predictions(scores, flagged).at(threshold)
+        detection = folds.rate_of(predictions.flagged, count)
+        on_half = self._on_half(candidate, at_own_threshold)
+        return CrossValidated(candidate, classifiers, predictions, threshold, detection, on_half)
+
+    def _open(self, entry: Entry) -> None:
+        """Attack it in the opening folds, unless it loses far too much."""
+        is_far_over = entry.loss.value > self.options.max_loss + HOPELESS_LOSS
+        if not (is_far_over and self.is_clearly_over(entry.loss)):
+            self.attack_up_to(entry, self.folds.opening)
+
+    def _unattacked(self, model: CrossValidated) -> tuple[DetectionLoss, Trial]:
+        """Its loss, and its figures while nothing is proven and no evasion has been found."""
+        (loss, margin), candidate = self.expected_loss(model), model.candidate
+        padded = None if self.baseline.padded is None else 0.0
+        figures = loss.value + margin, 0.0, model.detection * self.options.budget, margin, padded
+        return loss, Trial(candidate.defence, candidate.settings, model.detection, *figures)
+
+    def _with(self, trial: Trial, found: Resistance) -> Trial:
+        mean = self.folds.mean_of_attacked
+        return replace(
+            trial,
+            hardness=mean(found.bounds),
+            found_hardness=mean(found.costs),
+            padded=None if found.padded is None else mean(found.padded),
+            attacked=len(found),
+        )
+
+    def _beside_baseline(self, entry: Entry) -> tuple[Floats, Floats, Ints]:
+        """Its bounds and the baseline's costs, by weight, and the units of those samples."""
+        assert entry.found is not None
+        rows = self.folds.attacked[: len(entry.found)]
+        weights, units = self.folds.weights[rows], self.folds.units[rows]
+        return weights * entry.found.bounds, weights * self._resistance.costs[: len(rows)], units
+
+    def _margin_for_growth(self, model: CrossValidated, loss: float) -> float:
+        """What the baseline should gain beyond the model from the samples that a fold lacks."""
+        most, defence = self._baseline_growth, model.candidate.defence
+        # A learning curve trains every fold again, so a candidate that is out gets none.
+        if not most or exceeds(loss, self.options.max_loss):
+            return 0.0
+        if model.candidate.is_dear and not exceeds(loss + most, self.options.max_loss):
+            return most
+        # On texts that is always dear, so the first settings of a defence speak for the others.
+        if defence not in self._growths or not are_texts(self.folds.data.samples):
+            self._growths[defence] = self._growth(model)
+        return max(most - self._growths[defence], 0.0)
 
     def _on_half(self, candidate: Candidate, at_own_threshold: bool) -> Callable[[], Predictions]:
         train = partial(self.cross_validate, candidate, at_own_threshold)
@@ -313,32 +373,6 @@ class CandidateSearch:
         times = (len(self.folds.data) + others_given) / in_a_fold
         return gain_from_more_data(self.detection_of(model.on_half()), model.detection, times)
 
-    def _judge(
-        self, classifier: Any, fold: FoldFeatures, rows: Ints, threshold: float | None
-    ) -> Predictions:
-        detector = Detector(classifier, self.malicious, threshold)
-        return Predictions(*detector.judge(take_rows(fold.all_features, rows)))
-
-    def _attack_folds(self, model: CrossValidated, effort: float) -> Resistance:
-        """Attack each drawn sample in the fold that held it out."""
-        folds, threshold, parts = model.candidate.feature_set.folds, model.threshold, []
-        for trained, fold, targets in zip(
-            model.classifiers, folds, self.attacker.targets, strict=True
-        ):
-            detector = Detector(pipeline_of(fold.steps, trained), self.malicious, threshold)
-            drawn = self._judge(trained, fold, self.folds.drawn_rows, threshold)
-            parts.append(self.attacker.attack(detector, fold.all_samples, drawn, targets, effort))
-        return Resistance.joined(parts, self.attacker.targets)
-
-    def _in_first_fold(self, model: CrossValidated) -> Detector:
-        whole = model.candidate.feature_set.folds[0].model_with(model.classifiers[0])
-        return Detector(whole, self.malicious, model.threshold)
-
-
-def trainer(estimator: Any, **settings: Any) -> Fit:
-    """A candidate's `fit`, which trains a clone of the estimator with these settings."""
-    return partial(_fit_clone, clone(estimator).set_params(**settings))
-
 
 def with_threshold(classifier: Any, threshold: float, malicious: Any) -> FixedThresholdClassifier:
     """A fitted classifier that flags the scores above `threshold`."""
@@ -350,10 +384,6 @@ def with_threshold(classifier: Any, threshold: float, malicious: Any) -> FixedTh
     )
     wrapper.estimator_ = classifier
     return wrapper
-
-
-def _fit_clone(estimator: Any, fold: FoldFeatures) -> Any:
-    return fold.train(clone(estimator))
 
 
 def _fit_in_fold(folds: Sequence[FoldFeatures], task: tuple[Fit, int, Ints]) -> Any:

@@ -14,7 +14,9 @@ from stockade.samples.weights import checked_weights, first_beyond
 # Standard errors on each side of a 95% interval.
 _BEYOND_CHANCE = 1.96
 # The best of some twenty candidates must clear more than a single one would.
-_BEYOND_LUCK = 3
+BEYOND_LUCK = 3
+# A candidate that trails by this much seldom catches up, and then gains little.
+_BEHIND = 1
 # A smaller gain in hardness is not worth a change of model.
 _LEAST_GAIN = 1.05
 _DRAWS = 200
@@ -56,7 +58,7 @@ class DetectionLoss:
 
     @property
     def is_clear_gain(self) -> bool:
-        return self.value + _BEYOND_LUCK * self.error < 0
+        return self.value + BEYOND_LUCK * self.error < 0
 
 
 @dataclass(frozen=True)
@@ -110,19 +112,26 @@ def occurrences(groups: Ints) -> Ints:
     return np.where(is_common(groups), len(groups) + np.arange(len(groups)), groups)
 
 
-def is_above_zero(values: Floats, groups: Ints) -> bool:
+def is_above_zero(values: Floats, groups: Ints, errors: float = _BEYOND_CHANCE) -> bool:
     """Whether the mean is positive by more than chance. A group counts as one observation."""
     deviations = np.bincount(groups, values - values.mean())
-    return bool(values.sum() > _BEYOND_CHANCE * np.linalg.norm(deviations))
+    return bool(values.sum() > errors * np.linalg.norm(deviations))
 
 
-def is_clearly_harder(bounds: Floats, costs: Floats, loss: DetectionLoss, groups: Ints) -> bool:
+def is_behind(leads: Floats, groups: Ints) -> bool:
+    """Whether a candidate with these leads over another, sample by sample, should leave a race."""
+    return is_above_zero(-leads, groups, _BEHIND)
+
+
+def is_clearly_harder(
+    bounds: Floats, costs: Floats, loss: DetectionLoss, groups: Ints, errors: float = _BEYOND_CHANCE
+) -> bool:
     """Whether a candidate's certified `bounds` clearly beat the `costs` found for the baseline."""
     if not loss.is_clear_gain:
         # A lucky threshold flags a few more samples, and that is no defence.
         bounds = np.where(costs > 0, bounds, 0)
     is_worth_it = bounds.mean() > _LEAST_GAIN * costs.mean()
-    return bool(is_worth_it) and is_above_zero(bounds - costs, groups)
+    return bool(is_worth_it) and is_above_zero(bounds - costs, groups, errors)
 
 
 def tricks_lost(

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from stockade._util.arrays import Bools, Floats, Ints
@@ -15,7 +16,7 @@ from stockade.detectors.pipeline.parts import FeatureCache
 from stockade.monitoring.profiles.columns import Columns
 from stockade.monitoring.profiles.profile import Description, Profile
 from stockade.monitoring.profiles.words import WordTable, presence
-from stockade.monitoring.rehearsal import Rehearsal, rehearse
+from stockade.monitoring.rehearsal import KnownEvasions, Rehearsal, rehearse
 from stockade.monitoring.watched_model import WatchedModel
 from stockade.samples.containers import take_rows
 from stockade.samples.splits import copy_groups
@@ -45,12 +46,19 @@ class Batch:
 class Reference:
     """Clean traffic. Signals may learn from the rows that are `studied`, and not from `unseen`.
 
-    Only accepted samples can give most signals, so all flagged ones may be studied.
+    Only accepted samples can give most signals, so all flagged ones may be studied. Evasions of
+    them that are `known` spare an attack.
     """
 
     def __init__(
-        self, model: WatchedModel, samples: Any, threat: ThreatModel | None, seed: int
+        self,
+        model: WatchedModel,
+        samples: Any,
+        threat: ThreatModel | None,
+        seed: int,
+        known: KnownEvasions | None = None,
     ) -> None:
+        self._known = known
         self.model, self.samples, self._threat, self.seed = model, samples, threat, seed
         self.scores, self.flagged = model.detector().judge(samples)
         # Copies stay together, or a signal would seem surer of new samples than it is.
@@ -84,7 +92,9 @@ class Reference:
         judged = self.scores[self.studied], self.flagged[self.studied]
         if not judged[1].any():
             return None
-        return rehearse(self.model, self.studied_samples, judged, self._threat, self.seed)
+        if known := self._known:
+            known = replace(known, sources=pd.Index(self.studied).get_indexer(known.sources))
+        return rehearse(self.model, self.studied_samples, judged, self._threat, self.seed, known)
 
     @cached_property
     def profile(self) -> Profile:

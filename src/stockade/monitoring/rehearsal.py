@@ -16,7 +16,7 @@ from stockade.attacks.tricks.plans import plans
 from stockade.attacks.tricks.questions import Questioner
 from stockade.detectors.detector import Detector
 from stockade.monitoring.watched_model import WatchedModel
-from stockade.samples.containers import as_container, stacked
+from stockade.samples.containers import as_container, stacked, take_rows
 from stockade.threat.edits import Edits
 from stockade.threat.model import ThreatModel
 from stockade.threat.tricks.rewrite import Rewrite
@@ -47,12 +47,22 @@ class Rehearsal:
     cheapest: int
 
 
+@dataclass(frozen=True)
+class KnownEvasions:
+    """The `samples` that an audit got through within its `budget`, and the rows they are from."""
+
+    samples: Any
+    sources: Ints
+    budget: float
+
+
 def rehearse(
     model: WatchedModel,
     samples: Any,
     judged: tuple[Floats, Bools],
     threat: ThreatModel | None,
     seed: int,
+    known: KnownEvasions | None = None,
 ) -> Rehearsal | None:
     """Evade from the flagged samples, and help oneself to the others. None if nothing passes."""
     random, detector = np.random.default_rng(seed), model.detector()
@@ -63,14 +73,28 @@ def rehearse(
     targets = np.sort(flagged[: _ATTACKED if detector.can_be_sent else _ATTACKED_IF_SLOW])
     problem = replace(problem, targets=targets, needs_bounds=False)
     with progress.shown_by(None):
-        cheapest = _passing(problem, solved(problem, _SEARCHED).best())
-        parts = [cheapest, *_deeper(problem, model), *_tricked(problem, random)]
+        cheapest = list(_cheapest(problem, known))
+        parts = [*cheapest, *_deeper(problem, model), *_tricked(problem, random)]
     parts = [it for it in (*parts, *_mixed(problem, random)) if len(it[1])]
     if not parts:
         return None
     found, sources, scores = zip(*parts, strict=True)
     whole = stacked(*map(as_container, found))
-    return Rehearsal(whole, np.concatenate(sources), np.concatenate(scores), len(cheapest[1]))
+    count = sum(len(rows) for _, rows, _ in cheapest)
+    return Rehearsal(whole, np.concatenate(sources), np.concatenate(scores), count)
+
+
+def _cheapest(problem: Problem, known: KnownEvasions | None) -> Iterator[_Passed]:
+    """The cheapest evasions. Those that an audit has sought are not sought again."""
+    if known and len(at := np.flatnonzero(np.isin(known.sources, problem.flagged_targets))):
+        scores, flagged = problem.detector.judge(take_rows(known.samples, at))
+        at = at[~flagged]
+        yield take_rows(known.samples, at), known.sources[at], scores[~flagged]
+        if known.budget >= _BUDGET:
+            return
+        problem = replace(problem, targets=np.setdiff1d(problem.targets, known.sources[at]))
+    if len(problem.targets):
+        yield _passing(problem, solved(problem, _SEARCHED).best())
 
 
 def _passing(problem: Problem, edits: Edits) -> _Passed:

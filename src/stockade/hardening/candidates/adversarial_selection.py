@@ -9,11 +9,12 @@ from stockade._util import progress
 from stockade._util.arrays import Ints
 from stockade.defenses.exposure import spans_of
 from stockade.defenses.selection.selector import AdversarialFeatureSelector
+from stockade.hardening.candidate import Candidate, trainer
 from stockade.hardening.candidates.bounded_weights import tune_bounds
 from stockade.hardening.candidates.inputs import CandidateInputs
 from stockade.hardening.candidates.security_filter import PLAIN_SVM
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures, highest
-from stockade.hardening.search import Candidate, CandidateSearch, trainer
+from stockade.hardening.search import CandidateSearch
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach, rule_for
 

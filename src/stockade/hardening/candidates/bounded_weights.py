@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from stockade.hardening.candidate import Candidate
 from stockade.hardening.candidates.inputs import CandidateInputs
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
 from stockade.hardening.outcome import Trial
-from stockade.hardening.search import Candidate, CandidateSearch
+from stockade.hardening.search import HOPELESS_LOSS, CandidateSearch
 from stockade.models.bounded import BoundedLinearSVC
 from stockade.samples.containers import are_texts
 
@@ -21,8 +22,6 @@ _BOUND_RATIO = 1.6
 _MOST_BOUNDS = 9
 # With more features than this, a looser tolerance saves time.
 _WIDE = 1000
-# A loss this far over the limit ends the tightening.
-_HOPELESS_LOSS = 0.02
 
 
 def try_bounded_weights(search: CandidateSearch, inputs: CandidateInputs) -> None:
@@ -70,7 +69,7 @@ def tune_bounds(
         fit = partial(_fit_bounded, search.malicious, chosen)
         return (attempt or search.try_candidate)(Candidate(defence, chosen, feature_set, fit))
 
-    budget, baseline = search.options.budget, search.trials[0]
+    budget, baseline = search.options.budget, search.baseline
     softest, hardest = max(baseline.hardness, budget / 500), 2 * budget
     if is_text:
         # Where nothing is proven of the baseline, far looser bounds would all train the same model.
@@ -103,7 +102,7 @@ def _tighten(
     trials: list[Trial] = []
     for bound in bounds[start:]:
         trials.append(trial := try_bound(bound))
-        worst = max(search.options.max_loss, min(it.loss for it in trials)) + _HOPELESS_LOSS
+        worst = max(search.options.max_loss, min(it.loss for it in trials)) + HOPELESS_LOSS
         hardest = max(it.hardness for it in trials)
         if trial.loss > worst or trial.hardness < max(0.9 * hardest, 0.8 * to_match):
             break
@@ -114,7 +113,7 @@ def _tighten(
         trials.insert(0, try_bound(bound))
     for loose, tight in list(pairwise(trials))[::-1]:
         crosses_limit = search.qualifies(loose) and not search.qualifies(tight)
-        if crosses_limit and tight.hardness > loose.hardness:
+        if crosses_limit and (tight.hardness > loose.hardness or not tight.attacked):
             between = sum(float(it.settings["bound"]) for it in (loose, tight)) / 2
             try_bound(_rounded(between))
             break

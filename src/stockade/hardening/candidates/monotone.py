@@ -7,10 +7,11 @@ import numpy as np
 from sklearn.base import clone
 
 from stockade.defenses.monotone import can_be_monotone, constrain
+from stockade.hardening.candidate import Candidate
 from stockade.hardening.candidates.inputs import TrainableModel
 from stockade.hardening.candidates.retraining import ON_EVASIONS_TOO, with_retraining
 from stockade.hardening.feature_sets import FoldFeatures
-from stockade.hardening.search import Candidate, CandidateSearch
+from stockade.hardening.search import CandidateSearch
 
 _NAME = "monotone constraints"
 
@@ -26,7 +27,7 @@ def try_constraints(search: CandidateSearch, base: TrainableModel | None) -> Non
     if reach.is_two_way.any():
         settings = base.settings | {"training": ON_EVASIONS_TOO}
         retrained = with_retraining(search, fit)
-        search.try_candidate(Candidate(_NAME, settings, base.feature_set, retrained))
+        search.try_candidate(Candidate(_NAME, settings, base.feature_set, retrained, is_dear=True))
 
 
 def _fit_constrained(template: Any, malicious: Any, fold: FoldFeatures) -> Any:

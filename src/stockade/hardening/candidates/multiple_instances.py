@@ -1,7 +1,8 @@
 """Multiple-instance logistic regression, which resists good words added to a text."""
 
+from stockade.hardening.candidate import Candidate, trainer
 from stockade.hardening.candidates.inputs import CandidateInputs
-from stockade.hardening.search import Candidate, CandidateSearch, trainer
+from stockade.hardening.search import CandidateSearch
 from stockade.models.multiple_instance.estimator import MultipleInstanceLR
 from stockade.samples.containers import are_texts
 

@@ -11,12 +11,13 @@ from sklearn.base import clone
 
 from stockade._util.arrays import Floats
 from stockade.detectors.pipeline.parts import pipeline_of
+from stockade.hardening.candidate import Candidate, CrossValidated, trainer
 from stockade.hardening.candidates.bounded_weights import NAME, suits_passages, tune_bounds
 from stockade.hardening.candidates.inputs import CandidateInputs
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
 from stockade.hardening.fold_attacks import Resistance
 from stockade.hardening.outcome import Trial
-from stockade.hardening.search import Candidate, CandidateSearch, CrossValidated, trainer
+from stockade.hardening.search import CandidateSearch
 from stockade.hardening.statistics import Predictions
 from stockade.models.any_of import any_of_fitted, shared_thresholds
 from stockade.models.passage.estimator import PassageClassifier
@@ -68,7 +69,7 @@ def try_passages(search: CandidateSearch, inputs: CandidateInputs) -> None:
     tune_bounds(search, inputs.feature_set, NAME, attempt)
     if good := [it for it in tried if search.qualifies(it[0])]:
         trial, best, taken = max(good, key=lambda it: search.merit(it[0]))
-        is_softer = trial.hardness < search.trials[0].found_hardness
+        is_softer = trial.hardness < search.baseline_hardness(range(search.folds.opening))
         for shares in (*_FOR_THE_BEST, *_MOSTLY_PLAIN * is_softer):
             if shares != taken and not partners.excess_loss(best, shares):
                 partners.try_with(best, shares)
@@ -84,8 +85,8 @@ class _Partners:
         self._search, self._steps = search, words.folds[0].steps
         self._texts = _without_steps(words, words.folds[0].all_samples)
         self._passages, self._plain = _passages(search, words), search.best_logistic(words)
-        self._alone = search.resistance(self._passages)
-        search.try_trained(self._passages, self._alone)
+        self._survives_padding = search.attacker.padding_proofs(self._passages)
+        search.try_trained(self._passages)
         named = replace(self._plain.candidate, defence="normaliser")
         search.try_trained(replace(self._plain, candidate=named))
 
@@ -97,21 +98,28 @@ class _Partners:
 
     def try_with(self, bounded: CrossValidated, shares: _Shares) -> Trial:
         """Add them to the search. An evasion must pass them all, so each member's proofs hold."""
-        search, rows = self._search, self._search.folds.attacked
         if not shares.passage:
-            return search.try_trained(bounded)
-        model, (of_passages, of_bounded, *of_plain) = self._any_of(bounded, shares)
-        found = search.resistance(replace(bounded, threshold=of_bounded))
-        bounds = found.bounds
-        if of_plain and bounds.mean() < search.trials[0].found_hardness:
+            return self._search.try_trained(bounded)
+        model, thresholds = self._any_of(bounded, shares)
+        return self._search.try_trained(model, partial(self._resistance, bounded, thresholds))
+
+    def _resistance(
+        self, bounded: CrossValidated, thresholds: Floats, model: CrossValidated, folds: range
+    ) -> Resistance:
+        search, (of_passages, of_bounded, *of_plain) = self._search, thresholds
+        found = search.resistance(replace(bounded, threshold=of_bounded), folds)
+        bounds, targets = found.bounds, search.folds.targets_in(folds)
+        if of_plain and len(bounds) and bounds.mean() < search.baseline_hardness(folds):
             plain = replace(self._plain, threshold=of_plain[0])
-            bounds = np.maximum(bounds, search.resistance(plain).bounds)
+            bounds = np.maximum(bounds, search.resistance(plain, folds).bounds)
         assert found.padded is not None
-        assert self._alone.padded is not None
-        by_passages = self._alone.padded & (self._passages.predictions.scores[rows] > of_passages)
+        rows = search.folds.attacked[targets]
+        is_flagged = self._passages.predictions.scores[rows] > of_passages
         # To search for evasions of all at once is dear, and would decide nothing.
         costs = np.where(model.predictions.flagged[rows], search.options.budget, 0.0)
-        return search.try_trained(model, Resistance(bounds, costs, found.padded | by_passages))
+        return Resistance(
+            bounds, costs, found.padded | (self._survives_padding[targets] & is_flagged)
+        )
 
     def _any_of(self, bounded: CrossValidated, shares: _Shares) -> tuple[CrossValidated, Floats]:
         """The members together, and the threshold of each."""

@@ -4,11 +4,12 @@ from functools import partial
 from typing import Any
 
 from stockade.defenses.retraining import RetrainingPlan
+from stockade.hardening.candidate import Candidate, Fit, trainer
 from stockade.hardening.candidates.inputs import TrainableModel
 from stockade.hardening.feature_sets import FoldFeatures
 from stockade.hardening.options import HardeningOptions
 from stockade.hardening.outcome import Trial
-from stockade.hardening.search import Candidate, CandidateSearch, Fit, trainer
+from stockade.hardening.search import CandidateSearch
 
 _NAME, ON_EVASIONS_TOO = "retraining on evasions", "on evasions too"
 _ROUNDS, _ATTACKED_EACH_ROUND = 3, 200
@@ -18,7 +19,7 @@ def try_retraining(search: CandidateSearch, base: TrainableModel | None) -> None
     if base is None:
         return
     fit = with_retraining(search, trainer(base.classifier))
-    search.try_candidate(Candidate(_NAME, base.settings, base.feature_set, fit))
+    search.try_candidate(Candidate(_NAME, base.settings, base.feature_set, fit, is_dear=True))
 
 
 def with_retraining(search: CandidateSearch, fit: Fit) -> Fit:

@@ -11,9 +11,10 @@ from scipy import sparse
 from stockade._util.errors import InputError
 from stockade.defenses.boosting.estimator import RobustBoostingClassifier
 from stockade.detectors.pipeline.parts import model_parts
+from stockade.hardening.candidate import Candidate, CrossValidated, trainer
 from stockade.hardening.candidates.inputs import CandidateInputs, TrainableModel
 from stockade.hardening.outcome import Hardened
-from stockade.hardening.search import Candidate, CandidateSearch, CrossValidated, trainer
+from stockade.hardening.search import CandidateSearch
 from stockade.threat.limits import exceeds
 
 NAME = "robust boosting"
@@ -45,7 +46,7 @@ def try_robust_boosting(search: CandidateSearch, inputs: CandidateInputs) -> Non
         settings: dict[str, Any] = {"budget": budget, "robustness": robustness}
         fit = trainer(template, monotone=monotone, **settings)
         settings["monotone"] = "yes" if monotone else "no"
-        model = search.cross_validate(Candidate(NAME, settings, columns, fit))
+        model = search.cross_validate(Candidate(NAME, settings, columns, fit, is_dear=True))
         loss, margin = search.expected_loss(model)
         return _Tried(loss.value + margin, model)
 

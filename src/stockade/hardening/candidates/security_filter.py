@@ -3,10 +3,11 @@
 from sklearn.svm import LinearSVC
 
 from stockade.defenses.filters import cost_to_imitate
+from stockade.hardening.candidate import Candidate, trainer
 from stockade.hardening.candidates.bounded_weights import tune_bounds
 from stockade.hardening.candidates.inputs import CandidateInputs
 from stockade.hardening.feature_sets import FoldFeatures, highest
-from stockade.hardening.search import Candidate, CandidateSearch, trainer
+from stockade.hardening.search import CandidateSearch
 
 _NAME = "security filter"
 PLAIN_SVM = LinearSVC(C=0.1, random_state=0)

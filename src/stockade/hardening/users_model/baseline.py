@@ -21,16 +21,10 @@ from stockade.detectors.pipeline.parts import (
 from stockade.evaluation.labelling import Labels, judge_labelled
 from stockade.evaluation.metrics import threshold_at
 from stockade.evaluation.training import benign_weights, ceded_benign_scores
+from stockade.hardening.candidate import Candidate, CrossValidated, trainer
 from stockade.hardening.candidates.inputs import TrainableModel
 from stockade.hardening.outcome import Measured
-from stockade.hardening.search import (
-    BASELINE,
-    Candidate,
-    CandidateSearch,
-    CrossValidated,
-    trainer,
-    with_threshold,
-)
+from stockade.hardening.search import BASELINE, CandidateSearch, with_threshold
 from stockade.hardening.statistics import Predictions
 from stockade.hardening.users_model.memorisation import (
     has_memorised,

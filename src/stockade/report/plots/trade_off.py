@@ -3,6 +3,8 @@
 from itertools import cycle
 from typing import Any
 
+import numpy as np
+
 from stockade.hardening.outcome import Hardened, Trial
 from stockade.report.blocks import Key
 from stockade.report.formatting import counted_change
@@ -34,7 +36,7 @@ def defence_keys(hardened: Hardened) -> list[Key]:
 
 def draw_trade_off(hardened: Hardened, ax: Any) -> None:
     for trials, (shape, _, shade) in zip(by_defence(hardened).values(), cycle(_MARKERS)):
-        losses, hardness = zip(*map(_place, trials), strict=True)
+        losses, hardness = np.reshape([_place(it) for it in trials if it.was_attacked], (-1, 2)).T
         ax.plot(losses, hardness, shape, color=shade, alpha=0.8, markeredgewidth=0)
     ax.axvline(100 * hardened.max_loss, color=_INK, linestyle="--", linewidth=1, zorder=1)
     if hardened.kept_baseline:

@@ -5,7 +5,8 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from stockade.hardening.outcome import Hardened, Trial
+from stockade._util.formatting import counted
+from stockade.hardening.outcome import OVER_THE_LIMIT, Hardened, Trial
 from stockade.report.audit_report import AuditReport
 from stockade.report.blocks import (
     Block,
@@ -36,7 +37,7 @@ def blocks(report: AuditReport) -> Iterator[Block]:
         "These estimates served to choose a defence. They come from the training samples, with "
         f"each model set to {rate_of(hardened)} false positives, so even the baseline's differ "
         "from the held-out figures above. Losses are in percentage points of detection, and a "
-        "negative one is a gain.",
+        f"negative one is a gain.{_on_dropping(hardened)}",
         "muted",
     )
     yield PageOnly([_plot(hardened)])
@@ -67,11 +68,22 @@ def record(report: AuditReport) -> dict[str, Any]:
     return {"hardening": found}
 
 
+def _on_dropping(hardened: Hardened) -> str:
+    everything = hardened.trials[0].attacked
+    if all(it.attacked == everything for it in hardened.trials):
+        return ""
+    return (
+        f" The baseline was attacked on {counted(everything, 'sample')}, and some candidates on "
+        "fewer: one is dropped once it loses too much, or trails the best by more than a standard "
+        "error, and the last one left is spared the rest if it is far harder than the baseline."
+    )
+
+
 def _plot(hardened: Hardened) -> Plot:
     caption = (
-        "Each mark is a candidate. Higher is harder to evade, and right of the line loses too "
-        "much. The expected loss includes a margin, for chance and for what the baseline gains "
-        "from more training data."
+        "Each mark is a candidate that was attacked. Higher is harder to evade, and right of the "
+        "line loses too much. The expected loss includes a margin, for chance and for what the "
+        "baseline gains from more training data."
     )
     return Plot(
         "Each candidate's hardness against its loss of detection. The tables give the figures.",
@@ -103,10 +115,17 @@ def _row(hardened: Hardened, trial: Trial) -> Row:
     is_chosen, is_over = trial is hardened.chosen, _is_over(hardened, trial)
     remark = ", ".join(["chosen"] * is_chosen + ["over the limit"] * is_over)
     loss = points(trial.loss), Span(remark, "aside")
+    hardness: Any = interval(trial.hardness, trial.found_hardness)
     padded = [] if trial.padded is None else [percent(trial.padded)]
-    cells = percent(trial.detection), loss, interval(trial.hardness, trial.found_hardness), *padded
+    if not trial.was_attacked:
+        hardness, padded = "not attacked", [""] * len(padded)
+    elif trial.attacked < hardened.trials[0].attacked:
+        hardness = hardness, Span(f"on {counted(trial.attacked, 'sample')}", "aside")
+    cells = percent(trial.detection), loss, hardness, *padded
     style = "chosen" if is_chosen else "over" if is_over else ""
-    return Row(trial.defence, cells, settings_of(trial), style)
+    # The column of losses already says so.
+    reason = trial.dropped and trial.dropped != OVER_THE_LIMIT and f"dropped as {trial.dropped}"
+    return Row(trial.defence, cells, "; ".join(filter(None, [settings_of(trial), reason])), style)
 
 
 def _is_over(hardened: Hardened, trial: Trial) -> bool:
@@ -124,6 +143,6 @@ def _record_of(hardened: Hardened, trial: Trial) -> dict[str, Any]:
         "defence": trial.defence,
         "settings": dict(trial.settings),
         **attributes(trial, "detection", "loss", "margin", "hardness", "found_hardness"),
-        "padded": trial.padded,
+        **attributes(trial, "padded", "attacked", "dropped"),
         "within_limit": not _is_over(hardened, trial),
     }
