@@ -22,9 +22,12 @@ def chosen_candidate(
     search: CandidateSearch, detection: float, must_shrink: bool
 ) -> tuple[Trial, Any] | None:
     """The winner and its model, or None for the baseline, whose `detection` is given."""
-    _attack_one_of_each(search)
     size = search.options.max_features or np.inf
     small = [it for it in search.entries if it.candidate.feature_set.width <= size]
+    # Here one must win whatever it loses, so every loss counts.
+    for entry in small if must_shrink else ():
+        search.train_fully(entry)
+    _attack_one_of_each(search)
     good = best_first(search, small)
     for entry in good if must_shrink else _better_than_baseline(search, good):
         # Where scores tie, the last fit may fall on the other side of the threshold than the folds.
@@ -36,7 +39,6 @@ def chosen_candidate(
     if not must_shrink:
         return None
     nearest = max(small, key=lambda entry: entry.trial.detection)
-    search.train_fully(nearest)
     search.attack_up_to(nearest, len(search.folds))
     nearest.trial = replace(nearest.trial, dropped=None)
     return nearest.trial, search.finished(nearest.model)[0]

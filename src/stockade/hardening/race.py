@@ -7,11 +7,8 @@ import numpy as np
 
 from stockade._util.arrays import Floats
 from stockade.hardening.outcome import OVER_THE_LIMIT, merit_of
-from stockade.hardening.search import CandidateSearch, Entry
+from stockade.hardening.search import FOLDS_IN_A_ROUND, CandidateSearch, Entry
 from stockade.hardening.statistics import is_behind
-
-# Between two looks at a rival. Folds that go together can go to different workers.
-_FOLDS_IN_A_ROUND = 2
 
 
 def best_first(search: CandidateSearch, entries: Sequence[Entry]) -> Iterator[Entry]:
@@ -31,7 +28,9 @@ def _winner(search: CandidateSearch, entries: list[Entry]) -> Entry | None:
     while True:
         # Of two equally good candidates the earlier wins.
         ranked = sorted(entries, key=lambda it: (-search.merit(it.trial), it.trial.loss))
-        within = (it for it in ranked if search.is_trained(it) and search.qualifies(it.trial))
+        within = (
+            it for it in ranked if search.is_complete(it.model) and search.qualifies(it.trial)
+        )
         leader = next(within, None)
         reasons = {it: _why_out(search, it, leader) for it in ranked if it is not leader}
         if rival := next((it for it, reason in reasons.items() if not reason), None):
@@ -46,18 +45,18 @@ def _winner(search: CandidateSearch, entries: list[Entry]) -> Entry | None:
 
 
 def _advance(search: CandidateSearch, rival: Entry, leader: Entry | None) -> None:
-    if not search.is_trained(rival):
+    if not search.is_complete(rival.model):
         search.train_fully(rival)
         return
     assert leader is not None
-    count = min(rival.folds_attacked, leader.folds_attacked) + _FOLDS_IN_A_ROUND
+    count = min(rival.folds_attacked, leader.folds_attacked) + FOLDS_IN_A_ROUND
     for entry in (leader, rival):
         search.attack_up_to(entry, count)
 
 
 def _why_out(search: CandidateSearch, entry: Entry, leader: Entry | None) -> str | None:
     """Why a candidate is no rival to the leader, or None if it is one."""
-    if search.is_trained(entry):
+    if search.is_complete(entry.model):
         if not search.qualifies(entry.trial):
             return OVER_THE_LIMIT
         training = ""

@@ -42,6 +42,8 @@ _EFFORT = 0.05
 _C_VALUES = (0.01, 0.1, 1.0, 10.0, 100.0)
 # A candidate that is this far over the limit on loss is not even a near miss.
 HOPELESS_LOSS = 0.02
+# Between two looks at a candidate. Folds that go together can go to different workers.
+FOLDS_IN_A_ROUND = 2
 
 # Attacks a candidate in some of the folds.
 Attack = Callable[[CrossValidated, range], Resistance]
@@ -85,9 +87,7 @@ class CandidateSearch:
         self.fpr = USUAL_FPR if options.fpr is None else options.fpr
         # Whether `fpr` is what the user's model gives at its own threshold.
         self.is_own_rate = False
-        self._bootstrap = Bootstrap(
-            training.is_malicious, self.folds.units, options.seed, self.folds.weights
-        )
+        self._bootstrap = Bootstrap(training.is_malicious, self.folds.units, options.seed)
         self.attacker = FoldAttacker(self.folds, options, self.malicious)
 
     @property
@@ -170,13 +170,30 @@ class CandidateSearch:
             for it, fold in zip(model.classifiers, model.candidate.feature_set.folds, strict=True)
         ]
 
+    def opened(self, candidate: Candidate) -> CrossValidated:
+        """Cross-validate in the opening folds alone."""
+        return self._scored(candidate, self._trained(candidate, range(self.folds.opening)))
+
+    def extended(self, model: CrossValidated, count: int | None = None) -> CrossValidated:
+        """Cross-validate in so many more folds, or in all that are left."""
+        known, candidate = model.classifiers, model.candidate
+        if not (folds := range(len(known), len(self.folds))[:count]):
+            return model
+        return self._scored(candidate, [*known, *self._trained(candidate, folds)])
+
+    def is_complete(self, model: CrossValidated) -> bool:
+        """Whether it has been trained in every fold."""
+        return len(model.classifiers) == len(self.folds)
+
     def try_candidate(self, candidate: Candidate) -> Trial:
         """Cross-validate a candidate, attack it in the opening folds, and add it to `entries`.
 
-        One that is dear to train is also trained only in those.
+        One that is dear to train, or hopeless in those folds, is also trained only in those.
         """
-        folds = range(self.folds.opening if candidate.is_dear else len(self.folds))
-        return self.try_trained(self._scored(candidate, self._trained(candidate, folds)))
+        model = self.opened(candidate)
+        if not (candidate.is_dear or self.is_complete(model) or self._is_hopeless(model)):
+            model = self.extended(model)
+        return self.try_trained(model)
 
     def try_trained(self, model: CrossValidated, attack: Attack | None = None) -> Trial:
         """As `try_candidate`, for one that is cross-validated. It may have its own attack."""
@@ -185,16 +202,10 @@ class CandidateSearch:
         self._open(entry)
         return entry.trial
 
-    def is_trained(self, entry: Entry) -> bool:
-        """Whether it has been trained in every fold."""
-        return len(entry.model.classifiers) == len(self.folds)
-
     def train_fully(self, entry: Entry) -> None:
         """Train it in the remaining folds. That moves its threshold, so its attacks are void."""
-        if not self.is_trained(entry):
-            known = entry.model.classifiers
-            rest = self._trained(entry.candidate, range(len(known), len(self.folds)))
-            entry.model = self._scored(entry.candidate, [*known, *rest])
+        if not self.is_complete(entry.model):
+            entry.model = self.extended(entry.model)
             entry.loss, entry.trial = self._unattacked(entry.model)
             entry.found, entry.folds_attacked = None, 0
             self._open(entry)
@@ -233,13 +244,17 @@ class CandidateSearch:
 
     def expected_loss(self, model: CrossValidated) -> tuple[DetectionLoss, float]:
         """The detection that it loses in cross-validation, and the margin to add to that."""
-        rate, count = None if self.is_own_rate else self.fpr, len(model.classifiers)
-        bootstrap = replace(self._bootstrap, weights=self.folds.weights_in(count))
-        loss = bootstrap.matched(self._predictions, model.predictions, rate)
+        loss = self.loss_of(model)
         margin = margin_for_luck(loss, self.options.max_loss)
-        if count == len(self.folds):
+        if self.is_complete(model):
             margin += self._margin_for_growth(model, loss.value + margin)
         return loss, margin
+
+    def loss_of(self, model: CrossValidated) -> DetectionLoss:
+        """The detection that it loses in the folds that it was trained in."""
+        rate = None if self.is_own_rate else self.fpr
+        weights = self.folds.weights_in(len(model.classifiers))
+        return self._bootstrap.matched(self._predictions, model.predictions, rate, weights)
 
     def is_clearly_over(self, loss: DetectionLoss) -> bool:
         return bool(exceeds(loss.least, self.options.max_loss))
@@ -317,6 +332,9 @@ class CandidateSearch:
         detection = folds.rate_of(predictions.flagged, count)
         on_half = self._on_half(candidate, at_own_threshold)
         return CrossValidated(candidate, classifiers, predictions, threshold, detection, on_half)
+
+    def _is_hopeless(self, model: CrossValidated) -> bool:
+        return self.loss_of(model).least > self.options.max_loss + HOPELESS_LOSS
 
     def _open(self, entry: Entry) -> None:
         """Attack it in the opening folds, unless it loses far too much."""

@@ -1,10 +1,13 @@
 """The statistics of comparing two models on the same samples: what is real, and what chance."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.tricks.outcome import TrickOutcome
@@ -19,14 +22,14 @@ BEYOND_LUCK = 3
 _BEHIND = 1
 # A smaller gain in hardness is not worth a change of model.
 _LEAST_GAIN = 1.05
-_DRAWS = 200
+_DRAWS, _CELLS_AT_ONCE = 200, 250_000
 # Keeps a draw that misses a whole class from dividing by zero.
 _LEAST_WEIGHT = 1e-12
 # Those least weights must not move a threshold.
 _ROUNDING = 1e-10
 
-# The share of malicious samples detected, given a weight for each sample.
-Detection = Callable[[Floats], float]
+# A share of the samples, for each row of weights that it is given.
+Rate = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -72,39 +75,60 @@ class Bootstrap:
 
     def as_run(self, before: Predictions, after: Predictions) -> DetectionLoss:
         """The loss with each model at its own threshold."""
-        return self._loss(self._flagging(before), self._flagging(after))
+        return self._loss(self._flagging(before), self._flagging(after), self.weights)
 
-    def matched(self, before: Predictions, after: Predictions, fpr: float | None) -> DetectionLoss:
-        """The loss with both models set to `fpr`; for None, at the first one's own rate."""
-        if fpr is not None:
-            return self._loss(*(self._set_to(it, lambda _: fpr) for it in (before, after)))
-        rate = self._flagging(before, of_malicious=False)
-        return self._loss(self._flagging(before), self._set_to(after, rate))
+    def matched(
+        self,
+        before: Predictions,
+        after: Predictions,
+        fpr: float | None,
+        weights: Floats | None = None,
+    ) -> DetectionLoss:
+        """The loss with both models set to `fpr`; for None, at the first one's own rate.
 
-    def _flagging(self, predictions: Predictions, of_malicious: bool = True) -> Detection:
+        `weights` take the place of the usual ones.
+        """
+        weights = self.weights if weights is None else weights
+        if fpr is None:
+            rate = self._flagging(before, of_malicious=False)
+            return self._loss(self._flagging(before), self._set_to(after, rate), weights)
+        old, new = (self._set_to(it, lambda w: np.full(len(w), fpr)) for it in (before, after))
+        return self._loss(old, new, weights)
+
+    def _flagging(self, predictions: Predictions, of_malicious: bool = True) -> Rate:
         rows = np.flatnonzero(self.is_malicious == of_malicious)
-        flagged = predictions.flagged[rows]
-        return lambda weights: float(np.average(flagged, weights=weights[rows]))
+        return lambda weights: _share(predictions.flagged[rows], weights[:, rows])
 
-    def _set_to(self, predictions: Predictions, rate: Callable[[Floats], float]) -> Detection:
+    def _set_to(self, predictions: Predictions, rate: Rate) -> Rate:
         bad, good = np.flatnonzero(self.is_malicious), np.flatnonzero(~self.is_malicious)
         falling, scores = good[np.argsort(-predictions.scores[good])], predictions.scores[bad]
 
-        def detection(weights: Floats) -> float:
-            allowed = first_beyond(weights[falling], rate(weights) + _ROUNDING)
-            threshold = predictions.scores[falling[allowed]]
-            return float(np.average(scores > threshold, weights=weights[bad]))
+        def detection(weights: Floats) -> Floats:
+            allowed = list(map(first_beyond, weights[:, falling], rate(weights) + _ROUNDING))
+            thresholds = predictions.scores[falling[allowed]]
+            return _share(scores > thresholds[:, None], weights[:, bad])
 
         return detection
 
-    def _loss(self, before: Detection, after: Detection) -> DetectionLoss:
+    def _loss(self, before: Rate, after: Rate, weights: Floats | None) -> DetectionLoss:
+        once = checked_weights(weights, len(self.groups))[None]
+        error = np.concatenate([before(it) - after(it) for it in self._resampled(once)]).std()
+        return DetectionLoss(float((before(once) - after(once))[0]), float(error))
+
+    def _resampled(self, weights: Floats) -> Iterator[Floats]:
+        """The weights in each draw, a few rows at a time."""
+        for draws in gen_batches(_DRAWS, max(_CELLS_AT_ONCE // len(self.groups), 1)):
+            yield weights * (self._times_drawn[draws][:, self.groups] + _LEAST_WEIGHT)
+
+    @cached_property
+    def _times_drawn(self) -> Any:
+        """For each draw and group. Every comparison uses the same."""
         random, count = np.random.default_rng(self.seed), self.groups.max() + 1
-        once = checked_weights(self.weights, len(self.groups))
-        draws = (
-            once * (random.poisson(1, count)[self.groups] + _LEAST_WEIGHT) for _ in range(_DRAWS)
-        )
-        error = np.std([before(weights) - after(weights) for weights in draws])
-        return DetectionLoss(before(once) - after(once), float(error))
+        return np.array([random.poisson(1, count).astype(np.uint8) for _ in range(_DRAWS)])
+
+
+def _share(flagged: Bools, weights: Floats) -> Floats:
+    return np.asarray((weights * flagged).sum(axis=1) / weights.sum(axis=1))
 
 
 def occurrences(groups: Ints) -> Ints:

@@ -14,6 +14,7 @@ from stockade.attacks.queries import answers
 from stockade.attacks.tricks.filler import filler_for
 from stockade.attacks.tricks.plans import plans
 from stockade.attacks.tricks.questions import Questioner
+from stockade.defenses.retraining import effort_to_seek
 from stockade.detectors.detector import Detector
 from stockade.monitoring.watched_model import WatchedModel
 from stockade.samples.containers import as_container, stacked, take_rows
@@ -110,7 +111,8 @@ def _deeper(problem: Problem, model: WatchedModel) -> Iterator[_Passed]:
     accepted = problem.scores[~problem.flagged]
     if len(np.unique(accepted)) > 1:
         lower: Detector = replace(model, threshold=float(np.median(accepted))).detector()
-        harder = replace(problem, detector=lower, targets=problem.targets[::6], effort=_EFFORT / 4)
+        effort = effort_to_seek(lower, _EFFORT / 4)
+        harder = replace(problem, detector=lower, targets=problem.targets[::6], effort=effort)
         harder = replace(harder, flagged=problem.scores > lower.threshold)
         yield _passing(problem, solved(harder, _SEARCHED // 10).best())
 

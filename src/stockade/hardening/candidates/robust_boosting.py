@@ -14,7 +14,7 @@ from stockade.detectors.pipeline.parts import model_parts
 from stockade.hardening.candidate import Candidate, CrossValidated, trainer
 from stockade.hardening.candidates.inputs import CandidateInputs, TrainableModel
 from stockade.hardening.outcome import Hardened
-from stockade.hardening.search import CandidateSearch
+from stockade.hardening.search import FOLDS_IN_A_ROUND, CandidateSearch
 from stockade.threat.limits import exceeds
 
 NAME = "robust boosting"
@@ -46,14 +46,19 @@ def try_robust_boosting(search: CandidateSearch, inputs: CandidateInputs) -> Non
         settings: dict[str, Any] = {"budget": budget, "robustness": robustness}
         fit = trainer(template, monotone=monotone, **settings)
         settings["monotone"] = "yes" if monotone else "no"
-        model = search.cross_validate(Candidate(NAME, settings, columns, fit, is_dear=True))
+        model = search.opened(Candidate(NAME, settings, columns, fit, is_dear=True))
+        while not (search.is_complete(model) or search.is_clearly_over(search.loss_of(model))):
+            model = search.extended(model, FOLDS_IN_A_ROUND)
         loss, margin = search.expected_loss(model)
         return _Tried(loss.value + margin, model)
 
     # An attack costs more than training, so only the end of each search gets one.
     free = search.try_trained(_firmest(partial(trained, False), options.max_loss))
     if free.hardness < _WELL_PROVEN * free.found_hardness or not search.qualifies(free):
-        search.try_trained(_firmest(partial(trained, True), options.max_loss))
+        monotone = cache(partial(trained, True))
+        # Where free trees lose too much at the gentlest step, these mostly do too.
+        is_out = not search.qualifies(free) and exceeds(monotone(0).loss, options.max_loss)
+        search.try_trained(monotone(0).model if is_out else _firmest(monotone, options.max_loss))
 
 
 def _firmest(trained: Callable[[int], _Tried], max_loss: float) -> CrossValidated:
