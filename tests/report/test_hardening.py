@@ -197,3 +197,14 @@ def test_the_model_is_written_with_the_report(tmp_path):
     written = write_outputs(replace(AuditReport.of(outcome.after), hardening=outcome), tmp_path)
     assert sorted(written) == sorted(tmp_path.iterdir())
     assert load(tmp_path / "model.skops").predict([[-1], [1]]).tolist() == [0, 1]
+
+
+def test_the_report_says_what_was_dropped_and_on_how_many_samples(tmp_path):
+    baseline, softer, lossy, chosen = (replace(it, attacked=500) for it in TRIALS[:4])
+    softer = replace(softer, attacked=100, dropped="it trailed the best")
+    lossy = replace(lossy, attacked=0, dropped="it clearly lost too much")
+    outcome = replace(hardened(trials=(baseline, softer, lossy, chosen)), chosen=chosen)
+    outcome.to_html(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    for words in ("dropped as it trailed", "on 100 samples", "not attacked", "on 500 samples"):
+        assert words in page

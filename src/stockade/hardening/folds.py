@@ -130,7 +130,7 @@ class TrainingFolds:
         if (weights := self.data.weights) is not None:
             # The settings of our own models suit weights of about 1, whatever unit the user's have.
             whole = replace(whole, all_weights=weights / weights.mean())
-        return FeatureSet([replace(whole, rows=rows) for rows, _ in self.splits], lambda: whole)
+        return self._in_every_fold(whole)
 
     def features_from(self, transformers: tuple[Any, ...]) -> FeatureSet:
         """Features from these transformers, fitted anew in each fold. Without any, the samples."""
@@ -140,6 +140,8 @@ class TrainingFolds:
             pipeline_of(steps, "passthrough").fit(take_rows(samples, rows), self.labels[rows])
             return self._fold(steps, rows, samples, transformed(steps, samples))
 
+        if not transformers:
+            return self._in_every_fold(fitted(np.arange(len(self.data))))
         in_folds = [fitted(rows) for rows, _ in self.splits]
         return FeatureSet(in_folds, lambda: fitted(np.arange(len(self.data))))
 
@@ -176,6 +178,9 @@ class TrainingFolds:
     def classes_overlap(self) -> bool:
         """Whether some sample is found under both labels."""
         return bool(np.isin(self.groups[self.is_malicious], self.groups[~self.is_malicious]).any())
+
+    def _in_every_fold(self, whole: FoldFeatures) -> FeatureSet:
+        return FeatureSet([replace(whole, rows=rows) for rows, _ in self.splits], lambda: whole)
 
     def _fold(
         self, steps: tuple[Any, ...], rows: Ints, samples: Any, features: Any

@@ -62,7 +62,7 @@ def _why_out(search: CandidateSearch, entry: Entry, leader: Entry | None) -> str
         training = ""
     else:
         training = f", when trained in {len(entry.model.classifiers)} of {len(search.folds)} folds"
-        if search.is_clearly_over(entry.loss):
+        if search.is_clearly_over(entry.model, entry.loss):
             return f"it clearly lost too much detection{training}"
     if leader and _trails(search, entry, leader):
         return f"it trailed the best candidate on the same samples{training}"

@@ -29,6 +29,7 @@ from stockade.hardening.statistics import (
     gain_from_more_data,
     is_above_zero,
     is_clearly_harder,
+    least_in_all,
     margin_for_luck,
 )
 from stockade.models.recipes import RECIPES
@@ -191,7 +192,7 @@ class CandidateSearch:
         One that is dear to train, or hopeless in those folds, is also trained only in those.
         """
         model = self.opened(candidate)
-        if not (candidate.is_dear or self.is_complete(model) or self._is_hopeless(model)):
+        if not (candidate.is_dear or self._is_hopeless(self.loss_of(model))):
             model = self.extended(model)
         return self.try_trained(model)
 
@@ -256,8 +257,11 @@ class CandidateSearch:
         weights = self.folds.weights_in(len(model.classifiers))
         return self._bootstrap.matched(self._predictions, model.predictions, rate, weights)
 
-    def is_clearly_over(self, loss: DetectionLoss) -> bool:
-        return bool(exceeds(loss.least, self.options.max_loss))
+    def is_clearly_over(self, model: CrossValidated, loss: DetectionLoss) -> bool:
+        """Whether the `loss` of its folds so far leaves the others no real chance to mend it."""
+        share = len(model.classifiers) / len(self.folds)
+        least = least_in_all(loss, share, self.options.max_loss)
+        return bool(exceeds(least, self.options.max_loss))
 
     def merit(self, trial: Trial) -> float:
         return trial.merit(self.options.budget)
@@ -333,13 +337,13 @@ class CandidateSearch:
         on_half = self._on_half(candidate, at_own_threshold)
         return CrossValidated(candidate, classifiers, predictions, threshold, detection, on_half)
 
-    def _is_hopeless(self, model: CrossValidated) -> bool:
-        return self.loss_of(model).least > self.options.max_loss + HOPELESS_LOSS
+    def _is_hopeless(self, loss: DetectionLoss) -> bool:
+        limit = self.options.max_loss
+        return loss.least > limit and loss.value > limit + HOPELESS_LOSS
 
     def _open(self, entry: Entry) -> None:
         """Attack it in the opening folds, unless it loses far too much."""
-        is_far_over = entry.loss.value > self.options.max_loss + HOPELESS_LOSS
-        if not (is_far_over and self.is_clearly_over(entry.loss)):
+        if not self._is_hopeless(entry.loss):
             self.attack_up_to(entry, self.folds.opening)
 
     def _unattacked(self, model: CrossValidated) -> tuple[DetectionLoss, Trial]:

@@ -47,7 +47,9 @@ def try_robust_boosting(search: CandidateSearch, inputs: CandidateInputs) -> Non
         fit = trainer(template, monotone=monotone, **settings)
         settings["monotone"] = "yes" if monotone else "no"
         model = search.opened(Candidate(NAME, settings, columns, fit, is_dear=True))
-        while not (search.is_complete(model) or search.is_clearly_over(search.loss_of(model))):
+        while not search.is_complete(model):
+            if search.is_clearly_over(model, search.loss_of(model)):
+                break
             model = search.extended(model, FOLDS_IN_A_ROUND)
         loss, margin = search.expected_loss(model)
         return _Tried(loss.value + margin, model)
