@@ -27,6 +27,7 @@ from stockade.hardening.statistics import Predictions
 from stockade.samples.containers import take_rows
 
 Found = TypeVar("Found")
+_InFolds = tuple["FoldAttacker", Sequence[FoldFeatures]]
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class FoldAttacker:
         # By the identity of the samples, which are raw or cleaned, and live as long as the search.
         self._surveys: dict[int, Surveys] = defaultdict(dict)
         self._linear_problems: dict[Any, Problem] = {}
-        self._shared: dict[FeatureSet, parallel.Shared[Any]] = {}
+        self._shared: dict[FeatureSet, parallel.Shared[_InFolds]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """What it remembers goes by identities, which mean nothing in another process."""
@@ -140,7 +141,7 @@ class FoldAttacker:
 
 
 def _work_in_fold(
-    data: tuple[FoldAttacker, Sequence[FoldFeatures]],
+    data: _InFolds,
     task: tuple[Callable[[Problem], Found], int, Any, float | None],
 ) -> Found:
     (attacker, folds), (work, at, classifier, threshold) = data, task

@@ -124,7 +124,7 @@ def _row(hardened: Hardened, trial: Trial) -> Row:
     cells = percent(trial.detection), loss, hardness, *padded
     style = "chosen" if is_chosen else "over" if is_over else ""
     # The column of losses already says so.
-    reason = trial.dropped and trial.dropped != OVER_THE_LIMIT and f"dropped as {trial.dropped}"
+    reason = "" if trial.dropped in (None, OVER_THE_LIMIT) else f"dropped as {trial.dropped}"
     return Row(trial.defence, cells, "; ".join(filter(None, [settings_of(trial), reason])), style)
 
 
