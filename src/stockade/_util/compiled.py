@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,6 +34,11 @@ def compiled_in_place(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """As `compiled_in_place`, and quicker still, for a function that only compiled code calls."""
     return cast(Function, register_jitable(**_OPTIONS, **_NO_ALLOCATION)(function))
+
+
+def record(**fields: type) -> np.dtype[np.void]:
+    """A type for arrays of records, whose fields compiled code reads as attributes."""
+    return np.dtype(list(fields.items()), align=True)
 
 
 def _cached(function: Function, **options: bool) -> Function:

@@ -33,7 +33,7 @@ class Tree:
     categories: Mapping[int, Ints] = field(default_factory=dict)
 
     def scaled(self, factor: float) -> "Tree":
-        return replace(self, value=self.value * factor)
+        return self if factor == 1 else replace(self, value=self.value * factor)
 
 
 class NamelessCategories(Protocol):
@@ -136,6 +136,15 @@ class InputConversion:
                 codes = pd.Index(known).get_indexer(column)
             frame.isetitem(at, np.where(codes < 0, np.nan, codes))
         return frame.to_numpy(float, na_value=np.nan)
+
+    def edge(self, thresholds: Floats) -> Floats:
+        """The values around which `rounded` ones pass these thresholds."""
+        if not self.single:
+            return thresholds
+        with np.errstate(over="ignore"):
+            nearest = thresholds.astype(np.float32)
+            beyond = np.where(nearest > thresholds, -np.inf, np.inf).astype(np.float32)
+            return (nearest.astype(float) + np.nextafter(nearest, beyond)) / 2
 
     def rounded(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):

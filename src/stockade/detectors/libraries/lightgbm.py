@@ -173,37 +173,46 @@ def _forest(booster: Any, for_probabilities: bool) -> Forest | None:
     return Forest(trees, 0.0, True, conversion)
 
 
-def _tree(record: dict[str, str]) -> Tree:
-    def numbers(name: str, kind: type = int) -> Any:
-        return np.array(record.get(name, "").split(), dtype=kind)
+def _trees(records: list[dict[str, str]]) -> list[Tree]:
+    """Read all trees at once, which is far quicker. Each has its splits first, then its leaves."""
+    leaves = np.array([int(record["num_leaves"]) for record in records])
+    owner, place = spread(2 * leaves - 1)
+    splits = leaves[owner] - 1
+    is_split = place < splits
 
-    leaves, threshold = numbers("leaf_value", float), numbers("threshold", float)
-    kind, splits = numbers("decision_type"), len(threshold)
+    def by_node(name: str, nodes: Bools = is_split, kind: type = int) -> Any:
+        numbers = np.zeros(len(owner), kind)
+        numbers[nodes] = _numbers(records, name, kind)
+        return numbers
+
+    kind, threshold = by_node("decision_type"), by_node("threshold", kind=float)
     is_categorical = kind & _IS_CATEGORICAL > 0
     # Where nothing was missing in training, NaN is read as 0.
     missing_left = np.where(
         kind >> 2 == _NOTHING_MISSING, threshold >= 0, kind & _DEFAULTS_LEFT > 0
     )
-    sets = np.split(numbers("cat_threshold"), numbers("cat_boundaries")[1:-1])
     # Leaves are numbered apart from splits, as -1, -2 and so on.
     left, right = (
-        np.where(it < 0, splits + ~it, it) for it in map(numbers, ("left_child", "right_child"))
+        np.where(is_split, np.where(it < 0, splits + ~it, it), LEAF)
+        for it in map(by_node, ("left_child", "right_child"))
     )
+    feature, value = by_node("split_feature"), by_node("leaf_value", ~is_split, float)
+    arrays = left, right, feature, threshold, missing_left & ~is_categorical, value
 
-    def padded(of_splits: Any) -> Any:
-        return np.append(of_splits, np.full(len(leaves), LEAF))
+    def tree(record: dict[str, str], nodes: slice) -> Tree:
+        categories = {}
+        if "cat_boundaries" in record:
+            words, ends = _integers(record["cat_threshold"]), _integers(record["cat_boundaries"])
+            sets, listing = np.split(words, ends[1:-1]), np.flatnonzero(is_categorical[nodes])
+            categories = {at: set_bits(sets[int(threshold[nodes][at])]) for at in listing.tolist()}
+        return Tree(*(it[nodes] for it in arrays), categories)
 
-    return Tree(
-        left=padded(left),
-        right=padded(right),
-        feature=padded(numbers("split_feature")),
-        threshold=padded(threshold),
-        missing_left=padded(missing_left & ~is_categorical),
-        value=np.append(np.zeros(splits), leaves),
-        categories={
-            at: set_bits(sets[int(threshold[at])]) for at in np.flatnonzero(is_categorical).tolist()
-        },
-    )
+    ends = np.cumsum(2 * leaves - 1).tolist()
+    return list(map(tree, records, map(slice, [0, *ends], ends)))
+
+
+def _numbers(records: list[dict[str, str]], name: str, kind: type) -> Any:
+    return np.array(" ".join(record.get(name, "") for record in records).split(), kind)
 
 
 class _LightGBMColumns(BoosterColumns):

@@ -89,14 +89,12 @@ def _examine(
     for spent in np.cumsum(np.sort(entry)):
         changes += spent <= room
 
-    roots, left, right, column, starts_left, first_flip, flips, lowest = committee.trees
     now, free, floor, work = 0.0, 0.0, 0.0, len(price)
     by_column, merit, wanted = np.zeros(width), np.zeros((2, width)), np.zeros((2, width), np.int64)
     for k in range(count):
-        its_roots = roots[committee.first_tree[k] : committee.first_tree[k + 1]]
-        trees = Trees(its_roots, left, right, column, starts_left, first_flip, flips, lowest)
-        unpaid = outlook(trees, point, extra, 0.0, aim, scratch)
-        paid = outlook(trees, point, extra, room, aim, scratch)
+        roots = committee.trees.roots[committee.first_tree[k] : committee.first_tree[k + 1]]
+        unpaid = outlook(roots, point, extra, 0.0, aim, scratch)
+        paid = outlook(roots, point, extra, room, aim, scratch)
         here, without = _height(committee, k, paid.margin), _height(committee, k, unpaid.floor)
         least = _height(committee, k, paid.floor)
         now, free, floor, work = (

@@ -13,25 +13,47 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade._util.compiled import subroutine
+from stockade._util.compiled import record, subroutine
 from stockade.attacks.solvers.trees.layout import Trees
 
+# The nodes of `Trees`, packed for fewer cache misses. A column's first state goes to `before`, and
+# the first flip is the `cut`. Unsigned positions spare numba its test for negative ones.
+_NODE = record(
+    before=np.uint32,
+    after=np.uint32,
+    column=np.uint32,
+    cut=np.uint32,
+    first_flip=np.uint32,
+    flip_count=np.uint32,
+    lowest=float,
+)
 # A place where a path leaves the present point's, for `node`. It takes `column` to `state` or
 # beyond for `price`, which is 0 if an `earlier` detour paid as much; `spent` includes those.
-_DETOUR = np.dtype(
-    [(name, np.int64) for name in ("node", "column", "state", "earlier", "next")]
-    + [(name, float) for name in ("price", "spent")],
-    align=True,
+_DETOUR = record(
+    node=np.uint32,
+    column=np.uint32,
+    state=np.uint32,
+    earlier=np.uint32,
+    next=np.uint32,
+    price=float,
+    spent=float,
 )
-# `paid` and `level` hold on the way to `node`, and the column's tree gains in the tree at `root`.
+# `state`, `paid` and `level` hold on the way to `node`, and the tree gains in the tree at `root`.
 # `profit` is the most that its gain exceeds its price, at the knapsack's rate. Once `closed`, it
 # makes only free moves. A `pull` is the largest single gain, of a free leaf or of a priced one.
-_COLUMN = np.dtype(
-    [(name, np.int64) for name in ("node", "root", "level", "state", "closed")]
-    + [(name, float) for name in ("paid", "weight", "profit", "free_pull", "pull")],
-    align=True,
+_COLUMN = record(
+    node=int,
+    root=int,
+    state=np.uint32,
+    level=np.uint32,
+    closed=int,
+    paid=float,
+    weight=float,
+    profit=float,
+    free_pull=float,
+    pull=float,
 )
-_LEVEL = np.dtype([("tree_gain", float), ("price", float)], align=True)
+_LEVEL = record(tree_gain=float, price=float)
 
 # How much of its weight a column keeps from one bound to the next, as a power.
 _MEMORY = 0.7
@@ -41,18 +63,20 @@ _MOST_RATES = 20
 
 
 class Scratch(NamedTuple):
-    """Working arrays. `gain` and `levels` are by column and by level of spending in it.
+    """A forest's nodes, and working arrays. `gain` and `levels` are by column and by spending.
 
     `wanted` has the state that pulls most at each column: for free leaves, then for priced ones.
     """
 
+    nodes: Any
+    flips: Ints
     gain: Floats
     free_gain: Floats
     wanted: Ints
     levels: Any
     columns: Any
     detours: Any
-    listed: Ints
+    listed: Any
 
 
 class Outlook(NamedTuple):
@@ -69,28 +93,36 @@ class Outlook(NamedTuple):
 def scratch_for(trees: Trees, columns: int, levels: int) -> Scratch:
     by_column = np.zeros(columns, _COLUMN)
     by_column["weight"] = 1
+    nodes = np.zeros(len(trees.left), _NODE)
+    nodes["before"] = np.where(trees.starts_left, trees.left, trees.right)
+    nodes["after"] = np.where(trees.starts_left, trees.right, trees.left)
+    nodes["column"], nodes["lowest"] = trees.column, trees.lowest
+    nodes["first_flip"], nodes["flip_count"] = trees.first_flip[:-1], np.diff(trees.first_flip)
+    nodes["cut"] = np.append(trees.flips, 0)[trees.first_flip[:-1]]
     return Scratch(
+        nodes=nodes,
+        flips=trees.flips,
         gain=np.zeros((columns, levels)),
         free_gain=np.zeros(columns),
         wanted=np.zeros((columns, 2), np.int64),
         levels=np.zeros((columns, levels), _LEVEL),
         columns=by_column,
         detours=np.zeros(np.diff(trees.roots, append=len(trees.left)).max() + 1, _DETOUR),
-        listed=np.empty(columns, np.int64),
+        listed=np.empty(columns, np.uint32),
     )
 
 
 @subroutine
 def outlook(
-    trees: Trees, point: Ints, extra: Floats, room: float, aim: float, scratch: Scratch
+    roots: Ints, point: Ints, extra: Floats, room: float, aim: float, scratch: Scratch
 ) -> Outlook:
     """The margin at `point`, a floor under it in the box, and the move most worth branching on.
 
     `extra` is the least that it costs to reach each state or one beyond it.
     """
-    roots, left, right, column, starts_left, first_flip, flips, lowest = trees
-    gain, free_gain, wanted, levels, columns, detours, listed = scratch
+    nodes, flips, gain, free_gain, wanted, levels, columns, detours, listed = scratch
     height = gain.shape[1]
+    levels_per_price = height / (room * _GENEROUS + 1e-300)
     for j in range(len(gain)):
         it = columns[j]
         it.node = it.root = -1
@@ -101,13 +133,9 @@ def outlook(
     margin, free, work = 0.0, 0.0, gain.size // 2
     for root in roots:
         # Two stacks of detours. The free ones go first, since all gains count from their best.
-        detours[0].node, detours[0].next = root, -1
-        next_free, next_priced, made, present, best, best_at = 0, -1, 1, np.inf, np.inf, 0
-        while next_free >= 0 or next_priced >= 0:
-            if next_free >= 0:
-                at, next_free = next_free, detours[next_free].next
-            else:
-                at, next_priced = next_priced, detours[next_priced].next
+        at = next_free = next_priced = best_at = 0
+        detours[0].node, made, present, best = root, 1, np.inf, np.inf
+        while True:
             start, spent = detours[at].node, detours[at].spent
 
             # List the columns paid for. Only a leaf under the `bar` beats what they hold already.
@@ -121,26 +149,26 @@ def outlook(
                         for level in range(height):
                             levels[j, level].tree_gain = 0.0
                     it.node, it.root, it.state, it.paid = start, root, detour.state, detour.price
-                    it.level = np.int64(it.paid / room * height / _GENEROUS)
+                    it.level = it.paid * levels_per_price
                     held = levels[j, it.level]
                     if held.tree_gain > 0 and it.paid < held.price:
                         held.price = it.paid
                     bar, weights = bar - held.tree_gain, weights + it.paid * it.weight
                     listed[count], count = j, count + 1
 
-            node = start
-            while left[node] >= 0 and lowest[node] < bar:
-                work += 1
-                j, goes_left, turn, price = column[node], starts_left[node], -1, np.inf
-                for flip in range(first_flip[node], first_flip[node + 1]):
-                    state = flips[flip]
-                    if state > point[j]:
-                        if extra[state] < price:
-                            turn, price = state, extra[state]
-                        break
-                    goes_left, turn, price = not goes_left, state - 1, extra[state - 1]
-                node, other = (left[node], right[node]) if goes_left else (right[node], left[node])
-                if price > room or lowest[other] >= bar:
+            node = nodes[start]
+            while node.before != node.after and node.lowest < bar:
+                j, work = node.column, work + 1
+                # The side that the point takes, and the cheapest state that turns the other way.
+                if node.flip_count == 1:
+                    is_after = node.cut <= point[j]
+                    turn = np.uint32(node.cut - is_after)
+                    price = extra[turn]
+                else:
+                    is_after, turn, price = _turn(node, flips, point[j], extra)
+                other = node.before if is_after else node.after
+                node = nodes[node.before ^ node.after ^ other]
+                if (price > room) | (nodes[other].lowest >= bar):
                     continue
                 it = columns[j]
                 more = price - it.paid if it.node == start else price
@@ -157,15 +185,15 @@ def outlook(
                     detour.next, next_free = next_free, made
                 made += 1
 
-            if lowest[node] < bar and not count:
-                best, best_at = lowest[node], at
+            if node.lowest < bar and not count:
+                best, best_at = node.lowest, at
                 present = present if at else best
-            elif lowest[node] < bar:
+            elif node.lowest < bar:
                 for place in range(count):
                     j = listed[place]
                     it = columns[j]
                     held = levels[j, it.level]
-                    share = _GENEROUS * (bar - lowest[node]) * (it.paid * it.weight / weights)
+                    share = _GENEROUS * (bar - node.lowest) * (it.paid * it.weight / weights)
                     raised, work = held.tree_gain + share, work + 1 + height // 4
                     if it.paid < held.price:
                         held.price = it.paid
@@ -175,6 +203,13 @@ def outlook(
                         if raised > levels[j, level].tree_gain:
                             gain[j, level] += raised - levels[j, level].tree_gain
                             levels[j, level].tree_gain = raised
+
+            if next_free:
+                at, next_free = next_free, detours[next_free].next
+            elif next_priced:
+                at, next_priced = next_priced, detours[next_priced].next
+            else:
+                break
 
         margin, free = margin + present, free + best
         while best_at:
@@ -197,8 +232,21 @@ def outlook(
 
 
 @subroutine
+def _turn(node: Any, flips: Ints, state: int, extra: Floats) -> tuple[bool, Any, float]:
+    """Whether `state` goes `after`; the nearest state that does not, and its extra price."""
+    is_after, turn, price = False, 0, np.inf
+    for at in range(node.first_flip, node.first_flip + node.flip_count):
+        if flips[at] > state:
+            if extra[flips[at]] < price:
+                turn, price = flips[at], extra[flips[at]]
+            break
+        is_after, turn, price = not is_after, flips[at] - 1, extra[flips[at] - 1]
+    return is_after, np.uint32(turn), price
+
+
+@subroutine
 def _knapsack(
-    gain: Floats, levels: Any, columns: Any, listed: Ints, room: float
+    gain: Floats, levels: Any, columns: Any, listed: Any, room: float
 ) -> tuple[float, float, int]:
     """A bound on the gain that `room` buys, the rate that gives it, and the work done.
 

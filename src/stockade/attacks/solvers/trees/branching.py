@@ -5,18 +5,15 @@ from typing import Any
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade._util.compiled import compiled_in_place, subroutine
+from stockade._util.compiled import compiled_in_place, record, subroutine
 from stockade.attacks.solvers.trees.bounding import Scratch, outlook, scratch_for
 from stockade.attacks.solvers.trees.layout import Trees
 
 # One sample's search for a margin under `aim`, within `limit` and with so much `work` left. It
-# lowers the `cost` to that of each evasion found.
-TASK = np.dtype([("aim", float), ("limit", float), ("work", np.int64), ("cost", float)], align=True)
+# lowers the `cost` to that of each evasion found. None is cheaper than the `bound`.
+TASK = record(aim=float, bound=float, limit=float, work=int, cost=float)
 # A column's states from `low` up to `high`. In a box, `entry` is its least extra price above 0.
-_RANGE = np.dtype(
-    [(name, np.int64) for name in ("column", "low", "high", "depth")] + [("entry", float)],
-    align=True,
-)
+_RANGE = record(column=int, low=int, high=int, depth=int, entry=float)
 
 
 def just_under(cost: float, grain: float) -> float:
@@ -31,7 +28,7 @@ class QuickSearch:
     """Depth-first search, with bounds that need no preparation."""
 
     def __init__(self, trees: Trees, first: Ints, grain: float, levels: int) -> None:
-        self._trees, self._first, self._grain = trees, first, float(grain)
+        self._roots, self._first, self._grain = trees.roots, first, float(grain)
         columns, states = len(first) - 1, int(first[-1])
         self._scratch = scratch_for(trees, columns, levels)
         self._ranges = np.zeros((3, states + 2), _RANGE)
@@ -43,12 +40,12 @@ class QuickSearch:
         A search was complete if it has work left. Tasks without work are passed over.
         """
         arrays = self._scratch, self._ranges, self._point, self._extra
-        _branch_and_bound(self._trees, self._first, self._grain, tasks, prices, points, *arrays)
+        _branch_and_bound(self._roots, self._first, self._grain, tasks, prices, points, *arrays)
 
 
 @compiled_in_place
 def _branch_and_bound(
-    trees: Trees,
+    roots: Ints,
     first: Ints,
     grain: float,
     tasks: Any,
@@ -92,12 +89,13 @@ def _branch_and_bound(
                     columns[j].closed = 0
             if cost > task.limit:
                 continue
-            seen = outlook(trees, point, extra, task.limit - cost, task.aim, scratch)
+            seen = outlook(roots, point, extra, task.limit - cost, task.aim, scratch)
             task.work -= seen.work
             if seen.margin < task.aim:
                 for j in range(len(point)):
                     points[row, j] = point[j]
                 task.cost, task.limit = cost, _just_under(cost, grain)
+                top = 0 if task.limit < task.bound else top
             elif seen.floor < task.aim:
                 # Close the columns where any spending would lift the floor to the aim.
                 slack = task.aim - seen.floor

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from sklearn.utils import gen_batches
@@ -64,7 +65,7 @@ class ForestSearch:
         self._grain, self._seed = grain, seed
         self._limit = (budget * (1 + 2 * TOLERANCE)) ** layout.limits.power
         if grain:
-            self._limit = just_under((self._limit // grain + 1) * grain, grain)
+            self._limit = just_under(self._beyond(self._limit), grain)
         self._is_sized = bool(layout.limits.is_sized.any())
         levels = _LEVELS if self._is_sized else 1
         self._quick = QuickSearch(self._trees, self._first, grain, levels)
@@ -95,21 +96,19 @@ class ForestSearch:
         moves = np.where(prices.price > 0, prices.price, self._limit).min(axis=1)
         tasks, points = np.zeros(len(states), TASK), prices.home.copy()
         tasks["aim"], tasks["work"], tasks["cost"] = [it.aim for it in states], work, np.inf
-        proven = np.full(len(states), -1.0)
         for changes in range(1, FEW_CHANGES + 1):
             tasks["limit"] = limits = np.minimum(changes * moves * (1 + 1e-10), self._limit)
             self._quick.run(tasks, prices.price, points)
-            proven = np.where(tasks["work"] > 0, limits, proven)
+            np.copyto(tasks["bound"], self._beyond(limits), where=tasks["work"] > 0)
             tasks["work"] *= (tasks["cost"] == np.inf) & (limits < self._limit)
             if not tasks["work"].any():
                 break
         evasions = np.take_along_axis(prices.value, points, axis=1)
-        results = zip(states, tasks["cost"].tolist(), proven.tolist(), strict=True)
-        for row, (state, cost, limit) in enumerate(results):
+        results = zip(states, tasks["cost"].tolist(), tasks["bound"].tolist(), strict=True)
+        for row, (state, cost, bound) in enumerate(results):
+            state.bound = min(cost, bound)
             if cost < math.inf:
                 state.cost, state.point, state.evasion = cost, points[row], evasions[row]
-            if limit >= 0:
-                self._record_proof(state, limit)
 
     def _advance(self, state: SearchState, prices: StatePrices, work: int) -> None:
         """Look for the cheapest evasion, try to prove it so, and failing that prove less."""
@@ -213,7 +212,7 @@ class ForestSearch:
         for height in _RUNGS:
             limit = self._ceiling(state) * height**self._layout.limits.power
             if self._grain:
-                limit = just_under((limit // self._grain + 1) * self._grain, self._grain)
+                limit = just_under(self._beyond(limit), self._grain)
             if self.is_settled(state) or (before := state.work) + needed > end:
                 return
             if limit >= state.bound:
@@ -244,9 +243,9 @@ class ForestSearch:
     ) -> bool:
         """Search all that costs at most `limit`, with bounds that need no preparation."""
         point = prices.home.copy()
-        task = np.array([(state.aim, limit, work, math.inf)], TASK)
+        task = np.array([(state.aim, state.bound, limit, work, math.inf)], TASK)
         self._quick.run(task, prices.price[None], point[None])
-        _, _, left, cost = task.item()
+        *_, left, cost = task.item()
         state.work += work - left
         if cost < state.cost:
             state.keep(point, cost, prices)
@@ -287,5 +286,8 @@ class ForestSearch:
 
     def _record_proof(self, state: SearchState, limit: float) -> None:
         """Note that nothing within `limit` is cheaper than the evasion held."""
-        beyond = (limit // self._grain + 1) * self._grain if self._grain else limit
-        state.bound = max(state.bound, min(state.cost, beyond))
+        state.bound = max(state.bound, min(state.cost, self._beyond(limit)))
+
+    def _beyond(self, limit: Any) -> Any:
+        """The least that a cost over `limit` can be."""
+        return (limit // self._grain + 1) * self._grain if self._grain else limit

@@ -94,6 +94,9 @@ class Splits:
             guess = np.nan_to_num(np.where(is_step, wire.cut, thresholds / wire.scale - shift))
             doubt = np.nan_to_num(3e-7 * (np.abs(guess) + np.abs(shift)), posinf=0)
             hints = [guess + sign * (doubt + 2 * self._reading.tiny) for sign in (-1, 1)]
+        if not self._probe.steps:
+            edge = self._reading.edge(thresholds)
+            return [np.nextafter(edge, -np.inf), np.nextafter(edge, np.inf), edge, edge, *hints]
         if not (is_curved := wire.dependence == Dependence.MONOTONE).any():
             return hints
         return [np.where(is_curved, 0, it) for it in hints] + [

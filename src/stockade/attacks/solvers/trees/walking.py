@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade._util.compiled import compiled_in_place
+from stockade._util.compiled import compiled_in_place, record
 from stockade.attacks.solvers.trees.layout import Trees
 
 # A `node` that is reached when `column` is in the states from `start` up to `end`.
-_RUN = np.dtype([(name, np.int64) for name in ("node", "column", "start", "end")], align=True)
+_RUN = record(node=int, column=int, start=int, end=int)
 
 
 def margin_at(trees: Trees, point: Ints) -> float:
