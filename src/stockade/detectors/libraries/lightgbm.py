@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints, spread
 from stockade._util.decoding import to_text
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted_list
@@ -146,7 +146,7 @@ def _read(booster: Any) -> tuple[str, list[Tree], InputConversion] | None:
     records = list(map(_fields, blocks))
     if not records or any(record.get("is_linear") == "1" for record in records):
         return None
-    kinds = {int(kind) >> 2 for record in records for kind in record["decision_type"].split()}
+    kinds = _numbers(records, "decision_type", int) >> 2
     conversion = InputConversion(
         tiny=_NEARLY_ZERO,
         blank=0.0 if _ZERO_MISSING in kinds else None,
@@ -154,7 +154,7 @@ def _read(booster: Any) -> tuple[str, list[Tree], InputConversion] | None:
         single_unless_double=True,
         frame_codes=booster.pandas_categorical or (),
     )
-    return header, list(map(_tree, records)), conversion
+    return header, _trees(records), conversion
 
 
 def _forest(booster: Any, for_probabilities: bool) -> Forest | None:
