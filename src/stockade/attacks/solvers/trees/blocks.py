@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stockade._util.arrays import Floats, Ints, spread
-from stockade._util.compiled import compiled
+from stockade._util.compiled import compiled, subroutine
 from stockade.attacks.solvers.trees.layout import Trees, inner_levels
 
 Spans = NDArray[np.uint32]
@@ -203,7 +203,7 @@ def _renumbered(blocks: Blocks, leaf_at: Ints, state_at: Ints) -> tuple[Ints, In
     return new_link, new_block[: links + 1], new_spans[:made], new_toll[:made]
 
 
-@compiled
+@subroutine
 def ends_group(spans: Spans, at: int, end: int) -> bool:
     """Whether this is the last block of its leaves in a link that stops at `end`."""
     return bool(at + 1 == end or spans[at + 1, 0] != spans[at, 0])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stockade._util.arrays import Floats
-from stockade._util.compiled import compiled
+from stockade._util.compiled import compiled, subroutine
 from stockade.attacks.solvers.trees.blocks import Blocks, ends_group
 
 _MOST_SWEEPS = 30
@@ -48,7 +48,8 @@ def raise_floors(
     `size` is the most that the leaves add up to.
     """
     first_state, first_link = blocks.first_state, blocks.first_link
-    score, base, scanned = _scores(blocks)
+    score = np.empty(len(blocks.leaves))
+    base, scanned = _score(blocks, score)
     cells, widest = 0, 0
     for j in range(len(first_state) - 1):
         count = (first_state[j + 1] - first_state[j]) * (first_link[j + 1] - first_link[j])
@@ -102,24 +103,26 @@ def raise_floors(
     return Floors(floor, by_state, tension, _steered(rate, spent / room), work)
 
 
-@compiled
+@subroutine
 def _carry_on(values: Floats, last: Floats, momentum: float) -> None:
     """Move the values further the way that they came from the `last`, which they then replace."""
     for at in range(len(values)):
         values[at], last[at] = values[at] + momentum * (values[at] - last[at]), values[at]
 
 
-@compiled
+@subroutine
 def _steered(rate: float, share_spent: float) -> float:
     """Charge more if the likely states overspend, and less if they leave room."""
     return float(rate * min(max(share_spent, 0.5), 2.0) ** 0.2)
 
 
-@compiled
-def _scores(blocks: Blocks) -> tuple[Floats, float, int]:
-    """Each leaf with its tolls, less its tree's best; the sum of those; and the leaves scanned."""
+@subroutine
+def _score(blocks: Blocks, score: Floats) -> tuple[float, int]:
+    """Score each leaf with its tolls, less its tree's best. Returns the bests' sum and the work."""
     _, _, leaves, first_leaf, _, first_block, spans, toll = blocks
-    score, base, scanned = leaves.copy(), 0.0, 0
+    base, scanned = 0.0, 0
+    for leaf in range(len(leaves)):
+        score[leaf] = leaves[leaf]
     for link in range(len(first_block) - 1):
         for at in range(first_block[link], first_block[link + 1]):
             if ends_group(spans, at, first_block[link + 1]):
@@ -133,10 +136,10 @@ def _scores(blocks: Blocks) -> tuple[Floats, float, int]:
         for leaf in range(first_leaf[tree], first_leaf[tree + 1]):
             score[leaf] -= best
         base += best
-    return score, base, scanned
+    return base, scanned
 
 
-@compiled
+@subroutine
 def _gather(
     blocks: Blocks, j: int, score: Floats, size: float, best_leaf: Floats, worth: Floats
 ) -> float:
@@ -167,7 +170,7 @@ def _gather(
     return lowest
 
 
-@compiled
+@subroutine
 def _share(blocks: Blocks, j: int, score: Floats, best_leaf: Floats, worth: Floats) -> None:
     """Set column j's tolls so that in every link, each state's best leaf scores its `worth`."""
     _, first_state, _, _, first_link, first_block, spans, toll = blocks
@@ -187,7 +190,7 @@ def _share(blocks: Blocks, j: int, score: Floats, best_leaf: Floats, worth: Floa
         row += first_state[j + 1] - first_state[j]
 
 
-@compiled
+@subroutine
 def _weigh(
     worth: Floats, lowest: float, softness: float, extra: Floats, odds: Floats, low: int, high: int
 ) -> float:
@@ -202,7 +205,7 @@ def _weigh(
     return spent
 
 
-@compiled
+@subroutine
 def _add_tension(
     best_leaf: Floats, worth: Floats, odds: Floats, tension: Floats, low: int, high: int, links: int
 ) -> None:
