@@ -173,7 +173,7 @@ class RuledSearch:
         """The point, with the rules' columns as this edit leaves them."""
         values, point = self._sample.copy(), point.copy()
         values[self._ruled] = edit.values
-        point[self._ruled] = home_states(self._layout.states, values)[self._ruled]
+        point[self._ruled] = home_states(self._layout.states, values[None])[0, self._ruled]
         return point
 
     def _unclear_state(self, box: Box, point: Ints, must_cut: bool) -> tuple[int, int] | None:
