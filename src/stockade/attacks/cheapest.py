@@ -1,7 +1,6 @@
 """Finds the cheapest evasions, by the strongest methods that apply to the model."""
 
 import math
-from dataclasses import replace
 from functools import partial
 
 from stockade._util import progress
@@ -26,7 +25,9 @@ from stockade.models.passage.estimator import PassageClassifier
 # Each skips a model that it is not made for. The black-box search takes what they leave.
 _METHODS: list[Method] = [mail_filters.attack, run_solvers, mixtures.attack, committee.attack]
 _LONG_CHUNKS = Chunking(fewest=5000, usual=8, longest=50_000)
+_MIDDLING_CHUNKS = Chunking(fewest=500, usual=4, longest=5000)
 _SHORT_CHUNKS = Chunking(fewest=25, usual=4, longest=250)
+_FEW_NODES = 10_000
 
 
 def cheapest_evasions(problem: Problem) -> Evasions:
@@ -41,8 +42,7 @@ def solved(problem: Problem, enough: int | None = None) -> Verifier:
     detector, verifier, rows = problem.detector, Verifier(problem), problem.flagged_targets
     methods: Method = _in_turn
     if detector.can_be_sent:
-        chunking = _long_chunks(problem) if _is_quick(detector) else _SHORT_CHUNKS
-        methods = partial(in_chunks, methods, chunking)
+        methods = partial(in_chunks, methods, _chunking(problem))
     with progress.task("Finding evasions", len(rows)) as advance:
         left = methods(problem, verifier, rows, advance)
         if enough is not None:
@@ -75,12 +75,16 @@ def bound_any_model(problem: Problem, verifier: Verifier, rows: Ints) -> None:
         method(problem, verifier, rows, lambda _: None)
 
 
-def _long_chunks(problem: Problem) -> Chunking:
-    """Looking into a model takes about as long for each of its columns as attacking a sample."""
-    fewest, longest = (
-        max(it, problem.space.width) for it in (_LONG_CHUNKS.fewest, _LONG_CHUNKS.longest)
-    )
-    return replace(_LONG_CHUNKS, fewest=fewest, longest=longest)
+def _chunking(problem: Problem) -> Chunking:
+    """The quicker each sample is attacked, the longer the chunks."""
+    space, forest = problem.space, problem.detector.forest
+    if _is_quick(problem.detector):
+        # Looking into the model takes about as long for each column as attacking a sample.
+        return _LONG_CHUNKS.of_at_least(space.width)
+    is_small = forest is not None and sum(len(it.left) for it in forest.trees) <= _FEW_NODES
+    only_counts_columns = space.limits.norm == "l0" and not (space.lexicons or space.rules)
+    is_direct = problem.pipeline.feature_map is not None
+    return _MIDDLING_CHUNKS if is_small and only_counts_columns and is_direct else _SHORT_CHUNKS
 
 
 def _is_quick(detector: Detector) -> bool:

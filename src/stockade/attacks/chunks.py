@@ -29,6 +29,9 @@ class Chunking:
     usual: int
     longest: int
 
+    def of_at_least(self, rows: int) -> "Chunking":
+        return Chunking(max(self.fewest, rows), self.usual, max(self.longest, rows))
+
     def of(self, rows: Ints) -> list[Ints]:
         count = max(min(len(rows) // self.fewest, self.usual), -(-len(rows) // self.longest))
         # Dealt like cards, since neighbours in a file tend to be equally hard.

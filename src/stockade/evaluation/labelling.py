@@ -33,7 +33,8 @@ class Labels:
     @classmethod
     def of(cls, y: Any, count: int, malicious: Any) -> "Labels":
         """From the labels of `count` samples. Without `malicious`, they must make it plain."""
-        labels = pd.Series(np.asarray(y, dtype=object).ravel())
+        is_numeric = isinstance(y, np.ndarray) and y.dtype.kind in "biu"
+        labels = pd.Series(np.asarray(y, dtype=None if is_numeric else object).ravel())
         if len(labels) != count:
             raise InputError(f"there are {count} samples but {len(labels)} labels")
         if labels.isna().any():

@@ -73,14 +73,15 @@ def detection_at(malicious: Floats, benign: Floats, fpr: float, seed: int = 0) -
 
 def partial_auc(malicious: Floats, benign: Floats, up_to: float = 0.1) -> float:
     """The raw area under the ROC curve up to a false-positive rate: at most `up_to`."""
-    levels = np.unique(np.concatenate([malicious, benign]))[::-1]
-    false, true = (
-        np.append(0, 1 - np.searchsorted(np.sort(scores), levels) / len(scores))
-        for scores in (benign, malicious)
-    )
-    widths = np.diff(np.minimum(false, up_to))
-    share = np.divide(widths, np.diff(false), out=np.zeros_like(widths), where=widths > 0)
-    return float(widths @ (true[:-1] + np.diff(true) * share / 2))
+    levels, counts = (it[::-1] for it in np.unique(benign, return_counts=True))
+    false = np.append(0, np.cumsum(counts)) / len(benign)
+    widths = np.diff(np.minimum(false[: false.searchsorted(up_to) + 1], up_to))
+    ranked, levels = np.sort(malicious), levels[: len(widths)]
+    below, not_above = (ranked.searchsorted(levels, side) for side in ("left", "right"))
+    # Across a tie the curve is a straight line, of which `up_to` may keep only a share.
+    share = widths / np.diff(false)[: len(widths)]
+    heights = len(ranked) - not_above + (not_above - below) * share / 2
+    return float(widths @ heights / len(ranked))
 
 
 def weight_evenness(weights: Floats) -> float | None:

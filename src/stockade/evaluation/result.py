@@ -181,4 +181,4 @@ class AuditResult:
 
 
 def _median(costs: Floats) -> float:
-    return float(np.quantile(costs, 0.5, method="lower"))
+    return float(np.sort(costs)[(len(costs) - 1) // 2])

@@ -3,13 +3,14 @@
 import json
 import math
 import platform
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, is_dataclass
 from importlib import metadata
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from stockade.detectors.libraries import LIBRARIES
@@ -47,7 +48,7 @@ def versions() -> dict[str, str]:
 class Records:
     """A long list of objects that have the same keys and plain values, given by column."""
 
-    columns: Mapping[str, Sequence[str | None] | NDArray[Any]]
+    columns: Mapping[str, NDArray[Any]]
 
 
 def strict_json(record: dict[str, Any]) -> str:
@@ -63,10 +64,7 @@ def _written(value: Any, margin: str) -> Iterator[str]:
         value = value.tolist()
     inner = margin + _INDENT
     if isinstance(value, Records):
-        fields = ([f"{json.dumps(key)}: %s"] for key in value.columns)
-        template = "".join(_enclosed("{}", fields, inner))
-        rows = map(template.__mod__, zip(*map(_each_plain, value.columns.values()), strict=True))
-        return _enclosed("[]", [[body]] if (body := f",{inner}".join(rows)) else [], margin)
+        return _enclosed("[]", [[body]] if (body := _objects(value, inner)) else [], margin)
     if isinstance(value, dict):
         keys = (json.dumps(it if isinstance(it, str) else _plain(it)) for it in value)
         pairs = zip(keys, value.values(), strict=True)
@@ -91,8 +89,16 @@ def _plain(value: Any) -> str:
     return "null" if isinstance(value, float) and not math.isfinite(value) else json.dumps(value)
 
 
-def _each_plain(column: Sequence[str | None] | NDArray[Any]) -> list[str]:
-    if isinstance(column, np.ndarray):
-        values, which = np.unique(column, return_inverse=True)
-        return list(np.array(list(map(_plain, values.tolist())), object)[which])
-    return json.dumps(column, separators=("\n", ":"))[1:-1].splitlines()
+def _objects(records: Records, margin: str) -> str:
+    """The objects with commas between them. Each distinct key and value is written only once."""
+    fields = ([json.dumps(key), ": \0"] for key in records.columns)
+    *openings, closing = "".join(_enclosed("{}", fields, margin)).split("\0")
+    count = max(map(len, records.columns.values()))
+    pieces = np.empty((count, len(openings) + 1), object)
+    for at, column in enumerate(records.columns.values()):
+        which, values = pd.factorize(column)
+        # A missing value has the last place.
+        written = [openings[at] + _plain(it) for it in [*values.tolist(), None]]
+        pieces[:, at] = np.array(written, object)[which]
+    pieces[:-1, -1], pieces[-1:, -1] = f"{closing},{margin}", closing
+    return "".join(pieces.ravel().tolist())

@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from stockade.evaluation import curves
 from stockade.evaluation.result import AuditResult
 from stockade.report.audit_report import AuditReport
@@ -65,5 +67,5 @@ def _under_attack(result: AuditResult, names: list[str] | None) -> dict[str, Any
         "undeclared_rules": result.undeclared_rules,
         "broken_already": result.broken_already,
         **attributes(result, "budgets", "detection_rate", "certified_rate", "levers"),
-        "samples": Records({"name": names or [None] * len(evasions), **columns}),
+        "samples": Records({"name": np.full(len(evasions), names or None, object), **columns}),
     }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stockade._util.arrays import Ints
+from stockade._util.arrays import Ints, marked
 from stockade.samples.containers import plain
 from stockade.threat.containers.base import Container, OneHotGroup
 from stockade.threat.declaration import Declared, word_price
@@ -179,17 +179,21 @@ def _alike(
 ) -> Iterator[Ints]:
     """Columns with equal rules, the most first; without dummies and texts that may be edited."""
     traits = ("low", "high", "step", "cost", "rate", "blankable", "inferred")
-    rules = pd.DataFrame({name: getattr(limits, name) for name in (*traits, "up", "down")})
-    rules = rules.astype(float).assign(category=-1.0)
-    rules.loc[list(limits.choices), "category"] = list(limits.choices)
+    rules = {name: getattr(limits, name) for name in (*traits, "up", "down")}
+    rules["category"] = np.where(marked(limits.choices, table.width), np.arange(table.width), -1)
     if limits.norm == "l0":
-        rules["rate"] = 0.0
-    rules.loc[~limits.movable] = 0.0
-    rules["driven"] = pd.Series(driven, rules.index, object).fillna("")
-    rules = rules.drop(index=[*(at for at in table.texts if limits.movable[at]), *_dummies(table)])
-    members = rules.groupby(list(rules), sort=False).ngroup().to_numpy()
+        del rules["rate"]
+    how_driven = np.full(table.width, -1)
+    how_driven[list(driven or ())] = pd.factorize(np.array([*(driven or {}).values()], object))[0]
+    left_out = [*(at for at in table.texts if limits.movable[at]), *_dummies(table)]
+    columns = np.flatnonzero(~marked(left_out, table.width))
+    members = np.zeros(len(columns), np.int64)
+    for trait in (how_driven, *(np.where(limits.movable, it, 0) for it in rules.values())):
+        if (trait != trait[0]).any():
+            codes, values = pd.factorize(trait[columns], use_na_sentinel=False)
+            members = pd.factorize(members * len(values) + codes)[0]
     for group in np.argsort(-np.bincount(members), kind="stable"):
-        yield rules.index.to_numpy()[members == group]
+        yield columns[members == group]
 
 
 def _declared_rule(table: Container, limits: Limits, column: int) -> dict[str, Any]:

@@ -126,9 +126,9 @@ class FeatureMap:
 
     def floors(self, width: int) -> Floats:
         """For each column, the highest floor of its features that is known exactly."""
-        floors, exact = np.full(width, -np.inf), self.take(self.doubt == 0)
-        kept = np.flatnonzero((exact.source < width) & (exact.floor > -np.inf))
-        np.maximum.at(floors, exact.source[kept], exact.floor[kept])
+        floors = np.full(width, -np.inf)
+        kept = (self.doubt == 0) & (self.source < width) & (self.floor > -np.inf)
+        np.maximum.at(floors, self.source[kept], self.floor[kept])
         return floors
 
     def by_column(self, space: Space) -> tuple[Ints, Floats]:

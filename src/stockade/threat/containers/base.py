@@ -11,6 +11,7 @@ from scipy import sparse
 
 from stockade._util.arrays import Bools, Floats, Ints, marked
 from stockade._util.errors import InputError
+from stockade._util.sparse_rows import ones_by_column
 from stockade.samples.containers import plain
 from stockade.threat.containers.cells import Role
 from stockade.threat.declaration import suggestion
@@ -63,8 +64,12 @@ class Container(ABC):
         if not self.numbers.has_canonical_format:
             self.numbers = self.numbers.copy()
             self.numbers.sum_duplicates()
-        if np.isinf(self.numbers.data).any():
-            column = self.numbers.indices[np.isinf(self.numbers.data)][0]
+        self._is_not_one = self.numbers.data != 1
+        columns, values = self.beyond_ones
+        # The columns in which some value is missing.
+        self.has_blanks = marked(columns[np.isnan(values)], self.width)
+        if np.isinf(values).any():
+            column = columns[np.isinf(values)][0]
             raise InputError(f"column {self.name(column)!r} holds an infinite value")
 
     def __len__(self) -> int:
@@ -72,23 +77,14 @@ class Container(ABC):
 
     @cached_property
     def ones(self) -> Ints:
-        """How often each column holds 1. In a large sparse table, most values are ones."""
-        counts = np.zeros(self.width, np.int64)
-        # Unlike `bincount`, this makes no wider copy of the indices.
-        np.add.at(counts, self.numbers.indices, 1)
-        np.subtract.at(counts, self.beyond_ones[0], 1)
-        return counts
+        """How often each column holds 1."""
+        return ones_by_column(self.numbers)
 
     @property
     def beyond_ones(self) -> tuple[Ints, Floats]:
         """The stored values other than 1, after their columns."""
-        at = np.flatnonzero(self.numbers.data != 1)
+        at = np.flatnonzero(self._is_not_one)
         return self.numbers.indices[at], self.numbers.data[at]
-
-    @cached_property
-    def has_blanks(self) -> Bools:
-        """The columns in which some value is missing."""
-        return marked(self.numbers.indices[np.isnan(self.numbers.data)], self.width)
 
     @property
     def unfolded(self) -> "Container":

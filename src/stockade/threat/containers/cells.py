@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from stockade._util.arrays import Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
 from stockade.io.tables.roles import is_free_text
 from stockade.samples.foreign import as_pandas, converted_like
@@ -61,12 +61,6 @@ class Cells:
         dtype = self.series.dtype
         is_numpy = self.arrow_type is None and isinstance(dtype, np.dtype)
         return is_numpy and self.labels is None and dtype.kind in "biuf"
-
-    def written_plainly(self, rows: Ints, positions: Ints, codes: Floats) -> Any:
-        """As `written`, as an array, for a column that `is_plain`."""
-        cells = self.series.to_numpy()[rows].astype(holding(self.series.dtype, codes), copy=False)
-        cells[positions] = codes
-        return cells
 
     def written(self, rows: Ints, positions: Ints, codes: Floats) -> pd.Series:
         """The cells of these rows, with new values at some positions among them."""
@@ -126,13 +120,16 @@ def cells_of(series: pd.Series, is_text: bool | None, role: Role | None = None) 
 
 def holding(dtype: Any, values: Floats) -> Any:
     """`dtype` if it can hold these values, else float64."""
+    return dtype if fit_in(dtype, values).all() else np.dtype(float)
+
+
+def fit_in(dtype: Any, values: Floats) -> Bools:
+    """Which values a column of this type can hold. Single precision may round them."""
     if dtype.kind not in "biu" and dtype != np.float16:
-        return dtype
-    if not isinstance(dtype, np.dtype):
-        values = values[~np.isnan(values)]
+        return np.ones(len(values), bool)
     with np.errstate(invalid="ignore", over="ignore"):
-        fits = (values.astype(getattr(dtype, "numpy_dtype", dtype)) == values).all()
-    return dtype if fits else np.dtype(float)
+        fits: Bools = values.astype(getattr(dtype, "numpy_dtype", dtype)) == values
+    return fits if isinstance(dtype, np.dtype) else fits | np.isnan(values)
 
 
 def _holds_labels(dtype: Any, labels: pd.Series) -> bool:

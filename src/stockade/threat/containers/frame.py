@@ -1,21 +1,49 @@
 """Data frames, and arrays of mixed types."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stockade._util.arrays import Floats, groups
+from stockade._util.arrays import Floats, Ints, groups, is_among, marked
 from stockade._util.errors import InputError
 from stockade.samples.containers import plain, take_rows
 from stockade.samples.foreign import as_pandas, converted_like, foreign
 from stockade.threat.containers.base import Container, Texts
-from stockade.threat.containers.cells import Cells, Role, cells_of
+from stockade.threat.containers.cells import Cells, Role, cells_of, fit_in
 from stockade.threat.edits import Edits
 
 # pandas counts nanoseconds in 64 bits, which last for some 290 years.
 _MOST_DAYS = 100_000
+
+
+@dataclass(frozen=True)
+class _Block:
+    """The `numbers` of all the `columns` that have one of NumPy's own types."""
+
+    columns: Ints
+    numbers: Any
+
+    def written(self, edits: Edits) -> Iterator[tuple[Any, Any]]:
+        """Columns and their frame after the edits. Those that outgrow the type come apart."""
+        numbers, edits = (
+            self.numbers[edits.rows],
+            edits.where(is_among(edits.columns, self.columns)),
+        )
+        places = self.columns.searchsorted(edits.columns)
+        outgrows = marked(places[~fit_in(numbers.dtype, edits.values)], len(self.columns))
+        for is_wide, dtype in ((False, numbers.dtype), (True, float)):
+            if len(at := np.flatnonzero(outgrows == is_wide)):
+                cells, mine = (
+                    numbers.take(at, axis=1).astype(dtype, copy=False),
+                    outgrows[places] == is_wide,
+                )
+                cells[edits.owners[mine], at.searchsorted(places[mine])] = edits.values[mine]
+                yield self.columns[at], pd.DataFrame(cells, copy=False)
 
 
 class Frame(Container):
@@ -26,8 +54,8 @@ class Frame(Container):
         if not isinstance(raw, np.ndarray):
             self.names, self.dtypes = list(frame.columns), list(frame.dtypes)
         self._cells: list[Cells] = [
-            cells_of(frame.iloc[:, column], is_text.get(column), roles.get(column))
-            for column in range(frame.shape[1])
+            cells_of(series, is_text.get(column), roles.get(column))
+            for column, (_, series) in enumerate(frame.items())
         ]
         super().__init__(
             raw,
@@ -41,26 +69,38 @@ class Frame(Container):
         self.largest[is_date] = _MOST_DAYS
 
     def rebuild(self, edits: Edits, texts: Texts) -> Any:
-        old, changed = take_rows(self._frame, edits.rows), np.unique(edits.columns).tolist()
-        kept = np.setdiff1d(np.arange(self.width), [*changed, *texts])
         # pandas is slow to set a column, and scrambles several that are set at once. So plain
-        # numbers of one type are made into one frame, and the parts are joined.
-        parts: list[tuple[Any, Any]] = [(kept, old.iloc[:, kept])]
-        blocks: dict[Any, dict[int, Any]] = {}
-        for column, mine in groups(edits.columns):
-            cells = self._cells[column]
-            change = edits.rows, edits.owners[mine], edits.values[mine]
-            if cells.is_plain:
-                numbers = cells.written_plainly(*change)
-                blocks.setdefault(numbers.dtype, {})[column] = numbers
-            else:
-                parts.append(([column], cells.written(*change)))
-        parts += [(list(it), pd.DataFrame(np.array([*it.values()]).T)) for it in blocks.values()]
+        # numbers of one type are written in one array, and the parts are joined.
+        parts = [part for block in self._blocks for part in block.written(edits)]
+        is_left = ~marked(
+            [at for block in self._blocks for at in block.columns.tolist()], self.width
+        )
+        others = edits.where(is_left[edits.columns])
+        for column, mine in groups(others.columns):
+            change = edits.rows, others.owners[mine], others.values[mine]
+            parts.append(([column], self._cells[column].written(*change)))
         parts += [([at], self._cells[at].rewritten(edits.rows, it)) for at, it in texts.items()]
-        joined = pd.concat([part.reset_index(drop=True) for _, part in parts], axis=1)
-        samples = joined.take(np.argsort(np.concatenate([at for at, _ in parts])), axis=1)
-        samples.index, samples.columns = old.index, old.columns
+        is_left[others.columns] = is_left[list(texts)] = False
+        if len(kept := np.flatnonzero(is_left)):
+            parts.append((kept, self._frame.iloc[edits.rows, kept]))
+
+        (_, samples), *more = parts
+        if more or isinstance(samples, pd.Series):
+            joined = pd.concat([part.reset_index(drop=True) for _, part in parts], axis=1)
+            samples = joined.take(np.argsort(np.concatenate([at for at, _ in parts])), axis=1)
+        samples.index, samples.columns = self._frame.index[edits.rows], self._frame.columns
         return samples if self.names is not None else samples.to_numpy(dtype=object)
+
+    @cached_property
+    def _blocks(self) -> list["_Block"]:
+        by_type = defaultdict(list)
+        for column, cells in enumerate(self._cells):
+            if cells.is_plain:
+                by_type[cells.series.dtype].append(column)
+        return [
+            _Block(np.array(its), np.column_stack([self._cells[at].series for at in its]))
+            for its in by_type.values()
+        ]
 
     def codes(self, column: int, values: Collection[Any]) -> Floats:
         if column in self.labels:

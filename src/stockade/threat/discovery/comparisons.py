@@ -60,11 +60,12 @@ class Comparisons:
         sources = [*(self.drawn.quantities[at].source for at in parts), f"{cap:g}"]
         is_equal = np.vstack([numbers[parts] == values, (values == cap) & is_round])
         is_open, chosen = ~np.isnan(values), dict[int, int]()
+        packed = np.packbits(is_equal, axis=1)
         while len(chosen) < _MOST_PARTS:
-            gains = (is_equal & is_open).sum(axis=1)
+            gains = np.bitwise_count(packed & np.packbits(is_open)).sum(axis=1)
             if gains.max() < 0.005 * len(values):
                 break
-            chosen[best := int(gains.argmax())] = gains.max()
+            chosen[best := int(gains.argmax())] = int(gains.max())
             is_open &= ~is_equal[best] & ~np.isnan(numbers[[*parts, target][best]])
         # A part that explains hardly more rows than stay unexplained is there by chance.
         is_covered = len(chosen) > 1 and 5 * is_open.sum() <= min(chosen.values())

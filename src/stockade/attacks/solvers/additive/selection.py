@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stockade._util.arrays import Bools, Floats
+from stockade._util.arrays import Bools, Floats, Ints, marked
 from stockade.attacks.solvers.additive import knapsack
 from stockade.attacks.solvers.additive.moves import Moves
 
@@ -21,7 +21,9 @@ def select_moves(
 
     even = np.flatnonzero(~uneven[moves.row])
     even = even[np.lexsort((-moves.gain[even], moves.row[even]))]
-    amounts[even], enough = _largest_first(moves.take(even), needs)
+    amounts[even], enough = _largest_first(
+        moves.row[even], moves.gain[even], moves.most[even], needs
+    )
     spent = np.bincount(moves.row, (moves.price * amounts) ** power, len(needs))
     bounds[enough], solved[enough] = spent[enough], True
 
@@ -45,11 +47,11 @@ def _has_uneven_prices(moves: Moves, power: int, rows: int) -> Bools:
     return np.bincount(moves.row[odd], minlength=rows) > 0
 
 
-def _largest_first(moves: Moves, needs: Floats) -> tuple[Floats, Bools]:
-    """With one price, the best gains first are optimal. `moves` are in that order in each row."""
+def _largest_first(row: Ints, gain: Floats, most: Floats, needs: Floats) -> tuple[Floats, Bools]:
+    """With one price, the best gains first are optimal. The moves are in that order in each row."""
     # Summed row by row: one running total over all rows would lose the digits that decide ties.
-    gained = pd.Series(moves.gain * moves.most).groupby(moves.row).cumsum().to_numpy()
-    before = np.where(np.diff(moves.row, prepend=-1) > 0, 0.0, np.roll(gained, 1))
-    amounts = np.clip(np.ceil((needs[moves.row] - before) / moves.gain), 0, moves.most)
-    enough = np.bincount(moves.row[gained >= needs[moves.row]], minlength=len(needs)) > 0
-    return amounts * enough[moves.row], enough
+    gained = pd.Series(gain * most).groupby(row).cumsum().to_numpy()
+    before = np.where(np.diff(row, prepend=-1) > 0, 0.0, np.roll(gained, 1))
+    amounts = np.clip(np.ceil((needs[row] - before) / gain), 0, most)
+    enough = marked(row[gained >= needs[row]], len(needs))
+    return amounts * enough[row], enough

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints, batches, is_among, marked, places, spread
-from stockade._util.sparse_rows import cells_where, columns_with_zeros
+from stockade._util.arrays import Bools, Floats, Ints, batches, is_among, places, spread
+from stockade._util.sparse_rows import cells_where, columns_with_zeros, ones_by_column
 from stockade.attacks.solvers.additive.moves import MoveFinder, Moves
 from stockade.threat.limits import TOLERANCE
 
@@ -29,8 +29,8 @@ def moves_by_row(
 
     Given the most gain that each row `needs`, the lists serve only to reach that at the least cost.
     """
-    width, is_one = values.shape[1], values.data == 1
-    zeros, ones = columns_with_zeros(values), np.flatnonzero(marked(values.indices[is_one], width))
+    width = values.shape[1]
+    zeros, ones = columns_with_zeros(values), np.flatnonzero(ones_by_column(values))
     held = np.repeat([0, 1], [len(zeros), len(ones)])
     common = find(held, np.append(zeros, ones), held.astype(float))
     split = common.row.searchsorted(1)
@@ -43,8 +43,8 @@ def moves_by_row(
         rivals = from_zero.beating(from_one, _CLEARLY * find.plenty, longest)
         from_one = from_one.take(rivals < longest)
     counts = np.bincount(from_one.column, minlength=width)
-    firsts = np.cumsum(counts) - counts
-    rows, columns, numbers = cells_where(values, (counts > 0)[values.indices] | ~is_one)
+    firsts, has_moves = np.cumsum(counts) - counts, counts > 0
+    rows, columns, numbers = cells_where(values, lambda at, it: has_moves.take(at) | (it != 1))
     starts = rows.searchsorted(np.arange(values.shape[0] + 1))
     takes = from_zero.ranks.searchsorted(quotas.ranks)
 
@@ -127,7 +127,8 @@ class _Quotas:
         ranks = per_column * (spare + np.diff(values.indptr))
         first_rank, within = np.full(width, np.inf), slice(ranking.ranks.searchsorted(ranks.max()))
         np.minimum.at(first_rank, columns[within], ranking.ranks[within].astype(float))
-        rows, columns, _ = cells_where(values, np.isfinite(first_rank)[values.indices])
+        is_ranked = np.isfinite(first_rank)
+        rows, columns, _ = cells_where(values, lambda at, _: is_ranked.take(at))
         best = ranking.best(ranks.max())
         # A row needs further moves only to make up for clashes, and a shorter list has fewer.
         for _ in range(3):
