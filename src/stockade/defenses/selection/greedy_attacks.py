@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade._util.compiled import compiled
+from stockade._util.compiled import compiled, compiled_in_place, subroutine
 from stockade.threat.limits import ColumnLimits, Limits
 
 # A continuous column moves by this share of the budget at a time.
@@ -31,50 +31,86 @@ def linear_costs(
 ) -> Floats:
     """What it costs, at most the budget, to lower each model's margin for each sample by its need.
 
-    Model m has `weights[m]` for the columns `at[m]` of `values`. Exact where prices are equal.
+    Model m has `weights[m]` for the columns `at[m]`, and `values` has a row for each column. Exact
+    where prices are equal.
     """
     order = np.argsort(-np.abs(weights) / limits.rate[at], axis=1)
-    at, weights = np.take_along_axis(at, order, 1), np.take_along_axis(weights, order, 1)
-    values, needs = np.ascontiguousarray(values), np.ascontiguousarray(needs)
-    return _linear_costs(values, at, weights, needs, limits, float(budget))
+    attack = _sliding_costs if limits.power == 1 and limits.is_sized[0] else _other_costs
+    needs, costs = np.array(needs, order="C"), np.zeros(needs.shape)
+    values, weights = np.ascontiguousarray(values), np.ascontiguousarray(weights)
+    attack(values, at, weights, order, needs, limits, float(budget), costs)
+    return np.minimum(costs, budget)
+
+
+@subroutine
+def _way_and_end(limits: ColumnLimits, column: int, weight: float) -> tuple[float, float]:
+    """Which way a column lowers the margin, and how far it may go."""
+    if weight > 0:
+        return -1.0, limits.low[column] if limits.down[column] else np.inf
+    return 1.0, limits.high[column] if limits.up[column] and weight else -np.inf
+
+
+@compiled_in_place
+def _sliding_costs(
+    values: Floats,
+    at: Ints,
+    weights: Floats,
+    order: Ints,
+    needs: Floats,
+    limits: ColumnLimits,
+    budget: float,
+    costs: Floats,
+) -> None:
+    """Under `l1`, all samples use the columns in one order, and so move side by side."""
+    for model in range(len(weights)):
+        need, cost = needs[model], costs[model]
+        for j in order[model]:
+            column, size, left = at[model, j], abs(weights[model, j]), 0
+            if not size:
+                break
+            way, end = _way_and_end(limits, column, weights[model, j])
+            rate, step, value = limits.rate[column], limits.step[column], values[column]
+            # This has no branch, so that the processor takes several samples at once.
+            for i in range(len(need)):
+                room, lacking = way * (end - value[i]), need[i]
+                room, lacking = room if room > 0 else 0.0, lacking if lacking > 0 else 0.0
+                enough = np.ceil(lacking / (size * step)) * step if step else lacking / size
+                is_short = room * size < lacking
+                cost[i] += rate * (room if is_short else enough)
+                need[i] = lacking - room * size if is_short else 0.0
+                left += is_short & (cost[i] < budget)
+            if not left:
+                break
+        for i in range(len(need)):
+            cost[i] = budget if need[i] > 0 else cost[i]
 
 
 @compiled
-def _linear_costs(
-    values: Floats, at: Ints, weights: Floats, needs: Floats, limits: ColumnLimits, budget: float
-) -> Floats:
-    costs, rooms = np.zeros(needs.shape), np.empty(at.shape[1])
+def _other_costs(
+    values: Floats,
+    at: Ints,
+    weights: Floats,
+    order: Ints,
+    needs: Floats,
+    limits: ColumnLimits,
+    budget: float,
+    costs: Floats,
+) -> None:
+    sizes, rates, rooms = np.empty(at.shape[1]), np.empty(at.shape[1]), np.empty(at.shape[1])
     for model in range(len(weights)):
-        columns, sizes = at[model], np.abs(weights[model])
-        ways = -np.sign(weights[model])
-        may_move = np.where(weights[model] > 0, limits.down[columns], limits.up[columns])
-        ends = np.where(ways < 0, limits.low[columns], limits.high[columns])
-        ends = np.where(may_move, ends, np.copysign(np.inf, -ways))
-        rates, steps = limits.rate[columns], limits.step[columns]
-        for sample in range(len(values)):
-            need, cost = needs[model, sample], 0.0
-            if limits.power == 1 and limits.is_sized[0]:
-                for j in range(len(columns)):
-                    if need <= 0 or cost >= budget or sizes[j] == 0:
-                        break
-                    length = max(ways[j] * (ends[j] - values[sample, columns[j]]), 0.0)
-                    if length * sizes[j] >= need:
-                        length = need / sizes[j]
-                        length = np.ceil(length / steps[j]) * steps[j] if steps[j] else length
-                        need = 0.0
-                    need, cost = need - length * sizes[j], cost + length * rates[j]
-                cost = cost if need <= 0 else budget
-            elif need > 0:
-                for j in range(len(columns)):
-                    room = ways[j] * (ends[j] - values[sample, columns[j]]) if sizes[j] else 0.0
-                    rooms[j] = max(room, 0.0)
-                cost = (
-                    _euclidean_cost(need, sizes / rates, rooms * rates)
-                    if limits.power == 2
-                    else _count_cost(need, sizes * rooms, rates)
-                )
-            costs[model, sample] = min(cost, budget)
-    return costs
+        for i, need in enumerate(needs[model]):
+            if need <= 0:
+                continue
+            for place, j in enumerate(order[model]):
+                column = at[model, j]
+                way, end = _way_and_end(limits, column, weights[model, j])
+                sizes[place], rates[place] = abs(weights[model, j]), limits.rate[column]
+                rooms[place] = max(way * (end - values[column, i]), 0.0)
+            costs[model, i] = (
+                _euclidean_cost(need, sizes / rates, rooms * rates)
+                if limits.power == 2
+                else _count_cost(need, sizes * rooms, rates)
+            )
 
 
 @compiled

@@ -75,7 +75,7 @@ class KernelEvaluator:
         else:
             score = np.mean((margins > 0) == is_malicious)
 
-        threshold = task.thresholds(margins[None, ~is_malicious])[0]
+        threshold = task.thresholds(margins[None], ~is_malicious)[0]
         bad = np.flatnonzero(is_malicious)
         if not (with_security and len(bad) and margins.min() <= threshold):
             return score, 0.0

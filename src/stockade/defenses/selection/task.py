@@ -48,6 +48,15 @@ class SelectionTask:
         return np.asarray(self.y == self.malicious)
 
     @cached_property
+    def classes(self) -> Any:
+        return np.unique(self.y)
+
+    @property
+    def sign(self) -> int:
+        """1 if an estimator's decision function rises with malice, or else -1."""
+        return 1 if self.classes[1] == self.malicious else -1
+
+    @cached_property
     def limits(self) -> Limits:
         return limits_on(self.X, replace(self.threat, one_hot=self.one_hot))
 
@@ -73,13 +82,12 @@ class SelectionTask:
         )
         return is_matrix and not (self.limits.choices or np.isnan(self.X.sum()))
 
-    def thresholds(self, benign_margins: Floats) -> Floats:
-        """The threshold at which S is measured, for each model's row of benign margins."""
-        count = benign_margins.shape[1]
-        if self.fpr is None or not count:
-            return np.zeros(len(benign_margins))
+    def thresholds(self, margins: Floats, is_benign: Bools) -> Floats:
+        """The threshold at which S is measured, for each model's row of margins."""
+        if self.fpr is None or not (count := int(is_benign.sum())):
+            return np.zeros(len(margins))
         place = count - 1 - allowed_false_positives(count, self.fpr)
-        return np.partition(benign_margins, place, axis=1)[:, place]
+        return np.partition(margins[:, is_benign], place, axis=1)[:, place]
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ class TreeDescent:
         """
         effects = single_changes(self._layout.trees, self._layout.states.first, point)[0]
         low, high = effects[self._low], effects[self._high]
-        return np.asarray(effects + low + (high - low) * self._share) / 2
+        return np.asarray((effects + low + (high - low) * self._share) / 2)
 
     def _deepen(self, before: Floats, after: Floats, states: Ints, spare: Floats) -> None:
         """Move `after` further into the same states with each sample's spare budget."""
