@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -28,6 +28,7 @@ from stockade.samples.containers import take_rows
 RULES = ThreatModel(
     derived={"total": "count0 + count1 + count2"}, relations=["count1 <= count0 + 9"]
 )
+PRICES = ThreatModel(columns={"count0": {"cost": 5}, "count1": {"cost": 2.5}, "size3": {"cost": 2}})
 # Samples to attack for each thousand rows: few where each takes a search of its own.
 MANY, FEW = 300, 5
 
@@ -111,9 +112,9 @@ def on_trees(name, make, attacked=FEW, **options):
 ATTACKS = [
     Attack("Linear", lambda: scaled(logistic()), attacked=MANY),
     Attack("Linear, `l2`", lambda: scaled(logistic()), attacked=MANY, threat=ThreatModel("l2")),
+    Attack("Linear, with prices", lambda: scaled(logistic()), attacked=MANY, threat=PRICES),
     Attack("Linear, with rules", lambda: scaled(logistic()), with_total, 30, RULES),
     Attack("Linear, 4 classes", lambda: scaled(logistic()), classes, 30),
-    Attack("Gaussian naive Bayes", GaussianNB, attacked=30),
     Attack(
         "Splines, `l1`", lambda: scaled(SplineTransformer(), logistic()), threat=ThreatModel("l1")
     ),

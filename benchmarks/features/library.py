@@ -79,7 +79,10 @@ def hardened(it):
 
 
 def reported(result):
-    return result.to_html(), result.to_json(), str(result)
+    with tempfile.TemporaryDirectory() as folder:
+        result.to_html(Path(folder, "report.html"))
+        result.to_json(Path(folder, "result.json"))
+    return str(result)
 
 
 def saved_and_loaded(it):

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import AbstractContextManager
 from functools import cache
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -30,6 +31,15 @@ def groups(keys: Ints) -> list[tuple[int, Ints]]:
     order = np.argsort(keys, kind="stable")
     found, starts = np.unique(keys[order], return_index=True)
     return list(zip(found.tolist(), np.split(order, starts)[1:], strict=True))
+
+
+def least_of_each(keys: Ints, *values: Floats) -> Ints:
+    """For each distinct key, in rising order, the position of its least value.
+
+    Further values break ties, and then the first position does.
+    """
+    order = np.lexsort((*values[::-1], keys))
+    return np.asarray(order[places(keys[order]) == 0])
 
 
 def distinct(keys: Ints) -> Ints:
@@ -60,7 +70,7 @@ def differs(old: Floats, new: Floats) -> Bools:
 def batches(sizes: Ints, limit: int) -> list[slice]:
     """Cut items of these sizes into runs that each hold about `limit` at most."""
     starts = np.flatnonzero(np.diff(np.cumsum(sizes) // limit, prepend=-1)).tolist()
-    return [slice(start, end) for start, end in zip(starts, [*starts[1:], len(sizes)], strict=True)]
+    return [slice(start, end) for start, end in pairwise([*starts, len(sizes)])]
 
 
 def one_thread() -> AbstractContextManager[Any]:

@@ -197,10 +197,14 @@ class Climber:
         combinations: list[Candidate] = [()]
         most = _COMBINATIONS_UNDER_RULES if self._space.rules else _COMBINATIONS
         repeatable = [o for o in ranked[:3] if self._slots[o] < 0]
-        for option in ranked + repeatable * 3:
-            combinations += [
-                self._with(c, option) for c in combinations if self._affords(c, option, False)
-            ]
+        options = ranked + repeatable * 3
+        least = min(map(self._prices.__getitem__, options), default=0.0)
+        # Most combinations soon cost too much to take even the cheapest option.
+        growing = combinations.copy()
+        for option in options:
+            new = [self._with(c, option) for c in growing if self._affords(c, option, False)]
+            combinations += new
+            growing += [c for c in new if self._is_record(self._cost(c) + least)]
             if len(combinations) > most:
                 break
         yield from self._try(combinations[:most])
@@ -263,8 +267,10 @@ class Climber:
         slot = self._slots[option]
         held = [kept for kept in candidate if self._slots[kept] == slot >= 0]
         cost = self._cost(candidate) - self._cost(held) + self._prices[option]
-        record = cost <= self._limit and cost < self._best_cost * (1 - TOLERANCE)
-        return record and not (held and (held == [option] or not replacing))
+        return self._is_record(cost) and not (held and (held == [option] or not replacing))
+
+    def _is_record(self, cost: float) -> bool:
+        return bool(cost <= self._limit and cost < self._best_cost * (1 - TOLERANCE))
 
     def _cost(self, candidate: Iterable[int]) -> float:
         return sum(map(self._prices.__getitem__, candidate))

@@ -57,6 +57,10 @@ class Moves:
             which = np.flatnonzero(which)
         return Moves(*(array[which] for array in vars(self).values()))
 
+    def first_of_each_cell(self) -> Ints:
+        """Where the moves are sorted by cell."""
+        return np.flatnonzero(np.diff(self.row, prepend=-1) | np.diff(self.column, prepend=-1))
+
     def as_edits(self, amounts: Floats, rows: Ints, space: Space) -> Edits:
         """One candidate for each of the samples `rows`, which `row` counts through."""
         taken, amounts = self.take(amounts > 0), amounts[amounts > 0]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from stockade._util.arrays import Bools, Floats, Ints, marked
-from stockade.attacks.solvers.additive import knapsack
+from stockade.attacks.solvers.additive.knapsack import search as knapsack
 from stockade.attacks.solvers.additive.moves import Moves
 
 
@@ -27,14 +27,12 @@ def select_moves(
     spent = np.bincount(moves.row, (moves.price * amounts) ** power, len(needs))
     bounds[enough], solved[enough] = spent[enough], True
 
-    starts = np.searchsorted(moves.row, np.arange(len(needs) + 1))
-    for row in np.flatnonzero(uneven & ~solved):
-        mine = slice(starts[row], starts[row + 1])
-        bounds[row], found = knapsack.solve(
-            moves.take(mine), needs[row], power, budget**power, work
+    if (is_open := uneven & ~solved).any():
+        its = is_open[moves.row]
+        amounts[its], least, found = knapsack.solve(
+            moves.take(its), needs, power, budget**power, work
         )
-        if found is not None:
-            amounts[mine], solved[row] = found, True
+        bounds[is_open], solved[is_open] = least[is_open], found[is_open]
     return amounts, bounds ** (1 / power), solved
 
 
