@@ -9,10 +9,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from stockade import InputError, ThreatModel, audit, harden, probe, workers
+from stockade import InputError, ThreatModel, audit, evade, harden, poison, probe, workers
 from stockade._util import parallel
 from stockade.cli import main
-from stockade.defenses import AdversarialFeatureSelector
+from stockade.defenses import AdversarialFeatureSelector, RobustBoostingClassifier
 from stockade.models.subspaces import SubspaceEnsemble
 
 RANDOM = np.random.default_rng(0)
@@ -56,7 +56,18 @@ def hardening():
     return [hardened.trials, hardened.model.decision_function(X), hardened.after.evasions.cost]
 
 
-@pytest.mark.parametrize("job", [audits, selections, hardening])
+def poisoning():
+    return [vars(curve) for curve in poison(SVC(), X, Y, shares=[0.1, 0.2, 0.3]).values()]
+
+
+def robust_training():
+    threat = ThreatModel("l1", step=1, relations=["`0` <= `1` + 4"])
+    model = RobustBoostingClassifier(threat, 2, n_estimators=10).fit(X, Y)
+    found = evade(model, X[Y == 1], threat, reference=X)
+    return [found.cost, found.lower_bound, found.samples]
+
+
+@pytest.mark.parametrize("job", [audits, selections, hardening, poisoning, robust_training])
 def test_one_core_many_and_a_cluster_agree(job, scheduler, eager_to_share):
     with workers(jobs=1):
         alone = job()

@@ -1,10 +1,10 @@
 """Everything an attacker can do to a set of samples, and what it costs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, islice
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -365,29 +365,26 @@ class Space:
 
     def pieces(self, row: int | None, changes: list[Change]) -> Iterator[tuple[int, list[Piece]]]:
         """Each text that these changes edit, with its edits marked. No `row` means empty texts."""
-        for column, it in self._rewordings(changes).items():
+        for column, it in self._reworded(Edits.of([0], [changes])).get(0, {}).items():
             yield column, it.pieces("") if row is None else self.table.pieces(row, column, it)
 
     def _reworded(self, edits: Edits) -> Rewordings:
         if not self.lexicons:
             return {}
         its = edits.on_words
-        changes = its.each_change()
-        owners, counts = np.unique(its.owners, return_counts=True)
-        return {
-            owner: self._rewordings(islice(changes, count))
-            for owner, count in zip(owners.tolist(), counts.tolist(), strict=True)
-        }
-
-    def _rewordings(self, changes: Iterable[tuple[int, float, int, int]]) -> dict[int, Rewording]:
-        by_text: dict[int, Rewording] = defaultdict(Rewording)
-        for column, times, kind, variant in changes:
-            if kind > SET:
-                text_column, word = self.word(column)
-                listed = self.text_edits[text_column][kind]
-                is_listed = variant < len(listed)
-                edit = (
-                    listed[variant] if is_listed else TEXT_EDITS[kind](listed[0].lexicon, variant)
-                )
-                by_text[text_column].words.setdefault(edit, []).extend([word] * int(times))
-        return by_text
+        its = its.where(np.repeat(np.arange(len(its.values)), its.values.astype(np.int64)))
+        firsts = np.array(list(self.first_word.values()))
+        which = np.searchsorted(firsts, its.columns, side="right") - 1
+        keys = np.array([its.owners, np.array(list(self.lexicons))[which], its.kinds, its.variants])
+        # A run of words that are edited in one way is looked up at once.
+        starts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
+        runs = zip(keys.T[starts].tolist(), pairwise([*starts.tolist(), len(which)]), strict=True)
+        places = (its.columns - firsts[which]).tolist()
+        found: dict[int, dict[int, Rewording]] = {}
+        for (owner, column, kind, variant), (start, end) in runs:
+            listed, words = self.text_edits[column][kind], self.lexicons[column].words
+            is_listed = variant < len(listed)
+            edit = listed[variant] if is_listed else TEXT_EDITS[kind](listed[0].lexicon, variant)
+            rewording = found.setdefault(owner, defaultdict(Rewording))[column]
+            rewording.words.setdefault(edit, []).extend(map(words.__getitem__, places[start:end]))
+        return found

@@ -15,19 +15,19 @@ _MOST_CUTS = 23
 _EVEN_SHARE = 0.3
 
 
-def cuts_for(values: Floats, weights: Floats) -> Floats:
+def cuts_for(values: Floats, weights: Floats, most: int = _MOST_CUTS) -> Floats:
     """Thresholds between a column's values, which part its weight and its range about evenly."""
     is_known = ~np.isnan(values)
     distinct, places = np.unique(values[is_known], return_inverse=True)
     halfway = distinct[:-1] / 2 + distinct[1:] / 2
     cuts = np.where(halfway < distinct[1:], halfway, distinct[:-1])
-    if len(cuts) <= _MOST_CUTS:
+    if len(cuts) <= most:
         return cuts
     # However common a value is, it takes up only one bin.
-    mass = np.minimum(np.bincount(places, weights[is_known]), weights.sum() / _MOST_CUTS)
+    mass = np.minimum(np.bincount(places, weights[is_known]), weights.sum() / most)
     below, halves = np.cumsum(mass[:-1]), cuts / 2 - cuts[0] / 2
     position = (1 - _EVEN_SHARE) * below / below[-1] + _EVEN_SHARE * halves / halves[-1]
-    return cuts[np.unique(np.searchsorted(position[:-1], np.linspace(0, 1, _MOST_CUTS)))]
+    return cuts[np.unique(np.searchsorted(position[:-1], np.linspace(0, 1, most)))]
 
 
 def dense_columns(numbers: Any, columns: Ints) -> Floats:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
-from stockade._util.arrays import Ints
-from stockade.threat.edits import Change, Edits
+from stockade._util.arrays import Ints, spread
+from stockade.threat.edits import Edits
 from stockade.threat.repair import repaired
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import ADD, DISGUISE
@@ -77,16 +78,13 @@ class WordWriter:
     def edits(self, drafts: Sequence[WordedSample]) -> Edits:
         """The drafts as edits of the space. Words that its lexicon lacks are left out."""
         index, first = self.space.lexicons[self.column].index, self.space.first_word[self.column]
-        changes = [
-            [
-                Change(first + index[word], kind=kind)
-                for words, kind in ((draft.disguised, DISGUISE), (draft.added, ADD))
-                for word in words
-                if word in index
-            ]
-            for draft in drafts
-        ]
-        return repaired(self.space, Edits.of([draft.row for draft in drafts], changes))
+        lists = [words for draft in drafts for words in (draft.disguised, draft.added)]
+        which, _ = spread(np.fromiter(map(len, lists), np.int64))
+        places = np.fromiter(map(index.get, chain.from_iterable(lists), repeat(-1)), np.int64)
+        rows = np.array([draft.row for draft in drafts], np.int64)
+        kinds = np.where(which % 2, ADD, DISGUISE)
+        edits = Edits(rows, which // 2, first + places, np.ones(len(which)), kinds)
+        return repaired(self.space, edits.where(places >= 0))
 
     def samples(self, drafts: Sequence[WordedSample]) -> Any:
         return self.space.samples(self.edits(drafts))

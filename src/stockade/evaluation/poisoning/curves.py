@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
-from stockade._util import progress
+from stockade._util import parallel, progress
 from stockade._util.arrays import Floats, Ints
 from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
@@ -198,29 +199,59 @@ def poisoning_curves(
     """
     clean, steps = clean or defender(training), np.union1d([0.0], shares)
     poisoner = Poisoner(training, next(iter(clean.values())), seed)
-    curves = []
-    with progress.task("Poisoning", len(poisoner.attacks) * len(steps[1:])) as advance:
-        for attack in poisoner.attacks:
-            attacked = poisoner.attacked(test) if attack == "retrained" else None
-            trained = [clean]
-            for share in steps[1:]:
-                drawn = poisoner.poisoned(attack, share)
-                trained.append(defender(replace(training, samples=drawn.X, is_malicious=drawn.y)))
-                advance(1)
-            curves += [
-                _curve(name, attack, steps, [it[name] for it in trained], test, attacked)
-                for name in clean
-            ]
-    return tuple(curves)
+    attacked = poisoner.attacked(test) if "retrained" in poisoner.attacks else None
+    experiment = _Experiment(defender, poisoner, training, test, attacked)
+    points = list(product(poisoner.attacks, steps[1:]))
+    judged = {attack: [experiment.judged(clean, attack)] for attack in poisoner.attacks}
+    with progress.task("Poisoning", len(points)) as advance:
+        retrained = parallel.each(_Experiment.retrained, experiment, points)
+        for (attack, _), by_name in zip(points, retrained, strict=True):
+            judged[attack].append(by_name)
+            advance(1)
+    return tuple(
+        _curve(name, attack, steps, [it[name] for it in judged[attack]], test)
+        for attack, name in product(poisoner.attacks, clean)
+    )
+
+
+class _Judged(NamedTuple):
+    """One model's scores of the test samples, and the share of the attacked ones that it flags."""
+
+    scores: Floats
+    threshold: float
+    caught: float | None
+
+
+@dataclass(frozen=True)
+class _Experiment:
+    defender: Defender
+    poisoner: Poisoner
+    training: Dataset
+    test: Dataset
+    attacked: Any
+
+    def retrained(self, point: tuple[str, float]) -> dict[str, _Judged]:
+        drawn = self.poisoner.poisoned(*point)
+        poisoned = replace(self.training, samples=drawn.X, is_malicious=drawn.y)
+        return self.judged(self.defender(poisoned), point[0])
+
+    def judged(self, detectors: dict[str, Detector], attack: str) -> dict[str, _Judged]:
+        return {
+            name: _Judged(
+                it.judge(self.test.samples)[0],
+                it.threshold,
+                it.judge(self.attacked)[1].mean() if attack == "retrained" else None,
+            )
+            for name, it in detectors.items()
+        }
 
 
 def _curve(
-    name: str, attack: str, shares: Floats, detectors: list[Detector], test: Dataset, attacked: Any
+    name: str, attack: str, shares: Floats, judged: list[_Judged], test: Dataset
 ) -> PoisoningCurve:
-    scores = np.array([detector.judge(test.samples)[0] for detector in detectors])
+    scores, thresholds, caught = map(np.array, zip(*judged, strict=True))
+    thresholds = thresholds[:, None]
     bad, good = scores[:, test.is_malicious], scores[:, ~test.is_malicious]
-    thresholds = np.array([[detector.threshold] for detector in detectors])
-    caught = None if attacked is None else np.array([it.judge(attacked)[1] for it in detectors])
     return PoisoningCurve(
         name,
         attack,
@@ -229,6 +260,6 @@ def _curve(
         (good > thresholds).mean(axis=1),
         np.array(list(map(partial_auc, bad, good))),
         (good > thresholds[0]).mean(axis=1),
-        None if caught is None else caught.mean(axis=1),
+        caught if attack == "retrained" else None,
         (bad.shape[1], good.shape[1]),
     )

@@ -10,9 +10,11 @@ from threadpoolctl import threadpool_limits
 
 from stockade._util.arrays import Floats, Ints
 from stockade._util.errors import InputError
+from stockade.defenses.boosting.bins import binned, cuts_for
 from stockade.detectors.detector import Detector
 
 _DAMAGED = "the trees of the second model are damaged"
+_MOST_CUTS = 254
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,10 @@ class Trees:
 
     @classmethod
     def between(cls, innocent: Floats, attacks: Floats, seed: int) -> "Trees":
-        is_attack = np.repeat([False, True], [len(innocent), len(attacks)])
+        sizes, inputs = np.array([len(innocent), len(attacks)]), np.vstack([innocent, attacks])
+        is_attack, weights = np.repeat([False, True], sizes), np.repeat(sizes.mean() / sizes, sizes)
+        # scikit-learn takes many times longer to bin weighted samples than to grow the trees.
+        cuts = [cuts_for(column, weights, _MOST_CUTS) for column in inputs.T]
         model = HistGradientBoostingClassifier(
             learning_rate=0.1,
             max_iter=100,
@@ -37,16 +42,17 @@ class Trees:
             l2_regularization=1,
             max_features=0.2,
             early_stopping=False,
-            class_weight="balanced",
             random_state=seed,
         )
         with threadpool_limits(1):
-            forest = Detector(model.fit(np.vstack([innocent, attacks]), is_attack)).forest
+            forest = Detector(model.fit(binned(inputs, cuts), is_attack, weights)).forest
         assert forest is not None
         tree, roots = forest.nodes
         roots, left, right = (it.astype(np.int64) for it in (roots, tree.left, tree.right))
-        numbers = tree.threshold.astype(float), tree.value.astype(float)
-        return cls(roots, left, right, tree.feature, *numbers)
+        thresholds = np.zeros(len(left))
+        for node in np.flatnonzero(left >= 0):
+            thresholds[node] = cuts[tree.feature[node]][int(tree.threshold[node])]
+        return cls(roots, left, right, tree.feature, thresholds, tree.value.astype(float))
 
     def __call__(self, inputs: Floats) -> Floats:
         from stockade.attacks.solvers.projected_trees.cells import leaf_sums

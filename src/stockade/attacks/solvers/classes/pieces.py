@@ -49,7 +49,7 @@ class PieceFinder:
     ) -> None:
         self._views, self._space, self._budget = views, space, budget
         self._slopes = np.column_stack([it.slope for it in views])
-        self._dependence = dependence = views[0].dependence
+        dependence = views[0].dependence
         columns = np.arange(space.width)
         self._is_listed = np.isin(columns, list(space.limits.choices))
         self._is_straight = (dependence <= Dependence.AFFINE) & ~self._is_listed
