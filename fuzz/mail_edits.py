@@ -18,6 +18,7 @@ WORDS += ["utf-16", "utf-7", "iso-2022-jp", "idna", "<!--", "<script>", "<body>"
 
 def seeds() -> Iterator[bytes]:
     yield b"From: a@example.org\nContent-Type: image/png\n\nPNG"
+    yield b"Subject: a\nnote: cheap\nbroken\n\nbody"
     for transfer in ("8bit", "base64", "quoted-printable"):
         for subtype, text in (("plain", "cheap café"), ("html", "<body><p>cheap &amp; café")):
             message = EmailMessage()

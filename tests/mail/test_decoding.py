@@ -135,3 +135,14 @@ def test_nesting_is_limited_in_editing_too():
     heads = (b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n" % (n, n) for n in range(60))
     with pytest.raises(InputError, match="more than 50 deep"):
         RawMail.of(b"".join(heads) + b"\ndeep")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b"note: cheap", b"note: cheap\n\npills", b"To: you\ncheap\n", b" cheap\nand\nFrom: x\n\nme"],
+)
+@pytest.mark.parametrize("word", ["zebra", "größe"])
+def test_text_that_looks_like_headers_survives_an_edit(body, word):
+    raw = b"Subject: offer\n" + body
+    edited = RawMail.of(raw).template.written(None, [word])
+    assert mail_text(edited, "").split() == ["offer", *body.decode().split(), word]

@@ -171,6 +171,8 @@ def without_tree_sizes(booster):
     ("pattern", "damage"),
     [
         (r"feature_infos=\[", "feature_infos="),
+        (r"\[learning_rate: ", "[learning_rate"),
+        (r"\nobjective=.*", "\nobjective="),
         (r"\nshrinkage=", "\nstray line\nshrinkage="),
         (r"\nleaf_value=", "\nleaf_value=1 "),
         (r"\nleaf_count=", "\nleaf_count=1 "),
@@ -233,3 +235,14 @@ def test_linear_xgboost_with_too_few_weights(refused, accepted):
     model = library("xgboost").XGBClassifier(n_estimators=2, booster="gblinear").fit(NUMBERS, Y)
     accepted(with_field(model, "weights", list))
     refused(with_field(model, "weights", lambda weights: weights[:-1]))
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("size_leaf_vector", '"-1"'), ("num_class", '"99999999"'), ("feature_segments", "[-1]")],
+)
+def test_xgboost_with_a_size_that_cannot_be(refused, accepted, xgboost, field, value):
+    model = xgboost.XGBClassifier(n_estimators=1).fit([[0], [1]] * 9, [0, 1] * 9)
+    text = model.get_booster().save_raw("json").decode()
+    accepted(text.encode())
+    refused(re.sub(rf'(?<="{field}":)("\d+"|\[\])', value, text).encode())

@@ -47,7 +47,7 @@ def mail_text(raw: bytes, name: str) -> str:
 
     Whatever decodes badly is kept as far as it can be. `name` is what an error calls the message.
     """
-    if _has_only_a_subject(raw):
+    if has_only_a_subject(raw):
         subject, _, body = decoded_text(raw)[len("Subject:") :].partition("\n")
     else:
         message = Part(raw)
@@ -62,7 +62,7 @@ def unmarked(data: bytes) -> bytes:
     return to_text(data).encode() if data.startswith(BYTE_ORDER_MARKS) else data
 
 
-def _has_only_a_subject(raw: bytes) -> bool:
+def has_only_a_subject(raw: bytes) -> bool:
     """Whether all after the first line is body, even if some of it looks like headers."""
     if raw[:8].lower() != b"subject:" or UNSHOWN_FIELD.search(raw, 0, header_length(raw)):
         return False

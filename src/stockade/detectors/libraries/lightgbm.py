@@ -40,6 +40,7 @@ _SPLIT_AS_CATEGORY, _HOLDS_NO_NUMBERS, _HAS_THE_TYPE = 1.5, 10.0, 100.0
 # Python adds the last line. Without it, categories would silently be taken for their codes.
 _END = re.compile(r"\nend of parameters\s*(pandas_categorical:(null|\[.*\])\s*)?\Z")
 _RANGE = re.compile(r"none|\[[^:]+:[^:]+\]|-?\d+(:-?\d+)*")
+_SETTING = re.compile(r"\[\w+: [^\0\r]*\]")
 _BY_LEAF = "leaf_value leaf_weight leaf_count leaf_const num_features".split()
 _BY_SPLIT = """left_child right_child split_feature split_gain threshold decision_type
     internal_value internal_weight internal_count""".split()
@@ -323,9 +324,12 @@ def _check_model(text: str) -> None:
         header = _fields(start)
         sizes = [len(block) for block in blocks]
         require("tree_sizes" not in header or _integers(header["tree_sizes"]).tolist() == sizes)
+        require(not re.search(r"(?m)^objective[=\s]*$", start))
         classes = int(header["num_class"])
         require(classes == int(header["num_tree_per_iteration"]) > 0 == len(blocks) % classes)
         require(all(map(_RANGE.fullmatch, header["feature_infos"].split())))
+        settings = text[text.index("\nparameters:\n") : text.rindex("\nend of parameters")]
+        require(all(map(_SETTING.fullmatch, filter(None, settings.split("\n")[2:]))))
         for block in blocks:
             require(all("=" in line for line in block.split("\n") if line))
             _check_tree(_fields(block), int(header["max_feature_idx"]) + 1)

@@ -354,6 +354,8 @@ def _check_model(content: bytes) -> None:
         require(len(trees) == int(model["gbtree_model_param"]["num_trees"]))
         require(len(trees) == len(model["tree_info"]) == len(booster.get("weight_drop", trees)))
         require(within(model["tree_info"], outputs))
+        leaf_sizes = [int(tree["tree_param"]["size_leaf_vector"]) for tree in trees]
+        require(min(leaf_sizes, default=0) >= 0 and outputs <= max(len(trees), 1, *leaf_sizes))
         require(rises_to(model.get("iteration_indptr", [len(trees)]), len(trees)))
         _check_categories(model.get("cats", {}), width)
         for tree in trees:
@@ -387,6 +389,7 @@ def _check_tree(tree: dict[str, Any], width: int, outputs: int) -> None:
 
 def _check_categories(stored: dict[str, Any], width: int) -> None:
     if not len(columns := stored.get("enc", ())):
+        require(not np.any(stored.get("feature_segments", ())))
         return
     ends, order = stored["feature_segments"], stored["sorted_idx"]
     require(len(columns) == len(ends) - 1 == width and rises_to(ends, len(order)))

@@ -6,9 +6,10 @@ from functools import cached_property
 from stockade.mail.editing.places import END
 from stockade.mail.editing.structure import newline_of, with_first_part, with_newline
 from stockade.mail.editing.text_part import EditableText, Insertions, Respell
-from stockade.mail.parsing import mail_text, unmarked
+from stockade.mail.parsing import has_only_a_subject, mail_text, unmarked
 from stockade.mail.parts import Part, text_parts
 
+_VERSION = b"MIME-Version: 1.0\n"
 _PLAIN_HEAD = b"Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: 8bit\n\n"
 
 
@@ -55,7 +56,7 @@ class RawMail(bytes):
         """The message written back from its template."""
         if isinstance(raw, RawMail):
             return raw
-        template = MessageTemplate(unmarked(raw))
+        template = MessageTemplate(_unambiguous(unmarked(raw)))
         mail = cls(template.written())
         mail.template = template
         return mail
@@ -68,4 +69,14 @@ class RawMail(bytes):
 
 def message_around(text: str) -> bytes:
     """A message with this text as its body, and only the headers that MIME needs."""
-    return b"MIME-Version: 1.0\n" + _PLAIN_HEAD + text.strip().encode(errors="replace") + b"\n"
+    return _VERSION + _PLAIN_HEAD + text.strip().encode(errors="replace") + b"\n"
+
+
+def _unambiguous(raw: bytes) -> bytes:
+    """The message in MIME, if it is a bare text that would read otherwise once it has headers."""
+    if has_only_a_subject(raw):
+        text = mail_text(raw, "a message")
+        if text != mail_text(_VERSION + raw, "a message"):
+            subject, _, body = text.partition("\n")
+            return f"Subject: {subject}\n".encode(errors="replace") + message_around(body)
+    return raw

@@ -14,7 +14,6 @@ _RUN = regex.compile(
     rf"(?V1)([{_LETTER}&&[{UNSPACED}]][[{_LETTER}&&[{UNSPACED}]]\p{{M}}]*)"
     rf"|[{_LETTER}--[{UNSPACED}]][[{_LETTER}--[{UNSPACED}]]\p{{M}}]*"
 )
-_IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 # Latin, Greek, Cyrillic and punctuation, in which `\w` finds the same words.
 _PLAIN = r"\x00-\u02ff\u0370-\u0482\u1e00-\u20cf\u2100-\u2bff\ufffd"
 # `regex` may know letters that Python does not yet. Were they plain, padding in another script
@@ -28,11 +27,6 @@ _LONGEST_RUN = 1000
 def needs_scripts(text: str) -> bool:
     """Whether a plain pattern may cut this text badly."""
     return not text.isascii() and _BEYOND_PLAIN.search(text) is not None
-
-
-def is_unspaced(word: str) -> bool:
-    """Whether a word is in a script that leaves no spaces between words."""
-    return _IS_UNSPACED.match(word) is not None
 
 
 def script_spans(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[int, int]]:
