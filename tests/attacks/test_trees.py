@@ -209,6 +209,22 @@ def test_both_bounds_agree_beyond_enumeration(make, monkeypatch, family, norm):
     assert by_tolls.cost == pytest.approx(quick.cost)
 
 
+@pytest.mark.parametrize("blank", [True, False])
+def test_both_bounds_agree_on_many_binary_columns(monkeypatch, blank):
+    random = np.random.default_rng(0)
+    labels = random.random(300) < 0.5
+    X = (random.random((300, 30)) < 0.3 + 0.4 * labels[:, None]).astype(float)
+    model = ensemble.RandomForestClassifier(25, random_state=0).fit(X, labels)
+    X, threat = X[labels][:10], ThreatModel(low=0, high=1, step=1, blank=blank)
+    quick = evade(model, X, threat)
+    use_tolls_alone(monkeypatch)
+    by_tolls = evade(model, X, threat)
+    assert quick.exact.all()
+    assert quick.cost.max() >= 4
+    assert by_tolls.exact.all()
+    assert by_tolls.cost.tolist() == quick.cost.tolist()
+
+
 def test_an_answer_does_not_depend_on_the_other_rows():
     random = np.random.default_rng(0)
     X = random.random((400, 12))

@@ -206,7 +206,8 @@ def _trees(records: list[dict[str, str]]) -> list[Tree]:
             words, ends = _integers(record["cat_threshold"]), _integers(record["cat_boundaries"])
             sets, listing = np.split(words, ends[1:-1]), np.flatnonzero(is_categorical[nodes])
             categories = {at: set_bits(sets[int(threshold[nodes][at])]) for at in listing.tolist()}
-        return Tree(*(it[nodes] for it in arrays), categories)
+        fields: list[Any] = [*(it[nodes] for it in arrays), categories]
+        return Tree(*fields)
 
     ends = np.cumsum(2 * leaves - 1).tolist()
     return list(map(tree, records, map(slice, [0, *ends], ends)))

@@ -38,9 +38,9 @@ _DETOUR = record(
     price=float,
     spent=float,
 )
-# `state`, `paid` and `level` hold on the way to `node`, and the tree gains in the tree at `root`.
-# `profit` is the most that its gain exceeds its price, at the knapsack's rate. Once `closed`, it
-# makes only free moves. A `pull` is the largest single gain, of a free leaf or of a priced one.
+# `state`, `paid`, `level` and the `claim` to a gain hold on the way to `node`. The tree gains are
+# those of the tree at `root`. `profit` is the most that the gain exceeds the price, at the
+# knapsack's rate. A `closed` column makes only free moves. A `pull` is the largest single gain.
 _COLUMN = record(
     node=int,
     root=int,
@@ -48,6 +48,7 @@ _COLUMN = record(
     level=np.uint32,
     closed=int,
     paid=float,
+    claim=float,
     weight=float,
     profit=float,
     free_pull=float,
@@ -56,10 +57,13 @@ _COLUMN = record(
 _LEVEL = record(tree_gain=float, price=float)
 
 # How much of its weight a column keeps from one bound to the next, as a power.
-_MEMORY = 0.7
+_MEMORY = 0.6
+# Each detour ranks so much higher than the next in its claim, since more leaves lie behind it.
+_SENIORITY = 2.0
+_FREE_FIRST = 10
 # Shares are rounded up, so that a leaf that was credited in full never seems short.
 _GENEROUS = 1 + 1e-12
-_MOST_RATES = 20
+_MOST_RATES, _TINY = 20, 1e-300
 
 
 class Scratch(NamedTuple):
@@ -122,7 +126,7 @@ def outlook(
     """
     nodes, flips, gain, free_gain, wanted, levels, columns, detours, listed = scratch
     height = gain.shape[1]
-    levels_per_price = height / (room * _GENEROUS + 1e-300)
+    levels_per_price = height / (room * _GENEROUS + _TINY)
     for j in range(len(gain)):
         it = columns[j]
         it.node = it.root = -1
@@ -139,7 +143,7 @@ def outlook(
             start, spent = detours[at].node, detours[at].spent
 
             # List the columns paid for. Only a leaf under the `bar` beats what they hold already.
-            bar, weights, count, link = best, 0.0, 0, at
+            bar, claims, rank, count, link = best, 0.0, 1.0, 0, at
             while link:
                 detour = detours[link]
                 j, link, work = detour.column, detour.earlier, work + 1
@@ -153,7 +157,8 @@ def outlook(
                     held = levels[j, it.level]
                     if held.tree_gain > 0 and it.paid < held.price:
                         held.price = it.paid
-                    bar, weights = bar - held.tree_gain, weights + it.paid * it.weight
+                    it.claim, rank = it.paid * it.weight * rank + _TINY, rank + _SENIORITY
+                    bar, claims = bar - held.tree_gain, claims + it.claim
                     listed[count], count = j, count + 1
 
             node = nodes[start]
@@ -193,7 +198,7 @@ def outlook(
                     j = listed[place]
                     it = columns[j]
                     held = levels[j, it.level]
-                    share = _GENEROUS * (bar - node.lowest) * (it.paid * it.weight / weights)
+                    share = _GENEROUS * (bar - node.lowest) * (it.claim / claims)
                     raised, work = held.tree_gain + share, work + 1 + height // 4
                     if it.paid < held.price:
                         held.price = it.paid
@@ -220,8 +225,8 @@ def outlook(
                 columns[j].free_pull, wanted[j, 0] = present - best, detour.state
 
     paid, rate, steps = _knapsack(gain, levels, columns, listed, room)
-    # Settle the free choices first while they are the larger part of the doubt.
-    priced, chosen, most = 1 if free >= aim and paid > margin - free else 0, 0, 0.0
+    # Settle the free choices first unless they are a small part of the doubt.
+    priced, chosen, most = 1 if free >= aim and paid > _FREE_FIRST * (margin - free) else 0, 0, 0.0
     for j in range(len(gain)):
         merit = gain[j, -1] if priced else free_gain[j]
         # A column that is about to be closed comes last.
@@ -287,5 +292,7 @@ def _knapsack(
     for place in range(count if rate > 0 else 0):
         it = columns[listed[place]]
         appeal = 1 + it.profit / (rate * it.paid)
-        it.weight = it.weight**_MEMORY / (0.05 if appeal < 0.05 else 20 if appeal > 20 else appeal)
+        # Written so that NaN, from prices near the smallest number, gives no weight of NaN.
+        appeal = 20.0 if appeal > 20 else appeal if appeal > 0.05 else 0.05
+        it.weight = it.weight**_MEMORY / (appeal * appeal)
     return bound, rate, count * (rounds * gain.shape[1] // 4 + 4)

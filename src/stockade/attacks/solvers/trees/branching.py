@@ -12,8 +12,11 @@ from stockade.attacks.solvers.trees.layout import Trees
 # One sample's search for a margin under `aim`, within `limit` and with so much `work` left. It
 # lowers the `cost` to that of each evasion found. None is cheaper than the `bound`.
 TASK = record(aim=float, bound=float, limit=float, work=int, cost=float)
-# A column's states from `low` up to `high`. In a box, `entry` is its least extra price above 0.
-_RANGE = record(column=int, low=int, high=int, depth=int, entry=float)
+# A column's states from `low` up to `high`, at some `depth` of the search, after so many `moves`.
+# In a box, `entry` is its least extra price above 0.
+_RANGE = record(column=int, low=int, high=int, depth=int, moves=int, entry=float)
+# After so many moves, the boxes share one set of weights.
+_MOST_MOVES = 15
 
 
 def just_under(cost: float, grain: float) -> float:
@@ -32,6 +35,7 @@ class QuickSearch:
         columns, states = len(first) - 1, int(first[-1])
         self._scratch = scratch_for(trees, columns, levels)
         self._ranges = np.zeros((3, states + 2), _RANGE)
+        self._weights = np.ones((_MOST_MOVES + 1, columns))
         self._point, self._extra = np.zeros(columns, np.int64), np.zeros(states)
 
     def run(self, tasks: Any, prices: Floats, points: Ints) -> None:
@@ -39,7 +43,7 @@ class QuickSearch:
 
         A search was complete if it has work left. Tasks without work are passed over.
         """
-        arrays = self._scratch, self._ranges, self._point, self._extra
+        arrays = self._scratch, self._ranges, self._weights, self._point, self._extra
         _branch_and_bound(self._roots, self._first, self._grain, tasks, prices, points, *arrays)
 
 
@@ -53,6 +57,7 @@ def _branch_and_bound(
     points: Ints,
     scratch: Scratch,
     ranges: Any,
+    weights: Floats,
     point: Ints,
     extra: Floats,
 ) -> None:
@@ -64,10 +69,10 @@ def _branch_and_bound(
             continue
         for j in range(len(point)):
             box[j].column, box[j].low, box[j].high = j, first[j], first[j + 1]
-            columns[j].weight = 1.0
+            weights[0, j] = 1.0
             _narrow(box[j], first, price, point, extra)
         pending[0], top = box[0], 1
-        pending[0].depth = depth = 0
+        pending[0].depth = pending[0].moves = depth = 0
         while top and task.work > 0:
             # Undo one range, or else take up the next.
             is_next = depth == pending[top - 1].depth
@@ -82,9 +87,10 @@ def _branch_and_bound(
             if not is_next:
                 continue
 
-            cost = 0.0
+            cost, moves = 0.0, pending[top].moves
             for j in range(len(point)):
                 cost += price[point[j]]
+                columns[j].weight = weights[moves, j]
                 if columns[j].closed >= depth:
                     columns[j].closed = 0
             if cost > task.limit:
@@ -98,9 +104,10 @@ def _branch_and_bound(
                 top = 0 if task.limit < task.bound else top
             elif seen.floor < task.aim:
                 # Close the columns where any spending would lift the floor to the aim.
-                slack = task.aim - seen.floor
+                slack, further = task.aim - seen.floor, moves + (moves < _MOST_MOVES)
                 for j in range(len(point)):
                     it = columns[j]
+                    weights[moves, j] = weights[further, j] = it.weight
                     if it.profit < -slack and seen.rate * box[j].entry > slack and not it.closed:
                         it.closed = depth
                 # States of one price stay together, so that it is paid for once.
@@ -115,6 +122,7 @@ def _branch_and_bound(
                 else:
                     near.high = far.low = wanted
                 near.depth = far.depth = depth
+                near.moves, far.moves = moves, further
                 top += 2
         task.work = 0 if top else task.work if task.work > 0 else 1
 

@@ -43,7 +43,7 @@ class PiecewiseSplits:
         if not self.turns:
             return self.which, low[:0]
         owner, place = spread(np.array([len(it) for it in self.turns], np.int64))
-        split, turns = self.which[owner], np.hstack(self.turns)
+        split, turns = self.which[owner], np.hstack([[], *self.turns])
         inner = np.flatnonzero((place > 0) & ~self.features.is_binned[split])
         bent, start = split[inner], np.maximum(turns[inner - 1], low[split[inner]])
         end = np.minimum(np.nextafter(turns[inner], -np.inf), high[bent])

@@ -27,6 +27,9 @@ _DEEPENING, QUICK, _RESTARTS, _FIRST_TRY, _SEEKING = 1 / 100, 1 / 1000, 1 / 500,
 # Then come proofs of these shares of the cost. Each takes some times the work of the one before, so
 # the search stops where that much is not left.
 _RUNGS, _GROWTH = (0.15, 0.3, 0.5, 0.65, 0.8, 0.9, 1), 2
+# Proofs of few changes mostly end well, so they get so many times the work. Seeking follows each,
+# with this share of its work.
+_PERSISTENCE, _SHAKING = 2, 1 / 10
 # Greedy searches from the boxes may take this share of what bounding them does.
 _GUESSING = 1 / 10
 # Tolls are of no use to a forest so large that the work pays for only a few sweeps.
@@ -118,7 +121,7 @@ class ForestSearch:
         self._shake(state, prices, int(work * _RESTARTS))
         if not self._is_sized and self._has_few_changes(prices, self._ceiling(state)):
             # Each further change takes far longer to rule out, so rising proofs waste little.
-            self._prove_rising(state, prices, work, shakes=True)
+            self._prove_rising(state, prices, _PERSISTENCE * work, shakes=True)
         elif not self._prove(state, prices, self._ceiling(state), int(work * _FIRST_TRY)):
             self._shake(state, prices, int(work * _SEEKING))
             # The quick search looks nearer the sample, and finds evasions that the others miss.
@@ -206,7 +209,7 @@ class ForestSearch:
     ) -> None:
         """Prove ever larger shares of the cost, for as long as the work lasts.
 
-        If it `shakes`, it follows each proof with as much seeking, which may spare it the next.
+        If it `shakes`, it follows each proof with some seeking, which may spare it the next.
         """
         end, needed = state.work + work, 0
         for height in _RUNGS:
@@ -220,7 +223,7 @@ class ForestSearch:
                     return
                 needed = _GROWTH * (state.work - before)
                 if shakes and not self.is_settled(state):
-                    self._shake(state, prices, min(state.work - before, int(work * _FIRST_TRY)))
+                    self._shake(state, prices, int((state.work - before) * _SHAKING))
 
     def _prove(self, state: SearchState, prices: StatePrices, limit: float, work: int) -> bool:
         """Search all that costs at most `limit`, with the bounds that suit. False if cut short."""
