@@ -144,7 +144,7 @@ class InputConversion:
         with np.errstate(over="ignore"):
             nearest = thresholds.astype(np.float32)
             beyond = np.where(nearest > thresholds, -np.inf, np.inf).astype(np.float32)
-            return (nearest.astype(float) + np.nextafter(nearest, beyond)) / 2
+            return np.asarray((nearest.astype(float) + np.nextafter(nearest, beyond)) / 2)
 
     def rounded(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):

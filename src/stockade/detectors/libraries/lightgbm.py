@@ -182,7 +182,7 @@ def _trees(records: list[dict[str, str]]) -> list[Tree]:
     is_split = place < splits
 
     def by_node(name: str, nodes: Bools = is_split, kind: type = int) -> Any:
-        numbers = np.zeros(len(owner), kind)
+        numbers: Any = np.zeros(len(owner), kind)
         numbers[nodes] = _numbers(records, name, kind)
         return numbers
 
