@@ -5,8 +5,7 @@ above all on `array[:] = other`, and it works through a callee again for each ca
 """
 
 import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -48,17 +47,21 @@ def _cached(function: Function, **options: bool) -> Function:
     except RuntimeError:  # numba has no other way to say that it found no such folder.
         dispatcher = jit()(function)
     if dispatcher is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
-        dispatcher.compile = _without_collection()(dispatcher.compile)
+        dispatcher.compile = partial(_compile, dispatcher.compile)
     return cast(Function, dispatcher)
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
+def _compile(compile: Callable[[Any], Any], signature: Any) -> Any:
     """The compiler makes so many objects that the garbage collector would run again and again."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
-        yield
+        return compile(signature)
     finally:
         if was_enabled:
             gc.enable()
+
+
+# Python keeps frames in chunks of 16 kB, and asks the system for one whenever a call crosses their
+# edge, as the compiler's deep calls do all the time. A frame this large brings one roomy chunk.
+_compile.__code__ = _compile.__code__.replace(co_stacksize=2**16)
