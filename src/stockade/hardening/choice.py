@@ -1,21 +1,23 @@
 """Picks the winner among the candidates that were tried."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from stockade.attacks.tricks.outcome import TrickOutcome
 from stockade.hardening.outcome import Trial
 from stockade.hardening.race import best_first
 from stockade.hardening.search import CandidateSearch, Entry
-from stockade.hardening.statistics import tricks_lost
+from stockade.hardening.statistics import tricks_at_stake, tricks_lost
 from stockade.threat.limits import exceeds
 from stockade.threat.tricks import label_of
 
 # Candidates read a text alike, so where this many fail on the tricks, the rest would too.
 _MOST_FAILING = 3
+_FIRST_TRICKED = 20
 
 
 def chosen_candidate(
@@ -64,7 +66,7 @@ def _better_than_baseline(search: CandidateSearch, entries: Iterable[Entry]) -> 
                 reason = f"it is certified to detect {entry.trial.padded:.1%} under padding"
                 _pass_over(search, entry, f"{reason}, but not to withstand as many changed words")
             continue
-        old, new = baseline(), search.attacker.tricks(search.in_first_fold(entry.model))
+        new = _under_tricks(search, entry, old := baseline())
         if lost := tricks_lost(old, new, max_loss):
             was, now = (f"{it[lost[0]].detection_rate:.1%}" for it in (old, new))
             reason = f"under {label_of(lost[0])} it detected {now} against the baseline's {was}"
@@ -74,6 +76,21 @@ def _better_than_baseline(search: CandidateSearch, entries: Iterable[Entry]) -> 
             continue
         if (failed := failed + 1) == _MOST_FAILING:
             return
+
+
+def _under_tricks(
+    search: CandidateSearch, entry: Entry, baseline: Mapping[str, TrickOutcome]
+) -> Mapping[str, TrickOutcome]:
+    """A candidate under the tricks that bear on its fate, on as many samples as that takes."""
+    max_loss, detector = search.options.max_loss, search.in_first_fold(entry.model)
+    at_stake = tricks_at_stake(baseline, max_loss)
+    # One that is harder than the baseline need not gain under any trick.
+    if (names := at_stake if search.is_harder(entry) else None) == set():
+        return {}
+    first = search.attacker.tricks(detector, names, _FIRST_TRICKED)
+    if (gained := tricks_lost(first, baseline, max_loss)) and at_stake.issubset(gained):
+        return first
+    return search.attacker.tricks(detector, names)
 
 
 def _pass_over(search: CandidateSearch, entry: Entry, reason: str) -> None:

@@ -1,7 +1,7 @@
 """Attacks on the drawn training samples, for the models that the search compares."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -85,14 +85,15 @@ class FoldAttacker:
         folds = range(len(self._folds))
         return np.concatenate(list(self._in_each(_survives_padding, model, folds)))
 
-    def tricks(self, detector: Detector) -> Mapping[str, TrickOutcome]:
-        """Try the tricks on a model of raw samples, with those that the first fold holds out."""
-        drawn = Predictions(*detector.judge(self._folds.drawn_samples))
-        if not len(targets := self._folds.targets[0]):
+    def tricks(
+        self, detector: Detector, names: Collection[str] | None = None, most: int | None = None
+    ) -> Mapping[str, TrickOutcome]:
+        """Try tricks on a model of raw samples, with at `most` so many of the first fold's."""
+        if not len(targets := self._folds.targets[0][:most]):
             return {}
+        drawn = Predictions(*detector.judge(self._folds.drawn_samples))
         problem = self._problem(detector, self._folds.data.samples, drawn, targets)
-        with progress.shown_by(None):
-            return try_tricks(problem, most=len(targets))
+        return try_tricks(problem, names, most=len(targets))
 
     def _in_each(
         self, work: Callable[[Problem], Found], model: CrossValidated, folds: range

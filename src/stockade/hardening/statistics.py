@@ -163,17 +163,24 @@ def tricks_lost(
 ) -> tuple[str, ...]:
     """The tricks under which detection fell by more than `max_loss`, and by more than chance."""
 
-    def variance(outcome: TrickOutcome) -> float:
-        count = outcome.tried if outcome.is_estimate else len(outcome.flagged)
-        return outcome.detection_rate * (1 - outcome.detection_rate) / count
-
     def loss(old: TrickOutcome, new: TrickOutcome) -> DetectionLoss:
-        error = math.sqrt(variance(old) + variance(new))
+        error = math.hypot(_error_of(old), _error_of(new))
         return DetectionLoss(old.detection_rate - new.detection_rate, error)
 
     return tuple(
         it for it in before if it in after and loss(before[it], after[it]).least > max_loss
     )
+
+
+def tricks_at_stake(before: Mapping[str, TrickOutcome], max_loss: float) -> set[str]:
+    """The tricks under which enough is detected for any model to be among `tricks_lost`."""
+    losses = {name: DetectionLoss(it.detection_rate, _error_of(it)) for name, it in before.items()}
+    return {name for name, loss in losses.items() if loss.least > max_loss}
+
+
+def _error_of(outcome: TrickOutcome) -> float:
+    count = outcome.tried if outcome.is_estimate else len(outcome.flagged)
+    return math.sqrt(outcome.detection_rate * (1 - outcome.detection_rate) / count)
 
 
 def margin_for_luck(loss: DetectionLoss, max_loss: float) -> float:

@@ -1,6 +1,6 @@
 """The candidates' features: a text gets the user's cleaning, and then the normaliser."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
 
+from stockade._util import parallel, progress
+from stockade._util.arrays import Ints
 from stockade.detectors.detector import Detector
 from stockade.detectors.pipeline.parts import transformed
 from stockade.hardening.candidates.bounded_weights import suits_passages
@@ -23,6 +25,7 @@ from stockade.models.recipes import featuriser
 from stockade.samples.containers import are_texts, take_rows
 from stockade.samples.dataset import Dataset
 from stockade.samples.foreign import as_pandas
+from stockade.samples.splits import Sides
 
 # Bounded weights spread the evidence over many words, so they gain from rare ones.
 _VOCABULARY = 60_000
@@ -81,27 +84,47 @@ def _of_texts(folds: TrainingFolds, reading: TextReading) -> FeatureSet:
 
     So it looks as new mail will: a normaliser leaves alone every word that it has learnt.
     """
-    texts, everything = list(transformed(reading.before, folds.data.samples)), len(folds.data)
-
-    def cleaning(rows: Any) -> tuple[Any, ...]:
-        # A vectoriser decodes bytes, and the normaliser does not.
-        if not isinstance(texts[0], str):
-            return reading.after
-        normalizer = TextNormalizer(folds.classes.tolist()[1])
-        return normalizer.fit(take_rows(texts, rows), folds.labels[rows]), *reading.after
-
-    in_folds, cleaned = [cleaning(rows) for rows, _ in folds.splits], list(texts)
-    for steps, held in zip(in_folds, folds.judged, strict=True):
-        for row, text in zip(held, transformed(steps, take_rows(texts, held)), strict=True):
-            cleaned[row] = text
+    texts = list(transformed(reading.before, folds.data.samples))
+    cleaner = _Cleaner(texts, folds.labels, folds.classes.tolist()[1], reading.after)
+    tasks = [(rows, held) for (rows, _), held in zip(folds.splits, folds.judged, strict=True)]
+    in_folds, cleaned = [], list(texts)
+    with progress.task("Normalising", len(tasks)) as advance:
+        for held, steps, its_texts in parallel.each(_Cleaner.in_fold, cleaner, tasks):
+            in_folds.append(steps)
+            for row, text in zip(held, its_texts, strict=True):
+                cleaned[row] = text
+            advance(1)
     words = folds.shared_features(clone(reading.vectorizer), cleaned)
     return FeatureSet(
         [
             replace(fold, cleaning=(*reading.before, *steps))
             for fold, steps in zip(words.folds, in_folds, strict=True)
         ],
-        lambda: replace(words.whole, cleaning=(*reading.before, *cleaning(np.arange(everything)))),
+        lambda: replace(words.whole, cleaning=(*reading.before, *cleaner.steps(words.whole.rows))),
     )
+
+
+@dataclass(frozen=True)
+class _Cleaner:
+    """Fits normalisers to some of the texts. The user's steps come `after` each."""
+
+    texts: list[Any]
+    labels: Any
+    malicious: Any
+    after: tuple[Any, ...]
+
+    def steps(self, rows: Ints) -> tuple[Any, ...]:
+        # A vectoriser decodes bytes, and the normaliser does not.
+        if not isinstance(self.texts[0], str):
+            return self.after
+        normalizer = TextNormalizer(self.malicious)
+        return normalizer.fit(take_rows(self.texts, rows), self.labels[rows]), *self.after
+
+    def in_fold(self, fold: Sides) -> tuple[Ints, tuple[Any, ...], Any]:
+        """The rows that a fold holds out, its steps, and what they make of those rows."""
+        rows, held = fold
+        steps = self.steps(rows)
+        return held, steps, transformed(steps, take_rows(self.texts, held))
 
 
 def _of_table(folds: TrainingFolds, detector: Detector | None) -> FeatureSet:

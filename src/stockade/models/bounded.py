@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import Bounds, minimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -13,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from stockade._util.arrays import Bools, Floats, one_thread
 from stockade._util.errors import InputError
 from stockade.models.base import ScoringClassifier, two_classes
+from stockade.models.box_minimum import box_minimum
 from stockade.samples.weights import class_wise_weights
 from stockade.threat.model import ThreatModel
 from stockade.threat.reach import Reach
@@ -49,7 +49,7 @@ class BoundedLinearSVC(ScoringClassifier):
     malicious : label, optional
         By default the label that is plainly malicious, or else the second class.
     tol : float
-        Stop once a step improves the objective by less than this share.
+        Stop once steps improve the objective by less than this share.
     max_iter : int
         The most steps that the solver takes.
 
@@ -156,14 +156,11 @@ class _HingeObjective:
         self, low: Floats, high: Floats, tol: float, steps: int
     ) -> tuple[Floats, float, int]:
         none, units = np.zeros(len(self._stretched)), self._units
-        box = Bounds(np.r_[low, none, -np.inf] / units, np.r_[high, none + np.inf, np.inf] / units)
-        options = {"ftol": tol, "gtol": 0, "maxiter": steps, "maxcor": 5}
+        box = np.r_[low, none, -np.inf] / units, np.r_[high, none + np.inf, np.inf] / units
         with one_thread():
-            found = minimize(
-                self, 0 * units, jac=True, method="L-BFGS-B", bounds=box, options=options
-            )
-        bounded, weights, bias = self._unpacked(found.x)
-        return np.clip(bounded, low, high) + (weights - bounded), bias, max(found.nit, 1)
+            found, taken = box_minimum(self, *box, tol, steps)
+        bounded, weights, bias = self._unpacked(found)
+        return np.clip(bounded, low, high) + (weights - bounded), bias, taken
 
     def __call__(self, variables: Floats) -> tuple[float, Floats]:
         bounded, weights, bias = self._unpacked(variables)

@@ -31,6 +31,8 @@ _HIDDEN = regex.compile(
     rf"|(?<={_PICTURE})[\ufe0e\ufe0f]|\ufe0f(?=\u20e3)|(?<={_PICTURE}\ufe0f?)\u200d(?={_PICTURE})"
     rf"|(?<=\U0001f3f4)[\U000e0020-\U000e007f]+)|{_INVISIBLE}"
 )
+_INVISIBLES = regex.compile(f"{_INVISIBLE}+")
+_HONEST_COMPANY = regex.compile(rf"(?V1)[{_JOINING}{_PICTURE}\u20e3]")
 # Soft hyphens and control characters are left out: typesetting and wrong charsets make them.
 _HIDDEN_IN_WORD = regex.compile(r"(?<=\p{Latin})(?!\xad)\p{DI}+(?=\p{Latin})")
 _BOXED = r"\U0001f110-\U0001f189\u249c-\u24b5"
@@ -66,7 +68,7 @@ def restored_chunk(chunk: str, known: Dictionary) -> str:
         return _ODD_ASCII_WORD.sub(lambda word: _restored_word(word[0], known, False), chunk)
     if not (_HAS_LETTER.search(chunk) or OVERRIDE in chunk):
         return chunk
-    text = _HIDDEN.sub(r"\1", chunk)
+    text = _visible(chunk)
     is_riddled = len(text) < len(chunk) and len(_HIDDEN_IN_WORD.findall(chunk)) > 1
     if not unicodedata.is_normalized("NFKC", text):
         # A selector makes a letter an emoji, as the one for information.
@@ -79,13 +81,21 @@ def restored_chunk(chunk: str, known: Dictionary) -> str:
 
 def honest_words(chunk: str) -> list[str]:
     """The words of a stretch of text that show no sign of disguise."""
-    words = _WORD.findall("".join(map(plain_form, _HIDDEN.sub(r"\1", chunk))))
+    words = _WORD.findall("".join(map(plain_form, _visible(chunk))))
     return [it for it in words if not (_SWITCH.search(it) or _STACKED.search(it))]
 
 
 def in_latin(word: str) -> str:
     """The word without marks, and with ASCII for each letter that looks like it."""
     return _unmarked(word).translate(to_latin())
+
+
+def _visible(chunk: str) -> str:
+    """Without its invisible characters, but for those that its spelling needs."""
+    plain = str(_INVISIBLES.sub("", chunk))
+    # To look around each character is slow.
+    may_be_honest = len(plain) < len(chunk) and _HONEST_COMPANY.search(chunk)
+    return str(_HIDDEN.sub(r"\1", chunk)) if may_be_honest else plain
 
 
 def _restored_word(word: str, known: Dictionary, is_riddled: bool) -> str:

@@ -21,7 +21,8 @@ _WORDS, _STAND_INS = 60_000, 40
 _TEXTS_FOR_STAND_INS = 2000
 # A longer word must be seen twice, or a spammer's joined words would pass for one.
 _LONGEST_RARE, _LONGEST = 15, 30
-_ASCII_SEPARATORS = {at: " " for at in range(128) if not re.match(r"\w", chr(at))}
+# For `bytes.translate`, which unlike that of `str` is as quick beyond ASCII.
+_SEPARATORS = bytes(32 if at < 128 and re.match(r"\W", chr(at)) else at for at in range(256))
 
 
 class TextNormalizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -161,7 +162,8 @@ def _word_counts(texts: list[str]) -> Counter[str]:
 
     counts: Counter[str] = Counter()
     for text in texts:
-        counts.update(text.lower().translate(_ASCII_SEPARATORS).split())
+        spaced = text.lower().encode(errors="surrogatepass").translate(_SEPARATORS)
+        counts.update(spaced.decode(errors="surrogatepass").split())
     for chunk in [it for it in counts if not it.isascii()]:
         count = counts.pop(chunk)
         for word in honest_words(chunk):

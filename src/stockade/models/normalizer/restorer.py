@@ -18,7 +18,7 @@ from stockade.threat.text.restoring import Change, Pass, Restorer, changed
 from stockade.threat.text.scripts import UNSPACED
 
 _BATCH = 256
-_REMEMBERED = 8192
+_REMEMBERED = 2**16
 _OVERRIDDEN = re.compile(f"{OVERRIDE}([^{OVERRIDE}\u202c\r\n]*+)\u202c")
 _GAP = regex.compile(rf"[^\p{{L}}\p{{N}}\p{{M}}_{UNSPACED}]+|[\p{{Variation_Selector}}\p{{Me}}]")
 _LONE_IDEOGRAPH = regex.compile(rf"(?<!\w)(?=[{UNSPACED}])\X(?!\w)")
