@@ -27,8 +27,6 @@ from stockade.threat.model import ThreatModel
 # Any evasion will do for training, so the search for the very cheapest is cut short.
 _EFFORT = 0.05
 _BENIGN = 100
-# The search of trees finds its evasions at once, and spends nearly all its work on proofs.
-_SHARE_FOR_TREES = 0.02
 # Evasions that look just like benign samples can only be learnt at their expense.
 _MOST_LOSS = 0.05
 
@@ -105,11 +103,6 @@ class EvasionRetrainer(Delegating):
         return self
 
 
-def effort_to_seek(detector: Detector, effort: float) -> float:
-    """What is left of an effort where any good evasion will do, and no proof is wanted."""
-    return effort * (1 if detector.forest is None else _SHARE_FOR_TREES)
-
-
 @dataclass(frozen=True)
 class RetrainingPlan:
     """The rounds of attack and training. Its fields are the parameters of `EvasionRetrainer`."""
@@ -164,13 +157,12 @@ class RetrainingPlan:
 
     def _evasions(self, model: Any, samples: Any, count: int, reference: Any) -> tuple[Ints, Any]:
         """Which of the first `count` samples get through, and as what."""
-        detector = Detector(model, self.malicious)
         problem = Problem.of(
-            detector,
+            Detector(model, self.malicious),
             samples,
             self.threat,
             budget=self.budget,
-            effort=effort_to_seek(detector, _EFFORT),
+            effort=_EFFORT,
             seed=self.seed,
             targets=np.arange(count),
             reference=reference,

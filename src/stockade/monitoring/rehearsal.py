@@ -14,7 +14,6 @@ from stockade.attacks.queries import answers
 from stockade.attacks.tricks.filler import filler_for
 from stockade.attacks.tricks.plans import plans
 from stockade.attacks.tricks.questions import Questioner
-from stockade.defenses.retraining import effort_to_seek
 from stockade.detectors.detector import Detector
 from stockade.monitoring.watched_model import WatchedModel
 from stockade.samples.containers import as_container, stacked, take_rows
@@ -27,6 +26,8 @@ _ATTACKED, _ATTACKED_IF_SLOW = 500, 40
 # A search without a view of the model is dear, so it only makes up this many evasions.
 _SEARCHED = 100
 _BUDGET, _EFFORT = 50, 0.2
+# The search of trees finds its evasions at once, and spends nearly all its work on proofs.
+_DEEPER_EFFORT, _DEEPER_EFFORT_ON_TREES = 0.05, 0.001
 # A longer padding is slow to score, and shows nothing new. So it is used only this often.
 _LONG, _LONG_ONES = 5000, 3
 _WIDEST_MIXED = 500
@@ -111,7 +112,7 @@ def _deeper(problem: Problem, model: WatchedModel) -> Iterator[_Passed]:
     accepted = problem.scores[~problem.flagged]
     if len(np.unique(accepted)) > 1:
         lower: Detector = replace(model, threshold=float(np.median(accepted))).detector()
-        effort = effort_to_seek(lower, _EFFORT / 4)
+        effort = _DEEPER_EFFORT if lower.forest is None else _DEEPER_EFFORT_ON_TREES
         harder = replace(problem, detector=lower, targets=problem.targets[::6], effort=effort)
         harder = replace(harder, flagged=problem.scores > lower.threshold)
         yield _passing(problem, solved(harder, _SEARCHED // 10).best())
