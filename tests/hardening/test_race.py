@@ -47,7 +47,7 @@ def test_a_softer_candidate_is_dropped_and_returns_if_the_best_is_passed_over():
     softer, harder = search.entries
     assert next(ranking) is harder
     assert "trailed" in softer.trial.dropped
-    assert 50 <= softer.trial.attacked < search.baseline.attacked
+    assert 50 <= softer.trial.attacked == search.baseline.attacked < 300
     assert (next(ranking), softer.trial.dropped) == (softer, None)
     assert next(ranking, None) is None
 

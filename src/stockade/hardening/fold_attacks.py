@@ -55,6 +55,25 @@ class Resistance:
         )
 
 
+# Attacks a model in some of the folds.
+Attack = Callable[[range], Resistance]
+
+
+class Attacks:
+    """What has been `found` of one model, in the first so many `folds`."""
+
+    def __init__(self, attack: Attack) -> None:
+        self._attack, self.folds = attack, 0
+        self.found = Resistance(np.empty(0), np.empty(0), None)
+
+    def up_to(self, count: int) -> Resistance:
+        """Go on to the first `count` folds, and return all that has been found."""
+        if count > self.folds:
+            more = self._attack(range(self.folds, count))
+            self.found, self.folds = Resistance.joined([self.found, more]), count
+        return self.found
+
+
 class FoldAttacker:
     """Attacks `folds.attacked`. Targets are places in that array."""
 
@@ -69,10 +88,12 @@ class FoldAttacker:
         """What it remembers goes by identities, which mean nothing in another process."""
         return FoldAttacker, (self._folds, self._options, self._malicious)
 
-    def attack(self, detector: Detector, predictions: Predictions, effort: float) -> Resistance:
+    def attack(
+        self, detector: Detector, predictions: Predictions, folds: range, effort: float
+    ) -> Resistance:
         """Attack one model of raw samples, which gives these `predictions` for all of them."""
         drawn, samples = predictions.of(self._folds.drawn_rows), self._folds.data.samples
-        targets = np.arange(len(self._folds.attacked))
+        targets = self._folds.targets_in(folds)
         with progress.shown_by(None):
             return _resistance(effort, self._problem(detector, samples, drawn, targets))
 

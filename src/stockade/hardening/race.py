@@ -35,11 +35,11 @@ def _winner(search: CandidateSearch, entries: list[Entry]) -> Entry | None:
         reasons = {it: _why_out(search, it, leader) for it in ranked if it is not leader}
         if rival := next((it for it, reason in reasons.items() if not reason), None):
             _advance(search, rival, leader)
-        elif leader and leader.folds_attacked < folds and not search.is_far_harder(leader):
+        elif leader and leader.attacks.folds < folds and not search.is_far_harder(leader):
             search.attack_up_to(leader, folds)
         else:
             for entry in entries:
-                dropped = reasons.get(entry) if entry.folds_attacked < folds else None
+                dropped = reasons.get(entry) if entry.attacks.folds < folds else None
                 entry.trial = replace(entry.trial, dropped=dropped)
             return leader
 
@@ -49,7 +49,7 @@ def _advance(search: CandidateSearch, rival: Entry, leader: Entry | None) -> Non
         search.train_fully(rival)
         return
     assert leader is not None
-    count = min(rival.folds_attacked, leader.folds_attacked) + FOLDS_IN_A_ROUND
+    count = min(rival.attacks.folds, leader.attacks.folds) + FOLDS_IN_A_ROUND
     for entry in (leader, rival):
         search.attack_up_to(entry, count)
 
@@ -71,7 +71,7 @@ def _why_out(search: CandidateSearch, entry: Entry, leader: Entry | None) -> str
 
 def _trails(search: CandidateSearch, entry: Entry, leader: Entry) -> bool:
     count = min(entry.trial.attacked, leader.trial.attacked)
-    if entry.folds_attacked == leader.folds_attacked == len(search.folds):
+    if entry.attacks.folds == leader.attacks.folds == len(search.folds):
         return True
     # Its figures stay in the report, where they must not seem to beat the winner's.
     if not count or search.merit(entry.trial) > search.merit(leader.trial):
@@ -82,5 +82,5 @@ def _trails(search: CandidateSearch, entry: Entry, leader: Entry) -> bool:
 
 
 def _merits(search: CandidateSearch, entry: Entry) -> Floats:
-    assert entry.found is not None
-    return np.asarray(merit_of(entry.found.bounds, entry.found.padded, search.options.budget))
+    found = entry.attacks.found
+    return np.asarray(merit_of(found.bounds, found.padded, search.options.budget))

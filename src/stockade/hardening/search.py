@@ -17,7 +17,7 @@ from stockade.evaluation.metrics import USUAL_FPR, partial_auc
 from stockade.evaluation.training import benign_weights, ceded_benign_scores, threshold_from_folds
 from stockade.hardening.candidate import Candidate, CrossValidated, Fit, trainer
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
-from stockade.hardening.fold_attacks import FoldAttacker, Resistance
+from stockade.hardening.fold_attacks import Attack, Attacks, FoldAttacker, Resistance
 from stockade.hardening.folds import TrainingFolds
 from stockade.hardening.options import HardeningOptions
 from stockade.hardening.outcome import Trial
@@ -46,20 +46,15 @@ HOPELESS_LOSS = 0.02
 # Between two looks at a candidate. Folds that go together can go to different workers.
 FOLDS_IN_A_ROUND = 2
 
-# Attacks a candidate in some of the folds.
-Attack = Callable[[CrossValidated, range], Resistance]
-
 
 @dataclass(eq=False)
 class Entry:
-    """A candidate and the evidence so far: its `loss`, and what was `found` in the first folds."""
+    """A candidate in the race, and the evidence so far."""
 
     model: CrossValidated
-    attack: Attack
+    attacks: Attacks
     loss: DetectionLoss
     trial: Trial
-    found: Resistance | None = None
-    folds_attacked: int = 0
 
     @property
     def candidate(self) -> Candidate:
@@ -121,8 +116,8 @@ class CandidateSearch:
         """Make a model of our own the baseline, and return it."""
         # Between models that are all trained here, any copy may count: it favours none of them.
         self.folds.comes_again = np.bincount(self.folds.groups)[self.folds.groups] > 1
-        found, first = self.resistance(model, range(len(self.folds))), self.in_first_fold(model)
-        self._start(model.candidate.settings, model.predictions, first, found, self._growth(model))
+        attack, first = partial(self.resistance, model), self.in_first_fold(model)
+        self._start(model.candidate.settings, model.predictions, first, attack, self._growth(model))
         return model
 
     def start_with_users(
@@ -146,16 +141,16 @@ class CandidateSearch:
             self.is_own_rate = True
         if copies is None:
             settings = {"model": type(detector.parts.head).__name__}
-            found = self.attacker.attack(detector, predictions, effort)
-            self._start(settings, predictions, detector, found, 0.0)
+            attack = partial(self.attacker.attack, detector, predictions, effort=effort)
+            self._start(settings, predictions, detector, attack, 0.0)
             return
         if (threshold := detector.given_threshold) is not None:
             detection = self.detection_of(copies.predictions.at(threshold))
             on_half = self._on_half(copies.candidate, at_own_threshold=False)
             copies = replace(copies, threshold=threshold, detection=detection, on_half=on_half)
-        found = self.attacker.attack_in(copies, range(len(folds)), effort)
+        attack = partial(self.attacker.attack_in, copies, effort=effort)
         first, growth = self.in_first_fold(copies), self._growth(copies, others_given)
-        self._start(copies.candidate.settings, predictions, first, found, growth)
+        self._start(copies.candidate.settings, predictions, first, attack, growth)
 
     def cross_validate(
         self, candidate: Candidate, at_own_threshold: bool = False, rows: list[Ints] | None = None
@@ -192,13 +187,15 @@ class CandidateSearch:
         One that is dear to train, or hopeless in those folds, is also trained only in those.
         """
         model = self.opened(candidate)
-        if not (candidate.is_dear or self._is_hopeless(self.loss_of(model))):
+        if not (candidate.is_dear or self._is_hopeless(model, self.loss_of(model))):
             model = self.extended(model)
         return self.try_trained(model)
 
     def try_trained(self, model: CrossValidated, attack: Attack | None = None) -> Trial:
         """As `try_candidate`, for one that is cross-validated. It may have its own attack."""
-        entry = Entry(model, attack or self.resistance, *self._unattacked(model))
+        entry = Entry(
+            model, Attacks(attack or partial(self.resistance, model)), *self._unattacked(model)
+        )
         self.entries.append(entry)
         self._open(entry)
         return entry.trial
@@ -208,15 +205,13 @@ class CandidateSearch:
         if not self.is_complete(entry.model):
             entry.model = self.extended(entry.model)
             entry.loss, entry.trial = self._unattacked(entry.model)
-            entry.found, entry.folds_attacked = None, 0
+            entry.attacks = Attacks(partial(self.resistance, entry.model))
             self._open(entry)
 
     def attack_up_to(self, entry: Entry, count: int) -> None:
         """Attack it in those of the first `count` folds that it has yet to be attacked in."""
-        if folds := range(entry.folds_attacked, min(count, len(self.folds))):
-            earlier = [] if entry.found is None else [entry.found]
-            entry.found = Resistance.joined([*earlier, entry.attack(entry.model, folds)])
-            entry.folds_attacked, entry.trial = folds.stop, self._with(entry.trial, entry.found)
+        self._attack_baseline(count := min(count, len(self.folds)))
+        entry.trial = self._with(entry.trial, entry.attacks.up_to(count))
 
     def resistance(self, model: CrossValidated, folds: range) -> Resistance:
         """Attack a candidate in these folds."""
@@ -226,7 +221,7 @@ class CandidateSearch:
 
     def baseline_hardness(self, folds: range) -> float:
         """The mean cost of the evasions found for the baseline in these folds."""
-        return float(self._resistance.costs[self.folds.targets_in(folds)].mean())
+        return float(self._attacks.found.costs[self.folds.targets_in(folds)].mean())
 
     def is_harder(self, entry: Entry) -> bool:
         """Whether it beats the baseline's hardness beyond doubt."""
@@ -306,12 +301,17 @@ class CandidateSearch:
         settings: Mapping[str, float | str],
         predictions: Predictions,
         detector: Detector,
-        found: Resistance,
+        attack: Attack,
         growth: float,
     ) -> None:
-        trial = Trial(BASELINE, settings, self.detection_of(predictions), 0.0, 0.0, 0.0)
-        self.baseline, self.baseline_in_first_fold = self._with(trial, found), detector
-        self._predictions, self._resistance, self._baseline_growth = predictions, found, growth
+        self._predictions, self._baseline_growth = predictions, growth
+        self.baseline_in_first_fold, self._attacks = detector, Attacks(attack)
+        self.baseline = Trial(BASELINE, settings, self.detection_of(predictions), 0.0, 0.0, 0.0)
+        self._attack_baseline(self.folds.opening)
+
+    def _attack_baseline(self, count: int) -> None:
+        """It is attacked as far as any candidate is, to be compared on the same samples."""
+        self.baseline = self._with(self.baseline, self._attacks.up_to(count))
 
     def _trained(
         self, candidate: Candidate, folds: range, rows: list[Ints] | None = None
@@ -337,13 +337,13 @@ class CandidateSearch:
         on_half = self._on_half(candidate, at_own_threshold)
         return CrossValidated(candidate, classifiers, predictions, threshold, detection, on_half)
 
-    def _is_hopeless(self, loss: DetectionLoss) -> bool:
-        limit = self.options.max_loss
-        return loss.least > limit and loss.value > limit + HOPELESS_LOSS
+    def _is_hopeless(self, model: CrossValidated, loss: DetectionLoss) -> bool:
+        is_far_over = loss.value > self.options.max_loss + HOPELESS_LOSS
+        return is_far_over and self.is_clearly_over(model, loss)
 
     def _open(self, entry: Entry) -> None:
         """Attack it in the opening folds, unless it loses far too much."""
-        if not self._is_hopeless(entry.loss):
+        if not self._is_hopeless(entry.model, entry.loss):
             self.attack_up_to(entry, self.folds.opening)
 
     def _unattacked(self, model: CrossValidated) -> tuple[DetectionLoss, Trial]:
@@ -365,10 +365,10 @@ class CandidateSearch:
 
     def _beside_baseline(self, entry: Entry) -> tuple[Floats, Floats, Ints]:
         """Its bounds and the baseline's costs, by weight, and the units of those samples."""
-        assert entry.found is not None
-        rows = self.folds.attacked[: len(entry.found)]
+        bounds = entry.attacks.found.bounds
+        rows = self.folds.attacked[: len(bounds)]
         weights, units = self.folds.weights[rows], self.folds.units[rows]
-        return weights * entry.found.bounds, weights * self._resistance.costs[: len(rows)], units
+        return weights * bounds, weights * self._attacks.found.costs[: len(rows)], units
 
     def _margin_for_growth(self, model: CrossValidated, loss: float) -> float:
         """What the baseline should gain beyond the model from the samples that a fold lacks."""

@@ -103,42 +103,41 @@ def _responses(
 @compiled
 def _effects(trees: BinnedTrees, count: int, first: Ints, reach: Any, point: Any) -> Floats:
     """For each bin in reach, how the margin changes if its column alone moves there."""
-    column, goes_left, left, value = trees.column, trees.goes_left, trees.left, trees.value
     effects, remaining = np.zeros(first[-1] + 1), reach.copy()
     # Subtrees that a change of one column leads to: the node, the column and its bins.
-    nodes, moved = np.empty(left.shape[1], np.int64), np.empty(left.shape[1], np.int64)
-    members = np.empty(left.shape[1], np.uint64)
-    for tree in range(count):
-        node = waiting = 0
+    size = trees.left.shape[1]
+    nodes, moved = np.empty(size, np.uint64), np.empty(size, np.uint64)
+    members = np.empty(size, np.uint64)
+    column, goes_left, left, value = trees.column, trees.goes_left, trees.left, trees.value
+    # Unsigned indices spare the checks for negative ones.
+    for tree in range(np.uint64(count)):
+        node = waiting = np.uint64(0)
         while left[tree, node] != LEAF:
-            at = column[tree, node]
+            at, child = np.uint64(column[tree, node]), np.uint64(left[tree, node])
             bit = goes_left[tree, node] >> np.uint64(point[at]) & _ONE
             others = remaining[at] & (goes_left[tree, node] ^ (np.uint64(0) - bit))
-            nodes[waiting], moved[waiting], members[waiting] = (
-                left[tree, node] + np.int64(bit),
-                at,
-                others,
-            )
-            waiting += others != 0
+            nodes[waiting], moved[waiting], members[waiting] = child + bit, at, others
+            waiting += np.uint64(others != 0)
             remaining[at] ^= others
-            node = left[tree, node] + 1 - np.int64(bit)
+            node = child + _ONE - bit
         own = value[tree, node]
         while waiting:
-            waiting -= 1
+            waiting -= _ONE
             node, at, bins = nodes[waiting], moved[waiting], members[waiting]
             remaining[at] = reach[at]
             while left[tree, node] != LEAF:
-                mask, split = goes_left[tree, node], column[tree, node]
-                lefts = (bins if split == at else _ONE << np.uint64(point[split])) & mask
+                split, child = np.uint64(column[tree, node]), np.uint64(left[tree, node])
+                mask, elsewhere = goes_left[tree, node], _ONE << np.uint64(point[split])
+                lefts = (bins if split == at else elsewhere) & mask
                 if split == at and lefts and lefts != bins:
-                    nodes[waiting], moved[waiting] = left[tree, node] + 1, at
-                    members[waiting], bins, waiting = bins ^ lefts, lefts, waiting + 1
-                node = left[tree, node] + (lefts == 0)
+                    nodes[waiting], moved[waiting] = child + _ONE, at
+                    members[waiting], bins, waiting = bins ^ lefts, lefts, waiting + _ONE
+                node = child + np.uint64(lefts == 0)
             # A run of bins is marked where it starts and ends, and the running sum fills it in.
             change, edges = value[tree, node] - own, bins ^ (bins << _ONE)
             while edges:
                 rest = edges & (edges - _ONE)
-                effects[first[at] + _PLACE[(edges ^ rest) % np.uint64(67)]] += change
+                effects[np.uint64(first[at] + _PLACE[(edges ^ rest) % np.uint64(67)])] += change
                 change, edges = -change, rest
     return np.cumsum(effects)
 

@@ -53,12 +53,13 @@ def margins_of(trees: BinnedTrees, start: int, stop: int, rows: Any) -> Floats:
     """For each row, the sum of its leaves in the trees from `start` to `stop`."""
     margins = np.zeros(len(rows))
     column, goes_left, left, value = trees.column, trees.goes_left, trees.left, trees.value
-    for tree in range(start, stop):
-        for at in range(len(rows)):
-            node = 0
+    # Unsigned indices spare the checks for negative ones.
+    for tree in range(np.uint64(start), np.uint64(stop)):
+        for at in range(np.uint64(len(rows))):
+            node = np.uint64(0)
             while left[tree, node] != LEAF:
-                bit = goes_left[tree, node] >> np.uint64(rows[at, column[tree, node]]) & _ONE
-                node = left[tree, node] + 1 - np.int64(bit)
+                place = np.uint64(rows[at, np.uint64(column[tree, node])])
+                node = np.uint64(left[tree, node]) + (~goes_left[tree, node] >> place & _ONE)
             margins[at] += value[tree, node]
     return margins
 
@@ -126,7 +127,6 @@ def _histogram(first: Ints, rows: Any, slopes: Any, chosen: Ints) -> Any:
     for at in chosen:
         slope = slopes[at]
         for column in range(rows.shape[1]):
-            # An unsigned index spares the check for a negative one.
             sums[np.uint64(first[column] + rows[at, column])] += slope
     return sums
 

@@ -101,7 +101,9 @@ class _Partners:
         if not shares.passage:
             return self._search.try_trained(bounded)
         model, thresholds = self._any_of(bounded, shares)
-        return self._search.try_trained(model, partial(self._resistance, bounded, thresholds))
+        return self._search.try_trained(
+            model, partial(self._resistance, bounded, thresholds, model)
+        )
 
     def _resistance(
         self, bounded: CrossValidated, thresholds: Floats, model: CrossValidated, folds: range
