@@ -116,6 +116,23 @@ def test_the_kernel_path_measures_groups(direction):
     np.testing.assert_allclose(picker.exact(step, False), oracle(step, False))
 
 
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@pytest.mark.parametrize(
+    ("settings", "scoring"),
+    [
+        ({"C": 30, "gamma": 0.2, "class_weight": "balanced"}, "f1_macro"),
+        ({"C": 0.01, "gamma": "auto"}, "balanced_accuracy"),
+        ({"class_weight": {"fraud": 3}}, lambda model, X, y: model.decision_function(X).mean()),
+    ],
+)
+def test_the_kernel_path_trains_on_copies_as_scikit_learn_does(settings, scoring, direction):
+    estimator, labels = SVC(tol=1e-6, **settings), np.where(Y, "fraud", "legit")
+    copies = WORDS[np.arange(len(Y)) % 60]
+    picker, oracle = picker_and_oracle(estimator, copies, labels, scoring=scoring)
+    step = step_of(direction)
+    np.testing.assert_allclose(picker.exact(step, False), oracle(step, False), atol=1e-4)
+
+
 def greedy_by_brute_force(estimator, X, free, fixed, steps, direction):
     def accuracy(groups):
         columns = sorted([*fixed, *(column for group in groups for column in group)])

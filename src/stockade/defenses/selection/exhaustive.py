@@ -96,5 +96,7 @@ def security_of(costs: Floats, is_unknown: Any, bounds: Any, budget: float) -> f
     A failed attack thus earns nothing. Counting it as 0 would favour models that are easy to evade.
     """
     costs = np.minimum(costs, budget)
+    if not is_unknown.any():
+        return float(costs.sum() / len(costs))
     usual = 0.0 if is_unknown.all() else costs[~is_unknown].mean()
     return float(np.where(is_unknown, np.maximum(bounds, usual), costs).mean())

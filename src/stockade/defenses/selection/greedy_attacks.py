@@ -1,16 +1,10 @@
 """Greedy attacks on bare arrays, quick enough to run on every candidate. They prove nothing."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade._util.compiled import compiled, compiled_in_place, subroutine
 from stockade.threat.limits import ColumnLimits, Limits
-
-# A continuous column moves by this share of the budget at a time.
-_STRIDES_IN_A_BUDGET = 50
-_LARGEST_EXPONENT = 300
 
 
 def move_limits(limits: Limits) -> ColumnLimits:
@@ -136,92 +130,3 @@ def _euclidean_cost(need: float, slopes: Floats, rooms: Floats) -> float:
         need, spent = need - (slopes[full] * rooms[full]).sum(), spent + (rooms[full] ** 2).sum()
         slopes[full] = 0.0
     return np.inf
-
-
-def kernel_costs(
-    samples: Floats,
-    terms: Floats,
-    bias: float,
-    vectors: Floats,
-    gamma: float,
-    limits: ColumnLimits,
-    budget: float,
-) -> Floats:
-    """What it costs to bring `bias` plus each sample's Gaussian `terms` to 0; `inf` if we fail.
-
-    Moving column j by d multiplies the term of a support vector s by exp(-gamma d (d + 2 x_j)),
-    which all share, and by exp(2 gamma d s_j), which is known in advance.
-    """
-    fine = budget / _STRIDES_IN_A_BUDGET / limits.rate
-    stepped = np.maximum(fine // np.where(limits.step > 0, limits.step, 1), 1) * limits.step
-    strides = np.where(limits.step > 0, stepped, fine)
-    exponents = 2 * gamma * strides * vectors
-    is_tabled = (np.abs(exponents).max(axis=0) < _LARGEST_EXPONENT) & limits.is_sized
-    rises = np.exp(np.where(is_tabled, exponents, 0))
-    table = np.ascontiguousarray(np.hstack([rises, 1 / rises]))
-    samples, terms, by_column = map(np.ascontiguousarray, (samples, terms, vectors.T))
-    kernel = _KernelArrays(bias, float(gamma), by_column, strides, is_tabled, table)
-    limit = budget**limits.power
-    return _kernel_costs(samples, terms, kernel, limits, float(limit)) ** (1 / limits.power)
-
-
-class _KernelArrays(NamedTuple):
-    bias: float
-    gamma: float
-    by_column: Floats
-    strides: Floats
-    is_tabled: Floats
-    table: Floats
-
-
-@compiled
-def _kernel_costs(
-    samples: Floats, terms: Floats, kernel: _KernelArrays, limits: ColumnLimits, limit: float
-) -> Floats:
-    costs, width = np.zeros(len(samples)), samples.shape[1]
-    for i, origin in enumerate(samples):
-        point, own = origin.copy(), terms[i].copy()
-        margin = kernel.bias + own.sum()
-        while margin > 0 and costs[i] < limit:
-            sums, best, column, stride = own @ kernel.table, 0.0, -1, 0.0
-            for move in range(2 * width):
-                j, way = move % width, 1.0 if move < width else -1.0
-                if not (limits.up[j] if way > 0 else limits.down[j]):
-                    continue
-                is_sized = limits.is_sized[j]
-                room = way * ((limits.high[j] if way > 0 else limits.low[j]) - point[j])
-                length = kernel.strides[j] if is_sized else min(room, 1e3 * (1 + abs(point[j])))
-                retreats = way * (point[j] - origin[j]) < 0 or not (
-                    is_sized or point[j] == origin[j]
-                )
-                if room <= 0 or length > room or retreats:
-                    continue
-                d = way * length
-                if kernel.is_tabled[j]:
-                    after = sums[move] * np.exp(-kernel.gamma * d * (d + 2 * point[j]))
-                else:
-                    after = _moved(own, kernel, j, point[j], d).sum()
-                merit = (margin - kernel.bias - after) / _price(limits, j, point[j] - origin[j], d)
-                if merit > best:
-                    best, column, stride = merit, j, d
-            if column < 0:
-                break
-            own = _moved(own, kernel, column, point[column], stride)
-            costs[i] += _price(limits, column, point[column] - origin[column], stride)
-            point[column], margin = point[column] + stride, kernel.bias + own.sum()
-        if margin > 0:
-            costs[i] = np.inf
-    return costs
-
-
-@compiled
-def _moved(terms: Floats, kernel: _KernelArrays, j: int, value: float, d: float) -> Floats:
-    exponents = -kernel.gamma * d * (d + 2 * (value - kernel.by_column[j]))
-    return np.asarray(terms * np.exp(np.minimum(exponents, _LARGEST_EXPONENT)))
-
-
-@compiled
-def _price(limits: ColumnLimits, j: int, moved: float, d: float) -> float:
-    if limits.power == 2:
-        return float(limits.rate[j] ** 2 * ((moved + d) ** 2 - moved**2))
-    return float(limits.rate[j] * (abs(d) if limits.is_sized[j] else 1.0))

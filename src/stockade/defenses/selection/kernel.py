@@ -1,19 +1,20 @@
-"""Measures candidates for an RBF SVM, by updating the squared distances between samples."""
+"""Measures candidates for an RBF SVM, each trained from the model on the selected columns."""
 
-from copy import copy
 from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.svm import SVC
 from sklearn.utils import gen_batches
+from sklearn.utils.class_weight import compute_sample_weight
 
 from stockade._util import parallel
 from stockade._util.arrays import Floats, Ints
+from stockade.defenses.selection import smo
 from stockade.defenses.selection.exhaustive import security_of
-from stockade.defenses.selection.greedy_attacks import kernel_costs, move_limits
+from stockade.defenses.selection.greedy_attacks import move_limits
+from stockade.defenses.selection.kernel_attack import KernelAttack
 from stockade.defenses.selection.task import SelectionStep, SelectionTask, dense
 
 # Past this, a matrix of all distances costs more than the solver's own cache.
@@ -21,6 +22,7 @@ MOST_ROWS = 3000
 _ATTACKED = 40
 # Each job computes its fold's distances anew, which costs as much as several candidates.
 _CANDIDATES_IN_A_JOB = 128
+_MOST_STEPS = 10_000_000
 
 
 def is_rbf(estimator: Any) -> bool:
@@ -31,65 +33,123 @@ class KernelEvaluator:
     """Gives G and S by training every candidate exactly, and attacking it greedily."""
 
     def __init__(self, estimator: Any, task: SelectionTask) -> None:
-        self._task, self._gamma = task, estimator.gamma
-        self._model = clone(estimator).set_params(kernel="precomputed", gamma=1.0)
-        self._X, self._rules = dense(task.X), move_limits(task.limits)
-        self._sign = 1 if np.unique(task.y)[1] == task.malicious else -1
-        self._shared = parallel.Shared(copy(self))
+        X, attack = dense(task.X), KernelAttack(move_limits(task.limits), task.budget)
+        folds = [_KernelFold(estimator, task, attack, X, *rows) for rows in task.folds]
+        self._folds = parallel.Shared(folds)
 
     def __call__(self, step: SelectionStep, with_security: bool) -> Floats:
         batches = list(gen_batches(len(step.candidates), _CANDIDATES_IN_A_JOB))
-        folds = range(len(self._task.folds))
+        folds = range(len(self._folds.data))
         jobs = [(fold, step.among(batch), with_security) for fold in folds for batch in batches]
-        results = np.vstack(list(parallel.each(KernelEvaluator._measured, self._shared, jobs)))
+        results = np.vstack(list(parallel.each(_measured, self._folds, jobs)))
         return np.asarray(results.reshape(len(folds), -1, 2).mean(axis=0).T)
 
-    def _measured(self, job: tuple[int, SelectionStep, bool]) -> Floats:
-        fold, step, with_security = job
-        seen, held = self._task.folds[fold]
-        X = self._X[np.append(seen, held)]
-        shared = cdist(X[:, step.selected], X[: len(seen), step.selected], "sqeuclidean")
-        distances, results = np.empty_like(shared), np.empty((len(step.candidates), 2))
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            for result, candidate in zip(results, step.candidates, strict=True):
-                members = X[:, step.members(candidate)]
-                cdist(members, members[: len(seen)], "sqeuclidean", out=distances)
-                (np.add if step.is_forward else np.subtract)(shared, distances, out=distances)
-                result[:] = self._trained_and_attacked(
-                    step.subset(candidate), distances, seen, held, with_security
+
+def _measured(folds: "list[_KernelFold]", job: tuple[int, SelectionStep, bool]) -> Floats:
+    return folds[job[0]].measured(*job[1:])
+
+
+class _KernelFold:
+    """One fold's distinct samples: those to train on, and then the held-out ones.
+
+    Copies train as one sample with their weights summed, and are scored and attacked once.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        task: SelectionTask,
+        attack: KernelAttack,
+        X: Floats,
+        seen: Ints,
+        held: Ints,
+    ) -> None:
+        self._estimator, self._task, self._attack = estimator, task, attack
+        self._X, self._seen, self._held = X, seen, held
+        self._means, self._variances = X[seen].mean(axis=0), X[seen].var(axis=0)
+        signs = np.where(task.is_malicious[seen], 1.0, -1.0)
+        trained, copy_of = _distinct(np.column_stack([X[seen], signs]))
+        scored, place = _distinct(X[held])
+        self._rows, self._place = np.append(seen[trained], held[scored]), len(trained) + place
+
+        weights = estimator.C * compute_sample_weight(estimator.class_weight, task.y[seen])
+        ends = signs[trained] * np.bincount(copy_of, weights)
+        steps = _MOST_STEPS if estimator.max_iter < 0 else int(estimator.max_iter)
+        low, high = np.minimum(ends, 0), np.maximum(ends, 0)
+        self._dual = smo.Dual(signs[trained], low, high, float(estimator.tol), steps)
+
+        self._is_malicious = task.is_malicious[held]
+        bad = self._place[self._is_malicious]
+        bad = bad[:: max(-(-len(bad) // _ATTACKED), 1)]
+        self._attacked, self._attacked_as = np.unique(bad, return_inverse=True)
+
+    def measured(self, step: SelectionStep, with_security: bool) -> Floats:
+        """G and S, in a row for each candidate."""
+        X, count = self._X[self._rows], len(self._dual.signs)
+        distances = cdist(X[:count, step.selected], X[:, step.selected], "sqeuclidean")
+        shared_gamma, way = self._gamma(step.selected), 1.0 if step.is_forward else -1.0
+        known, rows = np.exp(-shared_gamma * distances), np.empty_like(distances)
+
+        def trained(changed: Ints, gamma: float, coefficients: Floats) -> tuple[float, Floats]:
+            own = X.take(changed, axis=1), way, gamma, rows, np.zeros(count, bool)
+            kernel, sums = smo.Kernel(distances, known, shared_gamma, *own), np.zeros(len(X))
+            return smo.train(self._dual, kernel, coefficients, sums), sums
+
+        start, results = np.zeros(count), np.zeros((len(step.candidates), 2))
+        if len(step.selected):
+            trained(step.selected[:0], shared_gamma, start)
+        for result, candidate in zip(results, step.candidates.tolist(), strict=True):
+            gamma, coefficients = self._gamma(columns := step.subset(candidate)), start.copy()
+            bias, sums = trained(step.members(candidate), gamma, coefficients)
+            margins = bias + sums[self._place]
+            result[0] = self._generalisation(columns, margins)
+            threshold = self._task.thresholds(margins[None], ~self._is_malicious)[0]
+            if with_security and len(self._attacked) and margins.min() <= threshold:
+                (support,) = coefficients.nonzero()
+                terms = rows[support[:, None], self._attacked].T * coefficients[support]
+                samples, vectors = X[self._attacked], X[support]
+                costs = self._attack.costs(
+                    columns, samples, vectors, terms, bias - threshold, gamma
                 )
+                costs = costs[self._attacked_as]
+                result[1] = security_of(costs, np.isinf(costs), 0.0, self._task.budget)
         return results
 
-    def _trained_and_attacked(
-        self, columns: Ints, distances: Floats, seen: Ints, held: Ints, with_security: bool
-    ) -> tuple[float, float]:
-        task, model, gamma = self._task, self._model, self._gamma_for(seen, columns)
-        distances *= -gamma
-        own, kernels = np.split(np.exp(distances, out=distances), [len(seen)])
-        model.fit(own, task.y[seen])
-        terms = self._sign * kernels[:, model.support_] * model.dual_coef_[0]
-        bias, is_malicious = self._sign * model.intercept_[0], task.is_malicious[held]
-        margins = bias + terms.sum(axis=1)
-        if task.scorer:
-            score = task.scorer(model, kernels, task.y[held])
-        else:
-            score = np.mean((margins > 0) == is_malicious)
+    def _generalisation(self, columns: Ints, margins: Floats) -> float:
+        task = self._task
+        if task.scorer is None:
+            return np.count_nonzero((margins > 0) == self._is_malicious) / len(margins)
+        if hasattr(self._estimator, "predict_proba"):
+            # The scorer may ask for probabilities, which only the estimator's own training gives.
+            X = self._X[:, columns]
+            model = clone(self._estimator).fit(X[self._seen], task.y[self._seen])
+            return float(task.scorer(model, X[self._held], task.y[self._held]))
+        decisions = task.sign * margins[:, None]
+        return float(task.scorer(_Decided(task.classes), decisions, task.y[self._held]))
 
-        threshold = task.thresholds(margins[None], ~is_malicious)[0]
-        bad = np.flatnonzero(is_malicious)
-        if not (with_security and len(bad) and margins.min() <= threshold):
-            return score, 0.0
-        bad = bad[:: -(-len(bad) // _ATTACKED)]
-        samples = self._X[np.ix_(held[bad], columns)]
-        vectors = self._X[np.ix_(seen[model.support_], columns)]
-        rules = self._rules.take(columns)
-        costs = kernel_costs(
-            samples, terms[bad], bias - threshold, vectors, gamma, rules, task.budget
-        )
-        return score, security_of(costs, np.isinf(costs), 0.0, task.budget)
+    def _gamma(self, columns: Ints) -> float:
+        gamma, count = self._estimator.gamma, max(len(columns), 1)
+        if gamma != "scale":
+            return 1 / count if gamma == "auto" else float(gamma)
+        means = self._means[columns]
+        spread = (self._variances[columns] + (means - means.sum() / count) ** 2).sum()
+        return float(1 / spread) if spread else 1.0
 
-    def _gamma_for(self, rows: Ints, columns: Ints) -> float:
-        if self._gamma == "scale":
-            variance = self._X[np.ix_(rows, columns)].var()
-            return float(1 / (len(columns) * variance)) if variance else 1.0
-        return 1 / len(columns) if self._gamma == "auto" else float(self._gamma)
+
+class _Decided(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier for a scorer, whose samples are their own decision values."""
+
+    def __init__(self, classes_: Any) -> None:
+        self.classes_ = classes_
+
+    def decision_function(self, X: Floats) -> Floats:
+        return X[:, 0]
+
+    def predict(self, X: Floats) -> Any:
+        return self.classes_[(X[:, 0] > 0).astype(int)]
+
+
+def _distinct(X: Floats) -> tuple[Ints, Ints]:
+    """One position for each distinct row, and which of those each row is."""
+    _, first, copy_of = np.unique(X, axis=0, return_index=True, return_inverse=True)
+    return first, copy_of.ravel()

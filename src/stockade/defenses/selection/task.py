@@ -108,8 +108,10 @@ class SelectionStep:
 
     def subset(self, candidate: int) -> Ints:
         """The columns after this candidate has joined or left, sorted."""
-        combine = np.union1d if self.is_forward else np.setdiff1d
-        return np.asarray(combine(self.selected, self.members(candidate)))
+        members = self.members(candidate)
+        if self.is_forward:
+            return np.sort(np.append(self.selected, members))
+        return np.sort(self.selected[(self.selected != members[:, None]).all(axis=0)])
 
     def among(self, positions: Any) -> "SelectionStep":
         """The same step with only some of the candidates."""
