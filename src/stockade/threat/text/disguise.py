@@ -1,7 +1,6 @@
 """Disguising a word throughout a text, as `che4p` or `hceap` for `cheap`."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterator, Mapping, Sequence
 
 from stockade.threat.text.base import Respelling, TextEdit
 from stockade.threat.text.isolation import isolated_respellings
@@ -43,20 +42,20 @@ class Disguise(TextEdit):
 
     def _spelling(self, word: str) -> str:
         if word not in self._spellings:
-            tokenizer, known = self.lexicon.tokenizer, self.lexicon.index.keys()
-            ways = MISSPELLINGS[self.variant :] + MISSPELLINGS[: self.variant]
-            spellings = chain(*(misspell(word) for misspell in ways), ["*" * len(word)])
-            read = ((it, tokenizer(it)) for it in spellings)
-            unknown = ((it, tokens) for it, tokens in read if known.isdisjoint(tokens))
-            self._spellings[word] = _leaving_a_token(unknown) or word
+            self._spellings[word] = self._first_unknown(word)
         return self._spellings[word]
 
+    def _first_unknown(self, word: str) -> str:
+        """A spelling that the lexicon lacks. One that is a token keeps its neighbours apart."""
+        tokenizer, known, vanishing = self.lexicon.tokenizer, self.lexicon.index.keys(), None
+        for misspell in (*MISSPELLINGS[self.variant :], *MISSPELLINGS[: self.variant], _starred):
+            for spelling in misspell(word):
+                if not (tokens := tokenizer(spelling)):
+                    vanishing = vanishing or spelling
+                elif known.isdisjoint(tokens):
+                    return spelling
+        return vanishing or word
 
-def _leaving_a_token(spellings: Iterable[tuple[str, list[str]]]) -> str | None:
-    """The first spelling that is a token, and so keeps its neighbours apart; else the first."""
-    first = None
-    for spelling, tokens in spellings:
-        if tokens:
-            return spelling
-        first = first or spelling
-    return first
+
+def _starred(word: str) -> Iterator[str]:
+    yield "*" * len(word)

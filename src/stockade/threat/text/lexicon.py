@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import groupby, repeat
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -24,11 +24,14 @@ class Lexicon:
         self, words: Iterable[str], tokenizer: Tokenizer, is_guessed: bool = False
     ) -> None:
         self.is_guessed = is_guessed
-        # A set would lose an order that is often sorted already.
-        self.words = [word for word, _ in groupby(sorted(words))]
         self.tokenizer = tokenizer
         self._counted: dict[str, Ints] = {}
-        self.index = dict(zip(self.words, range(len(self.words)), strict=True))
+        # A vocabulary comes sorted and without repeats, which a set would only undo.
+        self.words = sorted(words)
+        self.index = dict(zip(self.words, count()))
+        if len(self.index) < len(self.words):
+            self.words = list(self.index)
+            self.index = dict(zip(self.words, count()))
 
     def __len__(self) -> int:
         return len(self.words)
@@ -53,7 +56,7 @@ class Lexicon:
         found = np.ones(len(self), bool)
         for first in range(0, len(self), _READ_AT_ONCE):
             some = self.words[first : first + _READ_AT_ONCE]
-            if self.tokenizer("\n".join(some)) != some:
+            if not self.tokenizer.reads_as_written(some):
                 spellings = map(self.tokenizer.spelling, some)
                 found[first : first + len(some)] = [it is not None for it in spellings]
         return found

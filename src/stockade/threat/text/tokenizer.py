@@ -71,6 +71,16 @@ class Tokenizer:
             return script_spans(normalised, self.pattern)
         return (match.span() for match in self.pattern.finditer(normalised))
 
+    def reads_as_written(self, words: list[str]) -> bool:
+        """Whether these words, each on a line of its own, are read as just themselves."""
+        letters = "".join(words)
+        is_plain = self.restorer is None and not (self.every_script and needs_scripts(letters))
+        if is_plain and self.takes_runs and letters.replace("_", "a").isalnum():
+            is_long_enough = self.pattern.fullmatch(min(words, key=len)) is not None
+            if is_long_enough and self.normalise(letters) == letters:
+                return True
+        return self("\n".join(words)) == words
+
     def spelling(self, word: str) -> str | None:
         """A text that is read as just this word; None if we know of none."""
         if self(word) == [word]:
