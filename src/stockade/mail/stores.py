@@ -49,14 +49,15 @@ def is_discarded(path: Sequence[str], message: bytes) -> bool:
         return True
     if folder == "tmp" and _is_in_maildir(PurePath(*path)):
         return True
-    fields = _store_fields(message)
+    if not (fields := _store_fields(message)):
+        return False
     if any(field in fields for field in _WRITTEN_ON_TOP):
         return bool(
             _flags(fields.get(b"x-mozilla-status")) & _MOZILLA_EXPUNGED
             or _flags(fields.get(b"x-mozilla-status2")) & _MOZILLA_IMAP_DELETED
         )
     # The other marks stand among the sender's headers, and clients obey them only in an mbox.
-    if not fields or folder in ("cur", "new") or _ONE_MESSAGE_FILE.fullmatch(name):
+    if folder in ("cur", "new") or _ONE_MESSAGE_FILE.fullmatch(name):
         return False
     return bool(
         re.fullmatch(rb"[AFT$ ]*D[AFT$ ]*", fields.get(b"x-status", b""))

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
 from stockade.threat.text.lexicon import counts_of
-from stockade.threat.text.tokenizer import Tokenizer
+from stockade.threat.text.tokenizer import Tokenizer, ascii_runs
 
 VOCABULARY = 30_000
 # The pattern finds the same words as scikit-learn's default, faster.
@@ -43,10 +43,12 @@ def word_vectorizer(size: int | None = VOCABULARY) -> CountVectorizer:
 def fit_words(vectorizer: CountVectorizer, texts: Iterable[str]) -> Any:
     """The `fit_transform` of a `word_vectorizer`, without its loop in Python over every word."""
     numbers: dict[str, int] = defaultdict(count().__next__)
-    found = [np.fromiter(map(numbers.__getitem__, set(words_of(it))), np.int64) for it in texts]
-    if not (words := sorted(numbers)):
+    # Lone letters are quicker to drop from the vocabulary than from each text.
+    runs = (set(ascii_runs(it.lower()) if it.isascii() else words_of(it)) for it in texts)
+    found = [np.fromiter(map(numbers.__getitem__, it), np.int64, len(it)) for it in runs]
+    if not (words := sorted(it for it in numbers if len(it) > 1 or not it.isascii())):
         raise ValueError("the texts hold no word of two or more letters")
-    counts = counts_of(found, len(words))
+    counts = counts_of(found, len(numbers))
     columns = np.fromiter(map(numbers.__getitem__, words), np.int64)
     in_texts = np.bincount(counts.indices)[columns].astype(float)
     kept = np.sort(np.argsort(-in_texts)[: vectorizer.max_features])

@@ -166,8 +166,9 @@ def _read_once(stream: IO[bytes], source: Location) -> bytes:
 
 def _decompressor_for(head: bytes) -> Any:
     """What opens a stream that starts with these bytes, or None if it is not compressed."""
-    found = (it for magic, it in _DECOMPRESSORS.items() if head.startswith(magic))
-    return None if _is_tar(head) else next(found, None)
+    if not head.startswith(tuple(_DECOMPRESSORS)) or _is_tar(head):
+        return None
+    return next(it for magic, it in _DECOMPRESSORS.items() if head.startswith(magic))
 
 
 def _is_clutter(source: Location) -> bool:

@@ -15,14 +15,9 @@ from stockade._util.arrays import spread
 from stockade.threat.text.restoring import Restorer
 from stockade.threat.text.scripts import needs_scripts, script_spans, script_words
 
-# The usual patterns take whole runs of letters and digits. In ASCII, these do so twice as fast.
-_ONE_OR_MORE, _TWO_OR_MORE = (re.compile(it, re.ASCII) for it in (r"\w++", r"\w\w++"))
-_RUNS = {
-    r"\w+": _ONE_OR_MORE,
-    r"(?u)\b\w+\b": _ONE_OR_MORE,
-    r"\w\w+": _TWO_OR_MORE,
-    r"(?u)\b\w\w+\b": _TWO_OR_MORE,
-}
+# The usual patterns, which take each whole run of letters and digits that is at least so long.
+_RUNS = {r"\w+": 1, r"(?u)\b\w+\b": 1, r"\w\w+": 2, r"(?u)\b\w\w+\b": 2}
+_BLANKING_THE_REST = re.sub(rb"\W", b" ", bytes(range(256)))
 _WHOLE_RUN = re.compile(r"\b\w+")
 _MOST_SOUGHT = 20
 
@@ -60,7 +55,8 @@ class Tokenizer:
     def cut(self, normalised: str) -> list[str]:
         """The words of a normalised text."""
         if normalised.isascii() and self.takes_runs:
-            return _RUNS[self.pattern.pattern].findall(normalised)
+            shortest = _RUNS[self.pattern.pattern]
+            return [run for run in ascii_runs(normalised) if len(run) >= shortest]
         if self.every_script:
             return script_words(normalised, self.pattern)
         return self.pattern.findall(normalised)
@@ -90,6 +86,11 @@ class Tokenizer:
             written = word.translate(_capital_sources(self.strip_accents))
             return written if self(written) == [word] else None
         return None
+
+
+def ascii_runs(text: str) -> list[str]:
+    """The runs of letters and digits in ASCII, found three times as fast as by a pattern."""
+    return text.encode().translate(_BLANKING_THE_REST).decode().split()
 
 
 @cache
