@@ -51,12 +51,15 @@ def _cached(function: Function, **options: bool) -> Function:
     return cast(Function, dispatcher)
 
 
-def _compile(compile: Callable[[Any], Any], signature: Any) -> Any:
-    """The compiler makes so many objects that the garbage collector would run again and again."""
+def _compile(compile: Callable[[Any], Any], types: tuple[Any, ...]) -> Any:
+    """Compile for these types of argument, and not anew for each constant that a caller passes.
+
+    The compiler makes so many objects that the garbage collector would run again and again.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:
-        return compile(signature)
+        return compile(tuple(map(numba.types.unliteral, types)))
     finally:
         if was_enabled:
             gc.enable()

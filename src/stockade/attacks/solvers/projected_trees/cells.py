@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade._util.compiled import compiled
+from stockade._util.compiled import compiled, subroutine
 from stockade.attacks.solvers.projected_trees.polygons import (
     clipped,
     inner_point,
@@ -36,7 +36,7 @@ def slack_for(sizes: Floats) -> Floats:
     return _ROUNDING * sizes + _TINY
 
 
-@compiled
+@subroutine
 def leaf_sum(nodes: Nodes, features: Floats) -> float:
     total = 0.0
     for node in nodes.roots:
@@ -55,7 +55,7 @@ def leaf_sums(nodes: Nodes, features: Floats) -> Floats:
     return sums
 
 
-@compiled
+@subroutine
 def outlook(nodes: Nodes, low: Floats, high: Floats, stack: Ints) -> tuple[float, float, int, int]:
     """The least and the most that the leaves in a box add up to, a node to split at, and the work.
 

@@ -7,7 +7,7 @@ come from those lines, so they are precise however far away the old ones lie.
 import numpy as np
 
 from stockade._util.arrays import Floats
-from stockade._util.compiled import compiled
+from stockade._util.compiled import compiled, subroutine
 
 _NEARLY_WHOLE, _LARGEST_ROUNDED = 1e-6, 1e9
 
@@ -57,7 +57,7 @@ def without_fractions(polygon: Floats, axis: int) -> Floats:
     return polygon
 
 
-@compiled
+@subroutine
 def inner_point(polygon: Floats) -> tuple[float, float]:
     """A point on the way from the corner nearest to 0 to the centre, and not far out."""
     x, y, mean_x, mean_y = np.inf, np.inf, 0.0, 0.0

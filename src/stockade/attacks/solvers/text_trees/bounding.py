@@ -45,7 +45,6 @@ class Outlook(NamedTuple):
     work: int
 
 
-@compiled
 def outlook(
     trees: WordTrees,
     weighting: Weighting,
@@ -59,7 +58,9 @@ def outlook(
     """Bound the margin, only as tightly as it takes to reach the `aim`."""
     order, rounding = weighting.order, weighting.rounding
     most_added = int(allowance.room / allowance.add)
-    words = _heaviest(draft, rarest_first, most_added)
+    # The words of the text, and so many others that none that is left would add more mass.
+    count = len(draft.words) + most_added
+    words = _numbered(draft.words, rarest_first[:count], len(draft.counts))[0][:count]
     mass = total_mass(weighting, draft.words, draft.counts)
     shifts = _mass_shifts(weighting, draft, words, most_added)
     most_lost = best_totals(shifts, HIDE, HIDE + 1, int(allowance.room / allowance.hide))[-1]
@@ -80,10 +81,9 @@ def outlook(
     to_lose = mass - mass_of(high * (1 + rounding), order)
     if order and gain > lacking and max(to_gain, to_lose) > 0:
         shifts, ungained = _mass_shifts(weighting, draft, words, most_added), gain
-        for row in range(len(words)):
-            for times in range(most_added + 1):
-                needed = to_lose if times == HIDE else to_gain
-                progress[row, times] = min(shifts[row, times] / needed, 1.0) if needed > 0 else 0.0
+        for moves, needed in ((slice(HIDE, 1), to_lose), (slice(1, None), to_gain)):
+            if needed > 0:
+                progress[:, moves] = np.minimum(shifts[:, moves], needed) / needed
         for multiplier in _MULTIPLIERS:
             if gain > lacking >= 0:
                 worth = multiplier * ungained
@@ -91,18 +91,6 @@ def outlook(
                 work += credit.size
     summary = leaves.free - gain, leaves.present, leaves.free, low, high
     return Outlook(*summary, words, credit, progress, leaves.work + work)
-
-
-@compiled
-def _heaviest(draft: Draft, rarest_first: Ints, count: int) -> Ints:
-    """The words of the text, and so many others that none that is left would add more mass."""
-    words, seen = list(draft.words), set(draft.words)
-    for word in rarest_first:
-        if len(words) == len(draft.words) + count:
-            break
-        if word not in seen:
-            words.append(word)
-    return np.array(words)
 
 
 @compiled
@@ -123,12 +111,12 @@ def _mass_shifts(weighting: Weighting, draft: Draft, words: Ints, most_added: in
 @compiled
 def _numbered(listed: Ints, further: Ints, width: int) -> tuple[Ints, Ints]:
     """The listed words and then the further ones, once each; and the place of each further one."""
-    words, place, rows = list(listed), np.zeros(width, np.int32), np.empty_like(further)
-    for at, word in enumerate(listed):
-        place[word] = at + 1
+    words, rows = np.empty(len(listed) + len(further), np.int64), np.empty(len(further), np.int64)
+    place, count = np.zeros(width, np.int32), 0
+    for word in listed:
+        words[count], place[word], count = word, count + 1, count + 1
     for at, word in enumerate(further):
         if not place[word]:
-            words.append(word)
-            place[word] = len(words)
+            words[count], place[word], count = word, count + 1, count + 1
         rows[at] = place[word] - 1
-    return np.array(words), rows
+    return words[:count], rows

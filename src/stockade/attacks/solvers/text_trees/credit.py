@@ -7,7 +7,7 @@ Tables have a row for each word that matters, and a column for each number of a 
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade._util.compiled import compiled
+from stockade._util.compiled import compiled, compiled_in_place
 from stockade.attacks.solvers.text_trees.leaves import HIDE, Allowance, Leaves, price_of
 
 _SHARINGS = 4
@@ -15,7 +15,6 @@ _SHARINGS = 4
 _DAMPING, _LEAST_PROGRESS = 0.2, 0.1
 
 
-@compiled
 def shared_gains(
     leaves: Leaves, rows: Ints, height: int, allowance: Allowance, lacking: float
 ) -> tuple[Floats, float, int]:
@@ -30,10 +29,7 @@ def shared_gains(
     for _ in range(_SHARINGS if lacking > 0 and len(rows) > len(leaves.gain) else 0):
         if gain <= lacking:
             break
-        for row in range(height):
-            for times in range(latest.shape[1]):
-                fair = lacking * price_of(times, allowance) / allowance.room
-                appetite[row, times] /= _DAMPING + latest[row, times] / fair
+        _curb(appetite, latest, lacking, allowance)
         latest = _credited(leaves, rows, appetite, allowance)
         its_gain, work = best_within(latest, allowance), work + len(rows) + credit.size
         if its_gain > gain - _LEAST_PROGRESS * (gain - lacking):
@@ -41,6 +37,15 @@ def shared_gains(
             break
         credit, gain = latest, its_gain
     return credit, gain, work
+
+
+@compiled_in_place
+def _curb(appetite: Floats, credit: Floats, lacking: float, allowance: Allowance) -> None:
+    """Lower the appetite of the moves that have more than their fair credit, and raise the rest."""
+    for row in range(len(credit)):
+        for times in range(credit.shape[1]):
+            fair = lacking * price_of(times, allowance) / allowance.room
+            appetite[row, times] /= _DAMPING + credit[row, times] / fair
 
 
 @compiled

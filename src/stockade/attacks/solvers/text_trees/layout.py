@@ -4,12 +4,13 @@ A word's *weight* is its IDF times its frequency, and its feature is that weight
 *length*, the norm of all weights. The length is a root of the text's *mass*, a sum over its words.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
-from stockade._util.compiled import compiled
+from stockade._util.compiled import compiled, compiled_in_place, subroutine
 
 
 class WordTrees(NamedTuple):
@@ -53,17 +54,16 @@ class Draft(NamedTuple):
     may_hide: Bools
 
 
-@compiled
+@subroutine
 def mass_of(weight: float, order: int) -> float:
     return weight * weight if order == 2 else weight * order
 
 
-@compiled
 def length_of(mass: float, order: int) -> float:
-    return float(np.sqrt(max(mass, 0.0))) if order == 2 else max(mass, 0.0) if order else 1.0
+    return math.sqrt(max(mass, 0.0)) if order == 2 else max(mass, 0.0) if order else 1.0
 
 
-@compiled
+@compiled_in_place
 def total_mass(weighting: Weighting, words: Ints, counts: Ints) -> float:
     mass = 0.0
     for word in words:
@@ -71,7 +71,7 @@ def total_mass(weighting: Weighting, words: Ints, counts: Ints) -> float:
     return mass
 
 
-@compiled
+@compiled_in_place
 def margin_at(trees: WordTrees, weighting: Weighting, counts: Ints, length: float) -> float:
     """The sum of the leaves that a text of this length reaches, rounding aside."""
     roots, left, right, word, threshold, absent_left, lowest = trees

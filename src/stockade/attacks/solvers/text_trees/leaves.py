@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade._util.compiled import compiled
+from stockade._util.compiled import compiled, subroutine
 from stockade.attacks.solvers.text_trees.layout import Draft, Weighting, WordTrees
 
 HIDE = 0
@@ -39,7 +39,7 @@ class Leaves(NamedTuple):
     work: int
 
 
-@compiled
+@subroutine
 def price_of(times: int, allowance: Allowance) -> float:
     return allowance.hide if times == HIDE else allowance.add * times
 
