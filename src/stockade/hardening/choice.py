@@ -28,7 +28,7 @@ def chosen_candidate(
     small = [it for it in search.entries if it.candidate.feature_set.width <= size]
     # Here one must win whatever it loses, so every loss counts.
     for entry in small if must_shrink else ():
-        search.train_fully(entry)
+        search.train_further(entry)
     _attack_one_of_each(search)
     good = best_first(search, small)
     for entry in good if must_shrink else _better_than_baseline(search, good):

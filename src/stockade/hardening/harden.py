@@ -81,10 +81,12 @@ def harden_split(
     classes: tuple[Any, Any],
     model: Any,
     options: HardeningOptions,
+    audits_tricks: bool = True,
 ) -> Hardened:
     """Harden on the `training` samples, and audit the result on those `held_out`.
 
-    `classes` are the benign and the malicious label. Limits are inferred from `reference`.
+    `classes` are the benign and the malicious label. Limits are inferred from `reference`. The
+    tricks bear on the choice whether or not it `audits_tricks` afterwards.
     """
     if model is not None and options.hide is not None:
         raise InputError(
@@ -146,7 +148,7 @@ def harden_split(
             f"{kind} stores no threshold. For this false-positive rate, flag the scores above "
             f"{threshold!r}."
         )
-    (before, old), (after, new) = _audits(baseline, hardened, held_out, search)
+    (before, old), (after, new) = _audits(baseline, hardened, held_out, search, audits_tricks)
     groups = units_of(held_out, occurrences(copy_groups(held_out.samples)))
     bootstrap = Bootstrap(held_out.is_malicious, groups, options.seed, held_out.weights)
     if (weights := held_out.weights) is not None:
@@ -181,12 +183,14 @@ def harden_split(
 
 
 def _audits(
-    baseline: Baseline, hardened: Any, data: Dataset, search: CandidateSearch
+    baseline: Baseline, hardened: Any, data: Dataset, search: CandidateSearch, tricks: bool
 ) -> tuple[_Audited, _Audited]:
     """Audit both models on the held-out `data`, at the thresholds that they were given."""
     options, truth = search.options, search.folds.classes[data.is_malicious.astype(int)]
     settings = options.threat, options.budget, options.effort, options.seed, search.folds.reference
-    auditor = Auditor(data.samples, truth, search.malicious, *settings, all_but=data.all_but)
+    auditor = Auditor(
+        data.samples, truth, search.malicious, *settings, tricks=tricks, all_but=data.all_but
+    )
 
     def audit(model: Any, name: str, threshold: float | None = None) -> _Audited:
         result = replace(

@@ -46,7 +46,7 @@ def _winner(search: CandidateSearch, entries: list[Entry]) -> Entry | None:
 
 def _advance(search: CandidateSearch, rival: Entry, leader: Entry | None) -> None:
     if not search.is_complete(rival.model):
-        search.train_fully(rival)
+        search.train_further(rival, FOLDS_IN_A_ROUND)
         return
     assert leader is not None
     count = min(rival.attacks.folds, leader.attacks.folds) + FOLDS_IN_A_ROUND

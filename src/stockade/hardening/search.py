@@ -200,10 +200,10 @@ class CandidateSearch:
         self._open(entry)
         return entry.trial
 
-    def train_fully(self, entry: Entry) -> None:
-        """Train it in the remaining folds. That moves its threshold, so its attacks are void."""
+    def train_further(self, entry: Entry, count: int | None = None) -> None:
+        """Train it in more folds, or all. That moves its threshold, so its attacks are void."""
         if not self.is_complete(entry.model):
-            entry.model = self.extended(entry.model)
+            entry.model = self.extended(entry.model, count)
             entry.loss, entry.trial = self._unattacked(entry.model)
             entry.attacks = Attacks(partial(self.resistance, entry.model))
             self._open(entry)

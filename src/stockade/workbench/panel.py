@@ -147,7 +147,9 @@ class PanelTrainer:
         ]
 
         labels = seen.benign_label, seen.malicious_label
-        hardened = harden_split(seen, held_out, held_out.samples, labels, None, goal)
+        hardened = harden_split(
+            seen, held_out, held_out.samples, labels, None, goal, audits_tricks=False
+        )
         members[HARDENED] = PanelModel(hardened.model, seen.malicious_label)
         curves.append(Curve.of(HARDENED, hardened.after))
         few = draw(seen, _EXAMPLES, goal.seed)

@@ -3,8 +3,8 @@
 from bisect import bisect
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 from scipy import sparse
 
@@ -26,11 +26,6 @@ _WELL_PROVEN = 0.9
 _ROUNDING = 1e-9
 
 
-class _Tried(NamedTuple):
-    loss: float
-    model: CrossValidated
-
-
 def try_robust_boosting(search: CandidateSearch, inputs: CandidateInputs) -> None:
     if not _suits(search, inputs):
         return
@@ -40,34 +35,49 @@ def try_robust_boosting(search: CandidateSearch, inputs: CandidateInputs) -> Non
     )
     usual = trainer(template, n_estimators=1)(columns.folds[0]).budget_
 
-    def trained(monotone: bool, step: int) -> _Tried:
+    def candidate(monotone: bool, step: int) -> Candidate:
         times, robustness = _STEPS[step]
         budget = float(f"{min(times * usual, options.budget):.3g}")
         settings: dict[str, Any] = {"budget": budget, "robustness": robustness}
         fit = trainer(template, monotone=monotone, **settings)
         settings["monotone"] = "yes" if monotone else "no"
-        model = search.opened(Candidate(NAME, settings, columns, fit, is_dear=True))
-        while not search.is_complete(model):
-            if search.is_clearly_over(model, search.loss_of(model)):
-                break
-            model = search.extended(model, FOLDS_IN_A_ROUND)
-        loss, margin = search.expected_loss(model)
-        return _Tried(loss.value + margin, model)
+        return Candidate(NAME, settings, columns, fit, is_dear=True)
 
     # An attack costs more than training, so only the end of each search gets one.
-    free = search.try_trained(_firmest(partial(trained, False), options.max_loss))
+    free = search.try_trained(_Ladder(search, partial(candidate, False)).firmest())
     if free.hardness < _WELL_PROVEN * free.found_hardness or not search.qualifies(free):
-        monotone = cache(partial(trained, True))
+        monotone = _Ladder(search, partial(candidate, True))
         # Where free trees lose too much at the gentlest step, these mostly do too.
-        is_out = not search.qualifies(free) and exceeds(monotone(0).loss, options.max_loss)
-        search.try_trained(monotone(0).model if is_out else _firmest(monotone, options.max_loss))
+        is_out = not search.qualifies(free) and monotone.is_too_firm(0)
+        search.try_trained(monotone.models[0] if is_out else monotone.firmest())
 
 
-def _firmest(trained: Callable[[int], _Tried], max_loss: float) -> CrossValidated:
-    """The firmest step within the limit on loss, by bisection, or else the gentlest."""
-    once = cache(trained)
-    too_firm = bisect(range(len(_STEPS)), False, key=lambda it: exceeds(once(it).loss, max_loss))
-    return once(max(too_firm - 1, 0)).model
+class _Ladder:
+    """The `models` of the steps that were tried, each trained in as few folds as will do."""
+
+    def __init__(self, search: CandidateSearch, candidate: Callable[[int], Candidate]) -> None:
+        self._search, self._candidate = search, candidate
+        self.models: dict[int, CrossValidated] = {}
+
+    def firmest(self) -> CrossValidated:
+        """The firmest step within the limit on loss, by bisection, or else the gentlest."""
+        while True:
+            step = max(bisect(range(len(_STEPS)), False, key=self.is_too_firm) - 1, 0)
+            if self.is_too_firm(step) or not self.is_too_firm(step, is_last=True):
+                return self.models[step]
+
+    def is_too_firm(self, step: int, is_last: bool = False) -> bool:
+        """Whether it loses too much. The first folds may pass a step, unless it is to be chosen."""
+        search = self._search
+        model = self.models.get(step) or search.opened(self._candidate(step))
+        while True:
+            loss, margin = search.expected_loss(model)
+            is_over = bool(exceeds(loss.value + margin, search.options.max_loss))
+            is_settled = search.is_clearly_over(model, loss) if is_over else not is_last
+            if is_settled or search.is_complete(model):
+                self.models[step] = model
+                return is_over
+            model = search.extended(model, FOLDS_IN_A_ROUND)
 
 
 def plain_boosting(search: CandidateSearch, inputs: CandidateInputs) -> TrainableModel | None:
