@@ -81,5 +81,5 @@ def test_a_dear_candidate_is_trained_in_every_fold_only_if_it_can_win(width, tra
 
 
 def test_the_more_folds_are_in_the_less_the_others_can_mend():
-    first, most, all_in = (least_in_all(DetectionLoss(0.02, 0.01), it, 0) for it in (0.2, 0.8, 1))
-    assert first < 0.01 < most < all_in == 0.02
+    first, most, all_in = (least_in_all(DetectionLoss(0.03, 0.01), it, 0) for it in (0.2, 0.8, 1))
+    assert first < 0.01 < most < all_in == 0.03

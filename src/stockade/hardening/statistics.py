@@ -192,8 +192,9 @@ def margin_for_luck(loss: DetectionLoss, max_loss: float) -> float:
 def least_in_all(loss: DetectionLoss, share: float, max_loss: float) -> float:
     """How low a `loss` on this share of the samples may end on all, with its margin for luck."""
     in_all = replace(loss, error=loss.error * math.sqrt(share))
-    from_the_rest = replace(loss, error=loss.error * math.sqrt(1 - share))
-    return from_the_rest.least + margin_for_luck(in_all, max_loss)
+    # One unlucky fold is unlucky for many candidates, and none that is dropped for it returns.
+    from_the_rest = BEYOND_LUCK * loss.error * math.sqrt(1 - share)
+    return loss.value - from_the_rest + margin_for_luck(in_all, max_loss)
 
 
 def gain_from_more_data(detection_on_half: float, detection: float, times: float) -> float:
