@@ -31,7 +31,7 @@ _RUNGS, _GROWTH = (0.15, 0.3, 0.5, 0.65, 0.8, 0.9, 1), 2
 # with this share of its work.
 _PERSISTENCE, _SHAKING = 2, 1 / 10
 # Greedy searches from the boxes may take this share of what bounding them does.
-_GUESSING = 1 / 10
+_GUESSING = 0.3
 # Tolls are of no use to a forest so large that the work pays for only a few sweeps.
 LONGEST_SWEEP = 10_000_000
 # Where so few columns can change together, going through them with quick bounds is faster.
