@@ -1,13 +1,13 @@
-"""Run every benchmark, or those named: `python -m benchmarks linear enron`."""
+"""Run every benchmark, or those named: `python -m benchmarks linear texts enron`."""
 
 import sys
 from importlib import import_module
 
 from stockade import workers
 
-BENCHMARKS = """linear enron trees hard_trees url_trees catboost_speed kernel networks pipelines
-black_box selection selection_oracle selection_kernel hardening tricks hardening_counts
-hardening_tables groot multiple_instances alarms evasion_alarms recovery watching
+BENCHMARKS = """linear texts enron trees hard_trees url_trees catboost_speed kernel networks
+pipelines black_box limited selection selection_oracle selection_kernel hardening tricks
+hardening_counts hardening_tables groot multiple_instances alarms evasion_alarms recovery watching
 workbench cores million features growth""".split()
 
 for name in sys.argv[1:] or BENCHMARKS:

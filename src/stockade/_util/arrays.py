@@ -1,10 +1,11 @@
 """Names for array types, and helpers for work on arrays."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, fields
 from functools import cache
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,26 @@ from threadpoolctl import ThreadpoolController
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class ParallelArrays:
+    """A base for dataclasses whose fields are all arrays, with one entry for each item."""
+
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+    def take(self, which: Any) -> Self:
+        """The items at these positions. A slice or a mask need not copy them."""
+        if isinstance(which, np.ndarray) and which.dtype == bool:
+            if which.all():
+                return self
+            which = np.flatnonzero(which)  # Or each field would search the mask again.
+        return type(self)(*(getattr(self, it.name)[which] for it in fields(self)))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(p, it.name) for p in parts]) for it in fields(cls)))
 
 
 def spread(lengths: Ints) -> tuple[Ints, Ints]:

@@ -1,5 +1,6 @@
 """The `stockade` command: its subcommands, and how a run ends."""
 
+import atexit
 import gc
 import traceback
 from collections.abc import Callable, Sequence
@@ -37,6 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     # Reading and tokenising make millions of objects, and hardly any cycles.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # A last collection would only delay the exit.
     try:
         with ended_by_ctrl_c(), interruptible():
             return int(_app()(arguments, prog_name="stockade", standalone_mode=False) or 0)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints, differs, groups
+from stockade._util.arrays import Bools, Floats, Ints, ParallelArrays, differs, groups, places
 from stockade.threat.edits import ACT, SET, Edits
 from stockade.threat.expressions import COMPARISONS, Expression, number
 from stockade.threat.rules.bound import Cells
@@ -52,7 +51,7 @@ def repaired(space: Space, edits: Edits) -> Edits:
 
 
 @dataclass(frozen=True)
-class _Drafts:
+class _Drafts(ParallelArrays):
     """Candidates on their way to a repair. A lever is one of the rules' columns, or an action.
 
     `levers` has the value of each column that `is_set`, and how often each action is taken.
@@ -66,13 +65,6 @@ class _Drafts:
     is_set: Bools
     is_meant: Bools
     gives_way: Bools
-
-    def take(self, which: Any) -> "_Drafts":
-        return _Drafts(*(it[which] for it in vars(self).values()))
-
-    @classmethod
-    def joined(cls, parts: list["_Drafts"]) -> "_Drafts":
-        return cls(*map(np.concatenate, zip(*(vars(it).values() for it in parts), strict=True)))
 
     def moved(self, which: Ints, levers: Ints, values: Floats) -> "_Drafts":
         """Copies of some drafts, each with one lever at a new value."""
@@ -299,5 +291,4 @@ def _gaps(node: Expression) -> Iterator[Expression]:
 def _first_of_each(keys: Ints, order: Ints, count: int) -> Ints:
     """Of the positions in `order`, the first `count` that have each key."""
     order = order[np.argsort(keys[order], kind="stable")]
-    ranks = np.arange(len(order)) - np.searchsorted(keys[order], keys[order])
-    return np.asarray(order[ranks < count])
+    return np.asarray(order[places(keys[order]) < count])

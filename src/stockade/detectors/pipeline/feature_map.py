@@ -1,14 +1,14 @@
 """How each feature that reaches a classifier depends on one column of the raw sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints, ParallelArrays
 from stockade.threat.containers.base import Container
 from stockade.threat.space import Space
 
@@ -41,7 +41,7 @@ class Pieces:
 
 
 @dataclass(frozen=True)
-class FeatureMap:
+class FeatureMap(ParallelArrays):
     """Each feature as a function of one column's value x, with one entry in every array.
 
     Attributes
@@ -80,9 +80,6 @@ class FeatureMap:
     pieces: NDArray[np.object_]
     is_binned: Bools
 
-    def __len__(self) -> int:
-        return len(self.source)
-
     @classmethod
     def raw(cls, source: Ints) -> "FeatureMap":
         count = len(source)
@@ -101,13 +98,6 @@ class FeatureMap:
             pieces=np.full(count, None),
             is_binned=np.zeros(count, bool),
         )
-
-    @classmethod
-    def joined(cls, parts: Sequence["FeatureMap"]) -> "FeatureMap":
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
-
-    def take(self, features: Any) -> "FeatureMap":
-        return FeatureMap(*(getattr(self, field.name)[features] for field in fields(self)))
 
     def folded(self, table: Container) -> "FeatureMap":
         """With each feature of a dummy column as a function of its group's code."""

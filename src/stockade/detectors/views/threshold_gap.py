@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from stockade._util.arrays import Bools, Floats
+from stockade._util.arrays import Bools, Floats, ParallelArrays
 from stockade.detectors.detector import Detector
 from stockade.detectors.libraries import library_of
 
@@ -26,7 +25,7 @@ Link = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
-class ThresholdGap:
+class ThresholdGap(ParallelArrays):
     """How far each sample's margin must fall to pass the threshold, allowing for rounding.
 
     A fall of less than `least` cannot evade, and one of `enough` should. `size` is the magnitude
@@ -36,9 +35,6 @@ class ThresholdGap:
     least: Floats
     enough: Floats
     size: Floats
-
-    def take(self, which: Any) -> "ThresholdGap":
-        return ThresholdGap(self.least[which], self.enough[which], self.size[which])
 
     @property
     def sharp(self) -> Bools:

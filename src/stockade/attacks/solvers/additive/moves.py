@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints, groups, spread
+from stockade._util.arrays import Bools, Floats, Ints, ParallelArrays, groups, spread
 from stockade.detectors.pipeline.feature_map import Dependence
 from stockade.detectors.views.additive import AdditiveView
 from stockade.threat.edits import SET, Edits
@@ -21,7 +20,7 @@ _SHORTEST = 1e-60
 
 
 @dataclass(frozen=True)
-class Moves:
+class Moves(ParallelArrays):
     """Moves that lower the margin. At most one may be taken in each column of each row.
 
     Taking an amount t of a move, from `least` to `most`, lowers the margin by `gain * t` at the
@@ -40,22 +39,10 @@ class Moves:
     sign: Floats
     kind: Ints
 
-    def __len__(self) -> int:
-        return len(self.row)
-
     @classmethod
     def joined(cls, parts: Iterable["Moves"]) -> "Moves":
         parts = [part for part in parts if len(part)] or [_NO_MOVES]
-        if len(parts) == 1:
-            return parts[0]
-        return cls(*map(np.concatenate, zip(*(vars(it).values() for it in parts), strict=True)))
-
-    def take(self, which: Any) -> "Moves":
-        if isinstance(which, np.ndarray) and which.dtype == bool:
-            if which.all():
-                return self
-            which = np.flatnonzero(which)
-        return Moves(*(array[which] for array in vars(self).values()))
+        return parts[0] if len(parts) == 1 else super().joined(parts)
 
     def first_of_each_cell(self) -> Ints:
         """Where the moves are sorted by cell."""
@@ -76,17 +63,10 @@ _NO_MOVES = Moves(*(np.empty(0, it) for it in (int, int, *[float] * 4, bool, flo
 
 
 @dataclass(frozen=True)
-class _Cells:
+class _Cells(ParallelArrays):
     row: Ints
     column: Ints
     value: Floats
-
-    def take(self, which: Any) -> "_Cells":
-        if which.dtype == bool:
-            if which.all():
-                return self
-            which = np.flatnonzero(which)
-        return _Cells(self.row[which], self.column[which], self.value[which])
 
 
 def steps_that_matter(space: Space, budget: float) -> Floats:

@@ -1,11 +1,11 @@
 """Stretches of the values that a cell may take, over which a curved effect can be bounded."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from stockade._util.arrays import Floats, Ints, spread
+from stockade._util.arrays import Floats, Ints, ParallelArrays, spread
 from stockade.attacks.solvers.additive.moves import Moves
 from stockade.detectors.views.additive import AdditiveView
 from stockade.threat.edits import SET, Edits
@@ -16,7 +16,7 @@ _MOST_COPIES = 64
 
 
 @dataclass(frozen=True)
-class Stretches:
+class Stretches(ParallelArrays):
     """The allowed values from `first` to `last`, which lead up or down from a cell's `value`.
 
     No move into a stretch costs less than `least_price` or lowers the margin by more than
@@ -35,9 +35,6 @@ class Stretches:
     price: Floats
     gain: Floats
 
-    def __len__(self) -> int:
-        return len(self.row)
-
     @classmethod
     def of(cls, moves: Moves) -> Self:
         """Jumps and added words, as stretches of one value. The last count stands for all above."""
@@ -47,13 +44,6 @@ class Stretches:
         most_gain = its.gain * np.where(times == _MOST_COPIES, its.most, times)
         cells = its.row, its.column, its.kind, its.value, its.sign
         return cls(*cells, value, value, price, most_gain, price, its.gain * times)
-
-    @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
-
-    def take(self, which: Any) -> Self:
-        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
 
     @property
     def ends(self) -> Self:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints, least_of_each, places, spread
+from stockade._util.arrays import Bools, Floats, Ints, ParallelArrays, least_of_each, places, spread
 from stockade.attacks.solvers.additive.knapsack.choices import (
     COST,
     EXCESS,
@@ -42,15 +42,12 @@ class Found:
 
 
 @dataclass(frozen=True)
-class _States:
+class _States(ParallelArrays):
     """Partial solutions, sorted by row: the totals of the choices that they `picked`."""
 
     row: Ints
     totals: Floats
     picked: Ints
-
-    def take(self, which: Any) -> "_States":
-        return _States(self.row[which], self.totals[which], self.picked[which])
 
 
 def search_within(relaxation: Relaxation, gaps: Floats, listed: Ints) -> Found:
