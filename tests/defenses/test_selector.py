@@ -71,6 +71,13 @@ def test_the_linear_path_measures_what_the_exhaustive_one_does(estimator, threat
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_without_an_intercept_an_empty_sample_is_on_the_boundary(direction):
+    picker, oracle = picker_and_oracle(clone(SVM).set_params(fit_intercept=False), WORDS, Y)
+    step = step_of(direction)
+    np.testing.assert_allclose(picker.exact(step, False), oracle(step, False))
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
 @pytest.mark.parametrize("options", [{"scoring": "roc_auc"}, {"scoring": "f1_macro"}, {"fpr": 0.1}])
 def test_scorers_and_thresholds_with_the_malicious_class_first(options, direction):
     estimator = LinearSVC(tol=1e-10, class_weight={"fraud": 2})

@@ -40,7 +40,7 @@ class LinearEvaluator:
 
 @dataclass(frozen=True)
 class _CurrentModel:
-    """The model on the selected columns of the training `rows`. Its features lead with ones."""
+    """The model on the selected columns of the training `rows`. Features lead with a constant."""
 
     selected: Ints
     rows: Any
@@ -101,9 +101,13 @@ class _LinearFold:
     def _settled(self, selected: Ints) -> _CurrentModel:
         if self._current is None or not np.array_equal(self._current.selected, selected):
             start, self._refits = self._refits.get(selected.tobytes()), {}
-            fit = NewtonFit.of(self._loss, self._seen.after_ones(selected), start)
+            fit = NewtonFit.of(self._loss, self._seen.after(self._loss.constant, selected), start)
             self._current = _CurrentModel(
-                selected, self._rows, self._squares, self._held.after_ones(selected), fit
+                selected,
+                self._rows,
+                self._squares,
+                self._held.after(self._loss.constant, selected),
+                fit,
             )
         return self._current
 
@@ -198,8 +202,8 @@ class _DenseColumns:
     def __getitem__(self, columns: Ints) -> Floats:
         return dense(self._columns[columns.ravel()]).reshape(*columns.shape, self._columns.shape[1])
 
-    def after_ones(self, columns: Ints) -> Floats:
-        """A matrix of samples, with a column of ones and then these."""
-        features = np.ones((self._columns.shape[1], 1 + len(columns)))
+    def after(self, constant: float, columns: Ints) -> Floats:
+        """A matrix of samples, with a constant column and then these."""
+        features = np.full((self._columns.shape[1], 1 + len(columns)), constant)
         features[:, 1:] = self[columns].T
         return features

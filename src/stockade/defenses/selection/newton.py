@@ -24,35 +24,35 @@ class LinearLoss:
     """A linear model's training objective.
 
     It is the sum of `prices` times each sample's loss, plus half the squared weights.
-    The intercept is the weight of a leading column of ones, with a `ridge` of its own.
+    The intercept is the weight of a leading `constant` column, with a `ridge` of its own. For a
+    model without one, the constant is 0.
     """
 
     is_logistic: bool
     signs: Floats
     prices: Floats
+    constant: float
     ridge: float
 
     @classmethod
     def of(cls, estimator: Any, y: Any, is_malicious: Any) -> "LinearLoss":
         is_logistic = isinstance(estimator, LogisticRegression)
         prices = estimator.C * compute_sample_weight(estimator.class_weight, y)
-        if not getattr(estimator, "fit_intercept", True):
-            ridge = 1e30
+        constant = float(getattr(estimator, "fit_intercept", True))
+        if not constant:
+            ridge = 1.0
         elif isinstance(estimator, LinearSVC) or (is_logistic and estimator.solver == "liblinear"):
             ridge = estimator.intercept_scaling**-2.0
         else:
             ridge = _HARDLY_ANY
-        return cls(is_logistic, np.where(is_malicious, 1.0, -1.0), prices, ridge)
+        return cls(is_logistic, np.where(is_malicious, 1.0, -1.0), prices, constant, ridge)
 
     def at(self, margins: Floats) -> tuple[Floats, Floats, Floats]:
         """For each model's row of margins: the loss, and its two derivatives in every margin."""
         if self.is_logistic:
             wrong = expit(errors := -self.signs * margins)
-            slopes, curvatures = (
-                -self.prices * self.signs * wrong,
-                self.prices * wrong * (1 - wrong),
-            )
-            return np.logaddexp(0, errors) @ self.prices, slopes, curvatures
+            pulls = self.prices * wrong
+            return np.logaddexp(0, errors) @ self.prices, -self.signs * pulls, pulls * (1 - wrong)
         values, slopes, curvatures = np.empty(len(margins)), *np.empty((2, *margins.shape))
         _squared_hinge(margins, self.signs, self.prices, values, slopes, curvatures)
         return values, slopes, curvatures
@@ -92,7 +92,7 @@ def is_linear(estimator: Any) -> bool:
 
 
 def is_solved_exactly(estimator: Any) -> bool:
-    """Whether `minimise` gives its very weights. For the plain hinge, the squared one stands in."""
+    """Whether `NewtonFit` has its very weights. For the plain hinge, the squared one stands in."""
     return (
         isinstance(estimator, LogisticRegression)
         or getattr(estimator, "loss", "") == "squared_hinge"
@@ -129,10 +129,8 @@ class NewtonFit:
     def of(cls, loss: LinearLoss, features: Floats, start: Floats | None = None) -> "NewtonFit":
         """The best model. The first feature is the constant, and `start` need not be good."""
         fit = cls._at(loss, features, np.zeros(features.shape[1]) if start is None else start)
-        if (
-            np.abs(fit.slopes @ features + loss.ridges(len(fit.weights)) * fit.weights).max()
-            < _SETTLED
-        ):
+        gradient = fit.slopes @ features + loss.ridges(len(fit.weights)) * fit.weights
+        if np.abs(gradient).max() < _SETTLED:
             return fit
         return cls._at(loss, features, fit.variants(fit.weights[None])[0])
 
@@ -202,7 +200,7 @@ class NewtonFit:
             hessian[shared:] = borders[at]
             for place in removed[at]:
                 hessian[place], hessian[:, place], hessian[place, place] = 0, 0, 1
-            # Only the lower triangle is read.
+            # LAPACK reads one triangle, so the border is written on one side only.
             _, move, failed = dposv(hessian.T, gradients[at], overwrite_a=True)
             moves[at] = 0 if failed else move
         return -moves
