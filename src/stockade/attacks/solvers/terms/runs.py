@@ -101,7 +101,7 @@ def _runs_after(pairs: Pairs, tokens: Floats, left: int, most: int) -> tuple[Flo
         ending[0, token] = 0.0 if token == left else -np.inf
     for length in range(1, most + 1):
         last, now, gains = ending[length - 1], ending[length], outer if length == 1 else inner
-        now[:] = best[length - 1]
+        now.fill(best[length - 1])
         for at in range(len(gains)):
             now[rights[at]] = max(now[rights[at]], last[lefts[at]] + gains[at])
         best[length] = -np.inf
