@@ -9,9 +9,11 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from benchmarks.common import halves, print_table, timed
 from benchmarks.trees import MODELS
-from stockade import ThreatModel, evade, workers
+from stockade import ThreatModel, evade
 
 SAMPLES, FLAGS = 100, 200
+# Enough to compile each part of the search before the clock starts.
+WARM_UP = 20
 
 
 def main():
@@ -77,10 +79,10 @@ def families():
 def measure(model, X, y, samples, threat):
     model.fit(X, y)
     samples = np.random.default_rng(0).permutation(samples[model.predict(samples) == 1])[:SAMPLES]
-    with workers(jobs=1):
-        found, seconds = timed(
-            lambda: evade(model, samples, threat, reference=X), clock=time.process_time
-        )
+    evade(model, samples[:WARM_UP], threat, reference=X)
+    found, seconds = timed(
+        lambda: evade(model, samples, threat, reference=X), clock=time.process_time
+    )
     upper, lower = (np.minimum(it, found.budget).mean() for it in (found.cost, found.lower_bound))
     unknown = (found.status == "unknown").sum()
     gap = f"{1 - lower / upper:.1%}"

@@ -13,7 +13,7 @@ from stockade import ThreatModel
 from stockade.hardening.options import HardeningOptions
 from stockade.workbench.api import Workbench
 from stockade.workbench.panel import PanelTrainer
-from stockade.workbench.retraining import Retrainer
+from stockade.workbench.retraining import PanelRetrainer
 from stockade.workbench.server import Listener, application, new_tokens
 from stockade.workbench.store import Store
 
@@ -27,7 +27,9 @@ def main():
     )
     panel, tokens, listener = trainer.panel([], {}), new_tokens(), Listener.at("127.0.0.1", 0)
     with tempfile.TemporaryDirectory() as folder:
-        bench = Workbench(Retrainer(panel, None), Store(Path(folder, "workbench.db")), trainer.goal)
+        bench = Workbench(
+            PanelRetrainer(panel, None), Store(Path(folder, "workbench.db")), trainer.goal
+        )
         server = listener.server(application(bench, tokens))
         threading.Thread(target=server.run, args=[[listener.socket]], daemon=True).start()
         connection = http.client.HTTPConnection(*listener.socket.getsockname())

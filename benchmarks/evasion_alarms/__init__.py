@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.common import FROUROS_PYTHON, in_peer, print_table
 from benchmarks.evasion_alarms.traffic import Traffic, mixed
-from stockade.monitoring.reference import Batch
+from stockade.monitoring.reference import ScoredBatch
 
 NAMES = os.environ.get("NAMES", "SMS Enron Spambase URL").split()
 REFERENCES, STREAMS, CLEAN_STREAMS, HORIZON = 10, 4, 200, 10_000
@@ -60,7 +60,7 @@ def measured(traffic):
 def false_alarms(monitor, pool, random):
     """Each sample is judged once, and streams are drawn by position. No signal rests in a shift."""
     profile = monitor._alarm.baseline.profile
-    batch, fired = Batch(pool, *monitor._judge(pool), {}, profile), 0
+    batch, fired = ScoredBatch(pool, *monitor._judge(pool), {}, profile), 0
     grades = np.full((len(monitor._alarm.tests), len(batch.scores)), -1)
     for its, (signal, _) in zip(grades, monitor._alarm.tests.values(), strict=True):
         trials = signal.observe(batch, signal.first_memory())

@@ -16,7 +16,7 @@ from stockade import Monitor, evade
 from stockade.io.options import ReadOptions
 from stockade.io.read import read_dataset
 from stockade.monitoring.monitor import signals_of
-from stockade.monitoring.reference import Batch
+from stockade.monitoring.reference import ScoredBatch
 from stockade.samples.containers import stacked, take_rows
 from stockade.threat.tricks import TRICKS
 from stockade.threat.tricks.base import Filler
@@ -97,7 +97,7 @@ class Traffic:
 
         def suspicion(samples):
             scores, _ = monitor._judge(samples)
-            batch = Batch(samples, scores, np.zeros(len(scores), bool), {}, baseline.profile)
+            batch = ScoredBatch(samples, scores, np.zeros(len(scores), bool), {}, baseline.profile)
             watching = signals["second model"], signals["pile-up"]
             over = [it.observe(batch, None).suspicion - it.rate.levels[0] for it in watching]
             return np.maximum(over, 0).sum(axis=0) + 1e-9 * (np.max(over, axis=0) > 0)

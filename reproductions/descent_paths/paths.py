@@ -9,7 +9,7 @@ from reproductions.descent_paths.panels import BUDGET, SAMPLE, Panel
 from stockade import evade
 from stockade._util.arrays import Floats
 from stockade.attacks.problem import Problem
-from stockade.attacks.solvers.smooth.descent import Descent
+from stockade.attacks.solvers.smooth.descent import GradientDescent
 from stockade.attacks.solvers.smooth.region import Region
 from stockade.attacks.solvers.smooth.solver import SmoothSolver
 from stockade.attacks.solvers.smooth.walk import DiscreteDescent
@@ -64,7 +64,7 @@ def _region(panel: Panel, rows: Floats) -> Region:
 
 
 def _descended(first_step: float, region: Region, start: Floats) -> tuple[Floats, Floats]:
-    descent = Descent(region, _ONLY)
+    descent = GradientDescent(region, _ONLY)
     course = descent.moves(start), _AIM, np.array([first_step]), _STEPS
     path = np.vstack([descent.values(moves) for moves, _ in descent.path(*course)])
     return path, descent.values(descent.nearest_evasion(*course))

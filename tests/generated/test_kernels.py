@@ -14,8 +14,8 @@ from sklearn.svm import SVC, NuSVC, OneClassSVM
 
 from stockade import ThreatModel, evade
 from stockade.attacks.solvers.kernels import solver as kernel_solver
-from stockade.attacks.solvers.kernels.box import Box
-from stockade.attacks.solvers.kernels.pieces import Pieces
+from stockade.attacks.solvers.kernels.box import FeatureBox
+from stockade.attacks.solvers.kernels.pieces import FeatureShifts
 from stockade.attacks.solvers.kernels.solver import KernelSolver
 from stockade.attacks.solvers.smooth import solver
 from stockade.attacks.solvers.smooth.search import DescentSearch
@@ -122,7 +122,9 @@ def test_a_box_bounds_every_point_that_it_can_afford(power):
             random.normal(size=(3, 3)),
         )
         matrix, steps = root + root.T, corners[costs <= budget] - anchor
-        box = Box(Pieces(feature, np.arange(len(feature)), shifts, prices), anchor, budget, power)
+        box = FeatureBox(
+            FeatureShifts(feature, np.arange(len(feature)), shifts, prices), anchor, budget, power
+        )
 
         floors = [it.floor for it in box.floors(0.0, slopes, matrix)]
         assert len(floors) == power

@@ -21,8 +21,8 @@ from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardSca
 from stockade import ThreatModel, evade
 from stockade.attacks.problem import Problem
 from stockade.attacks.runner import lower_scores
-from stockade.attacks.solvers.terms.lines import Lines
-from stockade.attacks.solvers.terms.messages import Draft, Message
+from stockade.attacks.solvers.terms.lines import MarginLines
+from stockade.attacks.solvers.terms.messages import Draft, TermMessage
 from stockade.attacks.solvers.terms.solver import TermSolver
 from stockade.detectors.detector import Detector
 from stockade.threat.edits import Change, Edits
@@ -160,13 +160,13 @@ def check_lines(name, seed, count=400):
     threat = ThreatModel(words={"vocabulary": ADDED})
     problem = Problem.of(Detector(model), [f"{texts[1]} {texts[3].split()[0]}"], threat, budget=9)
     vocabulary = TermSolver.of(problem, np.zeros(1, int))._vocabulary
-    view, message = vocabulary.view, Message(problem.space.table.texts[0][0], vocabulary)
+    view, message = vocabulary.view, TermMessage(problem.space.table.texts[0][0], vocabulary)
     edited, additions, disguises = zip(*random_edits(problem.space, random, count), strict=True)
     each = [view.counts(vocabulary.reader.tokens(text)) for text in edited]
     vectors = [(terms, view.idf[terms] * view.frequency(counts)) for terms, counts in each]
     totals, masses = np.array([(view.weights[at] @ v, view.mass(v).sum()) for at, v in vectors]).T
 
-    lines = Lines(message)
+    lines = MarginLines(message)
     for slope in random.normal(size=6) * (view.norm is not None):
         line = lines.line(slope, 5, aimed_at=random.integers(6))
         least = line.least[additions, np.minimum(disguises, line.least.shape[1] - 1)]

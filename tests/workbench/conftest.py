@@ -11,7 +11,7 @@ from stockade.io.examples.catalogue import example
 from stockade.samples.splits import draw, split
 from stockade.workbench.api import Workbench
 from stockade.workbench.panel import PanelTrainer
-from stockade.workbench.retraining import Retrainer
+from stockade.workbench.retraining import PanelRetrainer
 from stockade.workbench.server import Listener, application, new_tokens
 from stockade.workbench.store import Store
 
@@ -52,7 +52,7 @@ def serve(trainer, panel, tmp_path):
     @contextmanager
     def serve(retrain=None, port=0):
         store, tokens = Store(tmp_path / "workbench.db"), new_tokens()
-        retrainer = Retrainer(panel, retrain or (lambda: trainer.panel(store.labelled(), {})))
+        retrainer = PanelRetrainer(panel, retrain or (lambda: trainer.panel(store.labelled(), {})))
         workbench = Workbench(retrainer, store, trainer.goal)
         listener = Listener.at("127.0.0.1", port)
         server = listener.server(application(workbench, tokens))

@@ -9,10 +9,10 @@ import numpy as np
 
 from stockade._util.arrays import Ints
 from stockade._util.errors import InputError
-from stockade.monitoring.baseline import Baseline
-from stockade.monitoring.counting import Span, with_shifts, with_trials
+from stockade.monitoring.baseline import CleanTraffic
+from stockade.monitoring.counting import StreamSpan, with_shifts, with_trials
 from stockade.monitoring.cusum import Cusum
-from stockade.monitoring.reference import Batch
+from stockade.monitoring.reference import ScoredBatch
 from stockade.monitoring.shifts import ShiftTest
 from stockade.monitoring.signals.base import Signal, SignalWithFeatures
 from stockade.monitoring.state import STRETCHES, MonitorState, ShiftTally, Tally, identity_of
@@ -25,7 +25,7 @@ class Alarm:
     """Takes a state from one batch to the next. The signals share the false-alarm rate evenly."""
 
     def __init__(
-        self, baseline: Baseline | None, signals: list[Signal], rate: float, horizon: int
+        self, baseline: CleanTraffic | None, signals: list[Signal], rate: float, horizon: int
     ) -> None:
         self.baseline, self._rate, self._horizon = baseline, rate, horizon
         self.shift_test = baseline and ShiftTest(baseline.tails, rate, horizon)
@@ -74,9 +74,11 @@ class Alarm:
             saved, identity=first.identity, tallies=tallies, shift=saved.shift or first.shift
         )
 
-    def after(self, state: MonitorState, batch: Batch, names: Sequence[str] | None) -> MonitorState:
+    def after(
+        self, state: MonitorState, batch: ScoredBatch, names: Sequence[str] | None
+    ) -> MonitorState:
         """The state after this batch. The one given is left as it is."""
-        span = Span(state.samples, len(batch.scores), names, state.stretch)
+        span = StreamSpan(state.samples, len(batch.scores), names, state.stretch)
         memories = {name: it.memory.copy() for name, it in state.tallies.items()}
         seen = {name: it.observe(batch, memories[name]) for name, (it, _) in self.tests.items()}
         shift, is_calm = state.shift, np.ones(span.count, bool)
@@ -106,7 +108,7 @@ class Alarm:
             stretch=span.stretch,
         )
 
-    def _features(self, signal: Signal, batch: Batch, rows: Ints) -> Any:
+    def _features(self, signal: Signal, batch: ScoredBatch, rows: Ints) -> Any:
         """Coarse ones, since the state has their sum, and that is often of a single suspect."""
         if isinstance(signal, SignalWithFeatures):
             return signal.moments.coarsened(signal.features(batch, rows))

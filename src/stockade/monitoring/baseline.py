@@ -29,7 +29,7 @@ _LEAST_DEVIATION_OF_A_WORD = 0.25
 
 
 @dataclass(frozen=True)
-class Baseline:
+class CleanTraffic:
     """What the signals share.
 
     Attributes
@@ -51,7 +51,7 @@ class Baseline:
     tails: Tails
 
     @classmethod
-    def of(cls, reference: Reference) -> "Baseline":
+    def of(cls, reference: Reference) -> "CleanTraffic":
         profile, described, flagged = (
             reference.profile,
             reference.batch.described,
@@ -72,21 +72,21 @@ class Baseline:
         return cls(threshold, sums, follows, profile, moments[0], moments[1], tails)
 
 
-def learnt_from(reference: Reference) -> tuple[Baseline, list[Signal]]:
-    return Baseline.of(reference), list(filter(None, (it.of(reference) for it in SIGNALS)))
+def learnt_from(reference: Reference) -> tuple[CleanTraffic, list[Signal]]:
+    return CleanTraffic.of(reference), list(filter(None, (it.of(reference) for it in SIGNALS)))
 
 
 def carry(reference: Reference) -> None:
     """Store in the reference's model what it takes to watch it. No sample's content is stored."""
     portable = (it.of(reference) for it in SIGNALS if is_dataclass(it))
     signals = {it.name: it for it in portable if it}
-    record = {"format": FORMAT, "baseline": Baseline.of(reference), "signals": signals}
+    record = {"format": FORMAT, "baseline": CleanTraffic.of(reference), "signals": signals}
     if disagreement := Disagreement.of(reference):
         disagreement.carry()
     attach(reference.model.model, _CARRIED, zlib.compress(to_json(record)))
 
 
-def carried_by(model: WatchedModel) -> tuple[Baseline | None, list[Signal]]:
+def carried_by(model: WatchedModel) -> tuple[CleanTraffic | None, list[Signal]]:
     """What `carry` stored, if the model still decides as it did then."""
     signals: list[Signal] = list(filter(None, [Disagreement.carried_by(model)]))
     if (packed := attached(model.model, _CARRIED)) is None:
@@ -96,7 +96,7 @@ def carried_by(model: WatchedModel) -> tuple[Baseline | None, list[Signal]]:
         record = json.loads(zlib.decompressobj().decompress(packed, _LARGEST))
         if record["format"] > FORMAT:
             raise InputError("a newer Stockade prepared this model; upgrade, or give a reference")
-        baseline = restored(Baseline, record["baseline"])
+        baseline = restored(CleanTraffic, record["baseline"])
         signals += [restored(kinds[name], it) for name, it in record["signals"].items()]
     except InputError:
         raise

@@ -17,7 +17,7 @@ _SUSPECTS = 100
 
 
 @dataclass(frozen=True)
-class Span:
+class StreamSpan:
     """Where a batch lies in the stream, and the `names` of its samples.
 
     A history's stretches were `old_stretch` samples long before it.
@@ -44,7 +44,7 @@ class Span:
 
 
 def with_trials(
-    tally: Tally, trials: Trials, cusum: Cusum, span: Span, features: Callable[[Ints], Any]
+    tally: Tally, trials: Trials, cusum: Cusum, span: StreamSpan, features: Callable[[Ints], Any]
 ) -> Tally:
     """The tally after these trials. `features` gives those of some rows of the batch."""
     levels, fired_at = cusum.levels(tally.level, trials.grades), tally.fired_at
@@ -70,7 +70,7 @@ def with_trials(
 
 
 def with_shifts(
-    tally: ShiftTally, test: ShiftTest, numbers: Floats, counts: Bools, span: Span
+    tally: ShiftTally, test: ShiftTest, numbers: Floats, counts: Bools, span: StreamSpan
 ) -> tuple[ShiftTally, Floats]:
     """The tally after the rows that count, and the evidence of a shift after every row."""
     levels, peaks, fired_at = tally.levels.copy(), tally.peaks.copy(), tally.fired_at
@@ -82,7 +82,7 @@ def with_shifts(
 
 
 def _extended(
-    window: OnsetWindow, trials: Trials, span: Span, features: Callable[[Ints], Any]
+    window: OnsetWindow, trials: Trials, span: StreamSpan, features: Callable[[Ints], Any]
 ) -> OnsetWindow:
     is_signal = trials.grades > 0
     rows, suspicions = trials.rows[is_signal], trials.suspicion[is_signal].round(9)

@@ -11,7 +11,7 @@ _SAMPLES_NAMED, _CHANGES_NAMED, _LONGEST = 3, 6, 80
 
 
 @dataclass(frozen=True)
-class Findings:
+class AlarmFindings:
     """Those of the leading `signal`, which clean traffic gives at `clean_rate`, and of shifts."""
 
     is_alarm: bool

@@ -13,10 +13,10 @@ from stockade._util.interrupts import interruptible
 from stockade.detectors.pipeline.parts import FeatureCache, objects_in
 from stockade.monitoring.alarm import Alarm
 from stockade.monitoring.baseline import carried_by, learnt_from
-from stockade.monitoring.findings import Findings
+from stockade.monitoring.findings import AlarmFindings
 from stockade.monitoring.judging import Judge
 from stockade.monitoring.moments import Moments, Shift
-from stockade.monitoring.reference import Batch, Reference
+from stockade.monitoring.reference import Reference, ScoredBatch
 from stockade.monitoring.signals.base import Signal, SignalWithFeatures
 from stockade.monitoring.state import MonitorState, Suspect
 from stockade.monitoring.state_files import StateFiles, read_state
@@ -207,7 +207,7 @@ class Monitor:
         baseline, features = self._alarm.baseline, FeatureCache()
         with explaining_failure(X):
             judged = self._judge(X, features)
-            batch = Batch(X, *judged, features, baseline.profile if baseline else None)
+            batch = ScoredBatch(X, *judged, features, baseline.profile if baseline else None)
             self.state = self._alarm.after(self.state, batch, names)
         return self.alarm
 
@@ -285,9 +285,9 @@ def signals_of(monitor: Monitor) -> dict[str, Signal]:
     return {name: signal for name, (signal, _) in monitor._alarm.tests.items()}
 
 
-def findings_of(monitor: Monitor) -> Findings:
+def findings_of(monitor: Monitor) -> AlarmFindings:
     state, signal = monitor.state, signals_of(monitor)[monitor.state.signal]
-    return Findings(
+    return AlarmFindings(
         monitor.alarm,
         signal.name,
         signal.meaning,

@@ -13,7 +13,7 @@ from stockade._util.interrupts import interruptible
 from stockade.detectors.pipeline.parts import FeatureCache
 from stockade.evaluation.labelling import Labels
 from stockade.evaluation.metrics import proportion
-from stockade.monitoring.reference import Batch
+from stockade.monitoring.reference import ScoredBatch
 from stockade.monitoring.retraining import Retrainer, are
 from stockade.monitoring.signals.disagreement import Disagreement
 from stockade.monitoring.watched_model import (
@@ -211,7 +211,7 @@ def _accepted_and_disputed(model: Any, X: Any, malicious: Any) -> Bools:
     watched, kinds = WatchedModel(model, malicious), np.zeros((2, count_of(X)), bool)
     with explaining_failure(X):
         features: FeatureCache = {}
-        batch = Batch(X, *watched.detector().judge(X, remembered=features), features, None)
+        batch = ScoredBatch(X, *watched.detector().judge(X, remembered=features), features, None)
         kinds[0] = ~batch.flagged
         if parts := hidden_parts(model):
             kinds[1, batch.accepted] = Disagreement(watched, parts).observe(batch).grades

@@ -13,7 +13,7 @@ from scipy import sparse
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade._util.errors import InputError
 from stockade.detectors.pipeline.parts import FeatureCache
-from stockade.monitoring.profiles.columns import Columns
+from stockade.monitoring.profiles.columns import ColumnKinds
 from stockade.monitoring.profiles.profile import Description, Profile
 from stockade.monitoring.profiles.words import WordTable, presence
 from stockade.monitoring.rehearsal import KnownEvasions, Rehearsal, rehearse
@@ -24,7 +24,7 @@ from stockade.threat.model import ThreatModel
 
 
 @dataclass(frozen=True)
-class Batch:
+class ScoredBatch:
     """Samples, the model's answers, and what its transformers made of them on the way."""
 
     samples: Any
@@ -79,8 +79,8 @@ class Reference:
         self.groups = groups[self.studied]
 
     @cached_property
-    def batch(self) -> Batch:
-        return Batch(self.samples, self.scores, self.flagged, {}, self.profile)
+    def batch(self) -> ScoredBatch:
+        return ScoredBatch(self.samples, self.scores, self.flagged, {}, self.profile)
 
     @cached_property
     def studied_samples(self) -> Any:
@@ -114,8 +114,8 @@ class Reference:
             yield from re.findall(r"[^\W_]+", text.lower())
 
     @cached_property
-    def _columns(self) -> Columns:
-        return Columns.of(self.studied_samples, self.flagged[self.studied])
+    def _columns(self) -> ColumnKinds:
+        return ColumnKinds.of(self.studied_samples, self.flagged[self.studied])
 
     @cached_property
     def _words(self) -> tuple[Any, Any, Ints]:

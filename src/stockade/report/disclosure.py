@@ -32,7 +32,7 @@ from stockade.threat.text.kinds import text_edit_names
 from stockade.threat.text.rewording import Piece
 
 if TYPE_CHECKING:
-    from stockade.monitoring.findings import Findings
+    from stockade.monitoring.findings import AlarmFindings
     from stockade.probing.result import ProbeResult
 
 GOOD_WORDS_SHOWN = 20
@@ -80,7 +80,7 @@ def disclosed_probing(probing: "ProbeResult") -> "ProbeResult":
     )
 
 
-def disclosed_findings(findings: "Findings", show_samples: bool) -> "Findings":
+def disclosed_findings(findings: "AlarmFindings", show_samples: bool) -> "AlarmFindings":
     """A monitor's findings, as its outputs show them."""
     if show_samples:
         return findings

@@ -8,7 +8,7 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats, Ints, ParallelArrays, differs, groups, places
 from stockade.threat.edits import ACT, SET, Edits
 from stockade.threat.expressions import COMPARISONS, Expression, number
-from stockade.threat.rules.bound import Cells
+from stockade.threat.rules.bound import RuledCells
 from stockade.threat.space import Space
 
 _SPARE_ROUNDS, _MOST_ROUNDS = 2, 30
@@ -154,7 +154,7 @@ class _Mender:
         shifts = drafts.levers[:, self._width :] @ self._rules.actions.changes
         return self._rules.originals(drafts.rows) + shifts
 
-    def _cells(self, drafts: _Drafts) -> Cells:
+    def _cells(self, drafts: _Drafts) -> RuledCells:
         own = slice(self._width)
         new = np.where(drafts.is_set[:, own], drafts.levers[:, own], self._after_actions(drafts))
         return self._rules.with_derived(self._rules.originals(drafts.rows), new)

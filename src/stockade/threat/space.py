@@ -17,7 +17,7 @@ from stockade.threat.containers.sparse import with_cells
 from stockade.threat.declaration import Declaration, word_list, word_price
 from stockade.threat.edits import ACT, SET, Change, Edits
 from stockade.threat.limits import LEAST_COST, TOLERANCE, ColumnLimits, Limits
-from stockade.threat.rules.bound import Cells, Rules
+from stockade.threat.rules.bound import RuledCells, Rules
 from stockade.threat.text.base import TextEdit
 from stockade.threat.text.kinds import ADD, DISGUISE, TEXT_EDITS
 from stockade.threat.text.lexicon import Lexicon
@@ -357,7 +357,7 @@ class Space:
             return edits
         return self.rules.completed(edits, self.ruled_cells(edits))
 
-    def ruled_cells(self, edits: Edits) -> Cells:
+    def ruled_cells(self, edits: Edits) -> RuledCells:
         """What the candidates hold in the columns that the rules speak of."""
         assert self.rules is not None
         texts = self.table.texts_after(edits, self._reworded(edits)) if self.rules.texts else {}

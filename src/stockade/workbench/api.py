@@ -23,7 +23,7 @@ from stockade.workbench.explaining import Explanation, explain
 from stockade.workbench.guard import LARGEST_MAIL, Role
 from stockade.workbench.panel import HARDENED, Judgement, Panel
 from stockade.workbench.passages import WorstPassage, worst_passages
-from stockade.workbench.retraining import Progress, Retrainer
+from stockade.workbench.retraining import PanelRetrainer, Progress
 from stockade.workbench.store import Label, Store, Submission, single_spaced
 from stockade.workbench.tricking import TRICK_LABELS, Tricked, tricked
 
@@ -38,7 +38,7 @@ _LARGEST_ID = 2**63 - 1
 class Workbench:
     """What the routes share."""
 
-    retrainer: Retrainer
+    retrainer: PanelRetrainer
     store: Store
     goal: HardeningOptions
     queries: Counter[Role] = field(default_factory=Counter)

@@ -36,7 +36,7 @@ class PanelModel:
 
 
 @dataclass(frozen=True)
-class Curve:
+class HeldOutCurve:
     """A security curve on the held-out mail. Costs count the `unit`, if there is one."""
 
     model: str
@@ -49,7 +49,7 @@ class Curve:
     unit: str | None
 
     @classmethod
-    def of(cls, name: str, result: AuditResult) -> "Curve":
+    def of(cls, name: str, result: AuditResult) -> "HeldOutCurve":
         return cls(
             name,
             result.budgets.tolist(),
@@ -82,7 +82,7 @@ class Panel:
     def __init__(
         self,
         members: Mapping[str, PanelModel],
-        curves: Sequence[Curve] = (),
+        curves: Sequence[HeldOutCurve] = (),
         taught: int = 0,
         examples: Iterable[tuple[str, bool]] = (),
     ) -> None:
@@ -142,7 +142,7 @@ class PanelTrainer:
         settings = goal.threat, goal.budget, goal.effort, goal.seed
         auditor = Auditor(held_out.samples, held_out.is_malicious, True, *settings, tricks=False)
         curves = [
-            Curve.of(name, auditor.audit(it.model, name, it.threshold))
+            HeldOutCurve.of(name, auditor.audit(it.model, name, it.threshold))
             for name, it in members.items()
         ]
 
@@ -151,7 +151,7 @@ class PanelTrainer:
             seen, held_out, held_out.samples, labels, None, goal, audits_tricks=False
         )
         members[HARDENED] = PanelModel(hardened.model, seen.malicious_label)
-        curves.append(Curve.of(HARDENED, hardened.after))
+        curves.append(HeldOutCurve.of(HARDENED, hardened.after))
         few = draw(seen, _EXAMPLES, goal.seed)
         examples = zip(few.samples, few.is_malicious.tolist(), strict=True)
         return Panel({**members, **saved}, curves, len(taught), examples)

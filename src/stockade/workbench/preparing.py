@@ -10,7 +10,7 @@ from stockade.hardening.options import HardeningOptions
 from stockade.storage.files import read_model
 from stockade.workbench.api import Workbench
 from stockade.workbench.panel import Panel, PanelModel, PanelTrainer
-from stockade.workbench.retraining import Retrainer
+from stockade.workbench.retraining import PanelRetrainer
 from stockade.workbench.store import Store
 from stockade.workflows.job import Job
 
@@ -31,7 +31,7 @@ def workbench_for(
 ) -> Workbench:
     """Train the first panel, on the job's mail and the messages labelled in earlier runs."""
     if job is None:
-        return Workbench(Retrainer(Panel(saved), None), store, goal)
+        return Workbench(PanelRetrainer(Panel(saved), None), store, goal)
     _, seen, held_out = job.read_split()
     if not isinstance(seen.samples, list):
         raise InputError(
@@ -42,4 +42,4 @@ def workbench_for(
     def retrain() -> Panel:
         return trainer.panel(store.labelled(), saved)
 
-    return Workbench(Retrainer(retrain(), retrain), store, goal)
+    return Workbench(PanelRetrainer(retrain(), retrain), store, goal)

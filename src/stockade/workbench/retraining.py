@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from stockade._util.errors import InputError
-from stockade.workbench.panel import Curve, Panel
+from stockade.workbench.panel import HeldOutCurve, Panel
 
 
 @dataclass(frozen=True)
@@ -21,12 +21,12 @@ class Progress:
     is_running: bool
     error: str | None
     taught: int
-    before: list[Curve]
-    after: list[Curve]
+    before: list[HeldOutCurve]
+    after: list[HeldOutCurve]
     generation: int = 0
 
 
-class Retrainer:
+class PanelRetrainer:
     """Retrains in a thread, and replaces the panel in use only with one that is complete."""
 
     def __init__(self, panel: Panel, retrain: Callable[[], Panel] | None) -> None:

@@ -34,7 +34,7 @@ class BinnedTrees(NamedTuple):
         return cls(column, np.zeros(shape, np.uint64), left, np.zeros(shape), cover)
 
 
-class Columns(NamedTuple):
+class BinLayout(NamedTuple):
     """Where each column's bins start among all bins. A column's last bin holds its gaps.
 
     The margin may only rise with a column whose `sign` is 1, and only fall where it is -1. A
@@ -66,7 +66,7 @@ def margins_of(trees: BinnedTrees, start: int, stop: int, rows: Any) -> Floats:
 
 @compiled
 def grow(
-    trees: BinnedTrees, tree: int, columns: Columns, rows: Any, slopes: Any, rate: float
+    trees: BinnedTrees, tree: int, columns: BinLayout, rows: Any, slopes: Any, rate: float
 ) -> None:
     """Fill in a tree, by splitting each time the leaf that gains most.
 
@@ -152,7 +152,7 @@ def _partition(order: Ints, bins: Any, goes_left: Any) -> int:
 
 @compiled
 def _best_split(
-    columns: Columns, sums: Any, total: complex, low: float, high: float
+    columns: BinLayout, sums: Any, total: complex, low: float, high: float
 ) -> tuple[float, int, Any]:
     """The gain, the column and the bins that go left."""
     first, is_category, is_blankable, sign, is_offered = columns

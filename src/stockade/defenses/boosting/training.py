@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from stockade._util.arrays import Floats
 from stockade.defenses.boosting.attacker import Attacker
-from stockade.defenses.boosting.growing import BinnedTrees, Columns, grow, margins_of
+from stockade.defenses.boosting.growing import BinLayout, BinnedTrees, grow, margins_of
 from stockade.defenses.boosting.table import TrainingTable
 
 # The share of the columns that each tree may use. Evidence that is spread costs more to hide.
@@ -50,13 +50,13 @@ class Booster:
                 attacker.answer(trees, tree + 1)
         return trees, bias
 
-    def _columns(self, table: TrainingTable, attacker: Attacker) -> Columns:
+    def _columns(self, table: TrainingTable, attacker: Attacker) -> BinLayout:
         first = table.states.first
         is_category = np.isin(table.columns, list(table.categories))
         sign = np.zeros(len(is_category), np.int64)
         for at in np.flatnonzero(attacker.moves & ~is_category & self.monotone).tolist():
             sign[at] = _trend(table, at)
-        return Columns(
+        return BinLayout(
             first, is_category, table.states.open[first[1:] - 1], sign, np.ones(len(sign), bool)
         )
 

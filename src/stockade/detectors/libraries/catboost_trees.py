@@ -21,7 +21,7 @@ from stockade._util.arrays import Floats, Ints
 from stockade.detectors.forest import LEAF, Forest, InputConversion, Tree
 from stockade.detectors.libraries import catboost_counters as counters
 from stockade.detectors.libraries.catboost_counters import EMPTY, MOST_COMBINATIONS, key_of
-from stockade.detectors.libraries.catboost_unfolding import Column, JointSplit, Split, Unfolder
+from stockade.detectors.libraries.catboost_unfolding import Column, JointSplit, PlainSplit, Unfolder
 from stockade.detectors.libraries.damage import require, within
 
 # How large all trees together may be: their combinations of values, and their unfolded nodes.
@@ -135,25 +135,27 @@ def check_document(document: Any) -> None:
         require(within(split[left != LEAF], count))
 
 
-def _splits(document: Any, hashed: dict[int, HashedCategories]) -> list[Split | JointSplit] | None:
+def _splits(
+    document: Any, hashed: dict[int, HashedCategories]
+) -> list[PlainSplit | JointSplit] | None:
     """All splits, in the order in which the trees number them. None if a counter is too large."""
     info = document["features_info"]
-    splits: list[Split | JointSplit] = []
-    tests: dict[tuple[str, int, Any], Split] = {}
+    splits: list[PlainSplit | JointSplit] = []
+    tests: dict[tuple[str, int, Any], PlainSplit] = {}
     for column in info.get("float_features") or ():
         missing_left = not column["has_nans"] or column["nan_value_treatment"] != "AsTrue"
         for border in np.array(column["borders"] or (), np.float32).tolist():
-            splits.append(test := Split(column["flat_feature_index"], missing_left, border))
+            splits.append(test := PlainSplit(column["flat_feature_index"], missing_left, border))
             tests["float", column["feature_index"], border] = test
     columns, keys = {}, {}
     for column in info.get("categorical_features") or ():
         at, number = column["flat_feature_index"], column["feature_index"]
         columns[number], keys[number] = Column(at, len(hashed[at]) + 1), hashed[at].keys.to_numpy()
         for key in map(key_of, column.get("values") or ()):
-            splits.append(test := Split(at, True, members=np.flatnonzero(keys[number] != key)))
+            splits.append(test := PlainSplit(at, True, members=np.flatnonzero(keys[number] != key)))
             tests["cat", number, key] = test
 
-    def axis_of(element: Any) -> Split | Column:
+    def axis_of(element: Any) -> PlainSplit | Column:
         if counters.is_column(element):
             return columns[element["cat_feature_index"]]
         if "border" in element:
@@ -170,7 +172,7 @@ def _splits(document: Any, hashed: dict[int, HashedCategories]) -> list[Split | 
                 splits.append(JointSplit(axes, values > border))
             else:
                 members = np.flatnonzero(values[:-1] <= border)
-                splits.append(Split(axes[0].feature, values[-1] <= border, members=members))
+                splits.append(PlainSplit(axes[0].feature, values[-1] <= border, members=members))
     return splits
 
 
@@ -227,8 +229,8 @@ def _shapes(document: Any, outputs: int) -> Iterator[tuple[Ints, Ints, Ints, Flo
         yield left, right, split, _margins(values, outputs)
 
 
-def _tree(left: Ints, right: Ints, splits: list[Split | None], value: Floats) -> Tree:
-    no_split = Split(LEAF, True)
+def _tree(left: Ints, right: Ints, splits: list[PlainSplit | None], value: Floats) -> Tree:
+    no_split = PlainSplit(LEAF, True)
     used = [it or no_split for it in splits]
     feature, threshold, missing_left = (
         np.array([*map(attrgetter(name), used)])

@@ -19,7 +19,7 @@ _LEAF_NUMBER = np.dtype(np.uint16)
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class PlainSplit:
     """What goes left: numbers up to a threshold, or some categories. Unseen ones are missing."""
 
     feature: int
@@ -37,7 +37,7 @@ class Column:
 
 
 # A split has two values: left and right.
-Axis = Split | Column
+Axis = PlainSplit | Column
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,15 @@ class Unfolder:
     def __init__(self, columns: Sequence[Column]) -> None:
         self._columns = {it.feature: it for it in columns}
         self._among = cache(
-            lambda feature, members: Split(feature, False, members=np.array(members))
+            lambda feature, members: PlainSplit(feature, False, members=np.array(members))
         )
 
-    def combinations(self, levels: Sequence[Split | JointSplit]) -> int:
+    def combinations(self, levels: Sequence[PlainSplit | JointSplit]) -> int:
         return math.prod(map(_size, self._joint(levels)[0]))
 
     def unfolded(
-        self, levels: Sequence[Split | JointSplit]
-    ) -> tuple[Ints, Ints, list[Split | None], Ints]:
+        self, levels: Sequence[PlainSplit | JointSplit]
+    ) -> tuple[Ints, Ints, list[PlainSplit | None], Ints]:
         """Each node's children, its split, and the number of the symmetric tree's leaf."""
         axes, joint = self._joint(levels)
         leaves = np.zeros([*map(_size, axes)], _LEAF_NUMBER)
@@ -71,19 +71,21 @@ class Unfolder:
             lacking = [at for at in range(len(axes)) if at not in places]
             sides = np.expand_dims(it.goes_right.transpose(np.argsort(places)), lacking)
             leaves |= sides.astype(_LEAF_NUMBER) << bit
-        nodes: list[tuple[int, int, Split | None, int]] = []
+        nodes: list[tuple[int, int, PlainSplit | None, int]] = []
         self._grow(leaves.tobytes(), axes, nodes)
         left, right, splits, numbers = zip(*nodes, strict=True)
         return np.array(left), np.array(right), list(splits), np.array(numbers)
 
-    def _joint(self, levels: Sequence[Split | JointSplit]) -> tuple[list[Axis], list[JointSplit]]:
+    def _joint(
+        self, levels: Sequence[PlainSplit | JointSplit]
+    ) -> tuple[list[Axis], list[JointSplit]]:
         """The tree's axes, the largest last so that most of its values merge; and its levels."""
         combined = (it for it in levels if isinstance(it, JointSplit))
         whole = {axis.feature for it in combined for axis in it.axes if isinstance(axis, Column)}
         joint = [it if isinstance(it, JointSplit) else self._as_joint(it, whole) for it in levels]
         return sorted(dict.fromkeys(axis for it in joint for axis in it.axes), key=_size), joint
 
-    def _as_joint(self, split: Split, whole: set[int]) -> JointSplit:
+    def _as_joint(self, split: PlainSplit, whole: set[int]) -> JointSplit:
         if split.members is None or split.feature not in whole:
             return JointSplit((split,), np.array([False, True]))
         goes_right = np.ones((column := self._columns[split.feature]).size, bool)
@@ -91,7 +93,7 @@ class Unfolder:
         return JointSplit((column,), goes_right)
 
     def _grow(
-        self, leaves: bytes, axes: list[Axis], nodes: list[tuple[int, int, Split | None, int]]
+        self, leaves: bytes, axes: list[Axis], nodes: list[tuple[int, int, PlainSplit | None, int]]
     ) -> None:
         """Append a subtree for these leaves. Values with the same leaves below them go together."""
         if not axes:
@@ -103,7 +105,9 @@ class Unfolder:
             groups[leaves[start : start + step]].append(value)
         del groups[last := leaves[-step:]]
         for below, values in groups.items():
-            split = axis if isinstance(axis, Split) else self._among(axis.feature, tuple(values))
+            split = (
+                axis if isinstance(axis, PlainSplit) else self._among(axis.feature, tuple(values))
+            )
             node = len(nodes)
             nodes.append((LEAF, LEAF, None, 0))
             self._grow(below, rest, nodes)

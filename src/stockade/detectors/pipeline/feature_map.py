@@ -27,7 +27,7 @@ class Dependence(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Pieces:
+class PieceEdges:
     """How a step cuts the feature `at` of its `inputs`: a new piece begins at each of the `edges`.
 
     It `has_flat_ends` if the step's output is constant in the first piece and in the last.
@@ -62,8 +62,8 @@ class FeatureMap(ParallelArrays):
     is_line
         Whether it is offset + scale * x, wherever no clip holds it.
     pieces, is_binned
-        The `Pieces` within each of which it only rises or only falls, or else None; and whether it
-        is constant there.
+        The `PieceEdges` between which it only rises or only falls, or else None; and whether it is
+        constant there.
     """
 
     source: Ints
@@ -174,7 +174,7 @@ class FeatureMap(ParallelArrays):
         return replace(self, floor=floor, doubt=doubt).at_least(Dependence.MONOTONE)
 
     def cut_into(
-        self, pieces: Sequence[Pieces], dependence: Dependence, is_binned: bool
+        self, pieces: Sequence[PieceEdges], dependence: Dependence, is_binned: bool
     ) -> "FeatureMap":
         """After a step that has these pieces for each feature. They hold where that only rises."""
         after, rises = self.at_least(dependence), self.dependence <= Dependence.MONOTONE

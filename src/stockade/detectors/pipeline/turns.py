@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.preprocessing import FunctionTransformer
 
 from stockade._util.arrays import Bools, Floats, Ints, spread
-from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap, Pieces
+from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap, PieceEdges
 from stockade.detectors.pipeline.feature_prober import FeatureProber, ProbeRefusedError
 from stockade.detectors.pipeline.monotonicity import reach_of, with_monotonicity_checked
 from stockade.detectors.pipeline.swapping import InputOf
 from stockade.detectors.rounding import OUTWARDS, first_above
 
 
-def turns_of(feature_map: FeatureMap, probe: FeatureProber) -> dict[Pieces, Floats]:
+def turns_of(feature_map: FeatureMap, probe: FeatureProber) -> dict[PieceEdges, Floats]:
     """For the `pieces` of these features, the least raw value of each piece but the first.
 
     It is infinite where it is out of reach. Pieces that cannot be found are left out, as are those
@@ -26,7 +26,7 @@ def turns_of(feature_map: FeatureMap, probe: FeatureProber) -> dict[Pieces, Floa
     for pieces in dict.fromkeys(filter(None, feature_map.pieces)):
         if (column := pieces.inputs.source[pieces.at]) < table.width and column not in unordered:
             by_step[id(pieces.step)].append(pieces)
-    found: dict[Pieces, Floats] = {}
+    found: dict[PieceEdges, Floats] = {}
     for its in by_step.values():
         # A step that stands in two places would show only its first input.
         if all(it.inputs is its[0].inputs for it in its):
@@ -41,7 +41,7 @@ def _rounding_of(step: Any) -> Any:
     return FunctionTransformer(np.asarray, kw_args={"dtype": getattr(step, "dtype", None) or float})
 
 
-def _located(its: list[Pieces], probe: FeatureProber) -> dict[Pieces, Floats]:
+def _located(its: list[PieceEdges], probe: FeatureProber) -> dict[PieceEdges, Floats]:
     """Search for each edge. `probe` gives the input of the step that has the edges."""
     inputs, table = with_monotonicity_checked(its[0].inputs, probe), probe.space.table
     if not (its := [it for it in its if inputs.dependence[it.at] <= Dependence.MONOTONE]):

@@ -22,7 +22,7 @@ _BINS = 16
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnKinds:
     """Which columns hold `numbers`, `categories` and `texts`, and how to read the first two.
 
     Attributes
@@ -49,7 +49,7 @@ class Columns:
         check_lengths(self.low, self.high, self.edges)
 
     @classmethod
-    def of(cls, samples: Any, flagged: Bools) -> "Columns":
+    def of(cls, samples: Any, flagged: Bools) -> "ColumnKinds":
         table = container_of(samples)
         # A date or a clock says when a sample came, so it always differs from the reference.
         dates = [at for at, it in enumerate(table.dtypes) if getattr(it, "kind", "") == "M"]
@@ -102,7 +102,7 @@ class Columns:
             values = np.hstack([values, np.where(is_known, np.append(self.odds, 0)[at], np.nan)])
         return np.ascontiguousarray(values, float)
 
-    def _with_ranges(self, values: Floats) -> "Columns":
+    def _with_ranges(self, values: Floats) -> "ColumnKinds":
         shares = np.linspace(0, 1, _BINS + 1)
         quantiles = pd.DataFrame(values).quantile(shares).fillna(0).to_numpy(float).T
         spans = quantiles[:, -1] - quantiles[:, 0]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from stockade._util.arrays import Floats, Ints
-from stockade.monitoring.profiles.columns import Columns
+from stockade.monitoring.profiles.columns import ColumnKinds
 from stockade.monitoring.profiles.words import WordTable
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Description(NamedTuple):
 class Profile:
     """The tables by which samples are described. There are `words` if the samples have text."""
 
-    columns: Columns
+    columns: ColumnKinds
     words: WordTable | None
 
     def describe(self, samples: Any) -> Description:

@@ -9,7 +9,7 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.monitoring.cusum import Cusum
 from stockade.monitoring.moments import Moments
-from stockade.monitoring.reference import Batch, Reference
+from stockade.monitoring.reference import Reference, ScoredBatch
 
 # About these shares of clean traffic reach the grades of a cut. A rarer signal counts for more.
 _SHARES = np.array([0.02, 0.002])
@@ -79,7 +79,7 @@ class Signal(ABC):
         """None if it does not suit the model or the reference."""
 
     @abstractmethod
-    def observe(self, batch: Batch, memory: Any) -> Trials:
+    def observe(self, batch: ScoredBatch, memory: Any) -> Trials:
         """Judge a batch. It may write to its `memory`."""
 
     def cusum(self, risk: float, horizon: int) -> Cusum:
@@ -97,7 +97,7 @@ class SignalWithFeatures(Signal):
     moments: Moments
 
     @abstractmethod
-    def features(self, batch: Batch, rows: Ints) -> Any:
+    def features(self, batch: ScoredBatch, rows: Ints) -> Any:
         """A matrix with a row for each of these samples."""
 
     @abstractmethod

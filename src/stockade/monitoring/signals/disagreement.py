@@ -12,7 +12,7 @@ from stockade.detectors.pipeline.feature_names import feature_names
 from stockade.detectors.pipeline.parts import transformed
 from stockade.monitoring.encoding import fitted_encoder
 from stockade.monitoring.moments import Moments
-from stockade.monitoring.reference import Batch, Reference
+from stockade.monitoring.reference import Reference, ScoredBatch
 from stockade.monitoring.signals.base import CleanRate, SignalWithFeatures, Trials
 from stockade.monitoring.watched_model import HiddenParts, WatchedModel, hidden_parts
 from stockade.samples.containers import are_texts, is_frame, is_numeric, take_rows
@@ -36,7 +36,7 @@ class Disagreement(SignalWithFeatures):
         if (parts := hidden_parts(reference.model.model)) is None:
             return None
         signal = cls(reference.model, parts)
-        batch = Batch(reference.samples, reference.scores, reference.flagged, {}, None)
+        batch = ScoredBatch(reference.samples, reference.scores, reference.flagged, {}, None)
         features = transformed(parts.steps, batch.samples, batch.features)
         if are_texts(features) or (is_frame(features) and not is_numeric(features)):
             signal._encoders = (fitted_encoder(features),)
@@ -63,13 +63,13 @@ class Disagreement(SignalWithFeatures):
             "deviations": self.moments.deviations,
         }
 
-    def observe(self, batch: Batch, memory: Any = None) -> Trials:
+    def observe(self, batch: ScoredBatch, memory: Any = None) -> Trials:
         if not len(rows := batch.accepted):
             return Trials.of(rows, rows, np.empty(0))
         scores, flagged = self._ask_hidden(self._transformed(batch, rows))
         return Trials.of(rows, flagged, scores, is_telling=True)
 
-    def features(self, batch: Batch, rows: Ints) -> Any:
+    def features(self, batch: ScoredBatch, rows: Ints) -> Any:
         features = transformed(self._encoders, self._transformed(batch, rows))
         if sparse.issparse(features):
             return features
@@ -79,7 +79,7 @@ class Disagreement(SignalWithFeatures):
         steps = *self._parts.steps, *self._encoders
         return feature_names(steps, getattr(self._parts.hiding, "feature_names_in_", None))
 
-    def _transformed(self, batch: Batch, rows: Ints) -> Any:
+    def _transformed(self, batch: ScoredBatch, rows: Ints) -> Any:
         return take_rows(transformed(self._parts.steps, batch.samples, batch.features), rows)
 
     def _ask_hidden(self, features: Any) -> tuple[Floats, Bools]:

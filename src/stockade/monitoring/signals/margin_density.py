@@ -14,7 +14,7 @@ from stockade.models.subspaces import SubspaceEnsemble, in_margin
 from stockade.monitoring.clocks import clocks_in
 from stockade.monitoring.encoding import fitted_encoder
 from stockade.monitoring.moments import Moments
-from stockade.monitoring.reference import Batch, Reference
+from stockade.monitoring.reference import Reference, ScoredBatch
 from stockade.monitoring.signals.base import CleanRate, SignalWithFeatures, Trials
 from stockade.monitoring.watched_model import hidden_parts
 from stockade.samples.containers import take_rows
@@ -53,14 +53,14 @@ class MarginDensity(SignalWithFeatures):
     def of(cls, reference: Reference) -> Self | None:
         return None if hidden_parts(reference.model.model) else cls(reference)
 
-    def observe(self, batch: Batch, memory: Any) -> Trials:
+    def observe(self, batch: ScoredBatch, memory: Any) -> Trials:
         rows = batch.accepted
         votes = (
             self._ensemble.malicious_votes(self.features(batch, rows)) if len(rows) else rows / 1
         )
         return Trials.of(rows, in_margin(votes), votes)
 
-    def features(self, batch: Batch, rows: Ints) -> Any:
+    def features(self, batch: ScoredBatch, rows: Ints) -> Any:
         is_whole = len(rows) == len(batch.scores)
         samples = batch.samples if is_whole else take_rows(batch.samples, rows)
         features = self._encoder.transform(samples)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from stockade.monitoring.reference import Batch, Reference
+from stockade.monitoring.reference import Reference, ScoredBatch
 from stockade.monitoring.signals.base import Cut, Signal, Trials
 
 _MOST_RECENT = 128
@@ -38,7 +38,7 @@ class NearCopies(Signal):
         found = likeness(sketches[order], flagged[order], new_memory(recent), np.inf, _PARTNERS)
         return cls(recent, Cut.among(found[len(flagged) :], _NEAR))
 
-    def observe(self, batch: Batch, memory: Any) -> Trials:
+    def observe(self, batch: ScoredBatch, memory: Any) -> Trials:
         from stockade.monitoring.signals.sketches import likeness
 
         sketches, level = batch.described.sketches, self.rate.levels[0]

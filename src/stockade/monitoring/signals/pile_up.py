@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from stockade.monitoring.reference import Batch, Reference
+from stockade.monitoring.reference import Reference, ScoredBatch
 from stockade.monitoring.signals.base import Cut, Signal, Trials
 
 
@@ -23,6 +23,6 @@ class PileUp(Signal):
         scores = reference.scores[~reference.flagged]
         return cls(Cut.among(scores)) if len(np.unique(scores)) > 1 else None
 
-    def observe(self, batch: Batch, memory: Any) -> Trials:
+    def observe(self, batch: ScoredBatch, memory: Any) -> Trials:
         scores = batch.scores[batch.accepted]
         return Trials.of(batch.accepted, self.rate.grades(scores), scores)

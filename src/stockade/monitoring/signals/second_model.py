@@ -8,9 +8,9 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.monitoring.cusum import Cusum
 from stockade.monitoring.profiles.profile import Profile
-from stockade.monitoring.reference import Batch, Reference
+from stockade.monitoring.reference import Reference, ScoredBatch
 from stockade.monitoring.signals.base import Cut, Signal, Trials
-from stockade.monitoring.signals.trees import Trees
+from stockade.monitoring.signals.trees import StoredTrees
 from stockade.samples.containers import take_rows
 
 _FOLDS = 4
@@ -31,8 +31,8 @@ class SecondModel(Signal):
     name = "second model"
     meaning = "looked like evasions of this model"
 
-    trees: Trees
-    text_trees: Trees | None
+    trees: StoredTrees
+    text_trees: StoredTrees | None
     rate: Cut
 
     @classmethod
@@ -47,18 +47,18 @@ class SecondModel(Signal):
         clean = take_rows(reference.samples, rows), reference.scores[rows], folds[is_clean]
         evasions = _held_out(profiles, attacks.samples, attacks.scores, folds[attacks.sources])
         trees, text_trees = (
-            Trees.between(_held_out(profiles, *clean), evasions, reference.seed),
+            StoredTrees.between(_held_out(profiles, *clean), evasions, reference.seed),
             None,
         )
         if reference.profile.words:
             strange = reference.profile.describe_texts(_strange_texts(reference))[0]
-            text_trees = Trees.between(
+            text_trees = StoredTrees.between(
                 strange, _of_text(reference.profile, evasions), reference.seed
             )
         unseen = trees(_inputs(reference.batch, reference.unseen))
         return cls(trees, text_trees, Cut.among(unseen))
 
-    def observe(self, batch: Batch, memory: Any) -> Trials:
+    def observe(self, batch: ScoredBatch, memory: Any) -> Trials:
         suspicions = self.trees(inputs := _inputs(batch, batch.accepted))
         grades, is_telling = self.rate.grades(suspicions), suspicions > _TELLING
         if self.text_trees and batch.profile and len(at := np.flatnonzero(grades)):
@@ -70,7 +70,7 @@ class SecondModel(Signal):
         return Cusum.for_ranks(self.rate.signals, self.rate.trials, risk, horizon)
 
 
-def _inputs(batch: Batch, rows: Ints) -> Floats:
+def _inputs(batch: ScoredBatch, rows: Ints) -> Floats:
     return _with_scores(batch.described.numbers[rows], batch.scores[rows])
 
 

@@ -18,7 +18,7 @@ _MOST_CUTS = 254
 
 
 @dataclass(frozen=True)
-class Trees:
+class StoredTrees:
     """Call them on a matrix for the log-odds that each row is an attack."""
 
     roots: Ints
@@ -29,7 +29,7 @@ class Trees:
     value: Floats
 
     @classmethod
-    def between(cls, innocent: Floats, attacks: Floats, seed: int) -> "Trees":
+    def between(cls, innocent: Floats, attacks: Floats, seed: int) -> "StoredTrees":
         sizes, inputs = np.array([len(innocent), len(attacks)]), np.vstack([innocent, attacks])
         is_attack, weights = np.repeat([False, True], sizes), np.repeat(sizes.mean() / sizes, sizes)
         # scikit-learn takes many times longer to bin weighted samples than to grow the trees.

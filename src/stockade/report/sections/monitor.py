@@ -10,7 +10,7 @@ import numpy as np
 
 from stockade._util.formatting import counted, shortened
 from stockade._util.privacy import masked
-from stockade.monitoring.findings import Findings
+from stockade.monitoring.findings import AlarmFindings
 from stockade.monitoring.moments import Shift
 from stockade.monitoring.monitor import Monitor, findings_of, signals_of
 from stockade.monitoring.signals.near_copies import NearCopies
@@ -158,7 +158,7 @@ def _evidence(monitor: Monitor) -> Iterator[Block]:
         )
 
 
-def _details(found: Findings, show_samples: bool) -> Iterator[Block]:
+def _details(found: AlarmFindings, show_samples: bool) -> Iterator[Block]:
     suspects = found.suspects
     names = [it.name or f"sample {it.position + 1:,}" for it in suspects[:_SUSPECTS_SHOWN]]
     if suspects[_SUSPECTS_SHOWN:]:

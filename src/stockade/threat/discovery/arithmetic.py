@@ -9,7 +9,7 @@ from stockade._util.arrays import Floats
 from stockade._util.formatting import word_set
 from stockade.threat.discovery.drawn import Drawn, words_in
 from stockade.threat.discovery.regression import identities
-from stockade.threat.discovery.rule import Candidate
+from stockade.threat.discovery.rule import ProposedRule
 
 # Words in the name of a column that is worked out from others.
 _RESULTS = word_set(
@@ -23,16 +23,16 @@ _MOST_CONSTANT = 100
 Writer = Callable[[dict[str, int], float], str | None]
 
 
-def sums(drawn: Drawn) -> Iterator[list[Candidate]]:
+def sums(drawn: Drawn) -> Iterator[list[ProposedRule]]:
     return _solved(drawn, drawn.numbers, _sum)
 
 
-def products(drawn: Drawn) -> Iterator[list[Candidate]]:
+def products(drawn: Drawn) -> Iterator[list[ProposedRule]]:
     """A product is a sum of logarithms."""
     return _solved(drawn, np.log(abs(drawn.numbers)), _product)
 
 
-def _solved(drawn: Drawn, values: Floats, write: Writer) -> Iterator[list[Candidate]]:
+def _solved(drawn: Drawn, values: Floats, write: Writer) -> Iterator[list[ProposedRule]]:
     """For each identity, the ways to solve it for one column."""
     quantities = drawn.quantities
     for factors, constant in identities(values):
@@ -42,7 +42,7 @@ def _solved(drawn: Drawn, values: Floats, write: Writer) -> Iterator[list[Candid
                 parts = {quantities[at].source: -sign * factors[at] for at in factors}
                 del parts[quantities[target].source]
                 if source := write(parts, sign * constant):
-                    forms.append(Candidate(source, quantities[target].column))
+                    forms.append(ProposedRule(source, quantities[target].column))
         yield forms
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats
 from stockade.threat.discovery.drawn import MOST_BROKEN, Drawn, together
-from stockade.threat.discovery.rule import Candidate
+from stockade.threat.discovery.rule import ProposedRule
 
 _MOST_EXTREMES, _MOST_PARTS = 30, 6
 
@@ -25,7 +25,7 @@ class Comparisons:
         is_known = ~np.isnan(drawn.numbers)
         return cls(drawn, together(is_known, is_known), _above(drawn.numbers, drawn.numbers))
 
-    def orderings(self) -> Iterator[list[Candidate]]:
+    def orderings(self) -> Iterator[list[ProposedRule]]:
         numbers, quantities = self.drawn.numbers, self.drawn.quantities
         # An ordering that binds only where the greater column is at its least is an implication.
         raised = np.where(numbers > np.fmin.reduce(numbers, axis=1)[:, None], numbers, np.nan)
@@ -33,9 +33,9 @@ class Comparisons:
         np.fill_diagonal(by_chance, 0)
         columns = [it.column for it in quantities]
         for pair in self.drawn.most_telling(self.above, by_chance, self.decided, columns):
-            yield [Candidate(" <= ".join(quantities[at].source for at in pair))]
+            yield [ProposedRule(" <= ".join(quantities[at].source for at in pair))]
 
-    def extremes(self) -> Iterator[list[Candidate]]:
+    def extremes(self) -> Iterator[list[ProposedRule]]:
         """The columns with the most values come first, since chance explains them least."""
         quantities, found = self.drawn.quantities, []
         equal = self.decided - self.above - self.above.T
@@ -46,7 +46,9 @@ class Comparisons:
                 if quantities[target].may_be_derived and (
                     parts := self._covering(target, np.flatnonzero(is_part[target]).tolist(), name)
                 ):
-                    candidate = Candidate(f"{name}({', '.join(parts)})", quantities[target].column)
+                    candidate = ProposedRule(
+                        f"{name}({', '.join(parts)})", quantities[target].column
+                    )
                     found.append((len(np.unique(quantities[target].values)), candidate))
         found.sort(key=lambda it: -it[0])
         return ([candidate] for _, candidate in found[:_MOST_EXTREMES])

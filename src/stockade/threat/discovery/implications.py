@@ -9,7 +9,7 @@ import numpy as np
 from stockade._util.arrays import Bools
 from stockade._util.privacy import masked
 from stockade.threat.discovery.drawn import MOST_CATEGORIES, MOST_COLUMNS, Drawn, together
-from stockade.threat.discovery.rule import Candidate
+from stockade.threat.discovery.rule import ProposedRule
 from stockade.threat.expressions import spelled
 
 # A rarer value says little, and may point at a sample.
@@ -23,7 +23,7 @@ class _Condition(NamedTuple):
     fails: Bools
 
 
-def implications(drawn: Drawn) -> Iterator[list[Candidate]]:
+def implications(drawn: Drawn) -> Iterator[list[ProposedRule]]:
     conditions = [it for at in drawn.positions for it in _conditions(drawn, at)][: 3 * MOST_COLUMNS]
     if not conditions:
         return
@@ -42,7 +42,7 @@ def implications(drawn: Drawn) -> Iterator[list[Candidate]]:
     for pair in sorted(pairs, key=repeats.__getitem__):
         # The condition that holds more often is the premise, denied.
         ordered = sorted((conditions[at] for at in pair), key=lambda it: it.fails.sum())
-        yield [Candidate(" or ".join(it.source for it in ordered))]
+        yield [ProposedRule(" or ".join(it.source for it in ordered))]
 
 
 def _conditions(drawn: Drawn, column: int) -> Iterator[_Condition]:

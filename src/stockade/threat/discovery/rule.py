@@ -36,7 +36,7 @@ def columns_of(numbers: Any, texts: Mapping[int, Sequence[str]]) -> Columns:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ProposedRule:
     """A condition, or with a `target` the formula for that column, as a threat file spells it."""
 
     source: str
@@ -45,7 +45,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class DataRule:
-    """A `Candidate` tied to a table. It holds in a `share` of the `rows` that no gap leaves open.
+    """A proposed rule tied to a table. It holds in a `share` of the `rows` without a gap in it.
 
     `relation` says the same as a formula does, for a threat file that cannot derive the target.
     """

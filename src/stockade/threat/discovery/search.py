@@ -14,7 +14,7 @@ from stockade.threat.discovery.arithmetic import products, sums
 from stockade.threat.discovery.comparisons import Comparisons
 from stockade.threat.discovery.drawn import MOST_BROKEN, Drawn, columns_in
 from stockade.threat.discovery.implications import implications
-from stockade.threat.discovery.rule import Candidate, Columns, DataRule, with_values
+from stockade.threat.discovery.rule import Columns, DataRule, ProposedRule, with_values
 from stockade.threat.expressions import spelled
 from stockade.threat.rule_checks import in_order
 
@@ -75,7 +75,7 @@ class _Chosen:
     relations: list[DataRule] = field(default_factory=list)
     shuffles: dict[int, _Shuffled] = field(default_factory=dict)
 
-    def among(self, candidates: Iterable[list[Candidate]]) -> Iterator[DataRule]:
+    def among(self, candidates: Iterable[list[ProposedRule]]) -> Iterator[DataRule]:
         """Choose among candidates, each of which comes in one or more forms, the best first."""
         groups = [list(self._bound(forms)) for forms in dict.fromkeys(map(tuple, candidates))]
         if any(it.target is not None for forms in groups for it in forms):
@@ -85,7 +85,7 @@ class _Chosen:
             if self._is_telling(rule) and (rule := self._counted(rule)).share >= 1 - MOST_BROKEN:
                 yield self._added(rule)
 
-    def _bound(self, forms: Iterable[Candidate]) -> Iterator[DataRule]:
+    def _bound(self, forms: Iterable[ProposedRule]) -> Iterator[DataRule]:
         for it in forms:
             yield DataRule(self.drawn.table, it.source, it.target, self.drawn.roundings)
 

@@ -24,7 +24,7 @@ class Actions:
 
 
 @dataclass(frozen=True)
-class Cells:
+class RuledCells:
     """For some candidates, the `old` and `new` values in the rules' columns.
 
     A text's value is its length.
@@ -79,7 +79,7 @@ class Rules:
         np.add.at(times, (acts.owners, acts.columns), acts.values)
         return times @ self.actions.changes
 
-    def cells(self, edits: Edits, texts: Mapping[int, Sequence[str]]) -> Cells:
+    def cells(self, edits: Edits, texts: Mapping[int, Sequence[str]]) -> RuledCells:
         """The values after the actions, then the changes of cells, and then the derivations."""
         old = self.originals(edits.rows)
         new, sets = old + self.shifts(edits), edits.on_cells
@@ -89,10 +89,10 @@ class Rules:
             new[:, self.places[column]] = [len(it) for it in texts[column]]
         return self.with_derived(old, new)
 
-    def with_derived(self, old: Floats, new: Floats) -> Cells:
+    def with_derived(self, old: Floats, new: Floats) -> RuledCells:
         """The `new` values as the table holds them, with the derived columns worked out again."""
         columns = np.broadcast_to(self.columns, new.shape)
-        cells = Cells(old, np.where(differs(old, new), self.table.stored(columns, new), old))
+        cells = RuledCells(old, np.where(differs(old, new), self.table.stored(columns, new), old))
         for column, formula in self.derived.items():
             inputs = [self.places[it.value] for it in formula.inputs()]
             rows = np.flatnonzero(differs(old[:, inputs], cells.new[:, inputs]).any(axis=1))
@@ -100,7 +100,7 @@ class Rules:
             cells.new[rows, self.places[column]] = self.table.stored(rows * 0 + column, values)
         return cells
 
-    def completed(self, edits: Edits, cells: Cells) -> Edits:
+    def completed(self, edits: Edits, cells: RuledCells) -> Edits:
         """The same candidates without actions, and with a change for each cell that they move."""
         is_replaced = (edits.kinds == SET) & np.isin(edits.columns, self.driven)
         driven = np.searchsorted(self.columns, self.driven)
@@ -110,19 +110,19 @@ class Rules:
         )
         return Edits.merged([edits.where(~is_replaced & (edits.kinds != ACT)), moved])
 
-    def value(self, expression: Expression, cells: Cells) -> Floats:
+    def value(self, expression: Expression, cells: RuledCells) -> Floats:
         def leaves(leaf: Expression) -> Floats:
             return (cells.old if leaf.is_old else cells.new)[:, self.places[leaf.value]]
 
         values = evaluate(expression, leaves, self._is_single)
         return np.broadcast_to(values, len(cells.old))
 
-    def broken(self, cells: Cells) -> Bools:
+    def broken(self, cells: RuledCells) -> Bools:
         """For each candidate and relation, whether it is false, and not just left open by a gap."""
         each = [self.value(it, cells) == 0 for it in self.relations.values()]
         return np.array(each, bool).reshape(len(each), len(cells.old)).T
 
-    def are_kept(self, rows: Ints, cells: Cells, limits: Limits) -> Bools:
+    def are_kept(self, rows: Ints, cells: RuledCells, limits: Limits) -> Bools:
         """Whether each candidate keeps its driven columns within the limits, and its relations.
 
         It need not mend what its sample breaks already.
@@ -150,7 +150,7 @@ class Rules:
     @cached_property
     def waived(self) -> Bools:
         """For each sample and relation, whether it breaks that as it is."""
-        return self.broken(Cells(self._originals, self._originals))
+        return self.broken(RuledCells(self._originals, self._originals))
 
     def broken_already(self, rows: Ints) -> dict[str, Bools]:
         """For each relation and derivation, which of these samples break it as they are."""
@@ -165,7 +165,7 @@ class Rules:
     @cached_property
     def mismatches(self) -> dict[int, Floats]:
         """By derived column, its formula less its value in each sample; NaN if one is a gap."""
-        found, cells = {}, Cells(self._originals, self._originals)
+        found, cells = {}, RuledCells(self._originals, self._originals)
         for column, formula in self.derived.items():
             worked, stored = self.value(formula, cells), cells.old[:, self.places[column]]
             found[column] = np.where(differs(worked, stored), worked - stored, 0.0)

@@ -11,7 +11,7 @@ import numpy as np
 from stockade._util.arrays import Floats
 from stockade.threat.expressions import Expression
 from stockade.threat.limits import Limits
-from stockade.threat.rules.bound import Cells, Rules
+from stockade.threat.rules.bound import RuledCells, Rules
 
 _LETTERS_IN_A_WORD = 8
 # For an open range. Infinities would not cancel.
@@ -36,7 +36,7 @@ class _Effects:
 
     def __init__(self, rules: Rules, limits: Limits, rise: Floats, fall: Floats) -> None:
         self._rules, columns, actions = rules, rules.columns, rules.actions
-        self._cells = Cells(*[rules.originals(np.arange(len(rules.table)))] * 2)
+        self._cells = RuledCells(*[rules.originals(np.arange(len(rules.table)))] * 2)
         self._prices = np.concatenate([limits.cost[columns], limits.cost[columns], actions.costs])
         is_text = np.isin(columns, rules.texts)
         by_word = _LETTERS_IN_A_WORD * limits.movable[columns] / limits.cost[columns]

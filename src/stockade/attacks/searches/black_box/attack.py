@@ -12,7 +12,7 @@ from stockade.attacks.problem import Problem
 from stockade.attacks.searches.benign import Hints
 from stockade.attacks.searches.black_box.climbing import Climber
 from stockade.attacks.searches.black_box.options import Neighbourhood
-from stockade.attacks.searches.black_box.words.descent import Descent
+from stockade.attacks.searches.black_box.words.descent import WordDescent
 from stockade.attacks.searches.black_box.words.screening import best_additions
 from stockade.attacks.searches.black_box.words.shortlists import shortlists
 from stockade.attacks.searches.rounds import answer_side_by_side, run_side_by_side
@@ -28,10 +28,15 @@ _SAMPLES_AT_ONCE = 64
 
 
 def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
-    if problem.space.lexicons and verifier.lower_bound(rows).all():
-        # Texts are slow to score, and a method that saw inside the model has already failed.
-        problem = replace(problem, effort=problem.effort / 10)
-    if int(QUERIES_PER_SAMPLE * problem.effort) == 0:
+    # Texts are slow to score, and where there is a bound, a method that saw inside has failed.
+    is_spared = (verifier.lower_bound(rows) > 0) & bool(problem.space.lexicons)
+    sparing = replace(problem, effort=problem.effort / 10)
+    parts = (problem, rows[~is_spared]), (sparing, rows[is_spared])
+    return np.concatenate([_searched(it, verifier, its, advance) for it, its in parts])
+
+
+def _searched(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -> Ints:
+    if not len(rows) or int(QUERIES_PER_SAMPLE * problem.effort) == 0:
         return rows
     search, space = _Search(problem, verifier, rows, advance), problem.space
     has_only_words = space.lexicons and not space.kinds_of_move & {"set", "act"}
@@ -60,11 +65,11 @@ class _Search:
         # Some is kept for a climb.
         stuck, allowance = [], self._allowance * 3 // 4
         for batch in _in_batches(rows):
-            descents = [Descent(problem, row, allowance, verifier.cost[row]) for row in batch]
+            descents = [WordDescent(problem, row, allowance, verifier.cost[row]) for row in batch]
             lists = (
                 shortlists(problem.space, row, hints, self._variants, additions) for row in batch
             )
-            run_side_by_side(map(Descent.search, descents, lists), verifier, NAME)
+            run_side_by_side(map(WordDescent.search, descents, lists), verifier, NAME)
             self._spent |= {it.row: allowance - it.queries_left for it in descents}
             stuck += [it.row for it in descents if it.is_stuck]
             self._advance(sum(not it.is_stuck for it in descents))

@@ -20,7 +20,7 @@ from stockade.attacks.solvers.programs.constraints import (
     either,
     equal,
 )
-from stockade.attacks.solvers.programs.curves import Table, following, steps_of
+from stockade.attacks.solvers.programs.curves import Lookup, following, steps_of
 from stockade.attacks.solvers.programs.linear import Linear
 from stockade.attacks.solvers.programs.sample import RESCALE, SampleProgram
 from stockade.attacks.solvers.programs.search import cheapest
@@ -169,7 +169,7 @@ class AdditiveProgram:
         points = points[
             ~np.isnan(points) & ~limits.is_refused(np.full(len(points), column), points)
         ]
-        return Table(x, effect, points, self._effects(column, points))
+        return Lookup(x, effect, points, self._effects(column, points))
 
     def _effects(self, column: int, values: Any) -> Floats:
         return self.view.effect(np.full(len(values), column), np.asarray(values))

@@ -13,7 +13,7 @@ import numpy as np
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.characters.branches import Branch
 from stockade.attacks.solvers.characters.gains import LinearGains, SaturatingGains
-from stockade.attacks.solvers.characters.messages import Reading, entries, tallied
+from stockade.attacks.solvers.characters.messages import SymbolReading, entries, tallied
 
 # Each of k added words raises the mass by at most `MOST_MASS + k * OVERLAP`, since the square of a
 # sum of k counts is at most k times the sum of their squares.
@@ -34,7 +34,9 @@ class Effects:
         The effect of the first copy of each listed word. No later copy does more.
     """
 
-    def __init__(self, branch: Branch, reading: Reading, counts: Floats, changes: int) -> None:
+    def __init__(
+        self, branch: Branch, reading: SymbolReading, counts: Floats, changes: int
+    ) -> None:
         self._branch, self._counts, view, reader = branch, counts, branch.view, branch.reader
         v = view.idf * view.frequency(counts)
         self.start = np.array([view.weights @ v, *[view.mass(v).sum()] * 2, 0])

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from stockade._util.arrays import Floats, Ints, spread
-from stockade.attacks.solvers.characters.readers import Reader, Symbols
+from stockade.attacks.solvers.characters.readers import SymbolReader, Symbols
 from stockade.mail.editing.places import GAP
 from stockade.threat.edits import Change
 from stockade.threat.space import Space
@@ -35,7 +35,7 @@ class Spelling:
     written: dict[int, str]
 
 
-class Message:
+class CharacterMessage:
     """A text, and what may be done to it.
 
     Attributes
@@ -79,7 +79,7 @@ class Message:
         return sorted(found, key=lambda it: it.change)
 
 
-class Reading:
+class SymbolReading:
     """A message as one vectoriser's symbols.
 
     Attributes
@@ -88,7 +88,7 @@ class Reading:
         For each of the message's spellings, the windows that it breaks and makes on its own.
     """
 
-    def __init__(self, reader: Reader, message: Message) -> None:
+    def __init__(self, reader: SymbolReader, message: CharacterMessage) -> None:
         self.reader, pieces = reader, message.pieces
         written = {it for spelling in message.spellings for it in spelling.written.values()}
         if not _keeps_words_apart(reader, pieces, written):
@@ -117,7 +117,7 @@ class Reading:
 
 
 def spliced(
-    reader: Reader, symbols: Symbols, start: int, end: int, new: Symbols
+    reader: SymbolReader, symbols: Symbols, start: int, end: int, new: Symbols
 ) -> tuple[list[Symbols], list[Symbols]]:
     """The windows that go, and those that come, when `new` replaces `symbols[start:end]`."""
     if (old := symbols[start:end]) == new:
@@ -150,7 +150,7 @@ def _shared(one: Symbols, other: Symbols) -> int:
     return len(list(takewhile(bool, map(eq, one, other))))
 
 
-def _keeps_words_apart(reader: Reader, pieces: Sequence[str], written: set[str]) -> bool:
+def _keeps_words_apart(reader: SymbolReader, pieces: Sequence[str], written: set[str]) -> bool:
     """Whether lowering case and stripping accents leave each word one word, and make no other."""
     read = [reader.normalise(it) for it in pieces]
     words = chain(read[1::2], map(reader.normalise, written))

@@ -9,8 +9,13 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.characters.effects import Effects
-from stockade.attacks.solvers.characters.messages import Message, Reading, spliced, tallied
-from stockade.attacks.solvers.characters.readers import Reader, Symbols
+from stockade.attacks.solvers.characters.messages import (
+    CharacterMessage,
+    SymbolReading,
+    spliced,
+    tallied,
+)
+from stockade.attacks.solvers.characters.readers import SymbolReader, Symbols
 from stockade.detectors.views.characters import CharacterView
 from stockade.threat.edits import Change
 from stockade.threat.space import Space
@@ -24,7 +29,7 @@ FREE = -1
 
 
 @dataclass(frozen=True)
-class Moves:
+class CharacterMoves:
     """Disguises and added words.
 
     Attributes
@@ -66,11 +71,11 @@ def promising_words(view: CharacterView, effects: Sequence[Effects]) -> tuple[In
 def moves_of(
     space: Space,
     view: CharacterView,
-    message: Message,
-    readings: list[Reading],
+    message: CharacterMessage,
+    readings: list[SymbolReading],
     words: Ints,
     best: Ints,
-) -> Moves:
+) -> CharacterMoves:
     """Each disguise, each of `words`, and where it matters each of the `best` in the best gaps."""
     spelled = {it: space.word(it)[1] for it in words.tolist()}
     placed = []
@@ -89,10 +94,12 @@ def moves_of(
         disguised = zip(reading.broken, reading.made, strict=True)
         shifts.append(_shifts(reading.reader, [*disguised, *added]))
     prices = np.array([space.word_prices[it.kind, it.column] for it in changes])
-    return Moves(changes, prices, np.array(groups, np.int64), shifts)
+    return CharacterMoves(changes, prices, np.array(groups, np.int64), shifts)
 
 
-def _weakest_gaps(view: CharacterView, message: Message, readings: list[Reading]) -> list[int]:
+def _weakest_gaps(
+    view: CharacterView, message: CharacterMessage, readings: list[SymbolReading]
+) -> list[int]:
     """The offsets at which any word would break the n-grams that weigh most, and the end."""
     changes, each_counts = np.zeros(len(message.gaps)), view.counts(message.text)
     for branch, reading, counts in zip(view.branches, readings, each_counts, strict=True):
@@ -103,13 +110,13 @@ def _weakest_gaps(view: CharacterView, message: Message, readings: list[Reading]
     return sorted({*weakest.tolist(), len(message.text)})
 
 
-def _repeating(reader: Reader, word: str) -> tuple[list[Symbols], list[Symbols]]:
+def _repeating(reader: SymbolReader, word: str) -> tuple[list[Symbols], list[Symbols]]:
     """The windows that go and come when a word is put between two copies of itself."""
     opening, new = reader.before + reader.symbols(word), reader.symbols(f" {word}")
     return spliced(reader, opening + new + reader.after, len(opening), len(opening), new)
 
 
-def _shifts(reader: Reader, windows: list[tuple[list[Symbols], list[Symbols]]]) -> Any:
+def _shifts(reader: SymbolReader, windows: list[tuple[list[Symbols], list[Symbols]]]) -> Any:
     width = len(reader.column_of_term)
     made = tallied((reader.terms(it) for _, it in windows), width)
     return made - tallied((reader.terms(it) for it, _ in windows), width)

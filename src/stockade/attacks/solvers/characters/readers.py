@@ -21,7 +21,7 @@ _END = re.compile(r"\s?[^\w\s]*\w*[^\w\s]*\s?\Z")
 _SPACE, _SPACES, _RUN_OF_SPACES = re.compile(r"\s"), re.compile(r"\s+"), re.compile(r"\s\s+")
 
 
-class Reader(ABC):
+class SymbolReader(ABC):
     """Reads a text as a vectoriser does: as windows over a sequence of symbols.
 
     Attributes
@@ -95,7 +95,7 @@ class Reader(ABC):
         """None for a closed window."""
 
 
-class _Characters(Reader):
+class _Characters(SymbolReader):
     """`analyzer="char"`. A lone line break is not read as a space, and adding words moves it."""
 
     def __init__(self, vectorizer: Any) -> None:
@@ -123,7 +123,7 @@ class _Characters(Reader):
         return None if is_closed else (len(window), _SPACE.sub(" ", end))
 
 
-class _BoundedCharacters(Reader):
+class _BoundedCharacters(SymbolReader):
     """`analyzer="char_wb"`. Here a line break is the wall between two padded stretches."""
 
     def __init__(self, vectorizer: Any) -> None:
@@ -154,7 +154,7 @@ class _BoundedCharacters(Reader):
         return len(window), end
 
 
-class _Words(Reader):
+class _Words(SymbolReader):
     """`analyzer="word"`. Stop words are skipped before the rest are joined."""
 
     def __init__(self, vectorizer: Any) -> None:
@@ -178,7 +178,7 @@ class _Words(Reader):
         return (len(window), window[-1]) if len(window) > 1 else None
 
 
-def reader_of(vectorizer: Any) -> Reader:
+def reader_of(vectorizer: Any) -> SymbolReader:
     if vectorizer.analyzer == "word":
         return _Words(vectorizer)
     return (_Characters if vectorizer.analyzer == "char" else _BoundedCharacters)(vectorizer)

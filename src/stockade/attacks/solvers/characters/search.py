@@ -7,7 +7,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats
 from stockade.attacks.solvers.characters.messages import entries
-from stockade.attacks.solvers.characters.moves import FREE, Moves
+from stockade.attacks.solvers.characters.moves import FREE, CharacterMoves
 from stockade.detectors.views.characters import CharacterView
 from stockade.detectors.views.terms import TermView
 from stockade.threat.limits import exceeds
@@ -65,7 +65,7 @@ class Search:
     def __init__(
         self,
         view: CharacterView,
-        moves: Moves,
+        moves: CharacterMoves,
         counts_after: Callable[[Plan], Sequence[Floats]],
         work: float,
     ) -> None:

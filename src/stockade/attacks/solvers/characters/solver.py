@@ -14,8 +14,12 @@ from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.branching import least_cost
 from stockade.attacks.solvers.characters.branches import Branch
 from stockade.attacks.solvers.characters.effects import Effects
-from stockade.attacks.solvers.characters.messages import EntangledError, Message, Reading
-from stockade.attacks.solvers.characters.moves import Moves, moves_of, promising_words
+from stockade.attacks.solvers.characters.messages import (
+    CharacterMessage,
+    EntangledError,
+    SymbolReading,
+)
+from stockade.attacks.solvers.characters.moves import CharacterMoves, moves_of, promising_words
 from stockade.attacks.solvers.characters.polygons import Polygons
 from stockade.attacks.solvers.characters.relaxation import CountRelaxation, Counts
 from stockade.attacks.solvers.characters.search import Plan, Search
@@ -37,9 +41,9 @@ _MOST_CHANGES = 200
 class _Target:
     """One message, as the search and the proof see it."""
 
-    message: Message
+    message: CharacterMessage
     effects: list[Effects]
-    moves: Moves
+    moves: CharacterMoves
     search: Search
 
 
@@ -113,8 +117,8 @@ class CharacterSolver(Solver):
     def _target(self, row: int) -> _Target | None:
         space, view = self._problem.space, self._view
         try:
-            message = Message(space, view.column, row)
-            readings = [Reading(it.reader, message) for it in self._branches]
+            message = CharacterMessage(space, view.column, row)
+            readings = [SymbolReading(it.reader, message) for it in self._branches]
         except EntangledError:
             return None
         changes = _most(self._reach, self._price)

@@ -14,9 +14,9 @@ import highspy
 import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
-from stockade.attacks.solvers.committees.descent import Descent
+from stockade.attacks.solvers.committees.descent import CommitteeDescent
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
-from stockade.attacks.solvers.committees.options import Options
+from stockade.attacks.solvers.committees.options import ColumnStates
 from stockade.attacks.solvers.committees.oracles import LinearOracle, OutOfWorkError, Query, Witness
 from stockade.attacks.solvers.highs import quiet_highs
 
@@ -26,7 +26,7 @@ _HOPE = 0.8
 _PROGRAM_WORK = 100_000
 
 
-class Node(NamedTuple):
+class CommitteeNode(NamedTuple):
     """For each member, the first and last step that its margin may be on; and a box of states."""
 
     low: Ints
@@ -43,9 +43,9 @@ class Blends:
 
     def __init__(
         self,
-        options: Options,
+        options: ColumnStates,
         oracle: LinearOracle,
-        descent: Descent,
+        descent: CommitteeDescent,
         witnesses: list[Witness],
         limit: float,
         work: float,
@@ -59,7 +59,7 @@ class Blends:
         self.stuck: list[tuple[float, Witness]] = []
         self._highs = quiet_highs()
 
-    def root(self) -> Node:
+    def root(self) -> CommitteeNode:
         """All steps, but for those that a linear member cannot reach even alone."""
         count = len(self._stairs)
         low, high = np.zeros(count, np.int64), np.array([len(it.edges) - 1 for it in self._stairs])
@@ -71,9 +71,9 @@ class Blends:
                 if not self._options.forests:
                     self._witnesses.append(witness)
         self.work += self._oracle.work - before
-        return Node(low, high, np.ones(len(self._options.price), bool))
+        return CommitteeNode(low, high, np.ones(len(self._options.price), bool))
 
-    def branch(self, node: Node, bound: float) -> list[tuple[float, Node | None]]:
+    def branch(self, node: CommitteeNode, bound: float) -> list[tuple[float, CommitteeNode | None]]:
         least = self._heights(node.low)
         if (room := self._aim - least.sum() + 1e-15 * np.abs(least).sum()) < 0:
             return []
@@ -116,7 +116,9 @@ class Blends:
                 break
         return [(bound, None)]
 
-    def _parting(self, node: Node, margins: Floats, room: float) -> tuple[Floats, Floats, Floats]:
+    def _parting(
+        self, node: CommitteeNode, margins: Floats, room: float
+    ) -> tuple[Floats, Floats, Floats]:
         """The blend that parts the margins from a few corners of the node's steps.
 
         With it come the mix of margins that is nearest, and how far each member rises there.
@@ -162,7 +164,7 @@ class Blends:
         solution = self._highs.getSolution()
         return np.array(solution.col_value), np.array(solution.row_dual)
 
-    def _plane(self, node: Node, weights: Floats, room: float) -> float:
+    def _plane(self, node: CommitteeNode, weights: Floats, room: float) -> float:
         """The highest blend of any margins in the node that pass."""
         ranges = [
             (self._stairs[at], slice(node.low[at], node.high[at] + 1), weights[at])
@@ -178,8 +180,8 @@ class Blends:
         return float(gains @ shares + 1e-12 * np.abs(gains) @ shares)
 
     def _parts(
-        self, node: Node, known: list[Witness], mix: Floats, relaxed: Floats
-    ) -> Sequence[Node | None]:
+        self, node: CommitteeNode, known: list[Witness], mix: Floats, relaxed: Floats
+    ) -> Sequence[CommitteeNode | None]:
         """The parts of a node that no blend parts from this mix; None if it cannot be split."""
         margins = mix @ [it.margins for it in known]
         if not self._holds(node, margins) and (node.low < node.high).any():
@@ -189,12 +191,12 @@ class Blends:
         boxes = self._oracle.halves(node.box, *points[:2]) if len(points) > 1 else []
         return [node._replace(box=it) for it in boxes] or [None]
 
-    def _holds(self, node: Node, margins: Floats) -> bool:
+    def _holds(self, node: CommitteeNode, margins: Floats) -> bool:
         """Whether margins at least as high as these lie in the node and pass."""
         steps = np.maximum(self._steps_at(margins - 1e-6), node.low)
         return bool((steps <= node.high).all() and self._heights(steps).sum() <= self._aim)
 
-    def _halves(self, node: Node, margins: Floats, relaxed: Floats) -> list[Node]:
+    def _halves(self, node: CommitteeNode, margins: Floats, relaxed: Floats) -> list[CommitteeNode]:
         """Split the member whose `relaxed` height lies furthest under its stairs."""
         steps = np.clip(self._steps_at(margins), node.low, node.high)
         gaps = np.where(node.low < node.high, self._heights(steps) - relaxed, -np.inf)

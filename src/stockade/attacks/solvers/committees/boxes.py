@@ -11,7 +11,7 @@ import numpy as np
 from stockade._util.arrays import Floats, Ints
 from stockade._util.compiled import compiled
 from stockade.attacks.solvers.committees.forests import joined
-from stockade.attacks.solvers.committees.options import Options
+from stockade.attacks.solvers.committees.options import ColumnStates
 from stockade.attacks.solvers.committees.stairs import Stairs
 from stockade.attacks.solvers.trees.bounding import Scratch, outlook, scratch_for
 from stockade.attacks.solvers.trees.layout import Trees
@@ -19,7 +19,7 @@ from stockade.attacks.solvers.trees.layout import Trees
 _OVERHEAD = 10_000
 
 
-class Committee(NamedTuple):
+class MemberArrays(NamedTuple):
     """The trees and stairs of all members, each one's from its `first_tree` and `first_step`."""
 
     trees: Trees
@@ -36,9 +36,11 @@ class Boxes:
     `stuck` is a point within the `ceiling` whose floors pass.
     """
 
-    def __init__(self, options: Options, stairs: list[Stairs], aim: float, limit: float) -> None:
+    def __init__(
+        self, options: ColumnStates, stairs: list[Stairs], aim: float, limit: float
+    ) -> None:
         self._first, self._aim, self.ceiling, self.work = options.first, aim, limit, 0.0
-        self._committee = Committee(
+        self._committee = MemberArrays(
             joined(options.as_trees),
             np.cumsum([0, *(len(it.roots) for it in options.as_trees)]),
             options.bias - options.slack,
@@ -67,7 +69,7 @@ class Boxes:
 
 @compiled
 def _examine(
-    committee: Committee,
+    committee: MemberArrays,
     first: Ints,
     price: Floats,
     limit: float,
@@ -159,7 +161,7 @@ def _extra_prices(first: Ints, price: Floats, point: Ints) -> tuple[Floats, Floa
 
 
 @compiled
-def _height(committee: Committee, member: int, leaves: float) -> float:
+def _height(committee: MemberArrays, member: int, leaves: float) -> float:
     low, high = committee.first_step[member], committee.first_step[member + 1] - 1
     return float(
         committee.heights[

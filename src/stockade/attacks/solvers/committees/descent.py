@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade.attacks.solvers.committees.options import Options
+from stockade.attacks.solvers.committees.options import ColumnStates
 from stockade.attacks.solvers.committees.stairs import Stairs, total
 
 _MOST_CHANGES = 100
@@ -14,7 +14,7 @@ _CHECKED = 32
 _LEANING = 0.03
 
 
-class Descent:
+class CommitteeDescent:
     """Keeps the values and the `cost` of the cheapest point whose `score` is at most `aim`."""
 
     def __init__(
@@ -22,20 +22,20 @@ class Descent:
     ) -> None:
         self.stairs, self.aim, self._score, self._limit = stairs, aim, score, limit
         self.cost, self.work = np.inf, 0
-        self.found: tuple[Options, Ints] | None = None
+        self.found: tuple[ColumnStates, Ints] | None = None
         # Each member's margin halfway up its stairs, and what they rise by around there.
         self._middles = np.array([it.edges[(len(it.edges) - 1) // 2] for it in stairs])
         self._scales = np.array([it.scale for it in stairs])
         ends = self._middles[:, None] + self._scales[:, None] * [-6, 6]
         self._rises = np.array([np.ptp(it(at)) for it, at in zip(stairs, ends, strict=True)])
 
-    def passes(self, options: Options, point: Ints) -> bool:
+    def passes(self, options: ColumnStates, point: Ints) -> bool:
         margins = options.margins(point)[:, None]
         return bool(
             total(self.stairs, margins)[0] <= self.aim and self._score(margins)[0] <= self.aim
         )
 
-    def go_from(self, options: Options, point: Ints, changes: int = _MOST_CHANGES) -> Ints:
+    def go_from(self, options: ColumnStates, point: Ints, changes: int = _MOST_CHANGES) -> Ints:
         """Take the best change for its price, again and again. Keep whatever passes on the way."""
         # Proofs take stand-ins for words, and the first hair of any slide for nothing.
         is_real = (options.paid[point] < np.inf) & (
@@ -60,14 +60,14 @@ class Descent:
             point[options.slot[state]] = state
         return point
 
-    def _shrink(self, options: Options, point: Ints | None) -> None:
+    def _shrink(self, options: ColumnStates, point: Ints | None) -> None:
         for _ in range(_MOST_CHANGES):
             if point is None:
                 return
             self.cost, self.found = float(options.paid[point].sum()), (options, point)
             point = self._ending(options, point, *self._around(options, point))
 
-    def _around(self, options: Options, point: Ints) -> tuple[Ints, Floats, Floats, Floats]:
+    def _around(self, options: ColumnStates, point: Ints) -> tuple[Ints, Floats, Floats, Floats]:
         """The single changes that undercut the best cost: their extra price, margins and score."""
         extra = options.paid - options.paid[point[options.slot]]
         room = min(self.cost * (1 - 1e-9), self._limit) - options.paid[point].sum()
@@ -80,7 +80,7 @@ class Descent:
 
     def _ending(
         self,
-        options: Options,
+        options: ColumnStates,
         point: Ints,
         states: Ints,
         extra: Floats,

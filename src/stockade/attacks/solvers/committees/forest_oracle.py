@@ -13,7 +13,7 @@ from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.solvers.branching import least_cost
 from stockade.attacks.solvers.committees.forests import joined, of_effects
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
-from stockade.attacks.solvers.committees.options import Options
+from stockade.attacks.solvers.committees.options import ColumnStates
 from stockade.attacks.solvers.committees.oracles import LinearOracle, OutOfWorkError, Query, Witness
 from stockade.attacks.solvers.trees import greedy
 from stockade.attacks.solvers.trees.blocks import Blocks, blocks_of
@@ -32,7 +32,7 @@ _LONG_STEP = 0.03
 class ForestOracle(LinearOracle):
     """Blends all members into one forest, in which the linear ones have a tree for each column."""
 
-    def __init__(self, options: Options, grain: float) -> None:
+    def __init__(self, options: ColumnStates, grain: float) -> None:
         super().__init__(options, grain)
         price, forests = options.price, options.forests
         starts = np.abs(np.diff(price, prepend=0)) > _LONG_STEP * price.max()

@@ -8,7 +8,7 @@ import numpy as np
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.committees.forests import restated
 from stockade.attacks.solvers.committees.members import ROUNDING, ForestMember, Member
-from stockade.attacks.solvers.committees.options import Options
+from stockade.attacks.solvers.committees.options import ColumnStates
 from stockade.attacks.solvers.committees.partition import Fineness, Partition, keys_of
 from stockade.attacks.solvers.committees.stairs import Stairs
 from stockade.attacks.solvers.committees.words import Words
@@ -20,7 +20,7 @@ from stockade.threat.space import Space
 _MOST_RISE, _VAST = 100.0, 1e9
 
 
-class Sample(NamedTuple):
+class ScoredRow(NamedTuple):
     """A sparse row of `values`, with each member's margin and the size of its terms.
 
     The `nudge`, relative to that size, decides how a member that lands on a step is taken.
@@ -59,7 +59,7 @@ class Lister:
         self._lowest_edges = np.array([it.edges[0] for it in stairs])
 
     @np.errstate(all="ignore")
-    def __call__(self, sample: Sample, limit: float, fineness: Fineness) -> Options:
+    def __call__(self, sample: ScoredRow, limit: float, fineness: Fineness) -> ColumnStates:
         """The sample's options up to a price."""
         space, held = self._space, sample.values.indices
         words = np.append(self._words.listed, held[space.is_word(held) & bool(self._linear)])
@@ -87,7 +87,7 @@ class Lister:
             base[norm.members] = at_home[norm.members].sum(axis=1)
             bias[norm.members] -= base[norm.members] / norm.divisor(0.0)
         bias[list(self._layouts)] = [it.bias for it in self._layouts.values()]
-        options = Options(
+        options = ColumnStates(
             columns=columns,
             sample=old,
             first=first,
@@ -107,7 +107,7 @@ class Lister:
         return self._capped(self._words.with_stand_ins(options, limit))
 
     def _measured(
-        self, cells: _Cells, price: Floats, at_home: Floats, sample: Sample
+        self, cells: _Cells, price: Floats, at_home: Floats, sample: ScoredRow
     ) -> tuple[Floats, Floats, Floats, Floats]:
         """Each state's floors; and its value that suits the members best, with price and effects.
 
@@ -153,7 +153,7 @@ class Lister:
             effects[at] = member.effect(columns, values)
         return np.clip(effects, -1e300, 1e300)
 
-    def _capped(self, options: Options) -> Options:
+    def _capped(self, options: ColumnStates) -> ColumnStates:
         """With floors of moderate size. No fall matters beyond one to a member's lowest step."""
         floors = np.minimum(options.floors - ROUNDING * np.abs(options.floors), _MOST_RISE)
         rises = np.maximum.reduceat(floors, options.first[:-1], axis=1).sum(axis=1)

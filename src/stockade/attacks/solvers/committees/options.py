@@ -33,7 +33,7 @@ class Norm:
 
 
 @dataclass(frozen=True)
-class Options:
+class ColumnStates:
     """States, numbered through the columns as for trees. A *point* has one state in each column.
 
     Prices are raised to the norm's power. A member's margin is its `bias`, plus its `forest`'s

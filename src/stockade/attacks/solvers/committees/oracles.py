@@ -8,7 +8,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
-from stockade.attacks.solvers.committees.options import Norm, Options
+from stockade.attacks.solvers.committees.options import ColumnStates, Norm
 
 _OVERHEAD = 10_000
 _MOST_SLOPES, _STRETCHES = 10, 2000
@@ -43,7 +43,7 @@ class OutOfWorkError(Exception):
 class LinearOracle:
     """Blends linear members into a knapsack. Members with different norms each get their own."""
 
-    def __init__(self, options: Options, grain: float) -> None:
+    def __init__(self, options: ColumnStates, grain: float) -> None:
         self._options, self._grain, self.work = options, grain, 0.0
         is_plain = np.ones(len(options.bias), bool)
         for norm in options.norms:

@@ -8,9 +8,9 @@ from stockade._util.arrays import Ints
 from stockade.attacks.solvers.branching import least_cost
 from stockade.attacks.solvers.committees.blends import Blends
 from stockade.attacks.solvers.committees.boxes import Boxes
-from stockade.attacks.solvers.committees.descent import Descent
+from stockade.attacks.solvers.committees.descent import CommitteeDescent
 from stockade.attacks.solvers.committees.forest_oracle import ForestOracle
-from stockade.attacks.solvers.committees.options import Options
+from stockade.attacks.solvers.committees.options import ColumnStates
 from stockade.attacks.solvers.committees.oracles import LinearOracle, Witness
 from stockade.attacks.solvers.committees.partition import COARSE, Fineness, keys_of
 from stockade.attacks.solvers.committees.stairs import total
@@ -31,8 +31,8 @@ class SampleSearch:
 
     def __init__(
         self,
-        options_within: Callable[[float, Fineness], Options],
-        descent: Descent,
+        options_within: Callable[[float, Fineness], ColumnStates],
+        descent: CommitteeDescent,
         limit: float,
         grain: float,
     ) -> None:

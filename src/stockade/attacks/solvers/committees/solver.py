@@ -29,9 +29,9 @@ from stockade.threat.space import EditedSamples
 from stockade.threat.text.kinds import ADD
 
 if TYPE_CHECKING:
-    from stockade.attacks.solvers.committees.descent import Descent
+    from stockade.attacks.solvers.committees.descent import CommitteeDescent
     from stockade.attacks.solvers.committees.listing import Lister
-    from stockade.attacks.solvers.committees.options import Options
+    from stockade.attacks.solvers.committees.options import ColumnStates
 
 # What each sample may take, in the units of the solver for trees; less if only evasions count.
 _WORK, _SEEKING = 200_000_000, 20_000_000
@@ -141,12 +141,16 @@ class CommitteeSolver(Solver):
                 if judge(options.edits(point, row, space), budget).all():
                     break
 
-    def _listers(self, values: Any, nudge: float) -> "list[Callable[[float, Fineness], Options]]":
+    def _listers(
+        self, values: Any, nudge: float
+    ) -> "list[Callable[[float, Fineness], ColumnStates]]":
         """For each row of a sparse matrix, what lists its options up to a price."""
-        from stockade.attacks.solvers.committees.listing import Sample
+        from stockade.attacks.solvers.committees.listing import ScoredRow
 
         margins, sizes = np.stack([it.margins(values) for it in self._members], axis=2)
-        samples = (Sample(values[[at]], margins[at], sizes[at], nudge) for at in range(len(sizes)))
+        samples = (
+            ScoredRow(values[[at]], margins[at], sizes[at], nudge) for at in range(len(sizes))
+        )
         return [partial(self._lister, it) for it in samples]
 
     @cached_property
@@ -166,13 +170,15 @@ class CommitteeSolver(Solver):
         most = min(self._problem.budget, _MOST_ADDED * space.word_prices[ADD].min())
         return float((most * (1 + 2 * TOLERANCE)) ** space.power)
 
-    def _descent(self, aim: float, limit: float) -> "Descent":
-        from stockade.attacks.solvers.committees.descent import Descent
+    def _descent(self, aim: float, limit: float) -> "CommitteeDescent":
+        from stockade.attacks.solvers.committees.descent import CommitteeDescent
 
         def score(margins: Floats) -> Floats:
             return np.asarray(sum(map(Summand.curve, self._view.summands, margins)))
 
-        return Descent(self._stairs, score, max(aim - self._view.constant, LOWEST_AIM), limit)
+        return CommitteeDescent(
+            self._stairs, score, max(aim - self._view.constant, LOWEST_AIM), limit
+        )
 
 
 def _has_plain_words(member: Member, width: int) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.committees.members import Member, WeightedWords
-from stockade.attacks.solvers.committees.options import Norm, Options
+from stockade.attacks.solvers.committees.options import ColumnStates, Norm
 from stockade.detectors.views.additive import AdditiveView
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import ADD
@@ -52,7 +52,7 @@ class Words:
             norms.append(Norm(np.array(sharing), homes.sum(), mass, least, view.length))
         return norms
 
-    def with_stand_ins(self, options: Options, limit: float) -> Options:
+    def with_stand_ins(self, options: ColumnStates, limit: float) -> ColumnStates:
         """With a further column for each stand-in, which proofs can use and evasions cannot."""
         for stand_in in self._stand_ins:
             counts = np.arange(1, limit // stand_in.price + 1)

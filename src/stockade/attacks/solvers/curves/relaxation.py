@@ -16,7 +16,7 @@ _STAY = -1
 _OVERHEAD = 1000
 
 
-class Options:
+class StretchOptions:
     """For each column: staying as it is, and then the stretches that no cheaper one outdoes.
 
     Attributes
@@ -79,7 +79,7 @@ class StretchRelaxation:
         self, stretches: Stretches, space: Space, need: float, aim: float, ceiling: float
     ) -> None:
         self._space, self._need, self._aim = space, need, aim
-        self.options = Options(stretches, space.power, aim)
+        self.options = StretchOptions(stretches, space.power, aim)
         self._costs = stretches.least_price**space.power
         self._gains = np.minimum(stretches.most_gain, aim)
         self._cost_slack = stretches.price**space.power - self._costs

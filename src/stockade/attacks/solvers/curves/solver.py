@@ -76,7 +76,7 @@ class CurveSolver(Solver):
                 break
 
     def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
-        from stockade.attacks.solvers.curves.relaxation import Options
+        from stockade.attacks.solvers.curves.relaxation import StretchOptions
 
         power, plenty = self._problem.space.power, 1e3 * (1 + np.abs(self._view.slope).max())
         stretches, _ = self._stretches(rows, plenty)
@@ -85,7 +85,7 @@ class CurveSolver(Solver):
         stretches = Stretches.joined([stretches.take(~is_long), finer])
         stretches = stretches.take(np.isfinite(stretches.price) & (stretches.gain > 0)).ends
         by_row = [stretches.take(stretches.row == at) for at in range(len(rows))]
-        options, active = [Options(it, power) for it in by_row], np.arange(len(rows))
+        options, active = [StretchOptions(it, power) for it in by_row], np.arange(len(rows))
         for budget in budgets:
             limit = (budget * (1 + TOLERANCE / 2)) ** power
             taken = [by_row[at].take(options[at].best_within(limit)) for at in active]

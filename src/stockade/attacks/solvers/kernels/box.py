@@ -7,7 +7,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.kernels import knapsacks
-from stockade.attacks.solvers.kernels.pieces import Pieces
+from stockade.attacks.solvers.kernels.pieces import FeatureShifts
 
 
 class Lowest(NamedTuple):
@@ -22,10 +22,10 @@ class Lowest(NamedTuple):
     ends: Ints
 
 
-class Box:
+class FeatureBox:
     """The steps from an `anchor` to one piece of each variable, whose prices fit a budget."""
 
-    def __init__(self, pieces: Pieces, anchor: Floats, budget: float, power: int) -> None:
+    def __init__(self, pieces: FeatureShifts, anchor: Floats, budget: float, power: int) -> None:
         self._starts, self._variable, self._power = pieces.starts, pieces.variable, power
         self._steps = pieces.shifts - anchor[pieces.variable, None]
         self._prices = pieces.prices - pieces.floors[pieces.variable, None]

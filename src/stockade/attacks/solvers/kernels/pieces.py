@@ -10,7 +10,7 @@ from stockade.attacks.solvers.kernels.segments import Segments
 
 
 @dataclass(frozen=True)
-class Pieces:
+class FeatureShifts:
     """What each `segment` does to each `feature` of its column, in order of feature.
 
     `shifts` and `prices` are those at both ends. The features that a segment moves share its price.
@@ -22,7 +22,7 @@ class Pieces:
     prices: Floats
 
     @classmethod
-    def of(cls, segments: Segments) -> "Pieces":
+    def of(cls, segments: Segments) -> "FeatureShifts":
         """For the features that some segment moves."""
         feature = segments.near.indices.astype(np.int64)
         segment, _ = spread(np.diff(segments.near.indptr))
@@ -36,9 +36,9 @@ class Pieces:
     def __len__(self) -> int:
         return len(self.feature)
 
-    def take(self, which: Ints) -> "Pieces":
+    def take(self, which: Ints) -> "FeatureShifts":
         shifts, prices = self.shifts.take(which, axis=0), self.prices.take(which, axis=0)
-        return Pieces(self.feature[which], self.segment[which], shifts, prices)
+        return FeatureShifts(self.feature[which], self.segment[which], shifts, prices)
 
     @cached_property
     def starts(self) -> Ints:

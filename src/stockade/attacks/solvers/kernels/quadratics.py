@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stockade._util.arrays import Floats
-from stockade.attacks.solvers.kernels.box import Box
+from stockade.attacks.solvers.kernels.box import FeatureBox
 from stockade.detectors.views.smooth import GaussianView, PolynomialView
 
 _ROUNDING = 1e-11
@@ -32,7 +32,12 @@ class Quadratic(NamedTuple):
 
 
 def under_gaussian(
-    view: GaussianView, vectors: Floats, anchor: Floats, exponents: Floats, box: Box, aim: float
+    view: GaussianView,
+    vectors: Floats,
+    anchor: Floats,
+    exponents: Floats,
+    box: FeatureBox,
+    aim: float,
 ) -> Quadratic:
     """`vectors` and `anchor` hold the moving features, and `exponents` are those at the anchor.
 
@@ -73,7 +78,7 @@ def under_gaussian(
 
 
 def under_polynomial(
-    view: PolynomialView, vectors: Floats, bases: Floats, box: Box, aim: float
+    view: PolynomialView, vectors: Floats, bases: Floats, box: FeatureBox, aim: float
 ) -> Quadratic:
     """`vectors` hold the moving features, and the kernels at the anchor are powers of `bases`."""
     degree, directions = view.degree, view.gamma * vectors

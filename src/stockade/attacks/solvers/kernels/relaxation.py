@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from stockade._util.arrays import Bools, Floats, Ints
-from stockade.attacks.solvers.kernels.box import Box
-from stockade.attacks.solvers.kernels.pieces import Pieces
+from stockade.attacks.solvers.kernels.box import FeatureBox
+from stockade.attacks.solvers.kernels.pieces import FeatureShifts
 from stockade.attacks.solvers.kernels.quadratics import Quadratic, under_gaussian, under_polynomial
 from stockade.attacks.solvers.kernels.segments import Segments
 from stockade.attacks.solvers.smooth.landscape import Points
@@ -23,7 +23,7 @@ _WORK_OF_A_NODE = 40_000
 _WORK_OF_A_PIECE = 10
 
 
-class Node(NamedTuple):
+class KernelNode(NamedTuple):
     """The segments that are left, shifts near which the bound was weak, and by how much."""
 
     is_left: Bools
@@ -43,7 +43,7 @@ class KernelRelaxation:
 
     def __init__(self, origin: Points, segments: Segments, aim: float) -> None:
         self._space, self._view = origin.landscape.space, origin.landscape.view
-        self._segments, self._pieces, self._aim = segments, Pieces.of(segments), aim
+        self._segments, self._pieces, self._aim = segments, FeatureShifts.of(segments), aim
         moving = self._pieces.feature[self._pieces.starts[:-1]]
         vectors = self._view.weights[moving]
         self._vectors = vectors.toarray() if sparse.issparse(vectors) else vectors
@@ -56,11 +56,11 @@ class KernelRelaxation:
         """The least price of an edit that was met and may pass. No bound can be higher."""
         return self._lead_rank[0]
 
-    def root(self) -> Node:
+    def root(self) -> KernelNode:
         """Every edit. What is dropped from a node is dropped only under the present ceiling."""
-        return Node(np.ones(len(self._segments.at), bool), self._focus, np.inf)
+        return KernelNode(np.ones(len(self._segments.at), bool), self._focus, np.inf)
 
-    def branch(self, node: Node, bound: float) -> list[tuple[float, Node | None]]:
+    def branch(self, node: KernelNode, bound: float) -> list[tuple[float, KernelNode | None]]:
         budget = self._budget()
         is_left, spent = self._segments.affordable(node.is_left, budget)
         if spent > budget:
@@ -73,7 +73,7 @@ class KernelRelaxation:
         low, high = pieces.extremes(pieces.shifts)
         # The quadratic is exact at its anchor, which follows the weakest point of the bound.
         anchor = np.clip(node.focus, low, high)
-        box = Box(pieces, anchor, budget, self._space.power)
+        box = FeatureBox(pieces, anchor, budget, self._space.power)
         quadratic = self._quadratic(box, anchor)
         floors = box.floors(quadratic.constant, quadratic.slopes, quadratic.matrix)
         if not floors:
@@ -87,11 +87,11 @@ class KernelRelaxation:
             bound = max(bound, spent, budget + it.floor / it.multiplier if it.multiplier else 0)
 
         weakest = pieces.shifts.ravel()[best.ends]
-        child = Node(is_left, (anchor + weakest.mean(axis=0)) / 2, -best.floor)
+        child = KernelNode(is_left, (anchor + weakest.mean(axis=0)) / 2, -best.floor)
         if node.is_left.all():
             self._focus = child.focus
         if min(self._try(pieces, ends) for ends in best.ends) <= budget:
-            parts: list[Node | None] = [None]
+            parts: list[KernelNode | None] = [None]
         elif child.shortfall < _PROGRESS * node.shortfall:
             parts = [child]
         elif (gaps := self._gaps(pieces, best.ends, budget)).any():
@@ -103,7 +103,7 @@ class KernelRelaxation:
             parts = _halves(child, pieces, quadratic.bends * (high - low) * strays)
         return [(self._rounded_up(bound), it) for it in parts]
 
-    def _gaps(self, pieces: Pieces, ends: Ints, budget: float) -> Floats:
+    def _gaps(self, pieces: FeatureShifts, ends: Ints, budget: float) -> Floats:
         """By variable, how far the knapsack's two choices differ in price, if their mix passes.
 
         The quadratic is then not to blame, and only keeping the two apart can raise the bound.
@@ -121,7 +121,7 @@ class KernelRelaxation:
     def _rounded_up(self, cost: float) -> float:
         return float(self._space.rounded_up(np.array(cost)))
 
-    def _quadratic(self, box: Box, anchor: Floats) -> Quadratic:
+    def _quadratic(self, box: FeatureBox, anchor: Floats) -> Quadratic:
         view, (products, squares) = self._view, self._products_after(anchor)
         if isinstance(view, GaussianView):
             features, exponents = self._features + anchor, view.exponents(products, squares)[0]
@@ -136,7 +136,7 @@ class KernelRelaxation:
     def _margin(self, shifts: Floats) -> float:
         return float(self._view.margins(*self._products_after(shifts))[0])
 
-    def _try(self, pieces: Pieces, ends: Ints) -> float:
+    def _try(self, pieces: FeatureShifts, ends: Ints) -> float:
         """The price of an edit near these ends, infinite if it is flagged. It may become `lead`."""
         segments = self._segments
         # The features of a column may disagree. The one that pays most then has its way.
@@ -156,7 +156,7 @@ class KernelRelaxation:
         return price
 
 
-def _halves(node: Node, pieces: Pieces, errors: Floats) -> list[Node | None]:
+def _halves(node: KernelNode, pieces: FeatureShifts, errors: Floats) -> list[KernelNode | None]:
     """The node cut across the variable with the greatest error. None where nothing is to gain."""
     count, pieces = len(pieces), pieces.take(np.flatnonzero(node.is_left[pieces.segment]))
     if len(pieces.starts) <= len(errors):

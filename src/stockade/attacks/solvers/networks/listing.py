@@ -7,7 +7,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.solvers.networks.curves import Curves, cells
-from stockade.attacks.solvers.networks.moves import BARELY, Moves
+from stockade.attacks.solvers.networks.moves import BARELY, NetworkMoves
 from stockade.attacks.solvers.smooth.landscape import Landscape
 from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap
 
@@ -16,7 +16,7 @@ _FARTHEST = 1e30
 
 
 class _Part(NamedTuple):
-    """Some moves, with fields as in `Moves`. One that is a `sequel` goes on from a jump."""
+    """Some moves, with fields as in `NetworkMoves`. One that is a `sequel` goes on from a jump."""
 
     at: Ints
     shifts: Floats
@@ -49,7 +49,7 @@ class MoveLister:
         self._feature = np.zeros(land.space.width, np.int64)
         self._feature[curved.source] = np.flatnonzero(feature_map.varies)
 
-    def __call__(self, values: Floats, reach: float) -> tuple[Moves, float]:
+    def __call__(self, values: Floats, reach: float) -> tuple[NetworkMoves, float]:
         """The moves that cost at most `reach`, and the least price of any that cannot be listed."""
         land, limits = self._land, self._land.limits
         has_size = limits.is_sized & ~np.isnan(values)
@@ -144,7 +144,7 @@ class MoveLister:
         part = _Part(at, shifts, 0.0, most=last, charge=charge, is_sequel=is_sequel)
         return part, Curves.measured(units, is_point, slides.rate, values, abs(levels))
 
-    def _joined(self, parts: list[_Part], curves: Curves) -> Moves:
+    def _joined(self, parts: list[_Part], curves: Curves) -> NetworkMoves:
         fields: dict[str, Any] = {
             name: np.concatenate([np.broadcast_to(getattr(it, name), len(it.at)) for it in parts])
             for name in _Part._fields
@@ -154,7 +154,7 @@ class MoveLister:
         # The jump that fills a gap comes first among the moves of its column.
         _, firsts, column = np.unique(at, return_index=True, return_inverse=True)
         own, first = np.arange(len(at)), firsts[column]
-        return Moves(
+        return NetworkMoves(
             shifts=np.concatenate([it.shifts for it in parts]),
             group=np.where(is_sequel, own, first),
             follows=np.where(is_sequel & ~self._land.is_word[at], first, own),

@@ -18,7 +18,7 @@ _SLACK = 1e-9
 
 
 @dataclass(frozen=True)
-class Moves:
+class NetworkMoves:
     """Moves whose amount is their position, followed by those of the `curves`.
 
     Attributes

@@ -35,7 +35,7 @@ class Solution:
     faults: Floats
 
 
-class Program:
+class NetworkProgram:
     """Variables in the unit box: the moves, then a residual for each unit.
 
     An affine form is a column with a weight for each variable, and the constant last.

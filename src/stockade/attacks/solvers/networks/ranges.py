@@ -7,7 +7,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.networks.ball import ROUNDING, Ball
-from stockade.attacks.solvers.networks.moves import Moves
+from stockade.attacks.solvers.networks.moves import NetworkMoves
 
 _SLIGHT = 1e-9
 # The worth of rounding a move, in steps' prices by the norm's power; and of choosing between moves
@@ -17,10 +17,10 @@ _CLASH_WORTH = 1e-3
 
 
 @dataclass(frozen=True)
-class Ranges:
+class MoveRanges:
     """Each `free` move is a variable x, which runs from 0 to 1 over the amounts of its range."""
 
-    moves: Moves
+    moves: NetworkMoves
     low: Floats
     high: Floats
 
@@ -39,7 +39,7 @@ class Ranges:
     def amounts(self, x: Floats) -> Floats:
         return np.minimum(self.starts + self.widths * self._spread(x), self.moves.ends(self.high))
 
-    def within(self, limit: float) -> "Ranges":
+    def within(self, limit: float) -> "MoveRanges":
         """Without the positions that the moves taken rule out, or leave no budget for."""
         moves, is_taken = self.moves, self.low > 0
         spare = limit - moves.floors(self.low).sum()
@@ -49,7 +49,7 @@ class Ranges:
             own = (spare + moves.floors(self.low)[-count:]).clip(0) ** (1 / moves.power)
             reached = (moves.curves.floors <= own[:, None]).sum(axis=1) - 1
             high[-count:] = np.minimum(high[-count:], reached)
-        return Ranges(moves, self.low, np.where(high[moves.follows] > 0, high, 0))
+        return MoveRanges(moves, self.low, np.where(high[moves.follows] > 0, high, 0))
 
     def ball(self, limit: float, more: int) -> Ball:
         """Where the relaxed prices keep to the limit, with `more` variables that cost nothing."""
@@ -59,11 +59,11 @@ class Ranges:
         terms[:, : len(self.free)] = square[self.free], linear[self.free], steps[self.free]
         return Ball(float(base.sum()), terms[0], terms[1], terms[2], limit)
 
-    def narrowed(self, ball: Ball) -> "Ranges":
+    def narrowed(self, ball: Ball) -> "MoveRanges":
         nearest, farthest = (self.amounts(it[: len(self.free)]) for it in ball.ranges())
         rounding = ROUNDING * (self.starts + self.widths)
         first, last = self.moves.first(nearest - rounding), self.moves.last(farthest + rounding)
-        return Ranges(self.moves, np.maximum(self.low, first), np.minimum(self.high, last))
+        return MoveRanges(self.moves, np.maximum(self.low, first), np.minimum(self.high, last))
 
     def faults(self, x: Floats, limit: float) -> tuple[Floats, Floats]:
         """For each move, what a cut may add to the relaxed price of x, and where to cut."""
@@ -89,12 +89,12 @@ class Ranges:
         is_undecided = clashes | (low == 0) & (moves.charge > 0)
         return faults * (low < high), np.where(is_undecided, 0, np.minimum(last, high - 1).clip(0))
 
-    def halves(self, move: int, cut: float) -> tuple["Ranges", "Ranges"]:
+    def halves(self, move: int, cut: float) -> tuple["MoveRanges", "MoveRanges"]:
         """With the move at positions up to the cut, and with it beyond."""
         low, high = self.low.copy(), self.high.copy()
         low[move] = max(low[move], cut + 1 if cut else self.moves.least[move])
         high[move] = min(high[move], cut)
-        return Ranges(self.moves, self.low, high), Ranges(self.moves, low, self.high)
+        return MoveRanges(self.moves, self.low, high), MoveRanges(self.moves, low, self.high)
 
     @cached_property
     def _envelope(self) -> tuple[Floats, Floats, Floats]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from stockade._util.arrays import Floats
 from stockade.attacks.solvers.branching import by_rising_ceilings, least_cost
-from stockade.attacks.solvers.networks.moves import Moves
-from stockade.attacks.solvers.networks.program import Program, Splits
-from stockade.attacks.solvers.networks.ranges import Ranges
+from stockade.attacks.solvers.networks.moves import NetworkMoves
+from stockade.attacks.solvers.networks.program import NetworkProgram, Splits
+from stockade.attacks.solvers.networks.ranges import MoveRanges
 from stockade.detectors.views.networks import Network
 from stockade.threat.limits import TOLERANCE
 from stockade.threat.space import Space
@@ -24,19 +24,19 @@ _OVERSHOOT = 1e-8
 
 
 @dataclass(frozen=True)
-class Node:
+class NetworkNode:
     """Ranges for the moves, and from `low` to `high` for the inputs of the units.
 
     `slopes` are what the parent's Lagrangian added to the price of each move, by amount.
     """
 
-    ranges: Ranges
+    ranges: MoveRanges
     low: Floats
     high: Floats
     splits: Splits = ()
     slopes: Floats | None = None
 
-    def halves(self, unit: int, cut: float) -> tuple["Node", "Node"]:
+    def halves(self, unit: int, cut: float) -> tuple["NetworkNode", "NetworkNode"]:
         low, high = self.low.copy(), self.high.copy()
         low[unit], high[unit] = max(low[unit], cut), min(high[unit], cut)
         return (
@@ -60,7 +60,7 @@ class NetworkRelaxation:
         self,
         network: Network,
         inputs: Floats,
-        moves: Moves,
+        moves: NetworkMoves,
         aims: tuple[float, float],
         space: Space,
         cost: float,
@@ -70,7 +70,9 @@ class NetworkRelaxation:
         self._depth = aims[0] - aims[1] + _OVERSHOOT * float(network.margins(inputs) - aims[1])
         self.evasion: Floats | None = None
         unbounded = np.full(network.units, np.inf)
-        self._root = Node(Ranges(moves, np.zeros(len(moves)), moves.most), -unbounded, unbounded)
+        self._root = NetworkNode(
+            MoveRanges(moves, np.zeros(len(moves)), moves.most), -unbounded, unbounded
+        )
 
     def bound(self, known: float, most: float, work: float) -> float:
         """A cost under which there is no evasion, from the one `known` up to `most`.
@@ -86,7 +88,7 @@ class NetworkRelaxation:
         bound = self._rounded_up(least_cost(self, self._root, known, _FIRST_TRY * work))
         return by_rising_ceilings(self, lambda: self._root, whole, bound, work, self._space)
 
-    def branch(self, node: Node, bound: float) -> Iterator[tuple[float, Node | None]]:
+    def branch(self, node: NetworkNode, bound: float) -> Iterator[tuple[float, NetworkNode | None]]:
         # The most that an evasion under the ceiling can cost.
         limit = (self._rounded_up(self.ceiling) - self._space.grain) * (1 + TOLERANCE)
         ranges = node.ranges.within(limit)
@@ -98,7 +100,9 @@ class NetworkRelaxation:
             return
         shifts, widths = self._moves.shifts[free], ranges.widths[free]
         start = self._inputs + ranges.starts[free] @ shifts
-        program = Program(self._network, shifts * widths[:, None], start, ball, node.low, node.high)
+        program = NetworkProgram(
+            self._network, shifts * widths[:, None], start, ball, node.low, node.high
+        )
         if (program.low > program.high).any():
             return
         slopes = None if node.slopes is None else node.slopes[free] * widths
@@ -112,7 +116,9 @@ class NetworkRelaxation:
         self._try(ranges.amounts(solution.x))
         bound, slopes = self._rounded_up(solution.ball.least), np.zeros(len(self._moves))
         slopes[free] = (solution.ball.linear - ball.linear)[: len(free)] / (widths + 1e-100)
-        node = Node(ranges.narrowed(solution.ball), program.low, program.high, node.splits, slopes)
+        node = NetworkNode(
+            ranges.narrowed(solution.ball), program.low, program.high, node.splits, slopes
+        )
         faults, cuts = ranges.faults(solution.x, limit)
         if faults.max(initial=0) > solution.faults.max():
             move = int(faults.argmax())

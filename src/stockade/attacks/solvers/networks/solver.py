@@ -9,7 +9,7 @@ from stockade._util.arrays import Floats, Ints, one_thread
 from stockade.attacks.problem import Problem
 from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.networks.listing import MoveLister
-from stockade.attacks.solvers.networks.moves import Moves
+from stockade.attacks.solvers.networks.moves import NetworkMoves
 from stockade.attacks.solvers.smooth.solver import SmoothSolver
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.pipeline.feature_map import FeatureMap
@@ -97,7 +97,7 @@ class NetworkSolver(Solver):
             values = self._values(values, moves, relaxation.evasion)
         return bound ** (1 / space.power), values
 
-    def _values(self, values: Floats, moves: Moves, positions: Floats) -> Floats:
+    def _values(self, values: Floats, moves: NetworkMoves, positions: Floats) -> Floats:
         """The columns after the moves. Added words come on top of any that are left."""
         limits, values = self._land.limits, values.copy()
         targets = moves.values(positions).clip(limits.low[moves.at], limits.high[moves.at])

@@ -53,7 +53,7 @@ class Constraint(ABC):
 
 
 @dataclass(frozen=True)
-class Row(Constraint):
+class Inequality(Constraint):
     """The variables at some `places`, times `weights`, add up to at most `most`.
 
     A clearance draws that in, `clearable` times, but not under `firm`.
@@ -140,7 +140,7 @@ def at_most(
         return TRUE
     places = tuple(it.place for it in linear.terms)
     weights = tuple(float(it) / scale for it in linear.terms.values())
-    return Row(places, weights, most / scale, firm / scale, clearable / scale)
+    return Inequality(places, weights, most / scale, firm / scale, clearable / scale)
 
 
 def between(linear: Linear, low: float, high: float, tolerance: float = _ROUNDING) -> Constraint:
@@ -148,15 +148,15 @@ def between(linear: Linear, low: float, high: float, tolerance: float = _ROUNDIN
     ends = at_most(linear, high, False, tolerance), at_most(-linear, -low, False, tolerance)
     if low < high:
         return all_of(*ends)
-    return all_of(*(_firm(it) if isinstance(it, Row) else it for it in ends))
+    return all_of(*(_firm(it) if isinstance(it, Inequality) else it for it in ends))
 
 
 def equal(linear: Linear, value: float = 0.0, tolerance: float = _ROUNDING) -> Constraint:
     return between(linear, value, value, tolerance)
 
 
-def _firm(row: Row) -> Row:
-    return Row(row.places, row.weights, row.most, row.most, 0.0)
+def _firm(row: Inequality) -> Inequality:
+    return Inequality(row.places, row.weights, row.most, row.most, 0.0)
 
 
 @dataclass(frozen=True)
@@ -175,6 +175,7 @@ class Whole(Constraint):
         (place, *_, step), value = self.variable, point.values[self.variable.place]
         below = math.floor(value / step) * step
         rows = [
-            Row((place,), (sign,), it, it, 0) for sign, it in ((1.0, below), (-1.0, -below - step))
+            Inequality((place,), (sign,), it, it, 0)
+            for sign, it in ((1.0, below), (-1.0, -below - step))
         ]
         return [All((row, self)) for row in rows]

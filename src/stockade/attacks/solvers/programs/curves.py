@@ -30,7 +30,7 @@ _FINER, _FINEST = 100, 1e-7
 
 
 @dataclass(frozen=True)
-class Table(Constraint):
+class Lookup(Constraint):
     """`x` is one of the sorted `knots`, and `y` is the height there."""
 
     x: Linear
@@ -78,7 +78,7 @@ class Table(Constraint):
     def _places(self) -> range:
         return range(len(self.knots) - self._overlap)
 
-    def _part(self, start: int, end: int) -> "Table":
+    def _part(self, start: int, end: int) -> "Lookup":
         its = slice(start, end + self._overlap)
         return replace(self, knots=self.knots[its], heights=self.heights[its])
 
@@ -108,7 +108,7 @@ class Table(Constraint):
 
 
 @dataclass(frozen=True)
-class Curve(Table):
+class Curve(Lookup):
     """As a table, but `x` may lie between two knots, where `y` only rises or only falls.
 
     For a bound, `y` may there be anything between the two heights. An evasion takes the line.
@@ -156,7 +156,7 @@ class Curve(Table):
 
 
 def among(x: Linear, knots: Floats) -> Constraint:
-    return Table(x, Linear(), knots, np.zeros(len(knots)))
+    return Lookup(x, Linear(), knots, np.zeros(len(knots)))
 
 
 def following(
@@ -166,7 +166,7 @@ def following(
     low, high = max(x.ends[0], start), x.ends[1]
     if (points := steps_of(x)) is not None:
         points = points[points >= start]
-        return Table(x, y, points, curve(points) if len(points) else points)
+        return Lookup(x, y, points, curve(points) if len(points) else points)
     if low >= high:
         return FALSE
     # Knots lie closest near the sample's value, 0 and the start, where curves bend most.

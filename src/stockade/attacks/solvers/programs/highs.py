@@ -9,7 +9,7 @@ import highspy
 import numpy as np
 
 from stockade.attacks.solvers.highs import quiet_highs
-from stockade.attacks.solvers.programs.constraints import FEASIBLE, Row
+from stockade.attacks.solvers.programs.constraints import FEASIBLE, Inequality
 from stockade.attacks.solvers.programs.linear import Linear, Variable
 
 _LEAST_WEIGHT, _MOST_LIMIT = 1e-12, 1e18
@@ -37,7 +37,7 @@ def least(
     cost: Linear,
     variables: Sequence[Variable],
     integers: Sequence[int],
-    rows: Sequence[Row],
+    rows: Sequence[Inequality],
     clearance: float,
 ) -> Relaxed:
     """Minimise the cost within the variables' ranges and the rows. Only `integers` take steps."""

@@ -8,7 +8,7 @@ from stockade.attacks.solvers.programs.constraints import (
     FALSE,
     FEASIBLE,
     Constraint,
-    Row,
+    Inequality,
     Whole,
     at_most,
 )
@@ -19,17 +19,19 @@ from stockade.attacks.solvers.programs.linear import Linear, Variable
 _MOST_ROUNDS, _TANGENTS_KEPT = 60, 20
 
 
-class Node(NamedTuple):
+class ProgramNode(NamedTuple):
     """Some constraints: `rows` for the linear solver, and those `waiting` for its solution."""
 
-    rows: tuple[Row, ...] = ()
+    rows: tuple[Inequality, ...] = ()
     waiting: tuple[Constraint, ...] = ()
 
-    def with_also(self, constraint: Constraint, without: Constraint | None = None) -> "Node":
+    def with_also(self, constraint: Constraint, without: Constraint | None = None) -> "ProgramNode":
         parts = list(constraint.parts())
-        rows = (it for it in parts if isinstance(it, Row))
+        rows = (it for it in parts if isinstance(it, Inequality))
         kept = (it for it in self.waiting if it is not without)
-        return Node((*self.rows, *rows), (*kept, *(it for it in parts if not isinstance(it, Row))))
+        return ProgramNode(
+            (*self.rows, *rows), (*kept, *(it for it in parts if not isinstance(it, Inequality)))
+        )
 
 
 class Program:
@@ -39,10 +41,10 @@ class Program:
     """
 
     def __init__(self, limit: float) -> None:
-        self.limit, self.cost, self.root, self.solved = limit, Linear(), Node(), 0
+        self.limit, self.cost, self.root, self.solved = limit, Linear(), ProgramNode(), 0
         self.variables: list[Variable] = []
         self._squares: list[tuple[Linear, Linear]] = []
-        self._cuts: list[Row] = []
+        self._cuts: list[Inequality] = []
         self._integers: list[int] = []
 
     def variable(self, low: float, high: float, step: float = 0, centre: float = 0) -> Linear:
@@ -81,7 +83,7 @@ class Program:
     def has_squares(self) -> bool:
         return bool(self._squares)
 
-    def relaxed(self, node: Node, clearance: float, tolerance: float) -> Relaxed:
+    def relaxed(self, node: ProgramNode, clearance: float, tolerance: float) -> Relaxed:
         """The least cost under a node's rows, with the squares met to this share of it."""
         if any(it is FALSE for it in node.waiting):
             return math.inf, None
@@ -93,7 +95,7 @@ class Program:
             self._cuts = [*self._cuts[-_TANGENTS_KEPT * len(self._squares) :], *cuts]
         return cost, values
 
-    def _tangents(self, values: Sequence[float], allowed: float) -> Iterator[Row]:
+    def _tangents(self, values: Sequence[float], allowed: float) -> Iterator[Inequality]:
         for price, paid in self._squares:
             low = high = price.at(values)
             if grain := price.grain:
@@ -104,4 +106,6 @@ class Program:
             if line.at(values) > max(allowed, 4 * FEASIBLE * max(line.terms.values())):
                 scale = max(map(abs, line.terms.values()))
                 most, weights = -line.constant / scale, (it / scale for it in line.terms.values())
-                yield Row(tuple(it.place for it in line.terms), tuple(weights), most, most, 0)
+                yield Inequality(
+                    tuple(it.place for it in line.terms), tuple(weights), most, most, 0
+                )

@@ -25,7 +25,7 @@ from stockade.attacks.solvers.programs.translation import Term, Translator
 from stockade.threat.edits import ACT, Change
 from stockade.threat.expressions import Expression
 from stockade.threat.limits import TOLERANCE
-from stockade.threat.rules.bound import Cells
+from stockade.threat.rules.bound import RuledCells
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import ADD, DISGUISE
 
@@ -115,7 +115,7 @@ class SampleProgram(Program):
 
     def value_before(self, node: Expression) -> float:
         old = np.array([list(self._old.values())])
-        return float(self._rules.value(node, Cells(old, old))[0])
+        return float(self._rules.value(node, RuledCells(old, old))[0])
 
     def has_changed(self, node: Expression) -> Constraint:
         return either(*(self.causes[it.value] for it in node.inputs()))

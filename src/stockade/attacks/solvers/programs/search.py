@@ -12,9 +12,9 @@ from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar
 
 from stockade.attacks.solvers.programs.constraints import CURVED, Constraint, Point, Whole
-from stockade.attacks.solvers.programs.curves import Table
+from stockade.attacks.solvers.programs.curves import Lookup
 from stockade.attacks.solvers.programs.highs import UnsolvedError
-from stockade.attacks.solvers.programs.program import Node, Program
+from stockade.attacks.solvers.programs.program import Program, ProgramNode
 
 # A bound is lowered by this share, for the linear solver's tolerance.
 SLACK = 1e-6
@@ -52,7 +52,7 @@ class _Entry(NamedTuple):
     key: float
     lateness: int
     cost: float
-    node: Node
+    node: ProgramNode
 
 
 @dataclass
@@ -60,7 +60,7 @@ class _Search(Generic[Found]):
     """It ends at the first solution, which it has `found`, or else `was_refused`."""
 
     program: Program
-    root: Node
+    root: ProgramNode
     clearance: float
     limit: float
     accept: Accept[Found]
@@ -105,7 +105,7 @@ class _Search(Generic[Found]):
             if point and not self._ends_at(point, broken := _broken(node, point)) and broken:
                 nodes += _children(node, broken, point)
 
-    def _solved(self, node: Node, is_seeking: bool) -> tuple[float, Point | None]:
+    def _solved(self, node: ProgramNode, is_seeking: bool) -> tuple[float, Point | None]:
         """Squares are met closely only where nothing else is left to branch on."""
         for tolerance in (_ROUGHLY, SLACK / 20):
             cost, values = self.program.relaxed(node, self.clearance, tolerance)
@@ -132,21 +132,21 @@ class _Search(Generic[Found]):
         return broken.rank == CURVED and self._tries < _EARLY_TRIES
 
 
-def _broken(node: Node, point: Point) -> Constraint | None:
+def _broken(node: ProgramNode, point: Point) -> Constraint | None:
     for _, alike in groupby(sorted(node.waiting, key=_rank), key=_rank):
         if broken := [it for it in alike if not it.holds(point)]:
             return max(broken, key=lambda it: it.error(point))
     return None
 
 
-def _to_branch_on(node: Node, broken: Constraint, point: Point) -> Constraint:
+def _to_branch_on(node: ProgramNode, broken: Constraint, point: Point) -> Constraint:
     """A curve comes before whole steps: rounding a point that is far off one gains nothing."""
     if not isinstance(broken, Whole):
         return broken
-    curves = [it for it in node.waiting if isinstance(it, Table) and it.is_far_from(point)]
+    curves = [it for it in node.waiting if isinstance(it, Lookup) and it.is_far_from(point)]
     return max(curves, key=lambda it: it.error(point), default=broken)
 
 
-def _children(node: Node, broken: Constraint, point: Point) -> list[Node]:
+def _children(node: ProgramNode, broken: Constraint, point: Point) -> list[ProgramNode]:
     broken = _to_branch_on(node, broken, point)
     return [node.with_also(it, without=broken) for it in broken.branches(point)]

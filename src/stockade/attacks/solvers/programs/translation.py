@@ -20,7 +20,7 @@ from stockade.attacks.solvers.programs.constraints import (
     either,
     equal,
 )
-from stockade.attacks.solvers.programs.curves import Table, following
+from stockade.attacks.solvers.programs.curves import Lookup, following
 from stockade.attacks.solvers.programs.linear import Linear, common_grain
 from stockade.attacks.solvers.programs.products import Product
 from stockade.attacks.solvers.programs.program import Program
@@ -49,7 +49,7 @@ class Term(NamedTuple):
         return at_most(self.gaps)
 
 
-class Sample(Protocol):
+class ExpressionInputs(Protocol):
     """What expressions read."""
 
     def leaf(self, leaf: Expression) -> Term: ...
@@ -64,7 +64,7 @@ class Translator:
     """Adds what expressions need to a program. Numbers count as equal within `tolerance`."""
 
     program: Program
-    sample: Sample
+    sample: ExpressionInputs
     tolerance: float
 
     def may_be(self, node: Expression, truth: bool) -> Constraint:
@@ -198,5 +198,5 @@ class Translator:
                 found[-1] = self.program.variable(
                     heights.min(), heights.max(), step, heights[start]
                 )
-                self.program.require(Table(code.value, found[-1], codes, heights))
+                self.program.require(Lookup(code.value, found[-1], codes, heights))
         return Term(found[0], found[1] + code.gaps)

@@ -12,7 +12,7 @@ from stockade.attacks.solvers.projected_trees.polygons import (
     rectangle,
     without_fractions,
 )
-from stockade.attacks.solvers.projected_trees.segments import Segments
+from stockade.attacks.solvers.projected_trees.segments import ComponentMoves
 
 # What single precision may lose, relative to the terms of a component.
 _ROUNDING = 1e-6
@@ -85,7 +85,7 @@ def outlook(nodes: Nodes, low: Floats, high: Floats, stack: Ints) -> tuple[float
 @compiled
 def search_plane(
     nodes: Nodes,
-    segments: Segments,
+    segments: ComponentMoves,
     pair: Ints,
     features: Floats,
     slack: Floats,

@@ -8,7 +8,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.projected_trees.cells import Nodes, leaf_sums, search_plane, slack_for
-from stockade.attacks.solvers.projected_trees.segments import Segments
+from stockade.attacks.solvers.projected_trees.segments import ComponentMoves
 from stockade.threat.limits import exceeds
 
 # What each plane takes to set up, in nodes visited.
@@ -29,12 +29,14 @@ class Taken(NamedTuple):
 class SegmentSearch:
     """Searches from the components `features`, whose terms have these `sizes`."""
 
-    def __init__(self, nodes: Nodes, moves: Segments, features: Floats, sizes: Floats) -> None:
+    def __init__(
+        self, nodes: Nodes, moves: ComponentMoves, features: Floats, sizes: Floats
+    ) -> None:
         self._nodes, self._moves, self._slack = nodes, moves, slack_for(sizes)
         self._start = Taken({}, 0.0, features)
         # A last segment that stays where it is makes a line a plane like any other.
         stays = (np.zeros((1, *it.shape[1:]), it.dtype) for it in moves)
-        self._padded = Segments._make(map(np.concatenate, zip(moves, stays, strict=True)))
+        self._padded = ComponentMoves._make(map(np.concatenate, zip(moves, stays, strict=True)))
         self._work = 0
 
     def cheapest(self, aims: Floats, budget: float, work: int) -> tuple[float, Taken | None]:
@@ -98,7 +100,7 @@ class SegmentSearch:
         return bound, None
 
 
-def _pairs(moves: Segments) -> tuple[Ints, float]:
+def _pairs(moves: ComponentMoves) -> tuple[Ints, float]:
     """Each segment with -1, the pairs of two columns if they are few, and the price of more."""
     count = len(moves.column)
     most = 2 if count <= _MOST_PAIRED else 1

@@ -15,7 +15,7 @@ _FARTHEST = 1e100
 _FEW_STEPS = 100
 
 
-class Segments(NamedTuple):
+class ComponentMoves(NamedTuple):
     """Moves that add `start + t * direction` to the components, for t from 0 to `length`.
 
     The column then holds `value + t * stride`. Where a segment `is_stepped`, t is whole.
@@ -42,7 +42,7 @@ def listed_columns(view: ProjectedTrees, space: Space) -> Ints | None:
     )
 
 
-def segments_of(view: ProjectedTrees, space: Space, listed: Ints, row: int) -> Segments:
+def segments_of(view: ProjectedTrees, space: Space, listed: Ints, row: int) -> ComponentMoves:
     """All that changes of one column can do to a sample. A single value is a segment too."""
     limits, table = space.limits, space.table
     own = table.numbers[[row]].toarray()[0]
@@ -61,7 +61,7 @@ def segments_of(view: ProjectedTrees, space: Space, listed: Ints, row: int) -> S
     stride[: len(sliding)], length[: len(sliding)] = sign * limits.unit(sliding), most - least
     direction = view.slopes(column) * stride[:, None]
     speed = np.abs(direction).max(axis=1, initial=1 / _FARTHEST)
-    return Segments(
+    return ComponentMoves(
         column,
         limits.cost[column],
         value,

@@ -8,7 +8,11 @@ import numpy as np
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
-from stockade.attacks.solvers.projected_trees.segments import Segments, listed_columns, segments_of
+from stockade.attacks.solvers.projected_trees.segments import (
+    ComponentMoves,
+    listed_columns,
+    segments_of,
+)
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.views.projected_trees import ProjectedTrees
 from stockade.threat.edits import Change, Edits
@@ -94,7 +98,7 @@ class ProjectedTreeSolver(Solver):
     def hands_on(self, rows: Ints, verifier: Verifier) -> Bools:
         return ~verifier.is_settled(rows)
 
-    def _searches(self, rows: Ints) -> "Iterator[tuple[Segments, SegmentSearch]]":
+    def _searches(self, rows: Ints) -> "Iterator[tuple[ComponentMoves, SegmentSearch]]":
         from stockade.attacks.solvers.projected_trees.search import SegmentSearch
 
         space = self._problem.space
@@ -104,7 +108,7 @@ class ProjectedTreeSolver(Solver):
             moves = segments_of(self._view, space, self._listed, row)
             yield moves, SegmentSearch(self._nodes, moves, *start)
 
-    def _changes(self, moves: Segments, taken: "Taken | None") -> list[Change]:
+    def _changes(self, moves: ComponentMoves, taken: "Taken | None") -> list[Change]:
         limits, changes = self._problem.space.limits, []
         for at, amount in taken.amounts.items() if taken else ():
             column, value = int(moves.column[at]), moves.value[at]

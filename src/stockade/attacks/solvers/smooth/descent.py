@@ -18,7 +18,7 @@ _REAIMS = (1, 1, 0.5, 0.5, 0.25, 0.25, 0.1, 0.1)
 _STEPS_PER_BUDGET = (1.0, 0.5)
 
 
-class Descent:
+class GradientDescent:
     """Gradient descent on *moves*, each sliding column's change times its price.
 
     The cost is then their norm. Steps are ignored, and other columns stay as `base` has them.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from stockade._util.arrays import Floats, Ints, differs
-from stockade.attacks.solvers.smooth.descent import Descent
+from stockade.attacks.solvers.smooth.descent import GradientDescent
 from stockade.attacks.solvers.smooth.region import Region
 from stockade.attacks.solvers.smooth.walk import DiscreteDescent
 
@@ -65,7 +65,7 @@ class DescentSearch:
         samples, points = samples[passing], walk.points.take(passing)
         continuous = self._land.is_sliding & (self._land.limits.step == 0)
         if continuous.any():
-            descent = Descent(self._region, samples, points)
+            descent = GradientDescent(self._region, samples, points)
             moves = descent.shortened(descent.moves(points.values), aims[passing], continuous)
             points = points.moved_to(self._region.snapped(samples, descent.values(moves)))
         costs = self._region.prices(samples, points.values).sum(axis=1)
@@ -77,7 +77,7 @@ class DescentSearch:
 
     def _glide(self, leapt: Floats, models: Floats | None) -> None:
         everyone = np.arange(len(self._aims))
-        descent = Descent(self._region, everyone)
+        descent = GradientDescent(self._region, everyone)
         starts = [np.zeros(self.values.shape), descent.moves(leapt)]
         first_step = np.full(len(everyone), self._land.problem.budget / 4)
         if models is not None:

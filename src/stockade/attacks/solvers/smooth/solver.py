@@ -10,7 +10,7 @@ from stockade._util.arrays import Floats, Ints, one_thread
 from stockade.attacks.problem import Problem
 from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.smooth.bounds import by_enumeration, distance_bounds
-from stockade.attacks.solvers.smooth.descent import Descent
+from stockade.attacks.solvers.smooth.descent import GradientDescent
 from stockade.attacks.solvers.smooth.landscape import Landscape
 from stockade.attacks.solvers.smooth.region import Region
 from stockade.attacks.solvers.smooth.search import DescentSearch, has_fine_steps
@@ -88,9 +88,9 @@ class SmoothSolver(Solver):
                 stuck = stuck[region.origin.take(stuck).moved_to(values[stuck]).margins() >= 0]
                 if len(stuck):
                     values[stuck] = cheapest.values[stuck]
-                    moves[stuck] = Descent(region, stuck).moves(values[stuck])
+                    moves[stuck] = GradientDescent(region, stuck).moves(values[stuck])
                 if has_fine_steps(region):
-                    descent = Descent(region, active)
+                    descent = GradientDescent(region, active)
                     moves[active] = descent.lowest_within(moves[active], budget)
                     wanted = descent.values(moves[active])
                     values[active] = region.snapped(active, wanted, inwards=True)

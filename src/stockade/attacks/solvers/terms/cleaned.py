@@ -11,7 +11,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from stockade.attacks.solvers.terms.readers import UNKNOWN, Cutting, Effect, Reader, Tokens
+from stockade.attacks.solvers.terms.readers import UNKNOWN, Cutting, Effect, TokenReader, Tokens
 from stockade.detectors.views.cleaners import Cleaner, UnreadableError
 from stockade.detectors.views.terms import TermView
 from stockade.threat.text.disguise import Disguise
@@ -27,7 +27,7 @@ _VARIANTS = range(Disguise.variants)
 Disguises = frozenset[tuple[int, int]]
 
 
-class CleanedReader(Reader):
+class CleanedReader(TokenReader):
     """A slot is what stands between spaces. The cleaner is given each, in all its spellings."""
 
     def __init__(self, lexicon: Lexicon, view: TermView, cleaner: Cleaner) -> None:

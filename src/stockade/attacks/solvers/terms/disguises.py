@@ -12,7 +12,7 @@ from stockade.attacks.solvers.terms.readers import Effect, Tokens
 from stockade.attacks.solvers.terms.vocabulary import Vocabulary
 
 
-class Changes(NamedTuple):
+class CountChanges(NamedTuple):
     """Disguises change the counts of single-token terms by `amounts`, or else they may."""
 
     disguises: Ints
@@ -114,7 +114,7 @@ class Disguises:
         return Endings(disguises, ended, is_certain / rivals[ended])
 
 
-def _changes(vocabulary: Vocabulary, owners: Ints, effects: Sequence[Effect]) -> Changes:
+def _changes(vocabulary: Vocabulary, owners: Ints, effects: Sequence[Effect]) -> CountChanges:
     """Changes of one count by one disguise are summed, where they are sure to come together."""
     lengths = np.array([(len(it.old), len(it.new)) for it in effects], dtype=np.int64).ravel()
     sides, _ = spread(lengths)
@@ -125,4 +125,4 @@ def _changes(vocabulary: Vocabulary, owners: Ints, effects: Sequence[Effect]) ->
     for effect, term, amount in zip(which.tolist(), terms.tolist(), amounts.tolist(), strict=True):
         summed[owners[effect], term, -1 if effects[effect].is_certain else effect] += int(amount)
     rows = np.array([(*key, it) for key, it in summed.items() if it], dtype=np.int64).reshape(-1, 4)
-    return Changes(rows[:, 0], rows[:, 1], rows[:, 3].astype(float), rows[:, 2] < 0)
+    return CountChanges(rows[:, 0], rows[:, 1], rows[:, 3].astype(float), rows[:, 2] < 0)

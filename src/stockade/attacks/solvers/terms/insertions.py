@@ -4,7 +4,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints, places, spread
 from stockade.attacks.solvers.terms import runs
-from stockade.attacks.solvers.terms.messages import Reading
+from stockade.attacks.solvers.terms.messages import TermReading
 from stockade.attacks.solvers.terms.vocabulary import Vocabulary
 
 
@@ -33,7 +33,7 @@ class Insertions:
     def __init__(
         self,
         vocabulary: Vocabulary,
-        reading: Reading,
+        reading: TermReading,
         additions: Floats,
         pairs: tuple[Floats, Floats],
         ending: Floats,
@@ -81,14 +81,14 @@ class Insertions:
         return added
 
 
-def parted(reading: Reading) -> tuple[Ints, Ints]:
+def parted(reading: TermReading) -> tuple[Ints, Ints]:
     """Each occurrence of a phrase, with each position at which an added word would end it."""
     _, first, last = reading.occurrences
     occurrences, offsets = spread(last - first)
     return occurrences, first[occurrences] + offsets + 1
 
 
-def parting_gains(reading: Reading, ending: Floats) -> Floats:
+def parting_gains(reading: TermReading, ending: Floats) -> Floats:
     occurrences, positions = parted(reading)
     gains = np.bincount(positions, ending[occurrences], len(reading.tokens) + 1)
     return gains.astype(float)

@@ -14,7 +14,7 @@ import numpy as np
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.solvers.terms import slopes
 from stockade.attacks.solvers.terms.insertions import Insertions, parted
-from stockade.attacks.solvers.terms.messages import Message, Reading
+from stockade.attacks.solvers.terms.messages import TermMessage, TermReading
 from stockade.detectors.views.terms import TermView
 from stockade.threat.limits import TOLERANCE
 
@@ -35,10 +35,10 @@ def shape_of(view: TermView) -> tuple[int, int]:
     return kind, 2 if view.norm == "l2" else 1
 
 
-class Lines:
+class MarginLines:
     """The bounds for one message, and the tolls that they share."""
 
-    def __init__(self, message: Message) -> None:
+    def __init__(self, message: TermMessage) -> None:
         self._message, self._vocabulary = message, message.vocabulary
         original, disguises = message.original, message.disguises
         self._counts = message.all_counts(original)
@@ -92,7 +92,7 @@ class Lines:
         least = total - gained - TOLERANCE * (size + gained)
         return Line(least, best[gains[best] > 0], insertions)
 
-    def learn(self, disguised: Ints, positions: Ints, reading: Reading, step: float) -> None:
+    def learn(self, disguised: Ints, positions: Ints, reading: TermReading, step: float) -> None:
         """Move the tolls towards these edits, which the last line took for the best."""
         moved = self._message.all_counts(reading) - self._counts
         at = np.flatnonzero((moved != 0) | (self._touches != 0))

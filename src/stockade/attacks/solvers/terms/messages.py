@@ -23,7 +23,7 @@ class Draft:
     added: tuple[tuple[int, int], ...] = ()
 
 
-class Reading(NamedTuple):
+class TermReading(NamedTuple):
     """A draft as the model reads it.
 
     Attributes
@@ -45,7 +45,7 @@ class Reading(NamedTuple):
     norm: float
 
 
-class Message:
+class TermMessage:
     """A text, with the gaps where words can be added and the disguises that can be made.
 
     Attributes
@@ -79,7 +79,7 @@ class Message:
         further = np.where(is_further, len(self.vocabulary.terms) + further, -1)
         return np.where(is_shared, shared, further)
 
-    def all_counts(self, reading: Reading) -> Ints:
+    def all_counts(self, reading: TermReading) -> Ints:
         """The count of each of `terms`."""
         counts = np.zeros(len(self.terms) + 1, np.int64)
         counts[self.places(reading.terms)] = reading.counts
@@ -89,7 +89,7 @@ class Message:
         prices = self.vocabulary.disguise, self.vocabulary.add
         return sum([prices[0]] * len(draft.disguised) + [prices[1]] * len(draft.added))
 
-    def read(self, draft: Draft) -> Reading:
+    def read(self, draft: Draft) -> TermReading:
         variants: dict[int, dict[int, int]] = defaultdict(dict)
         for disguise in draft.disguised:
             word, variant = self.disguises.made[disguise]
@@ -109,7 +109,7 @@ class Message:
             for gap, addition in draft.added
         ]
 
-    def _reading(self, slots: list[tuple[str, ...]], draft: Draft) -> Reading:
+    def _reading(self, slots: list[tuple[str, ...]], draft: Draft) -> TermReading:
         view, slots = self.vocabulary.view, [*slots, ()]
         own = np.fromiter(map(len, slots), np.int64)
         for gap, addition in reversed(draft.added):
@@ -122,7 +122,7 @@ class Message:
         terms, counts = view.tallied(tokens, occurrences)
         norm = float(view.length(view.mass(view.idf[terms] * view.frequency(counts)).sum()))
         margin, _ = view.margin(terms, counts)
-        return Reading(tokens, ends, occurrences, terms, counts, margin, norm)
+        return TermReading(tokens, ends, occurrences, terms, counts, margin, norm)
 
 
 def _lookup(listed: Ints, wanted: Ints) -> tuple[Ints, Bools]:

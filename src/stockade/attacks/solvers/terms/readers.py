@@ -39,7 +39,7 @@ class Cutting(NamedTuple):
     is_faithful: bool
 
 
-class Reader(ABC):
+class TokenReader(ABC):
     """Finds a model's tokens. Words are given by their places in the lexicon."""
 
     def __init__(self, lexicon: Lexicon) -> None:
@@ -80,7 +80,7 @@ class Reader(ABC):
     def _checked(self, text: str, slots: list[str], gaps: list[tuple[int, int]]) -> Cutting: ...
 
 
-class PatternReader(Reader):
+class PatternReader(TokenReader):
     """For a model that finds words as the lexicon does. A slot is one word."""
 
     def __init__(self, lexicon: Lexicon, view: TermView) -> None:

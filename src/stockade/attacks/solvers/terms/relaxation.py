@@ -1,8 +1,8 @@
 """A lower bound on the cost of evading a linear model on TF-IDF or n-grams.
 
-The margin is a numerator over a norm. For each number of additions and of disguises, `Lines` bound
-the numerator at every norm, and so the margin. Lines are drawn where that bound is lowest, until it
-clears the threshold or stops rising.
+The margin is a numerator over a norm. For each number of additions and of disguises, `MarginLines`
+bound the numerator at every norm, and so the margin. Lines are drawn where that bound is lowest,
+until it clears the threshold or stops rising.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats
 from stockade.attacks.solvers.terms.beside import Shortfall
-from stockade.attacks.solvers.terms.lines import Line, Lines
+from stockade.attacks.solvers.terms.lines import Line, MarginLines
 from stockade.attacks.solvers.terms.messages import Draft
 from stockade.attacks.solvers.terms.search import TermSearch
 from stockade.threat.limits import TOLERANCE
@@ -41,7 +41,7 @@ class TermRelaxation:
         effort: float,
     ) -> None:
         self._search, self._message, self._shortfall = search, search.message, shortfall
-        self._lines, self._view = Lines(search.message), search.message.vocabulary.view
+        self._lines, self._view = MarginLines(search.message), search.message.vocabulary.view
         self._slack, self._budget = threshold - self._view.bias, budget * (1 + 2 * TOLERANCE)
         self._tries, self._most_tries = Counter[tuple[int, int]](), max(_TRIES * effort, 4)
         self.ceiling, self.work = search.cost, 0.0

@@ -11,7 +11,7 @@ from stockade.attacks.solvers.terms import slopes
 from stockade.attacks.solvers.terms.beside import Option, Shortfall
 from stockade.attacks.solvers.terms.insertions import Insertions
 from stockade.attacks.solvers.terms.lines import shape_of
-from stockade.attacks.solvers.terms.messages import Draft, Message, Reading
+from stockade.attacks.solvers.terms.messages import Draft, TermMessage, TermReading
 from stockade.threat.limits import exceeds
 
 _CHANGES = 500
@@ -19,7 +19,7 @@ _LONGEST_RUN = 2
 _DISGUISES_TRIED = 2
 _HINTS = 8
 
-Step = tuple[Draft, Reading]
+Step = tuple[Draft, TermReading]
 
 
 class TermSearch:
@@ -42,7 +42,7 @@ class TermSearch:
 
     def __init__(
         self,
-        message: Message,
+        message: TermMessage,
         aim: float,
         shortfall: Shortfall,
         budget: float,
@@ -79,7 +79,7 @@ class TermSearch:
                 return
             step = self._extended(*step, self._aim, by_margin)
 
-    def take_hint(self, draft: Draft, reading: Reading) -> None:
+    def take_hint(self, draft: Draft, reading: TermReading) -> None:
         """Try edits that a bound cannot rule out."""
         written, end = self.message.vocabulary.written, len(reading.ends) - 1
         added = tuple(
@@ -108,7 +108,7 @@ class TermSearch:
                 further = self._extended(draft, reading, reading.margin - 1e3, by_margin=True)
             yield Option(message.original.margin - reading.margin, message.changes(draft))
 
-    def _keeps(self, draft: Draft, reading: Reading) -> bool:
+    def _keeps(self, draft: Draft, reading: TermReading) -> bool:
         """Keep a draft that is part of a cheaper evasion. True if it passes by itself."""
         if passes := reading.margin <= self._aim:
             draft = self._pruned(draft)
@@ -117,7 +117,9 @@ class TermSearch:
             self.best, self.cost = draft, cost
         return passes
 
-    def _extended(self, draft: Draft, reading: Reading, aim: float, by_margin: bool) -> Step | None:
+    def _extended(
+        self, draft: Draft, reading: TermReading, aim: float, by_margin: bool
+    ) -> Step | None:
         message, view = self.message, self._view
         # A line that touches the threshold, or else the present margin, at the present norm.
         ratio = (reading.margin if by_margin else aim) - view.bias
@@ -128,7 +130,7 @@ class TermSearch:
             *self._with_runs(draft, reading, counts, weights),
         ]
 
-        def excess(it: Reading) -> float:
+        def excess(it: TermReading) -> float:
             return (it.margin - aim) * (1.0 if by_margin else it.norm or 1.0)
 
         def merit(step: Step) -> float:
@@ -154,7 +156,7 @@ class TermSearch:
             yield replace(draft, disguised=(*draft.disguised, disguise))
 
     def _with_runs(
-        self, draft: Draft, reading: Reading, counts: Ints, weights: Floats
+        self, draft: Draft, reading: TermReading, counts: Ints, weights: Floats
     ) -> Iterator[Draft]:
         """The draft with the best word more, and with the best few."""
         message, vocabulary = self.message, self.message.vocabulary

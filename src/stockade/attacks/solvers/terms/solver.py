@@ -14,8 +14,8 @@ from stockade.attacks.solver import CheckedBatch, Judge, Margins, Proof, Solver
 from stockade.attacks.solvers.branching import least_cost
 from stockade.attacks.solvers.terms.beside import Beside, Shortfall, nothing_beside
 from stockade.attacks.solvers.terms.cleaned import CleanedReader
-from stockade.attacks.solvers.terms.messages import Draft, Message
-from stockade.attacks.solvers.terms.readers import PatternReader, Reader
+from stockade.attacks.solvers.terms.messages import Draft, TermMessage
+from stockade.attacks.solvers.terms.readers import PatternReader, TokenReader
 from stockade.attacks.solvers.terms.vocabulary import Vocabulary
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.views.cleaners import UnreadableError
@@ -104,7 +104,7 @@ class TermSolver(Solver):
     def _lowest_within(self, row: int, budgets: Floats) -> Iterator[list[Change]]:
         """For each budget, the changes that lower the margin most."""
         with suppress(UnreadableError):
-            search = self._search(Message(self._texts[row], self._vocabulary), -math.inf)
+            search = self._search(TermMessage(self._texts[row], self._vocabulary), -math.inf)
             if self._beside is None:
                 yield from (it.changes for it in search.lowest_within(budgets))
             else:
@@ -117,7 +117,7 @@ class TermSolver(Solver):
         from stockade.attacks.solvers.terms.relaxation import ROOT, TermRelaxation
 
         problem, row, gap = self._problem, batch.rows[at], batch.gap
-        message = Message(self._texts[row], self._vocabulary)
+        message = TermMessage(self._texts[row], self._vocabulary)
         threshold, aim = (message.original.margin - it[at] for it in (gap.least, gap.enough))
         prices, need = None, gap.enough[at] + 1e-6 * gap.size[at]
         if self._beside:
@@ -145,7 +145,7 @@ class TermSolver(Solver):
 
     def _search(
         self,
-        message: Message,
+        message: TermMessage,
         aim: float,
         shortfall: Shortfall = nothing_beside,
         only_appends: bool = True,
@@ -156,7 +156,7 @@ class TermSolver(Solver):
         return TermSearch(message, aim, shortfall, problem.budget, problem.effort, only_appends)
 
 
-def _reader(problem: Problem, model: WordModel) -> Reader | None:
+def _reader(problem: Problem, model: WordModel) -> TokenReader | None:
     """None for a cleaner that does not treat each word on its own."""
     column = model.view.column
     lexicon = problem.space.lexicons[column]

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from stockade._util.arrays import Floats, Ints, spread
-from stockade.attacks.solvers.terms.readers import UNKNOWN, Reader, Tokens
+from stockade.attacks.solvers.terms.readers import UNKNOWN, TokenReader, Tokens
 from stockade.detectors.views.terms import TermView
 from stockade.threat.space import Space
 from stockade.threat.text.kinds import ADD, DISGUISE
@@ -38,7 +38,7 @@ class Vocabulary:
         For each addition that is one token, its number, or else 0; and the other way round.
     """
 
-    def __init__(self, view: TermView, reader: Reader, space: Space) -> None:
+    def __init__(self, view: TermView, reader: TokenReader, space: Space) -> None:
         self.view, self.reader = view, reader
         self.add, self.disguise = (space.word_price(view.column, it) for it in (ADD, DISGUISE))
         self.first_word = space.first_word[view.column]
@@ -90,7 +90,7 @@ class Vocabulary:
         return at, terms, self.view.signs(tokens)[at]
 
 
-def _additions(reader: Reader, words: Ints) -> tuple[list[Tokens], Ints]:
+def _additions(reader: TokenReader, words: Ints) -> tuple[list[Tokens], Ints]:
     lexicon = reader.lexicon
     readings = reader.read([lexicon.words[word] for word in words])
     written: dict[Tokens, int] = {(): -1}

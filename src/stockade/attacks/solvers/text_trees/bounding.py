@@ -13,8 +13,8 @@ from stockade._util.arrays import Floats, Ints
 from stockade._util.compiled import compiled
 from stockade.attacks.solvers.text_trees.credit import best_totals, best_within, shared_gains
 from stockade.attacks.solvers.text_trees.layout import (
-    Draft,
     Weighting,
+    WordCounts,
     WordTrees,
     length_of,
     mass_of,
@@ -26,7 +26,7 @@ from stockade.attacks.solvers.text_trees.leaves import HIDE, Allowance, reachabl
 _MULTIPLIERS = (0.15, 0.35, 0.7, 1.5)
 
 
-class Outlook(NamedTuple):
+class TextOutlook(NamedTuple):
     """A `floor` under the margin, and what a search needs to know to raise it.
 
     The edits can reach only the lengths from `low` to `high`. `present` is the margin at the one
@@ -48,13 +48,13 @@ class Outlook(NamedTuple):
 def outlook(
     trees: WordTrees,
     weighting: Weighting,
-    draft: Draft,
+    draft: WordCounts,
     rarest_first: Ints,
     low: float,
     high: float,
     allowance: Allowance,
     aim: float,
-) -> Outlook:
+) -> TextOutlook:
     """Bound the margin, only as tightly as it takes to reach the `aim`."""
     order, rounding = weighting.order, weighting.rounding
     most_added = int(allowance.room / allowance.add)
@@ -68,7 +68,7 @@ def outlook(
     low = max(low, length_of(mass * (1 - rounding) - most_lost, order))
     high = min(high, length_of((mass + most_gained) * (1 + rounding), order))
     if low > high:
-        return Outlook(np.inf, np.inf, np.inf, low, high, words, shifts, shifts, shifts.size)
+        return TextOutlook(np.inf, np.inf, np.inf, low, high, words, shifts, shifts, shifts.size)
 
     lengths = low, min(max(length_of(mass, order), low), high), high
     leaves = reachable_leaves(trees, weighting, draft, lengths, allowance)
@@ -90,11 +90,11 @@ def outlook(
                 gain = min(gain, best_within(credit + worth * progress, allowance) - worth)
                 work += credit.size
     summary = leaves.free - gain, leaves.present, leaves.free, low, high
-    return Outlook(*summary, words, credit, progress, leaves.work + work)
+    return TextOutlook(*summary, words, credit, progress, leaves.work + work)
 
 
 @compiled
-def _mass_shifts(weighting: Weighting, draft: Draft, words: Ints, most_added: int) -> Floats:
+def _mass_shifts(weighting: Weighting, draft: WordCounts, words: Ints, most_added: int) -> Floats:
     """The most mass that each move takes away or adds."""
     idf, frequency, order, _ = weighting
     shifts = np.zeros((len(words), most_added + 1))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints
-from stockade.attacks.solvers.text_trees.bounding import Outlook, outlook
+from stockade.attacks.solvers.text_trees.bounding import TextOutlook, outlook
 from stockade.attacks.solvers.text_trees.layout import (
-    Draft,
     Weighting,
+    WordCounts,
     WordTrees,
     length_of,
     margin_at,
@@ -44,7 +44,7 @@ class WordForest(NamedTuple):
 class Editor:
     """Prices, scores and bounds the edits of a text."""
 
-    def __init__(self, forest: WordForest, text: Draft) -> None:
+    def __init__(self, forest: WordForest, text: WordCounts) -> None:
         self.forest, self.text = forest, text
         self._draft = deepcopy(text)
         self._written: Choices = {}
@@ -75,7 +75,7 @@ class Editor:
 
     def outlook(
         self, choices: Choices, low: float, high: float, room: float, aim: float
-    ) -> Outlook:
+    ) -> TextOutlook:
         """What further edits for at most `room` can do, if the length ends from `low` to `high`."""
         trees, weighting, rarest_first, add, hide = self.forest
         draft, allowance = self.draft(choices), Allowance(room, add, hide)
@@ -89,7 +89,7 @@ class Editor:
         cells = (divmod(int(at), len(prices)) for at in best if rates[at] > 0)
         return [(int(words[row]), times) for row, times in cells]
 
-    def draft(self, choices: Choices) -> Draft:
+    def draft(self, choices: Choices) -> WordCounts:
         """The text after these choices. Its arrays are reused for the next."""
         if choices is not self._written:
             text, (_, counts, spare, may_hide) = self.text, self._draft

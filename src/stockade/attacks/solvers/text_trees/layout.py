@@ -42,7 +42,7 @@ class Weighting(NamedTuple):
     rounding: float
 
 
-class Draft(NamedTuple):
+class WordCounts(NamedTuple):
     """A text under edit: by word, its count, how many more may be added, and if it may be hidden.
 
     `words` lists at least those that it has.

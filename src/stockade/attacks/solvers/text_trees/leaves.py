@@ -9,7 +9,7 @@ import numpy as np
 
 from stockade._util.arrays import Floats, Ints
 from stockade._util.compiled import compiled, subroutine
-from stockade.attacks.solvers.text_trees.layout import Draft, Weighting, WordTrees
+from stockade.attacks.solvers.text_trees.layout import Weighting, WordCounts, WordTrees
 
 HIDE = 0
 
@@ -48,7 +48,7 @@ def price_of(times: int, allowance: Allowance) -> float:
 def reachable_leaves(
     trees: WordTrees,
     weighting: Weighting,
-    draft: Draft,
+    draft: WordCounts,
     lengths: tuple[float, float, float],
     allowance: Allowance,
 ) -> Leaves:

@@ -8,7 +8,7 @@ from scipy import sparse
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.problem import Problem
 from stockade.attacks.solvers.text_trees.editor import Choices, Editor, WordForest
-from stockade.attacks.solvers.text_trees.layout import Draft, Weighting, WordTrees, margins_of
+from stockade.attacks.solvers.text_trees.layout import Weighting, WordCounts, WordTrees, margins_of
 from stockade.attacks.solvers.trees.layout import lowest_leaves
 from stockade.detectors.forest import Forest
 from stockade.detectors.pipeline.feature_map import Dependence
@@ -76,7 +76,9 @@ class TextForest:
     def editor(self, text: str) -> Editor:
         places = self._lexicon.positions(text)
         counts = np.bincount(places[places >= 0], minlength=len(self._lexicon))
-        draft = Draft(np.flatnonzero(counts), counts, self._spare, self._may_hide & (counts > 0))
+        draft = WordCounts(
+            np.flatnonzero(counts), counts, self._spare, self._may_hide & (counts > 0)
+        )
         frequency = self._view.frequency(np.arange(counts.max() + self._most_added + 2.0))
         forest = self.words._replace(weighting=self.words.weighting._replace(frequency=frequency))
         return Editor(forest, draft)

@@ -16,7 +16,7 @@ _OVERHEAD = 5000
 _NARROW, _SLACK = 1e-5, 2.5
 
 
-class Node(NamedTuple):
+class TextNode(NamedTuple):
     """The edits that keep to some choices, and leave the text's length in an interval."""
 
     choices: Choices
@@ -41,7 +41,7 @@ class TextSearch:
         if self._keeps(end):
             self._keeps(pruned(self._editor, end, self._aim))
 
-    def branch(self, node: Node, bound: float) -> Iterator[tuple[float, Node | None]]:
+    def branch(self, node: TextNode, bound: float) -> Iterator[tuple[float, TextNode | None]]:
         """Rule out the node's edits that cost at most `bound`, or else split it."""
         editor, paid = self._editor, self._editor.cost(node.choices)
         room = max(bound * (1 + TOLERANCE) - paid, 0.0)

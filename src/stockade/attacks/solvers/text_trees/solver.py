@@ -84,7 +84,7 @@ class TextTreeSolver(Solver):
 
     def _search(self, text: str, aim: float) -> "tuple[float, Choices | None]":
         """A bound on the cost of taking the sum of leaves below `aim`, and the best edits found."""
-        from stockade.attacks.solvers.text_trees.search import Node, TextSearch
+        from stockade.attacks.solvers.text_trees.search import TextNode, TextSearch
 
         if math.isinf(self._cheapest):
             return math.inf, None
@@ -94,4 +94,4 @@ class TextTreeSolver(Solver):
             if search.ceiling > 2 * self._cheapest:
                 search.descend(thrift)
         work = problem.effort * (WORK if problem.needs_bounds else _SEEKING)
-        return least_cost(search, Node({}), self._cheapest, work), search.best
+        return least_cost(search, TextNode({}), self._cheapest, work), search.best

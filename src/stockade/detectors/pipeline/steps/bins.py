@@ -7,7 +7,7 @@ from scipy.interpolate import PPoly
 from sklearn.preprocessing import KBinsDiscretizer, SplineTransformer
 
 from stockade._util.arrays import Floats
-from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap, Pieces
+from stockade.detectors.pipeline.feature_map import Dependence, FeatureMap, PieceEdges
 from stockade.detectors.pipeline.steps.base import StepFindings, StepKind
 
 
@@ -16,7 +16,7 @@ class Bins(StepKind):
 
     def outputs(self, step: Any, inputs: FeatureMap, findings: StepFindings) -> FeatureMap:
         bins = [
-            Pieces(step, inputs, at, it[1:-1].astype(float), has_flat_ends=True)
+            PieceEdges(step, inputs, at, it[1:-1].astype(float), has_flat_ends=True)
             for at, it in enumerate(step.bin_edges_)
         ]
         if step.encode == "ordinal":
@@ -33,7 +33,7 @@ class Splines(StepKind):
             curved = inputs.at_least(Dependence.OTHER)
         else:
             pieces = [
-                Pieces(step, inputs, at, _turning_points(it), step.extrapolation == "constant")
+                PieceEdges(step, inputs, at, _turning_points(it), step.extrapolation == "constant")
                 for at, it in enumerate(step.bsplines_)
             ]
             curved = inputs.cut_into(pieces, Dependence.OTHER, is_binned=False)

@@ -25,7 +25,7 @@ _EXCHANGES, _WEAKEST = 4, 2
 _MOST_VARIED = 4
 
 
-class Descent:
+class WordDescent:
     """Searches for a cheap evasion of one text, under the cost of any that is known.
 
     Each change has a merit: its fall in score for its price, when it was last measured. Merits

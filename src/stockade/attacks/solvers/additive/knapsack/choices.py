@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from stockade._util.arrays import Floats, Ints, marked, spread
-from stockade.attacks.solvers.additive.knapsack.relaxation import Relaxation
+from stockade.attacks.solvers.additive.knapsack.relaxation import Lagrangian
 from stockade.attacks.solvers.additive.moves import Moves
 
 STAY = -1
@@ -26,7 +26,7 @@ class Choices:
     slides: Moves
 
     @classmethod
-    def within(cls, relaxation: Relaxation, gaps: Floats, listed: Ints) -> Self:
+    def within(cls, relaxation: Lagrangian, gaps: Floats, listed: Ints) -> Self:
         """A stepped move is relaxed to a slide if more amounts are in play than are `listed`."""
         moves, slot, best = relaxation.moves, relaxation.slot, relaxation.best
         gap, excess = gaps[moves.row], relaxation.least_net - best[slot]

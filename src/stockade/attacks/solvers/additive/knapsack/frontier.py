@@ -17,7 +17,7 @@ from stockade.attacks.solvers.additive.knapsack.choices import (
     STAY,
     Choices,
 )
-from stockade.attacks.solvers.additive.knapsack.relaxation import Relaxation
+from stockade.attacks.solvers.additive.knapsack.relaxation import Lagrangian
 from stockade.attacks.solvers.additive.knapsack.slides import Slides
 
 _STATES_AT_ONCE = 50_000
@@ -50,7 +50,7 @@ class _States(ParallelArrays):
     picked: Ints
 
 
-def search_within(relaxation: Relaxation, gaps: Floats, listed: Ints) -> Found:
+def search_within(relaxation: Lagrangian, gaps: Floats, listed: Ints) -> Found:
     """Find each row's cheapest solution within its gap of the floor."""
     frontier = _Frontier(relaxation, Choices.within(relaxation, gaps, listed), gaps)
     for states in frontier.completed(frontier.start):
@@ -61,7 +61,7 @@ def search_within(relaxation: Relaxation, gaps: Floats, listed: Ints) -> Found:
 class _Frontier:
     """Decides one slot of every row in each turn. A row with fewer open slots starts later."""
 
-    def __init__(self, relaxation: Relaxation, choices: Choices, gaps: Floats) -> None:
+    def __init__(self, relaxation: Lagrangian, choices: Choices, gaps: Floats) -> None:
         self._relaxation, self._choices, self._gaps = relaxation, choices, gaps
         rows, row_of_slot = len(gaps), relaxation.row_of_slot
         counts = np.bincount(choices.slot, minlength=len(row_of_slot))

@@ -14,7 +14,7 @@ _ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
-class Relaxation:
+class Lagrangian:
     """The moves of some rows, with each row's `need` and `rate`. Any rate gives a true `floor`.
 
     A move's `net` is its cost less its gain at that rate. Each cell of a row is one `slot`.

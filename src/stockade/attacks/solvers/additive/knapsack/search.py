@@ -6,7 +6,7 @@ import numpy as np
 
 from stockade._util.arrays import Bools, Floats, Ints, batches, least_of_each, places
 from stockade.attacks.solvers.additive.knapsack.frontier import search_within
-from stockade.attacks.solvers.additive.knapsack.relaxation import Relaxation
+from stockade.attacks.solvers.additive.knapsack.relaxation import Lagrangian
 from stockade.attacks.solvers.additive.moves import Moves
 from stockade.threat.limits import TOLERANCE, exceeds
 
@@ -34,12 +34,12 @@ def solve(
     for part in batches(np.maximum(sizes, _MOVES_AT_ONCE // _ROWS_AT_ONCE), _MOVES_AT_ONCE):
         its, at = rows[part], useful[starts[part.start] :][: sizes[part].sum()]
         own = replace(moves.take(at), row=np.searchsorted(its, moves.row[at]))
-        relaxation = Relaxation.of(_trimmed(own, needs[its]), needs[its], power)
+        relaxation = Lagrangian.of(_trimmed(own, needs[its]), needs[its], power)
         amounts[at], bounds[its], solved[its] = _widened(relaxation, limit, work)
     return amounts, bounds, solved
 
 
-def _widened(relaxation: Relaxation, limit: float, work: int) -> tuple[Floats, Floats, Bools]:
+def _widened(relaxation: Lagrangian, limit: float, work: int) -> tuple[Floats, Floats, Bools]:
     moves, floor, count = relaxation.moves, relaxation.floor, len(relaxation.need)
     gap = np.maximum(floor / 64, 1e-9 * relaxation.rate * relaxation.need)
     listed, amounts = np.full(len(moves), _FEW_AMOUNTS), np.zeros(len(moves))
@@ -81,7 +81,7 @@ def _coarsest(moves: Moves, among: Ints) -> Ints:
     return np.asarray(among[places(rows) <= np.bincount(rows)[rows] // 4])
 
 
-def _made_whole(relaxation: Relaxation, amounts: Floats) -> Floats:
+def _made_whole(relaxation: Lagrangian, amounts: Floats) -> Floats:
     """Round to the nearest steps, and let the one move that does it cheapest meet the need."""
     moves, power = relaxation.moves, relaxation.power
     rounded = np.where(moves.whole, np.round(amounts), amounts)
