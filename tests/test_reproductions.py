@@ -71,9 +71,10 @@ def test_the_command_draws_and_prints(tmp_path, capsys):
 
 @pytest.fixture
 def counts():
-    """Benign files have more of keys 0 and 1, which can be added. Keys 2 and 3 mark malware."""
+    """Benign files have a few more of key 0. Nearly all have far more of key 1."""
     is_malicious = np.arange(600) % 2 == 1
-    means = np.where(is_malicious[:, None], [1, 1, 20, 20], [60, 60, 9, 9])
+    means = np.where(is_malicious[:, None], [2, 3], [24, 90])
+    means[::14, 1] = 3
     return Samples(np.random.default_rng(0).poisson(means).astype(float), is_malicious)
 
 
@@ -91,12 +92,12 @@ def mails(tmp_path):
     return spam.read_mails(tmp_path / "mails.csv", words=12, set_apart=100)
 
 
-def test_the_pdf_study_finds_the_keys_that_adding_cannot_hide(counts, tmp_path):
+def test_the_pdf_study_finds_the_key_that_takes_most_adding(counts, tmp_path):
     design = replace(pdf.DESIGN, sizes=(1,), curve_sizes=(1,), budget=3)
     run(design, partial(pdf.draw, counts, size=80), tmp_path, repeats=2)
     results = pd.read_csv(tmp_path / "pdf-selection-comparison.csv")
     hardness = results.set_index(["measure", "knowledge"]).sort_index().loc["hardness", "perfect"]
-    assert hardness.adversarial.item() > hardness.ordinary.item()
+    assert hardness.adversarial.item() > 2 * hardness.ordinary.item()
 
 
 def test_pdf_draws_are_balanced_and_share_no_copy(counts):

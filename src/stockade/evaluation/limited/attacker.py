@@ -13,8 +13,8 @@ from stockade._util.errors import InputError
 from stockade._util.options import check_options
 from stockade.attacks.evasions import Evasions
 from stockade.attacks.problem import Problem
+from stockade.attacks.runner import lower_scores
 from stockade.attacks.verifier import Findings, Verifier
-from stockade.evaluation.limited.descent import lower_scores
 from stockade.evaluation.limited.judging import METHOD, BudgetJudge
 from stockade.evaluation.limited.surrogates import surrogates
 from stockade.evaluation.limited.under_rules import lower_scores_under_rules

@@ -8,11 +8,11 @@ import pandas as pd
 
 from stockade._util.arrays import Bools, Floats, Ints
 from stockade.attacks.problem import Problem
+from stockade.attacks.runner import lower_scores
 from stockade.attacks.searches.black_box import attack as black_box
 from stockade.attacks.searches.ruled import WAYS, scaled
 from stockade.attacks.solver import Judge
 from stockade.attacks.verifier import Verifier
-from stockade.evaluation.limited.descent import lower_scores
 from stockade.threat.edits import Edits
 from stockade.threat.limits import exceeds
 from stockade.threat.repair import repairs

@@ -147,22 +147,6 @@ class ForestSearch:
         points[changes.row, columns[changes.col]] = prices.value[states[changes.col]]
         return np.asarray(points[self.margins(points) < aim])
 
-    def lowest_within(self, sample: Floats, budgets: Floats) -> Floats:
-        """For each of some rising budgets, the sample with the lowest margin that descent finds."""
-        limits = (budgets * (1 + TOLERANCE / 2)) ** self._layout.limits.power
-        prices = self._prices(sample[None], limits[-1]).of(0)
-        point, samples = prices.home.copy(), []
-        for limit in limits:
-            # Small earlier budgets may have bought the wrong things, so also start afresh.
-            starts = point, prices.home.copy()
-            for start, thrift in zip(starts, (1.0, 0.5), strict=True):
-                greedy.descend(
-                    self._trees, self._first, prices.price, start, -math.inf, limit, thrift
-                )
-            point = min(starts, key=lambda start: margin_at(self._trees, start))
-            samples.append(prices.value[point])
-        return np.array(samples)
-
     @cached_property
     def blocks(self) -> Blocks | None:
         is_small = sweep_length(self._trees) <= LONGEST_SWEEP

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from sklearn.utils import gen_batches
 
 from stockade._util.arrays import Floats, Ints
 from stockade.attacks.problem import Problem
@@ -80,16 +79,9 @@ class TreeSolver(Solver):
                 break
 
     def descend(self, rows: Ints, budgets: Floats, judge: Judge) -> None:
-        layout, space = self.layout, self._problem.space
-        for part in gen_batches(len(rows), max(self.rows_at_once // len(budgets), 1)):
-            samples = space.values(rows[part])[:, layout.columns].toarray()
-            paths = np.array([self.search.lowest_within(sample, budgets) for sample in samples])
-            active = np.arange(len(samples))
-            for level, budget in enumerate(budgets):
-                before = samples[active]
-                after = _deepened(self._problem, layout, before, paths[active, level], budget)
-                edits = space.edits_to(rows[part][active], layout.columns, before, after)
-                active = active[~judge(edits, budget)]
+        from stockade.attacks.solvers.trees.descent import TreeDescent
+
+        TreeDescent(self._problem.space, self.layout).descend(rows, budgets, judge)
 
     def _searched(self, samples: Floats, aims: Floats) -> "list[SearchState]":
         return self.search.searched(samples, aims, int(self._problem.effort * WORK))
@@ -103,31 +95,3 @@ class TreeSolver(Solver):
             return None
         rows, before = np.full(len(ties), row), np.tile(state.sample, (len(ties), 1))
         return self._problem.space.edits_to(rows, self.layout.columns, before, ties)
-
-
-def _deepened(
-    problem: Problem, layout: ForestLayout, before: Floats, after: Floats, budget: float
-) -> Floats:
-    """Move further into the same states with the spare budget: the true model splits elsewhere."""
-    from stockade.attacks.solvers.trees.pricing import home_states
-
-    space, limits, deeper = problem.space, layout.limits, after.copy()
-    slides = limits.is_sized & ~limits.is_word & ~limits.is_category
-    row, at = np.nonzero(slides & (np.abs(after - before) > 0))
-    if not len(row):
-        return after
-    edits = space.edits_to(np.arange(len(before)), layout.columns, before, after)
-    old = before[edits.owners, np.searchsorted(layout.columns, edits.columns)]
-    prices = space.prices(edits.columns, old, edits.values, edits.kinds) ** limits.power
-    spent = np.bincount(edits.owners, prices, len(before)) ** (1 / limits.power)
-    spare = np.maximum(budget * (1 - 1e-6) - spent, 0)
-    lengths = spare[row] / np.bincount(row)[row] ** (1 / limits.power) / limits.rate[at]
-
-    state = home_states(layout.states, after)[row, at]
-    value, is_up = after[row, at], after[row, at] > before[row, at]
-    room = np.where(is_up, layout.states.most[state] - value, value - layout.states.least[state])
-    lengths, step = np.minimum(lengths, room), limits.step[at]
-    lengths = np.where(step > 0, lengths // np.where(step > 0, step, 1) * step, lengths)
-    wanted = value + np.where(is_up, lengths, -lengths)
-    deeper[row, at] = space.limits.nearest(layout.columns[at], before[row, at], wanted)
-    return deeper

@@ -1,4 +1,4 @@
-"""Lowers the score of a surrogate's trees, knowing that the true model splits elsewhere."""
+"""Lowers the score of trees that stand in for another model, which splits elsewhere."""
 
 from collections.abc import Iterator
 
