@@ -249,3 +249,17 @@ def test_a_ratio_of_large_amounts_keeps_its_bound():
     threat = ThreatModel(low=0, high=np.inf, step=1, **rules)
     found = evade(model, frame[frame["ratio"] > 0.8][:2], threat, reference=frame)
     assert found.status.tolist() == ["safe", "safe"]
+
+
+def test_hundreds_of_unrelated_weights_beside_a_rule():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(20, size=(300, 400))).add_prefix("c")
+    model = LogisticRegression().fit(frame, frame.sum(axis=1) > 3800)
+    flagged = frame[model.predict(frame)][:2]
+    free, ruled = (
+        evade(model, flagged, threat, reference=frame)
+        for threat in (ThreatModel(), ThreatModel(derived={"c0": "old(c0) + 0 * c1"}))
+    )
+    assert ruled.exact.all()
+    assert (free.cost <= ruled.cost).all()
+    assert (ruled.cost <= free.cost + 1).all()

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from stockade._util.arrays import Floats
 
 _LARGEST_DENOMINATOR = 10_000
+# In finer parts, rounding makes any length look like a multiple.
+_MOST_PARTS = 10**9
 
 
 class Variable(NamedTuple):
@@ -87,7 +89,10 @@ def common_grain(lengths: Sequence[float]) -> float:
         return 0.0
     shortest = min(map(abs, lengths))
     ratios = [abs(it) / shortest for it in lengths]
-    fractions = [Fraction(it).limit_denominator(_LARGEST_DENOMINATOR) for it in ratios if it % 1]
-    parts = math.lcm(*(it.denominator for it in fractions))
+    parts = 1
+    for ratio in (it for it in ratios if it % 1):
+        parts = math.lcm(parts, Fraction(ratio).limit_denominator(_LARGEST_DENOMINATOR).denominator)
+        if parts > _MOST_PARTS:
+            return 0.0
     is_common = all(abs(it * parts - round(it * parts)) < 1e-9 for it in ratios)
     return shortest / parts if is_common else 0.0
