@@ -1,41 +1,32 @@
-"""Two processes beside one, in wall time, once the workers have started."""
+"""Whole commands in wall time: in one process, and by default, when they may take every core."""
 
-import numpy as np
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.svm import LinearSVC
+import subprocess
+import sys
 
-from benchmarks.common import halves, print_table, timed
-from benchmarks.selection import word_samples
-from stockade import ThreatModel, evade, workers
-from stockade.defenses import AdversarialFeatureSelector
+from benchmarks.common import DATA, print_table, timed
+
+JOBS = {
+    "`audit`, digits": ["audit", "--example", "digits"],
+    "`audit`, network and RBF SVM on Spambase": [
+        "audit",
+        DATA / "spambase.data",
+        "--train",
+        "mlp,rbf",
+    ],
+    "`harden`, SMS": ["harden", DATA / "smsspamcollection.zip"],
+    "`probe`, digits": ["probe", "--example", "digits"],
+}
 
 
 def main():
-    seen, held_out = halves("spambase.data")
-    X, spam = seen.samples.to_numpy(float), held_out.samples[held_out.is_malicious].to_numpy(float)
-    forest = RandomForestClassifier(random_state=0).fit(X, seen.is_malicious)
-    words = word_samples(0, words=80, mails=1000)[:2]
-
-    def audit_trees(count):
-        return evade(forest, spam[:count], ThreatModel("l1"), reference=X, effort=0.2).cost
-
-    def select(count):
-        selector = AdversarialFeatureSelector(LinearSVC(), count, method="exhaustive")
-        return selector.fit(*words).support_
-
-    rows = [
-        ["Random forest on Spambase, `l1`", *compare(audit_trees, 60, len(spam))],
-        ["Exhaustive selection, 4 from 80 words", *compare(select, 1, 4)],
-    ]
-    print_table(["Job", "Seconds on one", "On two", "Speed-up"], rows)
+    print_table(["Job", "Seconds in one process", "By default", "Speed-up"], map(row, JOBS))
 
 
-def compare(work, small, full):
-    runs = []
-    for jobs in (1, 2):
-        with workers(jobs):
-            work(small)
-            runs.append(timed(lambda: work(full)))
-    (first, one), (second, two) = runs
-    np.testing.assert_array_equal(first, second)
-    return [f"{it:.2f}" for it in (one, two, one / two)]
+def row(name):
+    command = [sys.executable, "-m", "stockade", *JOBS[name], "--json"]
+    (first, one), (second, every) = (
+        timed(lambda it=it: subprocess.run(it, capture_output=True, check=True).stdout)
+        for it in ([*command, "--jobs", "1"], command)
+    )
+    assert first == second, "the results differ"
+    return name, f"{one:.1f}", f"{every:.1f}", f"{one / every:.2f}"

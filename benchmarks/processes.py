@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+_ON_ONE_THREAD = {"OMP_NUM_THREADS": "1", "LOKY_MAX_CPU_COUNT": "1"}
 _METERED = Path(__file__).with_name("metered.py")
 
 
@@ -16,7 +17,7 @@ def usage_of(*arguments, folder, until="", statuses=(0,)):
         # -P, or benchmarks beside the script would shadow modules of the same name.
         [sys.executable, "-P", _METERED, until, *command],
         cwd=folder,
-        env=os.environ | {"OMP_NUM_THREADS": "1", "LOKY_MAX_CPU_COUNT": "1"},
+        env=os.environ | _ON_ONE_THREAD | {"STOCKADE_PROGRESS_SECONDS": "never"},
     )
     status, seconds, peak = json.loads(printed)
     if status not in statuses:
