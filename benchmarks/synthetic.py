@@ -1,4 +1,4 @@
-"""Seeded tables and texts of any size, on which nothing in Stockade was tuned."""
+"""Seeded tables and texts of any size."""
 
 from dataclasses import dataclass
 from functools import cache
