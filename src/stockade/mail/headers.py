@@ -6,19 +6,20 @@ from email.header import decode_header
 from email.message import Message
 from typing import Any
 
+from stockade._util.patterns import possessive
 from stockade.mail.charsets import decoded_text
 
 # A forwarded mail shows its From, To and Date in the body, but not these.
-UNSHOWN_FIELD = re.compile(rb"(?<![^\r\n])(?:Received:|X-|(?i:message-id|mime-|content-))")
-TRUE_FIELD = re.compile(rb"(?<![^\r\n])(?:From|To|Date):|%s" % UNSHOWN_FIELD.pattern)
+UNSHOWN_FIELD = possessive(rb"(?<![^\r\n])(?:Received:|X-|(?i:message-id|mime-|content-))")
+TRUE_FIELD = possessive(rb"(?<![^\r\n])(?:From|To|Date):|%s" % UNSHOWN_FIELD.pattern)
 
 # RFC 822 allows spaces before the colon. In any but these fields, that is more likely prose.
 FIELD_NAME = rb"(?:(?i:content-)[!-9;-~]++[ \t]*+|[!-9;-~]*+):"
 
-_HEADER_LINES = re.compile(rb"(?:(?:>?From |%s|[ \t])[^\r\n]*+(?:\r\n?|\n|\Z))*+" % FIELD_NAME)
+_HEADER_LINES = possessive(rb"(?:(?:>?From |%s|[ \t])[^\r\n]*+(?:\r\n?|\n|\Z))*+" % FIELD_NAME)
 _BLANK_LINES = (b"\n\n", b"\n\r", b"\r\r")
 # A line that starts no field continues the one before it, even if it is not indented.
-_FIELD = re.compile(rb"^(%s)(.*+(?:\n(?!%s).*+)*+)" % (FIELD_NAME, FIELD_NAME), re.M)
+_FIELD = possessive(rb"^(%s)(.*+(?:\n(?!%s).*+)*+)" % (FIELD_NAME, FIELD_NAME), re.M)
 _ENCODED_WORD = r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?="
 _ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:\s*{_ENCODED_WORD})*")
 _MEDIA_TYPE = re.compile(r"\s*([\w.+-]+)\s*/\s*([^\s;]*)")

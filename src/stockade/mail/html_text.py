@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser
 
+from stockade._util.patterns import possessive
 from stockade.mail.hidden_text import hidden_texts
 
 _UNSEEN = ["script", "style", "template"]
@@ -14,7 +15,7 @@ _BLOCKS = (
 )
 # Stands for the edge of a block while the line breaks of the source are being collapsed.
 _EDGE = "\u2029"
-_MARKUP = re.compile(
+_MARKUP = possessive(
     r"""<!--.*?(?:-->|\Z)
     | <(script|style)\b.*?(?:</\1\s*>|\Z)
     | <[a-z/!?](?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^>])*+>?

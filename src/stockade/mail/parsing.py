@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 
 from stockade._util.decoding import BYTE_ORDER_MARKS, normalized, to_text
+from stockade._util.patterns import possessive
 from stockade.mail.charsets import decoded_text
 from stockade.mail.headers import TRUE_FIELD, UNSHOWN_FIELD, decode_words, header_length
 from stockade.mail.html_text import visible_text
@@ -13,13 +14,13 @@ from stockade.mail.parts import Part, text_parts
 _FIELD = rb"[!-9;-~]++:[^\r\n]*+(?:(?:\r\n?|\n)[ \t][^\r\n]*+)*+(?:\r\n?|\n|\Z)"
 _MAIL_FIELD = rb"(?i:subject|from|to|received|return-path|message-id|mime-version|content-type):"
 _ENVELOPE = rb"From [^\r\n]*+(?:\r\n?|\n)"
-_MAIL_START = re.compile(rb"\s*+(?:>?%s)*+(?:%s)*?%s" % (_ENVELOPE, _FIELD, _MAIL_FIELD))
+_MAIL_START = possessive(rb"\s*+(?:>?%s)*+(?:%s)*?%s" % (_ENVELOPE, _FIELD, _MAIL_FIELD))
 # Many programs leave "From " unescaped in bodies, so a separator must have headers after it.
-_SEPARATOR = re.compile(
+_SEPARATOR = possessive(
     rb"From (?<![^\r\n]From )[^\r\n]*+(?:\r\n?|\n)(?=(?:%s){0,200}?%s)" % (_FIELD, _MAIL_FIELD)
 )
 _ESCAPED_FROM = re.compile(rb"\n>(>*From )")
-_HEADER_BLOCK = re.compile(rb"(%s)((?:%s)*+)(?:[\r\n]|\Z)" % (_FIELD, _FIELD))
+_HEADER_BLOCK = possessive(rb"(%s)((?:%s)*+)(?:[\r\n]|\Z)" % (_FIELD, _FIELD))
 # In format=flowed a space ends a line that goes on, and the next repeats the marks of quotation.
 _FLOWED_BREAK = re.compile(r" (?<!^-- )\n>* ?", re.M)
 

@@ -9,6 +9,7 @@ import pandas as pd
 from stockade._util import size_limits
 from stockade._util.errors import InputError
 from stockade._util.formatting import counted, quoted
+from stockade._util.patterns import possessive
 from stockade.io.formats.batch import Batch, ParseContext
 from stockade.io.sources.files import File
 from stockade.io.sources.lines import text_of
@@ -16,9 +17,9 @@ from stockade.io.tables.raw_table import RawTable, column_names, is_missing
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # To Weka a comma is one more kind of space, and % starts a comment anywhere outside quotes.
-_TOKEN = re.compile(rf"{_QUOTED}|[{{}}]|%.*|[^\x00- ,{{}}%]+")
+_TOKEN = possessive(rf"{_QUOTED}|[{{}}]|%.*|[^\x00- ,{{}}%]+")
 _SPECIAL = re.compile(r"""['"{%]""")
-_BETWEEN_COMMAS = re.compile(rf"(?:^|,)\s*({_QUOTED}|[^,]*)")
+_BETWEEN_COMMAS = possessive(rf"(?:^|,)\s*({_QUOTED}|[^,]*)")
 _NUMBER = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?")
 _ESCAPE = re.compile(r"\\([0-3]?[0-7]{1,2}|.)")
 _ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from stockade._util.decoding import BYTE_ORDER_MARKS
 from stockade._util.errors import InputError
 from stockade._util.formatting import printable
+from stockade._util.patterns import possessive
 from stockade.io.formats.arff import arff_batches
 from stockade.io.formats.batch import Batch, ParseContext
 from stockade.io.formats.delimited import delimited_batches
@@ -33,11 +34,11 @@ _COMPANION = re.compile(
     re.IGNORECASE,
 )
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-_SVMLIGHT = re.compile(
+_SVMLIGHT = possessive(
     r"(\s*+#.*+|\s*+[-+.\d]++ *+$)*+\s*[-+.\d]+[ \t]+(qid|\d+):[-+.\de]+\s", re.M
 )
-_BARE_SVMLIGHT = re.compile(r"(\s*+#.*+)*+\s*+([-+.\d]++[ \t]++)?\d++:[-+.\de]++(\s|$)", re.M)
-_ARFF = re.compile(r"(\s*+%.*+)*+\s*@relation\b", re.IGNORECASE)
+_BARE_SVMLIGHT = possessive(r"(\s*+#.*+)*+\s*+([-+.\d]++[ \t]++)?\d++:[-+.\de]++(\s|$)", re.M)
+_ARFF = possessive(r"(\s*+%.*+)*+\s*@relation\b", re.IGNORECASE)
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _HASH = re.compile(r"[0-9a-fA-F]{6,}")
 _PDF_HEAD = 16384

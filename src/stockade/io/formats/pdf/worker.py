@@ -17,8 +17,8 @@ import pikepdf
 # The longest name that PDF 1.7 allows, with its slash.
 _LONGEST_NAME = 128
 # Strings are matched so that a slash in one is not taken for a name. qpdf writes no comments,
-# and escapes every bracket in a string or name.
-_STRING_OR_NAME = re.compile(rb"\((?:[^\\)]++|\\.)*+\)|(/[^\s/()<>\[\]]*)", re.DOTALL)
+# and escapes every bracket in a string or name. For `(?!)`, see _util/patterns.py.
+_STRING_OR_NAME = re.compile(rb"\((?:[^\\)]++|\\.|(?!))*+\)|(/[^\s/()<>\[\]]*)", re.DOTALL)
 _OBJECT_START = re.compile(rb"\d\s+obj\b")
 # Slips of common PDF writers, after which qpdf has still read everything.
 _HARMLESS = re.compile(
