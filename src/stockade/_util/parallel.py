@@ -10,6 +10,7 @@ from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import starmap
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
@@ -113,7 +114,8 @@ def each(
     elif chosen.client:
         yield from _on_cluster(chosen.client, _tasks(run, shared, items))
     elif chosen.jobs:
-        yield from Parallel(chosen.jobs, return_as="generator")(_tasks(run, shared, items))
+        calls = starmap(delayed(_in_worker), _tasks(run, shared, items))
+        yield from Parallel(chosen.jobs, return_as="generator")(calls)
     else:
         yield from sharing.results(run, getattr(work, "__qualname__", ""), shared, items)
 
@@ -137,14 +139,15 @@ class _Run:
 
 
 def _tasks(run: _Run, shared: Shared[Any], items: list[Any]) -> list[Any]:
-    return [delayed(_in_worker)(run, shared.name, shared.packed, item) for item in items]
+    """The arguments of `_in_worker` for each item."""
+    return [(run, shared.name, shared.packed, item) for item in items]
 
 
 def _on_cluster(client: Any, tasks: list[Any]) -> Iterator[Any]:
     """Not through joblib, which gives no result before the last, and skips a cluster of one."""
     futures = [
-        client.submit(partial(in_worker, run, name, item=item), packed, pure=False)
-        for in_worker, (run, name, packed, item), _ in tasks
+        client.submit(partial(_in_worker, run, name, item=item), packed, pure=False)
+        for run, name, packed, item in tasks
     ]
     return (future.result() for future in futures)
 
