@@ -77,7 +77,7 @@ def test_the_margin_allows_for_a_baseline_that_learns_faster():
     )
     feature_set = search.folds.default_features()
     learner = Candidate("learner", {}, feature_set, trainer(LogisticRegression(C=100)))
-    search.start_with_ours(search.cross_validate(learner))
+    search.start_with_ours(search.validation.run(learner))
     known = LogisticRegression(C=100).fit(feature_set.whole.features, y)
     same, unlearning = map(
         search.try_candidate, (learner, Candidate("known", {}, feature_set, lambda _: known))
@@ -129,7 +129,7 @@ def test_trees_are_not_attacked_within_the_limits_of_other_trees():
         search = CandidateSearch(data, X, (0, 1), options, lambda _: None)
         feature_set = search.folds.features_from(())
         first, *others = (Candidate("", {}, feature_set, lambda _, it=it: it) for it in trees)
-        search.start_with_ours(search.cross_validate(first))
+        search.start_with_ours(search.validation.run(first))
         return [search.trials[0], *map(search.try_candidate, others)][-1].found_hardness
 
     assert cost_of_last(whole, fractional) == cost_of_last(fractional)

@@ -36,7 +36,7 @@ def race(*candidates):
     data, _ = labelled_dataset(X, Y, 1)
     search = CandidateSearch(data, X, (0, 1), HardeningOptions(ThreatModel()), lambda _: None)
     features = search.folds.features_from(())
-    search.start_with_ours(search.cross_validate(reading(slice(1))(features)))
+    search.start_with_ours(search.validation.run(reading(slice(1))(features)))
     for candidate in candidates:
         search.try_candidate(candidate(features))
     return search, best_first(search, search.entries)

@@ -130,15 +130,18 @@ def _winners():
         ("texts", {}),
     ):
         with mock.patch.object(
-            CandidateSearch, "finished", autospec=True, side_effect=CandidateSearch.finished
+            CandidateSearch,
+            "start_with_ours",
+            autospec=True,
+            side_effect=CandidateSearch.start_with_ours,
         ) as spy:
             harden(_training(kind), LABELS, budget=3, effort=0.1, **options)
-        bench, baseline = spy.call_args_list[0].args
-        for model in (baseline, *(entry.model for entry in bench.entries)):
+        search, baseline = spy.call_args_list[0].args
+        for model in (baseline, *(entry.model for entry in search.entries)):
             name = f"harden-{model.candidate.defence.replace(' ', '-')}-{kind}"
             if name not in seen:
                 seen.add(name)
-                yield name, kind, bench.finished(model)[0]
+                yield name, kind, search.validation.finished(model)[0]
     for kind, name, options in (
         ("texts", "cap", {"max_features": 4}),
         ("table", "hide", {"hide": 0.5}),

@@ -10,6 +10,8 @@ from sklearn.base import clone
 from stockade.hardening.feature_sets import FeatureSet, FoldFeatures
 from stockade.hardening.statistics import Predictions
 
+BASELINE = "baseline"
+
 Fit = Callable[[FoldFeatures], Any]
 
 

@@ -33,7 +33,7 @@ def chosen_candidate(
     good = best_first(search, small)
     for entry in good if must_shrink else _better_than_baseline(search, good):
         # Where scores tie, the last fit may fall on the other side of the threshold than the folds.
-        model, detected = search.finished(entry.model)
+        model, detected = search.validation.finished(entry.model)
         if not exceeds(detection - detected, search.options.max_loss):
             return entry.trial, model
         reason = f"it detected {detected:.1%} against the baseline's {detection:.1%}"
@@ -43,7 +43,7 @@ def chosen_candidate(
     nearest = max(small, key=lambda entry: entry.trial.detection)
     search.attack_up_to(nearest, len(search.folds))
     nearest.trial = replace(nearest.trial, dropped=None)
-    return nearest.trial, search.finished(nearest.model)[0]
+    return nearest.trial, search.validation.finished(nearest.model)[0]
 
 
 def _attack_one_of_each(search: CandidateSearch) -> None:
@@ -82,7 +82,7 @@ def _under_tricks(
     search: CandidateSearch, entry: Entry, baseline: Mapping[str, TrickOutcome]
 ) -> Mapping[str, TrickOutcome]:
     """A candidate under the tricks that bear on its fate, on as many samples as that takes."""
-    max_loss, detector = search.options.max_loss, search.in_first_fold(entry.model)
+    max_loss, detector = search.options.max_loss, search.validation.in_first_fold(entry.model)
     at_stake = tricks_at_stake(baseline, max_loss)
     # One that is harder than the baseline need not gain under any trick.
     if (names := at_stake if search.is_harder(entry) else None) == set():

@@ -107,7 +107,8 @@ def harden_split(
                 search.folds.default_features() if has_texts(training) and not hiding else features
             )
             capped = cap(plain)
-            ours, detection = search.finished(search.start_with_ours(search.best_logistic(capped)))
+            logistic = search.start_with_ours(search.validation.best_logistic(capped))
+            ours, detection = search.validation.finished(logistic)
             baseline, width = Baseline(ours, measured="ours"), capped.width
         else:
             # The user's own test files are new to the model; what we held out may not be.
@@ -139,7 +140,7 @@ def harden_split(
 
     if hardened is not model:
         # A user's model may flag every benign sample, which is no rate that an option can ask for.
-        rate = min(search.fpr, float(np.nextafter(1, 0)))
+        rate = min(search.validation.fpr, float(np.nextafter(1, 0)))
         Recipe(replace(options, fpr=rate), trains_on_evasions(chosen)).keep_in(hardened)
     threshold = baseline.threshold if hardened is baseline.model else None
     if threshold is not None:
@@ -168,9 +169,11 @@ def harden_split(
         options.max_loss,
         held_out=held_out.samples,
         malicious=search.malicious,
-        matched_loss=bootstrap.matched(old, new, None if search.is_own_rate else search.fpr),
+        matched_loss=bootstrap.matched(
+            old, new, None if search.is_own_rate else search.validation.fpr
+        ),
         own_loss=bootstrap.as_run(old, new) if search.is_own_rate else None,
-        fpr=search.fpr,
+        fpr=search.validation.fpr,
         measured=baseline.measured,
         max_features=options.max_features,
         notes=tuple(search.notes),

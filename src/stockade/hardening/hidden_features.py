@@ -35,11 +35,11 @@ class FeatureHiding:
         is_hidden = np.isin(sources, hidden)
         self.public = feature_set.mapped(partial(_keeping, np.flatnonzero(~is_hidden)))
         self._hidden = feature_set.mapped(partial(_keeping, np.flatnonzero(is_hidden)))
-        self._watching = search.best_logistic(self._hidden).candidate
+        self._watching = search.validation.best_logistic(self._hidden).candidate
         search.notes.append(
             f"The baseline and every candidate answer from {self.public.width:,} public features; "
             f"{self._hidden.width:,} are hidden. With all of them, the baseline would detect "
-            f"{search.best_logistic(feature_set).detection:.1%} in cross-validation."
+            f"{search.validation.best_logistic(feature_set).detection:.1%} in cross-validation."
         )
 
     def around(self, model: Pipeline) -> Pipeline:

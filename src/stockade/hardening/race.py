@@ -28,10 +28,8 @@ def _winner(search: CandidateSearch, entries: list[Entry]) -> Entry | None:
     while True:
         # Of two equally good candidates the earlier wins.
         ranked = sorted(entries, key=lambda it: (-search.merit(it.trial), it.trial.loss))
-        within = (
-            it for it in ranked if search.is_complete(it.model) and search.qualifies(it.trial)
-        )
-        leader = next(within, None)
+        complete = (it for it in ranked if search.validation.is_complete(it.model))
+        leader = next((it for it in complete if search.qualifies(it.trial)), None)
         reasons = {it: _why_out(search, it, leader) for it in ranked if it is not leader}
         if rival := next((it for it, reason in reasons.items() if not reason), None):
             _advance(search, rival, leader)
@@ -45,7 +43,7 @@ def _winner(search: CandidateSearch, entries: list[Entry]) -> Entry | None:
 
 
 def _advance(search: CandidateSearch, rival: Entry, leader: Entry | None) -> None:
-    if not search.is_complete(rival.model):
+    if not search.validation.is_complete(rival.model):
         search.train_further(rival, FOLDS_IN_A_ROUND)
         return
     assert leader is not None
@@ -56,7 +54,7 @@ def _advance(search: CandidateSearch, rival: Entry, leader: Entry | None) -> Non
 
 def _why_out(search: CandidateSearch, entry: Entry, leader: Entry | None) -> str | None:
     """Why a candidate is no rival to the leader, or None if it is one."""
-    if search.is_complete(entry.model):
+    if search.validation.is_complete(entry.model):
         if not search.qualifies(entry.trial):
             return OVER_THE_LIMIT
         training = ""

@@ -60,7 +60,7 @@ def try_passages(search: CandidateSearch, inputs: CandidateInputs) -> None:
     partners, tried = _Partners(search, inputs.feature_set), []
 
     def attempt(candidate: Candidate) -> Trial:
-        bounded = search.cross_validate(candidate)
+        bounded = search.validation.run(candidate)
         excess = cache(partial(partners.excess_loss, bounded))
         shares = next(filterfalse(excess, _SHARES), None) or min(_SHARES, key=excess)
         tried.append((partners.try_with(bounded, shares), bounded, shares))
@@ -84,7 +84,8 @@ class _Partners:
     def __init__(self, search: CandidateSearch, words: FeatureSet) -> None:
         self._search, self._steps = search, words.folds[0].steps
         self._texts = _without_steps(words, words.folds[0].all_samples)
-        self._passages, self._plain = _passages(search, words), search.best_logistic(words)
+        self._passages = _passages(search, words)
+        self._plain = search.validation.best_logistic(words)
         self._survives_padding = search.attacker.padding_proofs(self._passages)
         search.try_trained(self._passages)
         named = replace(self._plain.candidate, defence="normaliser")
@@ -145,7 +146,7 @@ class _Partners:
             list(map(any_of, *(it.classifiers for it in members))),
             predictions,
             threshold=0.0,
-            detection=search.detection_of(predictions),
+            detection=search.validation.detection_of(predictions),
             on_half=lambda: _joined(search, [it.on_half() for it in members], taken)[0],
         ), thresholds
 
@@ -156,7 +157,9 @@ def _joined(
     """What an `AnyOf` of these members predicts, and its thresholds."""
     scores = np.column_stack([it.scores for it in members])
     benign = ~search.folds.is_malicious
-    thresholds = shared_thresholds(scores[benign], search.fpr, shares, search.folds.weights[benign])
+    thresholds = shared_thresholds(
+        scores[benign], search.validation.fpr, shares, search.folds.weights[benign]
+    )
     excess = (scores - thresholds).max(axis=1)
     return Predictions(excess, excess > 0), thresholds
 
@@ -168,7 +171,7 @@ def _passages(search: CandidateSearch, words: FeatureSet) -> CrossValidated:
     model = PassageClassifier(
         vectorizer=vectorizer, malicious=search.malicious, random_state=search.options.seed
     )
-    return search.cross_validate(Candidate("passages", {"bound": model.bound}, cut, trainer(model)))
+    return search.validation.run(Candidate("passages", {"bound": model.bound}, cut, trainer(model)))
 
 
 def _without_steps(words: FeatureSet, texts: Any) -> FeatureSet:

@@ -69,15 +69,15 @@ class _Ladder:
     def is_too_firm(self, step: int, is_last: bool = False) -> bool:
         """Whether it loses too much. The first folds may pass a step, unless it is to be chosen."""
         search = self._search
-        model = self.models.get(step) or search.opened(self._candidate(step))
+        model = self.models.get(step) or search.validation.opened(self._candidate(step))
         while True:
             loss, margin = search.expected_loss(model)
             is_over = bool(exceeds(loss.value + margin, search.options.max_loss))
             is_settled = search.is_clearly_over(model, loss) if is_over else not is_last
-            if is_settled or search.is_complete(model):
+            if is_settled or search.validation.is_complete(model):
                 self.models[step] = model
                 return is_over
-            model = search.extended(model, FOLDS_IN_A_ROUND)
+            model = search.validation.extended(model, FOLDS_IN_A_ROUND)
 
 
 def plain_boosting(search: CandidateSearch, inputs: CandidateInputs) -> TrainableModel | None:

@@ -21,10 +21,11 @@ from stockade.detectors.pipeline.parts import (
 from stockade.evaluation.labelling import Labels, judge_labelled
 from stockade.evaluation.metrics import threshold_at
 from stockade.evaluation.training import benign_weights, ceded_benign_scores
-from stockade.hardening.candidate import Candidate, CrossValidated, trainer
+from stockade.hardening.candidate import BASELINE, Candidate, CrossValidated, trainer
 from stockade.hardening.candidates.inputs import TrainableModel
+from stockade.hardening.cross_validation import with_threshold
 from stockade.hardening.outcome import Measured
-from stockade.hardening.search import BASELINE, CandidateSearch, with_threshold
+from stockade.hardening.search import CandidateSearch
 from stockade.hardening.statistics import Predictions
 from stockade.hardening.users_model.memorisation import (
     has_memorised,
@@ -150,7 +151,7 @@ def _start_as_it_is(
 def _start_with_copies(
     search: CandidateSearch, model: Any, copies: _Copies, others_given: int
 ) -> Baseline:
-    expected = search.on_new_traffic(copies.in_sample, copies.folds.predictions)
+    expected = search.validation.on_new_traffic(copies.in_sample, copies.folds.predictions)
     threshold = _threshold_for_fpr(search, copies.whole, expected)
     whole = search.detector(copies.whole, threshold)
     search.start_with_users(whole, expected.at(threshold), copies.folds, others_given)
@@ -188,7 +189,7 @@ def _trained(search: CandidateSearch, base: TrainableModel, classifier: Any) -> 
     may_add = search.folds.is_lopsided and not search.folds.data.has_times_or_groups
     common = np.flatnonzero(search.folds.comes_again & may_add)
     rows = [np.union1d(fold.rows, common) for fold in copy.feature_set.folds]
-    folds = search.cross_validate(copy, at_own_threshold=True, rows=rows)
+    folds = search.validation.run(copy, at_own_threshold=True, rows=rows)
     whole = pipeline_of(copy.feature_set.whole.steps, copy.fit(copy.feature_set.whole))
     return _Copies(base, folds, whole, _predictions(search, whole))
 
@@ -219,9 +220,10 @@ def _is_reproduced(
 ) -> bool:
     """Whether the copies are what the model would be, had it been given fewer samples."""
     surplus, truth = 1 + others_given / len(search.folds.data), search.folds.is_malicious
-    return not learnt_from_more(model, copies.whole, surplus) and scores_alike(
-        own.scores, copies.in_sample.scores, search.training_scores(copies.folds), truth, surplus
-    )
+    if learnt_from_more(model, copies.whole, surplus):
+        return False
+    in_folds = search.validation.training_scores(copies.folds)
+    return scores_alike(own.scores, copies.in_sample.scores, in_folds, truth, surplus)
 
 
 def _threshold_for_fpr(
