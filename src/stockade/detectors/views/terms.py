@@ -1,9 +1,9 @@
 """A linear classifier on n-grams or TF-IDF, whose words do not act independently."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import takewhile
+from itertools import repeat, takewhile
 from typing import Any
 
 import numpy as np
@@ -58,19 +58,19 @@ class TermView:
 
     def occurrences(self, words: Sequence[str], longest: int | None = None) -> Ints:
         """Each known n-gram of the words, as its term, first position and last position."""
-        found = []
+        found = [np.empty((3, 0), np.int64)]
         for n in range(self.lengths[0], (longest or self.lengths[-1]) + 1):
             shifted = (words[at:] for at in range(n))
-            grams = words if n == 1 else map(" ".join, zip(*shifted, strict=False))
-            terms = enumerate(map(self._term_of, grams))
-            found += [(term, at, at + n - 1) for at, term in terms if term is not None]
-        return np.array(found, dtype=np.int64).reshape(-1, 3).T
+            terms = self._terms_of(words if n == 1 else map(" ".join, zip(*shifted, strict=False)))
+            firsts = np.flatnonzero(terms >= 0)
+            found.append(np.array([terms[firsts], firsts, firsts + n - 1]))
+        return np.concatenate(found, axis=1)
 
-    @cached_property
-    def _term_of(self) -> Any:
+    def _terms_of(self, grams: Iterable[str]) -> Ints:
+        """-1 for one that the model does not know."""
         if self.is_hashed:
-            return lambda gram: abs(murmurhash3_32(gram)) % len(self.idf)
-        return self.vectorizer.vocabulary_.get
+            return np.abs(np.fromiter(map(murmurhash3_32, grams), np.int64)) % len(self.idf)
+        return np.fromiter(map(self.vectorizer.vocabulary_.get, grams, repeat(-1)), np.int64)
 
     def signs(self, words: Sequence[str]) -> Floats:
         """What each word adds to the count of its term. Hashing may make that -1."""

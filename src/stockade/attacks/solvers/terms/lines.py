@@ -7,7 +7,7 @@ subgradient steps improve them.
 """
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,8 @@ class MarginLines:
         self._occurring = message.places(original.occurrences[0])
         tokens = np.append(self._vocabulary.numbered(original.tokens), disguises.written)
         self._present = np.bincount(tokens, minlength=len(self._vocabulary.widths))
+        lefts, rights, _ = self._vocabulary.pairs
+        self._present_in_pairs = self._present[lefts] + self._present[rights]
         self._reaches = cache(self._reaches_with)
         self._touches, self._claimed = np.zeros(len(self._counts)), np.zeros(len(self._occurring))
         self._is_levelled = False
@@ -117,23 +119,16 @@ class MarginLines:
 
         Without phrases, those are the best tolls for the words added.
         """
-        vocabulary, view = self._vocabulary, self._vocabulary.view
-        terms, signs = vocabulary.moves
+        terms, signs = self._vocabulary.moves
         if not (additions and len(terms)):
             return
-
-        def gains(which: Ints, steps: int) -> Any:
-            at = terms[which, None]
-            frequencies = view.frequency(
-                self._counts[at] + signs[which, None] * np.arange(steps + 1)
-            )
-            return -np.diff(
-                self._message.pulls[at] * frequencies + weights[at] * view.mass(frequencies)
-            )
-
-        firsts, count = gains(np.arange(len(terms)), 1)[:, 0], min(additions, len(terms))
+        curves = self._message.pulls, weights, shape_of(self._vocabulary.view), self._counts
+        firsts, count = (
+            slopes.step_gains(*curves, terms, signs, 1)[:, 0],
+            min(additions, len(terms)),
+        )
         best = np.argpartition(-firsts, count - 1)[:count]
-        each = gains(best, additions + 1)
+        each = slopes.step_gains(*curves, terms[best], signs[best], additions + 1)
         level = max(np.sort(each, axis=None)[-additions], 0)
         with np.errstate(divide="ignore", invalid="ignore"):
             passed = np.clip((each[:, :-1] - level) / -np.diff(each), 0, 1)
@@ -147,13 +142,10 @@ class MarginLines:
         Where gains grow with the square of a count, `up` assumes as many repeats as can be. The
         message's own tokens allow for few, so the rest is credited only to pairs of added words.
         """
-        lefts, rights, terms = self._vocabulary.pairs
-        inner = up[terms]
+        terms = self._vocabulary.pairs[2]
         if shape_of(self._vocabulary.view) != (slopes.COUNT, 2) or weights.min(initial=0) >= 0:
-            return inner, inner
-        own, most = self._present[lefts] + self._present[rights], rises[terms]
-        growth = np.where((own < most) & (self._counts[terms] == 0), -weights[terms], 0)
-        return inner + growth * own, inner - growth * (most - own)
+            return up[terms], up[terms]
+        return slopes.pair_gains(up, weights, self._counts, rises, terms, self._present_in_pairs)
 
     def _phrase_gains(self, up: Floats) -> tuple[Floats, Floats, float]:
         """What the new phrases around a token gain at most, where no program counts them.

@@ -50,6 +50,39 @@ def slopes(
 
 
 @compiled
+def step_gains(
+    pulls: Floats,
+    weights: Floats,
+    shape: tuple[int, int],
+    counts: Ints,
+    terms: Ints,
+    signs: Ints,
+    steps: int,
+) -> Floats:
+    """For each of the `terms`, what each further step of its count in that direction gains."""
+    gains = np.empty((len(terms), steps))
+    for at, term in enumerate(terms):
+        curve = pulls[term], weights[term], shape[0], shape[1]
+        for step in range(steps):
+            count = counts[term] + signs[at] * step
+            gains[at, step] = _part(curve, count) - _part(curve, count + signs[at])
+    return gains
+
+
+@compiled
+def pair_gains(
+    up: Floats, weights: Floats, counts: Ints, rises: Ints, terms: Ints, present: Ints
+) -> tuple[Floats, Floats]:
+    """`up` for each pair within added words and at their ends, if its tokens are so `present`."""
+    inner, outer = np.empty(len(terms)), np.empty(len(terms))
+    for at, term in enumerate(terms):
+        own, most = present[at], rises[term]
+        growth = -weights[term] if own < most and counts[term] == 0 else 0.0
+        inner[at], outer[at] = up[term] + growth * own, up[term] - growth * (most - own)
+    return inner, outer
+
+
+@compiled
 def phrase_reaches(phrases: Ints, present: Ints, widths: Ints, added: int) -> Ints:
     """How often each phrase, a column of tokens, can occur once so many words are added.
 
