@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from stockade.threat.containers.cells import cells_of
 from stockade.threat.containers.wrapping import container_of
@@ -42,3 +43,22 @@ def test_columns_of_mixed_types_keep_their_places_when_all_change():
     rebuilt = container_of(frame).rebuild(edits, {})
     assert rebuilt.to_numpy().tolist() == [(columns + 0.5).tolist(), columns.tolist()]
     assert rebuilt.index.tolist() == [1, 0]
+
+
+def test_an_edited_frame_keeps_its_class_and_its_attrs():
+    class Ledger(pd.DataFrame):
+        @property
+        def _constructor(self):
+            return Ledger
+
+    frame = Ledger({"amount": [1, 2], "fee": [0.5, 0.25]})
+    frame.attrs["currency"] = "EUR"
+    edited = container_of(frame).rebuild(Edits.of([1], [[Change(0, 7, SET)]]), {})
+    assert (type(edited), edited.attrs) == (Ledger, {"currency": "EUR"})
+    assert edited.to_numpy().tolist() == [[7, 0.25]]
+
+
+def test_a_flag_that_is_listed_twice_still_counts_twice_after_an_edit_elsewhere():
+    rows = sparse.csr_array((np.ones(3, bool), [0, 0, 1], [0, 3]), (1, 2))
+    edited = container_of(rows).rebuild(Edits.of([0], [[Change(1, 0, SET)]]), {})
+    assert (edited @ np.eye(2)).tolist() == [[2, 0]]

@@ -10,7 +10,8 @@ from stockade._util.errors import InputError
 
 # For each option: what it must be, in words and as a test. NaN fails every test.
 _RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    "budget": ("a finite number, 0 or more", lambda it: 0 <= it < math.inf),
+    # Under `l2` it is squared.
+    "budget": ("a finite number, 0 or more and under 1e150", lambda it: 0 <= it < 1e150),
     "effort": ("a finite number, 0 or more", lambda it: 0 <= it < math.inf),
     "fpr": ("at least 0 and under 1, such as 0.05 for 5%", lambda it: 0 <= it < 1),
     "limit": ("2 or more", lambda it: it >= 2),

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from stockade._util import parallel, progress
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints, marked
 from stockade._util.errors import InputError
 from stockade.detectors.detector import Detector
 from stockade.evaluation.metrics import USUAL_FPR, threshold_at
@@ -76,7 +76,7 @@ def train(data: Dataset, names: list[str], seed: int) -> list[TrainedModel]:
 
 def scored_by(splits: list[Sides], count: int) -> Bools:
     """Whether some fold holds out each of so many samples. With times, the earliest only train."""
-    return np.isin(np.arange(count), np.concatenate([held for _, held in splits]))
+    return marked(np.concatenate([held for _, held in splits]), count)
 
 
 def benign_weights(data: Dataset, counts: Bools | bool = True) -> Floats:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stockade._util.arrays import Floats, Ints
+from stockade._util.arrays import Floats, Ints, marked
 from stockade.threat.containers.base import Container
 from stockade.threat.inference import resolve
 from stockade.threat.limits import LEAST_COST, ColumnLimits, Limits
@@ -71,4 +71,4 @@ def _moved_together(rules: Rules, ruled: RuledColumns, limits: Limits) -> Iterat
     """The columns that each edit or action moves, with those that are derived from them."""
     edits = [[it] for it in rules.columns[limits.movable[rules.columns]].tolist()]
     for moved in (*edits, *(rules.columns[it != 0].tolist() for it in rules.actions.changes)):
-        yield [*moved, *ruled.following(np.isin(np.arange(len(limits.low)), moved))]
+        yield [*moved, *ruled.following(marked(moved, len(limits.low)))]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from stockade._util import progress
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints, marked
 from stockade._util.errors import InputError
 from stockade._util.formatting import quoted
 from stockade.attacks.problem import Problem
@@ -97,7 +97,7 @@ class _Experiment:
         count = max(math.ceil(most * min(problem.effort, 1)), 1)
         self._rows = np.sort(self._random().permutation(problem.targets)[:count])
         self._allowance = max(int(most * _QUERIES_FOR_A_SAMPLE * problem.effort), _FEWEST_QUERIES)
-        self._is_malicious = np.isin(np.arange(len(problem.flagged)), problem.targets)
+        self._is_malicious = marked(problem.targets, len(problem.flagged))
 
     def most_queries(self, scenarios: Sequence[Scenario]) -> int:
         """An upper bound on the messages that these scenarios have the model score."""

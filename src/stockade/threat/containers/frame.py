@@ -50,7 +50,7 @@ class Frame(Container):
     """A data frame, or an array of mixed types."""
 
     def __init__(self, raw: Any, is_text: Mapping[int, bool], roles: Mapping[int, Role]) -> None:
-        self._frame = frame = pd.DataFrame(as_pandas(raw))
+        self._frame = frame = raw if isinstance(raw, pd.DataFrame) else pd.DataFrame(as_pandas(raw))
         if not isinstance(raw, np.ndarray):
             self.names, self.dtypes = list(frame.columns), list(frame.dtypes)
         self._cells: list[Cells] = [
@@ -89,7 +89,10 @@ class Frame(Container):
             joined = pd.concat([part.reset_index(drop=True) for _, part in parts], axis=1)
             samples = joined.take(np.argsort(np.concatenate([at for at, _ in parts])), axis=1)
         samples.index, samples.columns = self._frame.index[edits.rows], self._frame.columns
-        return samples if self.names is not None else samples.to_numpy(dtype=object)
+        if self.names is None:
+            return samples.to_numpy(dtype=object)
+        # The model may rely on the frame's subclass, or on its `attrs`.
+        return self._frame._constructor(samples).__finalize__(self._frame)
 
     @cached_property
     def _blocks(self) -> list["_Block"]:

@@ -24,6 +24,8 @@ class SparseMatrix(Container):
 
 def with_cells(rows: Any, edits: Edits) -> Any:
     """A CSR matrix with a row for each candidate, after their changes."""
+    if rows.dtype == bool and not rows.has_canonical_format:
+        rows.data = rows.data.astype(np.int64)  # A model reads a flag that is listed twice as 2.
     rows.sum_duplicates()
     (count, width), dtype = rows.shape, holding(rows.dtype, edits.values)
     cells = np.repeat(np.arange(count) * width, np.diff(rows.indptr)) + rows.indices

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from stockade._util.arrays import Floats, Ints
+from stockade._util.arrays import Floats, Ints, marked
 from stockade.attacks.problem import Problem
 from stockade.attacks.searches.benign import reference_words
 from stockade.threat.edits import Change
@@ -18,7 +18,7 @@ class Ranking:
     def __init__(self, problem: Problem) -> None:
         space = problem.space
         self._present = (space.values(np.arange(len(space.table))) > 0).tocsr()
-        is_spam = np.isin(np.arange(len(space.table)), problem.targets)
+        is_spam = marked(problem.targets, len(space.table))
         if is_spam.all():  # `evade` has no labels.
             is_spam = problem.flagged
         ham, spam = (self._present[np.flatnonzero(it)].sum(axis=0) for it in (~is_spam, is_spam))

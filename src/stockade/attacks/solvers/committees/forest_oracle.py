@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stockade._util.arrays import Bools, Floats, Ints
+from stockade._util.arrays import Bools, Floats, Ints, marked
 from stockade.attacks.solvers.branching import least_cost
 from stockade.attacks.solvers.committees.forests import joined, of_effects
 from stockade.attacks.solvers.committees.knapsack import lowest_shares
@@ -127,7 +127,7 @@ class ForestOracle(LinearOracle):
             + options.floors @ shares
             - options.floors[:, point].sum(axis=1)
         )
-        linear = weights * ~np.isin(np.arange(len(weights)), list(options.forests))
+        linear = weights * ~marked(options.forests, len(weights))
         if linear.any():
             margins -= max(weights @ margins - aim, 0) * linear / (linear @ linear)
         return Witness(margins, limit if linear.any() else options.price[point].sum(), point)

@@ -109,7 +109,7 @@ class Lookup(Constraint):
 
 @dataclass(frozen=True)
 class Curve(Lookup):
-    """As a table, but `x` may lie between two knots, where `y` only rises or only falls.
+    """As a `Lookup`, but `x` may lie between two knots, where `y` only rises or only falls.
 
     For a bound, `y` may there be anything between the two heights. An evasion takes the line.
     Where `x` takes steps and a solution gains by that leeway, the `curve` gives further knots.

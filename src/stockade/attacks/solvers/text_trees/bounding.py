@@ -81,7 +81,7 @@ def outlook(
     to_lose = mass - mass_of(high * (1 + rounding), order)
     if order and gain > lacking and max(to_gain, to_lose) > 0:
         shifts, ungained = _mass_shifts(weighting, draft, words, most_added), gain
-        for moves, needed in ((slice(HIDE, 1), to_lose), (slice(1, None), to_gain)):
+        for moves, needed in ((slice(HIDE + 1), to_lose), (slice(HIDE + 1, None), to_gain)):
             if needed > 0:
                 progress[:, moves] = np.minimum(shifts[:, moves], needed) / needed
         for multiplier in _MULTIPLIERS:

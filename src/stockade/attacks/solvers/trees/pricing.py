@@ -38,7 +38,9 @@ def margins_of(trees: Trees, states: States, samples: Floats) -> Floats:
     return margins_at(trees, home_states(states, samples))
 
 
-def prices_of(states: States, limits: ColumnLimits, samples: Floats, limit: float) -> StatePrices:
+def batch_prices(
+    states: States, limits: ColumnLimits, samples: Floats, limit: float
+) -> StatePrices:
     """Price every state, a row for each sample. Those that cost over `limit` are out of reach."""
     homes, samples = home_states(states, samples), np.ascontiguousarray(samples)
     prices, values = np.empty((2, len(samples), len(states.least)))
@@ -48,7 +50,7 @@ def prices_of(states: States, limits: ColumnLimits, samples: Floats, limit: floa
 
 @compiled
 def state_prices(states: States, limits: ColumnLimits, sample: Floats, limit: float) -> StatePrices:
-    """`prices_of` one sample."""
+    """As `batch_prices` for one sample, in a form that compiled code can call."""
     samples, homes = np.empty((1, len(sample))), np.empty((1, len(sample)), np.int64)
     for j in range(len(sample)):
         samples[0, j] = sample[j]

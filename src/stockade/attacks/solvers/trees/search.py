@@ -15,7 +15,7 @@ from stockade.attacks.solvers.trees.blocks import Blocks, blocks_of, sweep_lengt
 from stockade.attacks.solvers.trees.boxes import Box
 from stockade.attacks.solvers.trees.branching import TASK, QuickSearch, just_under
 from stockade.attacks.solvers.trees.layout import ForestLayout
-from stockade.attacks.solvers.trees.pricing import StatePrices, margins_of, prices_of
+from stockade.attacks.solvers.trees.pricing import StatePrices, batch_prices, margins_of
 from stockade.attacks.solvers.trees.walking import margin_at
 from stockade.threat.limits import TOLERANCE, exceeds
 
@@ -153,7 +153,7 @@ class ForestSearch:
         return blocks_of(self._trees, self._first) if is_small else None
 
     def _prices(self, samples: Floats, limit: float) -> StatePrices:
-        return prices_of(self._layout.states, self._layout.limits, samples, limit)
+        return batch_prices(self._layout.states, self._layout.limits, samples, limit)
 
     def _ceiling(self, state: SearchState) -> float:
         """The most that a new evasion may cost."""

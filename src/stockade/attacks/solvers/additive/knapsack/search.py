@@ -63,8 +63,8 @@ def _widened(relaxation: Lagrangian, limit: float, work: int) -> tuple[Floats, F
         is_better = (found.cost < np.inf) & (cost < best)
         best[is_better], amounts[at[is_better[row]]] = cost[is_better], whole[is_better[row]]
 
-        # Otherwise the best relaxed solution takes part of a step, and steps must be listed.
         is_narrow = exceeds(found.cost, floor + gap)
+        # Otherwise the best relaxed solution takes part of a step, and steps must be listed.
         is_split = part.moves.whole & (found.amounts % 1 > 0) & (listed[at] < _MANY_AMOUNTS)
         split = at[is_split & ~is_narrow[row]]
         listed[_coarsest(moves, split)] = _MANY_AMOUNTS
