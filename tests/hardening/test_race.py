@@ -1,5 +1,7 @@
 """Which candidates are dropped early, and what is still owed to the winner."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -32,8 +34,8 @@ def reading(columns, fits=None, is_dear=False):
     return lambda features: Candidate(str(columns), {}, features, fit, is_dear)
 
 
-def race(*candidates):
-    data, _ = labelled_dataset(X, Y, 1)
+def race(*candidates, groups=None):
+    data = replace(labelled_dataset(X, Y, 1)[0], groups=groups)
     search = CandidateSearch(data, X, (0, 1), HardeningOptions(ThreatModel()), lambda _: None)
     features = search.folds.features_from(())
     search.start_with_ours(search.validation.run(reading(slice(1))(features)))
@@ -50,6 +52,13 @@ def test_a_softer_candidate_is_dropped_and_returns_if_the_best_is_passed_over():
     assert 50 <= softer.trial.attacked == search.baseline.attacked < 300
     assert (next(ranking), softer.trial.dropped) == (softer, None)
     assert next(ranking, None) is None
+
+
+def test_no_candidate_is_dropped_on_the_word_of_a_few_groups():
+    campaigns = np.where(Y, np.arange(600) // 2 % 5, 5 + np.arange(600))
+    search, ranking = race(reading(slice(3)), reading(slice(10)), groups=campaigns)
+    assert next(ranking) is search.entries[1]
+    assert [(it.attacked, it.dropped) for it in search.trials] == [(300, None)] * 3
 
 
 def test_equal_candidates_go_the_whole_way_and_the_earlier_wins():

@@ -25,7 +25,8 @@ from stockade.threat.space import Space
 
 # Every candidate is attacked on the same draw of malicious samples, beside some benign ones.
 _ATTACKED, _BENIGN = 500, 200
-# The opening folds hold at least so many of them.
+# The opening folds hold at least so many of them. A group, or a sample with its copies, counts
+# once, as it does in a standard error.
 _FEWEST_IN_OPENING = 50
 # Distinct samples in each class, for a learning curve to mean anything.
 _FEWEST_FOR_CURVE = 25
@@ -85,7 +86,8 @@ class TrainingFolds:
         by_fold = [drawn[np.isin(drawn, held)] for _, held in self.splits]
         self.attacked, ends = np.concatenate(by_fold), np.cumsum([len(it) for it in by_fold])
         self.targets = np.split(np.arange(len(drawn)), ends[:-1])
-        self.opening = 1 + int(np.searchsorted(ends[:-1], _FEWEST_IN_OPENING))
+        so_far = [len(np.unique(self.units[self.attacked[:end]])) for end in ends[:-1]]
+        self.opening = 1 + int(np.searchsorted(so_far, _FEWEST_IN_OPENING))
         self.drawn_rows = np.append(self.attacked, order[~data.is_malicious[order]][:_BENIGN])
         self.drawn_samples = take_rows(data.samples, self.drawn_rows)
 
