@@ -1,6 +1,7 @@
 import json
 import os
 import socket
+import time
 
 import numpy as np
 import pytest
@@ -97,6 +98,18 @@ def test_a_cluster_of_one_thread_does_the_work():
         done = list(parallel.each(lambda base, it: (base + it, os.getpid()), 10, range(3)))
     assert [total for total, _ in done] == [10, 11, 12]
     assert os.getpid() not in {pid for _, pid in done}
+
+
+def test_a_worker_of_several_threads_takes_one_task_at_a_time():
+    def draws(_, seed):
+        np.random.seed(seed)
+        time.sleep(0.05)
+        return np.random.randint(10**6)
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 3}
+    with LocalCluster(n_workers=1, **options) as one, workers(scheduler=one.scheduler_address):
+        drawn = list(parallel.each(draws, None, range(6)))
+    assert drawn == [np.random.RandomState(seed).randint(10**6) for seed in range(6)]
 
 
 def test_data_goes_to_each_worker_once(scheduler, tmp_path):

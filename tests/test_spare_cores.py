@@ -78,11 +78,12 @@ def test_an_error_here_ends_the_workers_task(eager_to_share):
 
 
 SCRIPT = """
-import operator, os, time
+import operator, os, sys, time
 from functools import partial
 from stockade._util import parallel
 from stockade._util.spare_cores import sharing
 sharing.cpu_count = lambda: 2
+sys.path.insert(0, "")  # As at a prompt.
 pause = partial(time.sleep, 0.1)
 for result in parallel.each(operator.call, operator.call, [pause, pause, os.getpid, pause] * 500):
     if result not in (None, os.getpid()):

@@ -4,6 +4,7 @@ Callers cut their work into the same tasks however many workers there are, and e
 BLAS thread. So results do not depend on where they ran.
 """
 
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -28,6 +29,9 @@ Data = TypeVar("Data")
 Result = TypeVar("Result")
 
 _SECONDS_TO_CONNECT = 10
+# A Dask worker may have several threads, but liblinear and libsvm have one random generator for the
+# whole process, and the tasks of a worker share their data.
+_one_task_at_a_time = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -154,7 +158,7 @@ def _on_cluster(client: Any, tasks: list[Any]) -> Iterator[Any]:
 
 def _in_worker(run: _Run, name: str, packed: Any, item: Any) -> Any:
     # An estimator's own joblib calls would otherwise start workers inside this one.
-    with parallel_config(backend="threading", n_jobs=1):
+    with _one_task_at_a_time, parallel_config(backend="threading", n_jobs=1):
         return run(worker.unpacked(name, packed), item)
 
 

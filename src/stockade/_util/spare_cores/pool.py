@@ -66,12 +66,14 @@ class Pool:
 
 
 def _started() -> subprocess.Popen[bytes]:
+    # A relative entry, such as a prompt's empty one, would stand for whatever folder we are in now.
+    path = os.pathsep.join(filter(os.path.isabs, map(str, sys.path)))
     return subprocess.Popen(
         [sys.executable, *_PROGRAM],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        env=os.environ | _ONE_THREAD | {"PYTHONPATH": path},
     )
 
 
