@@ -82,7 +82,8 @@ def test_a_native_booster_is_copied_by_its_own_library(lightgbm):
 def test_tree_surrogates_come_near_the_possible_cost(lightgbm, shared_data, every, times):
     table = np.loadtxt(shared_data / "spambase.data", delimiter=",")
     seen, held = table[1::2], table[::every]
-    model = lightgbm.LGBMClassifier(verbose=-1).fit(seen[:, :-1], seen[:, -1])
+    # The default under another name, which must not override the surrogate's own setting.
+    model = lightgbm.LGBMClassifier(verbose=-1, min_data_in_leaf=20).fit(seen[:, :-1], seen[:, -1])
     options = {"knowledge": "limited", "surrogate_draws": 1, "effort": 0.01}
     result = audit(model, held[:, :-1], held[:, -1], ThreatModel("l1"), **options)
     assert result.detection_rate[-1] == 0

@@ -19,13 +19,20 @@ from sklearn.tree import DecisionTreeClassifier
 from stockade._util.arrays import Bools, Ints
 from stockade.attacks.problem import Problem
 from stockade.detectors.detector import Detector
-from stockade.detectors.libraries import clonable, library_of_booster
+from stockade.detectors.libraries import clonable, library_of
+from stockade.detectors.libraries.base import BoosterLibrary
 from stockade.detectors.pipeline.parts import pipeline_of, transformed
 from stockade.threat.containers.texts import TextList
 from stockade.threat.edits import Edits
 from stockade.threat.space import Space
 
-_BOOSTING = {"n_estimators": 200, "learning_rate": 0.1, "max_depth": 3, "min_child_weight": 0.1}
+_BOOSTING = {
+    "n_estimators": 200,
+    "learning_rate": 0.1,
+    "max_depth": 3,
+    "min_child_weight": 0.1,
+    "n_jobs": 1,
+}
 _SHARE_OF_COLUMNS = 0.06
 
 
@@ -60,7 +67,11 @@ def _similar(detector: Detector, samples: Any, labels: Bools, seed: int) -> Pipe
 
 
 def _untrained(head: Any) -> Any:
-    if library := library_of_booster(head):
+    library = library_of(head)
+    # Where we have settings for few samples, the model's own could override them by other names.
+    if isinstance(library, BoosterLibrary) and (
+        library.is_booster(head) or _for_few_samples(head.get_params(), 0)
+    ):
         return library.default_wrapper()
     if isinstance(head, DecisionTreeClassifier):
         # One tree of a few samples uses a few columns, and seldom those of another.
