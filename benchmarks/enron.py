@@ -16,7 +16,7 @@ ROUNDS = 3
 def main():
     archive = DATA / "enron-spam-preprocessed.tar.xz"
     with tempfile.TemporaryDirectory() as out:
-        audit = ["-m", "stockade", "audit", archive, "--out", out]
+        audit = ["-m", "stockade", "audit", archive, "--out", out, "--jobs", "1"]
         commands = {
             "Plain script": [PEERS / "plain_script.py", archive],
             "`stockade audit --no-tricks`": [*audit, "--no-tricks"],

@@ -63,9 +63,9 @@ class Feature:
 
     def measure(self, size):
         setting = Setting(self.model, size)
-        prepared = self.prepare(setting)
         if size == SMALL:
-            self.work(prepared)  # Loads the compiled code.
+            self.work(self.prepare(setting))  # Loads the compiled code.
+        prepared = self.prepare(setting)
         _, seconds = timed(lambda: self.work(prepared), clock=time.process_time)
         return seconds, timed(getattr(setting, self.call), 3, time.process_time)[1]
 

@@ -261,3 +261,12 @@ def test_scikit_learn_models_may_stop_early(model):
     X, y = blurred(300, 0)
     model.set_params(random_state=0).fit(X, y)
     assert harden(X, y, model, FIXED).model is model
+
+
+def test_the_seed_also_fixes_the_copies_of_a_model_that_has_none():
+    X, y = blurred(300, 0)
+    model = make_pipeline(StandardScaler(), RandomForestClassifier(5, max_depth=3))
+    first, second = (harden(X, y, model, FIXED, budget=1, effort=0.1) for _ in range(2))
+    assert first.trials == second.trials
+    assert np.array_equal(first.model.predict_proba(X), second.model.predict_proba(X))
+    assert model[-1].random_state is None

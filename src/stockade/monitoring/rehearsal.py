@@ -74,7 +74,7 @@ def rehearse(
     flagged = random.permutation(np.flatnonzero(problem.flagged))
     targets = np.sort(flagged[: _ATTACKED if detector.can_be_sent else _ATTACKED_IF_SLOW])
     problem = replace(problem, targets=targets, needs_bounds=False)
-    with progress.shown_by(None):
+    with progress.task("Rehearsing attacks"):
         cheapest = list(_cheapest(problem, known))
         parts = [*cheapest, *_deeper(problem, model), *_tricked(problem, random)]
     parts = [it for it in (*parts, *_mixed(problem, random)) if len(it[1])]

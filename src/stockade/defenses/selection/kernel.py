@@ -30,7 +30,7 @@ def is_rbf(estimator: Any) -> bool:
 
 
 class KernelEvaluator:
-    """Gives G and S by training every candidate exactly, and attacking it greedily."""
+    """Gives G and S by training every candidate to `tol`, and attacking it greedily."""
 
     def __init__(self, estimator: Any, task: SelectionTask) -> None:
         X, attack = dense(task.X), KernelAttack(move_limits(task.limits), task.budget)

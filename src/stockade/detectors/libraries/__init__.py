@@ -3,6 +3,8 @@
 from copy import deepcopy
 from typing import Any
 
+from sklearn.base import clone
+
 from stockade.detectors.libraries.base import BoosterLibrary, Library
 from stockade.detectors.libraries.catboost import CatBoost
 from stockade.detectors.libraries.lightgbm import LightGBM
@@ -33,6 +35,23 @@ def clonable(model: Any) -> Any:
     pairs = ((part, library_of(part).clonable(part)) for part in objects_in(model))
     stand_ins = {id(part): stand_in for part, stand_in in pairs if stand_in is not part}
     return deepcopy(model, stand_ins) if stand_ins else model
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """A clone in which no part draws on numpy's global generator, so that its training repeats."""
+    parts = {"": estimator} | {f"{name}__": it for name, it in estimator.get_params().items()}
+    unseeded = (prefix for prefix, part in parts.items() if _wants_a_seed(part))
+    return clone(estimator).set_params(**{f"{prefix}random_state": seed for prefix in unseeded})
+
+
+def _wants_a_seed(part: Any) -> bool:
+    """Boosters have fixed seeds of their own. An encoder that does not shuffle refuses one."""
+    if not hasattr(part, "get_params") or isinstance(part, type):
+        return False
+    settings = part.get_params(deep=False)
+    is_orderly = hasattr(part, "transform") and settings.get("shuffle") is False
+    is_booster = isinstance(library_of(part), BoosterLibrary)
+    return settings.get("random_state", 0) is None and not (is_orderly or is_booster)
 
 
 def attach(model: Any, name: str, record: bytes) -> None:

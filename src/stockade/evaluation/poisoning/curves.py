@@ -6,7 +6,6 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
 from stockade._util import parallel, progress
 from stockade._util.arrays import Floats, Ints
@@ -14,6 +13,7 @@ from stockade._util.errors import InputError
 from stockade._util.interrupts import interruptible
 from stockade._util.options import check_options, seed_from
 from stockade.detectors.detector import Detector
+from stockade.detectors.libraries import seeded
 from stockade.evaluation.labelling import Labels
 from stockade.evaluation.metrics import USUAL_FPR, partial_auc, threshold_at
 from stockade.evaluation.poisoning.attacked_data import split_rows
@@ -155,15 +155,10 @@ def cloning_defender(
             f"poisoning trains copies of the model, and a {type(estimator).__name__} does not say "
             "how; give a scikit-learn estimator"
         )
-    # Else the curve would show the estimator's own chance as well as the poison.
-    unseeded = {
-        key: seed
-        for key, value in estimator.get_params().items()
-        if key.rpartition("__")[2] == "random_state" and value is None
-    }
 
     def fitted(data: Dataset, rows: Ints) -> Detector:
-        model = clone(estimator).set_params(**unseeded)
+        # Else the curve would show the estimator's own chance as well as the poison.
+        model = seeded(estimator, seed)
         labels = np.array(classes)[data.is_malicious[rows].astype(int)]
         try:
             model.fit(take_rows(data.samples, rows), labels)

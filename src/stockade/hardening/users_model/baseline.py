@@ -10,7 +10,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 
 from stockade._util.errors import InputError, failing_as
 from stockade.detectors.detector import classes_of, has_many_classes
-from stockade.detectors.libraries import library_of_booster
+from stockade.detectors.libraries import library_of_booster, seeded
 from stockade.detectors.pipeline.parts import (
     can_predict,
     model_parts,
@@ -106,7 +106,8 @@ def start_with_users_model(search: CandidateSearch, model: Any, others_given: in
     if not is_fitted(model):
         data = search.folds.data
         with failing_as("cannot train a copy of the model"):
-            model = fit_weighted(untrained(model), data.samples, search.folds.labels, data.weights)
+            copy = seeded(untrained(model), search.options.seed)
+            model = fit_weighted(copy, data.samples, search.folds.labels, data.weights)
             copies = _copies_of(search, model)
         baseline = _start_with_copies(search, model, copies, others_given=0)
         return replace(baseline, measured="clone")
@@ -173,12 +174,13 @@ def _copies_of(search: CandidateSearch, model: Any) -> _Copies:
     if (library := library_of_booster(model)) and not library.records_training:
         raise InputError(f"an {library.name} booster does not say how it was trained")
     steps, fitted = _without_cutoff(model)
-    head = as_run = untrained(fitted)
+    *fresh, head = (seeded(untrained(it), search.options.seed) for it in (*steps, fitted))
+    as_run = head
     if cutoff := model_parts(model).cutoff:
         as_run = FixedThresholdClassifier(
             head, threshold=cutoff.value, pos_label=cutoff.positive, response_method=cutoff.method
         )
-    features = search.folds.features_from(tuple(map(untrained, steps)))
+    features = search.folds.features_from(tuple(fresh))
     return _trained(search, TrainableModel(features, head), as_run)
 
 
