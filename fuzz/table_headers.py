@@ -1,4 +1,4 @@
-"""A table in any text format is read with its labels, and for a model to score."""
+"""A table as CSV, JSON, ARFF or svmlight is read with its labels, and for a model to score."""
 
 from contextlib import suppress
 
@@ -25,7 +25,10 @@ SEEDS = [
     '{"n":1,"c":{"a":[1]},"label":true}\n{"n":2,"c":"de","label":false}\n',
     '{"columns":["n","c","y"],"data":[[1,"de",0],[2,"fr",1]]}',
     "@relation r\n@attribute n real\n@attribute c {ham,spam}\n@data\n1,ham\n{0 2,1 spam}\n",
+    "% note\n@RELATION 'a b'\n@attribute 'x y' string\n@attribute d date \"yyyy-MM-dd'T'HH\"\n"
+    "@attribute class {'a\\'b',ham}\n@data\n'one, two',2024-01-31T12,ham,{2}\n?,?,'a\\'b'\n",
     "1 1:0.5 2:1\n0 2:3\n",
+    "# note\n+1 qid:3 0:1e-3 70000:2 # one\n-1 qid:3 5:-0\n",
 ]
 WORDS = ["label", "text", "id", "Unnamed: 0", "Total", "inf", "1e999", "9" * 25, "true", "null"]
 WORDS += ["\ufeff", "\xa0", "²", "٣", "€", '""', "\r\n", "2024-01-31T12:00Z", "train", "\\ud800"]

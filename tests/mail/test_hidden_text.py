@@ -106,3 +106,42 @@ def test_a_harmless_alternative_is_not_read_beside_a_page(page, read):
         f"--b\n\nlunch\n--b\nContent-Type: text/html\n\n{page}\n--b--\n"
     )
     assert mail_text(raw.encode(), "mail").strip() == read
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<bdo dir=rtl>sllip paehc</bdo>",
+        "ch<bdo dir=rtl>p<b>ae</b></bdo> pills",
+        "<div style='direction:rtl;unicode-bidi:bidi-override'>olleh<br>sllip paehc</div>",
+        "<style>.r {unicode-bidi:isolate-override}</style><p dir=rtl class=r>sllip paehc",
+        "<style>* {direction:rtl;unicode-bidi:bidi-override}</style>sllip paehc",
+        "<bdo dir=rtl><bdo dir=ltr>cheap pills</bdo></bdo>",
+        "<bdo dir=rtl>" * 3000 + "sllip paehc",
+    ],
+    ids=lambda page: page[:60],
+)
+def test_text_under_an_override_is_read_as_it_is_shown(page):
+    assert "cheap pills" in visible_text(page).split("\n")
+
+
+def test_only_lines_under_an_override_are_read_twice():
+    assert visible_text("<p>No manual-override<p><bdo>ab</bdo>") == "No manual-override\nab\nba"
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "read"),
+    [
+        ("mixed", "bill.HTML", "lunch\n\npills"),
+        ("mixed", "=?utf-8?q?bill.htm?=", "lunch\n\npills"),
+        ("mixed", "bill.txt", "lunch\n\n<b>pills"),
+        ("mixed", "bill.html.zip", "lunch"),
+        ("alternative", "bill.html", "lunch\n\npills"),
+    ],
+)
+def test_a_file_that_is_named_as_text_is_read_whatever_its_type(kind, name, read):
+    raw = (
+        f"From: a\nContent-Type: multipart/{kind}; boundary=b\n\n--b\n\nlunch\n"
+        f'--b\nContent-Type: application/octet-stream; name="{name}"\n\n<b>pills\n--b--\n'
+    )
+    assert mail_text(raw.encode(), "mail").strip() == read

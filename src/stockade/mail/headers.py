@@ -64,9 +64,10 @@ class Headers:
         return self._structured(b"content-disposition").lstrip().lower().startswith("attachment")
 
     @property
-    def names_a_file(self) -> bool:
+    def file_name(self) -> str:
         disposition = _Parameters(self._structured(b"content-disposition"))
-        return bool(disposition.get_param("filename") or self._parameters.get_param("name"))
+        name = disposition.get_param("filename") or self._parameters.get_param("name") or ""
+        return decode_words(name)
 
     @property
     def breaks_words(self) -> bool:

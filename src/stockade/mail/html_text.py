@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from stockade._util.patterns import possessive
 from stockade.mail.hidden_text import hidden_texts
+from stockade.mail.reversed_text import OUTERMOST, mark_overrides
 
 _UNSEEN = ["script", "style", "template"]
 _BLOCKS = (
@@ -31,13 +32,17 @@ _MARK = "\ue000"
 def visible_text(html: str) -> str:
     """A page's text, one line for each block. Inline tags and comments do not split a word.
 
-    Hidden text is left out, unless nothing else shows: some client may show it after all.
+    Hidden text is left out, unless nothing else shows: some client may show it after all. A line
+    whose direction may be overridden is read both ways.
     """
     page = LexborHTMLParser(html)
     hidden = hidden_texts(page)
     for node, gap in hidden:
         node.replace_with(gap)
+    may_turn = mark_overrides(page, html)
     text = _lines(page)
+    if may_turn:
+        text = _with_lines_turned(page, text)
     is_blank = hidden and not (_HAS_WORD.search(text) or page.css_first("img"))
     return _lines(LexborHTMLParser(html)) if is_blank else text
 
@@ -47,6 +52,21 @@ def _lines(page: LexborHTMLParser) -> str:
     for block in page.css(_BLOCKS):
         block.insert_before(_EDGE)
         block.insert_after(_EDGE)
+    return _between_edges(page)
+
+
+def _with_lines_turned(page: LexborHTMLParser, lines: str) -> str:
+    """The page's `_lines`, and then those that differ when the text in overrides runs backwards."""
+    for element in page.css(OUTERMOST):
+        backwards = _EDGE.join(it[::-1] for it in element.text().split(_EDGE))
+        element.insert_before(backwards)
+        element.decompose(recursive=False)
+    forwards = set(lines.split("\n"))
+    turned = (it for it in _between_edges(page).split("\n") if it and it not in forwards)
+    return "\n".join([lines, *turned])
+
+
+def _between_edges(page: LexborHTMLParser) -> str:
     text = page.root.text().replace(_SOFT_HYPHEN, "") if page.root else ""
     lines = (" ".join(line.split()) for line in text.split(_EDGE))
     return "\n".join(filter(None, lines))

@@ -86,7 +86,8 @@ def _preferred(text_of: Callable[[Part], str], alternatives: list[list[Part]]) -
     No client shows an earlier one by default, so a spammer can write anything there.
     """
     for at in reversed(range(len(alternatives))):
-        pages = (it for it in alternatives[at] if it.is_html and not it.headers.is_attachment)
+        inline = (it for it in alternatives[at] if not it.headers.is_attachment)
+        pages = (it for it in inline if it.headers.subtype.startswith("html"))
         if any(text_of(it) or b"<img" in it.content().lower() for it in pages):
             return alternatives[at:]
     return alternatives

@@ -15,6 +15,7 @@ from stockade.mail.transfer_encodings import decode_body
 _LINE_END = re.compile(rb"\r\n?|\n")
 _DASHED_LINE = re.compile(rb"--(?<![^\r\n]--)([^\r\n]*+)(?:\r\n?|\n)?")
 _META_CHARSET = re.compile(rb"""<meta\s[^<>]{0,200}?charset\s*=\s*["']?([\w:.-]+)""", re.I)
+_TEXT_FILE = re.compile(r"\.(txt|[sx]?html?)$", re.I)
 # These subtypes hold nothing but the headers of another message.
 _HEADERS_ONLY = ("headers", "delivery-status", "disposition-notification", "feedback-report")
 
@@ -40,7 +41,11 @@ class Part:
         self.head, self.body = data[:length], data[length + len(self.gap) :]
         self.headers = Headers(self.head, default_type)
         self.is_multipart = self.headers.maintype == "multipart"
+        self.is_text = self.headers.maintype in ("text", "multipart")
         self.is_html = self.headers.subtype.startswith("html")
+        # A file opens by its name, whatever type its sender gave it.
+        if not self.is_text and (suffix := _TEXT_FILE.search(self.headers.file_name)):
+            self.is_text, self.is_html = True, suffix[1].lower() != "txt"
 
     @cached_property
     def delimiters(self) -> list[Delimiter]:
@@ -116,10 +121,10 @@ def text_parts(
         yield from chain.from_iterable(choose(found) if choose and is_choice else found)
     elif headers.maintype == "message" and not only_shown:
         yield from text_parts(Part(part.content()), name, only_shown, depth + 1, choose)
-    elif headers.maintype in ("text", "multipart") and (not only_shown or _is_shown(part)):
+    elif part.is_text and (not only_shown or _is_shown(part)):
         yield part
 
 
 def _is_shown(text: Part) -> bool:
     is_readable = text.is_multipart or text.is_html or text.headers.subtype.startswith("plain")
-    return is_readable and not text.headers.names_a_file
+    return is_readable and not text.headers.file_name

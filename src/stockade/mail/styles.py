@@ -21,6 +21,7 @@ _MATTERS = re.compile(
     r"display|(content-)?visibility|opacity|color|background(-color|-image)?|font(-size)?"
     r"|(m(ax|in)-)?(width|height)|overflow(-[xy])?|position|left|top|right|margin(-left|-top)?"
     r"|padding.*|text-(indent|shadow)|clip(-path)?|transform|animation(-name)?|all"
+    r"|unicode-bidi"
 )
 _ALIASES = {"background-color": "background", "font": "font-size", "animation-name": "animation"}
 _NOT_DISPLAYED = ("title", "noembed", "noframes", "iframe", "datalist", "desc", "metadata")
