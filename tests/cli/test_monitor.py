@@ -129,6 +129,7 @@ def test_resuming_in_the_middle_of_a_number_changes_nothing(run):
     resumed, at_once = run(*RESUMED).record, run(*WATCH, "log.csv", "--json").record
     assert resumed | {"new_samples": 340} == at_once
     assert run(*RESUMED).record["new_samples"] == 0
+    assert run(*(it for it in RESUMED if it != "--json")).out.endswith("added 0 new samples.\n")
 
 
 def test_a_replaced_file_is_read_from_its_start(run):

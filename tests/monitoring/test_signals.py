@@ -131,6 +131,17 @@ def test_a_state_holds_no_word_or_value(mail, tmp_path):
     assert "qzsecret" not in (tmp_path / "state.json").read_text()
 
 
+def test_an_alarm_says_what_higher_means_for_a_category():
+    is_web = np.random.default_rng(1).random(7000) < np.where(Y, 0.97, 0.05)
+    frame = X[["rate0"]].assign(channel=np.where(is_web, "web", "shop"))
+    columns = make_column_transformer((OneHotEncoder(), ["channel"]), remainder="passthrough")
+    model = make_pipeline(columns, LogisticRegression()).fit(frame[:3000], Y[:3000])
+    threat = ThreatModel(columns={"rate0": {"direction": "fixed"}})
+    monitor = Monitor(model, frame[3000:6000], threat=threat)
+    assert monitor.update(frame[6000:][Y[6000:]].assign(channel="shop"))
+    assert "lower in 'channel'. For a category, higher means more typical" in monitor.finding
+
+
 @pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas])
 def test_text_beside_numbers_categories_and_dates(mail, container):
     _, _, texts, spam, _ = mail

@@ -67,6 +67,12 @@ def test_the_finding_comes_first(case, sentence):
     assert repr(hardened(**case)).startswith(sentence)
 
 
+def test_where_nothing_helps_the_nearest_miss_is_named():
+    miss = "With retraining, hardness was 5 for a loss of 8 points. If that is worth it, raise"
+    assert miss in repr(hardened(chosen=0))
+    assert "--max-loss" not in repr(hardened(chosen=0, trials=TRIALS[:3]))
+
+
 @pytest.mark.parametrize(
     ("case", "is_worse"),
     [

@@ -101,8 +101,8 @@ def test_an_expression_means_what_it_says(relation, broken):
 def test_an_error_points_at_its_cause(relation, message, marked):
     with pytest.raises(InputError, match=f"relation 2: .*{message}") as raised:
         space_of(relations=["a > 0", relation])
-    *_, line, marks = str(raised.value).split("\n")
-    assert line[marks.index("^") : len(marks)] == marked
+    assert f">>{marked}<<" in str(raised.value)
+    assert str(raised.value).replace(f">>{marked}<<", marked).endswith(f"(at: {relation})")
 
 
 @pytest.mark.parametrize(
@@ -198,7 +198,7 @@ def test_a_sample_that_breaks_a_relation_is_named_and_attacked():
     threat = ThreatModel(columns={1: {"direction": "fixed"}}, relations=["`0` + 1 <= `1`"])
     found = evade(oracles.linear([1, 0], -1), X, threat)
     assert found.status.tolist() == ["evaded", "evaded", "missed"]
-    note = "2 samples (rows 1, 2) already break this rule, which an evasion need not mend: "
+    note = "2 of 3 samples (rows 1, 2) already break this rule, which an evasion need not mend: "
     assert note + "`0` + 1 <= `1`" in found.notes
 
 

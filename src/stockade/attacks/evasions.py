@@ -251,8 +251,11 @@ def on_broken_rules(
         listed = ("; " if names else ", ").join([*named, *["..."] * (len(positions) > len(first))])
         verb, rows = ("breaks", "row") if len(positions) == 1 else ("break", "rows")
         yield (
-            f"{counted(len(positions), 'sample')} ({listed if names else f'{rows} {listed}'}) "
+            f"{len(positions):,} of {counted(len(evasions.cost), 'sample')} "
+            f"({listed if names else f'{rows} {listed}'}) "
             f"already {verb} this rule, which an evasion need not mend: {shown(rule)}"
         )
+    if any(len(it) > max(len(evasions.cost) / 2, _SAMPLES_NAMED) for it in broken.values()):
+        yield "A rule that most samples break may be written the wrong way round: check it."
     if more := max(len(broken) - _RULES_NAMED, 0):
         yield f"Some samples already break {counted(more, 'more rule')}."

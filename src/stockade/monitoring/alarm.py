@@ -28,7 +28,7 @@ class Alarm:
         self, baseline: CleanTraffic | None, signals: list[Signal], rate: float, horizon: int
     ) -> None:
         self.baseline, self._rate, self._horizon = baseline, rate, horizon
-        self.shift_test = baseline and ShiftTest(baseline.tails, rate, horizon)
+        self.shift_test = ShiftTest(baseline.tails, rate, horizon) if baseline else None
         self.tests: dict[str, tuple[Signal, Cusum]] = {}
         for signal in signals:
             try:

@@ -8,6 +8,7 @@ from stockade.monitoring.moments import Shift
 from stockade.monitoring.state import OnsetWindow, Suspect
 
 _SAMPLES_NAMED, _CHANGES_NAMED, _LONGEST = 3, 6, 80
+_OF_CATEGORIES = "For a category, higher means more typical of flagged samples."
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class AlarmFindings:
     used: list[Shift]
     shifted_at: int | None
     shifted: dict[str, str]
+    names_a_category: bool = False
 
     def in_words(self) -> str | None:
         """None if there is neither an alarm nor a shift."""
@@ -42,6 +44,7 @@ class AlarmFindings:
             others = "what the model flags" if self.used else "clean traffic"
             changes = [(it.column, it.deviations > 0) for it in shifts]
             sentences.append(f"Compared with {others}, they are {_higher_and_lower(changes)}.")
+            sentences += [_OF_CATEGORIES] * self.names_a_category
         names = [it.name or f"sample {it.position + 1:,}" for it in self.suspects[:_SAMPLES_NAMED]]
         first = "; ".join(shortened(it, _LONGEST) for it in names)
         return " ".join(

@@ -287,6 +287,8 @@ def signals_of(monitor: Monitor) -> dict[str, Signal]:
 
 def findings_of(monitor: Monitor) -> AlarmFindings:
     state, signal = monitor.state, signals_of(monitor)[monitor.state.signal]
+    moved, used, baseline = monitor.moved, monitor.used, monitor._alarm.baseline
+    categories = baseline.profile.columns.category_names if baseline else []
     return AlarmFindings(
         monitor.alarm,
         signal.name,
@@ -294,10 +296,11 @@ def findings_of(monitor: Monitor) -> AlarmFindings:
         signal.rate.signals[0] / signal.rate.trials,
         state.tallies[signal.name].window,
         monitor.suspects,
-        monitor.moved,
-        monitor.used,
+        moved,
+        used,
         state.shift.fired_at if state.shift else None,
         monitor.shifted,
+        any(it.column in categories for it in (*used, *moved)),
     )
 
 

@@ -155,6 +155,8 @@ def check_keys(table: Any, allowed: Collection[str], where: str) -> None:
     for key in _as_table(table, where):
         if key not in allowed:
             cure = suggestion(key, allowed) or f"; the keys are {', '.join(allowed)}"
+            if key == "fixed" and "direction" in allowed:
+                cure = '; write direction = "fixed"'
             raise InputError(f"unknown key {key!r} in {where}{cure}")
 
 

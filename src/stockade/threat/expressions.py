@@ -78,13 +78,11 @@ def spelled(column: object) -> str:
 
 
 def pointing(source: str, span: tuple[int, int], problem: str) -> InputError:
-    """An error that shows the place in an expression."""
+    """An error that quotes the place in an expression, on one line as the command prints it."""
     start, end = span[0], min(span[1], span[0] + 2 * _SHOWN)
-    first = max(start - _SHOWN, 0)
-    line = re.sub(r"[\s\x00-\x1f\x7f-\x9f]", " ", source[first : end + _SHOWN])
-    return InputError(
-        f"{problem}\n    {line}\n    {' ' * (start - first)}{'^' * max(end - start, 1)}"
-    )
+    before, after = source[max(start - _SHOWN, 0) : start], source[end : end + _SHOWN]
+    place = re.sub(r"[\s\x00-\x1f\x7f-\x9f]", " ", f"{before}>>{source[start:end]}<<{after}")
+    return InputError(f"{problem} (at: {place})")
 
 
 @lru_cache(maxsize=4096)

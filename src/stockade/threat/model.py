@@ -128,5 +128,8 @@ class ThreatModel(Declaration):
 def threat_or_default(threat: ThreatModel | None) -> ThreatModel:
     """The `threat` argument of a public function, checked."""
     if threat is not None and not isinstance(threat, ThreatModel):
-        raise InputError(f"threat must be a ThreatModel, not {type(threat).__name__}")
+        raise InputError(
+            f"threat must be a ThreatModel, not {type(threat).__name__}; "
+            "ThreatModel.from_toml(path) reads one from a file"
+        )
     return threat or ThreatModel()

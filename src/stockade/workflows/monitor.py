@@ -10,6 +10,7 @@ import pandas as pd
 
 from stockade._util.atomic import write_together
 from stockade._util.errors import InputError
+from stockade._util.formatting import counted
 from stockade._util.interrupts import stop_if_interrupted, uninterrupted
 from stockade._util.privacy import masked
 from stockade.io.unlabelled.read import SampleReader, read_unlabelled
@@ -114,7 +115,11 @@ class Watch:
         return as_json(self.monitor, self.new_samples, notes, error, show_samples)
 
     def as_text(self) -> str:
-        return as_text(self.monitor, self._job.show_samples)
+        text = as_text(self.monitor, self._job.show_samples)
+        # Else a feed that has stalled would look like one that is calm.
+        if self.new_samples < self.monitor.state.samples:
+            text += f"\nThis run added {counted(self.new_samples, 'new sample')}.\n"
+        return text
 
     def write_outputs(self) -> None:
         if self._out:

@@ -72,6 +72,10 @@ class ColumnKinds:
         return unscaled._with_ranges(unscaled._values(samples))
 
     @property
+    def category_names(self) -> list[str]:
+        return self.names[len(self.numbers) :]
+
+    @property
     def bins(self) -> Floats:
         """The edges, as a matrix even if there are no columns."""
         return self.edges.reshape(len(self.names), _BINS - 1)

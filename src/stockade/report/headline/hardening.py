@@ -19,6 +19,8 @@ from stockade.threat.limits import exceeds
 from stockade.threat.tricks import ALL, TRICKS, label_of
 from stockade.threat.tricks.padding import PADDING
 
+_FAR_HARDER = 1.5
+
 _FEW = 10
 
 
@@ -207,8 +209,21 @@ def _choice(hardened: Hardened) -> Iterator[str]:
             f"cross-validation while losing at most {limit} of detection without attack, at "
             f"{rate_of(hardened)} false positives."
         )
+        yield from _nearest_miss(hardened)
     elif not hardened.obstacle:
         yield "There was no defence to try."
+
+
+def _nearest_miss(hardened: Hardened) -> Iterator[str]:
+    """Of the candidates that are far harder but lose too much, the one that loses least."""
+    baseline, *others = hardened.trials
+    harder = (it for it in others if it.hardness > _FAR_HARDER * baseline.found_hardness)
+    if over := [it for it in harder if exceeds(it.loss, hardened.max_loss)]:
+        best = min(over, key=lambda it: it.loss)
+        yield (
+            f"With {best.defence}, hardness was {best.hardness:.3g} for a loss of "
+            f"{points(best.loss)}. If that is worth it, raise --max-loss (max_loss)."
+        )
 
 
 def _detection(hardened: Hardened) -> Iterator[str]:
