@@ -37,6 +37,14 @@ EVERY_KEY = ThreatModel(
     },
     words={"add": 1.5, "disguise": False},
 )
+EVERY_RULE = ThreatModel(
+    columns={"size": {"blank": True}},
+    words={"keep": ["paypal"], "vocabulary": ["thanks", "café"]},
+    relations=["size >= 0.5 * old(size)", "age == 0 or `country of birth` == 'de'"],
+    derived={"total": "links + images"},
+    actions={"add_page": {"cost": 2, "changes": {"links": 1, "images": 3}}},
+    one_hot=[["is_de", "is_fr"]],
+)
 MESSAGES = [
     ("tester", "cheap pills", {"SVM": True, "MILR": False}, "spam"),
     ("administrator", "Café at noon?\nBring the notes", {"SVM": False, "MILR": False}, "ham"),
@@ -85,6 +93,7 @@ def write(folder):
         (folder / f"result-{name}.json").write_text(result_of(name))
 
     (folder / "threat-every-key.toml").write_text(EVERY_KEY.to_toml())
+    (folder / "threat-every-rule.toml").write_text(EVERY_RULE.to_toml())
     with (
         (folder / "threat-printed.toml").open("w") as file,
         TemporaryDirectory() as scratch,

@@ -32,6 +32,9 @@ COUNT = 160
 LABELS = samples.labels(COUNT)
 RISING = {"direction": "up", "low": 0, "high": 20, "step": 1}
 THREAT = ThreatModel(columns={"links": RISING, "images": RISING})
+WITH_RULES = ThreatModel(
+    relations=["images <= links + 20"], actions={"add": {"changes": {"links": 1, "images": 1}}}
+)
 
 
 def as_input(kind, stored):
@@ -108,10 +111,13 @@ def _defences():
         "one-class": defenses.OneClassDetector(),
         "hidden": defenses.HiddenFeatureClassifier(hide=["age", "size"]),
         "subspaces": defenses.SubspaceEnsemble(n_estimators=3, random_state=0),
+        "robust-boosting": defenses.RobustBoostingClassifier(WITH_RULES, n_estimators=4),
     }
     on_texts = {
         "one-class-texts": make_pipeline(CountVectorizer(), defenses.OneClassDetector()),
         "milr": defenses.MultipleInstanceLR(),
+        "passages": make_pipeline(defenses.TextNormalizer(), defenses.PassageClassifier()),
+        "any-of": defenses.AnyOf([defenses.PassageClassifier(), defenses.MultipleInstanceLR()]),
         "information-gain": make_pipeline(
             CountVectorizer(), SelectKBest(defenses.information_gain, k=8), LogisticRegression()
         ),
