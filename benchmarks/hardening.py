@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 
 import numpy as np
 
@@ -19,11 +20,8 @@ CORPORA = {
 
 
 def main():
-    header = ["Hardness before", "After", "Gain", "Points lost", "Seconds", "Times audit"]
-    runs = {
-        name: [timed(lambda seed=seed, file=file: run("harden", file, seed)) for seed in SEEDS]
-        for name, file in CORPORA.items()
-    }
+    header = ["Hardness before", "After", "Gain", "Points lost", "CPU seconds", "Times audit"]
+    runs = {name: [run("harden", file, seed) for seed in SEEDS] for name, file in CORPORA.items()}
     print_table(["Data", *header], [[name, *measure(name, runs[name])] for name in CORPORA])
     print()
     columns = [under_tricks([record for record, _ in it]) for it in runs.values()]
@@ -50,7 +48,7 @@ def under_tricks(records):
 
 def measure(name, runs):
     """The mean and range over the seeds. Hardness before is as found, and after as certified."""
-    _, audit = timed(lambda: run("audit", CORPORA[name], SEEDS[0]))
+    _, audit = run("audit", CORPORA[name], SEEDS[0])
     found = [record["hardening"] for record, _ in runs]
     before, after = (np.array([it["hardness"][key] for it in found]) for key in ("before", "after"))
     lost = np.array([100 * it["loss"] for it in found])
@@ -64,8 +62,13 @@ def spread(figures):
 
 
 def run(command, file, seed):
+    """The command's JSON, and its CPU seconds."""
     with tempfile.TemporaryDirectory() as out:
-        options = ["--seed", str(seed), "--json", "--out", out]
+        options = ["--seed", str(seed), "--json", "--out", out, "--jobs", "1"]
         words = [sys.executable, "-m", "stockade", command, DATA / file, *options]
         # A loss over the limit exits 1, and is a figure like any other.
-        return json.loads(subprocess.run(words, stdout=subprocess.PIPE, check=False).stdout)
+        work = partial(subprocess.run, words, stdout=subprocess.PIPE, check=False)
+        done, seconds = timed(
+            work, clock=lambda: os.times().children_user + os.times().children_system
+        )
+        return json.loads(done.stdout), seconds

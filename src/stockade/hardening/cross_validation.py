@@ -129,8 +129,10 @@ class CrossValidation:
     ) -> list[Any]:
         trained_on = rows or [fold.rows for fold in candidate.feature_set.folds]
         tasks = [(candidate.fit, at, trained_on[at]) for at in folds]
-        classifiers = list(parallel.each(_fit_in_fold, candidate.feature_set.shared, tasks))
-        self.advance(1)
+        classifiers = []
+        for classifier in parallel.each(_fit_in_fold, candidate.feature_set.shared, tasks):
+            classifiers.append(classifier)
+            self.advance(1)
         return classifiers
 
     def _scored(
