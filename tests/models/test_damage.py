@@ -174,6 +174,7 @@ def without_tree_sizes(booster):
         (r"\[learning_rate: ", "[learning_rate"),
         (r"\nobjective=.*", "\nobjective="),
         (r"\nshrinkage=", "\nstray line\nshrinkage="),
+        (r"\ninternal_value=", "\ninternal_valué="),
         (r"\nleaf_value=", "\nleaf_value=1 "),
         (r"\nleaf_count=", "\nleaf_count=1 "),
         (r"\ncat_boundaries=", "\ncat_boundaries=0 "),

@@ -5,8 +5,11 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from stockade import InputError, ThreatModel
+from stockade.attacks.survey.survey import survey_steps
 from stockade.threat.containers.cells import cells_of
 from stockade.threat.containers.wrapping import container_of
+from stockade.threat.describe import summarise
 from stockade.threat.edits import SET, Change, Edits
 
 TYPES = ["float64", "int64", "float32", "bool", "Int64", "uint8", "float64", "object", "int64"]
@@ -62,3 +65,11 @@ def test_a_flag_that_is_listed_twice_still_counts_twice_after_an_edit_elsewhere(
     rows = sparse.csr_array((np.ones(3, bool), [0, 0, 1], [0, 3]), (1, 2))
     edited = container_of(rows).rebuild(Edits.of([0], [[Change(1, 0, SET)]]), {})
     assert (edited @ np.eye(2)).tolist() == [[2, 0]]
+
+
+def test_limits_beyond_all_dates_are_no_limits_or_else_refused():
+    frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=4)})
+    _, space = survey_steps([], frame, ThreatModel(low=0, high=1e18))
+    assert summarise(space).columns[0].rule["high"] is None
+    with pytest.raises(InputError, match=r"'day'.*dates count in days since 1970"):
+        survey_steps([], frame, ThreatModel(columns={"day": {"low": 20240131}}))

@@ -220,7 +220,7 @@ def _reported_rule(table: Container, limits: Limits, column: int, unmoved: str) 
         values = [table.value(column, code) for code in choices[:_SHOWN]]
         return rule | {"values": values, "value_count": len(choices)}
     low, high = (
-        table.value(column, end) if np.isfinite(end) else None
+        table.value(column, end) if abs(end) <= table.largest[column] else None
         for end in (limits.low[column], limits.high[column])
     )
     rate = None if limits.norm == "l0" else plain(limits.rate[column])

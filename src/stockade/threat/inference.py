@@ -71,6 +71,7 @@ def resolve(
         for key in ("low", "high", "step", "cost", "blank")
     )
     direction = _declared("direction", "", threat, rules, table)
+    _check_room(table, low, high, direction != "fixed")
     listed = {at: rule["values"] for at, rule in rules.items() if rule.get("values") is not None}
     is_guess, seen = _guesses(threat, rules, table), _observe(reference)
 
@@ -170,6 +171,16 @@ def _declared(
         if rule.get(key) is not None:
             values[column] = rule[key]
     return values
+
+
+def _check_room(table: Container, low: Floats, high: Floats, movable: Bools) -> None:
+    """A limit such as 20240131 would leave a date no value, and so claim false safety."""
+    if (is_empty := movable & ((low > table.largest) | (high < -table.largest))).any():
+        at = int(is_empty.argmax())
+        raise InputError(
+            f"column {table.name(at)!r} holds no value beyond {table.largest[at]:g} either way, so "
+            "its low or high leaves it none; dates count in days since 1970"
+        )
 
 
 def _guesses(threat: Declaration, rules: Mapping[int, Rule], table: Container) -> Bools:

@@ -332,7 +332,8 @@ def _check_model(text: str) -> None:
         settings = text[text.index("\nparameters:\n") : text.rindex("\nend of parameters")]
         require(all(map(_SETTING.fullmatch, filter(None, settings.split("\n")[2:]))))
         for block in blocks:
-            require(all("=" in line for line in block.split("\n") if line))
+            # LightGBM counts a tree's size in bytes.
+            require(block.isascii() and all("=" in line for line in block.split("\n") if line))
             _check_tree(_fields(block), int(header["max_feature_idx"]) + 1)
 
 
