@@ -8,7 +8,11 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 from stockade import ThreatModel, audit, evade
+from stockade.attacks import committee
+from stockade.attacks.problem import Problem
+from stockade.attacks.verifier import Verifier
 from stockade.defenses import AnyOf, BoundedLinearSVC, PassageClassifier, TextNormalizer
+from stockade.detectors.detector import Detector
 from stockade.models.any_of import any_of_fitted
 from tests import oracles
 
@@ -61,6 +65,19 @@ def test_enumeration_is_bracketed_and_mostly_met(beside):
         proven += list(np.isclose(found.lower_bound, truth) | (found.status == "safe"))
     assert np.mean(met) >= 0.95
     assert np.mean(proven) >= 0.85
+
+
+def test_what_the_search_of_all_members_has_tried_is_spared_the_black_box_search():
+    random = np.random.default_rng(0)
+    texts, labels = oracles.random_texts(random)
+    model, threshold = model_for("bounded", texts, labels, random)
+    long_texts = [" ".join(random.choice(texts, 12)) for _ in range(20)]
+    problem = Problem.of(
+        Detector(model, 1, threshold), long_texts, None, budget=50, effort=1, seed=0
+    )
+    rows, verifier = problem.flagged_targets, Verifier(problem)
+    assert not len(committee.attack(problem, verifier, rows, lambda _: None))
+    assert not verifier.is_settled(rows).all()
 
 
 def test_a_word_inside_a_passage_splits_it():

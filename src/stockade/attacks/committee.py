@@ -11,7 +11,7 @@ from stockade.attacks.problem import Problem
 from stockade.attacks.queries import answers
 from stockade.attacks.runner import lower_scores, run_solvers
 from stockade.attacks.searches.scores import text_lengths
-from stockade.attacks.solvers.families import SOLVERS
+from stockade.attacks.solvers.passages.solver import PassageSolver
 from stockade.attacks.solvers.passages.together import JointSearch, search_of_all
 from stockade.attacks.verifier import Verifier
 from stockade.detectors.views.committees import Committee, committee_of
@@ -42,7 +42,7 @@ def attack(problem: Problem, verifier: Verifier, rows: Ints, advance: Advance) -
     is_bounded = committee.needed is not None and len(committee.members) <= _MOST_BOUNDED
     members = committee.members if is_bounded else committee.members[:_MOST_FOLLOWED]
     problems = [problem.against(member, rows) for member in members]
-    is_covered = all(problem.space.kinds_of_move <= solver.covers for solver in SOLVERS)
+    is_covered = problem.space.kinds_of_move <= PassageSolver.covers
     if is_bounded:
         together = search_of_all(problems, rows) if committee.needed == 1 else None
         solved = [_solved(_for_its_bounds(it) if together else it) for it in problems]
