@@ -6,7 +6,7 @@ from importlib import import_module
 from stockade import workers
 
 BENCHMARKS = """linear texts enron trees hard_trees url_trees catboost_speed kernel networks
-pipelines black_box limited selection selection_oracle selection_kernel hardening tricks
+pipelines black_box bogofilter limited selection selection_oracle selection_kernel hardening tricks
 hardening_counts hardening_tables groot multiple_instances alarms evasion_alarms recovery watching
 workbench cores million features growth""".split()
 
