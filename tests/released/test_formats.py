@@ -10,11 +10,12 @@ from stockade import ThreatModel
 from stockade.workbench.store import Store
 from tests.released import formats, samples
 
-RELEASE = Path(__file__).parent / "0.1.0"
+FIRST, SECOND = RELEASES = [Path(__file__).parent / it for it in ("0.1.0", "0.2.0")]
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda it: it.name)
 
 
-def stored(name):
-    return json.loads((RELEASE / name).read_text())
+def stored(release, name):
+    return json.loads((release / name).read_text())
 
 
 def types_by_key(value, key="", found=None):
@@ -44,7 +45,9 @@ def assert_holds(today, released):
 
 @pytest.mark.parametrize("name", formats.RESULTS)
 def test_a_result_keeps_every_key_with_its_type(name):
-    released = types_by_key(stored(f"result-{name}.json"))
+    released = defaultdict(set)
+    for release in RELEASES:
+        types_by_key(stored(release, f"result-{name}.json"), found=released)
     today = types_by_key(json.loads(formats.result_of(name)))
     # A list of notes may be empty today.
     lost = {
@@ -55,12 +58,22 @@ def test_a_result_keeps_every_key_with_its_type(name):
     assert not lost
 
 
-def test_a_threat_file_with_every_key():
-    assert ThreatModel.from_toml(RELEASE / "threat-every-key.toml") == formats.EVERY_KEY
+@each_release
+def test_a_threat_file_with_every_key(release):
+    assert ThreatModel.from_toml(release / "threat-every-key.toml") == formats.EVERY_KEY
+
+
+def test_a_threat_file_with_every_kind_of_rule():
+    assert ThreatModel.from_toml(SECOND / "threat-every-rule.toml") == formats.EVERY_RULE
+
+
+def test_a_printed_threat_file_that_declares_nothing():
+    threat = ThreatModel.from_toml(SECOND / "threat-printed.toml")
+    assert threat.columns == {name: {} for name in samples.table(120)}
 
 
 def test_a_threat_file_as_it_was_printed():
-    threat, table = ThreatModel.from_toml(RELEASE / "threat-printed.toml"), samples.table(120)
+    threat, table = ThreatModel.from_toml(FIRST / "threat-printed.toml"), samples.table(120)
     rules = {name: threat.default | rule for name, rule in threat.columns.items()}
     assert sorted(rules.pop("country")["values"]) == ["de", "fr", "ös"]
     assert {name: (it["low"], it["high"], it.get("step", 0)) for name, it in rules.items()} == {
@@ -69,8 +82,9 @@ def test_a_threat_file_as_it_was_printed():
     }
 
 
-def test_a_selection_resumes_from_its_checkpoint(tmp_path):
-    record = stored("checkpoint.json")
+@each_release
+def test_a_selection_resumes_from_its_checkpoint(release, tmp_path):
+    record = stored(release, "checkpoint.json")
     # A figure that no fit gives shows that the step was read, and not taken again.
     record["steps"][0][1] = 0.123
     (tmp_path / "steps.json").write_text(json.dumps(record))
@@ -79,22 +93,29 @@ def test_a_selection_resumes_from_its_checkpoint(tmp_path):
     assert len(path) == 3
 
 
-def test_a_monitor_goes_on_from_its_state(tmp_path):
-    state = shutil.copy(RELEASE / "monitor-state.json", tmp_path)
+def test_a_monitor_goes_on_from_format_2(tmp_path):
+    monitor = formats.new_monitor().resume(shutil.copy(SECOND / "monitor-state.json", tmp_path))
+    assert monitor.update(formats.ATTACK)
+    assert_holds(formats.findings(monitor), stored(SECOND, "monitor-findings.json"))
+
+
+def test_a_monitor_goes_on_from_format_1(tmp_path):
+    state = shutil.copy(FIRST / "monitor-state.json", tmp_path)
     monitor = formats.new_monitor().resume(state)
     monitor.save(state)
-    monitor, released = formats.new_monitor().resume(state), stored("monitor-state.json")
+    monitor, released = formats.new_monitor().resume(state), stored(FIRST, "monitor-state.json")
     kept = ("alarm_at", "signal", "samples", "accepted", "progress", "false_alarm_rate", "horizon")
     assert_holds(json.loads(Path(state).read_text()), {key: released[key] for key in kept})
     assert [asdict(it) for it in monitor.suspects] == released["climb"]["suspects"]
     # The release went on to twice this evidence. The rate is now shared, so it rises more slowly.
-    findings = stored("monitor-findings.json")
+    findings = stored(FIRST, "monitor-findings.json")
     assert monitor.evidence == pytest.approx(findings.pop("evidence") / 2)
     assert monitor.update(formats.ATTACK)
     assert_holds(formats.findings(monitor), findings)
 
 
-def test_a_workbench_database_keeps_its_messages_and_takes_more(tmp_path):
-    store = Store(Path(shutil.copy(RELEASE / "workbench.db", tmp_path)))
+@each_release
+def test_a_workbench_database_keeps_its_messages_and_takes_more(release, tmp_path):
+    store = Store(Path(shutil.copy(release / "workbench.db", tmp_path)))
     assert [astuple(it)[2:] for it in store.newest(10)] == formats.MESSAGES[::-1]
     assert store.add("tester", "one more", {}) == 4
