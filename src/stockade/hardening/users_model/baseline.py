@@ -174,13 +174,13 @@ def _copies_of(search: CandidateSearch, model: Any) -> _Copies:
     if (library := library_of_booster(model)) and not library.records_training:
         raise InputError(f"an {library.name} booster does not say how it was trained")
     steps, fitted = _without_cutoff(model)
-    *fresh, head = (seeded(untrained(it), search.options.seed) for it in (*steps, fitted))
-    as_run = head
+    head = as_run = seeded(untrained(fitted), search.options.seed)
     if cutoff := model_parts(model).cutoff:
         as_run = FixedThresholdClassifier(
             head, threshold=cutoff.value, pos_label=cutoff.positive, response_method=cutoff.method
         )
-    features = search.folds.features_from(tuple(fresh))
+    fresh = tuple(seeded(untrained(it), search.options.seed) for it in steps)
+    features = search.folds.features_from(fresh)
     return _trained(search, TrainableModel(features, head), as_run)
 
 

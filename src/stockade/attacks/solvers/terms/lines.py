@@ -123,10 +123,8 @@ class MarginLines:
         if not (additions and len(terms)):
             return
         curves = self._message.pulls, weights, shape_of(self._vocabulary.view), self._counts
-        firsts, count = (
-            slopes.step_gains(*curves, terms, signs, 1)[:, 0],
-            min(additions, len(terms)),
-        )
+        firsts = slopes.step_gains(*curves, terms, signs, 1)[:, 0]
+        count = min(additions, len(terms))
         best = np.argpartition(-firsts, count - 1)[:count]
         each = slopes.step_gains(*curves, terms[best], signs[best], additions + 1)
         level = max(np.sort(each, axis=None)[-additions], 0)
