@@ -144,8 +144,9 @@ def test_an_administrator_evades_labels_and_retrains(page, served, spam):
     assert "bold" in download.value.path().read_text()
     assert (page.locator("main img, .text b").count(), page.title()) == (0, "Stockade workbench")
 
-    page.evaluate("sessionStorage.token = 'expired'")
-    tab_to(page, "Refresh")
+    # In one step, or the page's own polling may sign it out before the button is reached.
+    refresh = page.get_by_role("button", name="Refresh")
+    refresh.evaluate("it => { sessionStorage.token = 'expired'; it.click(); }")
     expect(page.get_by_label("Token")).to_be_visible()
     expect(page.locator("#messages li, #marked mark")).to_have_count(0)
 
