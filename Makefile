@@ -36,7 +36,8 @@ versions: .venv/.dev-installed
 	$(BIN)/uv pip install --quiet --python "$$old" --resolution lowest-direct --editable .; \
 	"$$old" -m tests.released.models "$$scratch/oldest" & \
 	$(BIN)/python -m tests.released.models "$$scratch/newest"; wait $$!; \
-	"$$old" -m tests.released.models --check "$$scratch/newest" tests/released/*/scikit-learn-* & \
+	printf '%s\0' "$$scratch/newest" tests/released/*/scikit-learn-* | \
+		xargs -0 -P 2 -n 4 "$$old" -m tests.released.models --check & \
 	$(BIN)/python -m tests.released.models --check "$$scratch/oldest"; wait $$!
 
 benchmarks: .venv/.dev-installed .venv/secml .venv/groot .venv/omlt .venv/frouros
