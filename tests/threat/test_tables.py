@@ -61,6 +61,13 @@ def test_an_edited_frame_keeps_its_class_and_its_attrs():
     assert edited.to_numpy().tolist() == [[7, 0.25]]
 
 
+def test_a_column_that_the_user_adds_later_does_not_reach_the_edited_samples():
+    table = container_of(frame := pd.DataFrame({"amount": [1, 2], "fee": [0.5, 0.25]}))
+    frame["cost"] = 0
+    edited = table.rebuild(Edits.of([1], [[Change(0, 7, SET)]]), {})
+    assert edited.to_dict("list") == {"amount": [7], "fee": [0.25]}
+
+
 def test_a_flag_that_is_listed_twice_still_counts_twice_after_an_edit_elsewhere():
     rows = sparse.csr_array((np.ones(3, bool), [0, 0, 1], [0, 3]), (1, 2))
     edited = container_of(rows).rebuild(Edits.of([0], [[Change(1, 0, SET)]]), {})

@@ -50,7 +50,10 @@ class Frame(Container):
     """A data frame, or an array of mixed types."""
 
     def __init__(self, raw: Any, is_text: Mapping[int, bool], roles: Mapping[int, Role]) -> None:
-        self._frame = frame = raw if isinstance(raw, pd.DataFrame) else pd.DataFrame(as_pandas(raw))
+        given = as_pandas(raw)
+        # A copy, since the user may add a column before the edited samples are asked for.
+        frame = given.copy(deep=False) if isinstance(given, pd.DataFrame) else pd.DataFrame(given)
+        self._frame = frame
         if not isinstance(raw, np.ndarray):
             self.names, self.dtypes = list(frame.columns), list(frame.dtypes)
         self._cells: list[Cells] = [
