@@ -2,14 +2,13 @@
 
 import json
 import os
-import subprocess
-import sys
 import tempfile
-from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import DATA, print_table, timed
+from benchmarks.common import DATA, print_table
+from benchmarks.processes import usage_of
 
 SEEDS = range(int(os.environ.get("SEEDS", 5)))
 CORPORA = {
@@ -64,11 +63,7 @@ def spread(figures):
 def run(command, file, seed):
     """The command's JSON, and its CPU seconds."""
     with tempfile.TemporaryDirectory() as out:
-        options = ["--seed", str(seed), "--json", "--out", out, "--jobs", "1"]
-        words = [sys.executable, "-m", "stockade", command, DATA / file, *options]
+        words = ["-m", "stockade", command, DATA / file, "--seed", seed, "--out", out]
         # A loss over the limit exits 1, and is a figure like any other.
-        work = partial(subprocess.run, words, stdout=subprocess.PIPE, check=False)
-        done, seconds = timed(
-            work, clock=lambda: os.times().children_user + os.times().children_system
-        )
-        return json.loads(done.stdout), seconds
+        seconds, _ = usage_of(*words, folder=out, statuses=(0, 1))
+        return json.loads(Path(out, "result.json").read_text()), seconds

@@ -10,8 +10,8 @@ from stockade._util.patterns import possessive
 from stockade.mail.charsets import decoded_text
 
 # A forwarded mail shows its From, To and Date in the body, but not these.
-UNSHOWN_FIELD = possessive(rb"(?<![^\r\n])(?:Received:|X-|(?i:message-id|mime-|content-))")
-TRUE_FIELD = possessive(rb"(?<![^\r\n])(?:From|To|Date):|%s" % UNSHOWN_FIELD.pattern)
+UNSHOWN_FIELD = re.compile(rb"(?<![^\r\n])(?:Received:|X-|(?i:message-id|mime-|content-))")
+TRUE_FIELD = re.compile(rb"(?<![^\r\n])(?:From|To|Date):|%s" % UNSHOWN_FIELD.pattern)
 
 # RFC 822 allows spaces before the colon. In any but these fields, that is more likely prose.
 FIELD_NAME = rb"(?:(?i:content-)[!-9;-~]++[ \t]*+|[!-9;-~]*+):"

@@ -19,8 +19,8 @@ from stockade.threat.limits import exceeds
 from stockade.threat.tricks import ALL, TRICKS, label_of
 from stockade.threat.tricks.padding import PADDING
 
-_FAR_HARDER = 1.5
-
+# A candidate over the limit on loss is worth naming at so many times the baseline's hardness.
+_WORTH_NAMING = 1.5
 _FEW = 10
 
 
@@ -217,7 +217,7 @@ def _choice(hardened: Hardened) -> Iterator[str]:
 def _nearest_miss(hardened: Hardened) -> Iterator[str]:
     """Of the candidates that are far harder but lose too much, the one that loses least."""
     baseline, *others = hardened.trials
-    harder = (it for it in others if it.hardness > _FAR_HARDER * baseline.found_hardness)
+    harder = (it for it in others if it.hardness > _WORTH_NAMING * baseline.found_hardness)
     if over := [it for it in harder if exceeds(it.loss, hardened.max_loss)]:
         best = min(over, key=lambda it: it.loss)
         yield (
